@@ -1,0 +1,34 @@
+project('perfguard', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPERFGUARD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-Wno-format-nonliteral', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+subdir('src')
+
+# Here rather than in src/, so that the two stand side by side at the top of the build folder.
+executable('perfguard', cli_sources, dependencies: core)
+shared_module('perfguard-agent', agent_sources,
+  include_directories: includes,
+  # Hooks run between a caller and its callee, where vector registers hold arguments and libc is
+  # out of bounds. The last flag keeps the compiler from turning loops into calls of memset.
+  c_args: ['-mgeneral-regs-only', '-fomit-frame-pointer', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
+    + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
+  link_args: ['-Wl,-z,now', '-Wl,-z,initfirst', '-Wl,-z,nodelete', '-Wl,--no-undefined'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2', 'b_sanitize=none'],
+)
+
+if get_option('tests')
+  subdir('tests')
+endif

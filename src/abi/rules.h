@@ -1,0 +1,132 @@
+// A profile as the agent needs it: flat, with times in ticks of the CPU's clock.
+#pragma once
+#include "abi/calls.h"
+
+enum {
+	MAX_MODULES = 1024,
+	MAX_LOOPS = 8,
+	MAX_MARKERS = 64,
+	MAX_WAITS = 64,
+	MAX_WAIT_FRAMES = 16,
+	MAX_GUARDS = 128,
+	MAX_TYPES = 120,
+	// Each loop has one more class, for the units that fit none of its types.
+	MAX_CLASSES = MAX_TYPES + MAX_LOOPS,
+};
+
+// A link-time address in one of the profile's modules.
+struct location {
+	uint32_t module;
+	uint32_t address;
+};
+
+static inline uint64_t location_key(struct location at)
+{
+	return (uint64_t)at.module << 32 | at.address;
+}
+
+static inline struct location location_of_key(uint64_t key)
+{
+	return (struct location){ .module = key >> 32, .address = (uint32_t)key };
+}
+
+// A set of guards.
+struct votes {
+	uint64_t words[MAX_GUARDS / 64];
+};
+
+static inline void votes_add(struct votes *votes, unsigned guard)
+{
+	votes->words[guard / 64] |= UINT64_C(1) << guard % 64;
+}
+
+static inline bool votes_have(const struct votes *votes, unsigned guard)
+{
+	return votes->words[guard / 64] >> guard % 64 & 1;
+}
+
+static inline bool votes_any(const struct votes *votes)
+{
+	return votes->words[0] | votes->words[1];
+}
+
+struct loop_rule {
+	bool starts_at_wait; // Turns before its first blocking wait are start-up.
+	bool one_shot;	     // A thread or process serves one request, and its exit ends the unit.
+	bool by_hand;	     // Any call of its marker's function starts a unit.
+};
+
+struct marker_rule {
+	struct location returns_to;
+	uint32_t loop;
+};
+
+// A return address that lies at a known distance above a wait's own.
+struct wait_frame {
+	struct location returns_to;
+	uint32_t offset;
+};
+
+// An idle wait. One call may wait for the next request and for a lock alike, so it is told by its
+// callers; or, with no frames, by the terminal or standard input that it waits for.
+struct wait_rule {
+	uint8_t call;
+	uint8_t loop;
+	bool starts_unit;
+	uint8_t frame_count;
+	int32_t fd;
+	struct wait_frame frames[MAX_WAIT_FRAMES];
+};
+
+struct class_rule {
+	struct votes voters;
+	uint64_t threshold_ticks;
+	uint16_t loop;
+	uint16_t key; // The guard that must fire.
+};
+
+struct rules {
+	uint32_t loop_count, marker_count, wait_count, type_count;
+	uint64_t idle_calls; // The calls of the waits, as call_bits.
+	struct loop_rule loops[MAX_LOOPS];
+	struct marker_rule markers[MAX_MARKERS];
+	struct wait_rule waits[MAX_WAITS];
+	struct class_rule classes[MAX_CLASSES]; // The types, then each loop's untyped class.
+};
+
+static inline uint64_t rules_lowest_threshold(const struct rules *rules)
+{
+	uint64_t lowest = UINT64_MAX;
+	for (unsigned i = 0; i < rules->type_count + rules->loop_count; i++)
+		lowest = MIN(lowest, rules->classes[i].threshold_ticks);
+	return lowest;
+}
+
+static inline unsigned rules_tally(const struct class_rule *type, const struct votes *fired)
+{
+	// The builtin population count would call into libgcc, which a hook must not.
+	unsigned tally = 0;
+	for (size_t i = 0; i < LENGTH(fired->words); i++)
+		for (uint64_t both = type->voters.words[i] & fired->words[i]; both; both &= both - 1)
+			tally++;
+	return tally;
+}
+
+// Each guard that fired votes for every type that it belongs to. Of the types whose key fired, the
+// one with the most votes wins, and on a tie the one with the highest threshold.
+static inline unsigned rules_elect(const struct rules *rules, unsigned loop, const struct votes *fired)
+{
+	unsigned winner = rules->type_count + loop, most = 0;
+	for (unsigned i = 0; i < rules->type_count; i++) {
+		const struct class_rule *type = &rules->classes[i];
+		if (type->loop != loop || !votes_have(fired, type->key))
+			continue;
+		unsigned tally = rules_tally(type, fired);
+		if (tally > most || (tally == most && type->threshold_ticks >
+							      rules->classes[winner].threshold_ticks)) {
+			winner = i;
+			most = tally;
+		}
+	}
+	return winner;
+}

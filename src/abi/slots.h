@@ -1,0 +1,101 @@
+// The slots are the shared memory that agents write, one slot to a thread. Any guarded process can
+// write anything here, so neither side takes an index, a length or a pointer from it unchecked.
+#pragma once
+#include "abi/board.h"
+#include "abi/histogram.h"
+#include "abi/trace.h"
+
+enum slot_state {
+	SLOT_FREE,
+	SLOT_CLAIMED, // Its pid and tid are not yet written.
+	SLOT_LIVE,
+	SLOT_ENDED,   // The thread has left; the supervisor frees the slot.
+	SLOT_EXITING, // The thread called exit, so its process is shutting down.
+};
+
+// What the watchdog reads of every thread at every tick, in one cache line.
+struct slot {
+	_Alignas(64) _Atomic uint64_t start_ticks; // Of the current unit, which it identifies; or 0.
+	struct votes votes;
+	int32_t request_fd; // The first descriptor that the unit read, or -1.
+	uint32_t loop;
+	_Atomic uint32_t overrun_count;
+	_Atomic uint32_t state;
+	int32_t pid, tid;
+	uint32_t unit_count; // Wraps. Shows whether the thread has been active.
+	uint32_t ring;	     // Its trace ring's number plus one, or 0.
+	// The handshake that keeps ptrace stops out of system calls: see agent/wrappers.c.
+	_Atomic uint8_t in_call, stop_pending;
+};
+
+// A finished unit that passed its threshold.
+struct overrun {
+	uint64_t start_ticks, end_ticks;
+	struct votes votes;
+	uint32_t loop;
+	int32_t request_fd;
+};
+
+enum {
+	OVERRUN_RING = 16,
+	MAX_RINGS = 256,
+	SLOT_COUNT_STEP = 64, // Keeps the rings aligned to pages.
+};
+
+// The rest of a slot. Its counts are never reset, not even for a new thread, and may wrap.
+struct ledger {
+	struct overrun overruns[OVERRUN_RING];
+	uint8_t class_seen[MAX_CLASSES]; // Spares the supervisor from touching unused pages.
+	uint32_t histograms[][BUCKET_COUNT];
+};
+
+enum trouble {
+	TROUBLE_NO_SLOT,
+	TROUBLE_NO_ROOM,      // No free address space within reach of a module.
+	TROUBLE_READ_ONLY,    // No way to write to code.
+	TROUBLE_CODE_CHANGED, // Someone else, such as a debugger, has patched a site.
+	TROUBLE_SHADOW_STACK,
+	TROUBLE_COUNT,
+};
+
+struct slots_header {
+	_Alignas(4096) _Atomic uint32_t slots_used; // No slot at or past this one was ever claimed.
+	_Atomic uint32_t troubles[TROUBLE_COUNT];
+	_Atomic uint8_t module_guarded[MAX_MODULES];
+	_Atomic uint8_t ring_taken[MAX_RINGS];
+};
+
+// Where the parts lie, given the sizes on the board.
+struct slots {
+	struct slots_header *header;
+	struct slot *slots;
+	char *ledgers;
+	size_t ledger_size;
+	struct ring *rings;
+};
+
+static inline size_t ledger_size(const struct board *board)
+{
+	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(uint32_t[BUCKET_COUNT]), 64);
+}
+
+static inline size_t slots_size(const struct board *board)
+{
+	return sizeof(struct slots_header) +
+	       board->slot_count * (sizeof(struct slot) + ledger_size(board)) +
+	       board->ring_count * sizeof(struct ring);
+}
+
+static inline struct slots slots_at(void *memory, const struct board *board)
+{
+	struct slots view = { .header = memory, .ledger_size = ledger_size(board) };
+	view.slots = (struct slot *)(view.header + 1);
+	view.ledgers = (char *)(view.slots + board->slot_count);
+	view.rings = (struct ring *)(view.ledgers + board->slot_count * view.ledger_size);
+	return view;
+}
+
+static inline struct ledger *slots_ledger(const struct slots *view, size_t index)
+{
+	return (struct ledger *)(view->ledgers + index * view->ledger_size);
+}

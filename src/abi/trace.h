@@ -1,0 +1,49 @@
+// What a thread writes to its ring while it is traced.
+//
+// A trace is a series of spans, each from one wait or input to the next. It opens and closes with
+// the thread's live frames, so it can be understood alone, and a thread whose ring is full simply
+// leaves some out:
+//
+//	[MODULE...] OPEN frame... RESUME call... CLOSE frame... EVENT OUTCOME
+#pragma once
+#include "base/macros.h"
+
+#include <stdatomic.h>
+
+enum {
+	RING_RECORDS = 1 << 18,
+	SPAN_CALLS = 1 << 16, // A span's further calls are left out.
+	TRACE_DEPTH = 256,
+};
+
+// A tag below TAG_EVENT is the number of the function that was called.
+enum trace_tag {
+	TAG_EVENT = 0x7f000000, // Plus the libc_call. Shaped like a call, and followed by an OUTCOME.
+	TAG_OUTCOME = 0x7f001000, // value: the span's busy ticks. extra: trace_outcome bits, fd above.
+	TAG_OPEN,		  // extra: 1 if spans were left out before this one.
+	TAG_RESUME,
+	TAG_CLOSE,
+	TAG_MODULE, // value: load bias. extra: the module's number.
+};
+
+enum trace_outcome {
+	OUTCOME_MAY_BLOCK = 1 << 0,
+	OUTCOME_GOT_INPUT = 1 << 1,
+	OUTCOME_WOKEN = 1 << 2,	   // It ended by something other than a timeout.
+	OUTCOME_OWN_FD = 1 << 3,   // The process opened this channel itself: its input is a reply.
+	OUTCOME_TERMINAL = 1 << 4, // It waited for a terminal or for standard input.
+	OUTCOME_ENDED = 1 << 5,	   // The thread's last event.
+	OUTCOME_FD_SHIFT = 8,
+};
+
+struct trace_record {
+	uint64_t value; // For a call, its return address.
+	uint32_t extra; // For a call, the low half of the address at which that lies.
+	uint32_t tag;
+};
+
+struct ring {
+	_Alignas(64) _Atomic uint64_t written;
+	_Alignas(64) _Atomic uint64_t read;
+	_Alignas(4096) struct trace_record records[RING_RECORDS];
+};

@@ -1,0 +1,62 @@
+// The agent's state. It is a guest in someone else's process: it never exits, allocates from the
+// heap or changes errno, and makes its own system calls, since libc's may be patched to come here.
+#pragma once
+#include "abi/slots.h"
+#include "arch/x86_64/cpu.h"
+
+#include <sys/syscall.h>
+
+#define SYS_ARGS(number, a, b, c, d, e, f, ...) \
+	x86_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+// Returns the result, or minus the errno.
+#define SYS(name, ...) SYS_ARGS(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+// Every wrapped call fits this. Only syscall(2) has a seventh argument.
+typedef long libc_function(long, long, long, long, long, long, long);
+
+struct call {
+	enum libc_call which;
+	long args[7];
+	const uint64_t *sp; // Where its return address lies.
+};
+
+struct agent {
+	const struct board *board;
+	_Atomic uint32_t phase; // The one that this process is patched for.
+	bool is_plain;		// Guarding, and with no ptrace handshake: wrappers take their short path.
+	bool loop_started[MAX_LOOPS];
+	uint64_t lowest_threshold_ticks;
+	struct slots slots;
+	libc_function *originals[CALL_COUNT];
+	uintptr_t biases[MAX_MODULES]; // By the number that the module has in the rules.
+};
+
+struct thread {
+	struct slot *slot; // Stubs write through this, so it is never NULL: see idle_slot.
+	struct ledger *ledger; // NULL until the thread has a slot of its own.
+	uint64_t start_ticks;  // Of the current unit, or 0.
+	const uint64_t *marker_sp; // Where the return address of the unit's marker lies, or NULL.
+	uint64_t marker_return;
+	uint8_t loop;
+	uint8_t pipe_count;
+	bool has_left; // It is exiting, or found no slot free.
+	int pipes[4];  // The read ends of the pipes that the current unit opened.
+	struct tracer *tracer;
+};
+
+#pragma GCC visibility push(hidden)
+extern struct agent agent;
+extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
+extern struct slot idle_slot; // Takes the votes of every thread that has no slot.
+#pragma GCC visibility pop
+
+static inline void agent_count_trouble(enum trouble trouble)
+{
+	agent.slots.header->troubles[trouble]++;
+}
+
+// The address that mmap returned, or NULL.
+static inline void *agent_mapped(long result)
+{
+	return result < 0 ? NULL : (void *)result;
+}

@@ -1,0 +1,86 @@
+#include "agent/channels.h"
+
+#include "agent/waits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+// For each descriptor that we opened ourselves, its inode. That goes stale by itself upon close.
+static uint32_t own_inodes[4096];
+static int terminal_fd; // Standard input, until the program reads a terminal by another number.
+
+static void note_own(int fd)
+{
+	struct stat status = { 0 };
+	if (SYS(fstat, fd, &status) == 0)
+		own_inodes[fd % LENGTH(own_inodes)] = status.st_ino;
+}
+
+static bool is_terminal(int fd)
+{
+	struct termios settings;
+	unsigned number;
+	// Only the master of a pseudo-terminal has a number, and what it reads is a child's output.
+	return SYS(ioctl, fd, TCGETS, &settings) == 0 && SYS(ioctl, fd, TIOCGPTN, &number) < 0;
+}
+
+static bool describe_input(int fd, uint32_t *outcome)
+{
+	struct stat status = { 0 };
+	if (SYS(fstat, fd, &status) < 0)
+		return false;
+	if (S_ISCHR(status.st_mode) && is_terminal(fd))
+		terminal_fd = fd;
+	else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode))
+		return false;
+	else if (!(S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) || // Such as an eventfd.
+		 own_inodes[fd % LENGTH(own_inodes)] == (uint32_t)status.st_ino)
+		*outcome |= OUTCOME_OWN_FD;
+	if (SYS(fcntl, fd, F_GETFL) & O_NONBLOCK)
+		*outcome &= ~OUTCOME_MAY_BLOCK;
+	return true;
+}
+
+static bool is_line_source(int fd)
+{
+	struct stat status = { 0 };
+	return SYS(fstat, fd, &status) == 0 && (S_ISFIFO(status.st_mode) || is_terminal(fd));
+}
+
+bool channels_describe(const struct call *call, uint32_t *outcome)
+{
+	*outcome = waits_may_block(call) ? OUTCOME_MAY_BLOCK : 0;
+	if (call_role(call->which) == ROLE_INPUT && !describe_input((int)call->args[0], outcome))
+		return false;
+	int fd = terminal_fd;
+	if (!(*outcome & OUTCOME_OWN_FD) && waits_for_fd(call, fd) && is_line_source(fd))
+		*outcome |= OUTCOME_TERMINAL | (uint32_t)fd << OUTCOME_FD_SHIFT;
+	return true;
+}
+
+uint32_t channels_note_result(const struct call *call, long result)
+{
+	bool is_accept = call->which == CALL_accept || call->which == CALL_accept4;
+	const int *pair = (const int *)call->args[call->which == CALL_socketpair ? 3 : 0];
+	switch (call_role(call->which)) {
+	case ROLE_INPUT:
+		return (int)result >= !is_accept ? OUTCOME_GOT_INPUT | OUTCOME_WOKEN : 0;
+	case ROLE_POLL:
+		return (int)result > 0 ? OUTCOME_WOKEN : 0;
+	case ROLE_WAIT: // Some return ETIMEDOUT and some set it.
+		return (int)result == ETIMEDOUT || ((int)result < 0 && errno != EINTR) ? 0 : OUTCOME_WOKEN;
+	case ROLE_OPEN:
+		if (call->which == CALL_connect) {
+			note_own((int)call->args[0]);
+		} else if ((int)result == 0) {
+			note_own(pair[0]);
+			note_own(pair[1]);
+		}
+		return 0;
+	default:
+		return 0;
+	}
+}

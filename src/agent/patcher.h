@@ -1,0 +1,10 @@
+// Carries out a plan: places its stubs, and points the sites at them.
+#pragma once
+#include "agent/modules.h"
+
+// Replaces the module's plan with another, or with none. While other threads may be running the
+// code (`is_live`), a jump is only ever changed or removed: a new one could cover an instruction
+// that some thread is about to run. Whatever cannot be done is counted as a trouble.
+void patcher_apply(struct module *module, const struct plan *plan, bool is_live);
+// Frees the stubs of a module that has been unloaded.
+void patcher_forget(const struct module *module);

@@ -1,0 +1,223 @@
+#include "agent/tracer.h"
+
+#include "agent/channels.h"
+#include "agent/modules.h"
+#include "agent/units.h"
+#include "agent/waits.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+// Enough for a span's calls, its two lists of frames, and the list of modules.
+enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
+
+struct frame {
+	const uint64_t *sp;
+	uint64_t returns_to;
+	uint32_t function;
+};
+
+struct tracer {
+	const uint64_t *busy_sp; // While set, the deeper calls of a signal handler are left out.
+	struct ring *ring;
+	uint64_t cursor;
+	uint32_t calls_left; // In this span.
+	uint32_t depth;
+	bool in_span, is_paused;
+	uint32_t modules_version;
+	uint64_t span_start_ticks;
+	// Returns are not seen, so a frame stays here until a later call shows that it has gone.
+	struct frame frames[TRACE_DEPTH];
+};
+
+static inline void put(struct tracer *tracer, uint32_t tag, uint64_t value, uint32_t extra)
+{
+	struct trace_record *record = &tracer->ring->records[tracer->cursor++ % RING_RECORDS];
+	record->value = value;
+	record->extra = extra;
+	record->tag = tag;
+}
+
+static void put_frames(struct tracer *tracer)
+{
+	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth; frame++)
+		put(tracer, frame->function, frame->returns_to, (uintptr_t)frame->sp);
+}
+
+static void put_modules(struct tracer *tracer)
+{
+	size_t count;
+	uint32_t version;
+	const struct module *modules = modules_list(&count, &version);
+	for (size_t i = 0; i < count && version != tracer->modules_version; i++) {
+		const struct plan *plan = modules[i].plan;
+		if (plan && plan->phase == PHASE_TRACE)
+			put(tracer, TAG_MODULE, modules[i].bias, plan->module);
+	}
+	tracer->modules_version = version;
+}
+
+static bool claim_ring(struct tracer *tracer)
+{
+	for (uint32_t i = 0; i < agent.board->ring_count && units_claim_slot(); i++) {
+		if (agent.slots.header->ring_taken[i] || atomic_exchange(&agent.slots.header->ring_taken[i], true))
+			continue;
+		tracer->ring = &agent.slots.rings[i];
+		tracer->cursor = tracer->ring->written;
+		thread.slot->ring = i + 1;
+		return true;
+	}
+	return false;
+}
+
+__attribute__((noinline)) static void open_span(struct tracer *tracer)
+{
+	tracer->in_span = false;
+	tracer->calls_left = 0;
+	if (!tracer->ring && !claim_ring(tracer))
+		return;
+	// Once paused, wait for an empty ring: whole units need several spans in a row.
+	uint64_t unread = tracer->cursor - tracer->ring->read;
+	if (unread > (tracer->is_paused ? 0 : MIN(agent.board->trace_window, RING_RECORDS - SPAN_ROOM))) {
+		tracer->is_paused = true;
+		return;
+	}
+	put_modules(tracer);
+	put(tracer, TAG_OPEN, 0, tracer->is_paused);
+	put_frames(tracer);
+	put(tracer, TAG_RESUME, 0, 0);
+	tracer->is_paused = false;
+	tracer->in_span = true;
+	tracer->calls_left = SPAN_CALLS;
+	tracer->span_start_ticks = x86_ticks();
+}
+
+__attribute__((cold, noinline)) static struct tracer *start_tracer(void)
+{
+	if (thread.has_left)
+		return NULL;
+	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	if (thread.tracer)
+		open_span(thread.tracer);
+	return thread.tracer;
+}
+
+static inline struct tracer *enter(const uint64_t *sp)
+{
+	struct tracer *tracer = LIKELY(thread.tracer) ? thread.tracer : start_tracer();
+	if (UNLIKELY(!tracer || sp < tracer->busy_sp))
+		return NULL;
+	tracer->busy_sp = sp;
+	atomic_signal_fence(memory_order_seq_cst);
+	uint32_t depth = tracer->depth;
+	while (depth && tracer->frames[depth - 1].sp <= sp)
+		depth--;
+	tracer->depth = depth;
+	return tracer;
+}
+
+static inline void leave(struct tracer *tracer)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	tracer->busy_sp = NULL;
+}
+
+X86_HOOK void tracer_hook(uint32_t function)
+{
+	const uint64_t *sp = X86_HOOKED_SP();
+	struct tracer *tracer = enter(sp);
+	if (!tracer)
+		return;
+	uint32_t depth = tracer->depth;
+	if (LIKELY(depth < TRACE_DEPTH)) {
+		struct frame *frame = &tracer->frames[depth];
+		frame->sp = sp;
+		frame->returns_to = *sp;
+		frame->function = function;
+		tracer->depth = depth + 1;
+		if (tracer->calls_left) {
+			tracer->calls_left--;
+			put(tracer, function, *sp, (uintptr_t)sp);
+		}
+	}
+	leave(tracer);
+}
+
+// A frame may lie on a coroutine's stack that has since been unmapped. sigprocmask reads its
+// argument before it rejects the operation, so it tells without changing anything.
+static bool is_readable(const uint64_t *address)
+{
+	return SYS(rt_sigprocmask, -1, address, NULL, sizeof(*address)) != -EFAULT;
+}
+
+static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
+{
+	uintptr_t readable_page = (uintptr_t)sp / X86_PAGE_SIZE;
+	uint32_t kept = 0;
+	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth; frame++) {
+		uintptr_t page = (uintptr_t)frame->sp / X86_PAGE_SIZE;
+		if (page != readable_page && !is_readable(frame->sp))
+			continue;
+		readable_page = page;
+		if (*frame->sp == frame->returns_to)
+			tracer->frames[kept++] = *frame;
+	}
+	tracer->depth = kept;
+}
+
+static void close_span(struct tracer *tracer, const struct call *call, uint32_t outcome, uint64_t busy_ticks)
+{
+	drop_dead_frames(tracer, call->sp);
+	if (!tracer->in_span)
+		return;
+	put(tracer, TAG_CLOSE, 0, 0);
+	put_frames(tracer);
+	put(tracer, TAG_EVENT + call->which, *call->sp, (uintptr_t)call->sp);
+	put(tracer, TAG_OUTCOME, busy_ticks, outcome);
+	atomic_store_explicit(&tracer->ring->written, tracer->cursor, memory_order_release);
+}
+
+static uint64_t busy_ticks(void)
+{
+	return thread.tracer ? x86_ticks() - thread.tracer->span_start_ticks : 0;
+}
+
+struct traced_call tracer_before(const struct call *call)
+{
+	struct traced_call traced = { .busy_ticks = busy_ticks() };
+	traced.is_event = call_can_wait(call->which) && waits_is_wait(call) && channels_describe(call, &traced.outcome);
+	return traced;
+}
+
+void tracer_after(const struct call *call, const struct traced_call *traced, long result)
+{
+	uint32_t outcome = traced->outcome | channels_note_result(call, result);
+	struct tracer *tracer = traced->is_event ? enter(call->sp) : NULL;
+	if (!tracer)
+		return;
+	close_span(tracer, call, outcome, traced->busy_ticks);
+	open_span(tracer);
+	leave(tracer);
+}
+
+void tracer_thread_exits(const struct call *call)
+{
+	struct tracer *tracer = thread.tracer ? enter(call->sp) : NULL;
+	if (!tracer)
+		return;
+	close_span(tracer, call, OUTCOME_ENDED, busy_ticks());
+	thread.has_left = true;
+	thread.tracer = NULL;
+	SYS(munmap, tracer, sizeof(*tracer));
+}
+
+// The child keeps the frames, and takes a ring of its own at its first event.
+void tracer_after_fork(void)
+{
+	struct tracer *tracer = thread.tracer;
+	if (!tracer)
+		return;
+	tracer->ring = NULL;
+	tracer->in_span = tracer->is_paused = false;
+	tracer->calls_left = tracer->modules_version = 0;
+}

@@ -1,0 +1,16 @@
+// Writes a thread's calls, waits and inputs to its ring, in the form that abi/trace.h describes.
+#pragma once
+#include "agent/agent.h"
+
+X86_HOOK void tracer_hook(uint32_t function);
+
+struct traced_call {
+	bool is_event;
+	uint32_t outcome;
+	uint64_t busy_ticks;
+};
+
+struct traced_call tracer_before(const struct call *call);
+void tracer_after(const struct call *call, const struct traced_call *traced, long result);
+void tracer_thread_exits(const struct call *call);
+void tracer_after_fork(void);

@@ -1,0 +1,104 @@
+#include "agent/waits.h"
+
+#include "agent/units.h"
+
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+
+static bool is_long_timeout(long pointer)
+{
+	const long *seconds_and_fraction = (const long *)pointer; // A timespec or a timeval.
+	return !pointer || seconds_and_fraction[0] || seconds_and_fraction[1];
+}
+
+bool waits_may_block(const struct call *call)
+{
+	switch (call->which) {
+	case CALL_recv:
+	case CALL_recvfrom:
+	case CALL_recvmmsg:
+		return !(call->args[3] & MSG_DONTWAIT);
+	case CALL_recvmsg:
+		return !(call->args[2] & MSG_DONTWAIT);
+	case CALL_poll:
+		return (int)call->args[2] != 0;
+	case CALL_epoll_wait:
+	case CALL_epoll_pwait:
+		return (int)call->args[3] != 0;
+	case CALL_ppoll:
+		return is_long_timeout(call->args[2]);
+	case CALL_epoll_pwait2:
+		return is_long_timeout(call->args[3]);
+	case CALL_select:
+	case CALL_pselect:
+		return is_long_timeout(call->args[4]);
+	default:
+		return true;
+	}
+}
+
+bool waits_is_wait(const struct call *call)
+{
+	if (call->which != CALL_syscall)
+		return true;
+	long number = call->args[0], operation = call->args[2] & FUTEX_CMD_MASK;
+	if (number == SYS_futex)
+		return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+	return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2 ||
+	       number == SYS_io_getevents || number == SYS_io_uring_enter;
+}
+
+bool waits_for_fd(const struct call *call, int fd)
+{
+	if (call_role(call->which) == ROLE_INPUT)
+		return (int)call->args[0] == fd;
+	if (call->which == CALL_select || call->which == CALL_pselect) {
+		const unsigned long *readable = (const unsigned long *)call->args[1];
+		return readable && fd < (int)call->args[0] && (readable[fd / 64] >> fd % 64 & 1);
+	}
+	if (call->which != CALL_poll && call->which != CALL_ppoll)
+		return false;
+	const struct pollfd *fds = (const struct pollfd *)call->args[0];
+	for (long i = 0; fds && i < call->args[1]; i++)
+		if (fds[i].fd == fd && (fds[i].events & POLLIN))
+			return true;
+	return false;
+}
+
+// Each frame that matches vouches for the stack up to the next, so none is read out of bounds.
+static bool has_frames(const struct wait_rule *rule, const uint64_t *sp)
+{
+	for (const struct wait_frame *frame = rule->frames; frame < rule->frames + rule->frame_count; frame++)
+		if (sp[frame->offset / sizeof(*sp)] != agent.biases[frame->returns_to.module] + frame->returns_to.address)
+			return false;
+	return true;
+}
+
+static bool waits_for_own_pipe(const struct call *call)
+{
+	bool is_epoll = call->which >= CALL_epoll_wait && call->which <= CALL_epoll_pwait2;
+	for (unsigned i = 0; i < thread.pipe_count; i++)
+		if (is_epoll || waits_for_fd(call, thread.pipes[i]))
+			return true;
+	return false;
+}
+
+const struct wait_rule *waits_find_idle(const struct call *call)
+{
+	static const struct wait_rule after_function = { .starts_unit = false };
+	const struct rules *rules = &agent.board->rules;
+	if (!waits_is_wait(call))
+		return NULL;
+	if (UNLIKELY(rules->loops[0].by_hand))
+		return units_inside_marker(call->sp) ? NULL : &after_function;
+	if (UNLIKELY(thread.pipe_count) && units_inside_marker(call->sp) && waits_for_own_pipe(call))
+		return NULL;
+	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count; rule++) {
+		if (rule->frame_count ? rule->call == call->which && has_frames(rule, call->sp)
+				      : waits_for_fd(call, rule->fd) && waits_may_block(call))
+			return rule;
+	}
+	return NULL;
+}

@@ -1,0 +1,124 @@
+#include "agent/wrappers.h"
+
+#include "agent/modules.h"
+#include "agent/tracer.h"
+#include "agent/units.h"
+#include "agent/waits.h"
+
+#include <time.h>
+
+__attribute__((always_inline)) static inline long run_original(const struct call *call)
+{
+	const long *args = call->args;
+	return agent.originals[call->which](args[0], args[1], args[2], args[3], args[4], args[5], args[6]);
+}
+
+// A ptrace stop would cut this call short. So the supervisor raises stop_pending before it looks
+// at in_call, we do the reverse, and one of us gives way: it takes no sample, or we let the stop
+// find us here. We wait for it only briefly, in case the supervisor has died.
+static long run_undisturbed(const struct call *call)
+{
+	struct slot *slot = thread.slot;
+	slot->in_call = true;
+	for (int i = 0; slot->stop_pending && i < 200; i++)
+		SYS(nanosleep, &(struct timespec){ .tv_nsec = 50 * NS_PER_US });
+	atomic_store_explicit(&slot->stop_pending, false, memory_order_relaxed);
+	long result = run_original(call);
+	atomic_store_explicit(&thread.slot->in_call, false, memory_order_release);
+	return result;
+}
+
+static void note_pipe(const struct call *call, long result)
+{
+	if ((call->which == CALL_pipe || call->which == CALL_pipe2) && (int)result == 0 &&
+	    thread.pipe_count < LENGTH(thread.pipes))
+		thread.pipes[thread.pipe_count++] = *(const int *)call->args[0];
+}
+
+static inline const struct wait_rule *before_wait(const struct call *call)
+{
+	if (!call_can_wait(call->which) || !(agent.board->rules.idle_calls & call_bit(call->which)))
+		return NULL;
+	const struct wait_rule *idle = waits_find_idle(call);
+	if (!idle)
+		return NULL;
+	units_end();
+	// Until its first real wait, a program that turns its loop is only being polite as it starts.
+	if (UNLIKELY(!agent.loop_started[idle->loop]) && waits_may_block(call))
+		agent.loop_started[idle->loop] = true;
+	return idle;
+}
+
+static inline void after_wait(const struct wait_rule *idle, const struct call *call)
+{
+	if (!idle->starts_unit)
+		return;
+	units_end(); // One that a signal handler began meanwhile.
+	units_begin(idle->loop);
+	if (call_role(call->which) == ROLE_INPUT)
+		thread.slot->request_fd = (int32_t)call->args[0];
+}
+
+__attribute__((always_inline)) static inline long run_guarded(const struct call *call, bool is_plain)
+{
+	const struct wait_rule *idle = before_wait(call);
+	long result = is_plain ? run_original(call) : run_undisturbed(call);
+	if (idle)
+		after_wait(idle, call);
+	if (call_role(call->which) == ROLE_OPEN)
+		note_pipe(call, result);
+	return result;
+}
+
+static bool is_guarding(void)
+{
+	if (agent.phase != agent.board->phase)
+		modules_follow_phase();
+	return agent.phase == PHASE_GUARD;
+}
+
+static long run_slowly(const struct call *call)
+{
+	if (is_guarding())
+		return run_guarded(call, agent.is_plain);
+	struct traced_call traced = tracer_before(call);
+	long result = run_original(call);
+	tracer_after(call, &traced, result);
+	// Otherwise a thread that had slept through the change of phase would miss its next unit.
+	const struct wait_rule *idle = is_guarding() ? before_wait(call) : NULL;
+	if (idle)
+		after_wait(idle, call);
+	return result;
+}
+
+__attribute__((always_inline)) static inline long wrap(const struct call *call)
+{
+	switch (call->which) {
+	case CALL__dl_debug_state:
+		modules_rescan();
+		return run_original(call);
+	case CALL_exit:
+		tracer_thread_exits(call);
+		units_process_exits();
+		return run_original(call);
+	case CALL___call_tls_dtors: // The first thing that libc does when a thread's function returns.
+		tracer_thread_exits(call);
+		units_thread_exits();
+		return run_original(call);
+	default:
+		return LIKELY(agent.is_plain) ? run_guarded(call, true) : run_slowly(call);
+	}
+}
+
+#define X(name, role) \
+	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g) \
+	{ \
+		X86_SAVE_FRAME_POINTER(); \
+		return wrap(&(struct call){ CALL_##name, { a, b, c, d, e, f, CALL_##name == CALL_syscall ? g : 0 }, X86_WRAPPED_SP() }); \
+	}
+LIBC_CALLS(X)
+#undef X
+
+#define X(name, role) wrap_##name,
+libc_function *const wrappers[CALL_COUNT] = { LIBC_CALLS(X) };
+#undef X

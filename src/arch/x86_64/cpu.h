@@ -1,0 +1,70 @@
+// What the agent needs of the CPU. Nothing here calls the C library or touches errno.
+#pragma once
+#include "base/macros.h"
+
+#include <elf.h>
+
+#define X86_ELF_MACHINE EM_X86_64
+
+enum {
+	X86_PAGE_SIZE = 4096,
+	X86_PATCH_BLOCK = 16, // The most code that can be replaced in one step.
+};
+
+// A hook is called from a stub that has saved only rdi, its argument. It saves what else it uses.
+// The agent is built without vector registers, so that leaves the program's state whole.
+#define X86_HOOK __attribute__((no_caller_saved_registers))
+
+// In a hook, the address of the return address of the function that was patched.
+#define X86_HOOKED_SP() ((const uint64_t *)__builtin_dwarf_cfa() + 1)
+// In a wrapper, the address of its own return address.
+#define X86_WRAPPED_SP() ((const uint64_t *)__builtin_dwarf_cfa() - 1)
+
+// Makes the function push rbp. For a blocked thread the kernel shows only sp and pc, and callers
+// that keep a frame pointer cannot be unwound without it.
+#define X86_SAVE_FRAME_POINTER() __asm__ volatile("" ::: "rbp")
+
+static inline uint64_t x86_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+// Returns the result, or minus the errno.
+static inline long x86_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+static inline int32_t x86_thread_offset(const void *thread_variable)
+{
+	return (int32_t)((const char *)thread_variable - (const char *)__builtin_thread_pointer());
+}
+
+static inline bool x86_has_shadow_stack(void)
+{
+	uint64_t pointer = 0;
+	__asm__ volatile("rdsspq %0" : "+r"(pointer)); // A no-op where there is none.
+	return pointer != 0;
+}
+
+static inline void x86_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to)
+{
+	int32_t distance = (int32_t)(to - from - 5);
+	jump[0] = 0xe9;
+	__builtin_memcpy(jump + 1, &distance, sizeof(distance));
+}
+
+// Replaces an aligned block of code, so that another CPU runs all of the old or all of the new.
+static inline void x86_replace_block(uint64_t block[2], const uint64_t with[2])
+{
+	uint64_t low = block[0], high = block[1];
+	__asm__ volatile("lock cmpxchg16b %0"
+			 : "+m"(*(unsigned __int128 *)block), "+a"(low), "+d"(high)
+			 : "b"(with[0]), "c"(with[1])
+			 : "cc", "memory");
+}

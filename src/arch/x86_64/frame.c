@@ -1,0 +1,91 @@
+#include "arch/x86_64/frame.h"
+
+#include "arch/x86_64/decode.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <sys/syscall.h>
+
+uint64_t x86_perf_register_mask(void)
+{
+	uint64_t ax_to_ip = (UINT64_C(2) << PERF_REG_X86_IP) - 1;
+	return ax_to_ip | UINT64_C(0xff) << PERF_REG_X86_R8;
+}
+
+struct x86_registers x86_registers_from_perf(const uint64_t *words)
+{
+	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.
+	static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+	struct x86_registers registers = { 0 };
+	for (size_t i = 0; i < LENGTH(numbers); i++)
+		x86_set_register(&registers, numbers[i], words[i]);
+	return registers;
+}
+
+struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *user)
+{
+	return (struct x86_registers){
+		.values = { user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi,
+			    user->rbp, user->rsp, user->r8, user->r9, user->r10, user->r11,
+			    user->r12, user->r13, user->r14, user->r15, user->rip },
+		.known = (1U << X86_REG_COUNT) - 1,
+	};
+}
+
+bool x86_restart_interrupted_call(struct user_regs_struct *user)
+{
+	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
+	// close has already released its descriptor, and sigreturn's result is the program's own rax.
+	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
+	    user->orig_rax == SYS_rt_sigreturn)
+		return false;
+	user->rax = -ERESTARTNOHAND;
+	return true;
+}
+
+static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, unsigned rm)
+{
+	return insn->raw.modrm.mod == 3 && insn->raw.modrm.reg == reg && insn->raw.modrm.rm == rm &&
+	       insn->raw.rex.W && !insn->raw.rex.R && !insn->raw.rex.B;
+}
+
+bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
+{
+	enum { RSP = 4, RBP = 5, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
+	bool has_frame = false;
+	size_t below = 0;
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; at < MIN(size, PROLOGUE_BYTES) && x86_decode(code + at, size - at, false, &insn);
+	     at += insn.length) {
+		bool with_immediate = insn.opcode == 0x81 || insn.opcode == 0x83;
+		if (!has_frame)
+			has_frame = insn.opcode == 0x89 && is_register_pair(&insn, RSP, RBP);
+		else if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+			break;
+		else if (insn.mnemonic == ZYDIS_MNEMONIC_PUSH)
+			below += 8;
+		else if (with_immediate && is_register_pair(&insn, SUB, RSP))
+			below += MAX(insn.raw.imm[0].value.s, 0);
+		else if (with_immediate && is_register_pair(&insn, ADD, RSP))
+			below += MAX(-insn.raw.imm[0].value.s, 0);
+	}
+	*distance = below;
+	return has_frame;
+}
+
+enum x86_call x86_call_before(const uint8_t *bytes, int32_t *distance)
+{
+	static const uint8_t likeliest_first[] = { 5, 6, 2, 3, 7, 4 };
+	*distance = 0;
+	for (size_t i = 0; i < LENGTH(likeliest_first); i++) {
+		size_t length = likeliest_first[i];
+		ZydisDecodedInstruction insn;
+		if (!x86_decode(bytes + X86_CALL_LOOKBACK - length, length, true, &insn) ||
+		    insn.length != length || insn.mnemonic != ZYDIS_MNEMONIC_CALL)
+			continue;
+		if (x86_is_branch(&insn))
+			*distance = (int32_t)insn.raw.imm[0].value.s;
+		return x86_is_branch(&insn) || x86_is_rip_relative(&insn) ? X86_DIRECT_CALL : X86_INDIRECT_CALL;
+	}
+	return X86_NO_CALL;
+}

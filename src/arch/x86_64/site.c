@@ -1,0 +1,142 @@
+#include "arch/x86_64/site.h"
+
+#include "abi/board.h"
+#include "arch/x86_64/cpu.h"
+#include "arch/x86_64/decode.h"
+
+static const struct {
+	const char *name, *meaning;
+} refusals[] = {
+#define X(id, name, meaning) [REFUSED_##id] = { name, meaning },
+	REFUSALS(X)
+#undef X
+};
+
+const char *refusal_name(enum refusal refusal)
+{
+	return refusals[refusal].name;
+}
+
+const char *refusal_meaning(enum refusal refusal)
+{
+	return refusals[refusal].meaning;
+}
+
+static bool ends_flow(const ZydisDecodedInstruction *insn)
+{
+	return insn->mnemonic == ZYDIS_MNEMONIC_RET || insn->mnemonic == ZYDIS_MNEMONIC_JMP;
+}
+
+static bool is_movable(const ZydisDecodedInstruction *insn, bool is_last)
+{
+	switch (insn->meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		// A call must return to the original code, and so cannot have others after it.
+		return is_last && (x86_is_branch(insn) || x86_is_rip_relative(insn));
+	case ZYDIS_CATEGORY_COND_BR: // loop, jrcxz and xbegin have no long form to widen to.
+		return (insn->opcode & 0xf0) == 0x70 || (insn->opcode & 0xf0) == 0x80;
+	case ZYDIS_CATEGORY_SYSCALL: // A thread could sleep in the stub, which has no unwind rules.
+	case ZYDIS_CATEGORY_INTERRUPT:
+	case ZYDIS_CATEGORY_SYSTEM:
+		return false;
+	default:
+		return insn->mnemonic != ZYDIS_MNEMONIC_UD2 && insn->address_width == 64;
+	}
+}
+
+static bool is_padding(const uint8_t *code, size_t needed, size_t room)
+{
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; at < needed; at += insn.length)
+		if (!x86_decode(code + at, room - at, true, &insn) ||
+		    (insn.mnemonic != ZYDIS_MNEMONIC_NOP && insn.mnemonic != ZYDIS_MNEMONIC_INT3))
+			return false;
+	return true;
+}
+
+// The ABI leaves the flags undefined at a call, and stubs rely on that. Assembly may not.
+static bool reads_flags(const uint8_t *code, size_t size)
+{
+	ZydisAccessedFlagsMask unset = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF |
+				       ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; unset && at < size && x86_decode(code + at, size - at, false, &insn);
+	     at += insn.length) {
+		const ZydisAccessedFlags *flags = insn.cpu_flags;
+		if (flags->tested & unset)
+			return true;
+		unset &= ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+		if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+			break;
+	}
+	return false;
+}
+
+enum refusal x86_find_site(const struct x86_function *function, struct x86_site *out)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	size_t skip = function->size > 4 && memcmp(function->code, endbr64, 4) == 0 ? 4 : 0;
+	size_t size = function->size - skip, room = function->room - skip;
+	struct x86_site site = { .address = function->address + skip, .code = function->code + skip };
+	ZydisDecodedInstruction insn;
+	do {
+		if (!x86_decode(site.code + site.size, size - site.size, false, &insn))
+			return REFUSED_UNDECODABLE;
+		site.size += insn.length;
+		if (!is_movable(&insn, site.size >= SITE_SIZE))
+			return REFUSED_UNMOVABLE;
+	} while (site.size < SITE_SIZE && site.size < size && !ends_flow(&insn));
+
+	if (site.size < SITE_SIZE &&
+	    (!ends_flow(&insn) || room < SITE_SIZE ||
+	     !is_padding(site.code + site.size, SITE_SIZE - site.size, room - site.size)))
+		return REFUSED_TOO_SHORT;
+	if (site.address % X86_PATCH_BLOCK + SITE_SIZE > X86_PATCH_BLOCK)
+		return REFUSED_UNALIGNED;
+	if (reads_flags(site.code, size))
+		return REFUSED_READS_FLAGS;
+	*out = site;
+	return SITE_OK;
+}
+
+void x86_collect_references(const struct x86_function *function, bool with_constants,
+			    struct x86_references *references)
+{
+	// Past this, a function's own branches cannot reach into its site.
+	const uint64_t entry_end = function->address + 4 + SITE_SIZE;
+	const uint64_t end = function->address + function->size;
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; at < function->size; at += insn.length) {
+		if (!x86_decode(function->code + at, function->size - at, true, &insn)) {
+			insn.length = 1; // Data among code. Decoding finds its step again soon.
+			continue;
+		}
+		bool is_branch = x86_is_branch(&insn);
+		if (is_branch || x86_is_rip_relative(&insn)) {
+			uint64_t target = x86_target(&insn, function->address + at);
+			if (target < entry_end || target >= end)
+				vec_push(&references->targets, target);
+			if (is_branch && insn.mnemonic != ZYDIS_MNEMONIC_CALL &&
+			    target >= function->address && target <= function->address + 4)
+				vec_push(&references->loops, target);
+		} else if (with_constants && insn.raw.imm[0].size >= 32) {
+			vec_push(&references->constants, insn.raw.imm[0].value.u);
+		}
+	}
+}
+
+bool x86_collect_exits(const struct x86_function *function, u64_vec *targets)
+{
+	bool has_indirect = false;
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; at < function->size; at += insn.length) {
+		if (!x86_decode(function->code + at, function->size - at, true, &insn))
+			return true;
+		uint64_t target = x86_target(&insn, function->address + at);
+		if (!x86_is_branch(&insn))
+			has_indirect |= insn.mnemonic == ZYDIS_MNEMONIC_JMP;
+		else if (insn.mnemonic != ZYDIS_MNEMONIC_CALL && target - function->address >= function->size)
+			vec_push(targets, target);
+	}
+	return has_indirect;
+}

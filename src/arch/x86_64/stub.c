@@ -1,0 +1,137 @@
+#include "arch/x86_64/stub.h"
+
+#include "abi/slots.h"
+#include "arch/x86_64/decode.h"
+
+#define EMIT(stubs, ...) emit(stubs, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+
+static void emit(struct x86_stubs *stubs, const void *bytes, size_t size)
+{
+	memcpy(vec_extend(&stubs->code, size), bytes, size);
+}
+
+static void emit_u32(struct x86_stubs *stubs, uint32_t value)
+{
+	emit(stubs, &value, sizeof(value));
+}
+
+static void emit_fixup(struct x86_stubs *stubs, enum fixup_kind kind, uint32_t value)
+{
+	vec_push(&stubs->fixups, { .offset = stubs->code.count, .kind = kind });
+	emit_u32(stubs, value);
+}
+
+// A distance to an address in the module, from the end of an instruction that has `rest` more bytes.
+static void emit_distance(struct x86_stubs *stubs, uint64_t target, size_t rest)
+{
+	emit_fixup(stubs, FIXUP_MODULE, target - (stubs->code.count + 4 + rest));
+}
+
+static void emit_hook_operand(struct x86_stubs *stubs, enum hook hook)
+{
+	emit_u32(stubs, hook * sizeof(uint64_t) - (stubs->code.count + 4));
+}
+
+void x86_stubs_init(struct x86_stubs *stubs)
+{
+	*stubs = (struct x86_stubs){ 0 };
+	vec_extend(&stubs->code, ROUND_UP(HOOK_COUNT * sizeof(uint64_t), 64));
+}
+
+void x86_stubs_free(struct x86_stubs *stubs)
+{
+	vec_free(&stubs->code);
+	vec_free(&stubs->fixups);
+}
+
+// Stubs may push: at a function's entry, nothing below the return address is in use.
+void x86_emit_hook_call(struct x86_stubs *stubs, enum hook hook, uint32_t argument)
+{
+	EMIT(stubs, 0x57, 0xbf); // push rdi; mov edi, argument
+	emit_u32(stubs, argument);
+	EMIT(stubs, 0xff, 0x15); // call [rip + hook]
+	emit_hook_operand(stubs, hook);
+	EMIT(stubs, 0x5f); // pop rdi
+}
+
+void x86_emit_hook_jump(struct x86_stubs *stubs, enum hook hook)
+{
+	EMIT(stubs, 0xff, 0x25); // jmp [rip + hook]
+	emit_hook_operand(stubs, hook);
+}
+
+static void emit_load_slot(struct x86_stubs *stubs)
+{
+	EMIT(stubs, 0x50, 0x64, 0x48, 0x8b, 0x04, 0x25); // push rax; mov rax, fs:[slot pointer]
+	emit_fixup(stubs, FIXUP_SLOT, 0);
+}
+
+void x86_emit_vote(struct x86_stubs *stubs, unsigned guard)
+{
+	// A whole word, because the agent reads it back as one and a narrower store would stall that.
+	uint8_t word = offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t);
+	emit_load_slot(stubs);
+	if (guard % 64 < 31) {
+		EMIT(stubs, 0x48, 0x81, 0x48, word); // or qword [rax + word], bit
+		emit_u32(stubs, UINT32_C(1) << guard % 64);
+	} else {
+		EMIT(stubs, 0x48, 0x0f, 0xba, 0x68, word, guard % 64); // bts qword [rax + word], n
+	}
+	EMIT(stubs, 0x58); // pop rax
+}
+
+void x86_emit_note_fd(struct x86_stubs *stubs)
+{
+	uint8_t field = offsetof(struct slot, request_fd);
+	emit_load_slot(stubs);
+	EMIT(stubs, 0x83, 0x78, field, 0xff); // cmp dword [rax + field], -1
+	EMIT(stubs, 0x75, 0x03);	      // jne past the store
+	EMIT(stubs, 0x89, 0x78, field);	      // mov [rax + field], edi
+	EMIT(stubs, 0x58);		      // pop rax
+}
+
+// A moved call leaves the original return address, so that exceptions and debuggers still find
+// the function's unwind rules.
+static void emit_return_address(struct x86_stubs *stubs, uint64_t address)
+{
+	EMIT(stubs, 0x50, 0x50, 0x48, 0x8d, 0x05); // push rax; push rax; lea rax, [rip + address]
+	emit_distance(stubs, address, 0);
+	EMIT(stubs, 0x48, 0x89, 0x44, 0x24, 0x08, 0x58); // mov [rsp + 8], rax; pop rax
+}
+
+static void emit_moved(struct x86_stubs *stubs, const ZydisDecodedInstruction *insn,
+		       const uint8_t *code, uint64_t address)
+{
+	bool is_call = insn->meta.category == ZYDIS_CATEGORY_CALL;
+	uint64_t target = x86_target(insn, address);
+	if (is_call)
+		emit_return_address(stubs, address + insn->length);
+
+	if (x86_is_branch(insn)) {
+		if (insn->meta.category == ZYDIS_CATEGORY_COND_BR)
+			EMIT(stubs, 0x0f, 0x80 | (insn->opcode & 0x0f));
+		else
+			EMIT(stubs, 0xe9);
+		emit_distance(stubs, target, 0);
+	} else if (is_call) {
+		EMIT(stubs, 0xff, 0x25); // jmp [rip + target]
+		emit_distance(stubs, target, 0);
+	} else if (x86_is_rip_relative(insn)) {
+		size_t before = insn->raw.disp.offset, rest = insn->length - before - 4;
+		emit(stubs, code, before);
+		emit_distance(stubs, target, rest);
+		emit(stubs, code + before + 4, rest);
+	} else {
+		emit(stubs, code, insn->length);
+	}
+}
+
+void x86_emit_displaced(struct x86_stubs *stubs, const struct x86_site *site)
+{
+	ZydisDecodedInstruction insn;
+	for (size_t at = 0; at < site->size && x86_decode(site->code + at, site->size - at, false, &insn);
+	     at += insn.length)
+		emit_moved(stubs, &insn, site->code + at, site->address + at);
+	EMIT(stubs, 0xe9);
+	emit_distance(stubs, site->address + site->size, 0);
+}

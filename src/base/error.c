@@ -1,0 +1,71 @@
+#include "base/error.h"
+
+#include "base/notice.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FORMATTED(format) \
+	({ \
+		va_list args; \
+		va_start(args, format); \
+		char *formatted; \
+		if (vasprintf(&formatted, format, args) < 0) \
+			formatted = xstrdup(format); \
+		va_end(args); \
+		formatted; \
+	})
+
+struct error *error_new(const char *format, ...)
+{
+	struct error *err = xcalloc(1, sizeof(*err));
+	err->message = FORMATTED(format);
+	return err;
+}
+
+struct error *error_os(int code, const char *format, ...)
+{
+	AUTO_FREE char *what = FORMATTED(format);
+	struct error *err = error_new("%s: %s", what, strerror(code));
+	err->code = code;
+	return err;
+}
+
+struct error *error_wrap(struct error *err, const char *format, ...)
+{
+	AUTO_FREE char *context = FORMATTED(format);
+	AUTO_FREE char *cause = err->message;
+	err->message = xasprintf("%s: %s", context, cause);
+	return err;
+}
+
+struct error *error_hint(struct error *err, const char *format, ...)
+{
+	if (!err->hint)
+		err->hint = FORMATTED(format);
+	return err;
+}
+
+void error_print(struct error *err)
+{
+	if (err)
+		notice_with_detail(err->message, err->hint);
+	error_free(err);
+}
+
+void error_free(struct error *err)
+{
+	if (!err)
+		return;
+	free(err->message);
+	free(err->hint);
+	free(err);
+}
+
+bool error_discard(struct error *err)
+{
+	bool failed = err != NULL;
+	error_free(err);
+	return failed;
+}

@@ -1,0 +1,23 @@
+// A hash table from 64-bit keys to 64-bit values, where 0 means absent. A zeroed one is empty.
+#pragma once
+#include "base/memory.h"
+
+struct map_entry {
+	uint64_t key, value;
+};
+
+struct map {
+	struct map_entry *entries;
+	size_t count, capacity;
+};
+
+#define AUTO_MAP __attribute__((cleanup(map_free)))
+
+#define MAP_EACH(entry, map) \
+	for (struct map_entry *(entry) = map_next(map, NULL); (entry); (entry) = map_next(map, entry))
+
+uint64_t map_get(const struct map *map, uint64_t key);
+// Where the key's value is kept, until the next call. The caller should leave it non-zero.
+uint64_t *map_at(struct map *map, uint64_t key);
+struct map_entry *map_next(const struct map *map, struct map_entry *previous);
+void map_free(struct map *map); // Leaves it empty.

@@ -1,0 +1,45 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *or_exit(void *memory)
+{
+	if (!memory) {
+		fputs("perfguard: out of memory\n", stderr);
+		_exit(2);
+	}
+	return memory;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return or_exit(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *xreallocarray(void *memory, size_t count, size_t size)
+{
+	return or_exit(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	char *text;
+	int length = vasprintf(&text, format, args);
+	va_end(args);
+	return or_exit(length < 0 ? NULL : text);
+}
+
+char *xstrdup(const char *text)
+{
+	return text ? or_exit(strdup(text)) : NULL;
+}
+
+void *xcopy(const void *memory, size_t size)
+{
+	void *copy = xcalloc(size, 1);
+	return size ? memcpy(copy, memory, size) : copy;
+}

@@ -1,0 +1,96 @@
+#include "base/proc.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <stdarg.h>
+#include <sys/uio.h>
+
+// Splits at spaces, and reads each word as a number; 0 if it is not one.
+static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
+{
+	size_t count = 0;
+	for (char *word; count < most && (word = strsep(&text, " "));)
+		numbers[count++] = strtoull(word, NULL, 10);
+	return count;
+}
+
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
+{
+	enum { PARENT = 1, MINOR_FAULTS = 7, MAJOR_FAULTS = 9, SYSTEM_TICKS = 12, FIELDS };
+	char text[512];
+	uint64_t fields[FIELDS];
+	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))
+		return false;
+	// The name may itself hold spaces and brackets.
+	char *open = strchr(text, '('), *close = strrchr(text, ')');
+	if (!open || !close || close < open || !close[1] || parse_numbers(close + 2, fields, FIELDS) < FIELDS)
+		return false;
+	*out = (struct proc_stat){
+		.state = close[2],
+		.parent = (pid_t)fields[PARENT],
+		.minor_faults = fields[MINOR_FAULTS],
+		.major_faults = fields[MAJOR_FAULTS],
+		.system_ns = (int64_t)fields[SYSTEM_TICKS] * (NS_PER_S / sysconf(_SC_CLK_TCK)),
+	};
+	memcpy(out->name, open + 1, MIN((size_t)(close - open - 1), sizeof(out->name) - 1));
+	return true;
+}
+
+bool proc_is_alive(pid_t pid, pid_t tid)
+{
+	struct proc_stat stat;
+	return proc_read_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
+}
+
+bool proc_descends_from(pid_t pid, pid_t ancestor)
+{
+	struct proc_stat stat;
+	while (pid > 0 && pid != ancestor && proc_read_stat(pid, pid, &stat))
+		pid = stat.parent;
+	return pid == ancestor;
+}
+
+u32_vec proc_list(const char *path_format, ...)
+{
+	char path[64];
+	va_list args;
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+	u32_vec numbers = { 0 };
+	DIR *folder = opendir(path);
+	if (!folder)
+		return numbers;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+			vec_push(&numbers, strtoul(entry->d_name, NULL, 10));
+	closedir(folder);
+	return numbers;
+}
+
+bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
+{
+	char text[96];
+	uint64_t fields[3];
+	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid) ||
+	    parse_numbers(text, fields, LENGTH(fields)) < LENGTH(fields))
+		return false;
+	*out = (struct proc_schedule){ (int64_t)fields[0], (int64_t)fields[1], fields[2] };
+	return true;
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
+{
+	// The manual promises a partial read only by whole pieces, so there is one for each page.
+	enum { PAGE = 4096, MOST_PAGES = 65 };
+	struct iovec local = { buffer, 0 }, remote[MOST_PAGES];
+	size_t count = 0;
+	for (; local.iov_len < size && count < MOST_PAGES; count++) {
+		uint64_t at = address + local.iov_len;
+		remote[count] = (struct iovec){ (void *)at, MIN(PAGE - at % PAGE, size - local.iov_len) };
+		local.iov_len += remote[count].iov_len;
+	}
+	ssize_t got = process_vm_readv(tid, &local, 1, remote, count, 0);
+	return MAX(got, 0);
+}

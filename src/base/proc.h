@@ -1,0 +1,26 @@
+// Facts about other processes, from /proc. None of these disturbs the process.
+#pragma once
+#include "base/vec.h"
+
+struct proc_stat {
+	char name[16];
+	char state; // As ps shows it.
+	pid_t parent;
+	uint64_t minor_faults, major_faults;
+	int64_t system_ns; // In whole clock ticks.
+};
+
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out);
+bool proc_is_alive(pid_t pid, pid_t tid); // A zombie is not.
+bool proc_descends_from(pid_t pid, pid_t ancestor); // A process descends from itself.
+// The numbered entries of a folder, such as a process's threads. The result is the caller's.
+u32_vec proc_list(const char *path_format, ...) PRINTF(1);
+
+struct proc_schedule {
+	int64_t run_ns, wait_ns; // A wait is added only when it ends.
+	uint64_t turns;
+};
+
+bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out);
+// How many bytes of another process's memory could be read.
+size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);

@@ -1,0 +1,19 @@
+// Text for people.
+#pragma once
+#include "base/memory.h"
+
+// A copy that is valid UTF-8 and cannot steer a terminal: anything else becomes \xNN.
+char *text_printable(const char *text);
+const char *text_base_name(const char *path);
+bool text_starts_with(const char *text, const char *prefix);
+const char *text_plural(uint64_t count); // "s" or ""
+
+// Returned by value, so that a call can stand in an argument list.
+struct short_text {
+	char text[32];
+};
+struct short_text text_duration(double ns);   // "275 ms", "4.2 us"
+struct short_text text_count(uint64_t count); // "1,234,567"
+struct short_text text_time(int64_t unix_ns); // RFC 3339, UTC, to the microsecond
+#define DURATION(ns) (text_duration(ns).text)
+#define COUNT(count) (text_count(count).text)

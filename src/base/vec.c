@@ -1,0 +1,56 @@
+#include "base/vec.h"
+
+int compare_u32(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+int compare_u64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+#define DROP_REPEATS(vec) \
+	do { \
+		size_t kept = 0; \
+		for (size_t i = 0; i < (vec)->count; i++) \
+			if (!kept || (vec)->items[kept - 1] != (vec)->items[i]) \
+				(vec)->items[kept++] = (vec)->items[i]; \
+		(vec)->count = kept; \
+	} while (0)
+
+void u32_vec_make_set(u32_vec *vec)
+{
+	vec_sort(vec, compare_u32);
+	DROP_REPEATS(vec);
+}
+
+void u64_vec_make_set(u64_vec *vec)
+{
+	vec_sort(vec, compare_u64);
+	DROP_REPEATS(vec);
+}
+
+bool u32_set_has(const u32_vec *set, uint32_t value)
+{
+	return set->count && bsearch(&value, set->items, set->count, sizeof(value), compare_u32);
+}
+
+bool u64_set_has(const u64_vec *set, uint64_t value)
+{
+	size_t count = vec_count_up_to(set, value);
+	return count && set->items[count - 1] == value;
+}
+
+size_t count_up_to(const void *items, size_t count, size_t size, uint64_t key)
+{
+	size_t low = 0, high = count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (*(const uint64_t *)((const char *)items + middle * size) <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

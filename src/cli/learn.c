@@ -1,0 +1,129 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "launch/family.h"
+#include "learn/learner.h"
+#include "profile/file.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+enum {
+	OPTION_FLOOR = 256,
+	OPTION_TRACE,
+	OPTION_UNIT,
+};
+
+struct options {
+	const char *profile_path;
+	struct learn_options learn;
+	char **command;
+};
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "PROFILE", 0, "Write the profile here" },
+	{ "floor", OPTION_FLOOR, "MS", 0, "Set no threshold below this (default: 10)" },
+	{ "trace", OPTION_TRACE, "SECONDS", 0, "Trace this much load before timing starts (default: until it shows nothing new)" },
+	{ "unit", OPTION_UNIT, "FUNCTION", 0, "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
+	{ "quiet", 'q', 0, 0, "Show no progress" },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case 'o':
+		chosen->profile_path = value;
+		return 0;
+	case 'q':
+		chosen->learn.is_quiet = true;
+		return 0;
+	case OPTION_FLOOR:
+		chosen->learn.floor_ns = command_parse_time(state, "--floor", value, NS_PER_MS);
+		return 0;
+	case OPTION_TRACE:
+		chosen->learn.trace_ns = command_parse_time(state, "--trace", value, NS_PER_S);
+		return 0;
+	case OPTION_UNIT:
+		chosen->learn.unit = value;
+		return 0;
+	case ARGP_KEY_ARG:
+		chosen->command = command_take_rest(state);
+		return 0;
+	case ARGP_KEY_END:
+		if (!chosen->command)
+			argp_error(state, "name the program to learn, after --");
+		if (!chosen->profile_path)
+			argp_error(state, "name the profile to write with -o");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options, parse_option, "-o PROFILE -- PROGRAM [ARGUMENT...]",
+	"Start a program, and learn what its requests are and how long each kind should take.\v"
+	"Send it ordinary load, with all kinds of request mixed; 12 seconds are enough. Then stop it, or press Ctrl-C. "
+	"Exits 0 once the profile is written, or 2 if it found no unit.",
+};
+
+static void follow_program(struct family *family, struct exchange *exchange, struct learner *learner)
+{
+	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
+	const int64_t grace_ns = NS_PER_S;
+	for (int64_t last_seen_ns = clock_now_ns(); family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
+		struct pollfd sources[] = { { exchange->listener, POLLIN }, { family->signals, POLLIN } };
+		poll(sources, LENGTH(sources), 5);
+		family_tend(family);
+		learner_step(learner);
+		if (family->child || exchange_has_members(exchange))
+			last_seen_ns = clock_now_ns();
+	}
+}
+
+static struct error *learn(const struct options *chosen, const struct program *program)
+{
+	AUTO(exchange_free) struct exchange *exchange = NULL;
+	__attribute__((cleanup(family_free))) struct family family = { .signals = -1 };
+	struct error *err = exchange_open(MAX_CLASSES, true, &exchange);
+	if (err)
+		return err;
+	AUTO(learner_free) struct learner *learner = learner_new(exchange, &chosen->learn);
+	if (!chosen->learn.is_quiet)
+		notice("learning %s; send it ordinary load", chosen->command[0]);
+	err = family_start(program, exchange->address, &family);
+	if (err)
+		return err;
+	follow_program(&family, exchange, learner);
+
+	AUTO(profile_free) struct profile *profile = NULL;
+	err = learner_finish(learner, &profile);
+	if (err && WIFEXITED(family.status) && WEXITSTATUS(family.status) && !family.end_signal)
+		return error_wrap(err, "the program exited with status %d", WEXITSTATUS(family.status));
+	if (err)
+		return err;
+	profile->launcher = xstrdup(text_base_name(program->path));
+	err = profile_save(profile, chosen->profile_path);
+	if (!err && !chosen->learn.is_quiet)
+		notice("wrote %s, with %zu type%s; 'perfguard show' lists them", chosen->profile_path, profile->types.count, text_plural(profile->types.count));
+	return err;
+}
+
+static int run(int argc, char **argv)
+{
+	struct options chosen = { .learn.floor_ns = DEFAULT_FLOOR_NS };
+	command_parse_in_order(&parser, argc, argv, &chosen);
+	AUTO(program_free) struct program *program = NULL;
+	int unused_status;
+	struct error *err = program_find(chosen.command, &program, &unused_status);
+	// Better to hear of it now than after the load has run.
+	if (!err && (err = file_check_replaceable(chosen.profile_path)))
+		err = error_hint(err, "Name a file that you may write with -o PROFILE.");
+	return command_finish(err ? err : learn(&chosen, program));
+}
+
+const struct command learn_command = { "learn", "Learn a program's requests and their usual times", EXIT_ERROR, run };

@@ -1,0 +1,36 @@
+// One x86-64 ELF file, mapped, and seen by link-time address. Its contents are not trusted.
+#pragma once
+#include "abi/identity.h"
+#include "base/error.h"
+
+#include <libelf.h>
+
+struct image {
+	char *path;
+	int fd; // -1 for an image made from memory.
+	Elf *elf;
+	const uint8_t *data;
+	size_t size;
+	const Elf64_Ehdr *header;
+	const Elf64_Phdr *segments;
+	size_t segment_count;
+	struct module_id id;
+};
+
+// Fails with the code ENOEXEC if the file is not ELF at all.
+MUST_CHECK struct error *image_open(const char *path, struct image **out);
+// The memory must outlive the image.
+MUST_CHECK struct error *image_from_memory(const char *name, void *memory, size_t size, struct image **out);
+void image_free(struct image *image); // Accepts NULL.
+DEFINE_AUTO(struct image *, image_free)
+
+// The file's bytes at an address, or NULL. *available says how many follow in that segment.
+const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t *available);
+bool image_is_code(const struct image *image, uint64_t address);
+const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
+// The section's contents as libelf converts them, or NULL.
+Elf_Data *image_section(const struct image *image, const char *name, uint64_t *address);
+
+const char *image_interpreter(const struct image *image); // NULL for a static program.
+bool image_has_text_relocations(const struct image *image);
+bool image_imports(const struct image *image, const char *symbol);

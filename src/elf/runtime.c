@@ -1,0 +1,39 @@
+#include "elf/runtime.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (fnmatch(*patterns, name, 0) == 0)
+			return true;
+	return false;
+}
+
+bool runtime_is_libc(const char *path)
+{
+	static const char *const patterns[] = { "libc.so.*", "ld-linux*", NULL };
+	return matches_any(text_base_name(path), patterns);
+}
+
+bool runtime_has_module(const char *path)
+{
+	static const char *const patterns[] = {
+		"libm.so*", "libmvec.so*", "libpthread.so*", "libdl.so*", "librt.so*", "libgcc_s*",
+		"libstdc++.so*", "libc++.so*", "libc++abi.so*", "libunwind.so*", "libatomic.so*",
+		"libjemalloc*", "libtcmalloc*", "libmimalloc*", "linux-vdso*", AGENT_FILE, NULL,
+	};
+	return runtime_is_libc(path) || matches_any(text_base_name(path), patterns);
+}
+
+bool runtime_has_function(const char *name)
+{
+	static const char *const patterns[] = {
+		"malloc", "calloc", "realloc", "free", "operator new*", "operator delete*", "je_*",
+		"tc_malloc*", "tc_free*", "tcmalloc::*", "mi_malloc*", "mi_free*", "std::*",
+		"__gnu_cxx::*", NULL,
+	};
+	return matches_any(name, patterns);
+}

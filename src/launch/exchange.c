@@ -1,0 +1,257 @@
+#include "launch/exchange.h"
+
+#include "arch/x86_64/cpu.h"
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+enum {
+	MOST_SLOTS = 4096,
+	GUARD_PLANS_SIZE = 1 << 20,
+	TRACE_PLANS_SIZE = 128 << 20,
+};
+
+struct clock_pair {
+	int64_t ns;
+	uint64_t ticks;
+};
+
+// Of a few tries, the one least stretched by an interrupt.
+static struct clock_pair read_both_clocks(void)
+{
+	struct clock_pair best = { 0 };
+	uint64_t shortest = UINT64_MAX;
+	for (int i = 0; i < 8; i++) {
+		uint64_t before = x86_ticks();
+		int64_t ns = clock_now_ns();
+		uint64_t length = x86_ticks() - before;
+		if (length < shortest) {
+			shortest = length;
+			best = (struct clock_pair){ ns, before + length / 2 };
+		}
+	}
+	return best;
+}
+
+static double measure_ticks_per_ns(void)
+{
+	struct clock_pair start = read_both_clocks();
+	poll(NULL, 0, 2);
+	struct clock_pair end = read_both_clocks();
+	return (double)(end.ticks - start.ticks) / (double)(end.ns - start.ns);
+}
+
+static struct error *create_memory(const char *name, size_t size, int *fd, void **memory)
+{
+	// Sealed, so that no agent can shrink it under us and make us fault.
+	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0 || fchmod(*fd, 0600) < 0 || ftruncate(*fd, (off_t)size) < 0 ||
+	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
+	    (*memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)) == MAP_FAILED)
+		return error_hint(error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
+				  "Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
+	return NULL;
+}
+
+// The memory is mostly never touched, but counts against limits, and the program's comes first.
+static void fit_limits(struct board *sizes, size_t *board_size)
+{
+	struct rlimit space, file;
+	getrlimit(RLIMIT_AS, &space);
+	getrlimit(RLIMIT_FSIZE, &file);
+	size_t allowed = MIN(space.rlim_cur / 32, file.rlim_cur);
+	*board_size = MIN(*board_size, MAX(allowed, 2 * sizeof(struct board)));
+	while (slots_size(sizes) > allowed && sizes->slot_count > SLOT_COUNT_STEP) {
+		sizes->slot_count /= 2;
+		sizes->ring_count /= 2;
+	}
+}
+
+static struct error *listen_for_agents(struct exchange *exchange)
+{
+	uint64_t nonce;
+	if (getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK) != sizeof(nonce))
+		nonce = x86_ticks();
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int length = snprintf(exchange->address, sizeof(exchange->address), "perfguard-%d-%" PRIx64, getpid(), nonce);
+	memcpy(address.sun_path + 1, exchange->address, length);
+	exchange->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (exchange->listener < 0 ||
+	    bind(exchange->listener, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) < 0 ||
+	    listen(exchange->listener, SOMAXCONN) < 0)
+		return error_os(errno, "cannot open a Unix socket for the agent");
+	return NULL;
+}
+
+struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out)
+{
+	AUTO(exchange_free) struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+	exchange->listener = exchange->board_fd = exchange->slots_fd = -1;
+	exchange->root = getpid();
+	exchange->board_used = sizeof(struct board);
+	exchange->board_size = traces ? TRACE_PLANS_SIZE : GUARD_PLANS_SIZE;
+	AUTO_FREE struct board *sizes = xcalloc(1, sizeof(*sizes));
+	sizes->slot_count = MOST_SLOTS;
+	sizes->class_count = class_count;
+	sizes->ring_count = traces ? MAX_RINGS : 0;
+	fit_limits(sizes, &exchange->board_size);
+
+	void *board, *slots;
+	struct error *err = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd, &board)
+		?: create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd, &slots)
+		?: listen_for_agents(exchange);
+	if (err)
+		return err;
+	exchange->board = memcpy(board, sizes, sizeof(*sizes));
+	exchange->slots = slots_at(slots, sizes);
+	struct stat status;
+	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
+	exchange->opened_ticks = x86_ticks();
+	exchange->ticks_per_ns = measure_ticks_per_ns();
+	*out = take(&exchange);
+	return NULL;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	if (!exchange)
+		return;
+	if (exchange->board) {
+		munmap(exchange->slots.header, slots_size(exchange->board));
+		munmap(exchange->board, exchange->board_size);
+	}
+	close_fd(&exchange->listener);
+	close_fd(&exchange->board_fd);
+	close_fd(&exchange->slots_fd);
+	free(exchange);
+}
+
+bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
+{
+	struct board *board = exchange->board;
+	size_t size = ROUND_UP(plan_size(plan), _Alignof(struct plan));
+	// Plans for tracing leave room for those that will replace them.
+	size_t kept = plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
+	if (exchange->board_used + size + kept > exchange->board_size || board->plan_count == LENGTH(board->plan_offsets))
+		return false;
+	memcpy((char *)board + exchange->board_used, plan, plan_size(plan));
+	board->plan_offsets[board->plan_count] = exchange->board_used;
+	board->plan_count++;
+	exchange->board_used += size;
+	return true;
+}
+
+static int reopen(int fd, int access)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return open(path, access | O_CLOEXEC);
+}
+
+// A lock belongs to the open file, and a mapping keeps that open, through every fork and however
+// many descriptors the program closes. So the lock lasts just as long as some member does.
+static void admit(struct exchange *exchange, int connection)
+{
+	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
+	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
+	if (board < 0 || slots < 0 || flock(slots, LOCK_SH | LOCK_NB) < 0)
+		return;
+	const int fds[] = { board, slots };
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(fds))];
+	} control = { .header = { CMSG_LEN(sizeof(fds)), SOL_SOCKET, SCM_RIGHTS } };
+	memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
+	struct msghdr message = { .msg_iov = &(struct iovec){ "y", 1 }, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control) };
+	if (sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		exchange->joined_count++;
+}
+
+bool exchange_has_members(const struct exchange *exchange)
+{
+	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 || flock(exchange->slots_fd, LOCK_UN) < 0;
+}
+
+static void answer(struct exchange *exchange, int connection, exchange_handler *handler, void *context)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+	    (peer.uid != geteuid() && !proc_descends_from(peer.pid, exchange->root)))
+		return;
+	struct board_request request;
+	struct pollfd question = { .fd = connection, .events = POLLIN };
+	if (poll(&question, 1, 500) != 1 || recv(connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request) ||
+	    request.version != ABI_VERSION)
+		return;
+	request.path[sizeof(request.path) - 1] = '\0';
+	if (handler(&request, peer.pid, context) && request.question == ASK_JOIN)
+		admit(exchange, connection);
+	else
+		send(connection, "n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *context)
+{
+	// A bounded number, so that a flood of connections cannot starve the caller's other work.
+	for (int i = 0; i < 16; i++) {
+		AUTO_FD int connection = accept4(exchange->listener, NULL, NULL, SOCK_CLOEXEC);
+		if (connection < 0)
+			return;
+		answer(exchange, connection, handler, context);
+	}
+}
+
+uint32_t exchange_slots_used(const struct exchange *exchange)
+{
+	uint32_t used = exchange->slots.header->slots_used;
+	return MIN(used, exchange->board->slot_count);
+}
+
+void exchange_free_slot(struct exchange *exchange, uint32_t index)
+{
+	struct slot *slot = &exchange->slots.slots[index];
+	uint32_t ring = slot->ring - 1;
+	if (ring < exchange->board->ring_count)
+		exchange->slots.header->ring_taken[ring] = false;
+	slot->ring = 0;
+	slot->start_ticks = 0;
+	slot->in_call = slot->stop_pending = false;
+	slot->state = SLOT_FREE;
+}
+
+void exchange_report_troubles(const struct exchange *exchange)
+{
+	static const char *const messages[TROUBLE_COUNT][2] = {
+		[TROUBLE_NO_SLOT] = { "the program has more threads than there are slots, and the rest go unguarded",
+				      "Up to 4,096 are guarded at a time; fewer under a low ulimit -v." },
+		[TROUBLE_NO_ROOM] = { "a module has no free address space near it, and goes unguarded",
+				      "Raise the limit on address space (ulimit -v)." },
+		[TROUBLE_READ_ONLY] = { "the agent may not write to the program's code, so some of it goes unguarded",
+					"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or writes to /proc/self/mem." },
+		[TROUBLE_CODE_CHANGED] = { "something else has patched a function that perfguard needs, so it is left alone",
+					   "Remove any debugger's breakpoints and uprobes from the program." },
+		[TROUBLE_SHADOW_STACK] = { "the program runs with a shadow stack, so it goes unguarded",
+					   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES." },
+	};
+	static bool said[TROUBLE_COUNT];
+	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
+		if (exchange->slots.header->troubles[trouble] && !said[trouble]) {
+			notice_with_detail(messages[trouble][0], messages[trouble][1]);
+			said[trouble] = true;
+		}
+	}
+}

@@ -1,0 +1,41 @@
+// The supervisor's end of everything that it shares with agents: the board, the slots, and the
+// socket on which they ask for them. Neither memory has a name that another user could open.
+#pragma once
+#include "abi/slots.h"
+#include "base/error.h"
+
+struct exchange {
+	struct board *board;
+	struct slots slots;
+	int listener;	 // Readable when an agent has a question.
+	char address[48]; // For AGENT_VARIABLE.
+	double ticks_per_ns;
+	uint64_t opened_ticks;
+	ino_t slots_inode; // A process that maps this is one of ours.
+	uint32_t joined_count;
+	pid_t root; // Processes of other users are heard only if they descend from this one.
+
+	int board_fd, slots_fd;
+	size_t board_used, board_size;
+};
+
+// With `traces`, there is room for trace rings and for the plans that patch every function.
+MUST_CHECK struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out);
+void exchange_free(struct exchange *exchange); // Accepts NULL.
+DEFINE_AUTO(struct exchange *, exchange_free)
+
+bool exchange_post_plan(struct exchange *exchange, const struct plan *plan); // False if full.
+
+// Decides whether a process may join, or posts a plan. The request's path is terminated.
+typedef bool exchange_handler(const struct board_request *request, pid_t asker, void *context);
+// Answers the questions that are waiting.
+void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *context);
+
+// Whether any process that joined, or any that it forked, is still running.
+bool exchange_has_members(const struct exchange *exchange);
+// How many slots to look at. The count in shared memory is not to be trusted.
+uint32_t exchange_slots_used(const struct exchange *exchange);
+// Makes the slot of a thread that has gone free for another.
+void exchange_free_slot(struct exchange *exchange, uint32_t index);
+// Says, once for each kind, what agents could not do.
+void exchange_report_troubles(const struct exchange *exchange);

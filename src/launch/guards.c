@@ -1,0 +1,163 @@
+#include "launch/guards.h"
+
+#include "base/notice.h"
+#include "base/text.h"
+#include "patch/plan.h"
+#include "patch/survey.h"
+#include "elf/runtime.h"
+
+// One module's plan in the making. Its file is read only if something in it is to be patched.
+struct draft {
+	const struct profile_module *module;
+	struct image *image;
+	function_vec functions;
+	patch_vec patches;
+};
+
+static void draft_free(struct draft *draft)
+{
+	image_free(draft->image);
+	vec_free(&draft->functions);
+	vec_free(&draft->patches);
+}
+
+static struct error *open_same_build(const char *path, const struct module_id *id, struct image **out)
+{
+	AUTO(image_free) struct image *image = NULL;
+	struct error *err = image_open(path, &image);
+	if (err)
+		return err;
+	if (!module_id_equal(&image->id, id))
+		return error_new("%s has changed since the profile was made", path);
+	*out = take(&image);
+	return NULL;
+}
+
+static struct error *add_patch(struct draft *draft, const struct profile_function *wanted, struct patch **out)
+{
+	const struct function *function = functions_find(&draft->functions, wanted->start.address);
+	struct x86_site site;
+	if (!function || function->start != wanted->start.address || survey_function(draft->image, &draft->functions, function, &site))
+		return error_new("the profile is damaged: %s is not a function of %s that can be patched", wanted->name, draft->module->path);
+	*out = patch_for(&draft->patches, &site);
+	return NULL;
+}
+
+static struct error *add_markers(struct draft *draft, const struct profile *profile, uint32_t module)
+{
+	uint32_t number = 0;
+	VEC_EACH(loop, &profile->loops) {
+		VEC_EACH(marker, &loop->markers) {
+			number++;
+			VEC_EACH(callee, &marker->callees) {
+				struct patch *patch = NULL;
+				struct error *err = callee->start.module == module ? add_patch(draft, callee, &patch) : NULL;
+				if (err)
+					return err;
+				if (patch && !patch->marker)
+					patch->marker = number;
+			}
+		}
+	}
+	return NULL;
+}
+
+static struct error *add_guards(struct draft *draft, const struct profile *profile, uint32_t module)
+{
+	for (uint32_t i = 0; i < profile->guards.count; i++) {
+		const struct profile_function *guard = &profile->guards.items[i];
+		struct patch *patch = NULL;
+		struct error *err = guard->start.module == module ? add_patch(draft, guard, &patch) : NULL;
+		if (err)
+			return err;
+		if (patch)
+			patch->guard = i + 1;
+	}
+	return NULL;
+}
+
+static void add_libc_calls(struct draft *draft, const struct board *board)
+{
+	uint64_t wrapped = board->rules.idle_calls | calls_with_role(ROLE_EXIT) | calls_with_role(ROLE_LOADER) | call_bit(CALL_pipe) | call_bit(CALL_pipe2);
+	if (board->stops_by_ptrace)
+		wrapped |= calls_with_role(ROLE_INPUT) | calls_with_role(ROLE_POLL) | calls_with_role(ROLE_TRANSFER);
+	patch_libc_calls(draft->image, &draft->functions, wrapped, calls_with_role(ROLE_INPUT), &draft->patches);
+}
+
+static bool holds_loop(const struct profile *profile, uint32_t module)
+{
+	bool holds = module == 0;
+	VEC_EACH(loop, &profile->loops) {
+		VEC_EACH(marker, &loop->markers) {
+			holds |= marker->returns_to.module == module;
+			VEC_EACH(callee, &marker->callees)
+				holds |= callee->start.module == module;
+		}
+		VEC_EACH(wait, &loop->waits)
+			for (unsigned i = 0; i < wait->frame_count; i++)
+				holds |= wait->frames[i].returns_to.module == module;
+	}
+	return holds;
+}
+
+static bool holds_guard(const struct profile *profile, uint32_t module)
+{
+	VEC_EACH(guard, &profile->guards)
+		if (guard->start.module == module)
+			return true;
+	return false;
+}
+
+static struct error *open_module(struct draft *draft, const char *other_path)
+{
+	const struct profile_module *module = draft->module;
+	if (other_path && !error_discard(open_same_build(other_path, &module->id, &draft->image)))
+		return NULL;
+	return open_same_build(module->path, &module->id, &draft->image);
+}
+
+// The C library is often upgraded alone, and its calls are found by name, so any build will do.
+static struct error *open_libc(struct draft *draft)
+{
+	return image_open(draft->module->path, &draft->image);
+}
+
+static struct error *post_module(struct exchange *exchange, const struct profile *profile, uint32_t index, const char *executable)
+{
+	__attribute__((cleanup(draft_free))) struct draft draft = { .module = &profile->modules.items[index] };
+	bool is_libc = runtime_is_libc(draft.module->path), is_needed = holds_loop(profile, index);
+	bool is_pinned = is_needed || holds_guard(profile, index);
+	if (!is_libc && !is_pinned)
+		return NULL;
+	struct error *err = is_pinned ? open_module(&draft, index == 0 ? executable : NULL) : open_libc(&draft);
+	if (err && !is_needed && !is_libc) {
+		notice_with_detail(err->message, "The types that it tells apart will go untyped until you learn a new profile.");
+		error_free(err);
+		return NULL;
+	}
+	if (err)
+		return err;
+	draft.functions = functions_read(draft.image);
+	err = add_markers(&draft, profile, index) ?: add_guards(&draft, profile, index);
+	if (err)
+		return err;
+	if (is_libc)
+		add_libc_calls(&draft, exchange->board);
+	AUTO_FREE struct plan *plan = plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
+	return exchange_post_plan(exchange, plan) ? NULL : error_new("the profile has more guards than there is room for");
+}
+
+struct error *guards_post(struct exchange *exchange, const struct profile *profile, const char *executable, bool judges)
+{
+	struct rules *rules = &exchange->board->rules;
+	profile_to_rules(profile, exchange->ticks_per_ns, rules);
+	for (size_t i = 0; !judges && i < LENGTH(rules->classes); i++)
+		rules->classes[i].threshold_ticks = UINT64_MAX;
+	for (uint32_t i = 0; i < profile->modules.count; i++) {
+		struct error *err = post_module(exchange, profile, i, executable);
+		if (err)
+			return error_hint(err, "Make a new profile with 'perfguard learn'.");
+	}
+	exchange->board->phase = PHASE_GUARD;
+	return NULL;
+}

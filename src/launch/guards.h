@@ -1,0 +1,9 @@
+// Puts a profile on the board: its rules, and a plan for each of its modules.
+#pragma once
+#include "launch/exchange.h"
+#include "profile/profile.h"
+
+// `executable` is a path at which the profile's program may be found, if it has moved; or NULL.
+// A module whose file has changed is left alone, with a notice, unless the loops depend on it.
+// Without `judges`, units are timed but none overruns.
+MUST_CHECK struct error *guards_post(struct exchange *exchange, const struct profile *profile, const char *executable, bool judges);

@@ -1,0 +1,187 @@
+#include "launch/program.h"
+
+#include "abi/board.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "elf/runtime.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+static int check_runnable(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return errno;
+	if (S_ISDIR(status.st_mode))
+		return EISDIR;
+	return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0 ? errno : 0;
+}
+
+// Returns 0 or an errno.
+static int search_path(const char *name, char **path)
+{
+	if (strchr(name, '/')) {
+		*path = xstrdup(name);
+		return check_runnable(name);
+	}
+	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	int failure = ENOENT;
+	for (char *rest = folders, *folder; *name && (folder = strsep(&rest, ":"));) {
+		AUTO_FREE char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
+		int code = check_runnable(candidate);
+		if (!code) {
+			*path = take(&candidate);
+			return 0;
+		}
+		if (code == EACCES && access(candidate, F_OK) == 0)
+			failure = EACCES;
+	}
+	return failure;
+}
+
+static struct error *find_agent(struct program *program)
+{
+	AUTO_FREE char *self = file_read_link("/proc/self/exe");
+	if (!self)
+		return error_hint(error_os(errno, "cannot read /proc/self/exe"), "Mount /proc.");
+	program->agent = xasprintf("%.*s" AGENT_FILE, (int)(text_base_name(self) - self), self);
+	program->agent_fd = open(program->agent, O_RDONLY | O_CLOEXEC);
+	if (program->agent_fd < 0)
+		return error_hint(error_os(errno, "cannot read the agent, %s", program->agent), "Keep it beside the perfguard executable, where scripts/build puts it.");
+	return NULL;
+}
+
+static bool gains_privileges(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return false;
+	return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+	       ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+	       (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+static struct error *check_enterable(const struct image *image)
+{
+	const char *interpreter = image_interpreter(image), *path = image->path;
+	if (image_section(image, ".gopclntab", NULL) || image_section(image, ".note.go.buildid", NULL))
+		return error_hint(error_new("%s is a Go program, which perfguard cannot guard: it waits without the C library, on stacks that move", path),
+				  "Use Go's own execution tracer, runtime/trace.");
+	if (!interpreter)
+		return error_hint(error_new("%s is statically linked, so perfguard cannot load its agent into it", path),
+				  "Use a dynamically linked build of the program.");
+	if (!runtime_is_libc(interpreter))
+		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc", path, interpreter),
+				  "Use a build of the program for glibc.");
+	if (gains_privileges(path))
+		return error_hint(error_new("%s gains privileges when it starts, so the loader will not let perfguard's agent in", path),
+				  "Run perfguard as the user and group that own it, or run a copy of it.");
+	return NULL;
+}
+
+static struct error *open_program(struct program *program)
+{
+	struct error *err = image_open(program->path, &program->image);
+	if (!err)
+		return check_enterable(program->image);
+	// A script, or a launcher that we may run but not read.
+	return err->code == ENOEXEC || err->code == EACCES ? (error_free(err), NULL) : err;
+}
+
+struct error *program_find(char **argv, struct program **out, int *status)
+{
+	AUTO(program_free) struct program *program = xcalloc(1, sizeof(*program));
+	program->argv = argv;
+	program->agent_fd = -1;
+	struct sigaction on_child;
+	sigaction(SIGCHLD, NULL, &on_child);
+	program->ignores_children = on_child.sa_handler == SIG_IGN;
+	sigprocmask(SIG_BLOCK, NULL, &program->signal_mask);
+
+	int code = search_path(argv[0], &program->path);
+	if (code) {
+		*status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+		return error_hint(error_os(code, "cannot run %s", argv[0]), code == ENOENT ? "Check the name, or give the program's full path." : "Name a file that you may execute.");
+	}
+	*status = EXIT_OWN_FAILURE;
+	struct error *err = open_program(program) ?: find_agent(program);
+	if (!err)
+		*out = take(&program);
+	return err;
+}
+
+void program_free(struct program *program)
+{
+	image_free(program->image);
+	free(program->path);
+	free(program->agent);
+	close_fd(&program->agent_fd);
+	free(program);
+}
+
+static bool imports_any(const struct image *image, const char *const *symbols)
+{
+	for (; *symbols; symbols++)
+		if (image_imports(image, *symbols))
+			return true;
+	return false;
+}
+
+static bool could_be_launcher(const struct program *program, const struct profile *profile)
+{
+	static const char *const starts[] = { "execve", "execv", "execvp", "execvpe", "execl", "execlp", "execle", "fexecve", "posix_spawn", "posix_spawnp", "system", NULL };
+	static const char *const serves[] = { "listen", "accept", "accept4", NULL };
+	const char *wanted = text_base_name(profile->modules.items[0].path);
+	for (char **argument = program->argv + 1; *argument; argument++) {
+		AUTO_FREE char *path = NULL;
+		AUTO_FREE char *real = search_path(*argument, &path) ? NULL : realpath(path, NULL);
+		if (real && strcmp(text_base_name(real), wanted) == 0)
+			return true;
+	}
+	return imports_any(program->image, starts) &&
+	       (!imports_any(program->image, serves) || strcmp(text_base_name(program->path), profile->launcher) == 0);
+}
+
+struct error *program_check_profile(const struct program *program, const struct profile *profile)
+{
+	const struct profile_module *learned = &profile->modules.items[0];
+	if (!program->image || module_id_equal(&program->image->id, &learned->id))
+		return NULL;
+	AUTO_FREE char *real = realpath(program->path, NULL);
+	struct error *err;
+	if (real && strcmp(text_base_name(real), text_base_name(learned->path)) == 0)
+		err = error_new("the profile is of another build of %s: it has ID %s, and this one %s", program->path,
+				module_id_text(&learned->id).text, module_id_text(&program->image->id).text);
+	else if (!could_be_launcher(program, profile))
+		err = error_new("the profile is of %s, not of %s", learned->path, program->path);
+	else
+		return NULL;
+	return error_hint(err, "Make a profile of this one with 'perfguard learn -o PROFILE -- %s ...'.", program->argv[0]);
+}
+
+_Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor)
+{
+	const char *others = getenv("LD_PRELOAD");
+	AUTO_FREE char *agent = strpbrk(program->agent, " :") ? xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd) : xstrdup(program->agent);
+	AUTO_FREE char *preload = others && *others ? xasprintf("%s:%s", others, agent) : take(&agent);
+	setenv("LD_PRELOAD", preload, true);
+	setenv(AGENT_VARIABLE, setting, true);
+	signal(SIGCHLD, program->ignores_children ? SIG_IGN : SIG_DFL);
+	sigprocmask(SIG_SETMASK, &program->signal_mask, NULL);
+	execvp(program->path, program->argv);
+	int code = errno;
+	error_print(error_hint(error_os(code, "cannot run %s", program->path), "If it is a script, check the interpreter on its first line."));
+	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor, pid_t *pid)
+{
+	signal(SIGCHLD, SIG_DFL); // Or its exit status would be thrown away.
+	*pid = fork();
+	if (*pid == 0)
+		program_exec(program, setting, supervisor);
+	return *pid < 0 ? error_os(errno, "cannot start %s", program->path) : NULL;
+}

@@ -1,0 +1,38 @@
+// The command that the user asked us to start.
+#pragma once
+#include "elf/image.h"
+#include "profile/profile.h"
+
+#include <signal.h>
+
+// As env(1) has them.
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+struct program {
+	char **argv;	     // Borrowed.
+	char *path;	     // As found on PATH.
+	struct image *image; // NULL for a script.
+	char *agent;
+	// LD_PRELOAD cannot quote its separators. An agent with one in its path is named by way of
+	// this descriptor, which the supervisor keeps open.
+	int agent_fd;
+	// What the program should inherit, from before we changed them.
+	sigset_t signal_mask;
+	bool ignores_children;
+};
+
+// Finds the command and checks that the agent can enter it. On failure, *status is how to exit.
+MUST_CHECK struct error *program_find(char **argv, struct program **out, int *status);
+void program_free(struct program *program);
+DEFINE_AUTO(struct program *, program_free)
+
+// Refuses a command that is neither the profile's program nor something that could launch it.
+MUST_CHECK struct error *program_check_profile(const struct program *program, const struct profile *profile);
+
+// Becomes the program, with AGENT_VARIABLE set so. If that fails, says why and exits.
+_Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor);
+MUST_CHECK struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor, pid_t *pid);

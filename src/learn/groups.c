@@ -1,0 +1,115 @@
+#include "learn/groups.h"
+
+#include "learn/cluster.h"
+
+// With the common paths left out, what remains differs more, so the cut is higher than for whole sets.
+#define CUT 0.6
+#define COMMON_SHARE 0.9
+
+u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)
+{
+	u32_vec functions = { 0 };
+	AUTO_FREE uint8_t *is_listed = xcalloc(shapes->function_count / 8 + 1, 1);
+	VEC_EACH(path, &shape->paths) {
+		uint32_t function = shapes->paths.items[*path].function;
+		if (!(is_listed[function / 8] >> function % 8 & 1))
+			vec_push(&functions, function);
+		is_listed[function / 8] |= 1 << function % 8;
+	}
+	return functions;
+}
+
+static u32_vec most_frequent_first(const struct shapes *shapes, uint32_t loop)
+{
+	AUTO_VEC u64_vec keys = { 0 };
+	for (uint32_t i = 0; i < shapes->shapes.count; i++)
+		if (shapes->shapes.items[i].loop == loop)
+			vec_push(&keys, (uint64_t)~shapes->shapes.items[i].count << 32 | i);
+	vec_sort(&keys, compare_u64);
+	u32_vec order = { 0 };
+	VEC_EACH(key, &keys)
+		vec_push(&order, (uint32_t)*key);
+	return order;
+}
+
+// Reading, parsing and replying are the same for every request, and can outweigh what differs. So a
+// path is left out if nearly every unit that starts down its way takes it.
+static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
+{
+	AUTO_FREE uint32_t *takers = xcalloc(shapes->paths.count, sizeof(*takers));
+	AUTO_FREE uint32_t *tops = xcalloc(shapes->paths.count, sizeof(*tops));
+	VEC_EACH(index, order)
+		VEC_EACH(path, &shapes->shapes.items[*index].paths)
+			takers[*path] += shapes->shapes.items[*index].count;
+	for (uint32_t i = 1; i < shapes->paths.count; i++)
+		tops[i] = shapes->paths.items[i].parent ? tops[shapes->paths.items[i].parent] : i;
+	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
+	for (size_t i = 0; i < order->count; i++)
+		VEC_EACH(path, &shapes->shapes.items[order->items[i]].paths)
+			if (tops[*path] == *path || takers[*path] < COMMON_SHARE * takers[tops[*path]])
+				sketch_add(&sketches[i], *path);
+	return sketches;
+}
+
+static void add_shape(struct group *group, const struct shapes *shapes, uint32_t index, uint32_t *held_out)
+{
+	const struct shape *shape = &shapes->shapes.items[index];
+	held_out[index] = (group->all_units + shape->count) / 5 - group->all_units / 5;
+	uint32_t kept = shape->count - held_out[index];
+	group->is_edge = (group->is_edge || !group->all_units) && shape->is_edge;
+	group->all_units += shape->count;
+	group->units += kept;
+	group->calls += shape->calls;
+	vec_push(&group->shapes, index);
+	AUTO_VEC u32_vec functions = kept ? shape_functions(shapes, shape) : (u32_vec){ 0 };
+	VEC_EACH(function, &functions)
+		*map_at(&group->presence, *function) += kept;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	return COMPARE(b->all_units, a->all_units) ?: COMPARE(a->shapes.items[0], b->shapes.items[0]);
+}
+
+// An edge that does real work, such as writing the replies, is a unit like any other.
+static void keep_working_edges(group_vec *groups)
+{
+	uint64_t calls = 0;
+	VEC_EACH(group, groups)
+		calls += group->calls;
+	uint64_t units = 0;
+	VEC_EACH(group, groups)
+		units += group->is_edge ? 0 : group->all_units;
+	VEC_EACH(group, groups)
+		group->is_edge &= units && 10 * group->calls / group->all_units < calls / units;
+}
+
+group_vec groups_make(const struct shapes *shapes, uint32_t loop, uint32_t *held_out)
+{
+	AUTO_VEC u32_vec order = most_frequent_first(shapes, loop);
+	AUTO_FREE struct sketch *sketches = sketch_shapes(shapes, &order);
+	AUTO_FREE uint32_t *clusters = cluster_sketches(sketches, order.count, CUT);
+	AUTO_MAP struct map group_of = { 0 };
+	group_vec groups = { 0 };
+	for (size_t i = 0; i < order.count; i++) {
+		uint64_t *number = map_at(&group_of, clusters[i]);
+		if (!*number) {
+			vec_extend(&groups, 1);
+			*number = groups.count;
+		}
+		add_shape(&groups.items[*number - 1], shapes, order.items[i], held_out);
+	}
+	keep_working_edges(&groups);
+	vec_sort(&groups, largest_first);
+	return groups;
+}
+
+void groups_free(group_vec *groups)
+{
+	VEC_EACH(group, groups) {
+		vec_free(&group->shapes);
+		map_free(&group->presence);
+	}
+	vec_free(groups);
+}

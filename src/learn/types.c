@@ -1,0 +1,227 @@
+#include "learn/types.h"
+
+#include "learn/groups.h"
+
+#define KEY_RECALL 0.98
+// A guard's cost is paid by every unit that runs it, each time it does.
+#define MOST_CALLS_PER_UNIT 4
+
+struct typer {
+	struct catalog *catalog;
+	const struct shapes *shapes;
+	struct typing *out;
+	uint32_t loop;
+	struct map everywhere; // For each function, how many of the loop's units ran it.
+	struct map in_edges;
+};
+
+// A function that nearly every unit of a group runs.
+struct candidate {
+	uint32_t function;
+	double precision; // Of the units that ran it, the share in this group.
+	double reach;	  // Of the group's usual paths, the share that lies beneath it.
+	bool is_handler;
+};
+
+typedef VEC(struct candidate) candidate_vec;
+
+static double share_running(const struct group *group, uint32_t function)
+{
+	return (double)map_get(&group->presence, function) / group->units;
+}
+
+static candidate_vec list_candidates(const struct typer *typer, const struct group *group, double recall)
+{
+	const struct shape *usual = &typer->shapes->shapes.items[group->shapes.items[0]];
+	AUTO_MAP struct map beneath = { 0 };
+	candidate_vec candidates = { 0 };
+	for (size_t i = usual->paths.count; i--;) {
+		const struct path *path = &typer->shapes->paths.items[usual->paths.items[i]];
+		uint64_t size = map_get(&beneath, usual->paths.items[i]) + 1;
+		*map_at(&beneath, path->parent) += size;
+		uint64_t runners = map_get(&typer->everywhere, path->function);
+		if (share_running(group, path->function) < recall || catalog_is_runtime(typer->catalog, path->function) ||
+		    typer->shapes->function_calls[path->function] > (uint64_t)(MOST_CALLS_PER_UNIT * 1.25 * (double)runners) ||
+		    map_get(&typer->in_edges, path->function) * 20 > runners)
+			continue;
+		double precision = (double)map_get(&group->presence, path->function) / (double)runners;
+		vec_push(&candidates, { path->function, precision, (double)size / (double)usual->paths.count, path->is_handler });
+	}
+	return candidates;
+}
+
+static bool has_name(const struct typer *typer, uint32_t function)
+{
+	AUTO_FREE char *name = catalog_name(typer->catalog, function);
+	return name != NULL;
+}
+
+// Of those that are at least this precise, the one under which most of the group's work happens.
+static const struct candidate *widest(const struct typer *typer, const candidate_vec *candidates, double precision, bool must_have_name)
+{
+	const struct candidate *best = NULL;
+	VEC_EACH(candidate, candidates)
+		if (candidate->precision >= precision && (!best || candidate->reach >= best->reach) && (!must_have_name || has_name(typer, candidate->function)))
+			best = candidate;
+	return best;
+}
+
+static double best_precision(const candidate_vec *candidates)
+{
+	double best = 0;
+	VEC_EACH(candidate, candidates)
+		best = MAX(best, candidate->precision);
+	return best;
+}
+
+static const struct candidate *most_telling(const struct typer *typer, const struct group *group, const candidate_vec *candidates)
+{
+	double needed = 0.6 * best_precision(candidates);
+	const struct candidate *best = widest(typer, candidates, needed, false), *handler = NULL;
+	if (!best || best->reach < 0.8 || !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
+		return best;
+	// Training saw one kind of request, so the code that serves them all seems telling. Another
+	// kind would then pass for this one. The request's own handler is the safer choice.
+	VEC_EACH(candidate, candidates)
+		if (candidate->is_handler && candidate->precision >= needed && candidate->reach < 0.8 && candidate->reach >= 0.1 && (!handler || candidate->reach > handler->reach))
+			handler = candidate;
+	return handler ? handler : best;
+}
+
+// The earlier type that these units would be taken for.
+static struct type *find_relative(const struct typer *typer, const struct group *group)
+{
+	struct type *best = NULL;
+	VEC_EACH(type, &typer->out->types) {
+		uint32_t key = typer->out->guards.items[type->key];
+		// A later type whose key fires too is the more specific, if it also runs the earlier key.
+		if (type->loop == typer->loop && share_running(group, key) > 0.5 &&
+		    (!best || 2 * map_get(&type->presence, typer->out->guards.items[best->key]) > type->units))
+			best = type;
+	}
+	return best;
+}
+
+static uint32_t guard_for(struct typing *typing, uint32_t function)
+{
+	for (uint32_t i = 0; i < typing->guards.count; i++)
+		if (typing->guards.items[i] == function)
+			return i;
+	vec_push(&typing->guards, function);
+	return typing->guards.count - 1;
+}
+
+static struct type *add_type(struct typer *typer, const struct group *group, const candidate_vec *candidates, const struct candidate *key)
+{
+	const struct candidate *named = has_name(typer, key->function) ? key : widest(typer, candidates, 0.9 * key->precision, true);
+	return vec_push(&typer->out->types, {
+		.loop = typer->loop,
+		.namesake = named ? named->function : key->function,
+		.key = guard_for(typer->out, key->function),
+		.mean_calls = (double)group->calls / group->all_units,
+	});
+}
+
+// A relative that does far more work, in code of its own, is a type apart. Anything less is a
+// variation, such as a table that had to grow, and its units belong with the ordinary ones.
+static struct type *place_group(struct typer *typer, const struct group *group, bool is_notable)
+{
+	struct type *relative = find_relative(typer, group);
+	if (relative && (double)group->calls / group->all_units < 2 * relative->mean_calls)
+		return relative;
+	if (typer->out->types.count == MAX_TYPES || !is_notable)
+		return relative;
+	AUTO_VEC candidate_vec candidates = list_candidates(typer, group, KEY_RECALL);
+	if (!candidates.count) {
+		vec_free(&candidates);
+		candidates = list_candidates(typer, group, 0.6);
+	}
+	const struct candidate *key = most_telling(typer, group, &candidates);
+	if (!key || (relative && (key->precision < 0.5 || 2 * map_get(&relative->presence, key->function) > relative->units)))
+		return relative;
+	return add_type(typer, group, &candidates, key);
+}
+
+static void add_presence(struct map *total, const struct map *presence)
+{
+	MAP_EACH(entry, presence)
+		*map_at(total, entry->key) += entry->value;
+}
+
+static void type_loop(struct typer *typer, uint32_t *held_out, const float *longest_ticks, double notable_ticks)
+{
+	__attribute__((cleanup(groups_free))) group_vec groups = groups_make(typer->shapes, typer->loop, held_out);
+	VEC_EACH(group, &groups) {
+		add_presence(&typer->everywhere, &group->presence);
+		if (group->is_edge)
+			add_presence(&typer->in_edges, &group->presence);
+	}
+	VEC_EACH(group, &groups) {
+		bool is_notable = group->all_units > 1 || longest_ticks[group->shapes.items[0]] >= notable_ticks;
+		struct type *type = group->is_edge ? NULL : place_group(typer, group, is_notable);
+		if (!type)
+			continue;
+		type->units += group->units;
+		add_presence(&type->presence, &group->presence);
+		VEC_EACH(shape, &group->shapes)
+			typer->out->type_of_shape[*shape] = type - typer->out->types.items;
+	}
+	map_free(&typer->everywhere);
+	map_free(&typer->in_edges);
+}
+
+static void enrol_voters(struct typing *typing)
+{
+	VEC_EACH(type, &typing->types) {
+		votes_add(&type->voters, type->key);
+		for (uint32_t guard = 0; guard < typing->guards.count; guard++)
+			if (2 * map_get(&type->presence, typing->guards.items[guard]) > type->units)
+				votes_add(&type->voters, guard);
+	}
+}
+
+static void test_guards(struct typing *typing, const struct shapes *shapes, const uint32_t *held_out)
+{
+	AUTO_FREE struct rules *rules = xcalloc(1, sizeof(*rules));
+	VEC_EACH(type, &typing->types)
+		rules->classes[rules->type_count++] = (struct class_rule){ type->voters, 0, type->loop, type->key };
+	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->function_count, 1);
+	for (uint32_t guard = 0; guard < typing->guards.count; guard++)
+		guard_of[typing->guards.items[guard]] = guard + 1;
+	for (size_t i = 0; i < shapes->shapes.count; i++) {
+		if (!held_out[i] || typing->type_of_shape[i] == NO_TYPE)
+			continue;
+		struct votes fired = { 0 };
+		VEC_EACH(path, &shapes->shapes.items[i].paths)
+			if (guard_of[shapes->paths.items[*path].function])
+				votes_add(&fired, guard_of[shapes->paths.items[*path].function] - 1);
+		typing->held_out_units += held_out[i];
+		if (rules_elect(rules, shapes->shapes.items[i].loop, &fired) == typing->type_of_shape[i])
+			typing->held_out_right += held_out[i];
+	}
+}
+
+struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count, double notable_ticks)
+{
+	size_t count = shapes->shapes.count;
+	struct typing typing = { .type_of_shape = xcalloc(count, sizeof(uint32_t)) };
+	memset(typing.type_of_shape, 0xff, count * sizeof(uint32_t));
+	AUTO_FREE uint32_t *held_out = xcalloc(count, sizeof(*held_out));
+	AUTO_FREE float *longest_ticks = xcalloc(count, sizeof(*longest_ticks));
+	VEC_EACH(unit, &shapes->units)
+		longest_ticks[unit->shape] = MAX(longest_ticks[unit->shape], unit->ticks);
+	for (uint32_t loop = 0; loop < loop_count; loop++)
+		type_loop(&(struct typer){ catalog, shapes, &typing, loop }, held_out, longest_ticks, notable_ticks);
+	enrol_voters(&typing);
+	test_guards(&typing, shapes, held_out);
+	return typing;
+}
+
+void typing_free(struct typing *typing)
+{
+	VEC_EACH(type, &typing->types)
+		map_free(&type->presence);
+	vec_free(&typing->types);
+	vec_free(&typing->guards);
+	free(typing->type_of_shape);
+}

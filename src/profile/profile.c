@@ -1,0 +1,97 @@
+#include "profile/profile.h"
+
+const char *basis_name(enum basis basis)
+{
+#define X(id, name) name,
+	static const char *const names[] = { BASES(X) };
+#undef X
+	return names[basis];
+}
+
+static void functions_free(profile_function_vec *functions)
+{
+	VEC_EACH(function, functions)
+		free(function->name);
+	vec_free(functions);
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	VEC_EACH(module, &profile->modules)
+		free(module->path);
+	VEC_EACH(loop, &profile->loops) {
+		VEC_EACH(marker, &loop->markers) {
+			free(marker->caller);
+			functions_free(&marker->callees);
+		}
+		functions_free(&loop->homes);
+		vec_free(&loop->markers);
+		vec_free(&loop->waits);
+	}
+	VEC_EACH(type, &profile->types) {
+		free(type->name);
+		vec_free(&type->functions);
+	}
+	functions_free(&profile->guards);
+	vec_free(&profile->modules);
+	vec_free(&profile->loops);
+	vec_free(&profile->types);
+	vec_free(&profile->waiting_code);
+	free(profile->launcher);
+	free(profile);
+}
+
+int profile_find_module(const struct profile *profile, const struct module_id *id)
+{
+	for (size_t i = 0; i < profile->modules.count; i++)
+		if (module_id_equal(&profile->modules.items[i].id, id))
+			return (int)i;
+	return -1;
+}
+
+int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop)
+{
+	AUTO_VEC u64_vec thresholds = { 0 };
+	VEC_EACH(type, &profile->types)
+		if (type->loop == loop)
+			vec_push(&thresholds, type->timing.threshold_ns);
+	vec_sort(&thresholds, compare_u64);
+	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2] : profile->floor_ns;
+}
+
+static uint64_t calls_of_wait(const struct wait_rule *wait)
+{
+	// A program may ask its terminal in more ways than training saw.
+	uint64_t any_on_fd = call_bit(CALL_read) | call_bit(CALL_poll) | call_bit(CALL_ppoll) |
+			     call_bit(CALL_select) | call_bit(CALL_pselect);
+	return wait->frame_count ? call_bit(wait->call) : any_on_fd;
+}
+
+void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules)
+{
+	*rules = (struct rules){ .type_count = profile->types.count };
+	for (size_t i = 0; i < profile->types.count; i++) {
+		const struct profile_type *type = &profile->types.items[i];
+		uint64_t threshold_ticks = (uint64_t)((double)type->timing.threshold_ns * ticks_per_ns);
+		rules->classes[i] = (struct class_rule){ type->voters, threshold_ticks, type->loop, type->key };
+	}
+	VEC_EACH(loop, &profile->loops) {
+		uint32_t index = rules->loop_count++;
+		rules->loops[index] = loop->rule;
+		rules->classes[rules->type_count + index] = (struct class_rule){
+			.threshold_ticks = (uint64_t)((double)profile_untyped_threshold_ns(profile, index) * ticks_per_ns),
+			.loop = index,
+		};
+		VEC_EACH(marker, &loop->markers)
+			rules->markers[rules->marker_count++] = (struct marker_rule){ marker->returns_to, index };
+		VEC_EACH(wait, &loop->waits) {
+			rules->waits[rules->wait_count] = *wait;
+			rules->waits[rules->wait_count++].loop = index;
+			rules->idle_calls |= calls_of_wait(wait);
+		}
+		for (enum libc_call call = 0; loop->rule.by_hand && call_can_wait(call); call++)
+			rules->idle_calls |= call_bit(call);
+	}
+}

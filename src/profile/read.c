@@ -1,0 +1,301 @@
+#include "base/file.h"
+#include "base/json.h"
+#include "profile/file.h"
+
+#include <iconv.h>
+#include <math.h>
+
+#define LONGEST_MS 1e9
+#define MOST_UNITS 1e18
+
+// Reading goes on after a fault, with harmless values, and only the first fault is reported.
+struct reader {
+	struct profile *profile;
+	struct error *err;
+	char place[48]; // Such as "types[3]".
+	size_t marker_count, wait_count;
+};
+
+static void complain(struct reader *in, const char *key, const char *expected)
+{
+	if (!in->err)
+		in->err = error_new("%s%s%s must be %s", in->place, *in->place ? "." : "", key, expected);
+}
+
+static double check_number(struct reader *in, const json_t *value, const char *key, double low, double high, bool whole)
+{
+	double number = json_number_value(value);
+	if (json_is_number(value) && number >= low && number <= high && (!whole || number == floor(number)))
+		return number;
+	AUTO_FREE char *expected = xasprintf("a %snumber from %g to %g", whole ? "whole " : "", low, high);
+	complain(in, key, expected);
+	return low;
+}
+
+static uint64_t read_count(struct reader *in, const json_t *object, const char *key, double most)
+{
+	return (uint64_t)check_number(in, json_object_get(object, key), key, 0, most, true);
+}
+
+static int64_t read_ms(struct reader *in, const json_t *object, const char *key, double least)
+{
+	return llround(check_number(in, json_object_get(object, key), key, least, LONGEST_MS, false) * NS_PER_MS);
+}
+
+static bool read_flag(struct reader *in, const json_t *object, const char *key)
+{
+	if (!json_is_boolean(json_object_get(object, key)))
+		complain(in, key, "true or false");
+	return json_is_true(json_object_get(object, key));
+}
+
+static const char *read_text(struct reader *in, const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	if (!text)
+		complain(in, key, "a string");
+	return text ? text : "";
+}
+
+static char *read_name(struct reader *in, const json_t *object, const char *key)
+{
+	return text_printable(read_text(in, object, key));
+}
+
+static json_t *read_list(struct reader *in, const json_t *object, const char *key, size_t least, size_t most)
+{
+	json_t *list = json_object_get(object, key);
+	if (json_is_array(list) && json_array_size(list) >= least && json_array_size(list) <= most)
+		return list;
+	AUTO_FREE char *expected = xasprintf("a list of %zu to %zu items", least, most);
+	complain(in, key, expected);
+	return NULL;
+}
+
+// Reads "MODULE:" and leaves *text after it.
+static bool parse_module(const struct reader *in, const char **text, uint32_t *module)
+{
+	char *end;
+	unsigned long number = strtoul(*text, &end, 10);
+	if (end == *text || *end != ':' || number >= in->profile->modules.count)
+		return false;
+	*module = number;
+	*text = end + 1;
+	return true;
+}
+
+static bool parse_address(const char **text, uint32_t *address)
+{
+	char *end;
+	unsigned long number = strtoul(*text, &end, 16);
+	if (end == *text || number > INT32_MAX)
+		return false;
+	*address = number;
+	*text = end;
+	return true;
+}
+
+static struct location read_location(struct reader *in, const json_t *object, const char *key)
+{
+	struct location at = { 0 };
+	const char *text = read_text(in, object, key);
+	if (!parse_module(in, &text, &at.module) || !parse_address(&text, &at.address) || *text)
+		complain(in, key, "a module's number and an address, as in \"0:0x1a2b\"");
+	return at;
+}
+
+static u64_vec read_location_set(struct reader *in, const json_t *object, const char *key)
+{
+	u64_vec keys = { 0 };
+	size_t i;
+	json_t *lines = read_list(in, object, key, 0, MAX_MODULES), *line;
+	json_array_foreach(lines, i, line) {
+		struct location at;
+		const char *text = json_string_value(line);
+		bool has_module = text && parse_module(in, &text, &at.module);
+		while (has_module && parse_address(&text, &at.address))
+			vec_push(&keys, location_key(at));
+		if (!has_module || *text)
+			complain(in, key, "a list of modules' numbers with addresses, as in \"0: 1a2b 1c00\"");
+	}
+	u64_vec_make_set(&keys);
+	return keys;
+}
+
+static profile_function_vec read_functions(struct reader *in, const json_t *object, const char *key, size_t most)
+{
+	profile_function_vec functions = { 0 };
+	size_t i;
+	json_t *list = read_list(in, object, key, 0, most), *item;
+	json_array_foreach(list, i, item)
+		vec_push(&functions, { read_location(in, item, "at"), read_name(in, item, "name") });
+	return functions;
+}
+
+static void read_module(struct reader *in, const json_t *json)
+{
+	struct profile_module *module = vec_extend(&in->profile->modules, 1);
+	module->path = xstrdup(read_text(in, json, "path"));
+	if (!module_id_parse(read_text(in, json, "id"), &module->id))
+		complain(in, "id", "a build ID in hexadecimal");
+	module->function_count = module->refusals[SITE_OK] = read_count(in, json, "functions", UINT32_MAX);
+	const json_t *refused = json_object_get(json, "refused");
+	for (enum refusal refusal = SITE_OK + 1; refusal < REFUSAL_COUNT; refusal++) {
+		if (json_object_get(refused, refusal_name(refusal)))
+			module->refusals[refusal] = read_count(in, refused, refusal_name(refusal), module->refusals[SITE_OK]);
+		module->refusals[SITE_OK] -= module->refusals[refusal];
+	}
+}
+
+static struct wait_rule read_wait(struct reader *in, const json_t *json)
+{
+	enum { DEEPEST_FRAME = 1 << 20 };
+	struct wait_rule wait = { .starts_unit = read_flag(in, json, "starts_unit") };
+	const char *name = read_text(in, json, "call");
+	while (call_can_wait(wait.call) && strcmp(call_name(wait.call), name) != 0)
+		wait.call++;
+	if (!call_can_wait(wait.call))
+		complain(in, "call", "a call that waits, such as \"poll\"");
+	if (json_object_get(json, "fd")) {
+		wait.fd = (int32_t)read_count(in, json, "fd", INT32_MAX);
+		return wait;
+	}
+	size_t i;
+	json_t *frames = read_list(in, json, "frames", 1, MAX_WAIT_FRAMES), *frame;
+	json_array_foreach(frames, i, frame)
+		wait.frames[wait.frame_count++] = (struct wait_frame){ read_location(in, frame, "returns_to"), read_count(in, frame, "offset", i ? DEEPEST_FRAME : 0) };
+	return wait;
+}
+
+static void read_loop(struct reader *in, const json_t *json)
+{
+	struct profile_loop *loop = vec_extend(&in->profile->loops, 1);
+	loop->homes = read_functions(in, json, "homes", MAX_MARKERS);
+	loop->rule.starts_at_wait = read_flag(in, json, "starts_at_wait");
+	loop->rule.one_shot = read_flag(in, json, "one_shot");
+	loop->rule.by_hand = read_flag(in, json, "by_hand");
+	loop->untyped_count = read_count(in, json, "untyped_samples", MOST_UNITS);
+	size_t i;
+	json_t *markers = read_list(in, json, "markers", 0, MAX_MARKERS - in->marker_count), *item;
+	json_array_foreach(markers, i, item)
+		vec_push(&loop->markers, { read_location(in, item, "returns_to"), read_name(in, item, "caller"), read_functions(in, item, "callees", 4096) });
+	json_t *waits = read_list(in, json, "waits", 0, MAX_WAITS - in->wait_count);
+	json_array_foreach(waits, i, item)
+		vec_push(&loop->waits, read_wait(in, item));
+	in->marker_count += loop->markers.count;
+	in->wait_count += loop->waits.count;
+}
+
+static struct timing read_timing(struct reader *in, const json_t *json)
+{
+	struct timing timing = { .threshold_ns = read_ms(in, json, "threshold_ms", 0.001) };
+	timing.samples = read_count(in, json, "samples", MOST_UNITS);
+	timing.median_ns = read_ms(in, json, "median_ms", 0);
+	timing.p99_ns = read_ms(in, json, "p99_ms", 0);
+	timing.max_ns = read_ms(in, json, "max_ms", 0);
+	const char *basis = read_text(in, json, "basis");
+	while (timing.basis + 1 < BASIS_COUNT && strcmp(basis_name(timing.basis), basis) != 0)
+		timing.basis++;
+	if (strcmp(basis_name(timing.basis), basis) != 0)
+		complain(in, "basis", "as learn wrote it, such as \"measured\"");
+	return timing;
+}
+
+static void read_type(struct reader *in, const json_t *json)
+{
+	double last_guard = (double)in->profile->guards.count - 1;
+	struct profile_type *type = vec_extend(&in->profile->types, 1);
+	type->name = read_name(in, json, "name");
+	type->loop = read_count(in, json, "loop", (double)in->profile->loops.count - 1);
+	type->timing = read_timing(in, json);
+	type->key = read_count(in, json, "key", last_guard);
+	votes_add(&type->voters, type->key);
+	size_t i;
+	json_t *voters = read_list(in, json, "voters", 0, MAX_GUARDS), *voter;
+	json_array_foreach(voters, i, voter)
+		votes_add(&type->voters, (unsigned)check_number(in, voter, "voters", 0, last_guard, true));
+	type->functions = read_location_set(in, json, "functions");
+}
+
+static void read_each(struct reader *in, const json_t *json, const char *key, size_t least, size_t most,
+		      void (*read_one)(struct reader *, const json_t *))
+{
+	size_t i;
+	json_t *list = read_list(in, json, key, least, most), *item;
+	json_array_foreach(list, i, item) {
+		snprintf(in->place, sizeof(in->place), "%s[%zu]", key, i);
+		read_one(in, item);
+	}
+	in->place[0] = '\0';
+}
+
+static struct error *read_profile(const json_t *json, struct profile *profile)
+{
+	const char *format = json_string_value(json_object_get(json, "format"));
+	if (!format || strcmp(format, "perfguard-profile") != 0)
+		return error_new("it is JSON, but not a perfguard profile");
+	struct reader in = { .profile = profile };
+	double version = check_number(&in, json_object_get(json, "version"), "version", 1, INT32_MAX, true);
+	if (version > PROFILE_VERSION)
+		return error_hint(error_new("its format is version %g, and this perfguard reads up to %d", version, PROFILE_VERSION),
+				  "Upgrade perfguard, or learn a new profile with this one.");
+	profile->launcher = xstrdup(read_text(&in, json, "launcher"));
+	profile->floor_ns = read_ms(&in, json, "floor_ms", 0.001);
+	profile->held_out_units = read_count(&in, json_object_get(json, "held_out"), "units", MOST_UNITS);
+	profile->held_out_right = read_count(&in, json_object_get(json, "held_out"), "right", MOST_UNITS);
+	read_each(&in, json, "modules", 1, MAX_MODULES, read_module);
+	read_each(&in, json, "loops", 1, MAX_LOOPS, read_loop);
+	profile->guards = read_functions(&in, json, "guards", MAX_GUARDS);
+	read_each(&in, json, "types", 0, MAX_TYPES, read_type);
+	profile->waiting_code = read_location_set(&in, json, "waiting_code");
+	return in.err;
+}
+
+// Windows editors and shells save text as UTF-16, behind a byte order mark. NULL if it is not.
+static char *from_utf16(const char *text, size_t *size)
+{
+	if (*size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
+		return NULL;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	if (converter == (iconv_t)-1)
+		return NULL;
+	size_t unread = *size, room = 2 * *size;
+	char *converted = xcalloc(room + 1, 1), *in = (char *)text, *end = converted;
+	iconv(converter, &in, &unread, &end, &room); // What it cannot convert then fails as JSON.
+	iconv_close(converter);
+	*size = end - converted;
+	return converted;
+}
+
+struct error *profile_parse(const char *text, size_t size, struct profile **out)
+{
+	AUTO_FREE char *converted = from_utf16(text, &size);
+	text = converted ? converted : text;
+	size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	if (size == mark)
+		return error_new("it is empty");
+	if (size >= 15 && memcmp(text, "SQLite format 3", 15) == 0)
+		return error_hint(error_new("it is a store, not a profile"), "Read a store with 'perfguard report'.");
+	json_error_t problem;
+	AUTO_JSON json_t *json = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+	if (!json)
+		return error_new("line %d is not valid JSON: %s", problem.line, problem.text);
+	AUTO(profile_free) struct profile *profile = xcalloc(1, sizeof(*profile));
+	struct error *err = read_profile(json, profile);
+	if (!err)
+		*out = take(&profile);
+	return err;
+}
+
+struct error *profile_load(const char *path, struct profile **out)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	struct error *err = file_read(path, PROFILE_SIZE_LIMIT, &text, &size);
+	if (err)
+		return error_hint(err, "Name a profile, which 'perfguard learn -o PROFILE -- PROGRAM' writes.");
+	err = profile_parse(text, size, out);
+	if (err)
+		return error_hint(error_wrap(err, "cannot use the profile %s", path), "Mend or restore the file, or make a new one with 'perfguard learn'.");
+	return NULL;
+}

@@ -1,0 +1,12 @@
+// An incident in words, as the notice and the report both put it. Results are the caller's.
+#pragma once
+#include "store/incident.h"
+
+// "delCommand took 275 ms (usually 4 us, limit 10 ms)"
+char *words_overrun(const struct incident *incident);
+// "on CPU in dictRelease"
+char *words_cause(const struct incident *incident);
+// "dictRelease < freeSetObject < dbSyncDelete": at most this many frames, outwards from one.
+char *words_stack(const struct call_tree *tree, int32_t from, unsigned most);
+// The culprit; or, as an offset tells a reader little, its nearest caller that has a name.
+int32_t words_named_culprit(const struct incident *incident);

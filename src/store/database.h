@@ -1,0 +1,29 @@
+// A store's SQLite connection, and the helpers that its reader and writer share.
+#pragma once
+#include "base/error.h"
+
+#include <sqlite3.h>
+
+#define STORE_VERSION 1
+#define STORE_APPLICATION_ID 0x70677264 // "pgrd"
+
+struct store {
+	sqlite3 *db;
+	char *path;
+	bool is_empty; // It has no tables yet.
+	int64_t size_cap;
+	int64_t run; // The row of this run, once it is written.
+};
+
+void store_close(struct store *store); // Accepts NULL.
+DEFINE_AUTO(struct store *, store_close)
+DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
+
+// The connection's last failure. Its code is EAGAIN if it may pass: a lock, or a full disk.
+MUST_CHECK struct error *database_error(const struct store *store, const char *verb);
+// Binds one argument for each letter: i for an int64_t, s for a string or NULL. NULL on failure.
+sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...);
+bool database_finish(sqlite3_stmt *statement); // Runs and frees it. Accepts NULL, and then fails.
+bool database_number(const struct store *store, const char *sql, int64_t *out);
+// Fails for a database that is not a store that we can read. An empty one has version 0.
+MUST_CHECK struct error *database_version(const struct store *store, const char *verb, int64_t *version);

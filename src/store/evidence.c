@@ -1,0 +1,108 @@
+#include "store/evidence.h"
+
+#include "base/json.h"
+
+#define TEXT_FIELDS(X) X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack)
+#define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns)
+
+// Keeps any sum over a tree far from overflowing.
+#define LONGEST_NS (INT64_C(1) << 50)
+#define MOST_FRAMES 8192
+
+char *evidence_encode(const struct incident *incident)
+{
+	json_t *modules = json_array(), *frames = json_array(), *others = json_array(), *split = json_object();
+	VEC_EACH(module, &incident->tree.modules)
+		json_array_append_new(modules, json_pack("[os]", json_text(module->path), module_id_text(&module->id).text));
+	VEC_EACH(frame, &incident->tree.frames)
+		json_array_append_new(frames, json_pack("[iiIIoIi]", frame->parent, (int)frame->module, (json_int_t)frame->function, (json_int_t)frame->address, json_text(frame->name), (json_int_t)frame->self_ns, (int)frame->samples));
+	VEC_EACH(other, &incident->others)
+		json_array_append_new(others, json_pack("[ioi]", other->tid, json_text(other->name), other->leaf));
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (incident->split_ns[cause] >= 0)
+			json_object_set_new(split, cause_name(cause), json_integer(incident->split_ns[cause]));
+	AUTO_JSON json_t *json = json_pack("{sb si si so so so so}", "new_path", incident->new_path, "leaf", incident->leaf, "culprit", incident->culprit,
+					   "split_ns", split, "modules", modules, "frames", frames, "others", others);
+#define X(field) \
+	if (incident->field) \
+		json_object_set_new(json, #field, json_text(incident->field));
+	TEXT_FIELDS(X)
+#undef X
+#define X(field) json_object_set_new(json, #field, json_integer(incident->field));
+	TIME_FIELDS(X)
+#undef X
+	return json_dumps(json, JSON_COMPACT);
+}
+
+static char *text_of(const json_t *json)
+{
+	return json_is_string(json) ? text_printable(json_string_value(json)) : NULL;
+}
+
+static int64_t time_of(const json_t *json)
+{
+	return json_is_integer(json) ? MIN(json_integer_value(json), LONGEST_NS) : -1;
+}
+
+static bool is_frame(const struct call_tree *tree, int index)
+{
+	return index >= 0 && (size_t)index < tree->frames.count;
+}
+
+static bool decode_tree(const json_t *json, struct call_tree *tree)
+{
+	size_t i;
+	json_t *item, *name;
+	json_array_foreach(json_object_get(json, "modules"), i, item) {
+		const char *id;
+		if (json_unpack(item, "[os]", &name, &id) < 0 || !json_is_string(name))
+			return false;
+		module_id_parse(id, &vec_push(&tree->modules, { text_of(name) })->id);
+	}
+	json_array_foreach(json_object_get(json, "frames"), i, item) {
+		int parent, module, samples;
+		json_int_t function, address, self_ns;
+		if (json_unpack(item, "[iiIIoIi]", &parent, &module, &function, &address, &name, &self_ns, &samples) < 0 || i >= MOST_FRAMES ||
+		    (parent != NO_FRAME && !is_frame(tree, parent)) || (size_t)module >= tree->modules.count || self_ns < 0 || self_ns >= LONGEST_NS)
+			return false;
+		vec_push(&tree->frames, { parent, module, function, address, text_of(name), self_ns, samples });
+	}
+	return true;
+}
+
+static bool decode_stacks(json_t *json, struct incident *incident)
+{
+	int leaf, culprit;
+	if (!decode_tree(json, &incident->tree) || json_unpack(json, "{si si}", "leaf", &leaf, "culprit", &culprit) < 0)
+		return false;
+	if (is_frame(&incident->tree, leaf) && is_frame(&incident->tree, culprit)) {
+		incident->leaf = leaf;
+		incident->culprit = culprit;
+	}
+	size_t i;
+	json_t *item, *name;
+	json_array_foreach(json_object_get(json, "others"), i, item) {
+		int tid;
+		if (json_unpack(item, "[ioi]", &tid, &name, &leaf) == 0 && is_frame(&incident->tree, leaf))
+			vec_push(&incident->others, { tid, text_of(name), leaf });
+	}
+	return true;
+}
+
+bool evidence_decode(const char *text, struct incident *incident)
+{
+	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+	incident->new_path = json_is_true(json_object_get(json, "new_path"));
+#define X(field) incident->field = text_of(json_object_get(json, #field));
+	TEXT_FIELDS(X)
+#undef X
+#define X(field) incident->field = time_of(json_object_get(json, #field));
+	TIME_FIELDS(X)
+#undef X
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		incident->split_ns[cause] = time_of(json_object_get(json_object_get(json, "split_ns"), cause_name(cause)));
+	if (decode_stacks(json, incident))
+		return true;
+	call_tree_free(&incident->tree);
+	return false;
+}

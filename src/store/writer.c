@@ -1,0 +1,152 @@
+#include "store/writer.h"
+
+#include "base/text.h"
+#include "store/evidence.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define TEXT_OF(number) #number
+#define NUMBER(macro) TEXT_OF(macro)
+
+// docs/formats.md describes the tables.
+static const char schema[] =
+	"CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY AUTOINCREMENT, started_ns INTEGER NOT NULL,"
+	" host TEXT NOT NULL, program TEXT NOT NULL, program_id TEXT NOT NULL,"
+	" unstored INTEGER NOT NULL DEFAULT 0, expired INTEGER NOT NULL DEFAULT 0);"
+	"CREATE TABLE IF NOT EXISTS incidents (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL,"
+	" time_ns INTEGER NOT NULL, pid INTEGER NOT NULL, tid INTEGER NOT NULL, type TEXT,"
+	" elapsed_ns INTEGER NOT NULL, threshold_ns INTEGER NOT NULL, finished INTEGER NOT NULL,"
+	" cause TEXT NOT NULL, blocked_in TEXT, culprit TEXT, evidence TEXT NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS latencies (run INTEGER NOT NULL, type TEXT NOT NULL,"
+	" from_ns INTEGER NOT NULL, to_ns INTEGER NOT NULL, count INTEGER NOT NULL,"
+	" PRIMARY KEY (run, type, from_ns)) WITHOUT ROWID;"
+	"PRAGMA application_id = 1885827684;"
+	"PRAGMA user_version = " NUMBER(STORE_VERSION) ";";
+_Static_assert(STORE_APPLICATION_ID == 1885827684, "a pragma takes only decimal");
+
+// The folder may be one that the watched program can write, and we may be root. So the file must
+// be no link, of either kind, and no other user's. SQLite follows none to its side files either.
+static struct error *claim_file(const char *path, char **real_path)
+{
+	const char *name = text_base_name(path);
+	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+	AUTO_FREE char *real_folder = realpath(folder, NULL);
+	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+	struct stat status;
+	if (fd < 0 && errno == ELOOP)
+		return error_new("cannot write the store %s: it is a symbolic link", path);
+	if (fd < 0 || !real_folder || fstat(fd, &status) < 0)
+		return error_os(errno, "cannot write the store %s", path);
+	if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid())
+		return error_new("cannot write the store %s: it must be a regular file of your own, with no other link to it", path);
+	*real_path = xasprintf("%s/%s", real_folder, name);
+	static const char *const side_files[] = { "-wal", "-shm", "-journal" };
+	for (size_t i = 0; i < LENGTH(side_files); i++) {
+		AUTO_FREE char *side = xasprintf("%s%s", *real_path, side_files[i]);
+		if (lstat(side, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_nlink != 1))
+			return error_new("cannot write the store %s: %s is a link", path, side);
+	}
+	return NULL;
+}
+
+struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out)
+{
+	AUTO_FREE char *real_path = NULL;
+	struct error *err = claim_file(path, &real_path);
+	if (err)
+		return error_hint(err, "Name a file that you may write with -o STORE.");
+	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
+	store->path = xstrdup(path);
+	store->size_cap = size_cap;
+	if (sqlite3_open_v2(real_path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL) != SQLITE_OK)
+		return database_error(store, "write");
+	sqlite3_busy_timeout(store->db, 500);
+	*out = take(&store);
+	return NULL;
+}
+
+static bool execute(struct store *store, const char *sql)
+{
+	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static struct error *commit_if(struct store *store, bool went_well)
+{
+	if (went_well && execute(store, "COMMIT"))
+		return NULL;
+	struct error *err = database_error(store, "write");
+	execute(store, "ROLLBACK");
+	return err;
+}
+
+struct error *store_begin_run(struct store *store, const struct run_facts *facts)
+{
+	int64_t version;
+	struct error *err = store->run ? NULL : database_version(store, "write", &version);
+	if (err || store->run)
+		return err;
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof(host) - 1);
+	// A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death
+	// without waiting for the disk; only a power cut can lose the latest ones. The program's
+	// start waits for this first commit, so it does not wait for the disk at all.
+	bool done = execute(store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
+		    (version || execute(store, schema)) &&
+		    database_finish(database_prepare(store, "INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)", "isss", facts->started_ns, host, facts->program, facts->program_id));
+	err = commit_if(store, done);
+	execute(store, "PRAGMA synchronous = NORMAL");
+	store->run = err ? 0 : sqlite3_last_insert_rowid(store->db);
+	return err;
+}
+
+// Freed pages are used again, so the file stops growing.
+static bool make_room(struct store *store)
+{
+	int64_t used, newest_expired;
+	if (!database_number(store, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size", &used))
+		return false;
+	if (used <= store->size_cap)
+		return true;
+	return database_number(store, "SELECT min(id) + (max(id) - min(id)) / 10 FROM incidents", &newest_expired) &&
+	       database_finish(database_prepare(store, "UPDATE runs SET expired = expired + gone FROM (SELECT run, count(*) AS gone FROM incidents WHERE id <= ? GROUP BY run) WHERE id = run", "i", newest_expired)) &&
+	       database_finish(database_prepare(store, "DELETE FROM incidents WHERE id <= ?", "i", newest_expired)) &&
+	       database_finish(database_prepare(store, "DELETE FROM latencies WHERE run < (SELECT min(coalesce(min(run), ?1), ?1) FROM incidents)", "i", store->run));
+}
+
+struct error *store_put_incident(struct store *store, struct incident *incident)
+{
+	AUTO_FREE char *evidence = evidence_encode(incident);
+	AUTO_FREE char *culprit = incident->culprit == NO_FRAME ? NULL : call_tree_label(&incident->tree, incident->culprit);
+	bool done = execute(store, "BEGIN IMMEDIATE") && make_room(store) &&
+		    database_finish(database_prepare(store, "REPLACE INTO incidents VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiisiiissss",
+			incident->id, store->run, incident->time_ns, (int64_t)incident->pid, (int64_t)incident->tid, incident->type, incident->elapsed_ns,
+			incident->threshold_ns, (int64_t)incident->finished, cause_name(incident->cause), incident->blocked_in, culprit, evidence));
+	struct error *err = commit_if(store, done);
+	if (!err)
+		incident->id = sqlite3_last_insert_rowid(store->db);
+	return err;
+}
+
+struct error *store_remove_incident(struct store *store, int64_t id)
+{
+	return database_finish(database_prepare(store, "DELETE FROM incidents WHERE id = ?", "i", id)) ? NULL : database_error(store, "write");
+}
+
+struct error *store_add_counts(struct store *store, const struct latency_count *counts, size_t count, uint64_t unstored)
+{
+	bool done = execute(store, "BEGIN IMMEDIATE") &&
+		    (!unstored || database_finish(database_prepare(store, "UPDATE runs SET unstored = unstored + ? WHERE id = ?", "ii", (int64_t)unstored, store->run)));
+	AUTO(sqlite3_finalize) sqlite3_stmt *add = done ? database_prepare(store, "INSERT INTO latencies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count", "i", store->run) : NULL;
+	done = add;
+	for (size_t i = 0; i < count && done; i++) {
+		sqlite3_bind_text(add, 2, counts[i].type ? counts[i].type : "", -1, SQLITE_STATIC);
+		sqlite3_bind_int64(add, 3, counts[i].from_ns);
+		sqlite3_bind_int64(add, 4, counts[i].to_ns);
+		sqlite3_bind_int64(add, 5, (int64_t)counts[i].count);
+		done = sqlite3_step(add) == SQLITE_DONE && sqlite3_reset(add) == SQLITE_OK;
+	}
+	return commit_if(store, done);
+}

@@ -1,0 +1,17 @@
+// An incident as the watchdog hands it over: without names, a culprit or peers. Those take time
+// that the watchdog cannot spare.
+#pragma once
+#include "watch/samples.h"
+
+struct finding {
+	uint64_t serial;	   // The same for every version of one incident.
+	struct incident *incident; // NULL takes the incident back.
+	file_vec files;		   // One for each module of its tree.
+	uint32_t class;
+	bool is_final;
+};
+
+void finding_free(struct finding *finding);
+// Names the frames and chooses the culprit.
+void finding_complete(struct finding *finding, const struct profile *profile);
+bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file, uint64_t function);

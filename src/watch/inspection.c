@@ -1,0 +1,278 @@
+#include "watch/inspection.h"
+
+#include "base/notice.h"
+#include "watch/ptrace.h"
+
+#include <errno.h>
+
+#define FIRST_PERIOD_NS (200 * NS_PER_US)
+#define SHORTEST_INTERVAL_NS NS_PER_MS
+#define LONGEST_INTERVAL_NS (NS_PER_S / 2)
+enum {
+	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
+	INTERVAL_DIVISOR = 64,
+	MOST_SAMPLERS = 16, // Their rings are locked in memory.
+	MOST_THREADS_GLANCED = 256,
+	MOST_OTHERS = 8,
+};
+
+static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
+{
+	struct perf_sampler *sampler = inspector->open_samplers < MOST_SAMPLERS ? perf_open(tid, inspector->perf, FIRST_PERIOD_NS) : NULL;
+	inspector->open_samplers += sampler != NULL;
+	return sampler;
+}
+
+static void close_sampler(struct inspector *inspector, struct perf_sampler **sampler)
+{
+	inspector->open_samplers -= *sampler != NULL;
+	perf_close(take(sampler));
+}
+
+static int32_t add_stack(struct inspector *inspector, struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
+{
+	unwind(inspection->space, &inspector->capture, &inspector->stack);
+	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
+}
+
+static void add_sample(struct inspector *inspector, struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
+{
+	if (add_stack(inspector, inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
+		return;
+	if (!inspection->first_stack_ns)
+		inspection->first_stack_ns = inspector->capture.time_ns;
+	const struct profile_loop *loop = &inspector->profile->loops.items[inspection->unit.loop];
+	const struct stack *stack = &inspector->stack;
+	bool is_home = !loop->homes.count;
+	for (size_t i = 0; i < stack->count; i++)
+		is_home |= finding_is_home(loop, stack->frames[i].file, stack->frames[i].function);
+	inspection->samples_at_home += is_home;
+	inspection->samples_away += !is_home && stack->is_whole;
+}
+
+static bool is_still_running(const struct inspection *inspection)
+{
+	return inspection->unit.slot->start_ticks == inspection->unit.start_ticks;
+}
+
+// Samples from later than `until_ns` may be of the next unit.
+static void drain_sampler(struct inspector *inspector, struct inspection *inspection, int64_t until_ns)
+{
+	int64_t weight_ns;
+	while (inspection->sampler && (until_ns != INT64_MAX || is_still_running(inspection)) && perf_next(inspection->sampler, &inspector->capture, &weight_ns))
+		if (inspector->capture.time_ns <= until_ns)
+			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+}
+
+static void sample_running(struct inspector *inspector, struct inspection *inspection, int64_t weight_ns)
+{
+	if (inspector->perf == PERF_REFUSED) {
+		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot, &inspector->capture);
+		if (!code && is_still_running(inspection))
+			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+		else if (code == EPERM)
+			inspection->refusal = code;
+	} else if (!inspection->sampler) {
+		inspection->sampler = open_sampler(inspector, inspection->unit.tid);
+		if (!inspection->sampler && inspector->open_samplers < MOST_SAMPLERS)
+			inspection->refusal = errno;
+	}
+}
+
+static void wait_site_free(struct wait_site *wait)
+{
+	free(wait->call_name);
+	free(wait->file);
+	free(wait->channel);
+	free(wait->kernel_stack);
+}
+
+// A majority vote, so that only one site's details are held at a time.
+static void note_wait(struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
+{
+	struct wait_site *wait = &inspection->wait;
+	bool is_same = wait->lead_ns && wait->call == glance->call && wait->first_argument == glance->arguments[0];
+	wait->lead_ns += is_same ? weight_ns : -weight_ns;
+	if (wait->lead_ns > 0)
+		return;
+	wait_site_free(wait);
+	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
+	*wait = (struct wait_site){
+		glance->call, glance->arguments[0], MAX(-wait->lead_ns, 1), thread_call_name(glance), thread_waited_file(pid, tid, glance),
+		xstrdup(*glance->wait_channel ? glance->wait_channel : NULL), thread_kernel_stack(pid, tid),
+	};
+}
+
+static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
+{
+	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
+		if (exchange->slots.slots[i].state == SLOT_LIVE && exchange->slots.slots[i].tid == tid)
+			return &exchange->slots.slots[i];
+	return NULL;
+}
+
+static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid)
+{
+	struct glance glance;
+	const struct slot *slot = find_slot(inspector->exchange, tid);
+	if ((slot && !slot->start_ticks) || !thread_glance(inspection->unit.pid, tid, &glance) || (!slot && thread_seems_idle(&glance)))
+		return;
+	struct side_look *other = vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
+	memcpy(other->name, glance.stat.name, sizeof(other->name));
+	// A thread with no slot cannot shake hands before a ptrace stop, and so is not stopped.
+	if (glance.state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
+		other->sampler = open_sampler(inspector, tid);
+	else if (thread_capture(inspection->unit.pid, tid, &glance, &inspector->capture))
+		other->leaf = add_stack(inspector, inspection, SAMPLE_WAITING, 0);
+}
+
+// Whoever holds the lock that the unit waits for may be a thread that has no units.
+static void look_aside(struct inspector *inspector, struct inspection *inspection)
+{
+	inspection->has_looked_aside = true;
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", inspection->unit.pid);
+	for (size_t i = 0; i < MIN(threads.count, MOST_THREADS_GLANCED) && inspection->others.count < MOST_OTHERS; i++)
+		if ((pid_t)threads.items[i] != inspection->unit.tid)
+			look_at_other(inspector, inspection, (pid_t)threads.items[i]);
+}
+
+static void collect_others(struct inspector *inspector, struct inspection *inspection)
+{
+	int64_t weight_ns;
+	VEC_EACH(other, &inspection->others) {
+		if (other->sampler && perf_next(other->sampler, &inspector->capture, &weight_ns)) {
+			other->leaf = add_stack(inspector, inspection, SAMPLE_RUNNING, 0);
+			close_sampler(inspector, &other->sampler);
+		}
+	}
+}
+
+static void sample_waiting(struct inspector *inspector, struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
+{
+	if (glance->refusal && glance->refusal != ESRCH && glance->refusal != ENOENT)
+		inspection->refusal = glance->refusal;
+	// If the unit has ended meanwhile, this is the wait for the next request.
+	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance, &inspector->capture) || !is_still_running(inspection))
+		return;
+	add_sample(inspector, inspection, SAMPLE_WAITING, weight_ns);
+	if (glance->state != CAUSE_BLOCKED)
+		return;
+	note_wait(inspection, glance, weight_ns);
+	if (!inspection->has_looked_aside && inspection->samples_at_home >= 3)
+		look_aside(inspector, inspection);
+}
+
+static bool begin(struct inspector *inspector, struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+{
+	const struct unit *unit = &inspection->unit;
+	inspection->began_ns = inspection->last_look_ns = now_ns;
+	inspection->first_stat = glance->stat;
+	inspection->has_schedule = proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
+	inspection->last_schedule = inspection->first_schedule;
+	// The slot could name any process, and we may be root. This also finds one that has exec'd.
+	inspection->refusal = space_read(&inspector->files, unit->pid, inspector->exchange->slots_inode, &inspection->space);
+	return inspection->refusal != EXDEV;
+}
+
+bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns)
+{
+	struct glance glance;
+	bool is_first = !inspection->began_ns;
+	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance) || (is_first && !begin(inspector, inspection, &glance, now_ns)))
+		return false;
+	int64_t interval_ns = MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+	inspection->next_look_ns = now_ns + interval_ns;
+	if (!is_still_running(inspection))
+		return true;
+	// The change of state came, on average, halfway between the two looks.
+	int64_t since_ns = now_ns - inspection->last_look_ns;
+	inspection->seen_ns[is_first ? glance.state : inspection->state] += since_ns / 2;
+	inspection->seen_ns[glance.state] += MAX(since_ns / 2, 1);
+	inspection->state = glance.state;
+	inspection->last_look_ns = now_ns;
+	inspection->last_stat = glance.stat;
+	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+	if (!inspection->space)
+		return true;
+	if (inspection->sampler)
+		perf_set_period(inspection->sampler, interval_ns);
+	if (glance.state == CAUSE_ON_CPU)
+		sample_running(inspector, inspection, MAX(since_ns, interval_ns));
+	else
+		sample_waiting(inspector, inspection, &glance, MAX(since_ns, interval_ns));
+	drain_sampler(inspector, inspection, INT64_MAX);
+	collect_others(inspector, inspection);
+	return true;
+}
+
+void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns)
+{
+	if (!inspection->began_ns)
+		return;
+	if (end_ns > inspection->last_look_ns && inspection->state)
+		inspection->seen_ns[inspection->state] += end_ns - inspection->last_look_ns;
+	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+	drain_sampler(inspector, inspection, end_ns);
+	collect_others(inspector, inspection);
+}
+
+void inspection_free(struct inspector *inspector, struct inspection *inspection)
+{
+	close_sampler(inspector, &inspection->sampler);
+	VEC_EACH(other, &inspection->others)
+		close_sampler(inspector, &other->sampler);
+	vec_free(&inspection->others);
+	wait_site_free(&inspection->wait);
+	samples_free(&inspection->samples);
+	space_free(inspection->space);
+}
+
+bool inspection_is_astray(const struct inspection *inspection)
+{
+	return inspection->samples_away && !inspection->samples_at_home;
+}
+
+static char *explain_no_stack(const struct inspection *inspection)
+{
+	if (inspection->refusal == EACCES || inspection->refusal == EPERM) {
+		NOTICE_ONCE("incidents have no stacks, because the kernel does not let perfguard inspect the program. If it drops privileges or is not dumpable, run perfguard as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. Otherwise allow perf_event_open or ptrace.");
+		return xstrdup("the kernel refused to let the thread be inspected");
+	}
+	if (inspection->refusal && inspection->refusal != ESRCH && inspection->refusal != ENOENT) {
+		NOTICE_ONCE("incidents have no stacks: %s. Raise the limits on open files and memory (ulimit -n, -l, -v).", strerror(inspection->refusal));
+		return xasprintf("the thread could not be inspected: %s", strerror(inspection->refusal));
+	}
+	return xstrdup(inspection->began_ns ? "the unit ended before a sample was taken" : "the unit was not inspected: it ended first, or too many were overrunning");
+}
+
+void inspection_report(const struct inspection *inspection, struct observations *seen, struct finding *finding)
+{
+	struct incident *incident = finding->incident;
+	memcpy(seen->seen_ns, inspection->seen_ns, sizeof(seen->seen_ns));
+	seen->run_while_seen_ns = inspection->has_schedule ? inspection->last_schedule.run_ns - inspection->first_schedule.run_ns : -1;
+	seen->wait_while_seen_ns = inspection->has_schedule ? inspection->last_schedule.wait_ns - inspection->first_schedule.wait_ns : -1;
+	if (inspection->state) {
+		seen->system_ns = inspection->last_stat.system_ns - inspection->first_stat.system_ns;
+		seen->minor_faults = inspection->last_stat.minor_faults - inspection->first_stat.minor_faults;
+	}
+	incident->cause = verdict_reach(seen, incident->split_ns);
+
+	const int64_t *split = incident->split_ns;
+	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
+	const int64_t time_ns[SAMPLE_KINDS] = {
+		[SAMPLE_RUNNING] = split[CAUSE_ON_CPU] + faulting_ns,
+		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns + split[CAUSE_STOPPED],
+	};
+	samples_export(&inspection->samples, time_ns, &incident->tree, &finding->files);
+	if (inspection->samples.count)
+		incident->first_stack_ns = MAX(inspection->first_stack_ns - inspection->unit.start_ns - incident->threshold_ns, 0);
+	else
+		incident->no_stack = explain_no_stack(inspection);
+	incident->blocked_in = xstrdup(inspection->wait.call_name);
+	incident->blocked_on = xstrdup(inspection->wait.file);
+	incident->wait_channel = xstrdup(inspection->wait.channel);
+	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
+	VEC_EACH(other, &inspection->others)
+		if (other->leaf != NO_FRAME && incident->cause == CAUSE_BLOCKED)
+			vec_push(&incident->others, { other->tid, xstrdup(other->name), other->leaf });
+}

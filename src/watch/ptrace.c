@@ -1,0 +1,80 @@
+#include "watch/ptrace.h"
+
+#include "base/clock.h"
+#include "base/proc.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+enum { PATIENCE_US = 100000 };
+
+struct errand {
+	pid_t tid;
+	struct slot *slot;
+	struct capture *capture;
+};
+
+static int capture_stopped(const struct errand *errand, int status)
+{
+	struct user_regs_struct user;
+	struct capture *capture = errand->capture;
+	if (ptrace(PTRACE_GETREGS, errand->tid, NULL, &user) < 0)
+		return errno;
+	// A signal, or job control, may have stopped it first. That is not ours to undo.
+	bool is_ours = status >> 8 == (SIGTRAP | PTRACE_EVENT_STOP << 8);
+	if (is_ours && x86_restart_interrupted_call(&user))
+		ptrace(PTRACE_SETREGS, errand->tid, NULL, &user);
+	capture->tid = errand->tid;
+	capture->time_ns = clock_now_ns();
+	capture->registers = x86_registers_from_ptrace(&user);
+	capture->stack_size = proc_read_memory(errand->tid, capture->registers.values[X86_REG_SP], capture->stack, sizeof(capture->stack));
+	return 0;
+}
+
+// When this process ends, however it does, the kernel lets the thread go.
+static int run_errand(void *argument)
+{
+	const struct errand *errand = argument;
+	sigset_t alarm;
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	signal(SIGALRM, SIG_DFL);
+	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = PATIENCE_US }, NULL);
+	if (ptrace(PTRACE_SEIZE, errand->tid, NULL, NULL) < 0)
+		return errno;
+
+	int status;
+	errand->slot->stop_pending = true;
+	bool is_stopping = !errand->slot->in_call && ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) == 0;
+	errand->slot->stop_pending = false; // The stop now comes before the thread's next call.
+	if (!is_stopping)
+		return EBUSY;
+	if (waitpid(errand->tid, &status, __WALL) < 0 || !WIFSTOPPED(status))
+		return ESRCH;
+	int result = capture_stopped(errand, status);
+	long held_signal = status >> 16 ? 0 : WSTOPSIG(status);
+	ptrace(PTRACE_DETACH, errand->tid, NULL, held_signal);
+	return result;
+}
+
+// A child does the tracing, in our memory. So if we are stopped or killed at the wrong moment, the
+// thread is not left stopped, or with a call that was never resumed.
+int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture)
+{
+	static _Alignas(16) char stack[32768];
+	if (slot->in_call)
+		return EBUSY;
+	struct errand errand = { tid, slot, capture };
+	pid_t child = clone(run_errand, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, &errand);
+	int status;
+	if (child < 0 || waitpid(child, &status, __WALL) < 0)
+		return errno;
+	if (WIFSIGNALED(status))
+		return WTERMSIG(status) == SIGSYS ? EPERM : ETIMEDOUT;
+	return WEXITSTATUS(status);
+}

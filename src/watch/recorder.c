@@ -1,0 +1,248 @@
+#include "watch/recorder.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "report/words.h"
+#include "watch/sockets.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum {
+	MOST_WAITING = 512,
+	NOTICES_PER_S = 10,
+};
+
+struct job {
+	struct finding finding;
+	pid_t peer_pid; // If set, the job is only to look up this link's peer.
+	char *link;
+	struct latency_count *counts;
+	size_t count;
+	uint64_t unstored;
+	bool is_counts, is_prepared;
+};
+
+// What we remember of an incident until its final version.
+struct open_incident {
+	uint64_t serial;
+	int64_t id;
+	char *peer;
+	bool was_announced;
+};
+
+struct recorder {
+	struct recorder_options options;
+	pthread_t thread;
+	pthread_mutex_t lock; // Guards the fields down to the blank line.
+	pthread_cond_t changed;
+	struct job queue[MOST_WAITING];
+	size_t head, tail;
+	uint64_t dropped;
+	bool is_stopping;
+
+	VEC(struct open_incident) open;
+	int64_t notice_second;
+	unsigned notices;
+};
+
+static struct open_incident *find_open(struct recorder *recorder, uint64_t serial)
+{
+	VEC_EACH(open, &recorder->open)
+		if (open->serial == serial)
+			return open;
+	return vec_push(&recorder->open, { serial });
+}
+
+static void close_open(struct recorder *recorder, struct open_incident *open)
+{
+	free(open->peer);
+	*open = recorder->open.items[--recorder->open.count];
+}
+
+static void announce(struct recorder *recorder, const struct incident *incident)
+{
+	int64_t second = clock_now_ns() / NS_PER_S;
+	recorder->notices = second == recorder->notice_second ? recorder->notices + 1 : 0;
+	recorder->notice_second = second;
+	if (recorder->notices == NOTICES_PER_S)
+		NOTICE_ONCE("incidents are coming too fast to announce them all; 'perfguard report' has the rest");
+	if (recorder->options.is_quiet || recorder->notices >= NOTICES_PER_S)
+		return;
+	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
+	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
+	AUTO_FREE char *stack = incident->culprit == NO_FRAME ? NULL : words_stack(&incident->tree, incident->culprit, 5);
+	notice_with_detail(line, stack);
+}
+
+static void prepare(struct recorder *recorder, struct finding *finding, struct open_incident *open)
+{
+	struct incident *incident = finding->incident;
+	finding_complete(finding, recorder->options.profile);
+	incident->peer = xstrdup(open->peer);
+	char *peer = incident->blocked_on && recorder->options.names_peers ? sockets_peer(incident->pid, incident->blocked_on) : NULL;
+	if (peer) {
+		free(incident->blocked_on);
+		incident->blocked_on = peer;
+	}
+}
+
+static struct error *record(struct recorder *recorder, struct job *job, struct error *err)
+{
+	struct finding *finding = &job->finding;
+	struct incident *incident = finding->incident;
+	struct open_incident *open = find_open(recorder, finding->serial);
+	if (!incident)
+		return err || !open->id ? err : store_remove_incident(recorder->options.store, open->id);
+	if (!job->is_prepared)
+		prepare(recorder, finding, open);
+	incident->id = open->id;
+	err = err ? err : store_put_incident(recorder->options.store, incident);
+	open->id = incident->id;
+	// Only after it is stored: whoever reads the notice can count on finding it.
+	bool is_hanging = !open->was_announced && incident->elapsed_ns - incident->threshold_ns >= NS_PER_S;
+	if (!job->is_prepared && (is_hanging || (finding->is_final && (incident->finished || !open->was_announced)))) {
+		announce(recorder, incident);
+		open->was_announced = true;
+	}
+	job->is_prepared = true;
+	return err;
+}
+
+// False if the store may take it later.
+static bool attempt(struct recorder *recorder, struct job *job)
+{
+	if (job->peer_pid) {
+		find_open(recorder, job->finding.serial)->peer = sockets_peer(job->peer_pid, job->link);
+		return true;
+	}
+	struct error *err = store_begin_run(recorder->options.store, &recorder->options.run);
+	if (job->is_counts)
+		err = err ? err : store_add_counts(recorder->options.store, job->counts, job->count, job->unstored);
+	else
+		err = record(recorder, job, err);
+	static bool has_complained;
+	bool may_pass = err && err->code == EAGAIN;
+	if (err && !has_complained) {
+		error_print(error_wrap(take(&err), "incidents are announced, but not stored for now"));
+		has_complained = true;
+	}
+	error_free(err);
+	return !may_pass;
+}
+
+static void job_free(struct job *job)
+{
+	finding_free(&job->finding);
+	free(job->link);
+	free(job->counts);
+}
+
+// While the store refuses, later incidents are still announced, and all wait their turn.
+static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
+{
+	bool is_stuck = false;
+	for (size_t next = recorder->head; next != tail; next++) {
+		struct job *job = &recorder->queue[next % MOST_WAITING];
+		if (is_stuck) {
+			if (job->finding.incident && !job->is_prepared)
+				error_free(record(recorder, job, error_new("the store is busy")));
+			continue;
+		}
+		is_stuck = !attempt(recorder, job) && !gives_up;
+		if (is_stuck)
+			continue;
+		if (job->finding.is_final)
+			close_open(recorder, find_open(recorder, job->finding.serial));
+		job_free(job);
+		pthread_mutex_lock(&recorder->lock);
+		recorder->head++;
+		pthread_mutex_unlock(&recorder->lock);
+	}
+}
+
+static void *work(void *argument)
+{
+	struct recorder *recorder = argument;
+	pthread_mutex_lock(&recorder->lock);
+	for (size_t seen = 0; !recorder->is_stopping || recorder->head != recorder->tail;) {
+		struct timespec retry = clock_timespec(clock_now_ns() + NS_PER_S);
+		if (!recorder->is_stopping && recorder->head == recorder->tail)
+			pthread_cond_wait(&recorder->changed, &recorder->lock);
+		else if (!recorder->is_stopping && seen == recorder->tail)
+			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC, &retry);
+		seen = recorder->tail;
+		bool gives_up = recorder->is_stopping;
+		pthread_mutex_unlock(&recorder->lock);
+		if (gives_up)
+			sqlite3_busy_timeout(recorder->options.store->db, 10);
+		work_through(recorder, seen, gives_up);
+		pthread_mutex_lock(&recorder->lock);
+	}
+	pthread_mutex_unlock(&recorder->lock);
+	return NULL;
+}
+
+struct error *recorder_start(const struct recorder_options *options, struct recorder **out)
+{
+	AUTO_FREE struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	recorder->options = *options;
+	pthread_mutex_init(&recorder->lock, NULL);
+	pthread_cond_init(&recorder->changed, NULL);
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 2 << 20); // The demangler recurses.
+	int code = pthread_create(&recorder->thread, &attributes, work, recorder);
+	pthread_attr_destroy(&attributes);
+	if (code)
+		return error_hint(error_os(code, "cannot start a thread"), "Raise the limits on processes and memory (ulimit -u, -v).");
+	*out = take(&recorder);
+	return NULL;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	pthread_mutex_lock(&recorder->lock);
+	recorder->is_stopping = true;
+	pthread_cond_signal(&recorder->changed);
+	pthread_mutex_unlock(&recorder->lock);
+	pthread_join(recorder->thread, NULL);
+	while (recorder->open.count)
+		close_open(recorder, recorder->open.items);
+	vec_free(&recorder->open);
+	free(recorder);
+}
+
+static void enqueue(struct recorder *recorder, struct job job)
+{
+	pthread_mutex_lock(&recorder->lock);
+	bool has_room = recorder->tail - recorder->head < MOST_WAITING;
+	if (has_room && job.is_counts) {
+		job.unstored += recorder->dropped;
+		recorder->dropped = 0;
+	}
+	if (has_room)
+		recorder->queue[recorder->tail++ % MOST_WAITING] = job;
+	else
+		recorder->dropped += job.unstored + (job.finding.incident && job.finding.is_final);
+	pthread_cond_signal(&recorder->changed);
+	pthread_mutex_unlock(&recorder->lock);
+	if (!has_room)
+		job_free(&job);
+}
+
+void recorder_add(struct recorder *recorder, struct finding *finding)
+{
+	enqueue(recorder, (struct job){ .finding = *finding });
+}
+
+void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link)
+{
+	enqueue(recorder, (struct job){ .finding.serial = serial, .peer_pid = pid, .link = link });
+}
+
+void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count, uint64_t unstored)
+{
+	enqueue(recorder, (struct job){ .is_counts = true, .counts = counts, .count = count, .unstored = unstored });
+}

@@ -1,0 +1,33 @@
+// The stacks of one inspection, merged into a call tree of bounded size.
+#pragma once
+#include "store/incident.h"
+#include "watch/unwind.h"
+
+enum sample_kind {
+	SAMPLE_RUNNING,
+	SAMPLE_WAITING,
+	SAMPLE_KINDS,
+};
+
+struct sample_node {
+	int32_t parent;
+	struct stack_frame frame;
+	bool is_whole; // Its root is the start of the thread.
+	uint32_t count;
+	int64_t weight_ns[SAMPLE_KINDS];
+};
+
+struct samples {
+	VEC(struct sample_node) nodes;
+	struct map index;
+	uint32_t count, whole_count;
+};
+
+typedef VEC(struct mapped_file *) file_vec;
+
+void samples_free(struct samples *samples);
+// Returns the node of the stack's leaf. A stack of no weight is kept, but is not a sample.
+int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind, int64_t weight_ns);
+// Shares out the time of each kind among its samples. The tree's frames are numbered as the nodes
+// are, and have no names yet; `files` has an entry for each of its modules.
+void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS], struct call_tree *tree, file_vec *files);

@@ -1,0 +1,42 @@
+// The executable mappings of a process, and the files behind them, which all processes share.
+#pragma once
+#include "base/map.h"
+#include "elf/functions.h"
+#include "elf/symtab.h"
+#include "profile/profile.h"
+
+#include <elfutils/libdw.h>
+
+// Never changed or freed once it is found, so the recorder's thread may read it too.
+struct mapped_file {
+	char *path;
+	struct image *image; // NULL if it could not be opened, or is no file.
+	function_vec functions;
+	Dwarf_CFI *cfi; // For the watchdog's thread alone.
+	int in_profile; // Its number there, or -1.
+	bool is_runtime;
+	struct symtab *names; // For the recorder's thread alone, which loads it.
+};
+
+struct file_cache {
+	const struct profile *profile;
+	struct map files;
+	VEC(struct image *) spares; // The profile's modules, held open in case they are upgraded.
+	void *vdso;
+};
+
+void file_cache_init(struct file_cache *cache, const struct profile *profile);
+void file_cache_free(struct file_cache *cache);
+
+struct space;
+// Fails with an errno. EXDEV means that the process does not map the slots, and so is not ours.
+int space_read(struct file_cache *cache, pid_t pid, ino_t slots_inode, struct space **out);
+void space_free(struct space *space); // Accepts NULL.
+
+struct place {
+	struct mapped_file *file;
+	uint64_t address; // Link-time.
+};
+
+// False for an address that is not executable.
+bool space_find(struct space *space, uint64_t address, struct place *out);

@@ -1,0 +1,251 @@
+#include "watch/supervisor.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/notice.h"
+#include "launch/guards.h"
+#include "watch/watchdog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define CHORES_NS (NS_PER_S / 2)
+#define FLUSH_NS (10 * NS_PER_S)
+// A launcher may exit before the program that it started has reached the agent.
+#define STRAGGLER_NS (3 * NS_PER_S)
+#define LATE_NS (2 * NS_PER_MS)
+#define PATIENCE_MS 5000
+
+enum message {
+	END_REQUESTED = 'e',
+	EXITED = 'x',
+};
+
+struct session {
+	const struct profile *profile;
+	struct exchange *exchange;
+	struct store *store;
+	struct recorder *recorder;
+	struct watchdog *watchdog;
+	int control, signals;
+	pid_t starter;
+	int64_t starter_gone_ns; // When the program that it started ended; 0 until then.
+	int64_t deadline_ns;	 // When to leave in any case; 0 for never.
+	bool is_done;
+};
+
+static void point_at_nothing(int fd)
+{
+	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	dup2(null, fd);
+}
+
+// The program's descriptors are not ours to hold: whoever reads its output waits for all to close.
+static void leave_starter(int control, int agent_fd)
+{
+	setsid();
+	prctl(PR_SET_NAME, "perfguard-watch");
+	signal(SIGCHLD, SIG_DFL);
+	point_at_nothing(STDIN_FILENO);
+	point_at_nothing(STDOUT_FILENO);
+	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
+	VEC_EACH(fd, &fds)
+		if (*fd > STDERR_FILENO && (int)*fd != control && (int)*fd != agent_fd)
+			close((int)*fd);
+	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
+}
+
+static struct error *open_store(struct session *session, const struct supervisor_options *options, const struct run_facts *run)
+{
+	struct error *err = store_open_to_write(options->store_path, options->store_cap, &session->store) ?: store_begin_run(session->store, run);
+	// A lock or a full disk may pass, and is no reason to keep the program from starting.
+	if (err && err->code == EAGAIN)
+		error_free(take(&err));
+	return err;
+}
+
+static bool needs_invitation(void)
+{
+	char scope[8];
+	return file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope") && scope[0] == '1';
+}
+
+static struct error *open_session(struct session *session, const struct program *program, const struct supervisor_options *options, const struct run_facts *run)
+{
+	const struct profile *profile = session->profile;
+	struct error *err = exchange_open(profile->types.count + profile->loops.count, false, &session->exchange);
+	if (err)
+		return err;
+	enum perf_access perf = perf_probe();
+	session->exchange->root = session->starter;
+	session->exchange->board->stops_by_ptrace = perf == PERF_REFUSED;
+	session->exchange->board->ptracer = needs_invitation() ? getpid() : 0;
+	err = guards_post(session->exchange, profile, program->path, true) ?: open_store(session, options, run)
+		?: recorder_start(&(struct recorder_options){ profile, session->store, *run, options->names_peers, options->is_quiet }, &session->recorder);
+	if (err)
+		return err;
+	if (!session->store->run) // Have the recorder try again, and say what is wrong.
+		recorder_add_counts(session->recorder, NULL, 0, 0);
+	session->watchdog = watchdog_new(session->exchange, profile, session->recorder, perf, options->names_peers);
+	sigset_t wanted;
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGTERM);
+	sigaddset(&wanted, SIGCONT);
+	session->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+	return NULL;
+}
+
+// The agent has checked that it is in the profile's program.
+static bool admit_all(const struct board_request *request, pid_t asker, void *context)
+{
+	return true;
+}
+
+static bool has_ended(const struct session *session, int64_t now_ns)
+{
+	return session->starter_gone_ns && !exchange_has_members(session->exchange) &&
+	       (session->exchange->joined_count || now_ns - session->starter_gone_ns > STRAGGLER_NS);
+}
+
+static void hear_starter(struct session *session)
+{
+	char message;
+	ssize_t got = recv(session->control, &message, 1, MSG_DONTWAIT);
+	if (got == 1 && message == END_REQUESTED) {
+		watchdog_note_end_request(session->watchdog);
+		return;
+	}
+	if (got == 1) {
+		session->starter_gone_ns = clock_now_ns();
+		if (!session->exchange->joined_count)
+			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded", session->profile->modules.items[0].path);
+		session->is_done = has_ended(session, session->starter_gone_ns);
+		if (session->is_done)
+			return; // The starter waits until we have written everything and exited.
+		point_at_nothing(STDERR_FILENO);
+	}
+	close_fd(&session->control);
+}
+
+// Returns whether we had been stopped.
+static bool hear_signals(struct session *session)
+{
+	bool was_stopped = false;
+	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
+		was_stopped |= signal.ssi_signo == SIGCONT;
+		// A service manager sends it to every process at once, so see the program out first.
+		if (signal.ssi_signo == SIGTERM) {
+			watchdog_note_end_request(session->watchdog);
+			session->deadline_ns = clock_now_ns() + CHORES_NS;
+		}
+	}
+	return was_stopped;
+}
+
+static void sleep_until(struct session *session, int64_t wake_ns)
+{
+	struct pollfd sources[] = { { session->exchange->listener, POLLIN }, { session->control, POLLIN }, { session->signals, POLLIN } };
+	int64_t asleep_ns = clock_now_ns();
+	struct timespec timeout = clock_timespec(MAX(wake_ns - asleep_ns, 0));
+	int ready = ppoll(sources, LENGTH(sources), &timeout, NULL);
+	int64_t due_ns = MAX(wake_ns, asleep_ns), now_ns = clock_now_ns();
+	bool is_late = now_ns - due_ns > LATE_NS;
+	// Whoever stopped us alone did not hold up the program.
+	bool was_stopped = (is_late || sources[2].revents) && hear_signals(session);
+	if (is_late && !was_stopped)
+		watchdog_note_late_wake(session->watchdog, due_ns, now_ns);
+	if (ready > 0 && sources[0].revents)
+		exchange_serve(session->exchange, admit_all, NULL);
+	if (ready > 0 && sources[1].revents)
+		hear_starter(session);
+}
+
+static void supervise(struct session *session)
+{
+	int64_t next_chores_ns = 0, next_flush_ns = clock_now_ns() + NS_PER_S;
+	while (!session->is_done) {
+		int64_t wake_ns = watchdog_run(session->watchdog);
+		if (wake_ns >= next_flush_ns) {
+			watchdog_flush_counts(session->watchdog);
+			next_flush_ns = wake_ns + FLUSH_NS;
+		}
+		if (wake_ns >= next_chores_ns) {
+			exchange_report_troubles(session->exchange);
+			// With --exec, or once it is killed, the starter cannot tell us.
+			if (!session->starter_gone_ns && session->control < 0 && !proc_is_alive(session->starter, session->starter))
+				session->starter_gone_ns = wake_ns;
+			session->is_done = has_ended(session, wake_ns) || (session->deadline_ns && wake_ns > session->deadline_ns);
+			next_chores_ns = wake_ns + CHORES_NS;
+		}
+		if (!session->is_done)
+			sleep_until(session, wake_ns);
+	}
+}
+
+static int run_supervisor(struct session *session, const struct program *program, const struct supervisor_options *options)
+{
+	const struct profile_module *executable = &session->profile->modules.items[0];
+	struct module_id_text id = module_id_text(&executable->id);
+	struct error *err = open_session(session, program, options, &(struct run_facts){ clock_ns(CLOCK_REALTIME), executable->path, id.text });
+	if (err) {
+		error_print(err);
+		return EXIT_FAILURE;
+	}
+	struct supervisor ready = { .pid = getpid() };
+	snprintf(ready.setting, sizeof(ready.setting), "%s:%s", session->exchange->address, id.text);
+	send(session->control, &ready, sizeof(ready), MSG_NOSIGNAL);
+	// The program is about to ask for the slots, and the next step can take a while.
+	poll(&(struct pollfd){ session->exchange->listener, POLLIN }, 1, 20);
+	exchange_serve(session->exchange, admit_all, NULL);
+	AUTO_FD int perf_hooks = session->exchange->board->stops_by_ptrace ? -1 : perf_keep_ready();
+
+	supervise(session);
+	exchange_report_troubles(session->exchange);
+	watchdog_finish(session->watchdog);
+	recorder_stop(session->recorder);
+	store_close(session->store);
+	watchdog_free(session->watchdog);
+	exchange_free(session->exchange);
+	return EXIT_SUCCESS;
+}
+
+bool supervisor_start(const struct program *program, const struct profile *profile, const struct supervisor_options *options, struct supervisor *out)
+{
+	int ends[2];
+	struct session session = { .profile = profile, .starter = getpid() };
+	pid_t middle = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+	// Forked twice, so that with --exec the program does not find a child that it never had.
+	pid_t child = middle == 0 ? fork() : middle;
+	if (child < 0)
+		error_print(error_hint(error_os(errno, "cannot start the supervisor"), "Raise the limits on processes and open files (ulimit -u, -n)."));
+	if (child == 0) {
+		session.control = ends[1];
+		leave_starter(session.control, program->agent_fd);
+		_exit(run_supervisor(&session, program, options));
+	}
+	if (middle == 0)
+		_exit(EXIT_SUCCESS);
+	if (middle < 0)
+		return false;
+	close(ends[1]);
+	waitpid(middle, NULL, 0);
+	bool is_ready = recv(ends[0], out, sizeof(*out), 0) == sizeof(*out);
+	out->control = ends[0];
+	return is_ready;
+}
+
+void supervisor_tell_end_requested(const struct supervisor *supervisor)
+{
+	send(supervisor->control, &(char){ END_REQUESTED }, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void supervisor_tell_exited(const struct supervisor *supervisor)
+{
+	if (send(supervisor->control, &(char){ EXITED }, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		poll(&(struct pollfd){ supervisor->control, POLLIN }, 1, PATIENCE_MS);
+}

@@ -1,0 +1,24 @@
+// The supervisor of `run`: a process in a session of its own, so that the terminal's signals pass it
+// by and it can outlive the command that started it. It stays until the last guarded process ends.
+#pragma once
+#include "launch/program.h"
+
+struct supervisor_options {
+	const char *store_path;
+	int64_t store_cap;
+	bool names_peers, is_quiet;
+};
+
+// The starter's handle on it.
+struct supervisor {
+	pid_t pid;
+	int control;
+	char setting[128]; // For AGENT_VARIABLE.
+};
+
+// Returns once it is ready. If it cannot start, it has said why, and this returns false.
+bool supervisor_start(const struct program *program, const struct profile *profile, const struct supervisor_options *options, struct supervisor *out);
+void supervisor_tell_end_requested(const struct supervisor *supervisor);
+// The program that we started has exited. Returns once the store is complete; or, if the program
+// lives on as a daemon, once the supervisor has let go of our standard error.
+void supervisor_tell_exited(const struct supervisor *supervisor);

@@ -1,0 +1,147 @@
+#include "watch/suspect.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+// Most overruns are over by then, and are written once.
+#define FIRST_REPORT_NS (300 * NS_PER_MS)
+#define RETRY_LOOK_NS (20 * NS_PER_MS)
+
+struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline)
+{
+	struct suspect *suspect = xcalloc(1, sizeof(*suspect));
+	suspect->inspection.unit = *unit;
+	suspect->baseline = *baseline;
+	suspect->time_ns = clock_ns(CLOCK_REALTIME) - (clock_now_ns() - unit->start_ns);
+	return suspect;
+}
+
+static uint32_t elect(const struct court *court, const struct suspect *suspect)
+{
+	return rules_elect(&court->inspector.exchange->board->rules, suspect->inspection.unit.loop, &suspect->votes);
+}
+
+int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect)
+{
+	const struct profile *profile = court->inspector.profile;
+	uint32_t class = elect(court, suspect);
+	return class < profile->types.count ? profile->types.items[class].timing.threshold_ns : profile_untyped_threshold_ns(profile, suspect->inspection.unit.loop);
+}
+
+static struct observations observe(const struct court *court, const struct suspect *suspect, int64_t elapsed_ns)
+{
+	const struct inspection *inspection = &suspect->inspection;
+	const struct unit *unit = &inspection->unit;
+	struct observations seen = { elapsed_ns, suspect_threshold_ns(court, suspect), .run_since_before_ns = -1, .wait_since_before_ns = -1 };
+	struct proc_schedule after = inspection->last_schedule;
+	if (inspection->has_schedule || proc_read_schedule(unit->pid, unit->tid, &after)) {
+		// With no baseline the thread is new, and its account began at zero.
+		seen.run_since_before_ns = after.run_ns - suspect->baseline.schedule.run_ns;
+		seen.wait_since_before_ns = after.wait_ns - suspect->baseline.schedule.wait_ns;
+	}
+	for (size_t i = 0; i < LENGTH(court->late_wakes); i++) {
+		const struct late_wake *late = &court->late_wakes[i];
+		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) - MAX(late->from_ns, unit->start_ns), 0);
+	}
+	return seen;
+}
+
+static uint64_t serial_of(struct court *court, struct suspect *suspect)
+{
+	return suspect->serial = suspect->serial ? suspect->serial : ++court->next_serial;
+}
+
+static void report(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished, bool is_final)
+{
+	const struct unit *unit = &suspect->inspection.unit;
+	const struct profile *profile = court->inspector.profile;
+	struct finding finding = { serial_of(court, suspect), incident_new(), .class = elect(court, suspect), .is_final = is_final };
+	struct observations seen = observe(court, suspect, elapsed_ns);
+	struct incident *incident = finding.incident;
+	incident->time_ns = suspect->time_ns;
+	incident->pid = unit->pid;
+	incident->tid = unit->tid;
+	incident->elapsed_ns = elapsed_ns;
+	incident->threshold_ns = seen.threshold_ns;
+	incident->finished = finished;
+	if (finding.class < profile->types.count) {
+		incident->type = xstrdup(profile->types.items[finding.class].name);
+		incident->usual_ns = profile->types.items[finding.class].timing.median_ns;
+	}
+	struct proc_stat stat = suspect->inspection.first_stat;
+	if (stat.state || proc_read_stat(unit->pid, unit->tid, &stat))
+		incident->thread = xstrdup(stat.name);
+	inspection_report(&suspect->inspection, &seen, &finding);
+	recorder_add(court->recorder, &finding);
+	suspect->is_reported = true;
+}
+
+static bool may_store(struct court *court, const struct suspect *suspect)
+{
+	return suspect->is_reported || suspect->inspection.samples.count || budget_take_incident(&court->budget);
+}
+
+// Not at the first look: that must be quick, and many a suspect is done before the next.
+static void ask_peer(struct court *court, struct suspect *suspect)
+{
+	const struct unit *unit = &suspect->inspection.unit;
+	int fd = unit->slot->request_fd;
+	if (!court->names_peers || suspect->serial || fd < 0 || !suspect->inspection.space || unit->slot->start_ticks != unit->start_ticks)
+		return;
+	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);
+	if (link)
+		recorder_add_peer(court->recorder, serial_of(court, suspect), unit->pid, link);
+}
+
+bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns, int64_t *wake_ns)
+{
+	struct inspection *inspection = &suspect->inspection;
+	int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
+	if (now_ns >= inspection->next_look_ns) {
+		int64_t threshold_ns = suspect_threshold_ns(court, suspect);
+		budget_update(&court->budget, now_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+		bool is_allowed = budget_allows_look(&court->budget, elapsed_ns, threshold_ns);
+		if (is_allowed && inspection->began_ns && elapsed_ns >= threshold_ns)
+			ask_peer(court, suspect);
+		if (!is_allowed)
+			inspection->next_look_ns = now_ns + MAX(RETRY_LOOK_NS, MIN(elapsed_ns / 8, NS_PER_S));
+		else if (!inspection_look(&court->inspector, inspection, now_ns))
+			return false;
+		bool is_due = elapsed_ns >= threshold_ns + FIRST_REPORT_NS && now_ns >= suspect->next_report_ns;
+		if (is_due && (is_allowed || (!suspect->is_reported && proc_is_alive(inspection->unit.pid, inspection->unit.tid))) && may_store(court, suspect)) {
+			report(court, suspect, elapsed_ns, false, false);
+			suspect->next_report_ns = now_ns + MAX(MIN(elapsed_ns / 8, 10 * NS_PER_S), 3 * NS_PER_S / 4);
+		}
+		if (!is_allowed)
+			return true; // The next tick will do: it is not worth a wake-up.
+	}
+	if (inspection->began_ns)
+		*wake_ns = MIN(*wake_ns, inspection->next_look_ns);
+	return true;
+}
+
+static void suspect_free(struct court *court, struct suspect *suspect)
+{
+	inspection_free(&court->inspector, &suspect->inspection);
+	free(suspect);
+}
+
+void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished)
+{
+	inspection_close(&court->inspector, &suspect->inspection, suspect->inspection.unit.start_ns + elapsed_ns);
+	bool is_incident = !inspection_is_astray(&suspect->inspection) && elapsed_ns >= suspect_threshold_ns(court, suspect);
+	if (is_incident && may_store(court, suspect)) {
+		report(court, suspect, elapsed_ns, finished, true);
+		suspect_free(court, suspect);
+		return;
+	}
+	court->unstored += is_incident;
+	suspect_acquit(court, suspect);
+}
+
+void suspect_acquit(struct court *court, struct suspect *suspect)
+{
+	if (suspect->serial)
+		recorder_add(court->recorder, &(struct finding){ .serial = suspect->serial, .is_final = true });
+	suspect_free(court, suspect);
+}

@@ -1,0 +1,164 @@
+#include "watch/thread.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+
+enum call_kind {
+	OTHER,
+	ON_FD,	  // Its first argument is a descriptor.
+	FOR_WORK, // Idle threads are found in it.
+};
+
+static const struct known_call {
+	long number;
+	const char *name;
+	enum call_kind kind;
+} known_calls[] = {
+#define CALL(name, kind) { SYS_##name, #name, kind },
+	// clang-format off
+	CALL(read, ON_FD) CALL(readv, ON_FD) CALL(pread64, ON_FD) CALL(preadv, ON_FD)
+	CALL(write, ON_FD) CALL(writev, ON_FD) CALL(pwrite64, ON_FD) CALL(pwritev, ON_FD)
+	CALL(recvfrom, ON_FD) CALL(recvmsg, ON_FD) CALL(sendto, ON_FD) CALL(sendmsg, ON_FD)
+	CALL(sendfile, ON_FD) CALL(splice, ON_FD) CALL(connect, ON_FD) CALL(ioctl, ON_FD)
+	CALL(fsync, ON_FD) CALL(fdatasync, ON_FD) CALL(sync_file_range, ON_FD) CALL(fallocate, ON_FD)
+	CALL(ftruncate, ON_FD) CALL(flock, ON_FD) CALL(fcntl, ON_FD) CALL(getdents64, ON_FD)
+	CALL(close, ON_FD) CALL(copy_file_range, ON_FD)
+	CALL(futex, FOR_WORK) CALL(poll, FOR_WORK) CALL(ppoll, FOR_WORK) CALL(select, FOR_WORK)
+	CALL(pselect6, FOR_WORK) CALL(epoll_wait, FOR_WORK) CALL(epoll_pwait, FOR_WORK)
+	CALL(epoll_pwait2, FOR_WORK) CALL(accept, FOR_WORK) CALL(accept4, FOR_WORK)
+	CALL(pause, FOR_WORK) CALL(rt_sigsuspend, FOR_WORK) CALL(rt_sigtimedwait, FOR_WORK)
+	CALL(io_getevents, FOR_WORK) CALL(io_uring_enter, FOR_WORK) CALL(msgrcv, FOR_WORK)
+	CALL(nanosleep, OTHER) CALL(clock_nanosleep, OTHER) CALL(semop, OTHER) CALL(semtimedop, OTHER)
+	CALL(wait4, OTHER) CALL(waitid, OTHER) CALL(clone, OTHER) CALL(clone3, OTHER) CALL(vfork, OTHER)
+	CALL(open, OTHER) CALL(openat, OTHER) CALL(newfstatat, OTHER) CALL(statx, OTHER)
+	CALL(rename, OTHER) CALL(renameat, OTHER) CALL(unlink, OTHER) CALL(unlinkat, OTHER)
+	CALL(mkdir, OTHER) CALL(sync, OTHER) CALL(msync, OTHER) CALL(mmap, OTHER) CALL(munmap, OTHER)
+	CALL(mprotect, OTHER) CALL(madvise, OTHER) CALL(brk, OTHER) CALL(restart_syscall, OTHER)
+// clang-format on
+#undef CALL
+};
+
+static const struct known_call *find_call(const struct glance *glance)
+{
+	for (size_t i = 0; glance->has_registers && i < LENGTH(known_calls); i++)
+		if (known_calls[i].number == glance->call)
+			return &known_calls[i];
+	return NULL;
+}
+
+// The file holds "running", or "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
+static void read_call(pid_t pid, pid_t tid, struct glance *glance)
+{
+	char text[256], *at;
+	glance->has_registers = false;
+	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid)) {
+		glance->refusal = errno;
+		return;
+	}
+	glance->call = strtol(text, &at, 10);
+	if (at == text) {
+		glance->state = CAUSE_ON_CPU;
+		return;
+	}
+	for (size_t i = 0; i < LENGTH(glance->arguments) && glance->call >= 0; i++)
+		glance->arguments[i] = strtoull(at, &at, 16);
+	glance->sp = strtoull(at, &at, 16);
+	glance->pc = strtoull(at, &at, 16);
+	glance->has_registers = true;
+}
+
+static bool is_frozen(const struct glance *glance)
+{
+	return strstr(glance->wait_channel, "freezer") || strstr(glance->wait_channel, "refrigerator") ||
+	       text_starts_with(glance->wait_channel, "get_signal");
+}
+
+bool thread_glance(pid_t pid, pid_t tid, struct glance *out)
+{
+	*out = (struct glance){ .state = CAUSE_ON_CPU };
+	if (!proc_read_stat(pid, tid, &out->stat) || out->stat.state == 'Z' || out->stat.state == 'X')
+		return false;
+	if (out->stat.state == 'R')
+		return true;
+	out->state = CAUSE_BLOCKED;
+	file_read_into(out->wait_channel, sizeof(out->wait_channel), "/proc/%d/task/%d/wchan", pid, tid);
+	if (strcmp(out->wait_channel, "0") == 0)
+		out->wait_channel[0] = '\0';
+	read_call(pid, tid, out);
+	if (out->stat.state == 'T' || out->stat.state == 't' || is_frozen(out))
+		out->state = CAUSE_STOPPED;
+	else if (out->has_registers && out->call < 0) // Outside any call, only a page fault can block.
+		out->state = CAUSE_PAGING;
+	return true;
+}
+
+bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct capture *capture)
+{
+	if (!glance->has_registers)
+		return false;
+	capture->tid = tid;
+	capture->time_ns = clock_now_ns();
+	capture->registers = (struct x86_registers){ 0 };
+	x86_set_register(&capture->registers, X86_REG_SP, glance->sp);
+	x86_set_register(&capture->registers, X86_REG_PC, glance->pc);
+	capture->stack_size = proc_read_memory(tid, glance->sp, capture->stack, sizeof(capture->stack));
+	struct glance after = { 0 };
+	read_call(pid, tid, &after);
+	return capture->stack_size && after.has_registers && after.sp == glance->sp && after.pc == glance->pc;
+}
+
+char *thread_call_name(const struct glance *glance)
+{
+	const struct known_call *call = find_call(glance);
+	if (call)
+		return xstrdup(call->name);
+	return glance->has_registers && glance->call >= 0 ? xasprintf("system call %ld", glance->call) : NULL;
+}
+
+// Of several, the last is taken: a loop lists its own wake-up descriptor first.
+static int polled_fd(pid_t tid, const struct glance *glance)
+{
+	const uint64_t *arguments = glance->arguments;
+	if (glance->call == SYS_poll || glance->call == SYS_ppoll) {
+		struct pollfd last;
+		bool has_one = arguments[1] && proc_read_memory(tid, arguments[0] + (arguments[1] - 1) * sizeof(last), &last, sizeof(last)) == sizeof(last);
+		return has_one ? last.fd : -1;
+	}
+	return glance->call == SYS_select || glance->call == SYS_pselect6 ? (int)arguments[0] - 1 : -1;
+}
+
+char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance)
+{
+	const struct known_call *call = find_call(glance);
+	int fd = !call ? -1 : call->kind == ON_FD ? (int)glance->arguments[0] : polled_fd(tid, glance);
+	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
+}
+
+char *thread_kernel_stack(pid_t pid, pid_t tid)
+{
+	char text[2048], *names = xcalloc(sizeof(text), 1), *end = names;
+	file_read_into(text, sizeof(text), "/proc/%d/task/%d/stack", pid, tid);
+	// Each line is like "[<0>] do_nanosleep+0x5b/0x170".
+	for (const char *at = text; (at = strstr(at, "] "));) {
+		at += 2;
+		if (end != names)
+			*end++ = ' ';
+		end = mempcpy(end, at, strcspn(at, "+\n "));
+	}
+	if (end != names)
+		return names;
+	free(names);
+	return NULL;
+}
+
+bool thread_seems_idle(const struct glance *glance)
+{
+	const struct known_call *call = find_call(glance);
+	return glance->state == CAUSE_BLOCKED && call && call->kind == FOR_WORK;
+}

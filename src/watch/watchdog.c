@@ -1,0 +1,282 @@
+#include "watch/watchdog.h"
+
+#include "arch/x86_64/cpu.h"
+#include "base/clock.h"
+#include "launch/tally.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#define LONGEST_TICK_NS (100 * NS_PER_MS)
+#define BASELINE_AGE_NS (100 * NS_PER_MS)
+#define SWEEP_NS NS_PER_S
+// A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
+#define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
+
+// Our own record of a slot's thread.
+struct watched {
+	pid_t pid, tid; // 0 until the slot has been seen live.
+	uint32_t overruns_read;
+	uint32_t units_at_baseline;
+	bool is_exiting;
+	uint64_t ignored_start; // A unit whose case is closed, though the slot may still show it.
+	struct suspect *suspect;
+	struct baseline baselines[2]; // The latest first.
+};
+
+struct watchdog {
+	struct court court;
+	struct exchange *exchange;
+	const struct rules *rules;
+	struct watched *watched;
+	struct tally tally;
+	uint64_t lowest_ticks;
+	int64_t end_request_ns, next_sweep_ns;
+	uint32_t next_baseline, next_late_wake;
+	// Both clocks, as read at the start of this run.
+	int64_t now_ns;
+	uint64_t now_ticks;
+};
+
+struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile, struct recorder *recorder, enum perf_access perf, bool names_peers)
+{
+	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
+	struct court *court = &watchdog->court;
+	court->inspector.exchange = watchdog->exchange = exchange;
+	court->inspector.profile = profile;
+	court->inspector.perf = perf;
+	file_cache_init(&court->inspector.files, profile);
+	court->recorder = recorder;
+	court->names_peers = names_peers;
+	budget_init(&court->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	watchdog->rules = &exchange->board->rules;
+	watchdog->watched = xcalloc(exchange->board->slot_count, sizeof(*watchdog->watched));
+	watchdog->lowest_ticks = rules_lowest_threshold(watchdog->rules);
+	return watchdog;
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+	file_cache_free(&watchdog->court.inspector.files);
+	free(watchdog->watched);
+	free(watchdog);
+}
+
+static int64_t to_ns(const struct watchdog *watchdog, uint64_t ticks)
+{
+	return (int64_t)MIN((double)ticks / watchdog->exchange->ticks_per_ns, 1e17);
+}
+
+// Whether the slot's figures could be those of a real unit.
+static bool is_plausible(const struct watchdog *watchdog, uint64_t start_ticks, uint32_t loop)
+{
+	return loop < watchdog->rules->loop_count && start_ticks >= watchdog->exchange->opened_ticks && start_ticks <= watchdog->now_ticks;
+}
+
+static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks, uint32_t loop)
+{
+	const struct watched *watched = &watchdog->watched[index];
+	struct unit unit = { watched->pid, watched->tid, &watchdog->exchange->slots.slots[index], start_ticks, watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks), loop };
+	return suspect_new(&unit, &watched->baselines[watched->baselines[0].at_ns > unit.start_ns]);
+}
+
+// The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
+static void read_overruns(struct watchdog *watchdog, uint32_t index)
+{
+	struct watched *watched = &watchdog->watched[index];
+	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
+	if (count - watched->overruns_read > OVERRUN_RING) {
+		watchdog->court.unstored += (uint16_t)(count - watched->overruns_read - OVERRUN_RING);
+		watched->overruns_read = count - OVERRUN_RING;
+	}
+	for (; watched->overruns_read != count; watched->overruns_read++) {
+		struct overrun overrun = ((const volatile struct ledger *)slots_ledger(&watchdog->exchange->slots, index))->overruns[watched->overruns_read % OVERRUN_RING];
+		bool is_suspect = watched->suspect && watched->suspect->inspection.unit.start_ticks == overrun.start_ticks;
+		if (!is_plausible(watchdog, overrun.start_ticks, overrun.loop) || overrun.end_ticks - overrun.start_ticks > x86_ticks() - overrun.start_ticks ||
+		    overrun.start_ticks == watched->ignored_start || (watched->is_exiting && !is_suspect))
+			continue;
+		budget_update(&watchdog->court.budget, watchdog->now_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+		struct suspect *suspect = is_suspect ? take(&watched->suspect) : accuse(watchdog, index, overrun.start_ticks, overrun.loop);
+		suspect->votes = overrun.votes;
+		watched->ignored_start = overrun.start_ticks;
+		suspect_convict(&watchdog->court, suspect, to_ns(watchdog, overrun.end_ticks - overrun.start_ticks), true);
+	}
+}
+
+static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
+{
+	struct suspect *suspect = take(&watched->suspect);
+	if (!suspect)
+		return;
+	const struct inspection *inspection = &suspect->inspection;
+	int64_t start_ns = inspection->unit.start_ns, elapsed_ns = inspection->last_look_ns - start_ns;
+	watched->ignored_start = inspection->unit.start_ticks;
+	bool is_shut_down = watched->is_exiting && (watchdog->end_request_ns ? start_ns + suspect_threshold_ns(&watchdog->court, suspect) >= watchdog->end_request_ns : elapsed_ns < LONGEST_SHUT_DOWN_NS);
+	if (is_shut_down || !inspection->state)
+		suspect_acquit(&watchdog->court, suspect);
+	else
+		suspect_convict(&watchdog->court, suspect, elapsed_ns, false);
+}
+
+static void release(struct watchdog *watchdog, uint32_t index)
+{
+	struct watched *watched = &watchdog->watched[index];
+	read_overruns(watchdog, index);
+	close_unfinished(watchdog, watched);
+	*watched = (struct watched){ .overruns_read = watched->overruns_read };
+	exchange_free_slot(watchdog->exchange, index);
+}
+
+// The lowest threshold among the classes that the unit could still end up in.
+static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop, const struct votes *votes)
+{
+	unsigned leader = rules_elect(rules, loop, votes);
+	uint64_t lowest = rules->classes[leader].threshold_ticks;
+	for (unsigned i = 0; i < rules->type_count; i++) {
+		const struct class_rule *type = &rules->classes[i];
+		if (type->loop == loop && (leader >= rules->type_count || rules_tally(type, votes) >= rules_tally(&rules->classes[leader], votes)))
+			lowest = MIN(lowest, type->threshold_ticks);
+	}
+	return lowest;
+}
+
+static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks, int64_t *wake_ns)
+{
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	uint32_t loop = slot->loop;
+	if (!is_plausible(watchdog, start_ticks, loop))
+		return;
+	uint64_t age = watchdog->now_ticks - start_ticks, limit = watchdog->lowest_ticks;
+	if (age >= limit)
+		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
+	if (age >= limit)
+		watchdog->watched[index].suspect = accuse(watchdog, index, start_ticks, loop);
+	else
+		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
+}
+
+static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_ns)
+{
+	struct watched *watched = &watchdog->watched[index];
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	// In this order: a unit that is gone from the slot has had its overrun written.
+	uint64_t start_ticks = slot->start_ticks;
+	read_overruns(watchdog, index);
+	if (watched->suspect && watched->suspect->inspection.unit.start_ticks != start_ticks)
+		suspect_acquit(&watchdog->court, take(&watched->suspect));
+	if (!watched->suspect && start_ticks && start_ticks != watched->ignored_start && !watched->is_exiting)
+		consider(watchdog, index, start_ticks, wake_ns);
+	if (!watched->suspect)
+		return;
+	struct votes votes = slot->votes;
+	if (slot->start_ticks == start_ticks)
+		watched->suspect->votes = votes;
+	if (!suspect_follow(&watchdog->court, watched->suspect, clock_now_ns(), wake_ns)) {
+		release(watchdog, index);
+	} else if (inspection_is_astray(&watched->suspect->inspection) && watched->suspect->inspection.samples.count >= 2) {
+		watched->ignored_start = start_ticks;
+		suspect_acquit(&watchdog->court, take(&watched->suspect));
+	}
+}
+
+static void note_exit(struct watchdog *watchdog, pid_t pid)
+{
+	for (uint32_t i = 0, used = exchange_slots_used(watchdog->exchange); i < used; i++) {
+		if (watchdog->watched[i].pid == pid && !watchdog->watched[i].is_exiting) {
+			read_overruns(watchdog, i);
+			watchdog->watched[i].is_exiting = true;
+		}
+	}
+}
+
+static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_t *wake_ns)
+{
+	struct watched *watched = &watchdog->watched[index];
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	uint32_t state = slot->state;
+	if (state < SLOT_LIVE && !watched->tid)
+		return;
+	if (!watched->tid) {
+		watched->pid = slot->pid;
+		watched->tid = slot->tid;
+	}
+	if (state == SLOT_EXITING)
+		note_exit(watchdog, watched->pid);
+	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks whether it exists.
+	if (state != SLOT_LIVE || (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
+		release(watchdog, index);
+	else
+		watch_live(watchdog, index, wake_ns);
+}
+
+// One thread at a time, so that the cost does not grow with their number.
+static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
+{
+	for (uint32_t i = 0; i < used; i++) {
+		uint32_t index = (watchdog->next_baseline + i) % used;
+		struct watched *watched = &watchdog->watched[index];
+		const struct slot *slot = &watchdog->exchange->slots.slots[index];
+		if (!watched->tid || slot->unit_count == watched->units_at_baseline || watched->suspect ||
+		    watchdog->now_ns - watched->baselines[0].at_ns < BASELINE_AGE_NS)
+			continue;
+		watched->units_at_baseline = slot->unit_count;
+		watched->baselines[1] = watched->baselines[0];
+		watched->baselines[0].at_ns = watchdog->now_ns;
+		proc_read_schedule(watched->pid, watched->tid, &watched->baselines[0].schedule);
+		watchdog->next_baseline = index + 1;
+		return;
+	}
+}
+
+int64_t watchdog_run(struct watchdog *watchdog)
+{
+	watchdog->now_ns = clock_now_ns();
+	watchdog->now_ticks = x86_ticks();
+	// No unit that starts from now on can overrun before then.
+	int64_t wake_ns = watchdog->now_ns + MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
+	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
+	if (sweeps)
+		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
+	uint32_t used = exchange_slots_used(watchdog->exchange);
+	for (uint32_t i = 0; i < used; i++)
+		watch(watchdog, i, sweeps, &wake_ns);
+	refresh_a_baseline(watchdog, used);
+	return wake_ns;
+}
+
+void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
+{
+	struct court *court = &watchdog->court;
+	court->late_wakes[watchdog->next_late_wake++ % LENGTH(court->late_wakes)] = (struct late_wake){ from_ns, to_ns };
+}
+
+void watchdog_note_end_request(struct watchdog *watchdog)
+{
+	watchdog->end_request_ns = clock_now_ns();
+}
+
+void watchdog_flush_counts(struct watchdog *watchdog)
+{
+	const struct profile *profile = watchdog->court.inspector.profile;
+	VEC(struct latency_count) counts = { 0 };
+	tally_collect(&watchdog->tally, watchdog->exchange);
+	for (size_t class = 0; class < profile->types.count + profile->loops.count; class++) {
+		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
+			uint64_t *fresh = &watchdog->tally.fresh[class][bucket];
+			if (*fresh)
+				vec_push(&counts, { class < profile->types.count ? profile->types.items[class].name : NULL, to_ns(watchdog, bucket_start_ticks(bucket)), to_ns(watchdog, bucket_start_ticks(bucket + 1)), *fresh });
+			*fresh = 0;
+		}
+	}
+	if (counts.count || watchdog->court.unstored)
+		recorder_add_counts(watchdog->court.recorder, counts.items, counts.count, watchdog->court.unstored);
+	watchdog->court.unstored = 0;
+}
+
+void watchdog_finish(struct watchdog *watchdog)
+{
+	watchdog_run(watchdog);
+	for (uint32_t i = 0; i < watchdog->exchange->board->slot_count; i++)
+		close_unfinished(watchdog, &watchdog->watched[i]);
+	watchdog_flush_counts(watchdog);
+}
