@@ -1,5 +1,6 @@
 // The board is the shared memory that the supervisor writes and agents read. It holds code that
-// they will run, so they get it read-only: a worker must not be able to patch its privileged parent.
+// they will run, so they get it read-only: a worker must not be able to patch its privileged
+// parent.
 #pragma once
 #include "abi/identity.h"
 #include "abi/rules.h"
@@ -38,7 +39,9 @@ enum hook {
 	HOOK_COUNT = HOOK_FIRST_WRAPPER + CALL_COUNT,
 };
 
-enum { SITE_SIZE = 5 };
+enum {
+	SITE_SIZE = 5
+};
 
 struct plan_site {
 	uint32_t address; // Link-time.
@@ -47,8 +50,8 @@ struct plan_site {
 };
 
 enum fixup_kind {
-	FIXUP_MODULE,	// Add the distance from the plan's code to the module's load bias.
-	FIXUP_SLOT,	// Add the offset of the slot pointer from the thread pointer.
+	FIXUP_MODULE, // Add the distance from the plan's code to the module's load bias.
+	FIXUP_SLOT,   // Add the offset of the slot pointer from the thread pointer.
 };
 
 // A 32-bit field in the plan's code that only the agent can complete.
@@ -101,7 +104,8 @@ static inline const struct plan *board_find_plan(const struct board *board, enum
 						 const struct module_id *id)
 {
 	for (uint32_t i = 0, count = board->plan_count; i < count; i++) {
-		const struct plan *plan = (const void *)((const char *)board + board->plan_offsets[i]);
+		const struct plan *plan =
+			(const void *)((const char *)board + board->plan_offsets[i]);
 		if (plan->phase == phase && module_id_equal(&plan->id, id))
 			return plan;
 	}

@@ -14,57 +14,57 @@ enum call_role {
 	ROLE_LOADER,
 };
 
-#define LIBC_CALLS(X) \
-	X(read, INPUT) \
-	X(readv, INPUT) \
-	X(recv, INPUT) \
-	X(recvfrom, INPUT) \
-	X(recvmsg, INPUT) \
-	X(recvmmsg, INPUT) \
-	X(accept, INPUT) \
-	X(accept4, INPUT) \
-	X(poll, POLL) \
-	X(ppoll, POLL) \
-	X(select, POLL) \
-	X(pselect, POLL) \
-	X(epoll_wait, POLL) \
-	X(epoll_pwait, POLL) \
-	X(epoll_pwait2, POLL) \
-	X(pthread_cond_wait, WAIT) \
+#define LIBC_CALLS(X)                   \
+	X(read, INPUT)                  \
+	X(readv, INPUT)                 \
+	X(recv, INPUT)                  \
+	X(recvfrom, INPUT)              \
+	X(recvmsg, INPUT)               \
+	X(recvmmsg, INPUT)              \
+	X(accept, INPUT)                \
+	X(accept4, INPUT)               \
+	X(poll, POLL)                   \
+	X(ppoll, POLL)                  \
+	X(select, POLL)                 \
+	X(pselect, POLL)                \
+	X(epoll_wait, POLL)             \
+	X(epoll_pwait, POLL)            \
+	X(epoll_pwait2, POLL)           \
+	X(pthread_cond_wait, WAIT)      \
 	X(pthread_cond_timedwait, WAIT) \
 	X(pthread_cond_clockwait, WAIT) \
-	X(sem_wait, WAIT) \
-	X(sem_timedwait, WAIT) \
-	X(sem_clockwait, WAIT) \
-	X(syscall, WAIT) \
-	X(sigsuspend, WAIT) \
-	X(sigtimedwait, WAIT) \
-	X(pause, WAIT) \
-	X(msgrcv, WAIT) \
-	X(mq_timedreceive, WAIT) \
-	X(clock_nanosleep, SLEEP) \
-	X(connect, OPEN) \
-	X(pipe, OPEN) \
-	X(pipe2, OPEN) \
-	X(socketpair, OPEN) \
-	X(write, TRANSFER) \
-	X(writev, TRANSFER) \
-	X(send, TRANSFER) \
-	X(sendto, TRANSFER) \
-	X(sendmsg, TRANSFER) \
-	X(sendmmsg, TRANSFER) \
-	X(sendfile, TRANSFER) \
-	X(splice, TRANSFER) \
-	X(getrandom, TRANSFER) \
-	X(exit, EXIT) \
-	X(__call_tls_dtors, EXIT) \
+	X(sem_wait, WAIT)               \
+	X(sem_timedwait, WAIT)          \
+	X(sem_clockwait, WAIT)          \
+	X(syscall, WAIT)                \
+	X(sigsuspend, WAIT)             \
+	X(sigtimedwait, WAIT)           \
+	X(pause, WAIT)                  \
+	X(msgrcv, WAIT)                 \
+	X(mq_timedreceive, WAIT)        \
+	X(clock_nanosleep, SLEEP)       \
+	X(connect, OPEN)                \
+	X(pipe, OPEN)                   \
+	X(pipe2, OPEN)                  \
+	X(socketpair, OPEN)             \
+	X(write, TRANSFER)              \
+	X(writev, TRANSFER)             \
+	X(send, TRANSFER)               \
+	X(sendto, TRANSFER)             \
+	X(sendmsg, TRANSFER)            \
+	X(sendmmsg, TRANSFER)           \
+	X(sendfile, TRANSFER)           \
+	X(splice, TRANSFER)             \
+	X(getrandom, TRANSFER)          \
+	X(exit, EXIT)                   \
+	X(__call_tls_dtors, EXIT)       \
 	X(_dl_debug_state, LOADER)
 
 enum libc_call {
 #define X(name, role) CALL_##name,
 	LIBC_CALLS(X)
 #undef X
-		CALL_COUNT
+	CALL_COUNT
 };
 
 static inline enum call_role call_role(enum libc_call call)

@@ -67,7 +67,8 @@ static inline struct module_id module_id_of(const Elf64_Phdr *segments, size_t c
 			return id;
 	}
 	for (const Elf64_Phdr *at = segments; at < segments + count && !id.length; at++) {
-		bool is_code = at->p_type == PT_LOAD && (at->p_flags & PF_X) && (at->p_flags & PF_R);
+		bool is_code =
+			at->p_type == PT_LOAD && (at->p_flags & PF_X) && (at->p_flags & PF_R);
 		const uint8_t *code = is_code ? bytes_of(at, context) : NULL;
 		if (code)
 			module_id_from_code(code, at->p_filesz, &id);

@@ -50,9 +50,27 @@ static inline bool votes_any(const struct votes *votes)
 	return votes->words[0] | votes->words[1];
 }
 
+// How the guards bear on one type.
+struct ballot {
+	struct votes voters;
+	struct votes needs;  // These must all fire.
+	struct votes vetoes; // None of these may.
+};
+
+static inline bool ballot_admits(const struct ballot *ballot, const struct votes *fired)
+{
+	uint64_t wrong = 0;
+	for (size_t i = 0; i < LENGTH(fired->words); i++)
+		wrong |= (ballot->needs.words[i] & ~fired->words[i]) |
+			 (ballot->vetoes.words[i] & fired->words[i]);
+	return !wrong;
+}
+
 struct loop_rule {
 	bool starts_at_wait; // Turns before its first blocking wait are start-up.
 	bool one_shot;	     // A thread or process serves one request, and its exit ends the unit.
+	bool is_contained;   // All of a unit's work is within its marker's call: later waits are
+			     // idle.
 	bool by_hand;	     // Any call of its marker's function starts a unit.
 };
 
@@ -79,10 +97,9 @@ struct wait_rule {
 };
 
 struct class_rule {
-	struct votes voters;
+	struct ballot ballot;
 	uint64_t threshold_ticks;
-	uint16_t loop;
-	uint16_t key; // The guard that must fire.
+	uint32_t loop;
 };
 
 struct rules {
@@ -107,23 +124,26 @@ static inline unsigned rules_tally(const struct class_rule *type, const struct v
 	// The builtin population count would call into libgcc, which a hook must not.
 	unsigned tally = 0;
 	for (size_t i = 0; i < LENGTH(fired->words); i++)
-		for (uint64_t both = type->voters.words[i] & fired->words[i]; both; both &= both - 1)
+		for (uint64_t both = type->ballot.voters.words[i] & fired->words[i]; both;
+		     both &= both - 1)
 			tally++;
 	return tally;
 }
 
-// Each guard that fired votes for every type that it belongs to. Of the types whose key fired, the
-// one with the most votes wins, and on a tie the one with the highest threshold.
-static inline unsigned rules_elect(const struct rules *rules, unsigned loop, const struct votes *fired)
+// Each guard that fired votes for every type that it belongs to. Of the types that are admitted,
+// the one with the most votes wins, and on a tie the one with the highest threshold.
+static inline unsigned rules_elect(const struct rules *rules, unsigned loop,
+				   const struct votes *fired)
 {
 	unsigned winner = rules->type_count + loop, most = 0;
 	for (unsigned i = 0; i < rules->type_count; i++) {
 		const struct class_rule *type = &rules->classes[i];
-		if (type->loop != loop || !votes_have(fired, type->key))
+		if (type->loop != loop || !ballot_admits(&type->ballot, fired))
 			continue;
 		unsigned tally = rules_tally(type, fired);
-		if (tally > most || (tally == most && type->threshold_ticks >
-							      rules->classes[winner].threshold_ticks)) {
+		if (tally > most ||
+		    (tally == most &&
+		     type->threshold_ticks > rules->classes[winner].threshold_ticks)) {
 			winner = i;
 			most = tally;
 		}

@@ -15,7 +15,8 @@ enum slot_state {
 
 // What the watchdog reads of every thread at every tick, in one cache line.
 struct slot {
-	_Alignas(64) _Atomic uint64_t start_ticks; // Of the current unit, which it identifies; or 0.
+	_Alignas(64) _Atomic uint64_t
+		start_ticks; // Of the current unit, which it identifies; or 0.
 	struct votes votes;
 	int32_t request_fd; // The first descriptor that the unit read, or -1.
 	uint32_t loop;
@@ -76,7 +77,8 @@ struct slots {
 
 static inline size_t ledger_size(const struct board *board)
 {
-	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(uint32_t[BUCKET_COUNT]), 64);
+	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(uint32_t[BUCKET_COUNT]),
+			64);
 }
 
 static inline size_t slots_size(const struct board *board)

@@ -23,7 +23,7 @@ struct call {
 struct agent {
 	const struct board *board;
 	_Atomic uint32_t phase; // The one that this process is patched for.
-	bool is_plain;		// Guarding, and with no ptrace handshake: wrappers take their short path.
+	bool is_plain; // Guarding, and with no ptrace handshake: wrappers take their short path.
 	bool loop_started[MAX_LOOPS];
 	uint64_t lowest_threshold_ticks;
 	struct slots slots;
@@ -32,15 +32,17 @@ struct agent {
 };
 
 struct thread {
-	struct slot *slot; // Stubs write through this, so it is never NULL: see idle_slot.
-	struct ledger *ledger; // NULL until the thread has a slot of its own.
-	uint64_t start_ticks;  // Of the current unit, or 0.
+	struct slot *slot;	   // Stubs write through this, so it is never NULL: see idle_slot.
+	struct ledger *ledger;	   // NULL until the thread has a slot of its own.
+	uint64_t start_ticks;	   // Of the current unit, or 0.
 	const uint64_t *marker_sp; // Where the return address of the unit's marker lies, or NULL.
 	uint64_t marker_return;
 	uint8_t loop;
 	uint8_t pipe_count;
 	bool has_left; // It is exiting, or found no slot free.
 	int pipes[4];  // The read ends of the pipes that the current unit opened.
+	// Where each marker, and the idle wait, last lay on the stack. Deeper means a nested loop.
+	const uint64_t *loop_sps[MAX_MARKERS / MAX_LOOPS], *idle_sp;
 	struct tracer *tracer;
 };
 

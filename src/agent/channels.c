@@ -71,7 +71,9 @@ uint32_t channels_note_result(const struct call *call, long result)
 	case ROLE_POLL:
 		return (int)result > 0 ? OUTCOME_WOKEN : 0;
 	case ROLE_WAIT: // Some return ETIMEDOUT and some set it.
-		return (int)result == ETIMEDOUT || ((int)result < 0 && errno != EINTR) ? 0 : OUTCOME_WOKEN;
+		return (int)result == ETIMEDOUT || ((int)result < 0 && errno != EINTR)
+			       ? 0
+			       : OUTCOME_WOKEN;
 	case ROLE_OPEN:
 		if (call->which == CALL_connect) {
 			note_own((int)call->args[0]);

@@ -15,7 +15,8 @@ static bool loader_is_busy;
 static const uint8_t *loaded_bytes(const Elf64_Phdr *segment, const void *context)
 {
 	const struct dl_phdr_info *info = context;
-	for (const Elf64_Phdr *load = info->dlpi_phdr; load < info->dlpi_phdr + info->dlpi_phnum; load++)
+	for (const Elf64_Phdr *load = info->dlpi_phdr; load < info->dlpi_phdr + info->dlpi_phnum;
+	     load++)
 		if (load->p_type == PT_LOAD && segment->p_vaddr >= load->p_vaddr &&
 		    segment->p_vaddr + segment->p_filesz <= load->p_vaddr + load->p_filesz)
 			return (const uint8_t *)(info->dlpi_addr + segment->p_vaddr);
@@ -78,7 +79,8 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 		.id = identify(info),
 		.is_loaded = true,
 	};
-	const struct plan *plan = agent.phase == PHASE_GUARD ? guard_plan(module) : trace_plan(module, info->dlpi_name);
+	const struct plan *plan = agent.phase == PHASE_GUARD ? guard_plan(module)
+							     : trace_plan(module, info->dlpi_name);
 	if (plan)
 		patcher_apply(module, plan, false);
 	list_version++;

@@ -12,12 +12,14 @@
 
 static uint8_t *map_anonymous(uintptr_t address, size_t size, int protection, int flags)
 {
-	return agent_mapped(SYS(mmap, address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1));
+	return agent_mapped(
+		SYS(mmap, address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1));
 }
 
 static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 {
-	uint8_t *memory = map_anonymous(address, size, PROT_READ | PROT_WRITE, address ? MAP_FIXED_NOREPLACE : 0);
+	uint8_t *memory = map_anonymous(address, size, PROT_READ | PROT_WRITE,
+					address ? MAP_FIXED_NOREPLACE : 0);
 	if (!memory || (uintptr_t)memory - wanted + REACH < 2 * REACH)
 		return memory;
 	SYS(munmap, memory, size);
@@ -26,7 +28,9 @@ static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 
 static uint8_t *find_room(uintptr_t site, size_t size)
 {
-	enum { STEP = 1 << 18 };
+	enum {
+		STEP = 1 << 18
+	};
 	uintptr_t base = site / STEP * STEP, span = ROUND_UP(size, STEP);
 	uint8_t *memory = map_near(site, 0, size);
 	// Below first, for the heap grows upwards from the executable.
@@ -109,7 +113,8 @@ static bool protect_code(const struct module *module, bool writable)
 			continue;
 		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
 		int write = writable || (segment->p_flags & PF_W) ? PROT_WRITE : 0;
-		done &= SYS(mprotect, start - slack, segment->p_memsz + slack, PROT_READ | PROT_EXEC | write) == 0;
+		done &= SYS(mprotect, start - slack, segment->p_memsz + slack,
+			    PROT_READ | PROT_EXEC | write) == 0;
 	}
 	return done;
 }
@@ -145,7 +150,8 @@ static uint32_t next_address(const struct site_list *list)
 }
 
 // What this plan wants at the site: its jump, or else the original code.
-static bool take_bytes(struct site_list *list, const struct plan_site *site, const uint8_t *at, uint8_t bytes[SITE_SIZE])
+static bool take_bytes(struct site_list *list, const struct plan_site *site, const uint8_t *at,
+		       uint8_t bytes[SITE_SIZE])
 {
 	bool has_jump = next_address(list) == site->address;
 	if (has_jump)
@@ -155,11 +161,14 @@ static bool take_bytes(struct site_list *list, const struct plan_site *site, con
 	return has_jump;
 }
 
-static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new, bool is_live, bool is_writable)
+static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new, bool is_live,
+			  bool is_writable)
 {
 	while (old.next < old.end || new.next < new.end) {
-		const struct plan_site *site = next_address(&old) < next_address(&new) ? old.next : new.next;
-		uint8_t *at = (uint8_t *)(bias + site->address), expected[SITE_SIZE], wanted[SITE_SIZE];
+		const struct plan_site *site =
+			next_address(&old) < next_address(&new) ? old.next : new.next;
+		uint8_t *at = (uint8_t *)(bias + site->address), expected[SITE_SIZE],
+			wanted[SITE_SIZE];
 		bool was_patched = take_bytes(&old, site, at, expected);
 		take_bytes(&new, site, at, wanted);
 		if (memcmp(at, expected, SITE_SIZE) != 0)
@@ -178,7 +187,8 @@ void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 			agent_count_trouble(TROUBLE_READ_ONLY);
 			return;
 		}
-		rewrite_sites(module->bias, list_sites(module->plan, module->stubs), list_sites(plan, stubs), is_live, is_writable);
+		rewrite_sites(module->bias, list_sites(module->plan, module->stubs),
+			      list_sites(plan, stubs), is_live, is_writable);
 		if (is_writable)
 			protect_code(module, false);
 	}

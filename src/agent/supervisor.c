@@ -54,7 +54,8 @@ static bool is_trusted(long connection, uid_t owner)
 	       (peer.uid == 0 || peer.uid == owner);
 }
 
-static bool ask(enum board_question question, const struct module_id *id, const char *path, int fds[2])
+static bool ask(enum board_question question, const struct module_id *id, const char *path,
+		int fds[2])
 {
 	// Questions are asked under the lock on modules, and a thread's stack may be small.
 	static struct board_request request;

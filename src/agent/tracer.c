@@ -9,7 +9,9 @@
 #include <sys/mman.h>
 
 // Enough for a span's calls, its two lists of frames, and the list of modules.
-enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
+enum {
+	SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8
+};
 
 struct frame {
 	const uint64_t *sp;
@@ -40,7 +42,8 @@ static inline void put(struct tracer *tracer, uint32_t tag, uint64_t value, uint
 
 static void put_frames(struct tracer *tracer)
 {
-	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth; frame++)
+	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth;
+	     frame++)
 		put(tracer, frame->function, frame->returns_to, (uintptr_t)frame->sp);
 }
 
@@ -60,7 +63,8 @@ static void put_modules(struct tracer *tracer)
 static bool claim_ring(struct tracer *tracer)
 {
 	for (uint32_t i = 0; i < agent.board->ring_count && units_claim_slot(); i++) {
-		if (agent.slots.header->ring_taken[i] || atomic_exchange(&agent.slots.header->ring_taken[i], true))
+		if (agent.slots.header->ring_taken[i] ||
+		    atomic_exchange(&agent.slots.header->ring_taken[i], true))
 			continue;
 		tracer->ring = &agent.slots.rings[i];
 		tracer->cursor = tracer->ring->written;
@@ -78,7 +82,8 @@ __attribute__((noinline)) static void open_span(struct tracer *tracer)
 		return;
 	// Once paused, wait for an empty ring: whole units need several spans in a row.
 	uint64_t unread = tracer->cursor - tracer->ring->read;
-	if (unread > (tracer->is_paused ? 0 : MIN(agent.board->trace_window, RING_RECORDS - SPAN_ROOM))) {
+	if (unread >
+	    (tracer->is_paused ? 0 : MIN(agent.board->trace_window, RING_RECORDS - SPAN_ROOM))) {
 		tracer->is_paused = true;
 		return;
 	}
@@ -96,7 +101,8 @@ __attribute__((cold, noinline)) static struct tracer *start_tracer(void)
 {
 	if (thread.has_left)
 		return NULL;
-	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, -1));
 	if (thread.tracer)
 		open_span(thread.tracer);
 	return thread.tracer;
@@ -154,7 +160,8 @@ static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 {
 	uintptr_t readable_page = (uintptr_t)sp / X86_PAGE_SIZE;
 	uint32_t kept = 0;
-	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth; frame++) {
+	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth;
+	     frame++) {
 		uintptr_t page = (uintptr_t)frame->sp / X86_PAGE_SIZE;
 		if (page != readable_page && !is_readable(frame->sp))
 			continue;
@@ -165,7 +172,8 @@ static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 	tracer->depth = kept;
 }
 
-static void close_span(struct tracer *tracer, const struct call *call, uint32_t outcome, uint64_t busy_ticks)
+static void close_span(struct tracer *tracer, const struct call *call, uint32_t outcome,
+		       uint64_t busy_ticks)
 {
 	drop_dead_frames(tracer, call->sp);
 	if (!tracer->in_span)
@@ -185,7 +193,8 @@ static uint64_t busy_ticks(void)
 struct traced_call tracer_before(const struct call *call)
 {
 	struct traced_call traced = { .busy_ticks = busy_ticks() };
-	traced.is_event = call_can_wait(call->which) && waits_is_wait(call) && channels_describe(call, &traced.outcome);
+	traced.is_event = call_can_wait(call->which) && waits_is_wait(call) &&
+			  channels_describe(call, &traced.outcome);
 	return traced;
 }
 

@@ -18,9 +18,11 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	for (uint32_t i = 0; i < agent.board->slot_count; i++) {
 		struct slot *slot = &agent.slots.slots[i];
 		uint32_t state = SLOT_FREE, used = agent.slots.header->slots_used;
-		if (slot->state != SLOT_FREE || !atomic_compare_exchange_strong(&slot->state, &state, SLOT_CLAIMED))
+		if (slot->state != SLOT_FREE ||
+		    !atomic_compare_exchange_strong(&slot->state, &state, SLOT_CLAIMED))
 			continue;
-		while (used <= i && !atomic_compare_exchange_weak(&agent.slots.header->slots_used, &used, i + 1))
+		while (used <= i &&
+		       !atomic_compare_exchange_weak(&agent.slots.header->slots_used, &used, i + 1))
 			continue;
 		slot->pid = (int32_t)SYS(getpid);
 		slot->tid = (int32_t)SYS(gettid);
@@ -34,9 +36,11 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	return false;
 }
 
-__attribute__((cold, noinline)) static uint64_t hold_election(uint64_t hash, const struct votes *votes)
+__attribute__((cold, noinline)) static uint64_t hold_election(uint64_t hash,
+							      const struct votes *votes)
 {
-	uint64_t result = (hash & ~UINT64_C(0xff)) | rules_elect(&agent.board->rules, thread.loop, votes);
+	uint64_t result =
+		(hash & ~UINT64_C(0xff)) | rules_elect(&agent.board->rules, thread.loop, votes);
 	atomic_store_explicit(&elections[hash >> 55], result, memory_order_relaxed);
 	return result;
 }
@@ -99,9 +103,11 @@ static inline bool can_begin(unsigned loop)
 	return LIKELY(agent.loop_started[loop]) && (LIKELY(thread.ledger) || units_claim_slot());
 }
 
-void units_begin(unsigned loop)
+void units_begin(unsigned loop, const uint64_t *sp)
 {
-	thread.marker_sp = NULL;
+	if (!agent.board->rules.loops[loop].is_contained || !units_inside_marker(sp))
+		thread.marker_sp = NULL;
+	thread.idle_sp = sp;
 	if (can_begin(loop))
 		begin(x86_ticks(), loop);
 }
@@ -119,8 +125,10 @@ void units_end(void)
 static inline const struct marker_rule *find_marker(uint32_t first, uint64_t returns_to)
 {
 	const struct rules *rules = &agent.board->rules;
-	for (const struct marker_rule *marker = rules->markers + first; marker < rules->markers + rules->marker_count; marker++)
-		if (LIKELY(returns_to == agent.biases[marker->returns_to.module] + marker->returns_to.address) ||
+	for (const struct marker_rule *marker = rules->markers + first;
+	     marker < rules->markers + rules->marker_count; marker++)
+		if (LIKELY(returns_to ==
+			   agent.biases[marker->returns_to.module] + marker->returns_to.address) ||
 		    rules->loops[marker->loop].by_hand)
 			return marker;
 	return NULL;
@@ -133,8 +141,13 @@ X86_HOOK void units_marker_hook(uint32_t first_marker)
 	if (!marker || !can_begin(marker->loop))
 		return;
 	// A loop that a unit runs while it waits for its own child is part of that unit.
-	if (UNLIKELY(thread.pipe_count || !marker->returns_to.address) && units_inside_marker(sp))
+	const uint64_t **usual_sp = &thread.loop_sps[first_marker % LENGTH(thread.loop_sps)];
+	if (UNLIKELY(thread.pipe_count) && sp < *usual_sp && thread.start_ticks)
 		return;
+	// So is a recursive call of a function that was named by hand.
+	if (UNLIKELY(!marker->returns_to.address) && thread.start_ticks && units_inside_marker(sp))
+		return;
+	*usual_sp = sp;
 	uint64_t now = x86_ticks();
 	if (thread.start_ticks)
 		finish(now, true);

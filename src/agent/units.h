@@ -5,7 +5,7 @@
 
 void units_prepare(void); // Once the rules are on the board.
 X86_HOOK void units_marker_hook(uint32_t first_marker);
-void units_begin(unsigned loop);
+void units_begin(unsigned loop, const uint64_t *sp); // At the return of the wait at sp.
 void units_end(void);
 
 bool units_claim_slot(void); // False if the thread must do without.
@@ -16,5 +16,5 @@ void units_after_fork(void);
 // Whether the call that started the unit has yet to return, seen from the frame at sp.
 static inline bool units_inside_marker(const uint64_t *sp)
 {
-	return thread.start_ticks && sp < thread.marker_sp && *thread.marker_sp == thread.marker_return;
+	return sp < thread.marker_sp && *thread.marker_sp == thread.marker_return;
 }

@@ -46,8 +46,9 @@ bool waits_is_wait(const struct call *call)
 	long number = call->args[0], operation = call->args[2] & FUTEX_CMD_MASK;
 	if (number == SYS_futex)
 		return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
-	return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2 ||
-	       number == SYS_io_getevents || number == SYS_io_uring_enter;
+	return number == SYS_epoll_wait || number == SYS_epoll_pwait ||
+	       number == SYS_epoll_pwait2 || number == SYS_io_getevents ||
+	       number == SYS_io_uring_enter;
 }
 
 bool waits_for_fd(const struct call *call, int fd)
@@ -70,8 +71,10 @@ bool waits_for_fd(const struct call *call, int fd)
 // Each frame that matches vouches for the stack up to the next, so none is read out of bounds.
 static bool has_frames(const struct wait_rule *rule, const uint64_t *sp)
 {
-	for (const struct wait_frame *frame = rule->frames; frame < rule->frames + rule->frame_count; frame++)
-		if (sp[frame->offset / sizeof(*sp)] != agent.biases[frame->returns_to.module] + frame->returns_to.address)
+	for (const struct wait_frame *frame = rule->frames;
+	     frame < rule->frames + rule->frame_count; frame++)
+		if (sp[frame->offset / sizeof(*sp)] !=
+		    agent.biases[frame->returns_to.module] + frame->returns_to.address)
 			return false;
 	return true;
 }
@@ -87,18 +90,20 @@ static bool waits_for_own_pipe(const struct call *call)
 
 const struct wait_rule *waits_find_idle(const struct call *call)
 {
-	static const struct wait_rule after_function = { .starts_unit = false };
+	static const struct wait_rule after_marker = { .starts_unit = false };
 	const struct rules *rules = &agent.board->rules;
 	if (!waits_is_wait(call))
 		return NULL;
-	if (UNLIKELY(rules->loops[0].by_hand))
-		return units_inside_marker(call->sp) ? NULL : &after_function;
-	if (UNLIKELY(thread.pipe_count) && units_inside_marker(call->sp) && waits_for_own_pipe(call))
+	if (UNLIKELY(thread.pipe_count) && thread.start_ticks && call->sp < thread.idle_sp &&
+	    waits_for_own_pipe(call))
 		return NULL;
-	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count; rule++) {
+	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count;
+	     rule++) {
 		if (rule->frame_count ? rule->call == call->which && has_frames(rule, call->sp)
 				      : waits_for_fd(call, rule->fd) && waits_may_block(call))
 			return rule;
 	}
-	return NULL;
+	bool has_returned = rules->loops[thread.loop].is_contained && thread.marker_sp &&
+			    !units_inside_marker(call->sp);
+	return has_returned ? &after_marker : NULL;
 }

@@ -10,7 +10,8 @@
 __attribute__((always_inline)) static inline long run_original(const struct call *call)
 {
 	const long *args = call->args;
-	return agent.originals[call->which](args[0], args[1], args[2], args[3], args[4], args[5], args[6]);
+	return agent.originals[call->which](args[0], args[1], args[2], args[3], args[4], args[5],
+					    args[6]);
 }
 
 // A ptrace stop would cut this call short. So the supervisor raises stop_pending before it looks
@@ -43,8 +44,9 @@ static inline const struct wait_rule *before_wait(const struct call *call)
 	if (!idle)
 		return NULL;
 	units_end();
-	// Until its first real wait, a program that turns its loop is only being polite as it starts.
-	if (UNLIKELY(!agent.loop_started[idle->loop]) && waits_may_block(call))
+	// Until its first real wait, a program that turns its loop is only being polite as it
+	// starts.
+	if (UNLIKELY(!agent.loop_started[idle->loop]) && idle->starts_unit && waits_may_block(call))
 		agent.loop_started[idle->loop] = true;
 	return idle;
 }
@@ -54,12 +56,13 @@ static inline void after_wait(const struct wait_rule *idle, const struct call *c
 	if (!idle->starts_unit)
 		return;
 	units_end(); // One that a signal handler began meanwhile.
-	units_begin(idle->loop);
+	units_begin(idle->loop, call->sp);
 	if (call_role(call->which) == ROLE_INPUT)
 		thread.slot->request_fd = (int32_t)call->args[0];
 }
 
-__attribute__((always_inline)) static inline long run_guarded(const struct call *call, bool is_plain)
+__attribute__((always_inline)) static inline long run_guarded(const struct call *call,
+							      bool is_plain)
 {
 	const struct wait_rule *idle = before_wait(call);
 	long result = is_plain ? run_original(call) : run_undisturbed(call);
@@ -101,7 +104,8 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 		tracer_thread_exits(call);
 		units_process_exits();
 		return run_original(call);
-	case CALL___call_tls_dtors: // The first thing that libc does when a thread's function returns.
+	case CALL___call_tls_dtors: // The first thing that libc does when a thread's function
+				    // returns.
 		tracer_thread_exits(call);
 		units_thread_exits();
 		return run_original(call);
@@ -110,11 +114,14 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 	}
 }
 
-#define X(name, role) \
-	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g) \
-	{ \
-		X86_SAVE_FRAME_POINTER(); \
-		return wrap(&(struct call){ CALL_##name, { a, b, c, d, e, f, CALL_##name == CALL_syscall ? g : 0 }, X86_WRAPPED_SP() }); \
+#define X(name, role)                                                                              \
+	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g)            \
+	{                                                                                          \
+		X86_SAVE_FRAME_POINTER();                                                          \
+		return wrap(                                                                       \
+			&(struct call){ CALL_##name,                                               \
+					{ a, b, c, d, e, f, CALL_##name == CALL_syscall ? g : 0 }, \
+					X86_WRAPPED_SP() });                                       \
 	}
 LIBC_CALLS(X)
 #undef X

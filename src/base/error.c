@@ -6,15 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FORMATTED(format) \
-	({ \
-		va_list args; \
-		va_start(args, format); \
-		char *formatted; \
+#define FORMATTED(format)                                    \
+	({                                                   \
+		va_list args;                                \
+		va_start(args, format);                      \
+		char *formatted;                             \
 		if (vasprintf(&formatted, format, args) < 0) \
-			formatted = xstrdup(format); \
-		va_end(args); \
-		formatted; \
+			formatted = xstrdup(format);         \
+		va_end(args);                                \
+		formatted;                                   \
 	})
 
 struct error *error_new(const char *format, ...)

@@ -8,11 +8,15 @@ struct error {
 	int code;   // An errno, or 0.
 };
 
-MUST_CHECK struct error *error_new(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
-MUST_CHECK struct error *error_os(int code, const char *format, ...) PRINTF(2) __attribute__((returns_nonnull));
+MUST_CHECK struct error *error_new(const char *format, ...) PRINTF(1)
+	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_os(int code, const char *format, ...) PRINTF(2)
+	__attribute__((returns_nonnull));
 // These two change err and return it. A hint that is already there is the more exact, and stays.
-MUST_CHECK struct error *error_wrap(struct error *err, const char *format, ...) PRINTF(2) __attribute__((returns_nonnull));
-MUST_CHECK struct error *error_hint(struct error *err, const char *format, ...) PRINTF(2) __attribute__((returns_nonnull));
+MUST_CHECK struct error *error_wrap(struct error *err, const char *format, ...) PRINTF(2)
+	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_hint(struct error *err, const char *format, ...) PRINTF(2)
+	__attribute__((returns_nonnull));
 
 void error_print(struct error *err); // Also frees it. Accepts NULL.
 void error_free(struct error *err);  // Accepts NULL.

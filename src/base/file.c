@@ -8,17 +8,19 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#define FORMAT_PATH(path, format) \
-	do { \
-		va_list args; \
-		va_start(args, format); \
+#define FORMAT_PATH(path, format)                            \
+	do {                                                 \
+		va_list args;                                \
+		va_start(args, format);                      \
 		vsnprintf(path, sizeof(path), format, args); \
-		va_end(args); \
+		va_end(args);                                \
 	} while (0)
 
 struct error *file_read(const char *path, size_t limit, char **contents, size_t *size)
 {
-	enum { CHUNK = 65536 };
+	enum {
+		CHUNK = 65536
+	};
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_os(errno, "cannot open %s", path);
@@ -29,7 +31,8 @@ struct error *file_read(const char *path, size_t limit, char **contents, size_t 
 			return error_os(errno, "cannot read %s", path);
 		text.count -= CHUNK - got;
 		if (text.count > limit)
-			return error_new("%s is larger than the limit of %zu MiB", path, limit >> 20);
+			return error_new("%s is larger than the limit of %zu MiB", path,
+					 limit >> 20);
 	}
 	*size = text.count;
 	*contents = take(&text.items);

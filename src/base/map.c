@@ -39,7 +39,8 @@ uint64_t *map_at(struct map *map, uint64_t key)
 
 struct map_entry *map_next(const struct map *map, struct map_entry *previous)
 {
-	for (size_t i = previous ? (size_t)(previous - map->entries) + 1 : 0; i < map->capacity; i++)
+	for (size_t i = previous ? (size_t)(previous - map->entries) + 1 : 0; i < map->capacity;
+	     i++)
 		if (map->entries[i].value)
 			return &map->entries[i];
 	return NULL;

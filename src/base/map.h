@@ -13,8 +13,9 @@ struct map {
 
 #define AUTO_MAP __attribute__((cleanup(map_free)))
 
-#define MAP_EACH(entry, map) \
-	for (struct map_entry *(entry) = map_next(map, NULL); (entry); (entry) = map_next(map, entry))
+#define MAP_EACH(entry, map)                                            \
+	for (struct map_entry * (entry) = map_next(map, NULL); (entry); \
+	     (entry) = map_next(map, entry))
 
 uint64_t map_get(const struct map *map, uint64_t key);
 // Where the key's value is kept, until the next call. The caller should leave it non-zero.

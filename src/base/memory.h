@@ -14,19 +14,19 @@ void *xcopy(const void *memory, size_t size) __attribute__((returns_nonnull));
 
 // AUTO(f) marks a pointer for release by f, which DEFINE_AUTO must have introduced.
 #define AUTO(release) __attribute__((cleanup(release##_auto)))
-#define DEFINE_AUTO(type, release) \
+#define DEFINE_AUTO(type, release)                                   \
 	static inline void release##_auto(__typeof__(type) *pointer) \
-	{ \
-		if (*pointer) \
-			release(*pointer); \
+	{                                                            \
+		if (*pointer)                                        \
+			release(*pointer);                           \
 	}
 
 // Hands on what an AUTO pointer owns.
-#define take(pointer) \
-	({ \
+#define take(pointer)                                       \
+	({                                                  \
 		__typeof__(*(pointer)) taken_ = *(pointer); \
-		*(pointer) = NULL; \
-		taken_; \
+		*(pointer) = NULL;                          \
+		taken_;                                     \
 	})
 
 #define AUTO_FREE __attribute__((cleanup(free_auto)))

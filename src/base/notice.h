@@ -7,10 +7,10 @@ void notice(const char *format, ...) PRINTF(1);
 // The detail, which may be NULL, goes on a second line.
 void notice_with_detail(const char *message, const char *detail);
 
-#define NOTICE_ONCE(...) \
-	do { \
-		static _Atomic bool said_; \
-		if (!said_) \
+#define NOTICE_ONCE(...)                     \
+	do {                                 \
+		static _Atomic bool said_;   \
+		if (!said_)                  \
 			notice(__VA_ARGS__); \
-		said_ = true; \
+		said_ = true;                \
 	} while (0)

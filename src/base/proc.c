@@ -17,14 +17,21 @@ static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 {
-	enum { PARENT = 1, MINOR_FAULTS = 7, MAJOR_FAULTS = 9, SYSTEM_TICKS = 12, FIELDS };
+	enum {
+		PARENT = 1,
+		MINOR_FAULTS = 7,
+		MAJOR_FAULTS = 9,
+		SYSTEM_TICKS = 12,
+		FIELDS
+	};
 	char text[512];
 	uint64_t fields[FIELDS];
 	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))
 		return false;
 	// The name may itself hold spaces and brackets.
 	char *open = strchr(text, '('), *close = strrchr(text, ')');
-	if (!open || !close || close < open || !close[1] || parse_numbers(close + 2, fields, FIELDS) < FIELDS)
+	if (!open || !close || close < open || !close[1] ||
+	    parse_numbers(close + 2, fields, FIELDS) < FIELDS)
 		return false;
 	*out = (struct proc_stat){
 		.state = close[2],
@@ -83,12 +90,16 @@ bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
 size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
 	// The manual promises a partial read only by whole pieces, so there is one for each page.
-	enum { PAGE = 4096, MOST_PAGES = 65 };
+	enum {
+		PAGE = 4096,
+		MOST_PAGES = 65
+	};
 	struct iovec local = { buffer, 0 }, remote[MOST_PAGES];
 	size_t count = 0;
 	for (; local.iov_len < size && count < MOST_PAGES; count++) {
 		uint64_t at = address + local.iov_len;
-		remote[count] = (struct iovec){ (void *)at, MIN(PAGE - at % PAGE, size - local.iov_len) };
+		remote[count] =
+			(struct iovec){ (void *)at, MIN(PAGE - at % PAGE, size - local.iov_len) };
 		local.iov_len += remote[count].iov_len;
 	}
 	ssize_t got = process_vm_readv(tid, &local, 1, remote, count, 0);

@@ -11,7 +11,7 @@ struct proc_stat {
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out);
-bool proc_is_alive(pid_t pid, pid_t tid); // A zombie is not.
+bool proc_is_alive(pid_t pid, pid_t tid);	    // A zombie is not.
 bool proc_descends_from(pid_t pid, pid_t ancestor); // A process descends from itself.
 // The numbered entries of a folder, such as a process's threads. The result is the caller's.
 u32_vec proc_list(const char *path_format, ...) PRINTF(1);

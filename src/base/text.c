@@ -8,7 +8,8 @@
 static bool steers_terminal(uint32_t point)
 {
 	bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
-	bool reorders = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+	bool reorders =
+		(point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 	return control || reorders;
 }
 

@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-#define VEC(type) \
-	struct { \
+#define VEC(type)                        \
+	struct {                         \
 		__typeof__(type) *items; \
-		size_t count, capacity; \
+		size_t count, capacity;  \
 	}
 
 typedef VEC(uint8_t) byte_vec;
@@ -17,36 +17,38 @@ typedef VEC(uint64_t) u64_vec;
 // The items come first in a VEC, so the cleanup of a plain pointer serves.
 #define AUTO_VEC AUTO_FREE
 
-#define VEC_EACH(item, vec) \
+#define VEC_EACH(item, vec)                                    \
 	for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 // Appends n zeroed items, and returns the first.
-#define vec_extend(vec, n) \
-	({ \
-		__typeof__(vec) vec_ = (vec); \
-		size_t n_ = (n), size_ = sizeof(__typeof__(*vec_->items)); \
-		if (!vec_->items || vec_->count + n_ > vec_->capacity) { \
+#define vec_extend(vec, n)                                                                  \
+	({                                                                                  \
+		__typeof__(vec) vec_ = (vec);                                               \
+		size_t n_ = (n), size_ = sizeof(__typeof__(*vec_->items));                  \
+		if (!vec_->items || vec_->count + n_ > vec_->capacity) {                    \
 			vec_->capacity = MAX(vec_->count + n_, vec_->capacity * 3 / 2 + 4); \
-			vec_->items = xreallocarray(vec_->items, vec_->capacity, size_); \
-		} \
-		memset(vec_->items + vec_->count, 0, n_ * size_); \
-		vec_->count += n_; \
-		vec_->items + vec_->count - n_; \
+			vec_->items = xreallocarray(vec_->items, vec_->capacity, size_);    \
+		}                                                                           \
+		memset(vec_->items + vec_->count, 0, n_ * size_);                           \
+		vec_->count += n_;                                                          \
+		vec_->items + vec_->count - n_;                                             \
 	})
 
-#define vec_push(vec, ...) \
-	({ \
-		__typeof__(*(vec)->items) item_ = __VA_ARGS__; \
+#define vec_push(vec, ...)                                            \
+	({                                                            \
+		__typeof__(*(vec)->items) item_ = __VA_ARGS__;        \
 		__typeof__((vec)->items) place_ = vec_extend(vec, 1); \
-		*place_ = item_; \
-		place_; \
+		*place_ = item_;                                      \
+		place_;                                               \
 	})
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_sort(vec, compare) \
-	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) : (void)0)
+#define vec_sort(vec, compare)                                                                   \
+	((vec)->count                                                                            \
+		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) \
+		 : (void)0)
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 
@@ -61,4 +63,5 @@ bool u64_set_has(const u64_vec *set, uint64_t value);
 
 // How many of the items start at or before key. Each item begins with a uint64_t, in rising order.
 size_t count_up_to(const void *items, size_t count, size_t size, uint64_t key);
-#define vec_count_up_to(vec, key) count_up_to((vec)->items, (vec)->count, sizeof(*(vec)->items), key)
+#define vec_count_up_to(vec, key) \
+	count_up_to((vec)->items, (vec)->count, sizeof(*(vec)->items), key)

@@ -16,16 +16,21 @@ char **command_take_rest(struct argp_state *state)
 	return rest;
 }
 
-int64_t command_parse_time(struct argp_state *state, const char *option, const char *text, int64_t unit_ns)
+int64_t command_parse_time(struct argp_state *state, const char *option, const char *text,
+			   int64_t unit_ns)
 {
 	char *suffix;
 	double number = strtod(text, &suffix);
 	suffix += strspn(suffix, " ");
 	if (*suffix)
-		unit_ns = strcmp(suffix, "us") == 0 ? NS_PER_US : strcmp(suffix, "ms") == 0 ? NS_PER_MS : strcmp(suffix, "s") == 0 ? NS_PER_S : 0;
+		unit_ns = strcmp(suffix, "us") == 0   ? NS_PER_US
+			  : strcmp(suffix, "ms") == 0 ? NS_PER_MS
+			  : strcmp(suffix, "s") == 0  ? NS_PER_S
+						      : 0;
 	double ns = number * (double)unit_ns;
 	if (!(ns >= NS_PER_US && ns <= 86400.0 * NS_PER_S))
-		argp_error(state, "%s takes a time from 1us to a day, such as 25ms or 1.5s", option);
+		argp_error(state, "%s takes a time from 1us to a day, such as 25ms or 1.5s",
+			   option);
 	return llround(ns);
 }
 

@@ -4,7 +4,9 @@
 
 #include <argp.h>
 
-enum { EXIT_ERROR = 2 };
+enum {
+	EXIT_ERROR = 2
+};
 
 struct command {
 	const char *name, *summary;
@@ -19,6 +21,7 @@ void command_parse_in_order(const struct argp *parser, int argc, char **argv, vo
 // For ARGP_KEY_ARG: this word and all after it.
 char **command_take_rest(struct argp_state *state);
 // A positive time, in `unit_ns` unless it ends in us, ms or s. Exits with a message if it is not.
-int64_t command_parse_time(struct argp_state *state, const char *option, const char *text, int64_t unit_ns);
+int64_t command_parse_time(struct argp_state *state, const char *option, const char *text,
+			   int64_t unit_ns);
 // Prints the error, if any, and returns the status to exit with. Output that was lost is an error.
 int command_finish(struct error *err);

@@ -25,8 +25,10 @@ struct options {
 static const struct argp_option options[] = {
 	{ "output", 'o', "PROFILE", 0, "Write the profile here" },
 	{ "floor", OPTION_FLOOR, "MS", 0, "Set no threshold below this (default: 10)" },
-	{ "trace", OPTION_TRACE, "SECONDS", 0, "Trace this much load before timing starts (default: until it shows nothing new)" },
-	{ "unit", OPTION_UNIT, "FUNCTION", 0, "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
+	{ "trace", OPTION_TRACE, "SECONDS", 0,
+	  "Trace this much load before timing starts (default: until it shows nothing new)" },
+	{ "unit", OPTION_UNIT, "FUNCTION", 0,
+	  "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
 	{ "quiet", 'q', 0, 0, "Show no progress" },
 	{ 0 },
 };
@@ -65,18 +67,23 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	options, parse_option, "-o PROFILE -- PROGRAM [ARGUMENT...]",
+	options,
+	parse_option,
+	"-o PROFILE -- PROGRAM [ARGUMENT...]",
 	"Start a program, and learn what its requests are and how long each kind should take.\v"
 	"Send it ordinary load, with all kinds of request mixed; 12 seconds are enough. Then stop it, or press Ctrl-C. "
 	"Exits 0 once the profile is written, or 2 if it found no unit.",
 };
 
-static void follow_program(struct family *family, struct exchange *exchange, struct learner *learner)
+static void follow_program(struct family *family, struct exchange *exchange,
+			   struct learner *learner)
 {
 	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
 	const int64_t grace_ns = NS_PER_S;
-	for (int64_t last_seen_ns = clock_now_ns(); family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
-		struct pollfd sources[] = { { exchange->listener, POLLIN }, { family->signals, POLLIN } };
+	for (int64_t last_seen_ns = clock_now_ns();
+	     family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
+		struct pollfd sources[] = { { exchange->listener, POLLIN },
+					    { family->signals, POLLIN } };
 		poll(sources, LENGTH(sources), 5);
 		family_tend(family);
 		learner_step(learner);
@@ -103,13 +110,16 @@ static struct error *learn(const struct options *chosen, const struct program *p
 	AUTO(profile_free) struct profile *profile = NULL;
 	err = learner_finish(learner, &profile);
 	if (err && WIFEXITED(family.status) && WEXITSTATUS(family.status) && !family.end_signal)
-		return error_wrap(err, "the program exited with status %d", WEXITSTATUS(family.status));
+		return error_wrap(err, "the program exited with status %d",
+				  WEXITSTATUS(family.status));
 	if (err)
 		return err;
 	profile->launcher = xstrdup(text_base_name(program->path));
 	err = profile_save(profile, chosen->profile_path);
 	if (!err && !chosen->learn.is_quiet)
-		notice("wrote %s, with %zu type%s; 'perfguard show' lists them", chosen->profile_path, profile->types.count, text_plural(profile->types.count));
+		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",
+		       chosen->profile_path, profile->types.count,
+		       text_plural(profile->types.count));
 	return err;
 }
 
@@ -126,4 +136,5 @@ static int run(int argc, char **argv)
 	return command_finish(err ? err : learn(&chosen, program));
 }
 
-const struct command learn_command = { "learn", "Learn a program's requests and their usual times", EXIT_ERROR, run };
+const struct command learn_command = { "learn", "Learn a program's requests and their usual times",
+				       EXIT_ERROR, run };

@@ -6,12 +6,14 @@
 
 const char *argp_program_version = "perfguard " PERFGUARD_VERSION;
 
-static const struct command *const commands[] = { &learn_command, &run_command, &report_command, &show_command };
+static const struct command *const commands[] = { &learn_command, &run_command, &report_command,
+						  &show_command };
 
 static void print_usage(FILE *out)
 {
 	fputs("Usage: perfguard COMMAND [OPTION...] [ARGUMENT...]\n"
-	      "Tells which request was abnormally slow, which function held it, and why.\n\n", out);
+	      "Tells which request was abnormally slow, which function held it, and why.\n\n",
+	      out);
 	for (size_t i = 0; i < LENGTH(commands); i++)
 		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'perfguard COMMAND --help' describes each.\n", out);

@@ -20,9 +20,11 @@ struct options {
 static const struct argp_option options[] = {
 	{ "profile", 'p', "PROFILE", 0, "The profile that 'perfguard learn' wrote" },
 	{ "output", 'o', "STORE", 0, "Add incidents to this file (default: " DEFAULT_STORE ")" },
-	{ "exec", OPTION_EXEC, 0, 0, "Become the program, keeping this process ID, as service managers want" },
+	{ "exec", OPTION_EXEC, 0, 0,
+	  "Become the program, keeping this process ID, as service managers want" },
 	{ "no-peers", OPTION_NO_PEERS, 0, 0, "Record no network addresses" },
-	{ "store-cap", OPTION_STORE_CAP, "MIB", 0, "Past this size, the oldest incidents make way (default: 256)" },
+	{ "store-cap", OPTION_STORE_CAP, "MIB", 0,
+	  "Past this size, the oldest incidents make way (default: 256)" },
 	{ "quiet", 'q', 0, 0, "Store incidents without announcing them" },
 	{ 0 },
 };
@@ -61,7 +63,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (!chosen->command)
 			argp_error(state, "name the program to run, after --");
 		if (!chosen->profile_path)
-			argp_error(state, "name a profile with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
+			argp_error(
+				state,
+				"name a profile with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -69,7 +73,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	options, parse_option, "-p PROFILE -- PROGRAM [ARGUMENT...]",
+	options,
+	parse_option,
+	"-p PROFILE -- PROGRAM [ARGUMENT...]",
 	"Run a program under guard, and report each request that is abnormally slow.\v"
 	"Exits as the program does. Its own failures are 125; and 126 or 127 if the program cannot start. "
 	"If the program daemonises, this returns, and a supervisor stays until the program ends.",
@@ -88,7 +94,9 @@ static void tell_end_requested(void *supervisor)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .supervisor = { DEFAULT_STORE, (int64_t)DEFAULT_SIZE_CAP_MIB << 20, .names_peers = true } };
+	struct options chosen = { .supervisor = { DEFAULT_STORE,
+						  (int64_t)DEFAULT_SIZE_CAP_MIB << 20,
+						  .names_peers = true } };
 	command_parse_in_order(&parser, argc, argv, &chosen);
 	AUTO(program_free) struct program *program = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;

@@ -8,7 +8,8 @@ struct options {
 };
 
 static const struct argp_option options[] = {
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: the whole profile on one line" },
+	{ "format", 'f', "FORMAT", 0,
+	  "text (the default), or json: the whole profile on one line" },
 	{ 0 },
 };
 
@@ -28,7 +29,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp parser = { options, parse_option, "PROFILE", "List a profile's loops, types, thresholds and guards, and the sites that were refused." };
+static const struct argp parser = {
+	options, parse_option, "PROFILE",
+	"List a profile's loops, types, thresholds and guards, and the sites that were refused."
+};
 
 static int run(int argc, char **argv)
 {

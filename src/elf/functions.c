@@ -49,7 +49,10 @@ static uint64_t read_leb128(struct cursor *in, bool is_signed)
 
 static uint64_t read_encoded(struct cursor *in, uint8_t encoding)
 {
-	static const uint8_t sizes[8] = { [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8 };
+	static const uint8_t sizes[8] = { [DW_EH_PE_absptr] = 8,
+					  [DW_EH_PE_udata2] = 2,
+					  [DW_EH_PE_udata4] = 4,
+					  [DW_EH_PE_udata8] = 8 };
 	uint64_t base = in->address, value = 0;
 	uint8_t format = encoding & 7, relative_to = encoding & 0x70;
 	if (format == DW_EH_PE_uleb128)
@@ -150,19 +153,21 @@ function_vec functions_read(const struct image *image)
 	uint64_t table_address;
 	Elf_Data *table = image_section(image, ".eh_frame", &table_address);
 	Dwarf_CFI_Entry entry;
-	for (Dwarf_Off offset = 0, next;
-	     table && dwarf_next_cfi(image->header->e_ident, table, true, offset, &next, &entry) == 0;
+	for (Dwarf_Off offset = 0, next; table && dwarf_next_cfi(image->header->e_ident, table,
+								 true, offset, &next, &entry) == 0;
 	     offset = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
 			*map_at(&commons, offset) = read_common(&entry.cie).packed;
 			continue;
 		}
 		union common common = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
-		uint64_t address = table_address + (entry.fde.start - (const uint8_t *)table->d_buf);
+		uint64_t address =
+			table_address + (entry.fde.start - (const uint8_t *)table->d_buf);
 		struct function function;
 		size_t available;
 		if (common.valid &&
-		    read_function((struct cursor){ entry.fde.start, entry.fde.end, address }, common, &function) &&
+		    read_function((struct cursor){ entry.fde.start, entry.fde.end, address },
+				  common, &function) &&
 		    function.start < INT32_MAX && image_is_code(image, function.start) &&
 		    image_bytes(image, function.start, &available) && function.size <= available)
 			vec_push(&functions, function);
@@ -179,10 +184,12 @@ const struct function *functions_find(const function_vec *functions, uint64_t ad
 	return function && address - function->start < function->size ? function : NULL;
 }
 
-void functions_add_landing_pads(const struct image *image, const struct function *function, u64_vec *pads)
+void functions_add_landing_pads(const struct image *image, const struct function *function,
+				u64_vec *pads)
 {
 	size_t available;
-	const uint8_t *lsda = function->lsda ? image_bytes(image, function->lsda, &available) : NULL;
+	const uint8_t *lsda =
+		function->lsda ? image_bytes(image, function->lsda, &available) : NULL;
 	if (!lsda)
 		return;
 	struct cursor in = { lsda, lsda + available, function->lsda };

@@ -6,7 +6,8 @@
 struct function {
 	uint64_t start;
 	uint32_t size;
-	bool is_entry; // False for code that is not entered by a call, such as a function's cold part.
+	bool is_entry; // False for code that is not entered by a call, such as a function's cold
+		       // part.
 	uint64_t lsda; // The address of its table of exception handlers, or 0.
 };
 
@@ -17,4 +18,5 @@ function_vec functions_read(const struct image *image);
 // The function that covers the address, or NULL.
 const struct function *functions_find(const function_vec *functions, uint64_t address);
 // Adds the addresses at which an exception may resume the function.
-void functions_add_landing_pads(const struct image *image, const struct function *function, u64_vec *pads);
+void functions_add_landing_pads(const struct image *image, const struct function *function,
+				u64_vec *pads);

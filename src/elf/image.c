@@ -25,14 +25,17 @@ static struct error *read_headers(struct image *image)
 	image->header = elf64_getehdr(image->elf);
 	if (!image->header || image->header->e_machine != X86_ELF_MACHINE ||
 	    image->header->e_ident[EI_DATA] != ELFDATA2LSB)
-		return error_hint(error_new("%s is not built for x86-64", image->path),
-				  "perfguard guards 64-bit x86 programs only. Use such a build of it.");
+		return error_hint(
+			error_new("%s is not built for x86-64", image->path),
+			"perfguard guards 64-bit x86 programs only. Use such a build of it.");
 	image->data = (const uint8_t *)elf_rawfile(image->elf, &image->size);
 	image->segments = elf64_getphdr(image->elf);
-	if (!image->data || !image->segments || elf_getphdrnum(image->elf, &image->segment_count) < 0 ||
+	if (!image->data || !image->segments ||
+	    elf_getphdrnum(image->elf, &image->segment_count) < 0 ||
 	    (uintptr_t)image->segments % _Alignof(Elf64_Phdr))
-		return error_hint(error_new("%s is damaged: it has no program headers", image->path),
-				  "Install it again.");
+		return error_hint(
+			error_new("%s is damaged: it has no program headers", image->path),
+			"Install it again.");
 	image->id = module_id_of(image->segments, image->segment_count, segment_bytes, image);
 	return NULL;
 }
@@ -122,7 +125,9 @@ Elf_Data *image_section(const struct image *image, const char *name, uint64_t *a
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
 		GElf_Shdr header;
-		const char *its_name = gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
+		const char *its_name = gelf_getshdr(section, &header)
+					       ? elf_strptr(image->elf, names, header.sh_name)
+					       : NULL;
 		if (!its_name || strcmp(its_name, name) != 0 || header.sh_type == SHT_NOBITS)
 			continue;
 		if (address)
@@ -145,7 +150,8 @@ bool image_has_text_relocations(const struct image *image)
 	Elf_Data *dynamic = image_section(image, ".dynamic", NULL);
 	GElf_Dyn entry;
 	for (int i = 0; dynamic && gelf_getdyn(dynamic, i, &entry); i++)
-		if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL)))
+		if (entry.d_tag == DT_TEXTREL ||
+		    (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL)))
 			return true;
 	return false;
 }

@@ -20,7 +20,8 @@ struct image {
 // Fails with the code ENOEXEC if the file is not ELF at all.
 MUST_CHECK struct error *image_open(const char *path, struct image **out);
 // The memory must outlive the image.
-MUST_CHECK struct error *image_from_memory(const char *name, void *memory, size_t size, struct image **out);
+MUST_CHECK struct error *image_from_memory(const char *name, void *memory, size_t size,
+					   struct image **out);
 void image_free(struct image *image); // Accepts NULL.
 DEFINE_AUTO(struct image *, image_free)
 

@@ -21,9 +21,23 @@ bool runtime_is_libc(const char *path)
 bool runtime_has_module(const char *path)
 {
 	static const char *const patterns[] = {
-		"libm.so*", "libmvec.so*", "libpthread.so*", "libdl.so*", "librt.so*", "libgcc_s*",
-		"libstdc++.so*", "libc++.so*", "libc++abi.so*", "libunwind.so*", "libatomic.so*",
-		"libjemalloc*", "libtcmalloc*", "libmimalloc*", "linux-vdso*", AGENT_FILE, NULL,
+		"libm.so*",
+		"libmvec.so*",
+		"libpthread.so*",
+		"libdl.so*",
+		"librt.so*",
+		"libgcc_s*",
+		"libstdc++.so*",
+		"libc++.so*",
+		"libc++abi.so*",
+		"libunwind.so*",
+		"libatomic.so*",
+		"libjemalloc*",
+		"libtcmalloc*",
+		"libmimalloc*",
+		"linux-vdso*",
+		AGENT_FILE,
+		NULL,
 	};
 	return runtime_is_libc(path) || matches_any(text_base_name(path), patterns);
 }
@@ -31,9 +45,9 @@ bool runtime_has_module(const char *path)
 bool runtime_has_function(const char *name)
 {
 	static const char *const patterns[] = {
-		"malloc", "calloc", "realloc", "free", "operator new*", "operator delete*", "je_*",
-		"tc_malloc*", "tc_free*", "tcmalloc::*", "mi_malloc*", "mi_free*", "std::*",
-		"__gnu_cxx::*", NULL,
+		"malloc",	    "calloc",	"realloc",    "free",	      "operator new*",
+		"operator delete*", "je_*",	"tc_malloc*", "tc_free*",     "tcmalloc::*",
+		"mi_malloc*",	    "mi_free*", "std::*",     "__gnu_cxx::*", NULL,
 	};
 	return matches_any(name, patterns);
 }

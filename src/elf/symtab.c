@@ -34,7 +34,8 @@ static void add_symbol(struct symtab *tab, uint64_t start, const char *name, boo
 	if (!name || !*name)
 		return;
 	// Of aliases such as read and __read, the plain and short one is the one people know.
-	unsigned rank = !exported << 24 | MIN(strspn(name, "_"), 3U) << 16 | MIN(strlen(name), 0xffffU);
+	unsigned rank =
+		!exported << 24 | MIN(strspn(name, "_"), 3U) << 16 | MIN(strlen(name), 0xffffU);
 	vec_push(&tab->symbols, { start, name, rank });
 }
 
@@ -48,7 +49,10 @@ static void add_exports(struct symtab *tab)
 		GElf_Sym symbol;
 		for (int i = 0; gelf_getsym(table, i, &symbol); i++)
 			if (is_function(&symbol))
-				add_symbol(tab, symbol.st_value, elf_strptr(tab->own_file, header.sh_link, symbol.st_name), true);
+				add_symbol(
+					tab, symbol.st_value,
+					elf_strptr(tab->own_file, header.sh_link, symbol.st_name),
+					true);
 	}
 }
 
@@ -63,7 +67,8 @@ static struct symtab *symtab_new(const char *debug_dir)
 {
 	struct symtab *tab = xcalloc(1, sizeof(*tab));
 	tab->own_fd = -1;
-	tab->search_path = xasprintf("%s%s:.debug:/usr/lib/debug", debug_dir ? debug_dir : "", debug_dir ? ":" : "");
+	tab->search_path = xasprintf("%s%s:.debug:/usr/lib/debug", debug_dir ? debug_dir : "",
+				     debug_dir ? ":" : "");
 	tab->callbacks = (Dwfl_Callbacks){
 		.find_elf = dwfl_build_id_find_elf,
 		.find_debuginfo = dwfl_standard_find_debuginfo,
@@ -83,7 +88,8 @@ static void add_file(struct symtab *tab, const char *path, int fd)
 	for (int i = 1, count = dwfl_module_getsymtab(tab->module); i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr start;
-		const char *name = dwfl_module_getsym_info(tab->module, i, &symbol, &start, NULL, NULL, NULL);
+		const char *name =
+			dwfl_module_getsym_info(tab->module, i, &symbol, &start, NULL, NULL, NULL);
 		if (name && is_function(&symbol))
 			add_symbol(tab, start, name, false);
 	}
@@ -152,7 +158,8 @@ uint64_t symtab_lookup(const struct symtab *tab, const char *name)
 	VEC_EACH(symbol, &tab->symbols) {
 		if (strcmp(symbol->name, name) == 0)
 			return symbol->start;
-		AUTO_FREE char *readable = symbol->name[0] == '_' ? readable_name(symbol->name) : NULL;
+		AUTO_FREE char *readable =
+			symbol->name[0] == '_' ? readable_name(symbol->name) : NULL;
 		if (readable && strcmp(readable, name) == 0)
 			return symbol->start;
 	}
@@ -161,7 +168,9 @@ uint64_t symtab_lookup(const struct symtab *tab, const char *name)
 
 uint64_t symtab_export(const struct image *image, const char *name)
 {
-	enum { OLD_VERSION = 0x8000 };
+	enum {
+		OLD_VERSION = 0x8000
+	};
 	Elf_Data *table = image_section(image, ".dynsym", NULL);
 	Elf_Data *names = image_section(image, ".dynstr", NULL);
 	Elf_Data *versions = image_section(image, ".gnu.version", NULL);
@@ -198,15 +207,19 @@ source_vec symtab_source(const struct symtab *tab, uint64_t address)
 	Dwarf_Files *files = NULL;
 	AUTO_FREE Dwarf_Die *innermost = NULL, *scopes = NULL;
 	int count = 0;
-	// dwarf_getscopes turns to an inlined function's definition; its callers are the DIE's parents.
-	if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0 && dwarf_getscopes(unit, address - bias, &innermost) > 0)
+	// dwarf_getscopes turns to an inlined function's definition; its callers are the DIE's
+	// parents.
+	if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
+	    dwarf_getscopes(unit, address - bias, &innermost) > 0)
 		count = dwarf_getscopes_die(innermost, &scopes);
 	for (int i = 0; i < count; i++) {
 		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
 			continue;
 		const char *name = dwarf_diename(&scopes[i]) ?: "?";
 		vec_push(&lines, { readable_name(name), text_printable(file), line });
-		file = dwarf_filesrc(files, attribute_number(&scopes[i], DW_AT_call_file), NULL, NULL) ?: "?";
+		file = dwarf_filesrc(files, attribute_number(&scopes[i], DW_AT_call_file), NULL,
+				     NULL)
+			       ?: "?";
 		line = (int)attribute_number(&scopes[i], DW_AT_call_line);
 	}
 	vec_push(&lines, { NULL, text_printable(file), line });

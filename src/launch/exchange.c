@@ -61,8 +61,9 @@ static struct error *create_memory(const char *name, size_t size, int *fd, void 
 	if (*fd < 0 || fchmod(*fd, 0600) < 0 || ftruncate(*fd, (off_t)size) < 0 ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
 	    (*memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)) == MAP_FAILED)
-		return error_hint(error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
-				  "Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
+		return error_hint(
+			error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
+			"Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
 	return NULL;
 }
 
@@ -86,11 +87,13 @@ static struct error *listen_for_agents(struct exchange *exchange)
 	if (getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK) != sizeof(nonce))
 		nonce = x86_ticks();
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int length = snprintf(exchange->address, sizeof(exchange->address), "perfguard-%d-%" PRIx64, getpid(), nonce);
+	int length = snprintf(exchange->address, sizeof(exchange->address), "perfguard-%d-%" PRIx64,
+			      getpid(), nonce);
 	memcpy(address.sun_path + 1, exchange->address, length);
 	exchange->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (exchange->listener < 0 ||
-	    bind(exchange->listener, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) < 0 ||
+	    bind(exchange->listener, (struct sockaddr *)&address,
+		 offsetof(struct sockaddr_un, sun_path) + 1 + length) < 0 ||
 	    listen(exchange->listener, SOMAXCONN) < 0)
 		return error_os(errno, "cannot open a Unix socket for the agent");
 	return NULL;
@@ -144,8 +147,10 @@ bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
 	struct board *board = exchange->board;
 	size_t size = ROUND_UP(plan_size(plan), _Alignof(struct plan));
 	// Plans for tracing leave room for those that will replace them.
-	size_t kept = plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
-	if (exchange->board_used + size + kept > exchange->board_size || board->plan_count == LENGTH(board->plan_offsets))
+	size_t kept =
+		plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
+	if (exchange->board_used + size + kept > exchange->board_size ||
+	    board->plan_count == LENGTH(board->plan_offsets))
 		return false;
 	memcpy((char *)board + exchange->board_used, plan, plan_size(plan));
 	board->plan_offsets[board->plan_count] = exchange->board_used;
@@ -175,17 +180,22 @@ static void admit(struct exchange *exchange, int connection)
 		char room[CMSG_SPACE(sizeof(fds))];
 	} control = { .header = { CMSG_LEN(sizeof(fds)), SOL_SOCKET, SCM_RIGHTS } };
 	memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
-	struct msghdr message = { .msg_iov = &(struct iovec){ "y", 1 }, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control) };
+	struct msghdr message = { .msg_iov = &(struct iovec){ "y", 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
 	if (sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
 		exchange->joined_count++;
 }
 
 bool exchange_has_members(const struct exchange *exchange)
 {
-	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 || flock(exchange->slots_fd, LOCK_UN) < 0;
+	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 ||
+	       flock(exchange->slots_fd, LOCK_UN) < 0;
 }
 
-static void answer(struct exchange *exchange, int connection, exchange_handler *handler, void *context)
+static void answer(struct exchange *exchange, int connection, exchange_handler *handler,
+		   void *context)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
@@ -194,7 +204,8 @@ static void answer(struct exchange *exchange, int connection, exchange_handler *
 		return;
 	struct board_request request;
 	struct pollfd question = { .fd = connection, .events = POLLIN };
-	if (poll(&question, 1, 500) != 1 || recv(connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request) ||
+	if (poll(&question, 1, 500) != 1 ||
+	    recv(connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request) ||
 	    request.version != ABI_VERSION)
 		return;
 	request.path[sizeof(request.path) - 1] = '\0';

@@ -7,7 +7,7 @@
 struct exchange {
 	struct board *board;
 	struct slots slots;
-	int listener;	 // Readable when an agent has a question.
+	int listener;	  // Readable when an agent has a question.
 	char address[48]; // For AGENT_VARIABLE.
 	double ticks_per_ns;
 	uint64_t opened_ticks;

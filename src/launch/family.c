@@ -10,7 +10,8 @@
 struct error *family_start(const struct program *program, const char *setting, struct family *out)
 {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	struct error *err = relay_open(&out->signals) ?: program_spawn(program, setting, getpid(), &out->child);
+	struct error *err =
+		relay_open(&out->signals) ?: program_spawn(program, setting, getpid(), &out->child);
 	if (!err)
 		fcntl(out->signals, F_SETFL, O_NONBLOCK);
 	return err;
@@ -59,7 +60,8 @@ static void end_orphans(struct family *family)
 {
 	AUTO_VEC u32_vec orphans = list_children();
 	VEC_EACH(orphan, &orphans) {
-		if (u32_set_has(&family->told, *orphan) || (family->spares_our_group && getpgid((pid_t)*orphan) == getpgrp()))
+		if (u32_set_has(&family->told, *orphan) ||
+		    (family->spares_our_group && getpgid((pid_t)*orphan) == getpgrp()))
 			continue;
 		kill((pid_t)*orphan, family->end_signal);
 		vec_push(&family->told, *orphan);
@@ -70,7 +72,8 @@ static void end_orphans(struct family *family)
 void family_tend(struct family *family)
 {
 	bool has_changed = false;
-	for (struct signalfd_siginfo signal; read(family->signals, &signal, sizeof(signal)) > 0; has_changed = true)
+	for (struct signalfd_siginfo signal; read(family->signals, &signal, sizeof(signal)) > 0;
+	     has_changed = true)
 		pass_on(family, &signal);
 	int status;
 	for (pid_t pid; has_changed && (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {

@@ -2,9 +2,9 @@
 
 #include "base/notice.h"
 #include "base/text.h"
+#include "elf/runtime.h"
 #include "patch/plan.h"
 #include "patch/survey.h"
-#include "elf/runtime.h"
 
 // One module's plan in the making. Its file is read only if something in it is to be patched.
 struct draft {
@@ -21,7 +21,8 @@ static void draft_free(struct draft *draft)
 	vec_free(&draft->patches);
 }
 
-static struct error *open_same_build(const char *path, const struct module_id *id, struct image **out)
+static struct error *open_same_build(const char *path, const struct module_id *id,
+				     struct image **out)
 {
 	AUTO(image_free) struct image *image = NULL;
 	struct error *err = image_open(path, &image);
@@ -33,17 +34,22 @@ static struct error *open_same_build(const char *path, const struct module_id *i
 	return NULL;
 }
 
-static struct error *add_patch(struct draft *draft, const struct profile_function *wanted, struct patch **out)
+static struct error *add_patch(struct draft *draft, const struct profile_function *wanted,
+			       struct patch **out)
 {
 	const struct function *function = functions_find(&draft->functions, wanted->start.address);
 	struct x86_site site;
-	if (!function || function->start != wanted->start.address || survey_function(draft->image, &draft->functions, function, &site))
-		return error_new("the profile is damaged: %s is not a function of %s that can be patched", wanted->name, draft->module->path);
+	if (!function || function->start != wanted->start.address ||
+	    survey_function(draft->image, &draft->functions, function, &site))
+		return error_new(
+			"the profile is damaged: %s is not a function of %s that can be patched",
+			wanted->name, draft->module->path);
 	*out = patch_for(&draft->patches, &site);
 	return NULL;
 }
 
-static struct error *add_markers(struct draft *draft, const struct profile *profile, uint32_t module)
+static struct error *add_markers(struct draft *draft, const struct profile *profile,
+				 uint32_t module)
 {
 	uint32_t number = 0;
 	VEC_EACH(loop, &profile->loops) {
@@ -51,7 +57,9 @@ static struct error *add_markers(struct draft *draft, const struct profile *prof
 			number++;
 			VEC_EACH(callee, &marker->callees) {
 				struct patch *patch = NULL;
-				struct error *err = callee->start.module == module ? add_patch(draft, callee, &patch) : NULL;
+				struct error *err = callee->start.module == module
+							    ? add_patch(draft, callee, &patch)
+							    : NULL;
 				if (err)
 					return err;
 				if (patch && !patch->marker)
@@ -67,7 +75,8 @@ static struct error *add_guards(struct draft *draft, const struct profile *profi
 	for (uint32_t i = 0; i < profile->guards.count; i++) {
 		const struct profile_function *guard = &profile->guards.items[i];
 		struct patch *patch = NULL;
-		struct error *err = guard->start.module == module ? add_patch(draft, guard, &patch) : NULL;
+		struct error *err =
+			guard->start.module == module ? add_patch(draft, guard, &patch) : NULL;
 		if (err)
 			return err;
 		if (patch)
@@ -78,10 +87,14 @@ static struct error *add_guards(struct draft *draft, const struct profile *profi
 
 static void add_libc_calls(struct draft *draft, const struct board *board)
 {
-	uint64_t wrapped = board->rules.idle_calls | calls_with_role(ROLE_EXIT) | calls_with_role(ROLE_LOADER) | call_bit(CALL_pipe) | call_bit(CALL_pipe2);
+	uint64_t wrapped = board->rules.idle_calls | calls_with_role(ROLE_EXIT) |
+			   calls_with_role(ROLE_LOADER) | call_bit(CALL_pipe) |
+			   call_bit(CALL_pipe2);
 	if (board->stops_by_ptrace)
-		wrapped |= calls_with_role(ROLE_INPUT) | calls_with_role(ROLE_POLL) | calls_with_role(ROLE_TRANSFER);
-	patch_libc_calls(draft->image, &draft->functions, wrapped, calls_with_role(ROLE_INPUT), &draft->patches);
+		wrapped |= calls_with_role(ROLE_INPUT) | calls_with_role(ROLE_POLL) |
+			   calls_with_role(ROLE_TRANSFER);
+	patch_libc_calls(draft->image, &draft->functions, wrapped, calls_with_role(ROLE_INPUT),
+			 &draft->patches);
 }
 
 static bool holds_loop(const struct profile *profile, uint32_t module)
@@ -122,16 +135,21 @@ static struct error *open_libc(struct draft *draft)
 	return image_open(draft->module->path, &draft->image);
 }
 
-static struct error *post_module(struct exchange *exchange, const struct profile *profile, uint32_t index, const char *executable)
+static struct error *post_module(struct exchange *exchange, const struct profile *profile,
+				 uint32_t index, const char *executable)
 {
-	__attribute__((cleanup(draft_free))) struct draft draft = { .module = &profile->modules.items[index] };
+	__attribute__((cleanup(
+		draft_free))) struct draft draft = { .module = &profile->modules.items[index] };
 	bool is_libc = runtime_is_libc(draft.module->path), is_needed = holds_loop(profile, index);
 	bool is_pinned = is_needed || holds_guard(profile, index);
 	if (!is_libc && !is_pinned)
 		return NULL;
-	struct error *err = is_pinned ? open_module(&draft, index == 0 ? executable : NULL) : open_libc(&draft);
+	struct error *err =
+		is_pinned ? open_module(&draft, index == 0 ? executable : NULL) : open_libc(&draft);
 	if (err && !is_needed && !is_libc) {
-		notice_with_detail(err->message, "The types that it tells apart will go untyped until you learn a new profile.");
+		notice_with_detail(
+			err->message,
+			"The types that it tells apart will go untyped until you learn a new profile.");
 		error_free(err);
 		return NULL;
 	}
@@ -143,11 +161,15 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 		return err;
 	if (is_libc)
 		add_libc_calls(&draft, exchange->board);
-	AUTO_FREE struct plan *plan = plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
-	return exchange_post_plan(exchange, plan) ? NULL : error_new("the profile has more guards than there is room for");
+	AUTO_FREE struct plan *plan =
+		plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
+	return exchange_post_plan(exchange, plan)
+		       ? NULL
+		       : error_new("the profile has more guards than there is room for");
 }
 
-struct error *guards_post(struct exchange *exchange, const struct profile *profile, const char *executable, bool judges)
+struct error *guards_post(struct exchange *exchange, const struct profile *profile,
+			  const char *executable, bool judges)
 {
 	struct rules *rules = &exchange->board->rules;
 	profile_to_rules(profile, exchange->ticks_per_ns, rules);

@@ -6,4 +6,5 @@
 // `executable` is a path at which the profile's program may be found, if it has moved; or NULL.
 // A module whose file has changed is left alone, with a notice, unless the loops depend on it.
 // Without `judges`, units are timed but none overruns.
-MUST_CHECK struct error *guards_post(struct exchange *exchange, const struct profile *profile, const char *executable, bool judges);
+MUST_CHECK struct error *guards_post(struct exchange *exchange, const struct profile *profile,
+				     const char *executable, bool judges);

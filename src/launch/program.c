@@ -50,7 +50,9 @@ static struct error *find_agent(struct program *program)
 	program->agent = xasprintf("%.*s" AGENT_FILE, (int)(text_base_name(self) - self), self);
 	program->agent_fd = open(program->agent, O_RDONLY | O_CLOEXEC);
 	if (program->agent_fd < 0)
-		return error_hint(error_os(errno, "cannot read the agent, %s", program->agent), "Keep it beside the perfguard executable, where scripts/build puts it.");
+		return error_hint(
+			error_os(errno, "cannot read the agent, %s", program->agent),
+			"Keep it beside the perfguard executable, where scripts/build puts it.");
 	return NULL;
 }
 
@@ -67,18 +69,29 @@ static bool gains_privileges(const char *path)
 static struct error *check_enterable(const struct image *image)
 {
 	const char *interpreter = image_interpreter(image), *path = image->path;
-	if (image_section(image, ".gopclntab", NULL) || image_section(image, ".note.go.buildid", NULL))
-		return error_hint(error_new("%s is a Go program, which perfguard cannot guard: it waits without the C library, on stacks that move", path),
-				  "Use Go's own execution tracer, runtime/trace.");
+	if (image_section(image, ".gopclntab", NULL) ||
+	    image_section(image, ".note.go.buildid", NULL))
+		return error_hint(
+			error_new(
+				"%s is a Go program, which perfguard cannot guard: it waits without the C library, on stacks that move",
+				path),
+			"Use Go's own execution tracer, runtime/trace.");
 	if (!interpreter)
-		return error_hint(error_new("%s is statically linked, so perfguard cannot load its agent into it", path),
-				  "Use a dynamically linked build of the program.");
+		return error_hint(
+			error_new(
+				"%s is statically linked, so perfguard cannot load its agent into it",
+				path),
+			"Use a dynamically linked build of the program.");
 	if (!runtime_is_libc(interpreter))
-		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc", path, interpreter),
+		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc",
+					    path, interpreter),
 				  "Use a build of the program for glibc.");
 	if (gains_privileges(path))
-		return error_hint(error_new("%s gains privileges when it starts, so the loader will not let perfguard's agent in", path),
-				  "Run perfguard as the user and group that own it, or run a copy of it.");
+		return error_hint(
+			error_new(
+				"%s gains privileges when it starts, so the loader will not let perfguard's agent in",
+				path),
+			"Run perfguard as the user and group that own it, or run a copy of it.");
 	return NULL;
 }
 
@@ -104,7 +117,10 @@ struct error *program_find(char **argv, struct program **out, int *status)
 	int code = search_path(argv[0], &program->path);
 	if (code) {
 		*status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-		return error_hint(error_os(code, "cannot run %s", argv[0]), code == ENOENT ? "Check the name, or give the program's full path." : "Name a file that you may execute.");
+		return error_hint(error_os(code, "cannot run %s", argv[0]),
+				  code == ENOENT
+					  ? "Check the name, or give the program's full path."
+					  : "Name a file that you may execute.");
 	}
 	*status = EXIT_OWN_FAILURE;
 	struct error *err = open_program(program) ?: find_agent(program);
@@ -132,7 +148,9 @@ static bool imports_any(const struct image *image, const char *const *symbols)
 
 static bool could_be_launcher(const struct program *program, const struct profile *profile)
 {
-	static const char *const starts[] = { "execve", "execv", "execvp", "execvpe", "execl", "execlp", "execle", "fexecve", "posix_spawn", "posix_spawnp", "system", NULL };
+	static const char *const starts[] = { "execve",	     "execv",	     "execvp", "execvpe",
+					      "execl",	     "execlp",	     "execle", "fexecve",
+					      "posix_spawn", "posix_spawnp", "system", NULL };
 	static const char *const serves[] = { "listen", "accept", "accept4", NULL };
 	const char *wanted = text_base_name(profile->modules.items[0].path);
 	for (char **argument = program->argv + 1; *argument; argument++) {
@@ -142,7 +160,8 @@ static bool could_be_launcher(const struct program *program, const struct profil
 			return true;
 	}
 	return imports_any(program->image, starts) &&
-	       (!imports_any(program->image, serves) || strcmp(text_base_name(program->path), profile->launcher) == 0);
+	       (!imports_any(program->image, serves) ||
+		strcmp(text_base_name(program->path), profile->launcher) == 0);
 }
 
 struct error *program_check_profile(const struct program *program, const struct profile *profile)
@@ -153,31 +172,40 @@ struct error *program_check_profile(const struct program *program, const struct 
 	AUTO_FREE char *real = realpath(program->path, NULL);
 	struct error *err;
 	if (real && strcmp(text_base_name(real), text_base_name(learned->path)) == 0)
-		err = error_new("the profile is of another build of %s: it has ID %s, and this one %s", program->path,
-				module_id_text(&learned->id).text, module_id_text(&program->image->id).text);
+		err = error_new(
+			"the profile is of another build of %s: it has ID %s, and this one %s",
+			program->path, module_id_text(&learned->id).text,
+			module_id_text(&program->image->id).text);
 	else if (!could_be_launcher(program, profile))
 		err = error_new("the profile is of %s, not of %s", learned->path, program->path);
 	else
 		return NULL;
-	return error_hint(err, "Make a profile of this one with 'perfguard learn -o PROFILE -- %s ...'.", program->argv[0]);
+	return error_hint(err,
+			  "Make a profile of this one with 'perfguard learn -o PROFILE -- %s ...'.",
+			  program->argv[0]);
 }
 
 _Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor)
 {
 	const char *others = getenv("LD_PRELOAD");
-	AUTO_FREE char *agent = strpbrk(program->agent, " :") ? xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd) : xstrdup(program->agent);
-	AUTO_FREE char *preload = others && *others ? xasprintf("%s:%s", others, agent) : take(&agent);
+	AUTO_FREE char *agent = strpbrk(program->agent, " :")
+					? xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd)
+					: xstrdup(program->agent);
+	AUTO_FREE char *preload =
+		others && *others ? xasprintf("%s:%s", others, agent) : take(&agent);
 	setenv("LD_PRELOAD", preload, true);
 	setenv(AGENT_VARIABLE, setting, true);
 	signal(SIGCHLD, program->ignores_children ? SIG_IGN : SIG_DFL);
 	sigprocmask(SIG_SETMASK, &program->signal_mask, NULL);
 	execvp(program->path, program->argv);
 	int code = errno;
-	error_print(error_hint(error_os(code, "cannot run %s", program->path), "If it is a script, check the interpreter on its first line."));
+	error_print(error_hint(error_os(code, "cannot run %s", program->path),
+			       "If it is a script, check the interpreter on its first line."));
 	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor, pid_t *pid)
+struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor,
+			    pid_t *pid)
 {
 	signal(SIGCHLD, SIG_DFL); // Or its exit status would be thrown away.
 	*pid = fork();

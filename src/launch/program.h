@@ -31,8 +31,10 @@ void program_free(struct program *program);
 DEFINE_AUTO(struct program *, program_free)
 
 // Refuses a command that is neither the profile's program nor something that could launch it.
-MUST_CHECK struct error *program_check_profile(const struct program *program, const struct profile *profile);
+MUST_CHECK struct error *program_check_profile(const struct program *program,
+					       const struct profile *profile);
 
 // Becomes the program, with AGENT_VARIABLE set so. If that fails, says why and exits.
 _Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor);
-MUST_CHECK struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor, pid_t *pid);
+MUST_CHECK struct error *program_spawn(const struct program *program, const char *setting,
+				       pid_t supervisor, pid_t *pid);

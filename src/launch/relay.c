@@ -18,11 +18,13 @@ struct error *relay_open(int *fd)
 
 bool relay_is_only_ours(const struct signalfd_siginfo *signal)
 {
-	// The terminal signals the whole foreground group, except that a hang-up goes to the leader.
+	// The terminal signals the whole foreground group, except that a hang-up goes to the
+	// leader.
 	if (signal->ssi_code == SI_KERNEL)
 		return signal->ssi_signo == SIGHUP && getsid(0) == getpid();
 	// What the program sends to its parent or its group must not come back to it.
-	return signal->ssi_signo != SIGCHLD && !proc_descends_from((pid_t)signal->ssi_pid, getpid());
+	return signal->ssi_signo != SIGCHLD &&
+	       !proc_descends_from((pid_t)signal->ssi_pid, getpid());
 }
 
 static void suffer(int number)
@@ -47,7 +49,8 @@ bool relay_follow_status(int status)
 
 bool relay_asks_to_end(const struct signalfd_siginfo *signal)
 {
-	return signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGQUIT;
+	return signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM ||
+	       signal->ssi_signo == SIGQUIT;
 }
 
 int relay_until_exit(int fd, pid_t child, void (*on_end_request)(void *), void *context)
@@ -67,7 +70,8 @@ int relay_until_exit(int fd, pid_t child, void (*on_end_request)(void *), void *
 			continue;
 		// A shell's `fg` has continued the whole group already.
 		struct proc_stat stat;
-		if (signal.ssi_signo != SIGCONT || (proc_read_stat(child, child, &stat) && stat.state == 'T'))
+		if (signal.ssi_signo != SIGCONT ||
+		    (proc_read_stat(child, child, &stat) && stat.state == 'T'))
 			kill(child, (int)signal.ssi_signo);
 	}
 }

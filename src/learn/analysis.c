@@ -16,8 +16,11 @@ static struct location own_location(struct author *author, struct location at)
 	uint32_t *number = &author->module_numbers[at.module];
 	if (!*number) {
 		const struct catalog_module *source = &author->catalog->modules.items[at.module];
-		struct profile_module *module = vec_push(&author->profile->modules, { xstrdup(source->image->path), source->image->id });
-		for (; source->refusals && module->function_count < source->functions.count; module->function_count++)
+		struct profile_module *module =
+			vec_push(&author->profile->modules,
+				 { xstrdup(source->image->path), source->image->id });
+		for (; source->refusals && module->function_count < source->functions.count;
+		     module->function_count++)
 			module->refusals[source->refusals[module->function_count]]++;
 		*number = author->profile->modules.count;
 	}
@@ -38,13 +41,21 @@ static void add_function(struct author *author, profile_function_vec *list, uint
 	vec_push(list, { location_of_key(key), catalog_label(author->catalog, function) });
 }
 
-static void add_marker(struct author *author, struct profile_loop *out, const struct marker *marker, bool has_homes)
+static void add_marker(struct author *author, struct profile_loop *out, const struct marker *marker,
+		       bool has_homes)
 {
-	uint32_t caller = marker->returns_to.address ? catalog_caller(author->catalog, marker->returns_to) : NO_FUNCTION;
-	struct profile_marker *copy = vec_push(&out->markers, {
-		.returns_to = marker->returns_to.address ? own_location(author, marker->returns_to) : marker->returns_to,
-		.caller = caller == NO_FUNCTION ? xstrdup("any caller") : catalog_label(author->catalog, caller),
-	});
+	uint32_t caller = marker->returns_to.address
+				  ? catalog_caller(author->catalog, marker->returns_to)
+				  : NO_FUNCTION;
+	struct profile_marker *copy = vec_push(
+		&out->markers,
+		{
+			.returns_to = marker->returns_to.address
+					      ? own_location(author, marker->returns_to)
+					      : marker->returns_to,
+			.caller = caller == NO_FUNCTION ? xstrdup("any caller")
+							: catalog_label(author->catalog, caller),
+		});
 	VEC_EACH(callee, &marker->callees)
 		add_function(author, &copy->callees, *callee);
 	if (has_homes && caller != NO_FUNCTION)
@@ -63,7 +74,8 @@ static void add_loop(struct author *author, const struct loop *loop)
 	VEC_EACH(wait, &loop->waits) {
 		struct wait_rule *copy = vec_push(&out->waits, *wait);
 		for (unsigned i = 0; i < copy->frame_count; i++)
-			copy->frames[i].returns_to = own_location(author, wait->frames[i].returns_to);
+			copy->frames[i].returns_to =
+				own_location(author, wait->frames[i].returns_to);
 	}
 }
 
@@ -73,24 +85,32 @@ static char *unique_name(struct author *author, uint32_t function)
 	unsigned namesakes = 0;
 	size_t length = strlen(label);
 	VEC_EACH(type, &author->profile->types)
-		namesakes += strncmp(type->name, label, length) == 0 && strchr("#", type->name[length]);
+		namesakes +=
+			strncmp(type->name, label, length) == 0 && strchr("#", type->name[length]);
 	return namesakes ? xasprintf("%s#%u", label, namesakes + 1) : take(&label);
 }
 
-static void add_types(struct author *author, const struct typing *typing, const struct shapes *shapes, const struct analysis_options *options)
+static void add_types(struct author *author, const struct typing *typing,
+		      const struct shapes *shapes, const struct analysis_options *options)
 {
 	AUTO_FREE uint64_t *counts = xcalloc(typing->types.count, sizeof(uint64_t[BUCKET_COUNT]));
 	VEC_EACH(unit, &shapes->units)
 		if (typing->type_of_shape[unit->shape] != NO_TYPE)
-			counts[typing->type_of_shape[unit->shape] * BUCKET_COUNT + bucket_of((uint64_t)MIN(unit->ticks, 1e18F))]++;
+			counts[typing->type_of_shape[unit->shape] * BUCKET_COUNT +
+			       bucket_of((uint64_t)MIN(unit->ticks, 1e18F))]++;
 	VEC_EACH(guard, &typing->guards)
 		add_function(author, &author->profile->guards, *guard);
 	for (size_t i = 0; i < typing->types.count; i++) {
 		const struct type *type = &typing->types.items[i];
-		struct profile_type *out = vec_push(&author->profile->types, {
-			unique_name(author, type->namesake), type->loop, type->key, type->voters,
-			timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns, options->floor_ns),
-		});
+		struct profile_type *out =
+			vec_push(&author->profile->types,
+				 {
+					 unique_name(author, type->namesake),
+					 type->loop,
+					 type->ballot,
+					 timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
+						   options->floor_ns),
+				 });
 		MAP_EACH(entry, &type->presence)
 			vec_push(&out->functions, function_key(author, entry->key));
 		u64_vec_make_set(&out->functions);
@@ -99,18 +119,22 @@ static void add_types(struct author *author, const struct typing *typing, const 
 	author->profile->held_out_right = typing->held_out_right;
 }
 
-struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options, uint64_t *unit_count)
+struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options,
+			     uint64_t *unit_count)
 {
 	struct catalog *catalog = traces->catalog;
-	__attribute__((cleanup(loops_free))) struct loops loops = options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
+	__attribute__((cleanup(loops_free))) struct loops loops =
+		options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
 	__attribute__((cleanup(shapes_free))) struct shapes shapes = shapes_cut(traces, &loops);
 	*unit_count = shapes.units.count;
 	if (!loops.found.count)
 		return NULL;
 	double notable_ticks = (double)options->floor_ns / 4 * options->ticks_per_ns;
-	__attribute__((cleanup(typing_free))) struct typing typing = typing_make(catalog, &shapes, loops.found.count, notable_ticks);
+	__attribute__((cleanup(typing_free))) struct typing typing =
+		typing_make(catalog, &shapes, loops.found.count, notable_ticks);
 
-	AUTO_FREE uint32_t *module_numbers = xcalloc(catalog->modules.count, sizeof(*module_numbers));
+	AUTO_FREE uint32_t *module_numbers =
+		xcalloc(catalog->modules.count, sizeof(*module_numbers));
 	struct author author = { catalog, xcalloc(1, sizeof(struct profile)), module_numbers };
 	author.profile->floor_ns = options->floor_ns;
 	own_location(&author, (struct location){ loops.executable });

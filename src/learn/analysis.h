@@ -10,4 +10,5 @@ struct analysis_options {
 };
 
 // NULL if no unit was found. *unit_count is set either way.
-struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options, uint64_t *unit_count);
+struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options,
+			     uint64_t *unit_count);

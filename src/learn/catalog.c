@@ -22,15 +22,18 @@ void catalog_free(struct catalog *catalog)
 
 static uint32_t number_of(const struct catalog_module *module, const struct function *function)
 {
-	return function ? module->first_function + (function - module->functions.items) : NO_FUNCTION;
+	return function ? module->first_function + (function - module->functions.items)
+			: NO_FUNCTION;
 }
 
 static void trace_all(const struct catalog_module *module, patch_vec *patches)
 {
 	VEC_EACH(function, &module->functions) {
 		struct x86_site site;
-		if (!module->refusals[function - module->functions.items] && !survey_entry(module->image, &module->functions, function, &site))
-			vec_push(patches, { .site = site, .trace = number_of(module, function) + 1 });
+		if (!module->refusals[function - module->functions.items] &&
+		    !survey_entry(module->image, &module->functions, function, &site))
+			vec_push(patches,
+				 { .site = site, .trace = number_of(module, function) + 1 });
 	}
 }
 
@@ -38,25 +41,30 @@ static void trace_all(const struct catalog_module *module, patch_vec *patches)
 static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 {
 	static const char *const readers[] = {
-		"fgets", "fgets_unlocked", "__fgets_chk", "__fgets_unlocked_chk", "getline", "getdelim",
-		"fread", "fread_unlocked", "__fread_chk", "__isoc99_scanf", "__isoc99_fscanf",
+		"fgets",       "fgets_unlocked", "__fgets_chk",	    "__fgets_unlocked_chk",
+		"getline",     "getdelim",	 "fread",	    "fread_unlocked",
+		"__fread_chk", "__isoc99_scanf", "__isoc99_fscanf",
 	};
 	for (size_t i = 0; i < LENGTH(readers); i++) {
-		const struct function *function = functions_find(&module->functions, symtab_export(module->image, readers[i]));
+		const struct function *function = functions_find(
+			&module->functions, symtab_export(module->image, readers[i]));
 		struct x86_site site;
-		if (function && !survey_function(module->image, &module->functions, function, &site))
+		if (function &&
+		    !survey_function(module->image, &module->functions, function, &site))
 			patch_for(patches, &site)->trace = number_of(module, function) + 1;
 	}
 }
 
 struct plan *catalog_add(struct catalog *catalog, struct image *image)
 {
-	struct catalog_module *module = vec_push(&catalog->modules, { catalog->function_count, image, functions_read(image) });
+	struct catalog_module *module = vec_push(
+		&catalog->modules, { catalog->function_count, image, functions_read(image) });
 	catalog->function_count += module->functions.count;
 	AUTO_VEC patch_vec patches = { 0 };
 	if (runtime_is_libc(image->path)) {
 		trace_stdio(module, &patches);
-		patch_libc_calls(image, &module->functions, ~calls_with_role(ROLE_TRANSFER), 0, &patches);
+		patch_libc_calls(image, &module->functions, ~calls_with_role(ROLE_TRANSFER), 0,
+				 &patches);
 	} else if (!runtime_has_module(image->path)) {
 		module->refusals = survey_module(image, &module->functions);
 		trace_all(module, &patches);
@@ -85,7 +93,8 @@ static const struct function *function_of(const struct catalog *catalog, uint32_
 
 struct location catalog_start(const struct catalog *catalog, uint32_t function)
 {
-	return (struct location){ module_of(catalog, function) - catalog->modules.items, function_of(catalog, function)->start };
+	return (struct location){ module_of(catalog, function) - catalog->modules.items,
+				  function_of(catalog, function)->start };
 }
 
 uint32_t catalog_caller(const struct catalog *catalog, struct location returns_to)
@@ -102,8 +111,10 @@ bool catalog_is_indirect_call(const struct catalog *catalog, struct location ret
 		return false;
 	size_t available;
 	int32_t distance;
-	const uint8_t *before = image_bytes(catalog->modules.items[returns_to.module].image, returns_to.address - X86_CALL_LOOKBACK, &available);
-	return available >= X86_CALL_LOOKBACK && x86_call_before(before, &distance) == X86_INDIRECT_CALL;
+	const uint8_t *before = image_bytes(catalog->modules.items[returns_to.module].image,
+					    returns_to.address - X86_CALL_LOOKBACK, &available);
+	return available >= X86_CALL_LOOKBACK &&
+	       x86_call_before(before, &distance) == X86_INDIRECT_CALL;
 }
 
 static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
@@ -118,7 +129,9 @@ static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
 	VEC_EACH(exit, &exits) {
 		// Code that is not traced, such as the PLT, may lead anywhere.
 		const struct function *target = functions_find(&module->functions, *exit);
-		if (!target || !module->refusals || module->refusals[target - module->functions.items] || number_of(module, target) == to)
+		if (!target || !module->refusals ||
+		    module->refusals[target - module->functions.items] ||
+		    number_of(module, target) == to)
 			return true;
 	}
 	return false;
@@ -126,7 +139,10 @@ static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
 
 bool catalog_may_tail_call(struct catalog *catalog, uint32_t from, uint32_t to)
 {
-	enum { NO = 1, YES };
+	enum {
+		NO = 1,
+		YES
+	};
 	uint64_t *answer = map_at(&catalog->tail_calls, (uint64_t)from << 32 | to);
 	if (!*answer)
 		*answer = from != to && may_jump(catalog, from, to) ? YES : NO;
@@ -147,12 +163,16 @@ static const struct symtab *names_of(struct catalog_module *module)
 
 char *catalog_name(struct catalog *catalog, uint32_t function)
 {
-	return symtab_name(names_of(module_of(catalog, function)), function_of(catalog, function)->start);
+	return symtab_name(names_of(module_of(catalog, function)),
+			   function_of(catalog, function)->start);
 }
 
 char *catalog_label(struct catalog *catalog, uint32_t function)
 {
-	return catalog_name(catalog, function) ?: xasprintf("%s!0x%" PRIx64, text_base_name(module_of(catalog, function)->image->path), function_of(catalog, function)->start);
+	return catalog_name(catalog, function)
+		       ?: xasprintf("%s!0x%" PRIx64,
+				    text_base_name(module_of(catalog, function)->image->path),
+				    function_of(catalog, function)->start);
 }
 
 uint32_t catalog_lookup(struct catalog *catalog, uint32_t index, const char *name)
@@ -163,8 +183,10 @@ uint32_t catalog_lookup(struct catalog *catalog, uint32_t index, const char *nam
 		name += strlen(prefix);
 	if (!module->refusals)
 		return NO_FUNCTION;
-	uint64_t start = text_starts_with(name, "0x") ? strtoull(name, NULL, 16) : symtab_lookup(names_of(module), name);
+	uint64_t start = text_starts_with(name, "0x") ? strtoull(name, NULL, 16)
+						      : symtab_lookup(names_of(module), name);
 	const struct function *function = functions_find(&module->functions, start);
-	bool is_traced = function && function->start == start && !module->refusals[function - module->functions.items];
+	bool is_traced = function && function->start == start &&
+			 !module->refusals[function - module->functions.items];
 	return is_traced ? number_of(module, function) : NO_FUNCTION;
 }

@@ -1,7 +1,9 @@
 #include "learn/cluster.h"
 
 // Linkage takes cubic time, so it is run on leaders, each standing for the sets very like it.
-enum { MOST_LEADERS = 400 };
+enum {
+	MOST_LEADERS = 400
+};
 #define FOLLOWER_DISTANCE 0.15
 
 void sketch_add(struct sketch *sketch, uint32_t member)
@@ -28,13 +30,15 @@ static u32_vec choose_leaders(const struct sketch *sketches, size_t count, uint3
 	for (size_t i = 0; i < count; i++) {
 		double nearest = 2;
 		for (size_t j = 0; j < leaders.count && nearest > FOLLOWER_DISTANCE / 2; j++) {
-			double distance = sketch_distance(&sketches[i], &sketches[leaders.items[j]]);
+			double distance =
+				sketch_distance(&sketches[i], &sketches[leaders.items[j]]);
 			if (distance < nearest) {
 				nearest = distance;
 				leader_of[i] = j;
 			}
 		}
-		// As the places run out, they are kept for sets that are further from all the others.
+		// As the places run out, they are kept for sets that are further from all the
+		// others.
 		double needed = FOLLOWER_DISTANCE + 0.5 * (double)leaders.count / MOST_LEADERS;
 		if (nearest > needed && leaders.count < MOST_LEADERS) {
 			leader_of[i] = leaders.count;
@@ -50,7 +54,8 @@ static bool join_nearest(float *distances, uint32_t *cluster_of, size_t count, d
 	size_t keep = 0, drop = 0;
 	for (size_t i = 0; i < count; i++) {
 		for (size_t j = i + 1; j < count && cluster_of[i] == i; j++) {
-			if (cluster_of[j] == j && distances[i * count + j] <= cut && (!drop || distances[i * count + j] < distances[keep * count + drop])) {
+			if (cluster_of[j] == j && distances[i * count + j] <= cut &&
+			    (!drop || distances[i * count + j] < distances[keep * count + drop])) {
 				keep = i;
 				drop = j;
 			}
@@ -74,7 +79,8 @@ uint32_t *cluster_sketches(const struct sketch *sketches, size_t count, double c
 	for (size_t i = 0; i < leaders.count; i++) {
 		cluster_of[i] = i;
 		for (size_t j = 0; j < leaders.count; j++)
-			distances[i * leaders.count + j] = (float)sketch_distance(&sketches[leaders.items[i]], &sketches[leaders.items[j]]);
+			distances[i * leaders.count + j] = (float)sketch_distance(
+				&sketches[leaders.items[i]], &sketches[leaders.items[j]]);
 	}
 	while (join_nearest(distances, cluster_of, leaders.count, cut))
 		continue;

@@ -27,19 +27,22 @@ bool collector_is_full(const struct collector *collector)
 static void give_back(struct trace_record *records, size_t count)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
-	uintptr_t start = ROUND_UP((uintptr_t)records, page), end = (uintptr_t)(records + count) / page * page;
+	uintptr_t start = ROUND_UP((uintptr_t)records, page),
+		  end = (uintptr_t)(records + count) / page * page;
 	if (start < end)
 		madvise((void *)start, end - start, MADV_REMOVE);
 }
 
-static void drain(struct collector *collector, uint32_t index, const struct slot *slot, bool frees_pages)
+static void drain(struct collector *collector, uint32_t index, const struct slot *slot,
+		  bool frees_pages)
 {
 	struct ring *ring = &collector->exchange->slots.rings[index];
 	uint64_t read = ring->read, written = ring->written;
 	if (written - read > RING_RECORDS || !collector->traces || budget_left(collector) < 0)
 		read = written;
 	else if (!collector->readers[index])
-		collector->readers[index] = trace_reader_new(collector->traces, slot->pid == slot->tid);
+		collector->readers[index] =
+			trace_reader_new(collector->traces, slot->pid == slot->tid);
 	for (size_t count; read != written; read += count) {
 		struct trace_record *first = &ring->records[read % RING_RECORDS];
 		count = MIN(written - read, RING_RECORDS - read % RING_RECORDS);
@@ -66,7 +69,8 @@ static uint32_t count_busy_rings(const struct exchange *exchange)
 static bool has_gone(const struct slot *slot, bool asks_kernel)
 {
 	uint32_t state = slot->state;
-	return state > SLOT_LIVE || (state == SLOT_LIVE && asks_kernel && !proc_is_alive(slot->pid, slot->tid));
+	return state > SLOT_LIVE ||
+	       (state == SLOT_LIVE && asks_kernel && !proc_is_alive(slot->pid, slot->tid));
 }
 
 void collector_run(struct collector *collector, bool everything)
@@ -76,7 +80,10 @@ void collector_run(struct collector *collector, bool everything)
 	bool asks_kernel = now / (NS_PER_S / 2) != collector->last_ns / (NS_PER_S / 2);
 	if (collector->traces) {
 		double per_s = MAX(budget_left(collector), 0) / PACE_S;
-		collector->allowance = MIN(collector->allowance + per_s * (double)(now - collector->last_ns) / NS_PER_S, per_s / 2);
+		collector->allowance =
+			MIN(collector->allowance +
+				    per_s * (double)(now - collector->last_ns) / NS_PER_S,
+			    per_s / 2);
 	}
 	collector->last_ns = now;
 	uint32_t busy = count_busy_rings(exchange), used = exchange_slots_used(exchange);
@@ -87,7 +94,8 @@ void collector_run(struct collector *collector, bool everything)
 		const struct slot *slot = &exchange->slots.slots[index];
 		bool is_gone = has_gone(slot, asks_kernel);
 		uint32_t ring = slot->ring - 1;
-		if (ring < exchange->board->ring_count && (collector->allowance > 0 || is_gone || everything)) {
+		if (ring < exchange->board->ring_count &&
+		    (collector->allowance > 0 || is_gone || everything)) {
 			drain(collector, ring, slot, busy > RESIDENT_RINGS);
 			collector->next_slot = index + 1;
 		}

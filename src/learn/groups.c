@@ -2,7 +2,8 @@
 
 #include "learn/cluster.h"
 
-// With the common paths left out, what remains differs more, so the cut is higher than for whole sets.
+// With the common paths left out, what remains differs more, so the cut is higher than for whole
+// sets.
 #define CUT 0.6
 #define COMMON_SHARE 0.9
 
@@ -46,12 +47,14 @@ static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *
 	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
 	for (size_t i = 0; i < order->count; i++)
 		VEC_EACH(path, &shapes->shapes.items[order->items[i]].paths)
-			if (tops[*path] == *path || takers[*path] < COMMON_SHARE * takers[tops[*path]])
+			if (tops[*path] == *path ||
+			    takers[*path] < COMMON_SHARE * takers[tops[*path]])
 				sketch_add(&sketches[i], *path);
 	return sketches;
 }
 
-static void add_shape(struct group *group, const struct shapes *shapes, uint32_t index, uint32_t *held_out)
+static void add_shape(struct group *group, const struct shapes *shapes, uint32_t index,
+		      uint32_t *held_out)
 {
 	const struct shape *shape = &shapes->shapes.items[index];
 	held_out[index] = (group->all_units + shape->count) / 5 - group->all_units / 5;
@@ -69,7 +72,8 @@ static void add_shape(struct group *group, const struct shapes *shapes, uint32_t
 static int largest_first(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
-	return COMPARE(b->all_units, a->all_units) ?: COMPARE(a->shapes.items[0], b->shapes.items[0]);
+	return COMPARE(b->all_units, a->all_units)
+		       ?: COMPARE(a->shapes.items[0], b->shapes.items[0]);
 }
 
 // An edge that does real work, such as writing the replies, is a unit like any other.
@@ -82,7 +86,7 @@ static void keep_working_edges(group_vec *groups)
 	VEC_EACH(group, groups)
 		units += group->is_edge ? 0 : group->all_units;
 	VEC_EACH(group, groups)
-		group->is_edge &= units && 10 * group->calls / group->all_units < calls / units;
+		group->is_edge &= units && 5 * group->calls / group->all_units < calls / units;
 }
 
 group_vec groups_make(const struct shapes *shapes, uint32_t loop, uint32_t *held_out)

@@ -3,9 +3,9 @@
 #include "learn/shapes.h"
 
 struct group {
-	u32_vec shapes;	     // The most frequent first.
-	uint32_t units;	     // Those that are not held out.
-	uint64_t calls;	     // In all of its units.
+	u32_vec shapes; // The most frequent first.
+	uint32_t units; // Those that are not held out.
+	uint64_t calls; // In all of its units.
 	uint32_t all_units;
 	struct map presence; // For each function, how many of `units` ran it.
 	bool is_edge;	     // The loop's own steps between a wait and a marker, and no work.

@@ -1,7 +1,9 @@
 // Combines the threads' loops, and chooses among them.
 #include "learn/loop.h"
 
-enum { FEWEST_TURNS = 5 };
+enum {
+	FEWEST_TURNS = 5
+};
 
 void loop_free(struct loop *loop)
 {
@@ -60,6 +62,8 @@ void loop_merge(struct loop *loop, const struct loop *other)
 		loop_add_wait(loop, wait);
 	add_to_set(&loop->waiting_code, &other->waiting_code);
 	loop->rule.starts_at_wait |= other->rule.starts_at_wait;
+	loop->rule.is_contained =
+		other->calls > loop->calls ? other->rule.is_contained : loop->rule.is_contained;
 	loop->takes_requests |= other->takes_requests;
 	loop->reads_terminal |= other->reads_terminal;
 	loop->turns += other->turns;
@@ -71,7 +75,8 @@ void loop_merge(struct loop *loop, const struct loop *other)
 static void add_loop(loop_vec *loops, struct loop *loop)
 {
 	VEC_EACH(known, loops) {
-		if (known->executable == loop->executable && known->function == loop->function && known->rule.one_shot == loop->rule.one_shot) {
+		if (known->executable == loop->executable && known->function == loop->function &&
+		    known->rule.one_shot == loop->rule.one_shot) {
 			loop_merge(known, loop);
 			loop_free(loop);
 			return;
@@ -91,13 +96,17 @@ static uint32_t choose_executable(const loop_vec *loops)
 {
 	const struct loop *best = NULL;
 	VEC_EACH(loop, loops)
-		if (loop->turns >= FEWEST_TURNS && (!best || (loop->takes_requests ? 100 : 1) * loop->waits_woken + loop->turns > (best->takes_requests ? 100 : 1) * best->waits_woken + best->turns))
+		if (loop->turns >= FEWEST_TURNS &&
+		    (!best ||
+		     (loop->takes_requests ? 100 : 1) * loop->waits_woken + loop->turns >
+			     (best->takes_requests ? 100 : 1) * best->waits_woken + best->turns))
 			best = loop;
 	return best ? best->executable : UINT32_MAX;
 }
 
 // Background threads turn too, but nobody waits for them, and their work comes in bursts.
-static bool is_worth_guarding(const struct loop *loop, const struct loop *busiest, bool others_serve)
+static bool is_worth_guarding(const struct loop *loop, const struct loop *busiest,
+			      bool others_serve)
 {
 	if (loop->turns < FEWEST_TURNS || (!loop->markers.count && !loop->waits.count))
 		return false;
@@ -122,7 +131,8 @@ static struct loops choose_loops(loop_vec *all)
 	const struct loop *busiest = NULL;
 	bool others_serve = false;
 	VEC_EACH(loop, all)
-		others_serve |= loop->executable == loops.executable && loop->takes_requests && loop->turns >= FEWEST_TURNS;
+		others_serve |= loop->executable == loops.executable && loop->takes_requests &&
+				loop->turns >= FEWEST_TURNS;
 	size_t waits_left = MAX_WAITS;
 	VEC_EACH(loop, all) {
 		bool is_ours = loop->executable == loops.executable;
@@ -130,7 +140,9 @@ static struct loops choose_loops(loop_vec *all)
 			add_to_set(&loops.waiting_code, &loop->waiting_code);
 		if (is_ours && !busiest && loop->turns >= FEWEST_TURNS)
 			busiest = loop;
-		if (is_ours && busiest && loops.found.count < MAX_LOOPS && is_worth_guarding(loop, busiest, others_serve)) {
+		if (is_ours && busiest && loops.found.count < MAX_LOOPS &&
+		    is_worth_guarding(loop, busiest, others_serve)) {
+			loop->rule.is_contained &= loop->markers.count == 1;
 			vec_sort(&loop->waits, starting_first);
 			loop->waits.count = MIN(loop->waits.count, waits_left / 2);
 			waits_left -= loop->waits.count;
@@ -156,11 +168,13 @@ struct loops loops_find(const struct traces *traces)
 	return choose_loops(&all);
 }
 
-static bool stream_calls(const struct traces *traces, const struct stream *stream, uint32_t function)
+static bool stream_calls(const struct traces *traces, const struct stream *stream,
+			 uint32_t function)
 {
 	VEC_EACH(span, &stream->spans)
 		for (uint32_t i = 0; i < span->call_count; i++)
-			if (traces->nodes.items[traces->calls.items[span->first_call + i]].function == function)
+			if (traces->nodes.items[traces->calls.items[span->first_call + i]]
+				    .function == function)
 				return true;
 	return false;
 }
@@ -174,7 +188,10 @@ struct loops loops_by_hand(const struct traces *traces, const char *name)
 			if (function == NO_FUNCTION || !stream_calls(traces, stream, function))
 				continue;
 			loops.executable = stream->executable;
-			struct loop *loop = vec_push(&loops.found, { stream->executable, function, { .by_hand = true } });
+			struct loop *loop = vec_push(&loops.found,
+						     { stream->executable,
+						       function,
+						       { .is_contained = true, .by_hand = true } });
 			loop_add_marker(loop, (struct location){ 0 }, function);
 			return loops;
 		}

@@ -64,12 +64,14 @@ static void note_call(struct rhythm *rhythm, uint32_t index)
 	site->last_call = now;
 }
 
-static void note_event(struct rhythm *rhythm, const struct span *span, bool spins, uint64_t last_request)
+static void note_event(struct rhythm *rhythm, const struct span *span, bool spins,
+		       uint64_t last_request)
 {
 	const struct node *nodes = rhythm->traces->nodes.items;
 	struct node_rhythm *event = &rhythm->nodes[span->event];
 	bool is_request = outcome_is_request(span->outcome);
-	bool is_wait = call_role(node_call(&nodes[span->event])) != ROLE_INPUT || (span->outcome & OUTCOME_MAY_BLOCK) || spins;
+	bool is_wait = call_role(node_call(&nodes[span->event])) != ROLE_INPUT ||
+		       (span->outcome & OUTCOME_MAY_BLOCK) || spins;
 	event->count++;
 	event->woken += (span->outcome & OUTCOME_WOKEN) != 0;
 	event->outcomes |= span->outcome;

@@ -1,6 +1,8 @@
 #include "learn/shapes.h"
 
-enum { MOST_STORED_PATHS = 24 << 20 };
+enum {
+	MOST_STORED_PATHS = 24 << 20
+};
 
 struct node_state {
 	uint32_t path, parent_path; // As of its latest call.
@@ -39,10 +41,15 @@ static void mark_nodes(struct cutter *cutter)
 		struct node_state *state = &cutter->nodes[i];
 		state->is_in_unit = cutter->nodes[node->parent].is_in_unit;
 		VEC_EACH(loop, &cutter->loops->found) {
-			state->is_top |= cutter->traces->nodes.items[node->parent].function == loop->function;
+			state->is_top |= cutter->traces->nodes.items[node->parent].function ==
+					 loop->function;
 			VEC_EACH(marker, &loop->markers) {
-				bool is_here = loop->rule.by_hand ? !state->is_in_unit : location_key(marker->returns_to) == location_key(node->returns_to);
-				if (is_here && !state->marker_loop && u32_set_has(&marker->callees, node->function))
+				bool is_here = loop->rule.by_hand
+						       ? !state->is_in_unit
+						       : location_key(marker->returns_to) ==
+								 location_key(node->returns_to);
+				if (is_here && !state->marker_loop &&
+				    u32_set_has(&marker->callees, node->function))
 					state->marker_loop = loop - cutter->loops->found.items + 1;
 			}
 		}
@@ -51,7 +58,8 @@ static void mark_nodes(struct cutter *cutter)
 	}
 }
 
-static bool wait_matches(const struct traces *traces, const struct wait_rule *rule, const struct node *node)
+static bool wait_matches(const struct traces *traces, const struct wait_rule *rule,
+			 const struct node *node)
 {
 	if (!rule->frame_count || rule->call != node_call(node))
 		return false;
@@ -61,15 +69,19 @@ static bool wait_matches(const struct traces *traces, const struct wait_rule *ru
 	return true;
 }
 
-static const struct wait_rule *find_idle(struct cutter *cutter, const struct span *span, uint32_t *loop_index)
+static const struct wait_rule *find_idle(struct cutter *cutter, const struct span *span,
+					 uint32_t *loop_index)
 {
 	struct node_state *state = &cutter->nodes[span->event];
 	VEC_EACH(loop, &cutter->loops->found) {
 		VEC_EACH(rule, &loop->waits) {
 			*loop_index = loop - cutter->loops->found.items;
-			if (!rule->frame_count && (span->outcome & OUTCOME_TERMINAL) && (span->outcome & OUTCOME_MAY_BLOCK))
+			if (!rule->frame_count && (span->outcome & OUTCOME_TERMINAL) &&
+			    (span->outcome & OUTCOME_MAY_BLOCK))
 				return rule;
-			if (!state->is_classified && !state->idle && wait_matches(cutter->traces, rule, &cutter->traces->nodes.items[span->event])) {
+			if (!state->is_classified && !state->idle &&
+			    wait_matches(cutter->traces, rule,
+					 &cutter->traces->nodes.items[span->event])) {
 				state->idle = rule;
 				state->idle_loop = *loop_index;
 			}
@@ -91,8 +103,10 @@ static void end_unit(struct cutter *cutter, bool at_wait)
 	if (!known) {
 		if (cutter->stored_paths > MOST_STORED_PATHS)
 			return;
-		struct shape *shape = vec_push(&out->shapes, { .loop = cutter->loop, .is_edge = true });
-		shape->paths.items = xcopy(cutter->taken.items, cutter->taken.count * sizeof(uint32_t));
+		struct shape *shape =
+			vec_push(&out->shapes, { .loop = cutter->loop, .is_edge = true });
+		shape->paths.items =
+			xcopy(cutter->taken.items, cutter->taken.count * sizeof(uint32_t));
 		shape->paths.count = shape->paths.capacity = cutter->taken.count;
 		u32_vec_make_set(&shape->paths);
 		cutter->stored_paths += cutter->taken.count;
@@ -121,8 +135,12 @@ static uint32_t find_path(struct cutter *cutter, uint32_t index)
 {
 	const struct node *node = &cutter->traces->nodes.items[index];
 	struct node_state *state = &cutter->nodes[index], *parent = &cutter->nodes[node->parent];
-	bool is_tail = !node->is_called && cutter->traces->nodes.items[parent->last_child].site == node->site && parent->last_child != index;
-	uint32_t above = is_tail ? cutter->nodes[parent->last_child].path : state->is_top ? 0 : parent->path;
+	bool is_tail = !node->is_called &&
+		       cutter->traces->nodes.items[parent->last_child].site == node->site &&
+		       parent->last_child != index;
+	uint32_t above = is_tail	 ? cutter->nodes[parent->last_child].path
+			 : state->is_top ? 0
+					 : parent->path;
 	parent->last_child = index;
 	if (LIKELY(state->path && state->parent_path == above))
 		return state->path;
@@ -130,7 +148,10 @@ static uint32_t find_path(struct cutter *cutter, uint32_t index)
 	uint64_t *path = map_at(&cutter->paths, (uint64_t)above << 32 | node->function);
 	if (!*path) {
 		*path = cutter->out->paths.count;
-		vec_push(&cutter->out->paths, { above, node->function, !is_tail && catalog_is_indirect_call(cutter->traces->catalog, node->returns_to) });
+		vec_push(&cutter->out->paths,
+			 { above, node->function,
+			   !is_tail && catalog_is_indirect_call(cutter->traces->catalog,
+								node->returns_to) });
 		vec_extend(&cutter->path_stamps, 1);
 	}
 	state->parent_path = above;
@@ -165,7 +186,9 @@ static void take_event(struct cutter *cutter, const struct span *span)
 	const struct wait_rule *idle = find_idle(cutter, span, &loop);
 	const struct loop_rule *rule = &cutter->loops->found.items[cutter->loop].rule;
 	if (span->outcome & OUTCOME_ENDED) {
-		bool is_shut_down = node_call(&cutter->traces->nodes.items[span->event]) == CALL_exit && !rule->one_shot;
+		bool is_shut_down =
+			node_call(&cutter->traces->nodes.items[span->event]) == CALL_exit &&
+			!rule->one_shot;
 		if (!is_shut_down)
 			end_unit(cutter, cutter->began_at_wait);
 	} else if (idle) {
@@ -173,7 +196,7 @@ static void take_event(struct cutter *cutter, const struct span *span)
 		cutter->loop_started[loop] |= span->outcome & OUTCOME_MAY_BLOCK;
 		if (idle->starts_unit)
 			begin_unit(cutter, loop, true);
-	} else if (rule->by_hand && !cutter->nodes[span->event].is_in_unit) {
+	} else if (rule->is_contained && !cutter->nodes[span->event].is_in_unit) {
 		end_unit(cutter, false);
 	}
 	cutter->took_request |= outcome_is_request(span->outcome);

@@ -16,7 +16,7 @@ struct shape {
 	uint32_t loop;
 	uint32_t count;
 	uint64_t calls;
-	bool is_edge;	   // Always between a wait and a marker, and never read a request.
+	bool is_edge; // Always between a wait and a marker, and never read a request.
 	bool took_request;
 };
 

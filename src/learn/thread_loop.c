@@ -11,17 +11,19 @@ struct finder {
 	uint32_t main_wait;		// The most frequent idle wait, or 0.
 };
 
-#define EACH_SITE(site, finder) \
-	for (const struct site_rhythm *(site), *const *once_ = &(site); once_; once_ = NULL) \
-		for (size_t i_ = 0; i_ < (finder)->rhythm->touched_sites.count && \
-				    ((site) = &(finder)->rhythm->sites[(finder)->rhythm->touched_sites.items[i_]]); i_++)
+#define EACH_SITE(site, finder)                                                                   \
+	for (size_t i_ = 0; i_ < (finder)->rhythm->touched_sites.count; i_++)                     \
+		for (const struct site_rhythm *(site) =                                           \
+			     &(finder)->rhythm->sites[(finder)->rhythm->touched_sites.items[i_]]; \
+		     (site); (site) = NULL)
 
 static const struct node *node_of(const struct finder *finder, const struct site_rhythm *site)
 {
 	return &finder->nodes[site->node];
 }
 
-static bool passes_through(const struct finder *finder, uint32_t node, const struct site_rhythm *site)
+static bool passes_through(const struct finder *finder, uint32_t node,
+			   const struct site_rhythm *site)
 {
 	const struct node *called = node_of(finder, site);
 	while (finder->nodes[node].depth > called->depth)
@@ -43,12 +45,14 @@ static uint32_t last_heavy_caller(const struct finder *finder, uint32_t node, do
 static bool could_turn(const struct finder *finder, const struct site_rhythm *site)
 {
 	bool is_steady = 2 * site->hits >= site->calls || site->callees == 1;
-	return site->repeats && site->hits && is_steady && site->last_call >= finder->rhythm->last_quarter;
+	return site->repeats && site->hits && is_steady &&
+	       site->last_call >= finder->rhythm->last_quarter;
 }
 
 // Loops nest. Requests show how far in to go: a loop that takes none is part of some request, or
 // of a program whose events all come as replies, and then only the outermost is sure.
-static bool is_better_turn(const struct finder *finder, const struct site_rhythm *a, const struct site_rhythm *b)
+static bool is_better_turn(const struct finder *finder, const struct site_rhythm *a,
+			   const struct site_rhythm *b)
 {
 	const struct node *at_a = node_of(finder, a), *at_b = node_of(finder, b);
 	if (a->reaches_request != b->reaches_request)
@@ -58,6 +62,9 @@ static bool is_better_turn(const struct finder *finder, const struct site_rhythm
 		return a_waits;
 	if (at_a->depth != at_b->depth)
 		return (at_a->depth > at_b->depth) == a->reaches_request;
+	// One function may hold a loop over connections, and within it a loop over their requests.
+	if (a->reaches_request && (a->calls > 2 * b->calls || b->calls > 2 * a->calls))
+		return a->calls > b->calls;
 	return a->first_call < b->first_call;
 }
 
@@ -70,18 +77,22 @@ static const struct site_rhythm *find_turn(const struct finder *finder)
 	if (!widest || 2 * widest->covered < finder->rhythm->length - widest->first_call)
 		return NULL;
 	EACH_SITE(site, finder)
-		if (could_turn(finder, site) && 2 * site->covered > widest->covered && (!best || is_better_turn(finder, site, best)))
+		if (could_turn(finder, site) && 2 * site->covered > widest->covered &&
+		    (!best || is_better_turn(finder, site, best)))
 			best = site;
 	return best;
 }
 
 // Describes a wait by its return addresses, up to the one that lies in `top`. False if that was out
 // of reach, so that the rule may match other waits too.
-static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t top, struct wait_rule *rule)
+static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t top,
+			  struct wait_rule *rule)
 {
 	rule->call = node_call(&finder->nodes[event]);
 	uint32_t offset = 0;
-	for (const struct node *node = &finder->nodes[event]; rule->frame_count < MAX_WAIT_FRAMES && node->returns_to.module != UINT32_MAX; node = &finder->nodes[node->parent]) {
+	for (const struct node *node = &finder->nodes[event];
+	     rule->frame_count < MAX_WAIT_FRAMES && node->returns_to.module != UINT32_MAX;
+	     node = &finder->nodes[node->parent]) {
 		rule->frames[rule->frame_count++] = (struct wait_frame){ node->returns_to, offset };
 		if (node->parent <= top)
 			return true;
@@ -95,7 +106,8 @@ static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t 
 static void add_waiting_code(const struct finder *finder, uint32_t event)
 {
 	uint32_t top = MAX(last_heavy_caller(finder, event, 0.2), finder->body);
-	for (uint32_t node = finder->nodes[event].parent; node > top; node = finder->nodes[node].parent)
+	for (uint32_t node = finder->nodes[event].parent; node > top;
+	     node = finder->nodes[node].parent)
 		vec_push(&finder->loop->waiting_code, finder->nodes[node].function);
 }
 
@@ -120,13 +132,15 @@ static bool comes_first(const struct finder *finder, uint32_t event)
 		return false;
 	if (passes_through(finder, event, finder->turn))
 		return seen->fresh_depth <= body_depth + 1;
-	if (call_role(node_call(&finder->nodes[event])) == ROLE_POLL && 2 * seen->count >= finder->turn->calls)
+	if (call_role(node_call(&finder->nodes[event])) == ROLE_POLL &&
+	    2 * seen->count >= finder->turn->calls)
 		return true;
 	// Each pass through the body makes this call again, unlike one that was part of start-up.
 	uint32_t branch = event;
 	while (finder->nodes[branch].parent != finder->body)
 		branch = finder->nodes[branch].parent;
-	return finder->turn->reaches_request && seen->fresh_depth <= body_depth && finder->rhythm->sites[finder->nodes[branch].site].repeats;
+	return finder->turn->reaches_request && seen->fresh_depth <= body_depth &&
+	       finder->rhythm->sites[finder->nodes[branch].site].repeats;
 }
 
 // Of the waits that come first, the idle ones leave the loop's working code soonest. The others
@@ -149,7 +163,8 @@ static u32_vec find_idle_waits(struct finder *finder)
 		    finder->nodes[last_heavy_caller(finder, *event, 0.2)].depth == soonest)
 			vec_push(&idle, *event);
 	VEC_EACH(event, &idle)
-		if (finder->rhythm->nodes[*event].count > finder->rhythm->nodes[finder->main_wait].count)
+		if (finder->rhythm->nodes[*event].count >
+		    finder->rhythm->nodes[finder->main_wait].count)
 			finder->main_wait = *event;
 	return idle;
 }
@@ -163,9 +178,12 @@ static void add_other_waits(const struct finder *finder)
 			add_waiting_code(finder, *event);
 		if (seen->outcomes & OUTCOME_TERMINAL) {
 			int32_t fd = (int32_t)(seen->outcomes >> OUTCOME_FD_SHIFT);
-			loop_add_wait(finder->loop, &(struct wait_rule){ .call = CALL_read, .starts_unit = true, .fd = fd });
+			loop_add_wait(finder->loop, &(struct wait_rule){ .call = CALL_read,
+									 .starts_unit = true,
+									 .fd = fd });
 			finder->loop->reads_terminal = true;
-		} else if (seen->is_wait && finder->turn && seen->entered > finder->turn->first_call &&
+		} else if (seen->is_wait && finder->turn &&
+			   seen->entered > finder->turn->first_call &&
 			   !traces_is_under(finder->rhythm->traces, *event, finder->body)) {
 			uint32_t shared = finder->body;
 			while (!traces_is_under(finder->rhythm->traces, *event, shared))
@@ -186,7 +204,8 @@ static void add_marker(struct finder *finder, const struct site_rhythm *site)
 	}
 	VEC_EACH(index, &finder->rhythm->touched_nodes) {
 		const struct node *node = &finder->nodes[*index];
-		if (node->site == called->site && node->is_called && !node_is_event(node) && node->returns_to.module != UINT32_MAX)
+		if (node->site == called->site && node->is_called && !node_is_event(node) &&
+		    node->returns_to.module != UINT32_MAX)
 			loop_add_marker(finder->loop, node->returns_to, node->function);
 	}
 }
@@ -195,30 +214,51 @@ static void add_marker(struct finder *finder, const struct site_rhythm *site)
 // polls. With one client that call never repeats, and with one kind of client it has one callee.
 static const struct site_rhythm *find_dispatch(const struct finder *finder, uint32_t poller)
 {
-	enum { DEEPEST = 4 };
+	enum {
+		DEEPEST = 4
+	};
 	const struct site_rhythm *best = NULL;
 	EACH_SITE(site, finder) {
 		const struct node *node = node_of(finder, site);
-		if (node->depth > finder->nodes[poller].depth + DEEPEST || 10 * site->weight < finder->rhythm->nodes[finder->body].weight ||
-		    site->reaches_request != finder->turn->reaches_request || !traces_is_under(finder->rhythm->traces, node->parent, poller) ||
+		if (node->depth > finder->nodes[poller].depth + DEEPEST ||
+		    10 * site->weight < finder->rhythm->nodes[finder->body].weight ||
+		    site->reaches_request != finder->turn->reaches_request ||
+		    !traces_is_under(finder->rhythm->traces, node->parent, poller) ||
 		    passes_through(finder, finder->main_wait, site))
 			continue;
-		bool dispatches = site->callees > 1 || catalog_is_indirect_call(finder->rhythm->traces->catalog, node->returns_to) || (site->repeats && site->reaches_request && node->parent != finder->body);
-		if (dispatches && (!best || (site->weight > 2 * best->weight) || (2 * site->weight > best->weight && node->depth < node_of(finder, best)->depth)))
+		bool dispatches =
+			site->callees > 1 ||
+			catalog_is_indirect_call(finder->rhythm->traces->catalog,
+						 node->returns_to) ||
+			(site->repeats && site->reaches_request && node->parent != finder->body);
+		if (dispatches && (!best || (site->weight > 2 * best->weight) ||
+				   (2 * site->weight > best->weight &&
+				    node->depth < node_of(finder, best)->depth)))
 			best = site;
 	}
 	return best;
 }
 
 // The poller's other work, such as timers and deferred replies, must not count against a request.
-static void add_dispatch_markers(struct finder *finder, uint32_t poller, const struct site_rhythm *dispatch)
+// And the compiler may have made several copies of the call that dispatches.
+static void add_dispatch_markers(struct finder *finder, uint32_t poller,
+				 const struct site_rhythm *dispatch)
 {
+	enum {
+		LEAST_WORK = 8
+	}; // Calls. Less is not worth a reading of the clock.
+	const struct traces *traces = finder->rhythm->traces;
 	add_marker(finder, dispatch);
 	EACH_SITE(site, finder) {
 		const struct node *node = node_of(finder, site);
-		if (site->weight * 30 >= finder->rhythm->nodes[finder->body].weight && node->parent >= finder->body &&
-		    traces_is_under(finder->rhythm->traces, poller, node->parent) && !node_is_event(node) && site->calls > 2 &&
-		    !passes_through(finder, finder->main_wait, site) && !passes_through(finder, dispatch->node, site))
+		if (site->weight < (uint64_t)LEAST_WORK * site->calls || site->calls < 3 ||
+		    node_is_event(node) || node->parent < finder->body)
+			continue;
+		bool is_pollers = traces_is_under(traces, poller, node->parent);
+		bool is_copy = node->parent == node_of(finder, dispatch)->parent &&
+			       catalog_is_indirect_call(traces->catalog, node->returns_to);
+		if ((is_pollers || is_copy) && !passes_through(finder, finder->main_wait, site) &&
+		    !passes_through(finder, dispatch->node, site))
 			add_marker(finder, site);
 	}
 }
@@ -231,33 +271,64 @@ static void add_inner_marker(struct finder *finder, const struct site_rhythm *ou
 	const struct site_rhythm *best = NULL;
 	EACH_SITE(site, finder) {
 		const struct node *node = node_of(finder, site);
-		if (!site->reaches_request || site->repeats < 3 || site->callees != 1 || node_is_event(node) || 2 * site->covered < request_size * site->repeats ||
-		    node->depth <= node_of(finder, outer)->depth || !passes_through(finder, site->node, outer))
+		if (!site->reaches_request || site->repeats < 3 || site->callees != 1 ||
+		    node_is_event(node) || 2 * site->covered < request_size * site->repeats ||
+		    node->depth <= node_of(finder, outer)->depth ||
+		    !passes_through(finder, site->node, outer))
 			continue;
-		if (!best || node->depth > node_of(finder, best)->depth || (node->depth == node_of(finder, best)->depth && site->first_call < best->first_call))
+		if (!best || node->depth > node_of(finder, best)->depth ||
+		    (node->depth == node_of(finder, best)->depth &&
+		     site->first_call < best->first_call))
 			best = site;
 	}
 	if (best)
 		add_marker(finder, best);
 }
 
+// Then whatever the loop's function waits for afterwards, such as the next connection, is idle even
+// if training never saw it. A few calls beside a small one might be the real work, so it must be
+// large.
+static bool turn_holds_all_work(const struct finder *finder)
+{
+	enum {
+		LEAST_TURN = 200
+	};
+	uint64_t beside = 0;
+	EACH_SITE(site, finder)
+		if (site != finder->turn && node_of(finder, site)->parent == finder->body &&
+		    2 * site->calls >= finder->turn->calls)
+			beside += site->weight;
+	return finder->turn->weight >= (uint64_t)LEAST_TURN * finder->turn->calls &&
+	       30 * beside < finder->turn->weight;
+}
+
 static void describe_loop(struct finder *finder)
 {
 	const struct node_rhythm *seen = finder->rhythm->nodes;
 	AUTO_VEC u32_vec idle = find_idle_waits(finder);
-	bool polls = finder->main_wait && call_role(node_call(&finder->nodes[finder->main_wait])) == ROLE_POLL;
-	uint32_t poller = polls ? MAX(last_heavy_caller(finder, finder->main_wait, 0.5), finder->body) : 0;
+	bool polls = finder->main_wait &&
+		     call_role(node_call(&finder->nodes[finder->main_wait])) == ROLE_POLL;
+	uint32_t poller =
+		polls ? MAX(last_heavy_caller(finder, finder->main_wait, 0.5), finder->body) : 0;
 	const struct site_rhythm *dispatch = polls ? find_dispatch(finder, poller) : NULL;
-	// Described only up to the poller, a wait is also known in a loop that is nested in a dialog.
+	// Described only up to the poller, a wait is also known in a loop that is nested in a
+	// dialog.
 	VEC_EACH(event, &idle)
 		if (!dispatch || 20 * seen[*event].count >= seen[finder->main_wait].count)
-			add_idle_wait(finder, *event, dispatch && traces_is_under(finder->rhythm->traces, *event, poller) ? poller : finder->body);
+			add_idle_wait(
+				finder, *event,
+				dispatch && traces_is_under(finder->rhythm->traces, *event, poller)
+					? poller
+					: finder->body);
 	if (dispatch)
 		add_dispatch_markers(finder, poller, dispatch);
 	else
 		add_marker(finder, finder->turn);
 	add_inner_marker(finder, dispatch ? dispatch : finder->turn);
-	finder->loop->rule.starts_at_wait = dispatch && (seen[finder->main_wait].outcomes & OUTCOME_MAY_BLOCK);
+	finder->loop->rule.starts_at_wait =
+		dispatch && (seen[finder->main_wait].outcomes & OUTCOME_MAY_BLOCK);
+	finder->loop->rule.is_contained =
+		!dispatch && finder->loop->markers.count == 1 && turn_holds_all_work(finder);
 	finder->loop->takes_requests = finder->turn->reaches_request;
 	finder->loop->turns = finder->turn->calls;
 }
@@ -269,13 +340,16 @@ static bool describe_one_shot(struct finder *finder, const struct stream *stream
 	if (!rhythm->touched_nodes.count || (stream->is_main && !rhythm->request_count))
 		return false;
 	VEC_EACH(node, &rhythm->touched_nodes)
-		if (finder->nodes[*node].depth == 1 && !node_is_event(&finder->nodes[*node]) && (!finder->body || rhythm->nodes[*node].weight > rhythm->nodes[finder->body].weight))
+		if (finder->nodes[*node].depth == 1 && !node_is_event(&finder->nodes[*node]) &&
+		    (!finder->body ||
+		     rhythm->nodes[*node].weight > rhythm->nodes[finder->body].weight))
 			finder->body = *node;
 	if (!finder->body)
 		return false;
 	VEC_EACH(event, &rhythm->touched_nodes) {
 		const struct node_rhythm *seen = &rhythm->nodes[*event];
-		bool polls = seen->count && call_role(node_call(&finder->nodes[*event])) == ROLE_POLL;
+		bool polls =
+			seen->count && call_role(node_call(&finder->nodes[*event])) == ROLE_POLL;
 		if (rhythm->request_count && seen->fresh_depth == 1 && (seen->is_request || polls))
 			add_idle_wait(finder, *event, finder->body);
 	}
@@ -290,14 +364,18 @@ static bool describe_one_shot(struct finder *finder, const struct stream *stream
 bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, struct loop *out)
 {
 	*out = (struct loop){ .executable = stream->executable, .calls = rhythm->length };
-	struct finder finder = { .rhythm = rhythm, .nodes = rhythm->traces->nodes.items, .loop = out };
+	struct finder finder = { .rhythm = rhythm,
+				 .nodes = rhythm->traces->nodes.items,
+				 .loop = out };
 	finder.turn = find_turn(&finder);
 	if (finder.turn) {
 		finder.body = node_of(&finder, finder.turn)->parent;
-		out->function = catalog_caller(rhythm->traces->catalog, node_of(&finder, finder.turn)->returns_to);
+		out->function = catalog_caller(rhythm->traces->catalog,
+					       node_of(&finder, finder.turn)->returns_to);
 		out->calls = finder.turn->covered;
 		describe_loop(&finder);
-	} else if ((vec_last(&stream->spans)->outcome & OUTCOME_ENDED) && describe_one_shot(&finder, stream)) {
+	} else if ((vec_last(&stream->spans)->outcome & OUTCOME_ENDED) &&
+		   describe_one_shot(&finder, stream)) {
 		out->function = finder.nodes[finder.body].function;
 	} else {
 		return false;

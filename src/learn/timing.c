@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-enum { ENOUGH_SAMPLES = 30 };
+enum {
+	ENOUGH_SAMPLES = 30
+};
 
 // The time of the sample with this rank, from 1, as if each bucket's samples were spread evenly.
 static int64_t time_of_rank(const uint64_t counts[BUCKET_COUNT], uint64_t rank, double ticks_per_ns)
@@ -10,8 +12,10 @@ static int64_t time_of_rank(const uint64_t counts[BUCKET_COUNT], uint64_t rank, 
 	unsigned bucket = 0;
 	for (; bucket + 1 < BUCKET_COUNT && rank > counts[bucket]; bucket++)
 		rank -= counts[bucket];
-	double start = (double)bucket_start_ticks(bucket), width = (double)bucket_start_ticks(bucket + 1) - start;
-	return llround((start + width * ((double)rank - 0.5) / (double)MAX(counts[bucket], 1)) / ticks_per_ns);
+	double start = (double)bucket_start_ticks(bucket),
+	       width = (double)bucket_start_ticks(bucket + 1) - start;
+	return llround((start + width * ((double)rank - 0.5) / (double)MAX(counts[bucket], 1)) /
+		       ticks_per_ns);
 }
 
 static int64_t round_up_to_two_digits(double ns)
@@ -35,12 +39,14 @@ struct timing timing_of(const uint64_t counts[BUCKET_COUNT], double ticks_per_ns
 	timing.max_ns = time_of_rank(counts, n, ticks_per_ns);
 	uint64_t hiccups = n < 100 ? 0 : 1 + n / 500;
 	double margin = 2 + 6 / sqrt((double)n);
-	int64_t limit = round_up_to_two_digits(margin * (double)time_of_rank(counts, n - hiccups, ticks_per_ns));
+	int64_t limit = round_up_to_two_digits(
+		margin * (double)time_of_rank(counts, n - hiccups, ticks_per_ns));
 	timing.threshold_ns = MAX(limit, floor_ns);
 	if (n >= ENOUGH_SAMPLES && limit <= floor_ns)
 		timing.basis = BASIS_FLOOR;
 	else if (n >= ENOUGH_SAMPLES)
-		timing.basis = timing.p99_ns > 10 * timing.median_ns ? BASIS_VARIES : BASIS_MEASURED;
+		timing.basis =
+			timing.p99_ns > 10 * timing.median_ns ? BASIS_VARIES : BASIS_MEASURED;
 	return timing;
 }
 

@@ -1,6 +1,8 @@
 #include "learn/traces.h"
 
-enum { MOST_NODES = 1 << 20 };
+enum {
+	MOST_NODES = 1 << 20
+};
 
 struct loaded_module {
 	uint64_t bias;
@@ -83,7 +85,8 @@ static struct location locate(const struct trace_reader *reader, uint64_t addres
 {
 	size_t count = vec_count_up_to(&reader->modules, address);
 	const struct loaded_module *loaded = count ? &reader->modules.items[count - 1] : NULL;
-	if (!loaded || !image_is_code(reader->traces->catalog->modules.items[loaded->module].image, address - loaded->bias))
+	if (!loaded || !image_is_code(reader->traces->catalog->modules.items[loaded->module].image,
+				      address - loaded->bias))
 		return (struct location){ .module = UINT32_MAX }; // Such as compiled at run time.
 	return (struct location){ loaded->module, address - loaded->bias };
 }
@@ -93,7 +96,8 @@ static struct location locate(const struct trace_reader *reader, uint64_t addres
 static uint32_t true_parent(const struct traces *traces, uint32_t top, struct location returns_to)
 {
 	uint32_t caller = catalog_caller(traces->catalog, returns_to);
-	for (uint32_t node = top, steps = 0; node && steps < 4; node = traces->nodes.items[node].parent, steps++)
+	for (uint32_t node = top, steps = 0; node && steps < 4;
+	     node = traces->nodes.items[node].parent, steps++)
 		if (traces->nodes.items[node].function == caller)
 			return node;
 	return top;
@@ -110,10 +114,12 @@ static void note_function(struct traces *traces, uint32_t function)
 }
 
 // 0 once the tree is full.
-static uint32_t find_node(struct trace_reader *reader, uint32_t top, const struct trace_record *record)
+static uint32_t find_node(struct trace_reader *reader, uint32_t top,
+			  const struct trace_record *record)
 {
 	struct traces *traces = reader->traces;
-	uint64_t by_address = hash_mix(hash_mix(0, (uint64_t)top << 32 | record->tag), record->value);
+	uint64_t by_address =
+		hash_mix(hash_mix(0, (uint64_t)top << 32 | record->tag), record->value);
 	uint32_t known = map_get(&traces->by_address, by_address);
 	if (LIKELY(known) || traces->nodes.count >= MOST_NODES)
 		return known;
@@ -127,7 +133,8 @@ static uint32_t find_node(struct trace_reader *reader, uint32_t top, const struc
 		uint64_t *site = map_at(&traces->sites, site_key);
 		*site = *site ? *site : traces->site_count++;
 		*node = traces->nodes.count;
-		vec_push(&traces->nodes, { parent, record->tag, *site, returns_to, .depth = traces->nodes.items[parent].depth + 1 });
+		vec_push(&traces->nodes, { parent, record->tag, *site, returns_to,
+					   .depth = traces->nodes.items[parent].depth + 1 });
 		vec_extend(&traces->last_child, 1);
 		note_function(traces, record->tag);
 	}
@@ -140,7 +147,9 @@ static uint32_t push_frame(struct trace_reader *reader, const struct trace_recor
 {
 	while (reader->depth && (int32_t)(reader->stack[reader->depth].sp - record->extra) <= 0)
 		reader->depth--;
-	uint32_t index = reader->depth <= TRACE_DEPTH ? find_node(reader, reader->stack[reader->depth].node, record) : 0;
+	uint32_t index = reader->depth <= TRACE_DEPTH
+				 ? find_node(reader, reader->stack[reader->depth].node, record)
+				 : 0;
 	if (!index)
 		return 0;
 	struct node *node = &reader->traces->nodes.items[index];
@@ -160,9 +169,12 @@ static void note_call(struct traces *traces, uint32_t index)
 {
 	struct node *node = &traces->nodes.items[index];
 	if (!node->is_called) {
-		const struct node *previous = &traces->nodes.items[traces->last_child.items[node->parent]];
-		node->is_called = previous->site != node->site || node_is_event(previous) || node_is_event(node) ||
-				  !catalog_may_tail_call(traces->catalog, previous->function, node->function);
+		const struct node *previous =
+			&traces->nodes.items[traces->last_child.items[node->parent]];
+		node->is_called =
+			previous->site != node->site || node_is_event(previous) ||
+			node_is_event(node) ||
+			!catalog_may_tail_call(traces->catalog, previous->function, node->function);
 	}
 	traces->last_child.items[node->parent] = index;
 	traces->last_child.items[index] = 0;
@@ -198,7 +210,8 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 	traces->request_count += outcome_is_request(record->extra);
 	traces->wake_count += (record->extra & OUTCOME_WOKEN) != 0;
 	bool polls = call_role(node_call(&traces->nodes.items[reader->span.event])) == ROLE_POLL;
-	if (outcome_is_request(record->extra) || (polls && traces->streams.items[reader->stream - 1].spans.count > 100))
+	if (outcome_is_request(record->extra) ||
+	    (polls && traces->streams.items[reader->stream - 1].spans.count > 100))
 		traces->catalog->modules.items[reader->executable].has_served = true;
 }
 
@@ -229,7 +242,8 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 	}
 }
 
-void trace_reader_feed(struct trace_reader *reader, const struct trace_record *records, size_t count)
+void trace_reader_feed(struct trace_reader *reader, const struct trace_record *records,
+		       size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		// A copy, because the writer could change the record between our check and our use.

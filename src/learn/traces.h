@@ -70,4 +70,5 @@ bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancest
 struct trace_reader;
 struct trace_reader *trace_reader_new(struct traces *traces, bool is_main);
 void trace_reader_free(struct trace_reader *reader); // Accepts NULL.
-void trace_reader_feed(struct trace_reader *reader, const struct trace_record *records, size_t count);
+void trace_reader_feed(struct trace_reader *reader, const struct trace_record *records,
+		       size_t count);

@@ -3,8 +3,10 @@
 #include "learn/groups.h"
 
 #define KEY_RECALL 0.98
+// A key that is less telling would lend its name to units of other kinds.
+#define LEAST_PRECISION 0.15
 // A guard's cost is paid by every unit that runs it, each time it does.
-#define MOST_CALLS_PER_UNIT 4
+#define MOST_CALLS_PER_UNIT 5
 
 struct typer {
 	struct catalog *catalog;
@@ -30,7 +32,8 @@ static double share_running(const struct group *group, uint32_t function)
 	return (double)map_get(&group->presence, function) / group->units;
 }
 
-static candidate_vec list_candidates(const struct typer *typer, const struct group *group, double recall)
+static candidate_vec list_candidates(const struct typer *typer, const struct group *group,
+				     double recall, bool must_be_cheap)
 {
 	const struct shape *usual = &typer->shapes->shapes.items[group->shapes.items[0]];
 	AUTO_MAP struct map beneath = { 0 };
@@ -40,12 +43,17 @@ static candidate_vec list_candidates(const struct typer *typer, const struct gro
 		uint64_t size = map_get(&beneath, usual->paths.items[i]) + 1;
 		*map_at(&beneath, path->parent) += size;
 		uint64_t runners = map_get(&typer->everywhere, path->function);
-		if (share_running(group, path->function) < recall || catalog_is_runtime(typer->catalog, path->function) ||
-		    typer->shapes->function_calls[path->function] > (uint64_t)(MOST_CALLS_PER_UNIT * 1.25 * (double)runners) ||
+		if (share_running(group, path->function) < recall ||
+		    catalog_is_runtime(typer->catalog, path->function) ||
+		    (must_be_cheap && typer->shapes->function_calls[path->function] >
+					      MOST_CALLS_PER_UNIT * runners) ||
 		    map_get(&typer->in_edges, path->function) * 20 > runners)
 			continue;
-		double precision = (double)map_get(&group->presence, path->function) / (double)runners;
-		vec_push(&candidates, { path->function, precision, (double)size / (double)usual->paths.count, path->is_handler });
+		double precision =
+			(double)map_get(&group->presence, path->function) / (double)runners;
+		vec_push(&candidates,
+			 { path->function, precision, (double)size / (double)usual->paths.count,
+			   path->is_handler });
 	}
 	return candidates;
 }
@@ -57,11 +65,11 @@ static bool has_name(const struct typer *typer, uint32_t function)
 }
 
 // Of those that are at least this precise, the one under which most of the group's work happens.
-static const struct candidate *widest(const struct typer *typer, const candidate_vec *candidates, double precision, bool must_have_name)
+static const struct candidate *widest(const candidate_vec *candidates, double precision)
 {
 	const struct candidate *best = NULL;
 	VEC_EACH(candidate, candidates)
-		if (candidate->precision >= precision && (!best || candidate->reach >= best->reach) && (!must_have_name || has_name(typer, candidate->function)))
+		if (candidate->precision >= precision && (!best || candidate->reach >= best->reach))
 			best = candidate;
 	return best;
 }
@@ -74,16 +82,20 @@ static double best_precision(const candidate_vec *candidates)
 	return best;
 }
 
-static const struct candidate *most_telling(const struct typer *typer, const struct group *group, const candidate_vec *candidates)
+static const struct candidate *most_telling(const struct typer *typer, const struct group *group,
+					    const candidate_vec *candidates)
 {
 	double needed = 0.6 * best_precision(candidates);
-	const struct candidate *best = widest(typer, candidates, needed, false), *handler = NULL;
-	if (!best || best->reach < 0.8 || !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
+	const struct candidate *best = widest(candidates, needed), *handler = NULL;
+	if (!best || best->reach < 0.8 ||
+	    !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
 		return best;
 	// Training saw one kind of request, so the code that serves them all seems telling. Another
 	// kind would then pass for this one. The request's own handler is the safer choice.
 	VEC_EACH(candidate, candidates)
-		if (candidate->is_handler && candidate->precision >= needed && candidate->reach < 0.8 && candidate->reach >= 0.1 && (!handler || candidate->reach > handler->reach))
+		if (candidate->is_handler && candidate->precision >= needed &&
+		    candidate->reach < 0.8 && candidate->reach >= 0.1 &&
+		    (!handler || candidate->reach > handler->reach))
 			handler = candidate;
 	return handler ? handler : best;
 }
@@ -94,9 +106,11 @@ static struct type *find_relative(const struct typer *typer, const struct group 
 	struct type *best = NULL;
 	VEC_EACH(type, &typer->out->types) {
 		uint32_t key = typer->out->guards.items[type->key];
-		// A later type whose key fires too is the more specific, if it also runs the earlier key.
+		// A later type whose key fires too is the more specific, if it also runs the
+		// earlier key.
 		if (type->loop == typer->loop && share_running(group, key) > 0.5 &&
-		    (!best || 2 * map_get(&type->presence, typer->out->guards.items[best->key]) > type->units))
+		    (!best || 2 * map_get(&type->presence, typer->out->guards.items[best->key]) >
+				      type->units))
 			best = type;
 	}
 	return best;
@@ -111,35 +125,71 @@ static uint32_t guard_for(struct typing *typing, uint32_t function)
 	return typing->guards.count - 1;
 }
 
-static struct type *add_type(struct typer *typer, const struct group *group, const candidate_vec *candidates, const struct candidate *key)
+static struct type *add_type(struct typer *typer, const struct group *group, uint32_t key,
+			     const struct type *relative)
 {
-	const struct candidate *named = has_name(typer, key->function) ? key : widest(typer, candidates, 0.9 * key->precision, true);
-	return vec_push(&typer->out->types, {
-		.loop = typer->loop,
-		.namesake = named ? named->function : key->function,
-		.key = guard_for(typer->out, key->function),
-		.mean_calls = (double)group->calls / group->all_units,
-	});
+	return vec_push(&typer->out->types,
+			{
+				.loop = typer->loop,
+				.relative = relative ? relative - typer->out->types.items : NO_TYPE,
+				.key = guard_for(typer->out, key),
+				.mean_calls = (double)group->calls / group->all_units,
+			});
 }
 
-// A relative that does far more work, in code of its own, is a type apart. Anything less is a
-// variation, such as a table that had to grow, and its units belong with the ordinary ones.
+// A relative is a type apart if it has code of its own, and either does far more work or is common
+// and does much of its work there. Anything less is a variation, such as a table that had to grow,
+// and its units belong with the ordinary ones.
+static bool stands_apart(const struct group *group, const struct candidate *key,
+			 const struct type *relative)
+{
+	if (key->precision < 0.5 ||
+	    2 * map_get(&relative->presence, key->function) > relative->units)
+		return false;
+	return (double)group->calls / group->all_units >= 2 * relative->mean_calls ||
+	       (key->reach >= 0.08 && 5 * group->units >= relative->units);
+}
+
 static struct type *place_group(struct typer *typer, const struct group *group, bool is_notable)
 {
 	struct type *relative = find_relative(typer, group);
-	if (relative && (double)group->calls / group->all_units < 2 * relative->mean_calls)
-		return relative;
 	if (typer->out->types.count == MAX_TYPES || !is_notable)
 		return relative;
-	AUTO_VEC candidate_vec candidates = list_candidates(typer, group, KEY_RECALL);
+	AUTO_VEC candidate_vec candidates = list_candidates(typer, group, KEY_RECALL, true);
 	if (!candidates.count) {
 		vec_free(&candidates);
-		candidates = list_candidates(typer, group, 0.6);
+		candidates = list_candidates(typer, group, 0.6, true);
 	}
 	const struct candidate *key = most_telling(typer, group, &candidates);
-	if (!key || (relative && (key->precision < 0.5 || 2 * map_get(&relative->presence, key->function) > relative->units)))
+	if (!key || key->precision < LEAST_PRECISION ||
+	    (relative && !stands_apart(group, key, relative)))
 		return relative;
-	return add_type(typer, group, &candidates, key);
+	return add_type(typer, group, key->function, relative);
+}
+
+// The key, if it has a name. Otherwise the named function that goes with the type most nearly,
+// since an offset tells a reader nothing.
+static uint32_t choose_namesake(const struct typer *typer, const struct type *type,
+				const struct group *founder)
+{
+	uint32_t best = typer->out->guards.items[type->key];
+	if (has_name(typer, best))
+		return best;
+	AUTO_VEC candidate_vec candidates = list_candidates(typer, founder, 0.6, false);
+	double best_score = 0.6;
+	VEC_EACH(candidate, &candidates) {
+		double both = (double)map_get(&type->presence, candidate->function);
+		double agreement =
+			2 * both /
+			(double)(type->units + map_get(&typer->everywhere, candidate->function));
+		double score = agreement + candidate->reach;
+		if (score >= best_score && agreement >= 0.6 &&
+		    has_name(typer, candidate->function)) {
+			best = candidate->function;
+			best_score = score;
+		}
+	}
+	return best;
 }
 
 static void add_presence(struct map *total, const struct map *presence)
@@ -148,43 +198,67 @@ static void add_presence(struct map *total, const struct map *presence)
 		*map_at(total, entry->key) += entry->value;
 }
 
-static void type_loop(struct typer *typer, uint32_t *held_out, const float *longest_ticks, double notable_ticks)
+static void type_loop(struct typer *typer, uint32_t *held_out, const float *longest_ticks,
+		      double notable_ticks)
 {
-	__attribute__((cleanup(groups_free))) group_vec groups = groups_make(typer->shapes, typer->loop, held_out);
+	__attribute__((cleanup(groups_free))) group_vec groups =
+		groups_make(typer->shapes, typer->loop, held_out);
 	VEC_EACH(group, &groups) {
 		add_presence(&typer->everywhere, &group->presence);
 		if (group->is_edge)
 			add_presence(&typer->in_edges, &group->presence);
 	}
+	AUTO_VEC u32_vec founders = { 0 };
+	size_t first_type = typer->out->types.count;
 	VEC_EACH(group, &groups) {
-		bool is_notable = group->all_units > 1 || longest_ticks[group->shapes.items[0]] >= notable_ticks;
+		bool is_notable = group->all_units > 1 ||
+				  longest_ticks[group->shapes.items[0]] >= notable_ticks;
 		struct type *type = group->is_edge ? NULL : place_group(typer, group, is_notable);
 		if (!type)
 			continue;
+		if (!type->units)
+			vec_push(&founders, group - groups.items);
 		type->units += group->units;
 		add_presence(&type->presence, &group->presence);
 		VEC_EACH(shape, &group->shapes)
 			typer->out->type_of_shape[*shape] = type - typer->out->types.items;
 	}
+	for (size_t i = 0; i < founders.count; i++) {
+		struct type *type = &typer->out->types.items[first_type + i];
+		type->namesake = choose_namesake(typer, type, &groups.items[founders.items[i]]);
+	}
 	map_free(&typer->everywhere);
 	map_free(&typer->in_edges);
 }
 
-static void enrol_voters(struct typing *typing)
+// A rare relative, such as a query that found the caches cold, is told by code that any kind of
+// request may run. So it also needs its relative's key, and yields to every commoner type's.
+static void fill_ballot(const struct typing *typing, struct type *type)
 {
-	VEC_EACH(type, &typing->types) {
-		votes_add(&type->voters, type->key);
-		for (uint32_t guard = 0; guard < typing->guards.count; guard++)
-			if (2 * map_get(&type->presence, typing->guards.items[guard]) > type->units)
-				votes_add(&type->voters, guard);
+	const struct type *relative =
+		type->relative == NO_TYPE ? NULL : &typing->types.items[type->relative];
+	votes_add(&type->ballot.voters, type->key);
+	votes_add(&type->ballot.needs, type->key);
+	VEC_EACH(other, &typing->types) {
+		double share = (double)map_get(&type->presence, typing->guards.items[other->key]) /
+			       type->units;
+		if (share > 0.5)
+			votes_add(&type->ballot.voters, other->key);
+		if (relative && other == relative && share >= KEY_RECALL)
+			votes_add(&type->ballot.needs, other->key);
+		if (relative && share == 0 && other->loop == type->loop &&
+		    other->units > 20 * type->units)
+			votes_add(&type->ballot.vetoes, other->key);
 	}
 }
 
-static void test_guards(struct typing *typing, const struct shapes *shapes, const uint32_t *held_out)
+static void test_guards(struct typing *typing, const struct shapes *shapes,
+			const uint32_t *held_out)
 {
 	AUTO_FREE struct rules *rules = xcalloc(1, sizeof(*rules));
 	VEC_EACH(type, &typing->types)
-		rules->classes[rules->type_count++] = (struct class_rule){ type->voters, 0, type->loop, type->key };
+		rules->classes[rules->type_count++] =
+			(struct class_rule){ type->ballot, 0, type->loop };
 	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->function_count, 1);
 	for (uint32_t guard = 0; guard < typing->guards.count; guard++)
 		guard_of[typing->guards.items[guard]] = guard + 1;
@@ -194,14 +268,17 @@ static void test_guards(struct typing *typing, const struct shapes *shapes, cons
 		struct votes fired = { 0 };
 		VEC_EACH(path, &shapes->shapes.items[i].paths)
 			if (guard_of[shapes->paths.items[*path].function])
-				votes_add(&fired, guard_of[shapes->paths.items[*path].function] - 1);
+				votes_add(&fired,
+					  guard_of[shapes->paths.items[*path].function] - 1);
 		typing->held_out_units += held_out[i];
-		if (rules_elect(rules, shapes->shapes.items[i].loop, &fired) == typing->type_of_shape[i])
+		if (rules_elect(rules, shapes->shapes.items[i].loop, &fired) ==
+		    typing->type_of_shape[i])
 			typing->held_out_right += held_out[i];
 	}
 }
 
-struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count, double notable_ticks)
+struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count,
+			  double notable_ticks)
 {
 	size_t count = shapes->shapes.count;
 	struct typing typing = { .type_of_shape = xcalloc(count, sizeof(uint32_t)) };
@@ -211,8 +288,10 @@ struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, 
 	VEC_EACH(unit, &shapes->units)
 		longest_ticks[unit->shape] = MAX(longest_ticks[unit->shape], unit->ticks);
 	for (uint32_t loop = 0; loop < loop_count; loop++)
-		type_loop(&(struct typer){ catalog, shapes, &typing, loop }, held_out, longest_ticks, notable_ticks);
-	enrol_voters(&typing);
+		type_loop(&(struct typer){ catalog, shapes, &typing, loop }, held_out,
+			  longest_ticks, notable_ticks);
+	VEC_EACH(type, &typing.types)
+		fill_ballot(&typing, type);
 	test_guards(&typing, shapes, held_out);
 	return typing;
 }

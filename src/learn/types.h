@@ -7,8 +7,9 @@
 struct type {
 	uint32_t loop;
 	uint32_t namesake; // The function that it is named after.
-	uint32_t key;	   // A guard.
-	struct votes voters;
+	uint32_t key;	   // The guard that tells it apart.
+	uint32_t relative; // The type that it would otherwise be taken for, or NO_TYPE.
+	struct ballot ballot;
 	uint32_t units;
 	double mean_calls;
 	struct map presence; // For each function, how many of its units ran it.
@@ -22,5 +23,6 @@ struct typing {
 };
 
 // A shape that was seen only once makes a type only if it took at least `notable_ticks`.
-struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count, double notable_ticks);
+struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count,
+			  double notable_ticks);
 void typing_free(struct typing *typing);

@@ -30,7 +30,8 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 		uint64_t start = symtab_export(image, call_name(call));
 		const struct function *function = start ? functions_find(functions, start) : NULL;
 		struct x86_site site;
-		if (!function || function->start != start || survey_function(image, functions, function, &site))
+		if (!function || function->start != start ||
+		    survey_function(image, functions, function, &site))
 			continue;
 		struct patch *patch = patch_for(patches, &site);
 		patch->notes_fd = noted & call_bit(call);
@@ -56,15 +57,19 @@ static void emit_stub(struct x86_stubs *stubs, const struct patch *patch, struct
 	x86_emit_displaced(stubs, &patch->site);
 }
 
-struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module, patch_vec *patches)
+struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module,
+			patch_vec *patches)
 {
-	struct plan head = { .id = *id, .phase = phase, .module = module, .site_count = patches->count };
+	struct plan head = {
+		.id = *id, .phase = phase, .module = module, .site_count = patches->count
+	};
 	AUTO_VEC VEC(struct plan_site) sites = { 0 };
 	struct x86_stubs stubs;
 	x86_stubs_init(&stubs);
 	vec_sort(patches, compare_u64);
 	VEC_EACH(patch, patches) {
-		struct plan_site *site = vec_push(&sites, { patch->site.address, stubs.code.count });
+		struct plan_site *site =
+			vec_push(&sites, { patch->site.address, stubs.code.count });
 		memcpy(site->original, patch->site.code, SITE_SIZE);
 		emit_stub(&stubs, patch, &head);
 	}

@@ -7,8 +7,8 @@
 // What to do at one function's entry. Each number is stored plus one, so that 0 means nothing.
 struct patch {
 	struct x86_site site;
-	uint32_t trace;	  // The function's number in traces.
-	uint32_t marker;  // The first of the rules' markers that may have called it.
+	uint32_t trace;	 // The function's number in traces.
+	uint32_t marker; // The first of the rules' markers that may have called it.
 	uint32_t guard;
 	uint32_t wrapper; // A libc_call.
 	bool notes_fd;
@@ -25,4 +25,5 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 uint64_t calls_with_role(enum call_role role);
 
 // The result is the caller's.
-struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module, patch_vec *patches);
+struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module,
+			patch_vec *patches);

@@ -122,7 +122,8 @@ static void collect_references(const struct image *image, const function_vec *fu
 		struct x86_function code = code_of(image, functions, function);
 		x86_collect_references(&code, is_fixed, references);
 		// Assembly without unwind rules lies between functions, and may jump into them.
-		struct x86_function gap = { code.code + code.size, code.address + code.size, code.room - code.size };
+		struct x86_function gap = { code.code + code.size, code.address + code.size,
+					    code.room - code.size };
 		if (gap.size >= 16 && function != vec_last(functions))
 			x86_collect_references(&gap, is_fixed, references);
 		functions_add_landing_pads(image, function, &references->targets);

@@ -58,7 +58,8 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 		if (type->loop == loop)
 			vec_push(&thresholds, type->timing.threshold_ns);
 	vec_sort(&thresholds, compare_u64);
-	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2] : profile->floor_ns;
+	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
+				: profile->floor_ns;
 }
 
 static uint64_t calls_of_wait(const struct wait_rule *wait)
@@ -74,24 +75,31 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 	*rules = (struct rules){ .type_count = profile->types.count };
 	for (size_t i = 0; i < profile->types.count; i++) {
 		const struct profile_type *type = &profile->types.items[i];
-		uint64_t threshold_ticks = (uint64_t)((double)type->timing.threshold_ns * ticks_per_ns);
-		rules->classes[i] = (struct class_rule){ type->voters, threshold_ticks, type->loop, type->key };
+		uint64_t threshold_ticks =
+			(uint64_t)((double)type->timing.threshold_ns * ticks_per_ns);
+		rules->classes[i] =
+			(struct class_rule){ type->ballot, threshold_ticks, type->loop };
 	}
 	VEC_EACH(loop, &profile->loops) {
 		uint32_t index = rules->loop_count++;
 		rules->loops[index] = loop->rule;
 		rules->classes[rules->type_count + index] = (struct class_rule){
-			.threshold_ticks = (uint64_t)((double)profile_untyped_threshold_ns(profile, index) * ticks_per_ns),
+			.threshold_ticks =
+				(uint64_t)((double)profile_untyped_threshold_ns(profile, index) *
+					   ticks_per_ns),
 			.loop = index,
 		};
 		VEC_EACH(marker, &loop->markers)
-			rules->markers[rules->marker_count++] = (struct marker_rule){ marker->returns_to, index };
+			rules->markers[rules->marker_count++] =
+				(struct marker_rule){ marker->returns_to, index };
 		VEC_EACH(wait, &loop->waits) {
 			rules->waits[rules->wait_count] = *wait;
 			rules->waits[rules->wait_count++].loop = index;
 			rules->idle_calls |= calls_of_wait(wait);
 		}
-		for (enum libc_call call = 0; loop->rule.by_hand && call_can_wait(call); call++)
+		// Reads are many, and rarely what a thread goes on to wait in.
+		for (enum libc_call call = loop->rule.by_hand ? 0 : CALL_accept;
+		     loop->rule.is_contained && call_can_wait(call); call++)
 			rules->idle_calls |= call_bit(call);
 	}
 }

@@ -38,18 +38,18 @@ struct profile_loop {
 };
 
 // Why a threshold is what it is.
-#define BASES(X) \
-	X(FLOOR, "floor") \
-	X(MEASURED, "measured") \
+#define BASES(X)                   \
+	X(FLOOR, "floor")          \
+	X(MEASURED, "measured")    \
 	X(VARIES, "varies widely") \
-	X(FEW, "few samples") \
+	X(FEW, "few samples")      \
 	X(TRACED, "timed while traced")
 
 enum basis {
 #define X(id, name) BASIS_##id,
 	BASES(X)
 #undef X
-		BASIS_COUNT
+	BASIS_COUNT
 };
 
 const char *basis_name(enum basis basis);
@@ -63,8 +63,7 @@ struct timing {
 struct profile_type {
 	char *name;
 	uint32_t loop;
-	uint32_t key; // The guard that must fire.
-	struct votes voters;
+	struct ballot ballot;
 	struct timing timing;
 	u64_vec functions; // Every one that its traced units called, as a set of location_keys.
 };
@@ -76,7 +75,8 @@ struct profile {
 	VEC(struct profile_loop) loops;
 	profile_function_vec guards;
 	VEC(struct profile_type) types;
-	// The functions that do nothing but wait or fetch input for others, as a set of location_keys.
+	// The functions that do nothing but wait or fetch input for others, as a set of
+	// location_keys.
 	u64_vec waiting_code;
 	uint64_t held_out_units, held_out_right; // How well the guards elect, on units kept aside.
 };

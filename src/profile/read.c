@@ -19,15 +19,19 @@ struct reader {
 static void complain(struct reader *in, const char *key, const char *expected)
 {
 	if (!in->err)
-		in->err = error_new("%s%s%s must be %s", in->place, *in->place ? "." : "", key, expected);
+		in->err = error_new("%s%s%s must be %s", in->place, *in->place ? "." : "", key,
+				    expected);
 }
 
-static double check_number(struct reader *in, const json_t *value, const char *key, double low, double high, bool whole)
+static double check_number(struct reader *in, const json_t *value, const char *key, double low,
+			   double high, bool whole)
 {
 	double number = json_number_value(value);
-	if (json_is_number(value) && number >= low && number <= high && (!whole || number == floor(number)))
+	if (json_is_number(value) && number >= low && number <= high &&
+	    (!whole || number == floor(number)))
 		return number;
-	AUTO_FREE char *expected = xasprintf("a %snumber from %g to %g", whole ? "whole " : "", low, high);
+	AUTO_FREE char *expected =
+		xasprintf("a %snumber from %g to %g", whole ? "whole " : "", low, high);
 	complain(in, key, expected);
 	return low;
 }
@@ -39,7 +43,9 @@ static uint64_t read_count(struct reader *in, const json_t *object, const char *
 
 static int64_t read_ms(struct reader *in, const json_t *object, const char *key, double least)
 {
-	return llround(check_number(in, json_object_get(object, key), key, least, LONGEST_MS, false) * NS_PER_MS);
+	return llround(
+		check_number(in, json_object_get(object, key), key, least, LONGEST_MS, false) *
+		NS_PER_MS);
 }
 
 static bool read_flag(struct reader *in, const json_t *object, const char *key)
@@ -62,7 +68,8 @@ static char *read_name(struct reader *in, const json_t *object, const char *key)
 	return text_printable(read_text(in, object, key));
 }
 
-static json_t *read_list(struct reader *in, const json_t *object, const char *key, size_t least, size_t most)
+static json_t *read_list(struct reader *in, const json_t *object, const char *key, size_t least,
+			 size_t most)
 {
 	json_t *list = json_object_get(object, key);
 	if (json_is_array(list) && json_array_size(list) >= least && json_array_size(list) <= most)
@@ -116,19 +123,23 @@ static u64_vec read_location_set(struct reader *in, const json_t *object, const 
 		while (has_module && parse_address(&text, &at.address))
 			vec_push(&keys, location_key(at));
 		if (!has_module || *text)
-			complain(in, key, "a list of modules' numbers with addresses, as in \"0: 1a2b 1c00\"");
+			complain(
+				in, key,
+				"a list of modules' numbers with addresses, as in \"0: 1a2b 1c00\"");
 	}
 	u64_vec_make_set(&keys);
 	return keys;
 }
 
-static profile_function_vec read_functions(struct reader *in, const json_t *object, const char *key, size_t most)
+static profile_function_vec read_functions(struct reader *in, const json_t *object, const char *key,
+					   size_t most)
 {
 	profile_function_vec functions = { 0 };
 	size_t i;
 	json_t *list = read_list(in, object, key, 0, most), *item;
 	json_array_foreach(list, i, item)
-		vec_push(&functions, { read_location(in, item, "at"), read_name(in, item, "name") });
+		vec_push(&functions,
+			 { read_location(in, item, "at"), read_name(in, item, "name") });
 	return functions;
 }
 
@@ -138,18 +149,22 @@ static void read_module(struct reader *in, const json_t *json)
 	module->path = xstrdup(read_text(in, json, "path"));
 	if (!module_id_parse(read_text(in, json, "id"), &module->id))
 		complain(in, "id", "a build ID in hexadecimal");
-	module->function_count = module->refusals[SITE_OK] = read_count(in, json, "functions", UINT32_MAX);
+	module->function_count = module->refusals[SITE_OK] =
+		read_count(in, json, "functions", UINT32_MAX);
 	const json_t *refused = json_object_get(json, "refused");
 	for (enum refusal refusal = SITE_OK + 1; refusal < REFUSAL_COUNT; refusal++) {
 		if (json_object_get(refused, refusal_name(refusal)))
-			module->refusals[refusal] = read_count(in, refused, refusal_name(refusal), module->refusals[SITE_OK]);
+			module->refusals[refusal] = read_count(in, refused, refusal_name(refusal),
+							       module->refusals[SITE_OK]);
 		module->refusals[SITE_OK] -= module->refusals[refusal];
 	}
 }
 
 static struct wait_rule read_wait(struct reader *in, const json_t *json)
 {
-	enum { DEEPEST_FRAME = 1 << 20 };
+	enum {
+		DEEPEST_FRAME = 1 << 20
+	};
 	struct wait_rule wait = { .starts_unit = read_flag(in, json, "starts_unit") };
 	const char *name = read_text(in, json, "call");
 	while (call_can_wait(wait.call) && strcmp(call_name(wait.call), name) != 0)
@@ -163,7 +178,10 @@ static struct wait_rule read_wait(struct reader *in, const json_t *json)
 	size_t i;
 	json_t *frames = read_list(in, json, "frames", 1, MAX_WAIT_FRAMES), *frame;
 	json_array_foreach(frames, i, frame)
-		wait.frames[wait.frame_count++] = (struct wait_frame){ read_location(in, frame, "returns_to"), read_count(in, frame, "offset", i ? DEEPEST_FRAME : 0) };
+		wait.frames[wait.frame_count++] =
+			(struct wait_frame){ read_location(in, frame, "returns_to"),
+					     read_count(in, frame, "offset",
+							i ? DEEPEST_FRAME : 0) };
 	return wait;
 }
 
@@ -173,12 +191,15 @@ static void read_loop(struct reader *in, const json_t *json)
 	loop->homes = read_functions(in, json, "homes", MAX_MARKERS);
 	loop->rule.starts_at_wait = read_flag(in, json, "starts_at_wait");
 	loop->rule.one_shot = read_flag(in, json, "one_shot");
+	loop->rule.is_contained = read_flag(in, json, "contained");
 	loop->rule.by_hand = read_flag(in, json, "by_hand");
 	loop->untyped_count = read_count(in, json, "untyped_samples", MOST_UNITS);
 	size_t i;
 	json_t *markers = read_list(in, json, "markers", 0, MAX_MARKERS - in->marker_count), *item;
 	json_array_foreach(markers, i, item)
-		vec_push(&loop->markers, { read_location(in, item, "returns_to"), read_name(in, item, "caller"), read_functions(in, item, "callees", 4096) });
+		vec_push(&loop->markers,
+			 { read_location(in, item, "returns_to"), read_name(in, item, "caller"),
+			   read_functions(in, item, "callees", 4096) });
 	json_t *waits = read_list(in, json, "waits", 0, MAX_WAITS - in->wait_count);
 	json_array_foreach(waits, i, item)
 		vec_push(&loop->waits, read_wait(in, item));
@@ -201,24 +222,33 @@ static struct timing read_timing(struct reader *in, const json_t *json)
 	return timing;
 }
 
+static struct votes read_guards(struct reader *in, const json_t *json, const char *key,
+				size_t least)
+{
+	struct votes guards = { 0 };
+	size_t i;
+	json_t *numbers = read_list(in, json, key, least, MAX_GUARDS), *number;
+	json_array_foreach(numbers, i, number)
+		votes_add(&guards,
+			  (unsigned)check_number(in, number, key, 0,
+						 (double)in->profile->guards.count - 1, true));
+	return guards;
+}
+
 static void read_type(struct reader *in, const json_t *json)
 {
-	double last_guard = (double)in->profile->guards.count - 1;
 	struct profile_type *type = vec_extend(&in->profile->types, 1);
 	type->name = read_name(in, json, "name");
 	type->loop = read_count(in, json, "loop", (double)in->profile->loops.count - 1);
 	type->timing = read_timing(in, json);
-	type->key = read_count(in, json, "key", last_guard);
-	votes_add(&type->voters, type->key);
-	size_t i;
-	json_t *voters = read_list(in, json, "voters", 0, MAX_GUARDS), *voter;
-	json_array_foreach(voters, i, voter)
-		votes_add(&type->voters, (unsigned)check_number(in, voter, "voters", 0, last_guard, true));
+	type->ballot.voters = read_guards(in, json, "voters", 1);
+	type->ballot.needs = read_guards(in, json, "needs", 1);
+	type->ballot.vetoes = read_guards(in, json, "vetoes", 0);
 	type->functions = read_location_set(in, json, "functions");
 }
 
-static void read_each(struct reader *in, const json_t *json, const char *key, size_t least, size_t most,
-		      void (*read_one)(struct reader *, const json_t *))
+static void read_each(struct reader *in, const json_t *json, const char *key, size_t least,
+		      size_t most, void (*read_one)(struct reader *, const json_t *))
 {
 	size_t i;
 	json_t *list = read_list(in, json, key, least, most), *item;
@@ -235,14 +265,19 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	if (!format || strcmp(format, "perfguard-profile") != 0)
 		return error_new("it is JSON, but not a perfguard profile");
 	struct reader in = { .profile = profile };
-	double version = check_number(&in, json_object_get(json, "version"), "version", 1, INT32_MAX, true);
+	double version =
+		check_number(&in, json_object_get(json, "version"), "version", 1, INT32_MAX, true);
 	if (version > PROFILE_VERSION)
-		return error_hint(error_new("its format is version %g, and this perfguard reads up to %d", version, PROFILE_VERSION),
-				  "Upgrade perfguard, or learn a new profile with this one.");
+		return error_hint(
+			error_new("its format is version %g, and this perfguard reads up to %d",
+				  version, PROFILE_VERSION),
+			"Upgrade perfguard, or learn a new profile with this one.");
 	profile->launcher = xstrdup(read_text(&in, json, "launcher"));
 	profile->floor_ns = read_ms(&in, json, "floor_ms", 0.001);
-	profile->held_out_units = read_count(&in, json_object_get(json, "held_out"), "units", MOST_UNITS);
-	profile->held_out_right = read_count(&in, json_object_get(json, "held_out"), "right", MOST_UNITS);
+	profile->held_out_units =
+		read_count(&in, json_object_get(json, "held_out"), "units", MOST_UNITS);
+	profile->held_out_right =
+		read_count(&in, json_object_get(json, "held_out"), "right", MOST_UNITS);
 	read_each(&in, json, "modules", 1, MAX_MODULES, read_module);
 	read_each(&in, json, "loops", 1, MAX_LOOPS, read_loop);
 	profile->guards = read_functions(&in, json, "guards", MAX_GUARDS);
@@ -275,9 +310,11 @@ struct error *profile_parse(const char *text, size_t size, struct profile **out)
 	if (size == mark)
 		return error_new("it is empty");
 	if (size >= 15 && memcmp(text, "SQLite format 3", 15) == 0)
-		return error_hint(error_new("it is a store, not a profile"), "Read a store with 'perfguard report'.");
+		return error_hint(error_new("it is a store, not a profile"),
+				  "Read a store with 'perfguard report'.");
 	json_error_t problem;
-	AUTO_JSON json_t *json = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+	AUTO_JSON json_t *json =
+		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
 	if (!json)
 		return error_new("line %d is not valid JSON: %s", problem.line, problem.text);
 	AUTO(profile_free) struct profile *profile = xcalloc(1, sizeof(*profile));
@@ -293,9 +330,13 @@ struct error *profile_load(const char *path, struct profile **out)
 	size_t size;
 	struct error *err = file_read(path, PROFILE_SIZE_LIMIT, &text, &size);
 	if (err)
-		return error_hint(err, "Name a profile, which 'perfguard learn -o PROFILE -- PROGRAM' writes.");
+		return error_hint(
+			err,
+			"Name a profile, which 'perfguard learn -o PROFILE -- PROGRAM' writes.");
 	err = profile_parse(text, size, out);
 	if (err)
-		return error_hint(error_wrap(err, "cannot use the profile %s", path), "Mend or restore the file, or make a new one with 'perfguard learn'.");
+		return error_hint(
+			error_wrap(err, "cannot use the profile %s", path),
+			"Mend or restore the file, or make a new one with 'perfguard learn'.");
 	return NULL;
 }

@@ -31,7 +31,8 @@ static json_t *functions_json(const profile_function_vec *functions)
 {
 	json_t *list = json_array();
 	VEC_EACH(function, functions)
-		json_array_append_new(list, json_pack("{so so}", "name", json_text(function->name), "at", location_json(function->start)));
+		json_array_append_new(list, json_pack("{so so}", "name", json_text(function->name),
+						      "at", location_json(function->start)));
 	return list;
 }
 
@@ -40,21 +41,27 @@ static json_t *module_json(const struct profile_module *module)
 	json_t *refused = json_object();
 	for (enum refusal refusal = SITE_OK + 1; refusal < REFUSAL_COUNT; refusal++)
 		if (module->refusals[refusal])
-			json_object_set_new(refused, refusal_name(refusal), json_integer(module->refusals[refusal]));
-	return json_pack("{so ss sI so}", "path", json_text(module->path), "id", module_id_text(&module->id).text,
-			 "functions", (json_int_t)module->function_count, "refused", refused);
+			json_object_set_new(refused, refusal_name(refusal),
+					    json_integer(module->refusals[refusal]));
+	return json_pack("{so ss sI so}", "path", json_text(module->path), "id",
+			 module_id_text(&module->id).text, "functions",
+			 (json_int_t)module->function_count, "refused", refused);
 }
 
 static json_t *wait_json(const struct wait_rule *wait)
 {
-	json_t *json = json_pack("{ss sb}", "call", call_name(wait->call), "starts_unit", wait->starts_unit);
+	json_t *json = json_pack("{ss sb}", "call", call_name(wait->call), "starts_unit",
+				 wait->starts_unit);
 	if (!wait->frame_count) {
 		json_object_set_new(json, "fd", json_integer(wait->fd));
 		return json;
 	}
 	json_t *frames = json_array();
-	for (const struct wait_frame *frame = wait->frames; frame < wait->frames + wait->frame_count; frame++)
-		json_array_append_new(frames, json_pack("{so sI}", "returns_to", location_json(frame->returns_to), "offset", (json_int_t)frame->offset));
+	for (const struct wait_frame *frame = wait->frames;
+	     frame < wait->frames + wait->frame_count; frame++)
+		json_array_append_new(frames, json_pack("{so sI}", "returns_to",
+							location_json(frame->returns_to), "offset",
+							(json_int_t)frame->offset));
 	json_object_set_new(json, "frames", frames);
 	return json;
 }
@@ -63,24 +70,39 @@ static json_t *loop_json(const struct profile_loop *loop)
 {
 	json_t *markers = json_array(), *waits = json_array();
 	VEC_EACH(marker, &loop->markers)
-		json_array_append_new(markers, json_pack("{so so so}", "caller", json_text(marker->caller), "returns_to", location_json(marker->returns_to), "callees", functions_json(&marker->callees)));
+		json_array_append_new(markers,
+				      json_pack("{so so so}", "caller", json_text(marker->caller),
+						"returns_to", location_json(marker->returns_to),
+						"callees", functions_json(&marker->callees)));
 	VEC_EACH(wait, &loop->waits)
 		json_array_append_new(waits, wait_json(wait));
-	return json_pack("{so sb sb sb sI so so}", "homes", functions_json(&loop->homes), "starts_at_wait", loop->rule.starts_at_wait,
-			 "one_shot", loop->rule.one_shot, "by_hand", loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count, "markers", markers, "waits", waits);
+	return json_pack("{so sb sb sb sb sI so so}", "homes", functions_json(&loop->homes),
+			 "starts_at_wait", loop->rule.starts_at_wait, "one_shot",
+			 loop->rule.one_shot, "contained", loop->rule.is_contained, "by_hand",
+			 loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count,
+			 "markers", markers, "waits", waits);
+}
+
+static json_t *guards_json(const struct votes *guards)
+{
+	json_t *numbers = json_array();
+	for (unsigned guard = 0; guard < MAX_GUARDS; guard++)
+		if (votes_have(guards, guard))
+			json_array_append_new(numbers, json_integer(guard));
+	return numbers;
 }
 
 static json_t *type_json(const struct profile_type *type)
 {
-	json_t *voters = json_array();
-	for (unsigned guard = 0; guard < MAX_GUARDS; guard++)
-		if (votes_have(&type->voters, guard))
-			json_array_append_new(voters, json_integer(guard));
 	const struct timing *timing = &type->timing;
-	return json_pack("{so sI so ss sI so so so sI so so}", "name", json_text(type->name), "loop", (json_int_t)type->loop,
-			 "threshold_ms", json_ms(timing->threshold_ns), "basis", basis_name(timing->basis), "samples", (json_int_t)timing->samples,
-			 "median_ms", json_ms(timing->median_ns), "p99_ms", json_ms(timing->p99_ns), "max_ms", json_ms(timing->max_ns),
-			 "key", (json_int_t)type->key, "voters", voters, "functions", location_set_json(&type->functions));
+	return json_pack(
+		"{so sI so ss sI so so so so so so so}", "name", json_text(type->name), "loop",
+		(json_int_t)type->loop, "threshold_ms", json_ms(timing->threshold_ns), "basis",
+		basis_name(timing->basis), "samples", (json_int_t)timing->samples, "median_ms",
+		json_ms(timing->median_ns), "p99_ms", json_ms(timing->p99_ns), "max_ms",
+		json_ms(timing->max_ns), "voters", guards_json(&type->ballot.voters), "needs",
+		guards_json(&type->ballot.needs), "vetoes", guards_json(&type->ballot.vetoes),
+		"functions", location_set_json(&type->functions));
 }
 
 char *profile_format(const struct profile *profile, bool on_one_line)
@@ -92,11 +114,15 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 		json_array_append_new(loops, loop_json(loop));
 	VEC_EACH(type, &profile->types)
 		json_array_append_new(types, type_json(type));
-	AUTO_JSON json_t *json = json_pack("{ss si so so s{sI sI} so so so so so}", "format", "perfguard-profile", "version", PROFILE_VERSION,
-		"launcher", json_text(profile->launcher), "floor_ms", json_ms(profile->floor_ns),
-		"held_out", "units", (json_int_t)profile->held_out_units, "right", (json_int_t)profile->held_out_right,
-		"modules", modules, "loops", loops, "guards", functions_json(&profile->guards), "types", types, "waiting_code", location_set_json(&profile->waiting_code));
-	AUTO_FREE char *text = json_dumps(json, (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_DIGITS);
+	AUTO_JSON json_t *json = json_pack(
+		"{ss si so so s{sI sI} so so so so so}", "format", "perfguard-profile", "version",
+		PROFILE_VERSION, "launcher", json_text(profile->launcher), "floor_ms",
+		json_ms(profile->floor_ns), "held_out", "units",
+		(json_int_t)profile->held_out_units, "right", (json_int_t)profile->held_out_right,
+		"modules", modules, "loops", loops, "guards", functions_json(&profile->guards),
+		"types", types, "waiting_code", location_set_json(&profile->waiting_code));
+	AUTO_FREE char *text =
+		json_dumps(json, (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_DIGITS);
 	return xasprintf("%s\n", text);
 }
 

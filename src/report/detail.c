@@ -5,19 +5,23 @@
 
 #include <inttypes.h>
 
-enum { MOST_CALLERS = 12 };
+enum {
+	MOST_CALLERS = 12
+};
 #define LEAST_SHARE 0.05
 
 static void print_split(FILE *out, const struct incident *incident)
 {
 	static const char *const phrases[CAUSE_COUNT] = {
-		[CAUSE_ON_CPU] = "running", [CAUSE_BLOCKED] = "blocked", [CAUSE_PAGING] = "paging",
-		[CAUSE_PREEMPTED] = "waiting for a CPU", [CAUSE_STOPPED] = "stopped",
+		[CAUSE_ON_CPU] = "running",  [CAUSE_BLOCKED] = "blocked",
+		[CAUSE_PAGING] = "paging",   [CAUSE_PREEMPTED] = "waiting for a CPU",
+		[CAUSE_STOPPED] = "stopped",
 	};
 	const char *before = "   time:    ";
 	for (enum cause cause = CAUSE_ON_CPU; cause < CAUSE_COUNT; cause++) {
 		if (incident->split_ns[cause] > incident->elapsed_ns / 200) {
-			fprintf(out, "%s%s %s", before, DURATION((double)incident->split_ns[cause]), phrases[cause]);
+			fprintf(out, "%s%s %s", before, DURATION((double)incident->split_ns[cause]),
+				phrases[cause]);
 			before = ", ";
 		}
 	}
@@ -37,16 +41,21 @@ static void print_wait(FILE *out, const struct incident *incident)
 	fputc('\n', out);
 }
 
-static void print_frame(struct report *report, const struct incident *incident, int32_t frame, double share)
+static void print_frame(struct report *report, const struct incident *incident, int32_t frame,
+			double share)
 {
 	AUTO_FREE char *label = call_tree_label(&incident->tree, frame);
-	__attribute__((cleanup(source_vec_free))) source_vec lines = namer_source(&report->namer, &incident->tree, frame);
+	__attribute__((cleanup(source_vec_free))) source_vec lines =
+		namer_source(&report->namer, &incident->tree, frame);
 	VEC_EACH(line, &lines)
 		if (line->function)
-			fprintf(report->out, "            (inlined) %s  %s:%d\n", line->function, text_base_name(line->file), line->line);
-	fprintf(report->out, "   %4.0f%%  %s %s", 100 * share, frame == incident->culprit ? ">" : " ", label);
+			fprintf(report->out, "            (inlined) %s  %s:%d\n", line->function,
+				text_base_name(line->file), line->line);
+	fprintf(report->out, "   %4.0f%%  %s %s", 100 * share,
+		frame == incident->culprit ? ">" : " ", label);
 	if (lines.count)
-		fprintf(report->out, "  %s:%d", text_base_name(vec_last(&lines)->file), vec_last(&lines)->line);
+		fprintf(report->out, "  %s:%d", text_base_name(vec_last(&lines)->file),
+			vec_last(&lines)->line);
 	fputc('\n', report->out);
 }
 
@@ -67,7 +76,8 @@ static void print_stack(struct report *report, const struct incident *incident)
 		whole += (double)frame->self_ns;
 	fputs("   stack, with each frame's share of the time:\n", report->out);
 	int callers = 0;
-	for (int32_t frame = incident->leaf; frame != NO_FRAME; frame = tree->frames.items[frame].parent)
+	for (int32_t frame = incident->leaf; frame != NO_FRAME;
+	     frame = tree->frames.items[frame].parent)
 		if (frame >= incident->culprit || ++callers <= MOST_CALLERS)
 			print_frame(report, incident, frame, (double)totals[frame] / whole);
 	if (callers > MOST_CALLERS)
@@ -75,10 +85,12 @@ static void print_stack(struct report *report, const struct incident *incident)
 
 	for (int32_t frame = 0; (size_t)frame < tree->frames.count; frame++) {
 		int32_t parent = tree->frames.items[frame].parent;
-		if ((double)totals[frame] < LEAST_SHARE * whole || parent == NO_FRAME || !is_on_stack(incident, parent) || is_on_stack(incident, frame))
+		if ((double)totals[frame] < LEAST_SHARE * whole || parent == NO_FRAME ||
+		    !is_on_stack(incident, parent) || is_on_stack(incident, frame))
 			continue;
 		AUTO_FREE char *branch = words_stack(tree, frame, 2);
-		fprintf(report->out, "   also:    %.0f%% in %s\n", 100 * (double)totals[frame] / whole, branch);
+		fprintf(report->out, "   also:    %.0f%% in %s\n",
+			100 * (double)totals[frame] / whole, branch);
 	}
 }
 
@@ -87,14 +99,16 @@ void detail_print(struct report *report, const struct incident *incident)
 	FILE *out = report->out;
 	AUTO_FREE char *overrun = words_overrun(incident);
 	fprintf(out, "   worst:   %s\n", overrun);
-	fprintf(out, "            incident %" PRId64 " at %s, in process %d, thread %d", incident->id, text_time(incident->time_ns).text, incident->pid, incident->tid);
+	fprintf(out, "            incident %" PRId64 " at %s, in process %d, thread %d",
+		incident->id, text_time(incident->time_ns).text, incident->pid, incident->tid);
 	if (incident->thread)
 		fprintf(out, " (%s)", incident->thread);
 	if (incident->peer)
 		fprintf(out, ", for %s", incident->peer);
 	fputc('\n', out);
 	if (incident->new_path)
-		fprintf(out, "            this path was never seen in training%s\n", incident->type ? " for this type" : "");
+		fprintf(out, "            this path was never seen in training%s\n",
+			incident->type ? " for this type" : "");
 	print_split(out, incident);
 	print_wait(out, incident);
 	if (incident->leaf != NO_FRAME)
@@ -103,6 +117,7 @@ void detail_print(struct report *report, const struct incident *incident)
 		fprintf(out, "   no stack: %s\n", incident->no_stack);
 	VEC_EACH(other, &incident->others) {
 		AUTO_FREE char *stack = words_stack(&incident->tree, other->leaf, 6);
-		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid, other->name ? other->name : "?", stack);
+		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid,
+			other->name ? other->name : "?", stack);
 	}
 }

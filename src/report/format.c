@@ -4,7 +4,8 @@
 
 const struct format *format_named(const char *name)
 {
-	static const struct format *const formats[] = { &text_format, &json_format, &folded_format };
+	static const struct format *const formats[] = { &text_format, &json_format,
+							&folded_format };
 	for (size_t i = 0; i < LENGTH(formats); i++)
 		if (strcmp(formats[i]->name, name) == 0)
 			return formats[i];
@@ -34,7 +35,8 @@ static struct error *feed_store(struct feed *feed, const char *path)
 	return err;
 }
 
-struct error *report_write(const struct format *format, char *const *paths, size_t count, const char *debug_dir, FILE *out)
+struct error *report_write(const struct format *format, char *const *paths, size_t count,
+			   const char *debug_dir, FILE *out)
 {
 	struct error *err = NULL;
 	for (size_t i = 0; i < count && !err; i++) {

@@ -24,4 +24,5 @@ extern const struct format text_format, json_format, folded_format;
 
 const struct format *format_named(const char *name); // Or NULL.
 // Opens every store before it writes anything.
-MUST_CHECK struct error *report_write(const struct format *format, char *const *paths, size_t count, const char *debug_dir, FILE *out);
+MUST_CHECK struct error *report_write(const struct format *format, char *const *paths, size_t count,
+				      const char *debug_dir, FILE *out);

@@ -20,10 +20,14 @@ static json_t *source_json(struct namer *namer, const struct call_tree *tree, in
 {
 	json_t *frames = json_array();
 	for (int32_t frame = leaf; frame != NO_FRAME; frame = tree->frames.items[frame].parent) {
-		__attribute__((cleanup(source_vec_free))) source_vec lines = namer_source(namer, tree, frame);
+		__attribute__((cleanup(source_vec_free))) source_vec lines =
+			namer_source(namer, tree, frame);
 		json_t *places = json_array();
 		VEC_EACH(line, &lines)
-			json_array_append_new(places, json_pack("{so so si}", "inlined", json_text(line->function), "file", json_text(line->file), "line", line->line));
+			json_array_append_new(places,
+					      json_pack("{so so si}", "inlined",
+							json_text(line->function), "file",
+							json_text(line->file), "line", line->line));
 		json_array_append_new(frames, places);
 	}
 	return frames;
@@ -40,8 +44,14 @@ static json_t *tree_json(const struct call_tree *tree)
 		if (!totals[i])
 			continue;
 		places[i] = (json_int_t)json_array_size(nodes);
-		json_array_append_new(nodes, json_pack("{so so so so si}", "frame", label_json(tree, (int32_t)i), "parent", frame->parent == NO_FRAME ? json_null() : json_integer(places[frame->parent]),
-						       "total_ms", json_ms(totals[i]), "self_ms", json_ms(frame->self_ns), "samples", (int)frame->samples));
+		json_array_append_new(
+			nodes,
+			json_pack("{so so so so si}", "frame", label_json(tree, (int32_t)i),
+				  "parent",
+				  frame->parent == NO_FRAME ? json_null()
+							    : json_integer(places[frame->parent]),
+				  "total_ms", json_ms(totals[i]), "self_ms",
+				  json_ms(frame->self_ns), "samples", (int)frame->samples));
 	}
 	return nodes;
 }
@@ -50,7 +60,9 @@ static json_t *others_json(const struct incident *incident)
 {
 	json_t *threads = json_array();
 	VEC_EACH(other, &incident->others)
-		json_array_append_new(threads, json_pack("{si so so}", "tid", other->tid, "thread", json_text(other->name), "stack", stack_json(&incident->tree, other->leaf)));
+		json_array_append_new(threads, json_pack("{si so so}", "tid", other->tid, "thread",
+							 json_text(other->name), "stack",
+							 stack_json(&incident->tree, other->leaf)));
 	return threads;
 }
 

@@ -17,7 +17,8 @@ static const struct symtab *names_of(struct namer *namer, const struct frame_mod
 	struct known_module *known = vec_push(&namer->modules, { module->id });
 	if (!module->id.length)
 		return NULL;
-	if (!error_discard(image_open(module->path, &known->image)) && module_id_equal(&known->image->id, &module->id))
+	if (!error_discard(image_open(module->path, &known->image)) &&
+	    module_id_equal(&known->image->id, &module->id))
 		known->names = symtab_load(known->image, namer->debug_dir);
 	else
 		known->names = symtab_load_by_id(&module->id, namer->debug_dir);
@@ -27,7 +28,8 @@ static const struct symtab *names_of(struct namer *namer, const struct frame_mod
 void namer_fill_in(struct namer *namer, struct call_tree *tree)
 {
 	VEC_EACH(frame, &tree->frames) {
-		const struct symtab *names = frame->name ? NULL : names_of(namer, &tree->modules.items[frame->module]);
+		const struct symtab *names =
+			frame->name ? NULL : names_of(namer, &tree->modules.items[frame->module]);
 		if (names)
 			frame->name = symtab_name(names, frame->function);
 	}

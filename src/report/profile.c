@@ -4,7 +4,9 @@
 
 static void print_start(const struct profile_loop *loop, FILE *out)
 {
-	enum { MOST_CALLEES = 3 };
+	enum {
+		MOST_CALLEES = 3
+	};
 	VEC_EACH(marker, &loop->markers) {
 		fprintf(out, "  marker: %s calls ", marker->caller);
 		for (size_t i = 0; i < MIN(marker->callees.count, MOST_CALLEES); i++)
@@ -25,33 +27,44 @@ static void print_start(const struct profile_loop *loop, FILE *out)
 
 static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 {
-	enum { WIDEST_NAME = 44 };
+	enum {
+		WIDEST_NAME = 44
+	};
 	int width = 9;
 	VEC_EACH(type, &profile->types)
 		if (type->loop == loop)
 			width = MAX(width, (int)MIN(strlen(type->name), WIDEST_NAME));
-	fprintf(out, "\n  %-*s %10s %8s %8s %8s %9s\n", width, "type", "samples", "median", "p99", "slowest", "threshold");
+	fprintf(out, "\n  %-*s %10s %8s %8s %8s %9s\n", width, "type", "samples", "median", "p99",
+		"slowest", "threshold");
 	VEC_EACH(type, &profile->types) {
 		const struct timing *timing = &type->timing;
 		if (type->loop == loop)
-			fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, type->name, COUNT(timing->samples), DURATION((double)timing->median_ns),
-				DURATION((double)timing->p99_ns), DURATION((double)timing->max_ns), DURATION((double)timing->threshold_ns), basis_name(timing->basis));
+			fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, type->name,
+				COUNT(timing->samples), DURATION((double)timing->median_ns),
+				DURATION((double)timing->p99_ns), DURATION((double)timing->max_ns),
+				DURATION((double)timing->threshold_ns), basis_name(timing->basis));
 	}
-	fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, "(untyped)", COUNT(profile->loops.items[loop].untyped_count), "", "", "",
-		DURATION((double)profile_untyped_threshold_ns(profile, loop)), "median of the others");
+	fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, "(untyped)",
+		COUNT(profile->loops.items[loop].untyped_count), "", "", "",
+		DURATION((double)profile_untyped_threshold_ns(profile, loop)),
+		"median of the others");
 }
 
 static void print_guards(const struct profile *profile, FILE *out)
 {
 	fprintf(out, "\nGuards: %zu", profile->guards.count);
 	if (profile->held_out_units) // Rounded down, so that 100% means all.
-		fprintf(out, ", which elected the right type for %.1f%% of %s held-out units", (double)(uint64_t)(1000.0 * (double)profile->held_out_right / (double)profile->held_out_units) / 10, COUNT(profile->held_out_units));
+		fprintf(out, ", which elected the right type for %.1f%% of %s held-out units",
+			(double)(uint64_t)(1000.0 * (double)profile->held_out_right /
+					   (double)profile->held_out_units) /
+				10,
+			COUNT(profile->held_out_units));
 	fputc('\n', out);
 	for (unsigned guard = 0; guard < profile->guards.count; guard++) {
 		const char *before = " votes for ";
 		fprintf(out, "  %s", profile->guards.items[guard].name);
 		VEC_EACH(type, &profile->types) {
-			if (votes_have(&type->voters, guard)) {
+			if (votes_have(&type->ballot.voters, guard)) {
 				fprintf(out, "%s%s", before, type->name);
 				before = ", ";
 			}
@@ -68,22 +81,28 @@ static void print_refusals(const struct profile *profile, FILE *out)
 		for (enum refusal refusal = 0; refusal < REFUSAL_COUNT; refusal++)
 			counts[refusal] += module->refusals[refusal];
 	}
-	fprintf(out, "\nSites: %s safe and %s refused, in the modules that units ran\n", COUNT(counts[SITE_OK]), COUNT(total - counts[SITE_OK]));
+	fprintf(out, "\nSites: %s safe and %s refused, in the modules that units ran\n",
+		COUNT(counts[SITE_OK]), COUNT(total - counts[SITE_OK]));
 	for (enum refusal refusal = SITE_OK + 1; refusal < REFUSAL_COUNT; refusal++)
 		if (counts[refusal])
-			fprintf(out, "  %7s %-12s %s\n", COUNT(counts[refusal]), refusal_name(refusal), refusal_meaning(refusal));
+			fprintf(out, "  %7s %-12s %s\n", COUNT(counts[refusal]),
+				refusal_name(refusal), refusal_meaning(refusal));
 }
 
 void profile_print(const struct profile *profile, FILE *out)
 {
 	AUTO_FREE char *path = text_printable(profile->modules.items[0].path);
-	fprintf(out, "Profile of %s, build %s\n", path, module_id_text(&profile->modules.items[0].id).text);
+	fprintf(out, "Profile of %s, build %s\n", path,
+		module_id_text(&profile->modules.items[0].id).text);
 	for (uint32_t i = 0; i < profile->loops.count; i++) {
 		const struct profile_loop *loop = &profile->loops.items[i];
 		fprintf(out, "\nLoop %u", i + 1);
 		if (loop->homes.count)
 			fprintf(out, ", in %s", loop->homes.items[0].name);
-		fprintf(out, "%s\n", loop->rule.by_hand ? " (named by hand)" : loop->rule.one_shot ? " (one unit to a thread or process)" : "");
+		fprintf(out, "%s\n",
+			loop->rule.by_hand    ? " (named by hand)"
+			: loop->rule.one_shot ? " (one unit to a thread or process)"
+					      : "");
 		print_start(loop, out);
 		print_types(profile, i, out);
 	}

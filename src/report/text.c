@@ -1,12 +1,14 @@
 // The report for people: incidents grouped by culprit, the costliest group first.
-#include "base/map.h"
 #include "base/text.h"
+#include "base/map.h"
 #include "report/detail.h"
 #include "report/words.h"
 
 #include <inttypes.h>
 
-enum { MOST_LISTED = 5 };
+enum {
+	MOST_LISTED = 5
+};
 
 struct group {
 	char *heading;
@@ -51,7 +53,9 @@ static void add_to_group(struct group *group, struct incident *incident)
 	group->count++;
 	group->total_ns += (double)incident->elapsed_ns;
 	size_t place = MOST_LISTED;
-	for (; place && (!group->worst[place - 1] || group->worst[place - 1]->elapsed_ns < incident->elapsed_ns); place--)
+	for (; place && (!group->worst[place - 1] ||
+			 group->worst[place - 1]->elapsed_ns < incident->elapsed_ns);
+	     place--)
 		group->worst[place] = group->worst[place - 1];
 	group->worst[place] = incident;
 	if (group->worst[MOST_LISTED])
@@ -60,10 +64,12 @@ static void add_to_group(struct group *group, struct incident *incident)
 
 static void add(struct report *report, struct incident **incident)
 {
-	struct state *state = report->state = report->state ? report->state : xcalloc(1, sizeof(*state));
+	struct state *state = report->state =
+		report->state ? report->state : xcalloc(1, sizeof(*state));
 	state->count++;
 	if (report->waits_for) { // The one at fault may come later.
-		vec_push(&state->waiters, { incident_key(report, report->waits_for), take(incident) });
+		vec_push(&state->waiters,
+			 { incident_key(report, report->waits_for), take(incident) });
 		return;
 	}
 	AUTO_FREE char *heading = heading_of(*incident);
@@ -91,7 +97,8 @@ static void place_waiter(struct state *state, struct waiter *waiter)
 	VEC_EACH(group, &holder->waiters)
 		if (strcmp(group->heading, heading) == 0)
 			found = group;
-	add_to_group(found ? found : vec_push(&holder->waiters, { take(&heading) }), waiter->incident);
+	add_to_group(found ? found : vec_push(&holder->waiters, { take(&heading) }),
+		     waiter->incident);
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -113,7 +120,9 @@ static void print_list(FILE *out, const struct group *group, size_t first, const
 static void print_group(struct report *report, size_t rank, const struct group *group)
 {
 	FILE *out = report->out;
-	fprintf(out, "\n%zu. %c%s: %s incident%s, %s in all\n", rank, group->heading[0] - 'a' + 'A', group->heading + 1, COUNT(group->count), text_plural(group->count), DURATION(group->total_ns));
+	fprintf(out, "\n%zu. %c%s: %s incident%s, %s in all\n", rank, group->heading[0] - 'a' + 'A',
+		group->heading + 1, COUNT(group->count), text_plural(group->count),
+		DURATION(group->total_ns));
 	if (!group->is_excused)
 		detail_print(report, group->worst[0]);
 	print_list(out, group, !group->is_excused, "   ");
@@ -134,15 +143,19 @@ static void finish(struct report *report)
 {
 	AUTO_FREE struct state *state = report->state ? report->state : xcalloc(1, sizeof(*state));
 	const struct store_totals *totals = &report->totals;
-	fprintf(report->out, "%s incident%s", state->count ? COUNT(state->count) : "No", text_plural(state->count));
+	fprintf(report->out, "%s incident%s", state->count ? COUNT(state->count) : "No",
+		text_plural(state->count));
 	// The count of units is written only now and then, and may still be behind.
 	if (totals->units >= MAX(state->count, 1))
-		fprintf(report->out, " in %s unit%s", COUNT(totals->units), text_plural(totals->units));
+		fprintf(report->out, " in %s unit%s", COUNT(totals->units),
+			text_plural(totals->units));
 	fputs(".\n", report->out);
 	if (totals->unstored)
-		fprintf(report->out, "%s more overran, too fast to store.\n", COUNT(totals->unstored));
+		fprintf(report->out, "%s more overran, too fast to store.\n",
+			COUNT(totals->unstored));
 	if (totals->expired)
-		fprintf(report->out, "%s older ones made way under the store's size cap.\n", COUNT(totals->expired));
+		fprintf(report->out, "%s older ones made way under the store's size cap.\n",
+			COUNT(totals->expired));
 	VEC_EACH(waiter, &state->waiters)
 		place_waiter(state, waiter);
 	vec_sort(&state->groups, costliest_first);

@@ -20,7 +20,9 @@ static bool is_lock_call(const char *call)
 static void add_interval(struct incident **incident, void *intervals)
 {
 	const struct incident *it = *incident;
-	vec_push((interval_vec *)intervals, { it->time_ns, it->time_ns + it->elapsed_ns, it->id, it->run, it->cause == CAUSE_BLOCKED && is_lock_call(it->blocked_in) });
+	vec_push((interval_vec *)intervals,
+		 { it->time_ns, it->time_ns + it->elapsed_ns, it->id, it->run,
+		   it->cause == CAUSE_BLOCKED && is_lock_call(it->blocked_in) });
 }
 
 struct error *waiters_find(const struct store *store, struct map *at_fault)
@@ -41,8 +43,10 @@ struct error *waiters_find(const struct store *store, struct map *at_fault)
 		int64_t length = next->end_ns - (int64_t)next->start_ns;
 		// The holder's end is what releases the waiter, so the two ends lie close together.
 		VEC_EACH(holder, &running)
-			if (next->waits_for_lock && holder->run == next->run && llabs(holder->end_ns - next->end_ns) < length / 2 &&
-			    (!best || llabs(holder->end_ns - next->end_ns) < llabs(best->end_ns - next->end_ns)))
+			if (next->waits_for_lock && holder->run == next->run &&
+			    llabs(holder->end_ns - next->end_ns) < length / 2 &&
+			    (!best || llabs(holder->end_ns - next->end_ns) <
+					      llabs(best->end_ns - next->end_ns)))
 				best = holder;
 		if (best)
 			*map_at(at_fault, next->id) = best->id;

@@ -26,4 +26,5 @@ sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const
 bool database_finish(sqlite3_stmt *statement); // Runs and frees it. Accepts NULL, and then fails.
 bool database_number(const struct store *store, const char *sql, int64_t *out);
 // Fails for a database that is not a store that we can read. An empty one has version 0.
-MUST_CHECK struct error *database_version(const struct store *store, const char *verb, int64_t *version);
+MUST_CHECK struct error *database_version(const struct store *store, const char *verb,
+					  int64_t *version);

@@ -11,19 +11,29 @@
 
 char *evidence_encode(const struct incident *incident)
 {
-	json_t *modules = json_array(), *frames = json_array(), *others = json_array(), *split = json_object();
+	json_t *modules = json_array(), *frames = json_array(), *others = json_array(),
+	       *split = json_object();
 	VEC_EACH(module, &incident->tree.modules)
-		json_array_append_new(modules, json_pack("[os]", json_text(module->path), module_id_text(&module->id).text));
+		json_array_append_new(modules, json_pack("[os]", json_text(module->path),
+							 module_id_text(&module->id).text));
 	VEC_EACH(frame, &incident->tree.frames)
-		json_array_append_new(frames, json_pack("[iiIIoIi]", frame->parent, (int)frame->module, (json_int_t)frame->function, (json_int_t)frame->address, json_text(frame->name), (json_int_t)frame->self_ns, (int)frame->samples));
+		json_array_append_new(frames,
+				      json_pack("[iiIIoIi]", frame->parent, (int)frame->module,
+						(json_int_t)frame->function,
+						(json_int_t)frame->address, json_text(frame->name),
+						(json_int_t)frame->self_ns, (int)frame->samples));
 	VEC_EACH(other, &incident->others)
-		json_array_append_new(others, json_pack("[ioi]", other->tid, json_text(other->name), other->leaf));
+		json_array_append_new(others, json_pack("[ioi]", other->tid, json_text(other->name),
+							other->leaf));
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		if (incident->split_ns[cause] >= 0)
-			json_object_set_new(split, cause_name(cause), json_integer(incident->split_ns[cause]));
-	AUTO_JSON json_t *json = json_pack("{sb si si so so so so}", "new_path", incident->new_path, "leaf", incident->leaf, "culprit", incident->culprit,
-					   "split_ns", split, "modules", modules, "frames", frames, "others", others);
-#define X(field) \
+			json_object_set_new(split, cause_name(cause),
+					    json_integer(incident->split_ns[cause]));
+	AUTO_JSON json_t *json =
+		json_pack("{sb si si so so so so}", "new_path", incident->new_path, "leaf",
+			  incident->leaf, "culprit", incident->culprit, "split_ns", split,
+			  "modules", modules, "frames", frames, "others", others);
+#define X(field)             \
 	if (incident->field) \
 		json_object_set_new(json, #field, json_text(incident->field));
 	TEXT_FIELDS(X)
@@ -62,10 +72,13 @@ static bool decode_tree(const json_t *json, struct call_tree *tree)
 	json_array_foreach(json_object_get(json, "frames"), i, item) {
 		int parent, module, samples;
 		json_int_t function, address, self_ns;
-		if (json_unpack(item, "[iiIIoIi]", &parent, &module, &function, &address, &name, &self_ns, &samples) < 0 || i >= MOST_FRAMES ||
-		    (parent != NO_FRAME && !is_frame(tree, parent)) || (size_t)module >= tree->modules.count || self_ns < 0 || self_ns >= LONGEST_NS)
+		if (json_unpack(item, "[iiIIoIi]", &parent, &module, &function, &address, &name,
+				&self_ns, &samples) < 0 ||
+		    i >= MOST_FRAMES || (parent != NO_FRAME && !is_frame(tree, parent)) ||
+		    (size_t)module >= tree->modules.count || self_ns < 0 || self_ns >= LONGEST_NS)
 			return false;
-		vec_push(&tree->frames, { parent, module, function, address, text_of(name), self_ns, samples });
+		vec_push(&tree->frames,
+			 { parent, module, function, address, text_of(name), self_ns, samples });
 	}
 	return true;
 }
@@ -73,7 +86,8 @@ static bool decode_tree(const json_t *json, struct call_tree *tree)
 static bool decode_stacks(json_t *json, struct incident *incident)
 {
 	int leaf, culprit;
-	if (!decode_tree(json, &incident->tree) || json_unpack(json, "{si si}", "leaf", &leaf, "culprit", &culprit) < 0)
+	if (!decode_tree(json, &incident->tree) ||
+	    json_unpack(json, "{si si}", "leaf", &leaf, "culprit", &culprit) < 0)
 		return false;
 	if (is_frame(&incident->tree, leaf) && is_frame(&incident->tree, culprit)) {
 		incident->leaf = leaf;
@@ -83,7 +97,8 @@ static bool decode_stacks(json_t *json, struct incident *incident)
 	json_t *item, *name;
 	json_array_foreach(json_object_get(json, "others"), i, item) {
 		int tid;
-		if (json_unpack(item, "[ioi]", &tid, &name, &leaf) == 0 && is_frame(&incident->tree, leaf))
+		if (json_unpack(item, "[ioi]", &tid, &name, &leaf) == 0 &&
+		    is_frame(&incident->tree, leaf))
 			vec_push(&incident->others, { tid, text_of(name), leaf });
 	}
 	return true;
@@ -100,7 +115,8 @@ bool evidence_decode(const char *text, struct incident *incident)
 	TIME_FIELDS(X)
 #undef X
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		incident->split_ns[cause] = time_of(json_object_get(json_object_get(json, "split_ns"), cause_name(cause)));
+		incident->split_ns[cause] = time_of(
+			json_object_get(json_object_get(json, "split_ns"), cause_name(cause)));
 	if (decode_stacks(json, incident))
 		return true;
 	call_tree_free(&incident->tree);

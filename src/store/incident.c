@@ -17,8 +17,10 @@ void call_tree_free(struct call_tree *tree)
 char *call_tree_label(const struct call_tree *tree, int32_t index)
 {
 	const struct frame *frame = &tree->frames.items[index];
-	AUTO_FREE char *file = text_printable(text_base_name(tree->modules.items[frame->module].path));
-	return frame->name ? xasprintf("%s!%s", file, frame->name) : xasprintf("%s!0x%" PRIx64, file, frame->function);
+	AUTO_FREE char *file =
+		text_printable(text_base_name(tree->modules.items[frame->module].path));
+	return frame->name ? xasprintf("%s!%s", file, frame->name)
+			   : xasprintf("%s!0x%" PRIx64, file, frame->function);
 }
 
 char *call_tree_short_label(const struct call_tree *tree, int32_t index)
@@ -58,7 +60,9 @@ struct incident *incident_new(void)
 
 void incident_free(struct incident *incident)
 {
-	char *texts[] = { incident->thread, incident->peer, incident->type, incident->blocked_in, incident->blocked_on, incident->wait_channel, incident->kernel_stack, incident->no_stack };
+	char *texts[] = { incident->thread,	  incident->peer,	incident->type,
+			  incident->blocked_in,	  incident->blocked_on, incident->wait_channel,
+			  incident->kernel_stack, incident->no_stack };
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
 	VEC_EACH(other, &incident->others)

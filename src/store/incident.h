@@ -20,6 +20,7 @@ struct frame {
 	char *name;	   // NULL if it has none.
 	int64_t self_ns;
 	uint32_t samples; // Those that ended here.
+	uint32_t visits;  // It was called at least this often. Not stored.
 };
 
 struct call_tree {
@@ -33,11 +34,11 @@ char *call_tree_short_label(const struct call_tree *tree, int32_t frame); // The
 // The time in each frame and all beneath it. The result is the caller's.
 int64_t *call_tree_totals(const struct call_tree *tree);
 
-#define CAUSES(X) \
-	X(UNKNOWN, "unknown") \
-	X(ON_CPU, "on-cpu") \
-	X(BLOCKED, "blocked") \
-	X(PAGING, "paging") \
+#define CAUSES(X)                 \
+	X(UNKNOWN, "unknown")     \
+	X(ON_CPU, "on-cpu")       \
+	X(BLOCKED, "blocked")     \
+	X(PAGING, "paging")       \
 	X(PREEMPTED, "preempted") \
 	X(STOPPED, "stopped")
 
@@ -45,7 +46,7 @@ enum cause {
 #define X(id, name) CAUSE_##id,
 	CAUSES(X)
 #undef X
-		CAUSE_COUNT
+	CAUSE_COUNT
 };
 
 const char *cause_name(enum cause cause);
@@ -72,7 +73,7 @@ struct incident {
 
 	// Frames without time belong to the other threads.
 	struct call_tree tree;
-	int32_t leaf, culprit; // The end of the most typical stack, and one of its frames.
+	int32_t leaf, culprit;	// The end of the most typical stack, and one of its frames.
 	int64_t first_stack_ns; // How long after the threshold the first stack was taken.
 	char *no_stack;		// Why there is none.
 	VEC(struct other_thread) others;

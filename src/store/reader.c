@@ -14,8 +14,10 @@ static struct error *open_connection(const char *path, const char *mode, struct 
 	AUTO_VEC VEC(char) escaped = { 0 };
 	for (const char *at = path; *at; at++, escaped.count--)
 		snprintf(vec_extend(&escaped, 4), 4, "%%%02x", (unsigned char)*at);
-	AUTO_FREE char *uri = xasprintf("file:%s%s?%s", path[0] == '/' ? "" : "./", escaped.items, mode);
-	if (sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
+	AUTO_FREE char *uri =
+		xasprintf("file:%s%s?%s", path[0] == '/' ? "" : "./", escaped.items, mode);
+	if (sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) !=
+	    SQLITE_OK)
 		return database_error(store, "read");
 	sqlite3_busy_timeout(store->db, 5000);
 	// A store may come from anyone, and its schema could hold views and triggers.
@@ -35,14 +37,21 @@ struct error *store_open_to_read(const char *path, struct store **out)
 {
 	struct stat status;
 	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
-		return error_hint(error_os(errno, "cannot read the store %s", path), errno == EACCES ? "A store is closed to all but the user who ran perfguard. Read it as that user." : "Name the file that 'perfguard run -o STORE' wrote.");
+		return error_hint(
+			error_os(errno, "cannot read the store %s", path),
+			errno == EACCES
+				? "A store is closed to all but the user who ran perfguard. Read it as that user."
+				: "Name the file that 'perfguard run -o STORE' wrote.");
 	if (!S_ISREG(status.st_mode))
-		return error_hint(error_new("cannot read the store %s: it is not a regular file", path), "Name the file that 'perfguard run -o STORE' wrote.");
+		return error_hint(
+			error_new("cannot read the store %s: it is not a regular file", path),
+			"Name the file that 'perfguard run -o STORE' wrote.");
 	struct error *err = open_connection(path, "mode=ro", out);
-	// In a folder that we may not write, SQLite cannot make the index of a log. With no log, nobody
-	// is writing, and it needs none.
+	// In a folder that we may not write, SQLite cannot make the index of a log. With no log,
+	// nobody is writing, and it needs none.
 	AUTO_FREE char *log = xasprintf("%s-wal", path);
-	if (err && access(log, F_OK) < 0 && !error_discard(open_connection(path, "immutable=1", out)))
+	if (err && access(log, F_OK) < 0 &&
+	    !error_discard(open_connection(path, "immutable=1", out)))
 		error_free(take(&err));
 	return err;
 }
@@ -75,17 +84,23 @@ static void read_row(sqlite3_stmt *row, bool with_evidence, struct incident *inc
 		if (strcmp(cause, cause_name(known)) == 0)
 			incident->cause = known;
 	incident->blocked_in = column_text(row, 10);
-	if (with_evidence && !evidence_decode((const char *)sqlite3_column_text(row, 11) ?: "", incident)) {
+	if (with_evidence &&
+	    !evidence_decode((const char *)sqlite3_column_text(row, 11) ?: "", incident)) {
 		free(incident->no_stack);
 		incident->no_stack = xstrdup("its evidence in the store is damaged");
 	}
 }
 
-struct error *store_each_incident(const struct store *store, bool with_evidence, incident_visitor *visit, void *context)
+struct error *store_each_incident(const struct store *store, bool with_evidence,
+				  incident_visitor *visit, void *context)
 {
 	if (store->is_empty)
 		return NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = database_prepare(store, "SELECT id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in, iif(?, evidence, NULL) FROM incidents ORDER BY id", "i", (int64_t)with_evidence);
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_prepare(
+		store,
+		"SELECT id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in, iif(?, evidence, NULL) FROM incidents ORDER BY id",
+		"i", (int64_t)with_evidence);
 	int status = SQLITE_ERROR;
 	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
 		AUTO(incident_free) struct incident *incident = incident_new();
@@ -100,7 +115,8 @@ struct error *store_add_totals(const struct store *store, struct store_totals *t
 	int64_t units, unstored, expired;
 	if (store->is_empty)
 		return NULL;
-	if (!database_number(store, "SELECT total(count) FROM latencies", &units) || !database_number(store, "SELECT total(unstored) FROM runs", &unstored) ||
+	if (!database_number(store, "SELECT total(count) FROM latencies", &units) ||
+	    !database_number(store, "SELECT total(unstored) FROM runs", &unstored) ||
 	    !database_number(store, "SELECT total(expired) FROM runs", &expired))
 		return database_error(store, "read");
 	totals->units += units;

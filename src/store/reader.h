@@ -8,7 +8,8 @@ MUST_CHECK struct error *store_open_to_read(const char *path, struct store **out
 // The visitor may keep the incident, by taking the pointer.
 typedef void incident_visitor(struct incident **incident, void *context);
 // In the order in which they were stored. Without evidence, only the table's columns are filled in.
-MUST_CHECK struct error *store_each_incident(const struct store *store, bool with_evidence, incident_visitor *visit, void *context);
+MUST_CHECK struct error *store_each_incident(const struct store *store, bool with_evidence,
+					     incident_visitor *visit, void *context);
 
 struct store_totals {
 	uint64_t units;

@@ -34,14 +34,17 @@ static struct error *claim_file(const char *path, char **real_path)
 	const char *name = text_base_name(path);
 	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
 	AUTO_FREE char *real_folder = realpath(folder, NULL);
-	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+	AUTO_FD int fd =
+		open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
 	struct stat status;
 	if (fd < 0 && errno == ELOOP)
 		return error_new("cannot write the store %s: it is a symbolic link", path);
 	if (fd < 0 || !real_folder || fstat(fd, &status) < 0)
 		return error_os(errno, "cannot write the store %s", path);
 	if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid())
-		return error_new("cannot write the store %s: it must be a regular file of your own, with no other link to it", path);
+		return error_new(
+			"cannot write the store %s: it must be a regular file of your own, with no other link to it",
+			path);
 	*real_path = xasprintf("%s/%s", real_folder, name);
 	static const char *const side_files[] = { "-wal", "-shm", "-journal" };
 	for (size_t i = 0; i < LENGTH(side_files); i++) {
@@ -61,7 +64,8 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
 	store->path = xstrdup(path);
 	store->size_cap = size_cap;
-	if (sqlite3_open_v2(real_path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL) != SQLITE_OK)
+	if (sqlite3_open_v2(real_path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW,
+			    NULL) != SQLITE_OK)
 		return database_error(store, "write");
 	sqlite3_busy_timeout(store->db, 500);
 	*out = take(&store);
@@ -93,9 +97,14 @@ struct error *store_begin_run(struct store *store, const struct run_facts *facts
 	// A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death
 	// without waiting for the disk; only a power cut can lose the latest ones. The program's
 	// start waits for this first commit, so it does not wait for the disk at all.
-	bool done = execute(store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
-		    (version || execute(store, schema)) &&
-		    database_finish(database_prepare(store, "INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)", "isss", facts->started_ns, host, facts->program, facts->program_id));
+	bool done =
+		execute(store,
+			"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
+		(version || execute(store, schema)) &&
+		database_finish(database_prepare(
+			store,
+			"INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)",
+			"isss", facts->started_ns, host, facts->program, facts->program_id));
 	err = commit_if(store, done);
 	execute(store, "PRAGMA synchronous = NORMAL");
 	store->run = err ? 0 : sqlite3_last_insert_rowid(store->db);
@@ -106,24 +115,42 @@ struct error *store_begin_run(struct store *store, const struct run_facts *facts
 static bool make_room(struct store *store)
 {
 	int64_t used, newest_expired;
-	if (!database_number(store, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size", &used))
+	if (!database_number(
+		    store,
+		    "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+		    &used))
 		return false;
 	if (used <= store->size_cap)
 		return true;
-	return database_number(store, "SELECT min(id) + (max(id) - min(id)) / 10 FROM incidents", &newest_expired) &&
-	       database_finish(database_prepare(store, "UPDATE runs SET expired = expired + gone FROM (SELECT run, count(*) AS gone FROM incidents WHERE id <= ? GROUP BY run) WHERE id = run", "i", newest_expired)) &&
-	       database_finish(database_prepare(store, "DELETE FROM incidents WHERE id <= ?", "i", newest_expired)) &&
-	       database_finish(database_prepare(store, "DELETE FROM latencies WHERE run < (SELECT min(coalesce(min(run), ?1), ?1) FROM incidents)", "i", store->run));
+	return database_number(store, "SELECT min(id) + (max(id) - min(id)) / 10 FROM incidents",
+			       &newest_expired) &&
+	       database_finish(database_prepare(
+		       store,
+		       "UPDATE runs SET expired = expired + gone FROM (SELECT run, count(*) AS gone FROM incidents WHERE id <= ? GROUP BY run) WHERE id = run",
+		       "i", newest_expired)) &&
+	       database_finish(database_prepare(store, "DELETE FROM incidents WHERE id <= ?", "i",
+						newest_expired)) &&
+	       database_finish(database_prepare(
+		       store,
+		       "DELETE FROM latencies WHERE run < (SELECT min(coalesce(min(run), ?1), ?1) FROM incidents)",
+		       "i", store->run));
 }
 
 struct error *store_put_incident(struct store *store, struct incident *incident)
 {
 	AUTO_FREE char *evidence = evidence_encode(incident);
-	AUTO_FREE char *culprit = incident->culprit == NO_FRAME ? NULL : call_tree_label(&incident->tree, incident->culprit);
-	bool done = execute(store, "BEGIN IMMEDIATE") && make_room(store) &&
-		    database_finish(database_prepare(store, "REPLACE INTO incidents VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiisiiissss",
-			incident->id, store->run, incident->time_ns, (int64_t)incident->pid, (int64_t)incident->tid, incident->type, incident->elapsed_ns,
-			incident->threshold_ns, (int64_t)incident->finished, cause_name(incident->cause), incident->blocked_in, culprit, evidence));
+	AUTO_FREE char *culprit = incident->culprit == NO_FRAME
+					  ? NULL
+					  : call_tree_label(&incident->tree, incident->culprit);
+	bool done =
+		execute(store, "BEGIN IMMEDIATE") && make_room(store) &&
+		database_finish(database_prepare(
+			store,
+			"REPLACE INTO incidents VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			"iiiiisiiissss", incident->id, store->run, incident->time_ns,
+			(int64_t)incident->pid, (int64_t)incident->tid, incident->type,
+			incident->elapsed_ns, incident->threshold_ns, (int64_t)incident->finished,
+			cause_name(incident->cause), incident->blocked_in, culprit, evidence));
 	struct error *err = commit_if(store, done);
 	if (!err)
 		incident->id = sqlite3_last_insert_rowid(store->db);
@@ -132,14 +159,27 @@ struct error *store_put_incident(struct store *store, struct incident *incident)
 
 struct error *store_remove_incident(struct store *store, int64_t id)
 {
-	return database_finish(database_prepare(store, "DELETE FROM incidents WHERE id = ?", "i", id)) ? NULL : database_error(store, "write");
+	return database_finish(
+		       database_prepare(store, "DELETE FROM incidents WHERE id = ?", "i", id))
+		       ? NULL
+		       : database_error(store, "write");
 }
 
-struct error *store_add_counts(struct store *store, const struct latency_count *counts, size_t count, uint64_t unstored)
+struct error *store_add_counts(struct store *store, const struct latency_count *counts,
+			       size_t count, uint64_t unstored)
 {
-	bool done = execute(store, "BEGIN IMMEDIATE") &&
-		    (!unstored || database_finish(database_prepare(store, "UPDATE runs SET unstored = unstored + ? WHERE id = ?", "ii", (int64_t)unstored, store->run)));
-	AUTO(sqlite3_finalize) sqlite3_stmt *add = done ? database_prepare(store, "INSERT INTO latencies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count", "i", store->run) : NULL;
+	bool done =
+		execute(store, "BEGIN IMMEDIATE") &&
+		(!unstored || database_finish(database_prepare(
+				      store, "UPDATE runs SET unstored = unstored + ? WHERE id = ?",
+				      "ii", (int64_t)unstored, store->run)));
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *add =
+		done ? database_prepare(
+			       store,
+			       "INSERT INTO latencies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+			       "i", store->run)
+		     : NULL;
 	done = add;
 	for (size_t i = 0; i < count && done; i++) {
 		sqlite3_bind_text(add, 2, counts[i].type ? counts[i].type : "", -1, SQLITE_STATIC);

@@ -12,7 +12,8 @@ struct run_facts {
 };
 
 // Creates the file if need be, closed to other users. Nothing is written until store_begin_run.
-MUST_CHECK struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out);
+MUST_CHECK struct error *store_open_to_write(const char *path, int64_t size_cap,
+					     struct store **out);
 // Does nothing once it has succeeded. The calls below need it.
 MUST_CHECK struct error *store_begin_run(struct store *store, const struct run_facts *facts);
 
@@ -28,4 +29,5 @@ struct latency_count {
 };
 
 // Adds to the run's histograms, and to its count of overruns that were not stored.
-MUST_CHECK struct error *store_add_counts(struct store *store, const struct latency_count *counts, size_t count, uint64_t unstored);
+MUST_CHECK struct error *store_add_counts(struct store *store, const struct latency_count *counts,
+					  size_t count, uint64_t unstored);

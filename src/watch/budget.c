@@ -13,9 +13,12 @@ void budget_init(struct budget *budget, int64_t now_ns, int64_t cpu_ns)
 void budget_update(struct budget *budget, int64_t now_ns, int64_t cpu_ns)
 {
 	double passed_ns = (double)(now_ns - budget->last_ns);
-	double cpu_left = budget->cpu_ns + CPU_SHARE * passed_ns - (double)(cpu_ns - budget->last_cpu_ns);
+	double cpu_left =
+		budget->cpu_ns + CPU_SHARE * passed_ns - (double)(cpu_ns - budget->last_cpu_ns);
 	*budget = (struct budget){
-		now_ns, cpu_ns, MAX(MIN(cpu_left, CPU_BURST_NS), -CPU_BURST_NS),
+		now_ns,
+		cpu_ns,
+		MAX(MIN(cpu_left, CPU_BURST_NS), -CPU_BURST_NS),
 		MIN(budget->incidents + INCIDENTS_PER_S * passed_ns / NS_PER_S, INCIDENT_BURST),
 	};
 }

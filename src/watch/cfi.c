@@ -33,7 +33,8 @@ static bool push(struct machine *machine, uint64_t value)
 
 static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
-	return number < X86_REG_COUNT && (machine->registers->known >> number & 1) && push(machine, machine->registers->values[number] + offset);
+	return number < X86_REG_COUNT && (machine->registers->known >> number & 1) &&
+	       push(machine, machine->registers->values[number] + offset);
 }
 
 static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
@@ -105,17 +106,20 @@ static bool evaluate(struct machine machine, const Dwarf_Op *ops, size_t count, 
 	return machine.is_value || capture_read_word(machine.capture, *value, value);
 }
 
-enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture, struct x86_registers *registers)
+enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture,
+			 struct x86_registers *registers)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops, room[3];
 	size_t count;
 	struct machine machine = { .capture = capture, .registers = registers, .is_value = true };
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) < 0 || dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) < 0 ||
+	    dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
 		return CFI_STUCK;
 	if (!count)
 		return CFI_OUTERMOST;
-	if (dwarf_frame_cfa(frame, &ops, &count) < 0 || !evaluate(machine, ops, count, &machine.cfa))
+	if (dwarf_frame_cfa(frame, &ops, &count) < 0 ||
+	    !evaluate(machine, ops, count, &machine.cfa))
 		return CFI_STUCK;
 	bool is_signal;
 	dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -130,7 +134,8 @@ enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture 
 		if (evaluate(machine, ops, count, &value))
 			x86_set_register(&caller, number, value);
 	}
-	if (!(caller.known >> X86_REG_PC & 1) || (!is_signal && machine.cfa <= registers->values[X86_REG_SP]))
+	if (!(caller.known >> X86_REG_PC & 1) ||
+	    (!is_signal && machine.cfa <= registers->values[X86_REG_SP]))
 		return CFI_STUCK;
 	if (!is_signal)
 		x86_set_register(&caller, X86_REG_SP, machine.cfa);

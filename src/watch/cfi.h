@@ -16,4 +16,5 @@ enum cfi_result {
 };
 
 // Turns a frame's registers into its caller's. `address` is the frame's pc at link time.
-enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture, struct x86_registers *registers);
+enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture,
+			 struct x86_registers *registers);

@@ -3,19 +3,32 @@
 // Follows the heaviest branch down, for as long as it outweighs the frame's own time.
 static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *totals)
 {
-	AUTO_FREE int32_t *heaviest = xcalloc(tree->frames.count + 1, sizeof(*heaviest)); // Plus one.
+	AUTO_FREE int32_t *heaviest =
+		xcalloc(tree->frames.count + 1, sizeof(*heaviest)); // Plus one.
 	for (int32_t i = 0; (size_t)i < tree->frames.count; i++) {
 		int32_t *best = &heaviest[tree->frames.items[i].parent + 1];
 		if (totals[i] > (*best ? totals[*best - 1] : 0))
 			*best = i + 1;
 	}
 	int32_t leaf = heaviest[0] - 1;
-	while (leaf != NO_FRAME && heaviest[leaf + 1] && totals[heaviest[leaf + 1] - 1] > tree->frames.items[leaf].self_ns)
+	while (leaf != NO_FRAME && heaviest[leaf + 1] &&
+	       totals[heaviest[leaf + 1] - 1] > tree->frames.items[leaf].self_ns)
 		leaf = heaviest[leaf + 1] - 1;
 	return leaf;
 }
 
-static int32_t skip_runtime(const struct frame *frames, const struct frame_facts *facts, int32_t from)
+// A function that is called over and over, and is only a part of what its caller does each time
+// round, did not hold the unit: the caller's loop did.
+static bool holds_most(const struct frame *frame, int64_t total_ns, int64_t whole_ns)
+{
+	enum {
+		MANY_VISITS = 5
+	};
+	return (double)total_ns > (frame->visits >= MANY_VISITS ? 0.75 : 0.5) * (double)whole_ns;
+}
+
+static int32_t skip_runtime(const struct frame *frames, const struct frame_facts *facts,
+			    int32_t from)
 {
 	for (int32_t frame = from; frame != NO_FRAME; frame = frames[frame].parent)
 		if (!facts[frame].is_runtime)
@@ -26,11 +39,15 @@ static int32_t skip_runtime(const struct frame *frames, const struct frame_facts
 // The deepest frames of a blocked unit are code that waits on anyone's behalf, and the one to blame
 // is the code that asked. Training shows which is which; and a library that holds such code, but
 // none of the unit's loop, is waiting code throughout.
-static int32_t skip_waiting_code(const struct frame *frames, const struct frame_facts *facts, int32_t from)
+static int32_t skip_waiting_code(const struct frame *frames, const struct frame_facts *facts,
+				 int32_t from)
 {
-	enum { LONGEST_GAP = 4 };
+	enum {
+		LONGEST_GAP = 4
+	};
 	int32_t last = NO_FRAME;
-	for (int32_t frame = from, gap = 0; frame != NO_FRAME && gap <= LONGEST_GAP; frame = frames[frame].parent, gap++) {
+	for (int32_t frame = from, gap = 0; frame != NO_FRAME && gap <= LONGEST_GAP;
+	     frame = frames[frame].parent, gap++) {
 		if (facts[frame].is_home && frame != from)
 			break;
 		if (facts[frame].is_waiting_code || facts[frame].is_home) {
@@ -41,15 +58,19 @@ static int32_t skip_waiting_code(const struct frame *frames, const struct frame_
 	if (last == NO_FRAME || frames[last].parent == NO_FRAME)
 		return from;
 	int32_t asker = frames[last].parent;
-	for (int32_t frame = asker, gap = 0; facts[last].is_library && frame != NO_FRAME && gap < LONGEST_GAP; frame = frames[frame].parent, gap++)
+	for (int32_t frame = asker, gap = 0;
+	     facts[last].is_library && frame != NO_FRAME && gap < LONGEST_GAP;
+	     frame = frames[frame].parent, gap++)
 		if (frames[frame].module != frames[last].module)
 			return facts[frame].is_runtime ? asker : frame;
 	return facts[asker].is_runtime ? from : asker;
 }
 
-static bool is_new_path(const struct frame *frames, const struct frame_facts *facts, int32_t culprit)
+static bool is_new_path(const struct frame *frames, const struct frame_facts *facts,
+			int32_t culprit)
 {
-	// Above the loop nothing was ever part of a unit. With no loop in sight, only the culprit counts.
+	// Above the loop nothing was ever part of a unit. With no loop in sight, only the culprit
+	// counts.
 	bool is_new = false;
 	for (int32_t frame = culprit; frame != NO_FRAME; frame = frames[frame].parent) {
 		if (facts[frame].is_home && frame != culprit)
@@ -69,7 +90,7 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	int32_t root = incident->leaf, culprit = incident->leaf;
 	while (frames[root].parent != NO_FRAME)
 		root = frames[root].parent;
-	while (2 * totals[culprit] <= totals[root])
+	while (culprit != root && !holds_most(&frames[culprit], totals[culprit], totals[root]))
 		culprit = frames[culprit].parent;
 	culprit = skip_runtime(frames, facts, culprit);
 	if (incident->cause == CAUSE_BLOCKED)

@@ -14,4 +14,5 @@ struct finding {
 void finding_free(struct finding *finding);
 // Names the frames and chooses the culprit.
 void finding_complete(struct finding *finding, const struct profile *profile);
-bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file, uint64_t function);
+bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		     uint64_t function);

@@ -18,7 +18,9 @@ enum {
 
 static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
 {
-	struct perf_sampler *sampler = inspector->open_samplers < MOST_SAMPLERS ? perf_open(tid, inspector->perf, FIRST_PERIOD_NS) : NULL;
+	struct perf_sampler *sampler = inspector->open_samplers < MOST_SAMPLERS
+					       ? perf_open(tid, inspector->perf, FIRST_PERIOD_NS)
+					       : NULL;
 	inspector->open_samplers += sampler != NULL;
 	return sampler;
 }
@@ -29,13 +31,15 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 	perf_close(take(sampler));
 }
 
-static int32_t add_stack(struct inspector *inspector, struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
+static int32_t add_stack(struct inspector *inspector, struct inspection *inspection,
+			 enum sample_kind kind, int64_t weight_ns)
 {
 	unwind(inspection->space, &inspector->capture, &inspector->stack);
 	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
 }
 
-static void add_sample(struct inspector *inspector, struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
+static void add_sample(struct inspector *inspector, struct inspection *inspection,
+		       enum sample_kind kind, int64_t weight_ns)
 {
 	if (add_stack(inspector, inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
 		return;
@@ -56,18 +60,22 @@ static bool is_still_running(const struct inspection *inspection)
 }
 
 // Samples from later than `until_ns` may be of the next unit.
-static void drain_sampler(struct inspector *inspector, struct inspection *inspection, int64_t until_ns)
+static void drain_sampler(struct inspector *inspector, struct inspection *inspection,
+			  int64_t until_ns)
 {
 	int64_t weight_ns;
-	while (inspection->sampler && (until_ns != INT64_MAX || is_still_running(inspection)) && perf_next(inspection->sampler, &inspector->capture, &weight_ns))
+	while (inspection->sampler && (until_ns != INT64_MAX || is_still_running(inspection)) &&
+	       perf_next(inspection->sampler, &inspector->capture, &weight_ns))
 		if (inspector->capture.time_ns <= until_ns)
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
 }
 
-static void sample_running(struct inspector *inspector, struct inspection *inspection, int64_t weight_ns)
+static void sample_running(struct inspector *inspector, struct inspection *inspection,
+			   int64_t weight_ns)
 {
 	if (inspector->perf == PERF_REFUSED) {
-		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot, &inspector->capture);
+		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot,
+					  &inspector->capture);
 		if (!code && is_still_running(inspection))
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
 		else if (code == EPERM)
@@ -91,22 +99,29 @@ static void wait_site_free(struct wait_site *wait)
 static void note_wait(struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
 {
 	struct wait_site *wait = &inspection->wait;
-	bool is_same = wait->lead_ns && wait->call == glance->call && wait->first_argument == glance->arguments[0];
+	bool is_same = wait->lead_ns && wait->call == glance->call &&
+		       wait->first_argument == glance->arguments[0];
 	wait->lead_ns += is_same ? weight_ns : -weight_ns;
 	if (wait->lead_ns > 0)
 		return;
 	wait_site_free(wait);
 	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
 	*wait = (struct wait_site){
-		glance->call, glance->arguments[0], MAX(-wait->lead_ns, 1), thread_call_name(glance), thread_waited_file(pid, tid, glance),
-		xstrdup(*glance->wait_channel ? glance->wait_channel : NULL), thread_kernel_stack(pid, tid),
+		glance->call,
+		glance->arguments[0],
+		MAX(-wait->lead_ns, 1),
+		thread_call_name(glance),
+		thread_waited_file(pid, tid, glance),
+		xstrdup(*glance->wait_channel ? glance->wait_channel : NULL),
+		thread_kernel_stack(pid, tid),
 	};
 }
 
 static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
 {
 	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
-		if (exchange->slots.slots[i].state == SLOT_LIVE && exchange->slots.slots[i].tid == tid)
+		if (exchange->slots.slots[i].state == SLOT_LIVE &&
+		    exchange->slots.slots[i].tid == tid)
 			return &exchange->slots.slots[i];
 	return NULL;
 }
@@ -115,7 +130,8 @@ static void look_at_other(struct inspector *inspector, struct inspection *inspec
 {
 	struct glance glance;
 	const struct slot *slot = find_slot(inspector->exchange, tid);
-	if ((slot && !slot->start_ticks) || !thread_glance(inspection->unit.pid, tid, &glance) || (!slot && thread_seems_idle(&glance)))
+	if ((slot && !slot->start_ticks) || !thread_glance(inspection->unit.pid, tid, &glance) ||
+	    (!slot && thread_seems_idle(&glance)))
 		return;
 	struct side_look *other = vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
 	memcpy(other->name, glance.stat.name, sizeof(other->name));
@@ -131,7 +147,9 @@ static void look_aside(struct inspector *inspector, struct inspection *inspectio
 {
 	inspection->has_looked_aside = true;
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", inspection->unit.pid);
-	for (size_t i = 0; i < MIN(threads.count, MOST_THREADS_GLANCED) && inspection->others.count < MOST_OTHERS; i++)
+	for (size_t i = 0;
+	     i < MIN(threads.count, MOST_THREADS_GLANCED) && inspection->others.count < MOST_OTHERS;
+	     i++)
 		if ((pid_t)threads.items[i] != inspection->unit.tid)
 			look_at_other(inspector, inspection, (pid_t)threads.items[i]);
 }
@@ -147,12 +165,15 @@ static void collect_others(struct inspector *inspector, struct inspection *inspe
 	}
 }
 
-static void sample_waiting(struct inspector *inspector, struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
+static void sample_waiting(struct inspector *inspector, struct inspection *inspection,
+			   const struct glance *glance, int64_t weight_ns)
 {
 	if (glance->refusal && glance->refusal != ESRCH && glance->refusal != ENOENT)
 		inspection->refusal = glance->refusal;
 	// If the unit has ended meanwhile, this is the wait for the next request.
-	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance, &inspector->capture) || !is_still_running(inspection))
+	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance,
+			    &inspector->capture) ||
+	    !is_still_running(inspection))
 		return;
 	add_sample(inspector, inspection, SAMPLE_WAITING, weight_ns);
 	if (glance->state != CAUSE_BLOCKED)
@@ -162,15 +183,18 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 		look_aside(inspector, inspection);
 }
 
-static bool begin(struct inspector *inspector, struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+static bool begin(struct inspector *inspector, struct inspection *inspection,
+		  const struct glance *glance, int64_t now_ns)
 {
 	const struct unit *unit = &inspection->unit;
 	inspection->began_ns = inspection->last_look_ns = now_ns;
 	inspection->first_stat = glance->stat;
-	inspection->has_schedule = proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
+	inspection->has_schedule =
+		proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
 	inspection->last_schedule = inspection->first_schedule;
 	// The slot could name any process, and we may be root. This also finds one that has exec'd.
-	inspection->refusal = space_read(&inspector->files, unit->pid, inspector->exchange->slots_inode, &inspection->space);
+	inspection->refusal = space_read(&inspector->files, unit->pid,
+					 inspector->exchange->slots_inode, &inspection->space);
 	return inspection->refusal != EXDEV;
 }
 
@@ -178,9 +202,12 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 {
 	struct glance glance;
 	bool is_first = !inspection->began_ns;
-	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance) || (is_first && !begin(inspector, inspection, &glance, now_ns)))
+	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance) ||
+	    (is_first && !begin(inspector, inspection, &glance, now_ns)))
 		return false;
-	int64_t interval_ns = MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+	int64_t interval_ns =
+		MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS),
+		    LONGEST_INTERVAL_NS);
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!is_still_running(inspection))
 		return true;
@@ -235,25 +262,41 @@ bool inspection_is_astray(const struct inspection *inspection)
 static char *explain_no_stack(const struct inspection *inspection)
 {
 	if (inspection->refusal == EACCES || inspection->refusal == EPERM) {
-		NOTICE_ONCE("incidents have no stacks, because the kernel does not let perfguard inspect the program. If it drops privileges or is not dumpable, run perfguard as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. Otherwise allow perf_event_open or ptrace.");
+		NOTICE_ONCE(
+			"incidents have no stacks, because the kernel does not let perfguard inspect the program. If it drops privileges or is not dumpable, run perfguard as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. Otherwise allow perf_event_open or ptrace.");
 		return xstrdup("the kernel refused to let the thread be inspected");
 	}
 	if (inspection->refusal && inspection->refusal != ESRCH && inspection->refusal != ENOENT) {
-		NOTICE_ONCE("incidents have no stacks: %s. Raise the limits on open files and memory (ulimit -n, -l, -v).", strerror(inspection->refusal));
-		return xasprintf("the thread could not be inspected: %s", strerror(inspection->refusal));
+		NOTICE_ONCE(
+			"incidents have no stacks: %s. Raise the limits on open files and memory (ulimit -n, -l, -v).",
+			strerror(inspection->refusal));
+		return xasprintf("the thread could not be inspected: %s",
+				 strerror(inspection->refusal));
 	}
-	return xstrdup(inspection->began_ns ? "the unit ended before a sample was taken" : "the unit was not inspected: it ended first, or too many were overrunning");
+	return xstrdup(
+		inspection->began_ns
+			? "the unit ended before a sample was taken"
+			: "the unit was not inspected: it ended first, or too many were overrunning");
 }
 
-void inspection_report(const struct inspection *inspection, struct observations *seen, struct finding *finding)
+void inspection_report(const struct inspection *inspection, struct observations *seen,
+		       struct finding *finding)
 {
 	struct incident *incident = finding->incident;
 	memcpy(seen->seen_ns, inspection->seen_ns, sizeof(seen->seen_ns));
-	seen->run_while_seen_ns = inspection->has_schedule ? inspection->last_schedule.run_ns - inspection->first_schedule.run_ns : -1;
-	seen->wait_while_seen_ns = inspection->has_schedule ? inspection->last_schedule.wait_ns - inspection->first_schedule.wait_ns : -1;
+	seen->run_while_seen_ns =
+		inspection->has_schedule
+			? inspection->last_schedule.run_ns - inspection->first_schedule.run_ns
+			: -1;
+	seen->wait_while_seen_ns =
+		inspection->has_schedule
+			? inspection->last_schedule.wait_ns - inspection->first_schedule.wait_ns
+			: -1;
 	if (inspection->state) {
-		seen->system_ns = inspection->last_stat.system_ns - inspection->first_stat.system_ns;
-		seen->minor_faults = inspection->last_stat.minor_faults - inspection->first_stat.minor_faults;
+		seen->system_ns =
+			inspection->last_stat.system_ns - inspection->first_stat.system_ns;
+		seen->minor_faults =
+			inspection->last_stat.minor_faults - inspection->first_stat.minor_faults;
 	}
 	incident->cause = verdict_reach(seen, incident->split_ns);
 
@@ -261,11 +304,15 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
 	const int64_t time_ns[SAMPLE_KINDS] = {
 		[SAMPLE_RUNNING] = split[CAUSE_ON_CPU] + faulting_ns,
-		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns + split[CAUSE_STOPPED],
+		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns +
+				   split[CAUSE_STOPPED],
 	};
 	samples_export(&inspection->samples, time_ns, &incident->tree, &finding->files);
 	if (inspection->samples.count)
-		incident->first_stack_ns = MAX(inspection->first_stack_ns - inspection->unit.start_ns - incident->threshold_ns, 0);
+		incident->first_stack_ns =
+			MAX(inspection->first_stack_ns - inspection->unit.start_ns -
+				    incident->threshold_ns,
+			    0);
 	else
 		incident->no_stack = explain_no_stack(inspection);
 	incident->blocked_in = xstrdup(inspection->wait.call_name);
@@ -274,5 +321,6 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
 	VEC_EACH(other, &inspection->others)
 		if (other->leaf != NO_FRAME && incident->cause == CAUSE_BLOCKED)
-			vec_push(&incident->others, { other->tid, xstrdup(other->name), other->leaf });
+			vec_push(&incident->others,
+				 { other->tid, xstrdup(other->name), other->leaf });
 }

@@ -70,4 +70,5 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 // Whether the stacks show that the thread has left its loop, so that this is no unit at all.
 bool inspection_is_astray(const struct inspection *inspection);
 // Adds what was seen to the observations, reaches the verdict, and fills in the finding's evidence.
-void inspection_report(const struct inspection *inspection, struct observations *seen, struct finding *finding);
+void inspection_report(const struct inspection *inspection, struct observations *seen,
+		       struct finding *finding);

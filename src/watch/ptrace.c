@@ -10,7 +10,9 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-enum { PATIENCE_US = 100000 };
+enum {
+	PATIENCE_US = 100000
+};
 
 struct errand {
 	pid_t tid;
@@ -31,7 +33,8 @@ static int capture_stopped(const struct errand *errand, int status)
 	capture->tid = errand->tid;
 	capture->time_ns = clock_now_ns();
 	capture->registers = x86_registers_from_ptrace(&user);
-	capture->stack_size = proc_read_memory(errand->tid, capture->registers.values[X86_REG_SP], capture->stack, sizeof(capture->stack));
+	capture->stack_size = proc_read_memory(errand->tid, capture->registers.values[X86_REG_SP],
+					       capture->stack, sizeof(capture->stack));
 	return 0;
 }
 
@@ -50,7 +53,8 @@ static int run_errand(void *argument)
 
 	int status;
 	errand->slot->stop_pending = true;
-	bool is_stopping = !errand->slot->in_call && ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) == 0;
+	bool is_stopping =
+		!errand->slot->in_call && ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) == 0;
 	errand->slot->stop_pending = false; // The stop now comes before the thread's next call.
 	if (!is_stopping)
 		return EBUSY;
@@ -70,7 +74,8 @@ int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture)
 	if (slot->in_call)
 		return EBUSY;
 	struct errand errand = { tid, slot, capture };
-	pid_t child = clone(run_errand, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, &errand);
+	pid_t child = clone(run_errand, stack + sizeof(stack),
+			    CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, &errand);
 	int status;
 	if (child < 0 || waitpid(child, &status, __WALL) < 0)
 		return errno;

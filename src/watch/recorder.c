@@ -67,12 +67,15 @@ static void announce(struct recorder *recorder, const struct incident *incident)
 	recorder->notices = second == recorder->notice_second ? recorder->notices + 1 : 0;
 	recorder->notice_second = second;
 	if (recorder->notices == NOTICES_PER_S)
-		NOTICE_ONCE("incidents are coming too fast to announce them all; 'perfguard report' has the rest");
+		NOTICE_ONCE(
+			"incidents are coming too fast to announce them all; 'perfguard report' has the rest");
 	if (recorder->options.is_quiet || recorder->notices >= NOTICES_PER_S)
 		return;
 	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
 	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
-	AUTO_FREE char *stack = incident->culprit == NO_FRAME ? NULL : words_stack(&incident->tree, incident->culprit, 5);
+	AUTO_FREE char *stack = incident->culprit == NO_FRAME
+					? NULL
+					: words_stack(&incident->tree, incident->culprit, 5);
 	notice_with_detail(line, stack);
 }
 
@@ -81,7 +84,9 @@ static void prepare(struct recorder *recorder, struct finding *finding, struct o
 	struct incident *incident = finding->incident;
 	finding_complete(finding, recorder->options.profile);
 	incident->peer = xstrdup(open->peer);
-	char *peer = incident->blocked_on && recorder->options.names_peers ? sockets_peer(incident->pid, incident->blocked_on) : NULL;
+	char *peer = incident->blocked_on && recorder->options.names_peers
+			     ? sockets_peer(incident->pid, incident->blocked_on)
+			     : NULL;
 	if (peer) {
 		free(incident->blocked_on);
 		incident->blocked_on = peer;
@@ -94,15 +99,18 @@ static struct error *record(struct recorder *recorder, struct job *job, struct e
 	struct incident *incident = finding->incident;
 	struct open_incident *open = find_open(recorder, finding->serial);
 	if (!incident)
-		return err || !open->id ? err : store_remove_incident(recorder->options.store, open->id);
+		return err || !open->id ? err
+					: store_remove_incident(recorder->options.store, open->id);
 	if (!job->is_prepared)
 		prepare(recorder, finding, open);
 	incident->id = open->id;
 	err = err ? err : store_put_incident(recorder->options.store, incident);
 	open->id = incident->id;
 	// Only after it is stored: whoever reads the notice can count on finding it.
-	bool is_hanging = !open->was_announced && incident->elapsed_ns - incident->threshold_ns >= NS_PER_S;
-	if (!job->is_prepared && (is_hanging || (finding->is_final && (incident->finished || !open->was_announced)))) {
+	bool is_hanging =
+		!open->was_announced && incident->elapsed_ns - incident->threshold_ns >= NS_PER_S;
+	if (!job->is_prepared &&
+	    (is_hanging || (finding->is_final && (incident->finished || !open->was_announced)))) {
 		announce(recorder, incident);
 		open->was_announced = true;
 	}
@@ -114,18 +122,22 @@ static struct error *record(struct recorder *recorder, struct job *job, struct e
 static bool attempt(struct recorder *recorder, struct job *job)
 {
 	if (job->peer_pid) {
-		find_open(recorder, job->finding.serial)->peer = sockets_peer(job->peer_pid, job->link);
+		find_open(recorder, job->finding.serial)->peer =
+			sockets_peer(job->peer_pid, job->link);
 		return true;
 	}
 	struct error *err = store_begin_run(recorder->options.store, &recorder->options.run);
 	if (job->is_counts)
-		err = err ? err : store_add_counts(recorder->options.store, job->counts, job->count, job->unstored);
+		err = err ? err
+			  : store_add_counts(recorder->options.store, job->counts, job->count,
+					     job->unstored);
 	else
 		err = record(recorder, job, err);
 	static bool has_complained;
 	bool may_pass = err && err->code == EAGAIN;
 	if (err && !has_complained) {
-		error_print(error_wrap(take(&err), "incidents are announced, but not stored for now"));
+		error_print(
+			error_wrap(take(&err), "incidents are announced, but not stored for now"));
 		has_complained = true;
 	}
 	error_free(err);
@@ -171,7 +183,8 @@ static void *work(void *argument)
 		if (!recorder->is_stopping && recorder->head == recorder->tail)
 			pthread_cond_wait(&recorder->changed, &recorder->lock);
 		else if (!recorder->is_stopping && seen == recorder->tail)
-			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC, &retry);
+			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC,
+					       &retry);
 		seen = recorder->tail;
 		bool gives_up = recorder->is_stopping;
 		pthread_mutex_unlock(&recorder->lock);
@@ -196,7 +209,8 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	int code = pthread_create(&recorder->thread, &attributes, work, recorder);
 	pthread_attr_destroy(&attributes);
 	if (code)
-		return error_hint(error_os(code, "cannot start a thread"), "Raise the limits on processes and memory (ulimit -u, -v).");
+		return error_hint(error_os(code, "cannot start a thread"),
+				  "Raise the limits on processes and memory (ulimit -u, -v).");
 	*out = take(&recorder);
 	return NULL;
 }
@@ -242,7 +256,11 @@ void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, ch
 	enqueue(recorder, (struct job){ .finding.serial = serial, .peer_pid = pid, .link = link });
 }
 
-void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count, uint64_t unstored)
+void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
+			 uint64_t unstored)
 {
-	enqueue(recorder, (struct job){ .is_counts = true, .counts = counts, .count = count, .unstored = unstored });
+	enqueue(recorder, (struct job){ .is_counts = true,
+					.counts = counts,
+					.count = count,
+					.unstored = unstored });
 }

@@ -13,7 +13,8 @@ struct recorder_options {
 };
 
 struct recorder;
-MUST_CHECK struct error *recorder_start(const struct recorder_options *options, struct recorder **out);
+MUST_CHECK struct error *recorder_start(const struct recorder_options *options,
+					struct recorder **out);
 void recorder_stop(struct recorder *recorder); // Once everything is written.
 
 // Takes what the finding owns. If too much is waiting already, it is only counted.
@@ -21,4 +22,5 @@ void recorder_add(struct recorder *recorder, struct finding *finding);
 // Looks up the peer while the connection is still open. Takes the link.
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link);
 // Takes the counts.
-void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count, uint64_t unstored);
+void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
+			 uint64_t unstored);

@@ -1,7 +1,9 @@
 #include "watch/samples.h"
 
 // Past this, a new branch counts for its deepest known caller.
-enum { MOST_NODES = 2000 };
+enum {
+	MOST_NODES = 2000
+};
 
 void samples_free(struct samples *samples)
 {
@@ -9,12 +11,15 @@ void samples_free(struct samples *samples)
 	map_free(&samples->index);
 }
 
-int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind, int64_t weight_ns)
+int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
+		    int64_t weight_ns)
 {
 	int32_t node = NO_FRAME;
 	for (size_t i = stack->count; i--;) {
 		const struct stack_frame *frame = &stack->frames[i];
-		uint64_t key = hash_mix(hash_mix(hash_mix(stack->is_whole + 1, node + 1), (uintptr_t)frame->file), frame->function);
+		uint64_t key = hash_mix(
+			hash_mix(hash_mix(stack->is_whole + 1, node + 1), (uintptr_t)frame->file),
+			frame->function);
 		if (!map_get(&samples->index, key)) {
 			if (samples->nodes.count == MOST_NODES)
 				break;
@@ -22,6 +27,12 @@ int32_t samples_add(struct samples *samples, const struct stack *stack, enum sam
 			*map_at(&samples->index, key) = samples->nodes.count;
 		}
 		node = (int32_t)map_get(&samples->index, key) - 1;
+		struct sample_node *passed = &samples->nodes.items[node];
+		if (weight_ns && stack->is_whole) {
+			passed->visits +=
+				!passed->visits || passed->last_sample != samples->whole_count;
+			passed->last_sample = samples->whole_count + 1;
+		}
 	}
 	if (node != NO_FRAME && weight_ns) {
 		samples->nodes.items[node].count++;
@@ -38,7 +49,8 @@ static uint32_t export_module(struct mapped_file *file, struct call_tree *tree, 
 		if (files->items[i] == file)
 			return i;
 	vec_push(files, file);
-	vec_push(&tree->modules, { xstrdup(file->path), file->image ? file->image->id : (struct module_id){ 0 } });
+	vec_push(&tree->modules,
+		 { xstrdup(file->path), file->image ? file->image->id : (struct module_id){ 0 } });
 	return files->count - 1;
 }
 
@@ -48,17 +60,23 @@ static bool counts(const struct samples *samples, const struct sample_node *node
 	return node->is_whole || 2 * samples->whole_count < samples->count;
 }
 
-void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS], struct call_tree *tree, file_vec *files)
+void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],
+		    struct call_tree *tree, file_vec *files)
 {
 	double totals[SAMPLE_KINDS] = { 0 };
 	VEC_EACH(node, &samples->nodes)
 		for (int kind = 0; kind < SAMPLE_KINDS && counts(samples, node); kind++)
 			totals[kind] += (double)node->weight_ns[kind];
 	VEC_EACH(node, &samples->nodes) {
-		struct frame *frame = vec_push(&tree->frames, { node->parent, export_module(node->frame.file, tree, files), node->frame.function, node->frame.address });
+		struct frame *frame = vec_push(
+			&tree->frames, { node->parent, export_module(node->frame.file, tree, files),
+					 node->frame.function, node->frame.address });
 		for (int kind = 0; kind < SAMPLE_KINDS && counts(samples, node); kind++)
 			if (node->weight_ns[kind])
-				frame->self_ns += 1 + (int64_t)((double)MAX(time_ns[kind], 0) * (double)node->weight_ns[kind] / totals[kind]);
+				frame->self_ns +=
+					1 + (int64_t)((double)MAX(time_ns[kind], 0) *
+						      (double)node->weight_ns[kind] / totals[kind]);
+		frame->visits = node->visits;
 		frame->samples = frame->self_ns ? node->count : 0;
 	}
 }

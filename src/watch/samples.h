@@ -14,6 +14,7 @@ struct sample_node {
 	struct stack_frame frame;
 	bool is_whole; // Its root is the start of the thread.
 	uint32_t count;
+	uint32_t visits, last_sample; // A visit is a run of samples that pass through it.
 	int64_t weight_ns[SAMPLE_KINDS];
 };
 
@@ -27,7 +28,9 @@ typedef VEC(struct mapped_file *) file_vec;
 
 void samples_free(struct samples *samples);
 // Returns the node of the stack's leaf. A stack of no weight is kept, but is not a sample.
-int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind, int64_t weight_ns);
+int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
+		    int64_t weight_ns);
 // Shares out the time of each kind among its samples. The tree's frames are numbered as the nodes
 // are, and have no names yet; `files` has an entry for each of its modules.
-void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS], struct call_tree *tree, file_vec *files);
+void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],
+		    struct call_tree *tree, file_vec *files);

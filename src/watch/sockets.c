@@ -35,14 +35,17 @@ static char *search_table(pid_t pid, const char *table, uint64_t inode)
 		for (size_t i = 0; i < LENGTH(columns); i++)
 			columns[i] = strtok_r(i ? NULL : line, " \n", &rest);
 		if (columns[inode_column] && strtoull(columns[inode_column], NULL, 10) == inode)
-			return is_unix ? xasprintf("unix:%s", columns[7] ? columns[7] : "(unnamed)") : format_address(columns[2]);
+			return !is_unix	    ? format_address(columns[2])
+			       : columns[7] ? xasprintf("unix:%s", columns[7])
+					    : NULL;
 	}
 	return NULL;
 }
 
 char *sockets_peer(pid_t pid, const char *link)
 {
-	static const char prefix[] = "socket:[", *const tables[] = { "tcp", "tcp6", "unix", "udp", "udp6" };
+	static const char prefix[] = "socket:[", *const tables[] = { "tcp", "tcp6", "unix", "udp",
+								     "udp6" };
 	char *peer = NULL;
 	for (size_t i = 0; i < LENGTH(tables) && !peer && text_starts_with(link, prefix); i++)
 		peer = search_table(pid, tables[i], strtoull(link + strlen(prefix), NULL, 10));

@@ -26,7 +26,9 @@ struct space {
 
 void file_cache_init(struct file_cache *cache, const struct profile *profile)
 {
-	enum { MOST_SPARES = 16 };
+	enum {
+		MOST_SPARES = 16
+	};
 	*cache = (struct file_cache){ .profile = profile };
 	for (size_t i = 0; i < MIN(profile->modules.count, MOST_SPARES); i++) {
 		struct image *image;
@@ -120,13 +122,17 @@ static struct image *open_vdso(struct file_cache *cache)
 	return image;
 }
 
-static struct image *open_file(struct space *space, const struct mapping *mapping, const char *path, bool is_deleted)
+static struct image *open_file(struct space *space, const struct mapping *mapping, const char *path,
+			       bool is_deleted)
 {
 	struct image *image = NULL;
-	AUTO_FREE char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid, mapping->start, mapping->end);
+	AUTO_FREE char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
+					   mapping->start, mapping->end);
 	AUTO_FREE char *rooted = xasprintf("/proc/%d/root%s", space->pid, path);
 	// The first is exact, but only for root.
-	if (!error_discard(image_open(mapped, &image)) || (!is_deleted && (!error_discard(image_open(rooted, &image)) || !error_discard(image_open(path, &image))))) {
+	if (!error_discard(image_open(mapped, &image)) ||
+	    (!is_deleted && (!error_discard(image_open(rooted, &image)) ||
+			     !error_discard(image_open(path, &image))))) {
 		free(image->path);
 		image->path = xstrdup(path);
 		return image;
@@ -143,13 +149,16 @@ static struct mapped_file *load_file(struct space *space, const struct mapping *
 	size_t length = strlen(mapping->path), tail = strlen(DELETED);
 	bool is_deleted = length > tail && strcmp(mapping->path + length - tail, DELETED) == 0;
 	bool is_vdso = strcmp(mapping->path, "[vdso]") == 0;
-	file->path = is_vdso ? xstrdup("linux-vdso.so.1") : xasprintf("%.*s", (int)(length - (is_deleted ? tail : 0)), mapping->path);
+	file->path =
+		is_vdso ? xstrdup("linux-vdso.so.1")
+			: xasprintf("%.*s", (int)(length - (is_deleted ? tail : 0)), mapping->path);
 	if (is_vdso)
 		file->image = open_vdso(space->cache);
 	else if (file->path[0] == '/')
 		file->image = open_file(space, mapping, file->path, is_deleted);
 	file->is_runtime = runtime_has_module(file->path);
-	file->in_profile = file->image ? profile_find_module(space->cache->profile, &file->image->id) : -1;
+	file->in_profile =
+		file->image ? profile_find_module(space->cache->profile, &file->image->id) : -1;
 	if (file->image) {
 		file->functions = functions_read(file->image);
 		file->cfi = dwarf_getcfi_elf(file->image->elf);
@@ -162,8 +171,10 @@ static uint64_t find_bias(const struct mapping *mapping)
 	const struct image *image = mapping->file->image;
 	for (size_t i = 0; image && i < image->segment_count; i++) {
 		const Elf64_Phdr *segment = &image->segments[i];
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && mapping->offset < segment->p_offset + segment->p_filesz)
-			return mapping->start - mapping->offset + segment->p_offset - segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    mapping->offset < segment->p_offset + segment->p_filesz)
+			return mapping->start - mapping->offset + segment->p_offset -
+			       segment->p_vaddr;
 	}
 	return mapping->start - mapping->offset;
 }

@@ -60,9 +60,12 @@ static void leave_starter(int control, int agent_fd)
 	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
 }
 
-static struct error *open_store(struct session *session, const struct supervisor_options *options, const struct run_facts *run)
+static struct error *open_store(struct session *session, const struct supervisor_options *options,
+				const struct run_facts *run)
 {
-	struct error *err = store_open_to_write(options->store_path, options->store_cap, &session->store) ?: store_begin_run(session->store, run);
+	struct error *err =
+		store_open_to_write(options->store_path, options->store_cap, &session->store)
+			?: store_begin_run(session->store, run);
 	// A lock or a full disk may pass, and is no reason to keep the program from starting.
 	if (err && err->code == EAGAIN)
 		error_free(take(&err));
@@ -72,13 +75,17 @@ static struct error *open_store(struct session *session, const struct supervisor
 static bool needs_invitation(void)
 {
 	char scope[8];
-	return file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope") && scope[0] == '1';
+	return file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope") &&
+	       scope[0] == '1';
 }
 
-static struct error *open_session(struct session *session, const struct program *program, const struct supervisor_options *options, const struct run_facts *run)
+static struct error *open_session(struct session *session, const struct program *program,
+				  const struct supervisor_options *options,
+				  const struct run_facts *run)
 {
 	const struct profile *profile = session->profile;
-	struct error *err = exchange_open(profile->types.count + profile->loops.count, false, &session->exchange);
+	struct error *err = exchange_open(profile->types.count + profile->loops.count, false,
+					  &session->exchange);
 	if (err)
 		return err;
 	enum perf_access perf = perf_probe();
@@ -91,7 +98,8 @@ static struct error *open_session(struct session *session, const struct program 
 		return err;
 	if (!session->store->run) // Have the recorder try again, and say what is wrong.
 		recorder_add_counts(session->recorder, NULL, 0, 0);
-	session->watchdog = watchdog_new(session->exchange, profile, session->recorder, perf, options->names_peers);
+	session->watchdog = watchdog_new(session->exchange, profile, session->recorder, perf,
+					 options->names_peers);
 	sigset_t wanted;
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGTERM);
@@ -109,7 +117,8 @@ static bool admit_all(const struct board_request *request, pid_t asker, void *co
 static bool has_ended(const struct session *session, int64_t now_ns)
 {
 	return session->starter_gone_ns && !exchange_has_members(session->exchange) &&
-	       (session->exchange->joined_count || now_ns - session->starter_gone_ns > STRAGGLER_NS);
+	       (session->exchange->joined_count ||
+		now_ns - session->starter_gone_ns > STRAGGLER_NS);
 }
 
 static void hear_starter(struct session *session)
@@ -123,7 +132,8 @@ static void hear_starter(struct session *session)
 	if (got == 1) {
 		session->starter_gone_ns = clock_now_ns();
 		if (!session->exchange->joined_count)
-			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded", session->profile->modules.items[0].path);
+			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
+			       session->profile->modules.items[0].path);
 		session->is_done = has_ended(session, session->starter_gone_ns);
 		if (session->is_done)
 			return; // The starter waits until we have written everything and exited.
@@ -138,7 +148,8 @@ static bool hear_signals(struct session *session)
 	bool was_stopped = false;
 	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
 		was_stopped |= signal.ssi_signo == SIGCONT;
-		// A service manager sends it to every process at once, so see the program out first.
+		// A service manager sends it to every process at once, so see the program out
+		// first.
 		if (signal.ssi_signo == SIGTERM) {
 			watchdog_note_end_request(session->watchdog);
 			session->deadline_ns = clock_now_ns() + CHORES_NS;
@@ -149,7 +160,9 @@ static bool hear_signals(struct session *session)
 
 static void sleep_until(struct session *session, int64_t wake_ns)
 {
-	struct pollfd sources[] = { { session->exchange->listener, POLLIN }, { session->control, POLLIN }, { session->signals, POLLIN } };
+	struct pollfd sources[] = { { session->exchange->listener, POLLIN },
+				    { session->control, POLLIN },
+				    { session->signals, POLLIN } };
 	int64_t asleep_ns = clock_now_ns();
 	struct timespec timeout = clock_timespec(MAX(wake_ns - asleep_ns, 0));
 	int ready = ppoll(sources, LENGTH(sources), &timeout, NULL);
@@ -177,9 +190,11 @@ static void supervise(struct session *session)
 		if (wake_ns >= next_chores_ns) {
 			exchange_report_troubles(session->exchange);
 			// With --exec, or once it is killed, the starter cannot tell us.
-			if (!session->starter_gone_ns && session->control < 0 && !proc_is_alive(session->starter, session->starter))
+			if (!session->starter_gone_ns && session->control < 0 &&
+			    !proc_is_alive(session->starter, session->starter))
 				session->starter_gone_ns = wake_ns;
-			session->is_done = has_ended(session, wake_ns) || (session->deadline_ns && wake_ns > session->deadline_ns);
+			session->is_done = has_ended(session, wake_ns) ||
+					   (session->deadline_ns && wake_ns > session->deadline_ns);
 			next_chores_ns = wake_ns + CHORES_NS;
 		}
 		if (!session->is_done)
@@ -187,17 +202,21 @@ static void supervise(struct session *session)
 	}
 }
 
-static int run_supervisor(struct session *session, const struct program *program, const struct supervisor_options *options)
+static int run_supervisor(struct session *session, const struct program *program,
+			  const struct supervisor_options *options)
 {
 	const struct profile_module *executable = &session->profile->modules.items[0];
 	struct module_id_text id = module_id_text(&executable->id);
-	struct error *err = open_session(session, program, options, &(struct run_facts){ clock_ns(CLOCK_REALTIME), executable->path, id.text });
+	struct error *err = open_session(
+		session, program, options,
+		&(struct run_facts){ clock_ns(CLOCK_REALTIME), executable->path, id.text });
 	if (err) {
 		error_print(err);
 		return EXIT_FAILURE;
 	}
 	struct supervisor ready = { .pid = getpid() };
-	snprintf(ready.setting, sizeof(ready.setting), "%s:%s", session->exchange->address, id.text);
+	snprintf(ready.setting, sizeof(ready.setting), "%s:%s", session->exchange->address,
+		 id.text);
 	send(session->control, &ready, sizeof(ready), MSG_NOSIGNAL);
 	// The program is about to ask for the slots, and the next step can take a while.
 	poll(&(struct pollfd){ session->exchange->listener, POLLIN }, 1, 20);
@@ -214,15 +233,19 @@ static int run_supervisor(struct session *session, const struct program *program
 	return EXIT_SUCCESS;
 }
 
-bool supervisor_start(const struct program *program, const struct profile *profile, const struct supervisor_options *options, struct supervisor *out)
+bool supervisor_start(const struct program *program, const struct profile *profile,
+		      const struct supervisor_options *options, struct supervisor *out)
 {
 	int ends[2];
 	struct session session = { .profile = profile, .starter = getpid() };
-	pid_t middle = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+	pid_t middle =
+		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
 	// Forked twice, so that with --exec the program does not find a child that it never had.
 	pid_t child = middle == 0 ? fork() : middle;
 	if (child < 0)
-		error_print(error_hint(error_os(errno, "cannot start the supervisor"), "Raise the limits on processes and open files (ulimit -u, -n)."));
+		error_print(error_hint(
+			error_os(errno, "cannot start the supervisor"),
+			"Raise the limits on processes and open files (ulimit -u, -n)."));
 	if (child == 0) {
 		session.control = ends[1];
 		leave_starter(session.control, program->agent_fd);

@@ -1,5 +1,6 @@
-// The supervisor of `run`: a process in a session of its own, so that the terminal's signals pass it
-// by and it can outlive the command that started it. It stays until the last guarded process ends.
+// The supervisor of `run`: a process in a session of its own, so that the terminal's signals pass
+// it by and it can outlive the command that started it. It stays until the last guarded process
+// ends.
 #pragma once
 #include "launch/program.h"
 
@@ -17,7 +18,8 @@ struct supervisor {
 };
 
 // Returns once it is ready. If it cannot start, it has said why, and this returns false.
-bool supervisor_start(const struct program *program, const struct profile *profile, const struct supervisor_options *options, struct supervisor *out);
+bool supervisor_start(const struct program *program, const struct profile *profile,
+		      const struct supervisor_options *options, struct supervisor *out);
 void supervisor_tell_end_requested(const struct supervisor *supervisor);
 // The program that we started has exited. Returns once the store is complete; or, if the program
 // lives on as a daemon, once the supervisor has let go of our standard error.

@@ -18,21 +18,26 @@ struct suspect *suspect_new(const struct unit *unit, const struct baseline *base
 
 static uint32_t elect(const struct court *court, const struct suspect *suspect)
 {
-	return rules_elect(&court->inspector.exchange->board->rules, suspect->inspection.unit.loop, &suspect->votes);
+	return rules_elect(&court->inspector.exchange->board->rules, suspect->inspection.unit.loop,
+			   &suspect->votes);
 }
 
 int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect)
 {
 	const struct profile *profile = court->inspector.profile;
 	uint32_t class = elect(court, suspect);
-	return class < profile->types.count ? profile->types.items[class].timing.threshold_ns : profile_untyped_threshold_ns(profile, suspect->inspection.unit.loop);
+	return class < profile->types.count
+		       ? profile->types.items[class].timing.threshold_ns
+		       : profile_untyped_threshold_ns(profile, suspect->inspection.unit.loop);
 }
 
-static struct observations observe(const struct court *court, const struct suspect *suspect, int64_t elapsed_ns)
+static struct observations observe(const struct court *court, const struct suspect *suspect,
+				   int64_t elapsed_ns)
 {
 	const struct inspection *inspection = &suspect->inspection;
 	const struct unit *unit = &inspection->unit;
-	struct observations seen = { elapsed_ns, suspect_threshold_ns(court, suspect), .run_since_before_ns = -1, .wait_since_before_ns = -1 };
+	struct observations seen = { elapsed_ns, suspect_threshold_ns(court, suspect),
+				     .run_since_before_ns = -1, .wait_since_before_ns = -1 };
 	struct proc_schedule after = inspection->last_schedule;
 	if (inspection->has_schedule || proc_read_schedule(unit->pid, unit->tid, &after)) {
 		// With no baseline the thread is new, and its account began at zero.
@@ -41,7 +46,9 @@ static struct observations observe(const struct court *court, const struct suspe
 	}
 	for (size_t i = 0; i < LENGTH(court->late_wakes); i++) {
 		const struct late_wake *late = &court->late_wakes[i];
-		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) - MAX(late->from_ns, unit->start_ns), 0);
+		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) -
+						 MAX(late->from_ns, unit->start_ns),
+					 0);
 	}
 	return seen;
 }
@@ -51,11 +58,13 @@ static uint64_t serial_of(struct court *court, struct suspect *suspect)
 	return suspect->serial = suspect->serial ? suspect->serial : ++court->next_serial;
 }
 
-static void report(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished, bool is_final)
+static void report(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished,
+		   bool is_final)
 {
 	const struct unit *unit = &suspect->inspection.unit;
 	const struct profile *profile = court->inspector.profile;
-	struct finding finding = { serial_of(court, suspect), incident_new(), .class = elect(court, suspect), .is_final = is_final };
+	struct finding finding = { serial_of(court, suspect), incident_new(),
+				   .class = elect(court, suspect), .is_final = is_final };
 	struct observations seen = observe(court, suspect, elapsed_ns);
 	struct incident *incident = finding.incident;
 	incident->time_ns = suspect->time_ns;
@@ -78,7 +87,8 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 
 static bool may_store(struct court *court, const struct suspect *suspect)
 {
-	return suspect->is_reported || suspect->inspection.samples.count || budget_take_incident(&court->budget);
+	return suspect->is_reported || suspect->inspection.samples.count ||
+	       budget_take_incident(&court->budget);
 }
 
 // Not at the first look: that must be quick, and many a suspect is done before the next.
@@ -86,7 +96,8 @@ static void ask_peer(struct court *court, struct suspect *suspect)
 {
 	const struct unit *unit = &suspect->inspection.unit;
 	int fd = unit->slot->request_fd;
-	if (!court->names_peers || suspect->serial || fd < 0 || !suspect->inspection.space || unit->slot->start_ticks != unit->start_ticks)
+	if (!court->names_peers || suspect->serial || fd < 0 || !suspect->inspection.space ||
+	    unit->slot->start_ticks != unit->start_ticks)
 		return;
 	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);
 	if (link)
@@ -104,13 +115,19 @@ bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns
 		if (is_allowed && inspection->began_ns && elapsed_ns >= threshold_ns)
 			ask_peer(court, suspect);
 		if (!is_allowed)
-			inspection->next_look_ns = now_ns + MAX(RETRY_LOOK_NS, MIN(elapsed_ns / 8, NS_PER_S));
+			inspection->next_look_ns =
+				now_ns + MAX(RETRY_LOOK_NS, MIN(elapsed_ns / 8, NS_PER_S));
 		else if (!inspection_look(&court->inspector, inspection, now_ns))
 			return false;
-		bool is_due = elapsed_ns >= threshold_ns + FIRST_REPORT_NS && now_ns >= suspect->next_report_ns;
-		if (is_due && (is_allowed || (!suspect->is_reported && proc_is_alive(inspection->unit.pid, inspection->unit.tid))) && may_store(court, suspect)) {
+		bool is_due = elapsed_ns >= threshold_ns + FIRST_REPORT_NS &&
+			      now_ns >= suspect->next_report_ns;
+		if (is_due &&
+		    (is_allowed || (!suspect->is_reported &&
+				    proc_is_alive(inspection->unit.pid, inspection->unit.tid))) &&
+		    may_store(court, suspect)) {
 			report(court, suspect, elapsed_ns, false, false);
-			suspect->next_report_ns = now_ns + MAX(MIN(elapsed_ns / 8, 10 * NS_PER_S), 3 * NS_PER_S / 4);
+			suspect->next_report_ns =
+				now_ns + MAX(MIN(elapsed_ns / 8, 10 * NS_PER_S), 3 * NS_PER_S / 4);
 		}
 		if (!is_allowed)
 			return true; // The next tick will do: it is not worth a wake-up.
@@ -126,10 +143,13 @@ static void suspect_free(struct court *court, struct suspect *suspect)
 	free(suspect);
 }
 
-void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished)
+void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns,
+		     bool finished)
 {
-	inspection_close(&court->inspector, &suspect->inspection, suspect->inspection.unit.start_ns + elapsed_ns);
-	bool is_incident = !inspection_is_astray(&suspect->inspection) && elapsed_ns >= suspect_threshold_ns(court, suspect);
+	inspection_close(&court->inspector, &suspect->inspection,
+			 suspect->inspection.unit.start_ns + elapsed_ns);
+	bool is_incident = !inspection_is_astray(&suspect->inspection) &&
+			   elapsed_ns >= suspect_threshold_ns(court, suspect);
 	if (is_incident && may_store(court, suspect)) {
 		report(court, suspect, elapsed_ns, finished, true);
 		suspect_free(court, suspect);
@@ -142,6 +162,7 @@ void suspect_convict(struct court *court, struct suspect *suspect, int64_t elaps
 void suspect_acquit(struct court *court, struct suspect *suspect)
 {
 	if (suspect->serial)
-		recorder_add(court->recorder, &(struct finding){ .serial = suspect->serial, .is_final = true });
+		recorder_add(court->recorder,
+			     &(struct finding){ .serial = suspect->serial, .is_final = true });
 	suspect_free(court, suspect);
 }

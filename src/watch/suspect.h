@@ -42,5 +42,6 @@ bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns
 int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect);
 
 // Each of these ends the case, and frees the suspect.
-void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished);
+void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns,
+		     bool finished);
 void suspect_acquit(struct court *court, struct suspect *suspect);

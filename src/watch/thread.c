@@ -75,25 +75,29 @@ static void read_call(pid_t pid, pid_t tid, struct glance *glance)
 
 static bool is_frozen(const struct glance *glance)
 {
-	return strstr(glance->wait_channel, "freezer") || strstr(glance->wait_channel, "refrigerator") ||
+	return strstr(glance->wait_channel, "freezer") ||
+	       strstr(glance->wait_channel, "refrigerator") ||
 	       text_starts_with(glance->wait_channel, "get_signal");
 }
 
 bool thread_glance(pid_t pid, pid_t tid, struct glance *out)
 {
 	*out = (struct glance){ .state = CAUSE_ON_CPU };
-	if (!proc_read_stat(pid, tid, &out->stat) || out->stat.state == 'Z' || out->stat.state == 'X')
+	if (!proc_read_stat(pid, tid, &out->stat) || out->stat.state == 'Z' ||
+	    out->stat.state == 'X')
 		return false;
 	if (out->stat.state == 'R')
 		return true;
 	out->state = CAUSE_BLOCKED;
-	file_read_into(out->wait_channel, sizeof(out->wait_channel), "/proc/%d/task/%d/wchan", pid, tid);
+	file_read_into(out->wait_channel, sizeof(out->wait_channel), "/proc/%d/task/%d/wchan", pid,
+		       tid);
 	if (strcmp(out->wait_channel, "0") == 0)
 		out->wait_channel[0] = '\0';
 	read_call(pid, tid, out);
 	if (out->stat.state == 'T' || out->stat.state == 't' || is_frozen(out))
 		out->state = CAUSE_STOPPED;
-	else if (out->has_registers && out->call < 0) // Outside any call, only a page fault can block.
+	else if (out->has_registers &&
+		 out->call < 0) // Outside any call, only a page fault can block.
 		out->state = CAUSE_PAGING;
 	return true;
 }
@@ -107,10 +111,12 @@ bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct ca
 	capture->registers = (struct x86_registers){ 0 };
 	x86_set_register(&capture->registers, X86_REG_SP, glance->sp);
 	x86_set_register(&capture->registers, X86_REG_PC, glance->pc);
-	capture->stack_size = proc_read_memory(tid, glance->sp, capture->stack, sizeof(capture->stack));
+	capture->stack_size =
+		proc_read_memory(tid, glance->sp, capture->stack, sizeof(capture->stack));
 	struct glance after = { 0 };
 	read_call(pid, tid, &after);
-	return capture->stack_size && after.has_registers && after.sp == glance->sp && after.pc == glance->pc;
+	return capture->stack_size && after.has_registers && after.sp == glance->sp &&
+	       after.pc == glance->pc;
 }
 
 char *thread_call_name(const struct glance *glance)
@@ -118,7 +124,9 @@ char *thread_call_name(const struct glance *glance)
 	const struct known_call *call = find_call(glance);
 	if (call)
 		return xstrdup(call->name);
-	return glance->has_registers && glance->call >= 0 ? xasprintf("system call %ld", glance->call) : NULL;
+	return glance->has_registers && glance->call >= 0
+		       ? xasprintf("system call %ld", glance->call)
+		       : NULL;
 }
 
 // Of several, the last is taken: a loop lists its own wake-up descriptor first.
@@ -127,16 +135,22 @@ static int polled_fd(pid_t tid, const struct glance *glance)
 	const uint64_t *arguments = glance->arguments;
 	if (glance->call == SYS_poll || glance->call == SYS_ppoll) {
 		struct pollfd last;
-		bool has_one = arguments[1] && proc_read_memory(tid, arguments[0] + (arguments[1] - 1) * sizeof(last), &last, sizeof(last)) == sizeof(last);
+		bool has_one =
+			arguments[1] &&
+			proc_read_memory(tid, arguments[0] + (arguments[1] - 1) * sizeof(last),
+					 &last, sizeof(last)) == sizeof(last);
 		return has_one ? last.fd : -1;
 	}
-	return glance->call == SYS_select || glance->call == SYS_pselect6 ? (int)arguments[0] - 1 : -1;
+	return glance->call == SYS_select || glance->call == SYS_pselect6 ? (int)arguments[0] - 1
+									  : -1;
 }
 
 char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance)
 {
 	const struct known_call *call = find_call(glance);
-	int fd = !call ? -1 : call->kind == ON_FD ? (int)glance->arguments[0] : polled_fd(tid, glance);
+	int fd = !call		       ? -1
+		 : call->kind == ON_FD ? (int)glance->arguments[0]
+				       : polled_fd(tid, glance);
 	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
 }
 

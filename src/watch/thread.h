@@ -21,7 +21,8 @@ bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct ca
 
 // These results are the caller's, or NULL.
 char *thread_call_name(const struct glance *glance);
-char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance); // As /proc/PID/fd has it.
-char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
+char *thread_waited_file(pid_t pid, pid_t tid,
+			 const struct glance *glance); // As /proc/PID/fd has it.
+char *thread_kernel_stack(pid_t pid, pid_t tid);       // Its functions, leaf first, between spaces.
 // Whether it is in a call in which threads wait for work.
 bool thread_seems_idle(const struct glance *glance);

@@ -20,20 +20,25 @@ struct unwinder {
 static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return);
 
 // Whether the word could be where `callee` returns to. The callee is NULL if its code is unknown.
-static bool could_return_to(struct unwinder *unwinder, uint64_t word, const struct stack_frame *callee)
+static bool could_return_to(struct unwinder *unwinder, uint64_t word,
+			    const struct stack_frame *callee)
 {
 	struct place place;
 	size_t available;
 	if (!space_find(unwinder->space, word, &place) || !place.file->image)
 		return false;
-	const uint8_t *before = image_bytes(place.file->image, place.address - X86_CALL_LOOKBACK, &available);
+	const uint8_t *before =
+		image_bytes(place.file->image, place.address - X86_CALL_LOOKBACK, &available);
 	int32_t distance;
 	if (available < X86_CALL_LOOKBACK || x86_call_before(before, &distance) == X86_NO_CALL)
 		return false;
 	// A call through the PLT or a pointer could have gone anywhere.
-	const struct function *target = distance ? functions_find(&place.file->functions, place.address + distance) : NULL;
-	bool is_known = target && target->is_entry && target->start == place.address + distance && target->size > 16;
-	return !is_known || !callee || (place.file == callee->file && target->start == callee->function);
+	const struct function *target =
+		distance ? functions_find(&place.file->functions, place.address + distance) : NULL;
+	bool is_known = target && target->is_entry && target->start == place.address + distance &&
+			target->size > 16;
+	return !is_known || !callee ||
+	       (place.file == callee->file && target->start == callee->function);
 }
 
 // A blocked thread shows no frame pointer, and generated code has no unwind rules. Then we look up
@@ -44,15 +49,21 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 {
 	const struct function *function = functions_find(&frame->file->functions, frame->address);
 	size_t available, reserved = 0, count = unwinder->out->count;
-	const uint8_t *code = function ? image_bytes(frame->file->image, function->start, &available) : NULL;
-	bool has_frame_pointer = code && x86_frame_pointer_distance(code, function->size, &reserved);
+	const uint8_t *code =
+		function ? image_bytes(frame->file->image, function->start, &available) : NULL;
+	bool has_frame_pointer =
+		code && x86_frame_pointer_distance(code, function->size, &reserved);
 	uint64_t first = sp + (has_frame_pointer ? reserved + 8 : 0), word;
 	if (unwinder->searches == MOST_SEARCHES)
 		return false;
 	unwinder->searches++;
-	for (uint64_t at = first; at < first + SEARCH_BYTES && unwinder->steps_left && capture_read_word(unwinder->capture, at, &word); at += 8) {
-		// Just where the prologue says, a call of another function is one that ended in a jump here.
-		if (!could_return_to(unwinder, word, has_frame_pointer && at != first ? frame : NULL))
+	for (uint64_t at = first; at < first + SEARCH_BYTES && unwinder->steps_left &&
+				  capture_read_word(unwinder->capture, at, &word);
+	     at += 8) {
+		// Just where the prologue says, a call of another function is one that ended in a
+		// jump here.
+		if (!could_return_to(unwinder, word,
+				     has_frame_pointer && at != first ? frame : NULL))
 			continue;
 		struct x86_registers caller = { 0 };
 		x86_set_register(&caller, X86_REG_PC, word);
@@ -76,18 +87,26 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 		// A return address may lie past the end of a function whose last act is a call.
 		if (!space_find(unwinder->space, registers.values[X86_REG_PC] - is_return, &place))
 			return false;
-		const struct function *function = functions_find(&place.file->functions, place.address);
+		const struct function *function =
+			functions_find(&place.file->functions, place.address);
 		// Code with no file has no functions that we know of, and all counts as one.
-		struct stack_frame frame = { place.file, function ? function->start : place.file->image ? place.address : 0, place.address };
+		struct stack_frame frame = { place.file,
+					     function		 ? function->start
+					     : place.file->image ? place.address
+								 : 0,
+					     place.address };
 		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
 			out->frames[out->count++] = frame;
-		enum cfi_result result = cfi_step(place.file->cfi, place.address, unwinder->capture, &registers);
+		enum cfi_result result =
+			cfi_step(place.file->cfi, place.address, unwinder->capture, &registers);
 		if (result == CFI_OUTERMOST)
 			return true;
 		if (result == CFI_STUCK) {
 			// Within a search, only a missing register is reason to search again.
-			bool is_lost = unwinder->searches && function && (registers.known >> X86_REG_FP & 1);
-			return !is_lost && search_caller(unwinder, &frame, registers.values[X86_REG_SP]);
+			bool is_lost = unwinder->searches && function &&
+				       (registers.known >> X86_REG_FP & 1);
+			return !is_lost &&
+			       search_caller(unwinder, &frame, registers.values[X86_REG_SP]);
 		}
 		is_return = result == CFI_STEPPED;
 	}

@@ -3,7 +3,9 @@
 #include "watch/capture.h"
 #include "watch/space.h"
 
-enum { MOST_STACK_FRAMES = 512 };
+enum {
+	MOST_STACK_FRAMES = 512
+};
 
 struct stack_frame {
 	struct mapped_file *file;
@@ -13,7 +15,8 @@ struct stack_frame {
 struct stack {
 	size_t count;
 	bool is_whole; // It reaches the start of the thread.
-	struct stack_frame frames[MOST_STACK_FRAMES]; // The leaf first. The agent's own are left out.
+	struct stack_frame
+		frames[MOST_STACK_FRAMES]; // The leaf first. The agent's own are left out.
 };
 
 void unwind(struct space *space, const struct capture *capture, struct stack *out);

@@ -23,7 +23,8 @@ static int64_t estimate_cpu_wait_ns(const struct observations *seen, int64_t *wh
 	*while_seen_ns = MAX(seen->wait_while_seen_ns, 0);
 	// Runnable, but neither running nor queued: a hypervisor had taken the CPU.
 	if (seen->run_while_seen_ns >= 0 && runnable_ns == total_ns)
-		*while_seen_ns = MAX(*while_seen_ns, runnable_ns - seen->run_while_seen_ns - TICK_NS);
+		*while_seen_ns =
+			MAX(*while_seen_ns, runnable_ns - seen->run_while_seen_ns - TICK_NS);
 	int64_t unseen_ns = MAX(seen->elapsed_ns - total_ns, 0);
 	int64_t before_ns = seen->wait_since_before_ns - MAX(seen->wait_while_seen_ns, 0);
 	int64_t wait_ns = *while_seen_ns + MIN(MAX(before_ns, 0), unseen_ns);
@@ -33,18 +34,24 @@ static int64_t estimate_cpu_wait_ns(const struct observations *seen, int64_t *wh
 	return is_known ? MIN(wait_ns, seen->elapsed_ns) : -1;
 }
 
-static enum cause split_own_time(const struct observations *seen, int64_t own_ns, int64_t waited_ns, int64_t split_ns[CAUSE_COUNT])
+static enum cause split_own_time(const struct observations *seen, int64_t own_ns, int64_t waited_ns,
+				 int64_t split_ns[CAUSE_COUNT])
 {
-	int64_t running_ns = MAX(seen->seen_ns[CAUSE_ON_CPU] - waited_ns, MIN(seen->seen_ns[CAUSE_ON_CPU], 1));
-	int64_t faulting_ns = MIN(MIN(seen->system_ns, (int64_t)seen->minor_faults * FAULT_NS), running_ns);
+	int64_t running_ns =
+		MAX(seen->seen_ns[CAUSE_ON_CPU] - waited_ns, MIN(seen->seen_ns[CAUSE_ON_CPU], 1));
+	int64_t faulting_ns =
+		MIN(MIN(seen->system_ns, (int64_t)seen->minor_faults * FAULT_NS), running_ns);
 	const double parts[] = {
 		[CAUSE_ON_CPU] = (double)(running_ns - faulting_ns),
 		[CAUSE_BLOCKED] = (double)seen->seen_ns[CAUSE_BLOCKED],
 		[CAUSE_PAGING] = (double)(seen->seen_ns[CAUSE_PAGING] + faulting_ns),
 	};
 	double whole = parts[CAUSE_ON_CPU] + parts[CAUSE_BLOCKED] + parts[CAUSE_PAGING];
-	if (whole == 0) // A thread that has hardly run since before the unit cannot have computed in it.
-		return seen->run_since_before_ns >= 0 && seen->run_since_before_ns < own_ns / 2 ? CAUSE_BLOCKED : CAUSE_UNKNOWN;
+	if (whole ==
+	    0) // A thread that has hardly run since before the unit cannot have computed in it.
+		return seen->run_since_before_ns >= 0 && seen->run_since_before_ns < own_ns / 2
+			       ? CAUSE_BLOCKED
+			       : CAUSE_UNKNOWN;
 	enum cause largest = CAUSE_ON_CPU;
 	for (enum cause cause = CAUSE_ON_CPU; cause <= CAUSE_PAGING; cause++) {
 		split_ns[cause] = (int64_t)((double)own_ns * parts[cause] / whole);
@@ -59,8 +66,12 @@ enum cause verdict_reach(const struct observations *seen, int64_t split_ns[CAUSE
 		split_ns[cause] = -1;
 	int64_t total_ns = total_seen_ns(seen), waited_ns;
 	int64_t wait_ns = split_ns[CAUSE_PREEMPTED] = estimate_cpu_wait_ns(seen, &waited_ns);
-	// What we saw stands for the whole unit: a stop that began before we looked counts from then.
-	int64_t stopped_ns = total_ns ? (int64_t)((double)seen->elapsed_ns * (double)seen->seen_ns[CAUSE_STOPPED] / (double)total_ns) : 0;
+	// What we saw stands for the whole unit: a stop that began before we looked counts from
+	// then.
+	int64_t stopped_ns =
+		total_ns ? (int64_t)((double)seen->elapsed_ns *
+				     (double)seen->seen_ns[CAUSE_STOPPED] / (double)total_ns)
+			 : 0;
 	if (seen->overslept_ns >= FROZEN_NS)
 		stopped_ns = MAX(stopped_ns, seen->overslept_ns);
 	stopped_ns = MIN(stopped_ns, seen->elapsed_ns);

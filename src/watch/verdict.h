@@ -4,15 +4,17 @@
 
 struct observations {
 	int64_t elapsed_ns, threshold_ns;
-	// The time for which inspection saw the thread in each state. On-cpu includes waiting for one.
+	// The time for which inspection saw the thread in each state. On-cpu includes waiting for
+	// one.
 	int64_t seen_ns[CAUSE_COUNT];
-	// The scheduler's account: from some time before the unit, and from the start of inspection.
+	// The scheduler's account: from some time before the unit, and from the start of
+	// inspection.
 	int64_t run_since_before_ns, wait_since_before_ns;
 	int64_t run_while_seen_ns, wait_while_seen_ns;
 	int64_t system_ns; // While seen, like the faults.
 	uint64_t minor_faults;
-	// How much later than it had asked the watchdog woke during the unit. That is evidence that the
-	// whole machine stood still.
+	// How much later than it had asked the watchdog woke during the unit. That is evidence that
+	// the whole machine stood still.
 	int64_t overslept_ns;
 };
 

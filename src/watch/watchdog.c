@@ -38,7 +38,8 @@ struct watchdog {
 	uint64_t now_ticks;
 };
 
-struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile, struct recorder *recorder, enum perf_access perf, bool names_peers)
+struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+			      struct recorder *recorder, enum perf_access perf, bool names_peers)
 {
 	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
 	struct court *court = &watchdog->court;
@@ -70,13 +71,21 @@ static int64_t to_ns(const struct watchdog *watchdog, uint64_t ticks)
 // Whether the slot's figures could be those of a real unit.
 static bool is_plausible(const struct watchdog *watchdog, uint64_t start_ticks, uint32_t loop)
 {
-	return loop < watchdog->rules->loop_count && start_ticks >= watchdog->exchange->opened_ticks && start_ticks <= watchdog->now_ticks;
+	return loop < watchdog->rules->loop_count &&
+	       start_ticks >= watchdog->exchange->opened_ticks &&
+	       start_ticks <= watchdog->now_ticks;
 }
 
-static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks, uint32_t loop)
+static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
+			      uint32_t loop)
 {
 	const struct watched *watched = &watchdog->watched[index];
-	struct unit unit = { watched->pid, watched->tid, &watchdog->exchange->slots.slots[index], start_ticks, watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks), loop };
+	struct unit unit = { watched->pid,
+			     watched->tid,
+			     &watchdog->exchange->slots.slots[index],
+			     start_ticks,
+			     watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
+			     loop };
 	return suspect_new(&unit, &watched->baselines[watched->baselines[0].at_ns > unit.start_ns]);
 }
 
@@ -86,20 +95,31 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	struct watched *watched = &watchdog->watched[index];
 	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
 	if (count - watched->overruns_read > OVERRUN_RING) {
-		watchdog->court.unstored += (uint16_t)(count - watched->overruns_read - OVERRUN_RING);
+		watchdog->court.unstored +=
+			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
 		watched->overruns_read = count - OVERRUN_RING;
 	}
 	for (; watched->overruns_read != count; watched->overruns_read++) {
-		struct overrun overrun = ((const volatile struct ledger *)slots_ledger(&watchdog->exchange->slots, index))->overruns[watched->overruns_read % OVERRUN_RING];
-		bool is_suspect = watched->suspect && watched->suspect->inspection.unit.start_ticks == overrun.start_ticks;
-		if (!is_plausible(watchdog, overrun.start_ticks, overrun.loop) || overrun.end_ticks - overrun.start_ticks > x86_ticks() - overrun.start_ticks ||
-		    overrun.start_ticks == watched->ignored_start || (watched->is_exiting && !is_suspect))
+		struct overrun overrun = ((const volatile struct ledger *)slots_ledger(
+						  &watchdog->exchange->slots, index))
+						 ->overruns[watched->overruns_read % OVERRUN_RING];
+		bool is_suspect =
+			watched->suspect &&
+			watched->suspect->inspection.unit.start_ticks == overrun.start_ticks;
+		if (!is_plausible(watchdog, overrun.start_ticks, overrun.loop) ||
+		    overrun.end_ticks - overrun.start_ticks > x86_ticks() - overrun.start_ticks ||
+		    overrun.start_ticks == watched->ignored_start ||
+		    (watched->is_exiting && !is_suspect))
 			continue;
-		budget_update(&watchdog->court.budget, watchdog->now_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-		struct suspect *suspect = is_suspect ? take(&watched->suspect) : accuse(watchdog, index, overrun.start_ticks, overrun.loop);
+		budget_update(&watchdog->court.budget, watchdog->now_ns,
+			      clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+		struct suspect *suspect =
+			is_suspect ? take(&watched->suspect)
+				   : accuse(watchdog, index, overrun.start_ticks, overrun.loop);
 		suspect->votes = overrun.votes;
 		watched->ignored_start = overrun.start_ticks;
-		suspect_convict(&watchdog->court, suspect, to_ns(watchdog, overrun.end_ticks - overrun.start_ticks), true);
+		suspect_convict(&watchdog->court, suspect,
+				to_ns(watchdog, overrun.end_ticks - overrun.start_ticks), true);
 	}
 }
 
@@ -109,9 +129,14 @@ static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
 	if (!suspect)
 		return;
 	const struct inspection *inspection = &suspect->inspection;
-	int64_t start_ns = inspection->unit.start_ns, elapsed_ns = inspection->last_look_ns - start_ns;
+	int64_t start_ns = inspection->unit.start_ns,
+		elapsed_ns = inspection->last_look_ns - start_ns;
 	watched->ignored_start = inspection->unit.start_ticks;
-	bool is_shut_down = watched->is_exiting && (watchdog->end_request_ns ? start_ns + suspect_threshold_ns(&watchdog->court, suspect) >= watchdog->end_request_ns : elapsed_ns < LONGEST_SHUT_DOWN_NS);
+	bool is_shut_down = watched->is_exiting &&
+			    (watchdog->end_request_ns
+				     ? start_ns + suspect_threshold_ns(&watchdog->court, suspect) >=
+					       watchdog->end_request_ns
+				     : elapsed_ns < LONGEST_SHUT_DOWN_NS);
 	if (is_shut_down || !inspection->state)
 		suspect_acquit(&watchdog->court, suspect);
 	else
@@ -128,19 +153,23 @@ static void release(struct watchdog *watchdog, uint32_t index)
 }
 
 // The lowest threshold among the classes that the unit could still end up in.
-static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop, const struct votes *votes)
+static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop,
+				      const struct votes *votes)
 {
 	unsigned leader = rules_elect(rules, loop, votes);
 	uint64_t lowest = rules->classes[leader].threshold_ticks;
 	for (unsigned i = 0; i < rules->type_count; i++) {
 		const struct class_rule *type = &rules->classes[i];
-		if (type->loop == loop && (leader >= rules->type_count || rules_tally(type, votes) >= rules_tally(&rules->classes[leader], votes)))
+		if (type->loop == loop &&
+		    (leader >= rules->type_count ||
+		     rules_tally(type, votes) >= rules_tally(&rules->classes[leader], votes)))
 			lowest = MIN(lowest, type->threshold_ticks);
 	}
 	return lowest;
 }
 
-static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks, int64_t *wake_ns)
+static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
+		     int64_t *wake_ns)
 {
 	const struct slot *slot = &watchdog->exchange->slots.slots[index];
 	uint32_t loop = slot->loop;
@@ -164,7 +193,8 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	read_overruns(watchdog, index);
 	if (watched->suspect && watched->suspect->inspection.unit.start_ticks != start_ticks)
 		suspect_acquit(&watchdog->court, take(&watched->suspect));
-	if (!watched->suspect && start_ticks && start_ticks != watched->ignored_start && !watched->is_exiting)
+	if (!watched->suspect && start_ticks && start_ticks != watched->ignored_start &&
+	    !watched->is_exiting)
 		consider(watchdog, index, start_ticks, wake_ns);
 	if (!watched->suspect)
 		return;
@@ -173,7 +203,8 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 		watched->suspect->votes = votes;
 	if (!suspect_follow(&watchdog->court, watched->suspect, clock_now_ns(), wake_ns)) {
 		release(watchdog, index);
-	} else if (inspection_is_astray(&watched->suspect->inspection) && watched->suspect->inspection.samples.count >= 2) {
+	} else if (inspection_is_astray(&watched->suspect->inspection) &&
+		   watched->suspect->inspection.samples.count >= 2) {
 		watched->ignored_start = start_ticks;
 		suspect_acquit(&watchdog->court, take(&watched->suspect));
 	}
@@ -202,8 +233,10 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 	}
 	if (state == SLOT_EXITING)
 		note_exit(watchdog, watched->pid);
-	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks whether it exists.
-	if (state != SLOT_LIVE || (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
+	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks whether it
+	// exists.
+	if (state != SLOT_LIVE ||
+	    (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
 		release(watchdog, index);
 	else
 		watch_live(watchdog, index, wake_ns);
@@ -216,7 +249,8 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 		uint32_t index = (watchdog->next_baseline + i) % used;
 		struct watched *watched = &watchdog->watched[index];
 		const struct slot *slot = &watchdog->exchange->slots.slots[index];
-		if (!watched->tid || slot->unit_count == watched->units_at_baseline || watched->suspect ||
+		if (!watched->tid || slot->unit_count == watched->units_at_baseline ||
+		    watched->suspect ||
 		    watchdog->now_ns - watched->baselines[0].at_ns < BASELINE_AGE_NS)
 			continue;
 		watched->units_at_baseline = slot->unit_count;
@@ -233,7 +267,9 @@ int64_t watchdog_run(struct watchdog *watchdog)
 	watchdog->now_ns = clock_now_ns();
 	watchdog->now_ticks = x86_ticks();
 	// No unit that starts from now on can overrun before then.
-	int64_t wake_ns = watchdog->now_ns + MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
+	int64_t wake_ns =
+		watchdog->now_ns +
+		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
 	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
 	if (sweeps)
 		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
@@ -247,7 +283,8 @@ int64_t watchdog_run(struct watchdog *watchdog)
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
 {
 	struct court *court = &watchdog->court;
-	court->late_wakes[watchdog->next_late_wake++ % LENGTH(court->late_wakes)] = (struct late_wake){ from_ns, to_ns };
+	court->late_wakes[watchdog->next_late_wake++ % LENGTH(court->late_wakes)] =
+		(struct late_wake){ from_ns, to_ns };
 }
 
 void watchdog_note_end_request(struct watchdog *watchdog)
@@ -260,16 +297,22 @@ void watchdog_flush_counts(struct watchdog *watchdog)
 	const struct profile *profile = watchdog->court.inspector.profile;
 	VEC(struct latency_count) counts = { 0 };
 	tally_collect(&watchdog->tally, watchdog->exchange);
-	for (size_t class = 0; class < profile->types.count + profile->loops.count; class++) {
+	for (size_t class = 0; class < profile->types.count + profile->loops.count; class ++) {
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
 			uint64_t *fresh = &watchdog->tally.fresh[class][bucket];
 			if (*fresh)
-				vec_push(&counts, { class < profile->types.count ? profile->types.items[class].name : NULL, to_ns(watchdog, bucket_start_ticks(bucket)), to_ns(watchdog, bucket_start_ticks(bucket + 1)), *fresh });
+				vec_push(&counts, { class < profile->types.count
+							    ? profile->types.items[class].name
+							    : NULL,
+						    to_ns(watchdog, bucket_start_ticks(bucket)),
+						    to_ns(watchdog, bucket_start_ticks(bucket + 1)),
+						    *fresh });
 			*fresh = 0;
 		}
 	}
 	if (counts.count || watchdog->court.unstored)
-		recorder_add_counts(watchdog->court.recorder, counts.items, counts.count, watchdog->court.unstored);
+		recorder_add_counts(watchdog->court.recorder, counts.items, counts.count,
+				    watchdog->court.unstored);
 	watchdog->court.unstored = 0;
 }
 

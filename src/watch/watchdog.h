@@ -3,7 +3,8 @@
 #include "watch/suspect.h"
 
 struct watchdog;
-struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile, struct recorder *recorder, enum perf_access perf, bool names_peers);
+struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+			      struct recorder *recorder, enum perf_access perf, bool names_peers);
 // Reports what is still open, as unfinished. The recorder must stop before watchdog_free.
 void watchdog_finish(struct watchdog *watchdog);
 void watchdog_free(struct watchdog *watchdog);

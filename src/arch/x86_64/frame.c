@@ -15,7 +15,9 @@ uint64_t x86_perf_register_mask(void)
 struct x86_registers x86_registers_from_perf(const uint64_t *words)
 {
 	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.
-	static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+	static const uint8_t numbers[] = {
+		0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15
+	};
 	struct x86_registers registers = { 0 };
 	for (size_t i = 0; i < LENGTH(numbers); i++)
 		x86_set_register(&registers, numbers[i], words[i]);
@@ -34,8 +36,11 @@ struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *us
 
 bool x86_restart_interrupted_call(struct user_regs_struct *user)
 {
-	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
-	// close has already released its descriptor, and sigreturn's result is the program's own rax.
+	enum {
+		ERESTARTNOHAND = 514
+	}; // The kernel's own, which it never shows to a program.
+	// close has already released its descriptor, and sigreturn's result is the program's own
+	// rax.
 	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
 	    user->orig_rax == SYS_rt_sigreturn)
 		return false;
@@ -51,11 +56,18 @@ static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, 
 
 bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
 {
-	enum { RSP = 4, RBP = 5, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
+	enum {
+		RSP = 4,
+		RBP = 5,
+		SUB = 5,
+		ADD = 0,
+		PROLOGUE_BYTES = 160
+	};
 	bool has_frame = false;
 	size_t below = 0;
 	ZydisDecodedInstruction insn;
-	for (size_t at = 0; at < MIN(size, PROLOGUE_BYTES) && x86_decode(code + at, size - at, false, &insn);
+	for (size_t at = 0;
+	     at < MIN(size, PROLOGUE_BYTES) && x86_decode(code + at, size - at, false, &insn);
 	     at += insn.length) {
 		bool with_immediate = insn.opcode == 0x81 || insn.opcode == 0x83;
 		if (!has_frame)
@@ -85,7 +97,8 @@ enum x86_call x86_call_before(const uint8_t *bytes, int32_t *distance)
 			continue;
 		if (x86_is_branch(&insn))
 			*distance = (int32_t)insn.raw.imm[0].value.s;
-		return x86_is_branch(&insn) || x86_is_rip_relative(&insn) ? X86_DIRECT_CALL : X86_INDIRECT_CALL;
+		return x86_is_branch(&insn) || x86_is_rip_relative(&insn) ? X86_DIRECT_CALL
+									  : X86_INDIRECT_CALL;
 	}
 	return X86_NO_CALL;
 }

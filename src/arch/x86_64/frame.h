@@ -17,7 +17,8 @@ struct x86_registers {
 	uint32_t known; // A bit for each.
 };
 
-static inline void x86_set_register(struct x86_registers *registers, unsigned number, uint64_t value)
+static inline void x86_set_register(struct x86_registers *registers, unsigned number,
+				    uint64_t value)
 {
 	registers->values[number] = value;
 	registers->known |= 1U << number;
@@ -37,11 +38,14 @@ bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distan
 
 enum x86_call {
 	X86_NO_CALL,
-	X86_DIRECT_CALL, // Or one through the global offset table, which has no other target either.
+	X86_DIRECT_CALL, // Or one through the global offset table, which has no other target
+			 // either.
 	X86_INDIRECT_CALL,
 };
 
-// Looks at the X86_CALL_LOOKBACK bytes that end at a return address. *distance is how far from there
-// the callee lies, or 0 if the instruction does not tell.
-enum { X86_CALL_LOOKBACK = 7 };
+// Looks at the X86_CALL_LOOKBACK bytes that end at a return address. *distance is how far from
+// there the callee lies, or 0 if the instruction does not tell.
+enum {
+	X86_CALL_LOOKBACK = 7
+};
 enum x86_call x86_call_before(const uint8_t *bytes, int32_t *distance);

@@ -77,7 +77,8 @@ enum refusal x86_find_site(const struct x86_function *function, struct x86_site 
 	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 	size_t skip = function->size > 4 && memcmp(function->code, endbr64, 4) == 0 ? 4 : 0;
 	size_t size = function->size - skip, room = function->room - skip;
-	struct x86_site site = { .address = function->address + skip, .code = function->code + skip };
+	struct x86_site site = { .address = function->address + skip,
+				 .code = function->code + skip };
 	ZydisDecodedInstruction insn;
 	do {
 		if (!x86_decode(site.code + site.size, size - site.size, false, &insn))
@@ -135,7 +136,8 @@ bool x86_collect_exits(const struct x86_function *function, u64_vec *targets)
 		uint64_t target = x86_target(&insn, function->address + at);
 		if (!x86_is_branch(&insn))
 			has_indirect |= insn.mnemonic == ZYDIS_MNEMONIC_JMP;
-		else if (insn.mnemonic != ZYDIS_MNEMONIC_CALL && target - function->address >= function->size)
+		else if (insn.mnemonic != ZYDIS_MNEMONIC_CALL &&
+			 target - function->address >= function->size)
 			vec_push(targets, target);
 	}
 	return has_indirect;

@@ -2,13 +2,13 @@
 #pragma once
 #include "base/vec.h"
 
-#define REFUSALS(X) \
+#define REFUSALS(X)                                                                          \
 	X(FRAGMENT, "fragment", "a cold part of a function, a stub table or a signal frame") \
-	X(TOO_SHORT, "too-short", "shorter than a jump, with no padding after it") \
-	X(UNDECODABLE, "undecodable", "its first bytes are not valid instructions") \
-	X(UNMOVABLE, "unmovable", "an instruction in its first bytes works only in place") \
-	X(JUMPED_INTO, "jumped-into", "other code can arrive within its first bytes") \
-	X(READS_FLAGS, "reads-flags", "it takes an argument in the flags register") \
+	X(TOO_SHORT, "too-short", "shorter than a jump, with no padding after it")           \
+	X(UNDECODABLE, "undecodable", "its first bytes are not valid instructions")          \
+	X(UNMOVABLE, "unmovable", "an instruction in its first bytes works only in place")   \
+	X(JUMPED_INTO, "jumped-into", "other code can arrive within its first bytes")        \
+	X(READS_FLAGS, "reads-flags", "it takes an argument in the flags register")          \
 	X(UNALIGNED, "unaligned", "the jump could not be written in one step")
 
 enum refusal {
@@ -16,7 +16,7 @@ enum refusal {
 #define X(id, name, meaning) REFUSED_##id,
 	REFUSALS(X)
 #undef X
-		REFUSAL_COUNT
+	REFUSAL_COUNT
 };
 
 const char *refusal_name(enum refusal refusal);
@@ -42,7 +42,8 @@ enum refusal x86_find_site(const struct x86_function *function, struct x86_site 
 
 struct x86_references {
 	u64_vec targets;   // Of direct branches, and of addresses taken relative to rip.
-	u64_vec constants; // Immediates and displacements, which are addresses in code that is not PIC.
+	u64_vec constants; // Immediates and displacements, which are addresses in code that is not
+			   // PIC.
 	u64_vec loops;	   // The starts of functions that branch back to their own first bytes.
 };
 void x86_collect_references(const struct x86_function *function, bool with_constants,

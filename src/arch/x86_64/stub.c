@@ -3,7 +3,8 @@
 #include "abi/slots.h"
 #include "arch/x86_64/decode.h"
 
-#define EMIT(stubs, ...) emit(stubs, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+#define EMIT(stubs, ...) \
+	emit(stubs, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
 static void emit(struct x86_stubs *stubs, const void *bytes, size_t size)
 {
@@ -21,7 +22,8 @@ static void emit_fixup(struct x86_stubs *stubs, enum fixup_kind kind, uint32_t v
 	emit_u32(stubs, value);
 }
 
-// A distance to an address in the module, from the end of an instruction that has `rest` more bytes.
+// A distance to an address in the module, from the end of an instruction that has `rest` more
+// bytes.
 static void emit_distance(struct x86_stubs *stubs, uint64_t target, size_t rest)
 {
 	emit_fixup(stubs, FIXUP_MODULE, target - (stubs->code.count + 4 + rest));
@@ -68,7 +70,8 @@ static void emit_load_slot(struct x86_stubs *stubs)
 
 void x86_emit_vote(struct x86_stubs *stubs, unsigned guard)
 {
-	// A whole word, because the agent reads it back as one and a narrower store would stall that.
+	// A whole word, because the agent reads it back as one and a narrower store would stall
+	// that.
 	uint8_t word = offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t);
 	emit_load_slot(stubs);
 	if (guard % 64 < 31) {
@@ -129,7 +132,8 @@ static void emit_moved(struct x86_stubs *stubs, const ZydisDecodedInstruction *i
 void x86_emit_displaced(struct x86_stubs *stubs, const struct x86_site *site)
 {
 	ZydisDecodedInstruction insn;
-	for (size_t at = 0; at < site->size && x86_decode(site->code + at, site->size - at, false, &insn);
+	for (size_t at = 0;
+	     at < site->size && x86_decode(site->code + at, site->size - at, false, &insn);
 	     at += insn.length)
 		emit_moved(stubs, &insn, site->code + at, site->address + at);
 	EMIT(stubs, 0xe9);

@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Shared by the scripts. Sourcing it moves to the top of the project.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev libiberty-dev
+    libjansson-dev libsqlite3-dev libzydis-dev)
+
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$@"; exit 1; }
+
+# need_packages PACKAGE...: install those that are missing, saying so.
+need_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "this is not Debian; make sure that you have the equivalents of: $*"
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# build_in FOLDER [MESON_OPTION...]: configure if need be, and build.
+build_in() {
+    local folder=$1
+    shift
+    need_packages "${BUILD_PACKAGES[@]}"
+    umask 022 # The agent is loaded by programs that run as other users.
+    if [[ ! -e $folder/build.ninja ]]; then
+        quietly meson setup "$folder" "$@"
+    elif (($#)); then
+        quietly meson configure "$folder" "$@"
+    fi
+    quietly ninja -C "$folder"
+}
+
+# quietly COMMAND...: show its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { echo "$output" >&2; return 1; }
+}

@@ -1,0 +1,141 @@
+"""Drives the built perfguard as a user would."""
+
+import atexit
+import contextlib
+import functools
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+FIXTURES = ROOT / "tests" / "fixtures"
+SCENARIOS = ROOT / "tests" / "scenarios"
+
+# A copy, which other users can run even if the checkout lies in a private folder.
+SCRATCH = Path(tempfile.mkdtemp(prefix="perfguard-test-bin-"))
+SCRATCH.chmod(0o755)
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+PERFGUARD = Path(shutil.copy(BUILD / "perfguard", SCRATCH))
+shutil.copy(BUILD / "libperfguard-agent.so", SCRATCH)
+
+
+def perfguard(*arguments, timeout=120, **options):
+    """Runs one command to its end."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    argv = [PERFGUARD, *map(str, arguments)]
+    return subprocess.run(argv, capture_output=True, text=True, errors="replace", timeout=timeout, check=False, **options)
+
+
+@functools.cache
+def compiled(source, *flags, compiler="gcc"):
+    """A program from tests/fixtures. It exports its functions, as the stock servers do."""
+    output = Path(tempfile.mkdtemp(dir=SCRATCH)) / Path(source).stem
+    output.parent.chmod(0o755)
+    common = ["-O2", "-D_GNU_SOURCE", "-Wall", "-Werror", "-pthread", "-rdynamic"]
+    subprocess.run([compiler, *common, FIXTURES / source, "-o", output, *flags], check=True)
+    return output
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, timeout=30):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+@contextlib.contextmanager
+def started(*argv, **options):
+    """A process in a session of its own. It is asked to end with the block, and nothing of its group outlives that."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    with subprocess.Popen(list(map(str, argv)), start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def incidents(store):
+    done = perfguard("report", "--format=json", store)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def has_frame(incident, function):
+    return any(frame.endswith("!" + function) for frame in incident["stack"])
+
+
+def wait_for_incident(store, function, finished=True):
+    """The longest incident with that function on its stack. A busy machine adds others, which no test may mind."""
+
+    def longest():
+        found = [i for i in incidents(store) if has_frame(i, function) and i["finished"] == finished]
+        return max(found, key=lambda incident: incident["elapsed_ms"], default=None)
+
+    return wait_for(longest, f"an incident in {function}")
+
+
+def supervisor_of(pid):
+    """The supervisor that the guarded process with this ID was given."""
+    environment = Path(f"/proc/{pid}/environ").read_bytes()
+    return int(environment.split(b"PERFGUARD_SUPERVISOR=perfguard-")[1].split(b"-")[0])
+
+
+class Scenario:
+    """One of tests/scenarios, set up in a folder."""
+
+    def __init__(self, name, folder):
+        self.script, self.data, self.out, self.port = SCENARIOS / name, folder / "data", folder / "out", free_port()
+        self.user = self.ask("user") or None
+        self.out.mkdir()
+        if self.user:
+            shutil.chown(self.out, self.user)
+        self.profile, self.store, self.log = (self.out / file for file in ("profile.json", "incidents.db", "log"))
+
+    def ask(self, *words):
+        done = subprocess.run([self.script, *map(str, words)], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def do(self, verb, *words):
+        return self.ask(verb, self.data, self.port, *words)
+
+    @contextlib.contextmanager
+    def serving(self, *prefix):
+        self.do("setup")
+        argv = [*prefix, *self.do("command").splitlines()]
+        environment = os.environ | {"HOME": str(self.out)}
+        try:
+            with self.log.open("w") as log:
+                with started(*argv, cwd=self.data, user=self.user, env=environment, stdout=log, stderr=log) as process:
+                    self.do("ready")
+                    yield process
+        finally:
+            self.do("teardown")
+
+    def learn(self, seconds=5):
+        with self.serving(PERFGUARD, "learn", "--trace", seconds / 2, "-o", self.profile, "--") as learner:
+            self.do("load", seconds)
+        assert learner.returncode == 0, self.log.read_text()
+
+    def guarded(self, *options):
+        return self.serving(PERFGUARD, "run", "-p", self.profile, "-o", self.store, *options, "--")
