@@ -67,7 +67,8 @@ uint32_t channels_note_result(const struct call *call, long result)
 	const int *pair = (const int *)call->args[call->which == CALL_socketpair ? 3 : 0];
 	switch (call_role(call->which)) {
 	case ROLE_INPUT:
-		return (int)result >= !is_accept ? OUTCOME_GOT_INPUT | OUTCOME_WOKEN : 0;
+		return ((int)result >= !is_accept ? OUTCOME_GOT_INPUT : 0) |
+		       ((int)result >= 0 ? OUTCOME_WOKEN : 0);
 	case ROLE_POLL:
 		return (int)result > 0 ? OUTCOME_WOKEN : 0;
 	case ROLE_WAIT: // Some return ETIMEDOUT and some set it.

@@ -105,6 +105,9 @@ static void add_up_weights(struct rhythm *rhythm)
 // and it is loops that we look for. So gaps are simply closed up.
 void rhythm_measure(struct rhythm *rhythm, const struct stream *stream)
 {
+	enum {
+		SPINNING_READS = 50
+	}; // Fewer in a row may be of as many idle connections.
 	reset(rhythm);
 	uint64_t last_request = 0;
 	unsigned empty_reads = 0;
@@ -117,9 +120,9 @@ void rhythm_measure(struct rhythm *rhythm, const struct stream *stream)
 		if (span->outcome & OUTCOME_ENDED)
 			continue;
 		bool is_same = i && span[-1].event == span->event;
-		empty_reads = is_same && !(span->outcome & OUTCOME_GOT_INPUT) ? empty_reads + 1 : 0;
+		empty_reads = is_same && !(span->outcome & OUTCOME_WOKEN) ? empty_reads + 1 : 0;
 		note_call(rhythm, span->event);
-		note_event(rhythm, span, empty_reads >= 3, last_request);
+		note_event(rhythm, span, empty_reads >= SPINNING_READS, last_request);
 		if (outcome_is_request(span->outcome)) {
 			last_request = ++rhythm->length;
 			rhythm->request_count++;

@@ -140,7 +140,7 @@ static bool comes_first(const struct finder *finder, uint32_t event)
 	while (finder->nodes[branch].parent != finder->body)
 		branch = finder->nodes[branch].parent;
 	return finder->turn->reaches_request && seen->fresh_depth <= body_depth &&
-	       finder->rhythm->sites[finder->nodes[branch].site].repeats;
+	       finder->rhythm->sites[finder->nodes[branch].site].calls > 1;
 }
 
 // Of the waits that come first, the idle ones leave the loop's working code soonest. The others
