@@ -20,14 +20,28 @@ struct call {
 	const uint64_t *sp; // Where its return address lies.
 };
 
+// A marker_rule for this process's addresses.
+struct marker {
+	uint64_t returns_to;
+	uint8_t loop;
+	bool by_hand;
+};
+
+// Between two units a server's own work evicts all of this, so what a unit reads shares one page.
 struct agent {
-	const struct board *board;
+	_Alignas(X86_PAGE_SIZE) const struct board *board;
 	_Atomic uint32_t phase; // The one that this process is patched for.
-	bool is_plain; // Guarding, and with no ptrace handshake: wrappers take their short path.
+	bool is_plain; // Guarding with no ptrace handshake: wrappers take their short path.
+	uint8_t marker_count;
 	bool loop_started[MAX_LOOPS];
 	uint64_t lowest_threshold_ticks;
-	struct slots slots;
+	uint64_t idle_calls;
+	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
+	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
+	_Atomic uint64_t elections[256];
+
+	struct slots slots;
 	uintptr_t biases[MAX_MODULES]; // By the number that the module has in the rules.
 };
 

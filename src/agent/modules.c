@@ -44,10 +44,8 @@ struct module_id modules_executable_id(void)
 static const struct plan *guard_plan(const struct module *module)
 {
 	const struct plan *plan = board_find_plan(agent.board, PHASE_GUARD, &module->id);
-	if (plan) {
-		agent.biases[plan->module] = module->bias;
-		agent.slots.header->module_guarded[plan->module] = true;
-	}
+	if (plan)
+		units_place_module(plan->module, module->bias);
 	return plan;
 }
 

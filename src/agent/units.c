@@ -1,14 +1,26 @@
 #include "agent/units.h"
 
-// Recent elections: a hash of the votes in the high bits, and the winning class in the low byte.
-static _Atomic uint64_t elections[512];
-
 void units_prepare(void)
 {
 	const struct rules *rules = &agent.board->rules;
 	agent.lowest_threshold_ticks = rules_lowest_threshold(rules);
+	agent.idle_calls = rules->idle_calls;
+	agent.marker_count = rules->marker_count;
 	for (unsigned i = 0; i < rules->loop_count; i++)
 		agent.loop_started[i] = !rules->loops[i].starts_at_wait;
+}
+
+void units_place_module(uint32_t module, uintptr_t bias)
+{
+	const struct rules *rules = &agent.board->rules;
+	agent.biases[module] = bias;
+	for (unsigned i = 0; i < rules->marker_count; i++) {
+		const struct marker_rule *rule = &rules->markers[i];
+		if (rule->returns_to.module == module)
+			agent.markers[i] =
+				(struct marker){ bias + rule->returns_to.address, rule->loop,
+						 rules->loops[rule->loop].by_hand };
+	}
 }
 
 __attribute__((cold, noinline)) bool units_claim_slot(void)
@@ -41,15 +53,15 @@ __attribute__((cold, noinline)) static uint64_t hold_election(uint64_t hash,
 {
 	uint64_t result =
 		(hash & ~UINT64_C(0xff)) | rules_elect(&agent.board->rules, thread.loop, votes);
-	atomic_store_explicit(&elections[hash >> 55], result, memory_order_relaxed);
+	atomic_store_explicit(&agent.elections[hash >> 56], result, memory_order_relaxed);
 	return result;
 }
 
 static inline unsigned elect(const struct votes *votes)
 {
-	uint64_t hash = hash_mix(hash_mix(thread.loop + 1, 0) ^ votes->words[1], 0);
-	hash = hash_mix(hash, votes->words[0]);
-	uint64_t result = atomic_load_explicit(&elections[hash >> 55], memory_order_relaxed);
+	uint64_t hash =
+		hash_mix(hash_mix(0, votes->words[1] * 31 + thread.loop + 1), votes->words[0]);
+	uint64_t result = atomic_load_explicit(&agent.elections[hash >> 56], memory_order_relaxed);
 	return (LIKELY((result ^ hash) <= 0xff) ? result : hold_election(hash, votes)) & 0xff;
 }
 
@@ -122,14 +134,11 @@ void units_end(void)
 }
 
 // A marker is known at the entry of the function that it calls, by the return address.
-static inline const struct marker_rule *find_marker(uint32_t first, uint64_t returns_to)
+static inline const struct marker *find_marker(uint32_t first, uint64_t returns_to)
 {
-	const struct rules *rules = &agent.board->rules;
-	for (const struct marker_rule *marker = rules->markers + first;
-	     marker < rules->markers + rules->marker_count; marker++)
-		if (LIKELY(returns_to ==
-			   agent.biases[marker->returns_to.module] + marker->returns_to.address) ||
-		    rules->loops[marker->loop].by_hand)
+	for (const struct marker *marker = agent.markers + first;
+	     marker < agent.markers + agent.marker_count; marker++)
+		if (LIKELY(returns_to == marker->returns_to) || marker->by_hand)
 			return marker;
 	return NULL;
 }
@@ -137,7 +146,7 @@ static inline const struct marker_rule *find_marker(uint32_t first, uint64_t ret
 X86_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	const uint64_t *sp = X86_HOOKED_SP();
-	const struct marker_rule *marker = find_marker(first_marker, *sp);
+	const struct marker *marker = find_marker(first_marker, *sp);
 	if (!marker || !can_begin(marker->loop))
 		return;
 	// A loop that a unit runs while it waits for its own child is part of that unit.
@@ -145,7 +154,7 @@ X86_HOOK void units_marker_hook(uint32_t first_marker)
 	if (UNLIKELY(thread.pipe_count) && sp < *usual_sp && thread.start_ticks)
 		return;
 	// So is a recursive call of a function that was named by hand.
-	if (UNLIKELY(!marker->returns_to.address) && thread.start_ticks && units_inside_marker(sp))
+	if (UNLIKELY(marker->by_hand) && thread.start_ticks && units_inside_marker(sp))
 		return;
 	*usual_sp = sp;
 	uint64_t now = x86_ticks();

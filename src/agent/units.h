@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 
 void units_prepare(void); // Once the rules are on the board.
+void units_place_module(uint32_t module, uintptr_t bias);
 X86_HOOK void units_marker_hook(uint32_t first_marker);
 void units_begin(unsigned loop, const uint64_t *sp); // At the return of the wait at sp.
 void units_end(void);

@@ -38,7 +38,7 @@ static void note_pipe(const struct call *call, long result)
 
 static inline const struct wait_rule *before_wait(const struct call *call)
 {
-	if (!call_can_wait(call->which) || !(agent.board->rules.idle_calls & call_bit(call->which)))
+	if (!call_can_wait(call->which) || !(agent.idle_calls & call_bit(call->which)))
 		return NULL;
 	const struct wait_rule *idle = waits_find_idle(call);
 	if (!idle)

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -33,6 +34,8 @@ struct session {
 	struct recorder *recorder;
 	struct watchdog *watchdog;
 	int control, signals;
+	int sources; // An epoll set of those two and the exchange's listener.
+	int64_t slack_ns;
 	pid_t starter;
 	int64_t starter_gone_ns; // When the program that it started ended; 0 until then.
 	int64_t deadline_ns;	 // When to leave in any case; 0 for never.
@@ -105,6 +108,10 @@ static struct error *open_session(struct session *session, const struct program 
 	sigaddset(&wanted, SIGTERM);
 	sigaddset(&wanted, SIGCONT);
 	session->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->sources = epoll_create1(EPOLL_CLOEXEC);
+	if (session->signals < 0 || session->sources < 0)
+		return error_hint(error_os(errno, "cannot start the supervisor"),
+				  "Raise the limit on open files (ulimit -n).");
 	return NULL;
 }
 
@@ -158,31 +165,52 @@ static bool hear_signals(struct session *session)
 	return was_stopped;
 }
 
-static void sleep_until(struct session *session, int64_t wake_ns)
+static void listen_to(const struct session *session, int fd)
 {
-	struct pollfd sources[] = { { session->exchange->listener, POLLIN },
-				    { session->control, POLLIN },
-				    { session->signals, POLLIN } };
+	epoll_ctl(session->sources, EPOLL_CTL_ADD, fd,
+		  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
+}
+
+// Returns the descriptor that is ready, or -1.
+static int wait_for_source(struct session *session, int64_t timeout_ns, int64_t slack_ns)
+{
+	if (slack_ns != session->slack_ns)
+		prctl(PR_SET_TIMERSLACK, MAX(slack_ns, 1));
+	session->slack_ns = slack_ns;
+	// epoll_wait is the cheaper, but counts in milliseconds.
+	struct timespec timeout = clock_timespec(timeout_ns);
+	if (!slack_ns && ppoll(&(struct pollfd){ session->sources, POLLIN }, 1, &timeout, NULL) < 1)
+		return -1;
+	struct epoll_event event;
+	int timeout_ms = slack_ns ? (int)((timeout_ns + NS_PER_MS / 2) / NS_PER_MS) : 0;
+	return epoll_wait(session->sources, &event, 1, timeout_ms) == 1 ? event.data.fd : -1;
+}
+
+static void sleep_until(struct session *session, struct wake wake)
+{
 	int64_t asleep_ns = clock_now_ns();
-	struct timespec timeout = clock_timespec(MAX(wake_ns - asleep_ns, 0));
-	int ready = ppoll(sources, LENGTH(sources), &timeout, NULL);
-	int64_t due_ns = MAX(wake_ns, asleep_ns), now_ns = clock_now_ns();
+	int ready = wait_for_source(session, MAX(wake.at_ns - asleep_ns, 0), wake.slack_ns);
+	int64_t due_ns = MAX(wake.at_ns, asleep_ns) + wake.slack_ns, now_ns = clock_now_ns();
 	bool is_late = now_ns - due_ns > LATE_NS;
 	// Whoever stopped us alone did not hold up the program.
-	bool was_stopped = (is_late || sources[2].revents) && hear_signals(session);
+	bool was_stopped = (is_late || ready == session->signals) && hear_signals(session);
 	if (is_late && !was_stopped)
 		watchdog_note_late_wake(session->watchdog, due_ns, now_ns);
-	if (ready > 0 && sources[0].revents)
+	if (ready == session->exchange->listener)
 		exchange_serve(session->exchange, admit_all, NULL);
-	if (ready > 0 && sources[1].revents)
+	else if (ready >= 0 && ready == session->control)
 		hear_starter(session);
 }
 
 static void supervise(struct session *session)
 {
 	int64_t next_chores_ns = 0, next_flush_ns = clock_now_ns() + NS_PER_S;
+	listen_to(session, session->exchange->listener);
+	listen_to(session, session->control);
+	listen_to(session, session->signals);
 	while (!session->is_done) {
-		int64_t wake_ns = watchdog_run(session->watchdog);
+		struct wake wake = watchdog_run(session->watchdog);
+		int64_t wake_ns = wake.at_ns;
 		if (wake_ns >= next_flush_ns) {
 			watchdog_flush_counts(session->watchdog);
 			next_flush_ns = wake_ns + FLUSH_NS;
@@ -198,7 +226,7 @@ static void supervise(struct session *session)
 			next_chores_ns = wake_ns + CHORES_NS;
 		}
 		if (!session->is_done)
-			sleep_until(session, wake_ns);
+			sleep_until(session, wake);
 	}
 }
 

@@ -5,6 +5,7 @@
 
 // Most overruns are over by then, and are written once.
 #define FIRST_REPORT_NS (300 * NS_PER_MS)
+#define ALERT_NS (60 * NS_PER_S)
 #define RETRY_LOOK_NS (20 * NS_PER_MS)
 
 struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline)
@@ -81,6 +82,8 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 	if (stat.state || proc_read_stat(unit->pid, unit->tid, &stat))
 		incident->thread = xstrdup(stat.name);
 	inspection_report(&suspect->inspection, &seen, &finding);
+	if (incident->no_stack && incident->cause != CAUSE_PREEMPTED)
+		court->alert_until_ns = clock_now_ns() + ALERT_NS;
 	recorder_add(court->recorder, &finding);
 	suspect->is_reported = true;
 }

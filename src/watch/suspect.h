@@ -23,6 +23,8 @@ struct court {
 	bool names_peers;
 	uint64_t next_serial;
 	uint64_t unstored;
+	int64_t alert_until_ns; // An incident that had no stack may well recur, and then should
+				// have one.
 	struct late_wake late_wakes[8];
 };
 

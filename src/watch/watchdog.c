@@ -8,8 +8,9 @@
 #include <signal.h>
 
 #define LONGEST_TICK_NS (100 * NS_PER_MS)
-#define BASELINE_AGE_NS (100 * NS_PER_MS)
+#define BASELINE_AGE_NS (200 * NS_PER_MS)
 #define SWEEP_NS NS_PER_S
+#define BUSY_UNITS_PER_S 2000.0
 // A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
 #define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
@@ -33,6 +34,9 @@ struct watchdog {
 	uint64_t lowest_ticks;
 	int64_t end_request_ns, next_sweep_ns;
 	uint32_t next_baseline, next_late_wake;
+	bool is_relaxed;
+	uint32_t units_weighed;
+	int64_t weighed_ns;
 	// Both clocks, as read at the start of this run.
 	int64_t now_ns;
 	uint64_t now_ticks;
@@ -180,7 +184,7 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
 	if (age >= limit)
 		watchdog->watched[index].suspect = accuse(watchdog, index, start_ticks, loop);
-	else
+	else if (!watchdog->is_relaxed || 2 * age >= limit) // A busy thread is always in some unit.
 		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
 }
 
@@ -262,22 +266,45 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 	}
 }
 
-int64_t watchdog_run(struct watchdog *watchdog)
+// Waking is most of what we cost. A busy program is looked at half as often while all is well: its
+// overruns are still caught, but up to one threshold later.
+static struct wake routine_wake(struct watchdog *watchdog)
+{
+	int64_t tick_ns =
+		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
+	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
+	return (struct wake){ watchdog->now_ns + (watchdog->is_relaxed ? 2 : 1) * tick_ns,
+			      tick_ns * 2 / 5 };
+}
+
+static void weigh_load(struct watchdog *watchdog, uint32_t used)
+{
+	uint32_t units = 0;
+	for (uint32_t i = 0; i < used; i++)
+		units += watchdog->exchange->slots.slots[i].unit_count;
+	bool is_busy = (double)(units - watchdog->units_weighed) * NS_PER_S >
+		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->weighed_ns);
+	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->court.alert_until_ns;
+	watchdog->units_weighed = units;
+	watchdog->weighed_ns = watchdog->now_ns;
+}
+
+struct wake watchdog_run(struct watchdog *watchdog)
 {
 	watchdog->now_ns = clock_now_ns();
 	watchdog->now_ticks = x86_ticks();
-	// No unit that starts from now on can overrun before then.
-	int64_t wake_ns =
-		watchdog->now_ns +
-		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
 	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
 	if (sweeps)
 		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
 	uint32_t used = exchange_slots_used(watchdog->exchange);
+	weigh_load(watchdog, used);
+	int64_t needed_ns = INT64_MAX;
 	for (uint32_t i = 0; i < used; i++)
-		watch(watchdog, i, sweeps, &wake_ns);
+		watch(watchdog, i, sweeps, &needed_ns);
 	refresh_a_baseline(watchdog, used);
-	return wake_ns;
+	struct wake routine = routine_wake(watchdog);
+	return needed_ns < routine.at_ns + routine.slack_ns ? (struct wake){ needed_ns, 0 }
+							    : routine;
 }
 
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)

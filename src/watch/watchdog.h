@@ -9,8 +9,12 @@ struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *p
 void watchdog_finish(struct watchdog *watchdog);
 void watchdog_free(struct watchdog *watchdog);
 
-// Returns when it must run next, on the monotonic clock.
-int64_t watchdog_run(struct watchdog *watchdog);
+// When to run next, on the monotonic clock. With slack, any time up to that much later will do.
+struct wake {
+	int64_t at_ns, slack_ns;
+};
+
+struct wake watchdog_run(struct watchdog *watchdog);
 // It slept on past its time, for a reason that would have held up the program too.
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns);
 // The program has been told to end, so what it starts from now on may be its shut-down.
