@@ -306,7 +306,8 @@ static void describe_loop(struct finder *finder)
 {
 	const struct node_rhythm *seen = finder->rhythm->nodes;
 	AUTO_VEC u32_vec idle = find_idle_waits(finder);
-	bool polls = finder->main_wait &&
+	// A terminal is one source, and has no descriptors to dispatch among.
+	bool polls = finder->main_wait && !(seen[finder->main_wait].outcomes & OUTCOME_TERMINAL) &&
 		     call_role(node_call(&finder->nodes[finder->main_wait])) == ROLE_POLL;
 	uint32_t poller =
 		polls ? MAX(last_heavy_caller(finder, finder->main_wait, 0.5), finder->body) : 0;
