@@ -8,9 +8,8 @@ enum {
 
 static inline unsigned bucket_of(uint64_t ticks)
 {
-	if (ticks < 256)
-		return 0;
-	unsigned top = 63 - __builtin_clzll(ticks);
+	ticks = MAX(ticks, 256);
+	unsigned top = 63 ^ __builtin_clzll(ticks);
 	unsigned bucket = (top - 8) * 4 + (ticks >> (top - 2) & 3);
 	return MIN(bucket, BUCKET_COUNT - 1);
 }

@@ -48,52 +48,73 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	return false;
 }
 
-__attribute__((cold, noinline)) static uint64_t hold_election(uint64_t hash,
-							      const struct votes *votes)
+static inline uint64_t hash_votes(const struct votes *votes)
 {
-	uint64_t result =
-		(hash & ~UINT64_C(0xff)) | rules_elect(&agent.board->rules, thread.loop, votes);
-	atomic_store_explicit(&agent.elections[hash >> 56], result, memory_order_relaxed);
-	return result;
+	uint64_t high = votes->words[1] ^ votes->words[1] >> 32;
+	return votes->words[0] * UINT64_C(0x9e3779b97f4a7c15) +
+	       high * UINT64_C(0xc2b2ae3d27d4eb4f) +
+	       (thread.loop + 1) * UINT64_C(0x165667b19e3779f9);
 }
 
-static inline unsigned elect(const struct votes *votes)
+// The class that these votes elected last time, or more than MAX_CLASSES if that is forgotten.
+static inline uint64_t recall_election(uint64_t hash)
 {
-	uint64_t hash =
-		hash_mix(hash_mix(0, votes->words[1] * 31 + thread.loop + 1), votes->words[0]);
-	uint64_t result = atomic_load_explicit(&agent.elections[hash >> 56], memory_order_relaxed);
-	return (LIKELY((result ^ hash) <= 0xff) ? result : hold_election(hash, votes)) & 0xff;
+	return atomic_load_explicit(&agent.elections[hash >> 56], memory_order_relaxed) ^
+	       (hash & ~UINT64_C(0xff));
 }
 
-__attribute__((cold, noinline)) static void report_if_overrun(uint64_t end_ticks)
+static unsigned elect(const struct votes *votes)
+{
+	uint64_t hash = hash_votes(votes), class = recall_election(hash);
+	if (class >= MAX_CLASSES) {
+		class = rules_elect(&agent.board->rules, thread.loop, votes);
+		atomic_store_explicit(&agent.elections[hash >> 56],
+				      (hash & ~UINT64_C(0xff)) | class, memory_order_relaxed);
+	}
+	return class;
+}
+
+// The steps between a wait and a marker cast no vote and serve nobody, and are not counted.
+static inline bool is_counted(const struct slot *slot, bool at_marker)
+{
+	return votes_any(&slot->votes) || (at_marker && slot->request_fd >= 0);
+}
+
+static void finish(uint64_t now, bool at_marker)
 {
 	struct slot *slot = thread.slot;
-	const struct class_rule *class = &agent.board->rules.classes[elect(&slot->votes)];
-	if (end_ticks - thread.start_ticks < class->threshold_ticks)
+	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
+	uint64_t elapsed = now > thread.start_ticks ? now - thread.start_ticks : 0;
+	unsigned class = elect(&slot->votes);
+	if (is_counted(slot, at_marker)) {
+		thread.ledger->class_seen[class] = true;
+		thread.ledger->histograms[class][bucket_of(elapsed)]++;
+	}
+	if (elapsed < agent.board->rules.classes[class].threshold_ticks)
 		return;
 	uint32_t count = slot->overrun_count;
-	struct overrun *overrun = &thread.ledger->overruns[count % OVERRUN_RING];
-	overrun->start_ticks = thread.start_ticks;
-	overrun->end_ticks = end_ticks;
-	overrun->votes = slot->votes;
-	overrun->loop = thread.loop;
-	overrun->request_fd = slot->request_fd;
+	thread.ledger->overruns[count % OVERRUN_RING] =
+		(struct overrun){ thread.start_ticks, now, slot->votes, thread.loop,
+				  slot->request_fd };
 	atomic_store_explicit(&slot->overrun_count, count + 1, memory_order_release);
 }
 
-__attribute__((always_inline)) static inline void finish(uint64_t now, bool at_marker)
+// Does what finish would for a healthy unit like many before it, with no call. Else returns false.
+__attribute__((always_inline)) static inline bool finish_quickly(uint64_t now, bool at_marker)
 {
-	const struct slot *slot = thread.slot;
-	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
-	uint64_t elapsed = now > thread.start_ticks ? now - thread.start_ticks : 0;
-	// The steps between a wait and a marker cast no vote and serve nobody, and are not counted.
-	if (votes_any(&slot->votes) || (at_marker && slot->request_fd >= 0)) {
-		unsigned class = elect(&slot->votes);
-		if (UNLIKELY(thread.ledger->histograms[class][bucket_of(elapsed)]++ == 0))
-			thread.ledger->class_seen[class] = true;
-	}
-	if (UNLIKELY(elapsed >= agent.lowest_threshold_ticks))
-		report_if_overrun(now);
+	uint64_t elapsed = now - thread.start_ticks;
+	if (UNLIKELY(!thread.start_ticks || elapsed >= agent.lowest_threshold_ticks))
+		return !thread.start_ticks;
+	if (!is_counted(thread.slot, at_marker))
+		return true;
+	uint64_t class = recall_election(hash_votes(&thread.slot->votes));
+	if (UNLIKELY(class >= MAX_CLASSES))
+		return false;
+	uint32_t *count = &thread.ledger->histograms[class][bucket_of(elapsed)];
+	if (UNLIKELY(!*count))
+		return false;
+	++*count;
+	return true;
 }
 
 __attribute__((always_inline)) static inline void begin(uint64_t now, unsigned loop)
@@ -128,41 +149,61 @@ void units_end(void)
 {
 	if (!thread.start_ticks)
 		return;
-	finish(x86_ticks(), false);
+	uint64_t now = x86_ticks();
+	if (!finish_quickly(now, false))
+		finish(now, false);
 	thread.start_ticks = 0;
 	atomic_store_explicit(&thread.slot->start_ticks, 0, memory_order_release);
 }
 
-// A marker is known at the entry of the function that it calls, by the return address.
-static inline const struct marker *find_marker(uint32_t first, uint64_t returns_to)
+static inline bool is_marker(const struct marker *marker, const uint64_t *sp)
 {
-	for (const struct marker *marker = agent.markers + first;
-	     marker < agent.markers + agent.marker_count; marker++)
-		if (LIKELY(returns_to == marker->returns_to) || marker->by_hand)
-			return marker;
-	return NULL;
+	return LIKELY(*sp == marker->returns_to) || marker->by_hand;
 }
 
-X86_HOOK void units_marker_hook(uint32_t first_marker)
+static inline const uint64_t **usual_sp(uint32_t first_marker)
 {
-	const uint64_t *sp = X86_HOOKED_SP();
-	const struct marker *marker = find_marker(first_marker, *sp);
-	if (!marker || !can_begin(marker->loop))
+	return &thread.loop_sps[first_marker % LENGTH(thread.loop_sps)];
+}
+
+X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
+{
+	const struct marker *marker = &agent.markers[first_marker];
+	while (marker < agent.markers + agent.marker_count && !is_marker(marker, sp))
+		marker++;
+	if (marker == agent.markers + agent.marker_count || !can_begin(marker->loop))
 		return;
-	// A loop that a unit runs while it waits for its own child is part of that unit.
-	const uint64_t **usual_sp = &thread.loop_sps[first_marker % LENGTH(thread.loop_sps)];
-	if (UNLIKELY(thread.pipe_count) && sp < *usual_sp && thread.start_ticks)
+	// A loop that a unit runs while it waits for its own child is part of that unit. So is a
+	// recursive call of a function that was named by hand.
+	bool is_nested = marker->by_hand ? units_inside_marker(sp)
+					 : thread.pipe_count && sp < *usual_sp(first_marker);
+	if (is_nested && thread.start_ticks)
 		return;
-	// So is a recursive call of a function that was named by hand.
-	if (UNLIKELY(marker->by_hand) && thread.start_ticks && units_inside_marker(sp))
-		return;
-	*usual_sp = sp;
+	*usual_sp(first_marker) = sp;
 	uint64_t now = x86_ticks();
 	if (thread.start_ticks)
 		finish(now, true);
 	begin(now, marker->loop);
 	thread.marker_sp = sp;
 	thread.marker_return = *sp;
+}
+
+// A marker is known at the entry of the function that it calls, by the return address. If the stack
+// is as deep as last time, then the loop has started, the thread has a slot, and nothing is nested.
+X86_HOOK void units_marker_hook(uint32_t first_marker)
+{
+	const uint64_t *sp = X86_HOOKED_SP();
+	const struct marker *marker = &agent.markers[first_marker];
+	if (LIKELY(sp == *usual_sp(first_marker) && is_marker(marker, sp))) {
+		uint64_t now = x86_ticks();
+		if (LIKELY(finish_quickly(now, true))) {
+			begin(now, marker->loop);
+			thread.marker_sp = sp;
+			thread.marker_return = *sp;
+			return;
+		}
+	}
+	X86_CALL_HOOK(pass_marker, first_marker, sp);
 }
 
 static void leave(enum slot_state state)
@@ -190,6 +231,8 @@ void units_process_exits(void)
 
 void units_after_fork(void)
 {
+	for (size_t i = 0; i < LENGTH(thread.loop_sps); i++)
+		thread.loop_sps[i] = NULL;
 	thread.slot = &idle_slot;
 	thread.ledger = NULL;
 	thread.start_ticks = 0;

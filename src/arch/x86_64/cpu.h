@@ -15,6 +15,11 @@ enum {
 // The agent is built without vector registers, so that leaves the program's state whole.
 #define X86_HOOK __attribute__((no_caller_saved_registers))
 
+// Calls one hook from another. Were the compiler to see the call, the caller would save every
+// register on every path. The agent is built without a red zone, which this would overwrite.
+#define X86_CALL_HOOK(hook, first, second) \
+	__asm__ volatile("call " #hook : : "D"(first), "S"(second) : "cc", "memory")
+
 // In a hook, the address of the return address of the function that was patched.
 #define X86_HOOKED_SP() ((const uint64_t *)__builtin_dwarf_cfa() + 1)
 // In a wrapper, the address of its own return address.
