@@ -107,7 +107,8 @@ def redis_at_rest(perfguard: Path, server: Scenario) -> None:
         for cause in "blocked", "on-cpu":
             delays = [row["first_stack_ms"] for row in rows if row["cause"] == cause and row["stack"]]
             show(f"redis: first stack after the threshold, {cause} (median)", f"{statistics.median(delays):.2f} ms")
-        show(f"redis: supervisor's peak, after {len(rows)} incidents", f"{resident_kib(supervisor_pid(pid), 'VmHWM') / 1024:.1f} MiB")
+        peak_kib = resident_kib(supervisor_pid(pid), "VmHWM")
+        show(f"redis: supervisor's peak, after {len(rows)} incidents", f"{peak_kib / 1024:.1f} MiB")
 
 
 def run(perfguard: Path) -> None:

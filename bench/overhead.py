@@ -49,7 +49,8 @@ def redis_load(pipeline: int) -> Callable[[Scenario], Turn]:
     def load(server: Scenario) -> Turn:
         command = f"redis-benchmark -h 127.0.0.1 -p {server.port} -t get,set -c 50 -n {5000 * pipeline} -P {pipeline} --csv"
         rows = list(csv.DictReader(output_of(command).splitlines()))
-        return Turn(*(statistics.mean(float(row[key]) for row in rows) for key in ("rps", "p50_latency_ms", "p99_latency_ms")))
+        keys = "rps", "p50_latency_ms", "p99_latency_ms"
+        return Turn(*(statistics.mean(float(row[key]) for row in rows) for key in keys))
 
     return load
 
@@ -139,14 +140,14 @@ def prefix_of(tool: str, perfguard: Path, server: Scenario, workload: Workload) 
             while time.time() < deadline:
                 workload.load(server)
     probe = "uprobe:{0}:{1} {{ @t[tid] = nsecs }} uretprobe:{0}:{1} {{ @ns = hist(nsecs - @t[tid]) }}"
-    return lambda binary: {
+    prefixes: dict[str, list[str]] = {
         "none": [],
         "perfguard": [str(perfguard), "run", "-p", str(server.profile), "-o", str(server.store), "--"],
         "perf-99": "perf record -N -F 99 -g --".split(),
         "perf-dwarf": "perf record -N -F 999 --call-graph dwarf --".split(),
         "uftrace": "uftrace record --no-event -P . -t 100ms".split(),
-        "bpftrace": ["bpftrace", "-e", probe.format(binary, workload.probe), "-c"],
-    }[tool]
+    }
+    return lambda binary: prefixes.get(tool, ["bpftrace", "-e", probe.format(binary, workload.probe), "-c"])
 
 
 def trial(workload: Workload, servers: list[tuple[Scenario, int]]) -> list[float]:
