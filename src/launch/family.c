@@ -43,7 +43,7 @@ static void pass_on(struct family *family, const struct signalfd_siginfo *signal
 	if (!is_only_ours && !(asks_to_end && signal->ssi_code == SI_KERNEL))
 		return;
 	if (family->child && is_only_ours)
-		kill(family->child, (int)signal->ssi_signo);
+		relay_send(family->child, signal);
 	if (asks_to_end) {
 		family->end_signal = (int)signal->ssi_signo;
 		family->spares_our_group = !is_only_ours;
@@ -51,7 +51,7 @@ static void pass_on(struct family *family, const struct signalfd_siginfo *signal
 	} else if (!family->child) {
 		AUTO_VEC u32_vec orphans = list_children();
 		VEC_EACH(orphan, &orphans)
-			kill((pid_t)*orphan, (int)signal->ssi_signo);
+			relay_send((pid_t)*orphan, signal);
 	}
 }
 
@@ -72,7 +72,7 @@ static void end_orphans(struct family *family)
 void family_tend(struct family *family)
 {
 	bool has_changed = false;
-	for (struct signalfd_siginfo signal; read(family->signals, &signal, sizeof(signal)) > 0;
+	for (struct signalfd_siginfo signal; relay_read(family->signals, &signal);
 	     has_changed = true)
 		pass_on(family, &signal);
 	int status;

@@ -7,6 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+// Signals belong to the whole process, and so do these. SIGCONT clears both.
+static bool was_asked_to_stop, has_stopped;
+
 struct error *relay_open(int *fd)
 {
 	sigset_t all;
@@ -14,6 +17,31 @@ struct error *relay_open(int *fd)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	*fd = signalfd(-1, &all, SFD_CLOEXEC);
 	return *fd < 0 ? error_os(errno, "cannot receive signals") : NULL;
+}
+
+bool relay_read(int fd, struct signalfd_siginfo *signal)
+{
+	if (read(fd, signal, sizeof(*signal)) != sizeof(*signal))
+		return false;
+	if (signal->ssi_signo == SIGTSTP || signal->ssi_signo == SIGCONT)
+		was_asked_to_stop = signal->ssi_signo == SIGTSTP;
+	return true;
+}
+
+void relay_send(pid_t pid, const struct signalfd_siginfo *signal)
+{
+	// A shell's `fg` has continued the whole group already.
+	struct proc_stat stat;
+	if (signal->ssi_signo == SIGCONT && has_stopped) {
+		has_stopped = false;
+		if (proc_read_stat(pid, pid, &stat) && stat.state != 'T')
+			return;
+	}
+	if (signal->ssi_code == SI_QUEUE)
+		sigqueue(pid, (int)signal->ssi_signo,
+			 (union sigval){ .sival_ptr = (void *)signal->ssi_ptr });
+	else
+		kill(pid, (int)signal->ssi_signo);
 }
 
 bool relay_is_only_ours(const struct signalfd_siginfo *signal)
@@ -41,9 +69,14 @@ static void suffer(int number)
 bool relay_follow_status(int status)
 {
 	// The shell watches us, not the child. But whoever sends SIGSTOP to the child alone will
-	// continue it alone too, and would leave us stopped.
-	if (WIFSTOPPED(status) && WSTOPSIG(status) != SIGSTOP)
-		suffer(WSTOPSIG(status));
+	// continue it alone too, and would leave us stopped. Some programs answer Ctrl-Z that way.
+	sigset_t pending;
+	sigpending(&pending);
+	if (WIFSTOPPED(status) &&
+	    (WSTOPSIG(status) != SIGSTOP || was_asked_to_stop || sigismember(&pending, SIGTSTP))) {
+		suffer(WSTOPSIG(status) == SIGSTOP ? SIGTSTP : WSTOPSIG(status));
+		has_stopped = true;
+	}
 	return WIFEXITED(status) || WIFSIGNALED(status);
 }
 
@@ -62,17 +95,12 @@ int relay_until_exit(int fd, pid_t child, void (*on_end_request)(void *), void *
 			if (pid == child && relay_follow_status(status))
 				return status;
 		struct signalfd_siginfo signal;
-		if (read(fd, &signal, sizeof(signal)) != sizeof(signal))
+		if (!relay_read(fd, &signal))
 			continue;
 		if (relay_asks_to_end(&signal))
 			on_end_request(context);
-		if (!relay_is_only_ours(&signal))
-			continue;
-		// A shell's `fg` has continued the whole group already.
-		struct proc_stat stat;
-		if (signal.ssi_signo != SIGCONT ||
-		    (proc_read_stat(child, child, &stat) && stat.state == 'T'))
-			kill(child, (int)signal.ssi_signo);
+		if (relay_is_only_ours(&signal))
+			relay_send(child, &signal);
 	}
 }
 

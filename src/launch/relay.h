@@ -6,6 +6,9 @@
 
 // Blocks every signal, and gives a descriptor to read them from.
 MUST_CHECK struct error *relay_open(int *fd);
+bool relay_read(int fd, struct signalfd_siginfo *signal);
+// Passes a signal on, with its value if it has one.
+void relay_send(pid_t pid, const struct signalfd_siginfo *signal);
 // Whether a process in our own group would miss this signal unless we passed it on.
 bool relay_is_only_ours(const struct signalfd_siginfo *signal);
 // Acts on a status from waitpid with WUNTRACED. Returns true if the child has ended.
