@@ -185,15 +185,33 @@ struct error *program_check_profile(const struct program *program, const struct 
 			  program->argv[0]);
 }
 
+static void add_to_list(const char *variable, const char *entry)
+{
+	const char *others = getenv(variable);
+	AUTO_FREE char *list =
+		others && *others ? xasprintf("%s:%s", others, entry) : xstrdup(entry);
+	setenv(variable, list, true);
+}
+
+// The loader's lists cannot quote their separators, but they have different ones.
+static void preload_agent(const struct program *program, pid_t supervisor)
+{
+	const char *path = program->agent, *name = text_base_name(path);
+	if (!strpbrk(path, " :")) {
+		add_to_list("LD_PRELOAD", path);
+	} else if (!strpbrk(path, ";:")) {
+		AUTO_FREE char *folder = xasprintf("%.*s", (int)(name - path - 1), path);
+		add_to_list("LD_LIBRARY_PATH", folder);
+		add_to_list("LD_PRELOAD", name);
+	} else {
+		AUTO_FREE char *alias = xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd);
+		add_to_list("LD_PRELOAD", alias);
+	}
+}
+
 _Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor)
 {
-	const char *others = getenv("LD_PRELOAD");
-	AUTO_FREE char *agent = strpbrk(program->agent, " :")
-					? xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd)
-					: xstrdup(program->agent);
-	AUTO_FREE char *preload =
-		others && *others ? xasprintf("%s:%s", others, agent) : take(&agent);
-	setenv("LD_PRELOAD", preload, true);
+	preload_agent(program, supervisor);
 	setenv(AGENT_VARIABLE, setting, true);
 	signal(SIGCHLD, program->ignores_children ? SIG_IGN : SIG_DFL);
 	sigprocmask(SIG_SETMASK, &program->signal_mask, NULL);

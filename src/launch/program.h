@@ -17,8 +17,8 @@ struct program {
 	char *path;	     // As found on PATH.
 	struct image *image; // NULL for a script.
 	char *agent;
-	// LD_PRELOAD cannot quote its separators. An agent with one in its path is named by way of
-	// this descriptor, which the supervisor keeps open.
+	// An agent whose path no list of the loader's can hold is named by way of this descriptor,
+	// which the supervisor keeps open.
 	int agent_fd;
 	// What the program should inherit, from before we changed them.
 	sigset_t signal_mask;
