@@ -2,6 +2,7 @@
 
 #include "abi/board.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "elf/runtime.h"
 
@@ -230,4 +231,15 @@ struct error *program_spawn(const struct program *program, const char *setting, 
 	if (*pid == 0)
 		program_exec(program, setting, supervisor);
 	return *pid < 0 ? error_os(errno, "cannot start %s", program->path) : NULL;
+}
+
+void program_leave_descriptors(void)
+{
+	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
+	VEC_EACH(fd, &fds) // Whatever we opened ourselves is closed on exec.
+		if (*fd > STDERR_FILENO && fcntl((int)*fd, F_GETFD) == 0)
+			close((int)*fd);
 }

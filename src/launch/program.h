@@ -38,3 +38,6 @@ MUST_CHECK struct error *program_check_profile(const struct program *program,
 _Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor);
 MUST_CHECK struct error *program_spawn(const struct program *program, const char *setting,
 				       pid_t supervisor, pid_t *pid);
+// Lets go of every descriptor that the program inherited through us, but for standard error.
+// Otherwise whoever waits for the program to close one would wait for us too.
+void program_leave_descriptors(void);

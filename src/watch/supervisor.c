@@ -39,7 +39,7 @@ struct session {
 	pid_t starter;
 	int64_t starter_gone_ns; // When the program that it started ended; 0 until then.
 	int64_t deadline_ns;	 // When to leave in any case; 0 for never.
-	bool is_done;
+	bool starter_becomes_program, is_done;
 };
 
 static void point_at_nothing(int fd)
@@ -223,6 +223,12 @@ static void supervise(struct session *session)
 				session->starter_gone_ns = wake_ns;
 			session->is_done = has_ended(session, wake_ns) ||
 					   (session->deadline_ns && wake_ns > session->deadline_ns);
+			// It has daemonised, and whoever reads its output waits for all to close.
+			if (session->starter_becomes_program && session->starter_gone_ns &&
+			    !session->is_done) {
+				point_at_nothing(STDERR_FILENO);
+				session->starter_becomes_program = false; // Once is enough.
+			}
 			next_chores_ns = wake_ns + CHORES_NS;
 		}
 		if (!session->is_done)
@@ -265,7 +271,9 @@ bool supervisor_start(const struct program *program, const struct profile *profi
 		      const struct supervisor_options *options, struct supervisor *out)
 {
 	int ends[2];
-	struct session session = { .profile = profile, .starter = getpid() };
+	struct session session = { .profile = profile,
+				   .starter = getpid(),
+				   .starter_becomes_program = options->starter_becomes_program };
 	pid_t middle =
 		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
 	// Forked twice, so that with --exec the program does not find a child that it never had.

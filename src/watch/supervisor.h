@@ -8,6 +8,7 @@ struct supervisor_options {
 	const char *store_path;
 	int64_t store_cap;
 	bool names_peers, is_quiet;
+	bool starter_becomes_program;
 };
 
 // The starter's handle on it.
