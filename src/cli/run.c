@@ -12,7 +12,6 @@ enum {
 
 struct options {
 	const char *profile_path;
-	bool becomes_program;
 	struct supervisor_options supervisor;
 	char **command;
 };
@@ -44,7 +43,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->supervisor.is_quiet = true;
 		return 0;
 	case OPTION_EXEC:
-		chosen->becomes_program = true;
+		chosen->supervisor.starter_becomes_program = true;
 		return 0;
 	case OPTION_NO_PEERS:
 		chosen->supervisor.names_peers = false;
@@ -110,12 +109,13 @@ static int run(int argc, char **argv)
 	struct supervisor supervisor;
 	if (!supervisor_start(program, profile, &chosen.supervisor, &supervisor))
 		return EXIT_OWN_FAILURE;
-	if (chosen.becomes_program)
+	if (chosen.supervisor.starter_becomes_program)
 		program_exec(program, supervisor.setting, supervisor.pid);
 	pid_t child;
 	err = program_spawn(program, supervisor.setting, supervisor.pid, &child);
 	if (err)
 		return fail(err, EXIT_OWN_FAILURE);
+	program_leave_descriptors();
 	status = relay_until_exit(signals, child, tell_end_requested, &supervisor);
 	supervisor_tell_exited(&supervisor);
 	return relay_exit_code(status);
