@@ -2,10 +2,33 @@
 
 #include "base/text.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+
+enum {
+	PATIENCE_MS = 50
+};
+
+// Were we to fill a pipe that nobody drains, the program's next write to it would block.
+static bool is_backed_up(void)
+{
+	int capacity = fcntl(STDERR_FILENO, F_GETPIPE_SZ), unread;
+	return capacity > 0 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 &&
+	       unread > capacity / 4;
+}
+
+static bool has_room(void)
+{
+	if (is_backed_up())
+		poll(NULL, 0, PATIENCE_MS);
+	struct pollfd output = { .fd = STDERR_FILENO, .events = POLLOUT };
+	return !is_backed_up() && poll(&output, 1, PATIENCE_MS) == 1;
+}
 
 void notice_with_detail(const char *message, const char *detail)
 {
@@ -13,9 +36,10 @@ void notice_with_detail(const char *message, const char *detail)
 	AUTO_FREE char *second = text_printable(detail ? detail : "");
 	AUTO_FREE char *lines = detail ? xasprintf("perfguard: %s\n           %s\n", first, second)
 				       : xasprintf("perfguard: %s\n", first);
-	// A pipe that nobody drains must not hold up the store.
-	struct pollfd output = { .fd = STDERR_FILENO, .events = POLLOUT };
-	if (poll(&output, 1, 50) == 1 && write(STDERR_FILENO, lines, strlen(lines)) < 0)
+	// Nor may the output hold up the store, and poll vouches for no more than this much.
+	size_t length = MIN(strlen(lines), PIPE_BUF);
+	lines[length - 1] = '\n';
+	if (has_room() && write(STDERR_FILENO, lines, length) < 0)
 		return; // There is nowhere left to complain.
 }
 
