@@ -3,8 +3,8 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdarg.h>
-#include <sys/uio.h>
 
 // Splits at spaces, and reads each word as a number; 0 if it is not one.
 static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
@@ -89,19 +89,10 @@ bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
 
 size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
-	// The manual promises a partial read only by whole pieces, so there is one for each page.
-	enum {
-		PAGE = 4096,
-		MOST_PAGES = 65
-	};
-	struct iovec local = { buffer, 0 }, remote[MOST_PAGES];
-	size_t count = 0;
-	for (; local.iov_len < size && count < MOST_PAGES; count++) {
-		uint64_t at = address + local.iov_len;
-		remote[count] =
-			(struct iovec){ (void *)at, MIN(PAGE - at % PAGE, size - local.iov_len) };
-		local.iov_len += remote[count].iov_len;
-	}
-	ssize_t got = process_vm_readv(tid, &local, 1, remote, count, 0);
+	// A seccomp filter may refuse process_vm_readv, or kill its caller.
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : pread(fd, buffer, size, (off_t)address);
 	return MAX(got, 0);
 }
