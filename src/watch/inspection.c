@@ -73,13 +73,15 @@ static void drain_sampler(struct inspector *inspector, struct inspection *inspec
 static void sample_running(struct inspector *inspector, struct inspection *inspection,
 			   int64_t weight_ns)
 {
-	if (inspector->perf == PERF_REFUSED) {
+	if (inspector->exchange->board->stops_by_ptrace) {
 		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot,
-					  &inspector->capture);
+					  &inspector->capture, &inspector->children_cpu_ns);
 		if (!code && is_still_running(inspection))
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
-		else if (code == EPERM)
+		else if (code == EPERM || code == EAGAIN || code == ENOMEM)
 			inspection->refusal = code;
+	} else if (inspector->perf == PERF_REFUSED) {
+		inspection->refusal = EPERM;
 	} else if (!inspection->sampler) {
 		inspection->sampler = open_sampler(inspector, inspection->unit.tid);
 		if (!inspection->sampler && inspector->open_samplers < MOST_SAMPLERS)
@@ -268,7 +270,7 @@ static char *explain_no_stack(const struct inspection *inspection)
 	}
 	if (inspection->refusal && inspection->refusal != ESRCH && inspection->refusal != ENOENT) {
 		NOTICE_ONCE(
-			"incidents have no stacks: %s. Raise the limits on open files and memory (ulimit -n, -l, -v).",
+			"incidents have no stacks: %s. Raise the limits on open files, memory and processes (ulimit -n, -l, -v, -u).",
 			strerror(inspection->refusal));
 		return xasprintf("the thread could not be inspected: %s",
 				 strerror(inspection->refusal));

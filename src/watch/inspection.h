@@ -13,6 +13,7 @@ struct inspector {
 	struct file_cache files;
 	enum perf_access perf;
 	unsigned open_samplers;
+	int64_t children_cpu_ns; // Spent on our behalf, and not yet charged to the budget.
 	struct capture capture;
 	struct stack stack;
 };

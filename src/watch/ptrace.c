@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -48,18 +50,22 @@ static int run_errand(void *argument)
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = PATIENCE_US }, NULL);
+	// Merely to be traced disturbs a call, for a signal that is ignored is then delivered. So
+	// the handshake comes first, and holds the thread back from its next call until it has
+	// stopped.
+	struct slot *slot = errand->slot;
+	slot->stop_pending = true;
+	if (slot->in_call)
+		return EBUSY;
 	if (ptrace(PTRACE_SEIZE, errand->tid, NULL, NULL) < 0)
 		return errno;
-
-	int status;
-	errand->slot->stop_pending = true;
-	bool is_stopping =
-		!errand->slot->in_call && ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) == 0;
-	errand->slot->stop_pending = false; // The stop now comes before the thread's next call.
-	if (!is_stopping)
+	// If we were slow, the thread has tired of waiting and withdrawn our claim.
+	if (!slot->stop_pending || ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) < 0)
 		return EBUSY;
+	int status;
 	if (waitpid(errand->tid, &status, __WALL) < 0 || !WIFSTOPPED(status))
 		return ESRCH;
+	slot->stop_pending = false;
 	int result = capture_stopped(errand, status);
 	long held_signal = status >> 16 ? 0 : WSTOPSIG(status);
 	ptrace(PTRACE_DETACH, errand->tid, NULL, held_signal);
@@ -68,18 +74,30 @@ static int run_errand(void *argument)
 
 // A child does the tracing, in our memory. So if we are stopped or killed at the wrong moment, the
 // thread is not left stopped, or with a call that was never resumed.
-int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture)
+int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture, int64_t *spent_ns)
 {
 	static _Alignas(16) char stack[32768];
 	if (slot->in_call)
 		return EBUSY;
 	struct errand errand = { tid, slot, capture };
-	pid_t child = clone(run_errand, stack + sizeof(stack),
-			    CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, &errand);
+	pid_t child = clone(run_errand, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FS,
+			    &errand);
+	slot->stop_pending = false;
 	int status;
-	if (child < 0 || waitpid(child, &status, __WALL) < 0)
+	struct rusage usage;
+	if (child < 0 || wait4(child, &status, __WALL, &usage) < 0)
 		return errno;
-	if (WIFSIGNALED(status))
-		return WTERMSIG(status) == SIGSYS ? EPERM : ETIMEDOUT;
-	return WEXITSTATUS(status);
+	*spent_ns += (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+	return WIFSIGNALED(status) ? ETIMEDOUT : WEXITSTATUS(status);
+}
+
+bool ptrace_probe(void)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		prctl(PR_SET_DUMPABLE, 0);
+		_exit(ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno == ESRCH ? 0 : 1);
+	}
+	int status;
+	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }

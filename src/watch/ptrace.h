@@ -3,5 +3,8 @@
 #include "abi/slots.h"
 #include "watch/capture.h"
 
-// Returns 0 or an errno; EBUSY if the thread is in a call that a stop could cut short.
-int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture);
+// Whether ptrace may be called. Asks from a child, since a seccomp filter may kill whoever does.
+bool ptrace_probe(void);
+// Returns 0 or an errno; EBUSY if the thread is in a call that a stop could cut short. A child
+// does the work, and its CPU time is added to *spent_ns.
+int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture, int64_t *spent_ns);

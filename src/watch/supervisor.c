@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "launch/guards.h"
+#include "watch/ptrace.h"
 #include "watch/watchdog.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct session {
 	struct store *store;
 	struct recorder *recorder;
 	struct watchdog *watchdog;
+	enum perf_access perf;
 	int control, signals;
 	int sources; // An epoll set of those two and the exchange's listener.
 	int64_t slack_ns;
@@ -91,9 +93,9 @@ static struct error *open_session(struct session *session, const struct program 
 					  &session->exchange);
 	if (err)
 		return err;
-	enum perf_access perf = perf_probe();
+	enum perf_access perf = session->perf = perf_probe();
 	session->exchange->root = session->starter;
-	session->exchange->board->stops_by_ptrace = perf == PERF_REFUSED;
+	session->exchange->board->stops_by_ptrace = perf == PERF_REFUSED && ptrace_probe();
 	session->exchange->board->ptracer = needs_invitation() ? getpid() : 0;
 	err = guards_post(session->exchange, profile, program->path, true) ?: open_store(session, options, run)
 		?: recorder_start(&(struct recorder_options){ profile, session->store, *run, options->names_peers, options->is_quiet }, &session->recorder);
@@ -255,7 +257,7 @@ static int run_supervisor(struct session *session, const struct program *program
 	// The program is about to ask for the slots, and the next step can take a while.
 	poll(&(struct pollfd){ session->exchange->listener, POLLIN }, 1, 20);
 	exchange_serve(session->exchange, admit_all, NULL);
-	AUTO_FD int perf_hooks = session->exchange->board->stops_by_ptrace ? -1 : perf_keep_ready();
+	AUTO_FD int perf_hooks = session->perf == PERF_REFUSED ? -1 : perf_keep_ready();
 
 	supervise(session);
 	exchange_report_troubles(session->exchange);

@@ -114,6 +114,8 @@ bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t threshold_ns = suspect_threshold_ns(court, suspect);
 		budget_update(&court->budget, now_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+		court->budget.cpu_ns -= (double)court->inspector.children_cpu_ns;
+		court->inspector.children_cpu_ns = 0;
 		bool is_allowed = budget_allows_look(&court->budget, elapsed_ns, threshold_ns);
 		if (is_allowed && inspection->began_ns && elapsed_ns >= threshold_ns)
 			ask_peer(court, suspect);
