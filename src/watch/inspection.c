@@ -8,6 +8,7 @@
 #define FIRST_PERIOD_NS (200 * NS_PER_US)
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
+#define RETRY_NS (20 * NS_PER_MS)
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
@@ -185,8 +186,7 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 		look_aside(inspector, inspection);
 }
 
-static bool begin(struct inspector *inspector, struct inspection *inspection,
-		  const struct glance *glance, int64_t now_ns)
+static void begin(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
 {
 	const struct unit *unit = &inspection->unit;
 	inspection->began_ns = inspection->last_look_ns = now_ns;
@@ -194,19 +194,48 @@ static bool begin(struct inspector *inspector, struct inspection *inspection,
 	inspection->has_schedule =
 		proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
 	inspection->last_schedule = inspection->first_schedule;
-	// The slot could name any process, and we may be root. This also finds one that has exec'd.
-	inspection->refusal = space_read(&inspector->files, unit->pid,
-					 inspector->exchange->slots_inode, &inspection->space);
-	return inspection->refusal != EXDEV;
+}
+
+// The slot could name any process, and we may be root. This also finds one that has exec'd. It
+// asks the thread, because a process whose first thread has ended shows no mappings.
+static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
+{
+	return space_read(&inspector->files, unit->tid, inspector->exchange->slots_inode, out);
+}
+
+bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection)
+{
+	struct space *space = NULL;
+	int code = inspection->began_ns ? 0 : read_space(inspector, &inspection->unit, &space);
+	space_free(space);
+	return code == EXDEV;
+}
+
+// Our own want of descriptors or memory says nothing of the thread, and may pass.
+static bool put_off(struct inspection *inspection, int code, int64_t now_ns)
+{
+	if (code != EMFILE && code != ENFILE && code != ENOMEM)
+		return false;
+	inspection->refusal = code;
+	inspection->next_look_ns = now_ns + RETRY_NS;
+	return true;
 }
 
 bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns)
 {
 	struct glance glance;
 	bool is_first = !inspection->began_ns;
-	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance) ||
-	    (is_first && !begin(inspector, inspection, &glance, now_ns)))
-		return false;
+	if (is_first && !inspection->space) {
+		inspection->refusal = read_space(inspector, &inspection->unit, &inspection->space);
+		if (inspection->refusal == EXDEV ||
+		    put_off(inspection, inspection->refusal, now_ns))
+			return inspection->refusal != EXDEV;
+	}
+	errno = 0;
+	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance))
+		return put_off(inspection, errno, now_ns);
+	if (is_first)
+		begin(inspection, &glance, now_ns);
 	int64_t interval_ns =
 		MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS),
 		    LONGEST_INTERVAL_NS);

@@ -68,6 +68,8 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns);
 void inspection_free(struct inspector *inspector, struct inspection *inspection);
 
+// Whether the slot names a thread that is not ours, of which nothing may be read.
+bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection);
 // Whether the stacks show that the thread has left its loop, so that this is no unit at all.
 bool inspection_is_astray(const struct inspection *inspection);
 // Adds what was seen to the observations, reaches the verdict, and fills in the finding's evidence.

@@ -33,14 +33,15 @@ int64_t suspect_threshold_ns(const struct court *court, const struct suspect *su
 }
 
 static struct observations observe(const struct court *court, const struct suspect *suspect,
-				   int64_t elapsed_ns)
+				   int64_t elapsed_ns, bool is_ours)
 {
 	const struct inspection *inspection = &suspect->inspection;
 	const struct unit *unit = &inspection->unit;
 	struct observations seen = { elapsed_ns, suspect_threshold_ns(court, suspect),
 				     .run_since_before_ns = -1, .wait_since_before_ns = -1 };
 	struct proc_schedule after = inspection->last_schedule;
-	if (inspection->has_schedule || proc_read_schedule(unit->pid, unit->tid, &after)) {
+	if (inspection->has_schedule ||
+	    (is_ours && proc_read_schedule(unit->pid, unit->tid, &after))) {
 		// With no baseline the thread is new, and its account began at zero.
 		seen.run_since_before_ns = after.run_ns - suspect->baseline.schedule.run_ns;
 		seen.wait_since_before_ns = after.wait_ns - suspect->baseline.schedule.wait_ns;
@@ -66,7 +67,8 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 	const struct profile *profile = court->inspector.profile;
 	struct finding finding = { serial_of(court, suspect), incident_new(),
 				   .class = elect(court, suspect), .is_final = is_final };
-	struct observations seen = observe(court, suspect, elapsed_ns);
+	bool is_ours = !inspection_is_foreign(&court->inspector, &suspect->inspection);
+	struct observations seen = observe(court, suspect, elapsed_ns, is_ours);
 	struct incident *incident = finding.incident;
 	incident->time_ns = suspect->time_ns;
 	incident->pid = unit->pid;
@@ -79,7 +81,7 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 		incident->usual_ns = profile->types.items[finding.class].timing.median_ns;
 	}
 	struct proc_stat stat = suspect->inspection.first_stat;
-	if (stat.state || proc_read_stat(unit->pid, unit->tid, &stat))
+	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
 		incident->thread = xstrdup(stat.name);
 	inspection_report(&suspect->inspection, &seen, &finding);
 	if (incident->no_stack && incident->cause != CAUSE_PREEMPTED)
