@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -63,6 +64,14 @@ static void leave_starter(int control, int agent_fd)
 		if (*fd > STDERR_FILENO && (int)*fd != control && (int)*fd != agent_fd)
 			close((int)*fd);
 	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
+}
+
+// The soft limit was chosen for the program, and we hold a descriptor for each of its modules.
+static void allow_all_descriptors(void)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
 static struct error *open_store(struct session *session, const struct supervisor_options *options,
@@ -286,6 +295,7 @@ bool supervisor_start(const struct program *program, const struct profile *profi
 			"Raise the limits on processes and open files (ulimit -u, -n)."));
 	if (child == 0) {
 		session.control = ends[1];
+		allow_all_descriptors();
 		leave_starter(session.control, program->agent_fd);
 		_exit(run_supervisor(&session, program, options));
 	}
