@@ -110,6 +110,7 @@ bool supervisor_join(const char *setting, const struct module_id *executable)
 	if (!agent.board || !slots)
 		return false;
 	agent.slots = slots_at(slots, agent.board);
+	agent.slots.header->has_agent = true;
 	return true;
 }
 

@@ -139,6 +139,17 @@ static bool has_ended(const struct session *session, int64_t now_ns)
 		now_ns - session->starter_gone_ns > STRAGGLER_NS);
 }
 
+// An agent that cannot map the slots has no way to say so, but the lock that it was sent lapses.
+static void report_troubles(const struct session *session)
+{
+	const struct exchange *exchange = session->exchange;
+	exchange_report_troubles(exchange);
+	if (exchange->joined_count && !exchange->slots.header->has_agent &&
+	    !exchange_has_members(exchange))
+		NOTICE_ONCE(
+			"the agent could not take the shared memory, so the program goes unguarded. Raise its limits on open files and address space (ulimit -n, -v), and allow it recvmsg.");
+}
+
 static void hear_starter(struct session *session)
 {
 	char message;
@@ -227,7 +238,7 @@ static void supervise(struct session *session)
 			next_flush_ns = wake_ns + FLUSH_NS;
 		}
 		if (wake_ns >= next_chores_ns) {
-			exchange_report_troubles(session->exchange);
+			report_troubles(session);
 			// With --exec, or once it is killed, the starter cannot tell us.
 			if (!session->starter_gone_ns && session->control < 0 &&
 			    !proc_is_alive(session->starter, session->starter))
@@ -269,7 +280,7 @@ static int run_supervisor(struct session *session, const struct program *program
 	AUTO_FD int perf_hooks = session->perf == PERF_REFUSED ? -1 : perf_keep_ready();
 
 	supervise(session);
-	exchange_report_troubles(session->exchange);
+	report_troubles(session);
 	watchdog_finish(session->watchdog);
 	recorder_stop(session->recorder);
 	store_close(session->store);
