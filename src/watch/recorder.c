@@ -144,6 +144,11 @@ static bool attempt(struct recorder *recorder, struct job *job)
 	return !may_pass;
 }
 
+static uint64_t overruns_in(const struct job *job)
+{
+	return job->unstored + (job->finding.incident && job->finding.is_final);
+}
+
 static void job_free(struct job *job)
 {
 	finding_free(&job->finding);
@@ -151,7 +156,21 @@ static void job_free(struct job *job)
 	free(job->counts);
 }
 
-// While the store refuses, later incidents are still announced, and all wait their turn.
+static void retire_oldest(struct recorder *recorder, bool is_stored)
+{
+	struct job *job = &recorder->queue[recorder->head % MOST_WAITING];
+	uint64_t lost = is_stored ? 0 : overruns_in(job);
+	if (job->finding.is_final)
+		close_open(recorder, find_open(recorder, job->finding.serial));
+	job_free(job);
+	pthread_mutex_lock(&recorder->lock);
+	recorder->head++;
+	recorder->dropped += lost;
+	pthread_mutex_unlock(&recorder->lock);
+}
+
+// While the store refuses, later incidents are still announced, and all wait their turn. The
+// oldest give up theirs, so that there is always room for the next to be announced.
 static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 {
 	bool is_stuck = false;
@@ -162,16 +181,13 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 				error_free(record(recorder, job, error_new("the store is busy")));
 			continue;
 		}
-		is_stuck = !attempt(recorder, job) && !gives_up;
-		if (is_stuck)
-			continue;
-		if (job->finding.is_final)
-			close_open(recorder, find_open(recorder, job->finding.serial));
-		job_free(job);
-		pthread_mutex_lock(&recorder->lock);
-		recorder->head++;
-		pthread_mutex_unlock(&recorder->lock);
+		bool is_stored = attempt(recorder, job);
+		is_stuck = !is_stored && !gives_up;
+		if (!is_stuck)
+			retire_oldest(recorder, is_stored);
 	}
+	while (tail - recorder->head > MOST_WAITING / 2)
+		retire_oldest(recorder, false);
 }
 
 static void *work(void *argument)
@@ -222,6 +238,9 @@ void recorder_stop(struct recorder *recorder)
 	pthread_cond_signal(&recorder->changed);
 	pthread_mutex_unlock(&recorder->lock);
 	pthread_join(recorder->thread, NULL);
+	if (recorder->dropped)
+		attempt(recorder,
+			&(struct job){ .is_counts = true, .unstored = recorder->dropped });
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);
@@ -239,7 +258,7 @@ static void enqueue(struct recorder *recorder, struct job job)
 	if (has_room)
 		recorder->queue[recorder->tail++ % MOST_WAITING] = job;
 	else
-		recorder->dropped += job.unstored + (job.finding.incident && job.finding.is_final);
+		recorder->dropped += overruns_in(&job);
 	pthread_cond_signal(&recorder->changed);
 	pthread_mutex_unlock(&recorder->lock);
 	if (!has_room)
