@@ -21,6 +21,7 @@ core_sources = files(
   'profile/profile.c',
   'profile/read.c',
   'profile/write.c',
+  'store/claim.c',
   'store/database.c',
   'store/evidence.c',
   'store/incident.c',

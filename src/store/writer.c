@@ -1,12 +1,9 @@
 #include "store/writer.h"
 
-#include "base/text.h"
+#include "store/claim.h"
 #include "store/evidence.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 #define TEXT_OF(number) #number
 #define NUMBER(macro) TEXT_OF(macro)
@@ -27,38 +24,10 @@ static const char schema[] =
 	"PRAGMA user_version = " NUMBER(STORE_VERSION) ";";
 _Static_assert(STORE_APPLICATION_ID == 1885827684, "a pragma takes only decimal");
 
-// The folder may be one that the watched program can write, and we may be root. So the file must
-// be no link, of either kind, and no other user's. SQLite follows none to its side files either.
-static struct error *claim_file(const char *path, char **real_path)
-{
-	const char *name = text_base_name(path);
-	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
-	AUTO_FREE char *real_folder = realpath(folder, NULL);
-	AUTO_FD int fd =
-		open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
-	struct stat status;
-	if (fd < 0 && errno == ELOOP)
-		return error_new("cannot write the store %s: it is a symbolic link", path);
-	if (fd < 0 || !real_folder || fstat(fd, &status) < 0)
-		return error_os(errno, "cannot write the store %s", path);
-	if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid())
-		return error_new(
-			"cannot write the store %s: it must be a regular file of your own, with no other link to it",
-			path);
-	*real_path = xasprintf("%s/%s", real_folder, name);
-	static const char *const side_files[] = { "-wal", "-shm", "-journal" };
-	for (size_t i = 0; i < LENGTH(side_files); i++) {
-		AUTO_FREE char *side = xasprintf("%s%s", *real_path, side_files[i]);
-		if (lstat(side, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_nlink != 1))
-			return error_new("cannot write the store %s: %s is a link", path, side);
-	}
-	return NULL;
-}
-
 struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out)
 {
 	AUTO_FREE char *real_path = NULL;
-	struct error *err = claim_file(path, &real_path);
+	struct error *err = claim_store(path, &real_path);
 	if (err)
 		return error_hint(err, "Name a file that you may write with -o STORE.");
 	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
