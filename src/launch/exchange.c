@@ -170,6 +170,7 @@ static int reopen(int fd, int access)
 // many descriptors the program closes. So the lock lasts just as long as some member does.
 static void admit(struct exchange *exchange, int connection)
 {
+	exchange->joined_count++; // Even if it comes to nothing, the program has started.
 	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
 	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
 	if (board < 0 || slots < 0 || flock(slots, LOCK_SH | LOCK_NB) < 0)
@@ -184,8 +185,7 @@ static void admit(struct exchange *exchange, int connection)
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = sizeof(control) };
-	if (sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
-		exchange->joined_count++;
+	sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 bool exchange_has_members(const struct exchange *exchange)
@@ -220,6 +220,11 @@ void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *
 	// A bounded number, so that a flood of connections cannot starve the caller's other work.
 	for (int i = 0; i < 16; i++) {
 		AUTO_FD int connection = accept4(exchange->listener, NULL, NULL, SOCK_CLOEXEC);
+		if (connection < 0 && (errno == EMFILE || errno == ENFILE)) {
+			NOTICE_ONCE(
+				"perfguard has no descriptor to spare, so a new process may go unguarded. Raise the limit on open files (ulimit -n).");
+			poll(NULL, 0, 5); // The listener stays ready, and the caller would spin.
+		}
 		if (connection < 0)
 			return;
 		answer(exchange, connection, handler, context);

@@ -69,8 +69,10 @@ static struct error *claim_files(const char *path)
 	AUTO_FD int fd =
 		open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
 	struct stat status;
+	if (fd < 0 && errno == ELOOP)
+		return error_new("it is a symbolic link");
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return error_new("%s", errno == ELOOP ? "it is a symbolic link" : strerror(errno));
+		return error_os(errno, "cannot open it");
 	if (!is_own_file(&status))
 		return error_new("it must be a regular file of your own, with no other link to it");
 	// The mode of a store that is in use was its owner's choice, but an empty file's was not.

@@ -36,6 +36,8 @@ struct error *database_error(const struct store *store, const char *verb)
 			err,
 			"It is damaged. Name another file; sqlite3's .recover may save what this one holds.");
 	default:
+		if (sqlite3_system_errno(store->db) == EMFILE)
+			return error_hint(err, "Raise the limit on open files (ulimit -n).");
 		return error_hint(err, "Check that you may write to the file and to its folder.");
 	}
 }

@@ -3,6 +3,7 @@
 #include "store/claim.h"
 #include "store/evidence.h"
 
+#include <errno.h>
 #include <limits.h>
 
 #define TEXT_OF(number) #number
@@ -29,7 +30,9 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	AUTO_FREE char *real_path = NULL;
 	struct error *err = claim_store(path, &real_path);
 	if (err)
-		return error_hint(err, "Name a file that you may write with -o STORE.");
+		return error_hint(err, err->code == EMFILE
+					       ? "Raise the limit on open files (ulimit -n)."
+					       : "Name a file that you may write with -o STORE.");
 	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
 	store->path = xstrdup(path);
 	store->size_cap = size_cap;

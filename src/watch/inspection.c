@@ -1,6 +1,5 @@
 #include "watch/inspection.h"
 
-#include "base/notice.h"
 #include "watch/ptrace.h"
 
 #include <errno.h>
@@ -292,17 +291,12 @@ bool inspection_is_astray(const struct inspection *inspection)
 
 static char *explain_no_stack(const struct inspection *inspection)
 {
-	if (inspection->refusal == EACCES || inspection->refusal == EPERM) {
-		NOTICE_ONCE(
-			"incidents have no stacks, because the kernel does not let perfguard inspect the program. If it drops privileges or is not dumpable, run perfguard as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. Otherwise allow perf_event_open or ptrace.");
-		return xstrdup("the kernel refused to let the thread be inspected");
-	}
-	if (inspection->refusal && inspection->refusal != ESRCH && inspection->refusal != ENOENT) {
-		NOTICE_ONCE(
-			"incidents have no stacks: %s. Raise the limits on open files, memory and processes (ulimit -n, -l, -v, -u).",
-			strerror(inspection->refusal));
-		return xasprintf("the thread could not be inspected: %s",
-				 strerror(inspection->refusal));
+	int code = inspection->refusal;
+	if (code && code != ESRCH && code != ENOENT && code != EXDEV) {
+		thread_say_why_no_stacks(code);
+		return code == EACCES || code == EPERM
+			       ? xstrdup("the kernel refused to let the thread be inspected")
+			       : xasprintf("the thread could not be inspected: %s", strerror(code));
 	}
 	return xstrdup(
 		inspection->began_ns

@@ -81,8 +81,12 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 	void *ring = fd < 0 ? MAP_FAILED
 			    : mmap(NULL, page_size + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
 				   fd, 0);
-	if (ring == MAP_FAILED)
+	if (ring == MAP_FAILED) {
+		// From mmap, that means the limit on locked memory, and no want of privilege.
+		if (fd >= 0 && errno == EPERM)
+			errno = ENOMEM;
 		return NULL;
+	}
 	return xcopy(&(struct perf_sampler){ take_fd(&fd), tid, period_ns, ring, page_size },
 		     sizeof(struct perf_sampler));
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/runtime.h"
+#include "watch/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -30,7 +31,9 @@ void file_cache_init(struct file_cache *cache, const struct profile *profile)
 		MOST_SPARES = 16
 	};
 	*cache = (struct file_cache){ .profile = profile };
-	for (size_t i = 0; i < MIN(profile->modules.count, MOST_SPARES); i++) {
+	// They are a luxury, and must not take the descriptors that agents and stacks need.
+	size_t most = MIN(MOST_SPARES, (size_t)sysconf(_SC_OPEN_MAX) / 32);
+	for (size_t i = 0; i < MIN(profile->modules.count, most); i++) {
 		struct image *image;
 		if (!error_discard(image_open(profile->modules.items[i].path, &image)))
 			vec_push(&cache->spares, image);
@@ -122,6 +125,14 @@ static struct image *open_vdso(struct file_cache *cache)
 	return image;
 }
 
+static bool open_image(const char *path, struct image **out)
+{
+	struct error *err = image_open(path, out);
+	if (err && (err->code == EMFILE || err->code == ENFILE))
+		thread_say_why_no_stacks(err->code);
+	return !error_discard(err);
+}
+
 static struct image *open_file(struct space *space, const struct mapping *mapping, const char *path,
 			       bool is_deleted)
 {
@@ -130,9 +141,8 @@ static struct image *open_file(struct space *space, const struct mapping *mappin
 					   mapping->start, mapping->end);
 	AUTO_FREE char *rooted = xasprintf("/proc/%d/root%s", space->pid, path);
 	// The first is exact, but only for root.
-	if (!error_discard(image_open(mapped, &image)) ||
-	    (!is_deleted && (!error_discard(image_open(rooted, &image)) ||
-			     !error_discard(image_open(path, &image))))) {
+	if (open_image(mapped, &image) ||
+	    (!is_deleted && (open_image(rooted, &image) || open_image(path, &image)))) {
 		free(image->path);
 		image->path = xstrdup(path);
 		return image;

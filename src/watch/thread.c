@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/notice.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -175,4 +176,15 @@ bool thread_seems_idle(const struct glance *glance)
 {
 	const struct known_call *call = find_call(glance);
 	return glance->state == CAUSE_BLOCKED && call && call->kind == FOR_WORK;
+}
+
+void thread_say_why_no_stacks(int code)
+{
+	if (code == EACCES || code == EPERM)
+		NOTICE_ONCE(
+			"incidents have no stacks, because the kernel does not let perfguard inspect the program. If it drops privileges or is not dumpable, run perfguard as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. Otherwise allow perf_event_open or ptrace.");
+	else
+		NOTICE_ONCE(
+			"stacks are missing or cut short: %s. Raise the limits on open files, memory and processes (ulimit -n, -l, -v, -u).",
+			strerror(code));
 }

@@ -26,3 +26,6 @@ char *thread_waited_file(pid_t pid, pid_t tid,
 char *thread_kernel_stack(pid_t pid, pid_t tid);       // Its functions, leaf first, between spaces.
 // Whether it is in a call in which threads wait for work.
 bool thread_seems_idle(const struct glance *glance);
+// Given the errno with which inspection failed, says how to allow it; once for each kind of
+// failure.
+void thread_say_why_no_stacks(int code);
