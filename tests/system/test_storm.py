@@ -1,0 +1,166 @@
+"""Overruns that are too many, or are not the program's doing."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from harness import compiled, incidents, perfguard, wait_for, wait_for_incident
+from safety import Client, guarded, sampling_by, stopped
+
+MIB = 1 << 20
+
+
+def raise_storm(server, clients, naps):
+    def nap_often(_):
+        with Client(server.port) as client:
+            for _ in range(naps):
+                client.do("nap", 30)
+
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(nap_often, range(clients)))
+    return clients * naps
+
+
+def counted(store, column):
+    with contextlib.closing(sqlite3.connect(store)) as database:
+        return database.execute(f"SELECT sum({column}) FROM runs").fetchone()[0]
+
+
+def check_all_are_accounted_for(store, overruns):
+    """A busy machine can add an overrun on either side of a connection's requests."""
+    stored = [incident for incident in incidents(store) if incident["elapsed_ms"] > 29]
+    extra = len(stored) + counted(store, "unstored") - overruns
+    assert 0 <= extra <= overruns // 100
+    return stored
+
+
+@pytest.mark.parametrize("method", ["perf", "ptrace"])
+def test_a_storm_is_rate_limited_and_counted(work, method):
+    with guarded(work, prefix=sampling_by(method)) as server:
+        overruns = raise_storm(server, 32, 100)
+        server.quit()
+        assert server.said("too fast to announce") == 1
+        assert server.said(" took ") < overruns // 10
+    stored = check_all_are_accounted_for(server.store, overruns)
+    assert 0 < sum(bool(incident["stack"]) for incident in stored) < overruns // 2
+    assert "more overran, too fast to store" in perfguard("report", server.store).stdout
+
+
+def test_a_storm_that_the_supervisor_slept_through_is_counted(work):
+    with guarded(work) as server:
+        with stopped(server.supervisor):
+            overruns = raise_storm(server, 8, 40)
+        server.quit()
+    check_all_are_accounted_for(server.store, overruns)
+
+
+def test_a_storm_against_a_locked_store_is_announced_and_counted(work):
+    with guarded(work) as server:
+        with contextlib.closing(sqlite3.connect(server.store, isolation_level=None, timeout=30)) as holder:
+            holder.execute("BEGIN EXCLUSIVE")
+            overruns = raise_storm(server, 32, 50)
+
+            def stall_is_announced():
+                nonlocal overruns
+                overruns += 1
+                server.do("spin", 400)
+                return server.said("in do_spin")
+
+            wait_for(stall_is_announced, "a notice after the storm")
+        server.quit()
+    check_all_are_accounted_for(server.store, overruns)
+
+
+def test_the_oldest_incidents_make_way_under_the_cap(work):
+    with guarded(work) as server:
+        server.do("spin", 200)
+        server.quit()
+    with contextlib.closing(sqlite3.connect(server.store)) as database, database:
+        columns = ", ".join(row[1] for row in database.execute("PRAGMA table_info(incidents)") if row[1] != "id")
+        while database.execute("PRAGMA page_count").fetchone()[0] * 4096 < MIB - 16384:
+            database.execute(f"INSERT INTO incidents ({columns}) SELECT {columns} FROM incidents LIMIT 1")
+    old = len(incidents(server.store))
+    with guarded(work, "--store-cap", 1) as server:
+        raise_storm(server, 4, 40)
+        server.quit()
+    ids, expired = [incident["id"] for incident in incidents(server.store)], counted(server.store, "expired")
+    assert expired > 0 and ids == list(range(expired + 1, ids[-1] + 1))
+    assert ids[-1] + counted(server.store, "unstored") >= old + 160
+    assert server.store.stat().st_size <= MIB + 32768
+    assert "made way under the store's size cap" in perfguard("report", server.store).stdout
+
+
+@contextlib.contextmanager
+def own_freezer(version):
+    """A cgroup inside the one that we are in. Yields it, the file that freezes it, and the word that thaws it."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if (m[2] == "cgroup2" if version == 2 else m[2] == "cgroup" and "freezer" in m[3])]
+    homes = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    try:
+        group = Path(roots[0] + homes["" if version == 2 else "freezer"]) / f"perfguard-test-{os.getpid()}"
+        group.mkdir()
+    except (LookupError, OSError) as error:
+        pytest.skip(f"no version {version} freezer cgroup can be made here: {error!r}")
+    switch, thawed = ("cgroup.freeze", "0") if version == 2 else ("freezer.state", "THAWED")
+    try:
+        yield group, group / switch, thawed
+    finally:
+        wait_for(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
+        group.rmdir()
+
+
+def cause_of_a_pause(server):
+    found = wait_for(lambda: [i for i in incidents(server.store) if i["elapsed_ms"] > 700 and i["finished"]], "the pause")
+    return found[0]["cause"]
+
+
+@pytest.mark.parametrize("method", ["perf", "ptrace"])
+def test_sigstop_gives_the_cause_stopped(work, method):
+    with guarded(work, prefix=sampling_by(method)) as server:
+        server.send("halt", 0)
+        time.sleep(1)
+        with stopped(server.pid):
+            pass
+        assert server.receive() == "0"
+        assert cause_of_a_pause(server) == "stopped"
+        server.quit()
+
+
+@pytest.mark.parametrize("with_supervisor", [False, True], ids=["alone", "with-supervisor"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_frozen_cgroup_gives_the_cause_stopped(work, version, with_supervisor):
+    with own_freezer(version) as (group, switch, thawed):
+        with switch.open("wb", buffering=0) as control, guarded(work, pass_fds=[control.fileno()]) as server:
+            for pid in [server.pid, server.supervisor][: 1 + with_supervisor]:
+                (group / "cgroup.procs").write_text(str(pid))
+            try:
+                server.send(f"freeze{version}", control.fileno())
+                time.sleep(1)
+            finally:
+                switch.write_text(thawed)
+            assert server.receive() == "0"
+            assert cause_of_a_pause(server) == "stopped"
+            server.quit()
+
+
+def test_a_step_of_the_wall_clock_raises_nothing(work):
+    link, library = work / "step", compiled("safety/stepped_clock.c", "-shared", "-fPIC")
+    with guarded(work, env=os.environ | {"LD_PRELOAD": str(library), "CLOCK_STEP": str(link)}) as server:
+        for step in 3600, -86400, 7200:
+            server.send("nap", 250)
+            time.sleep(0.1)
+            link.unlink(missing_ok=True)
+            link.symlink_to(str(step))
+            assert server.receive() == "250"
+            server.load(0.3)
+        server.do("spin", 250)
+        began = datetime.fromisoformat(wait_for_incident(server.store, "do_spin")["time"].replace("Z", "+00:00"))
+        assert abs(began.timestamp() - time.time() - 7200) < 60, "the supervisor's clock did not step"
+        server.quit()
+    stalls = [incident["elapsed_ms"] for incident in incidents(server.store) if incident["elapsed_ms"] > 200]
+    assert len(stalls) == 4 and max(stalls) < 5000
