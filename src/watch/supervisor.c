@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "launch/guards.h"
 #include "watch/ptrace.h"
+#include "watch/verdict.h"
 #include "watch/watchdog.h"
 
 #include <errno.h>
@@ -216,8 +217,10 @@ static void sleep_until(struct session *session, struct wake wake)
 	bool is_late = now_ns - due_ns > LATE_NS;
 	// Whoever stopped us alone did not hold up the program.
 	bool was_stopped = (is_late || ready == session->signals) && hear_signals(session);
+	// A freeze may have begun at any time in our sleep, which can be longer than a threshold.
 	if (is_late && !was_stopped)
-		watchdog_note_late_wake(session->watchdog, due_ns, now_ns);
+		watchdog_note_late_wake(session->watchdog,
+					now_ns - due_ns >= FROZEN_NS ? asleep_ns : due_ns, now_ns);
 	if (ready == session->exchange->listener)
 		exchange_serve(session->exchange, admit_all, NULL);
 	else if (ready >= 0 && ready == session->control)

@@ -2,8 +2,6 @@
 
 // A running thread's CPU time is brought up to date only at the scheduler's tick.
 #define TICK_NS (4 * NS_PER_MS)
-// No hypervisor or run queue holds everything up for this long; a freezer or a suspend does.
-#define FROZEN_NS (400 * NS_PER_MS)
 // More than a minor fault costs, so that it caps only the system time that faults cannot explain.
 #define FAULT_NS (4 * NS_PER_US)
 

@@ -2,6 +2,9 @@
 #pragma once
 #include "store/incident.h"
 
+// No hypervisor or run queue holds everything up for this long; a freezer or a suspend does.
+#define FROZEN_NS (400 * NS_PER_MS)
+
 struct observations {
 	int64_t elapsed_ns, threshold_ns;
 	// The time for which inspection saw the thread in each state. On-cpu includes waiting for
