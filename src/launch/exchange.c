@@ -112,7 +112,7 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 	sizes->ring_count = traces ? MAX_RINGS : 0;
 	fit_limits(sizes, &exchange->board_size);
 
-	void *board, *slots;
+	void *board = MAP_FAILED, *slots = MAP_FAILED;
 	struct error *err = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd, &board)
 		?: create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd, &slots)
 		?: listen_for_agents(exchange);
