@@ -204,7 +204,11 @@ void tracer_after(const struct call *call, const struct traced_call *traced, lon
 	struct tracer *tracer = traced->is_event ? enter(call->sp) : NULL;
 	if (!tracer)
 		return;
-	close_span(tracer, call, outcome, traced->busy_ticks);
+	// A forked child's first event is often its only request, and must not be lost.
+	bool is_first = !tracer->ring;
+	if (is_first)
+		open_span(tracer);
+	close_span(tracer, call, outcome, is_first ? 0 : traced->busy_ticks);
 	open_span(tracer);
 	leave(tracer);
 }
