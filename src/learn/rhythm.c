@@ -1,5 +1,10 @@
 #include "learn/rhythm.h"
 
+enum {
+	SPINNING_READS = 50, // Fewer in a row may be of as many idle connections.
+	MEASURED_SPINS = 3,
+};
+
 void rhythm_init(struct rhythm *rhythm, const struct traces *traces)
 {
 	*rhythm = (struct rhythm){
@@ -53,6 +58,7 @@ static void note_call(struct rhythm *rhythm, uint32_t index)
 	uint64_t now = ++rhythm->length;
 	touch(rhythm, index);
 	rhythm->nodes[index].weight++;
+	rhythm->nodes[index].calls++;
 	rhythm->nodes[index].entered = now;
 	if (!node->is_called)
 		return;
@@ -101,13 +107,18 @@ static void add_up_weights(struct rhythm *rhythm)
 	}
 }
 
+// A loop that polls without sleeping makes far more empty turns than real ones. They would outweigh
+// its work, so only the first few of each run are measured, and the one that shows it to spin.
+static bool is_needless_spin(const struct span *span, unsigned empty_reads)
+{
+	return empty_reads > MEASURED_SPINS && empty_reads != SPINNING_READS &&
+	       span->call_count == span[-1].call_count && !(span->outcome & OUTCOME_MAY_BLOCK);
+}
+
 // After a gap we cannot know that a frame is the same invocation as before it, but a loop's is,
 // and it is loops that we look for. So gaps are simply closed up.
 void rhythm_measure(struct rhythm *rhythm, const struct stream *stream)
 {
-	enum {
-		SPINNING_READS = 50
-	}; // Fewer in a row may be of as many idle connections.
 	reset(rhythm);
 	uint64_t last_request = 0;
 	unsigned empty_reads = 0;
@@ -115,12 +126,14 @@ void rhythm_measure(struct rhythm *rhythm, const struct stream *stream)
 		const struct span *span = &stream->spans.items[i];
 		if (i == (stream->spans.count < 32 ? 0 : stream->spans.count * 3 / 4))
 			rhythm->last_quarter = rhythm->length;
+		bool is_same = i && span[-1].event == span->event;
+		empty_reads = is_same && !(span->outcome & OUTCOME_WOKEN) ? empty_reads + 1 : 0;
+		if (is_needless_spin(span, empty_reads))
+			continue;
 		for (uint32_t call = 0; call < span->call_count; call++)
 			note_call(rhythm, rhythm->traces->calls.items[span->first_call + call]);
 		if (span->outcome & OUTCOME_ENDED)
 			continue;
-		bool is_same = i && span[-1].event == span->event;
-		empty_reads = is_same && !(span->outcome & OUTCOME_WOKEN) ? empty_reads + 1 : 0;
 		note_call(rhythm, span->event);
 		note_event(rhythm, span, empty_reads >= SPINNING_READS, last_request);
 		if (outcome_is_request(span->outcome)) {

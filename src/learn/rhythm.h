@@ -17,8 +17,8 @@ struct site_rhythm {
 };
 
 struct node_rhythm {
-	uint64_t weight;
-	uint64_t entered; // The position of its latest call.
+	uint64_t weight, calls; // The weight counts the calls beneath it too.
+	uint64_t entered;	// The position of its latest call.
 	bool is_touched;
 	bool repeats_wait; // One of its sites repeats, and reaches a wait.
 	// The rest is for events.

@@ -31,13 +31,23 @@ static bool passes_through(const struct finder *finder, uint32_t node,
 	return finder->nodes[node].site == called->site;
 }
 
-// The deepest of the node's callers that holds at least this share of the loop's calls.
-static uint32_t last_heavy_caller(const struct finder *finder, uint32_t node, double share)
+// The calls beneath a caller of the event, but for those on the way to it. In a small program those
+// are many, and would pass for work.
+static uint64_t work_beside(const struct finder *finder, uint32_t event, uint32_t caller)
 {
-	double least = share * (double)finder->rhythm->nodes[finder->body].weight;
-	do
+	uint64_t work = finder->rhythm->nodes[caller].weight;
+	for (uint32_t node = event; node && node >= caller; node = finder->nodes[node].parent)
+		work -= MIN(work, finder->rhythm->nodes[node].calls);
+	return work;
+}
+
+// The deepest of the event's callers that holds at least this share of the loop's work.
+static uint32_t last_heavy_caller(const struct finder *finder, uint32_t event, double share)
+{
+	double least = share * (double)work_beside(finder, event, finder->body);
+	uint32_t node = finder->nodes[event].parent;
+	while (node && (double)work_beside(finder, event, node) < least)
 		node = finder->nodes[node].parent;
-	while (node && (double)finder->rhythm->nodes[node].weight < least);
 	return node;
 }
 
@@ -221,7 +231,7 @@ static const struct site_rhythm *find_dispatch(const struct finder *finder, uint
 	EACH_SITE(site, finder) {
 		const struct node *node = node_of(finder, site);
 		if (node->depth > finder->nodes[poller].depth + DEEPEST ||
-		    10 * site->weight < finder->rhythm->nodes[finder->body].weight ||
+		    10 * site->weight < work_beside(finder, finder->main_wait, finder->body) ||
 		    site->reaches_request != finder->turn->reaches_request ||
 		    !traces_is_under(finder->rhythm->traces, node->parent, poller) ||
 		    passes_through(finder, finder->main_wait, site))
