@@ -37,19 +37,26 @@ static u32_vec most_frequent_first(const struct shapes *shapes, uint32_t loop)
 // path is left out if nearly every unit that starts down its way takes it.
 static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
 {
-	AUTO_FREE uint32_t *takers = xcalloc(shapes->paths.count, sizeof(*takers));
+	// Units that took no request, such as the close of a connection, are counted apart. They
+	// start down the same way, and would make all that the requests share seem telling.
+	AUTO_FREE uint32_t(*takers)[2] = xcalloc(shapes->paths.count, sizeof(*takers));
 	AUTO_FREE uint32_t *tops = xcalloc(shapes->paths.count, sizeof(*tops));
-	VEC_EACH(index, order)
-		VEC_EACH(path, &shapes->shapes.items[*index].paths)
-			takers[*path] += shapes->shapes.items[*index].count;
+	VEC_EACH(index, order) {
+		const struct shape *shape = &shapes->shapes.items[*index];
+		VEC_EACH(path, &shape->paths)
+			takers[*path][shape->took_request] += shape->count;
+	}
 	for (uint32_t i = 1; i < shapes->paths.count; i++)
 		tops[i] = shapes->paths.items[i].parent ? tops[shapes->paths.items[i].parent] : i;
 	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
-	for (size_t i = 0; i < order->count; i++)
-		VEC_EACH(path, &shapes->shapes.items[order->items[i]].paths)
+	for (size_t i = 0; i < order->count; i++) {
+		const struct shape *shape = &shapes->shapes.items[order->items[i]];
+		VEC_EACH(path, &shape->paths)
 			if (tops[*path] == *path ||
-			    takers[*path] < COMMON_SHARE * takers[tops[*path]])
+			    takers[*path][shape->took_request] <
+				    COMMON_SHARE * takers[tops[*path]][shape->took_request])
 				sketch_add(&sketches[i], *path);
+	}
 	return sketches;
 }
 
