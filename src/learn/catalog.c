@@ -37,13 +37,14 @@ static void trace_all(const struct catalog_module *module, patch_vec *patches)
 	}
 }
 
-// The loop of a line-by-line program calls one of these, and so its marker needs them.
+// The loop of a line-by-line program calls one of these, and so its marker needs them. getc
+// and its inlined forms are known by __uflow, which runs only when the buffer is empty.
 static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 {
 	static const char *const readers[] = {
 		"fgets",       "fgets_unlocked", "__fgets_chk",	    "__fgets_unlocked_chk",
 		"getline",     "getdelim",	 "fread",	    "fread_unlocked",
-		"__fread_chk", "__isoc99_scanf", "__isoc99_fscanf",
+		"__fread_chk", "__isoc99_scanf", "__isoc99_fscanf", "__uflow",
 	};
 	for (size_t i = 0; i < LENGTH(readers); i++) {
 		const struct function *function = functions_find(

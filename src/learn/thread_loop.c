@@ -372,6 +372,18 @@ static bool describe_one_shot(struct finder *finder, const struct stream *stream
 	return true;
 }
 
+// The body's node will not do if the loop's own function could not be traced. But where the loop
+// reads through the runtime's streams, the return address lies in those, and it is all that we
+// have.
+static uint32_t find_loop_function(const struct finder *finder)
+{
+	const struct catalog *catalog = finder->rhythm->traces->catalog;
+	uint32_t caller = catalog_caller(catalog, node_of(finder, finder->turn)->returns_to);
+	return finder->body && caller != NO_FUNCTION && catalog_is_runtime(catalog, caller)
+		       ? finder->nodes[finder->body].function
+		       : caller;
+}
+
 bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, struct loop *out)
 {
 	*out = (struct loop){ .executable = stream->executable, .calls = rhythm->length };
@@ -381,8 +393,7 @@ bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, st
 	finder.turn = find_turn(&finder);
 	if (finder.turn) {
 		finder.body = node_of(&finder, finder.turn)->parent;
-		out->function = catalog_caller(rhythm->traces->catalog,
-					       node_of(&finder, finder.turn)->returns_to);
+		out->function = find_loop_function(&finder);
 		out->calls = finder.turn->covered;
 		describe_loop(&finder);
 	} else if ((vec_last(&stream->spans)->outcome & OUTCOME_ENDED) &&
