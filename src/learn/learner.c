@@ -22,6 +22,7 @@ enum {
 	FEWEST_TIMING_SLICES = 12,
 	ENOUGH_TIMED_UNITS = 100,
 	PROGRESS_SLICES = 8,
+	FEWEST_JIT_SPANS = 3,
 };
 
 struct learner {
@@ -36,7 +37,7 @@ struct learner {
 	int64_t slice_end_ns;
 	uint32_t slices, last_news, next_attempt;
 	uint64_t requests_before, wakes_before, functions_before, timed_units;
-	bool has_seen_enough;
+	bool has_seen_enough, has_warned_of_jit;
 };
 
 #define PROGRESS(learner, ...) ((learner)->options.is_quiet ? (void)0 : notice(__VA_ARGS__))
@@ -215,10 +216,21 @@ static void pace_timing(struct learner *learner)
 			 lacking->name);
 }
 
+static void warn_if_jit(struct learner *learner)
+{
+	if (learner->has_warned_of_jit || learner->traces.jit_span_count < FEWEST_JIT_SPANS)
+		return;
+	learner->has_warned_of_jit = true;
+	notice_with_detail(
+		"warning: the program compiles code at run time, and perfguard cannot guard, name or unwind that code",
+		"Requests that differ only there share a type, and a loop that lies there may be missed. For stalls within it, use the language's own profiler.");
+}
+
 void learner_step(struct learner *learner)
 {
 	exchange_serve(learner->exchange, answer_agent, learner);
 	collector_run(&learner->collector, false);
+	warn_if_jit(learner);
 	if (clock_now_ns() < learner->slice_end_ns)
 		return;
 	exchange_report_troubles(learner->exchange);
@@ -270,6 +282,7 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 	} else {
 		uint64_t unit_count;
 		collector_run(&learner->collector, true);
+		warn_if_jit(learner);
 		learner->profile = analyse(learner, &unit_count);
 	}
 	struct profile *profile = learner->profile;

@@ -13,6 +13,7 @@ struct trace_reader {
 	struct traces *traces;
 	size_t stream; // Its index plus one, once it has a span.
 	bool is_main;
+	bool saw_unknown_caller;	   // In the latest span.
 	VEC(struct loaded_module) modules; // By bias.
 	uint32_t executable;
 	enum trace_tag part; // Of the span: TAG_OPEN, TAG_RESUME or TAG_CLOSE; else 0.
@@ -138,7 +139,8 @@ static uint32_t find_node(struct trace_reader *reader, uint32_t top,
 		vec_extend(&traces->last_child, 1);
 		note_function(traces, record->tag);
 	}
-	if (traces->by_address.count < (size_t)2 * MOST_NODES)
+	// The caller may yet turn out to be in a module that was loaded during this span.
+	if (returns_to.module != UINT32_MAX && traces->by_address.count < (size_t)2 * MOST_NODES)
 		*map_at(&traces->by_address, by_address) = *node;
 	return *node;
 }
@@ -190,6 +192,8 @@ static void read_frame(struct trace_reader *reader, const struct trace_record *r
 		traces->last_child.items[traces->nodes.items[node].parent] = node;
 	} else if (reader->span.call_count < SPAN_CALLS) {
 		note_call(traces, node);
+		reader->saw_unknown_caller |=
+			traces->nodes.items[node].returns_to.module == UINT32_MAX;
 		vec_push(&traces->calls, node);
 		reader->span.call_count++;
 	}
@@ -224,7 +228,10 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 		reader->span.event = push_frame(reader, record);
 	} else if (record->tag == TAG_MODULE) {
 		note_module(reader, record->value, record->extra);
+		reader->saw_unknown_caller = false; // The modules had changed under that span.
 	} else if (record->tag == TAG_OPEN && reader->modules.count) {
+		reader->traces->jit_span_count += reader->saw_unknown_caller;
+		reader->saw_unknown_caller = false;
 		reader->span = (struct span){ .follows_gap = record->extra };
 		reader->part = TAG_OPEN;
 		reader->depth = 0;

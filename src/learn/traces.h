@@ -56,6 +56,7 @@ struct traces {
 
 	// Running totals, by which learning paces itself.
 	uint64_t span_count, request_count, wake_count, functions_seen;
+	uint64_t jit_span_count; // Spans with a call from code that lies in no module.
 
 	struct map by_address, by_location, sites;
 	u32_vec last_child; // For each node, in its latest invocation.
