@@ -192,6 +192,48 @@ static uint32_t choose_namesake(const struct typer *typer, const struct type *ty
 	return best;
 }
 
+static bool is_outermost(const struct typer *typer, const struct group *group, uint32_t function)
+{
+	VEC_EACH(index, &typer->shapes->shapes.items[group->shapes.items[0]].paths) {
+		const struct path *path = &typer->shapes->paths.items[*index];
+		if (path->function == function && !path->parent)
+			return true;
+	}
+	return false;
+}
+
+static bool is_vetoed(const struct typer *typer, const struct type *type, const struct group *group)
+{
+	for (uint32_t guard = 0; guard < typer->out->guards.count; guard++)
+		if (votes_have(&type->ballot.vetoes, guard) &&
+		    share_running(group, typer->out->guards.items[guard]) >= KEY_RECALL)
+			return true;
+	return false;
+}
+
+// A type that does little, such as the close of a connection, may have no code of its own, and a
+// key that the requests run too. A request of a new kind would wear its name. So the code by which
+// those requests go further rules it out.
+static void veto_longer_units(struct typer *typer, struct type *type, const struct type *longer,
+			      const struct group *longer_founder)
+{
+	struct typing *typing = typer->out;
+	if (share_running(longer_founder, typing->guards.items[type->key]) < KEY_RECALL ||
+	    is_vetoed(typer, type, longer_founder))
+		return;
+	AUTO_VEC candidate_vec candidates =
+		list_candidates(typer, longer_founder, KEY_RECALL, true);
+	const struct candidate *fork = NULL;
+	VEC_EACH(candidate, &candidates)
+		if (!map_get(&type->presence, candidate->function) &&
+		    (!fork || candidate->reach >= fork->reach))
+			fork = candidate;
+	// Every type that is yet to come needs a guard for its key.
+	bool has_room = typing->guards.count + MAX_TYPES - typing->types.count < MAX_GUARDS;
+	if (fork && fork->function != typing->guards.items[longer->key] && has_room)
+		votes_add(&type->ballot.vetoes, guard_for(typing, fork->function));
+}
+
 static void add_presence(struct map *total, const struct map *presence)
 {
 	MAP_EACH(entry, presence)
@@ -225,7 +267,15 @@ static void type_loop(struct typer *typer, uint32_t *held_out, const float *long
 	}
 	for (size_t i = 0; i < founders.count; i++) {
 		struct type *type = &typer->out->types.items[first_type + i];
-		type->namesake = choose_namesake(typer, type, &groups.items[founders.items[i]]);
+		const struct group *founder = &groups.items[founders.items[i]];
+		type->namesake = choose_namesake(typer, type, founder);
+		if (!is_outermost(typer, founder, typer->out->guards.items[type->key]))
+			continue;
+		for (size_t other = 0; other < founders.count; other++)
+			if (other != i)
+				veto_longer_units(typer, type,
+						  &typer->out->types.items[first_type + other],
+						  &groups.items[founders.items[other]]);
 	}
 	map_free(&typer->everywhere);
 	map_free(&typer->in_edges);
