@@ -90,7 +90,7 @@ static char *unique_name(struct author *author, uint32_t function)
 	return namesakes ? xasprintf("%s#%u", label, namesakes + 1) : take(&label);
 }
 
-static void add_types(struct author *author, const struct typing *typing,
+static void add_types(struct author *author, const struct loops *loops, const struct typing *typing,
 		      const struct shapes *shapes, const struct analysis_options *options)
 {
 	AUTO_FREE uint64_t *counts = xcalloc(typing->types.count, sizeof(uint64_t[BUCKET_COUNT]));
@@ -113,6 +113,10 @@ static void add_types(struct author *author, const struct typing *typing,
 				 });
 		MAP_EACH(entry, &type->presence)
 			vec_push(&out->functions, function_key(author, entry->key));
+		VEC_EACH(loop, &loops->found)
+			if (loop - loops->found.items == type->loop)
+				VEC_EACH(function, &loop->open_code)
+					vec_push(&out->functions, function_key(author, *function));
 		u64_vec_make_set(&out->functions);
 	}
 	author->profile->held_out_units = typing->held_out_units;
@@ -143,7 +147,7 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 			own_location(&author, (struct location){ i });
 	VEC_EACH(loop, &loops.found)
 		add_loop(&author, loop);
-	add_types(&author, &typing, &shapes, options);
+	add_types(&author, &loops, &typing, &shapes, options);
 	VEC_EACH(function, &loops.waiting_code)
 		vec_push(&author.profile->waiting_code, function_key(&author, *function));
 	u64_vec_make_set(&author.profile->waiting_code);

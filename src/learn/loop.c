@@ -12,6 +12,7 @@ void loop_free(struct loop *loop)
 	vec_free(&loop->markers);
 	vec_free(&loop->waits);
 	vec_free(&loop->waiting_code);
+	vec_free(&loop->open_code);
 }
 
 void loop_add_marker(struct loop *loop, struct location returns_to, uint32_t callee)
@@ -61,6 +62,7 @@ void loop_merge(struct loop *loop, const struct loop *other)
 	VEC_EACH(wait, &other->waits)
 		loop_add_wait(loop, wait);
 	add_to_set(&loop->waiting_code, &other->waiting_code);
+	add_to_set(&loop->open_code, &other->open_code);
 	loop->rule.starts_at_wait |= other->rule.starts_at_wait;
 	loop->rule.is_contained =
 		other->calls > loop->calls ? other->rule.is_contained : loop->rule.is_contained;

@@ -131,6 +131,9 @@ static void add_idle_wait(struct finder *finder, uint32_t event, uint32_t top)
 	finder->loop->waits_seen += seen->count;
 	finder->loop->waits_woken += seen->woken;
 	add_waiting_code(finder, event);
+	for (uint32_t node = finder->nodes[event].parent; node > finder->body;
+	     node = finder->nodes[node].parent)
+		vec_push(&finder->loop->open_code, finder->nodes[node].function);
 }
 
 // A wait that comes before the turn has read its request, or before the loop has read any.
@@ -404,5 +407,6 @@ bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, st
 	}
 	add_other_waits(&finder);
 	u32_vec_make_set(&out->waiting_code);
+	u32_vec_make_set(&out->open_code);
 	return true;
 }
