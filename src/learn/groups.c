@@ -33,29 +33,52 @@ static u32_vec most_frequent_first(const struct shapes *shapes, uint32_t loop)
 	return order;
 }
 
-// Reading, parsing and replying are the same for every request, and can outweigh what differs. So a
-// path is left out if nearly every unit that starts down its way takes it.
-static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
+// How many units take a path, and, for a path at the top, how many go down its way: a unit that
+// starts at a wait is already beneath its top. Units that took no request, such as the close of a
+// connection, are counted apart, or all that the requests share would seem telling.
+struct traffic {
+	uint32_t top, last_shape; // The second is plus one.
+	uint32_t takers[2], goers[2];
+};
+
+// Every unit goes down the way of path 0.
+static struct traffic *count_traffic(const struct shapes *shapes, const u32_vec *order)
 {
-	// Units that took no request, such as the close of a connection, are counted apart. They
-	// start down the same way, and would make all that the requests share seem telling.
-	AUTO_FREE uint32_t(*takers)[2] = xcalloc(shapes->paths.count, sizeof(*takers));
-	AUTO_FREE uint32_t *tops = xcalloc(shapes->paths.count, sizeof(*tops));
+	struct traffic *traffic = xcalloc(shapes->paths.count, sizeof(*traffic));
+	for (uint32_t i = 1; i < shapes->paths.count; i++)
+		traffic[i].top = shapes->paths.items[i].parent
+					 ? traffic[shapes->paths.items[i].parent].top
+					 : i;
 	VEC_EACH(index, order) {
 		const struct shape *shape = &shapes->shapes.items[*index];
-		VEC_EACH(path, &shape->paths)
-			takers[*path][shape->took_request] += shape->count;
+		traffic[0].goers[shape->took_request] += shape->count;
+		VEC_EACH(path, &shape->paths) {
+			struct traffic *top = &traffic[traffic[*path].top];
+			traffic[*path].takers[shape->took_request] += shape->count;
+			if (top->last_shape != *index + 1)
+				top->goers[shape->took_request] += shape->count;
+			top->last_shape = *index + 1;
+		}
 	}
-	for (uint32_t i = 1; i < shapes->paths.count; i++)
-		tops[i] = shapes->paths.items[i].parent ? tops[shapes->paths.items[i].parent] : i;
+	return traffic;
+}
+
+// Reading, parsing and replying are the same for every request, and can outweigh what differs. So a
+// path is left out if nearly every unit that goes down its way takes it.
+static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
+{
+	AUTO_FREE struct traffic *traffic = count_traffic(shapes, order);
 	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
 	for (size_t i = 0; i < order->count; i++) {
 		const struct shape *shape = &shapes->shapes.items[order->items[i]];
-		VEC_EACH(path, &shape->paths)
-			if (tops[*path] == *path ||
-			    takers[*path][shape->took_request] <
-				    COMMON_SHARE * takers[tops[*path]][shape->took_request])
+		VEC_EACH(path, &shape->paths) {
+			uint32_t way = traffic[*path].top == *path ? 0 : traffic[*path].top;
+			if (traffic[*path].takers[shape->took_request] <
+			    COMMON_SHARE * traffic[way].goers[shape->took_request])
 				sketch_add(&sketches[i], *path);
+			else if (!way) // The tops that all units share count as one.
+				sketch_add(&sketches[i], 0);
+		}
 	}
 	return sketches;
 }
