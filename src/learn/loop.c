@@ -5,11 +5,16 @@ enum {
 	FEWEST_TURNS = 5
 };
 
-void loop_free(struct loop *loop)
+static void drop_markers(struct loop *loop)
 {
 	VEC_EACH(marker, &loop->markers)
 		vec_free(&marker->callees);
 	vec_free(&loop->markers);
+}
+
+void loop_free(struct loop *loop)
+{
+	drop_markers(loop);
 	vec_free(&loop->waits);
 	vec_free(&loop->waiting_code);
 	vec_free(&loop->open_code);
@@ -68,6 +73,7 @@ void loop_merge(struct loop *loop, const struct loop *other)
 		other->calls > loop->calls ? other->rule.is_contained : loop->rule.is_contained;
 	loop->takes_requests |= other->takes_requests;
 	loop->reads_terminal |= other->reads_terminal;
+	loop->is_interpreter |= other->is_interpreter;
 	loop->turns += other->turns;
 	loop->calls += other->calls;
 	loop->waits_seen += other->waits_seen;
@@ -144,6 +150,8 @@ static struct loops choose_loops(loop_vec *all)
 			busiest = loop;
 		if (is_ours && busiest && loops.found.count < MAX_LOOPS &&
 		    is_worth_guarding(loop, busiest, others_serve)) {
+			if (loop->is_interpreter) // A thread that ran little may not have shown it.
+				drop_markers(loop);
 			loop->rule.is_contained &= loop->markers.count == 1;
 			vec_sort(&loop->waits, starting_first);
 			loop->waits.count = MIN(loop->waits.count, waits_left / 2);

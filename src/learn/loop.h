@@ -15,7 +15,7 @@ struct loop {
 	VEC(struct wait_rule) waits;
 	u32_vec waiting_code; // A set of functions.
 	u32_vec open_code;    // Likewise: those that a unit is already in when it starts at a wait.
-	bool takes_requests, reads_terminal;
+	bool takes_requests, reads_terminal, is_interpreter;
 	uint64_t turns, calls, waits_seen, waits_woken;
 };
 

@@ -347,6 +347,49 @@ static void describe_loop(struct finder *finder)
 	finder->loop->turns = finder->turn->calls;
 }
 
+// An interpreter calls itself, and makes its other calls from a great many sites.
+static bool is_interpreter(const struct finder *finder, uint32_t function)
+{
+	enum {
+		FEWEST_SITES = 48
+	};
+	AUTO_VEC u64_vec sites = { 0 };
+	bool recurs = false;
+	VEC_EACH(index, &finder->rhythm->touched_nodes) {
+		const struct node *node = &finder->nodes[*index];
+		if (finder->nodes[node->parent].function == function)
+			vec_push(&sites, location_key(node->returns_to));
+		for (uint32_t above = node->parent; node->function == function && above && !recurs;
+		     above = finder->nodes[above].parent)
+			recurs = finder->nodes[above].function == function;
+	}
+	u64_vec_make_set(&sites);
+	return recurs && sites.count >= FEWEST_SITES;
+}
+
+// Its turns are instructions, and its native frames do not tell one caller from another. So there
+// is no marker, and every wait is idle, whoever asked for it. The exceptions are replies, and
+// condition variables, on which threads queue for the interpreter itself.
+static void describe_interpreter(struct finder *finder)
+{
+	VEC_EACH(event, &finder->rhythm->touched_nodes) {
+		const struct node_rhythm *seen = &finder->rhythm->nodes[*event];
+		enum libc_call call = node_call(&finder->nodes[*event]);
+		if (!seen->is_wait || (call_role(call) == ROLE_INPUT && !seen->is_request) ||
+		    (call >= CALL_pthread_cond_wait && call <= CALL_pthread_cond_clockwait))
+			continue;
+		struct wait_rule rule = { .starts_unit = true };
+		if (!describe_wait(finder, *event, finder->nodes[*event].parent, &rule))
+			continue;
+		loop_add_wait(finder->loop, &rule);
+		finder->loop->turns += seen->count;
+		finder->loop->waits_seen += seen->count;
+		finder->loop->waits_woken += seen->woken;
+	}
+	finder->loop->is_interpreter = true;
+	finder->loop->takes_requests = finder->rhythm->request_count;
+}
+
 // A new thread's unit starts with its function; a forked child's, when it has read its request.
 static bool describe_one_shot(struct finder *finder, const struct stream *stream)
 {
@@ -398,7 +441,10 @@ bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, st
 		finder.body = node_of(&finder, finder.turn)->parent;
 		out->function = find_loop_function(&finder);
 		out->calls = finder.turn->covered;
-		describe_loop(&finder);
+		if (is_interpreter(&finder, out->function))
+			describe_interpreter(&finder);
+		else
+			describe_loop(&finder);
 	} else if ((vec_last(&stream->spans)->outcome & OUTCOME_ENDED) &&
 		   describe_one_shot(&finder, stream)) {
 		out->function = finder.nodes[finder.body].function;
