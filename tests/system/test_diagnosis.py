@@ -45,7 +45,7 @@ def branch_ms(incident, function):
 def test_long_stall_is_sampled_through_both_its_phases(server):
     incident = incident_of(server, "phases", 3000)
     assert (function_of(incident["culprit"]), incident["cause"]) == ("take_nap", "blocked")
-    assert branch_ms(incident, "burn_cpu") == pytest.approx(1000, abs=300)
+    assert branch_ms(incident, "burn_cpu") == pytest.approx(incident["running_ms"], rel=0.2)
     assert branch_ms(incident, "take_nap") == pytest.approx(2000, abs=300)
     assert incident["blocked_ms"] == pytest.approx(2000, abs=300)
     assert incident["running_ms"] + incident["cpu_wait_ms"] == pytest.approx(1000, abs=300)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import Scenario, compiled, incidents, perfguard, supervisor_of, wait_for, wait_for_incident
-from shapes import BOTH_STALLS, STALL_MS, Subject, idle_and_stall, shape
+from shapes import BOTH_STALLS, STALL_MS, Client, Subject, idle_and_stall, shape
 
 
 def is_running(pid):
@@ -31,7 +31,8 @@ def test_plugin_is_blamed_each_time_it_is_loaded(work, is_loaded_in_training):
 
     plugin = compiled("shapes/plugin.c", "-shared", "-fPIC")
     server = Subject(work, shape("plugin_host.c", f"-Wl,--enable-new-dtags,-rpath,{plugin.parent}"))
-    server.learn(load) if is_loaded_in_training else server.learn()
+    server.learn(load if is_loaded_in_training else Client.ask_ordinary)
+    assert "at run time" not in server.log.read_text()
     with server.guarded() as client:
         for _ in range(3):
             client.ask("load", 1)
@@ -39,7 +40,7 @@ def test_plugin_is_blamed_each_time_it_is_loaded(work, is_loaded_in_training):
             client.ask("unload", 1)
     found = server.long_incidents()
     assert [(incident["culprit"], incident["cause"]) for incident in found] == 3 * [("plugin!plugin_stall", "on-cpu")]
-    assert all(incident["type"] in (("call_plugin", "plugin_handle") if is_loaded_in_training else [None]) for incident in found)
+    assert [incident["type"] for incident in found] == 3 * ["call_plugin" if is_loaded_in_training else None]
 
 
 def test_daemon_is_learned_and_guarded_to_its_end(work):

@@ -9,7 +9,7 @@ import tty
 
 import pytest
 from harness import PERFGUARD, free_port, perfguard, started
-from shapes import BOTH_STALLS, IDLE_S, STALL_MS, Client, Subject, connected, idle_and_stall, shape
+from shapes import BOTH_STALLS, IDLE_S, SHAPES, STALL_MS, Client, Subject, connected, idle_and_stall, shape
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,15 @@ def test_line_by_line_program(work, reader, channel):
     LineProgram(work, reader, channel).learn().check_stalls_are_reported_and_idleness_is_not()
 
 
+@pytest.mark.parametrize("reader", ["fgets", "getc"])
+def test_reading_a_file_through_stdio_does_not_end_a_unit(work, reader):
+    program = LineProgram(work, reader, "fifo").learn()
+    with program.guarded() as client:
+        client.ask_ordinary()
+        client.ask("reread", STALL_MS)
+    assert [cause for _, cause in program.stalls()] == ["on-cpu"]
+
+
 def test_dialog_that_waits_for_the_user_raises_nothing(work):
     program = Subject(work, shape("nested_loops.c")).learn()
     with program.guarded() as opener, program.client() as user:
@@ -156,6 +165,16 @@ def test_exceptions_longjmp_and_signal_handlers_cross_guards(work, compiler):
             time.sleep(IDLE_S)
         idle_and_stall(client)
     assert server.stalls() == BOTH_STALLS
+
+
+@pytest.mark.parametrize("is_one_shot", [False, True], ids=["lasting", "one request"])
+def test_interpreted_server_has_requests_for_units(work, is_one_shot):
+    server = Subject(work, SHAPES / "interpreted.py", launcher=["/usr/bin/python3"], is_one_shot=is_one_shot).learn()
+    with server.guarded() as client:
+        time.sleep(IDLE_S)
+        idle_and_stall(client)
+        time.sleep(IDLE_S)
+    assert [cause for _, cause in server.stalls()] == ["on-cpu", "blocked"]
 
 
 def test_program_with_no_loop_gets_no_profile(work):
