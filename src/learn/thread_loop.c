@@ -54,6 +54,11 @@ static uint32_t last_heavy_caller(const struct finder *finder, uint32_t event, d
 // A site in a loop that is still turning near the end, and so is not part of start-up.
 static bool could_turn(const struct finder *finder, const struct site_rhythm *site)
 {
+	// The runtime's readers hold no event loop. One seems to if its calls fell off a long span.
+	uint32_t caller = node_of(finder, site)->parent;
+	if (caller &&
+	    catalog_is_runtime(finder->rhythm->traces->catalog, finder->nodes[caller].function))
+		return false;
 	bool is_steady = 2 * site->hits >= site->calls || site->callees == 1;
 	return site->repeats && site->hits && is_steady &&
 	       site->last_call >= finder->rhythm->last_quarter;

@@ -104,6 +104,20 @@ def test_line_by_line_program(work, reader, channel):
     LineProgram(work, reader, channel).learn().check_stalls_are_reported_and_idleness_is_not()
 
 
+def test_lines_that_arrive_together_are_a_unit_each(work):
+    def ask_together(client, kind, number):
+        client.requests.write(f"{kind} {number}\n".encode() * 40)
+        client.requests.flush()
+        assert [client.receive(kind) for _ in range(40)] == [number] * 40
+
+    # More calls lie between two reads than a trace has room for.
+    program = LineProgram(work, "fgets", "pipe").learn(lambda client: ask_together(client, "calls", 2000))
+    with program.guarded() as client:
+        ask_together(client, "nap", 7)
+        client.ask("spin", STALL_MS)
+    assert program.stalls() == [("burn_cpu", "on-cpu")]
+
+
 @pytest.mark.parametrize("reader", ["fgets", "getc"])
 def test_reading_a_file_through_stdio_does_not_end_a_unit(work, reader):
     program = LineProgram(work, reader, "fifo").learn()
