@@ -29,13 +29,13 @@ void *xcopy(const void *memory, size_t size) __attribute__((returns_nonnull));
 		taken_;                                     \
 	})
 
-#define AUTO_FREE __attribute__((cleanup(free_auto)))
+#define AUTO_FREE __attribute__((cleanup(free_auto), unused))
 static inline void free_auto(void *pointer)
 {
 	free(*(void **)pointer);
 }
 
-#define AUTO_FD __attribute__((cleanup(close_fd)))
+#define AUTO_FD __attribute__((cleanup(close_fd), unused))
 static inline void close_fd(int *fd)
 {
 	if (*fd >= 0)
