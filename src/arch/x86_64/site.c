@@ -27,12 +27,20 @@ static bool ends_flow(const ZydisDecodedInstruction *insn)
 	return insn->mnemonic == ZYDIS_MNEMONIC_RET || insn->mnemonic == ZYDIS_MNEMONIC_JMP;
 }
 
+// Its stub jumps through the same pointer with a plain near jump, which has no segment.
+static bool calls_through_plain_pointer(const ZydisDecodedInstruction *insn)
+{
+	return x86_is_rip_relative(insn) && insn->address_width == 64 &&
+	       insn->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR &&
+	       !(insn->attributes & ZYDIS_ATTRIB_HAS_SEGMENT);
+}
+
 static bool is_movable(const ZydisDecodedInstruction *insn, bool is_last)
 {
 	switch (insn->meta.category) {
 	case ZYDIS_CATEGORY_CALL:
 		// A call must return to the original code, and so cannot have others after it.
-		return is_last && (x86_is_branch(insn) || x86_is_rip_relative(insn));
+		return is_last && (x86_is_branch(insn) || calls_through_plain_pointer(insn));
 	case ZYDIS_CATEGORY_COND_BR: // loop, jrcxz and xbegin have no long form to widen to.
 		return (insn->opcode & 0xf0) == 0x70 || (insn->opcode & 0xf0) == 0x80;
 	case ZYDIS_CATEGORY_SYSCALL: // A thread could sleep in the stub, which has no unwind rules.
@@ -120,9 +128,11 @@ void x86_collect_references(const struct x86_function *function, bool with_const
 			if (is_branch && insn.mnemonic != ZYDIS_MNEMONIC_CALL &&
 			    target >= function->address && target <= function->address + 4)
 				vec_push(&references->loops, target);
-		} else if (with_constants && insn.raw.imm[0].size >= 32) {
-			vec_push(&references->constants, insn.raw.imm[0].value.u);
+		} else if (with_constants && insn.raw.disp.size >= 32) {
+			vec_push(&references->constants, insn.raw.disp.value);
 		}
+		if (with_constants && !is_branch && insn.raw.imm[0].size >= 32)
+			vec_push(&references->constants, insn.raw.imm[0].value.u);
 	}
 }
 
