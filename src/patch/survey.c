@@ -114,6 +114,31 @@ static void add_stored_pointers(const struct image *image, u64_vec *targets)
 	}
 }
 
+static void collect_between(const struct image *image, uint64_t start, uint64_t end,
+			    struct x86_references *references)
+{
+	struct x86_function gap = { .address = start };
+	gap.code = start < end ? image_bytes(image, start, &gap.room) : NULL;
+	gap.size = MIN(end - start, gap.room);
+	if (gap.code && image_is_code(image, start))
+		x86_collect_references(&gap, image->header->e_type == ET_EXEC, references);
+}
+
+// Assembly without unwind rules lies around the functions, and may jump into them.
+static void collect_from_gaps(const struct image *image, const function_vec *functions,
+			      struct x86_references *references)
+{
+	uint64_t text_start = 0;
+	const Elf_Data *text = image_section(image, ".text", &text_start);
+	uint64_t covered = text ? text_start : UINT64_MAX;
+	VEC_EACH(function, functions) {
+		collect_between(image, covered, function->start, references);
+		covered = function->start + function->size;
+	}
+	if (text)
+		collect_between(image, covered, text_start + text->d_size, references);
+}
+
 static void collect_references(const struct image *image, const function_vec *functions,
 			       struct x86_references *references)
 {
@@ -121,13 +146,9 @@ static void collect_references(const struct image *image, const function_vec *fu
 	VEC_EACH(function, functions) {
 		struct x86_function code = code_of(image, functions, function);
 		x86_collect_references(&code, is_fixed, references);
-		// Assembly without unwind rules lies between functions, and may jump into them.
-		struct x86_function gap = { code.code + code.size, code.address + code.size,
-					    code.room - code.size };
-		if (gap.size >= 16 && function != vec_last(functions))
-			x86_collect_references(&gap, is_fixed, references);
 		functions_add_landing_pads(image, function, &references->targets);
 	}
+	collect_from_gaps(image, functions, references);
 	u64_vec_make_set(&references->targets);
 	add_jump_tables(image, &references->targets);
 	VEC_EACH(constant, &references->constants)
