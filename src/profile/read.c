@@ -259,6 +259,25 @@ static void read_each(struct reader *in, const json_t *json, const char *key, si
 	in->place[0] = '\0';
 }
 
+// A site has one vote, so a second guard there would silence the first.
+static void read_guard(struct reader *in, const json_t *json)
+{
+	struct location start = read_location(in, json, "at");
+	VEC_EACH(other, &in->profile->guards)
+		if (location_key(other->start) == location_key(start))
+			complain(in, "at", "different from every other guard's");
+	vec_push(&in->profile->guards, { start, read_name(in, json, "name") });
+}
+
+static void read_held_out(struct reader *in, const json_t *json)
+{
+	snprintf(in->place, sizeof(in->place), "held_out");
+	in->profile->held_out_units = read_count(in, json, "units", MOST_UNITS);
+	in->profile->held_out_right =
+		read_count(in, json, "right", (double)in->profile->held_out_units);
+	in->place[0] = '\0';
+}
+
 static struct error *read_profile(const json_t *json, struct profile *profile)
 {
 	const char *format = json_string_value(json_object_get(json, "format"));
@@ -274,13 +293,10 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 			"Upgrade perfguard, or learn a new profile with this one.");
 	profile->launcher = xstrdup(read_text(&in, json, "launcher"));
 	profile->floor_ns = read_ms(&in, json, "floor_ms", 0.001);
-	profile->held_out_units =
-		read_count(&in, json_object_get(json, "held_out"), "units", MOST_UNITS);
-	profile->held_out_right =
-		read_count(&in, json_object_get(json, "held_out"), "right", MOST_UNITS);
+	read_held_out(&in, json_object_get(json, "held_out"));
 	read_each(&in, json, "modules", 1, MAX_MODULES, read_module);
 	read_each(&in, json, "loops", 1, MAX_LOOPS, read_loop);
-	profile->guards = read_functions(&in, json, "guards", MAX_GUARDS);
+	read_each(&in, json, "guards", 0, MAX_GUARDS, read_guard);
 	read_each(&in, json, "types", 0, MAX_TYPES, read_type);
 	profile->waiting_code = read_location_set(&in, json, "waiting_code");
 	return in.err;
