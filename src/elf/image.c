@@ -36,6 +36,13 @@ static struct error *read_headers(struct image *image)
 		return error_hint(
 			error_new("%s is damaged: it has no program headers", image->path),
 			"Install it again.");
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+		if (segment->p_type == PT_LOAD && segment->p_filesz &&
+		    !segment_bytes(segment, image))
+			return error_hint(error_new("%s is damaged: it is cut short", image->path),
+					  "Install it again.");
+	}
 	image->id = module_id_of(image->segments, image->segment_count, segment_bytes, image);
 	return NULL;
 }
