@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -131,7 +130,7 @@ static int run(int argc, char **argv)
 	int unused_status;
 	struct error *err = program_find(chosen.command, &program, &unused_status);
 	// Better to hear of it now than after the load has run.
-	if (!err && (err = file_check_replaceable(chosen.profile_path)))
+	if (!err && (err = profile_check_destination(chosen.profile_path)))
 		err = error_hint(err, "Name a file that you may write with -o PROFILE.");
 	return command_finish(err ? err : learn(&chosen, program));
 }

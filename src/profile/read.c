@@ -325,7 +325,7 @@ struct error *profile_parse(const char *text, size_t size, struct profile **out)
 	size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	if (size == mark)
 		return error_new("it is empty");
-	if (size >= 15 && memcmp(text, "SQLite format 3", 15) == 0)
+	if (size >= sizeof(SQLITE_MAGIC) && memcmp(text, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) == 0)
 		return error_hint(error_new("it is a store, not a profile"),
 				  "Read a store with 'perfguard report'.");
 	json_error_t problem;

@@ -126,6 +126,19 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 	return xasprintf("%s\n", text);
 }
 
+struct error *profile_check_destination(const char *path)
+{
+	struct error *err = file_check_replaceable(path);
+	char start[sizeof(SQLITE_MAGIC)];
+	if (err || !file_read_into(start, sizeof(start), "%s", path))
+		return err;
+	bool is_program = text_starts_with(start, ELFMAG);
+	if (is_program || text_starts_with(start, SQLITE_MAGIC))
+		return error_new("will not replace %s: it is a %s, not a profile", path,
+				 is_program ? "program" : "database");
+	return NULL;
+}
+
 struct error *profile_save(const struct profile *profile, const char *path)
 {
 	AUTO_FREE char *text = profile_format(profile, false);
