@@ -45,6 +45,11 @@ build_in() {
     quietly ninja -C "$folder"
 }
 
+# build_sanitized: the unit tests and the fuzz targets, under ASan and UBSan.
+build_sanitized() {
+    CC=clang build_in build/sanitized -Dtests=true -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false
+}
+
 # quietly COMMAND...: show its output only if it fails.
 quietly() {
     local output

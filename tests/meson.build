@@ -1,8 +1,61 @@
 cmocka = dependency('cmocka')
 
-unit_tests = [
+# Never run: the tests only read them.
+specimen_options = ['b_sanitize=none']
+specimen = shared_module('specimen', 'fixtures/patching/specimen.S',
+  link_args: ['-nostdlib', '-s', '-Wl,-z,noseparate-code', '-Wl,-z,norelro'],
+  override_options: specimen_options,
+)
+fixed_specimen = executable('fixed-specimen', 'fixtures/patching/fixed_specimen.S',
+  link_args: ['-no-pie', '-rdynamic', '-Wl,--no-as-needed'],
+  override_options: specimen_options,
+)
+paths = [
+  '-DSPECIMEN="@0@"'.format(specimen.full_path()),
+  '-DFIXED_SPECIMEN="@0@"'.format(fixed_specimen.full_path()),
+  '-DSAMPLE_PROFILE="@0@"'.format(meson.current_source_dir() / 'fuzz/seeds/profile/sample.json'),
 ]
 
+unit_tests = [
+  'budget',
+  'cluster',
+  'containers',
+  'culprit',
+  'election',
+  'functions',
+  'profile',
+  'relocation',
+  'site',
+  'store',
+  'stub',
+  'survey',
+  'text',
+  'timing',
+  'verdict',
+]
+more_sources = { 'relocation': ['unit/machine.S', 'unit/random_entry.c'] }
+
 foreach name : unit_tests
-  executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka])
+  executable('test_' + name, 'unit/test_' + name + '.c', more_sources.get(name, []),
+    c_args: paths,
+    dependencies: [core, cmocka],
+  )
 endforeach
+
+if get_option('fuzzers')
+  fuzz_args = ['-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all']
+  fuzzed_core = static_library('fuzzed-core', core_sources,
+    c_args: fuzz_args,
+    include_directories: includes,
+    dependencies: libraries,
+  )
+  foreach name : ['elf', 'evidence', 'profile', 'trace']
+    executable('fuzz_' + name, 'fuzz/fuzz_' + name + '.c',
+      c_args: fuzz_args + paths,
+      link_args: '-fsanitize=fuzzer',
+      link_with: fuzzed_core,
+      include_directories: includes,
+      dependencies: libraries,
+    )
+  endforeach
+endif

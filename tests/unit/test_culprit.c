@@ -1,0 +1,93 @@
+#include "unit.h"
+#include "watch/culprit.h"
+
+enum {
+	MOST_FRAMES = 8
+};
+
+struct row {
+	int32_t parent;
+	int64_t self_ms;
+	struct frame_facts facts;
+};
+
+struct choice {
+	int32_t leaf, culprit;
+	bool new_path;
+};
+
+static struct choice choose(enum cause cause, const struct row *rows, size_t count)
+{
+	AUTO(incident_free) struct incident *incident = incident_new();
+	struct frame_facts facts[MOST_FRAMES] = { 0 };
+	incident->cause = cause;
+	for (size_t i = 0; i < count; i++) {
+		vec_push(&incident->tree.frames,
+			 { .parent = rows[i].parent,
+			   .module = rows[i].facts.is_library + rows[i].facts.is_runtime,
+			   .self_ns = rows[i].self_ms * MS });
+		facts[i] = rows[i].facts;
+	}
+	culprit_choose(incident, facts);
+	return (struct choice){ incident->leaf, incident->culprit, incident->new_path };
+}
+
+static void no_stack_has_no_culprit(void **state)
+{
+	assert_int_equal(choose(CAUSE_ON_CPU, NULL, 0).culprit, NO_FRAME);
+}
+
+static void deepest_frame_with_most_of_the_time_is_blamed(void **state)
+{
+	const struct row rows[] = { { NO_FRAME }, { 0, 5 }, { 1, 10 }, { 1, 85 } };
+	struct choice choice = choose(CAUSE_ON_CPU, rows, LENGTH(rows));
+	assert_int_equal(choice.leaf, 3);
+	assert_int_equal(choice.culprit, 3);
+}
+
+static void time_spread_among_callees_is_their_callers(void **state)
+{
+	const struct row rows[] = { { NO_FRAME }, { 0 }, { 1, 30 }, { 1, 40 }, { 1, 30 } };
+	struct choice choice = choose(CAUSE_ON_CPU, rows, LENGTH(rows));
+	assert_int_equal(choice.leaf, 3);
+	assert_int_equal(choice.culprit, 1);
+}
+
+static void runtime_passes_the_blame_to_its_caller(void **state)
+{
+	const struct frame_facts runtime = { .is_runtime = true, .is_library = true };
+	const struct row rows[] = { { NO_FRAME }, { 0 }, { 1, 0, runtime }, { 2, 100, runtime } };
+	struct choice choice = choose(CAUSE_ON_CPU, rows, LENGTH(rows));
+	assert_int_equal(choice.leaf, 3);
+	assert_int_equal(choice.culprit, 1);
+}
+
+static void blocked_unit_blames_the_code_that_asked_to_wait(void **state)
+{
+	const struct row rows[] = {
+		{ NO_FRAME, 0, { .is_home = true } },
+		{ 0 },
+		{ 1 },
+		{ 2, 0, { .is_waiting_code = true } },
+		{ 3, 100, { .is_runtime = true, .is_library = true } },
+	};
+	assert_int_equal(choose(CAUSE_BLOCKED, rows, LENGTH(rows)).culprit, 2);
+	assert_int_equal(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).culprit, 3);
+}
+
+static void path_is_new_only_below_the_loop(void **state)
+{
+	struct row rows[] = { { NO_FRAME, 0, { .is_new = true } },
+			      { 0, 0, { .is_home = true } },
+			      { 1 },
+			      { 2, 100 } };
+	assert_false(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).new_path);
+	rows[2].facts.is_new = true;
+	assert_true(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).new_path);
+}
+
+RUN_TESTS(TEST(no_stack_has_no_culprit), TEST(deepest_frame_with_most_of_the_time_is_blamed),
+	  TEST(time_spread_among_callees_is_their_callers),
+	  TEST(runtime_passes_the_blame_to_its_caller),
+	  TEST(blocked_unit_blames_the_code_that_asked_to_wait),
+	  TEST(path_is_new_only_below_the_loop))
