@@ -73,6 +73,7 @@ static void analyse(const struct traces *traces, const char *unit)
 			       &unit_count);
 	if (!profile)
 		return;
+	profile->launcher = xstrdup("specimen");
 	AUTO_FREE char *text = profile_format(profile, true);
 	struct error *err = profile_parse(text, strlen(text), &again);
 	error_print(err);

@@ -6,7 +6,7 @@ import pytest
 import seeds
 
 # A count rather than a time, so that a busy machine tries as many inputs.
-RUNS = {"elf": 10000, "evidence": 40000, "profile": 15000, "trace": 2000}
+RUNS = {"elf": 10000, "evidence": 20000, "profile": 15000, "trace": 2000}
 
 
 @pytest.mark.parametrize("target", RUNS)

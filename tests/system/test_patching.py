@@ -44,7 +44,8 @@ def patched_functions(pid, module, functions):
 def check_unchanged(work, argv, workload, module=None, must_patch=None):
     """The program waits for its workload on standard input, and meanwhile its code is read."""
     module = Path(module or argv[0]).resolve()
-    functions = exported_functions(module)
+    # A jump that would straddle 16 bytes is refused, and code built for size has many such entries.
+    functions = {name: address for name, address in exported_functions(module).items() if address % 16 + 5 <= 16}
     expected = output_of(*argv, input=workload)
     assert len(expected) > 500
 
