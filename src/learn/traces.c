@@ -226,6 +226,7 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 			read_frame(reader, record);
 	} else if (record->tag - TAG_EVENT < CALL_COUNT && reader->part == TAG_CLOSE) {
 		reader->span.event = push_frame(reader, record);
+		reader->depth = 0; // An event is a leaf, whatever records follow it.
 	} else if (record->tag == TAG_MODULE) {
 		note_module(reader, record->value, record->extra);
 		reader->saw_unknown_caller = false; // The modules had changed under that span.
