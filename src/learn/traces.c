@@ -219,6 +219,13 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 		traces->catalog->modules.items[reader->executable].has_served = true;
 }
 
+// A call that cannot wait is an event only as its thread's last.
+static bool is_possible_outcome(const struct trace_reader *reader, uint32_t outcome)
+{
+	const struct node *event = &reader->traces->nodes.items[reader->span.event];
+	return call_can_wait(node_call(event)) || outcome == OUTCOME_ENDED;
+}
+
 static void read_record(struct trace_reader *reader, const struct trace_record *record)
 {
 	if (record->tag < reader->traces->catalog->function_count) {
@@ -244,7 +251,7 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 		reader->part = TAG_CLOSE;
 		reader->depth = 0;
 	} else if (record->tag == TAG_OUTCOME && reader->part == TAG_CLOSE) {
-		if (reader->span.event)
+		if (reader->span.event && is_possible_outcome(reader, record->extra))
 			finish_span(reader, record);
 		reader->part = 0;
 	}
