@@ -61,9 +61,7 @@ static void vote_many(long count)
 
 static double least_ns(void (*many)(long))
 {
-	enum {
-		CALLS = 20000
-	};
+	enum { CALLS = 20000 };
 	double least = 1e9;
 	for (int i = 0; i < 500; i++) {
 		double start = now_ns();

@@ -39,9 +39,7 @@ enum hook {
 	HOOK_COUNT = HOOK_FIRST_WRAPPER + CALL_COUNT,
 };
 
-enum {
-	SITE_SIZE = 5
-};
+enum { SITE_SIZE = 5 };
 
 struct plan_site {
 	uint32_t address; // Link-time.

@@ -64,7 +64,7 @@ enum libc_call {
 #define X(name, role) CALL_##name,
 	LIBC_CALLS(X)
 #undef X
-	CALL_COUNT
+		CALL_COUNT
 };
 
 static inline enum call_role call_role(enum libc_call call)

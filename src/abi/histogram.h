@@ -2,9 +2,7 @@
 #pragma once
 #include "base/macros.h"
 
-enum {
-	BUCKET_COUNT = 128
-};
+enum { BUCKET_COUNT = 128 };
 
 static inline unsigned bucket_of(uint64_t ticks)
 {

@@ -28,9 +28,7 @@ static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 
 static uint8_t *find_room(uintptr_t site, size_t size)
 {
-	enum {
-		STEP = 1 << 18
-	};
+	enum { STEP = 1 << 18 };
 	uintptr_t base = site / STEP * STEP, span = ROUND_UP(size, STEP);
 	uint8_t *memory = map_near(site, 0, size);
 	// Below first, for the heap grows upwards from the executable.
@@ -146,7 +144,7 @@ static struct site_list list_sites(const struct plan *plan, const uint8_t *stubs
 
 static uint32_t next_address(const struct site_list *list)
 {
-	return list->next < list->end ? list->next->address : UINT32_MAX;
+	return list->next && list->next < list->end ? list->next->address : UINT32_MAX;
 }
 
 // What this plan wants at the site: its jump, or else the original code.
@@ -164,7 +162,7 @@ static bool take_bytes(struct site_list *list, const struct plan_site *site, con
 static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new, bool is_live,
 			  bool is_writable)
 {
-	while (old.next < old.end || new.next < new.end) {
+	while (next_address(&old) != UINT32_MAX || next_address(&new) != UINT32_MAX) {
 		const struct plan_site *site =
 			next_address(&old) < next_address(&new) ? old.next : new.next;
 		uint8_t *at = (uint8_t *)(bias + site->address), expected[SITE_SIZE],

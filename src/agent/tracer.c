@@ -9,9 +9,7 @@
 #include <sys/mman.h>
 
 // Enough for a span's calls, its two lists of frames, and the list of modules.
-enum {
-	SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8
-};
+enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
 
 struct frame {
 	const uint64_t *sp;

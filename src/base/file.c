@@ -18,9 +18,7 @@
 
 struct error *file_read(const char *path, size_t limit, char **contents, size_t *size)
 {
-	enum {
-		CHUNK = 65536
-	};
+	enum { CHUNK = 65536 };
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_os(errno, "cannot open %s", path);
@@ -48,11 +46,11 @@ static char *final_path(const char *path)
 
 static struct error *create_beside(const char *path, char **temporary, int *fd)
 {
+	*temporary = xasprintf("%s.XXXXXX", path);
 	struct stat old;
 	bool exists = stat(path, &old) == 0;
 	if (exists && !S_ISREG(old.st_mode))
 		return error_new("cannot write %s: it is not a regular file", path);
-	*temporary = xasprintf("%s.XXXXXX", path);
 	*fd = mkostemp(*temporary, O_CLOEXEC);
 	if (*fd < 0)
 		return error_os(errno, "cannot write %s", path);

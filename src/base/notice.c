@@ -10,9 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum {
-	PATIENCE_MS = 50
-};
+enum { PATIENCE_MS = 50 };
 
 // Were we to fill a pipe that nobody drains, the program's next write to it would block.
 static bool is_backed_up(void)

@@ -17,13 +17,7 @@ static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 {
-	enum {
-		PARENT = 1,
-		MINOR_FAULTS = 7,
-		MAJOR_FAULTS = 9,
-		SYSTEM_TICKS = 12,
-		FIELDS
-	};
+	enum { PARENT = 1, MINOR_FAULTS = 7, MAJOR_FAULTS = 9, SYSTEM_TICKS = 12, FIELDS };
 	char text[512];
 	uint64_t fields[FIELDS];
 	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))

@@ -4,9 +4,7 @@
 
 #include <argp.h>
 
-enum {
-	EXIT_ERROR = 2
-};
+enum { EXIT_ERROR = 2 };
 
 struct command {
 	const char *name, *summary;

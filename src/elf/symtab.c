@@ -168,9 +168,7 @@ uint64_t symtab_lookup(const struct symtab *tab, const char *name)
 
 uint64_t symtab_export(const struct image *image, const char *name)
 {
-	enum {
-		OLD_VERSION = 0x8000
-	};
+	enum { OLD_VERSION = 0x8000 };
 	Elf_Data *table = image_section(image, ".dynsym", NULL);
 	Elf_Data *names = image_section(image, ".dynstr", NULL);
 	Elf_Data *versions = image_section(image, ".gnu.version", NULL);

@@ -140,10 +140,7 @@ static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
 
 bool catalog_may_tail_call(struct catalog *catalog, uint32_t from, uint32_t to)
 {
-	enum {
-		NO = 1,
-		YES
-	};
+	enum { NO = 1, YES };
 	uint64_t *answer = map_at(&catalog->tail_calls, (uint64_t)from << 32 | to);
 	if (!*answer)
 		*answer = from != to && may_jump(catalog, from, to) ? YES : NO;

@@ -1,9 +1,7 @@
 #include "learn/cluster.h"
 
 // Linkage takes cubic time, so it is run on leaders, each standing for the sets very like it.
-enum {
-	MOST_LEADERS = 400
-};
+enum { MOST_LEADERS = 400 };
 #define FOLLOWER_DISTANCE 0.15
 
 void sketch_add(struct sketch *sketch, uint32_t member)

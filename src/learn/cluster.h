@@ -2,9 +2,7 @@
 #pragma once
 #include "base/vec.h"
 
-enum {
-	SKETCH_BINS = 256
-};
+enum { SKETCH_BINS = 256 };
 
 // A set, reduced to the least hash in each of some bins. Two sketches give the distance of their
 // sets to within about 0.03, in the same time however large the sets are. A zeroed one is empty.

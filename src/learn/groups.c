@@ -128,7 +128,7 @@ group_vec groups_make(const struct shapes *shapes, uint32_t loop, uint32_t *held
 	group_vec groups = { 0 };
 	for (size_t i = 0; i < order.count; i++) {
 		uint64_t *number = map_at(&group_of, clusters[i]);
-		if (!*number) {
+		if (!*number || !groups.items) {
 			vec_extend(&groups, 1);
 			*number = groups.count;
 		}

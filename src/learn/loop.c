@@ -1,9 +1,7 @@
 // Combines the threads' loops, and chooses among them.
 #include "learn/loop.h"
 
-enum {
-	FEWEST_TURNS = 5
-};
+enum { FEWEST_TURNS = 5 };
 
 static void drop_markers(struct loop *loop)
 {

@@ -1,8 +1,6 @@
 #include "learn/shapes.h"
 
-enum {
-	MOST_STORED_PATHS = 24 << 20
-};
+enum { MOST_STORED_PATHS = 24 << 20 };
 
 struct node_state {
 	uint32_t path, parent_path; // As of its latest call.

@@ -232,9 +232,7 @@ static void add_marker(struct finder *finder, const struct site_rhythm *site)
 // polls. With one client that call never repeats, and with one kind of client it has one callee.
 static const struct site_rhythm *find_dispatch(const struct finder *finder, uint32_t poller)
 {
-	enum {
-		DEEPEST = 4
-	};
+	enum { DEEPEST = 4 };
 	const struct site_rhythm *best = NULL;
 	EACH_SITE(site, finder) {
 		const struct node *node = node_of(finder, site);
@@ -262,9 +260,7 @@ static const struct site_rhythm *find_dispatch(const struct finder *finder, uint
 static void add_dispatch_markers(struct finder *finder, uint32_t poller,
 				 const struct site_rhythm *dispatch)
 {
-	enum {
-		LEAST_WORK = 8
-	}; // Calls. Less is not worth a reading of the clock.
+	enum { LEAST_WORK = 8 }; // Calls. Less is not worth a reading of the clock.
 	const struct traces *traces = finder->rhythm->traces;
 	add_marker(finder, dispatch);
 	EACH_SITE(site, finder) {
@@ -308,9 +304,7 @@ static void add_inner_marker(struct finder *finder, const struct site_rhythm *ou
 // large.
 static bool turn_holds_all_work(const struct finder *finder)
 {
-	enum {
-		LEAST_TURN = 200
-	};
+	enum { LEAST_TURN = 200 };
 	uint64_t beside = 0;
 	EACH_SITE(site, finder)
 		if (site != finder->turn && node_of(finder, site)->parent == finder->body &&
@@ -355,9 +349,7 @@ static void describe_loop(struct finder *finder)
 // An interpreter calls itself, and makes its other calls from a great many sites.
 static bool is_interpreter(const struct finder *finder, uint32_t function)
 {
-	enum {
-		FEWEST_SITES = 48
-	};
+	enum { FEWEST_SITES = 48 };
 	AUTO_VEC u64_vec sites = { 0 };
 	bool recurs = false;
 	VEC_EACH(index, &finder->rhythm->touched_nodes) {

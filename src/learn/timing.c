@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-enum {
-	ENOUGH_SAMPLES = 30
-};
+enum { ENOUGH_SAMPLES = 30 };
 
 // The time of the sample with this rank, from 1, as if each bucket's samples were spread evenly.
 static int64_t time_of_rank(const uint64_t counts[BUCKET_COUNT], uint64_t rank, double ticks_per_ns)

@@ -1,8 +1,6 @@
 #include "learn/traces.h"
 
-enum {
-	MOST_NODES = 1 << 20
-};
+enum { MOST_NODES = 1 << 20 };
 
 struct loaded_module {
 	uint64_t bias;

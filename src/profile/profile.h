@@ -49,7 +49,7 @@ enum basis {
 #define X(id, name) BASIS_##id,
 	BASES(X)
 #undef X
-	BASIS_COUNT
+		BASIS_COUNT
 };
 
 const char *basis_name(enum basis basis);

@@ -162,9 +162,7 @@ static void read_module(struct reader *in, const json_t *json)
 
 static struct wait_rule read_wait(struct reader *in, const json_t *json)
 {
-	enum {
-		DEEPEST_FRAME = 1 << 20
-	};
+	enum { DEEPEST_FRAME = 1 << 20 };
 	struct wait_rule wait = { .starts_unit = read_flag(in, json, "starts_unit") };
 	const char *name = read_text(in, json, "call");
 	while (call_can_wait(wait.call) && strcmp(call_name(wait.call), name) != 0)

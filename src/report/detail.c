@@ -5,9 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-	MOST_CALLERS = 12
-};
+enum { MOST_CALLERS = 12 };
 #define LEAST_SHARE 0.05
 
 static void print_split(FILE *out, const struct incident *incident)

@@ -4,9 +4,7 @@
 
 static void print_start(const struct profile_loop *loop, FILE *out)
 {
-	enum {
-		MOST_CALLEES = 3
-	};
+	enum { MOST_CALLEES = 3 };
 	VEC_EACH(marker, &loop->markers) {
 		fprintf(out, "  marker: %s calls ", marker->caller);
 		for (size_t i = 0; i < MIN(marker->callees.count, MOST_CALLEES); i++)
@@ -27,9 +25,7 @@ static void print_start(const struct profile_loop *loop, FILE *out)
 
 static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 {
-	enum {
-		WIDEST_NAME = 44
-	};
+	enum { WIDEST_NAME = 44 };
 	int width = 9;
 	VEC_EACH(type, &profile->types)
 		if (type->loop == loop)

@@ -6,9 +6,7 @@
 
 #include <inttypes.h>
 
-enum {
-	MOST_LISTED = 5
-};
+enum { MOST_LISTED = 5 };
 
 struct group {
 	char *heading;

@@ -46,7 +46,7 @@ enum cause {
 #define X(id, name) CAUSE_##id,
 	CAUSES(X)
 #undef X
-	CAUSE_COUNT
+		CAUSE_COUNT
 };
 
 const char *cause_name(enum cause cause);

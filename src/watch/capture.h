@@ -4,9 +4,7 @@
 
 #include <sys/types.h>
 
-enum {
-	CAPTURE_STACK_SIZE = 32768
-};
+enum { CAPTURE_STACK_SIZE = 32768 };
 
 struct capture {
 	pid_t tid;

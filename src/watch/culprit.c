@@ -21,9 +21,7 @@ static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *to
 // round, did not hold the unit: the caller's loop did.
 static bool holds_most(const struct frame *frame, int64_t total_ns, int64_t whole_ns)
 {
-	enum {
-		MANY_VISITS = 5
-	};
+	enum { MANY_VISITS = 5 };
 	return (double)total_ns > (frame->visits >= MANY_VISITS ? 0.75 : 0.5) * (double)whole_ns;
 }
 
@@ -42,9 +40,7 @@ static int32_t skip_runtime(const struct frame *frames, const struct frame_facts
 static int32_t skip_waiting_code(const struct frame *frames, const struct frame_facts *facts,
 				 int32_t from)
 {
-	enum {
-		LONGEST_GAP = 4
-	};
+	enum { LONGEST_GAP = 4 };
 	int32_t last = NO_FRAME;
 	for (int32_t frame = from, gap = 0; frame != NO_FRAME && gap <= LONGEST_GAP;
 	     frame = frames[frame].parent, gap++) {

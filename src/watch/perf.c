@@ -12,9 +12,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum {
-	RING_SIZE = 8 * CAPTURE_STACK_SIZE
-};
+enum { RING_SIZE = 8 * CAPTURE_STACK_SIZE };
 
 struct perf_sampler {
 	int fd;

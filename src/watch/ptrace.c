@@ -12,9 +12,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-enum {
-	PATIENCE_US = 100000
-};
+enum { PATIENCE_US = 100000 };
 
 struct errand {
 	pid_t tid;

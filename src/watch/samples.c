@@ -1,9 +1,7 @@
 #include "watch/samples.h"
 
 // Past this, a new branch counts for its deepest known caller.
-enum {
-	MOST_NODES = 2000
-};
+enum { MOST_NODES = 2000 };
 
 void samples_free(struct samples *samples)
 {

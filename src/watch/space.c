@@ -27,9 +27,7 @@ struct space {
 
 void file_cache_init(struct file_cache *cache, const struct profile *profile)
 {
-	enum {
-		MOST_SPARES = 16
-	};
+	enum { MOST_SPARES = 16 };
 	*cache = (struct file_cache){ .profile = profile };
 	// They are a luxury, and must not take the descriptors that agents and stacks need.
 	size_t most = MIN(MOST_SPARES, (size_t)sysconf(_SC_OPEN_MAX) / 32);

@@ -3,9 +3,7 @@
 #include "watch/capture.h"
 #include "watch/space.h"
 
-enum {
-	MOST_STACK_FRAMES = 512
-};
+enum { MOST_STACK_FRAMES = 512 };
 
 struct stack_frame {
 	struct mapped_file *file;

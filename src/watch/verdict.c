@@ -3,7 +3,7 @@
 // A running thread's CPU time is brought up to date only at the scheduler's tick.
 #define TICK_NS (4 * NS_PER_MS)
 // More than a minor fault costs, so that it caps only the system time that faults cannot explain.
-#define FAULT_NS (4 * NS_PER_US)
+#define FAULT_NS (8 * NS_PER_US)
 
 static int64_t total_seen_ns(const struct observations *seen)
 {

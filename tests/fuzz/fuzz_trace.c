@@ -4,10 +4,7 @@
 #include "learn/analysis.h"
 #include "profile/file.h"
 
-enum {
-	THREADS = 2,
-	BIAS = 0x10000000
-};
+enum { THREADS = 2, BIAS = 0x10000000 };
 
 enum step_kind {
 	STEP_CALL,    // what: a function. a: its caller. b: its depth.

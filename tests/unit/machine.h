@@ -2,9 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-enum {
-	MACHINE_RDI = 7
-};
+enum { MACHINE_RDI = 7 };
 
 struct machine {
 	uint64_t registers[16]; // In the order of their encoding. rsp is neither loaded nor saved.

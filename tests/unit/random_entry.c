@@ -7,9 +7,7 @@
 
 // Two places to go to, one on each side of the function and within a short jump of it.
 static const size_t exits[] = { ENTRY_AT - 0x30, ENTRY_AT + 0x60 };
-enum {
-	POINTERS_AT = DATA_AT + DATA_SIZE
-};
+enum { POINTERS_AT = DATA_AT + DATA_SIZE };
 
 struct writer {
 	uint8_t *module;

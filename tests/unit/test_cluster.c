@@ -48,10 +48,7 @@ static void chain_of_neighbours_is_not_one_cluster(void **state)
 
 static void thousands_of_sets_fall_into_their_families(void **state)
 {
-	enum {
-		SETS = 3000,
-		FAMILIES = 5
-	};
+	enum { SETS = 3000, FAMILIES = 5 };
 	AUTO_FREE struct sketch *sets = xcalloc(SETS, sizeof(*sets));
 	for (uint32_t i = 0; i < SETS; i++) {
 		sets[i] = range(i % FAMILIES * 100, i % FAMILIES * 100 + 60);

@@ -1,9 +1,7 @@
 #include "unit.h"
 #include "watch/culprit.h"
 
-enum {
-	MOST_FRAMES = 8
-};
+enum { MOST_FRAMES = 8 };
 
 struct row {
 	int32_t parent;

@@ -26,12 +26,7 @@ static unsigned elect(const struct rules *rules, unsigned loop, const char *lett
 // Kim et al., FSE 2016. X has the lowest threshold, so it can win by votes alone.
 static void papers_example_elects_x(void **state)
 {
-	enum {
-		X,
-		Y,
-		W,
-		Z
-	};
+	enum { X, Y, W, Z };
 	const struct rules rules = { .loop_count = 1,
 				     .type_count = 4,
 				     .classes = {

@@ -36,9 +36,7 @@ struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *us
 
 bool x86_restart_interrupted_call(struct user_regs_struct *user)
 {
-	enum {
-		ERESTARTNOHAND = 514
-	}; // The kernel's own, which it never shows to a program.
+	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
 	// close has already released its descriptor, and sigreturn's result is the program's own
 	// rax.
 	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
@@ -56,13 +54,7 @@ static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, 
 
 bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
 {
-	enum {
-		RSP = 4,
-		RBP = 5,
-		SUB = 5,
-		ADD = 0,
-		PROLOGUE_BYTES = 160
-	};
+	enum { RSP = 4, RBP = 5, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
 	bool has_frame = false;
 	size_t below = 0;
 	ZydisDecodedInstruction insn;

@@ -45,7 +45,5 @@ enum x86_call {
 
 // Looks at the X86_CALL_LOOKBACK bytes that end at a return address. *distance is how far from
 // there the callee lies, or 0 if the instruction does not tell.
-enum {
-	X86_CALL_LOOKBACK = 7
-};
+enum { X86_CALL_LOOKBACK = 7 };
 enum x86_call x86_call_before(const uint8_t *bytes, int32_t *distance);

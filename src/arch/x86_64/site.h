@@ -16,7 +16,7 @@ enum refusal {
 #define X(id, name, meaning) REFUSED_##id,
 	REFUSALS(X)
 #undef X
-	REFUSAL_COUNT
+		REFUSAL_COUNT
 };
 
 const char *refusal_name(enum refusal refusal);
