@@ -2,9 +2,8 @@
 
 #include "learn/cluster.h"
 
-// With the common paths left out, what remains differs more, so the cut is higher than for whole
-// sets.
-#define CUT 0.6
+// Too fine a cut does little harm, since a group that runs another's key may still join its type.
+#define CUT 0.4
 #define COMMON_SHARE 0.9
 
 u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)

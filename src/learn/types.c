@@ -3,6 +3,7 @@
 #include "learn/groups.h"
 
 #define KEY_RECALL 0.98
+#define WHOLE_UNIT 0.8 // Of its paths.
 // A key that is less telling would lend its name to units of other kinds.
 #define LEAST_PRECISION 0.15
 // A guard's cost is paid by every unit that runs it, each time it does.
@@ -82,22 +83,33 @@ static double best_precision(const candidate_vec *candidates)
 	return best;
 }
 
+// Of those that a dispatcher calls, and that are not the whole unit, the widest.
+static const struct candidate *widest_handler(const candidate_vec *candidates, double precision)
+{
+	const struct candidate *best = NULL;
+	VEC_EACH(candidate, candidates)
+		if (candidate->is_handler && candidate->precision >= precision &&
+		    candidate->reach < WHOLE_UNIT && candidate->reach >= 0.1 &&
+		    (!best || candidate->reach > best->reach))
+			best = candidate;
+	return best;
+}
+
 static const struct candidate *most_telling(const struct typer *typer, const struct group *group,
 					    const candidate_vec *candidates)
 {
-	double needed = 0.6 * best_precision(candidates);
-	const struct candidate *best = widest(candidates, needed), *handler = NULL;
-	if (!best || best->reach < 0.8 ||
-	    !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
+	double precision = best_precision(candidates);
+	const struct candidate *best = widest(candidates, 0.6 * precision);
+	if (!best || !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
 		return best;
-	// Training saw one kind of request, so the code that serves them all seems telling. Another
+	// Training saw mostly one kind, so the code that serves them all seems telling. Another
 	// kind would then pass for this one. The request's own handler is the safer choice.
-	VEC_EACH(candidate, candidates)
-		if (candidate->is_handler && candidate->precision >= needed &&
-		    candidate->reach < 0.8 && candidate->reach >= 0.1 &&
-		    (!handler || candidate->reach > handler->reach))
-			handler = candidate;
-	return handler ? handler : best;
+	if (best->reach >= WHOLE_UNIT)
+		return widest_handler(candidates, 0.6 * precision)
+			       ?: widest(candidates, 0.9 * precision);
+	// A kind that comes in variants has a group for each, and its handler is shared among them.
+	const struct candidate *shared = widest_handler(candidates, 0.3 * precision);
+	return shared && !best->is_handler && shared->reach >= 1.5 * best->reach ? shared : best;
 }
 
 // The earlier type that these units would be taken for.

@@ -4,18 +4,30 @@
 
 #include <dwarf.h>
 
-bool capture_read_word(const struct capture *capture, uint64_t address, uint64_t *word)
+static bool read_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *word)
 {
-	uint64_t offset = address - capture->registers.values[X86_REG_SP];
-	if (offset < capture->stack_size && capture->stack_size - offset >= sizeof(*word)) {
-		memcpy(word, capture->stack + offset, sizeof(*word));
+	bool is_inside = offset < size && size - offset >= sizeof(*word);
+	if (is_inside)
+		memcpy(word, bytes + offset, sizeof(*word));
+	return is_inside;
+}
+
+bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *word)
+{
+	enum { LOOK_BACK = 256 }; // Saved registers are not read in order.
+	const struct capture *capture = memory->capture;
+	uint64_t sp = capture->registers.values[X86_REG_SP];
+	if (read_from(capture->stack, capture->stack_size, address - sp, word) ||
+	    read_from(memory->window, memory->window_size, address - memory->window_start, word))
 		return true;
-	}
-	return proc_read_memory(capture->tid, address, word, sizeof(*word)) == sizeof(*word);
+	memory->window_start = address - MIN(address % 4096, LOOK_BACK);
+	memory->window_size = proc_read_memory(capture->tid, memory->window_start, memory->window,
+					       sizeof(memory->window));
+	return read_from(memory->window, memory->window_size, address - memory->window_start, word);
 }
 
 struct machine {
-	const struct capture *capture;
+	struct stack_memory *memory;
 	const struct x86_registers *registers;
 	uint64_t cfa;
 	uint64_t stack[8];
@@ -87,7 +99,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_plus_uconst:
 		return top && combine(DW_OP_plus, top, op->number);
 	case DW_OP_deref:
-		return top && capture_read_word(machine->capture, *top, top);
+		return top && stack_memory_read(machine->memory, *top, top);
 	case DW_OP_drop:
 		return top && machine->depth--;
 	default:
@@ -103,16 +115,16 @@ static bool evaluate(struct machine machine, const Dwarf_Op *ops, size_t count, 
 	if (!machine.depth)
 		return false;
 	*value = machine.stack[machine.depth - 1];
-	return machine.is_value || capture_read_word(machine.capture, *value, value);
+	return machine.is_value || stack_memory_read(machine.memory, *value, value);
 }
 
-enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture,
+enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, struct stack_memory *memory,
 			 struct x86_registers *registers)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops, room[3];
 	size_t count;
-	struct machine machine = { .capture = capture, .registers = registers, .is_value = true };
+	struct machine machine = { .memory = memory, .registers = registers, .is_value = true };
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) < 0 ||
 	    dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
 		return CFI_STUCK;

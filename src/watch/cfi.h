@@ -5,8 +5,16 @@
 
 #include <elfutils/libdw.h>
 
-// Beyond the captured part, this reads the live stack, whose outer frames last as long as the unit.
-bool capture_read_word(const struct capture *capture, uint64_t address, uint64_t *word);
+// A thread's stack: the captured part and, beyond that, the live one, whose outer frames last as
+// long as the unit.
+struct stack_memory {
+	const struct capture *capture;
+	uint64_t window_start;
+	size_t window_size;
+	uint8_t window[CAPTURE_STACK_SIZE]; // The live part that was read last.
+};
+
+bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *word);
 
 enum cfi_result {
 	CFI_STEPPED,
@@ -16,5 +24,5 @@ enum cfi_result {
 };
 
 // Turns a frame's registers into its caller's. `address` is the frame's pc at link time.
-enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, const struct capture *capture,
+enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, struct stack_memory *memory,
 			 struct x86_registers *registers);

@@ -1,5 +1,6 @@
 #include "watch/inspection.h"
 
+#include "base/clock.h"
 #include "watch/ptrace.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
+	COST_DIVISOR = 16,  // Deep stacks are taken less often, to leave budget for the next unit.
 	MOST_SAMPLERS = 16, // Their rings are locked in memory.
 	MOST_THREADS_GLANCED = 256,
 	MOST_OTHERS = 8,
@@ -34,7 +36,12 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 static int32_t add_stack(struct inspector *inspector, struct inspection *inspection,
 			 enum sample_kind kind, int64_t weight_ns)
 {
+	int64_t before_ns = clock_now_ns();
 	unwind(inspection->space, &inspector->capture, &inspector->stack);
+	// It can at most double, so that one slow turn, such as one that loads a file, counts
+	// little.
+	int64_t took_ns = clock_now_ns() - before_ns;
+	inspection->unwind_ns = MIN(took_ns, 2 * inspection->unwind_ns + 10 * NS_PER_US);
 	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
 }
 
@@ -238,6 +245,7 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 	int64_t interval_ns =
 		MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS),
 		    LONGEST_INTERVAL_NS);
+	interval_ns = MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!is_still_running(inspection))
 		return true;

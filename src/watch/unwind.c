@@ -12,9 +12,9 @@ enum {
 
 struct unwinder {
 	struct space *space;
-	const struct capture *capture;
 	struct stack *out;
 	unsigned steps_left, searches;
+	struct stack_memory memory;
 };
 
 static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return);
@@ -58,7 +58,7 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 		return false;
 	unwinder->searches++;
 	for (uint64_t at = first; at < first + SEARCH_BYTES && unwinder->steps_left &&
-				  capture_read_word(unwinder->capture, at, &word);
+				  stack_memory_read(&unwinder->memory, at, &word);
 	     at += 8) {
 		// Just where the prologue says, a call of another function is one that ended in a
 		// jump here.
@@ -68,7 +68,7 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 		struct x86_registers caller = { 0 };
 		x86_set_register(&caller, X86_REG_PC, word);
 		x86_set_register(&caller, X86_REG_SP, at + 8);
-		if (has_frame_pointer && capture_read_word(unwinder->capture, at - 8, &word))
+		if (has_frame_pointer && stack_memory_read(&unwinder->memory, at - 8, &word))
 			x86_set_register(&caller, X86_REG_FP, word);
 		if (walk(unwinder, caller, true))
 			return true;
@@ -98,7 +98,7 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
 			out->frames[out->count++] = frame;
 		enum cfi_result result =
-			cfi_step(place.file->cfi, place.address, unwinder->capture, &registers);
+			cfi_step(place.file->cfi, place.address, &unwinder->memory, &registers);
 		if (result == CFI_OUTERMOST)
 			return true;
 		if (result == CFI_STUCK) {
@@ -115,7 +115,7 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 
 void unwind(struct space *space, const struct capture *capture, struct stack *out)
 {
-	struct unwinder unwinder = { space, capture, out, MOST_STEPS };
+	struct unwinder unwinder = { space, out, MOST_STEPS, .memory.capture = capture };
 	out->count = 0;
 	out->is_whole = walk(&unwinder, capture->registers, false);
 }
