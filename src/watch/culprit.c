@@ -17,12 +17,24 @@ static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *to
 	return leaf;
 }
 
-// A function that is called over and over, and is only a part of what its caller does each time
-// round, did not hold the unit: the caller's loop did.
-static bool holds_most(const struct frame *frame, int64_t total_ns, int64_t whole_ns)
+// The deepest frame that holds most of the time. But a function that is called over and over, and
+// is only a part of the work, did not hold the unit: some caller's loop did. Callers that add next
+// to nothing only pass each call on, so the loop lies above them.
+static int32_t find_holder(const struct frame *frames, const int64_t *totals, int32_t leaf)
 {
-	enum { MANY_VISITS = 5 };
-	return (double)total_ns > (frame->visits >= MANY_VISITS ? 0.75 : 0.5) * (double)whole_ns;
+	int32_t root = leaf, holder = leaf;
+	while (frames[root].parent != NO_FRAME)
+		root = frames[root].parent;
+	while (2 * totals[holder] <= totals[root] && holder != root)
+		holder = frames[holder].parent;
+	for (int64_t repeated_ns = 0; 4 * totals[holder] < 3 * totals[root];
+	     holder = frames[holder].parent) {
+		if (frames[holder].visits > 1)
+			repeated_ns = totals[holder];
+		if (!repeated_ns || totals[holder] - repeated_ns > totals[root] / 20)
+			break;
+	}
+	return holder;
 }
 
 static int32_t skip_runtime(const struct frame *frames, const struct frame_facts *facts,
@@ -83,12 +95,7 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;
-	int32_t root = incident->leaf, culprit = incident->leaf;
-	while (frames[root].parent != NO_FRAME)
-		root = frames[root].parent;
-	while (culprit != root && !holds_most(&frames[culprit], totals[culprit], totals[root]))
-		culprit = frames[culprit].parent;
-	culprit = skip_runtime(frames, facts, culprit);
+	int32_t culprit = skip_runtime(frames, facts, find_holder(frames, totals, incident->leaf));
 	if (incident->cause == CAUSE_BLOCKED)
 		culprit = skip_waiting_code(frames, facts, culprit);
 	incident->culprit = culprit;

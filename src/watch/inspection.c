@@ -261,11 +261,11 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 		return true;
 	if (inspection->sampler)
 		perf_set_period(inspection->sampler, interval_ns);
+	drain_sampler(inspector, inspection, INT64_MAX); // First, to keep the samples in order.
 	if (glance.state == CAUSE_ON_CPU)
 		sample_running(inspector, inspection, MAX(since_ns, interval_ns));
 	else
 		sample_waiting(inspector, inspection, &glance, MAX(since_ns, interval_ns));
-	drain_sampler(inspector, inspection, INT64_MAX);
 	collect_others(inspector, inspection);
 	return true;
 }

@@ -7,6 +7,7 @@ struct row {
 	int32_t parent;
 	int64_t self_ms;
 	struct frame_facts facts;
+	uint32_t visits;
 };
 
 struct choice {
@@ -23,7 +24,8 @@ static struct choice choose(enum cause cause, const struct row *rows, size_t cou
 		vec_push(&incident->tree.frames,
 			 { .parent = rows[i].parent,
 			   .module = rows[i].facts.is_library + rows[i].facts.is_runtime,
-			   .self_ns = rows[i].self_ms * MS });
+			   .self_ns = rows[i].self_ms * MS,
+			   .visits = rows[i].visits });
 		facts[i] = rows[i].facts;
 	}
 	culprit_choose(incident, facts);
@@ -49,6 +51,17 @@ static void time_spread_among_callees_is_their_callers(void **state)
 	struct choice choice = choose(CAUSE_ON_CPU, rows, LENGTH(rows));
 	assert_int_equal(choice.leaf, 3);
 	assert_int_equal(choice.culprit, 1);
+}
+
+// A sort whose first 57% reads its rows, one call each, through a wrapper that adds 1%.
+static void function_called_over_and_over_passes_the_blame_to_the_loop(void **state)
+{
+	struct row rows[] = {
+		{ NO_FRAME, 14 }, { 0, 29 }, { 1, 1, .visits = 1 }, { 2, 56, .visits = 2 }
+	};
+	assert_int_equal(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).culprit, 1);
+	rows[3].visits = 1;
+	assert_int_equal(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).culprit, 3);
 }
 
 static void runtime_passes_the_blame_to_its_caller(void **state)
@@ -86,6 +99,7 @@ static void path_is_new_only_below_the_loop(void **state)
 
 RUN_TESTS(TEST(no_stack_has_no_culprit), TEST(deepest_frame_with_most_of_the_time_is_blamed),
 	  TEST(time_spread_among_callees_is_their_callers),
+	  TEST(function_called_over_and_over_passes_the_blame_to_the_loop),
 	  TEST(runtime_passes_the_blame_to_its_caller),
 	  TEST(blocked_unit_blames_the_code_that_asked_to_wait),
 	  TEST(path_is_new_only_below_the_loop))
