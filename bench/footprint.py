@@ -28,12 +28,14 @@ def units(perfguard: Path) -> None:
     with staged("redis") as scratch:
         program, scratch.data = scratch.out / "units", scratch.out
         output_of(f"gcc -O2 -pthread {ROOT}/bench/units.c -o {program}")
-        output_of(f"{perfguard} learn --unit serve --trace 1 -o {scratch.profile} -- {program} learn")
+        learn_units = f"{perfguard} learn --unit serve --trace 1 -o {scratch.profile} --floor {{}} -- {program} learn"
+        output_of(learn_units.format("10s"))  # or counting a unit's instructions would make it overrun
         guard = f"{perfguard} run -q -p {scratch.profile} -o {scratch.store} --"
         bare, guarded = (map(float, output_of(f"{prefix} {program} time").split()) for prefix in ("", guard))
         unit_ns, vote_ns, unit_steps, vote_steps = (after - before for before, after in zip(bare, guarded))
         show("a unit's start and end", f"{unit_ns - vote_ns:.1f} ns, {unit_steps - vote_steps:.0f} instructions")
         show("a vote", f"{vote_ns:.1f} ns, {vote_steps:.0f} instructions")
+        output_of(learn_units.format("10ms"))
 
         @contextlib.contextmanager
         def supervisor(*arguments: object) -> Iterator[int]:

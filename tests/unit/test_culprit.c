@@ -7,7 +7,7 @@ struct row {
 	int32_t parent;
 	int64_t self_ms;
 	struct frame_facts facts;
-	uint32_t visits;
+	uint8_t visits;
 };
 
 struct choice {
