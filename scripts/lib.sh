@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev libiberty-dev
-    libjansson-dev libsqlite3-dev libzydis-dev)
+    libjansson-dev libpfm4-dev libsqlite3-dev libsvm-dev libzstd-dev libzydis-dev valgrind)
 
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }

@@ -1,6 +1,6 @@
 // Captures a running thread by a perf event on its CPU time. The thread is never stopped.
 #pragma once
-#include "watch/capture.h"
+#include "unwind/capture.h"
 
 enum perf_access {
 	PERF_REFUSED,

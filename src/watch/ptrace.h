@@ -1,7 +1,7 @@
 // Captures a running thread by stopping it for some microseconds, where perf events are refused.
 #pragma once
 #include "abi/slots.h"
-#include "watch/capture.h"
+#include "unwind/capture.h"
 
 // Whether ptrace may be called. Asks from a child, since a seccomp filter may kill whoever does.
 bool ptrace_probe(void);

@@ -1,7 +1,7 @@
 // The stacks of one inspection, merged into a call tree of bounded size.
 #pragma once
 #include "store/incident.h"
-#include "watch/unwind.h"
+#include "unwind/unwind.h"
 
 enum sample_kind {
 	SAMPLE_RUNNING,

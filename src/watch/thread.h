@@ -2,7 +2,7 @@
 #pragma once
 #include "base/proc.h"
 #include "store/incident.h"
-#include "watch/capture.h"
+#include "unwind/capture.h"
 
 struct glance {
 	struct proc_stat stat;

@@ -1,8 +1,8 @@
-#include "watch/unwind.h"
+#include "unwind/unwind.h"
 
 #include "base/text.h"
 #include "elf/runtime.h"
-#include "watch/cfi.h"
+#include "unwind/cfi.h"
 
 enum {
 	MOST_STEPS = 8192, // Those of failed attempts too.

@@ -1,7 +1,7 @@
 // From a capture to a stack, without frame pointers.
 #pragma once
-#include "watch/capture.h"
-#include "watch/space.h"
+#include "unwind/capture.h"
+#include "unwind/space.h"
 
 enum { MOST_STACK_FRAMES = 512 };
 

@@ -1,4 +1,4 @@
-#include "watch/cfi.h"
+#include "unwind/cfi.h"
 
 #include "base/proc.h"
 

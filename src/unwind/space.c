@@ -1,4 +1,4 @@
-#include "watch/space.h"
+#include "unwind/space.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 // One step of unwinding. libdw decodes the rules, and we apply them: its own unwinder wants state
 // for each process, and cannot be told to go on from a frame whose rule needs a missing register.
 #pragma once
-#include "watch/capture.h"
+#include "unwind/capture.h"
 
 #include <elfutils/libdw.h>
 

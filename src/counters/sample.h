@@ -1,0 +1,48 @@
+// What sampling delivers, be it from the kernel, the simulated PMU or a perf.data file.
+// Everything is borrowed for the length of one call.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct sample {
+	pid_t pid, tid;
+	int64_t time_ns; // On the monotonic clock, if it was taken here.
+	uint64_t address;
+	bool in_kernel, is_precise;
+	unsigned event;	 // Which event overflowed.
+	uint64_t period; // How many of it this sample stands for.
+	// If asked for: what each event has counted in this thread since its previous sample.
+	const double *counts;
+	size_t event_count;
+	// A stack comes either as addresses, the leaf first and then return addresses...
+	const uint64_t *chain;
+	size_t chain_length;
+	// ...or as the user's registers, in perf's order, and the memory from sp upwards.
+	uint64_t register_mask;
+	const uint64_t *registers;
+	const uint8_t *stack;
+	size_t stack_size;
+};
+
+// Executable memory.
+struct sampled_mapping {
+	pid_t pid;
+	uint64_t start, size, file_offset;
+	const char *path;
+	const uint8_t *build_id; // NULL if it is not known.
+	size_t build_id_size;
+};
+
+// The calls for one process come in order of time. Any of the functions may be NULL.
+struct sample_sink {
+	void *context;
+	void (*on_sample)(void *context, const struct sample *sample);
+	void (*on_mapping)(void *context, const struct sampled_mapping *mapping);
+	void (*on_fork)(void *context, pid_t parent, pid_t pid, pid_t tid); // A thread, too.
+	void (*on_name)(void *context, pid_t pid, pid_t tid, const char *name, bool by_exec);
+	void (*on_exit)(void *context, pid_t pid, pid_t tid);
+	void (*on_lost)(void *context, uint64_t samples);
+	void (*on_throttle)(void *context);
+};
