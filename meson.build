@@ -29,6 +29,9 @@ shared_module('perfguard-agent', agent_sources,
   override_options: ['optimization=2', 'b_sanitize=none'],
 )
 
+if import('fs').exists('sim/meson.build')
+  subdir('sim')
+endif
 if get_option('tests')
   subdir('tests')
 endif

@@ -16,23 +16,7 @@ paths = [
   '-DSAMPLE_PROFILE="@0@"'.format(meson.current_source_dir() / 'fuzz/seeds/profile/sample.json'),
 ]
 
-unit_tests = [
-  'budget',
-  'cluster',
-  'containers',
-  'culprit',
-  'election',
-  'functions',
-  'profile',
-  'relocation',
-  'site',
-  'store',
-  'stub',
-  'survey',
-  'text',
-  'timing',
-  'verdict',
-]
+unit_tests = run_command(list, 'ls unit/test_*.c | cut -d_ -f2- | cut -d. -f1', check: true).stdout().split()
 more_sources = { 'relocation': ['unit/machine.S', 'unit/random_entry.c'] }
 
 foreach name : unit_tests
@@ -49,7 +33,7 @@ if get_option('fuzzers')
     include_directories: includes,
     dependencies: libraries,
   )
-  foreach name : ['elf', 'evidence', 'profile', 'trace']
+  foreach name : run_command(list, 'ls fuzz/fuzz_*.c | cut -d_ -f2- | cut -d. -f1', check: true).stdout().split()
     executable('fuzz_' + name, 'fuzz/fuzz_' + name + '.c',
       c_args: fuzz_args + paths,
       link_args: '-fsanitize=fuzzer',
