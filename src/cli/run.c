@@ -1,5 +1,5 @@
+#include "base/relay.h"
 #include "cli/command.h"
-#include "launch/relay.h"
 #include "profile/file.h"
 #include "store/writer.h"
 #include "watch/supervisor.h"

@@ -1,7 +1,7 @@
 #include "launch/family.h"
 
 #include "base/proc.h"
-#include "launch/relay.h"
+#include "base/relay.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

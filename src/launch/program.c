@@ -11,38 +11,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-static int check_runnable(const char *path)
-{
-	struct stat status;
-	if (stat(path, &status) < 0)
-		return errno;
-	if (S_ISDIR(status.st_mode))
-		return EISDIR;
-	return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0 ? errno : 0;
-}
-
-// Returns 0 or an errno.
-static int search_path(const char *name, char **path)
-{
-	if (strchr(name, '/')) {
-		*path = xstrdup(name);
-		return check_runnable(name);
-	}
-	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
-	int failure = ENOENT;
-	for (char *rest = folders, *folder; *name && (folder = strsep(&rest, ":"));) {
-		AUTO_FREE char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
-		int code = check_runnable(candidate);
-		if (!code) {
-			*path = take(&candidate);
-			return 0;
-		}
-		if (code == EACCES && access(candidate, F_OK) == 0)
-			failure = EACCES;
-	}
-	return failure;
-}
-
 static struct error *find_agent(struct program *program)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
@@ -110,21 +78,9 @@ struct error *program_find(char **argv, struct program **out, int *status)
 	AUTO(program_free) struct program *program = xcalloc(1, sizeof(*program));
 	program->argv = argv;
 	program->agent_fd = -1;
-	struct sigaction on_child;
-	sigaction(SIGCHLD, NULL, &on_child);
-	program->ignores_children = on_child.sa_handler == SIG_IGN;
-	sigprocmask(SIG_BLOCK, NULL, &program->signal_mask);
-
-	int code = search_path(argv[0], &program->path);
-	if (code) {
-		*status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-		return error_hint(error_os(code, "cannot run %s", argv[0]),
-				  code == ENOENT
-					  ? "Check the name, or give the program's full path."
-					  : "Name a file that you may execute.");
-	}
+	program->heritage = exec_heritage();
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = open_program(program) ?: find_agent(program);
+	struct error *err = exec_find(argv[0], &program->path, status) ?: open_program(program) ?: find_agent(program);
 	if (!err)
 		*out = take(&program);
 	return err;
@@ -156,7 +112,7 @@ static bool could_be_launcher(const struct program *program, const struct profil
 	const char *wanted = text_base_name(profile->modules.items[0].path);
 	for (char **argument = program->argv + 1; *argument; argument++) {
 		AUTO_FREE char *path = NULL;
-		AUTO_FREE char *real = search_path(*argument, &path) ? NULL : realpath(path, NULL);
+		AUTO_FREE char *real = exec_search(*argument, &path) ? NULL : realpath(path, NULL);
 		if (real && strcmp(text_base_name(real), wanted) == 0)
 			return true;
 	}
@@ -214,20 +170,13 @@ _Noreturn void program_exec(const struct program *program, const char *setting, 
 {
 	preload_agent(program, supervisor);
 	setenv(AGENT_VARIABLE, setting, true);
-	signal(SIGCHLD, program->ignores_children ? SIG_IGN : SIG_DFL);
-	sigprocmask(SIG_SETMASK, &program->signal_mask, NULL);
-	execvp(program->path, program->argv);
-	int code = errno;
-	error_print(error_hint(error_os(code, "cannot run %s", program->path),
-			       "If it is a script, check the interpreter on its first line."));
-	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	exec_become(program->path, program->argv, &program->heritage);
 }
 
 struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor,
 			    pid_t *pid)
 {
-	signal(SIGCHLD, SIG_DFL); // Or its exit status would be thrown away.
-	*pid = fork();
+	*pid = exec_fork();
 	if (*pid == 0)
 		program_exec(program, setting, supervisor);
 	return *pid < 0 ? error_os(errno, "cannot start %s", program->path) : NULL;

@@ -1,16 +1,8 @@
 // The command that the user asked us to start.
 #pragma once
+#include "base/exec.h"
 #include "elf/image.h"
 #include "profile/profile.h"
-
-#include <signal.h>
-
-// As env(1) has them.
-enum {
-	EXIT_OWN_FAILURE = 125,
-	EXIT_CANNOT_RUN = 126,
-	EXIT_NOT_FOUND = 127,
-};
 
 struct program {
 	char **argv;	     // Borrowed.
@@ -20,9 +12,7 @@ struct program {
 	// An agent whose path no list of the loader's can hold is named by way of this descriptor,
 	// which the supervisor keeps open.
 	int agent_fd;
-	// What the program should inherit, from before we changed them.
-	sigset_t signal_mask;
-	bool ignores_children;
+	struct heritage heritage;
 };
 
 // Finds the command and checks that the agent can enter it. On failure, *status is how to exit.

@@ -1,4 +1,4 @@
-#include "launch/relay.h"
+#include "base/relay.h"
 
 #include "base/proc.h"
 

@@ -1,0 +1,81 @@
+#include "base/exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct heritage exec_heritage(void)
+{
+	// Signals belong to the whole process, and a second run would find them as the first left
+	// them.
+	static struct heritage first;
+	static bool is_known;
+	if (!is_known) {
+		struct sigaction on_child;
+		sigaction(SIGCHLD, NULL, &on_child);
+		first.ignores_children = on_child.sa_handler == SIG_IGN;
+		sigprocmask(SIG_BLOCK, NULL, &first.signal_mask);
+		is_known = true;
+	}
+	return first;
+}
+
+static int check_runnable(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return errno;
+	if (S_ISDIR(status.st_mode))
+		return EISDIR;
+	return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0 ? errno : 0;
+}
+
+int exec_search(const char *name, char **path)
+{
+	if (strchr(name, '/')) {
+		*path = xstrdup(name);
+		return check_runnable(name);
+	}
+	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	int failure = ENOENT;
+	for (char *rest = folders, *folder; *name && (folder = strsep(&rest, ":"));) {
+		AUTO_FREE char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
+		int code = check_runnable(candidate);
+		if (!code) {
+			*path = take(&candidate);
+			return 0;
+		}
+		if (code == EACCES && access(candidate, F_OK) == 0)
+			failure = EACCES;
+	}
+	return failure;
+}
+
+struct error *exec_find(const char *name, char **path, int *status)
+{
+	int code = exec_search(name, path);
+	if (!code)
+		return NULL;
+	*status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return error_hint(error_os(code, "cannot run %s", name),
+			  code == ENOENT ? "Check the name, or give the program's full path."
+					 : "Name a file that you may execute.");
+}
+
+pid_t exec_fork(void)
+{
+	signal(SIGCHLD, SIG_DFL);
+	return fork();
+}
+
+_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage)
+{
+	signal(SIGCHLD, heritage->ignores_children ? SIG_IGN : SIG_DFL);
+	sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
+	execvp(path, argv);
+	int code = errno;
+	error_print(error_hint(error_os(code, "cannot run %s", path),
+			       "If it is a script, check the interpreter on its first line."));
+	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}

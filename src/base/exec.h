@@ -1,0 +1,29 @@
+// Finding and starting a command as a shell would, with none of our own arrangements passed on.
+#pragma once
+#include "base/error.h"
+
+#include <signal.h>
+
+// As env(1) has them.
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+// What a command should inherit.
+struct heritage {
+	sigset_t signal_mask;
+	bool ignores_children;
+};
+
+// As they were at the first call, which must come before relay_open or exec_fork.
+struct heritage exec_heritage(void);
+// Searches PATH, and returns 0 or an errno. Even on failure, *path may be the caller's to free.
+int exec_search(const char *name, char **path);
+// The same, with a message. On failure, *status is how to exit.
+MUST_CHECK struct error *exec_find(const char *name, char **path, int *status);
+// Like fork, but the child's exit status is kept even if we were told to ignore children.
+pid_t exec_fork(void);
+// Becomes the command. If that fails, says why and exits.
+_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage);
