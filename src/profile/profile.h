@@ -34,7 +34,8 @@ struct profile_loop {
 	profile_function_vec homes; // One of these is on the stack of every unit.
 	VEC(struct profile_marker) markers;
 	VEC(struct wait_rule) waits;
-	uint64_t untyped_count; // Of the units that were timed.
+	uint64_t untyped_count;	 // Of the units that were timed.
+	int64_t longest_turn_ns; // The longest that it stayed away from its wait in training, or 0.
 };
 
 // Why a threshold is what it is.

@@ -192,6 +192,8 @@ static void read_loop(struct reader *in, const json_t *json)
 	loop->rule.is_contained = read_flag(in, json, "contained");
 	loop->rule.by_hand = read_flag(in, json, "by_hand");
 	loop->untyped_count = read_count(in, json, "untyped_samples", MOST_UNITS);
+	if (json_object_get(json, "longest_turn_ms"))
+		loop->longest_turn_ns = read_ms(in, json, "longest_turn_ms", 0);
 	size_t i;
 	json_t *markers = read_list(in, json, "markers", 0, MAX_MARKERS - in->marker_count), *item;
 	json_array_foreach(markers, i, item)

@@ -76,11 +76,15 @@ static json_t *loop_json(const struct profile_loop *loop)
 						"callees", functions_json(&marker->callees)));
 	VEC_EACH(wait, &loop->waits)
 		json_array_append_new(waits, wait_json(wait));
-	return json_pack("{so sb sb sb sb sI so so}", "homes", functions_json(&loop->homes),
-			 "starts_at_wait", loop->rule.starts_at_wait, "one_shot",
-			 loop->rule.one_shot, "contained", loop->rule.is_contained, "by_hand",
-			 loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count,
-			 "markers", markers, "waits", waits);
+	json_t *json =
+		json_pack("{so sb sb sb sb sI so so}", "homes", functions_json(&loop->homes),
+			  "starts_at_wait", loop->rule.starts_at_wait, "one_shot",
+			  loop->rule.one_shot, "contained", loop->rule.is_contained, "by_hand",
+			  loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count,
+			  "markers", markers, "waits", waits);
+	if (loop->longest_turn_ns)
+		json_object_set_new(json, "longest_turn_ms", json_ms(loop->longest_turn_ns));
+	return json;
 }
 
 static json_t *guards_json(const struct votes *guards)
