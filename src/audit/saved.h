@@ -1,0 +1,16 @@
+// The file that keeps an audit, one for each machine and each setting of the simulated PMU.
+#pragma once
+#include "audit/machine.h"
+#include "audit/trust.h"
+
+enum { SAVED_AUDIT_VERSION = 1 };
+
+// *out is NULL if the audit is sound but belongs to another machine or simulation.
+MUST_CHECK struct error *saved_audit_parse(const char *text, size_t size,
+					   const struct machine *machine, const char *simulation,
+					   struct trust **out);
+char *saved_audit_format(const struct trust *trust, const struct machine *machine,
+			 const char *simulation);
+// Where trust_load will find it. *path is the caller's.
+MUST_CHECK struct error *saved_audit_write(const struct trust *trust, const char *simulation,
+					   char **path);

@@ -1,0 +1,96 @@
+#include "audit/saved.h"
+#include "unit.h"
+
+#include <math.h>
+
+static const struct machine here = { "Some CPU", "0x1", "6.1" };
+
+static struct trust *sample_audit(void)
+{
+	struct trust *trust = xcalloc(1, sizeof(*trust));
+	trust->disturbance_events[BY_PAGE_FAULT] = xstrdup("page-faults");
+	struct event_trust *entry = trust_add(trust, "branches", SOURCE_HARDWARE);
+	entry->verdict = TRUST_BIASED;
+	entry->spread = 0.001;
+	entry->overcount[BY_PAGE_FAULT] = 2;
+	entry->most_skid = 205;
+	trust_add(trust, "r1234", SOURCE_HARDWARE)->verdict = TRUST_DEAD;
+	return trust;
+}
+
+static void spellings_of_one_event_share_its_verdict(void **state)
+{
+	AUTO(trust_free) struct trust *trust = sample_audit();
+	const char *same[] = { "branches:u", "branch-instructions:upp", "cpu/branches/u" };
+	for (size_t i = 0; i < LENGTH(same); i++)
+		assert_int_equal(trust_verdict(trust, same[i]), TRUST_BIASED);
+	assert_int_equal(trust_verdict(trust, "branch-misses"), TRUST_UNAUDITED);
+	assert_int_equal(trust_verdict(trust, "branches:taken"), TRUST_UNAUDITED);
+	assert_int_equal(trust_verdict(NULL, "branches"), TRUST_UNAUDITED);
+}
+
+static void a_count_is_corrected_only_beside_its_cause(void **state)
+{
+	AUTO(trust_free) struct trust *trust = sample_audit();
+	struct count_block block = count_block_new();
+	count_block_add(&block, "branches:u", SOURCE_HARDWARE, 1000);
+	trust_mark(trust, &block);
+	assert_true(isnan(block.counts.items[0].corrected));
+	assert_string_equal(trust_correcting_event(trust, BY_PAGE_FAULT), "page-faults");
+	count_block_add(&block, "faults", SOURCE_SOFTWARE, 30);
+	trust_mark(trust, &block);
+	assert_float_equal(block.counts.items[0].corrected, 940, 0);
+	count_block_clear(&block);
+}
+
+static void verdicts_stay_off_counts_that_they_do_not_describe(void **state)
+{
+	AUTO(trust_free) struct trust *trust = sample_audit();
+	struct count_block block = count_block_new();
+	count_block_add(&block, "r1234", SOURCE_HARDWARE, 0);
+	count_block_add(&block, "r1234", SOURCE_HARDWARE, 5);
+	count_block_add(&block, "branches:k", SOURCE_HARDWARE, 5);
+	count_block_add(&block, "branches", SOURCE_SIMULATED, 5);
+	trust_mark(trust, &block);
+	for (size_t i = 0; i < block.counts.count; i++)
+		assert_int_equal(block.counts.items[i].trust, i ? TRUST_UNAUDITED : TRUST_DEAD);
+	count_block_clear(&block);
+}
+
+static void a_difference_within_the_noise_is_none(void **state)
+{
+	AUTO(trust_free) struct trust *trust = sample_audit();
+	assert_true(trust_is_within_noise(trust, "branches", 1e6, 1e6 + 3000));
+	assert_false(trust_is_within_noise(trust, "branches", 1e6, 1e6 + 4000));
+	assert_false(trust_is_within_noise(trust, "cycles", 1e6, 1e6 + 1));
+}
+
+static void an_audit_holds_for_its_own_machine_alone(void **state)
+{
+	AUTO(trust_free) struct trust *trust = sample_audit(), *loaded = NULL;
+	AUTO_FREE char *text = saved_audit_format(trust, &here, NULL);
+	const struct machine others[] = { { "Other CPU", "0x1", "6.1" },
+					  { "Some CPU", "0x2", "6.1" },
+					  { "Some CPU", "0x1", "6.2" } };
+	for (size_t i = 0; i < LENGTH(others); i++) {
+		assert_succeeds(saved_audit_parse(text, strlen(text), &others[i], NULL, &loaded));
+		assert_null(loaded);
+	}
+	assert_succeeds(saved_audit_parse(text, strlen(text), &here, "", &loaded));
+	assert_null(loaded);
+	assert_succeeds(saved_audit_parse(text, strlen(text), &here, NULL, &loaded));
+	assert_float_equal(trust_overcount(loaded, "branches", BY_PAGE_FAULT), 2, 0);
+	assert_float_equal(trust_skid(loaded, "branches"), 205, 0);
+}
+
+static void a_newer_audit_is_refused(void **state)
+{
+	struct trust *trust;
+	assert_fails_with(saved_audit_parse("{\"version\":2}", 13, &here, NULL, &trust), "newer");
+}
+
+RUN_TESTS(TEST(spellings_of_one_event_share_its_verdict),
+	  TEST(a_count_is_corrected_only_beside_its_cause),
+	  TEST(verdicts_stay_off_counts_that_they_do_not_describe),
+	  TEST(a_difference_within_the_noise_is_none),
+	  TEST(an_audit_holds_for_its_own_machine_alone), TEST(a_newer_audit_is_refused))
