@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "counters/simulation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,11 +21,33 @@ static double number_at(const json_t *object, const char *key)
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static json_t *machine_to_json(const struct machine *machine, const char *simulation)
+// All but the seed, which changes no verdict.
+static json_t *simulation_to_json(const struct simulation *simulation)
+{
+	if (!simulation)
+		return json_null();
+	const struct misbehaviour *planted = &simulation->planted;
+	json_int_t period = (json_int_t)simulation->interrupt_period ?: DEFAULT_INTERRUPT_PERIOD;
+	json_t *settings = json_pack("{sI s[II]}", "interrupt_period", period, "skid",
+				     (json_int_t)planted->skid_min, (json_int_t)planted->skid_max);
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++) {
+		struct miscount wrong = planted->events[event];
+		if (wrong.per_page_fault || wrong.per_interrupt || wrong.noise || wrong.is_dead)
+			json_object_set_new(settings, simulated_event_name(event),
+					    json_pack("{sI sI sI sb}", "page_fault",
+						      (json_int_t)wrong.per_page_fault, "interrupt",
+						      (json_int_t)wrong.per_interrupt, "noise",
+						      (json_int_t)wrong.noise, "dead",
+						      wrong.is_dead));
+	}
+	return settings;
+}
+
+static json_t *machine_to_json(const struct machine *machine, const struct simulation *simulation)
 {
 	return json_pack("{so so so so}", "cpu", json_text(machine->cpu), "microcode",
 			 json_text(machine->microcode), "kernel", json_text(machine->kernel),
-			 "simulation", json_text(simulation));
+			 "simulation", simulation_to_json(simulation));
 }
 
 static json_t *event_to_json(const struct event_trust *entry)
@@ -42,7 +65,7 @@ static json_t *event_to_json(const struct event_trust *entry)
 }
 
 char *saved_audit_format(const struct trust *trust, const struct machine *machine,
-			 const char *simulation)
+			 const struct simulation *simulation)
 {
 	json_t *events = json_array(), *counted_by = json_object();
 	VEC_EACH(entry, &trust->events)
@@ -88,7 +111,7 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 }
 
 struct error *saved_audit_parse(const char *text, size_t size, const struct machine *machine,
-				const char *simulation, struct trust **out)
+				const struct simulation *simulation, struct trust **out)
 {
 	json_error_t problem;
 	AUTO_JSON json_t *root = json_loadb(text, size, 0, &problem);
@@ -128,10 +151,11 @@ static char *cache_folder(void)
 }
 
 // Machines may share a home folder, so each has a name of its own.
-static char *path_in(const char *folder, const struct machine *machine, const char *simulation)
+static char *path_in(const char *folder, const struct machine *machine,
+		     const struct simulation *simulation)
 {
-	AUTO_FREE char *key = xasprintf("%s\n%s\n%s\n%s", machine->cpu, machine->microcode,
-					machine->kernel, simulation ?: "");
+	AUTO_JSON json_t *identity = machine_to_json(machine, simulation);
+	AUTO_FREE char *key = json_dumps(identity, JSON_COMPACT);
 	uint64_t hash = 0;
 	for (const char *c = key; *c; c++)
 		hash = hash_mix(hash, (uint8_t)*c);
@@ -139,7 +163,7 @@ static char *path_in(const char *folder, const struct machine *machine, const ch
 			 hash);
 }
 
-struct trust *trust_load(const char *simulation)
+struct trust *trust_load(const struct simulation *simulation)
 {
 	AUTO_FREE char *folder = cache_folder();
 	if (!folder || access(folder, X_OK) < 0)
@@ -168,7 +192,8 @@ static void make_folders(char *path)
 	}
 }
 
-struct error *saved_audit_write(const struct trust *trust, const char *simulation, char **path)
+struct error *saved_audit_write(const struct trust *trust, const struct simulation *simulation,
+				char **path)
 {
 	AUTO_FREE char *folder = cache_folder();
 	struct machine machine = machine_identify();

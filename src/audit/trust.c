@@ -1,5 +1,7 @@
 #include "audit/trust.h"
 
+#include "counters/simulation.h"
+
 #include <math.h>
 #include <strings.h>
 
@@ -66,8 +68,13 @@ const struct event_trust *trust_find(const struct trust *trust, const char *even
 {
 	if (!trust)
 		return NULL;
+	enum simulated_event simulated;
+	const char *if_simulated =
+		simulated_event_find(event, &simulated) ? simulated_event_name(simulated) : event;
 	VEC_EACH(entry, &trust->events)
-		if (trust_is_same_event(entry->event, event))
+		if (trust_is_same_event(entry->event, event) ||
+		    (entry->source == SOURCE_SIMULATED &&
+		     trust_is_same_event(entry->event, if_simulated)))
 			return entry;
 	return NULL;
 }

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "counters/count.h"
 
+struct simulation;
+
 // What can add counts that the program did not cause.
 enum disturbance {
 	BY_PAGE_FAULT,
@@ -30,10 +32,10 @@ struct trust {
 	char *disturbance_events[DISTURBANCES]; // What counts each of them here, or NULL.
 };
 
-// The saved audit of this CPU model, microcode and kernel, or NULL. `simulation` is NULL for the
-// kernel's events, and otherwise spells out the simulated PMU's settings. It is cheap, and cannot
-// fail: a damaged file gets a notice.
-struct trust *trust_load(const char *simulation);
+// The saved audit of this CPU model, microcode and kernel, or NULL. `simulation` is as in a
+// meter_request, and only an audit with the same settings will do. It is cheap, and cannot fail: a
+// damaged file gets a notice.
+struct trust *trust_load(const struct simulation *simulation);
 void trust_free(struct trust *trust);
 DEFINE_AUTO(struct trust *, trust_free)
 

@@ -1,5 +1,6 @@
 // A saved audit, and the marking of counts with one that is accepted.
 #include "audit/saved.h"
+#include "counters/simulation.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -16,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	VEC_EACH(count, &block.counts)
 		PROMISE(count->value == 1000 && !(count->corrected < 0));
 	count_block_clear(&block);
-	AUTO_FREE char *text = saved_audit_format(trust, &machine, "skid=1");
+	AUTO_FREE char *text = saved_audit_format(trust, &machine, &(struct simulation){ true });
 	error_free(saved_audit_parse(text, strlen(text), &machine, NULL, &again));
 	PROMISE(!again);
 	return 0;

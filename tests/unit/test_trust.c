@@ -1,4 +1,5 @@
 #include "audit/saved.h"
+#include "counters/simulation.h"
 #include "unit.h"
 
 #include <math.h>
@@ -76,7 +77,8 @@ static void an_audit_holds_for_its_own_machine_alone(void **state)
 		assert_succeeds(saved_audit_parse(text, strlen(text), &others[i], NULL, &loaded));
 		assert_null(loaded);
 	}
-	assert_succeeds(saved_audit_parse(text, strlen(text), &here, "", &loaded));
+	assert_succeeds(saved_audit_parse(text, strlen(text), &here, &(struct simulation){ true },
+					  &loaded));
 	assert_null(loaded);
 	assert_succeeds(saved_audit_parse(text, strlen(text), &here, NULL, &loaded));
 	assert_float_equal(trust_overcount(loaded, "branches", BY_PAGE_FAULT), 2, 0);
