@@ -1,0 +1,172 @@
+#include "explain/print.h"
+
+#include "explain/diagnosis.h"
+
+#include <math.h>
+
+#define AUTO_DIAGNOSIS __attribute__((cleanup(diagnosis_clear)))
+#define LARGEST_INTEGER 9e18
+
+enum { TEXT_WIDTH = 96, LABEL_WIDTH = 10 };
+
+static double known_value(const struct count *count)
+{
+	bool is_known = count->state == COUNT_WHOLE || count->state == COUNT_SCALED;
+	return is_known ? count->value : NAN;
+}
+
+static struct short_text amount(const struct count *count, double value)
+{
+	struct short_text out;
+	if (count->is_time)
+		snprintf(out.text, sizeof(out.text), "%.2f ms", value / NS_PER_MS);
+	else if (value >= 0 && value < LARGEST_INTEGER && (value >= 1000 || value == floor(value)))
+		out = text_count((uint64_t)llround(value));
+	else
+		snprintf(out.text, sizeof(out.text), "%.5g", value);
+	return out;
+}
+
+static void print_count(const struct count *count, int name_width, FILE *out)
+{
+	AUTO_FREE char *event = text_printable(count->event);
+	double value = known_value(count);
+	fprintf(out, "%20s  %-*s  %s",
+		!isnan(value)			    ? amount(count, value).text
+		: count->state == COUNT_UNSUPPORTED ? "not supported"
+						    : "not counted",
+		name_width, event, count_source_name(count->source));
+	if (value > 0 && !isnan(count->deviation))
+		fprintf(out, ", +- %.2f%%", 100 * count->deviation / value);
+	if (count->state == COUNT_SCALED)
+		fprintf(out, ", scaled from %.1f%% of the time", 100 * count->running_share);
+	if (count->trust != TRUST_UNAUDITED)
+		fprintf(out, ", audited: %s", count_trust_name(count->trust));
+	if (!isnan(value) && !isnan(count->corrected))
+		fprintf(out, ", corrected to %s", amount(count, count->corrected).text);
+	fputc('\n', out);
+}
+
+static void print_heading(const struct count_block *block, FILE *out)
+{
+	AUTO_FREE char *title = block->title ? text_printable(block->title) : NULL;
+	fprintf(out, "Counts%s%s", title ? " for " : "", title ? title : "");
+	if (!isnan(block->interval_end_s))
+		fprintf(out, " in the interval to %.3f s", block->interval_end_s);
+	if (block->runs > 1)
+		fprintf(out, ", mean and standard deviation of %u runs", block->runs);
+	if (!isnan(block->elapsed_s))
+		fprintf(out, ", %s elapsed", DURATION(block->elapsed_s * NS_PER_S));
+	fputs(":\n", out);
+}
+
+static void print_wrapped(const char *label, const char *sentence, FILE *out)
+{
+	AUTO_FREE char *printable = text_printable(sentence);
+	for (const char *rest = printable; *rest; label = "") {
+		size_t length = strlen(rest), room = TEXT_WIDTH - LABEL_WIDTH;
+		const char *gap = length > room ? memrchr(rest, ' ', room) : NULL;
+		length = gap ? (size_t)(gap - rest) : length;
+		fprintf(out, "%-*s%.*s\n", LABEL_WIDTH, label, (int)length, rest);
+		rest += length + (gap != NULL);
+	}
+}
+
+static void print_sentences(const char *label, const sentences *list, FILE *out)
+{
+	VEC_EACH(sentence, list)
+		print_wrapped(sentence == list->items ? label : "", *sentence, out);
+}
+
+void explain_print_text(const struct count_block *block, FILE *out)
+{
+	print_heading(block, out);
+	size_t name_width = 0;
+	VEC_EACH(count, &block->counts)
+		name_width = MAX(name_width, strnlen(count->event, TEXT_WIDTH / 2));
+	VEC_EACH(count, &block->counts)
+		print_count(count, (int)name_width, out);
+
+	AUTO_DIAGNOSIS struct diagnosis diagnosis = diagnosis_of(block);
+	fprintf(out, "\n%-*s%s\n", LABEL_WIDTH, "Verdict:", bottleneck_name(diagnosis.verdict));
+	print_wrapped("", diagnosis.summary, out);
+	print_sentences("Evidence:", &diagnosis.evidence, out);
+	print_sentences("Try:", &diagnosis.advice, out);
+	VEC_EACH(event, &diagnosis.events_to_add)
+		fprintf(out, "%s%s%s",
+			event == diagnosis.events_to_add.items ? "Add:      -e " : "", *event,
+			event == vec_last(&diagnosis.events_to_add) ? "\n" : ",");
+	print_sentences("Note:", &diagnosis.caveats, out);
+	fputc('\n', out);
+}
+
+static json_t *json_number(double number)
+{
+	if (!isfinite(number))
+		return json_null();
+	bool is_whole = number == floor(number) && fabs(number) < LARGEST_INTEGER;
+	return is_whole ? json_integer((json_int_t)number) : json_real(number);
+}
+
+static json_t *count_json(const struct count *count)
+{
+	static const char *const states[] = { "counted", "scaled", "not counted", "not supported" };
+	json_t *object = json_pack(
+		"{so ss ss sb so so ss so}", "count", json_number(known_value(count)), "source",
+		count_source_name(count->source), "state", states[count->state], "scaled",
+		count->state == COUNT_SCALED, "running_share",
+		json_number(isnan(known_value(count)) ? 0 : count->running_share), "deviation",
+		json_number(count->deviation), "trust", count_trust_name(count->trust), "corrected",
+		json_number(count->corrected));
+	if (count->is_time)
+		json_object_set_new(object, "unit", json_string("ns"));
+	return object;
+}
+
+static json_t *events_json(const struct count_block *block)
+{
+	json_t *events = json_object();
+	VEC_EACH(count, &block->counts) {
+		AUTO_FREE char *name = text_printable(count->event);
+		// One event may be counted twice, in two groups.
+		AUTO_FREE char *numbered =
+			xasprintf("%s#%td", name, count - block->counts.items + 1);
+		json_object_set_new(events, json_object_get(events, name) ? numbered : name,
+				    count_json(count));
+	}
+	return events;
+}
+
+static json_t *sentences_json(const sentences *list)
+{
+	json_t *array = json_array();
+	VEC_EACH(sentence, list)
+		json_array_append_new(array, json_text(*sentence));
+	return array;
+}
+
+json_t *explain_json(const struct count_block *block)
+{
+	AUTO_DIAGNOSIS struct diagnosis diagnosis = diagnosis_of(block);
+	json_t *to_add = json_array();
+	VEC_EACH(event, &diagnosis.events_to_add)
+		json_array_append_new(to_add, json_string(*event));
+	bool is_simulated = false;
+	VEC_EACH(count, &block->counts)
+		is_simulated |= count->source == SOURCE_SIMULATED;
+	return json_pack(
+		"{so sI so so sb so so ss ss so so so so}", "title", json_text(block->title),
+		"runs", (json_int_t)block->runs, "elapsed_s", json_number(block->elapsed_s),
+		"interval_end_s", json_number(block->interval_end_s), "simulated", is_simulated,
+		"events", events_json(block), "ipc", json_number(diagnosis.ipc), "verdict",
+		bottleneck_name(diagnosis.verdict), "summary", diagnosis.summary, "evidence",
+		sentences_json(&diagnosis.evidence), "advice", sentences_json(&diagnosis.advice),
+		"events_to_add", to_add, "caveats", sentences_json(&diagnosis.caveats));
+}
+
+void explain_print_json(const struct count_block *block, FILE *out)
+{
+	AUTO_JSON json_t *line = explain_json(block);
+	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
+	fputc('\n', out);
+}
