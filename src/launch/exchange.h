@@ -13,6 +13,7 @@ struct exchange {
 	uint64_t opened_ticks;
 	ino_t slots_inode; // A process that maps this is one of ours.
 	uint32_t joined_count;
+	bool is_injected; // The guards are built in, so plans only give the modules their numbers.
 	pid_t root; // Processes of other users are heard only if they descend from this one.
 
 	int board_fd, slots_fd;

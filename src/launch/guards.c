@@ -155,17 +155,30 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 	}
 	if (err)
 		return err;
-	draft.functions = functions_read(draft.image);
-	err = add_markers(&draft, profile, index) ?: add_guards(&draft, profile, index);
+	if (!exchange->is_injected) {
+		draft.functions = functions_read(draft.image);
+		err = add_markers(&draft, profile, index) ?: add_guards(&draft, profile, index);
+	}
 	if (err)
 		return err;
-	if (is_libc)
+	if (is_libc && !exchange->is_injected)
 		add_libc_calls(&draft, exchange->board);
 	AUTO_FREE struct plan *plan =
 		plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
 	return exchange_post_plan(exchange, plan)
 		       ? NULL
 		       : error_new("the profile has more guards than there is room for");
+}
+
+struct error *guards_list(const struct profile *profile, uint32_t module, struct image *image,
+			  patch_vec *out)
+{
+	struct draft draft = { &profile->modules.items[module], image, functions_read(image) };
+	struct error *err =
+		add_markers(&draft, profile, module) ?: add_guards(&draft, profile, module);
+	vec_free(&draft.functions);
+	*out = draft.patches;
+	return err;
 }
 
 struct error *guards_post(struct exchange *exchange, const struct profile *profile,

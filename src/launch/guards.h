@@ -1,6 +1,7 @@
 // Puts a profile on the board: its rules, and a plan for each of its modules.
 #pragma once
 #include "launch/exchange.h"
+#include "patch/plan.h"
 #include "profile/profile.h"
 
 // `executable` is a path at which the profile's program may be found, if it has moved; or NULL.
@@ -8,3 +9,6 @@
 // Without `judges`, units are timed but none overruns.
 MUST_CHECK struct error *guards_post(struct exchange *exchange, const struct profile *profile,
 				     const char *executable, bool judges);
+// The markers and guards that lie in one module. They are the caller's, even after an error.
+MUST_CHECK struct error *guards_list(const struct profile *profile, uint32_t module,
+				     struct image *image, patch_vec *out);

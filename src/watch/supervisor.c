@@ -107,6 +107,7 @@ static struct error *open_session(struct session *session, const struct program 
 	session->exchange->root = session->starter;
 	session->exchange->board->stops_by_ptrace = perf == PERF_REFUSED && ptrace_probe();
 	session->exchange->board->ptracer = needs_invitation() ? getpid() : 0;
+	session->exchange->is_injected = options->injected;
 	err = guards_post(session->exchange, profile, program->path, true) ?: open_store(session, options, run)
 		?: recorder_start(&(struct recorder_options){ profile, session->store, *run, options->names_peers, options->is_quiet }, &session->recorder);
 	if (err)
@@ -297,7 +298,7 @@ bool supervisor_start(const struct program *program, const struct profile *profi
 {
 	int ends[2];
 	struct session session = { .profile = profile,
-				   .starter = getpid(),
+				   .starter = options->injected ?: getpid(),
 				   .starter_becomes_program = options->starter_becomes_program };
 	pid_t middle =
 		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();

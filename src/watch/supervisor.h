@@ -9,6 +9,7 @@ struct supervisor_options {
 	int64_t store_cap;
 	bool names_peers, is_quiet;
 	bool starter_becomes_program;
+	pid_t injected; // A process with its guards built in, which stands for the starter; or 0.
 };
 
 // The starter's handle on it.
