@@ -24,6 +24,7 @@ SCRATCH.chmod(0o755)
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 PERFGUARD = Path(shutil.copy(BUILD / "perfguard", SCRATCH))
 shutil.copy(BUILD / "libperfguard-agent.so", SCRATCH)
+shutil.copytree(BUILD / "sim", SCRATCH / "sim", ignore=shutil.ignore_patterns("*.p"))
 
 
 def perfguard(*arguments, timeout=120, **options):
