@@ -106,6 +106,7 @@ struct rules {
 	uint32_t loop_count, marker_count, wait_count, type_count;
 	uint64_t idle_calls; // The calls of the waits, as call_bits.
 	struct loop_rule loops[MAX_LOOPS];
+	uint64_t backlog_limit_ticks[MAX_LOOPS]; // 0 where backlogs are not judged.
 	struct marker_rule markers[MAX_MARKERS];
 	struct wait_rule waits[MAX_WAITS];
 	struct class_rule classes[MAX_CLASSES]; // The types, then each loop's untyped class.

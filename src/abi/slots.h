@@ -18,23 +18,24 @@ struct slot {
 	_Alignas(64) _Atomic uint64_t
 		start_ticks; // Of the current unit, which it identifies; or 0.
 	struct votes votes;
+	// A backlog is an unbroken run of units between two waits. This is when it began, or 0.
+	_Atomic uint64_t backlog_ticks;
 	int32_t request_fd; // The first descriptor that the unit read, or -1.
-	uint32_t loop;
 	_Atomic uint32_t overrun_count;
 	_Atomic uint32_t state;
 	int32_t pid, tid;
 	uint32_t unit_count; // Wraps. Shows whether the thread has been active.
-	uint32_t ring;	     // Its trace ring's number plus one, or 0.
+	uint16_t ring;	     // Its trace ring's number plus one, or 0.
+	uint8_t loop;
 	// The handshake that keeps ptrace stops out of system calls: see agent/wrappers.c.
 	_Atomic uint8_t in_call, stop_pending;
 };
 
-// A finished unit that passed its threshold.
+// A finished unit or backlog that passed its threshold.
 struct overrun {
 	uint64_t start_ticks, end_ticks;
 	struct votes votes;
-	uint32_t loop;
-	int32_t request_fd;
+	uint32_t loop, is_backlog;
 };
 
 enum {
@@ -43,11 +44,23 @@ enum {
 	SLOT_COUNT_STEP = 64, // Keeps the rings aligned to pages.
 };
 
+// The units of one class in one backlog.
+struct share {
+	uint32_t backlog; // The low half of its backlog_ticks.
+	uint32_t count;
+	uint64_t ticks;
+};
+
+struct class_ledger {
+	struct share latest, overran;
+	uint32_t histogram[BUCKET_COUNT];
+};
+
 // The rest of a slot. Its counts are never reset, not even for a new thread, and may wrap.
 struct ledger {
 	struct overrun overruns[OVERRUN_RING];
 	uint8_t class_seen[MAX_CLASSES]; // Spares the supervisor from touching unused pages.
-	uint32_t histograms[][BUCKET_COUNT];
+	struct class_ledger classes[];
 };
 
 enum trouble {
@@ -64,6 +77,8 @@ struct slots_header {
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
 	_Atomic uint8_t has_agent; // Some agent has mapped this memory.
 	_Atomic uint8_t ring_taken[MAX_RINGS];
+	// Only while learning. A backlog is lone if its thread went on to wait for the same client.
+	_Atomic uint32_t backlog_histograms[MAX_LOOPS][BUCKET_COUNT], lone_backlogs[MAX_LOOPS];
 };
 
 // Where the parts lie, given the sizes on the board.
@@ -77,7 +92,7 @@ struct slots {
 
 static inline size_t ledger_size(const struct board *board)
 {
-	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(uint32_t[BUCKET_COUNT]),
+	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(struct class_ledger),
 			64);
 }
 

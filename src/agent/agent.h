@@ -27,28 +27,39 @@ struct marker {
 	bool by_hand;
 };
 
+// A wait_rule for this process's addresses.
+struct idle_wait {
+	uint8_t call, loop, frame_count;
+	bool starts_unit;
+	int32_t fd;
+	uint32_t words_above[MAX_WAIT_FRAMES];
+	uint64_t returns_to[MAX_WAIT_FRAMES];
+};
+
 // Between two units a server's own work evicts all of this, so what a unit reads shares one page.
 struct agent {
 	_Alignas(X86_PAGE_SIZE) const struct board *board;
 	_Atomic uint32_t phase; // The one that this process is patched for.
 	bool is_plain; // Guarding with no ptrace handshake: wrappers take their short path.
-	uint8_t marker_count;
-	bool loop_started[MAX_LOOPS];
-	uint64_t lowest_threshold_ticks;
+	uint8_t marker_count, wait_count;
+	bool loop_started[MAX_LOOPS], loop_is_contained[MAX_LOOPS];
+	intptr_t thread_offset;
+	uint64_t lowest_threshold_ticks, lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
 	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
 	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
-	_Atomic uint64_t elections[256];
+	_Atomic uint64_t elections[128];
+	struct idle_wait waits[MAX_WAITS]; // The page ends after the first few.
 
 	struct slots slots;
-	uintptr_t biases[MAX_MODULES]; // By the number that the module has in the rules.
 };
 
 struct thread {
 	struct slot *slot;	   // Stubs write through this, so it is never NULL: see idle_slot.
 	struct ledger *ledger;	   // NULL until the thread has a slot of its own.
 	uint64_t start_ticks;	   // Of the current unit, or 0.
+	uint64_t backlog_ticks;	   // As in the slot, which others can write.
 	const uint64_t *marker_sp; // Where the return address of the unit's marker lies, or NULL.
 	uint64_t marker_return;
 	uint8_t loop;

@@ -1,19 +1,31 @@
 #include "agent/units.h"
 
+#include "agent/waits.h"
+
+static bool is_learning(void)
+{
+	return agent.lowest_threshold_ticks == UINT64_MAX;
+}
+
 void units_prepare(void)
 {
 	const struct rules *rules = &agent.board->rules;
 	agent.lowest_threshold_ticks = rules_lowest_threshold(rules);
-	agent.idle_calls = rules->idle_calls;
 	agent.marker_count = rules->marker_count;
-	for (unsigned i = 0; i < rules->loop_count; i++)
+	uint64_t lowest_limit = is_learning() ? 0 : UINT64_MAX;
+	for (unsigned i = 0; i < rules->loop_count; i++) {
 		agent.loop_started[i] = !rules->loops[i].starts_at_wait;
+		agent.loop_is_contained[i] = rules->loops[i].is_contained;
+		lowest_limit = MIN(lowest_limit, rules->backlog_limit_ticks[i] ?: UINT64_MAX);
+	}
+	agent.lowest_backlog_limit_ticks = lowest_limit;
+	waits_prepare();
 }
 
 void units_place_module(uint32_t module, uintptr_t bias)
 {
 	const struct rules *rules = &agent.board->rules;
-	agent.biases[module] = bias;
+	agent.thread_offset = x86_thread_offset(&thread);
 	for (unsigned i = 0; i < rules->marker_count; i++) {
 		const struct marker_rule *rule = &rules->markers[i];
 		if (rule->returns_to.module == module)
@@ -21,6 +33,7 @@ void units_place_module(uint32_t module, uintptr_t bias)
 				(struct marker){ bias + rule->returns_to.address, rule->loop,
 						 rules->loops[rule->loop].by_hand };
 	}
+	waits_place_module(module, bias);
 }
 
 __attribute__((cold, noinline)) bool units_claim_slot(void)
@@ -48,28 +61,34 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	return false;
 }
 
-static inline uint64_t hash_votes(const struct votes *votes)
+static inline uint64_t hash_votes(const struct thread *self)
 {
+	const struct votes *votes = &self->slot->votes;
 	uint64_t high = votes->words[1] ^ votes->words[1] >> 32;
 	return votes->words[0] * UINT64_C(0x9e3779b97f4a7c15) +
 	       high * UINT64_C(0xc2b2ae3d27d4eb4f) +
-	       (thread.loop + 1) * UINT64_C(0x165667b19e3779f9);
+	       (self->loop + 1) * UINT64_C(0x165667b19e3779f9);
+}
+
+static inline _Atomic uint64_t *election_for(uint64_t hash)
+{
+	return &agent.elections[hash / (UINT64_MAX / LENGTH(agent.elections) + 1)];
 }
 
 // The class that these votes elected last time, or more than MAX_CLASSES if that is forgotten.
 static inline uint64_t recall_election(uint64_t hash)
 {
-	return atomic_load_explicit(&agent.elections[hash >> 56], memory_order_relaxed) ^
+	return atomic_load_explicit(election_for(hash), memory_order_relaxed) ^
 	       (hash & ~UINT64_C(0xff));
 }
 
-static unsigned elect(const struct votes *votes)
+static unsigned elect(const struct thread *self)
 {
-	uint64_t hash = hash_votes(votes), class = recall_election(hash);
+	uint64_t hash = hash_votes(self), class = recall_election(hash);
 	if (class >= MAX_CLASSES) {
-		class = rules_elect(&agent.board->rules, thread.loop, votes);
-		atomic_store_explicit(&agent.elections[hash >> 56],
-				      (hash & ~UINT64_C(0xff)) | class, memory_order_relaxed);
+		class = rules_elect(&agent.board->rules, self->loop, &self->slot->votes);
+		atomic_store_explicit(election_for(hash), (hash & ~UINT64_C(0xff)) | class,
+				      memory_order_relaxed);
 	}
 	return class;
 }
@@ -80,49 +99,107 @@ static inline bool is_counted(const struct slot *slot, bool at_marker)
 	return votes_any(&slot->votes) || (at_marker && slot->request_fd >= 0);
 }
 
-static void finish(uint64_t now, bool at_marker)
+static void post_overrun(struct thread *self, struct overrun overrun)
 {
-	struct slot *slot = thread.slot;
-	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
-	uint64_t elapsed = now > thread.start_ticks ? now - thread.start_ticks : 0;
-	unsigned class = elect(&slot->votes);
-	if (is_counted(slot, at_marker)) {
-		thread.ledger->class_seen[class] = true;
-		thread.ledger->histograms[class][bucket_of(elapsed)]++;
-	}
-	if (elapsed < agent.board->rules.classes[class].threshold_ticks)
+	uint32_t count = self->slot->overrun_count;
+	self->ledger->overruns[count % OVERRUN_RING] = overrun;
+	atomic_store_explicit(&self->slot->overrun_count, count + 1, memory_order_release);
+}
+
+static inline void set_backlog(struct thread *self, uint64_t start_ticks)
+{
+	self->backlog_ticks = start_ticks;
+	atomic_store_explicit(&self->slot->backlog_ticks, start_ticks, memory_order_release);
+}
+
+static inline void add_to_backlog(const struct thread *self, struct share *share, uint64_t elapsed)
+{
+	if (share->backlog != (uint32_t)self->backlog_ticks)
+		*share = (struct share){ .backlog = (uint32_t)self->backlog_ticks };
+	share->count++;
+	share->ticks += elapsed;
+}
+
+static void judge_backlog(struct thread *self, uint64_t end_ticks)
+{
+	const struct rules *rules = &agent.board->rules;
+	uint64_t limit = rules->backlog_limit_ticks[self->loop];
+	if (!limit || end_ticks < self->backlog_ticks + limit)
 		return;
-	uint32_t count = slot->overrun_count;
-	thread.ledger->overruns[count % OVERRUN_RING] =
-		(struct overrun){ thread.start_ticks, now, slot->votes, thread.loop,
-				  slot->request_fd };
-	atomic_store_explicit(&slot->overrun_count, count + 1, memory_order_release);
+	for (unsigned i = 0; i < rules->type_count + rules->loop_count; i++)
+		if (self->ledger->class_seen[i])
+			self->ledger->classes[i].overran = self->ledger->classes[i].latest;
+	post_overrun(self, (struct overrun){ self->backlog_ticks, end_ticks, .loop = self->loop,
+					     .is_backlog = true });
+}
+
+__attribute__((noinline)) static void finish_backlog(struct thread *self, uint64_t now,
+						     const uint64_t *sp)
+{
+	struct slots_header *header = agent.slots.header;
+	if (!is_learning())
+		judge_backlog(self, now);
+	else if (units_inside_marker(self, sp))
+		header->lone_backlogs[self->loop]++;
+	else if (now >= self->backlog_ticks)
+		header->backlog_histograms[self->loop][bucket_of(now - self->backlog_ticks)]++;
+}
+
+__attribute__((noinline)) static void finish(struct thread *self, uint64_t now, bool at_marker)
+{
+	const struct rules *rules = &agent.board->rules;
+	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
+	uint64_t elapsed = now > self->start_ticks ? now - self->start_ticks : 0;
+	uint64_t backlog_limit = rules->backlog_limit_ticks[self->loop];
+	unsigned class = elect(self);
+	bool overran = elapsed >= rules->classes[class].threshold_ticks;
+	// A backlog is for when no single unit is to blame, so one that could be cuts it in two.
+	bool cuts_backlog = backlog_limit && (overran || elapsed > backlog_limit / 2);
+	if (cuts_backlog) {
+		judge_backlog(self, self->start_ticks);
+		set_backlog(self, now);
+	}
+	if (is_counted(self->slot, at_marker)) {
+		self->ledger->class_seen[class] = true;
+		self->ledger->classes[class].histogram[bucket_of(elapsed)]++;
+		if (!cuts_backlog)
+			add_to_backlog(self, &self->ledger->classes[class].latest, elapsed);
+	}
+	if (overran)
+		post_overrun(self, (struct overrun){ self->start_ticks, now, self->slot->votes,
+						     self->loop });
 }
 
 // Does what finish would for a healthy unit like many before it, with no call. Else returns false.
-__attribute__((always_inline)) static inline bool finish_quickly(uint64_t now, bool at_marker)
+__attribute__((always_inline)) static inline bool finish_quickly(struct thread *self, uint64_t now,
+								 bool at_marker)
 {
-	uint64_t elapsed = now - thread.start_ticks;
-	if (UNLIKELY(!thread.start_ticks || elapsed >= agent.lowest_threshold_ticks))
-		return !thread.start_ticks;
-	if (!is_counted(thread.slot, at_marker))
+	uint64_t elapsed = now - self->start_ticks;
+	if (UNLIKELY(!self->start_ticks || elapsed >= agent.lowest_threshold_ticks))
+		return !self->start_ticks;
+	if (!is_counted(self->slot, at_marker))
 		return true;
-	uint64_t class = recall_election(hash_votes(&thread.slot->votes));
+	uint64_t class = recall_election(hash_votes(self));
 	if (UNLIKELY(class >= MAX_CLASSES))
 		return false;
-	uint32_t *count = &thread.ledger->histograms[class][bucket_of(elapsed)];
+	struct class_ledger *ledger = &self->ledger->classes[class];
+	uint32_t *count = &ledger->histogram[bucket_of(elapsed)];
 	if (UNLIKELY(!*count))
 		return false;
 	++*count;
+	add_to_backlog(self, &ledger->latest, elapsed);
 	return true;
 }
 
-__attribute__((always_inline)) static inline void begin(uint64_t now, unsigned loop)
+__attribute__((always_inline)) static inline void begin(struct thread *self, uint64_t now,
+							unsigned loop)
 {
-	struct slot *slot = thread.slot;
-	thread.start_ticks = now;
-	thread.loop = loop;
-	thread.pipe_count = 0;
+	struct slot *slot = self->slot;
+	if (!self->start_ticks)
+		set_backlog(self, now);
+	self->start_ticks = now;
+	self->loop = loop;
+	self->pipe_count = 0;
 	// The start goes first, so the watchdog never takes the new unit's votes for the old one's.
 	atomic_store_explicit(&slot->start_ticks, now, memory_order_release);
 	slot->votes = (struct votes){ 0 };
@@ -131,29 +208,36 @@ __attribute__((always_inline)) static inline void begin(uint64_t now, unsigned l
 	slot->unit_count++;
 }
 
-static inline bool can_begin(unsigned loop)
+static inline bool can_begin(const struct thread *self, unsigned loop)
 {
-	return LIKELY(agent.loop_started[loop]) && (LIKELY(thread.ledger) || units_claim_slot());
+	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->ledger) || units_claim_slot());
 }
 
 void units_begin(unsigned loop, const uint64_t *sp)
 {
-	if (!agent.board->rules.loops[loop].is_contained || !units_inside_marker(sp))
-		thread.marker_sp = NULL;
-	thread.idle_sp = sp;
-	if (can_begin(loop))
-		begin(x86_ticks(), loop);
+	struct thread *self = units_thread();
+	if (UNLIKELY(self->start_ticks))
+		units_end(sp); // One that a signal handler began during the wait.
+	if (!agent.loop_is_contained[loop] || !units_inside_marker(self, sp))
+		self->marker_sp = NULL;
+	self->idle_sp = sp;
+	if (can_begin(self, loop))
+		begin(self, x86_ticks(), loop);
 }
 
-void units_end(void)
+void units_end(const uint64_t *sp)
 {
-	if (!thread.start_ticks)
+	struct thread *self = units_thread();
+	if (!self->start_ticks)
 		return;
 	uint64_t now = x86_ticks();
-	if (!finish_quickly(now, false))
-		finish(now, false);
-	thread.start_ticks = 0;
-	atomic_store_explicit(&thread.slot->start_ticks, 0, memory_order_release);
+	if (UNLIKELY(!finish_quickly(self, now, false)))
+		finish(self, now, false);
+	if (UNLIKELY(now - self->backlog_ticks >= agent.lowest_backlog_limit_ticks))
+		finish_backlog(self, now, sp);
+	self->start_ticks = 0;
+	atomic_store_explicit(&self->slot->start_ticks, 0, memory_order_release);
+	set_backlog(self, 0);
 }
 
 static inline bool is_marker(const struct marker *marker, const uint64_t *sp)
@@ -161,45 +245,47 @@ static inline bool is_marker(const struct marker *marker, const uint64_t *sp)
 	return LIKELY(*sp == marker->returns_to) || marker->by_hand;
 }
 
-static inline const uint64_t **usual_sp(uint32_t first_marker)
+static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_marker)
 {
-	return &thread.loop_sps[first_marker % LENGTH(thread.loop_sps)];
+	return &self->loop_sps[first_marker % LENGTH(self->loop_sps)];
 }
 
 X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
 {
+	struct thread *self = &thread;
 	const struct marker *marker = &agent.markers[first_marker];
 	while (marker < agent.markers + agent.marker_count && !is_marker(marker, sp))
 		marker++;
-	if (marker == agent.markers + agent.marker_count || !can_begin(marker->loop))
+	if (marker == agent.markers + agent.marker_count || !can_begin(self, marker->loop))
 		return;
 	// A loop that a unit runs while it waits for its own child is part of that unit. So is a
 	// recursive call of a function that was named by hand.
-	bool is_nested = marker->by_hand ? units_inside_marker(sp)
-					 : thread.pipe_count && sp < *usual_sp(first_marker);
-	if (is_nested && thread.start_ticks)
+	bool is_nested = marker->by_hand ? units_inside_marker(self, sp)
+					 : self->pipe_count && sp < *usual_sp(self, first_marker);
+	if (is_nested && self->start_ticks)
 		return;
-	*usual_sp(first_marker) = sp;
+	*usual_sp(self, first_marker) = sp;
 	uint64_t now = x86_ticks();
-	if (thread.start_ticks)
-		finish(now, true);
-	begin(now, marker->loop);
-	thread.marker_sp = sp;
-	thread.marker_return = *sp;
+	if (self->start_ticks)
+		finish(self, now, true);
+	begin(self, now, marker->loop);
+	self->marker_sp = sp;
+	self->marker_return = *sp;
 }
 
 // A marker is known at the entry of the function that it calls, by the return address. If the stack
 // is as deep as last time, then the loop has started, the thread has a slot, and nothing is nested.
 X86_HOOK void units_marker_hook(uint32_t first_marker)
 {
+	struct thread *self = units_thread();
 	const uint64_t *sp = X86_HOOKED_SP();
 	const struct marker *marker = &agent.markers[first_marker];
-	if (LIKELY(sp == *usual_sp(first_marker) && is_marker(marker, sp))) {
+	if (LIKELY(sp == *usual_sp(self, first_marker) && is_marker(marker, sp))) {
 		uint64_t now = x86_ticks();
-		if (LIKELY(finish_quickly(now, true))) {
-			begin(now, marker->loop);
-			thread.marker_sp = sp;
-			thread.marker_return = *sp;
+		if (LIKELY(finish_quickly(self, now, true))) {
+			begin(self, now, marker->loop);
+			self->marker_sp = sp;
+			self->marker_return = *sp;
 			return;
 		}
 	}
@@ -217,14 +303,15 @@ static void leave(enum slot_state state)
 
 void units_thread_exits(void)
 {
-	units_end();
+	if (thread.start_ticks)
+		finish(&thread, x86_ticks(), false);
 	leave(SLOT_ENDED);
 }
 
 void units_process_exits(void)
 {
 	if (thread.start_ticks && agent.board->rules.loops[thread.loop].one_shot)
-		units_end();
+		finish(&thread, x86_ticks(), false);
 	units_claim_slot();
 	leave(SLOT_EXITING);
 }

@@ -6,16 +6,24 @@
 void units_prepare(void); // Once the rules are on the board.
 void units_place_module(uint32_t module, uintptr_t bias);
 X86_HOOK void units_marker_hook(uint32_t first_marker);
-void units_begin(unsigned loop, const uint64_t *sp); // At the return of the wait at sp.
-void units_end(void);
+// Around the idle wait at sp.
+void units_begin(unsigned loop, const uint64_t *sp);
+void units_end(const uint64_t *sp);
 
 bool units_claim_slot(void); // False if the thread must do without.
 void units_thread_exits(void);
 void units_process_exits(void);
 void units_after_fork(void);
 
-// Whether the call that started the unit has yet to return, seen from the frame at sp.
-static inline bool units_inside_marker(const uint64_t *sp)
+// &thread, once any module is placed. The compiler's own way reads the global offset table, and
+// just after a wait each further page costs a walk of the page tables.
+static inline struct thread *units_thread(void)
 {
-	return sp < thread.marker_sp && *thread.marker_sp == thread.marker_return;
+	return (struct thread *)((char *)__builtin_thread_pointer() + agent.thread_offset);
+}
+
+// Whether the call that started the unit has yet to return, seen from the frame at sp.
+static inline bool units_inside_marker(const struct thread *self, const uint64_t *sp)
+{
+	return sp < self->marker_sp && *self->marker_sp == self->marker_return;
 }

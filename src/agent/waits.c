@@ -7,6 +7,36 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 
+void waits_prepare(void)
+{
+	const struct rules *rules = &agent.board->rules;
+	for (unsigned i = 0; i < rules->wait_count; i++) {
+		const struct wait_rule *rule = &rules->waits[i];
+		struct idle_wait *wait = &agent.waits[i];
+		wait->call = rule->call;
+		wait->loop = rule->loop;
+		wait->frame_count = rule->frame_count;
+		wait->starts_unit = rule->starts_unit;
+		wait->fd = rule->fd;
+		for (unsigned j = 0; j < rule->frame_count; j++)
+			wait->words_above[j] = rule->frames[j].offset / sizeof(uint64_t);
+	}
+	agent.wait_count = rules->wait_count;
+	agent.idle_calls = rules->idle_calls;
+}
+
+void waits_place_module(uint32_t module, uintptr_t bias)
+{
+	const struct rules *rules = &agent.board->rules;
+	for (unsigned i = 0; i < rules->wait_count; i++) {
+		for (unsigned j = 0; j < rules->waits[i].frame_count; j++) {
+			struct location at = rules->waits[i].frames[j].returns_to;
+			if (at.module == module)
+				agent.waits[i].returns_to[j] = bias + at.address;
+		}
+	}
+}
+
 static bool is_long_timeout(long pointer)
 {
 	const long *seconds_and_fraction = (const long *)pointer; // A timespec or a timeval.
@@ -69,12 +99,10 @@ bool waits_for_fd(const struct call *call, int fd)
 }
 
 // Each frame that matches vouches for the stack up to the next, so none is read out of bounds.
-static bool has_frames(const struct wait_rule *rule, const uint64_t *sp)
+static bool has_frames(const struct idle_wait *wait, const uint64_t *sp)
 {
-	for (const struct wait_frame *frame = rule->frames;
-	     frame < rule->frames + rule->frame_count; frame++)
-		if (sp[frame->offset / sizeof(*sp)] !=
-		    agent.biases[frame->returns_to.module] + frame->returns_to.address)
+	for (unsigned i = 0; i < wait->frame_count; i++)
+		if (!wait->returns_to[i] || sp[wait->words_above[i]] != wait->returns_to[i])
 			return false;
 	return true;
 }
@@ -88,22 +116,22 @@ static bool waits_for_own_pipe(const struct call *call)
 	return false;
 }
 
-const struct wait_rule *waits_find_idle(const struct call *call)
+const struct idle_wait *waits_find_idle(const struct call *call)
 {
-	static const struct wait_rule after_marker = { .starts_unit = false };
-	const struct rules *rules = &agent.board->rules;
+	static const struct idle_wait after_marker = { .starts_unit = false };
+	const struct thread *self = units_thread();
 	if (!waits_is_wait(call))
 		return NULL;
-	if (UNLIKELY(thread.pipe_count) && thread.start_ticks && call->sp < thread.idle_sp &&
+	if (UNLIKELY(self->pipe_count) && self->start_ticks && call->sp < self->idle_sp &&
 	    waits_for_own_pipe(call))
 		return NULL;
-	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count;
-	     rule++) {
-		if (rule->frame_count ? rule->call == call->which && has_frames(rule, call->sp)
-				      : waits_for_fd(call, rule->fd) && waits_may_block(call))
-			return rule;
+	for (const struct idle_wait *wait = agent.waits; wait < agent.waits + agent.wait_count;
+	     wait++) {
+		if (wait->frame_count ? wait->call == call->which && has_frames(wait, call->sp)
+				      : waits_for_fd(call, wait->fd) && waits_may_block(call))
+			return wait;
 	}
-	bool has_returned = rules->loops[thread.loop].is_contained && thread.marker_sp &&
-			    !units_inside_marker(call->sp);
+	bool has_returned = agent.loop_is_contained[self->loop] && self->marker_sp &&
+			    !units_inside_marker(self, call->sp);
 	return has_returned ? &after_marker : NULL;
 }

@@ -36,14 +36,14 @@ static void note_pipe(const struct call *call, long result)
 		thread.pipes[thread.pipe_count++] = *(const int *)call->args[0];
 }
 
-static inline const struct wait_rule *before_wait(const struct call *call)
+static inline const struct idle_wait *before_wait(const struct call *call)
 {
 	if (!call_can_wait(call->which) || !(agent.idle_calls & call_bit(call->which)))
 		return NULL;
-	const struct wait_rule *idle = waits_find_idle(call);
+	const struct idle_wait *idle = waits_find_idle(call);
 	if (!idle)
 		return NULL;
-	units_end();
+	units_end(call->sp);
 	// Until its first real wait, a program that turns its loop is only being polite as it
 	// starts.
 	if (UNLIKELY(!agent.loop_started[idle->loop]) && idle->starts_unit && waits_may_block(call))
@@ -51,24 +51,25 @@ static inline const struct wait_rule *before_wait(const struct call *call)
 	return idle;
 }
 
-static inline void after_wait(const struct wait_rule *idle, const struct call *call)
+static inline void after_wait(const struct idle_wait *idle, const struct call *call,
+			      enum call_role role)
 {
 	if (!idle->starts_unit)
 		return;
-	units_end(); // One that a signal handler began meanwhile.
 	units_begin(idle->loop, call->sp);
-	if (call_role(call->which) == ROLE_INPUT)
-		thread.slot->request_fd = (int32_t)call->args[0];
+	if (role == ROLE_INPUT)
+		units_thread()->slot->request_fd = (int32_t)call->args[0];
 }
 
 __attribute__((always_inline)) static inline long run_guarded(const struct call *call,
 							      bool is_plain)
 {
-	const struct wait_rule *idle = before_wait(call);
+	enum call_role role = call_role(call->which); // Here it is still a constant.
+	const struct idle_wait *idle = before_wait(call);
 	long result = is_plain ? run_original(call) : run_undisturbed(call);
 	if (idle)
-		after_wait(idle, call);
-	if (call_role(call->which) == ROLE_OPEN)
+		after_wait(idle, call, role);
+	if (role == ROLE_OPEN)
 		note_pipe(call, result);
 	return result;
 }
@@ -88,9 +89,9 @@ static long run_slowly(const struct call *call)
 	long result = run_original(call);
 	tracer_after(call, &traced, result);
 	// Otherwise a thread that had slept through the change of phase would miss its next unit.
-	const struct wait_rule *idle = is_guarding() ? before_wait(call) : NULL;
+	const struct idle_wait *idle = is_guarding() ? before_wait(call) : NULL;
 	if (idle)
-		after_wait(idle, call);
+		after_wait(idle, call, call_role(call->which));
 	return result;
 }
 

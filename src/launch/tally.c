@@ -11,7 +11,7 @@ void tally_collect(struct tally *tally, const struct exchange *exchange)
 			for (unsigned bucket = 0;
 			     ledger->class_seen[class] && bucket < BUCKET_COUNT; bucket++)
 				sums[class * BUCKET_COUNT + bucket] +=
-					ledger->histograms[class][bucket];
+					ledger->classes[class].histogram[bucket];
 	}
 	for (uint32_t class = 0; class < class_count; class ++) {
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
