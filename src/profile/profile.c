@@ -8,11 +8,38 @@ const char *basis_name(enum basis basis)
 	return names[basis];
 }
 
-static void functions_free(profile_function_vec *functions)
+void profile_functions_free(profile_function_vec *functions)
 {
 	VEC_EACH(function, functions)
 		free(function->name);
 	vec_free(functions);
+}
+
+void profile_marker_free(struct profile_marker *marker)
+{
+	free(marker->caller);
+	profile_functions_free(&marker->callees);
+}
+
+void profile_loop_free(struct profile_loop *loop)
+{
+	VEC_EACH(marker, &loop->markers)
+		profile_marker_free(marker);
+	profile_functions_free(&loop->homes);
+	vec_free(&loop->markers);
+	vec_free(&loop->waits);
+}
+
+void profile_type_free(struct profile_type *type)
+{
+	VEC_EACH(name, &type->former_names)
+		free(*name);
+	vec_free(&type->former_names);
+	free(type->name);
+	free(type->learned_name);
+	vec_free(&type->functions);
+	vec_free(&type->calls);
+	vec_free(&type->latencies);
 }
 
 void profile_free(struct profile *profile)
@@ -21,20 +48,12 @@ void profile_free(struct profile *profile)
 		return;
 	VEC_EACH(module, &profile->modules)
 		free(module->path);
-	VEC_EACH(loop, &profile->loops) {
-		VEC_EACH(marker, &loop->markers) {
-			free(marker->caller);
-			functions_free(&marker->callees);
-		}
-		functions_free(&loop->homes);
-		vec_free(&loop->markers);
-		vec_free(&loop->waits);
-	}
-	VEC_EACH(type, &profile->types) {
-		free(type->name);
-		vec_free(&type->functions);
-	}
-	functions_free(&profile->guards);
+	VEC_EACH(loop, &profile->loops)
+		profile_loop_free(loop);
+	VEC_EACH(type, &profile->types)
+		profile_type_free(type);
+	landmarks_free(&profile->landmarks);
+	profile_functions_free(&profile->guards);
 	vec_free(&profile->modules);
 	vec_free(&profile->loops);
 	vec_free(&profile->types);
@@ -53,6 +72,8 @@ int profile_find_module(const struct profile *profile, const struct module_id *i
 
 int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop)
 {
+	if (profile->loops.items[loop].untyped_threshold_ns)
+		return profile->loops.items[loop].untyped_threshold_ns;
 	AUTO_VEC u64_vec thresholds = { 0 };
 	VEC_EACH(type, &profile->types)
 		if (type->loop == loop)
@@ -60,6 +81,41 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 	vec_sort(&thresholds, compare_u64);
 	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
 				: profile->floor_ns;
+}
+
+int64_t profile_threshold_ns(const struct profile *profile, uint32_t class)
+{
+	const int64_t years_ns = INT64_C(1)
+				 << 57; // Yet sums of it, even in ticks, do not overflow.
+	if (class >= profile->types.count)
+		return profile_untyped_threshold_ns(profile, class - profile->types.count);
+	const struct profile_type *type = &profile->types.items[class];
+	return type->is_muted ? years_ns : type->timing.threshold_ns;
+}
+
+int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop)
+{
+	int64_t longest_ns = profile->loops.items[loop].longest_backlog_ns, lowest_ns = 0;
+	VEC_EACH(type, &profile->types)
+		if (type->loop == loop && (!lowest_ns || type->timing.threshold_ns < lowest_ns))
+			lowest_ns = type->timing.threshold_ns;
+	return longest_ns ? MAX(4 * longest_ns, 3 * (lowest_ns ?: profile->floor_ns)) : 0;
+}
+
+int profile_find_type(const struct profile *profile, const char *name)
+{
+	int found = -1;
+	VEC_EACH(type, &profile->types) {
+		int index = (int)(type - profile->types.items);
+		if (strcmp(type->name, name) == 0)
+			return index;
+		if (type->learned_name && strcmp(type->learned_name, name) == 0)
+			found = index;
+		VEC_EACH(former, &type->former_names)
+			if (strcmp(*former, name) == 0)
+				found = index;
+	}
+	return found;
 }
 
 static uint64_t calls_of_wait(const struct wait_rule *wait)
@@ -76,7 +132,7 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 	for (size_t i = 0; i < profile->types.count; i++) {
 		const struct profile_type *type = &profile->types.items[i];
 		uint64_t threshold_ticks =
-			(uint64_t)((double)type->timing.threshold_ns * ticks_per_ns);
+			(uint64_t)((double)profile_threshold_ns(profile, i) * ticks_per_ns);
 		rules->classes[i] =
 			(struct class_rule){ type->ballot, threshold_ticks, type->loop };
 	}

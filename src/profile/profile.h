@@ -4,6 +4,8 @@
 #include "abi/rules.h"
 #include "arch/x86_64/site.h"
 #include "base/error.h"
+#include "profile/landmark.h"
+#include "profile/latencies.h"
 
 #define PROFILE_VERSION 1
 #define DEFAULT_FLOOR_NS (10 * NS_PER_MS)
@@ -34,8 +36,10 @@ struct profile_loop {
 	profile_function_vec homes; // One of these is on the stack of every unit.
 	VEC(struct profile_marker) markers;
 	VEC(struct wait_rule) waits;
-	uint64_t untyped_count;	 // Of the units that were timed.
-	int64_t longest_turn_ns; // The longest that it stayed away from its wait in training, or 0.
+	uint64_t untyped_count;	    // Of the units that were timed.
+	int64_t longest_backlog_ns; // The longest that it stayed away from its wait in training, or
+				    // 0.
+	int64_t untyped_threshold_ns; // 0 where the median of its types' thresholds serves.
 };
 
 // Why a threshold is what it is.
@@ -44,6 +48,7 @@ struct profile_loop {
 	X(MEASURED, "measured")    \
 	X(VARIES, "varies widely") \
 	X(FEW, "few samples")      \
+	X(ACCEPTED, "accepted")    \
 	X(TRACED, "timed while traced")
 
 enum basis {
@@ -61,13 +66,33 @@ struct timing {
 	enum basis basis;
 };
 
+// How often one function calls another, in an average unit of a type.
+struct profile_call {
+	uint64_t caller,
+		callee; // Both are location_keys. The unit's first calls have the caller 0.
+	double per_unit;
+};
+
 struct profile_type {
 	char *name;
 	uint32_t loop;
 	struct ballot ballot;
 	struct timing timing;
 	u64_vec functions; // Every one that its traced units called, as a set of location_keys.
+	VEC(struct profile_call) calls; // Empty in older profiles, as is all that follows.
+	latency_vec latencies;
+
+	// What perfguard last wrote, by which a hand edit is known; or NULL and 0.
+	char *learned_name;
+	int64_t learned_threshold_ns;
+	VEC(char *) former_names; // Stores may know it by these too.
+	bool is_muted;
 };
+
+void profile_type_free(struct profile_type *type);
+void profile_functions_free(profile_function_vec *functions);
+void profile_marker_free(struct profile_marker *marker);
+void profile_loop_free(struct profile_loop *loop);
 
 struct profile {
 	char *launcher; // The base name of the command that `learn` started.
@@ -80,6 +105,7 @@ struct profile {
 	// location_keys.
 	u64_vec waiting_code;
 	uint64_t held_out_units, held_out_right; // How well the guards elect, on units kept aside.
+	landmark_vec landmarks; // By which its functions are found again in another build.
 };
 
 void profile_free(struct profile *profile); // Accepts NULL.
@@ -89,4 +115,10 @@ DEFINE_AUTO(struct profile *, profile_free)
 int profile_find_module(const struct profile *profile, const struct module_id *id);
 // The threshold of units that fit no type: the median of the loop's types' thresholds.
 int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop);
+// Of a type, or of a loop's untyped units if `class` is past the types. Never met if it is muted.
+int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);
+// How long the loop may stay away from its wait, or 0 if that is not judged.
+int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop);
+// The type that a store knows by this name, or -1.
+int profile_find_type(const struct profile *profile, const char *name);
 void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules);

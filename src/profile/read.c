@@ -7,6 +7,7 @@
 
 #define LONGEST_MS 1e9
 #define MOST_UNITS 1e18
+#define MOST_LANDMARKS 1000000
 
 // Reading goes on after a fault, with harmless values, and only the first fault is reported.
 struct reader {
@@ -46,6 +47,12 @@ static int64_t read_ms(struct reader *in, const json_t *object, const char *key,
 	return llround(
 		check_number(in, json_object_get(object, key), key, least, LONGEST_MS, false) *
 		NS_PER_MS);
+}
+
+static int64_t read_optional_ms(struct reader *in, const json_t *object, const char *key,
+				double least)
+{
+	return json_object_get(object, key) ? read_ms(in, object, key, least) : 0;
 }
 
 static bool read_flag(struct reader *in, const json_t *object, const char *key)
@@ -192,8 +199,8 @@ static void read_loop(struct reader *in, const json_t *json)
 	loop->rule.is_contained = read_flag(in, json, "contained");
 	loop->rule.by_hand = read_flag(in, json, "by_hand");
 	loop->untyped_count = read_count(in, json, "untyped_samples", MOST_UNITS);
-	if (json_object_get(json, "longest_turn_ms"))
-		loop->longest_turn_ns = read_ms(in, json, "longest_turn_ms", 0);
+	loop->longest_backlog_ns = read_optional_ms(in, json, "longest_backlog_ms", 0);
+	loop->untyped_threshold_ns = read_optional_ms(in, json, "untyped_threshold_ms", 0.001);
 	size_t i;
 	json_t *markers = read_list(in, json, "markers", 0, MAX_MARKERS - in->marker_count), *item;
 	json_array_foreach(markers, i, item)
@@ -235,6 +242,58 @@ static struct votes read_guards(struct reader *in, const json_t *json, const cha
 	return guards;
 }
 
+static bool parse_key(const struct reader *in, const char **text, char after, uint64_t *key)
+{
+	struct location at;
+	if (!parse_module(in, text, &at.module) || !parse_address(text, &at.address) ||
+	    **text != after)
+		return false;
+	++*text;
+	*key = location_key(at);
+	return true;
+}
+
+static void read_calls(struct reader *in, const char *text, struct profile_type *type)
+{
+	struct profile_call call;
+	char *end;
+	while (parse_key(in, &text, '>', &call.caller) && parse_key(in, &text, '=', &call.callee)) {
+		call.per_unit = strtod(text, &end);
+		if (!(call.per_unit > 0 && call.per_unit < MOST_UNITS))
+			break;
+		vec_push(&type->calls, call);
+		text = end;
+		if (!*text)
+			return;
+	}
+	complain(in, "calls", "as learn wrote it, such as \"0:1a2b>0:1c00=2.5\"");
+}
+
+// All of this is optional.
+static void read_history(struct reader *in, const json_t *json, struct profile_type *type)
+{
+	enum { MOST_NAMES = 1000 };
+	type->is_muted = json_object_get(json, "muted") && read_flag(in, json, "muted");
+	if (json_object_get(json, "learned_name"))
+		type->learned_name = read_name(in, json, "learned_name");
+	type->learned_threshold_ns = read_optional_ms(in, json, "learned_threshold_ms", 0.001);
+	size_t i;
+	json_t *name, *names = json_object_get(json, "former_names")
+				       ? read_list(in, json, "former_names", 0, MOST_NAMES)
+				       : NULL;
+	json_array_foreach(names, i, name) {
+		if (json_is_string(name))
+			vec_push(&type->former_names, text_printable(json_string_value(name)));
+		else
+			complain(in, "former_names", "a list of strings");
+	}
+	if (json_object_get(json, "calls"))
+		read_calls(in, read_text(in, json, "calls"), type);
+	if (json_object_get(json, "latencies") &&
+	    !latencies_parse(read_text(in, json, "latencies"), &type->latencies))
+		complain(in, "latencies", "as learn wrote it, such as \"800-1000=25\"");
+}
+
 static void read_type(struct reader *in, const json_t *json)
 {
 	struct profile_type *type = vec_extend(&in->profile->types, 1);
@@ -245,6 +304,17 @@ static void read_type(struct reader *in, const json_t *json)
 	type->ballot.needs = read_guards(in, json, "needs", 1);
 	type->ballot.vetoes = read_guards(in, json, "vetoes", 0);
 	type->functions = read_location_set(in, json, "functions");
+	read_history(in, json, type);
+}
+
+static void read_landmark(struct reader *in, const json_t *json)
+{
+	landmark_vec *landmarks = &in->profile->landmarks;
+	struct landmark *landmark = vec_extend(landmarks, 1);
+	if (!landmark_parse(json_string_value(json) ?: "", landmark) ||
+	    location_of_key(landmark->key).module >= in->profile->modules.count ||
+	    (landmarks->count > 1 && landmark[-1].key >= landmark->key))
+		complain(in, "text", "as learn wrote it");
 }
 
 static void read_each(struct reader *in, const json_t *json, const char *key, size_t least,
@@ -299,6 +369,8 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	read_each(&in, json, "guards", 0, MAX_GUARDS, read_guard);
 	read_each(&in, json, "types", 0, MAX_TYPES, read_type);
 	profile->waiting_code = read_location_set(&in, json, "waiting_code");
+	if (json_object_get(json, "landmarks"))
+		read_each(&in, json, "landmarks", 0, MOST_LANDMARKS, read_landmark);
 	return in.err;
 }
 

@@ -82,8 +82,11 @@ static json_t *loop_json(const struct profile_loop *loop)
 			  loop->rule.one_shot, "contained", loop->rule.is_contained, "by_hand",
 			  loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count,
 			  "markers", markers, "waits", waits);
-	if (loop->longest_turn_ns)
-		json_object_set_new(json, "longest_turn_ms", json_ms(loop->longest_turn_ns));
+	if (loop->longest_backlog_ns)
+		json_object_set_new(json, "longest_backlog_ms", json_ms(loop->longest_backlog_ns));
+	if (loop->untyped_threshold_ns)
+		json_object_set_new(json, "untyped_threshold_ms",
+				    json_ms(loop->untyped_threshold_ns));
 	return json;
 }
 
@@ -96,10 +99,44 @@ static json_t *guards_json(const struct votes *guards)
 	return numbers;
 }
 
+static json_t *calls_json(const struct profile_type *type)
+{
+	AUTO_FREE char *line = NULL;
+	size_t size;
+	FILE *out = open_memstream(&line, &size);
+	VEC_EACH(call, &type->calls) {
+		struct location from = location_of_key(call->caller),
+				to = location_of_key(call->callee);
+		fprintf(out, " %" PRIu32 ":%" PRIx32 ">%" PRIu32 ":%" PRIx32 "=%.4g", from.module,
+			from.address, to.module, to.address, call->per_unit);
+	}
+	fclose(out);
+	return json_string(line + 1);
+}
+
+static void add_history(json_t *json, const struct profile_type *type)
+{
+	if (type->learned_name)
+		json_object_set_new(json, "learned_name", json_text(type->learned_name));
+	if (type->learned_threshold_ns)
+		json_object_set_new(json, "learned_threshold_ms",
+				    json_ms(type->learned_threshold_ns));
+	AUTO_JSON json_t *names = json_array();
+	VEC_EACH(name, &type->former_names)
+		json_array_append_new(names, json_text(*name));
+	if (type->former_names.count)
+		json_object_set(json, "former_names", names);
+	AUTO_FREE char *latencies = latencies_format(&type->latencies);
+	if (type->latencies.count)
+		json_object_set_new(json, "latencies", json_string(latencies));
+	if (type->calls.count)
+		json_object_set_new(json, "calls", calls_json(type));
+}
+
 static json_t *type_json(const struct profile_type *type)
 {
 	const struct timing *timing = &type->timing;
-	return json_pack(
+	json_t *json = json_pack(
 		"{so sI so ss sI so so so so so so so}", "name", json_text(type->name), "loop",
 		(json_int_t)type->loop, "threshold_ms", json_ms(timing->threshold_ns), "basis",
 		basis_name(timing->basis), "samples", (json_int_t)timing->samples, "median_ms",
@@ -107,6 +144,20 @@ static json_t *type_json(const struct profile_type *type)
 		json_ms(timing->max_ns), "voters", guards_json(&type->ballot.voters), "needs",
 		guards_json(&type->ballot.needs), "vetoes", guards_json(&type->ballot.vetoes),
 		"functions", location_set_json(&type->functions));
+	if (type->is_muted)
+		json_object_set_new(json, "muted", json_true());
+	add_history(json, type);
+	return json;
+}
+
+static json_t *landmarks_json(const landmark_vec *landmarks)
+{
+	json_t *lines = json_array();
+	VEC_EACH(landmark, landmarks) {
+		AUTO_FREE char *line = landmark_format(landmark);
+		json_array_append_new(lines, json_text(line));
+	}
+	return lines;
 }
 
 char *profile_format(const struct profile *profile, bool on_one_line)
@@ -125,6 +176,8 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 		(json_int_t)profile->held_out_units, "right", (json_int_t)profile->held_out_right,
 		"modules", modules, "loops", loops, "guards", functions_json(&profile->guards),
 		"types", types, "waiting_code", location_set_json(&profile->waiting_code));
+	if (profile->landmarks.count)
+		json_object_set_new(json, "landmarks", landmarks_json(&profile->landmarks));
 	AUTO_FREE char *text =
 		json_dumps(json, (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_DIGITS);
 	return xasprintf("%s\n", text);

@@ -38,12 +38,17 @@ static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 			fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, type->name,
 				COUNT(timing->samples), DURATION((double)timing->median_ns),
 				DURATION((double)timing->p99_ns), DURATION((double)timing->max_ns),
-				DURATION((double)timing->threshold_ns), basis_name(timing->basis));
+				DURATION((double)timing->threshold_ns),
+				type->is_muted ? "muted"
+				: type->learned_threshold_ns &&
+						type->learned_threshold_ns != timing->threshold_ns
+					? "set by hand"
+					: basis_name(timing->basis));
 	}
 	fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, "(untyped)",
 		COUNT(profile->loops.items[loop].untyped_count), "", "", "",
 		DURATION((double)profile_untyped_threshold_ns(profile, loop)),
-		"median of the others");
+		profile->loops.items[loop].untyped_threshold_ns ? "fixed" : "median of the others");
 }
 
 static void print_guards(const struct profile *profile, FILE *out)

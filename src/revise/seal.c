@@ -1,0 +1,156 @@
+#include "revise/seal.h"
+
+#include "revise/atlas.h"
+#include "revise/match.h"
+
+enum { MOST_CALLERS = 8 }; // More, and they say little about the function.
+
+enum role {
+	NEIGHBOUR = 1, // Kept only so that others can be found.
+	MENTIONED = 2,
+	PINNED = 4, // A guard, a home or a marker's callee.
+	HOLDS_SITE = 8,
+};
+
+struct chooser {
+	landmark_vec atlas;
+	uint8_t *roles;
+};
+
+static struct landmark *choose(struct chooser *chooser, uint64_t key, enum role role)
+{
+	struct landmark *landmark = landmarks_around(&chooser->atlas, key);
+	if (landmark)
+		chooser->roles[landmark - chooser->atlas.items] |= role;
+	return landmark;
+}
+
+static void choose_functions(struct chooser *chooser, const profile_function_vec *functions)
+{
+	VEC_EACH(function, functions)
+		choose(chooser, location_key(function->start), PINNED);
+}
+
+static void choose_site(struct chooser *chooser, struct location returns_to)
+{
+	const struct landmark *holder =
+		returns_to.address ? choose(chooser, location_key(returns_to) - 1, HOLDS_SITE)
+				   : NULL;
+	for (size_t i = 0; holder && i < holder->calls.count; i++)
+		if (holder->calls.items[i].returns_to == returns_to.address)
+			choose(chooser,
+			       location_key((struct location){ returns_to.module,
+							       holder->calls.items[i].callee }),
+			       HOLDS_SITE);
+}
+
+static void choose_mentioned(struct chooser *chooser, const struct profile *profile)
+{
+	choose_functions(chooser, &profile->guards);
+	VEC_EACH(loop, &profile->loops) {
+		choose_functions(chooser, &loop->homes);
+		VEC_EACH(marker, &loop->markers) {
+			choose_functions(chooser, &marker->callees);
+			choose_site(chooser, marker->returns_to);
+		}
+		VEC_EACH(wait, &loop->waits)
+			for (unsigned i = 0; i < wait->frame_count; i++)
+				choose_site(chooser, wait->frames[i].returns_to);
+	}
+	VEC_EACH(type, &profile->types)
+		VEC_EACH(key, &type->functions)
+			choose(chooser, *key, MENTIONED);
+	VEC_EACH(key, &profile->waiting_code)
+		choose(chooser, *key, MENTIONED);
+}
+
+static void choose_neighbours(struct chooser *chooser, uint32_t module)
+{
+	AUTO_FREE uint32_t *callers = xcalloc(chooser->atlas.count, sizeof(*callers));
+	VEC_EACH(caller, &chooser->atlas) {
+		VEC_EACH(address, &caller->callees) {
+			uint64_t key = location_key((struct location){ module, *address });
+			size_t callee = landmarks_find(&chooser->atlas, key) - chooser->atlas.items;
+			if (chooser->roles[caller - chooser->atlas.items] >= PINNED)
+				choose(chooser, key, NEIGHBOUR);
+			if (chooser->roles[callee] >= PINNED && callers[callee]++ < MOST_CALLERS)
+				choose(chooser, caller->key, NEIGHBOUR);
+		}
+	}
+}
+
+// Moves the chosen ones out of the atlas.
+static void keep_chosen(struct chooser *chooser, const struct image *image, uint32_t module,
+			landmark_vec *kept)
+{
+	for (size_t i = 0; i < chooser->atlas.count; i++)
+		if (chooser->roles[i])
+			vec_push(kept, chooser->atlas.items[i]);
+	struct landmark_span chosen = match_span(kept, module);
+	match_find_rivals(chosen, match_span(&chooser->atlas, module));
+	VEC_EACH(landmark, &chosen) {
+		size_t index = vec_count_up_to(&chooser->atlas, landmark->key) - 1;
+		chooser->atlas.items[index] = (struct landmark){ landmark->key };
+		if (chooser->roles[index] & HOLDS_SITE)
+			atlas_measure_frames(image, landmark);
+		else
+			vec_free(&landmark->calls);
+		size_t count = 0;
+		VEC_EACH(address, &landmark->callees)
+			if (landmarks_find(kept,
+					   location_key((struct location){ module, *address })))
+				landmark->callees.items[count++] = *address;
+		landmark->callees.count = count;
+	}
+}
+
+// To decode a module takes a while, so a bare list of its functions first shows if there is need.
+static void add_landmarks(const struct profile *profile, const struct image *image, uint32_t module,
+			  landmark_vec *kept)
+{
+	AUTO_VEC function_vec functions = functions_read(image);
+	AUTO_FREE uint8_t *roles = xcalloc(functions.count + 1, 1);
+	struct chooser chooser = { .roles = roles };
+	VEC_EACH(function, &functions)
+		vec_push(&chooser.atlas,
+			 { location_key((struct location){ module, function->start }),
+			   .size = function->size });
+	choose_mentioned(&chooser, profile);
+	vec_free(&chooser.atlas);
+	if (memcmp(roles, roles + 1, functions.count) == 0)
+		return;
+	chooser.atlas = atlas_read(image, &functions, module);
+	choose_mentioned(&chooser, profile);
+	choose_neighbours(&chooser, module);
+	keep_chosen(&chooser, image, module, kept);
+	landmarks_free(&chooser.atlas);
+}
+
+void seal_landmarks(struct profile *profile, const struct whereabouts *where)
+{
+	landmark_vec kept = { 0 };
+	for (uint32_t module = 0; module < profile->modules.count; module++) {
+		AUTO(image_free) struct image *image = builds_open(profile, module, where);
+		if (image && module_id_equal(&image->id, &profile->modules.items[module].id)) {
+			add_landmarks(profile, image, module, &kept);
+			continue;
+		}
+		struct landmark_span old = match_span(&profile->landmarks, module);
+		VEC_EACH(landmark, &old) {
+			vec_push(&kept, *landmark);
+			*landmark = (struct landmark){ landmark->key };
+		}
+	}
+	landmarks_free(&profile->landmarks);
+	profile->landmarks = kept;
+}
+
+void seal_profile(struct profile *profile, const struct whereabouts *where)
+{
+	VEC_EACH(type, &profile->types) {
+		type->learned_name = type->learned_name ?: xstrdup(type->name);
+		type->learned_threshold_ns =
+			type->learned_threshold_ns ?: type->timing.threshold_ns;
+	}
+	seal_landmarks(profile, where);
+}
