@@ -139,6 +139,8 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 	VEC_EACH(loop, &profile->loops) {
 		uint32_t index = rules->loop_count++;
 		rules->loops[index] = loop->rule;
+		rules->backlog_limit_ticks[index] =
+			(uint64_t)((double)profile_backlog_limit_ns(profile, index) * ticks_per_ns);
 		rules->classes[rules->type_count + index] = (struct class_rule){
 			.threshold_ticks =
 				(uint64_t)((double)profile_untyped_threshold_ns(profile, index) *
