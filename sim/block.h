@@ -5,9 +5,9 @@
 #include "tool.h"
 
 enum {
-	MAX_STEPS = 100,	      // The most that Valgrind translates at once.
-	MAX_ACCESSES = 3 * MAX_STEPS, // See struct instruction.
-	FIXED_EVENTS = SIM_SYSCALLS,  // The events before this one follow from a block's text.
+	MAX_ACCESSES = 64,
+	MAX_STEPS = 100,	     // The most that Valgrind translates at once.
+	FIXED_EVENTS = SIM_SYSCALLS, // The events before this one follow from a block's text.
 };
 
 enum branch_kind {
@@ -27,10 +27,14 @@ struct step {
 	uint16_t loads, stores;
 };
 
+// One machine instruction can add or subtract all of these.
+typedef int16_t fixed_counts
+	__attribute__((vector_size(FIXED_EVENTS * sizeof(int16_t)), aligned(8)));
+
 struct block {
-	uint64_t counts[FIXED_EVENTS];
-	uint16_t step_count, access_count;
-	event_set last_events;
+	fixed_counts counts;
+	uint64_t stores; // A bit for each access that is one.
+	uint32_t step_count, access_count;
 	Addr last_address, end;
 	// With these for ip, and added to sp, the block's function unwinds once the block has run.
 	Addr unwind_ip;

@@ -2,6 +2,8 @@
 #include "caches.h"
 
 enum {
+	L1_SETS = 64, // 32 KiB
+	L1_WAYS = 8,
 	L2_SETS = 1024, // 512 KiB
 	L2_WAYS = 8,
 	LLC_SETS = 8192, // 8 MiB
@@ -13,21 +15,38 @@ enum {
 	REGIONS = 1 << 17, // They cover the 47 bits of user space.
 };
 
-Addr caches_l1[L1_SETS][L1_WAYS] __attribute__((aligned(64)));
-static Addr l2[L2_SETS][L2_WAYS] __attribute__((aligned(64)));
-static Addr llc[LLC_SETS][LLC_WAYS] __attribute__((aligned(64)));
-static Addr tlb[TLB_SETS][TLB_WAYS] __attribute__((aligned(64)));
-static uint8_t *touched[REGIONS]; // A bit for each page.
+#define CACHE(sets, ways)                   \
+	struct {                            \
+		uint32_t lines[sets][ways]; \
+		uint8_t oldest[sets];       \
+	}
 
-// Says whether the tag was there, and makes it the most recent, at the cost of the least.
-ALWAYS_INLINE bool hits(Addr *set, unsigned ways, Addr tag)
+uint8_t caches_holding[1 << (32 - LINE_BITS)];
+static CACHE(L1_SETS, L1_WAYS) l1;
+static CACHE(L2_SETS, L2_WAYS) l2;
+static CACHE(LLC_SETS, LLC_WAYS) llc;
+static Addr tlb[TLB_SETS][TLB_WAYS]; // In each set, the most recent page comes first.
+static uint8_t *touched[REGIONS];    // A bit for each page.
+
+ALWAYS_INLINE void replace(uint32_t *place, uint32_t line, unsigned level)
 {
-	Addr moving = tag;
-#pragma GCC unroll 16
-	for (unsigned way = 0; way < ways; way++) {
+	caches_holding[*place] &= ~level;
+	*place = line;
+}
+
+#define OLDEST(cache, line)                                                \
+	(&(cache).lines[(line) % LENGTH((cache).lines)]                    \
+		       [(cache).oldest[(line) % LENGTH((cache).lines)]++ % \
+			LENGTH((cache).lines[0])])
+
+// Says whether the page was there, and makes it the most recent, at the cost of the least.
+static bool tlb_hits(Addr page)
+{
+	Addr *set = tlb[page % TLB_SETS], moving = page;
+	for (unsigned way = 0; way < TLB_WAYS; way++) {
 		Addr found = set[way];
 		set[way] = moving;
-		if (found == tag)
+		if (found == page)
 			return true;
 		moving = found;
 	}
@@ -45,25 +64,43 @@ static bool is_first_touch(Addr page)
 	return is_first;
 }
 
-unsigned caches_search(Addr line)
+unsigned caches_miss(Addr address)
 {
-	// A line in L1 was used lately, so its page is taken to be in the TLB.
-	if (hits(caches_l1[line % L1_SETS], L1_WAYS, line))
-		return 0;
-	unsigned missed = MISSED_L1;
-	if (!hits(l2[line % L2_SETS], L2_WAYS, line))
-		missed |= MISSED_L2 | (hits(llc[line % LLC_SETS], LLC_WAYS, line) ? 0 : MISSED_LLC);
-	Addr page = line >> (PAGE_BITS - LINE_BITS);
-	if (!hits(tlb[page % TLB_SETS], TLB_WAYS, page))
+	uint32_t line = (uint32_t)address >> LINE_BITS;
+	unsigned holding = caches_holding[line], missed = MISSED_L1;
+	replace(OLDEST(l1, line), line, MISSED_L1);
+	if (!(holding & MISSED_L2)) {
+		missed |= MISSED_L2;
+		replace(OLDEST(l2, line), line, MISSED_L2);
+		if (!(holding & MISSED_LLC)) {
+			missed |= MISSED_LLC;
+			replace(OLDEST(llc, line), line, MISSED_LLC);
+		}
+	}
+	caches_holding[line] = holding | missed;
+	// A line in L1 was used lately, so only a miss needs to ask the TLB.
+	Addr page = address >> PAGE_BITS;
+	if (!tlb_hits(page))
 		missed |= MISSED_TLB | (is_first_touch(page) ? MISSED_PAGE : 0);
 	return missed;
 }
 
-static void evict(Addr *set, unsigned ways, Addr first, Addr end)
+// A hit in L1 or in the TLB would hide the next fault.
+static void evict_pages(Addr first, Addr end)
 {
-	for (unsigned way = 0; way < ways; way++)
-		if (set[way] >= first && set[way] < end)
-			set[way] = 0;
+	for (Addr page = first; page < MIN(end, first + TLB_SETS); page++) {
+		Addr *set = tlb[page % TLB_SETS];
+		for (unsigned way = 0; way < TLB_WAYS; way++)
+			if (set[way] >= first && set[way] < end)
+				set[way] = 0;
+	}
+	for (unsigned set = 0; set < L1_SETS; set++) {
+		for (uint32_t *line = l1.lines[set]; line < l1.lines[set] + L1_WAYS; line++) {
+			uint32_t offset = (*line << LINE_BITS) - (uint32_t)(first << PAGE_BITS);
+			if (offset >> PAGE_BITS < end - first)
+				replace(line, 0, MISSED_L1);
+		}
+	}
 }
 
 void caches_forget(Addr start, SizeT size)
@@ -77,10 +114,5 @@ void caches_forget(Addr start, SizeT size)
 		else
 			page |= REGION_PAGES - 1;
 	}
-	// A hit in either of these would hide the next fault.
-	for (unsigned set = 0; set < TLB_SETS; set++)
-		evict(tlb[set], TLB_WAYS, first, end);
-	for (unsigned set = 0; set < L1_SETS; set++)
-		evict(caches_l1[set], L1_WAYS, first << (PAGE_BITS - LINE_BITS),
-		      end << (PAGE_BITS - LINE_BITS));
+	evict_pages(first, end);
 }

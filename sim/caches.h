@@ -6,7 +6,7 @@
 
 #define CACHE_EVENTS (EVENT_BIT(SIM_PAGE_FAULTS + 1) - EVENT_BIT(SIM_L1_LOAD_MISSES))
 
-enum { LINE_BITS = 6, L1_SETS = 64, L1_WAYS = 8 };
+enum { LINE_BITS = 6 };
 
 // How far an access had to go.
 enum {
@@ -15,24 +15,21 @@ enum {
 	MISSED_LLC = 4,
 	MISSED_TLB = 8,
 	MISSED_PAGE = 16,
+	MISSED_COMBINATIONS = 32,
 };
 
-extern Addr caches_l1[L1_SETS][L1_WAYS]; // In each set, the most recent line comes first.
+// For each line, the MISSED_ flags of the caches that hold it, so that no set has to be searched.
+// Lines that lie a multiple of 4 GiB apart share an entry.
+extern uint8_t caches_holding[1 << (32 - LINE_BITS)];
 
-unsigned caches_search(Addr line);
-
-// Whether the access would hit, and change nothing.
-ALWAYS_INLINE bool caches_is_latest(Addr address)
+// A hit changes nothing, since each set replaces its oldest line.
+ALWAYS_INLINE bool caches_hit(Addr address)
 {
-	Addr line = address >> LINE_BITS;
-	return caches_l1[line % L1_SETS][0] == line;
+	return caches_holding[(uint32_t)address >> LINE_BITS] & MISSED_L1;
 }
 
-// Returns MISSED_ flags.
-ALWAYS_INLINE unsigned caches_access(Addr address)
-{
-	return caches_is_latest(address) ? 0 : caches_search(address >> LINE_BITS);
-}
+// For an access that is no hit. Returns MISSED_ flags.
+unsigned caches_miss(Addr address);
 
 ALWAYS_INLINE event_set caches_events(unsigned missed, bool is_store)
 {

@@ -14,6 +14,7 @@ struct draft {
 	struct instruction last;
 	Addr end;
 	unsigned step_count, access_count;
+	uint64_t stores;
 	struct step steps[MAX_STEPS];
 };
 
@@ -77,7 +78,7 @@ static const struct block *describe(const struct draft *draft, bool last_retires
 	}
 	block->step_count = draft->step_count;
 	block->access_count = draft->access_count;
-	block->last_events = last->events;
+	block->stores = draft->stores;
 	block->last_address = last->address;
 	block->end = draft->end;
 	block->unwind_ip = draft->last.branch == BRANCH_NONE ? draft->end : last->address;
@@ -88,7 +89,8 @@ static const struct block *describe(const struct draft *draft, bool last_retires
 static IRDirty *call_pmu(struct draft *draft, bool last_retires, IRExpr *outcome)
 {
 	IRExpr *block = mkIRExpr_HWord((HWord)describe(draft, last_retires));
-	void *retire = VG_(fnptr_to_fnentry)(pmu_retirer(draft->last.branch));
+	void *retire =
+		VG_(fnptr_to_fnentry)(pmu_retirer(draft->last.branch, draft->last.is_syscall));
 	IRDirty *call = unsafeIRDirty_0_N(0, "retire", retire, mkIRExprVec_2(block, outcome));
 	addStmtToIRSB(draft->out, IRStmt_Dirty(call));
 	return call;
@@ -104,12 +106,14 @@ static void end_block(struct draft *draft, bool last_retires, IRExpr *outcome)
 {
 	call_pmu(draft, last_retires, outcome);
 	draft->step_count = draft->access_count = 0;
+	draft->stores = 0;
 }
 
 static void add_instruction(struct draft *draft, Addr address, unsigned length)
 {
-	// The optimiser found that this branch is never taken, and removed its exit.
-	if (draft->step_count && draft->last.branch != BRANCH_NONE)
+	// A branch gets here if the optimiser found that it is never taken, and removed its exit.
+	if (draft->step_count && (draft->last.branch != BRANCH_NONE ||
+				  draft->access_count + MAX_STEP_ACCESSES > MAX_ACCESSES))
 		end_block(draft, true, mkIRExpr_HWord(false));
 	tl_assert(draft->step_count < MAX_STEPS);
 	draft->last = x86_classify((const uint8_t *)address, length);
@@ -121,10 +125,11 @@ static void add_instruction(struct draft *draft, Addr address, unsigned length)
 	};
 }
 
-static void note_address(struct draft *draft, IRExpr *address)
+static void note_address(struct draft *draft, IRExpr *address, bool is_store)
 {
 	if (!(settings.events & CACHE_EVENTS))
 		return;
+	draft->stores |= (uint64_t)is_store << draft->access_count;
 	IRExpr *place = mkIRExpr_HWord((HWord)&pmu_addresses[draft->access_count++]);
 	addStmtToIRSB(draft->out, IRStmt_Store(Iend_LE, place, address));
 }
@@ -135,7 +140,7 @@ static void add_load(struct draft *draft, IRExpr *address)
 	struct step *step = last_step(draft);
 	if (step->loads < draft->last.max_loads && !step->stores) {
 		step->loads++;
-		note_address(draft, address);
+		note_address(draft, address, false);
 	}
 }
 
@@ -144,7 +149,7 @@ static void add_store(struct draft *draft, IRExpr *address)
 	struct step *step = last_step(draft);
 	if (step->stores < draft->last.max_stores) {
 		step->stores++;
-		note_address(draft, address);
+		note_address(draft, address, true);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include "caches.h"
 #include "predictor.h"
 #include "report.h"
+#include "x86.h"
 
 #include <pub_tool_libcproc.h>
 #include <pub_tool_threadstate.h>
@@ -13,10 +14,7 @@
 enum { REPORT_INSTRUCTIONS = 20000 };
 
 struct thread {
-	uint64_t counts[SIM_EVENT_COUNT]; // The truth.
-	// Nothing needs a closer look until the true count of instructions, or of the sampled
-	// event, reaches these.
-	uint64_t instruction_alarm, sampled_alarm;
+	uint64_t counts[SIM_EVENT_COUNT]; // The truth, but for what `quick` holds.
 	struct return_stack returns;
 
 	int tid;			    // The kernel's, or 0 if there is no such thread.
@@ -29,10 +27,19 @@ struct thread {
 };
 
 Addr pmu_addresses[MAX_ACCESSES];
-static uint8_t misses[MAX_ACCESSES]; // Of each of those accesses.
 
-// The running thread is kept at a fixed address, which saves a load in every block.
-static struct thread running __attribute__((aligned(64)));
+// What the running thread has done on the quick path, which looks at whole blocks only.
+static struct {
+	// Counted down from what was granted. Until one is negative, nothing is due.
+	fixed_counts room, granted;
+	uint64_t mispredictions;
+	uint64_t misses[2][MISSED_COMBINATIONS]; // Of loads, and of stores.
+	bool has_misses;
+} quick;
+// Whether a sample may fall due at one of these, which keeps it off the quick path.
+static bool watches_misses, watches_mispredictions;
+
+static struct thread running;
 static ThreadId running_id;
 static struct thread **parked; // By ThreadId.
 static struct predictor predictor;
@@ -60,11 +67,57 @@ static void read_since(const struct thread *thread, uint64_t *previous, uint64_t
 	}
 }
 
-static void set_alarms(void)
+static void count(event_set events, uint64_t times)
 {
-	uint64_t extra = running.extras[settings.sampled_event];
-	running.instruction_alarm = MIN(running.next_interrupt, running.next_delivery);
-	running.sampled_alarm = running.next_overflow - MIN(extra, running.next_overflow);
+	for (; events; events &= events - 1)
+		running.counts[__builtin_ctz(events)] += times;
+}
+
+static void count_misses(unsigned missed, bool is_store, uint64_t times)
+{
+	count(caches_events(missed, is_store), times);
+	for (unsigned event = 0; (missed & MISSED_PAGE) && event < SIM_EVENT_COUNT; event++)
+		running.extras[event] += times * settings.planted.events[event].per_page_fault;
+}
+
+// Brings the running thread's counts up to date.
+static void settle(void)
+{
+	for (unsigned event = 0; event < FIXED_EVENTS; event++)
+		running.counts[event] += quick.granted[event] - quick.room[event];
+	quick.granted = quick.room;
+	running.counts[SIM_BRANCH_MISSES] += quick.mispredictions;
+	quick.mispredictions = 0;
+	for (unsigned missed = MISSED_L1; quick.has_misses && missed < MISSED_COMBINATIONS;
+	     missed += 2) {
+		for (unsigned is_store = 0; is_store < 2; is_store++) {
+			if (quick.misses[is_store][missed])
+				count_misses(missed, is_store, quick.misses[is_store][missed]);
+			quick.misses[is_store][missed] = 0;
+		}
+	}
+	quick.has_misses = false;
+}
+
+static void limit_room(enum simulated_event event, uint64_t until_due)
+{
+	if (until_due <= (uint64_t)quick.room[event])
+		quick.room[event] = (int16_t)(until_due - 1);
+}
+
+// For a thread that is settled.
+static void grant_room(void)
+{
+	enum simulated_event sampled = settings.sampled_event;
+	quick.room = (fixed_counts){ 0 } + INT16_MAX;
+	limit_room(SIM_INSTRUCTIONS, MIN(running.next_interrupt, running.next_delivery) -
+					     running.counts[SIM_INSTRUCTIONS]);
+	uint64_t now = reading(&running, sampled);
+	if (now >= running.next_overflow) // By noise, before the first instruction.
+		limit_room(SIM_INSTRUCTIONS, 1);
+	else if ((unsigned)sampled < FIXED_EVENTS)
+		limit_room(sampled, running.next_overflow - now);
+	quick.granted = quick.room;
 }
 
 static void add_noise(void)
@@ -106,38 +159,21 @@ static void deliver_sample(const struct block *block, const struct step *step)
 	running.next_delivery = NEVER;
 }
 
-ALWAYS_INLINE void count(event_set events)
-{
-	for (; events; events &= events - 1)
-		running.counts[__builtin_ctz(events)]++;
-}
-
-// Counts what the models made of a step's accesses, and returns the misses of the next step.
-ALWAYS_INLINE const uint8_t *count_misses(const struct step *step, const uint8_t *missed)
-{
-	for (unsigned i = 0; i < step->loads + step->stores; i++, missed++) {
-		if (!*missed)
-			continue;
-		count(caches_events(*missed, i >= step->loads));
-		if (*missed & MISSED_PAGE)
-			for (unsigned event = 0; event < SIM_EVENT_COUNT; event++)
-				running.extras[event] +=
-					settings.planted.events[event].per_page_fault;
-	}
-	return missed;
-}
-
 // Goes through the block by single steps, so that whatever is due falls on its very instruction.
 static __attribute__((noinline)) void retire_stepwise(const struct block *block,
 						      event_set mispredictions)
 {
-	const uint8_t *missed = misses;
+	settle();
+	const Addr *address = pmu_addresses;
 	const struct step *last = &block->steps[block->step_count - 1];
 	for (const struct step *step = block->steps; step <= last; step++) {
-		count(step->events | (step == last ? mispredictions : 0));
+		count(step->events | (step == last ? mispredictions : 0), 1);
 		running.counts[SIM_LOADS] += step->loads;
 		running.counts[SIM_STORES] += step->stores;
-		missed = count_misses(step, missed);
+		for (unsigned i = 0; block->access_count && i < step->loads + step->stores;
+		     i++, address++)
+			if (!caches_hit(*address))
+				count_misses(caches_miss(*address), i >= step->loads, 1);
 		if (running.counts[SIM_INSTRUCTIONS] >= running.next_interrupt)
 			take_interrupt();
 		if (reading(&running, settings.sampled_event) >= running.next_overflow)
@@ -145,85 +181,59 @@ static __attribute__((noinline)) void retire_stepwise(const struct block *block,
 		if (running.counts[SIM_INSTRUCTIONS] >= running.next_delivery)
 			deliver_sample(block, step);
 	}
-	set_alarms();
+	grant_room();
 }
 
-ALWAYS_INLINE bool reaches_alarm(const struct block *block)
+static __attribute__((noinline)) void tally_misses(const struct block *block, unsigned from)
 {
-	unsigned event = settings.sampled_event;
-	return running.counts[SIM_INSTRUCTIONS] + block->counts[SIM_INSTRUCTIONS] >=
-		       running.instruction_alarm ||
-	       (event < FIXED_EVENTS &&
-		running.counts[event] + block->counts[event] >= running.sampled_alarm);
-}
-
-ALWAYS_INLINE void count_fixed(const struct block *restrict block)
-{
-#pragma GCC unroll 8
-	for (unsigned event = 0; event < FIXED_EVENTS; event++)
-		running.counts[event] += block->counts[event];
-}
-
-// For a block that may miss the caches, from this access on.
-static __attribute__((noinline)) void retire_searching(const struct block *block, unsigned from,
-						       event_set mispredictions)
-{
-	unsigned missed = 0;
-	for (unsigned i = 0; i < from; i++)
-		misses[i] = 0;
+	quick.has_misses = true;
 	for (unsigned i = from; i < block->access_count; i++)
-		missed |= misses[i] = caches_access(pmu_addresses[i]);
-	bool samples_model = settings.sampled_event >= FIXED_EVENTS;
-	if (reaches_alarm(block) || (missed & MISSED_PAGE) ||
-	    (block->last_events & EVENT_BIT(SIM_SYSCALLS)) ||
-	    (samples_model && (missed || mispredictions))) {
-		retire_stepwise(block, mispredictions);
+		if (!caches_hit(pmu_addresses[i]))
+			quick.misses[(block->stores >> i) & 1][caches_miss(pmu_addresses[i])]++;
+}
+
+ALWAYS_INLINE void retire(const struct block *block, bool is_mispredicted)
+{
+	unsigned hits = 0;
+	while (hits < block->access_count && caches_hit(pmu_addresses[hits]))
+		hits++;
+	bool has_miss = hits < block->access_count;
+	fixed_counts room = quick.room - block->counts;
+	if (UNLIKELY(x86_any_negative(room) || (watches_misses && has_miss) ||
+		     (watches_mispredictions && is_mispredicted))) {
+		retire_stepwise(block, is_mispredicted ? EVENT_BIT(SIM_BRANCH_MISSES) : 0);
 		return;
 	}
-	count_fixed(block);
-	count(mispredictions);
-	if (missed) {
-		const uint8_t *next = misses;
-		for (const struct step *step = block->steps; next < misses + block->access_count;
-		     step++)
-			next = count_misses(step, next);
-	}
-}
-
-// Most blocks use only the latest line of each set, surprise nobody and reach no alarm.
-ALWAYS_INLINE void retire(const struct block *block, event_set mispredictions, bool is_special)
-{
-	unsigned quick = 0;
-	while (quick < block->access_count && caches_is_latest(pmu_addresses[quick]))
-		quick++;
-	if (LIKELY(quick == block->access_count && !mispredictions && !is_special &&
-		   !reaches_alarm(block)))
-		count_fixed(block);
-	else
-		retire_searching(block, quick, mispredictions);
+	quick.room = room;
+	quick.mispredictions += is_mispredicted;
+	if (has_miss)
+		tally_misses(block, hits);
 }
 
 static void retire_unpredicted(const struct block *block, UWord next)
 {
-	retire(block, 0, block->last_events & EVENT_BIT(SIM_SYSCALLS));
+	retire(block, false);
+}
+
+static void retire_syscall(const struct block *block, UWord next)
+{
+	retire_stepwise(block, 0);
 }
 
 static void retire_conditional(const struct block *block, UWord is_taken)
 {
-	bool is_miss = mispredicts_direction(&predictor, block->last_address, is_taken);
-	retire(block, is_miss ? EVENT_BIT(SIM_BRANCH_MISSES) : 0, false);
+	retire(block, mispredicts_direction(&predictor, block->last_address, is_taken));
 }
 
 static void retire_indirect_jump(const struct block *block, UWord target)
 {
-	bool is_miss = mispredicts_target(&predictor, block->last_address, target);
-	retire(block, is_miss ? EVENT_BIT(SIM_BRANCH_MISSES) : 0, false);
+	retire(block, mispredicts_target(&predictor, block->last_address, target));
 }
 
 static void retire_call(const struct block *block, UWord target)
 {
 	expect_return(&running.returns, block->end);
-	retire(block, 0, false);
+	retire(block, false);
 }
 
 static void retire_indirect_call(const struct block *block, UWord target)
@@ -234,10 +244,13 @@ static void retire_indirect_call(const struct block *block, UWord target)
 
 static void retire_return(const struct block *block, UWord target)
 {
-	retire(block, mispredicts_return(&running.returns, target) ? PREDICTOR_EVENTS : 0, false);
+	if (mispredicts_return(&running.returns, target))
+		retire_stepwise(block, PREDICTOR_EVENTS);
+	else
+		retire(block, false);
 }
 
-retirer *pmu_retirer(enum branch_kind last)
+retirer *pmu_retirer(enum branch_kind last, bool is_syscall)
 {
 	static retirer *const predicting[] = {
 		[BRANCH_NONE] = retire_unpredicted,
@@ -248,6 +261,8 @@ retirer *pmu_retirer(enum branch_kind last)
 		[BRANCH_INDIRECT_CALL] = retire_indirect_call,
 		[BRANCH_RETURN] = retire_return,
 	};
+	if (is_syscall)
+		return retire_syscall;
 	return settings.events & PREDICTOR_EVENTS ? predicting[last] : retire_unpredicted;
 }
 
@@ -263,6 +278,10 @@ static struct thread *find_thread(ThreadId id)
 void pmu_start(void)
 {
 	parked = VG_(calloc)("threads", VG_N_THREADS, sizeof(struct thread *));
+	enum simulated_event sampled = settings.sampled_event;
+	watches_mispredictions = settings.period && sampled == SIM_BRANCH_MISSES;
+	watches_misses = settings.period && ((EVENT_BIT(sampled) & CACHE_EVENTS) ||
+					     settings.planted.events[sampled].per_page_fault);
 }
 
 void pmu_switch_to(ThreadId id)
@@ -270,15 +289,18 @@ void pmu_switch_to(ThreadId id)
 	ThreadId previous = running_id;
 	if (id == previous)
 		return;
+	settle();
 	running_id = VG_INVALID_THREADID;
 	*find_thread(previous) = running;
 	running = *find_thread(id);
 	running_id = id;
+	grant_room();
 }
 
 void pmu_begin_thread(ThreadId id)
 {
 	pmu_switch_to(id);
+	settle();
 	bool samples = settings.period && !settings.planted.events[settings.sampled_event].is_dead;
 	running = (struct thread){
 		.tid = VG_(gettid)(),
@@ -287,12 +309,13 @@ void pmu_begin_thread(ThreadId id)
 		.next_overflow = samples ? settings.period : NEVER,
 	};
 	add_noise();
-	set_alarms();
+	grant_room();
 }
 
 static void report_thread(struct thread *thread)
 {
 	uint64_t counts[SIM_EVENT_COUNT];
+	settle();
 	read_since(thread, thread->reported, counts);
 	report_counts(thread->tid, counts);
 	thread->next_report = thread->counts[SIM_INSTRUCTIONS] + REPORT_INSTRUCTIONS;
@@ -311,6 +334,7 @@ void pmu_end_thread(ThreadId id)
 
 void pmu_report_progress(void)
 {
+	settle();
 	if (running.counts[SIM_INSTRUCTIONS] < running.next_report)
 		return;
 	report_thread(&running);

@@ -10,7 +10,7 @@ extern Addr pmu_addresses[MAX_ACCESSES];
 // To be called once a block has run. The outcome is whether its conditional branch was taken,
 // or else where it goes next.
 typedef void retirer(const struct block *block, UWord outcome);
-retirer *pmu_retirer(enum branch_kind last);
+retirer *pmu_retirer(enum branch_kind last, bool is_syscall);
 
 void pmu_start(void);
 void pmu_begin_thread(ThreadId id); // On that thread.

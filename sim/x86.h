@@ -3,6 +3,8 @@
 #pragma once
 #include "block.h"
 
+enum { MAX_STEP_ACCESSES = 3 };
+
 struct instruction {
 	enum branch_kind branch;
 	bool is_syscall;
@@ -12,3 +14,9 @@ struct instruction {
 };
 
 struct instruction x86_classify(const uint8_t *code, unsigned length);
+
+ALWAYS_INLINE bool x86_any_negative(fixed_counts counts)
+{
+	typedef char bytes __attribute__((vector_size(sizeof(counts))));
+	return __builtin_ia32_pmovmskb128((bytes)counts) & 0xaaaa; // The high byte of each.
+}
