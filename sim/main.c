@@ -143,6 +143,10 @@ static void before_syscall(ThreadId id, UInt number, UWord *arguments, UInt argu
 {
 	if (number == __NR_execve || number == __NR_execveat)
 		pmu_report_all();
+	if (number == __NR_prctl && arguments[0] == WIRE_READ_OWN_COUNTS &&
+	    VG_(am_is_valid_for_client)(arguments[1], SIM_EVENT_COUNT * sizeof(uint64_t),
+					VKI_PROT_WRITE))
+		pmu_read((uint64_t *)arguments[1]);
 }
 
 static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt argument_count,

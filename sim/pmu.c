@@ -312,6 +312,13 @@ void pmu_begin_thread(ThreadId id)
 	grant_room();
 }
 
+void pmu_read(uint64_t counts[SIM_EVENT_COUNT])
+{
+	settle();
+	for (unsigned event = 0; event < SIM_EVENT_COUNT; event++)
+		counts[event] = reading(&running, event);
+}
+
 static void report_thread(struct thread *thread)
 {
 	uint64_t counts[SIM_EVENT_COUNT];

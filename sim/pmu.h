@@ -16,6 +16,7 @@ void pmu_start(void);
 void pmu_begin_thread(ThreadId id); // On that thread.
 void pmu_switch_to(ThreadId id);
 void pmu_end_thread(ThreadId id);
+void pmu_read(uint64_t counts[SIM_EVENT_COUNT]); // Of the running thread.
 // Reports the running thread's counts, if enough have gathered to be worth a write.
 void pmu_report_progress(void);
 void pmu_report_all(void);

@@ -1,8 +1,11 @@
 #include "counters/simulation.h"
 
+#include "counters/simulator_wire.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 enum { MAX_NAMES = 3, MAX_PLANTED = 1000000000 };
 
@@ -59,6 +62,13 @@ bool simulation_misbehaves(const struct simulation *simulation)
 {
 	static const struct misbehaviour none;
 	return memcmp(&simulation->planted, &none, sizeof(none)) != 0;
+}
+
+bool simulation_read_own(uint64_t counts[SIM_EVENT_COUNT])
+{
+	counts[SIM_INSTRUCTIONS] = UINT64_MAX;
+	prctl(WIRE_READ_OWN_COUNTS, counts, 0, 0, 0);
+	return counts[SIM_INSTRUCTIONS] != UINT64_MAX;
 }
 
 enum {

@@ -24,6 +24,10 @@ extern const struct argp simulation_argp;
 const struct simulation *simulation_if_enabled(const struct simulation *simulation);
 bool simulation_misbehaves(const struct simulation *simulation);
 
+// Like rdpmc, for a thread that itself runs on the simulated PMU: what its counters now read.
+// False anywhere else. Only the events that were requested mean anything.
+bool simulation_read_own(uint64_t counts[SIM_EVENT_COUNT]);
+
 // Enough for a diagnosis.
 #define SIMULATED_DEFAULT_EVENTS                                                     \
 	"instructions,branches,branch-misses,L1-dcache-loads,L1-dcache-load-misses," \

@@ -6,6 +6,9 @@
 #define WIRE_PIPE_OPTION "--pipe="	   // The descriptor to write to.
 #define WIRE_SETTINGS_OPTION "--settings=" // The bytes of a wire_settings, in hex.
 
+// With this option, which the kernel refuses, prctl has the tool fill in the array that follows.
+#define WIRE_READ_OWN_COUNTS 0x50475349
+
 #define EVENT_BIT(event) (UINT32_C(1) << (event))
 
 struct wire_settings {
