@@ -69,13 +69,24 @@ pid_t exec_fork(void)
 	return fork();
 }
 
-_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage)
+int exec_try(const char *path, char **argv, const struct heritage *heritage)
 {
 	signal(SIGCHLD, heritage->ignores_children ? SIG_IGN : SIG_DFL);
 	sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
 	execvp(path, argv);
-	int code = errno;
-	error_print(error_hint(error_os(code, "cannot run %s", path),
-			       "If it is a script, check the interpreter on its first line."));
-	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	return errno;
+}
+
+struct error *exec_failure(const char *path, int code, int *status)
+{
+	*status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return error_hint(error_os(code, "cannot run %s", path),
+			  "If it is a script, check the interpreter on its first line.");
+}
+
+_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage)
+{
+	int status;
+	error_print(exec_failure(path, exec_try(path, argv, heritage), &status));
+	_exit(status);
 }

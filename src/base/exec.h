@@ -25,5 +25,8 @@ int exec_search(const char *name, char **path);
 MUST_CHECK struct error *exec_find(const char *name, char **path, int *status);
 // Like fork, but the child's exit status is kept even if we were told to ignore children.
 pid_t exec_fork(void);
+// Becomes the command, or returns an errno for exec_failure to explain.
+int exec_try(const char *path, char **argv, const struct heritage *heritage);
+MUST_CHECK struct error *exec_failure(const char *path, int code, int *status);
 // Becomes the command. If that fails, says why and exits.
 _Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage);

@@ -32,6 +32,7 @@ struct count {
 	enum count_state state;
 	double value; // In nanoseconds if it is a time. Over several runs, the mean.
 	bool is_time;
+	bool lacks_kernel;    // It would have covered the kernel too, had that been allowed.
 	double running_share; // Of the time for which it was enabled, from 0 to 1.
 	double deviation;     // The standard deviation over several runs.
 	enum count_trust trust;

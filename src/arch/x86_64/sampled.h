@@ -1,0 +1,4 @@
+#pragma once
+
+// In perf's numbering: ax to ip, and r8 to r15.
+#define SAMPLED_REGISTERS 0xff01ffULL

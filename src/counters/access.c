@@ -1,0 +1,97 @@
+#include "counters/access.h"
+
+#include "base/exec.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define FILTER_HINT                                                                                 \
+	"Allow perf_event_open in the seccomp filter: for Docker, --cap-add PERFMON; for systemd, " \
+	"SystemCallFilter=perf_event_open."
+
+int access_open(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
+{
+	attr->size = sizeof(*attr);
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+long access_setting(const char *name, long otherwise)
+{
+	char text[32];
+	return file_read_into(text, sizeof(text), "/proc/sys/%s", name) ? strtol(text, NULL, 10)
+									: otherwise;
+}
+
+bool access_is_filtered(void)
+{
+	char status[8192];
+	return file_read_into(status, sizeof(status), "/proc/self/status") &&
+	       strstr(status, "\nSeccomp:\t2");
+}
+
+// The kernel checks permission before it looks for the thread, and that costs next to nothing.
+static bool may_count_anything(void)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .exclude_kernel = true };
+	return access_open(&attr, INT32_MAX, -1, -1) < 0 && errno == ESRCH;
+}
+
+struct error *access_check_survival(void)
+{
+	if (!access_is_filtered())
+		return NULL;
+	exec_heritage();
+	pid_t child = exec_fork();
+	if (child == 0) {
+		prctl(PR_SET_DUMPABLE, 0);
+		_exit(may_count_anything());
+	}
+	int status;
+	if (child < 0 || waitpid(child, &status, 0) != child || WIFEXITED(status))
+		return NULL;
+	struct error *err = error_new("a seccomp filter kills whatever calls perf_event_open");
+	err->code = EPERM;
+	return error_hint(err, FILTER_HINT);
+}
+
+static struct error *explain_refusal(struct error *err, const struct perf_event_attr *attr,
+				     pid_t tid)
+{
+	long level = access_setting("kernel/perf_event_paranoid", 2);
+	long needed = tid < 0 ? 0 : attr->exclude_kernel ? 2 : 1;
+	bool is_barred = !may_count_anything();
+	if (is_barred && access_is_filtered() && (level <= 2 || err->code != EACCES))
+		return error_hint(err, FILTER_HINT);
+	if (err->code == ENOSYS)
+		return error_hint(err, "This kernel has no perf events. --simulate needs none.");
+	if (level > needed && (is_barred || needed < 2))
+		return error_hint(
+			err,
+			"kernel.perf_event_paranoid is %ld. Run 'sudo sysctl kernel.perf_event_paranoid=%ld', or have CAP_PERFMON.",
+			level, needed);
+	return error_hint(
+		err,
+		"Another user's process, or one that has changed its user, needs root or CAP_PERFMON. 'perfguard doctor' says more.");
+}
+
+struct error *access_explain(struct error *err, const struct perf_event_attr *attr, pid_t tid)
+{
+	switch (err->code) {
+	case EACCES:
+	case EPERM:
+	case ENOSYS:
+		return explain_refusal(err, attr, tid);
+	case EMFILE:
+		return error_hint(err, "Count fewer events, or raise the limit with 'ulimit -n'.");
+	case ENOSPC:
+		return error_hint(err, "The CPU has only a few breakpoints, usually four.");
+	case EBUSY:
+		return error_hint(err, "Another program has the PMU to itself.");
+	default:
+		return err;
+	}
+}

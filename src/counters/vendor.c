@@ -1,0 +1,84 @@
+#include "counters/vendor.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <perfmon/pfmlib.h>
+
+// As pfm_perf_encode_arg_t, whose header brings a perf_event.h that clashes with the kernel's.
+struct encode_request {
+	struct perf_event_attr *attr;
+	char **full_name;
+	size_t size;
+	int index, cpu, flags, padding;
+};
+
+static bool is_ready(void)
+{
+	return pfm_initialize() == PFM_SUCCESS; // Only the first call does any work.
+}
+
+struct error *vendor_encode(const char *name, struct perf_event_attr *attr)
+{
+	struct perf_event_attr found = { .size = sizeof(found) };
+	struct encode_request request = { .attr = &found, .size = sizeof(request) };
+	int code = is_ready() ? pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3,
+							  PFM_OS_PERF_EVENT, &request)
+			      : PFM_ERR_NOTFOUND;
+	if (code != PFM_SUCCESS) {
+		struct error *err = error_new("%s", pfm_strerror(code));
+		err->code = code == PFM_ERR_NOTFOUND ? ENOENT : EINVAL;
+		return err;
+	}
+	attr->type = found.type;
+	attr->config = found.config;
+	attr->config1 = found.config1;
+	attr->config2 = found.config2;
+	attr->exclude_user = found.exclude_user;
+	attr->exclude_kernel = found.exclude_kernel;
+	return NULL;
+}
+
+static char *to_lower(char *text)
+{
+	for (char *letter = text; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	return text;
+}
+
+static void list_event(int index, string_vec *names)
+{
+	pfm_event_info_t event = { .size = sizeof(event) };
+	if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS || event.equiv)
+		return;
+	bool has_umasks = false;
+	for (int i = 0; i < event.nattrs; i++) {
+		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
+		if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		    umask.type != PFM_ATTR_UMASK || umask.equiv)
+			continue;
+		vec_push(names, to_lower(xasprintf("%s.%s", event.name, umask.name)));
+		has_umasks = true;
+	}
+	if (!has_umasks)
+		vec_push(names, to_lower(xstrdup(event.name)));
+}
+
+// Moves *pmu on to the next model that describes this CPU's cores.
+static bool next_model(int *pmu, pfm_pmu_info_t *info)
+{
+	while (is_ready() && ++*pmu < PFM_PMU_MAX) {
+		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
+		if (pfm_get_pmu_info(*pmu, info) == PFM_SUCCESS && info->is_present &&
+		    info->type == PFM_PMU_TYPE_CORE)
+			return true;
+	}
+	return false;
+}
+
+void vendor_list(string_vec *names)
+{
+	pfm_pmu_info_t info;
+	for (int pmu = PFM_PMU_NONE; next_model(&pmu, &info);)
+		for (int event = info.first_event; event >= 0; event = pfm_get_event_next(event))
+			list_event(event, names);
+}
