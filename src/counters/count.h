@@ -34,7 +34,9 @@ struct count {
 	bool is_time;
 	bool lacks_kernel;    // It would have covered the kernel too, had that been allowed.
 	double running_share; // Of the time for which it was enabled, from 0 to 1.
+	uint64_t enabled_ns;  // That time, or 0 if it is not known.
 	double deviation;     // The standard deviation over several runs.
+	const char *stand_in; // What it really counts, if not quite what its name says. Static.
 	enum count_trust trust;
 	double corrected; // The value less the overcount that the audit predicts.
 };

@@ -133,16 +133,18 @@ static void take_chain(struct cursor *cursor, struct sample *out)
 {
 	uint64_t length = take_word(cursor);
 	const uint64_t *chain = take_array(cursor, length, 1);
-	bool is_users = !out->in_kernel;
-	for (size_t i = 0; chain && i < length; i++) {
-		if (chain[i] >= PERF_CONTEXT_MAX) {
-			if (out->chain)
-				return;
-			is_users = chain[i] == PERF_CONTEXT_USER;
-		} else if (is_users) {
-			out->chain = out->chain ?: &chain[i];
-			out->chain_length++;
+	uint64_t owner = out->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+	for (size_t start = 0, end; chain && start < length; start = end + 1) {
+		for (end = start; end < length && chain[end] < PERF_CONTEXT_MAX;)
+			end++;
+		if (end > start && owner == PERF_CONTEXT_USER) {
+			out->chain = chain + start;
+			out->chain_length = end - start;
+		} else if (end > start && owner == PERF_CONTEXT_KERNEL) {
+			out->kernel_chain = chain + start;
+			out->kernel_chain_length = end - start;
 		}
+		owner = end < length ? chain[end] : owner;
 	}
 }
 
@@ -224,9 +226,23 @@ static bool feed_sample(const struct perf_event_header *record, const struct per
 	return true;
 }
 
+// Three words hold either a build ID after its size, or a device, an inode and its generation.
+static void set_identity(struct sampled_mapping *mapping, const uint64_t *words, uint16_t misc)
+{
+	enum { BUILD_ID_OFFSET = 4, MAX_BUILD_ID = 20 };
+	const uint8_t *bytes = (const uint8_t *)words;
+	if (!(misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		mapping->inode = words[1];
+		mapping->generation = words[2];
+	} else if (*bytes) {
+		mapping->build_id = bytes + BUILD_ID_OFFSET;
+		mapping->build_id_size = MIN(*bytes, MAX_BUILD_ID);
+	}
+}
+
 static bool feed_mapping(const struct perf_event_header *record, const struct sample_sink *sink)
 {
-	enum { IDENTITY_WORDS = 3, BUILD_ID_OFFSET = 4, MAX_BUILD_ID = 20 };
+	enum { IDENTITY_WORDS = 3 };
 	struct cursor cursor = open_body(record);
 	struct sampled_mapping mapping = { .pid = (pid_t)split(take_word(&cursor)).first };
 	mapping.start = take_word(&cursor);
@@ -234,13 +250,11 @@ static bool feed_mapping(const struct perf_event_header *record, const struct sa
 	mapping.file_offset = take_word(&cursor);
 	bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2) {
-		const uint8_t *identity = (const uint8_t *)take_array(&cursor, IDENTITY_WORDS, 1);
+		const uint64_t *identity = take_array(&cursor, IDENTITY_WORDS, 1);
 		uint32_t protection = split(take_word(&cursor)).first;
 		is_code &= !protection || protection & PROT_EXEC; // Early kernels left it 0.
-		if (identity && *identity && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-			mapping.build_id = identity + BUILD_ID_OFFSET;
-			mapping.build_id_size = MIN(*identity, MAX_BUILD_ID);
-		}
+		if (identity)
+			set_identity(&mapping, identity, record->misc);
 	}
 	mapping.path = take_string(&cursor);
 	if (!cursor.overran && is_code && sink->on_mapping)

@@ -24,7 +24,7 @@ struct sampled_totals {
 // needs the event's own.
 bool decode_stamp(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		  struct record_stamp *out);
-// A PERF_RECORD_SAMPLE, which the results point into. Its chain holds the user's frames alone.
+// A PERF_RECORD_SAMPLE, which the results point into.
 bool decode_sample(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		   struct sample *out, struct sampled_totals *totals);
 // Any record. Kinds that a sink has no use for are skipped, and so is memory that is not

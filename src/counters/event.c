@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "counters/generic.h"
+#include "counters/quantity.h"
 #include "counters/vendor.h"
 
 #include <errno.h>
@@ -152,6 +153,7 @@ static struct error *parse_terms(struct event *event, const struct core_pmus *co
 		kind++;
 	if (!cores->count && text_starts_with(pmu, "cpu")) {
 		event->is_absent = true;
+		event->attr.type = PERF_TYPE_RAW;
 		return NULL;
 	}
 	struct event_code code;
@@ -190,12 +192,29 @@ static bool find_in_sysfs(struct event *event, const struct core_pmus *cores, co
 	return found;
 }
 
+static void set_quantity(struct event *event, const struct core_pmus *cores, const char *name)
+{
+	struct quantity quantity = quantity_here(name);
+	event->is_absent = !quantity.exists;
+	event->stand_in = quantity.stand_in;
+	event->attr.type = PERF_TYPE_RAW;
+	for (size_t kind = 0; quantity.exists && kind < cores->count; kind++) {
+		uint64_t config = quantity_on(&cores->items[kind], name).config;
+		set_core_code(event, cores, kind,
+			      (struct event_code){ PERF_TYPE_RAW, { config }, 1 });
+	}
+}
+
 static bool find_kernel_name(struct event *event, const struct core_pmus *cores, const char *name)
 {
 	struct event_code code = { PERF_TYPE_RAW, .scale = 1 };
 	if (generic_encode(name, &code) ||
 	    (*name == 'r' && spelling_number(name + 1, 16, &code.config[0]))) {
 		set_code_everywhere(event, cores, code);
+		return true;
+	}
+	if (quantity_is_known(name)) {
+		set_quantity(event, cores, name);
 		return true;
 	}
 	if (pmu_find_tracepoint(name, &code.config[0])) {
@@ -258,7 +277,7 @@ static struct error *parse_name(struct event *event, const struct core_pmus *cor
 	return spelling_suggest(err, text, &names);
 }
 
-static struct error *parse_event(const struct spelling *spelling, const struct core_pmus *cores,
+static struct error *parse_event(const struct listed_event *spelling, const struct core_pmus *cores,
 				 event_vec *out)
 {
 	if (out->count >= MAX_EVENTS)
@@ -287,8 +306,8 @@ static struct error *parse_event(const struct spelling *spelling, const struct c
 	return NULL;
 }
 
-static struct error *parse_pattern(const struct spelling *spelling, const struct core_pmus *cores,
-				   event_vec *out)
+static struct error *parse_pattern(const struct listed_event *spelling,
+				   const struct core_pmus *cores, event_vec *out)
 {
 	AUTO_FREE char *pattern = xstrdup(spelling->text);
 	const char *suffix = strrchr(spelling->text, ':');
@@ -304,9 +323,9 @@ static struct error *parse_pattern(const struct spelling *spelling, const struct
 		if (fnmatch(pattern, *name, FNM_CASEFOLD) != 0)
 			continue;
 		AUTO_FREE char *text = xasprintf("%s%s", *name, suffix);
-		struct spelling match = { text, spelling->group_modifiers,
-					  spelling->joins_previous ||
-						  (spelling->is_in_group && out->count > first) };
+		struct listed_event match = { text, spelling->group_modifiers,
+					      spelling->joins_previous || (spelling->is_in_group &&
+									   out->count > first) };
 		// Some unit masks mean nothing by themselves.
 		error_free(parse_event(&match, cores, out));
 	}
@@ -324,7 +343,7 @@ struct error *events_parse(const char *list, event_vec *out)
 	struct core_pmus cores = pmu_cores();
 	struct error *err = spelling_split(list, &spellings);
 	for (size_t i = 0; !err && i < spellings.count; i++) {
-		const struct spelling *spelling = &spellings.items[i];
+		const struct listed_event *spelling = &spellings.items[i];
 		err = strpbrk(spelling->text, "*?[") ? parse_pattern(spelling, &cores, out)
 						     : parse_event(spelling, &cores, out);
 	}
@@ -343,6 +362,7 @@ string_vec event_names(void)
 {
 	string_vec names = { 0 };
 	generic_list(&names);
+	quantity_list(&names);
 	struct core_pmus cores = pmu_cores();
 	for (size_t kind = 0; kind < cores.count; kind++) {
 		AUTO_STRINGS string_vec events = pmu_event_names(cores.items[kind].name);

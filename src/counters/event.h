@@ -19,7 +19,8 @@ struct event {
 	bool joins_previous;  // It is in a group, and not the first.
 	bool is_weak;	      // Its group may be split if it does not fit.
 	bool names_privilege; // So the kernel may not be left out when counting it is refused.
-	bool is_absent;	      // It is of a PMU that this machine lacks.
+	bool is_absent;	      // This CPU has nothing like it.
+	const char *stand_in; // See struct quantity.
 	double scale;	      // What one count is worth.
 	struct perf_event_attr attr; // Callers may add to it, so as to sample.
 	// On a hybrid CPU, a core's event has one for each of pmu_cores(), in place of attr's code.

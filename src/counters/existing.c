@@ -18,6 +18,7 @@ static void report_mapping(pid_t pid, char *line, const struct sample_sink *sink
 	struct sampled_mapping mapping = { .pid = pid,
 					   .start = strtoull(fields[RANGE], &end, 16),
 					   .file_offset = strtoull(fields[OFFSET], NULL, 16),
+					   .inode = strtoull(fields[INODE], NULL, 10),
 					   .path = *path ? path : "//anon" };
 	mapping.size = strtoull(end + 1, NULL, 16) - mapping.start;
 	sink->on_mapping(sink->context, &mapping);

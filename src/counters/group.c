@@ -306,6 +306,7 @@ struct count *group_add_count(const struct group *group, size_t member, const st
 	const struct event *event = &group->events[member];
 	struct count *count = count_block_add(block, event->name, event->source, NAN);
 	count->is_time = event->is_time;
+	count->stand_in = event->stand_in;
 	// The clocks run on in the kernel, whatever they are told.
 	count->lacks_kernel = group_lacks_kernel(group, member) && !event->is_time;
 	if (group_has(group, member)) {

@@ -8,8 +8,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#pragma weak simulated_backend
-
 // How often to look for samples that fill no ring, and for the end of a process that is not ours.
 #define TICK_NS (20 * NS_PER_MS)
 
@@ -79,8 +77,6 @@ struct error *meter_start(const struct meter_request *request, struct meter **ou
 	meter->backend = request->simulation ? &simulated_backend : &kernel_backend;
 	meter->signals = -1;
 	*status = EXIT_OWN_FAILURE;
-	if (!meter->backend)
-		return error_new("this build has no simulated PMU");
 	exec_heritage();
 	AUTO_FREE char *path = NULL;
 	struct error *err = request->command ? exec_find(*request->command, &path, status) : NULL;

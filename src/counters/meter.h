@@ -18,7 +18,7 @@ struct sampling {
 };
 
 struct meter_request {
-	const char *events; // A list, as `perf stat -e` takes it.
+	const char *events; // A list, as `perf stat -e` takes it. NULL means cycles.
 	char **command;	    // To start, with its threads and children; or NULL, for `pid`.
 	pid_t pid;	    // If there is a command too, that only says for how long to count this.
 	struct sampling sampling;

@@ -15,7 +15,7 @@
 
 enum {
 	DEFAULT_STACK_SIZE = 32 << 10,
-	MAX_STACK_SIZE = 63 << 10,     // A whole record must fit in 64 KiB.
+	MAX_STACK_SIZE = 60 << 10,     // A whole record must fit in 64 KiB.
 	LEAST_CLOCK_PERIOD_NS = 10000, // The kernel rounds up to this, without saying.
 };
 
@@ -69,7 +69,9 @@ static void ask_for_samples(struct event *event, const struct sampling *sampling
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	}
 	if (sampling->wants_stacks) {
-		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_type |=
+			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->exclude_callchain_user = true;
 		attr->sample_regs_user = SAMPLED_REGISTERS;
 		attr->sample_stack_user =
 			MIN(sampling->stack_size ?: DEFAULT_STACK_SIZE, MAX_STACK_SIZE) / 8 * 8;

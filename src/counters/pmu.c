@@ -114,13 +114,33 @@ struct core_pmus pmu_cores(void)
 			core.cpus = parse_ranges(line);
 		else if (strcmp(*name, "cpu") == 0)
 			core.cpus = pmu_online_cpus();
+		if (!CPU_COUNT(&core.cpus) || cores.count == MAX_CORE_PMUS)
+			continue;
 		snprintf(core.name, sizeof(core.name), "%s", *name);
-		if (CPU_COUNT(&core.cpus) && read_type(*name, &core.type) &&
-		    cores.count < MAX_CORE_PMUS)
+		if (read_line(line, *name, "caps", "pmu_name"))
+			snprintf(core.design, sizeof(core.design), "%.63s", line);
+		if (read_type(*name, &core.type))
 			cores.items[cores.count++] = core;
 	}
 	qsort(cores.items, cores.count, sizeof(*cores.items), compare_cores);
 	return cores;
+}
+
+// It reads as in cpu:type:x86,ven0002fam0019mod0011:feature:...
+struct cpu_model pmu_cpu_model(void)
+{
+	enum { VENDOR_AMD = 2, DIGITS = 4 };
+	static const char *const labels[] = { ",ven", "fam", "mod" };
+	unsigned fields[LENGTH(labels)] = { 0 };
+	char line[LINE_SIZE];
+	file_read_into(line, sizeof(line), "%s/devices/system/cpu/modalias", sysfs());
+	for (size_t i = 0; i < LENGTH(labels); i++) {
+		const char *label = strstr(line, labels[i]);
+		char digits[DIGITS + 1];
+		snprintf(digits, sizeof(digits), "%.4s", label ? label + strlen(labels[i]) : "");
+		fields[i] = strtoul(digits, NULL, 16);
+	}
+	return (struct cpu_model){ fields[0] == VENDOR_AMD, fields[1], fields[2] };
 }
 
 unsigned pmu_most_precision(void)

@@ -10,6 +10,7 @@ enum { MAX_CORE_PMUS = 4 };
 // The PMU of one kind of core. A hybrid CPU has several, and many virtual machines have none.
 struct core_pmu {
 	char name[64];
+	char design[64]; // As Intel's driver calls it, or empty.
 	uint32_t type;
 	cpu_set_t cpus;
 };
@@ -26,6 +27,12 @@ struct event_code {
 	double scale; // What one count is worth.
 };
 
+struct cpu_model {
+	bool is_amd;
+	unsigned family, model; // 0 but on x86.
+};
+
+struct cpu_model pmu_cpu_model(void);
 struct core_pmus pmu_cores(void); // In the order of their first CPUs.
 string_vec pmu_names(void);
 string_vec pmu_event_names(const char *pmu);

@@ -24,6 +24,7 @@ void reading_estimate(const struct reading *parts, size_t part_count, struct cou
 	count->value = (double)total.value;
 	count->state = COUNT_WHOLE;
 	count->running_share = 1;
+	count->enabled_ns = total.enabled_ns;
 	if (total.running_ns >= total.enabled_ns)
 		return;
 	count->running_share = (double)total.running_ns / (double)total.enabled_ns;

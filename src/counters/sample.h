@@ -24,6 +24,9 @@ struct sample {
 	const uint64_t *registers;
 	const uint8_t *stack;
 	size_t stack_size;
+	// The kernel's frames, if it was taken there, the leaf first.
+	const uint64_t *kernel_chain;
+	size_t kernel_chain_length;
 };
 
 // Executable memory.
@@ -33,6 +36,7 @@ struct sampled_mapping {
 	const char *path;
 	const uint8_t *build_id; // NULL if it is not known.
 	size_t build_id_size;
+	uint64_t inode, generation; // 0 if they are not known.
 };
 
 // The calls for one process come in order of time. Any of the functions may be NULL.

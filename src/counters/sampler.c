@@ -14,8 +14,8 @@
 enum {
 	LEAST_RING = 128 << 10,
 	USUAL_RING = 512 << 10, // What any user may lock for each CPU.
-	STACKS_RING = 4 << 20,
-	ALL_RINGS = 64 << 20,
+	STACKS_RING = 8 << 20,
+	ALL_RINGS = 128 << 20,
 };
 
 struct lane {

@@ -9,14 +9,14 @@ typedef VEC(char *) string_vec; // It owns its strings.
 void strings_free(string_vec *strings);
 #define AUTO_STRINGS __attribute__((cleanup(strings_free)))
 
-struct spelling {
+struct listed_event {
 	char *text;	       // With its own modifiers.
 	char *group_modifiers; // What followed the closing brace and its colon, or NULL.
 	bool joins_previous;   // It is in a group, and not the first.
 	bool is_in_group;
 };
 
-typedef VEC(struct spelling) spelling_vec;
+typedef VEC(struct listed_event) spelling_vec;
 void spellings_free(spelling_vec *spellings);
 #define AUTO_SPELLINGS __attribute__((cleanup(spellings_free)))
 

@@ -1,0 +1,307 @@
+#include "audit/trust.h"
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/relay.h"
+#include "cli/command.h"
+#include "counters/event.h"
+#include "counters/meter.h"
+#include "counters/series.h"
+#include "counters/simulation.h"
+#include "explain/print.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { OPTION_WARM_UP = 256, OPTION_LIST, MAX_RUNS = 100000 };
+
+struct options {
+	char *events; // NULL for the default.
+	unsigned runs, warm_ups;
+	int64_t interval_ns;
+	pid_t pid;
+	const char *output_path;
+	bool is_json, lists_events;
+	struct simulation simulation;
+	char **command;
+};
+
+static const struct argp_option options[] = {
+	{ "event", 'e', "EVENTS", 0, "Count these, spelled as for perf or libpfm4" },
+	{ "repeat", 'r', "N", 0, "Run N times, and give the mean and the spread" },
+	{ "warm-up", OPTION_WARM_UP, "N", 0, "First run N times without keeping the counts" },
+	{ "interval", 'I', "MS", 0, "Give the counts of each interval of this length" },
+	{ "pid", 'p', "PID", 0, "Count a running process, until Ctrl-C or until PROGRAM ends" },
+	{ "output", 'o', "FILE", 0, "Write here rather than to standard error" },
+	{ "format", 'f', "FORMAT", 0, "text (the default), or json, a line for each block" },
+	{ "list", OPTION_LIST, 0, 0, "List the events' names, and exit" },
+	{ 0 },
+};
+
+static unsigned parse_whole(struct argp_state *state, const char *option, const char *text,
+			    unsigned least, unsigned most)
+{
+	uint64_t number = 0;
+	if (!spelling_number(text, 10, &number) || number < least || number > most)
+		argp_error(state, "%s takes a whole number from %u to %u", option, least, most);
+	return number;
+}
+
+static void add_events(char **list, const char *more)
+{
+	AUTO_FREE char *before = *list;
+	*list = before ? xasprintf("%s,%s", before, more) : xstrdup(more);
+}
+
+static void check_options(struct argp_state *state, const struct options *chosen)
+{
+	if (!chosen->command && !chosen->pid && !chosen->lists_events)
+		argp_error(state, "name the program to run, after --, or a process, with -p");
+	if (!chosen->command && (chosen->runs > 1 || chosen->warm_ups))
+		argp_error(state, "-r and --warm-up need a program to run");
+	if (chosen->interval_ns && chosen->runs > 1)
+		argp_error(state, "-I and -r cannot be combined");
+	if (chosen->pid && chosen->simulation.is_enabled)
+		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case 'e':
+		add_events(&chosen->events, value);
+		return 0;
+	case 'r':
+		chosen->runs = parse_whole(state, "-r", value, 1, MAX_RUNS);
+		return 0;
+	case OPTION_WARM_UP:
+		chosen->warm_ups = parse_whole(state, "--warm-up", value, 0, MAX_RUNS);
+		return 0;
+	case 'I':
+		chosen->interval_ns = command_parse_time(state, "-I", value, NS_PER_MS);
+		if (chosen->interval_ns < NS_PER_MS)
+			argp_error(state, "-I takes 1ms or more");
+		return 0;
+	case 'p':
+		chosen->pid = (pid_t)parse_whole(state, "-p", value, 1, INT32_MAX);
+		return 0;
+	case 'o':
+		chosen->output_path = value;
+		return 0;
+	case 'f':
+		chosen->is_json = strcmp(value, "json") == 0;
+		if (!chosen->is_json && strcmp(value, "text") != 0)
+			argp_error(state, "--format takes text or json");
+		return 0;
+	case OPTION_LIST:
+		chosen->lists_events = true;
+		return 0;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &chosen->simulation;
+		return 0;
+	case ARGP_KEY_ARG:
+		chosen->command = command_take_rest(state);
+		return 0;
+	case ARGP_KEY_END:
+		check_options(state, chosen);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options,
+	parse_option,
+	"-- PROGRAM [ARGUMENT...]\n-p PID [-- PROGRAM [ARGUMENT...]]",
+	"Count the CPU events of a program, with its threads and children, and say what limits its speed.\v"
+	"Exits as the program does. Its own failures are 125; and 126 or 127 if the program cannot start.",
+	(const struct argp_child[]){ { &simulation_argp }, { 0 } },
+};
+
+struct session {
+	const struct options *options;
+	struct meter_request request;
+	struct trust *trust;
+	FILE *out;
+	bool has_printed, was_interrupted;
+	int exit_code, wait_status; // The first is for our own failures.
+};
+
+static char *make_title(const struct options *chosen)
+{
+	if (chosen->pid)
+		return xasprintf("process %d", chosen->pid);
+	char *title = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&title, &size);
+	if (!stream)
+		return NULL;
+	for (char **word = chosen->command; *word; word++)
+		fprintf(stream, "%s%s", word == chosen->command ? "" : " ", *word);
+	fclose(stream);
+	return title;
+}
+
+// Nothing in the file is lost until there is something to put in its place.
+static struct error *open_output(const char *path, FILE **out)
+{
+	int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)
+		      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO);
+	*out = fd < 0 ? NULL : fdopen(fd, "w");
+	return *out ? NULL : error_os(errno, "cannot write to %s", path ?: "standard error");
+}
+
+static bool empty_output(const struct session *session)
+{
+	int fd = fileno(session->out);
+	struct stat file;
+	return !session->options->output_path || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
+	       ftruncate(fd, 0) == 0;
+}
+
+static struct error *print_block(struct session *session, struct count_block *block)
+{
+	bool is_ready = session->has_printed || empty_output(session);
+	block->title = make_title(session->options);
+	trust_mark(session->trust, block);
+	if (session->options->is_json) {
+		explain_print_json(block, session->out);
+	} else {
+		fputs(session->has_printed ? "\n" : "", session->out);
+		explain_print_text(block, session->out);
+	}
+	session->has_printed = true;
+	count_block_clear(block);
+	if (is_ready && fflush(session->out) == 0 && !ferror(session->out))
+		return NULL;
+	return error_os(errno, "cannot write to %s",
+			session->options->output_path ?: "standard error");
+}
+
+static struct error *print_intervals(struct session *session, struct meter *meter)
+{
+	int64_t start_ns = clock_now_ns(), interval_ns = session->options->interval_ns;
+	struct count_block before = count_block_new();
+	struct error *err = NULL;
+	for (bool has_ended = false; !err && !has_ended;) {
+		struct count_block after = count_block_new();
+		int64_t late_ns = (clock_now_ns() - start_ns) % interval_ns;
+		err = meter_wait(meter, interval_ns - late_ns, &has_ended)
+			      ?: meter_read(meter, &after);
+		if (!err) {
+			struct count_block interval = series_interval(&before, &after);
+			err = print_block(session, &interval);
+		}
+		count_block_clear(&before);
+		before = after;
+	}
+	count_block_clear(&before);
+	return err;
+}
+
+// With no series to add to, it is a warm-up.
+static struct error *run_once(struct session *session, struct series *series)
+{
+	AUTO(meter_free) struct meter *meter = NULL;
+	struct error *err = meter_start(&session->request, &meter, &session->exit_code);
+	if (err)
+		return err;
+	bool has_ended;
+	if (series && session->options->interval_ns) {
+		err = print_intervals(session, meter);
+		if (err && session->request.command) // It still needs us to pass on its signals.
+			error_free(meter_wait(meter, -1, &has_ended));
+	} else {
+		struct count_block block = count_block_new();
+		err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &block);
+		// A run that was cut short would spoil the mean of whole ones.
+		if (!err && series && !(meter_was_interrupted(meter) && series->runs.count))
+			series_add(series, &block);
+		count_block_clear(&block);
+	}
+	session->wait_status = meter_wait_status(meter) ?: session->wait_status;
+	session->was_interrupted = meter_was_interrupted(meter);
+	return err;
+}
+
+static struct error *measure(struct session *session)
+{
+	const struct options *chosen = session->options;
+	struct series series = { 0 };
+	struct error *err = NULL;
+	for (unsigned i = 0;
+	     !err && !session->was_interrupted && i < chosen->warm_ups + chosen->runs; i++)
+		err = run_once(session, i < chosen->warm_ups ? NULL : &series);
+	if (series.runs.count) {
+		struct count_block summary = series_summarise(&series);
+		struct error *print_err = print_block(session, &summary);
+		err = err ? (error_free(print_err), err) : print_err;
+	}
+	series_clear(&series);
+	return err;
+}
+
+static bool is_listed(const char *list, const char *event)
+{
+	AUTO_SPELLINGS spelling_vec listed = { 0 };
+	error_free(spelling_split(list, &listed));
+	VEC_EACH(entry, &listed)
+		if (trust_is_same_event(entry->text, event))
+			return true;
+	return false;
+}
+
+static void complete_events(struct options *chosen, const struct trust *trust)
+{
+	if (!chosen->events)
+		chosen->events = chosen->simulation.is_enabled ? xstrdup(SIMULATED_DEFAULT_EVENTS)
+							       : event_default_list();
+	for (enum disturbance cause = 0; cause < DISTURBANCES; cause++) {
+		const char *event = trust_correcting_event(trust, cause);
+		if (event && !is_listed(chosen->events, event))
+			add_events(&chosen->events, event);
+	}
+}
+
+static int list_events(const struct options *chosen)
+{
+	if (chosen->simulation.is_enabled) {
+		for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+			puts(simulated_event_name(event));
+	} else {
+		AUTO_STRINGS string_vec names = event_names();
+		VEC_EACH(name, &names)
+			puts(*name);
+	}
+	return command_finish(NULL) ? EXIT_OWN_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv)
+{
+	struct options chosen = { .runs = 1 };
+	command_parse_in_order(&parser, argc, argv, &chosen);
+	const struct simulation *simulation = simulation_if_enabled(&chosen.simulation);
+	AUTO(trust_free) struct trust *trust = trust_load(simulation);
+	complete_events(&chosen, trust);
+	AUTO_FREE char *events = chosen.events;
+	if (chosen.lists_events)
+		return list_events(&chosen);
+
+	struct session session = {
+		.options = &chosen,
+		.request = { events, chosen.command, chosen.pid, .simulation = simulation },
+		.trust = trust,
+		.exit_code = EXIT_OWN_FAILURE,
+	};
+	struct error *err = open_output(chosen.output_path, &session.out) ?: measure(&session);
+	if (session.out)
+		fclose(session.out);
+	int status = err ? session.exit_code : relay_exit_code(session.wait_status);
+	error_print(err);
+	return status;
+}
+
+const struct command stat_command = { "stat", "Count a program's CPU events, and explain them",
+				      EXIT_OWN_FAILURE, run };
