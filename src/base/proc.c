@@ -70,15 +70,28 @@ u32_vec proc_list(const char *path_format, ...)
 	return numbers;
 }
 
-bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
+int proc_open_schedule(pid_t pid, pid_t tid)
 {
-	char text[96];
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", pid, tid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool proc_reread_schedule(int fd, struct proc_schedule *out)
+{
+	char text[96] = "";
 	uint64_t fields[3];
-	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid) ||
+	if (pread(fd, text, sizeof(text) - 1, 0) <= 0 ||
 	    parse_numbers(text, fields, LENGTH(fields)) < LENGTH(fields))
 		return false;
 	*out = (struct proc_schedule){ (int64_t)fields[0], (int64_t)fields[1], fields[2] };
 	return true;
+}
+
+bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
+{
+	AUTO_FD int fd = proc_open_schedule(pid, tid);
+	return fd >= 0 && proc_reread_schedule(fd, out);
 }
 
 size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)

@@ -22,5 +22,8 @@ struct proc_schedule {
 };
 
 bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out);
+// The same in two steps, for reading again and again. The descriptor is the caller's, or -1.
+int proc_open_schedule(pid_t pid, pid_t tid);
+bool proc_reread_schedule(int fd, struct proc_schedule *out);
 // How many bytes of another process's memory could be read.
 size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);

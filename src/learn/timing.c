@@ -58,3 +58,34 @@ struct timing timing_choose(struct timing guarded, struct timing traced)
 		guarded.threshold_ns = MAX(guarded.threshold_ns, traced.threshold_ns);
 	return guarded;
 }
+
+static uint64_t count_stalls(const struct profile *profile, uint32_t loop,
+			     const struct tally *tally, double ticks_per_ns)
+{
+	uint64_t stalls = 0;
+	for (size_t i = 0; i < profile->types.count; i++) {
+		const struct profile_type *type = &profile->types.items[i];
+		unsigned first =
+			bucket_of((uint64_t)((double)type->timing.threshold_ns * ticks_per_ns));
+		for (unsigned bucket = first; type->loop == loop && bucket < BUCKET_COUNT; bucket++)
+			stalls += tally->fresh[i][bucket];
+	}
+	return stalls;
+}
+
+void timing_measure_backlogs(struct profile *profile, const struct tally *tally,
+			     const struct exchange *exchange)
+{
+	const struct slots_header *header = exchange->slots.header;
+	for (uint32_t loop = 0; loop < profile->loops.count; loop++) {
+		uint64_t counts[BUCKET_COUNT], n = 0;
+		for (unsigned i = 0; i < BUCKET_COUNT; i++)
+			n += counts[i] = header->backlog_histograms[loop][i];
+		// Each unit that stalled in training made one backlog long, and is not normal.
+		uint64_t stalls = count_stalls(profile, loop, tally, exchange->ticks_per_ns);
+		// Nobody queues behind a thread that serves one client.
+		if (n >= ENOUGH_SAMPLES + stalls && n > header->lone_backlogs[loop])
+			profile->loops.items[loop].longest_backlog_ns = round_up_to_two_digits(
+				(double)time_of_rank(counts, n - stalls, exchange->ticks_per_ns));
+	}
+}

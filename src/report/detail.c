@@ -1,9 +1,12 @@
 #include "report/detail.h"
 
 #include "base/text.h"
+#include "explain/diagnosis.h"
 #include "report/words.h"
+#include "report/work.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MOST_CALLERS = 12 };
 #define LEAST_SHARE 0.05
@@ -36,6 +39,50 @@ static void print_wait(FILE *out, const struct incident *incident)
 		fprintf(out, " on %s", incident->blocked_on);
 	if (incident->wait_channel)
 		fprintf(out, ", in the kernel's %s", incident->wait_channel);
+	fputc('\n', out);
+}
+
+static bool is_amount(double value)
+{
+	return value >= 0 && value < (double)INT64_MAX;
+}
+
+static void print_count(FILE *out, const struct count *count)
+{
+	fprintf(out, "%s %s", COUNT((uint64_t)count->value), count->event);
+	if (count->state == COUNT_SCALED)
+		fputs(" (scaled)", out);
+	if (count->trust == TRUST_NOISY || count->trust == TRUST_DEAD)
+		fprintf(out, " (audited: %s)", count_trust_name(count->trust));
+	if (is_amount(count->corrected))
+		fprintf(out, " (corrected: %s)", COUNT((uint64_t)count->corrected));
+}
+
+static void print_counters(FILE *out, const struct incident *incident)
+{
+	const struct count_block *block = &incident->counters;
+	if (!block->counts.count)
+		return;
+	fprintf(out, "   counts:  in %s", DURATION(block->elapsed_s * NS_PER_S));
+	VEC_EACH(count, &block->counts) {
+		if (is_amount(count->value)) {
+			fputs(", ", out);
+			print_count(out, count);
+		}
+	}
+	fputc('\n', out);
+	__attribute__((cleanup(diagnosis_clear))) struct diagnosis diagnosis = diagnosis_of(block);
+	if (isnan(diagnosis.ipc))
+		return;
+	static const char *const phrases[] = {
+		[WORK_UNKNOWN] = "",
+		[WORK_MORE] = "more work than usual, at ",
+		[WORK_SLOWER] = "much the same work as usual, done more slowly, at ",
+	};
+	fprintf(out, "            %s%.2f instructions a cycle", phrases[work_judge(incident)],
+		diagnosis.ipc);
+	if (diagnosis.verdict != BOTTLENECK_UNKNOWN)
+		fprintf(out, " (%s)", bottleneck_name(diagnosis.verdict));
 	fputc('\n', out);
 }
 
@@ -107,8 +154,12 @@ void detail_print(struct report *report, const struct incident *incident)
 	if (incident->new_path)
 		fprintf(out, "            this path was never seen in training%s\n",
 			incident->type ? " for this type" : "");
+	AUTO_FREE char *queued = words_queued(incident, SIZE_MAX);
+	if (*queued)
+		fprintf(out, "   queued:  %s\n", queued);
 	print_split(out, incident);
 	print_wait(out, incident);
+	print_counters(out, incident);
 	if (incident->leaf != NO_FRAME)
 		print_stack(report, incident);
 	else if (incident->no_stack)

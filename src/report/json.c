@@ -1,6 +1,8 @@
 // One line of JSON for each incident. docs/formats.md lists the keys.
 #include "base/json.h"
+#include "explain/print.h"
 #include "report/format.h"
+#include "report/work.h"
 
 static json_t *label_json(const struct call_tree *tree, int32_t frame)
 {
@@ -66,6 +68,19 @@ static json_t *others_json(const struct incident *incident)
 	return threads;
 }
 
+static json_t *queued_json(const struct incident *incident)
+{
+	if (!incident->is_backlog)
+		return json_null();
+	json_t *types = json_array();
+	VEC_EACH(queued, &incident->queued)
+		json_array_append_new(types,
+				      json_pack("{so sI so}", "type", json_text(queued->type),
+						"count", (json_int_t)queued->count, "total_ms",
+						json_ms(queued->total_ns)));
+	return types;
+}
+
 static json_t *words_json(const char *text)
 {
 	if (!text)
@@ -91,6 +106,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "thread", json_text(it->thread) },
 		{ "peer", json_text(it->peer) },
 		{ "type", json_text(it->type) },
+		{ "queued", queued_json(it) },
 		{ "new_path", json_boolean(it->new_path) },
 		{ "elapsed_ms", json_ms(it->elapsed_ns) },
 		{ "threshold_ms", json_ms(it->threshold_ns) },
@@ -111,6 +127,9 @@ static void add(struct report *report, struct incident **incident)
 		{ "stack", stack_json(&it->tree, it->leaf) },
 		{ "no_stack", json_text(it->no_stack) },
 		{ "first_stack_ms", json_ms(it->first_stack_ns) },
+		{ "counters",
+		  it->counters.counts.count ? explain_json(&it->counters) : json_null() },
+		{ "work", json_text(work_name(work_judge(it))) },
 		{ "source", source_json(&report->namer, &it->tree, it->leaf) },
 		{ "call_tree", tree_json(&it->tree) },
 		{ "other_threads", others_json(it) },

@@ -2,16 +2,33 @@
 
 #include "base/text.h"
 
+const char *words_type(const struct incident *incident)
+{
+	return incident->is_backlog ? "a backlog" : incident->type ?: "a unit of a new kind";
+}
+
+char *words_queued(const struct incident *incident, size_t most)
+{
+	char *text = xstrdup("");
+	for (size_t i = 0; i < MIN(incident->queued.count, most); i++) {
+		const struct queued *queued = &incident->queued.items[i];
+		AUTO_FREE char *before = text;
+		text = xasprintf("%s%s%s %s in %s", before, i ? ", " : "", COUNT(queued->count),
+				 queued->type ?: "untyped", DURATION((double)queued->total_ns));
+	}
+	return text;
+}
+
 char *words_overrun(const struct incident *incident)
 {
-	AUTO_FREE char *usually =
-		incident->usual_ns < 0
-			? xstrdup("")
-			: xasprintf("usually %s, ", DURATION((double)incident->usual_ns));
-	return xasprintf("%s %s %s (%slimit %s)",
-			 incident->type ? incident->type : "a unit of a new kind",
+	AUTO_FREE char *remark = NULL, *queued = words_queued(incident, 2);
+	if (*queued)
+		remark = xasprintf("%s; ", queued);
+	else if (incident->usual_ns >= 0)
+		remark = xasprintf("usually %s, ", DURATION((double)incident->usual_ns));
+	return xasprintf("%s %s %s (%slimit %s)", words_type(incident),
 			 incident->finished ? "took" : "had not ended after",
-			 DURATION((double)incident->elapsed_ns), usually,
+			 DURATION((double)incident->elapsed_ns), remark ?: "",
 			 DURATION((double)incident->threshold_ns));
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 #include "store/incident.h"
 
+const char *words_type(const struct incident *incident);	  // Borrowed.
+char *words_queued(const struct incident *incident, size_t most); // 40 evalCommand in 200 ms, ...
+
 // "delCommand took 275 ms (usually 4 us, limit 10 ms)"
 char *words_overrun(const struct incident *incident);
 // "on CPU in dictRelease"

@@ -2,12 +2,41 @@
 
 #include "base/json.h"
 
+#include <math.h>
+
 #define TEXT_FIELDS(X) X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack)
 #define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns)
 
 // Keeps any sum over a tree far from overflowing.
 #define LONGEST_NS (INT64_C(1) << 50)
 #define MOST_FRAMES 8192
+
+static json_t *encode_queued(const struct incident *incident)
+{
+	json_t *types = json_array();
+	VEC_EACH(queued, &incident->queued)
+		json_array_append_new(types, json_pack("[oII]", json_text(queued->type),
+						       (json_int_t)queued->count,
+						       (json_int_t)queued->total_ns));
+	return types;
+}
+
+static json_t *encode_number(double number)
+{
+	return isfinite(number) ? json_real(number) : json_null();
+}
+
+static json_t *encode_counters(const struct count_block *block)
+{
+	json_t *counts = json_array();
+	VEC_EACH(count, &block->counts)
+		json_array_append_new(counts, json_pack("[siiiooo]", count->event, count->source,
+							count->state, count->trust,
+							encode_number(count->value),
+							encode_number(count->running_share),
+							encode_number(count->corrected)));
+	return json_pack("{so so}", "elapsed_s", encode_number(block->elapsed_s), "counts", counts);
+}
 
 char *evidence_encode(const struct incident *incident)
 {
@@ -41,6 +70,10 @@ char *evidence_encode(const struct incident *incident)
 #define X(field) json_object_set_new(json, #field, json_integer(incident->field));
 	TIME_FIELDS(X)
 #undef X
+	if (incident->counters.counts.count)
+		json_object_set_new(json, "counters", encode_counters(&incident->counters));
+	if (incident->is_backlog)
+		json_object_set_new(json, "queued", encode_queued(incident));
 	return json_dumps(json, JSON_COMPACT);
 }
 
@@ -104,6 +137,43 @@ static bool decode_stacks(json_t *json, struct incident *incident)
 	return true;
 }
 
+static void decode_queued(const json_t *types, struct incident *incident)
+{
+	size_t i;
+	json_t *item;
+	incident->is_backlog = json_is_array(types);
+	json_array_foreach(types, i, item)
+		vec_push(&incident->queued, { text_of(json_array_get(item, 0)),
+					      (uint32_t)json_integer_value(json_array_get(item, 1)),
+					      time_of(json_array_get(item, 2)) });
+}
+
+static double number_of(const json_t *json)
+{
+	return json_is_number(json) ? json_number_value(json) : NAN;
+}
+
+static void decode_counters(const json_t *json, struct count_block *block)
+{
+	size_t i;
+	json_t *item, *event, *value, *share, *corrected;
+	json_array_foreach(json_object_get(json, "counts"), i, item) {
+		unsigned source, state, trust;
+		if (json_unpack(item, "[oiiiooo]", &event, &source, &state, &trust, &value, &share,
+				&corrected) < 0 ||
+		    !json_is_string(event) || source > SOURCE_SIMULATED ||
+		    state > COUNT_UNSUPPORTED || trust > TRUST_UNSUPPORTED)
+			continue;
+		AUTO_FREE char *name = text_of(event);
+		struct count *count = count_block_add(block, name, source, number_of(value));
+		count->state = state;
+		count->trust = trust;
+		count->running_share = number_of(share);
+		count->corrected = number_of(corrected);
+	}
+	block->elapsed_s = number_of(json_object_get(json, "elapsed_s"));
+}
+
 bool evidence_decode(const char *text, struct incident *incident)
 {
 	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
@@ -117,6 +187,8 @@ bool evidence_decode(const char *text, struct incident *incident)
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		incident->split_ns[cause] = time_of(
 			json_object_get(json_object_get(json, "split_ns"), cause_name(cause)));
+	decode_queued(json_object_get(json, "queued"), incident);
+	decode_counters(json_object_get(json, "counters"), &incident->counters);
 	if (decode_stacks(json, incident))
 		return true;
 	call_tree_free(&incident->tree);

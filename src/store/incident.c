@@ -52,6 +52,7 @@ struct incident *incident_new(void)
 {
 	struct incident *incident = xcalloc(1, sizeof(*incident));
 	incident->leaf = incident->culprit = NO_FRAME;
+	incident->counters = count_block_new();
 	incident->usual_ns = incident->first_stack_ns = -1;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		incident->split_ns[cause] = -1;
@@ -68,6 +69,10 @@ void incident_free(struct incident *incident)
 	VEC_EACH(other, &incident->others)
 		free(other->name);
 	vec_free(&incident->others);
+	VEC_EACH(queued, &incident->queued)
+		free(queued->type);
+	vec_free(&incident->queued);
+	count_block_clear(&incident->counters);
 	call_tree_free(&incident->tree);
 	free(incident);
 }

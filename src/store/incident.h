@@ -1,7 +1,7 @@
 // A unit that overran its threshold, with its evidence. A negative time is unknown.
 #pragma once
 #include "abi/identity.h"
-#include "base/vec.h"
+#include "counters/count.h"
 
 #define NO_FRAME (-1)
 
@@ -57,6 +57,13 @@ struct other_thread {
 	int32_t leaf;
 };
 
+// The units of one type in a backlog.
+struct queued {
+	char *type; // NULL for those that fit none.
+	uint32_t count;
+	int64_t total_ns;
+};
+
 struct incident {
 	int64_t id, run;
 	int64_t time_ns; // Since 1970.
@@ -66,10 +73,16 @@ struct incident {
 	char *type; // NULL where the unit fits none.
 	int64_t usual_ns, threshold_ns, elapsed_ns;
 	bool finished, new_path;
+	// A backlog is many units, none of them slow, that kept a loop from its wait.
+	bool is_backlog;
+	VEC(struct queued) queued; // The costliest first.
 
 	enum cause cause;
 	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
 	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
+
+	struct count_block
+		counters; // For as long as the thread was inspected, which is its elapsed_s.
 
 	// Frames without time belong to the other threads.
 	struct call_tree tree;

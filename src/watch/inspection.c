@@ -61,17 +61,13 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	inspection->samples_away += !is_home && stack->is_whole;
 }
 
-static bool is_still_running(const struct inspection *inspection)
-{
-	return inspection->unit.slot->start_ticks == inspection->unit.start_ticks;
-}
-
 // Samples from later than `until_ns` may be of the next unit.
 static void drain_sampler(struct inspector *inspector, struct inspection *inspection,
 			  int64_t until_ns)
 {
 	int64_t weight_ns;
-	while (inspection->sampler && (until_ns != INT64_MAX || is_still_running(inspection)) &&
+	while (inspection->sampler &&
+	       (until_ns != INT64_MAX || unit_is_running(&inspection->unit)) &&
 	       perf_next(inspection->sampler, &inspector->capture, &weight_ns))
 		if (inspector->capture.time_ns <= until_ns)
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
@@ -83,7 +79,7 @@ static void sample_running(struct inspector *inspector, struct inspection *inspe
 	if (inspector->exchange->board->stops_by_ptrace) {
 		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot,
 					  &inspector->capture, &inspector->children_cpu_ns);
-		if (!code && is_still_running(inspection))
+		if (!code && unit_is_running(&inspection->unit))
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
 		else if (code == EPERM || code == EAGAIN || code == ENOMEM)
 			inspection->refusal = code;
@@ -182,7 +178,7 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 	// If the unit has ended meanwhile, this is the wait for the next request.
 	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance,
 			    &inspector->capture) ||
-	    !is_still_running(inspection))
+	    !unit_is_running(&inspection->unit))
 		return;
 	add_sample(inspector, inspection, SAMPLE_WAITING, weight_ns);
 	if (glance->state != CAUSE_BLOCKED)
@@ -200,6 +196,24 @@ static void begin(struct inspection *inspection, const struct glance *glance, in
 	inspection->has_schedule =
 		proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
 	inspection->last_schedule = inspection->first_schedule;
+}
+
+static void count_so_far(const struct inspector *inspector, struct inspection *inspection)
+{
+	const struct proc_stat *first = &inspection->first_stat, *last = &inspection->last_stat;
+	struct count_block *block = &inspection->counters;
+	count_block_clear(block);
+	block->elapsed_s = (double)(inspection->last_look_ns - inspection->began_ns) / NS_PER_S;
+	uint64_t major_faults = last->major_faults - first->major_faults;
+	count_block_add(block, "page-faults", SOURCE_SOFTWARE,
+			(double)(last->minor_faults - first->minor_faults + major_faults));
+	count_block_add(block, "major-faults", SOURCE_SOFTWARE, (double)major_faults);
+	if (inspection->has_schedule)
+		count_block_add(block, "context-switches", SOURCE_SOFTWARE,
+				(double)(inspection->last_schedule.turns -
+					 inspection->first_schedule.turns));
+	counting_read(inspection->hardware, block);
+	trust_mark(inspector->counting.trust, block);
 }
 
 // The slot could name any process, and we may be root. This also finds one that has exec'd. It
@@ -247,7 +261,7 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 		    LONGEST_INTERVAL_NS);
 	interval_ns = MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
 	inspection->next_look_ns = now_ns + interval_ns;
-	if (!is_still_running(inspection))
+	if (!unit_is_running(&inspection->unit))
 		return true;
 	// The change of state came, on average, halfway between the two looks.
 	int64_t since_ns = now_ns - inspection->last_look_ns;
@@ -257,6 +271,8 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 	inspection->last_look_ns = now_ns;
 	inspection->last_stat = glance.stat;
 	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+	if (!is_first)
+		count_so_far(inspector, inspection);
 	if (!inspection->space)
 		return true;
 	if (inspection->sampler)
@@ -267,6 +283,9 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 	else
 		sample_waiting(inspector, inspection, &glance, MAX(since_ns, interval_ns));
 	collect_others(inspector, inspection);
+	// Last, since the first stack matters more.
+	if (is_first && inspector->perf != PERF_REFUSED)
+		inspection->hardware = counting_start(&inspector->counting, inspection->unit.tid);
 	return true;
 }
 
@@ -287,6 +306,8 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 	VEC_EACH(other, &inspection->others)
 		close_sampler(inspector, &other->sampler);
 	vec_free(&inspection->others);
+	group_free(inspection->hardware);
+	count_block_clear(&inspection->counters);
 	wait_site_free(&inspection->wait);
 	samples_free(&inspection->samples);
 	space_free(inspection->space);
@@ -348,6 +369,9 @@ void inspection_report(const struct inspection *inspection, struct observations 
 			    0);
 	else
 		incident->no_stack = explain_no_stack(inspection);
+	incident->counters.elapsed_s = inspection->counters.elapsed_s;
+	VEC_EACH(count, &inspection->counters.counts)
+		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);
 	incident->blocked_in = xstrdup(inspection->wait.call_name);
 	incident->blocked_on = xstrdup(inspection->wait.file);
 	incident->wait_channel = xstrdup(inspection->wait.channel);

@@ -1,6 +1,7 @@
 // Watches one unit that is overrunning: what state its thread is in, and its stacks.
 #pragma once
 #include "launch/exchange.h"
+#include "watch/counting.h"
 #include "watch/finding.h"
 #include "watch/perf.h"
 #include "watch/thread.h"
@@ -13,18 +14,28 @@ struct inspector {
 	struct file_cache files;
 	enum perf_access perf;
 	unsigned open_samplers;
+	struct counting_setup counting;
 	int64_t children_cpu_ns; // Spent on our behalf, and not yet charged to the budget.
 	struct capture capture;
 	struct stack stack;
 };
 
+// Or a backlog, which is inspected as if it were one long unit.
 struct unit {
 	pid_t pid, tid;
 	struct slot *slot;
+	const struct ledger *ledger;
 	uint64_t start_ticks;
 	int64_t start_ns;
 	uint32_t loop;
+	bool is_backlog;
 };
+
+static inline bool unit_is_running(const struct unit *unit)
+{
+	return unit->start_ticks ==
+	       (unit->is_backlog ? unit->slot->backlog_ticks : unit->slot->start_ticks);
+}
 
 // One stack of another thread, while it is awaited.
 struct side_look {
@@ -52,6 +63,8 @@ struct inspection {
 	struct proc_stat first_stat, last_stat;
 	struct proc_schedule first_schedule, last_schedule;
 	bool has_schedule;
+	struct group *hardware;
+	struct count_block counters; // From the first look to the last that found the unit running.
 
 	struct space *space;
 	int refusal; // Why there are no stacks, as an errno.

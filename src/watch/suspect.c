@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "watch/backlog.h"
 
 // Most overruns are over by then, and are written once.
 #define FIRST_REPORT_NS (300 * NS_PER_MS)
@@ -19,17 +20,18 @@ struct suspect *suspect_new(const struct unit *unit, const struct baseline *base
 
 static uint32_t elect(const struct court *court, const struct suspect *suspect)
 {
-	return rules_elect(&court->inspector.exchange->board->rules, suspect->inspection.unit.loop,
-			   &suspect->votes);
+	const struct rules *rules = &court->inspector.exchange->board->rules;
+	const struct unit *unit = &suspect->inspection.unit;
+	return unit->is_backlog ? rules->type_count + unit->loop
+				: rules_elect(rules, unit->loop, &suspect->votes);
 }
 
 int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect)
 {
 	const struct profile *profile = court->inspector.profile;
-	uint32_t class = elect(court, suspect);
-	return class < profile->types.count
-		       ? profile->types.items[class].timing.threshold_ns
-		       : profile_untyped_threshold_ns(profile, suspect->inspection.unit.loop);
+	if (suspect->inspection.unit.is_backlog)
+		return profile_backlog_limit_ns(profile, suspect->inspection.unit.loop);
+	return profile_threshold_ns(profile, elect(court, suspect));
 }
 
 static struct observations observe(const struct court *court, const struct suspect *suspect,
@@ -80,6 +82,8 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 		incident->type = xstrdup(profile->types.items[finding.class].name);
 		incident->usual_ns = profile->types.items[finding.class].timing.median_ns;
 	}
+	if (unit->is_backlog)
+		backlog_describe(unit, profile, court->inspector.exchange->ticks_per_ns, incident);
 	struct proc_stat stat = suspect->inspection.first_stat;
 	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
 		incident->thread = xstrdup(stat.name);
@@ -102,7 +106,7 @@ static void ask_peer(struct court *court, struct suspect *suspect)
 	const struct unit *unit = &suspect->inspection.unit;
 	int fd = unit->slot->request_fd;
 	if (!court->names_peers || suspect->serial || fd < 0 || !suspect->inspection.space ||
-	    unit->slot->start_ticks != unit->start_ticks)
+	    unit->is_backlog || !unit_is_running(unit))
 		return;
 	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);
 	if (link)

@@ -14,14 +14,21 @@
 // A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
 #define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
+enum { MOST_OPEN_SCHEDULES = 8 };
+
+struct docket {
+	struct suspect *suspect;
+	uint64_t closed_start; // One whose case is closed, though the slot may still show it.
+};
+
 // Our own record of a slot's thread.
 struct watched {
 	pid_t pid, tid; // 0 until the slot has been seen live.
 	uint32_t overruns_read;
 	uint32_t units_at_baseline;
 	bool is_exiting;
-	uint64_t ignored_start; // A unit whose case is closed, though the slot may still show it.
-	struct suspect *suspect;
+	int schedule_fd; // 0 if it is not open.
+	struct docket unit, backlog;
 	struct baseline baselines[2]; // The latest first.
 };
 
@@ -60,9 +67,19 @@ struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *p
 	return watchdog;
 }
 
+static void close_schedule(struct watched *watched)
+{
+	if (watched->schedule_fd)
+		close(watched->schedule_fd);
+	watched->schedule_fd = 0;
+}
+
 void watchdog_free(struct watchdog *watchdog)
 {
 	file_cache_free(&watchdog->court.inspector.files);
+	counting_setup_free(&watchdog->court.inspector.counting);
+	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
+		close_schedule(&watchdog->watched[i]);
 	free(watchdog->watched);
 	free(watchdog);
 }
@@ -81,22 +98,51 @@ static bool is_plausible(const struct watchdog *watchdog, uint64_t start_ticks, 
 }
 
 static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
-			      uint32_t loop)
+			      uint32_t loop, bool is_backlog)
 {
 	const struct watched *watched = &watchdog->watched[index];
 	struct unit unit = { watched->pid,
 			     watched->tid,
 			     &watchdog->exchange->slots.slots[index],
+			     slots_ledger(&watchdog->exchange->slots, index),
 			     start_ticks,
 			     watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
-			     loop };
+			     loop,
+			     is_backlog };
 	return suspect_new(&unit, &watched->baselines[watched->baselines[0].at_ns > unit.start_ns]);
+}
+
+static bool is_open(const struct docket *docket, uint64_t start_ticks)
+{
+	return docket->suspect && docket->suspect->inspection.unit.start_ticks == start_ticks;
+}
+
+static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct overrun *overrun)
+{
+	struct watched *watched = &watchdog->watched[index];
+	struct docket *docket = overrun->is_backlog ? &watched->backlog : &watched->unit;
+	uint64_t start_ticks = overrun->start_ticks, ticks = overrun->end_ticks - start_ticks;
+	if (!is_plausible(watchdog, start_ticks, overrun->loop) ||
+	    ticks > x86_ticks() - start_ticks || start_ticks == docket->closed_start ||
+	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
+	    (watched->is_exiting && !is_open(docket, start_ticks)))
+		return;
+	budget_update(&watchdog->court.budget, watchdog->now_ns,
+		      clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	struct suspect *suspect =
+		is_open(docket, start_ticks)
+			? take(&docket->suspect)
+			: accuse(watchdog, index, start_ticks, overrun->loop, overrun->is_backlog);
+	suspect->votes = overrun->votes;
+	docket->closed_start = start_ticks;
+	suspect_convict(&watchdog->court, suspect, to_ns(watchdog, ticks), true);
 }
 
 // The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
 static void read_overruns(struct watchdog *watchdog, uint32_t index)
 {
 	struct watched *watched = &watchdog->watched[index];
+	const volatile struct ledger *ledger = slots_ledger(&watchdog->exchange->slots, index);
 	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
 	if (count - watched->overruns_read > OVERRUN_RING) {
 		watchdog->court.unstored +=
@@ -104,39 +150,21 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 		watched->overruns_read = count - OVERRUN_RING;
 	}
 	for (; watched->overruns_read != count; watched->overruns_read++) {
-		struct overrun overrun = ((const volatile struct ledger *)slots_ledger(
-						  &watchdog->exchange->slots, index))
-						 ->overruns[watched->overruns_read % OVERRUN_RING];
-		bool is_suspect =
-			watched->suspect &&
-			watched->suspect->inspection.unit.start_ticks == overrun.start_ticks;
-		if (!is_plausible(watchdog, overrun.start_ticks, overrun.loop) ||
-		    overrun.end_ticks - overrun.start_ticks > x86_ticks() - overrun.start_ticks ||
-		    overrun.start_ticks == watched->ignored_start ||
-		    (watched->is_exiting && !is_suspect))
-			continue;
-		budget_update(&watchdog->court.budget, watchdog->now_ns,
-			      clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-		struct suspect *suspect =
-			is_suspect ? take(&watched->suspect)
-				   : accuse(watchdog, index, overrun.start_ticks, overrun.loop);
-		suspect->votes = overrun.votes;
-		watched->ignored_start = overrun.start_ticks;
-		suspect_convict(&watchdog->court, suspect,
-				to_ns(watchdog, overrun.end_ticks - overrun.start_ticks), true);
+		struct overrun overrun = ledger->overruns[watched->overruns_read % OVERRUN_RING];
+		try_overrun(watchdog, index, &overrun);
 	}
 }
 
-static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
+static void close_docket(struct watchdog *watchdog, struct docket *docket, bool is_exiting)
 {
-	struct suspect *suspect = take(&watched->suspect);
+	struct suspect *suspect = take(&docket->suspect);
 	if (!suspect)
 		return;
 	const struct inspection *inspection = &suspect->inspection;
 	int64_t start_ns = inspection->unit.start_ns,
 		elapsed_ns = inspection->last_look_ns - start_ns;
-	watched->ignored_start = inspection->unit.start_ticks;
-	bool is_shut_down = watched->is_exiting &&
+	docket->closed_start = inspection->unit.start_ticks;
+	bool is_shut_down = is_exiting &&
 			    (watchdog->end_request_ns
 				     ? start_ns + suspect_threshold_ns(&watchdog->court, suspect) >=
 					       watchdog->end_request_ns
@@ -147,11 +175,18 @@ static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
 		suspect_convict(&watchdog->court, suspect, elapsed_ns, false);
 }
 
+static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
+{
+	close_docket(watchdog, &watched->backlog, watched->is_exiting);
+	close_docket(watchdog, &watched->unit, watched->is_exiting);
+}
+
 static void release(struct watchdog *watchdog, uint32_t index)
 {
 	struct watched *watched = &watchdog->watched[index];
 	read_overruns(watchdog, index);
 	close_unfinished(watchdog, watched);
+	close_schedule(watched);
 	*watched = (struct watched){ .overruns_read = watched->overruns_read };
 	exchange_free_slot(watchdog->exchange, index);
 }
@@ -183,34 +218,58 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 	if (age >= limit)
 		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
 	if (age >= limit)
-		watchdog->watched[index].suspect = accuse(watchdog, index, start_ticks, loop);
+		watchdog->watched[index].unit.suspect =
+			accuse(watchdog, index, start_ticks, loop, false);
 	else if (!watchdog->is_relaxed || 2 * age >= limit) // A busy thread is always in some unit.
 		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
+}
+
+// The current unit does not count: it may yet turn out to be an incident of its own.
+static void consider_backlog(struct watchdog *watchdog, uint32_t index, uint64_t backlog_ticks,
+			     uint64_t unit_ticks)
+{
+	uint32_t loop = watchdog->exchange->slots.slots[index].loop;
+	if (!is_plausible(watchdog, backlog_ticks, loop) || unit_ticks > watchdog->now_ticks)
+		return;
+	uint64_t limit = watchdog->rules->backlog_limit_ticks[loop];
+	if (limit && unit_ticks >= backlog_ticks + limit)
+		watchdog->watched[index].backlog.suspect =
+			accuse(watchdog, index, backlog_ticks, loop, true);
+}
+
+// Drops a suspect that has ended in time. Returns whether the one now in the slot may be accused.
+static bool make_way(struct watchdog *watchdog, struct docket *docket, uint64_t start_ticks)
+{
+	if (docket->suspect && !is_open(docket, start_ticks))
+		suspect_acquit(&watchdog->court, take(&docket->suspect));
+	return !docket->suspect && start_ticks && start_ticks != docket->closed_start;
 }
 
 static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_ns)
 {
 	struct watched *watched = &watchdog->watched[index];
 	const struct slot *slot = &watchdog->exchange->slots.slots[index];
-	// In this order: a unit that is gone from the slot has had its overrun written.
-	uint64_t start_ticks = slot->start_ticks;
+	// In this order: what is gone from the slot has had its overrun written, and the unit is
+	// not of a later backlog.
+	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
 	read_overruns(watchdog, index);
-	if (watched->suspect && watched->suspect->inspection.unit.start_ticks != start_ticks)
-		suspect_acquit(&watchdog->court, take(&watched->suspect));
-	if (!watched->suspect && start_ticks && start_ticks != watched->ignored_start &&
-	    !watched->is_exiting)
+	if (make_way(watchdog, &watched->unit, start_ticks) && !watched->is_exiting)
 		consider(watchdog, index, start_ticks, wake_ns);
-	if (!watched->suspect)
+	if (make_way(watchdog, &watched->backlog, backlog_ticks) && !watched->is_exiting)
+		consider_backlog(watchdog, index, backlog_ticks, start_ticks);
+	struct docket *docket = watched->unit.suspect ? &watched->unit : &watched->backlog;
+	struct suspect *suspect = docket->suspect;
+	if (!suspect)
 		return;
 	struct votes votes = slot->votes;
 	if (slot->start_ticks == start_ticks)
-		watched->suspect->votes = votes;
-	if (!suspect_follow(&watchdog->court, watched->suspect, clock_now_ns(), wake_ns)) {
+		suspect->votes = votes;
+	if (!suspect_follow(&watchdog->court, suspect, clock_now_ns(), wake_ns)) {
 		release(watchdog, index);
-	} else if (inspection_is_astray(&watched->suspect->inspection) &&
-		   watched->suspect->inspection.samples.count >= 2) {
-		watched->ignored_start = start_ticks;
-		suspect_acquit(&watchdog->court, take(&watched->suspect));
+	} else if (inspection_is_astray(&suspect->inspection) &&
+		   suspect->inspection.samples.count >= 2) {
+		docket->closed_start = suspect->inspection.unit.start_ticks;
+		suspect_acquit(&watchdog->court, take(&docket->suspect));
 	}
 }
 
@@ -246,6 +305,18 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 		watch_live(watchdog, index, wake_ns);
 }
 
+// Opening the file costs several times what reading it does, so the first few stay open.
+static void read_baseline(struct watchdog *watchdog, uint32_t index, struct proc_schedule *out)
+{
+	struct watched *watched = &watchdog->watched[index];
+	if (!watched->schedule_fd)
+		watched->schedule_fd = MAX(proc_open_schedule(watched->pid, watched->tid), 0);
+	if (watched->schedule_fd)
+		proc_reread_schedule(watched->schedule_fd, out);
+	if (index >= MOST_OPEN_SCHEDULES)
+		close_schedule(watched);
+}
+
 // One thread at a time, so that the cost does not grow with their number.
 static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 {
@@ -254,13 +325,13 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 		struct watched *watched = &watchdog->watched[index];
 		const struct slot *slot = &watchdog->exchange->slots.slots[index];
 		if (!watched->tid || slot->unit_count == watched->units_at_baseline ||
-		    watched->suspect ||
+		    watched->unit.suspect || watched->backlog.suspect ||
 		    watchdog->now_ns - watched->baselines[0].at_ns < BASELINE_AGE_NS)
 			continue;
 		watched->units_at_baseline = slot->unit_count;
 		watched->baselines[1] = watched->baselines[0];
 		watched->baselines[0].at_ns = watchdog->now_ns;
-		proc_read_schedule(watched->pid, watched->tid, &watched->baselines[0].schedule);
+		read_baseline(watchdog, index, &watched->baselines[0].schedule);
 		watchdog->next_baseline = index + 1;
 		return;
 	}

@@ -95,12 +95,12 @@ class Subject:
             with self.client() as client:
                 yield client
 
-    def learn(self, load=Client.ask_ordinary):
+    def learn(self, load=Client.ask_ordinary, options=()):
         def has_traced_enough():
             load(client)
             return "now timing" in self.log.read_text()
 
-        with self.under("learn", "--trace", 0.3, "-o", self.profile) as client:
+        with self.under("learn", "--trace", 0.3, "-o", self.profile, *options) as client:
             wait_for(has_traced_enough, "learn to find a loop", timeout=15)
             for _ in range(3):
                 load(client)

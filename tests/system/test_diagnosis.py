@@ -93,6 +93,20 @@ def test_paging_is_a_cause(server):
     assert incident["paging_ms"] > incident["running_ms"]
 
 
+def test_incident_counts_what_its_thread_did(server):
+    incident = incident_of(server, "touch", 2 * STALL_MS)
+    events = incident["counters"]["events"]
+    assert events["page-faults"]["count"] > 1000 and events["page-faults"]["source"] == "software"
+    assert events["major-faults"]["count"] < 100 and "context-switches" in events
+    assert re.search(r"counts: +in \d+ ms, [\d,]+ page-faults", text_report(server))
+    if "instructions" not in events:  # There is no PMU.
+        assert (incident["counters"]["ipc"], incident["work"]) == (None, None)
+
+
+def test_sleeping_unit_has_few_faults(server):
+    assert incident_of(server, "nap", STALL_MS)["counters"]["events"]["page-faults"]["count"] < 10
+
+
 def test_incident_names_its_thread_and_its_peer(server):
     with server.guarded() as bystander, server.client() as client:
         bystander.ask_ordinary()
