@@ -82,9 +82,6 @@ static void start(void)
 	pass_on_pipe(report_open(inherited_fd));
 	instrument_start();
 	pmu_start();
-	report_exec(VG_(basename)(VG_(args_the_exename)));
-	report_all_code();
-	report_flush();
 }
 
 static void finish(Int exit_code)
@@ -94,8 +91,13 @@ static void finish(Int exit_code)
 
 static void on_first_instruction(ThreadId id)
 {
-	if (VG_(gettid)() != VG_(getpid)())
+	if (VG_(gettid)() == VG_(getpid)()) {
+		// Not sooner, since a broken pipe is fatal until Valgrind has blocked signals.
+		report_exec(VG_(basename)(VG_(args_the_exename)));
+		report_all_code();
+	} else {
 		report_fork();
+	}
 	pmu_begin_thread(id);
 }
 

@@ -1,5 +1,6 @@
 // The simulated PMU as a source of events: reads the records that the Valgrind tool writes.
 #include "counters/backend.h"
+#include "counters/event.h"
 #include "counters/simulation.h"
 #include "counters/simulator.h"
 
@@ -41,17 +42,40 @@ static void destroy(void *context)
 }
 DEFINE_AUTO(struct simulated *, destroy)
 
+// An event that only hardware has is unsupported, but a name that nothing has is a mistake.
+static struct error *check_exists_elsewhere(const char *name)
+{
+	AUTO_EVENTS event_vec events = { 0 };
+	if (!strpbrk(name, "*?[") && !error_discard(events_parse(name, &events)))
+		return NULL;
+	AUTO_STRINGS string_vec names = { 0 };
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		vec_push(&names, xstrdup(simulated_event_name(event)));
+	struct error *err = error_new("the simulated PMU has no event '%s'", name);
+	return error_hint(spelling_suggest(err, name, &names),
+			  "'perfguard stat --simulate --list' gives its events.");
+}
+
+static bool excludes_user(const struct listed_event *listed)
+{
+	AUTO_FREE char *modifiers =
+		xasprintf("%s%s", strchrnul(listed->text, ':'), listed->group_modifiers ?: "");
+	return strpbrk(modifiers, "kh") && !strchr(modifiers, 'u');
+}
+
 static struct error *choose_events(struct simulated *self)
 {
-	AUTO_FREE char *list = xstrdup(self->request->events);
-	for (char *rest = list, *name; (name = strsep(&rest, ",{}"));) {
-		if (!*name || *name == ':')
-			continue;
+	AUTO_SPELLINGS spelling_vec list = { 0 };
+	struct error *err = spelling_split(self->request->events ?: "instructions", &list);
+	for (size_t i = 0; !err && i < list.count; i++) {
 		struct wanted_event *wanted = vec_extend(&self->wanted, 1);
-		wanted->name = xstrdup(name);
-		wanted->is_supported = simulated_event_find(name, &wanted->event);
+		wanted->name = xstrdup(list.items[i].text);
+		if (simulated_event_find(wanted->name, &wanted->event))
+			wanted->is_supported = !excludes_user(&list.items[i]);
+		else
+			err = check_exists_elsewhere(wanted->name);
 	}
-	return self->wanted.count ? NULL : error_new("the list of events is empty");
+	return err;
 }
 
 // There is no time here, so a frequency is taken against how often such an event usually comes.

@@ -1,0 +1,45 @@
+"""The simulated PMU beside cachegrind, both with their cache and branch models on."""
+
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes", "--cachegrind-out-file=/dev/null"]
+WORKLOADS = {
+    "gzip": ["gzip", "-c", "numbers"],
+    "sort": ["sort", "--parallel=1", "numbers"],
+    "perl": ["perl", "-ne", "$sums{$_ % 5000} += length", "numbers"],
+    "python": ["/usr/bin/python3", "-c", "sum(i * i % 7 for i in range(400000))"],
+}
+
+
+def cpu_seconds(argv: list[str], folder: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(argv, cwd=folder, env=os.environ | {"LC_ALL": "C.UTF-8"}, capture_output=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main(trials: int = 3) -> int:
+    simulate = [str(ROOT / "build" / "perfguard"), "stat", "--simulate", "--"]
+    print(f"{'CPU seconds':12}{'native':>8}{'simulated':>11}{'cachegrind':>12}   cachegrind / simulated")
+    with tempfile.TemporaryDirectory() as folder:
+        numbers = random.Random(1).sample(range(10**6), 150000)
+        Path(folder, "numbers").write_text("".join(f"{number}\n" for number in numbers))
+        for name, argv in WORKLOADS.items():
+            runs = [[cpu_seconds(tool + argv, folder) for tool in ([], simulate, CACHEGRIND)] for _ in range(trials)]
+            native, ours, theirs = map(statistics.median, zip(*runs))
+            ratios = [run[2] / run[1] for run in runs]
+            spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            print(f"{name:12}{native:8.2f}{ours:11.2f}{theirs:12.2f}   {spread}", flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
