@@ -5,29 +5,31 @@ import ctypes
 import sys
 
 import footprint
+import growth
 import overhead
 from stage import ROOT, Failure
 
 PR_SET_CHILD_SUBREAPER = 36
-USUAL = ["footprint", "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
+PARTS = {"footprint": footprint.run, "growth": growth.run}
+USUAL = [*PARTS, "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("part", nargs="*", default=USUAL, help=f"any of: footprint {' '.join(overhead.WORKLOADS)}")
+    parser.add_argument("part", nargs="*", default=USUAL, help=f"any of: {' '.join(PARTS | overhead.WORKLOADS)}")
     parser.add_argument("--tools", default=overhead.TOOLS, type=lambda text: text.split(","), help=",".join(overhead.TOOLS))
     parser.add_argument("--trials", default=10, type=int)
     options = parser.parse_args()
-    if unknown := {*options.part, *options.tools} - {"footprint", *overhead.WORKLOADS, *overhead.TOOLS}:
+    if unknown := {*options.part, *options.tools} - {*PARTS, *overhead.WORKLOADS, *overhead.TOOLS}:
         parser.error(f"unknown: {', '.join(unknown)}")
     if options.trials < 2:
         parser.error("an error bar needs at least 2 trials")
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a tool's detached processes count too
     perfguard = ROOT / "build" / "perfguard"
     try:
-        if "footprint" in options.part:
-            footprint.run(perfguard)
-        if workloads := [part for part in options.part if part != "footprint"]:
+        for name in filter(PARTS.__contains__, options.part):
+            PARTS[name](perfguard)
+        if workloads := [part for part in options.part if part not in PARTS]:
             overhead.run(perfguard, workloads, list(options.tools), options.trials)
     except Failure as failure:
         sys.exit(f"bench: {failure}")

@@ -27,22 +27,25 @@ static double now_ns(void)
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-OPAQUE void get(void)
-{
-	sink++;
-}
-
-OPAQUE void set(void)
-{
-	sink--;
-}
+// KINDS requests, from 2 to 100, each with a function of its own.
+#ifndef KINDS
+#define KINDS 2
+#endif
+#define TEN(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7) X(n##8) X(n##9)
+#define FIFTY(X, a, b, c, d, e) TEN(X, a) TEN(X, b) TEN(X, c) TEN(X, d) TEN(X, e)
+#define HUNDRED(X) FIFTY(X, 10, 11, 12, 13, 14) FIFTY(X, 15, 16, 17, 18, 19)
+#define DEFINE(n)                  \
+	OPAQUE void kind_##n(void) \
+	{                          \
+		sink += (n);       \
+	}
+#define NAME(n) kind_##n,
+HUNDRED(DEFINE)
+static void (*const kinds[])(void) = { HUNDRED(NAME) };
 
 OPAQUE void serve(long request)
 {
-	if (request % 2)
-		get();
-	else
-		set();
+	kinds[request % KINDS]();
 	for (double end = is_storm ? now_ns() + 15e6 : 0; is_storm && now_ns() < end;)
 		sink++;
 }
@@ -56,7 +59,7 @@ static void serve_many(long count)
 static void vote_many(long count)
 {
 	for (long i = 0; i < count; i++)
-		get();
+		kind_100();
 }
 
 static double least_ns(void (*many)(long))
