@@ -63,13 +63,15 @@ static void close_open(struct recorder *recorder, struct open_incident *open)
 
 static void announce(struct recorder *recorder, const struct incident *incident)
 {
+	if (recorder->options.is_quiet)
+		return;
 	int64_t second = clock_now_ns() / NS_PER_S;
 	recorder->notices = second == recorder->notice_second ? recorder->notices + 1 : 0;
 	recorder->notice_second = second;
 	if (recorder->notices == NOTICES_PER_S)
 		NOTICE_ONCE(
 			"incidents are coming too fast to announce them all; 'perfguard report' has the rest");
-	if (recorder->options.is_quiet || recorder->notices >= NOTICES_PER_S)
+	if (recorder->notices >= NOTICES_PER_S)
 		return;
 	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
 	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
