@@ -83,6 +83,24 @@ struct error *image_from_memory(const char *name, void *memory, size_t size, str
 	return err;
 }
 
+bool image_is_build(const struct image *image, const struct module_id *id)
+{
+	return !id->length || memcmp(image->id.bytes, id->bytes, sizeof(id->bytes)) == 0;
+}
+
+struct image *image_open_perf_copy(const struct module_id *id)
+{
+	const char *home = getenv("HOME");
+	if (!home || !id->length)
+		return NULL;
+	struct module_id_text hex = module_id_text(id);
+	AUTO_FREE char *path =
+		xasprintf("%s/.debug/.build-id/%.2s/%s/elf", home, hex.text, hex.text + 2);
+	AUTO(image_free) struct image *image = NULL;
+	return !error_discard(image_open(path, &image)) && image_is_build(image, id) ? take(&image)
+										     : NULL;
+}
+
 void image_free(struct image *image)
 {
 	if (!image)

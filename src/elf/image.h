@@ -22,6 +22,10 @@ MUST_CHECK struct error *image_open(const char *path, struct image **out);
 // The memory must outlive the image.
 MUST_CHECK struct error *image_from_memory(const char *name, void *memory, size_t size,
 					   struct image **out);
+// The copy that perf keeps of each build that it has sampled, or NULL.
+struct image *image_open_perf_copy(const struct module_id *id);
+// perf pads a short build ID with zeros, so lengths are not compared. An empty id fits any.
+bool image_is_build(const struct image *image, const struct module_id *id);
 void image_free(struct image *image); // Accepts NULL.
 DEFINE_AUTO(struct image *, image_free)
 

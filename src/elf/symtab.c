@@ -9,7 +9,7 @@
 #include <libiberty/demangle.h>
 
 struct symbol {
-	uint64_t start;
+	uint64_t start, size;
 	const char *name; // Borrowed from libelf.
 	unsigned rank;	  // Among names for one address, the lowest is shown.
 };
@@ -29,14 +29,15 @@ static bool is_function(const GElf_Sym *symbol)
 	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
 }
 
-static void add_symbol(struct symtab *tab, uint64_t start, const char *name, bool exported)
+static void add_symbol(struct symtab *tab, uint64_t start, uint64_t size, const char *name,
+		       bool exported)
 {
 	if (!name || !*name)
 		return;
 	// Of aliases such as read and __read, the plain and short one is the one people know.
 	unsigned rank =
 		!exported << 24 | MIN(strspn(name, "_"), 3U) << 16 | MIN(strlen(name), 0xffffU);
-	vec_push(&tab->symbols, { start, name, rank });
+	vec_push(&tab->symbols, { start, size, name, rank });
 }
 
 static void add_exports(struct symtab *tab)
@@ -50,7 +51,7 @@ static void add_exports(struct symtab *tab)
 		for (int i = 0; gelf_getsym(table, i, &symbol); i++)
 			if (is_function(&symbol))
 				add_symbol(
-					tab, symbol.st_value,
+					tab, symbol.st_value, symbol.st_size,
 					elf_strptr(tab->own_file, header.sh_link, symbol.st_name),
 					true);
 	}
@@ -91,7 +92,7 @@ static void add_file(struct symtab *tab, const char *path, int fd)
 		const char *name =
 			dwfl_module_getsym_info(tab->module, i, &symbol, &start, NULL, NULL, NULL);
 		if (name && is_function(&symbol))
-			add_symbol(tab, start, name, false);
+			add_symbol(tab, start, symbol.st_size, name, false);
 	}
 }
 
@@ -151,6 +152,17 @@ char *symtab_name(const struct symtab *tab, uint64_t start)
 	size_t count = vec_count_up_to(&tab->symbols, start);
 	const struct symbol *symbol = count ? &tab->symbols.items[count - 1] : NULL;
 	return symbol && symbol->start == start ? readable_name(symbol->name) : NULL;
+}
+
+bool symtab_cover(const struct symtab *tab, uint64_t address, uint64_t *start, uint64_t *size)
+{
+	size_t count = vec_count_up_to(&tab->symbols, address);
+	const struct symbol *symbol = count ? &tab->symbols.items[count - 1] : NULL;
+	if (!symbol || address - symbol->start >= symbol->size)
+		return false;
+	*start = symbol->start;
+	*size = symbol->size;
+	return true;
 }
 
 uint64_t symtab_lookup(const struct symtab *tab, const char *name)

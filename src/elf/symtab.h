@@ -16,6 +16,8 @@ DEFINE_AUTO(struct symtab *, symtab_free)
 // The demangled and printable name of the function that starts just there, or NULL. It is the
 // caller's. An exported name is preferred, and a neighbour's is never borrowed.
 char *symtab_name(const struct symtab *tab, uint64_t start);
+// Finds the function that covers the address by the symbols' sizes, for code with no unwind rules.
+bool symtab_cover(const struct symtab *tab, uint64_t address, uint64_t *start, uint64_t *size);
 // The start of the function with this name, mangled or not, or 0.
 uint64_t symtab_lookup(const struct symtab *tab, const char *name);
 

@@ -3,6 +3,38 @@
 #include "base/proc.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
+
+// The form that nearly every rule has: the frame's address is a register plus an offset, and each
+// saved register lies at an offset from that. libdw takes some microseconds to decode one.
+struct plain_rule {
+	uint64_t address; // 0 in an empty place.
+	int32_t cfa_offset;
+	uint8_t cfa_register;
+	int16_t saved_at[X86_REG_COUNT]; // 0 for one that is unchanged.
+};
+
+struct cfi {
+	Dwarf_CFI *tables;
+	struct plain_rule recent[2048]; // By a hash of the address.
+};
+
+struct cfi *cfi_load(Elf *elf)
+{
+	Dwarf_CFI *tables = dwarf_getcfi_elf(elf);
+	if (!tables)
+		return NULL;
+	struct cfi *cfi = xcalloc(1, sizeof(*cfi));
+	cfi->tables = tables;
+	return cfi;
+}
+
+void cfi_free(struct cfi *cfi)
+{
+	if (cfi)
+		dwarf_cfi_end(cfi->tables);
+	free(cfi);
+}
 
 static bool read_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *word)
 {
@@ -15,15 +47,16 @@ static bool read_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64
 bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *word)
 {
 	enum { LOOK_BACK = 256 }; // Saved registers are not read in order.
-	const struct capture *capture = memory->capture;
-	uint64_t sp = capture->registers.values[X86_REG_SP];
-	if (read_from(capture->stack, capture->stack_size, address - sp, word) ||
-	    read_from(memory->window, memory->window_size, address - memory->window_start, word))
+	if (read_from(memory->copy, memory->copy_size, address - memory->sp, word))
 		return true;
-	memory->window_start = address - MIN(address % 4096, LOOK_BACK);
-	memory->window_size = proc_read_memory(capture->tid, memory->window_start, memory->window,
-					       sizeof(memory->window));
-	return read_from(memory->window, memory->window_size, address - memory->window_start, word);
+	struct stack_window *live = memory->live;
+	if (!live)
+		return false;
+	if (read_from(live->bytes, live->size, address - live->start, word))
+		return true;
+	live->start = address - MIN(address % 4096, LOOK_BACK);
+	live->size = proc_read_memory(live->tid, live->start, live->bytes, sizeof(live->bytes));
+	return read_from(live->bytes, live->size, address - live->start, word);
 }
 
 struct machine {
@@ -118,15 +151,13 @@ static bool evaluate(struct machine machine, const Dwarf_Op *ops, size_t count, 
 	return machine.is_value || stack_memory_read(machine.memory, *value, value);
 }
 
-enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, struct stack_memory *memory,
-			 struct x86_registers *registers)
+static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *memory,
+				    struct x86_registers *registers)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops, room[3];
 	size_t count;
 	struct machine machine = { .memory = memory, .registers = registers, .is_value = true };
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) < 0 ||
-	    dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
+	if (dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
 		return CFI_STUCK;
 	if (!count)
 		return CFI_OUTERMOST;
@@ -153,4 +184,68 @@ enum cfi_result cfi_step(Dwarf_CFI *cfi, uint64_t address, struct stack_memory *
 		x86_set_register(&caller, X86_REG_SP, machine.cfa);
 	*registers = caller;
 	return is_signal ? CFI_INTERRUPTED : CFI_STEPPED;
+}
+
+static bool make_plain(Dwarf_Frame *frame, struct plain_rule *rule)
+{
+	Dwarf_Op *ops, room[3];
+	size_t count;
+	bool is_signal;
+	dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	if (is_signal || dwarf_frame_cfa(frame, &ops, &count) < 0 || count != 1 ||
+	    ops[0].atom != DW_OP_bregx || ops[0].number >= X86_REG_COUNT ||
+	    ops[0].number2 > INT32_MAX)
+		return false;
+	rule->cfa_register = ops[0].number;
+	rule->cfa_offset = (int32_t)ops[0].number2;
+	for (int number = 0; number < X86_REG_COUNT; number++) {
+		if (number == X86_REG_SP ||
+		    dwarf_frame_register(frame, number, room, &ops, &count) < 0 || !count)
+			continue;
+		if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
+		    ops[1].atom != DW_OP_plus_uconst || (int64_t)ops[1].number >= 0 ||
+		    (int64_t)ops[1].number < INT16_MIN)
+			return false;
+		rule->saved_at[number] = (int16_t)ops[1].number;
+	}
+	return rule->saved_at[X86_REG_PC];
+}
+
+static enum cfi_result step_plainly(const struct plain_rule *rule, struct stack_memory *memory,
+				    struct x86_registers *registers)
+{
+	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset, value;
+	if (!(registers->known >> rule->cfa_register & 1) || cfa <= registers->values[X86_REG_SP])
+		return CFI_STUCK;
+	if (!stack_memory_read(memory, cfa + rule->saved_at[X86_REG_PC], &value))
+		return memory->live ? CFI_STUCK : CFI_PAST_COPY;
+	for (int number = 0; number < X86_REG_COUNT; number++) {
+		uint64_t place = cfa + rule->saved_at[number];
+		// Compilers leave a rule standing after the epilogue has popped its register.
+		if (!rule->saved_at[number] || (!memory->live && place < memory->sp))
+			continue;
+		registers->known &= ~(1U << number);
+		if (stack_memory_read(memory, place, &value))
+			x86_set_register(registers, number, value);
+	}
+	x86_set_register(registers, X86_REG_SP, cfa);
+	return CFI_STEPPED;
+}
+
+enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct stack_memory *memory,
+			 struct x86_registers *registers)
+{
+	if (!cfi || !address)
+		return CFI_STUCK;
+	struct plain_rule *kept = &cfi->recent[hash_mix(0, address) % LENGTH(cfi->recent)];
+	if (kept->address != address) {
+		AUTO_FREE Dwarf_Frame *frame = NULL;
+		struct plain_rule rule = { address };
+		if (dwarf_cfi_addrframe(cfi->tables, address, &frame) < 0)
+			return CFI_STUCK;
+		if (!make_plain(frame, &rule))
+			return step_in_full(frame, memory, registers);
+		*kept = rule;
+	}
+	return step_plainly(kept, memory, registers);
 }

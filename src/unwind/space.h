@@ -5,24 +5,24 @@
 #include "elf/symtab.h"
 #include "profile/profile.h"
 
-#include <elfutils/libdw.h>
-
 // Never changed or freed once it is found, so the recorder's thread may read it too.
 struct mapped_file {
 	char *path;
 	struct image *image; // NULL if it could not be opened, or is no file.
+	struct module_id id; // Its length is 0 if it is not known.
 	function_vec functions;
-	Dwarf_CFI *cfi; // For the watchdog's thread alone.
-	int in_profile; // Its number there, or -1.
+	struct cfi *cfi; // For the watchdog's thread alone.
+	int in_profile;	 // Its number there, or -1.
 	bool is_runtime;
 	struct symtab *names; // For the recorder's thread alone, which loads it.
 };
 
 struct file_cache {
-	const struct profile *profile;
+	const struct profile *profile; // NULL in a zeroed one, which is ready for use.
 	struct map files;
 	VEC(struct image *) spares; // The profile's modules, held open in case they are upgraded.
 	void *vdso;
+	int shortage; // EMFILE or ENFILE, once a file could not be opened for want of descriptors.
 };
 
 void file_cache_init(struct file_cache *cache, const struct profile *profile);
@@ -31,6 +31,13 @@ void file_cache_free(struct file_cache *cache);
 struct space;
 // Fails with an errno. EXDEV means that the process does not map the slots, and so is not ours.
 int space_read(struct file_cache *cache, pid_t pid, ino_t slots_inode, struct space **out);
+// An empty one, to be told of each mapping. With a pid of 0 the process ran at another time or
+// place, and so a file here is used only if it has the mapping's build ID.
+struct space *space_new(struct file_cache *cache, pid_t pid);
+struct space *space_fork(const struct space *parent, pid_t pid);
+// Replaces whatever it overlaps. The id may be empty.
+void space_map(struct space *space, uint64_t start, uint64_t size, uint64_t file_offset,
+	       const char *path, const struct module_id *id);
 void space_free(struct space *space); // Accepts NULL.
 
 struct place {

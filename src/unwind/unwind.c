@@ -78,6 +78,31 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 	return false;
 }
 
+static struct stack_frame frame_at(const struct place *place, const struct function *function)
+{
+	// Code with no file has no functions that we know of, and all counts as one.
+	uint64_t start = function ? function->start : place->file->image ? place->address : 0;
+	return (struct stack_frame){ place->file, start, place->address };
+}
+
+// The last resort, for code that has no unwind rules and keeps a frame pointer, such as Go's.
+static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
+					    struct x86_registers *registers)
+{
+	uint64_t at = registers->values[X86_REG_FP], saved, return_address;
+	struct place place;
+	if (!(registers->known >> X86_REG_FP & 1) || at < registers->values[X86_REG_SP] ||
+	    !stack_memory_read(&unwinder->memory, at, &saved) ||
+	    !stack_memory_read(&unwinder->memory, at + 8, &return_address) ||
+	    !space_find(unwinder->space, return_address, &place))
+		return CFI_STUCK;
+	registers->known = 0;
+	x86_set_register(registers, X86_REG_PC, return_address);
+	x86_set_register(registers, X86_REG_SP, at + 16);
+	x86_set_register(registers, X86_REG_FP, saved);
+	return CFI_STEPPED;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return)
 {
@@ -89,18 +114,16 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 			return false;
 		const struct function *function =
 			functions_find(&place.file->functions, place.address);
-		// Code with no file has no functions that we know of, and all counts as one.
-		struct stack_frame frame = { place.file,
-					     function		 ? function->start
-					     : place.file->image ? place.address
-								 : 0,
-					     place.address };
+		struct stack_frame frame = frame_at(&place, function);
 		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
 			out->frames[out->count++] = frame;
 		enum cfi_result result =
 			cfi_step(place.file->cfi, place.address, &unwinder->memory, &registers);
-		if (result == CFI_OUTERMOST)
-			return true;
+		if (result == CFI_STUCK && !function && !unwinder->searches &&
+		    !unwinder->memory.live)
+			result = follow_frame_pointer(unwinder, &registers);
+		if (result == CFI_OUTERMOST || result == CFI_PAST_COPY)
+			return result == CFI_OUTERMOST;
 		if (result == CFI_STUCK) {
 			// Within a search, only a missing register is reason to search again.
 			bool is_lost = unwinder->searches && function &&
@@ -113,9 +136,46 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 	return false;
 }
 
+static void unwind_from(struct space *space, const struct x86_registers *registers,
+			struct stack_memory memory, struct stack *out)
+{
+	struct unwinder unwinder = { space, out, MOST_STEPS, .memory = memory };
+	unwinder.memory.sp = registers->values[X86_REG_SP];
+	out->count = 0;
+	out->is_whole = walk(&unwinder, *registers, false);
+}
+
 void unwind(struct space *space, const struct capture *capture, struct stack *out)
 {
-	struct unwinder unwinder = { space, out, MOST_STEPS, .memory.capture = capture };
-	out->count = 0;
-	out->is_whole = walk(&unwinder, capture->registers, false);
+	struct stack_window live = { capture->tid };
+	struct stack_memory memory = { .copy = capture->stack,
+				       .copy_size = capture->stack_size,
+				       .live = &live };
+	unwind_from(space, &capture->registers, memory, out);
+}
+
+void unwind_copy(struct space *space, const struct x86_registers *registers, const uint8_t *copy,
+		 size_t size, struct stack *out)
+{
+	unwind_from(space, registers, (struct stack_memory){ .copy = copy, .copy_size = size },
+		    out);
+}
+
+bool unwind_frame_at(struct space *space, uint64_t address, struct stack_frame *out)
+{
+	struct place place;
+	if (!space_find(space, address, &place))
+		return false;
+	*out = frame_at(&place, functions_find(&place.file->functions, place.address));
+	return true;
+}
+
+void unwind_chain(struct space *space, const uint64_t *chain, size_t length, struct stack *out)
+{
+	size_t count = 0;
+	while (count < MIN(length, MOST_STACK_FRAMES) &&
+	       unwind_frame_at(space, chain[count] - (count > 0), &out->frames[count]))
+		count++;
+	out->count = count;
+	out->is_whole = count == length;
 }
