@@ -1,5 +1,7 @@
 #include "store/database.h"
 
+#include "store/schema.h"
+
 #include <errno.h>
 #include <stdarg.h>
 
@@ -78,6 +80,19 @@ bool database_number(const struct store *store, const char *sql, int64_t *out)
 	return true;
 }
 
+bool database_execute(struct store *store, const char *sql)
+{
+	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool database_bytes_used(const struct store *store, int64_t *out)
+{
+	return database_number(
+		store,
+		"SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+		out);
+}
+
 struct error *database_version(const struct store *store, const char *verb, int64_t *version)
 {
 	// One query, so that a store which is being created is seen either before or after.
@@ -102,5 +117,44 @@ struct error *database_version(const struct store *store, const char *verb, int6
 				"the store %s has format version %lld, and this perfguard knows up to %d",
 				store->path, (long long)*version, STORE_VERSION),
 			"Upgrade perfguard, or name another file.");
+	return NULL;
+}
+
+// A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death without
+// waiting for the disk; only a power cut can lose the latest ones. The program's start waits for
+// the first commit, so that does not wait for the disk at all.
+static struct error *begin_first(struct store *store)
+{
+	int64_t version;
+	struct error *err = database_version(store, "write", &version);
+	if (err)
+		return err;
+	// The version is read again under the lock, since another writer may have come first.
+	bool done =
+		database_execute(
+			store,
+			"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
+		database_number(store, "PRAGMA user_version", &version) &&
+		version <= STORE_VERSION && schema_upgrade(store, version);
+	return done ? NULL : database_commit_if(store, false);
+}
+
+struct error *database_begin(struct store *store)
+{
+	if (!store->is_ready)
+		return begin_first(store);
+	return database_execute(store, "BEGIN IMMEDIATE") ? NULL : database_error(store, "write");
+}
+
+struct error *database_commit_if(struct store *store, bool went_well)
+{
+	if (!went_well || !database_execute(store, "COMMIT")) {
+		struct error *err = database_error(store, "write");
+		database_execute(store, "ROLLBACK");
+		return err;
+	}
+	if (!store->is_ready)
+		database_execute(store, "PRAGMA synchronous = NORMAL");
+	store->is_ready = true;
 	return NULL;
 }

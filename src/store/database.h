@@ -4,13 +4,15 @@
 
 #include <sqlite3.h>
 
-#define STORE_VERSION 1
+#define STORE_VERSION 2
+#define FIRST_VERSION_WITH_RECORDINGS 2
 #define STORE_APPLICATION_ID 0x70677264 // "pgrd"
 
 struct store {
 	sqlite3 *db;
 	char *path;
 	bool is_empty; // It has no tables yet.
+	bool is_ready; // For writing: its tables are those of this version.
 	int64_t size_cap;
 	int64_t run; // The row of this run, once it is written.
 };
@@ -25,6 +27,13 @@ MUST_CHECK struct error *database_error(const struct store *store, const char *v
 sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...);
 bool database_finish(sqlite3_stmt *statement); // Runs and frees it. Accepts NULL, and then fails.
 bool database_number(const struct store *store, const char *sql, int64_t *out);
+bool database_execute(struct store *store, const char *sql);
+bool database_bytes_used(const struct store *store, int64_t *out);
 // Fails for a database that is not a store that we can read. An empty one has version 0.
 MUST_CHECK struct error *database_version(const struct store *store, const char *verb,
 					  int64_t *version);
+
+// Starts a transaction that writes. The first makes the tables, or brings them up to this version.
+MUST_CHECK struct error *database_begin(struct store *store);
+// Ends it, with a rollback and the connection's last failure unless it went well.
+MUST_CHECK struct error *database_commit_if(struct store *store, bool went_well);

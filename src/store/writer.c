@@ -6,25 +6,6 @@
 #include <errno.h>
 #include <limits.h>
 
-#define TEXT_OF(number) #number
-#define NUMBER(macro) TEXT_OF(macro)
-
-// docs/formats.md describes the tables.
-static const char schema[] =
-	"CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY AUTOINCREMENT, started_ns INTEGER NOT NULL,"
-	" host TEXT NOT NULL, program TEXT NOT NULL, program_id TEXT NOT NULL,"
-	" unstored INTEGER NOT NULL DEFAULT 0, expired INTEGER NOT NULL DEFAULT 0);"
-	"CREATE TABLE IF NOT EXISTS incidents (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL,"
-	" time_ns INTEGER NOT NULL, pid INTEGER NOT NULL, tid INTEGER NOT NULL, type TEXT,"
-	" elapsed_ns INTEGER NOT NULL, threshold_ns INTEGER NOT NULL, finished INTEGER NOT NULL,"
-	" cause TEXT NOT NULL, blocked_in TEXT, culprit TEXT, evidence TEXT NOT NULL);"
-	"CREATE TABLE IF NOT EXISTS latencies (run INTEGER NOT NULL, type TEXT NOT NULL,"
-	" from_ns INTEGER NOT NULL, to_ns INTEGER NOT NULL, count INTEGER NOT NULL,"
-	" PRIMARY KEY (run, type, from_ns)) WITHOUT ROWID;"
-	"PRAGMA application_id = 1885827684;"
-	"PRAGMA user_version = " NUMBER(STORE_VERSION) ";";
-_Static_assert(STORE_APPLICATION_ID == 1885827684, "a pragma takes only decimal");
-
 struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out)
 {
 	AUTO_FREE char *real_path = NULL;
@@ -44,55 +25,31 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	return NULL;
 }
 
-static bool execute(struct store *store, const char *sql)
-{
-	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK;
-}
-
-static struct error *commit_if(struct store *store, bool went_well)
-{
-	if (went_well && execute(store, "COMMIT"))
-		return NULL;
-	struct error *err = database_error(store, "write");
-	execute(store, "ROLLBACK");
-	return err;
-}
-
 struct error *store_begin_run(struct store *store, const struct run_facts *facts)
 {
-	int64_t version;
-	struct error *err = store->run ? NULL : database_version(store, "write", &version);
+	struct error *err = store->run ? NULL : database_begin(store);
 	if (err || store->run)
 		return err;
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof(host) - 1);
-	// A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death
-	// without waiting for the disk; only a power cut can lose the latest ones. The program's
-	// start waits for this first commit, so it does not wait for the disk at all.
-	bool done =
-		execute(store,
-			"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
-		(version || execute(store, schema)) &&
+	err = database_commit_if(
+		store,
 		database_finish(database_prepare(
 			store,
 			"INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)",
-			"isss", facts->started_ns, host, facts->program, facts->program_id));
-	err = commit_if(store, done);
-	execute(store, "PRAGMA synchronous = NORMAL");
+			"isss", facts->started_ns, host, facts->program, facts->program_id)));
 	store->run = err ? 0 : sqlite3_last_insert_rowid(store->db);
 	return err;
 }
 
-// Freed pages are used again, so the file stops growing.
+// Freed pages are used again, so the file stops growing. Recordings do not count against the cap.
 static bool make_room(struct store *store)
 {
-	int64_t used, newest_expired;
-	if (!database_number(
-		    store,
-		    "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-		    &used))
+	int64_t used, recorded, newest_expired;
+	if (!database_bytes_used(store, &used) ||
+	    !database_number(store, "SELECT total(bytes) FROM recordings", &recorded))
 		return false;
-	if (used <= store->size_cap)
+	if (used - recorded <= store->size_cap)
 		return true;
 	return database_number(store, "SELECT min(id) + (max(id) - min(id)) / 10 FROM incidents",
 			       &newest_expired) &&
@@ -115,7 +72,7 @@ struct error *store_put_incident(struct store *store, struct incident *incident)
 					  ? NULL
 					  : call_tree_label(&incident->tree, incident->culprit);
 	bool done =
-		execute(store, "BEGIN IMMEDIATE") && make_room(store) &&
+		database_execute(store, "BEGIN IMMEDIATE") && make_room(store) &&
 		database_finish(database_prepare(
 			store,
 			"REPLACE INTO incidents VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -123,7 +80,7 @@ struct error *store_put_incident(struct store *store, struct incident *incident)
 			(int64_t)incident->pid, (int64_t)incident->tid, incident->type,
 			incident->elapsed_ns, incident->threshold_ns, (int64_t)incident->finished,
 			cause_name(incident->cause), incident->blocked_in, culprit, evidence));
-	struct error *err = commit_if(store, done);
+	struct error *err = database_commit_if(store, done);
 	if (!err)
 		incident->id = sqlite3_last_insert_rowid(store->db);
 	return err;
@@ -141,7 +98,7 @@ struct error *store_add_counts(struct store *store, const struct latency_count *
 			       size_t count, uint64_t unstored)
 {
 	bool done =
-		execute(store, "BEGIN IMMEDIATE") &&
+		database_execute(store, "BEGIN IMMEDIATE") &&
 		(!unstored || database_finish(database_prepare(
 				      store, "UPDATE runs SET unstored = unstored + ? WHERE id = ?",
 				      "ii", (int64_t)unstored, store->run)));
@@ -160,5 +117,5 @@ struct error *store_add_counts(struct store *store, const struct latency_count *
 		sqlite3_bind_int64(add, 5, (int64_t)counts[i].count);
 		done = sqlite3_step(add) == SQLITE_DONE && sqlite3_reset(add) == SQLITE_OK;
 	}
-	return commit_if(store, done);
+	return database_commit_if(store, done);
 }
