@@ -1,28 +1,41 @@
 // One line for each sampled stack, as flame graph tools take them.
+#include "report/flame.h"
 #include "report/format.h"
 
-static void print_path(FILE *out, const struct call_tree *tree, int32_t leaf)
+#include <inttypes.h>
+
+static void print_flame(FILE *out, struct flame *flame)
 {
-	AUTO_VEC u32_vec path = { 0 };
-	for (int32_t frame = leaf; frame != NO_FRAME; frame = tree->frames.items[frame].parent)
-		vec_push(&path, frame);
-	while (path.count--) {
-		AUTO_FREE char *label = call_tree_label(tree, (int32_t)path.items[path.count]);
-		for (char *separator = label; (separator = strchr(separator, ';'));)
+	VEC_EACH(label, &flame->labels)
+		for (char *separator = *label; (separator = strchr(separator, ';'));)
 			*separator = ':';
-		fprintf(out, "%s%c", label, path.count ? ';' : ' ');
+	const struct flame_node *nodes = flame->nodes.items;
+	AUTO_VEC u32_vec path = { 0 };
+	VEC_EACH(leaf, &flame->nodes) {
+		if (!leaf->samples)
+			continue;
+		for (ptrdiff_t node = leaf - nodes; node != NO_FRAME; node = nodes[node].parent)
+			vec_push(&path, nodes[node].label);
+		while (path.count) {
+			fputs(flame->labels.items[path.items[--path.count]], out);
+			fputc(path.count ? ';' : ' ', out);
+		}
+		fprintf(out, "%" PRIu64 "\n", leaf->samples);
 	}
 }
 
 static void add(struct report *report, struct incident **incident)
 {
-	const struct call_tree *tree = &(*incident)->tree;
-	for (size_t i = 0; i < tree->frames.count; i++) {
-		if (tree->frames.items[i].samples) {
-			print_path(report->out, tree, (int32_t)i);
-			fprintf(report->out, "%u\n", tree->frames.items[i].samples);
-		}
-	}
+	__attribute__((cleanup(flame_free))) struct flame flame = { 0 };
+	flame_add_tree(&flame, &(*incident)->tree);
+	print_flame(report->out, &flame);
+}
+
+void folded_print_recordings(struct report *report, const recording_vec *recordings)
+{
+	__attribute__((cleanup(flame_free))) struct flame flame = { 0 };
+	flame_add_recordings(&flame, recordings);
+	print_flame(report->out, &flame);
 }
 
 const struct format folded_format = { .name = "folded", .add = add };

@@ -1,14 +1,30 @@
 #include "report/format.h"
 
+#include "base/notice.h"
+#include "report/annotate.h"
+#include "report/hot.h"
+#include "report/inputs.h"
+#include "report/provenance.h"
 #include "report/waiters.h"
 
-const struct format *format_named(const char *name)
+#include <inttypes.h>
+
+struct report_form {
+	const struct format *incidents;
+	void (*print_recordings)(struct report *report, const recording_vec *recordings);
+};
+
+const struct report_form *report_form_named(const char *name)
 {
-	static const struct format *const formats[] = { &text_format, &json_format,
-							&folded_format };
-	for (size_t i = 0; i < LENGTH(formats); i++)
-		if (strcmp(formats[i]->name, name) == 0)
-			return formats[i];
+	static const struct report_form forms[] = {
+		{ &text_format, hot_print_text },
+		{ &json_format, hot_print_json },
+		{ &folded_format, folded_print_recordings },
+		{ &svg_format, svg_print_recordings },
+	};
+	for (size_t i = 0; i < LENGTH(forms); i++)
+		if (strcmp(forms[i].incidents->name, name) == 0)
+			return &forms[i];
 	return NULL;
 }
 
@@ -35,21 +51,101 @@ static struct error *feed_store(struct feed *feed, const char *path)
 	return err;
 }
 
-struct error *report_write(const struct format *format, char *const *paths, size_t count,
-			   const char *debug_dir, FILE *out)
+static struct error *write_incidents(struct feed *feed, const struct inputs *inputs)
 {
 	struct error *err = NULL;
-	for (size_t i = 0; i < count && !err; i++) {
-		AUTO(store_close) struct store *store = NULL;
-		err = store_open_to_read(paths[i], &store);
+	for (; feed->report.store_number < inputs->stores.count && !err;
+	     feed->report.store_number++)
+		err = feed_store(feed, inputs->stores.items[feed->report.store_number]);
+	if (feed->format->finish)
+		feed->format->finish(&feed->report);
+	return err;
+}
+
+// A line for each of the latest. The result is the caller's.
+static char *list_recordings(const recording_vec *recordings)
+{
+	enum { MOST_LISTED = 10 };
+	char *list = xstrdup("");
+	for (size_t i = recordings->count - MIN(recordings->count, MOST_LISTED);
+	     i < recordings->count; i++) {
+		const struct recording *it = recordings->items[i];
+		AUTO_FREE char *summary = provenance_summary(it), *before = list;
+		list = it->id ? xasprintf("%s\n   %" PRId64 ". %s: %s", before, it->id, it->command,
+					  summary)
+			      : xasprintf("%s\n   %s", before, summary);
 	}
-	if (err)
+	return list;
+}
+
+static struct error *no_such_recording(const struct inputs *inputs)
+{
+	if (!inputs->others.count)
+		return error_hint(error_new("there is no recording to show"),
+				  "Make one with 'perfguard record -- PROGRAM'.");
+	AUTO_FREE char *list = list_recordings(&inputs->others);
+	return error_hint(error_new("no recording fits --recording or --event"), "Choose among:%s",
+			  list);
+}
+
+// Programs that read the output have no place for these, and their users should still know.
+static void notice_doubts(const recording_vec *recordings)
+{
+	VEC_EACH(recording, recordings) {
+		const struct recording *it = *recording;
+		if (it->source == SOURCE_SIMULATED)
+			NOTICE_ONCE("these samples are simulated.");
+		if (it->lost || it->throttles)
+			NOTICE_ONCE(
+				"some samples were lost or throttled; the text report says how many.");
+	}
+}
+
+static struct error *write_recordings(const struct report_request *request, struct report *report,
+				      const struct inputs *inputs)
+{
+	VEC_EACH(recording, &inputs->chosen)
+		namer_fill_in(&report->namer, &(*recording)->names);
+	if (request->annotated)
+		return annotate_print(report, &inputs->chosen, request->annotated);
+	request->form->print_recordings(report, &inputs->chosen);
+	if (request->form->incidents == &folded_format)
+		notice_doubts(&inputs->chosen);
+	if (request->form->incidents == &text_format && inputs->others.count) {
+		AUTO_FREE char *list = list_recordings(&inputs->others);
+		fprintf(report->out, "\nOthers, for --recording or --event to choose:%s\n", list);
+	}
+	return NULL;
+}
+
+static struct error *write_all(const struct report_request *request, const struct inputs *inputs,
+			       struct feed *feed)
+{
+	if (request->recording || request->event || request->annotated)
+		return inputs->chosen.count ? write_recordings(request, &feed->report, inputs)
+					    : no_such_recording(inputs);
+	if (!inputs->are_guarded && inputs->chosen.count)
+		return write_recordings(request, &feed->report, inputs);
+	struct error *err = write_incidents(feed, inputs);
+	if (err || !inputs->chosen.count)
 		return err;
-	struct feed feed = { format, { .out = out, .namer.debug_dir = debug_dir } };
-	for (; feed.report.store_number < count && !err; feed.report.store_number++)
-		err = feed_store(&feed, paths[feed.report.store_number]);
-	if (format->finish)
-		format->finish(&feed.report);
+	// A script that reads a store's incidents must not meet anything else.
+	if (feed->format != &text_format) {
+		notice("this shows incidents alone. For a recording, add --recording=last.");
+		return NULL;
+	}
+	fputc('\n', feed->report.out);
+	return write_recordings(request, &feed->report, inputs);
+}
+
+struct error *report_write(const struct report_request *request, FILE *out)
+{
+	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
+	struct feed feed = {
+		request->form->incidents,
+		{ .out = out, .namer.debug_dir = request->debug_dir, .top = request->top },
+	};
+	struct error *err = inputs_read(request, &inputs) ?: write_all(request, &inputs, &feed);
 	namer_free(&feed.report.namer);
 	return err;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "report/namer.h"
 #include "store/reader.h"
+#include "store/recording.h"
 
 #include <stdio.h>
 
@@ -11,6 +12,7 @@ struct report {
 	struct store_totals totals;
 	size_t store_number; // Of the store being read, since ids are unique only within one.
 	int64_t waits_for;   // The id of the incident that the current one waited for, or 0.
+	size_t top;	     // How many hot functions to show, or 0 for the format's default.
 	void *state;	     // The format's own.
 };
 
@@ -20,9 +22,24 @@ struct format {
 	void (*finish)(struct report *report);				// May be NULL.
 };
 
-extern const struct format text_format, json_format, folded_format;
+extern const struct format text_format, json_format, folded_format, svg_format;
+void folded_print_recordings(struct report *report, const recording_vec *recordings);
+void svg_print_recordings(struct report *report, const recording_vec *recordings);
 
-const struct format *format_named(const char *name); // Or NULL.
-// Opens every store before it writes anything.
-MUST_CHECK struct error *report_write(const struct format *format, char *const *paths, size_t count,
-				      const char *debug_dir, FILE *out);
+// A format of incidents, together with its way to print recordings.
+struct report_form;
+const struct report_form *report_form_named(const char *name); // Or NULL.
+
+enum { RECORDING_UNASKED = 0, RECORDING_LAST = -1, RECORDING_ALL = -2 };
+
+struct report_request {
+	const struct report_form *form;
+	char *const *paths; // Of stores and perf.data files.
+	size_t path_count;
+	int64_t recording; // Its id, or one of the above.
+	size_t top;
+	const char *debug_dir, *event, *annotated; // Any may be NULL.
+};
+
+// Opens every file before it writes anything.
+MUST_CHECK struct error *report_write(const struct report_request *request, FILE *out);

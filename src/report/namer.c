@@ -9,20 +9,26 @@ void namer_free(struct namer *namer)
 	vec_free(&namer->modules);
 }
 
-static const struct symtab *names_of(struct namer *namer, const struct frame_module *module)
+const struct known_module *namer_module(struct namer *namer, const struct frame_module *module)
 {
 	VEC_EACH(known, &namer->modules)
 		if (module_id_equal(&known->id, &module->id))
-			return known->names;
+			return known;
 	struct known_module *known = vec_push(&namer->modules, { module->id });
 	if (!module->id.length)
-		return NULL;
+		return known;
 	if (!error_discard(image_open(module->path, &known->image)) &&
-	    module_id_equal(&known->image->id, &module->id))
-		known->names = symtab_load(known->image, namer->debug_dir);
-	else
-		known->names = symtab_load_by_id(&module->id, namer->debug_dir);
-	return known->names;
+	    !module_id_equal(&known->image->id, &module->id))
+		image_free(take(&known->image));
+	known->image = known->image ?: image_open_perf_copy(&module->id);
+	known->names = known->image ? symtab_load(known->image, namer->debug_dir)
+				    : symtab_load_by_id(&module->id, namer->debug_dir);
+	return known;
+}
+
+static const struct symtab *names_of(struct namer *namer, const struct frame_module *module)
+{
+	return namer_module(namer, module)->names;
 }
 
 void namer_fill_in(struct namer *namer, struct call_tree *tree)

@@ -6,7 +6,7 @@
 
 struct known_module {
 	struct module_id id;
-	struct image *image;
+	struct image *image;  // NULL unless that very build is here.
 	struct symtab *names; // NULL if nothing was found.
 };
 
@@ -16,5 +16,7 @@ struct namer {
 };
 
 void namer_free(struct namer *namer);
+// Valid until the next call.
+const struct known_module *namer_module(struct namer *namer, const struct frame_module *module);
 void namer_fill_in(struct namer *namer, struct call_tree *tree); // The frames that have no name.
 source_vec namer_source(struct namer *namer, const struct call_tree *tree, int32_t frame);

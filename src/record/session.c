@@ -1,0 +1,157 @@
+#include "record/session.h"
+
+#include "audit/trust.h"
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/notice.h"
+#include "base/proc.h"
+#include "record/aggregate.h"
+#include "store/recordings.h"
+#include "store/writer.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#define SAVE_INTERVAL_NS NS_PER_S
+enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lock.
+
+struct session {
+	struct store *store;
+	struct stacker *stacker;
+	struct aggregate aggregate;
+	struct meter *meter;
+	int64_t started_ns;
+};
+
+static void session_free(struct session *session)
+{
+	meter_free(session->meter);
+	aggregate_free(&session->aggregate);
+	stacker_free(session->stacker);
+	store_close(session->store);
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct session *session = context;
+	aggregate_add(&session->aggregate, session->stacker, sample);
+}
+
+static void on_lost(void *context, uint64_t samples)
+{
+	((struct session *)context)->aggregate.recording->lost += samples;
+}
+
+static void on_throttle(void *context)
+{
+	((struct session *)context)->aggregate.recording->throttles++;
+}
+
+// Of a command line, only the program is kept: its arguments may hold secrets.
+static char *name_target(const struct meter_request *request)
+{
+	if (!request->pid)
+		return xstrdup(request->command[0]);
+	struct proc_stat stat = { 0 };
+	proc_read_stat(request->pid, request->pid, &stat);
+	return xasprintf("%s (process %d)", stat.name, request->pid);
+}
+
+static void describe(struct recording *it, const struct meter_request *request,
+		     struct sampling_mode mode)
+{
+	AUTO(trust_free) struct trust *trust = trust_load(request->simulation);
+	it->time_ns = clock_ns(CLOCK_REALTIME);
+	it->command = name_target(request);
+	it->event = xstrdup(mode.event);
+	it->source = mode.source;
+	it->trust = trust_verdict(trust, mode.event);
+	it->precision = mode.precision;
+	it->period = request->sampling.period;
+	it->frequency_hz = request->sampling.frequency_hz;
+	it->covers_kernel = mode.covers_kernel;
+	it->has_stacks = true;
+}
+
+// Each sampled file stays open. The program has started, and so keeps the limit that it was given.
+static void allow_more_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static struct error *save(struct session *session)
+{
+	struct recording *recording = session->aggregate.recording;
+	if (!recording->finished)
+		recording->elapsed_ns = clock_now_ns() - session->started_ns;
+	recording->skid = aggregate_skid(&session->aggregate);
+	return store_put_recording(session->store, recording);
+}
+
+// A store that cannot be written for a while loses nothing, and is no reason to leave the program.
+static struct error *sample_to_end(struct session *session)
+{
+	struct error *err = NULL;
+	for (bool has_ended = false; !err && !has_ended;) {
+		struct error *unsaved = save(session);
+		if (unsaved)
+			NOTICE_ONCE("%s. The samples are kept, and it will be tried again.",
+				    unsaved->message);
+		error_free(unsaved);
+		err = meter_wait(session->meter, SAVE_INTERVAL_NS, &has_ended);
+	}
+	session->aggregate.recording->elapsed_ns = clock_now_ns() - session->started_ns;
+	session->aggregate.recording->finished = !err;
+	return err;
+}
+
+static struct error *save_at_last(struct session *session)
+{
+	struct error *err = save(session);
+	for (int attempt = 1; err && err->code == EAGAIN && attempt < LAST_SAVE_ATTEMPTS;
+	     attempt++) {
+		error_free(err);
+		err = save(session);
+	}
+	return err;
+}
+
+// So that a store which will never take the recording is refused before the program starts.
+static struct error *open_store(const char *path, struct store **store)
+{
+	struct error *err = store_open_to_write(path, 0, store) ?: database_begin(*store)
+		?: database_commit_if(*store, true);
+	if (err && err->code == EAGAIN && *store)
+		error_free(take(&err));
+	return err;
+}
+
+struct error *session_record(struct meter_request request, const char *store_path,
+			     struct recording *recording, int *status)
+{
+	__attribute__((cleanup(session_free))) struct session session = {
+		.stacker = stacker_new(true, NULL),
+		.aggregate.recording = recording,
+	};
+	request.sampling.wants_precision = request.sampling.wants_stacks = true;
+	request.sampling.sink = stacker_sink(
+		session.stacker, (struct sample_sink){ &session, on_sample, .on_lost = on_lost,
+						       .on_throttle = on_throttle });
+	*status = EXIT_OWN_FAILURE;
+	struct error *err = open_store(store_path, &session.store)
+				    ?: meter_start(&request, &session.meter, status);
+	if (err)
+		return err;
+	session.started_ns = clock_now_ns();
+	allow_more_files();
+	describe(recording, &request, meter_sampling_mode(session.meter));
+	err = sample_to_end(&session);
+	struct error *unsaved = save_at_last(&session);
+	if (err)
+		error_print(take(&unsaved));
+	err = err ?: unsaved;
+	*status = err ? EXIT_OWN_FAILURE : meter_wait_status(session.meter);
+	return err;
+}

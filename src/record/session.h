@@ -1,0 +1,10 @@
+// One run of `record`: samples a program into a store.
+#pragma once
+#include "counters/meter.h"
+#include "store/recording.h"
+
+// The request's sink and what it wants of samples are set here. The recording is saved each second,
+// so little is lost if we are killed. *status is how to exit if this fails, and else the program's
+// status as waitpid gave it.
+MUST_CHECK struct error *session_record(struct meter_request request, const char *store_path,
+					struct recording *recording, int *status);

@@ -1,0 +1,202 @@
+"""`record`, and what `report` makes of its recordings."""
+
+import os
+import re
+import shutil
+import signal
+import sqlite3
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from harness import FIXTURES, PERFGUARD, compiled, perfguard, started, wait_for
+from recordings import busy, ending, need_sampling, perf_record, perf_samples, record, recordings, report, stacks
+
+CLOCK = "-e", "cpu-clock"
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def test_stacks_are_whole_in_a_stripped_program_without_frame_pointers(work):
+    said = record(work / "s.db", "--", busy(), "spin", 400).stderr
+    assert re.search(r"samples of .*(cycles|cpu-clock)", said) and "skid" in said
+    counts = stacks(work / "s.db")
+    whole = {stack: count for stack, count in counts.items() if stack[:1] == ("busy!_start",)}
+    assert ending(whole, "busy!main", "busy!repeat", "busy!both", "busy!heavy") > 0.5 * counts.total()
+    (recording,) = recordings(work / "s.db")
+    functions = {function["frame"]: function for function in recording["functions"]}
+    assert recording["finished"] and recording["samples"] == counts.total() == sum(f["self_samples"] for f in functions.values())
+    assert functions["busy!both"]["total_samples"] == sum(count for stack, count in counts.items() if "busy!both" in stack)
+    listed = re.findall(r"%.*  (\S+!\S+)$", report("--top", 2, work / "s.db"), re.M)
+    assert listed == ["busy!heavy", "busy!light"]
+
+
+def test_shares_agree_with_perf(work):
+    """Both watch the same run."""
+    perf_record(work / "perf.data", *CLOCK, "-F", 997, "--", PERFGUARD, "record", *CLOCK, "-o", work / "s.db", "--", busy(), "spin", 800)
+    theirs = perf_samples(work / "perf.data")
+    ours = {function["frame"]: function["self_samples"] for function in recordings(work / "s.db")[0]["functions"]}
+    share = ours["busy!heavy"] / (ours["busy!heavy"] + ours["busy!light"])
+    assert share == pytest.approx(theirs["heavy"] / (theirs["heavy"] + theirs["light"]), abs=0.12)
+
+
+def test_each_page_fault_is_sampled_at_its_instruction_and_line(work):
+    program = compiled("recording/busy.c", "-g")
+    record(work / "s.db", "-e", "page-faults", "-c", 1, "--stack-size", 1, "--", program, "touch", 100)
+    assert ending(stacks(work / "s.db"), "busy!main", "busy!touch") == 100
+    listing = report("--annotate", "touch", work / "s.db")
+    before, hot = re.fullmatch(r"(.*)\n *100\.00% +100 +\w+ +([^\n]*)\n.*", listing, re.S).groups()
+    assert re.fullmatch(r"mov byte ptr \[.*\], 0x5a", hot)
+    source = (FIXTURES / "recording" / "busy.c").read_text().splitlines()
+    assert "The store that faults" in source[int(re.findall(r"busy\.c:(\d+)", before)[-1]) - 1]
+    assert "Warning" not in listing
+
+
+def test_a_timer_s_samples_are_annotated_with_a_warning_and_never_with_another_build(work):
+    program = shutil.copy(busy(), work)
+    record(work / "s.db", *CLOCK, "--", program, "spin", 100)
+    listing = report("--annotate", "busy!heavy", work / "s.db")
+    assert "Warning: skid" in listing and "imul rax, rax" in listing
+    shutil.copy(busy("-O1"), program)
+    listing = report("--annotate", "heavy", work / "s.db")
+    assert "only addresses" in listing and "imul" not in listing
+    done = perfguard("report", "--annotate", "absent", work / "s.db")
+    assert done.returncode == 2 and "absent" in done.stderr and not done.stdout
+
+
+def test_children_threads_exec_and_the_vdso_are_followed(work):
+    record(work / "s.db", "--", busy(), "family", 100)
+    counts = stacks(work / "s.db")
+    assert ending(counts, "busy!main", "busy!in_child", "busy!repeat", "busy!light") > 10
+    assert any(stack[-2:] == ("busy!repeat", "busy!heavy") and stack[0].startswith("libc.so") for stack in counts)
+    in_vdso = [stack for stack in counts if stack and stack[-1].startswith("linux-vdso")]
+    assert any(stack[0] == "busy!_start" and "busy!tell_time" in stack for stack in in_vdso)
+
+
+def test_short_lived_processes_are_named(work):
+    script = f"for i in $(seq 300); do {busy()} touch 3; done"
+    record(work / "s.db", "-e", "page-faults", "-c", 1, "--stack-size", 1, "--", "sh", "-c", script)
+    (recording,) = recordings(work / "s.db")
+    assert max(900 - recording["lost"], 1) <= ending(stacks(work / "s.db"), "busy!main", "busy!touch") <= 900
+
+
+def test_a_library_does_not_lend_its_names_to_the_next_at_its_address(work):
+    libraries = [shutil.copy(compiled("recording/plugin.c", "-shared", "-fPIC", f"-DNAME={name}"), work / f"{name}.so") for name in "ab"]
+    record(work / "s.db", "--", busy(), "plugin", 100, *libraries)
+    counts = stacks(work / "s.db")
+    assert ending(counts, "busy!repeat", "a.so!a") > 10 and ending(counts, "busy!repeat", "b.so!b") > 10
+
+
+def test_a_stack_deeper_than_its_copy_is_said_to_be_cut(work):
+    record(work / "s.db", "--", busy(), "deep", 100, 100)
+    deepest = stacks(work / "s.db").most_common(1)[0][0]
+    assert deepest[0] == "busy!_start" and deepest.count("busy!descend") == 101
+    (recording,) = recordings(work / "s.db")
+    assert all(function["total_samples"] <= recording["samples"] for function in recording["functions"])
+    assert "cut short" in record(work / "s.db", "--stack-size", 8, "--", busy(), "deep", 100, 100).stderr
+    assert stacks(work / "s.db").most_common(1)[0][0][0] == "busy!descend"
+
+
+def test_odd_names_stay_text_and_code_without_unwind_rules_has_callers(work):
+    record(work / "s.db", "--", busy(), "odd", 100)
+    counts = stacks(work / "s.db")
+    assert ending(counts, "busy!main", "busy!repeat", "busy!<script>&:x") > 0.5 * counts.total()
+    picture = ElementTree.fromstring(report("--format=svg", work / "s.db"))
+    assert {element.tag.removeprefix(SVG) for element in picture.iter()} == {"svg", "style", "g", "title", "rect", "text"}
+    widths = {box[0].text.split(" (")[0]: float(box[1].get("width")) for box in picture.iter(SVG + "g")}
+    inside = sum(count for stack, count in counts.items() if "busy!<script>&:x" in stack)
+    assert widths["busy!<script>&;x"] / widths["all"] == pytest.approx(inside / counts.total(), abs=0.03)
+
+
+def test_the_simulated_pmu_gives_exact_shares_and_says_what_it_is(work):
+    assert "simulated" in record(work / "s.db", "--simulate", "-e", "branches", "-c", 1000, "--", busy(), "once", 0).stderr
+    counts = stacks(work / "s.db")
+    assert ending(counts, "busy!main", "busy!both", "busy!heavy") in (300, 301)
+    assert ending(counts, "busy!main", "busy!both", "busy!light") in (100, 101)
+    assert recordings(work / "s.db")[0]["source"] == "simulated"
+    assert "simulated" in report(work / "s.db") and "simulated" in report("--format=svg", work / "s.db")
+
+
+def test_a_running_process_is_sampled_until_interrupted(work):
+    need_sampling()
+    with started(busy(), "spin", 60000, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        with started(PERFGUARD, "record", "-o", work / "s.db", "-p", program.pid) as recorder:
+            wait_for_samples(work / "s.db")
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait(30) == 0
+        assert program.poll() is None
+    assert recordings(work / "s.db")[0]["finished"]
+    assert ending(stacks(work / "s.db"), "busy!main", "busy!repeat", "busy!both", "busy!heavy")
+
+
+def wait_for_samples(store):
+    return wait_for(lambda: store.exists() and sum(recording["samples"] for recording in recordings(store)), "samples")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_what_was_sampled_outlives_a_signal(work, how):
+    need_sampling()
+    with started(PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", 60000, stdout=subprocess.DEVNULL) as recorder:
+        seen = wait_for_samples(work / "s.db")
+        recorder.send_signal(how)
+        assert recorder.wait(30) == -how
+    (recording,) = recordings(work / "s.db")
+    assert stacks(work / "s.db").total() == recording["samples"] >= seen
+    assert recording["finished"] == (how == signal.SIGTERM) == ("unfinished" not in report(work / "s.db"))
+
+
+def test_lost_samples_are_reported(work):
+    """The recorder is stopped while its ring overflows."""
+    script = f"kill -STOP $PPID; {busy()} touch 20000; kill -CONT $PPID; sleep 0.5; {busy()} touch 10"
+    said = record(work / "s.db", "-e", "page-faults", "-c", 1, "--", "sh", "-c", script).stderr
+    assert "were lost" in said and recordings(work / "s.db")[0]["lost"] > 10000
+
+
+def test_an_ordinary_user_can_record(work):
+    if os.getuid() != 0 or int(open("/proc/sys/kernel/perf_event_paranoid").read()) != 2:
+        pytest.skip("needs root, to become another user, and perf_event_paranoid 2")
+    shutil.chown(work, "nobody")
+    assert "kernel's own code was not sampled" in record(work / "s.db", "--", busy(), "spin", 100, user="nobody").stderr
+    assert ending(stacks(work / "s.db"), "busy!main", "busy!repeat", "busy!both", "busy!heavy") > 10
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        (["--", "sh", "-c", "exit 7"], 7, "samples? of"),
+        (["--", "/no/such/program"], 127, "no/such"),
+        (["-e", "cylces", "--", "true"], 125, "cycles"),
+        (["-e", "cpu-clock,page-faults", "--", "true"], 125, "one event"),
+        (["-F", "9", "-c", "9", "--", "true"], 125, "not both"),
+        (["-F", "0", "--", "true"], 125, "above 0"),
+        ([], 125, "name the program"),
+    ],
+)
+def test_exit_status(work, arguments, status, words):
+    need_sampling()
+    done = perfguard("record", *arguments, cwd=work)
+    assert done.returncode == status and re.search(words, done.stderr)
+
+
+def test_a_file_that_is_no_store_is_left_alone_and_the_program_is_not_started(work):
+    (work / "notes").write_text("not a store\n" * 20)
+    done = perfguard("record", "-o", work / "notes", "--", "touch", work / "ran")
+    assert done.returncode == 125 and "not a perfguard store" in done.stderr
+    assert (work / "notes").read_text() == "not a store\n" * 20 and not (work / "ran").exists()
+
+
+def test_recordings_are_chosen_by_number_or_event(work):
+    record(work / "s.db", "-e", "page-faults", "-c", 1, "--", busy(), "touch", 5)
+    record(work / "s.db", *CLOCK, "--", busy(), "spin", 20)
+    for choice, numbers in ([], [2]), (["-r", 1], [1]), (["-r", "all"], [1, 2]), (["-e", "page-faults"], [1]):
+        assert [recording["recording"] for recording in recordings(*choice, work / "s.db")] == numbers
+    done = perfguard("report", "-r", 3, work / "s.db")
+    assert done.returncode == 2 and "page-faults" in done.stderr
+
+
+def test_a_damaged_recording_is_refused(work):
+    record(work / "s.db", "--", busy(), "spin", 50)
+    with sqlite3.connect(work / "s.db") as store:
+        store.execute("UPDATE recorded_calls SET parent = number")
+    done = perfguard("report", "--format=folded", work / "s.db")
+    assert done.returncode == 2 and "damaged" in done.stderr
