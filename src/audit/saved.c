@@ -56,12 +56,13 @@ static json_t *event_to_json(const struct event_trust *entry)
 	for (int cause = 0; cause < DISTURBANCES; cause++)
 		json_object_set_new(overcount, disturbance_name(cause),
 				    json_real(entry->overcount[cause]));
-	return json_pack("{so ss ss so so so so so so}", "event", json_text(entry->event), "source",
-			 count_source_name(entry->source), "verdict",
+	return json_pack("{so ss ss so so so so so so so}", "event", json_text(entry->event),
+			 "source", count_source_name(entry->source), "verdict",
 			 count_trust_name(entry->verdict), "bias", measured(entry->bias), "spread",
-			 measured(entry->spread), "overcount", overcount, "skid",
-			 measured(entry->skid), "most_skid", measured(entry->most_skid),
-			 "missing_share", measured(entry->missing_share));
+			 measured(entry->spread), "deviation", measured(entry->deviation),
+			 "overcount", overcount, "skid", measured(entry->skid), "most_skid",
+			 measured(entry->most_skid), "missing_share",
+			 measured(entry->missing_share));
 }
 
 char *saved_audit_format(const struct trust *trust, const struct machine *machine,
@@ -99,6 +100,7 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 	entry->verdict = verdict;
 	entry->bias = number_at(object, "bias");
 	entry->spread = number_at(object, "spread");
+	entry->deviation = number_at(object, "deviation");
 	entry->skid = number_at(object, "skid");
 	entry->most_skid = number_at(object, "most_skid");
 	entry->missing_share = number_at(object, "missing_share");

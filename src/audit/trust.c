@@ -88,6 +88,7 @@ struct event_trust *trust_add(struct trust *trust, const char *event, enum count
 				       .source = source,
 				       .bias = NAN,
 				       .spread = NAN,
+				       .deviation = NAN,
 				       .skid = NAN,
 				       .most_skid = NAN,
 				       .missing_share = NAN };
@@ -115,7 +116,7 @@ double trust_skid(const struct trust *trust, const char *event)
 double trust_noise(const struct trust *trust, const char *event, double size)
 {
 	const struct event_trust *entry = trust_find(trust, event);
-	return entry ? NOISE_DEVIATIONS * entry->spread * fabs(size) : NAN;
+	return entry ? NOISE_DEVIATIONS * fmax(entry->spread * fabs(size), entry->deviation) : NAN;
 }
 
 bool trust_is_within_noise(const struct trust *trust, const char *event, double a, double b)

@@ -19,8 +19,9 @@ struct event_trust {
 	char *event;
 	enum count_source source;
 	enum count_trust verdict;
-	double bias;   // The worst mean error, as a share of the true count.
-	double spread; // The worst standard deviation over repeated runs, as a share of the count.
+	double bias;	  // The worst mean error, as a share of the true count.
+	double spread;	  // The standard deviation over repeated runs, as a share of the count.
+	double deviation; // The same in counts, for a run of about a millisecond.
 	double overcount[DISTURBANCES]; // For each one. It is 0 unless the correction helped.
 	// How many events late a plain sample comes: usually, and at worst.
 	double skid, most_skid;

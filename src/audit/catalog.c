@@ -1,0 +1,119 @@
+#include "audit/catalog.h"
+
+#include "audit/trust.h"
+#include "counters/event.h"
+#include "counters/quantity.h"
+#include "counters/simulation.h"
+
+enum origin {
+	GENERIC, // Every CPU is asked for it.
+	VENDOR,	 // Only some CPUs have a code for it.
+	SOFTWARE,
+	SIMULATED,
+};
+
+static const struct entry {
+	const char *event;
+	enum origin origin;
+	int quantity;
+} entries[] = {
+	{ "instructions", GENERIC, KERNEL_INSTRUCTIONS },
+	{ "cycles", GENERIC, QUANTITY_CYCLES },
+	{ "branches", GENERIC, KERNEL_BRANCHES },
+	{ "branch-misses", GENERIC, QUANTITY_OTHER },
+	{ "L1-dcache-loads", GENERIC, KERNEL_LOADS },
+	{ "L1-dcache-stores", GENERIC, KERNEL_STORES },
+	{ "L1-dcache-load-misses", GENERIC, QUANTITY_OTHER },
+	{ "LLC-loads", GENERIC, QUANTITY_OTHER },
+	{ "LLC-load-misses", GENERIC, QUANTITY_OTHER },
+	{ "cache-references", GENERIC, QUANTITY_OTHER },
+	{ "cache-misses", GENERIC, QUANTITY_OTHER },
+	{ "dTLB-load-misses", GENERIC, QUANTITY_OTHER },
+
+	{ "loads", VENDOR, KERNEL_LOADS },
+	{ "stores", VENDOR, KERNEL_STORES },
+	{ "conditional-branches", VENDOR, KERNEL_CONDITIONAL_BRANCHES },
+	{ "indirect-calls", VENDOR, KERNEL_INDIRECT_CALLS },
+	{ "returns", VENDOR, KERNEL_RETURNS },
+	{ "return-misses", VENDOR, QUANTITY_OTHER },
+	{ "interrupts", VENDOR, QUANTITY_INTERRUPTS },
+
+	{ "page-faults", SOFTWARE, QUANTITY_PAGE_FAULTS },
+	{ "minor-faults", SOFTWARE, QUANTITY_PAGE_FAULTS },
+	{ "context-switches", SOFTWARE, QUANTITY_SWITCHES },
+	{ "cpu-migrations", SOFTWARE, QUANTITY_MIGRATIONS },
+	{ "task-clock", SOFTWARE, QUANTITY_TIME },
+	{ "cpu-clock", SOFTWARE, QUANTITY_TIME },
+
+	{ "calls", SIMULATED, KERNEL_CALLS },
+	{ "syscalls", SIMULATED, KERNEL_SYSTEM_CALLS },
+};
+
+static const struct entry *entry_of(const char *event)
+{
+	for (size_t i = 0; i < LENGTH(entries); i++)
+		if (trust_is_same_event(entries[i].event, event))
+			return &entries[i];
+	return NULL;
+}
+
+int catalog_quantity(const char *event)
+{
+	const struct entry *entry = entry_of(event);
+	return entry ? entry->quantity : QUANTITY_OTHER;
+}
+
+enum count_source catalog_source(const char *event)
+{
+	const struct entry *entry = entry_of(event);
+	return entry && entry->origin == SOFTWARE ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
+}
+
+static void add_once(string_vec *events, const char *event)
+{
+	VEC_EACH(earlier, events)
+		if (trust_is_same_event(*earlier, event))
+			return;
+	vec_push(events, xstrdup(event));
+}
+
+static struct error *choose_simulated(const char *list, string_vec *events)
+{
+	for (enum simulated_event event = 0; !list && event < SIM_EVENT_COUNT; event++)
+		add_once(events, simulated_event_name(event));
+	AUTO_SPELLINGS spelling_vec spellings = { 0 };
+	struct error *err = list ? spelling_split(list, &spellings) : NULL;
+	VEC_EACH(spelling, &spellings) {
+		enum simulated_event event;
+		if (simulated_event_find(spelling->text, &event))
+			add_once(events, simulated_event_name(event));
+		else if (!err)
+			err = error_hint(
+				error_new("the simulated PMU has no event '%s'", spelling->text),
+				"'perfguard audit --simulate' lists them all.");
+	}
+	return err;
+}
+
+static struct error *choose_listed(const char *list, string_vec *events)
+{
+	AUTO_EVENTS event_vec parsed = { 0 };
+	struct error *err = events_parse(list, &parsed);
+	VEC_EACH(event, &parsed)
+		add_once(events, event->name);
+	return err;
+}
+
+struct error *catalog_choose(const char *list, bool is_simulated, string_vec *events)
+{
+	if (is_simulated)
+		return choose_simulated(list, events);
+	if (list)
+		return choose_listed(list, events);
+	for (const struct entry *entry = entries; entry < entries + LENGTH(entries); entry++) {
+		if (entry->origin == VENDOR ? quantity_here(entry->event).exists
+					    : entry->origin != SIMULATED)
+			add_once(events, entry->event);
+	}
+	return NULL;
+}

@@ -1,0 +1,312 @@
+#include "audit/recorded.h"
+
+#include "audit/catalog.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <strings.h>
+
+enum { ABSENT = -1, MOST_COUNTS = 10000000, MOST_SERIES = 10000, MOST_LISTED = 12 };
+
+struct run {
+	double count, disturbances[DISTURBANCES];
+};
+
+// The runs of one event on one machine.
+struct series {
+	char *event, *machine;
+	const struct true_count *truth;
+	VEC(struct run) runs;
+};
+
+struct table {
+	struct csv *csv;
+	const struct recorded_request *request;
+	int event, count, machine, disturbances[DISTURBANCES]; // Columns.
+	VEC(int) filtered;
+	VEC(struct series) series;
+	struct map index; // From a hash of a series' names to its place, plus 1.
+	size_t counts;
+};
+
+static void table_clear(struct table *table)
+{
+	VEC_EACH(series, &table->series) {
+		free(series->event);
+		free(series->machine);
+		vec_free(&series->runs);
+	}
+	vec_free(&table->series);
+	vec_free(&table->filtered);
+	map_free(&table->index);
+}
+
+static struct error *with_headings(struct error *err, const struct csv *csv)
+{
+	AUTO_FREE char *list = xstrdup(csv_heading(csv, 0));
+	for (size_t i = 1; i < MIN(csv_width(csv), (size_t)MOST_LISTED); i++) {
+		AUTO_FREE char *so_far = list;
+		list = xasprintf("%s, %s", so_far, csv_heading(csv, i));
+	}
+	return error_hint(err, "Its columns are: %s%s", list,
+			  csv_width(csv) > MOST_LISTED ? ", ..." : "");
+}
+
+static struct error *find_column(const struct csv *csv, const char *chosen,
+				 const char *const *usual, int *out)
+{
+	*out = chosen ? csv_find(csv, chosen) : ABSENT;
+	if (chosen && *out == ABSENT)
+		return with_headings(error_new("it has no column '%s'", chosen), csv);
+	for (; *out == ABSENT && usual && *usual; usual++)
+		*out = csv_find(csv, *usual);
+	return NULL;
+}
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static struct error *find_columns(struct table *table)
+{
+	const char *const *usual[DISTURBANCES] = {
+		[BY_PAGE_FAULT] = NAMES("page-faults", "faults"),
+		[BY_INTERRUPT] = NAMES("interrupts", "irqs", "irq-count"),
+		[BY_SYSTEM_CALL] = NAMES("system-calls", "syscalls"),
+	};
+	const struct recorded_request *request = table->request;
+	const struct csv *csv = table->csv;
+	struct error *err = find_column(csv, NULL, NAMES("event"), &table->event);
+	err = err ?: find_column(csv, NULL, NAMES("count", "value"), &table->count);
+	err = err
+		      ?: find_column(csv, request->machine_heading, NAMES("machine", "host"),
+				     &table->machine);
+	for (int cause = 0; !err && cause < DISTURBANCES; cause++)
+		err = find_column(csv, request->disturbance_headings[cause], usual[cause],
+				  &table->disturbances[cause]);
+	VEC_EACH(filter, &request->filters)
+		err = err
+			      ?: find_column(csv, filter->heading, NULL,
+					     vec_extend(&table->filtered, 1));
+	return err;
+}
+
+static struct error *next_wanted_row(struct table *table, bool *has_row)
+{
+	for (;;) {
+		struct error *err = csv_next(table->csv, has_row);
+		if (err || !*has_row)
+			return err;
+		bool is_wanted = true;
+		for (size_t i = 0; i < table->filtered.count; i++)
+			is_wanted &= strcasecmp(csv_text(table->csv, table->filtered.items[i]),
+						table->request->filters.items[i].text) == 0;
+		if (is_wanted)
+			return NULL;
+	}
+}
+
+static struct error *read_count(struct table *table, int column, double *out)
+{
+	*out = NAN;
+	struct error *err = column == ABSENT ? NULL : csv_count(table->csv, column, out);
+	if (!err && (*out < 0 || *out > 0x1p64))
+		err = error_new("line %zu: %s cannot be a count", csv_line(table->csv),
+				csv_text(table->csv, column));
+	return err;
+}
+
+static struct error *check_size(struct table *table)
+{
+	if (++table->counts > MOST_COUNTS || table->series.count > MOST_SERIES)
+		return error_hint(error_new("it is past the limit of %s counts and %s events",
+					    COUNT(MOST_COUNTS), COUNT(MOST_SERIES)),
+				  "Choose some of its rows with --where.");
+	return NULL;
+}
+
+static struct series *series_for(struct table *table, const char *event,
+				 const struct true_count *truth)
+{
+	const char *machine =
+		table->machine == ABSENT ? NULL : csv_text(table->csv, table->machine);
+	uint64_t hash = hash_mix(1, truth - table->request->truths.items);
+	for (const char *c = event; *c; c++)
+		hash = hash_mix(hash, (uint8_t)*c);
+	for (const char *c = machine; c && *c; c++)
+		hash = hash_mix(hash, (uint8_t)*c << 8);
+	uint64_t *place = map_at(&table->index, hash);
+	if (!*place) {
+		vec_push(&table->series, { xstrdup(event), xstrdup(machine), truth });
+		*place = table->series.count;
+	}
+	return &table->series.items[*place - 1];
+}
+
+static struct error *add_run(struct table *table, const char *event, int column,
+			     const struct true_count *truth)
+{
+	struct run run;
+	struct error *err = read_count(table, column, &run.count);
+	for (int cause = 0; !err && cause < DISTURBANCES; cause++)
+		err = read_count(table,
+				 table->disturbances[cause] == column ? ABSENT
+								      : table->disturbances[cause],
+				 &run.disturbances[cause]);
+	if (err)
+		return err;
+	struct series *series = series_for(table, event, truth);
+	if (!isnan(run.count))
+		vec_push(&series->runs, run);
+	return check_size(table);
+}
+
+static bool row_is_marked(const struct table *table, const char *name)
+{
+	for (size_t i = 0; i < csv_width(table->csv); i++)
+		if (trust_is_same_event(csv_text(table->csv, i), name))
+			return true;
+	return false;
+}
+
+static struct error *add_row(struct table *table, const struct true_count *truth)
+{
+	const struct csv *csv = table->csv;
+	if (table->event != ABSENT && table->count != ABSENT)
+		return row_is_marked(table, truth->name)
+			       ? add_run(table, csv_text(csv, table->event), table->count, truth)
+			       : NULL;
+	struct error *err = NULL;
+	for (int column = 0; !err && column < (int)csv_width(csv); column++)
+		if (trust_is_same_event(csv_heading(csv, column), truth->name))
+			err = add_run(table, csv_heading(csv, column), column, truth);
+	return err;
+}
+
+// Each cause is fitted to what the ones before it leave unexplained.
+static void fit_corrections(struct series *series, struct finding *finding)
+{
+	for (int cause = 0; cause < DISTURBANCES; cause++) {
+		AUTO_VEC number_vec disturbances = { 0 }, counts = { 0 };
+		VEC_EACH(run, &series->runs) {
+			double count = run->count;
+			for (int other = 0; other < DISTURBANCES; other++)
+				if (other != cause && finding->corrections[other].is_kept)
+					count -= finding->corrections[other].each *
+						 run->disturbances[other];
+			if (!isnan(count + run->disturbances[cause])) {
+				vec_push(&disturbances, run->disturbances[cause]);
+				vec_push(&counts, count);
+			}
+		}
+		finding->corrections[cause] =
+			correction_fit(disturbances.items, counts.items, counts.count);
+	}
+}
+
+static void judge_series(struct series *series, finding_vec *findings)
+{
+	struct finding *finding =
+		findings_add(findings, series->event, catalog_source(series->event));
+	finding->machine = take(&series->machine);
+	if (!series->runs.count) {
+		finding->refusal = xstrdup("no run has a count of it");
+		return;
+	}
+	AUTO_VEC number_vec counts = { 0 };
+	VEC_EACH(run, &series->runs)
+		vec_push(&counts, run->count);
+	vec_push(&finding->answers, { .truth = series->truth->count,
+				      .counts = distribution_of(counts.items, counts.count) });
+	// A cause that is small beside another only shows once that one is known.
+	for (int pass = 0; pass < DISTURBANCES; pass++)
+		fit_corrections(series, finding);
+}
+
+static struct error *audit_runs(struct table *table, finding_vec *findings)
+{
+	struct error *err;
+	bool has_row;
+	while (!(err = next_wanted_row(table, &has_row)) && has_row)
+		VEC_EACH(truth, &table->request->truths)
+			if ((err = add_row(table, truth)))
+				return err;
+	if (err)
+		return err;
+	VEC_EACH(truth, &table->request->truths) {
+		bool is_used = false;
+		VEC_EACH(series, &table->series)
+			is_used |= series->truth == truth;
+		if (!is_used)
+			return with_headings(error_new("it has no runs of '%s'%s", truth->name,
+						       table->filtered.count
+							       ? " in the rows that --where chose"
+							       : ""),
+					     table->csv);
+	}
+	VEC_EACH(series, &table->series)
+		judge_series(series, findings);
+	return NULL;
+}
+
+// Rows hold either the count since the last sample, or the count so far.
+static void turn_totals_into_steps(number_vec *counts, double period)
+{
+	for (size_t i = 0; i < counts->count - 1; i++)
+		if (counts->items[i] < (double)(i + 1) * period ||
+		    counts->items[i + 1] < counts->items[i])
+			return;
+	for (size_t i = counts->count - 1; counts->count > 2 && i > 0; i--)
+		counts->items[i] -= counts->items[i - 1];
+}
+
+static struct error *judge_samples(number_vec *steps, double period, struct skid *out)
+{
+	turn_totals_into_steps(steps, period);
+	double total = 0;
+	bool starts_afresh = true;
+	VEC_EACH(step, steps) {
+		total += *step;
+		starts_afresh &= *step >= period || step == vec_last(steps);
+	}
+	if (total < (double)(steps->count - 1) * period || total < period)
+		return error_hint(
+			error_new(
+				"its samples are %.0f apart on average, which is less than the period",
+				total / (double)steps->count),
+			"Check --period, and name the sampled event's column with -e.");
+	// What was left when the program ended is no sample.
+	double before_last = total - *vec_last(steps);
+	steps->count -= starts_afresh ? *vec_last(steps) < period
+				      : floor(total / period) == floor(before_last / period);
+	*out = skid_of(steps, total, period, starts_afresh);
+	return NULL;
+}
+
+static struct error *audit_samples(struct table *table, finding_vec *findings)
+{
+	int column;
+	struct error *err = find_column(table->csv, table->request->sampled_heading, NULL, &column);
+	if (column == ABSENT)
+		column = !*csv_heading(table->csv,
+				       0); // A column without a heading numbers the rows.
+	AUTO_VEC number_vec steps = { 0 };
+	bool has_row;
+	while (!err && !(err = next_wanted_row(table, &has_row)) && has_row) {
+		err = read_count(table, column, vec_extend(&steps, 1)) ?: check_size(table);
+		if (!err && isnan(*vec_last(&steps)))
+			err = error_new("line %zu: the sample has no count", csv_line(table->csv));
+	}
+	if (err || !steps.count)
+		return err ?: error_new("it holds no samples");
+	const char *event = csv_heading(table->csv, column);
+	return judge_samples(&steps, table->request->period,
+			     &findings_add(findings, event, catalog_source(event))->skids[PLAIN]);
+}
+
+struct error *recorded_audit(struct csv *csv, const struct recorded_request *request,
+			     finding_vec *findings)
+{
+	__attribute__((cleanup(table_clear))) struct table table = { csv, request };
+	return find_columns(&table)
+		       ?: (request->period ? audit_samples : audit_runs)(&table, findings);
+}

@@ -1,0 +1,36 @@
+// Jobs that are done by a second perfguard, so that it can be sampled or simulated.
+#pragma once
+#include "audit/job.h"
+#include "counters/meter.h"
+#include "counters/simulated_events.h"
+
+#define WORKER_OPTION "worker" // Of `audit`. It takes the order's descriptor.
+
+enum {
+	MOST_ORDERED_JOBS = 64,
+	OVERHEAD_RUNS =
+		3, // Of no turns. The first warms up, and the least is the cost of measuring.
+};
+
+// Memory that both processes share.
+struct order {
+	int fd;
+	size_t job_count;
+	struct job jobs[MOST_ORDERED_JOBS]; // The worker cannot use their names.
+	uint64_t repeats;		    // Of the first job; or 0, to count each once.
+	// From the worker.
+	uint64_t sled_address;
+	int64_t counts[MOST_ORDERED_JOBS][SIM_EVENT_COUNT];
+};
+
+MUST_CHECK struct error *order_new(const struct job *jobs, size_t job_count, struct order **out);
+void order_free(struct order *order);
+DEFINE_AUTO(struct order *, order_free)
+
+// Fills in the order's counts.
+MUST_CHECK struct error *worker_count(struct order *order, const struct simulation *simulation);
+// Runs the worker as the request's command. Gives the first event's total, and the precision got.
+MUST_CHECK struct error *worker_run(struct order *order, struct meter_request request,
+				    double *total, unsigned *precision);
+// In the worker.
+MUST_CHECK struct error *worker_serve(int fd);

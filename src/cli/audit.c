@@ -1,0 +1,265 @@
+#include "audit/audit.h"
+
+#include "audit/recorded.h"
+#include "audit/worker.h"
+#include "base/file.h"
+#include "base/notice.h"
+#include "base/numeral.h"
+#include "cli/audit_events.h"
+#include "cli/audit_output.h"
+#include "cli/command.h"
+#include "counters/simulation.h"
+
+#include <errno.h>
+#include <math.h>
+
+enum {
+	OPTION_NO_SAVE = 256,
+	OPTION_WORKER,
+	OPTION_FROM,
+	OPTION_TRUE,
+	OPTION_WHERE,
+	OPTION_BY,
+	OPTION_PERIOD,
+	OPTION_DISTURBANCE, // Plus an enum disturbance.
+};
+
+struct options {
+	char *events;
+	bool as_json, saves_nothing;
+	const char *worker_fd, *table_path;
+	bool describes_table;
+	struct simulation simulation;
+	struct recorded_request recorded;
+};
+
+static const struct argp_option options[] = {
+	{ "event", 'e', "EVENTS", 0,
+	  "Audit these events, spelled as for stat, and not the usual ones" },
+	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each event" },
+	{ "no-save", OPTION_NO_SAVE, 0, 0, "Leave the saved audit as it is" },
+	{ WORKER_OPTION, OPTION_WORKER, "FD", OPTION_HIDDEN },
+	{ 0, 0, 0, 0, "For runs that were recorded elsewhere:" },
+	{ "from", OPTION_FROM, "FILE", 0,
+	  "Read them from CSV, with columns 'event' and 'count', or a column for each event" },
+	{ "true", OPTION_TRUE, "EVENT=N", 0,
+	  "An event's true count. Any other cell that marks its rows will do for its name" },
+	{ "where", OPTION_WHERE, "COLUMN=TEXT", 0, "Use only these rows" },
+	{ "by", OPTION_BY, "COLUMN", 0,
+	  "Judge each value of this column apart (default: machine)" },
+	{ "page-faults", OPTION_DISTURBANCE + BY_PAGE_FAULT, "COLUMN", 0,
+	  "Each run's page faults" },
+	{ "interrupts", OPTION_DISTURBANCE + BY_INTERRUPT, "COLUMN", 0, "Each run's interrupts" },
+	{ "system-calls", OPTION_DISTURBANCE + BY_SYSTEM_CALL, "COLUMN", 0,
+	  "Each run's system calls" },
+	{ "period", OPTION_PERIOD, "N", 0,
+	  "Each row is a sample, taken each N of the event in column -e (default: the first)" },
+	{ 0 },
+};
+
+static double parse_count(struct argp_state *state, const char *text)
+{
+	double count;
+	if (!numeral_parse(text, '.', &count) || count < 0 || count != floor(count) ||
+	    count > 0x1p64)
+		argp_error(state, "'%s' is not a whole number, such as 50000", text);
+	return count;
+}
+
+// Cuts the value at an equals sign, and returns what follows that.
+static char *cut_pair(struct argp_state *state, char *equals, const char *usage)
+{
+	if (!equals) {
+		argp_error(state, "%s", usage);
+		return "";
+	}
+	*equals = '\0';
+	return equals + 1;
+}
+
+static error_t parse_table_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	struct recorded_request *recorded = &chosen->recorded;
+	if (key == OPTION_TRUE) {
+		const char *count =
+			cut_pair(state, strrchr(value, '='),
+				 "--true takes an event and its count, as in instructions=1000000");
+		vec_push(&recorded->truths, { value, parse_count(state, count) });
+	} else if (key == OPTION_WHERE) {
+		const char *text =
+			cut_pair(state, strchr(value, '='),
+				 "--where takes a column and its text, as in machine=haswell");
+		vec_push(&recorded->filters, { value, text });
+	} else if (key == OPTION_BY) {
+		recorded->machine_heading = value;
+	} else if (key == OPTION_PERIOD) {
+		recorded->period = parse_count(state, value);
+		if (recorded->period == 0)
+			argp_error(state, "--period must be at least 1");
+	} else if (key >= OPTION_DISTURBANCE && key < OPTION_DISTURBANCE + DISTURBANCES) {
+		recorded->disturbance_headings[key - OPTION_DISTURBANCE] = value;
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	chosen->describes_table = true;
+	return 0;
+}
+
+static void check_options(const struct options *chosen, struct argp_state *state)
+{
+	const struct recorded_request *recorded = &chosen->recorded;
+	if (!chosen->table_path && chosen->describes_table)
+		argp_error(state, "those options describe a file; name it with --from");
+	if (!chosen->table_path)
+		return;
+	if (chosen->simulation.is_enabled)
+		argp_error(state, "--from reads a file, so it cannot go with --simulate");
+	if (!recorded->truths.count == !recorded->period)
+		argp_error(
+			state,
+			"--from needs either the true counts, as in --true instructions=1000000, or for samples their --period");
+	if (chosen->events && !recorded->period)
+		argp_error(state,
+			   "in a file of runs, --true chooses the events, and -e is not needed");
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &chosen->simulation;
+		return 0;
+	case 'e':
+		audit_add_events(&chosen->events, value);
+		return 0;
+	case 'f':
+		chosen->as_json = audit_parse_format(state, value);
+		return 0;
+	case OPTION_NO_SAVE:
+		chosen->saves_nothing = true;
+		return 0;
+	case OPTION_WORKER:
+		chosen->worker_fd = value;
+		return 0;
+	case OPTION_FROM:
+		chosen->table_path = value;
+		return 0;
+	case ARGP_KEY_ARG:
+		argp_error(
+			state,
+			"'%s' is not an option; a file goes after --from, and a program after 'audit events --'",
+			value);
+		return 0;
+	case ARGP_KEY_END:
+		check_options(chosen, state);
+		return 0;
+	default:
+		return parse_table_option(key, value, state);
+	}
+}
+
+static const struct argp parser = {
+	options,
+	parse_option,
+	"\n--from FILE --true EVENT=N...\n--from FILE --period N\nevents [OPTION...] -- PROGRAM [ARGUMENT...]",
+	"Measure how far this machine's counts can be believed: their error against known answers, "
+	"their overcount and skid, and the cost of collecting them wrongly.\v"
+	"The verdicts are saved for this CPU model, microcode and kernel; from then on the other commands mark their counts with them. "
+	"'perfguard audit events --help' tells how to choose among events.",
+	(const struct argp_child[]){ { &simulation_argp, 0, "", 1 }, { 0 } },
+};
+
+static void print_findings(const struct options *chosen, const finding_vec *findings)
+{
+	(chosen->as_json ? audit_print_json : audit_print_text)(findings);
+	fflush(stdout);
+}
+
+static struct error *audit_table(struct options *chosen)
+{
+	bool is_piped = strcmp(chosen->table_path, "-") == 0;
+	AUTO(fclose) FILE *file = is_piped ? NULL : fopen(chosen->table_path, "re");
+	if (!is_piped && !file)
+		return error_os(errno, "cannot open %s", chosen->table_path);
+	const char *name = is_piped ? "standard input" : chosen->table_path;
+	AUTO(csv_free) struct csv *csv = NULL;
+	AUTO_FINDINGS finding_vec findings = { 0 };
+	chosen->recorded.sampled_heading = chosen->events;
+	struct error *err = csv_open(file ?: stdin, name, &csv)
+				    ?: recorded_audit(csv, &chosen->recorded, &findings);
+	if (err)
+		return strstr(err->message, name) ? err : error_wrap(err, "cannot audit %s", name);
+	print_findings(chosen, &findings);
+	return NULL;
+}
+
+static void announce_stage(const char *stage, int number, int count)
+{
+	notice("[%d/%d] %s", number, count, stage);
+}
+
+static void say_what_is_missing(const finding_vec *findings)
+{
+	bool wants_hardware = false, has_hardware = false, has_any = false, lacks_cpus = false;
+	VEC_EACH(finding, findings) {
+		wants_hardware |= finding->source == SOURCE_HARDWARE;
+		has_hardware |= finding->source == SOURCE_HARDWARE && finding_is_live(finding);
+		has_any |= finding_verdict(finding) != TRUST_UNSUPPORTED;
+		VEC_EACH(way, &finding->collections)
+			lacks_cpus |= way->filtering != FILTER_AT_SWITCH && isnan(way->error);
+	}
+	if (!has_any)
+		notice_with_detail(
+			"none of these events can be counted here",
+			"'perfguard doctor' says why, and --simulate needs no counters.");
+	else if (wants_hardware && !has_hardware)
+		notice_with_detail(
+			"no hardware event counts here, so their errors, precise sampling and multiplexing went unmeasured",
+			"'perfguard doctor' says why, and --simulate audits the simulated PMU.");
+	if (lacks_cpus)
+		notice_with_detail(
+			"whole-CPU events are not allowed, so only per-task collection was measured",
+			"They need CAP_PERFMON, or kernel.perf_event_paranoid at 0 or lower.");
+}
+
+static struct error *audit_machine(const struct options *chosen)
+{
+	struct audit_request request = { chosen->events, simulation_if_enabled(&chosen->simulation),
+					 announce_stage };
+	AUTO_FINDINGS finding_vec findings = { 0 };
+	struct error *err = audit_run(&request, &findings);
+	if (err)
+		return err;
+	// Saved first, in case our reader stops reading.
+	AUTO_FREE char *path = NULL;
+	err = chosen->saves_nothing ? NULL : audit_save(&findings, request.simulation, &path);
+	print_findings(chosen, &findings);
+	say_what_is_missing(&findings);
+	if (path)
+		notice("saved the audit in %s", path);
+	error_print(err); // The results stand, so a home that cannot be written is no failure.
+	return NULL;
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc > 1 && strcmp(argv[1], "events") == 0) {
+		argv[1] = "perfguard audit events";
+		return audit_events_run(argc - 1, argv + 1);
+	}
+	struct options chosen = { 0 };
+	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	struct error *err = chosen.worker_fd ? worker_serve((int)strtol(chosen.worker_fd, NULL, 10))
+			    : chosen.table_path ? audit_table(&chosen)
+						: audit_machine(&chosen);
+	free(chosen.events);
+	vec_free(&chosen.recorded.truths);
+	vec_free(&chosen.recorded.filters);
+	return command_finish(err);
+}
+
+const struct command audit_command = { "audit",
+				       "Measure whether this machine's counts can be believed",
+				       EXIT_ERROR, run };

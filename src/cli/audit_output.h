@@ -1,0 +1,9 @@
+// What `audit` found, for people and as JSON Lines.
+#pragma once
+#include "audit/finding.h"
+#include "audit/survey.h"
+
+void audit_print_text(const finding_vec *findings);
+void audit_print_json(const finding_vec *findings);
+void audit_print_survey_text(const struct survey *survey);
+void audit_print_survey_json(const struct survey *survey);
