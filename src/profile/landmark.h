@@ -22,7 +22,7 @@ struct landmark {
 	uint64_t shape; // A hash of its instructions, without their addresses.
 	// Of all the functions of its module, it alone has this name; or this name and shape.
 	bool has_own_name, has_own_shape;
-	uint32_t rival;	       // How like it the likest other function was, in percent.
+	uint32_t rival;	       // How like it the likest other function was, in points.
 	uint8_t mix[MIX_SIZE]; // How many instructions it has of each sort.
 	u32_vec marks;	 // A set of hashes: of the texts, imports and large constants that it uses.
 	u32_vec callees; // A set of the addresses of functions that it calls or refers to.

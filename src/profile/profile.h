@@ -9,6 +9,7 @@
 
 #define PROFILE_VERSION 1
 #define DEFAULT_FLOOR_NS (10 * NS_PER_MS)
+#define BACKLOG_MARGIN 4 // Of a loop's limit, over its longest backlog.
 
 struct profile_module {
 	char *path;

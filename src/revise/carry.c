@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "revise/moves.h"
 
+#include <math.h>
+
 #define GONE UINT32_MAX
 
 struct carrier {
@@ -183,13 +185,66 @@ static bool carry_type(struct carrier *carrier, struct profile_type *type)
 	return true;
 }
 
+// The only type that ran the function, or NULL.
+static const struct profile_type *sole_runner(const struct profile *profile, uint64_t key)
+{
+	const struct profile_type *found = NULL;
+	size_t count = 0;
+	VEC_EACH(type, &profile->types) {
+		if (u64_set_has(&type->functions, key)) {
+			found = type;
+			count++;
+		}
+	}
+	return count == 1 ? found : NULL;
+}
+
+static bool is_guarded(const struct carrier *carrier, struct location start)
+{
+	for (size_t i = 0; i < carrier->profile->guards.count; i++)
+		if (carrier->guards[i] != GONE &&
+		    location_key(carrier->profile->guards.items[i].start) == location_key(start))
+			return true;
+	return false;
+}
+
+// Another function will do as well if that type alone called it, once in each unit. The outermost
+// is the surest, so one that the types' common code calls is tried first.
+static bool replace_guard(struct carrier *carrier, struct profile_function *guard)
+{
+	const struct profile_type *type = sole_runner(carrier->profile, location_key(guard->start));
+	for (int is_inner = 0; type && is_inner <= 1; is_inner++) {
+		VEC_EACH(call, &type->calls) {
+			struct location start = location_of_key(call->callee);
+			if (fabs(call->per_unit - 1) > 0.02 ||
+			    sole_runner(carrier->profile, call->callee) != type ||
+			    (sole_runner(carrier->profile, call->caller) == type) != is_inner ||
+			    start.module != guard->start.module ||
+			    !moves_entry(&carrier->moves, &start) || is_guarded(carrier, start))
+				continue;
+			AUTO_FREE char *old_name = xstrdup(guard->name);
+			*guard = (struct profile_function){
+				start, moves_relabel(&carrier->moves, start, guard->name)
+			};
+			changes_add(
+				carrier->changes, CHANGE_NOTE, type->name,
+				"its guard %s was not surely found, so %s, which it alone called, takes over",
+				old_name, guard->name);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void carry_guards_and_types(struct carrier *carrier)
 {
 	struct profile *profile = carrier->profile;
 	uint32_t guard_count = 0, type_count = 0;
 	for (size_t i = 0; i < profile->guards.count; i++)
-		carrier->guards[i] =
-			carry_entry(carrier, &profile->guards.items[i]) ? guard_count++ : GONE;
+		carrier->guards[i] = carry_entry(carrier, &profile->guards.items[i]) ? i : GONE;
+	for (size_t i = 0; i < profile->guards.count; i++)
+		if (carrier->guards[i] != GONE || replace_guard(carrier, &profile->guards.items[i]))
+			carrier->guards[i] = guard_count++;
 	VEC_EACH(type, &profile->types) {
 		if (carry_type(carrier, type))
 			profile->types.items[type_count++] = *type;

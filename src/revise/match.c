@@ -2,9 +2,9 @@
 
 #include "abi/rules.h"
 
-// Likeness is in percent.
+// Likeness is in points, of which there are 110.
 enum {
-	LEAST_LIKENESS = 60,
+	LEAST_LIKENESS = 55,
 	LEAST_LEAD = 12,       // Over any other function of either build.
 	LEAST_SHAPE_SIZE = 32, // Shorter code is too easily the same by chance.
 	MOST_HOLDERS = 40,     // A trait that more functions share suggests no candidates.
@@ -12,7 +12,7 @@ enum {
 };
 
 // A trait is a mark, or having a paired function as callee or caller.
-enum trait { TRAIT_MARK, TRAIT_CALLEE, TRAIT_CALLER };
+enum trait { TRAIT_MARK, TRAIT_CALLEE, TRAIT_CALLER, TRAIT_COUNT };
 
 struct side {
 	struct landmark_span span;
@@ -34,14 +34,19 @@ struct ranking {
 	uint32_t likeness, runner_up;
 };
 
+static size_t stem_length(const char *name)
+{
+	return strcspn(name, ".");
+}
+
+// After a dot come the compiler's own words and numbers. Only those for a piece of a function
+// count.
 uint64_t match_name_key(const struct landmark *landmark)
 {
-	uint64_t hash = 1;
-	for (const char *at = landmark->name ?: ""; *at; at++) {
-		size_t digits = *at == '.' ? strspn(at + 1, "0123456789") : 0;
-		hash = digits ? hash : hash_mix(hash, (unsigned char)*at);
-		at += digits;
-	}
+	const char *name = landmark->name ?: "";
+	uint64_t hash = hash_mix(!!strstr(name, ".part"), strstr(name, ".cold") ? 2 : 4);
+	for (size_t i = 0, length = stem_length(name); i < length; i++)
+		hash = hash_mix(hash, (unsigned char)name[i]);
 	return hash;
 }
 
@@ -161,20 +166,29 @@ static uint32_t likeness_of(const struct matcher *matcher, size_t old, size_t ne
 {
 	const struct landmark *a = &matcher->old.span.items[old],
 			      *b = &matcher->new.span.items[new];
-	if (a->name && b->name && match_name_key(a) != match_name_key(b))
+	if (a->name && b->name &&
+	    (stem_length(a->name) != stem_length(b->name) ||
+	     memcmp(a->name, b->name, stem_length(a->name)) != 0))
 		return 0;
 	const u64_vec *ours = &matcher->old.traits[old], *theirs = &matcher->new.traits[new];
 	double shared = 0, least = 0, most = 0;
-	VEC_EACH(trait, ours)
-		shared += u64_set_has(theirs, *trait);
+	bool shares[TRAIT_COUNT] = { 0 };
+	VEC_EACH(trait, ours) {
+		bool is_shared = u64_set_has(theirs, *trait);
+		shared += is_shared;
+		shares[*trait >> 32] |= is_shared;
+	}
 	for (size_t i = 0; i < MIX_SIZE; i++) {
 		least += MIN(a->mix[i], b->mix[i]);
 		most += MAX(a->mix[i], b->mix[i]);
 	}
-	// A single trait in common is too little to outweigh different code.
-	double traits = shared / ((double)(ours->count + theirs->count) - shared + 0.5);
+	// The half makes a single trait in common too little to outweigh different code.
+	double of_both = shared / ((double)(ours->count + theirs->count) - shared + 0.5);
+	double of_fewer = shared / ((double)MIN(ours->count, theirs->count) + 0.5);
 	double sizes = (double)MIN(a->size, b->size) / MAX(a->size, b->size);
-	return (uint32_t)(60 * traits + 25 * least / MAX(most, 1) + 15 * sizes);
+	bool is_between_same = shares[TRAIT_CALLER] && shares[TRAIT_CALLEE];
+	return (uint32_t)(30 * of_both + 30 * of_fewer + 20 * least / MAX(most, 1) + 10 * sizes) +
+	       20 * is_between_same;
 }
 
 // Looks among the functions that are not paired or, for rivals, among all but its own partner.

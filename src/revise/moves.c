@@ -63,12 +63,24 @@ const uint8_t *moves_refusals(struct moved_module *module)
 	return module->refusals;
 }
 
-static bool is_referred_to(struct landmark_span functions, uint32_t address)
+// An exported function stays in the file even when its callers have all inlined it. And with no
+// name to go by, likeness is not enough to patch on: a caller that was found again must agree.
+static bool callers_agree(const struct moves *moves, const struct landmark *old,
+			  const struct landmark *new)
 {
-	VEC_EACH(function, &functions)
-		if (u32_set_has(&function->callees, address))
-			return true;
-	return false;
+	struct location before = location_of_key(old->key), after = location_of_key(new->key);
+	struct landmark_span old_callers = match_span(&moves->profile->landmarks, before.module);
+	bool had_caller = false, has_caller = false;
+	VEC_EACH(caller, &old_callers) {
+		const struct landmark *same = u32_set_has(&caller->callees, before.address)
+						      ? successor(moves, caller)
+						      : NULL;
+		had_caller |= same != NULL;
+		has_caller |= same && u32_set_has(&same->callees, after.address);
+	}
+	VEC_EACH(caller, &moves->modules.items[after.module].atlas)
+		has_caller |= old->name && new->name &&u32_set_has(&caller->callees, after.address);
+	return has_caller || !had_caller;
 }
 
 bool moves_entry(struct moves *moves, struct location *start)
@@ -76,17 +88,14 @@ bool moves_entry(struct moves *moves, struct location *start)
 	struct moved_module *module = &moves->modules.items[start->module];
 	if (!module->image)
 		return true;
-	const struct landmark *new =
-		successor(moves, landmarks_find(&moves->profile->landmarks, location_key(*start)));
-	if (!new || moves_refusals(module)[new - module->atlas.items] != SITE_OK)
+	const struct landmark *old =
+		landmarks_find(&moves->profile->landmarks, location_key(*start));
+	const struct landmark *new = successor(moves, old);
+	if (!new || moves_refusals(module)[new - module->atlas.items] != SITE_OK ||
+	    !callers_agree(moves, old, new))
 		return false;
-	// An exported function stays in the file even when all of its callers have inlined it.
-	bool is_inlined = is_referred_to(match_span(&moves->profile->landmarks, start->module),
-					 start->address) &&
-			  !is_referred_to(match_span(&module->atlas, start->module),
-					  location_of_key(new->key).address);
 	*start = location_of_key(new->key);
-	return !is_inlined;
+	return true;
 }
 
 // One call in both builds. In a module that has not changed, the two are the same, and may be NULL.

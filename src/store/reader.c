@@ -124,3 +124,35 @@ struct error *store_add_totals(const struct store *store, struct store_totals *t
 	totals->expired += expired;
 	return NULL;
 }
+
+struct error *store_each_run(const struct store *store, run_visitor *visit, void *context)
+{
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_prepare(
+		store, "SELECT id, program, program_id, unstored + expired FROM runs ORDER BY id",
+		"");
+	int status = SQLITE_ERROR;
+	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+		AUTO_FREE char *program = column_text(rows, 1), *id = column_text(rows, 2);
+		visit(&(struct stored_run){ sqlite3_column_int64(rows, 0), program ?: "", id ?: "",
+					    sqlite3_column_int64(rows, 3) },
+		      context);
+	}
+	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");
+}
+
+struct error *store_each_latency(const struct store *store, latency_visitor *visit, void *context)
+{
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_prepare(
+		store, "SELECT run, type, from_ns, to_ns, count FROM latencies", "");
+	int status = SQLITE_ERROR;
+	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+		AUTO_FREE char *type = column_text(rows, 1);
+		visit(sqlite3_column_int64(rows, 0), type ?: "",
+		      (struct latency_bucket){ column_time(rows, 2), column_time(rows, 3),
+					       sqlite3_column_int64(rows, 4) },
+		      context);
+	}
+	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");
+}

@@ -1,5 +1,6 @@
 // Reads a store, even while it is being written. All reads see it as it was when it was opened.
 #pragma once
+#include "profile/latencies.h"
 #include "store/database.h"
 #include "store/incident.h"
 
@@ -19,3 +20,20 @@ struct store_totals {
 
 // Adds this store's to the totals.
 MUST_CHECK struct error *store_add_totals(const struct store *store, struct store_totals *totals);
+
+// The texts are borrowed until the visitor returns.
+struct stored_run {
+	int64_t id;
+	const char *program, *program_id;
+	uint64_t missing; // Its overruns that were not stored, or have expired.
+};
+
+typedef void run_visitor(const struct stored_run *run, void *context);
+MUST_CHECK struct error *store_each_run(const struct store *store, run_visitor *visit,
+					void *context);
+
+// The type is empty for units that fit none.
+typedef void latency_visitor(int64_t run, const char *type, struct latency_bucket bucket,
+			     void *context);
+MUST_CHECK struct error *store_each_latency(const struct store *store, latency_visitor *visit,
+					    void *context);

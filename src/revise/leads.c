@@ -1,0 +1,191 @@
+#include "revise/leads.h"
+
+#include "base/text.h"
+#include "revise/builds.h"
+#include "revise/match.h"
+
+#include <inttypes.h>
+
+enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
+
+// A workload varies a little from run to run.
+#define LEAST_GROWTH 1.2
+#define FEWEST_ADDED_CALLS 0.5
+
+struct lineage lineage_trace(const struct profile *old, const struct profile *new)
+{
+	struct lineage lineage = { old, new };
+	for (uint32_t i = 0; i < new->modules.count; i++) {
+		const struct profile_module *module = &new->modules.items[i];
+		int same = profile_find_module(old, &module->id);
+		VEC_EACH(type, &new->types)
+			VEC_EACH(key, &type->functions)
+				if (same >= 0 && location_of_key(*key).module == i)
+					*map_at(&lineage.ancestors, *key) =
+						location_key((struct location){
+							same, location_of_key(*key).address });
+		for (uint32_t j = 0; same < 0 && j < old->modules.count; j++)
+			if (i && j ? builds_share_name(old->modules.items[j].path, module->path)
+				   : i == j)
+				match_functions(match_span(&new->landmarks, i),
+						match_span(&old->landmarks, j), &lineage.ancestors);
+	}
+	return lineage;
+}
+
+double lineage_overlap(const struct lineage *lineage, const struct profile_type *old,
+		       const struct profile_type *new)
+{
+	size_t shared = 0;
+	VEC_EACH(key, &new->functions)
+		shared += u64_set_has(&old->functions, map_get(&lineage->ancestors, *key));
+	return shared ? (double)shared /
+				(double)(old->functions.count + new->functions.count - shared)
+		      : 0;
+}
+
+// One function's part in a type.
+struct callee {
+	uint64_t key;
+	double calls;
+	const struct profile_call *commonest;
+};
+
+typedef VEC(struct callee) callee_vec; // Sorted.
+
+static callee_vec list_callees(const struct profile_type *type)
+{
+	callee_vec callees = { 0 };
+	VEC_EACH(call, &type->calls)
+		vec_push(&callees, { call->callee, call->per_unit, call });
+	vec_sort(&callees, compare_u64);
+	size_t kept = 0;
+	VEC_EACH(callee, &callees) {
+		if (!kept || callees.items[kept - 1].key != callee->key) {
+			callees.items[kept++] = *callee;
+			continue;
+		}
+		struct callee *sum = &callees.items[kept - 1];
+		bool is_recursive = sum->commonest->caller == sum->key;
+		if (is_recursive || (callee->commonest->caller != sum->key &&
+				     callee->calls > sum->commonest->per_unit))
+			sum->commonest = callee->commonest;
+		sum->calls += callee->calls;
+	}
+	callees.count = kept;
+	return callees;
+}
+
+static const struct callee *find_callee(const callee_vec *callees, uint64_t key)
+{
+	size_t count = vec_count_up_to(callees, key);
+	return count && callees->items[count - 1].key == key ? &callees->items[count - 1] : NULL;
+}
+
+static char *label_of(const struct profile *profile, uint64_t key)
+{
+	const struct landmark *landmark = landmarks_find(&profile->landmarks, key);
+	struct location at = location_of_key(key);
+	AUTO_FREE char *file =
+		text_printable(text_base_name(profile->modules.items[at.module].path));
+	return landmark && landmark->name ? xstrdup(landmark->name)
+					  : xasprintf("%s!0x%" PRIx32, file, at.address);
+}
+
+static void add_path(struct lead *lead, const struct profile *profile, const callee_vec *callees)
+{
+	uint64_t keys[DEEPEST_PATH];
+	size_t depth = 0;
+	for (const struct callee *at = find_callee(callees, lead->function);
+	     at && depth < DEEPEST_PATH; at = find_callee(callees, at->commonest->caller)) {
+		if (memmem(keys, depth * sizeof(*keys), &at->key, sizeof(at->key)))
+			break;
+		keys[depth++] = at->key;
+	}
+	while (depth--)
+		vec_push(&lead->path, label_of(profile, keys[depth]));
+}
+
+static bool has_changed(const struct lineage *lineage, uint64_t key)
+{
+	const struct landmark *new = landmarks_find(&lineage->new->landmarks, key);
+	const struct landmark *old =
+		landmarks_find(&lineage->old->landmarks, map_get(&lineage->ancestors, key));
+	return old && new && old->shape != new->shape;
+}
+
+// Whether its caller's growth accounts for its own.
+static bool follows(const struct lead *lead, const struct lead *caller)
+{
+	return caller->kind == LEAD_NEW ||
+	       lead->new_calls * caller->old_calls <
+		       LEAST_GROWTH * lead->old_calls * caller->new_calls;
+}
+
+// Each lead that only follows from another gives its weight to that.
+static void fold_followers(lead_vec *leads, const callee_vec *callees)
+{
+	AUTO_MAP struct map places = { 0 };
+	for (size_t i = 0; i < leads->count; i++)
+		*map_at(&places, leads->items[i].function) = i + 1;
+	VEC_EACH(lead, leads) {
+		struct lead *top = lead;
+		for (int depth = 0; depth < DEEPEST_PATH; depth++) {
+			uint64_t above = map_get(
+				&places, find_callee(callees, top->function)->commonest->caller);
+			if (!above || !follows(top, &leads->items[above - 1]))
+				break;
+			top = &leads->items[above - 1];
+		}
+		double weight = lead->weight;
+		lead->weight = 0;
+		top->weight += weight;
+	}
+}
+
+static int weightiest_first(const void *left, const void *right)
+{
+	const struct lead *a = left, *b = right;
+	return COMPARE(b->weight, a->weight) ?: COMPARE(b->new_calls, a->new_calls) ?: COMPARE(a->function, b->function);
+}
+
+lead_vec leads_find(const struct lineage *lineage, const struct profile_type *old,
+		    const struct profile_type *new, const u64_vec *cleared)
+{
+	AUTO_VEC callee_vec before = list_callees(old), after = list_callees(new);
+	AUTO_VEC lead_vec grown = { 0 };
+	lead_vec leads = { 0 };
+	VEC_EACH(callee, &after) {
+		uint64_t ancestor = map_get(&lineage->ancestors, callee->key);
+		const struct callee *known = find_callee(&before, ancestor);
+		double old_calls = known ? known->calls : 0, added = callee->calls - old_calls;
+		enum lead_kind kind =
+			u64_set_has(&old->functions, ancestor) ? LEAD_MORE_CALLS : LEAD_NEW;
+		if (before.count && added >= FEWEST_ADDED_CALLS &&
+		    callee->calls >= LEAST_GROWTH * old_calls)
+			vec_push(&grown, { kind, callee->key, old_calls, callee->calls, added });
+		else if (cleared && callee->calls >= FEWEST_ADDED_CALLS &&
+			 !u64_set_has(cleared, callee->key) && has_changed(lineage, callee->key))
+			vec_push(&leads,
+				 { LEAD_CHANGED_CODE, callee->key, old_calls, callee->calls });
+	}
+	fold_followers(&grown, &after);
+	VEC_EACH(lead, &grown)
+		if (lead->weight > 0)
+			vec_push(&leads, *lead);
+	vec_sort(&leads, weightiest_first);
+	leads.count = MIN(leads.count, MOST_LEADS);
+	VEC_EACH(lead, &leads)
+		add_path(lead, lineage->new, &after);
+	return leads;
+}
+
+void leads_free(lead_vec *leads)
+{
+	VEC_EACH(lead, leads) {
+		VEC_EACH(name, &lead->path)
+			free(*name);
+		vec_free(&lead->path);
+	}
+	vec_free(leads);
+}

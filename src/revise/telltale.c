@@ -1,0 +1,120 @@
+#include "revise/telltale.h"
+
+#include "elf/runtime.h"
+#include "patch/survey.h"
+
+void surveyed_free(surveyed_vec *files)
+{
+	VEC_EACH(file, files) {
+		image_free(file->image);
+		vec_free(&file->functions);
+		free(file->refusals);
+	}
+	vec_free(files);
+}
+
+uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
+		      const struct frame *frame)
+{
+	int module = profile_find_module(profile, &tree->modules.items[frame->module].id);
+	return module < 0 || frame->function > INT32_MAX
+		       ? 0
+		       : location_key((struct location){ module, frame->function });
+}
+
+static int loop_at_home_in(const struct profile *profile, uint64_t key)
+{
+	VEC_EACH(loop, &profile->loops)
+		VEC_EACH(home, &loop->homes)
+			if (location_key(home->start) == key)
+				return (int)(loop - profile->loops.items);
+	return -1;
+}
+
+uint32_t telltale_loop(const struct profile *profile, const struct incident *incident)
+{
+	const struct call_tree *tree = &incident->tree;
+	int loop = -1;
+	for (int32_t at = incident->leaf; at != NO_FRAME && loop < 0;
+	     at = tree->frames.items[at].parent)
+		loop = loop_at_home_in(profile,
+				       telltale_key(profile, tree, &tree->frames.items[at]));
+	return MAX(loop, 0);
+}
+
+static bool was_run(const struct profile *profile, int type, uint64_t key)
+{
+	for (int i = 0; i < (int)profile->types.count; i++) {
+		const struct profile_type *other = &profile->types.items[i];
+		if ((type < 0 ? other->timing.basis != BASIS_ACCEPTED : i == type) &&
+		    u64_set_has(&other->functions, key))
+			return true;
+	}
+	return false;
+}
+
+static const struct surveyed_file *survey(struct telltale_search *search,
+					  const struct frame_module *module)
+{
+	VEC_EACH(file, &search->files)
+		if (module_id_equal(&file->id, &module->id))
+			return file;
+	struct surveyed_file *file = vec_push(&search->files, { module->id });
+	int number = profile_find_module(search->profile, &module->id);
+	// A module that the profile has in another build is of no use to it.
+	VEC_EACH(known, &search->profile->modules)
+		if (number < 0 && builds_share_name(known->path, module->path))
+			return file;
+	AUTO(image_free)
+	struct image *image =
+		number < 0 ? NULL : builds_open(search->profile, number, search->where);
+	if (number < 0)
+		error_free(image_open(module->path, &image));
+	if (image && module_id_equal(&image->id, &module->id)) {
+		file->image = take(&image);
+		file->functions = functions_read(file->image);
+		file->refusals = survey_module(file->image, &file->functions);
+	}
+	return file;
+}
+
+static bool can_hold_guard(struct telltale_search *search, const struct call_tree *tree,
+			   const struct frame *frame)
+{
+	const struct frame_module *module = &tree->modules.items[frame->module];
+	if (!module->id.length || runtime_has_module(module->path) ||
+	    (frame->name && runtime_has_function(frame->name)))
+		return false;
+	const struct surveyed_file *file = survey(search, module);
+	const struct function *function = functions_find(&file->functions, frame->function);
+	search->lacked_file |= !file->image;
+	return function && function->start == frame->function &&
+	       file->refusals[function - file->functions.items] == SITE_OK;
+}
+
+u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type)
+{
+	const struct profile *profile = search->profile;
+	const struct call_tree *tree = &incident->tree;
+	AUTO_VEC u32_vec stack = { 0 }; // Leaf first.
+	size_t within = 0;		// How many of those frames surely began after the unit did.
+	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
+		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
+		bool is_home = loop_at_home_in(profile, key) >= 0;
+		within = is_home || was_run(profile, -1, key) ? stack.count : within;
+		vec_push(&stack, at);
+		if (is_home)
+			break;
+	}
+	search->lacked_file = !within && tree->modules.count &&
+			      profile_find_module(profile, &tree->modules.items[0].id) < 0;
+	u32_vec found = { 0 };
+	for (size_t i = within; i--;) {
+		const struct frame *frame = &tree->frames.items[stack.items[i]];
+		uint64_t key = telltale_key(profile, tree, frame);
+		if (!was_run(profile, type, key) && !u64_set_has(&profile->waiting_code, key) &&
+		    can_hold_guard(search, tree, frame))
+			vec_push(&found, stack.items[i]);
+	}
+	return found;
+}

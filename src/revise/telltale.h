@@ -1,0 +1,31 @@
+// Finds the functions on an incident's stack at which a guard could tell it from ordinary units.
+#pragma once
+#include "elf/functions.h"
+#include "revise/builds.h"
+#include "store/incident.h"
+
+struct surveyed_file {
+	struct module_id id;
+	struct image *image; // NULL if that build is not here.
+	function_vec functions;
+	uint8_t *refusals;
+};
+
+typedef VEC(struct surveyed_file) surveyed_vec;
+void surveyed_free(surveyed_vec *files);
+
+struct telltale_search {
+	const struct profile *profile;
+	const struct whereabouts *where;
+	surveyed_vec files; // Remembered from one incident to the next.
+	bool lacked_file;   // In the latest search.
+};
+
+// The loop whose function is on the incident's stack, or else the first.
+uint32_t telltale_loop(const struct profile *profile, const struct incident *incident);
+// Its location_key, or 0 if the profile does not have its module.
+uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
+		      const struct frame *frame);
+// The frames, outermost first, that were entered within the unit, that are safe to patch, and that
+// its type never ran. A negative type stands for all of them. The result is the caller's.
+u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type);
