@@ -76,6 +76,11 @@ static enum fact fact_named(const char *key)
 	return ports_of(key) ? FACT_BUSIEST_PORT : FACTS;
 }
 
+bool facts_use_event(const char *event)
+{
+	return fact_named(spelling_of(event).key) != FACTS;
+}
+
 static double believed(const struct count *count)
 {
 	if (count->trust == TRUST_DEAD || count->state == COUNT_NEVER_RAN ||

@@ -43,4 +43,5 @@ struct facts {
 };
 
 struct facts facts_of(const struct count_block *block);
+bool facts_use_event(const char *event);
 const char *fact_event(enum fact fact); // The usual name of the event that gives it.

@@ -100,7 +100,7 @@ void explain_print_text(const struct count_block *block, FILE *out)
 	fputc('\n', out);
 }
 
-static json_t *json_number(double number)
+json_t *explain_json_number(double number)
 {
 	if (!isfinite(number))
 		return json_null();
@@ -112,12 +112,12 @@ static json_t *count_json(const struct count *count)
 {
 	static const char *const states[] = { "counted", "scaled", "not counted", "not supported" };
 	json_t *object = json_pack(
-		"{so ss ss sb so so ss so}", "count", json_number(known_value(count)), "source",
-		count_source_name(count->source), "state", states[count->state], "scaled",
+		"{so ss ss sb so so ss so}", "count", explain_json_number(known_value(count)),
+		"source", count_source_name(count->source), "state", states[count->state], "scaled",
 		count->state == COUNT_SCALED, "running_share",
-		json_number(isnan(known_value(count)) ? 0 : count->running_share), "deviation",
-		json_number(count->deviation), "trust", count_trust_name(count->trust), "corrected",
-		json_number(count->corrected));
+		explain_json_number(isnan(known_value(count)) ? 0 : count->running_share),
+		"deviation", explain_json_number(count->deviation), "trust",
+		count_trust_name(count->trust), "corrected", explain_json_number(count->corrected));
 	if (count->is_time)
 		json_object_set_new(object, "unit", json_string("ns"));
 	return object;
@@ -155,18 +155,24 @@ json_t *explain_json(const struct count_block *block)
 	VEC_EACH(count, &block->counts)
 		is_simulated |= count->source == SOURCE_SIMULATED;
 	return json_pack(
-		"{so sI so so sb so so ss ss so so so so}", "title", json_text(block->title),
-		"runs", (json_int_t)block->runs, "elapsed_s", json_number(block->elapsed_s),
-		"interval_end_s", json_number(block->interval_end_s), "simulated", is_simulated,
-		"events", events_json(block), "ipc", json_number(diagnosis.ipc), "verdict",
+		"{so so so so sb so so ss ss so so so so}", "title", json_text(block->title),
+		"runs", explain_json_number(block->runs ? (double)block->runs : NAN), "elapsed_s",
+		explain_json_number(block->elapsed_s), "interval_end_s",
+		explain_json_number(block->interval_end_s), "simulated", is_simulated, "events",
+		events_json(block), "ipc", explain_json_number(diagnosis.ipc), "verdict",
 		bottleneck_name(diagnosis.verdict), "summary", diagnosis.summary, "evidence",
 		sentences_json(&diagnosis.evidence), "advice", sentences_json(&diagnosis.advice),
 		"events_to_add", to_add, "caveats", sentences_json(&diagnosis.caveats));
 }
 
+void explain_print_line(const json_t *line, FILE *out)
+{
+	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
+	fputc('\n', out);
+}
+
 void explain_print_json(const struct count_block *block, FILE *out)
 {
 	AUTO_JSON json_t *line = explain_json(block);
-	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
-	fputc('\n', out);
+	explain_print_line(line, out);
 }

@@ -1,0 +1,76 @@
+#include "base/file.h"
+#include "cli/command.h"
+#include "explain/print.h"
+#include "explain/saved.h"
+
+static const struct argp_option options[] = {
+	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each block" },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	bool *as_json = state->input;
+	switch (key) {
+	case 'f':
+		*as_json = strcmp(value, "json") == 0;
+		if (!*as_json && strcmp(value, "text") != 0)
+			argp_error(state, "--format takes text or json");
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "name a file of perf stat output, or - for standard input");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options, parse_option, "FILE...",
+	"Say what limits a program's speed, from saved output of 'perf stat': as text, with -x or -j, "
+	"with -I or -r, in any locale. A FILE of - is standard input."
+};
+
+static struct error *explain_file(const char *path, bool as_json, bool says_name)
+{
+	AUTO(fclose) FILE *file = NULL;
+	struct error *err = lines_open_file(path, &file);
+	if (err)
+		return err;
+	AUTO_LINES struct lines lines = { file, lines_name_of(path) };
+	AUTO_FREE char *name = text_printable(lines.name);
+	struct count_block block = count_block_new();
+	size_t blocks = 0;
+	for (; !(err = saved_next_block(&lines, &block)) && block.counts.count; blocks++) {
+		if (as_json) {
+			AUTO_JSON json_t *line = explain_json(&block);
+			json_object_set_new(line, "file", json_text(path));
+			explain_print_line(line, stdout);
+			continue;
+		}
+		if (says_name && !blocks)
+			printf("==> %s <==\n", name);
+		explain_print_text(&block, stdout);
+	}
+	count_block_clear(&block);
+	if (err || blocks)
+		return err;
+	return error_hint(
+		error_new("%s holds no output of perf stat", lines.name),
+		"perf stat writes to standard error: save that with 'perf stat -o FILE' or '2>FILE'.");
+}
+
+static int run(int argc, char **argv)
+{
+	bool as_json = false;
+	int first, status = EXIT_SUCCESS;
+	argp_parse(&parser, argc, argv, 0, &first, &as_json);
+	for (int i = first; i < argc; i++)
+		if (command_finish(explain_file(argv[i], as_json, argc - first > 1)) !=
+		    EXIT_SUCCESS)
+			status = EXIT_ERROR;
+	return status;
+}
+
+const struct command explain_command = { "explain", "Diagnose saved output of perf stat",
+					 EXIT_ERROR, run };

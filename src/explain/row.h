@@ -1,0 +1,30 @@
+// One line of `perf stat` output, taken apart but not yet understood.
+#pragma once
+#include "base/error.h"
+
+enum row_form { ROW_TEXT, ROW_SEPARATED, ROW_JSON };
+
+struct row {
+	enum row_form form;
+	double time_s;	// NAN unless it belongs to an interval.
+	char part[64];	// The CPU, core or thread that it covers, or empty.
+	char value[64]; // A number, "<not counted>" or "<not supported>".
+	char unit[32];
+	char event[512];
+	double running_share;
+	double mean_error;    // Of the mean of several runs, as a share of it; or NAN.
+	bool is_surely_perfs; // It has parts that a program's own output would not have by chance.
+};
+
+// Each says whether the line is a row of that form.
+bool row_from_text(const char *line, struct row *out);
+bool row_from_separated(const char *line, struct row *out); // perf stat -x
+bool row_from_json(const char *line, struct row *out);
+
+// What the three share.
+struct row row_new(enum row_form form);
+bool row_copy(char *field, size_t size, const char *text); // False if it does not fit.
+#define ROW_SET(field, text) row_copy(field, sizeof(field), text)
+bool row_is_absent(const char *value);
+bool row_is_event(const char *text);
+bool row_is_group_of_cpus(const char *part); // Such as S0-D0-C1. How many there are follows it.

@@ -1,0 +1,337 @@
+#include "explain/saved.h"
+
+#include "base/map.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "explain/facts.h"
+#include "explain/hybrid.h"
+#include "explain/numeral.h"
+#include "explain/row.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#define HEADING "Performance counter stats for "
+
+// Recent versions print these shares in place of the top-down events.
+static const char *const top_down_metrics[] = { "tma_retiring", "tma_bad_speculation",
+						"tma_frontend_bound", "tma_backend_bound" };
+
+struct reading {
+	struct lines *lines;
+	struct count_block *block;
+	bool has_heading, is_perfs, is_system_wide, is_complete;
+	char decimal_mark;
+	uint64_t first_row; // A hash of its part and event.
+	struct map repeats; // From such a hash to how often it has come.
+	struct map places;  // From an event and which repeat it is to its index, plus one.
+	u32_vec parts;	    // How many rows each count is the sum of.
+	double top_down[2][LENGTH(top_down_metrics)]; // For big cores or all, and for small ones.
+	bool is_on_small_cores;
+};
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	for (; *text; text++)
+		hash = hash_mix(hash, (uint8_t)*text);
+	return hash_mix(hash, 1 << 8);
+}
+
+static bool read_row(const char *line, struct row *row)
+{
+	return row_from_json(line, row) || row_from_separated(line, row) ||
+	       row_from_text(line, row);
+}
+
+static bool is_perfs(const struct row *row)
+{
+	return row->is_surely_perfs || facts_use_event(row->event) ||
+	       (spelling_source(row->event) == SOURCE_SOFTWARE && !strchr(row->event, ':'));
+}
+
+bool saved_recognises(const char *line)
+{
+	struct row row;
+	return strstr(line, HEADING) ||
+	       (read_row(line + strspn(line, " \t"), &row) && is_perfs(&row));
+}
+
+// Nanoseconds for each of the row's unit, or 0 if it is no time.
+static double time_scale(const struct row *row, const struct numeral *numeral)
+{
+	if (strcmp(row->unit, "msec") == 0 || strcmp(row->unit, "ms") == 0)
+		return NS_PER_MS;
+	if (strcmp(row->unit, "usec") == 0 || strcmp(row->unit, "us") == 0)
+		return NS_PER_US;
+	if (strcmp(row->unit, "ns") == 0)
+		return 1;
+	if (!text_starts_with(row->event, "task-clock") &&
+	    !text_starts_with(row->event, "cpu-clock"))
+		return 0;
+	// With no unit, old versions give milliseconds with a fraction, and new ones nanoseconds.
+	return numeral->decimals &&
+			       (row->form != ROW_JSON || numeral->value != floor(numeral->value))
+		       ? NS_PER_MS
+		       : 1;
+}
+
+static struct error *ambiguous(const struct row *row, const char *why)
+{
+	return error_hint(
+		error_new("the number %s for %s is ambiguous: %s", row->value, row->event, why),
+		"Write it without thousands marks, or save the output of 'LC_ALL=C perf stat'.");
+}
+
+static struct error *read_value(struct reading *reading, const struct row *row, struct count *count)
+{
+	struct numeral numeral = { NAN };
+	if (!row_is_absent(row->value)) {
+		numeral = numeral_read(row->value);
+		if (isnan(numeral.value))
+			return error_new("the count of %s, '%s', is not a number", row->event,
+					 row->value);
+	}
+	double scale = time_scale(row, &numeral);
+	// perf gives a fraction only to what has a unit, so 37.706 events are 37706.
+	bool is_whole = scale == 1 || (!scale && !row->unit[0]);
+	if (numeral.is_ambiguous && (!is_whole || row->form != ROW_TEXT)) {
+		if (!reading->decimal_mark)
+			return ambiguous(row, "its mark may part thousands or begin a fraction");
+		if (numeral.decimal_mark != reading->decimal_mark)
+			numeral = (struct numeral){ numeral.value / 1000 };
+	}
+	if (is_whole && row->form == ROW_TEXT && numeral.decimals && !strpbrk(row->value, "eE") &&
+	    spelling_source(row->event) == SOURCE_HARDWARE && facts_use_event(row->event))
+		return ambiguous(row, "a count is whole, and these are not thousands");
+	if (numeral.decimal_mark && reading->decimal_mark &&
+	    numeral.decimal_mark != reading->decimal_mark)
+		return ambiguous(row, "the numbers before it are in another notation");
+	if (numeral.decimal_mark)
+		reading->decimal_mark = numeral.decimal_mark;
+
+	count->is_time = scale > 0;
+	count->value = count->is_time ? round(numeral.value * scale) : numeral.value;
+	count->running_share = isnan(count->value) ? 0 : fmax(row->running_share, 0);
+	count->state = strcmp(row->value, "<not supported>") == 0 ? COUNT_UNSUPPORTED
+		       : isnan(count->value)			  ? COUNT_NEVER_RAN
+		       : count->running_share < 1		  ? COUNT_SCALED
+								  : COUNT_WHOLE;
+	// perf's figure is the error of the mean.
+	unsigned runs = reading->block->runs;
+	count->deviation = runs > 1 ? row->mean_error * count->value * sqrt(runs) : NAN;
+	return NULL;
+}
+
+// A thread that never ran is "not counted", and adds nothing.
+static void add_part(struct count *sum, uint32_t *parts, const struct count *part)
+{
+	if (*parts && isnan(part->value))
+		return;
+	sum->is_time = part->is_time;
+	sum->value = *parts ? sum->value + part->value : part->value;
+	sum->deviation = *parts ? hypot(sum->deviation, part->deviation) : part->deviation;
+	sum->running_share = (sum->running_share * *parts + part->running_share) / (*parts + 1);
+	if (!*parts || part->state == COUNT_SCALED)
+		sum->state = part->state;
+	*parts += !isnan(part->value);
+}
+
+static struct error *add_row(struct reading *reading, const struct row *row, uint64_t hash)
+{
+	struct count_block *block = reading->block;
+	if (!block->counts.count) {
+		reading->first_row = hash;
+		block->interval_end_s = row->time_s;
+	}
+	if (!isnan(row->mean_error) && block->runs == 1)
+		block->runs = 0;
+	reading->is_system_wide |=
+		text_starts_with(row->part, "CPU") || row_is_group_of_cpus(row->part);
+	struct count part = { 0 };
+	struct error *err = read_value(reading, row, &part);
+	if (err)
+		return err;
+	uint64_t repeat = ++*map_at(&reading->repeats, hash);
+	uint64_t *place = map_at(&reading->places, hash_text(repeat << 32, row->event));
+	if (!*place) {
+		if (block->counts.count == MOST_EVENTS_IN_BLOCK)
+			return error_new("a block has more than %d events", MOST_EVENTS_IN_BLOCK);
+		count_block_add(block, row->event, spelling_source(row->event), NAN);
+		vec_push(&reading->parts, 0);
+		*place = block->counts.count;
+	}
+	add_part(&block->counts.items[*place - 1], &reading->parts.items[*place - 1], &part);
+	return NULL;
+}
+
+static void forget_block(struct reading *reading)
+{
+	map_free(&reading->repeats);
+	map_free(&reading->places);
+	vec_free(&reading->parts);
+	*reading = (struct reading){ reading->lines, reading->block };
+}
+
+// What looked like rows may have been the program's own output.
+static void drop_unless_perfs(struct reading *reading)
+{
+	if (reading->is_perfs)
+		return;
+	count_block_clear(reading->block);
+	forget_block(reading);
+}
+
+// Says whether there was a block to end. If so, the current line is the next one's.
+static bool end_before_line(struct reading *reading)
+{
+	drop_unless_perfs(reading);
+	reading->is_complete = reading->is_perfs;
+	if (reading->is_complete)
+		lines_hold(reading->lines);
+	return reading->is_complete;
+}
+
+static void read_heading(struct reading *reading, const char *title)
+{
+	AUTO_FREE char *copy = xstrdup(title);
+	char *end = strrchr(copy, '\''), *runs = strrchr(end ?: copy, '(');
+	unsigned long count = runs ? strtoul(runs + 1, NULL, 10) : 1;
+	reading->block->runs = count >= 1 && count <= UINT32_MAX ? (unsigned)count : 1;
+	if (end && end > copy)
+		end[copy[0] != '\''] = '\0';
+	reading->block->title = xstrdup(copy + (copy[0] == '\''));
+	reading->is_system_wide =
+		text_starts_with(title, "'system wide'") || text_starts_with(title, "'CPU(s) ");
+	reading->has_heading = reading->is_perfs = true;
+}
+
+static void read_top_down_metric(struct reading *reading, const char *line)
+{
+	if (strstr(line, "(cpu_atom)") || strstr(line, "(cpu_core)"))
+		reading->is_on_small_cores = strstr(line, "(cpu_atom)") != NULL;
+	const char *comment = strchr(line, '#');
+	char number[16], name[32];
+	if (!comment || sscanf(comment, "# %15[0-9.,] %% %31s", number, name) != 2)
+		return;
+	for (size_t i = 0; i < LENGTH(top_down_metrics); i++)
+		if (strcmp(name, top_down_metrics[i]) == 0)
+			reading->top_down[reading->is_on_small_cores][i] +=
+				fmax(numeral_fraction(number), 0);
+}
+
+static void add_top_down_metrics(struct reading *reading)
+{
+	struct count_block *block = reading->block;
+	double small_share = 0;
+	VEC_EACH(count, &block->counts) {
+		if (strstr(count->event, "topdown-"))
+			return;
+		if (text_starts_with(count->event, "cpu_atom/"))
+			small_share = fmax(small_share, count->running_share);
+	}
+	const double *shares = reading->top_down[small_share > 0.5 && !reading->is_system_wide];
+	double sum = shares[0] + shares[1] + shares[2] + shares[3];
+	for (size_t i = 0; sum >= 90 && i < LENGTH(top_down_metrics); i++)
+		count_block_add(block, top_down_metrics[i], SOURCE_HARDWARE,
+				round(1000 * shares[i] / sum) / 10);
+}
+
+static struct error *cut_short(void)
+{
+	return error_hint(error_new("this row is cut short or damaged"),
+			  "Remove it, or save the output of perf stat again.");
+}
+
+static struct error *take_row(struct reading *reading, const struct row *row)
+{
+	const struct count_block *block = reading->block;
+	uint64_t hash = hash_text(hash_text(0, row->part), row->event);
+	bool has_no_time = isnan(row->time_s) && isnan(block->interval_end_s);
+	// Without a heading or a time, only its first row's return shows where a block ends.
+	bool is_next = has_no_time ? !reading->has_heading && hash == reading->first_row
+				   : row->time_s != block->interval_end_s;
+	if (block->counts.count && is_next && end_before_line(reading))
+		return NULL;
+	if (reading->lines->is_unterminated && reading->is_perfs &&
+	    !(row->form == ROW_TEXT ? is_perfs(row) : row->is_surely_perfs))
+		return cut_short();
+	reading->is_perfs |= is_perfs(row);
+	struct error *err = add_row(reading, row, hash);
+	if (reading->is_perfs)
+		return err;
+	error_free(err); // It may be the program's own line.
+	return NULL;
+}
+
+static bool is_damaged_row(const struct reading *reading, const char *line)
+{
+	if (line[0] == '{')
+		return strstr(line, "\"counter-value\"") &&
+		       (strstr(line, "\"event\"") || !strchr(line, '}'));
+	if (!isdigit((uint8_t)line[0]) && !(line[0] == '-' && isdigit((uint8_t)line[1])))
+		return false;
+	// An interval's time also stands before a line that has only a metric.
+	bool is_remark = strchr(line, '#') && !isnan(reading->block->interval_end_s);
+	bool is_of_table = strstr(line, " (+") || strstr(line, " (-");
+	return reading->is_perfs && !is_remark && !is_of_table &&
+	       (reading->has_heading || reading->lines->is_unterminated);
+}
+
+static struct error *take_line(struct reading *reading, const char *line)
+{
+	line += strspn(line, " \t>");
+	const char *heading = strstr(line, HEADING), *seconds = strstr(line, " seconds ");
+	struct row row;
+	if (heading || text_starts_with(line, "# started on")) {
+		if (!end_before_line(reading) && heading)
+			read_heading(reading, heading + strlen(HEADING));
+	} else if (seconds && isdigit((uint8_t)line[0])) {
+		drop_unless_perfs(reading);
+		if (reading->is_perfs && strstr(seconds, "elapsed")) {
+			AUTO_FREE char *number = xasprintf("%.*s", (int)strcspn(line, " "), line);
+			reading->block->elapsed_s = numeral_fraction(number);
+			reading->is_complete = true;
+		}
+	} else if (line[0] != '#' && read_row(line, &row)) {
+		struct error *err = take_row(reading, &row);
+		if (!reading->is_complete)
+			read_top_down_metric(reading, line);
+		return err;
+	} else if (is_damaged_row(reading, line)) {
+		return cut_short();
+	} else if (*line) {
+		drop_unless_perfs(reading);
+		read_top_down_metric(reading, line);
+	}
+	return NULL;
+}
+
+static struct error *finish_block(struct reading *reading)
+{
+	drop_unless_perfs(reading);
+	struct count_block *block = reading->block;
+	if (reading->has_heading && !block->counts.count)
+		return error_hint(error_new("the block for %s has no counts", block->title),
+				  "It is cut short, or was made with --metric-only or --null.");
+	if (reading->has_heading && isnan(block->elapsed_s))
+		notice("%s: the block for %s lacks its closing line, so it may be cut short",
+		       reading->lines->name, block->title);
+	if (block->counts.count)
+		add_top_down_metrics(reading);
+	hybrid_add_totals(block, reading->is_system_wide);
+	return NULL;
+}
+
+struct error *saved_next_block(struct lines *lines, struct count_block *block)
+{
+	count_block_clear(block);
+	struct reading reading = { lines, block };
+	struct error *err = NULL;
+	const char *line;
+	while (!err && !reading.is_complete && !(err = lines_next(lines, &line)) && line)
+		err = lines_blame(lines, take_line(&reading, line));
+	if (!err)
+		err = lines_blame(lines, finish_block(&reading));
+	forget_block(&reading);
+	return err;
+}
