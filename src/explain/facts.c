@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <math.h>
 
-// The usual name, and then the keys (see struct spelling) of events that measure the same.
+// The usual name, and then the keys (see struct event_name) of events that measure the same.
 static const char *const names[FACTS][8] = {
 	[FACT_CYCLES] = { "cycles", "cpu-cycles", "cpu-clk-unhalted-thread",
 			  "cpu-clk-unhalted-thread-p", "cpu-clk-unhalted-core",
@@ -78,7 +78,7 @@ static enum fact fact_named(const char *key)
 
 bool facts_use_event(const char *event)
 {
-	return fact_named(spelling_of(event).key) != FACTS;
+	return fact_named(event_name_of(event).key) != FACTS;
 }
 
 static double believed(const struct count *count)
@@ -138,12 +138,12 @@ struct facts facts_of(const struct count_block *block)
 		for (enum fact fact = 0; fact < FACTS; fact++)
 			groups[i].value[fact] = NAN;
 	VEC_EACH(count, &block->counts) {
-		struct spelling spelling = spelling_of(count->event);
-		enum fact fact = fact_named(spelling.key);
-		unsigned ports = ports_of(spelling.key);
+		struct event_name parts = event_name_of(count->event);
+		enum fact fact = fact_named(parts.key);
+		unsigned ports = ports_of(parts.key);
 		if (fact != FACTS)
-			note(&groups[kind_of_core(spelling.pmu) * PRIVILEGES + spelling.privilege],
-			     fact, count, believed(count) / MAX(ports, 1));
+			note(&groups[kind_of_core(parts.pmu) * PRIVILEGES + parts.privilege], fact,
+			     count, believed(count) / MAX(ports, 1));
 	}
 	for (size_t i = 0; i < LENGTH(groups); i++)
 		if (worth(&groups[i]) > worth(best))

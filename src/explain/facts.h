@@ -1,6 +1,6 @@
 // What a block of counts measures, whatever its events were called.
 #pragma once
-#include "explain/spelling.h"
+#include "explain/event_name.h"
 
 enum fact {
 	FACT_CYCLES,

@@ -1,7 +1,7 @@
 #include "explain/hybrid.h"
 
 #include "base/text.h"
-#include "explain/spelling.h"
+#include "explain/event_name.h"
 
 #include <math.h>
 
@@ -62,10 +62,9 @@ void hybrid_add_totals(struct count_block *block, bool is_system_wide)
 		if (!twin)
 			continue;
 		struct count small = *twin;
-		struct spelling spelling = spelling_of(big.event);
-		AUTO_FREE char *name =
-			xasprintf("%s%s%s", spelling.name, spelling.modifiers[0] ? ":" : "",
-				  spelling.modifiers);
+		struct event_name parts = event_name_of(big.event);
+		AUTO_FREE char *name = xasprintf("%s%s%s", parts.name,
+						 parts.modifiers[0] ? ":" : "", parts.modifiers);
 		combine(count_block_add(block, name, big.source, NAN), &big, &small,
 			is_system_wide);
 	}

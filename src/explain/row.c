@@ -1,7 +1,7 @@
 #include "explain/row.h"
 
 #include "base/json.h"
-#include "explain/numeral.h"
+#include "explain/figure.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -57,7 +57,7 @@ static double number_at(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
 	return json_is_number(value)   ? json_number_value(value)
-	       : json_is_string(value) ? numeral_fraction(json_string_value(value))
+	       : json_is_string(value) ? figure_fraction(json_string_value(value))
 				       : NAN;
 }
 

@@ -1,8 +1,8 @@
 // [time] [part [cpus]] count unit event [cgroup] [error%] nanoseconds running% [metric unit]
 // perf quotes nothing, so a decimal comma or a comma in an event's name makes more fields.
 #include "base/text.h"
+#include "explain/figure.h"
 #include "explain/lines.h"
-#include "explain/numeral.h"
 #include "explain/row.h"
 
 #include <ctype.h>
@@ -38,13 +38,13 @@ static void split(char *text, struct fields *fields)
 
 static bool is_value(const char *text)
 {
-	return row_is_absent(text) || !isnan(numeral_read(text).value);
+	return row_is_absent(text) || !isnan(figure_read(text).value);
 }
 
 static bool is_fraction_of(const struct fields *fields, size_t whole)
 {
-	return strcmp(fields->separator, ",") == 0 && numeral_is_digits(field(fields, whole)) &&
-	       numeral_is_digits(field(fields, whole + 1)) && strlen(field(fields, whole + 1)) == 2;
+	return strcmp(fields->separator, ",") == 0 && figure_is_digits(field(fields, whole)) &&
+	       figure_is_digits(field(fields, whole + 1)) && strlen(field(fields, whole + 1)) == 2;
 }
 
 static bool read_up_to_value(const struct fields *fields, size_t value, struct row *row)
@@ -54,8 +54,8 @@ static bool read_up_to_value(const struct fields *fields, size_t value, struct r
 	if (at < value && strcmp(first, "summary") == 0)
 		at++;
 	else if (at < value && strpbrk(first, ".,") && is_value(first))
-		row->time_s = numeral_fraction(field(fields, at++));
-	if (at < value && !numeral_is_digits(field(fields, at))) {
+		row->time_s = figure_fraction(field(fields, at++));
+	if (at < value && !figure_is_digits(field(fields, at))) {
 		if (!ROW_SET(row->part, field(fields, at)))
 			return false;
 		at += 1 + row_is_group_of_cpus(row->part);
@@ -91,13 +91,13 @@ static double read_percentage(const struct fields *fields, size_t *at)
 {
 	AUTO_FREE char *text = xstrdup(field(fields, (*at)++));
 	const char *next = field(fields, *at);
-	if (strcmp(fields->separator, ",") == 0 && numeral_is_digits(text) &&
+	if (strcmp(fields->separator, ",") == 0 && figure_is_digits(text) &&
 	    strspn(next, DIGITS) == 2 && (!next[2] || next[2] == '%')) {
 		AUTO_FREE char *whole = text;
 		text = xasprintf("%s,%s", whole, field(fields, (*at)++));
 	}
 	text[strcspn(text, "%")] = '\0';
-	return numeral_fraction(text) / 100;
+	return figure_fraction(text) / 100;
 }
 
 static void read_after_event(const struct fields *fields, size_t at, struct row *row)

@@ -1,7 +1,7 @@
 // [time] [part [cpus]] count [unit] event [cgroup] [# metric] [( +- error% )] [(running%)]
 #include "base/text.h"
+#include "explain/figure.h"
 #include "explain/lines.h"
-#include "explain/numeral.h"
 #include "explain/row.h"
 
 #include <ctype.h>
@@ -49,7 +49,7 @@ static bool take_part(char **rest, struct row *row)
 		return ROW_SET(row->part, take_word(rest));
 	if (strchr("SN", text[0]) && ends_word(text[strspn(text, DIGITS "SDCLIN-")]))
 		return ROW_SET(row->part, take_word(rest)) && row_is_group_of_cpus(row->part) &&
-		       numeral_is_digits(take_word(rest));
+		       figure_is_digits(take_word(rest));
 	char *end = end_of_thread(text);
 	if (!end)
 		return true;
@@ -97,9 +97,9 @@ static void read_percentages(char *rest, struct row *row)
 		*end = '\0';
 		rest = end + 1;
 		if (is_error)
-			row->mean_error = numeral_fraction(number) / 100;
+			row->mean_error = figure_fraction(number) / 100;
 		else
-			row->running_share = fmin(numeral_fraction(number) / 100, 1);
+			row->running_share = fmin(figure_fraction(number) / 100, 1);
 	}
 }
 
@@ -109,7 +109,7 @@ bool row_from_text(const char *line, struct row *out)
 	char *rest = trim_blanks(copy);
 	*out = row_new(ROW_TEXT);
 	if (starts_with_time(rest))
-		out->time_s = numeral_fraction(take_word(&rest));
+		out->time_s = figure_fraction(take_word(&rest));
 	if (!*rest || !take_part(&rest, out) || !take_value(&rest, out))
 		return false;
 	const char *word = take_word(&rest);

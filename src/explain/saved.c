@@ -4,8 +4,8 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "explain/facts.h"
+#include "explain/figure.h"
 #include "explain/hybrid.h"
-#include "explain/numeral.h"
 #include "explain/row.h"
 
 #include <ctype.h>
@@ -46,7 +46,7 @@ static bool read_row(const char *line, struct row *row)
 static bool is_perfs(const struct row *row)
 {
 	return row->is_surely_perfs || facts_use_event(row->event) ||
-	       (spelling_source(row->event) == SOURCE_SOFTWARE && !strchr(row->event, ':'));
+	       (event_name_source(row->event) == SOURCE_SOFTWARE && !strchr(row->event, ':'));
 }
 
 bool saved_recognises(const char *line)
@@ -57,7 +57,7 @@ bool saved_recognises(const char *line)
 }
 
 // Nanoseconds for each of the row's unit, or 0 if it is no time.
-static double time_scale(const struct row *row, const struct numeral *numeral)
+static double time_scale(const struct row *row, const struct figure *figure)
 {
 	if (strcmp(row->unit, "msec") == 0 || strcmp(row->unit, "ms") == 0)
 		return NS_PER_MS;
@@ -69,8 +69,8 @@ static double time_scale(const struct row *row, const struct numeral *numeral)
 	    !text_starts_with(row->event, "cpu-clock"))
 		return 0;
 	// With no unit, old versions give milliseconds with a fraction, and new ones nanoseconds.
-	return numeral->decimals &&
-			       (row->form != ROW_JSON || numeral->value != floor(numeral->value))
+	return figure->has_fraction &&
+			       (row->form != ROW_JSON || figure->value != floor(figure->value))
 		       ? NS_PER_MS
 		       : 1;
 }
@@ -84,33 +84,34 @@ static struct error *ambiguous(const struct row *row, const char *why)
 
 static struct error *read_value(struct reading *reading, const struct row *row, struct count *count)
 {
-	struct numeral numeral = { NAN };
+	struct figure figure = { NAN };
 	if (!row_is_absent(row->value)) {
-		numeral = numeral_read(row->value);
-		if (isnan(numeral.value))
+		figure = figure_read(row->value);
+		if (isnan(figure.value))
 			return error_new("the count of %s, '%s', is not a number", row->event,
 					 row->value);
 	}
-	double scale = time_scale(row, &numeral);
+	double scale = time_scale(row, &figure);
 	// perf gives a fraction only to what has a unit, so 37.706 events are 37706.
 	bool is_whole = scale == 1 || (!scale && !row->unit[0]);
-	if (numeral.is_ambiguous && (!is_whole || row->form != ROW_TEXT)) {
+	if (figure.is_ambiguous && (!is_whole || row->form != ROW_TEXT)) {
 		if (!reading->decimal_mark)
 			return ambiguous(row, "its mark may part thousands or begin a fraction");
-		if (numeral.decimal_mark != reading->decimal_mark)
-			numeral = (struct numeral){ numeral.value / 1000 };
+		if (figure.decimal_mark != reading->decimal_mark)
+			figure = (struct figure){ figure.value / 1000 };
 	}
-	if (is_whole && row->form == ROW_TEXT && numeral.decimals && !strpbrk(row->value, "eE") &&
-	    spelling_source(row->event) == SOURCE_HARDWARE && facts_use_event(row->event))
+	if (is_whole && row->form == ROW_TEXT && figure.has_fraction &&
+	    !strpbrk(row->value, "eE") && event_name_source(row->event) == SOURCE_HARDWARE &&
+	    facts_use_event(row->event))
 		return ambiguous(row, "a count is whole, and these are not thousands");
-	if (numeral.decimal_mark && reading->decimal_mark &&
-	    numeral.decimal_mark != reading->decimal_mark)
+	if (figure.decimal_mark && reading->decimal_mark &&
+	    figure.decimal_mark != reading->decimal_mark)
 		return ambiguous(row, "the numbers before it are in another notation");
-	if (numeral.decimal_mark)
-		reading->decimal_mark = numeral.decimal_mark;
+	if (figure.decimal_mark)
+		reading->decimal_mark = figure.decimal_mark;
 
 	count->is_time = scale > 0;
-	count->value = count->is_time ? round(numeral.value * scale) : numeral.value;
+	count->value = count->is_time ? round(figure.value * scale) : figure.value;
 	count->running_share = isnan(count->value) ? 0 : fmax(row->running_share, 0);
 	count->state = strcmp(row->value, "<not supported>") == 0 ? COUNT_UNSUPPORTED
 		       : isnan(count->value)			  ? COUNT_NEVER_RAN
@@ -156,7 +157,7 @@ static struct error *add_row(struct reading *reading, const struct row *row, uin
 	if (!*place) {
 		if (block->counts.count == MOST_EVENTS_IN_BLOCK)
 			return error_new("a block has more than %d events", MOST_EVENTS_IN_BLOCK);
-		count_block_add(block, row->event, spelling_source(row->event), NAN);
+		count_block_add(block, row->event, event_name_source(row->event), NAN);
 		vec_push(&reading->parts, 0);
 		*place = block->counts.count;
 	}
@@ -216,7 +217,7 @@ static void read_top_down_metric(struct reading *reading, const char *line)
 	for (size_t i = 0; i < LENGTH(top_down_metrics); i++)
 		if (strcmp(name, top_down_metrics[i]) == 0)
 			reading->top_down[reading->is_on_small_cores][i] +=
-				fmax(numeral_fraction(number), 0);
+				fmax(figure_fraction(number), 0);
 }
 
 static void add_top_down_metrics(struct reading *reading)
@@ -289,7 +290,7 @@ static struct error *take_line(struct reading *reading, const char *line)
 		drop_unless_perfs(reading);
 		if (reading->is_perfs && strstr(seconds, "elapsed")) {
 			AUTO_FREE char *number = xasprintf("%.*s", (int)strcspn(line, " "), line);
-			reading->block->elapsed_s = numeral_fraction(number);
+			reading->block->elapsed_s = figure_fraction(number);
 			reading->is_complete = true;
 		}
 	} else if (line[0] != '#' && read_row(line, &row)) {

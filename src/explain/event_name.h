@@ -4,7 +4,7 @@
 
 enum privilege { PRIVILEGE_ALL, PRIVILEGE_USER, PRIVILEGE_KERNEL, PRIVILEGES };
 
-struct spelling {
+struct event_name {
 	char pmu[32];  // Empty if none is named.
 	char name[96]; // As written, without the PMU and the modifiers.
 	char key[96];  // The name in lower case, with "-" for each of "_.:".
@@ -13,6 +13,6 @@ struct spelling {
 };
 
 // Parts that are too long to be those of any known event are cut short.
-struct spelling spelling_of(const char *event);
+struct event_name event_name_of(const char *event);
 // For a saved count, which has only its name to tell by.
-enum count_source spelling_source(const char *event);
+enum count_source event_name_source(const char *event);

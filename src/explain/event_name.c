@@ -1,4 +1,4 @@
-#include "explain/spelling.h"
+#include "explain/event_name.h"
 
 #include "base/text.h"
 
@@ -13,9 +13,9 @@ static bool is_modifiers(const char *text, const char *end)
 	return text < end && strspn(text, "ukhIGHpPSDWebR") >= (size_t)(end - text);
 }
 
-struct spelling spelling_of(const char *event)
+struct event_name event_name_of(const char *event)
 {
-	struct spelling out = { 0 };
+	struct event_name out = { 0 };
 	const char *start = event, *end = event + strlen(event);
 	const char *open = strchr(event, '/'), *close = strrchr(event, '/');
 	const char *scope = strstr(event, "::");
@@ -45,7 +45,7 @@ struct spelling spelling_of(const char *event)
 	return out;
 }
 
-enum count_source spelling_source(const char *event)
+enum count_source event_name_source(const char *event)
 {
 	static const char *const software[] = {
 		"task-clock",	   "cpu-clock",	   "page-faults",      "faults",
@@ -54,14 +54,14 @@ enum count_source spelling_source(const char *event)
 		"cgroup-switches", "dummy",	   "bpf-output",       "duration-time",
 		"user-time",	   "system-time",
 	};
-	struct spelling spelling = spelling_of(event);
+	struct event_name parts = event_name_of(event);
 	for (size_t i = 0; i < LENGTH(software); i++)
-		if (strcmp(spelling.key, software[i]) == 0)
+		if (strcmp(parts.key, software[i]) == 0)
 			return SOURCE_SOFTWARE;
 	// libpfm4 writes a colon too, but in capitals.
-	bool is_tracepoint = islower((uint8_t)event[0]) && strchr(spelling.name, ':') &&
-			     !strchr(spelling.name, '.') && !strstr(event, "::") &&
+	bool is_tracepoint = islower((uint8_t)event[0]) && strchr(parts.name, ':') &&
+			     !strchr(parts.name, '.') && !strstr(event, "::") &&
 			     !text_starts_with(event, "mem:");
-	return is_tracepoint || strcmp(spelling.pmu, "software") == 0 ? SOURCE_SOFTWARE
-								      : SOURCE_HARDWARE;
+	return is_tracepoint || strcmp(parts.pmu, "software") == 0 ? SOURCE_SOFTWARE
+								   : SOURCE_HARDWARE;
 }
