@@ -26,3 +26,10 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 	hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash ^ (hash >> 32);
 }
+
+static inline uint64_t hash_mix_text(uint64_t hash, const char *text)
+{
+	for (; *text; text++)
+		hash = hash_mix(hash, (uint8_t)*text);
+	return hash_mix(hash, 1 << 8);
+}

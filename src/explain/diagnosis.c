@@ -433,7 +433,7 @@ static void add_caveats(struct inquiry *in)
 	for (enum fact fact = 0; fact < FACTS; fact++) {
 		const struct count *count = in->facts.count[fact];
 		if (count && count->trust == TRUST_DEAD)
-			SAY(caveats, "%s was left out: the audit found it dead.", count->event);
+			SAY(caveats, "%s was left out: it was found to be dead.", count->event);
 		if (!count || !knows(in, fact) || !in->rests_on[fact])
 			continue;
 		if (count->trust == TRUST_NOISY)

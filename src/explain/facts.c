@@ -61,7 +61,8 @@ const char *fact_event(enum fact fact)
 static unsigned ports_of(const char *key)
 {
 	unsigned ports = 0;
-	if (text_starts_with(key, "uops-") && strstr(key, "-port-"))
+	if (text_starts_with(key, "port-") ||
+	    (text_starts_with(key, "uops-") && strstr(key, "-port-")))
 		for (const char *at = key; *at; at++)
 			ports += at[0] == '-' && isdigit((uint8_t)at[1]);
 	return ports;

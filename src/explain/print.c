@@ -40,6 +40,10 @@ static void print_count(const struct count *count, int name_width, FILE *out)
 		fprintf(out, ", +- %.2f%%", 100 * count->deviation / value);
 	if (count->state == COUNT_SCALED)
 		fprintf(out, ", scaled from %.1f%% of the time", 100 * count->running_share);
+	if (count->stand_in)
+		fprintf(out, ", counts %s", count->stand_in);
+	if (count->lacks_kernel)
+		fputs(", user only", out);
 	if (count->trust != TRUST_UNAUDITED)
 		fprintf(out, ", audited: %s", count_trust_name(count->trust));
 	if (!isnan(value) && !isnan(count->corrected))
@@ -118,6 +122,10 @@ static json_t *count_json(const struct count *count)
 		explain_json_number(isnan(known_value(count)) ? 0 : count->running_share),
 		"deviation", explain_json_number(count->deviation), "trust",
 		count_trust_name(count->trust), "corrected", explain_json_number(count->corrected));
+	if (count->stand_in)
+		json_object_set_new(object, "stand_in", json_text(count->stand_in));
+	if (count->lacks_kernel)
+		json_object_set_new(object, "user_only", json_true());
 	if (count->is_time)
 		json_object_set_new(object, "unit", json_string("ns"));
 	return object;

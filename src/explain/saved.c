@@ -30,13 +30,6 @@ struct reading {
 	bool is_on_small_cores;
 };
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = hash_mix(hash, (uint8_t)*text);
-	return hash_mix(hash, 1 << 8);
-}
-
 static bool read_row(const char *line, struct row *row)
 {
 	return row_from_json(line, row) || row_from_separated(line, row) ||
@@ -153,7 +146,7 @@ static struct error *add_row(struct reading *reading, const struct row *row, uin
 	if (err)
 		return err;
 	uint64_t repeat = ++*map_at(&reading->repeats, hash);
-	uint64_t *place = map_at(&reading->places, hash_text(repeat << 32, row->event));
+	uint64_t *place = map_at(&reading->places, hash_mix_text(repeat << 32, row->event));
 	if (!*place) {
 		if (block->counts.count == MOST_EVENTS_IN_BLOCK)
 			return error_new("a block has more than %d events", MOST_EVENTS_IN_BLOCK);
@@ -246,7 +239,7 @@ static struct error *cut_short(void)
 static struct error *take_row(struct reading *reading, const struct row *row)
 {
 	const struct count_block *block = reading->block;
-	uint64_t hash = hash_text(hash_text(0, row->part), row->event);
+	uint64_t hash = hash_mix_text(hash_mix_text(0, row->part), row->event);
 	bool has_no_time = isnan(row->time_s) && isnan(block->interval_end_s);
 	// Without a heading or a time, only its first row's return shows where a block ends.
 	bool is_next = has_no_time ? !reading->has_heading && hash == reading->first_row

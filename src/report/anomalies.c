@@ -2,6 +2,8 @@
 
 #include "store/anomalies.h"
 
+#include <string.h>
+
 enum { SHOWN_ANOMALIES = 20, SHOWN_FRAMES = 8 };
 
 static const char *text_at(const json_t *object, const char *key)
