@@ -5,6 +5,8 @@
 
 #include <errno.h>
 
+enum { OPTION_ANOMALIES = 256 };
+
 struct options {
 	struct report_request request;
 	char *debug_dir;
@@ -15,6 +17,7 @@ static const struct argp_option options[] = {
 	  "text (the default); json, a line for each incident or recording; folded, for flame graph tools; or svg, a flame graph" },
 	{ "debug-dir", 'd', "DIR", 0,
 	  "Look here too for debug files that name stripped functions" },
+	{ "anomalies", OPTION_ANOMALIES, 0, 0, "Show only what 'perfguard detect watch' found" },
 	{ 0, 0, 0, 0, "For recordings:" },
 	{ "recording", 'r', "WHICH", 0,
 	  "Show no incidents, but this recording: a number, last or all" },
@@ -57,6 +60,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case 'a':
 		request->annotated = value;
 		return 0;
+	case OPTION_ANOMALIES:
+		request->wants_anomalies = true;
+		return 0;
 	case ARGP_KEY_SUCCESS:
 		if (request->annotated && request->form != report_form_named("text"))
 			argp_error(state, "--annotate prints text, and takes no other --format");
@@ -71,7 +77,7 @@ static const struct argp parser = {
 	"List the incidents in stores, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
 	"The default is " DEFAULT_STORE
 	", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
-	"Once 'perfguard run' has used a store, formats other than text give its recordings only when asked."
+	"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more."
 };
 
 static int run(int argc, char **argv)

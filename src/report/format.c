@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "report/annotate.h"
+#include "report/anomalies.h"
 #include "report/hot.h"
 #include "report/inputs.h"
 #include "report/provenance.h"
@@ -12,13 +13,15 @@
 struct report_form {
 	const struct format *incidents;
 	void (*print_recordings)(struct report *report, const recording_vec *recordings);
+	struct error *(*print_anomalies)(const struct store *store, FILE *out,
+					 size_t *count); // Or NULL.
 };
 
 const struct report_form *report_form_named(const char *name)
 {
 	static const struct report_form forms[] = {
-		{ &text_format, hot_print_text },
-		{ &json_format, hot_print_json },
+		{ &text_format, hot_print_text, anomalies_print_text },
+		{ &json_format, hot_print_json, anomalies_print_json },
 		{ &folded_format, folded_print_recordings },
 		{ &svg_format, svg_print_recordings },
 	};
@@ -118,34 +121,76 @@ static struct error *write_recordings(const struct report_request *request, stru
 	return NULL;
 }
 
-static struct error *write_all(const struct report_request *request, const struct inputs *inputs,
-			       struct feed *feed)
+static struct error *write_anomalies(const struct report_form *form, const struct inputs *inputs,
+				     FILE *out, size_t *count)
 {
-	if (request->recording || request->event || request->annotated)
-		return inputs->chosen.count ? write_recordings(request, &feed->report, inputs)
-					    : no_such_recording(inputs);
-	if (!inputs->are_guarded && inputs->chosen.count)
-		return write_recordings(request, &feed->report, inputs);
-	struct error *err = write_incidents(feed, inputs);
-	if (err || !inputs->chosen.count)
-		return err;
-	// A script that reads a store's incidents must not meet anything else.
-	if (feed->format != &text_format) {
-		notice("this shows incidents alone. For a recording, add --recording=last.");
-		return NULL;
+	struct error *err = NULL;
+	for (size_t i = 0; form->print_anomalies && i < inputs->stores.count && !err; i++) {
+		AUTO(store_close) struct store *store = NULL;
+		err = store_open_to_read(inputs->stores.items[i], &store)
+			      ?: form->print_anomalies(store, out, count);
 	}
-	fputc('\n', feed->report.out);
+	return err;
+}
+
+static struct error *write_only_anomalies(const struct report_form *form,
+					  const struct inputs *inputs, FILE *out)
+{
+	if (!form->print_anomalies)
+		return error_hint(error_new("anomalies have no %s format", form->incidents->name),
+				  "Use --format=text or --format=json.");
+	size_t count = 0;
+	struct error *err = write_anomalies(form, inputs, out, &count);
+	if (!err && !count && form->incidents == &text_format)
+		fputs("No anomalies.\n", out);
+	return err;
+}
+
+// A script that reads the incidents of a store must not meet anything else.
+static struct error *write_only_incidents(const struct inputs *inputs, struct feed *feed)
+{
+	if (inputs->chosen.count || inputs->others.count)
+		notice("this shows incidents alone. For a recording, add --recording=last.");
+	return write_incidents(feed, inputs);
+}
+
+static struct error *write_everything(const struct report_request *request,
+				      const struct inputs *inputs, struct feed *feed)
+{
+	FILE *out = feed->report.out;
+	size_t anomalies = 0;
+	struct error *err = inputs->are_guarded ? write_incidents(feed, inputs) : NULL;
+	if (err || (err = write_anomalies(request->form, inputs, out, &anomalies)))
+		return err;
+	bool has_written = inputs->are_guarded || anomalies;
+	if (!inputs->chosen.count) // An empty store still gets a report.
+		return has_written ? NULL : write_incidents(feed, inputs);
+	if (has_written && feed->format == &text_format)
+		fputc('\n', out);
 	return write_recordings(request, &feed->report, inputs);
 }
 
 struct error *report_write(const struct report_request *request, FILE *out)
 {
+	bool wants_recordings = request->recording || request->event || request->annotated;
+	bool is_for_scripts = request->form->incidents != &text_format;
 	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
+	struct error *err = inputs_read(request, is_for_scripts && !wants_recordings, &inputs);
+	if (err)
+		return err;
 	struct feed feed = {
 		request->form->incidents,
 		{ .out = out, .namer.debug_dir = request->debug_dir, .top = request->top },
 	};
-	struct error *err = inputs_read(request, &inputs) ?: write_all(request, &inputs, &feed);
+	if (request->wants_anomalies)
+		err = write_only_anomalies(request->form, &inputs, out);
+	else if (wants_recordings)
+		err = inputs.chosen.count ? write_recordings(request, &feed.report, &inputs)
+					  : no_such_recording(&inputs);
+	else if (is_for_scripts && inputs.are_guarded)
+		err = write_only_incidents(&inputs, &feed);
+	else
+		err = write_everything(request, &inputs, &feed);
 	namer_free(&feed.report.namer);
 	return err;
 }

@@ -38,6 +38,7 @@ struct report_request {
 	size_t path_count;
 	int64_t recording; // Its id, or one of the above.
 	size_t top;
+	bool wants_anomalies;			   // And nothing else.
 	const char *debug_dir, *event, *annotated; // Any may be NULL.
 };
 

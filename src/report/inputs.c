@@ -5,8 +5,10 @@
 #include "record/perf_file.h"
 #include "store/recordings.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
+#define NO_RECORDING INT64_MIN
 #define AUTO_RECORDINGS __attribute__((cleanup(recording_vec_free)))
 
 void inputs_free(struct inputs *inputs)
@@ -37,18 +39,26 @@ static struct error *read_perf_data(const struct report_request *request, FILE *
 }
 
 static struct error *read_store(const struct report_request *request, const char *path,
-				struct inputs *out)
+				bool leaves_guarded, struct inputs *out)
 {
 	AUTO(store_close) struct store *store = NULL;
 	AUTO_RECORDINGS recording_vec all = { 0 };
 	struct error *err = store_open_to_read(path, &store) ?: store_list_recordings(store, &all);
 	int64_t runs = 0, wanted = request->recording;
+	if (err && err->code == ENOEXEC) {
+		free(take(&err->hint));
+		return error_hint(
+			err,
+			"It is not a perfguard store, nor a perf.data file, and was left as it is. Name another file.");
+	}
 	if (err)
 		return err;
 	if (!store->is_empty && !database_number(store, "SELECT count(*) FROM runs", &runs))
 		return database_error(store, "read");
 	vec_push(&out->stores, path);
 	out->are_guarded |= runs > 0;
+	if (runs && leaves_guarded)
+		wanted = NO_RECORDING;
 	if (wanted == RECORDING_UNASKED || wanted == RECORDING_LAST)
 		VEC_EACH(recording, &all)
 			if (has_event(*recording, request->event))
@@ -75,7 +85,8 @@ static FILE *open_perf_data(const char *path)
 	return size > 0 && perf_file_has_magic(start, size) ? take(&in) : NULL;
 }
 
-struct error *inputs_read(const struct report_request *request, struct inputs *out)
+struct error *inputs_read(const struct report_request *request, bool leaves_guarded,
+			  struct inputs *out)
 {
 	struct error *err = NULL;
 	for (size_t i = 0; i < request->path_count && !err; i++) {
@@ -84,7 +95,7 @@ struct error *inputs_read(const struct report_request *request, struct inputs *o
 		AUTO(fclose) FILE *in = is_piped ? NULL : open_perf_data(path);
 		err = is_piped ? read_perf_data(request, stdin, "standard input", out)
 		      : in     ? read_perf_data(request, in, path, out)
-			       : read_store(request, path, out);
+			       : read_store(request, path, leaves_guarded, out);
 	}
 	return err;
 }

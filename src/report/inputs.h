@@ -9,6 +9,8 @@ struct inputs {
 	recording_vec others; // Only listed.
 };
 
-// Even on failure, *out is the caller's to free.
-MUST_CHECK struct error *inputs_read(const struct report_request *request, struct inputs *out);
+// With leaves_guarded, no recording is chosen from a store that `run` has used. Even on failure,
+// *out is the caller's to free.
+MUST_CHECK struct error *inputs_read(const struct report_request *request, bool leaves_guarded,
+				     struct inputs *out);
 void inputs_free(struct inputs *inputs);

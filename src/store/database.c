@@ -29,6 +29,7 @@ struct error *database_error(const struct store *store, const char *verb)
 		return error_hint(err,
 				  "Free some space on its disk, or raise the limit on file size.");
 	case SQLITE_NOTADB:
+		err->code = ENOEXEC;
 		return error_hint(
 			err,
 			"It is not a perfguard store, and was left as it is. Name another file.");

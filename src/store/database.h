@@ -21,7 +21,8 @@ void store_close(struct store *store); // Accepts NULL.
 DEFINE_AUTO(struct store *, store_close)
 DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
 
-// The connection's last failure. Its code is EAGAIN if it may pass: a lock, or a full disk.
+// The connection's last failure. Its code is EAGAIN if it may pass: a lock, or a full disk. It
+// is ENOEXEC if the file is no database at all.
 MUST_CHECK struct error *database_error(const struct store *store, const char *verb);
 // Binds one argument for each letter: i for an int64_t, s for a string or NULL. NULL on failure.
 sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...);

@@ -213,10 +213,14 @@ static struct image *open_through_process(struct space *space, const struct mapp
 	AUTO_FREE char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
 					   mapping->start, mapping->end);
 	AUTO_FREE char *rooted = xasprintf("/proc/%d/root%s", space->pid, path);
+	AUTO_FREE char *program = xasprintf("/proc/%d/exe", space->pid);
 	// The first is exact, but only for root.
-	return open_build(space->cache, mapped, &mapping->id)
-		       ?: is_deleted ? NULL
-				     : open_build(space->cache, rooted, &mapping->id);
+	struct image *image = open_build(space->cache, mapped, &mapping->id);
+	if (!image && !is_deleted)
+		image = open_build(space->cache, rooted, &mapping->id);
+	if (!image && mapping->id.length)
+		image = open_build(space->cache, program, &mapping->id);
+	return image;
 }
 
 static struct image *open_file(struct space *space, const struct mapping *mapping, const char *path,

@@ -78,10 +78,21 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 	return false;
 }
 
+// The loader's first instructions have no unwind rules to say that nothing called them.
+static bool is_at_entry(const struct place *place)
+{
+	enum { ENTRY_CODE_BYTES = 64 };
+	const struct image *image = place->file->image;
+	return image && image->header->e_entry &&
+	       place->address - image->header->e_entry < ENTRY_CODE_BYTES;
+}
+
 static struct stack_frame frame_at(const struct place *place, const struct function *function)
 {
 	// Code with no file has no functions that we know of, and all counts as one.
 	uint64_t start = function ? function->start : place->file->image ? place->address : 0;
+	if (!function && is_at_entry(place))
+		start = place->file->image->header->e_entry;
 	return (struct stack_frame){ place->file, start, place->address };
 }
 
@@ -117,6 +128,8 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 		struct stack_frame frame = frame_at(&place, function);
 		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
 			out->frames[out->count++] = frame;
+		if (!function && is_at_entry(&place))
+			return true;
 		enum cfi_result result =
 			cfi_step(place.file->cfi, place.address, &unwinder->memory, &registers);
 		if (result == CFI_STUCK && !function && !unwinder->searches &&
