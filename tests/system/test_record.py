@@ -74,9 +74,10 @@ def test_children_threads_exec_and_the_vdso_are_followed(work):
 
 def test_short_lived_processes_are_named(work):
     script = f"for i in $(seq 300); do {busy()} touch 3; done"
-    record(work / "s.db", "-e", "page-faults", "-c", 1, "--stack-size", 1, "--", "sh", "-c", script)
+    record(work / "s.db", "-e", "page-faults", "-c", 1, "--stack-size", 8, "--", "sh", "-c", script)
     (recording,) = recordings(work / "s.db")
     assert max(900 - recording["lost"], 1) <= ending(stacks(work / "s.db"), "busy!main", "busy!touch") <= 900
+    assert recording["lost"] or recording["cut_stacks"] < 0.2 * recording["samples"], "most faults are the loader's"
 
 
 def test_a_library_does_not_lend_its_names_to_the_next_at_its_address(work):
@@ -200,3 +201,11 @@ def test_a_damaged_recording_is_refused(work):
         store.execute("UPDATE recorded_calls SET parent = number")
     done = perfguard("report", "--format=folded", work / "s.db")
     assert done.returncode == 2 and "damaged" in done.stderr
+
+
+def test_an_event_that_an_audit_found_noisy_is_marked(work):
+    environment = os.environ | {"XDG_CACHE_HOME": str(work)}
+    machine = "--simulate", "--sim-noise", "branches=5000"
+    assert perfguard("audit", *machine, "-e", "branches", env=environment).returncode in (0, 1)
+    assert "noisy" in record(work / "s.db", *machine, "-e", "branches", "-c", 1000, "--", busy(), "once", 0, env=environment).stderr
+    assert recordings(work / "s.db")[0]["trust"] == "noisy" and "noisy" in report(work / "s.db")

@@ -1,0 +1,88 @@
+"""Stores of an earlier version, and stores that hold both incidents and recordings."""
+
+import contextlib
+import json
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import FIXTURES, incidents, perfguard, wait_for_incident
+from recordings import busy, ending, record, recordings, report, stacks
+from shapes import STALL_MS, Subject, shape
+
+# What perfguard wrote and printed when its stores had version 1.
+OLD = FIXTURES / "recording" / "version-1"
+OLD_INCIDENTS = [json.loads(line) for line in OLD.with_suffix(".jsonl").read_text().splitlines()]
+
+
+@pytest.fixture
+def store(work):
+    return Path(shutil.copy(OLD.with_suffix(".store"), work / "old.db"))
+
+
+def query(store, sql):
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def check_old_incidents(found):
+    assert len(OLD_INCIDENTS) == 2
+    assert [{key: incident[key] for key in OLD_INCIDENTS[0]} for incident in found] == OLD_INCIDENTS
+
+
+def test_version_1_is_read_whole_and_left_unchanged_even_if_read_only(store):
+    assert query(store, "PRAGMA user_version") == [(1,)]
+    store.chmod(0o444)
+    store.parent.chmod(0o555)
+    reader = {"user": "nobody"} if os.getuid() == 0 else {}
+    try:
+        check_old_incidents(recordings(store, **reader))
+        assert report("--format=folded", store, **reader) == OLD.with_suffix(".folded").read_text()
+        assert report(store, **reader).startswith("2 incidents in 81 units.")
+    finally:
+        store.parent.chmod(0o755)
+    assert store.read_bytes() == OLD.with_suffix(".store").read_bytes()
+
+
+def test_run_adds_to_version_1(store, work):
+    server = Subject(work, shape("single_loop.c")).learn()
+    server.store = store
+    with server.guarded() as client:
+        client.ask("nap", 2 * STALL_MS)
+    assert wait_for_incident(store, "take_nap")["id"] > 2
+    check_old_incidents(incidents(store)[:2])
+
+
+def test_a_recording_joins_version_1_and_scripts_still_see_only_incidents(store):
+    record(store, "--", busy(), "spin", 50)
+    check_old_incidents(incidents(store))
+    folded = perfguard("report", "--format=folded", store)
+    assert folded.stdout == OLD.with_suffix(".folded").read_text() and "--recording" in folded.stderr
+    assert ending(stacks("--recording=last", store), "busy!heavy")
+    text = report(store)
+    assert text.startswith("2 incidents in 81 units.") and "busy!heavy" in text
+    query(store, "UPDATE recorded_calls SET parent = number")
+    check_old_incidents(incidents(store))
+
+
+def test_no_incident_makes_way_for_a_recording(store, work):
+    record(store, "--", busy(), "spin", 20)
+    # Stands in for a recording that is larger than the cap.
+    query(store, "UPDATE recordings SET command = zeroblob(2000000), bytes = bytes + 2000000")
+    server = Subject(work, shape("single_loop.c")).learn()
+    server.store = store
+    with server.guarded("--store-cap", 1) as client:
+        client.ask("nap", 2 * STALL_MS)
+    assert wait_for_incident(store, "take_nap")["id"] > 2
+    check_old_incidents(incidents(store)[:2])
+
+
+def test_incidents_make_a_flame_graph(store):
+    titles = [element.text for element in ElementTree.fromstring(report("--format=svg", store)).findall(".//{*}title")]
+    counts = stacks(store)
+    burning = sum(count for stack, count in counts.items() if "single_loop!burn_cpu" in stack)
+    assert f"all ({counts.total()} samples, 100.00%)" in titles
+    assert any(title.startswith(f"single_loop!burn_cpu ({burning} samples") for title in titles)
