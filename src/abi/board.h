@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 // Raised whenever anything in abi/ changes shape.
-#define ABI_VERSION 1
+#define ABI_VERSION 2
 
 // "ADDRESS" while learning, and "ADDRESS:ID" when only the executable with that ID is wanted.
 // The address is that of an abstract Unix socket, which answers a board_request with one byte.
@@ -29,6 +29,8 @@ struct board_request {
 enum phase {
 	PHASE_TRACE,
 	PHASE_GUARD,
+	PHASE_TIME, // Patched as for GUARD, but with no thresholds yet.
+	PHASE_OFF,  // Not patched. An agent never leaves this by itself.
 };
 
 // A plan's code begins with a table of the agent's functions, which the agent fills in.
@@ -58,7 +60,8 @@ struct plan_fixup {
 	uint32_t kind;
 };
 
-// The patches for one module in one phase. Sites, fixups and code follow it, in that order.
+// The patches for one module, to TRACE or to GUARD. Sites, fixups and code follow it, in that
+// order.
 struct plan {
 	struct module_id id;
 	uint32_t phase;
@@ -88,7 +91,10 @@ static inline size_t plan_size(const struct plan *plan)
 }
 
 struct board {
-	_Atomic uint32_t phase; // The rules and guard plans are complete before it turns to GUARD.
+	_Atomic uint32_t phase; // The rules and guard plans are complete before it turns to them.
+	// Unless this is 0, agents stop tracing once it has passed, for the supervisor has died.
+	_Atomic uint64_t trace_lease_ticks;
+	int32_t supervisor;
 	bool stops_by_ptrace;
 	int32_t ptracer; // The process that Yama must be told to let in, or 0.
 	uint32_t slot_count, class_count, ring_count;

@@ -6,11 +6,12 @@
 
 #include <sys/single_threaded.h>
 
-static struct module modules[MAX_MODULES];
-static size_t module_count;
+#define EACH_MODULE(each)                                   \
+	for (struct module * (each) = module_table.entries; \
+	     (each) < module_table.entries + module_table.count; (each)++)
+
+struct module_table module_table;
 static _Atomic uint32_t list_version = 1;
-static atomic_flag locked = ATOMIC_FLAG_INIT;
-static bool loader_is_busy;
 
 static const uint8_t *loaded_bytes(const Elf64_Phdr *segment, const void *context)
 {
@@ -56,10 +57,17 @@ static const struct plan *trace_plan(const struct module *module, const char *pa
 	return board_find_plan(agent.board, PHASE_TRACE, &module->id);
 }
 
+static const struct plan *plan_for(const struct module *module, enum phase phase, const char *path)
+{
+	if (phase == PHASE_OFF)
+		return NULL;
+	return phase == PHASE_TRACE ? trace_plan(module, path) : guard_plan(module);
+}
+
 static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct module *module = NULL;
-	for (struct module *known = modules; known < modules + module_count; known++) {
+	EACH_MODULE(known) {
 		if (known->segments == info->dlpi_phdr) {
 			known->is_loaded = true;
 			return 0;
@@ -67,9 +75,9 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 		if (!known->segments)
 			module = known;
 	}
-	if (!module && module_count == LENGTH(modules))
+	if (!module && module_table.count == MAX_MODULES)
 		return 0;
-	module = module ? module : &modules[module_count++];
+	module = module ? module : &module_table.entries[module_table.count++];
 	*module = (struct module){
 		.segments = info->dlpi_phdr,
 		.segment_count = info->dlpi_phnum,
@@ -77,71 +85,121 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 		.id = identify(info),
 		.is_loaded = true,
 	};
-	const struct plan *plan = agent.phase == PHASE_GUARD ? guard_plan(module)
-							     : trace_plan(module, info->dlpi_name);
+	const struct plan *plan = plan_for(module, agent.phase, info->dlpi_name);
 	if (plan)
 		patcher_apply(module, plan, false);
 	list_version++;
 	return 0;
 }
 
+static bool try_lock(void)
+{
+	return !atomic_exchange(&module_table.is_locked, true);
+}
+
+static void unlock(void)
+{
+	module_table.is_locked = false;
+}
+
 void modules_rescan(void)
 {
-	while (atomic_flag_test_and_set(&locked))
+	while (!try_lock())
 		SYS(sched_yield);
-	loader_is_busy = _r_debug.r_state != RT_CONSISTENT;
-	if (!loader_is_busy) {
-		for (size_t i = 0; i < module_count; i++)
-			modules[i].is_loaded = false;
+	module_table.loader_is_busy = _r_debug.r_state != RT_CONSISTENT;
+	if (!module_table.loader_is_busy) {
+		EACH_MODULE(module)
+			module->is_loaded = false;
 		dl_iterate_phdr(note_module, NULL);
-		for (struct module *module = modules; module < modules + module_count; module++) {
+		EACH_MODULE(module) {
 			if (module->segments && !module->is_loaded) {
 				patcher_forget(module);
 				*module = (struct module){ 0 };
 			}
 		}
 	}
-	atomic_flag_clear(&locked);
+	unlock();
 }
 
-static void begin_guarding(void)
+static void enter_phase(enum phase phase)
 {
-	units_prepare();
-	agent.phase = PHASE_GUARD;
-	agent.is_plain = !agent.board->stops_by_ptrace;
+	if (phase == PHASE_TIME || phase == PHASE_GUARD)
+		units_prepare();
+	agent.phase = phase;
+	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
 }
 
 void modules_start(void)
 {
-	if (agent.board->phase == PHASE_GUARD)
-		begin_guarding();
+	enter_phase(agent.board->phase);
 	modules_rescan();
+}
+
+static enum phase wanted_phase(void)
+{
+	enum phase phase = agent.board->phase;
+	uint64_t lease_ticks = agent.board->trace_lease_ticks;
+	return phase == PHASE_TRACE && lease_ticks && x86_ticks() > lease_ticks ? PHASE_OFF : phase;
+}
+
+static void turn_to(enum phase phase)
+{
+	if (agent.phase == phase || agent.phase == PHASE_OFF || !try_lock())
+		return;
+	if (!module_table.loader_is_busy && agent.phase != phase && agent.phase != PHASE_OFF) {
+		EACH_MODULE(module)
+			if (module->segments && (agent.phase == PHASE_TRACE || phase == PHASE_OFF))
+				patcher_apply(module,
+					      phase == PHASE_OFF ? NULL : guard_plan(module),
+					      !__libc_single_threaded);
+		enter_phase(phase);
+	}
+	unlock();
 }
 
 void modules_follow_phase(void)
 {
-	if (atomic_flag_test_and_set(&locked))
-		return;
-	if (!loader_is_busy && agent.phase != PHASE_GUARD) {
-		for (struct module *module = modules; module < modules + module_count; module++) {
-			const struct plan *plan = module->segments ? guard_plan(module) : NULL;
-			if (module->segments)
-				patcher_apply(module, plan, !__libc_single_threaded);
-		}
-		begin_guarding();
-	}
-	atomic_flag_clear(&locked);
+	turn_to(wanted_phase());
+}
+
+void modules_heed_end(void)
+{
+	if (wanted_phase() == PHASE_OFF)
+		turn_to(PHASE_OFF);
+}
+
+void modules_survey(void)
+{
+	agent.phase = PHASE_OFF;
+	agent.is_plain = false;
+	// While nothing was patched, one module may have taken another's place unseen.
+	EACH_MODULE(module)
+		patcher_retire(module);
+	module_table.count = 0;
+	modules_rescan();
+}
+
+void modules_join(void)
+{
+	enum phase phase = agent.board->phase;
+	patcher_free_retired();
+	EACH_MODULE(module)
+		if (module->segments)
+			patcher_place(module, plan_for(module, phase, ""));
+	enter_phase(phase);
+	for (unsigned i = 0; i < MAX_LOOPS; i++) // Its start-up is long past.
+		agent.loop_started[i] = true;
 }
 
 void modules_after_fork(void)
 {
 	// Its holder did not come along. Whatever it left half done is redone, site by site.
-	atomic_flag_clear(&locked);
+	unlock();
 }
 
 const struct module *modules_list(size_t *count, uint32_t *version)
 {
 	*version = list_version;
-	*count = module_count;
-	return modules;
+	*count = module_table.count;
+	return module_table.entries;
 }

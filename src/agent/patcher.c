@@ -85,6 +85,8 @@ static void link_stubs(uint8_t *code, const struct plan *plan, uintptr_t bias)
 
 static uint8_t *place_stubs(const struct plan *plan, uintptr_t bias)
 {
+	if (!plan || !plan->site_count)
+		return NULL;
 	uint8_t *code = find_room(bias + plan_sites(plan)->address, plan->code_size);
 	if (!code) {
 		agent_count_trouble(TROUBLE_NO_ROOM);
@@ -159,6 +161,15 @@ static bool take_bytes(struct site_list *list, const struct plan_site *site, con
 	return has_jump;
 }
 
+// Not memcmp, which may use the vector registers of a function that a hook has interrupted.
+static bool holds(const volatile uint8_t *site, const uint8_t bytes[SITE_SIZE])
+{
+	bool is_same = true;
+	for (size_t i = 0; i < SITE_SIZE; i++)
+		is_same &= site[i] == bytes[i];
+	return is_same;
+}
+
 static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new, bool is_live,
 			  bool is_writable)
 {
@@ -169,16 +180,43 @@ static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list
 			wanted[SITE_SIZE];
 		bool was_patched = take_bytes(&old, site, at, expected);
 		take_bytes(&new, site, at, wanted);
-		if (memcmp(at, expected, SITE_SIZE) != 0)
+		if (!holds(at, expected))
 			agent_count_trouble(TROUBLE_CODE_CHANGED);
 		else if (was_patched || !is_live)
 			write_site(at, wanted, is_writable);
 	}
 }
 
+void patcher_retire(const struct module *module)
+{
+	if (module->stubs && module_table.retired_count < LENGTH(module_table.retired))
+		module_table.retired[module_table.retired_count++] =
+			(struct retired_stubs){ module->stubs, module->stubs_size };
+}
+
+void patcher_free_retired(void)
+{
+	for (uint32_t i = 0; i < module_table.retired_count; i++)
+		SYS(munmap, module_table.retired[i].code, module_table.retired[i].size);
+	module_table.retired_count = 0;
+}
+
+static void adopt(struct module *module, const struct plan *plan, uint8_t *stubs)
+{
+	patcher_retire(module);
+	module->plan = plan;
+	module->stubs = stubs;
+	module->stubs_size = stubs ? plan->code_size : 0;
+}
+
+void patcher_place(struct module *module, const struct plan *plan)
+{
+	adopt(module, plan, place_stubs(plan, module->bias));
+}
+
 void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 {
-	uint8_t *stubs = plan && plan->site_count ? place_stubs(plan, module->bias) : NULL;
+	uint8_t *stubs = place_stubs(plan, module->bias);
 	if (stubs || module->stubs) {
 		bool is_writable = protect_code(module, true);
 		if (!is_writable && is_live) { // A write through /proc is not one step.
@@ -190,13 +228,11 @@ void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 		if (is_writable)
 			protect_code(module, false);
 	}
-	// The old stubs stay mapped: a thread may be in one.
-	module->plan = plan;
-	module->stubs = stubs;
+	adopt(module, plan, stubs);
 }
 
 void patcher_forget(const struct module *module)
 {
 	if (module->stubs)
-		SYS(munmap, module->stubs, module->plan->code_size);
+		SYS(munmap, module->stubs, module->stubs_size);
 }

@@ -1,4 +1,6 @@
 // The agent's entry into a process, and into each child that it forks.
+#include "agent/start.h"
+
 #include "agent/modules.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
@@ -13,7 +15,7 @@ __thread struct thread thread = { .slot = &idle_slot };
 
 static void admit_supervisor(void)
 {
-	if (agent.board->ptracer)
+	if (agent.board && agent.board->ptracer)
 		SYS(prctl, PR_SET_PTRACER, agent.board->ptracer);
 }
 
@@ -25,10 +27,17 @@ static void start_child(void)
 	units_after_fork();
 }
 
+void start_following_forks(void)
+{
+	static bool is_following;
+	if (!is_following)
+		is_following = pthread_atfork(NULL, NULL, start_child) == 0;
+}
+
 static const char *find_setting(char **environment)
 {
 	static const char prefix[] = AGENT_VARIABLE "=";
-	for (; *environment; environment++)
+	for (; environment && *environment; environment++)
 		if (strncmp(*environment, prefix, sizeof(prefix) - 1) == 0)
 			return *environment + sizeof(prefix) - 1;
 	return NULL;
@@ -50,6 +59,6 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		return;
 	}
 	admit_supervisor();
-	pthread_atfork(NULL, NULL, start_child);
+	start_following_forks();
 	modules_start();
 }

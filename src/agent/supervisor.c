@@ -57,6 +57,8 @@ static bool is_trusted(long connection, uid_t owner)
 static bool ask(enum board_question question, const struct module_id *id, const char *path,
 		int fds[2])
 {
+	if (!timeout_s)
+		return false;
 	// Questions are asked under the lock on modules, and a thread's stack may be small.
 	static struct board_request request;
 	request.version = ABI_VERSION;
@@ -68,7 +70,7 @@ static bool ask(enum board_question question, const struct module_id *id, const 
 	else
 		SYS(readlink, "/proc/self/exe", request.path, sizeof(request.path) - 1);
 
-	long connection = timeout_s ? SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC) : -1;
+	long connection = SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
 	if (connection < 0)
 		return false;
 	struct timeval timeout = { .tv_sec = timeout_s };
@@ -82,14 +84,44 @@ static bool ask(enum board_question question, const struct module_id *id, const 
 	return answered;
 }
 
-static void *map_whole(int fd, int protection)
+struct shared {
+	void *memory;
+	size_t size;
+};
+
+static struct shared board, slots;
+
+static struct shared map_whole(int fd, int protection)
 {
 	long size = SYS(lseek, fd, 0, SEEK_END);
 	void *memory = agent_mapped(SYS(mmap, NULL, size, protection, MAP_SHARED, fd));
 	if (memory) // Dumping it would fill in every page.
 		SYS(madvise, memory, size, MADV_DONTDUMP);
 	SYS(close, fd);
-	return memory;
+	return (struct shared){ memory, size };
+}
+
+static void unmap(struct shared shared)
+{
+	if (shared.memory)
+		SYS(munmap, shared.memory, shared.size);
+}
+
+static bool map_shared(int board_fd, int slots_fd)
+{
+	struct shared new_board = map_whole(board_fd, PROT_READ);
+	struct shared new_slots = map_whole(slots_fd, PROT_READ | PROT_WRITE);
+	bool is_mapped = new_board.memory && new_slots.memory;
+	unmap(is_mapped ? board : new_board);
+	unmap(is_mapped ? slots : new_slots);
+	if (!is_mapped)
+		return false;
+	board = new_board;
+	slots = new_slots;
+	agent.board = board.memory;
+	agent.slots = slots_at(slots.memory, agent.board);
+	agent.slots.header->has_agent = true;
+	return true;
 }
 
 bool supervisor_join(const char *setting, const struct module_id *executable)
@@ -103,15 +135,13 @@ bool supervisor_join(const char *setting, const struct module_id *executable)
 	timeout_s = *wanted ? JOIN_TIMEOUT_S : LEARN_TIMEOUT_S;
 
 	int fds[2];
-	if (!ask(ASK_JOIN, executable, "", fds))
-		return false;
-	agent.board = map_whole(fds[0], PROT_READ);
-	void *slots = map_whole(fds[1], PROT_READ | PROT_WRITE);
-	if (!agent.board || !slots)
-		return false;
-	agent.slots = slots_at(slots, agent.board);
-	agent.slots.header->has_agent = true;
-	return true;
+	return ask(ASK_JOIN, executable, "", fds) && map_shared(fds[0], fds[1]);
+}
+
+bool supervisor_replace(int board_fd, int slots_fd)
+{
+	timeout_s = 0; // Its socket may well be in another network namespace.
+	return map_shared(board_fd, slots_fd);
 }
 
 void supervisor_ask_plan(const struct module_id *id, const char *path)

@@ -21,7 +21,8 @@ struct tracer {
 	const uint64_t *busy_sp; // While set, the deeper calls of a signal handler are left out.
 	struct ring *ring;
 	uint64_t cursor;
-	uint32_t calls_left; // In this span.
+	uint32_t calls_left;	// In this span.
+	uint16_t calls_skipped; // Wraps.
 	uint32_t depth;
 	bool in_span, is_paused;
 	uint32_t modules_version;
@@ -144,6 +145,9 @@ X86_HOOK void tracer_hook(uint32_t function)
 			put(tracer, function, *sp, (uintptr_t)sp);
 		}
 	}
+	// A program that never waits passes no wrapper, and must still be rid of its patches.
+	if (!tracer->calls_left && UNLIKELY(!++tracer->calls_skipped))
+		modules_heed_end();
 	leave(tracer);
 }
 
@@ -211,6 +215,12 @@ void tracer_after(const struct call *call, const struct traced_call *traced, lon
 	leave(tracer);
 }
 
+void tracer_free(struct tracer *tracer)
+{
+	if (tracer)
+		SYS(munmap, tracer, sizeof(*tracer));
+}
+
 void tracer_thread_exits(const struct call *call)
 {
 	struct tracer *tracer = thread.tracer ? enter(call->sp) : NULL;
@@ -219,7 +229,7 @@ void tracer_thread_exits(const struct call *call)
 	close_span(tracer, call, OUTCOME_ENDED, busy_ticks());
 	thread.has_left = true;
 	thread.tracer = NULL;
-	SYS(munmap, tracer, sizeof(*tracer));
+	tracer_free(tracer);
 }
 
 // The child keeps the frames, and takes a ring of its own at its first event.

@@ -14,7 +14,7 @@ void units_prepare(void)
 	agent.marker_count = rules->marker_count;
 	uint64_t lowest_limit = is_learning() ? 0 : UINT64_MAX;
 	for (unsigned i = 0; i < rules->loop_count; i++) {
-		agent.loop_started[i] = !rules->loops[i].starts_at_wait;
+		agent.loop_started[i] |= !rules->loops[i].starts_at_wait;
 		agent.loop_is_contained[i] = rules->loops[i].is_contained;
 		lowest_limit = MIN(lowest_limit, rules->backlog_limit_ticks[i] ?: UINT64_MAX);
 	}

@@ -76,18 +76,24 @@ __attribute__((always_inline)) static inline long run_guarded(const struct call 
 
 static bool is_guarding(void)
 {
-	if (agent.phase != agent.board->phase)
+	if (agent.phase != agent.board->phase || agent.phase == PHASE_TRACE)
 		modules_follow_phase();
-	return agent.phase == PHASE_GUARD;
+	return agent.phase == PHASE_GUARD || agent.phase == PHASE_TIME;
 }
 
 static long run_slowly(const struct call *call)
 {
-	if (is_guarding())
-		return run_guarded(call, agent.is_plain);
+	if (is_guarding()) {
+		long result = run_guarded(call, agent.is_plain);
+		is_guarding(); // The unit that begins now must be judged, if thresholds have come.
+		return result;
+	}
+	if (agent.phase == PHASE_OFF)
+		return run_original(call);
 	struct traced_call traced = tracer_before(call);
 	long result = run_original(call);
-	tracer_after(call, &traced, result);
+	if (agent.phase == PHASE_TRACE)
+		tracer_after(call, &traced, result);
 	// Otherwise a thread that had slept through the change of phase would miss its next unit.
 	const struct idle_wait *idle = is_guarding() ? before_wait(call) : NULL;
 	if (idle)

@@ -3,14 +3,17 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "launch/family.h"
-#include "learn/learner.h"
+#include "learn/ceiling.h"
+#include "learn/training.h"
 #include "profile/file.h"
+#include "revise/seal.h"
 
 #include <poll.h>
 #include <sys/wait.h>
 
 enum {
 	OPTION_FLOOR = 256,
+	OPTION_CEILING,
 	OPTION_TRACE,
 	OPTION_UNIT,
 };
@@ -18,12 +21,14 @@ enum {
 struct options {
 	const char *profile_path;
 	struct learn_options learn;
+	int64_t ceiling_ns;
 	char **command;
 };
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "PROFILE", 0, "Write the profile here" },
 	{ "floor", OPTION_FLOOR, "MS", 0, "Set no threshold below this (default: 10)" },
+	{ "ceiling", OPTION_CEILING, "MS", 0, "Set no threshold above this" },
 	{ "trace", OPTION_TRACE, "SECONDS", 0,
 	  "Trace this much load before timing starts (default: until it shows nothing new)" },
 	{ "unit", OPTION_UNIT, "FUNCTION", 0,
@@ -44,6 +49,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_FLOOR:
 		chosen->learn.floor_ns = command_parse_time(state, "--floor", value, NS_PER_MS);
+		return 0;
+	case OPTION_CEILING:
+		chosen->ceiling_ns = command_parse_time(state, "--ceiling", value, NS_PER_MS);
 		return 0;
 	case OPTION_TRACE:
 		chosen->learn.trace_ns = command_parse_time(state, "--trace", value, NS_PER_S);
@@ -75,7 +83,7 @@ static const struct argp parser = {
 };
 
 static void follow_program(struct family *family, struct exchange *exchange,
-			   struct learner *learner)
+			   struct training *training)
 {
 	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
 	const int64_t grace_ns = NS_PER_S;
@@ -85,7 +93,7 @@ static void follow_program(struct family *family, struct exchange *exchange,
 					    { family->signals, POLLIN } };
 		poll(sources, LENGTH(sources), 5);
 		family_tend(family);
-		learner_step(learner);
+		training_step(training);
 		if (family->child || exchange_has_members(exchange))
 			last_seen_ns = clock_now_ns();
 	}
@@ -104,16 +112,19 @@ static struct error *learn(const struct options *chosen, const struct program *p
 	err = family_start(program, exchange->address, &family);
 	if (err)
 		return err;
-	follow_program(&family, exchange, learner);
+	struct training training = { learner };
+	follow_program(&family, exchange, &training);
 
 	AUTO(profile_free) struct profile *profile = NULL;
-	err = learner_finish(learner, &profile);
+	err = training_finish(&training, &profile);
 	if (err && WIFEXITED(family.status) && WEXITSTATUS(family.status) && !family.end_signal)
 		return error_wrap(err, "the program exited with status %d",
 				  WEXITSTATUS(family.status));
 	if (err)
 		return err;
 	profile->launcher = xstrdup(text_base_name(program->path));
+	ceiling_apply(profile, chosen->ceiling_ns);
+	seal_profile(profile, &(struct whereabouts){ 0 });
 	err = profile_save(profile, chosen->profile_path);
 	if (!err && !chosen->learn.is_quiet)
 		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",

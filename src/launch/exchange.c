@@ -119,7 +119,9 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 	if (err)
 		return err;
 	exchange->board = memcpy(board, sizes, sizeof(*sizes));
+	exchange->board->supervisor = getpid();
 	exchange->slots = slots_at(slots, sizes);
+	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
 	struct stat status;
 	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
 	exchange->opened_ticks = x86_ticks();
@@ -139,6 +141,8 @@ void exchange_free(struct exchange *exchange)
 	close_fd(&exchange->listener);
 	close_fd(&exchange->board_fd);
 	close_fd(&exchange->slots_fd);
+	map_free(&exchange->namespace.processes);
+	free(exchange->is_named);
 	free(exchange);
 }
 
@@ -168,24 +172,40 @@ static int reopen(int fd, int access)
 
 // A lock belongs to the open file, and a mapping keeps that open, through every fork and however
 // many descriptors the program closes. So the lock lasts just as long as some member does.
-static void admit(struct exchange *exchange, int connection)
+bool exchange_admit(const struct exchange *exchange, int fds[2])
 {
-	exchange->joined_count++; // Even if it comes to nothing, the program has started.
 	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
 	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
 	if (board < 0 || slots < 0 || flock(slots, LOCK_SH | LOCK_NB) < 0)
-		return;
-	const int fds[] = { board, slots };
+		return false;
+	fds[0] = take_fd(&board);
+	fds[1] = take_fd(&slots);
+	return true;
+}
+
+bool exchange_send_fds(int connection, const int *fds, size_t count)
+{
 	union {
 		struct cmsghdr header;
-		char room[CMSG_SPACE(sizeof(fds))];
-	} control = { .header = { CMSG_LEN(sizeof(fds)), SOL_SOCKET, SCM_RIGHTS } };
-	memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
+		char room[CMSG_SPACE(2 * sizeof(int))];
+	} control = { .header = { CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
 	struct msghdr message = { .msg_iov = &(struct iovec){ "y", 1 },
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = sizeof(control) };
-	sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+	return sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+static void admit(struct exchange *exchange, int connection)
+{
+	exchange->joined_count++; // Even if it comes to nothing, the program has started.
+	int fds[2];
+	if (!exchange_admit(exchange, fds))
+		return;
+	exchange_send_fds(connection, fds, LENGTH(fds));
+	close(fds[0]);
+	close(fds[1]);
 }
 
 bool exchange_has_members(const struct exchange *exchange)
@@ -237,16 +257,36 @@ uint32_t exchange_slots_used(const struct exchange *exchange)
 	return MIN(used, exchange->board->slot_count);
 }
 
+void exchange_name_thread(struct exchange *exchange, uint32_t index)
+{
+	struct slot *slot = &exchange->slots.slots[index];
+	if (!exchange->namespace.inode || exchange->is_named[index] || slot->state < SLOT_LIVE)
+		return;
+	pid_t pid = slot->pid, tid = slot->tid;
+	// One that has gone already gets IDs that no thread can have.
+	bool is_found = namespace_translate(&exchange->namespace, &pid, &tid);
+	slot->pid = is_found || pid != slot->pid ? pid : INT32_MAX;
+	slot->tid = is_found ? tid : INT32_MAX;
+	exchange->is_named[index] = true;
+}
+
 void exchange_free_slot(struct exchange *exchange, uint32_t index)
 {
 	struct slot *slot = &exchange->slots.slots[index];
 	uint32_t ring = slot->ring - 1;
 	if (ring < exchange->board->ring_count)
 		exchange->slots.header->ring_taken[ring] = false;
+	exchange->is_named[index] = false;
 	slot->ring = 0;
 	slot->start_ticks = 0;
 	slot->in_call = slot->stop_pending = false;
 	slot->state = SLOT_FREE;
+}
+
+void exchange_release_rings(struct exchange *exchange)
+{
+	madvise(exchange->slots.rings, exchange->board->ring_count * sizeof(struct ring),
+		MADV_REMOVE);
 }
 
 void exchange_report_troubles(const struct exchange *exchange)

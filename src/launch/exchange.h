@@ -3,6 +3,7 @@
 #pragma once
 #include "abi/slots.h"
 #include "base/error.h"
+#include "launch/namespace.h"
 
 struct exchange {
 	struct board *board;
@@ -14,7 +15,10 @@ struct exchange {
 	ino_t slots_inode; // A process that maps this is one of ours.
 	uint32_t joined_count;
 	bool is_injected; // The guards are built in, so plans only give the modules their numbers.
-	pid_t root; // Processes of other users are heard only if they descend from this one.
+	pid_t root;	  // Processes of other users are heard only if they descend from this one.
+	pid_t attached;	  // A process whose modules are the ones to patch, or 0.
+	struct pid_namespace namespace;
+	bool *is_named; // For each slot.
 
 	int board_fd, slots_fd;
 	size_t board_used, board_size;
@@ -32,11 +36,19 @@ typedef bool exchange_handler(const struct board_request *request, pid_t asker, 
 // Answers the questions that are waiting.
 void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *context);
 
+// The board and the slots, opened for one process that is to join. They are the caller's.
+bool exchange_admit(const struct exchange *exchange, int fds[2]);
+bool exchange_send_fds(int connection, const int *fds, size_t count); // Two at most.
+
 // Whether any process that joined, or any that it forked, is still running.
 bool exchange_has_members(const struct exchange *exchange);
 // How many slots to look at. The count in shared memory is not to be trusted.
 uint32_t exchange_slots_used(const struct exchange *exchange);
+// Rewrites a live slot's pid and tid as we know them, if its thread is in another PID namespace.
+void exchange_name_thread(struct exchange *exchange, uint32_t index);
 // Makes the slot of a thread that has gone free for another.
 void exchange_free_slot(struct exchange *exchange, uint32_t index);
+// Frees the memory of the trace rings, once nobody reads them.
+void exchange_release_rings(struct exchange *exchange);
 // Says, once for each kind, what agents could not do.
 void exchange_report_troubles(const struct exchange *exchange);

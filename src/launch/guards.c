@@ -3,6 +3,7 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "elf/runtime.h"
+#include "launch/mapped.h"
 #include "patch/plan.h"
 #include "patch/survey.h"
 
@@ -135,6 +136,16 @@ static struct error *open_libc(struct draft *draft)
 	return image_open(draft->module->path, &draft->image);
 }
 
+static struct error *open_loaded(struct draft *draft, pid_t pid, bool is_pinned)
+{
+	const struct profile_module *module = draft->module;
+	draft->image = mapped_open_module(pid, module->path, is_pinned ? &module->id : NULL);
+	return draft->image
+		       ? NULL
+		       : error_new("the %s of process %d is not the profile's, or cannot be read",
+				   text_base_name(module->path), pid);
+}
+
 static struct error *post_module(struct exchange *exchange, const struct profile *profile,
 				 uint32_t index, const char *executable)
 {
@@ -144,8 +155,9 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 	bool is_pinned = is_needed || holds_guard(profile, index);
 	if (!is_libc && !is_pinned)
 		return NULL;
-	struct error *err =
-		is_pinned ? open_module(&draft, index == 0 ? executable : NULL) : open_libc(&draft);
+	struct error *err = exchange->attached ? open_loaded(&draft, exchange->attached, is_pinned)
+			    : is_pinned	       ? open_module(&draft, index == 0 ? executable : NULL)
+					       : open_libc(&draft);
 	if (err && !is_needed && !is_libc) {
 		notice_with_detail(
 			err->message,
@@ -193,6 +205,19 @@ struct error *guards_post(struct exchange *exchange, const struct profile *profi
 		if (err)
 			return error_hint(err, "Make a new profile with 'perfguard learn'.");
 	}
-	exchange->board->phase = PHASE_GUARD;
+	exchange->board->phase = judges ? PHASE_GUARD : PHASE_TIME;
 	return NULL;
+}
+
+// Agents are reading the rules meanwhile, so only the numbers that differ are written.
+void guards_start_judging(struct exchange *exchange, const struct profile *profile)
+{
+	struct rules *posted = &exchange->board->rules;
+	AUTO_FREE struct rules *rules = xcalloc(1, sizeof(*rules));
+	profile_to_rules(profile, exchange->ticks_per_ns, rules);
+	for (size_t i = 0; i < LENGTH(rules->classes); i++)
+		posted->classes[i].threshold_ticks = rules->classes[i].threshold_ticks;
+	for (size_t i = 0; i < MAX_LOOPS; i++)
+		posted->backlog_limit_ticks[i] = rules->backlog_limit_ticks[i];
+	exchange->board->phase = PHASE_GUARD;
 }

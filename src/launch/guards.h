@@ -9,6 +9,8 @@
 // Without `judges`, units are timed but none overruns.
 MUST_CHECK struct error *guards_post(struct exchange *exchange, const struct profile *profile,
 				     const char *executable, bool judges);
+// For a profile that was posted without `judges`, and now has its thresholds.
+void guards_start_judging(struct exchange *exchange, const struct profile *profile);
 // The markers and guards that lie in one module. They are the caller's, even after an error.
 MUST_CHECK struct error *guards_list(const struct profile *profile, uint32_t module,
 				     struct image *image, patch_vec *out);

@@ -1,6 +1,7 @@
 #include "learn/analysis.h"
 
 #include "elf/runtime.h"
+#include "learn/calls.h"
 #include "learn/timing.h"
 #include "learn/types.h"
 
@@ -118,6 +119,12 @@ static void add_types(struct author *author, const struct loops *loops, const st
 				VEC_EACH(function, &loop->open_code)
 					vec_push(&out->functions, function_key(author, *function));
 		u64_vec_make_set(&out->functions);
+		AUTO_VEC counted_call_vec calls = calls_of_type(shapes, typing, i);
+		VEC_EACH(call, &calls)
+			vec_push(&out->calls,
+				 { call->caller == NO_FUNCTION ? 0
+							       : function_key(author, call->caller),
+				   function_key(author, call->callee), call->per_unit });
 	}
 	author->profile->held_out_units = typing->held_out_units;
 	author->profile->held_out_right = typing->held_out_right;

@@ -64,8 +64,8 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 	AUTO_VEC patch_vec patches = { 0 };
 	if (runtime_is_libc(image->path)) {
 		trace_stdio(module, &patches);
-		patch_libc_calls(image, &module->functions, ~calls_with_role(ROLE_TRANSFER), 0,
-				 &patches);
+		uint64_t spared = catalog->wraps_transfers ? 0 : calls_with_role(ROLE_TRANSFER);
+		patch_libc_calls(image, &module->functions, ~spared, 0, &patches);
 	} else if (!runtime_has_module(image->path)) {
 		module->refusals = survey_module(image, &module->functions);
 		trace_all(module, &patches);

@@ -19,6 +19,7 @@ struct catalog_module {
 struct catalog {
 	VEC(struct catalog_module) modules;
 	uint32_t function_count;
+	bool wraps_transfers;  // The guards will need to, and cannot add a jump later.
 	struct map tail_calls; // Answers of catalog_may_tail_call.
 };
 

@@ -92,6 +92,7 @@ void collector_run(struct collector *collector, bool everything)
 	for (uint32_t i = 0, first = collector->next_slot; i < used; i++) {
 		uint32_t index = (first + i) % used;
 		const struct slot *slot = &exchange->slots.slots[index];
+		exchange_name_thread(exchange, index);
 		bool is_gone = has_gone(slot, asks_kernel);
 		uint32_t ring = slot->ring - 1;
 		if (ring < exchange->board->ring_count &&

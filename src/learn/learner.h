@@ -1,8 +1,16 @@
-// The phases of learning. First every function is traced, until the load shows nothing new. Then
-// the guards take the tracing's place, and time each type for as long as the program runs.
+// The phases of learning. First every function is traced. Then the guards take the tracing's place,
+// and time each type. When to move on is for learn/training.h or learn/live.h to say.
 #pragma once
-#include "launch/exchange.h"
+#include "launch/tally.h"
+#include "learn/collector.h"
 #include "profile/profile.h"
+
+// Time is counted in slices, and only in those that had load.
+#define SLICE_NS (NS_PER_S / 4)
+enum {
+	ENOUGH_TRACED_UNITS = 60,
+	WAKES_OF_LOAD = 5, // In a slice. An idle program's timers wake it too, but seldom.
+};
 
 struct learn_options {
 	const char *unit;
@@ -11,12 +19,29 @@ struct learn_options {
 	bool is_quiet;
 };
 
-struct learner;
+struct learner {
+	struct learn_options options;
+	struct exchange *exchange;
+	struct catalog catalog;
+	struct traces traces;
+	struct collector collector;
+	struct profile *profile; // Once tracing is over.
+	struct tally tally;
+	bool has_warned_of_jit;
+};
+
 struct learner *learner_new(struct exchange *exchange, const struct learn_options *options);
 void learner_free(struct learner *learner);
 DEFINE_AUTO(struct learner *, learner_free)
 
-// To be called whenever an agent has a question, and every few milliseconds.
-void learner_step(struct learner *learner);
-// Once the program has ended. Warns if it saw little; fails if it found no unit.
-MUST_CHECK struct error *learner_finish(struct learner *learner, struct profile **out);
+// Takes the image, and posts the plan that traces it.
+void learner_add_module(struct learner *learner, struct image *image);
+// Answers the agents, and reads their traces.
+void learner_listen(struct learner *learner);
+// NULL if the traces so far show no unit. The profile's times are those of the traced units.
+struct profile *learner_analyse(struct learner *learner, uint64_t *unit_count);
+// Sets learner->profile and puts its guards in, unless the traces hold too few units.
+MUST_CHECK struct error *learner_begin_timing(struct learner *learner, uint64_t fewest_units);
+uint64_t learner_timed_units(const struct learner *learner, size_t class);
+// Completes the profile, whose types must have their final timings, and hands it over.
+struct profile *learner_take_profile(struct learner *learner);

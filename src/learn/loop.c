@@ -169,6 +169,8 @@ struct loops loops_find(const struct traces *traces)
 	rhythm_init(&rhythm, traces);
 	VEC_EACH(stream, &traces->streams) {
 		struct loop loop;
+		if (!stream->spans.count)
+			continue;
 		rhythm_measure(&rhythm, stream);
 		if (loop_of_thread(&rhythm, stream, &loop))
 			add_loop(&all, &loop);

@@ -20,6 +20,7 @@ struct cutter {
 	struct node_state *nodes;
 	struct map paths, shapes;
 	u32_vec path_stamps; // The last unit that took each path.
+	u32_vec path_calls;  // How often that unit took it.
 	size_t stored_paths;
 	bool loop_started[MAX_LOOPS];
 
@@ -107,11 +108,14 @@ static void end_unit(struct cutter *cutter, bool at_wait)
 			xcopy(cutter->taken.items, cutter->taken.count * sizeof(uint32_t));
 		shape->paths.count = shape->paths.capacity = cutter->taken.count;
 		u32_vec_make_set(&shape->paths);
+		shape->path_calls = xcalloc(shape->paths.count, sizeof(uint32_t));
 		cutter->stored_paths += cutter->taken.count;
 		known = *map_at(&cutter->shapes, key) = out->shapes.count;
 	}
 	struct shape *shape = &out->shapes.items[known - 1];
 	shape->count++;
+	for (size_t i = 0; i < shape->paths.count; i++)
+		shape->path_calls[i] += cutter->path_calls.items[shape->paths.items[i]];
 	shape->calls += cutter->calls;
 	shape->took_request |= cutter->took_request;
 	shape->is_edge &= at_wait != cutter->began_at_wait && !cutter->took_request;
@@ -151,6 +155,7 @@ static uint32_t find_path(struct cutter *cutter, uint32_t index)
 			   !is_tail && catalog_is_indirect_call(cutter->traces->catalog,
 								node->returns_to) });
 		vec_extend(&cutter->path_stamps, 1);
+		vec_extend(&cutter->path_calls, 1);
 	}
 	state->parent_path = above;
 	return state->path = *path;
@@ -175,7 +180,9 @@ static void take_call(struct cutter *cutter, uint32_t node, double ticks)
 		cutter->path_stamps.items[path] = cutter->serial;
 		cutter->hash += hash_mix(hash_mix(1, path), 0);
 		vec_push(&cutter->taken, path);
+		cutter->path_calls.items[path] = 0;
 	}
+	cutter->path_calls.items[path]++;
 }
 
 static void take_event(struct cutter *cutter, const struct span *span)
@@ -224,6 +231,7 @@ struct shapes shapes_cut(const struct traces *traces, const struct loops *loops)
 	struct cutter cutter = { .traces = traces, .loops = loops, .out = &out, .nodes = nodes };
 	vec_extend(&out.paths, 1);
 	vec_extend(&cutter.path_stamps, 1);
+	vec_extend(&cutter.path_calls, 1);
 	mark_nodes(&cutter);
 	VEC_EACH(stream, &traces->streams)
 		if (loops->found.count && stream->executable == loops->executable)
@@ -231,14 +239,17 @@ struct shapes shapes_cut(const struct traces *traces, const struct loops *loops)
 	map_free(&cutter.paths);
 	map_free(&cutter.shapes);
 	vec_free(&cutter.path_stamps);
+	vec_free(&cutter.path_calls);
 	vec_free(&cutter.taken);
 	return out;
 }
 
 void shapes_free(struct shapes *shapes)
 {
-	VEC_EACH(shape, &shapes->shapes)
+	VEC_EACH(shape, &shapes->shapes) {
 		vec_free(&shape->paths);
+		free(shape->path_calls);
+	}
 	vec_free(&shapes->shapes);
 	vec_free(&shapes->paths);
 	vec_free(&shapes->units);

@@ -12,7 +12,8 @@ struct path {
 };
 
 struct shape {
-	u32_vec paths; // A set.
+	u32_vec paths;	      // A set.
+	uint32_t *path_calls; // For each of those, in all of its units together.
 	uint32_t loop;
 	uint32_t count;
 	uint64_t calls;

@@ -43,6 +43,23 @@ void traces_free(struct traces *traces)
 	map_free(&traces->sites);
 }
 
+void traces_keep(struct traces *traces)
+{
+	traces->kept_calls = traces->calls.count;
+	VEC_EACH(stream, &traces->streams)
+		stream->kept_spans = stream->spans.count;
+}
+
+void traces_drop_unkept(struct traces *traces)
+{
+	traces->calls.count = traces->kept_calls;
+	VEC_EACH(stream, &traces->streams) {
+		traces->span_count -= stream->spans.count - stream->kept_spans;
+		stream->has_gap |= stream->spans.count > stream->kept_spans;
+		stream->spans.count = stream->kept_spans;
+	}
+}
+
 bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor)
 {
 	while (node > ancestor)
@@ -206,14 +223,19 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 	}
 	reader->span.outcome = record->extra;
 	reader->span.busy_ticks = (float)record->value;
-	vec_push(&traces->streams.items[reader->stream - 1].spans, reader->span);
+	struct stream *stream = &traces->streams.items[reader->stream - 1];
+	reader->span.follows_gap |= stream->has_gap;
+	stream->has_gap = false;
+	// The writer is not trusted to send only whole spans, and this one's start may be dropped.
+	if (reader->span.first_call + reader->span.call_count > traces->calls.count)
+		reader->span.first_call = reader->span.call_count = 0;
+	vec_push(&stream->spans, reader->span);
 	note_call(traces, reader->span.event);
 	traces->span_count++;
 	traces->request_count += outcome_is_request(record->extra);
 	traces->wake_count += (record->extra & OUTCOME_WOKEN) != 0;
 	bool polls = call_role(node_call(&traces->nodes.items[reader->span.event])) == ROLE_POLL;
-	if (outcome_is_request(record->extra) ||
-	    (polls && traces->streams.items[reader->stream - 1].spans.count > 100))
+	if (outcome_is_request(record->extra) || (polls && stream->spans.count > 100))
 		traces->catalog->modules.items[reader->executable].has_served = true;
 }
 

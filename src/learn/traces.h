@@ -45,6 +45,8 @@ struct stream {
 	uint32_t executable; // A module of the catalog.
 	bool is_main;	     // The first thread of its process.
 	VEC(struct span) spans;
+	size_t kept_spans;
+	bool has_gap; // Its latest spans were dropped.
 };
 
 struct traces {
@@ -52,6 +54,7 @@ struct traces {
 	VEC(struct node) nodes;
 	uint32_t site_count;
 	u32_vec calls; // Nodes.
+	size_t kept_calls;
 	VEC(struct stream) streams;
 
 	// Running totals, by which learning paces itself.
@@ -65,6 +68,8 @@ struct traces {
 
 void traces_init(struct traces *traces, struct catalog *catalog);
 void traces_free(struct traces *traces);
+void traces_keep(struct traces *traces);
+void traces_drop_unkept(struct traces *traces); // The spans since traces_keep.
 bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor); // Or is it.
 
 // Turns one thread's records into spans. The records are not trusted.

@@ -3,14 +3,7 @@
 // ends.
 #pragma once
 #include "launch/program.h"
-
-struct supervisor_options {
-	const char *store_path;
-	int64_t store_cap;
-	bool names_peers, is_quiet;
-	bool starter_becomes_program;
-	pid_t injected; // A process with its guards built in, which stands for the starter; or 0.
-};
+#include "watch/session.h"
 
 // The starter's handle on it.
 struct supervisor {
@@ -19,6 +12,7 @@ struct supervisor {
 	char setting[128]; // For AGENT_VARIABLE.
 };
 
+// With no profile, it learns one.
 // Returns once it is ready. If it cannot start, it has said why, and this returns false.
 bool supervisor_start(const struct program *program, const struct profile *profile,
 		      const struct supervisor_options *options, struct supervisor *out);

@@ -232,7 +232,7 @@ def test_failed_learn_leaves_the_profile_whole_and_no_litter(work, profile, lear
         ("learn -o p --floor -1 -- true", ERROR, "--floor takes a time"),
         ("learn -o p --floor 1,5 -- true", ERROR, "--floor takes a time"),
         ("learn -o p --trace nan -- true", ERROR, "--trace takes a time"),
-        ("run -- true", OWN_FAILURE, "name a profile"),
+        ("run -p x --relearn -- true", OWN_FAILURE, "either -p or --relearn"),
         ("run -p p", OWN_FAILURE, "name the program"),
         ("run -p p --store-cap 0 -- true", OWN_FAILURE, "--store-cap takes"),
         ("run --frobnicate -- true", OWN_FAILURE, "--frobnicate"),

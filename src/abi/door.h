@@ -1,0 +1,43 @@
+// What `attach` uses of an agent from outside: two functions that it has a thread call, and the
+// table from which it writes and removes the jumps itself. Pointers here are the agent's.
+#pragma once
+#include "abi/board.h"
+
+#define DOOR_SYMBOL "perfguard_door"
+
+struct module {
+	const Elf64_Phdr *segments; // NULL for an unused entry.
+	size_t segment_count;
+	uintptr_t bias;
+	struct module_id id;
+	bool is_loaded;
+	const struct plan *plan; // The one in force, or NULL.
+	uint8_t *stubs;		 // Its code.
+	size_t stubs_size;
+};
+
+struct retired_stubs {
+	uint8_t *code;
+	size_t size;
+};
+
+struct module_table {
+	_Atomic bool is_locked;
+	bool loader_is_busy;
+	uint32_t count, retired_count;
+	struct module entries[MAX_MODULES];
+	// No jump leads to these any more, but a thread may still be in one.
+	struct retired_stubs retired[2 * MAX_MODULES];
+};
+
+struct door {
+	uint32_t version;
+	// Lists the modules afresh. No site may be patched; other threads may run.
+	void (*survey)(void);
+	// Takes the two descriptors in place of any earlier supervisor's, and places the stubs. All
+	// other threads must be stopped, outside the agent and its stubs, and all be listed.
+	void (*join)(long board_fd, long slots_fd, char *const *thread_pointers, size_t count);
+	struct module_table *modules;
+	const struct board **board;
+	_Atomic uint32_t *phase;
+};

@@ -1,0 +1,38 @@
+// The agent's entry into a process that is already running.
+#include "abi/door.h"
+
+#include "agent/modules.h"
+#include "agent/start.h"
+#include "agent/supervisor.h"
+#include "agent/tracer.h"
+
+static void survey(void)
+{
+	start_following_forks();
+	modules_survey();
+}
+
+static void join(long board_fd, long slots_fd, char *const *thread_pointers, size_t count)
+{
+	intptr_t offset = x86_thread_offset(&thread);
+	for (size_t i = 0; i < count; i++) {
+		struct thread *other = (struct thread *)(thread_pointers[i] + offset);
+		tracer_free(other->tracer);
+		*other = (struct thread){ .slot = &idle_slot };
+	}
+	if (!supervisor_replace((int)board_fd, (int)slots_fd))
+		return;
+	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
+	// no unit, unless the new rules say so too.
+	const struct board *board = agent.board;
+	struct slots slots = agent.slots;
+	memset(&agent, 0, sizeof(agent));
+	agent.board = board;
+	agent.slots = slots;
+	agent.thread_offset = offset;
+	modules_join();
+}
+
+__attribute__((visibility("default"))) const struct door perfguard_door = {
+	ABI_VERSION, survey, join, &module_table, &agent.board, &agent.phase,
+};

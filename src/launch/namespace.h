@@ -1,0 +1,14 @@
+// The IDs by which we know the threads of a PID namespace that lies within ours.
+#pragma once
+#include "base/map.h"
+
+struct pid_namespace {
+	ino_t inode;	      // 0 if it is our own.
+	struct map processes; // Our ID for each of theirs, as last found.
+};
+
+ino_t namespace_of(pid_t pid); // 0 if it cannot be told.
+// Replaces the namespace's IDs with ours. False if there is no such thread.
+bool namespace_translate(struct pid_namespace *inner, pid_t *pid, pid_t *tid);
+// What follows "NAME:" in the thread's /proc status. The result is the caller's, or NULL.
+char *status_field(pid_t tid, const char *name);
