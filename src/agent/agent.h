@@ -49,10 +49,12 @@ struct agent {
 	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
 	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
-	_Atomic uint64_t elections[128];
+	_Atomic uint64_t *elections, few_elections[128];
+	uint8_t election_shift;
 	struct idle_wait waits[MAX_WAITS]; // The page ends after the first few.
 
 	struct slots slots;
+	_Atomic uint64_t many_elections[4096]; // For so many types that the few would collide.
 };
 
 struct thread {

@@ -26,6 +26,10 @@ void units_place_module(uint32_t module, uintptr_t bias)
 {
 	const struct rules *rules = &agent.board->rules;
 	agent.thread_offset = x86_thread_offset(&thread);
+	bool has_few = rules->type_count <= 12;
+	agent.elections = has_few ? agent.few_elections : agent.many_elections;
+	agent.election_shift = 1 + __builtin_clzll(has_few ? LENGTH(agent.few_elections)
+							   : LENGTH(agent.many_elections));
 	for (unsigned i = 0; i < rules->marker_count; i++) {
 		const struct marker_rule *rule = &rules->markers[i];
 		if (rule->returns_to.module == module)
@@ -72,7 +76,7 @@ static inline uint64_t hash_votes(const struct thread *self)
 
 static inline _Atomic uint64_t *election_for(uint64_t hash)
 {
-	return &agent.elections[hash / (UINT64_MAX / LENGTH(agent.elections) + 1)];
+	return &agent.elections[hash >> agent.election_shift];
 }
 
 // The class that these votes elected last time, or more than MAX_CLASSES if that is forgotten.
