@@ -20,6 +20,9 @@ void units_prepare(void)
 	}
 	agent.lowest_backlog_limit_ticks = lowest_limit;
 	waits_prepare();
+	// Thresholds break ties. The larger table's pages are not touched unless it is in use.
+	for (size_t i = 0; agent.elections && i <= UINT64_MAX >> agent.election_shift; i++)
+		atomic_store_explicit(&agent.elections[i], 0, memory_order_relaxed);
 }
 
 void units_place_module(uint32_t module, uintptr_t bias)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "launch/guards.h"
 #include "learn/analysis.h"
+#include "learn/timing.h"
 
 enum { FEWEST_JIT_SPANS = 3 };
 
@@ -155,5 +156,6 @@ struct profile *learner_take_profile(struct learner *learner)
 	for (size_t i = 0; i < profile->loops.count; i++)
 		profile->loops.items[i].untyped_count =
 			learner_timed_units(learner, profile->types.count + i);
+	timing_measure_backlogs(profile, &learner->tally, learner->exchange);
 	return profile;
 }

@@ -16,6 +16,7 @@
 #define START_UP_NS (60 * NS_PER_S)
 #define LEASE_NS (30 * NS_PER_S)
 enum {
+	MOST_PROBES = 100, // In a slice.
 	MOST_SPARSE_SLICES = 480,
 	FEWEST_TIMING_SLICES = 24,
 	MOST_TIMING_SLICES = 40,
@@ -27,7 +28,7 @@ struct live {
 	// Time under load, by whole slices and by steps. Sparse traffic is far less of the second.
 	int64_t coarse_ns, fine_ns, next_attempt_ns;
 	int64_t cpu_ns, unserved_cpu_ns;
-	uint64_t step_signs, slice_signs;
+	uint64_t step_signs, requests_before, early_before, wakes_before;
 	uint32_t timed_slices;
 	bool had_load;
 	struct recurrence recurrences[MAX_CLASSES];
@@ -80,13 +81,19 @@ static int64_t program_cpu_ns(const struct exchange *exchange)
 	return total_ns;
 }
 
-// A server's load is its requests. Other programs, such as a desktop's, may only be woken; but so
-// are idle ones now and then.
-static uint64_t count_signs_of_load(const struct learner *learner)
+// A server's load is its requests; but those that it answers while it is starting are only probes,
+// unless there are many. Other programs, such as a desktop's, may only be woken.
+static bool note_load(struct live *live)
 {
-	const struct traces *traces = &learner->traces;
-	return can_listen(learner) ? WAKES_OF_LOAD * traces->request_count
-				   : WAKES_OF_LOAD * traces->request_count + traces->wake_count;
+	const struct traces *traces = &live->learner->traces;
+	uint64_t requests = traces->request_count - live->requests_before;
+	uint64_t early = traces->early_request_count - live->early_before;
+	uint64_t wakes = traces->wake_count - live->wakes_before;
+	live->requests_before += requests;
+	live->early_before += early;
+	live->wakes_before += wakes;
+	return requests > early || early >= MOST_PROBES ||
+	       (!early && wakes >= WAKES_OF_LOAD && !can_listen(live->learner));
 }
 
 static enum live_outcome pass_idle_slice(struct live *live, int64_t cpu_ns)
@@ -139,12 +146,10 @@ static enum live_outcome pass_traced_slice(struct live *live, int64_t slice_ns)
 	exchange->board->trace_lease_ticks =
 		x86_ticks() + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
 
-	uint64_t signs = count_signs_of_load(learner), new_signs = signs - live->slice_signs;
 	int64_t cpu_ns = program_cpu_ns(exchange), new_cpu_ns = cpu_ns - live->cpu_ns;
-	live->slice_signs = signs;
 	live->cpu_ns = cpu_ns;
 	// A process that is first seen brings all of its past with it.
-	if (new_signs < WAKES_OF_LOAD || new_signs > INT64_MAX)
+	if (!note_load(live))
 		return pass_idle_slice(live, MIN(new_cpu_ns, slice_ns));
 	if (!live->coarse_ns && !learner->options.is_quiet)
 		notice("tracing: the load has begun");

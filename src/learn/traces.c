@@ -10,7 +10,7 @@ struct loaded_module {
 struct trace_reader {
 	struct traces *traces;
 	size_t stream; // Its index plus one, once it has a span.
-	bool is_main;
+	bool is_main, has_polled, has_blocked;
 	bool saw_unknown_caller;	   // In the latest span.
 	VEC(struct loaded_module) modules; // By bias.
 	uint32_t executable;
@@ -235,6 +235,10 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 	traces->request_count += outcome_is_request(record->extra);
 	traces->wake_count += (record->extra & OUTCOME_WOKEN) != 0;
 	bool polls = call_role(node_call(&traces->nodes.items[reader->span.event])) == ROLE_POLL;
+	reader->has_polled |= polls;
+	reader->has_blocked |= (record->extra & OUTCOME_MAY_BLOCK) != 0;
+	traces->early_request_count +=
+		outcome_is_request(record->extra) && reader->has_polled && !reader->has_blocked;
 	if (outcome_is_request(record->extra) || (polls && stream->spans.count > 100))
 		traces->catalog->modules.items[reader->executable].has_served = true;
 }

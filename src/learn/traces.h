@@ -59,7 +59,8 @@ struct traces {
 
 	// Running totals, by which learning paces itself.
 	uint64_t span_count, request_count, wake_count, functions_seen;
-	uint64_t jit_span_count; // Spans with a call from code that lies in no module.
+	uint64_t early_request_count; // Taken by a loop that polls, before it has ever blocked.
+	uint64_t jit_span_count;      // Spans with a call from code that lies in no module.
 
 	struct map by_address, by_location, sites;
 	u32_vec last_child; // For each node, in its latest invocation.

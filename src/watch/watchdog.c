@@ -291,6 +291,7 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 	if (state < SLOT_LIVE && !watched->tid)
 		return;
 	if (!watched->tid) {
+		exchange_name_thread(watchdog->exchange, index);
 		watched->pid = slot->pid;
 		watched->tid = slot->tid;
 	}
@@ -337,14 +338,14 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 	}
 }
 
-// Waking is most of what we cost. A busy program is looked at half as often while all is well: its
-// overruns are still caught, but up to one threshold later.
+// Waking is most of what we cost. A busy program is looked at a third as often while all is well:
+// its overruns are still caught, but up to two thresholds later.
 static struct wake routine_wake(struct watchdog *watchdog)
 {
 	int64_t tick_ns =
 		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
 	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
-	return (struct wake){ watchdog->now_ns + (watchdog->is_relaxed ? 2 : 1) * tick_ns,
+	return (struct wake){ watchdog->now_ns + (watchdog->is_relaxed ? 3 : 1) * tick_ns,
 			      tick_ns * 2 / 5 };
 }
 
