@@ -3,7 +3,7 @@
 #pragma once
 #include "abi/board.h"
 
-#define DOOR_SYMBOL "perfguard_door"
+#define DOOR_SECTION ".perfguard.door"
 
 struct module {
 	const Elf64_Phdr *segments; // NULL for an unused entry.

@@ -33,6 +33,6 @@ static void join(long board_fd, long slots_fd, char *const *thread_pointers, siz
 	modules_join();
 }
 
-__attribute__((visibility("default"))) const struct door perfguard_door = {
+__attribute__((section(DOOR_SECTION), used)) static struct door door = {
 	ABI_VERSION, survey, join, &module_table, &agent.board, &agent.phase,
 };

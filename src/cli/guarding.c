@@ -5,7 +5,6 @@
 #include "learn/cache.h"
 #include "learn/ceiling.h"
 #include "profile/file.h"
-#include "revise/carry.h"
 
 enum {
 	OPTION_RELEARN = 512,
@@ -81,10 +80,9 @@ void guarding_free(struct guarding *guarding)
 	free(guarding->cache_path);
 }
 
-struct error *guarding_load(struct guarding *guarding, const struct whereabouts *where)
+struct error *guarding_load(struct guarding *guarding)
 {
-	struct error *err = profile_load(guarding->profile_path, &guarding->profile)
-				    ?: carry_and_tell(guarding->profile, where);
+	struct error *err = profile_load(guarding->profile_path, &guarding->profile);
 	if (!err)
 		ceiling_apply(guarding->profile, guarding->supervisor.ceiling_ns);
 	return err;

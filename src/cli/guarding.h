@@ -1,6 +1,5 @@
 // The options that `run` and `attach` share, and the profile that they lead to.
 #pragma once
-#include "revise/builds.h"
 #include "watch/session.h"
 
 #include <argp.h>
@@ -18,8 +17,8 @@ extern const struct argp_child guarding_children[];
 
 void guarding_free(struct guarding *guarding); // What it holds.
 DEFINE_AUTO(struct guarding *, guarding_free)
-// Loads the profile that the user named, and carries it over to the builds that are `where`.
-MUST_CHECK struct error *guarding_load(struct guarding *guarding, const struct whereabouts *where);
+// Loads the profile that the user named.
+MUST_CHECK struct error *guarding_load(struct guarding *guarding);
 // Loads the one that was learned for this program last time, if any. The image is NULL for a
 // script.
 void guarding_recall(struct guarding *guarding, const char *program, const struct image *image,

@@ -1,6 +1,7 @@
 #include "base/relay.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
+#include "revise/carry.h"
 #include "watch/supervisor.h"
 
 enum { OPTION_EXEC = 256 };
@@ -54,7 +55,7 @@ static struct error *find_profile(struct guarding *guarding, const struct progra
 		guarding_recall(guarding, program->path, program->image, program->argv + 1);
 		return NULL;
 	}
-	return guarding_load(guarding, &(struct whereabouts){ .executable = program->path })
+	return guarding_load(guarding) ?: carry_and_tell(guarding->profile, &(struct whereabouts){ .executable = program->path })
 		       ?: program_check_profile(program, guarding->profile);
 }
 

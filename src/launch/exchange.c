@@ -289,6 +289,11 @@ void exchange_release_rings(struct exchange *exchange)
 		MADV_REMOVE);
 }
 
+void exchange_release_slots(struct exchange *exchange)
+{
+	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
+}
+
 void exchange_report_troubles(const struct exchange *exchange)
 {
 	static const char *const messages[TROUBLE_COUNT][2] = {

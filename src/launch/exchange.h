@@ -50,5 +50,7 @@ void exchange_name_thread(struct exchange *exchange, uint32_t index);
 void exchange_free_slot(struct exchange *exchange, uint32_t index);
 // Frees the memory of the trace rings, once nobody reads them.
 void exchange_release_rings(struct exchange *exchange);
+// Likewise for all of the slots, which agents that we have left go on mapping.
+void exchange_release_slots(struct exchange *exchange);
 // Says, once for each kind, what agents could not do.
 void exchange_report_troubles(const struct exchange *exchange);

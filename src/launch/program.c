@@ -11,16 +11,16 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-static struct error *find_agent(struct program *program)
+struct error *program_find_agent(char **path, int *fd)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	if (!self)
 		return error_hint(error_os(errno, "cannot read /proc/self/exe"), "Mount /proc.");
-	program->agent = xasprintf("%.*s" AGENT_FILE, (int)(text_base_name(self) - self), self);
-	program->agent_fd = open(program->agent, O_RDONLY | O_CLOEXEC);
-	if (program->agent_fd < 0)
+	*path = xasprintf("%.*s" AGENT_FILE, (int)(text_base_name(self) - self), self);
+	*fd = open(*path, O_RDONLY | O_CLOEXEC);
+	if (*fd < 0)
 		return error_hint(
-			error_os(errno, "cannot read the agent, %s", program->agent),
+			error_os(errno, "cannot read the agent, %s", *path),
 			"Keep it beside the perfguard executable, where scripts/build puts it.");
 	return NULL;
 }
@@ -35,7 +35,7 @@ static bool gains_privileges(const char *path)
 	       (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static struct error *check_enterable(const struct image *image)
+struct error *program_check_runtime(const struct image *image)
 {
 	const char *interpreter = image_interpreter(image), *path = image->path;
 	if (image_section(image, ".gopclntab", NULL) ||
@@ -55,6 +55,11 @@ static struct error *check_enterable(const struct image *image)
 		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc",
 					    path, interpreter),
 				  "Use a build of the program for glibc.");
+	return NULL;
+}
+
+static struct error *check_privileges(const char *path)
+{
 	if (gains_privileges(path))
 		return error_hint(
 			error_new(
@@ -68,7 +73,7 @@ static struct error *open_program(struct program *program)
 {
 	struct error *err = image_open(program->path, &program->image);
 	if (!err)
-		return check_enterable(program->image);
+		return program_check_runtime(program->image) ?: check_privileges(program->path);
 	// A script, or a launcher that we may run but not read.
 	return err->code == ENOEXEC || err->code == EACCES ? (error_free(err), NULL) : err;
 }
@@ -80,7 +85,7 @@ struct error *program_find(char **argv, struct program **out, int *status)
 	program->agent_fd = -1;
 	program->heritage = exec_heritage();
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = exec_find(argv[0], &program->path, status) ?: open_program(program) ?: find_agent(program);
+	struct error *err = exec_find(argv[0], &program->path, status) ?: open_program(program) ?: program_find_agent(&program->agent, &program->agent_fd);
 	if (!err)
 		*out = take(&program);
 	return err;

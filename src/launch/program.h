@@ -20,6 +20,10 @@ MUST_CHECK struct error *program_find(char **argv, struct program **out, int *st
 void program_free(struct program *program);
 DEFINE_AUTO(struct program *, program_free)
 
+// The agent that lies beside us. Its path and descriptor are the caller's, even after an error.
+MUST_CHECK struct error *program_find_agent(char **path, int *fd);
+// Refuses an executable in which the agent cannot work.
+MUST_CHECK struct error *program_check_runtime(const struct image *image);
 // Refuses a command that is neither the profile's program nor something that could launch it.
 MUST_CHECK struct error *program_check_profile(const struct program *program,
 					       const struct profile *profile);

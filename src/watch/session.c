@@ -298,16 +298,25 @@ bool session_has_given_up(const struct session *session)
 	return !session->live && !session->watchdog;
 }
 
+void session_stop_watching(struct session *session)
+{
+	if (session->is_stopped)
+		return;
+	session->is_stopped = true;
+	report_troubles(session);
+	if (session->watchdog)
+		watchdog_finish(session->watchdog);
+}
+
 void session_finish(struct session *session)
 {
-	report_troubles(session);
+	session_stop_watching(session);
 	if (session->live) {
-		if (!session->options->is_quiet)
+		if (!session->options->is_quiet && session->exchange->slots.header->has_agent)
 			notice("learning was not finished, so nothing was guarded and no profile is saved");
 		stop_learning(session);
 	}
 	if (session->watchdog) {
-		watchdog_finish(session->watchdog);
 		recorder_stop(take(&session->recorder));
 		watchdog_free(take(&session->watchdog));
 	}

@@ -30,7 +30,7 @@ struct session {
 	struct recorder *recorder; // These two are NULL unless it is guarding.
 	struct watchdog *watchdog;
 	enum perf_access perf;
-	bool has_perf_hooks;
+	bool has_perf_hooks, is_stopped;
 	int signals, perf_hooks;
 	int sources; // An epoll set of the signals, the exchange's listener and the caller's own.
 	int64_t slack_ns, next_flush_ns, next_report_ns;
@@ -49,6 +49,7 @@ void session_answer_agents(struct session *session);
 int session_turn(struct session *session);
 void session_note_end_request(struct session *session);
 bool session_has_given_up(const struct session *session);
-// Stops watching, and completes the store. The exchange stays until session_free.
+void session_stop_watching(struct session *session);
+// Stops watching too, and completes the store. The exchange stays until session_free.
 void session_finish(struct session *session);
 void session_free(struct session *session);

@@ -1,0 +1,198 @@
+#include "arch/x86_64/detour.h"
+
+#include <cpuid.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+enum {
+	SYSCALL_SIZE = 2,
+	LOAD_NUMBER_SIZE = 5,  // mov eax, NUMBER
+	XSTATE_SOFTWARE = 464, // Where the kernel describes the area to itself.
+	XSTATE_FEATURES = 512, // The header's set of components that are in use.
+	XSTATE_LEAST_SIZE = 576,
+	DIRECTION_FLAG = 1 << 10,
+};
+
+// The kernel's ucontext ends after the first word of the mask.
+#define KERNEL_CONTEXT_SIZE (offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t))
+
+static uint64_t find_code(const uint8_t *code, size_t size, uint64_t address, const char *wanted,
+			  size_t length)
+{
+	const uint8_t *found = memmem(code, size, wanted, length);
+	return found ? address + (found - code) : 0;
+}
+
+bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
+			struct x86_waypoints *out)
+{
+	out->getpid = find_code(code, size, address, "\xb8\x27\0\0\0\x0f\x05\xc3", 8);
+	out->sigreturn = find_code(code, size, address, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
+	return out->getpid && out->sigreturn;
+}
+
+uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
+{
+	enum { LOAD_SIZE = 7 }; // mov rax, [rip + distance]
+	uint64_t load = size < 32 ? 0 : find_code(code, 16, address, "\x48\x8b\x05", 3);
+	if (!load)
+		return 0;
+	int32_t distance;
+	memcpy(&distance, code + (load - address) + 3, sizeof(distance));
+	return load + LOAD_SIZE + distance;
+}
+
+struct x86_system_call x86_system_call_of(const struct user_regs_struct *user)
+{
+	return (struct x86_system_call){
+		(long)user->orig_rax,
+		{ user->rdi, user->rsi, user->rdx, user->r10, user->r8, user->r9 },
+		(long)user->rax,
+	};
+}
+
+void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_call *call)
+{
+	user->orig_rax = call->number;
+	user->rdi = call->args[0];
+	user->rsi = call->args[1];
+	user->rdx = call->args[2];
+	user->r10 = call->args[3];
+	user->r8 = call->args[4];
+	user->r9 = call->args[5];
+	user->rax = call->result;
+}
+
+bool x86_will_restart(long result)
+{
+	return result <= -512 && result >= -516; // ERESTARTSYS to ERESTART_RESTARTBLOCK.
+}
+
+struct x86_position x86_position_of(const struct user_regs_struct *user)
+{
+	return (struct x86_position){ user->rip, user->rsp, user->fs_base };
+}
+
+// sigreturn restarts nothing, and forgets how long a wait had left, so the call is made anew.
+static struct user_regs_struct rewound(const struct x86_homecoming *home)
+{
+	struct user_regs_struct user = home->user;
+	if ((long)user.orig_rax < 0 || !x86_will_restart((long)user.rax))
+		return user;
+	user.rax = user.orig_rax;
+	user.rip -= SYSCALL_SIZE;
+	uint32_t number;
+	memcpy(&number, home->before_pc + 1, sizeof(number));
+	if (user.rax == SYS_restart_syscall && home->before_pc[0] == 0xb8)
+		user.rax = number;
+	return user;
+}
+
+static ucontext_t context_of(const struct x86_homecoming *home, uint64_t xstate_address)
+{
+	struct user_regs_struct user = rewound(home);
+	ucontext_t context = {
+		// These flags are invalid together, so the thread keeps the signal stack that it
+		// has.
+		.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
+		.uc_mcontext.fpregs = (void *)xstate_address,
+	};
+	const uint64_t in_order[] = { user.r8,
+				      user.r9,
+				      user.r10,
+				      user.r11,
+				      user.r12,
+				      user.r13,
+				      user.r14,
+				      user.r15,
+				      user.rdi,
+				      user.rsi,
+				      user.rbp,
+				      user.rbx,
+				      user.rdx,
+				      user.rax,
+				      user.rcx,
+				      user.rsp,
+				      user.rip,
+				      user.eflags,
+				      user.cs | user.ss << 48 };
+	memcpy(context.uc_mcontext.gregs, in_order, sizeof(in_order));
+	memcpy(&context.uc_sigmask, &home->signal_mask, sizeof(home->signal_mask));
+	return context;
+}
+
+// ptrace gives room for every component, but sigreturn refuses more than the thread may use.
+static struct _fpx_sw_bytes describe_xstate(const struct x86_homecoming *home)
+{
+	struct _fpx_sw_bytes area = { FP_XSTATE_MAGIC1, .xstate_size = XSTATE_LEAST_SIZE };
+	memcpy(&area.xstate_bv, home->xstate + XSTATE_FEATURES, sizeof(area.xstate_bv));
+	for (unsigned component = 2; component < 64; component++) {
+		unsigned size, offset, unused;
+		if ((area.xstate_bv >> component & 1) &&
+		    __get_cpuid_count(0xd, component, &size, &offset, &unused, &unused))
+			area.xstate_size = MAX(area.xstate_size, offset + size);
+	}
+	area.xstate_bv |= 3; // x87 and SSE.
+	area.xstate_size = MIN(area.xstate_size, home->xstate_size);
+	area.extended_size = area.xstate_size + FP_XSTATE_MAGIC2_SIZE;
+	return area;
+}
+
+byte_vec x86_detour_frame(const struct x86_homecoming *home, const struct x86_waypoints *waypoints,
+			  uint64_t top)
+{
+	struct _fpx_sw_bytes area = describe_xstate(home);
+	uint64_t xstate = (top - area.extended_size) / 64 * 64;
+	ucontext_t context = context_of(home, xstate);
+	const uint64_t returns[] = { waypoints->getpid, waypoints->sigreturn };
+	// The kernel wants room for a siginfo after the context, and a callee an aligned stack.
+	uint64_t frame =
+		(xstate - sizeof(siginfo_t) - KERNEL_CONTEXT_SIZE - sizeof(returns)) / 16 * 16 - 8;
+
+	byte_vec bytes = { 0 };
+	uint8_t *start = vec_extend(&bytes, top - frame), *saved = start + (xstate - frame);
+	memcpy(mempcpy(start, returns, sizeof(returns)), &context, KERNEL_CONTEXT_SIZE);
+	memcpy(saved, home->xstate, area.xstate_size);
+	memcpy(saved + XSTATE_SOFTWARE, &area, sizeof(area));
+	memcpy(saved + area.xstate_size, &(uint32_t){ FP_XSTATE_MAGIC2 }, FP_XSTATE_MAGIC2_SIZE);
+	return bytes;
+}
+
+void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t function,
+			 const uint64_t args[4])
+{
+	x86_set_system_call(user, &(struct x86_system_call){ -1, { args[0], args[1], args[2] } });
+	user->rcx = args[3];
+	user->rip = function;
+	user->rsp = frame;
+	user->eflags &= ~DIRECTION_FLAG;
+}
+
+// The last two instructions of getpid make any call, and return.
+void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
+			    const struct x86_waypoints *waypoints,
+			    const struct x86_system_call *call)
+{
+	x86_set_system_call(user, call);
+	user->orig_rax = -1;
+	user->rax = call->number;
+	user->rip = waypoints->getpid + LOAD_NUMBER_SIZE;
+	user->rsp = frame + sizeof(uint64_t);
+}
+
+bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame)
+{
+	return user->rsp == frame + sizeof(uint64_t);
+}
+
+bool x86_is_signal_frame(const uint64_t *words, size_t count, const struct x86_waypoints *waypoints,
+			 struct x86_interruption *out)
+{
+	if (words[0] != waypoints->sigreturn || (count - 1) * sizeof(*words) < KERNEL_CONTEXT_SIZE)
+		return false;
+	const uint64_t *context = words + 1;
+	out->pc = context[offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) / sizeof(*words)];
+	out->signal_mask = context[offsetof(ucontext_t, uc_sigmask) / sizeof(*words)];
+	return true;
+}

@@ -1,0 +1,254 @@
+#include "attach/errand.h"
+
+#include "attach/jumps.h"
+#include "attach/loan.h"
+#include "base/clock.h"
+#include "base/proc.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define LINGER_NS (100 * NS_PER_MS)
+enum { SPARE_THREADS = 256 };
+
+static struct error *borrow(struct party *party, const struct errand_brief *brief,
+			    size_t scratch_size, struct loan *out)
+{
+	const struct target *target = party->target;
+	AUTO_FREE char *features = status_field(target->tid, "x86_Thread_features");
+	if (features && strstr(features, "shstk"))
+		return error_hint(
+			error_new(
+				"process %d runs with a shadow stack, which perfguard's stubs would upset",
+				target->pid),
+			"Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+	struct tracee *tracee = NULL;
+	return party_stop_one(party, &tracee) ?: filter_check(target->pid, tracee->tid, &brief->needs)
+		?: loan_begin(tracee, scratch_size, out);
+}
+
+static struct error *load(struct party *party, const struct errand_brief *brief)
+{
+	const struct target *target = party->target;
+	if (target->door.version)
+		return NULL;
+	// Opened anew, since the loader reads from wherever the last reader left off.
+	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", brief->agent->fd);
+	AUTO_FD int agent = open(own, O_RDONLY | O_CLOEXEC);
+	const char *path = brief->agent->path;
+	struct loan loan;
+	struct error *err = borrow(party, brief, strlen(path) + 1, &loan)
+				    ?: loan_give(&loan, &agent, 1, &loan.lent_fd);
+	if (err)
+		return err;
+	loan.lent_path = path;
+	err = loan_call(&loan, target->dlopen,
+			(uint64_t[4]){ loan_put(&loan, path, strlen(path) + 1), RTLD_NOW });
+	loan_close(&loan, loan.lent_fd);
+	return err;
+}
+
+static struct error *explain_unloaded(const struct target *target, const struct errand_brief *brief)
+{
+	return error_hint(
+		error_new("process %d could not load %s", target->pid, brief->agent->path),
+		"Its glibc must be as new as the one that perfguard was built for, and it must be allowed to run code from that folder.");
+}
+
+static bool has_joined(const struct target *target, const struct errand_brief *brief)
+{
+	return target_slots(&target->ranges) == brief->exchange->slots_inode;
+}
+
+// The agent changes its jumps too, as modules load and phases turn.
+static struct error *stop_and_read(struct party *party, struct jumps **out)
+{
+	struct error *err = party_stop_all(party);
+	if (err)
+		return err;
+	free(*out);
+	*out = jumps_read(party->target);
+	return !*out || (*out)->table.is_locked ? target_later("the agent is busy") : NULL;
+}
+
+static struct error *remove_jumps(struct party *party)
+{
+	const struct target *target = party->target;
+	AUTO_FREE struct jumps *jumps = jumps_read(target);
+	struct error *err = NULL;
+	if (jumps && (jumps->table.is_locked || jumps_count_written(jumps)))
+		err = stop_and_read(party, &jumps) ?: jumps_remove(jumps);
+	if (!err)
+		target_write(target, (uintptr_t)target->door.phase, &(uint32_t){ PHASE_OFF },
+			     sizeof(uint32_t));
+	return err;
+}
+
+static struct error *clear(struct party *party, const struct errand_brief *brief)
+{
+	const struct target *target = party->target;
+	if (!target->door.version)
+		return explain_unloaded(target, brief);
+	if (has_joined(target, brief))
+		return NULL;
+	pid_t other = target_supervisor(target);
+	if (other)
+		return error_hint(
+			error_new("process %d is already watched, by perfguard's process %d",
+				  target->pid, other),
+			"End that one first, with SIGTERM.");
+	return remove_jumps(party);
+}
+
+// A thread that libc did not start has no variables of ours.
+static struct error *list_threads(const struct party *party, const struct errand_brief *brief,
+				  u64_vec *pointers)
+{
+	VEC_EACH(member, &party->members) {
+		const struct tracee *tracee = *member;
+		if (tracee->state == TRACEE_GONE)
+			continue;
+		struct error *err = filter_check(party->target->pid, tracee->tid, &brief->needs);
+		if (err)
+			return err;
+		uint64_t pointer = x86_position_of(&tracee->user).thread_pointer, self;
+		if (target_read(party->target, pointer, &self, sizeof(self)) && self == pointer)
+			vec_push(pointers, pointer);
+	}
+	return NULL;
+}
+
+static struct error *hand_over(struct loan *loan, const struct errand_brief *brief,
+			       const u64_vec *pointers)
+{
+	const struct target *target = loan->tracee->target;
+	int ours[2], theirs[2];
+	if (!exchange_admit(brief->exchange, ours))
+		return error_os(errno, "cannot open the shared memory");
+	struct error *err = loan_give(loan, ours, LENGTH(ours), theirs);
+	close(ours[0]);
+	close(ours[1]);
+	if (err)
+		return err;
+	uint64_t list = loan_put(loan, pointers->items, pointers->count * sizeof(uint64_t));
+	if (list)
+		return loan_call(loan, (uintptr_t)target->door.join,
+				 (uint64_t[]){ theirs[0], theirs[1], list, pointers->count });
+	loan_close(loan, theirs[0]);
+	loan_close(loan, theirs[1]);
+	return target_later("it is starting threads too quickly");
+}
+
+static struct error *join(struct party *party, const struct errand_brief *brief)
+{
+	const struct target *target = party->target;
+	if (has_joined(target, brief))
+		return NULL;
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", target->pid);
+	AUTO_FREE struct jumps *jumps = NULL;
+	struct loan loan;
+	struct error *err = borrow(party, brief, (threads.count + SPARE_THREADS) * sizeof(uint64_t), &loan)
+		?: loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 })
+		?: stop_and_read(party, &jumps);
+	if (err)
+		return err;
+	AUTO_VEC u64_vec positions = party_positions(party), pointers = { 0 };
+	if (jumps->table.loader_is_busy || jumps_are_in_use(jumps, &positions))
+		return target_later("a thread is inside the agent or the loader");
+	return list_threads(party, brief, &pointers) ?: hand_over(&loan, brief, &pointers);
+}
+
+static struct error *patch(struct party *party, const struct errand_brief *brief)
+{
+	const struct target *target = party->target;
+	if (!has_joined(target, brief))
+		return error_hint(error_new("process %d could not map perfguard's shared memory",
+					    target->pid),
+				  "Raise its limit on address space with prlimit.");
+	AUTO_FREE struct jumps *jumps = jumps_read(target);
+	if (jumps && !jumps_count_missing(jumps))
+		return NULL;
+	struct error *err = stop_and_read(party, &jumps);
+	if (err)
+		return err;
+	AUTO_VEC u64_vec positions = party_positions(party);
+	return jumps_write(jumps, &positions);
+}
+
+static struct error *leave(struct party *party, const struct errand_brief *brief)
+{
+	party->cuts_transfers = brief->is_impatient;
+	return has_joined(party->target, brief) ? remove_jumps(party) : NULL;
+}
+
+struct result {
+	bool has_failed, lingers;
+	int code;
+	char message[400], hint[400];
+	int64_t pause_ns;
+};
+
+static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct errand_brief *brief,
+				   int output)
+{
+	static struct error *(*const steps[])(struct party *, const struct errand_brief *) = {
+		[ERRAND_LOAD] = load,	[ERRAND_CLEAR] = clear, [ERRAND_JOIN] = join,
+		[ERRAND_PATCH] = patch, [ERRAND_LEAVE] = leave,
+	};
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, "perfguard-trace");
+	struct target target;
+	struct party party = { &target, brief->is_impatient };
+	struct error *err = target_open(pid, brief->agent, &target) ?: steps[errand](&party, brief);
+	struct result result = { .has_failed = err, .pause_ns = party_release(&party) };
+	if (err) {
+		result.code = proc_is_alive(pid, target_live_thread(pid)) ? err->code : ESRCH;
+		snprintf(result.message, sizeof(result.message), "%s", err->message);
+		snprintf(result.hint, sizeof(result.hint), "%s", err->hint ?: "");
+	}
+	result.lingers = !party_finish(&party, clock_now_ns() + LINGER_NS);
+	bool is_told = write(output, &result, sizeof(result)) == sizeof(result);
+	// Whoever reads our output waits for all to close it.
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
+	party_finish(&party, INT64_MAX);
+	_exit(!is_told);
+}
+
+struct error *errand_run(enum errand errand, pid_t pid, const struct errand_brief *brief,
+			 int64_t *pause_ns)
+{
+	*pause_ns = 0;
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_os(errno, "cannot make a pipe");
+	AUTO_FD int input = ends[0], output = ends[1];
+	pid_t child = fork();
+	if (child == 0)
+		run_in_child(errand, pid, brief, output);
+	if (child < 0)
+		return error_os(errno, "cannot start a process to trace with");
+	close_fd(&output);
+	struct result result = { 0 };
+	bool has_answered =
+		TEMP_FAILURE_RETRY(read(input, &result, sizeof(result))) == sizeof(result);
+	if (!result.lingers)
+		waitpid(child, NULL, 0);
+	if (!has_answered)
+		return error_hint(
+			error_new("the process that was tracing process %d has been killed", pid),
+			"Allow ptrace and pidfd_getfd in perfguard's own seccomp filter.");
+	*pause_ns = result.pause_ns;
+	if (!result.has_failed)
+		return NULL;
+	struct error *err = error_new("%s", result.message);
+	err->code = result.code;
+	return *result.hint ? error_hint(err, "%s", result.hint) : err;
+}

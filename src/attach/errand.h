@@ -1,0 +1,26 @@
+// The steps of entering and leaving one process. Each may be repeated, and does nothing, and stops
+// no thread, if it finds its work done.
+#pragma once
+#include "attach/filter.h"
+#include "elf/image.h"
+#include "launch/exchange.h"
+
+enum errand {
+	ERRAND_LOAD,  // The agent.
+	ERRAND_CLEAR, // What a supervisor that died has left.
+	ERRAND_JOIN,
+	ERRAND_PATCH,
+	ERRAND_LEAVE,
+};
+
+struct errand_brief {
+	const struct exchange *exchange;
+	const struct image *agent;
+	struct filter_needs needs;
+	bool is_impatient; // It has failed for a while.
+};
+
+// A child does it, so whatever goes wrong, its end lets every thread go. *pause_ns is how long any
+// was held. The error's code is as attach/target.h says.
+MUST_CHECK struct error *errand_run(enum errand errand, pid_t pid, const struct errand_brief *brief,
+				    int64_t *pause_ns);

@@ -1,0 +1,17 @@
+// Whether a thread's seccomp filters would kill it for a call that attaching has it make.
+#pragma once
+#include "base/error.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+// The action that a filter chooses. Whatever cannot be followed counts as a kill.
+uint32_t filter_run(const struct sock_filter *steps, size_t count, const struct seccomp_data *call);
+
+struct filter_needs {
+	bool traces, is_sampled_by_ptrace;
+	bool trusts_unreadable; // The user vouches for filters that we may not read.
+};
+
+// The thread must be stopped under our ptrace.
+MUST_CHECK struct error *filter_check(pid_t pid, pid_t tid, const struct filter_needs *needs);

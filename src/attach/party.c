@@ -1,0 +1,308 @@
+#include "attach/party.h"
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "watch/thread.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+// A thread that gets no CPU cannot stop, and the others must not wait for it for long.
+#define STOP_NS (15 * NS_PER_MS)
+#define IMPATIENT_STOP_NS (500 * NS_PER_MS)
+#define HUNT_NS (50 * NS_PER_MS)
+
+enum haven {
+	NO_HAVEN,
+	HAVEN_CONDITION, // It may be an allocator's own thread, so it is the last choice.
+	HAVEN_INPUT,
+};
+
+static enum haven haven_of(const struct target *target, const struct x86_system_call *call)
+{
+	switch (call->number) {
+	case SYS_read:
+	case SYS_readv: { // The loader and the allocator read files.
+		AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", target->tid, (int)call->args[0]);
+		struct stat status;
+		return stat(path, &status) == 0 && !S_ISREG(status.st_mode) ? HAVEN_INPUT
+									    : NO_HAVEN;
+	}
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+		return transfer_can_be_cut(target, call) ? NO_HAVEN : HAVEN_INPUT;
+	case SYS_recvmmsg:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_poll:
+	case SYS_ppoll:
+	case SYS_select:
+	case SYS_pselect6:
+	case SYS_epoll_wait:
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_io_uring_enter:
+	case SYS_msgrcv:
+	case SYS_mq_timedreceive:
+	case SYS_pause:
+	case SYS_rt_sigsuspend:
+	case SYS_rt_sigtimedwait:
+	case SYS_wait4:
+	case SYS_waitid:
+		return HAVEN_INPUT;
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+	case SYS_restart_syscall:
+	case SYS_semop:
+	case SYS_semtimedop:
+	case SYS_flock:
+		return HAVEN_CONDITION;
+	case SYS_futex: // Locks use the plain wait.
+		return (call->args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET ? HAVEN_CONDITION
+									     : NO_HAVEN;
+	default:
+		return NO_HAVEN;
+	}
+}
+
+struct candidate {
+	pid_t tid;
+	char state;
+	struct x86_system_call call;
+};
+
+typedef VEC(struct candidate) candidate_vec;
+
+static bool is_member(const struct party *party, pid_t tid)
+{
+	VEC_EACH(member, &party->members)
+		if ((*member)->tid == tid && (*member)->state != TRACEE_GONE)
+			return true;
+	return false;
+}
+
+// The threads that are not yet members. The kernel's io_uring workers run none of the program.
+static candidate_vec list_candidates(const struct party *party)
+{
+	candidate_vec candidates = { 0 };
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", party->target->pid);
+	VEC_EACH(tid, &threads) {
+		struct glance glance;
+		if (is_member(party, (pid_t)*tid) ||
+		    !thread_glance(party->target->pid, (pid_t)*tid, &glance) ||
+		    strchr("ZX", glance.stat.state) || text_starts_with(glance.stat.name, "iou-"))
+			continue;
+		struct candidate *candidate = vec_push(
+			&candidates, { (pid_t)*tid,
+				       glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state,
+				       { glance.has_registers ? glance.call : -1 } });
+		memcpy(candidate->call.args, glance.arguments, sizeof(glance.arguments));
+	}
+	return candidates;
+}
+
+static struct error *summon(struct party *party, pid_t tid)
+{
+	AUTO_FREE struct tracee *tracee = xcalloc(1, sizeof(*tracee));
+	int code = tracee_seize(party->target, tid, tracee);
+	if (code && !proc_is_alive(party->target->pid, tid))
+		return NULL;
+	if (code) {
+		// One that is on its way out is refused too, and so is one that is briefly sampled.
+		struct error *err = target_refusal(party->target->pid, code);
+		err->code = err->code == EPERM && !party->is_impatient ? EAGAIN : err->code;
+		return err;
+	}
+	party->stopped_ns = party->stopped_ns ?: clock_now_ns();
+	tracee_interrupt(tracee);
+	vec_push(&party->members, take(&tracee));
+	return NULL;
+}
+
+// A call that is just starting is cut off by the release itself, so it is seen out here, where it
+// can be resumed.
+static bool has_settled(struct tracee *tracee)
+{
+	if (tracee_poll(tracee) && tracee->state == TRACEE_ENTERING) {
+		tracee_interrupt(tracee);
+		tracee_step(tracee);
+	}
+	return tracee->state != TRACEE_RUNNING;
+}
+
+static bool settle(struct party *party, int64_t deadline_ns)
+{
+	for (;;) {
+		bool are_stopped = true;
+		VEC_EACH(member, &party->members)
+			are_stopped &= (*member)->home || has_settled(*member);
+		if (are_stopped || !tracee_doze(deadline_ns))
+			return are_stopped;
+	}
+}
+
+static int64_t stop_deadline_ns(const struct party *party)
+{
+	return clock_now_ns() + (party->is_impatient ? IMPATIENT_STOP_NS : STOP_NS);
+}
+
+static bool is_in_haven(const struct tracee *tracee)
+{
+	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	return !tracee->held_signal && haven_of(tracee->target, &call) != NO_HAVEN;
+}
+
+// Lets a busy thread run on, from one system call to the next, until it comes to a wait.
+static void hunt(struct party *party, struct tracee *tracee)
+{
+	int64_t deadline_ns = clock_now_ns() + HUNT_NS;
+	while (tracee->state != TRACEE_GONE && tracee->state != TRACEE_SUSPENDED &&
+	       !is_in_haven(tracee)) {
+		struct x86_system_call call = x86_system_call_of(&tracee->user);
+		if (transfer_can_be_cut(tracee->target, &call) || clock_now_ns() > deadline_ns)
+			break;
+		tracee_step(tracee);
+		bool has_stopped = tracee_await(tracee, deadline_ns);
+		party->stopped_ns = clock_now_ns();
+		if (!has_stopped) {
+			tracee_interrupt(tracee);
+			break;
+		}
+	}
+	settle(party, stop_deadline_ns(party));
+}
+
+static int rank(const struct party *party, const struct candidate *candidate)
+{
+	enum haven haven = haven_of(party->target, &candidate->call);
+	// A busy thread may never come to a wait.
+	if (candidate->state == 'R')
+		return party->is_impatient ? 1 : 3;
+	return candidate->state != 'S' ? 0 : 2 * (int)haven;
+}
+
+struct error *party_stop_one(struct party *party, struct tracee **out)
+{
+	AUTO_VEC candidate_vec candidates = list_candidates(party);
+	const struct candidate *best = NULL;
+	int best_rank = 0;
+	// From another start each time, since the one that was tried last may be unfit.
+	for (size_t i = 0, first = (size_t)getpid(); i < candidates.count; i++) {
+		const struct candidate *candidate =
+			&candidates.items[(first + i) % candidates.count];
+		int its_rank = rank(party, candidate);
+		best = its_rank > best_rank ? candidate : best;
+		best_rank = MAX(best_rank, its_rank);
+	}
+	struct error *err = best ? summon(party, best->tid) : NULL;
+	if (err)
+		return err;
+	struct tracee *tracee = party->members.count ? *vec_last(&party->members) : NULL;
+	if (tracee && settle(party, stop_deadline_ns(party)))
+		hunt(party, tracee);
+	if (!tracee || tracee->state != TRACEE_STOPPED || !is_in_haven(tracee))
+		return target_later("none of its threads has come to a wait");
+	*out = tracee;
+	return NULL;
+}
+
+struct error *party_stop_all(struct party *party)
+{
+	for (;;) { // Until none has started another meanwhile.
+		AUTO_VEC candidate_vec candidates = list_candidates(party);
+		if (!candidates.count)
+			return NULL;
+		VEC_EACH(candidate, &candidates) {
+			if (!party->cuts_transfers &&
+			    transfer_can_be_cut(party->target, &candidate->call))
+				return target_later(
+					"a thread is in a transfer that a stop would cut short");
+		}
+		VEC_EACH(candidate, &candidates) {
+			struct error *err = summon(party, candidate->tid);
+			if (err)
+				return err;
+		}
+		if (!settle(party, stop_deadline_ns(party)))
+			return target_later("a thread does not stop");
+	}
+}
+
+// Old frames linger in parts of the stack that were never written again. But a running handler
+// has its own signal blocked, unless it asked not to.
+static void add_interruptions(const struct party *party, const struct tracee *tracee, uint64_t sp,
+			      u64_vec *positions)
+{
+	static uint64_t words[8192];
+	ssize_t size = pread(party->target->memory, words, sizeof(words), (off_t)(sp / 8 * 8));
+	for (size_t i = 0, count = MAX(size, 0) / sizeof(*words); i < count; i++) {
+		struct x86_interruption frame;
+		if (x86_is_signal_frame(words + i, count - i, &party->target->waypoints, &frame) &&
+		    (!party->is_impatient || frame.signal_mask != tracee_signal_mask(tracee)))
+			vec_push(positions, frame.pc);
+	}
+}
+
+u64_vec party_positions(const struct party *party)
+{
+	u64_vec positions = { 0 };
+	VEC_EACH(member, &party->members) {
+		const struct tracee *tracee = *member;
+		if (tracee->state == TRACEE_GONE)
+			continue;
+		struct x86_position at =
+			x86_position_of(tracee->home ? &tracee->home->user : &tracee->user);
+		vec_push(&positions, at.pc);
+		add_interruptions(party, tracee, at.sp, &positions);
+	}
+	u64_vec_make_set(&positions);
+	return positions;
+}
+
+static void release_stopped(struct party *party)
+{
+	size_t kept = 0;
+	VEC_EACH(member, &party->members) {
+		struct tracee *tracee = *member;
+		if (!tracee->home && !has_settled(tracee)) {
+			party->members.items[kept++] = tracee;
+			continue;
+		}
+		struct transfer *transfer = transfer_resume(tracee);
+		if (transfer) {
+			vec_push(&party->transfers, transfer);
+		} else {
+			tracee_release(tracee);
+			free(tracee);
+		}
+	}
+	party->members.count = kept;
+}
+
+static void advance_transfers(struct party *party)
+{
+	size_t kept = 0;
+	VEC_EACH(transfer, &party->transfers)
+		if (!transfer_advance(*transfer))
+			party->transfers.items[kept++] = *transfer;
+	party->transfers.count = kept;
+}
+
+int64_t party_release(struct party *party)
+{
+	release_stopped(party);
+	return party->stopped_ns ? clock_now_ns() - party->stopped_ns : 0;
+}
+
+// A thread that has yet to stop may still have a call cut off by our request.
+bool party_finish(struct party *party, int64_t deadline_ns)
+{
+	do {
+		release_stopped(party);
+		advance_transfers(party);
+	} while ((party->members.count || party->transfers.count) && tracee_doze(deadline_ns));
+	return !party->members.count && !party->transfers.count;
+}

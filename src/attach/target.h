@@ -1,0 +1,32 @@
+// A running process as `attach` sees it from outside: its memory, its C library and its agent.
+#pragma once
+#include "abi/door.h"
+#include "arch/x86_64/detour.h"
+#include "launch/mapped.h"
+
+struct target {
+	pid_t pid;
+	pid_t tid; // A thread that is alive, which the first need not be.
+	int memory;
+	mapped_vec ranges;
+	struct x86_waypoints waypoints;
+	uint64_t dlopen;
+	int64_t errno_offset; // From a thread's pointer.
+	struct door door;     // Zeroed if it has no agent.
+};
+
+// In this folder, an error's code is ESRCH if the process has gone, and EAGAIN if the same may
+// work a moment later.
+MUST_CHECK struct error *target_later(const char *reason);
+// Given the errno of a refusal, says what to grant.
+MUST_CHECK struct error *target_refusal(pid_t pid, int code);
+
+pid_t target_live_thread(pid_t pid);
+MUST_CHECK struct error *target_open(pid_t pid, const struct image *agent, struct target *out);
+void target_close(struct target *target);
+bool target_read(const struct target *target, uint64_t address, void *buffer, size_t size);
+bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);
+// The inode of the slots that the process maps, or 0.
+ino_t target_slots(const mapped_vec *ranges);
+// The supervisor that is watching it now, or 0.
+pid_t target_supervisor(const struct target *target);

@@ -1,0 +1,134 @@
+#include "attach/attach.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/guarding.h"
+#include "launch/mapped.h"
+#include "revise/carry.h"
+
+#include <limits.h>
+
+enum {
+	OPTION_TRUST_SECCOMP = 256,
+	MOST_ARGUMENT_BYTES = 64 << 20,
+};
+
+struct options {
+	struct guarding guarding;
+	bool trusts_seccomp;
+};
+
+static const struct argp_option options[] = {
+	{ "trust-seccomp", OPTION_TRUST_SECCOMP, 0, 0,
+	  "Attach even if the process has a seccomp filter that perfguard may not read" },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &chosen->guarding;
+		return 0;
+	case OPTION_TRUST_SECCOMP:
+		chosen->trusts_seccomp = true;
+		return 0;
+	case ARGP_KEY_ARG: {
+		char *end;
+		long pid = strtol(value, &end, 10);
+		if (*end || pid < 1 || pid > INT_MAX || state->arg_num)
+			argp_error(
+				state,
+				"give the ID of one process, as ps shows it; its workers are found from there");
+		chosen->guarding.supervisor.attached = (pid_t)pid;
+		return 0;
+	}
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "give the ID of the process to guard");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options,
+	parse_option,
+	"[-p PROFILE] PID",
+	"Guard a process that is already running, and its workers. With no profile, it first learns one from the program's own traffic.\v"
+	"On SIGINT or SIGTERM it restores the program's code, and exits 0; as it does when the program ends. It exits 2 on an error.",
+	guarding_children,
+};
+
+static void recall_profile(struct guarding *guarding, const struct image *executable)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", guarding->supervisor.attached),
+		       *words = NULL;
+	size_t size = 0;
+	error_free(file_read(path, MOST_ARGUMENT_BYTES, &words, &size));
+	AUTO_VEC VEC(char *) arguments = { 0 };
+	// A server that sets its title leaves one word, and empty ones after it.
+	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
+		if (words[at] && (at || strchr(words, ' ')))
+			vec_push(&arguments, words + at);
+	vec_push(&arguments, NULL);
+	guarding_recall(guarding, executable->path, executable, arguments.items);
+}
+
+// An upgrade on disk does not matter to a process that still runs the profile's builds.
+static bool is_current(const struct profile *profile, pid_t pid)
+{
+	VEC_EACH(module, &profile->modules) {
+		AUTO(image_free)
+		struct image *image = mapped_open_module(pid, module->path, &module->id);
+		if (!image)
+			return false;
+	}
+	return true;
+}
+
+static struct error *load_profile(struct guarding *guarding, const struct image *executable)
+{
+	pid_t pid = guarding->supervisor.attached;
+	struct error *err = guarding_load(guarding);
+	if (err)
+		return err;
+	const struct profile_module *learned = &guarding->profile->modules.items[0];
+	if (!module_id_equal(&learned->id, &executable->id) &&
+	    !builds_share_name(learned->path, executable->path))
+		return error_hint(
+			error_new("the profile is of %s, but process %d runs %s", learned->path,
+				  pid, executable->path),
+			"Give the ID of the program itself, not of its launcher; or leave out -p.");
+	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid),
+		       *link = xasprintf("/proc/%d/exe", pid);
+	return is_current(guarding->profile, pid)
+		       ? NULL
+		       : carry_and_tell(
+				 guarding->profile,
+				 &(struct whereabouts){ root, link, .is_named_by_user = true });
+}
+
+static int run(int argc, char **argv)
+{
+	struct options chosen = { 0 };
+	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	AUTO(guarding_free) struct guarding *guarding = &chosen.guarding;
+	AUTO(image_free) struct image *executable = NULL;
+	struct error *err = attach_identify(guarding->supervisor.attached, &executable);
+	if (!err && guarding->profile_path)
+		err = load_profile(guarding, executable);
+	else if (!err)
+		recall_profile(guarding, executable);
+	if (err)
+		return command_finish(err);
+	return attach_and_guard(guarding->profile, executable->path, &guarding->supervisor,
+				chosen.trusts_seccomp)
+		       ? EXIT_SUCCESS
+		       : EXIT_ERROR;
+}
+
+const struct command attach_command = { "attach", "Guard a process that is already running",
+					EXIT_ERROR, run };
