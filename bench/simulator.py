@@ -33,7 +33,8 @@ def main(trials: int = 3) -> int:
         numbers = random.Random(1).sample(range(10**6), 150000)
         Path(folder, "numbers").write_text("".join(f"{number}\n" for number in numbers))
         for name, argv in WORKLOADS.items():
-            runs = [[cpu_seconds(tool + argv, folder) for tool in ([], simulate, CACHEGRIND)] for _ in range(trials)]
+            ways = [argv, simulate + argv, CACHEGRIND + argv]
+            runs = [[cpu_seconds(way, folder) for way in ways] for _ in range(trials)]
             native, ours, theirs = map(statistics.median, zip(*runs))
             ratios = [run[2] / run[1] for run in runs]
             spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
