@@ -1,0 +1,255 @@
+#include "base/file.h"
+#include "base/notice.h"
+#include "cli/command.h"
+#include "counters/meter.h"
+#include "counters/spelling.h"
+#include "detect/return_report.h"
+#include "record/stacker.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+enum { OPTION_RULE = 256, OPTION_FORMAT, OPTION_SUMMARY };
+enum { DEFAULT_MISSES = 6, INSTRUCTIONS_FOR_EACH_MISS = 6, MAX_WITHIN = 1000000, MAX_CHOICES = 16 };
+
+struct choices {
+	size_t count;
+	unsigned values[MAX_CHOICES];
+};
+
+struct options {
+	struct choices misses, within;
+	bool wants_plain, wants_corrected, as_json, only_summary;
+	const char *event, *output_path;
+	struct simulation simulation;
+	char **command;
+};
+
+static const struct argp_option options[] = {
+	{ "misses", 'm', "M[,M...]", 0, "Flag this many mispredicted returns (default: 6)" },
+	{ "within", 't', "T[,T...]", 0, "...within this many instructions (default: 6 for each)" },
+	{ "rule", OPTION_RULE, "RULE", 0,
+	  "corrected (the default), which allows for overcount and skid; plain; or "
+	  "both" },
+	{ "event", 'e', "EVENT", 0, "The event for mispredicted returns, if not this CPU's usual" },
+	{ "output", 'o', "FILE", 0, "Write here, and leave standard output to the program" },
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json" },
+	{ "summary", OPTION_SUMMARY, 0, 0, "Leave out the single findings" },
+	{ 0 },
+};
+
+static struct choices parse_choices(struct argp_state *state, const char *option, char *text,
+				    unsigned most)
+{
+	struct choices choices = { 0 };
+	for (char *word; (word = strsep(&text, ","));) {
+		uint64_t value = 0;
+		if (!spelling_number(word, 10, &value) || value < 1 || value > most ||
+		    choices.count == MAX_CHOICES)
+			argp_error(
+				state,
+				"%s takes a number from 1 to %u, or up to %d with commas between",
+				option, most, MAX_CHOICES);
+		else
+			choices.values[choices.count++] = (unsigned)value;
+	}
+	return choices;
+}
+
+static void check_options(struct argp_state *state, const struct options *chosen)
+{
+	if (!chosen->command)
+		argp_error(state, "name the program to run, after --");
+	for (size_t m = 0; m < chosen->misses.count; m++)
+		for (size_t t = 0; t < chosen->within.count; t++)
+			if (chosen->within.values[t] < chosen->misses.values[m])
+				argp_error(
+					state,
+					"%u returns cannot come within %u instructions; raise --within",
+					chosen->misses.values[m], chosen->within.values[t]);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &chosen->simulation;
+		return 0;
+	case 'm':
+		chosen->misses = parse_choices(state, "--misses", value, MAX_WINDOW_MISSES);
+		return 0;
+	case 't':
+		chosen->within = parse_choices(state, "--within", value, MAX_WITHIN);
+		return 0;
+	case 'e':
+		if (!*value || strpbrk(value, "{}*") || (strchr(value, ',') && !strchr(value, '/')))
+			argp_error(state, "--event takes one event");
+		chosen->event = value;
+		return 0;
+	case 'o':
+		chosen->output_path = value;
+		return 0;
+	case OPTION_RULE:
+		chosen->wants_plain = strcmp(value, "plain") == 0 || strcmp(value, "both") == 0;
+		chosen->wants_corrected =
+			strcmp(value, "corrected") == 0 || strcmp(value, "both") == 0;
+		if (!chosen->wants_plain && !chosen->wants_corrected)
+			argp_error(state, "--rule takes corrected, plain or both");
+		return 0;
+	case OPTION_FORMAT:
+		chosen->as_json = strcmp(value, "json") == 0;
+		if (!chosen->as_json && strcmp(value, "text") != 0)
+			argp_error(state, "--format takes text or json");
+		return 0;
+	case OPTION_SUMMARY:
+		chosen->only_summary = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		chosen->command = command_take_rest(state);
+		return 0;
+	case ARGP_KEY_END:
+		check_options(state, chosen);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options,
+	parse_option,
+	"-- PROGRAM [ARGUMENT...]",
+	"Run a program, and flag bursts of mispredicted returns, such as a chain "
+	"of returns makes.\v"
+	"Given several values of M or T, it applies each pair to the same run. "
+	"Exits 0 if every window "
+	"is clean, 1 if any is flagged or cannot be judged, and 2 on an error. "
+	"This is a signal, not a security boundary.",
+	(const struct argp_child[]){ { &simulation_argp }, { 0 } },
+};
+
+struct detection {
+	const struct options *chosen;
+	enum count_source source;
+	struct stacker *stacker;
+	FILE *out;
+};
+
+static void add_rules(struct return_watch *watch, const struct options *chosen, bool is_plain)
+{
+	for (size_t m = 0; m < chosen->misses.count; m++) {
+		for (size_t t = 0; t < MAX(chosen->within.count, 1); t++) {
+			struct return_rule *rule = &vec_extend(&watch->tallies, 1)->rule;
+			rule->misses = chosen->misses.values[m];
+			rule->instructions = chosen->within.values[t]
+						     ?: INSTRUCTIONS_FOR_EACH_MISS * rule->misses;
+			rule->is_plain = is_plain;
+			if (!is_plain)
+				rule->allowance = watch->events->allowance;
+		}
+	}
+}
+
+static void print_finding(void *context, const struct return_rule *rule,
+			  const struct return_window *window, const struct sample *sample)
+{
+	const struct detection *detection = context;
+	const struct stack *stack = stacker_unwind(detection->stacker, sample);
+	AUTO_FREE char *frame = stacker_label(detection->stacker, &stack->frames[0]);
+	struct return_finding finding = { rule, window, sample, frame, detection->source };
+	return_report_finding(detection->out, &finding, detection->chosen->as_json);
+}
+
+// With a counter that does not count, the lack of findings would mean nothing.
+static struct error *check_counted(const struct count *misses, const struct simulation *simulation)
+{
+	// A real PMU always sees some, since each context switch upsets the return
+	// stack.
+	bool may_be_none = simulation && !simulation->planted.events[SIM_RETURN_MISSES].is_dead;
+	if (misses->state == COUNT_WHOLE && (misses->value > 0 || may_be_none))
+		return NULL;
+	return error_hint(error_new("%s %s, so the program cannot be judged", misses->event,
+				    misses->state == COUNT_SCALED
+					    ? "had a counter for only part of the run"
+					    : "counted nothing"),
+			  "'perfguard doctor' says what this machine can count.");
+}
+
+static struct error *watch_program(const struct detection *detection, struct return_watch *watch)
+{
+	const struct options *chosen = detection->chosen;
+	struct meter_request request = {
+		.events = watch->events->list,
+		.command = chosen->command,
+		.sampling = { .period = 1,
+			      .wants_counts = true,
+			      .sink = stacker_sink(detection->stacker, return_watch_sink(watch)) },
+		.simulation = simulation_if_enabled(&chosen->simulation),
+	};
+	AUTO(meter_free) struct meter *meter = NULL;
+	int status;
+	struct error *err = meter_start(&request, &meter, &status);
+	if (err)
+		return err;
+	// Only now, so that a command that cannot start costs no earlier result. A pipe refuses.
+	if (chosen->output_path && ftruncate(fileno(detection->out), 0) < 0 && errno != EINVAL)
+		notice("cannot empty %s: %s", chosen->output_path, strerror(errno));
+	bool has_ended;
+	struct count_block totals = count_block_new();
+	err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &totals)
+		?: check_counted(&totals.counts.items[EVENT_MISSES], request.simulation);
+	if (!err) {
+		return_watch_finish(watch, (uint64_t)totals.counts.items[EVENT_MISSES].value);
+		status = meter_wait_status(meter);
+		return_report_summary(detection->out, watch, detection->source,
+				      WIFSIGNALED(status) ? 128 + WTERMSIG(status)
+							  : WEXITSTATUS(status),
+				      chosen->as_json);
+	}
+	count_block_clear(&totals);
+	return err;
+}
+
+static struct error *detect(const struct options *chosen, bool *has_found)
+{
+	const struct simulation *simulation = simulation_if_enabled(&chosen->simulation);
+	struct return_events events;
+	struct error *err = return_events_choose(simulation, chosen->event, &events);
+	if (err)
+		return err;
+	AUTO_FREE char *list = events.list;
+	AUTO(fclose)
+	FILE *file = chosen->output_path ? fopen(chosen->output_path, "ae") : NULL;
+	if (chosen->output_path && !file)
+		return error_os(errno, "cannot write %s", chosen->output_path);
+
+	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
+	struct detection detection = { chosen, simulation ? SOURCE_SIMULATED : SOURCE_HARDWARE,
+				       stacker, file ?: stdout };
+	struct return_watch watch = { .events = &events,
+				      .on_finding = chosen->only_summary ? NULL : print_finding,
+				      .context = &detection };
+	if (chosen->wants_plain)
+		add_rules(&watch, chosen, true);
+	if (chosen->wants_corrected)
+		add_rules(&watch, chosen, false);
+	err = watch_program(&detection, &watch);
+	VEC_EACH(tally, &watch.tallies)
+		*has_found |= return_tally_verdict(tally) != RETURNS_CLEAN;
+	return_watch_free(&watch);
+	if (!err && file && (fflush(file) != 0 || ferror(file)))
+		err = error_os(errno, "cannot write %s", chosen->output_path);
+	return err;
+}
+
+static int run(int argc, char **argv)
+{
+	struct options chosen = { .misses = { 1, { DEFAULT_MISSES } }, .wants_corrected = true };
+	command_parse_in_order(&parser, argc, argv, &chosen);
+	bool has_found = false;
+	return command_finish(detect(&chosen, &has_found)) ?: has_found;
+}
+
+const struct command detect_returns_command = { "returns", "Flag chains of mispredicted returns",
+						EXIT_ERROR, run };
