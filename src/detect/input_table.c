@@ -1,0 +1,182 @@
+#include "base/csv.h"
+#include "base/map.h"
+#include "detect/input.h"
+
+#include <math.h>
+
+enum role { ROLE_RUN, ROLE_PROGRAM, ROLE_LABEL, ROLE_THREAD, ROLE_TIME, ROLE_NONE, ROLES };
+
+// Every other column is an event's.
+static const struct {
+	const char *heading;
+	enum role role;
+	double unit_s; // For a time. 0 if the heading leaves it open.
+} known_headings[] = {
+	{ "run", ROLE_RUN },
+	{ "run_id", ROLE_RUN },
+	{ "trace", ROLE_RUN },
+	{ "trace_id", ROLE_RUN },
+	{ "program", ROLE_PROGRAM },
+	{ "app", ROLE_PROGRAM },
+	{ "application", ROLE_PROGRAM },
+	{ "label", ROLE_LABEL },
+	{ "class", ROLE_LABEL },
+	{ "tid", ROLE_THREAD },
+	{ "thread", ROLE_THREAD },
+	{ "pid", ROLE_THREAD },
+	{ "cpu", ROLE_THREAD },
+	{ "time_s", ROLE_TIME, 1 },
+	{ "time (s)", ROLE_TIME, 1 },
+	{ "seconds", ROLE_TIME, 1 },
+	{ "time_ms", ROLE_TIME, 1e-3 },
+	{ "time (ms)", ROLE_TIME, 1e-3 },
+	{ "time_us", ROLE_TIME, 1e-6 },
+	{ "time_ns", ROLE_TIME, 1e-9 },
+	{ "time", ROLE_TIME },
+	{ "timestamp", ROLE_TIME },
+	{ "interval", ROLE_TIME },
+	{ "t", ROLE_TIME },
+	{ "ts", ROLE_TIME },
+	{ "elapsed", ROLE_TIME },
+	{ "step", ROLE_NONE },
+	{ "index", ROLE_NONE },
+	{ "sample", ROLE_NONE },
+	{ "row", ROLE_NONE },
+	{ "id", ROLE_NONE },
+	{ "#", ROLE_NONE },
+	{ "date", ROLE_NONE },
+	{ "datetime", ROLE_NONE },
+	{ "Unnamed: 0", ROLE_NONE },
+	{ "notes", ROLE_NONE },
+	{ "comment", ROLE_NONE },
+};
+
+struct table {
+	struct csv *csv;
+	const char *name, *program;
+	struct dataset *data;
+	int columns[ROLES], event_columns[MOST_EVENTS], period_column; // -1 where there is none.
+	double time_unit_s;
+	struct map runs, series; // From a hash of the cells that name one to its index, plus one.
+};
+
+static struct error *find_columns(struct table *table)
+{
+	struct origin *origin = &table->data->origin;
+	AUTO_FREE bool *is_known = xcalloc(csv_width(table->csv) + 1, sizeof(bool));
+	for (size_t i = LENGTH(known_headings); i-- > 0;) {
+		int column = csv_find(table->csv, known_headings[i].heading);
+		if (column < 0)
+			continue;
+		is_known[column] = true;
+		table->columns[known_headings[i].role] = column;
+		if (known_headings[i].role == ROLE_TIME)
+			table->time_unit_s = known_headings[i].unit_s;
+	}
+	for (size_t column = 0; !origin->period_event && column < csv_width(table->csv); column++) {
+		const char *heading = csv_heading(table->csv, column);
+		if (is_known[column] || !*heading)
+			continue;
+		struct error *err = origin_add(origin, heading, TRUST_UNAUDITED);
+		if (err)
+			return err;
+		table->event_columns[origin->events.count - 1] = (int)column;
+	}
+	if (!origin->events.count)
+		return error_new("no column is an event's");
+	if (!origin->period_event)
+		return NULL;
+	bool has_all = (table->period_column = csv_find(table->csv, origin->period_event)) >= 0;
+	for (size_t i = 0; i < origin->events.count; i++)
+		has_all &= (table->event_columns[i] =
+				    csv_find(table->csv, origin->events.items[i])) >= 0;
+	return has_all ? NULL : error_new("its columns are not those that its first line lists");
+}
+
+static const char *cell(const struct table *table, enum role role)
+{
+	return table->columns[role] < 0 ? "" : csv_text(table->csv, table->columns[role]);
+}
+
+static enum label label_of(const char *text)
+{
+	static const char *const healthy[] = { "0",	 "0.0",	   "false", "no",   "healthy",
+					       "benign", "normal", "clean", "good", "ok" };
+	for (size_t i = 0; i < LENGTH(healthy); i++)
+		if (strcasecmp(text, healthy[i]) == 0)
+			return LABEL_HEALTHY;
+	return *text ? LABEL_ABNORMAL : LABEL_NONE;
+}
+
+static size_t find_series(struct table *table)
+{
+	uint64_t hash = 0;
+	for (enum role role = ROLE_RUN; role <= ROLE_LABEL; role++)
+		hash = hash_mix_text(hash, cell(table, role));
+	uint64_t *run = map_at(&table->runs, hash);
+	if (!*run) {
+		const char *program =
+			*cell(table, ROLE_PROGRAM) ? cell(table, ROLE_PROGRAM) : table->program;
+		const char *suffix =
+			*cell(table, ROLE_RUN) ? cell(table, ROLE_RUN) : cell(table, ROLE_PROGRAM);
+		AUTO_FREE char *name = xasprintf("%s%s%s", table->name, *suffix ? ":" : "", suffix);
+		*run = 1 + dataset_add_run(table->data, name, program,
+					   label_of(cell(table, ROLE_LABEL)));
+	}
+	uint64_t *series = map_at(&table->series, hash_mix_text(hash, cell(table, ROLE_THREAD)));
+	if (!*series) {
+		vec_push(&table->data->series,
+			 { *run - 1, strtoll(cell(table, ROLE_THREAD), NULL, 10) });
+		*series = table->data->series.count;
+	}
+	return *series - 1;
+}
+
+static struct error *add_row(struct table *table)
+{
+	const struct origin *origin = &table->data->origin;
+	double counts[MOST_EVENTS], time = NAN, span = NAN;
+	struct error *err = table->period_column < 0
+				    ? NULL
+				    : csv_number(table->csv, table->period_column, &span);
+	for (size_t i = 0; !err && i < origin->events.count; i++) {
+		err = csv_number(table->csv, table->event_columns[i], &counts[i]);
+		if (!err && origin->period_event)
+			counts[i] = origin_even_out(origin, counts[i], span);
+	}
+	if (err)
+		return err;
+	// A time only labels a window, so one that is a date does no harm.
+	if (table->columns[ROLE_TIME] >= 0)
+		error_free(csv_number(table->csv, table->columns[ROLE_TIME], &time));
+	err = dataset_add_sample(table->data, find_series(table), time * (table->time_unit_s ?: 1),
+				 counts);
+	return err ? error_wrap(err, "%s, line %zu", table->name, csv_line(table->csv)) : NULL;
+}
+
+struct error *input_read_table(FILE *stream, const char *name, const char *program,
+			       struct dataset *data)
+{
+	AUTO(csv_free) struct csv *csv = NULL;
+	struct error *err = csv_open(stream, name, &csv);
+	if (err)
+		return err;
+	struct table table = { csv, name, program, data, .period_column = -1 };
+	for (enum role role = 0; role < ROLES; role++)
+		table.columns[role] = -1;
+	err = find_columns(&table);
+	if (err)
+		return error_wrap(err, "cannot read %s", name);
+	bool has_row;
+	while (!err && !(err = csv_next(csv, &has_row)) && has_row)
+		err = add_row(&table);
+	if (!data->origin.period_event)
+		data->origin.period =
+			table.columns[ROLE_TIME] < 0 ? NAN : input_usual_interval(data);
+	map_free(&table.runs);
+	map_free(&table.series);
+	return err ? error_hint(
+			     err,
+			     "The input is a file of 'detect collect', output of 'perf stat -I', or CSV with a column for each event.")
+		   : NULL;
+}

@@ -1,0 +1,92 @@
+#include "detect/model.h"
+
+#include <math.h>
+
+#define NOTABLE_DEVIATIONS 2.0
+#define NEGLIGIBLE_EXPONENT 30.0
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	origin_clear(&model->origin);
+	origin_clear(&model->left_out);
+	vec_free(&model->weights);
+	vec_free(&model->vectors);
+	free(model);
+}
+
+double transform_apply(const struct transform *transform, double count)
+{
+	double scaled = (count - transform->least) / transform->range;
+	// A small power would squash all that lies beyond the healthy counts back among them.
+	if (scaled > 1)
+		return 1 + log(scaled) * fmax(transform->power, 1);
+	return scaled < 0 ? -log1p(-scaled) : pow(scaled, transform->power);
+}
+
+void model_transform(const struct model *model, const float *counts, double *features)
+{
+	for (size_t i = 0; i < model_features(model); i++)
+		features[i] = transform_apply(&model->transforms[i % model->origin.events.count],
+					      counts[i]);
+}
+
+// libsvm's own decision value is the same for all windows that are far from the healthy ones, since
+// the kernel underflows. Its logarithm, summed with care, keeps them in order.
+double model_score(const struct model *model, const float *counts)
+{
+	double features[MOST_FEATURES], nearest = INFINITY, sum = 0;
+	size_t width = model_features(model);
+	for (size_t i = 0; i < width; i++)
+		if (isnan(counts[i]))
+			return NAN;
+	model_transform(model, counts, features);
+	for (size_t v = 0; v < model->weights.count; v++) {
+		const double *vector = model->vectors.items + v * width;
+		double exponent = 0;
+		for (size_t i = 0; i < width; i++)
+			exponent += (features[i] - vector[i]) * (features[i] - vector[i]);
+		exponent *= model->gamma;
+		if (exponent < nearest) {
+			sum *= exp(exponent - nearest);
+			nearest = exponent;
+		}
+		if (exponent - nearest < NEGLIGIBLE_EXPONENT)
+			sum += model->weights.items[v] * exp(nearest - exponent);
+	}
+	return log(model->rho / sum) + nearest;
+}
+
+json_t *model_moves(const struct model *model, const struct origin *origin, const float *counts)
+{
+	size_t events = model->origin.events.count;
+	double deviations[MOST_EVENTS] = { 0 }, values[MOST_EVENTS] = { 0 };
+	for (size_t i = 0; i < model_features(model); i++) {
+		const struct transform *transform = &model->transforms[i % events];
+		double deviation = fabs(transform_apply(transform, counts[i]) -
+					transform_apply(transform, transform->median)) /
+				   transform->spread;
+		if (deviation >= deviations[i % events]) {
+			deviations[i % events] = deviation;
+			values[i % events] = counts[i];
+		}
+	}
+	json_t *moves = json_array();
+	for (double bar = 0; json_array_size(moves) < MOST_MOVES;) {
+		size_t furthest = 0;
+		for (size_t i = 0; i < events; i++)
+			if (deviations[i] > deviations[furthest])
+				furthest = i;
+		if (!(deviations[furthest] >= bar))
+			break;
+		bar = fmax(bar, fmax(NOTABLE_DEVIATIONS, deviations[furthest] / 4));
+		deviations[furthest] = -1;
+		json_array_append_new(moves, json_pack("{ss sf sf ss}", "event",
+						       model->origin.events.items[furthest],
+						       "value", values[furthest], "usual",
+						       model->transforms[furthest].median, "trust",
+						       count_trust_name(origin->trust[furthest])));
+	}
+	return moves;
+}

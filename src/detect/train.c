@@ -1,0 +1,225 @@
+#include "detect/train.h"
+
+#include <libsvm/svm.h>
+#include <math.h>
+
+#define LEAST_POWER 0.1
+#define MOST_POWER 10.0
+#define LEAST_SPREAD 0.05
+#define LEAST_VARIANCE 0.01
+// Scores that differ only by rounding must fall on one side of the threshold.
+#define THRESHOLD_MARGIN 1e-9
+
+enum {
+	FEWEST_WINDOWS = 10,
+	// An SVM's cost grows with the square of this, and its quality hardly at all.
+	MOST_FITTED = 8000,
+	MOST_FITTED_FEATURES = 1 << 20,
+	MOST_HELD_OUT = 100000,
+	MOST_FOR_TRANSFORMS = 200000,
+	HELD_OUT_ONE_IN = 3,
+	STRETCHES = 9,
+	KERNEL_CACHE_MB = 100,
+};
+
+static const float *counts_of(const struct dataset *data, struct window window)
+{
+	return dataset_row(data, &data->series.items[window.series], window.start);
+}
+
+static void subsample(window_vec *windows, size_t most)
+{
+	uint64_t random = 0;
+	for (size_t i = 0; windows->count > most && i < most; i++) {
+		struct window *other =
+			&windows->items[i + random_below(&random, windows->count - i)];
+		struct window chosen = *other;
+		*other = windows->items[i];
+		windows->items[i] = chosen;
+	}
+	windows->count = MIN(windows->count, most);
+}
+
+static bool was_counted(const struct dataset *data, const bool *is_chosen, size_t event)
+{
+	VEC_EACH(series, &data->series)
+		for (size_t row = 0; is_chosen[series->run] && row < series->times_s.count; row++)
+			if (!isnan(dataset_row(data, series, row)[event]))
+				return true;
+	return false;
+}
+
+static struct error *choose_events(struct dataset *data, const bool *is_chosen, struct model *model)
+{
+	model->origin = origin_copy(&data->origin);
+	VEC_EACH(event, &model->origin.events)
+		free(*event);
+	model->origin.events.count = 0;
+	struct error *err = NULL;
+	for (size_t i = 0; !err && i < dataset_width(data); i++) {
+		bool is_useful =
+			data->origin.trust[i] != TRUST_DEAD && was_counted(data, is_chosen, i);
+		err = origin_add(is_useful ? &model->origin : &model->left_out,
+				 data->origin.events.items[i], data->origin.trust[i]);
+	}
+	if (!err && !model->origin.events.count)
+		return error_new("none of the events was ever counted");
+	if (!err && model_features(model) > MOST_FEATURES)
+		return error_hint(
+			error_new("a window would hold more than %d counts", MOST_FEATURES),
+			"Choose a shorter --window.");
+	return err ?: dataset_conform(data, &model->origin, &model->left_out);
+}
+
+static size_t hold_out_runs(const struct dataset *data, const window_vec *all, window_vec *fitted,
+			    window_vec *held)
+{
+	AUTO_FREE size_t *numbers = xcalloc(data->runs.count, sizeof(size_t));
+	size_t runs = 0;
+	VEC_EACH(window, all) {
+		size_t *number = &numbers[data->series.items[window->series].run];
+		*number = *number ?: ++runs;
+		vec_push(*number % HELD_OUT_ONE_IN ? fitted : held, *window);
+	}
+	return runs / HELD_OUT_ONE_IN;
+}
+
+// Neighbouring windows share samples, so one that spans two stretches goes to neither side.
+static void hold_out_stretches(const struct dataset *data, const window_vec *all, unsigned length,
+			       window_vec *fitted, window_vec *held)
+{
+	fitted->count = held->count = 0;
+	VEC_EACH(window, all) {
+		size_t samples = data->series.items[window->series].times_s.count;
+		size_t stretch = MAX(samples / STRETCHES, 4 * (size_t)length);
+		bool starts_held = window->start / stretch % HELD_OUT_ONE_IN == 1;
+		bool ends_held = (window->start + length - 1) / stretch % HELD_OUT_ONE_IN == 1;
+		if (starts_held == ends_held)
+			vec_push(starts_held ? held : fitted, *window);
+	}
+}
+
+static struct transform fit_transform(number_vec *counts)
+{
+	struct transform out = { .median = numbers_median(counts), .least = counts->items[0] };
+	// An event that never varied still needs a scale, on which any real change is large.
+	out.range = *vec_last(counts) > out.least ? *vec_last(counts) - out.least
+						  : fmax(out.least / 100, 1);
+	double middle = (out.median - out.least) / out.range, squares = 0;
+	out.power = middle > 0 && middle < 1
+			    ? fmin(fmax(log(0.5) / log(middle), LEAST_POWER), MOST_POWER)
+			    : 1;
+	double centre = transform_apply(&out, out.median);
+	VEC_EACH(count, counts)
+		squares += pow(transform_apply(&out, *count) - centre, 2);
+	out.spread = fmax(sqrt(squares / (double)counts->count), LEAST_SPREAD);
+	return out;
+}
+
+static void fit_transforms(const struct dataset *data, const window_vec *windows,
+			   struct model *model)
+{
+	for (size_t event = 0; event < dataset_width(data); event++) {
+		AUTO_VEC number_vec counts = { 0 };
+		VEC_EACH(window, windows)
+			vec_push(&counts, counts_of(data, *window)[event]);
+		model->transforms[event] = fit_transform(&counts);
+	}
+}
+
+static void stay_silent(const char *progress)
+{
+}
+
+static void fit_svm(const struct dataset *data, const window_vec *windows, double nu,
+		    struct model *model)
+{
+	size_t width = model_features(model), count = windows->count;
+	AUTO_FREE struct svm_node *nodes = xcalloc(count * (width + 1), sizeof(*nodes));
+	AUTO_FREE struct svm_node **rows = xcalloc(count, sizeof(struct svm_node *));
+	AUTO_FREE double *labels = xcalloc(count, sizeof(*labels));
+	double sum = 0, squares = 0, features[MOST_FEATURES], cells = (double)(count * width);
+	for (size_t row = 0; row < count; row++) {
+		rows[row] = nodes + row * (width + 1);
+		model_transform(model, counts_of(data, windows->items[row]), features);
+		for (size_t i = 0; i < width; i++) {
+			rows[row][i] = (struct svm_node){ (int)i + 1, features[i] };
+			sum += features[i];
+			squares += features[i] * features[i];
+		}
+		rows[row][width].index = -1;
+	}
+	double variance = fmax(squares / cells - pow(sum / cells, 2), LEAST_VARIANCE);
+	model->gamma = 1 / (variance * (double)width);
+
+	struct svm_problem problem = { (int)count, labels, rows };
+	struct svm_parameter parameters = { .svm_type = ONE_CLASS,
+					    .kernel_type = RBF,
+					    .gamma = model->gamma,
+					    .nu = nu,
+					    .cache_size = KERNEL_CACHE_MB,
+					    .eps = 1e-3,
+					    .shrinking = true };
+	svm_set_print_string_function(stay_silent);
+	struct svm_model *svm = svm_train(&problem, &parameters);
+	for (int v = 0; v < svm->l; v++) {
+		vec_push(&model->weights, svm->sv_coef[0][v]);
+		for (size_t i = 0; i < width; i++)
+			vec_push(&model->vectors, svm->SV[v][i].value);
+	}
+	model->rho = svm->rho[0];
+	svm_free_and_destroy_model(&svm);
+}
+
+// Of n held-out scores, a new healthy one exceeds the k-th highest with a chance of k / (n + 1).
+static void set_threshold(const struct dataset *data, const window_vec *held, double wanted,
+			  struct model *model)
+{
+	AUTO_VEC number_vec scores = { 0 };
+	double *score = vec_extend(&scores, held->count);
+	for (size_t i = 0; i < held->count; i++)
+		score[i] = model_score(model, counts_of(data, held->items[i]));
+	numbers_sort(&scores);
+	double places = (double)scores.count + 1;
+	size_t rank = MAX((size_t)(wanted * places), 1);
+	model->threshold = score[scores.count - rank] + THRESHOLD_MARGIN;
+	model->false_alarms = fmax(wanted, 1 / places);
+}
+
+struct error *train_model(struct dataset *data, const bool *is_chosen,
+			  const struct training_settings *settings, struct model **out,
+			  struct training_report *report)
+{
+	AUTO(model_free) struct model *model = xcalloc(1, sizeof(*model));
+	model->window = settings->window;
+	struct error *err = choose_events(data, is_chosen, model);
+	if (err)
+		return err;
+	AUTO_VEC window_vec all = dataset_windows(data, is_chosen, model->window);
+	AUTO_VEC window_vec fitted = { 0 }, held = { 0 };
+	*report = (struct training_report){ .windows = all.count,
+					    .held_out_runs =
+						    hold_out_runs(data, &all, &fitted, &held) };
+	for (size_t run = 0; run < data->runs.count; run++)
+		report->runs += is_chosen[run];
+	if (MIN(fitted.count, held.count) < FEWEST_WINDOWS) {
+		hold_out_stretches(data, &all, model->window, &fitted, &held);
+		report->held_out_runs = 0;
+	}
+	if (MIN(fitted.count, held.count) < FEWEST_WINDOWS)
+		return error_hint(
+			error_new(
+				"there are too few healthy samples: %zu window%s of %u without a missing count",
+				all.count, text_plural(all.count), model->window),
+			"Record for longer, or sample more often. Some hundreds are needed.");
+	subsample(&fitted, MOST_FOR_TRANSFORMS);
+	fit_transforms(data, &fitted, model);
+	subsample(&fitted, MIN(MOST_FITTED, MOST_FITTED_FEATURES / model_features(model)));
+	fit_svm(data, &fitted, settings->nu, model);
+	subsample(&held, MOST_HELD_OUT);
+	set_threshold(data, &held, settings->false_alarms, model);
+	report->fitted = fitted.count;
+	report->held_out = held.count;
+	*out = take(&model);
+	return NULL;
+}

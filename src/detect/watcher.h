@@ -1,0 +1,28 @@
+// Scores each thread's samples as they come. Anomalous windows in a row make one finding.
+#pragma once
+#include "detect/model.h"
+#include "record/stacker.h"
+
+struct watcher_settings {
+	const struct model *model;
+	const struct origin *origin; // Of the live samples.
+	struct stacker *stacker;
+	const char *program;
+	unsigned least_windows; // Fewer in a row are no finding.
+	// Called as a finding arises, with *id 0, and again as it ends. It may set *id.
+	void (*on_finding)(void *context, const json_t *finding, int64_t *id);
+	void *context;
+};
+
+struct watcher_totals {
+	uint64_t windows, anomalous, unjudged, findings;
+};
+
+struct watcher;
+struct watcher *
+watcher_new(const struct watcher_settings *settings); // It borrows what they point to.
+void watcher_free(struct watcher *watcher);	      // Accepts NULL.
+DEFINE_AUTO(struct watcher *, watcher_free)
+
+void watcher_add(struct watcher *watcher, const struct sample *sample);
+struct watcher_totals watcher_finish(struct watcher *watcher); // Ends the findings that are open.
