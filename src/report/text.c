@@ -71,10 +71,7 @@ static void add(struct report *report, struct incident **incident)
 		return;
 	}
 	AUTO_FREE char *heading = heading_of(*incident);
-	uint64_t hash = 0;
-	for (const char *at = heading; *at; at++)
-		hash = hash_mix(hash, *at);
-	uint64_t *number = map_at(&state->group_of_heading, hash);
+	uint64_t *number = map_at(&state->group_of_heading, text_hash(0, heading));
 	if (!*number) {
 		vec_push(&state->groups, { take(&heading), is_excused(*incident) });
 		*number = state->groups.count;

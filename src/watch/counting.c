@@ -1,5 +1,7 @@
 #include "watch/counting.h"
 
+#include "counters/dead.h"
+
 // Few enough to fit any CPU's counters together.
 #define EVENTS "{instructions,cycles,cache-misses,branch-misses}"
 
@@ -13,6 +15,8 @@ struct group *counting_start(struct counting_setup *setup, pid_t tid)
 {
 	if (!setup->is_ready) {
 		error_free(events_parse(EVENTS, &setup->events));
+		if (setup->events.count && event_is_dead(setup->events.items))
+			events_free(&setup->events);
 		setup->trust = trust_load(NULL);
 		setup->is_ready = true;
 	}

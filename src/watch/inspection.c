@@ -38,6 +38,8 @@ static int32_t add_stack(struct inspector *inspector, struct inspection *inspect
 {
 	int64_t before_ns = clock_now_ns();
 	unwind(inspection->space, &inspector->capture, &inspector->stack);
+	if (inspector->files.shortage)
+		thread_say_why_no_stacks(inspector->files.shortage);
 	// It can at most double, so that one slow turn, such as one that loads a file, counts
 	// little.
 	int64_t took_ns = clock_now_ns() - before_ns;

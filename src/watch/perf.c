@@ -1,14 +1,14 @@
 #include "watch/perf.h"
 
 #include "base/memory.h"
+#include "counters/access.h"
+#include "counters/decode.h"
+#include "counters/ring.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -17,17 +17,15 @@ enum { RING_SIZE = 8 * CAPTURE_STACK_SIZE };
 struct perf_sampler {
 	int fd;
 	pid_t tid;
-	int64_t period_ns;
-	struct perf_event_mmap_page *control;
-	size_t page_size;
+	struct perf_event_attr attr;
+	struct ring *ring;
 };
 
 static int open_event(struct perf_event_attr *attr, pid_t tid)
 {
-	attr->size = sizeof(*attr);
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->exclude_hv = true;
-	return (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return access_open(attr, tid, -1, -1);
 }
 
 // The kernel checks permission before it looks for the thread, and that costs next to nothing.
@@ -75,25 +73,24 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 		.clockid = CLOCK_MONOTONIC,
 	};
 	AUTO_FD int fd = open_event(&attr, tid);
-	size_t page_size = sysconf(_SC_PAGESIZE);
-	void *ring = fd < 0 ? MAP_FAILED
-			    : mmap(NULL, page_size + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-				   fd, 0);
-	if (ring == MAP_FAILED) {
-		// From mmap, that means the limit on locked memory, and no want of privilege.
-		if (fd >= 0 && errno == EPERM)
-			errno = ENOMEM;
+	if (fd < 0)
 		return NULL;
-	}
-	return xcopy(&(struct perf_sampler){ take_fd(&fd), tid, period_ns, ring, page_size },
-		     sizeof(struct perf_sampler));
+	struct ring *ring;
+	struct error *err = ring_map(fd, RING_SIZE, &ring);
+	if (!err)
+		return xcopy(&(struct perf_sampler){ take_fd(&fd), tid, attr, ring },
+			     sizeof(struct perf_sampler));
+	int code = err->code == EPERM ? ENOMEM : err->code; // It is no want of privilege.
+	error_free(err);
+	errno = code;
+	return NULL;
 }
 
 void perf_close(struct perf_sampler *sampler)
 {
 	if (!sampler)
 		return;
-	munmap(sampler->control, sampler->page_size + RING_SIZE);
+	ring_free(sampler->ring);
 	close(sampler->fd);
 	free(sampler);
 }
@@ -101,53 +98,33 @@ void perf_close(struct perf_sampler *sampler)
 void perf_set_period(struct perf_sampler *sampler, int64_t period_ns)
 {
 	// Each change interrupts the thread's CPU, so small ones are not worth making.
-	if (2 * period_ns >= 3 * sampler->period_ns &&
+	if (2 * period_ns >= 3 * (int64_t)sampler->attr.sample_period &&
 	    ioctl(sampler->fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
-		sampler->period_ns = period_ns;
+		sampler->attr.sample_period = period_ns;
 }
 
-// Returns the position after what it copied. A record may wrap round the end of the ring.
-static uint64_t copy_out(const struct perf_sampler *sampler, uint64_t position, void *to,
-			 size_t size)
-{
-	const char *ring = (const char *)sampler->control + sampler->page_size;
-	size_t offset = position % RING_SIZE, first = MIN(size, RING_SIZE - offset);
-	memcpy(mempcpy(to, ring + offset, first), ring, size - first);
-	return position + size;
-}
-
-static bool read_sample(const struct perf_sampler *sampler, uint64_t position,
+static bool read_sample(const struct perf_sampler *sampler, const struct perf_event_header *record,
 			struct capture *capture, int64_t *weight_ns)
 {
-	struct {
-		uint64_t time, period, abi, registers[X86_REG_COUNT], stack_room;
-	} head;
-	position = copy_out(sampler, position, &head, sizeof(head));
-	if (head.abi != PERF_SAMPLE_REGS_ABI_64 || !head.stack_room)
+	struct sample sample;
+	if (record->type != PERF_RECORD_SAMPLE ||
+	    !decode_sample(record, &sampler->attr, &sample, &(struct sampled_totals){ 0 }) ||
+	    !sample.registers || !sample.stack)
 		return false;
-	uint64_t stack_size;
-	copy_out(sampler, position + head.stack_room, &stack_size, sizeof(stack_size));
 	capture->tid = sampler->tid;
-	capture->time_ns = (int64_t)head.time;
-	capture->registers = x86_registers_from_perf(head.registers);
-	capture->stack_size = MIN(stack_size, sizeof(capture->stack));
-	copy_out(sampler, position, capture->stack, capture->stack_size);
-	*weight_ns = (int64_t)head.period;
+	capture->time_ns = sample.time_ns;
+	capture->registers = x86_registers_from_perf(sample.registers);
+	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
+	memcpy(capture->stack, sample.stack, capture->stack_size);
+	*weight_ns = (int64_t)sample.period;
 	return true;
 }
 
 bool perf_next(struct perf_sampler *sampler, struct capture *capture, int64_t *weight_ns)
 {
-	uint64_t head = __atomic_load_n(&sampler->control->data_head, __ATOMIC_ACQUIRE),
-		 tail = sampler->control->data_tail;
 	bool found = false;
-	while (tail < head && !found) {
-		struct perf_event_header header;
-		uint64_t body = copy_out(sampler, tail, &header, sizeof(header));
-		found = header.type == PERF_RECORD_SAMPLE &&
-			read_sample(sampler, body, capture, weight_ns);
-		tail += MAX(header.size, sizeof(header));
-	}
-	__atomic_store_n(&sampler->control->data_tail, tail, __ATOMIC_RELEASE);
+	for (const struct perf_event_header *record; !found && (record = ring_peek(sampler->ring));
+	     ring_pop(sampler->ring))
+		found = read_sample(sampler, record, capture, weight_ns);
 	return found;
 }
