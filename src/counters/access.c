@@ -9,9 +9,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#define WITHOUT " --simulate works without."
 #define FILTER_HINT                                                                                 \
 	"Allow perf_event_open in the seccomp filter: for Docker, --cap-add PERFMON; for systemd, " \
-	"SystemCallFilter=perf_event_open."
+	"SystemCallFilter=perf_event_open." WITHOUT
 
 int access_open(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
@@ -58,24 +59,36 @@ struct error *access_check_survival(void)
 	return error_hint(err, FILTER_HINT);
 }
 
+struct error *access_check_filter(void)
+{
+	// The kernel's own refusal is EACCES.
+	if (!access_is_filtered() || may_count_anything() || errno == EACCES)
+		return NULL;
+	return error_hint(error_new("a filter refuses perf_event_open"), FILTER_HINT);
+}
+
 static struct error *explain_refusal(struct error *err, const struct perf_event_attr *attr,
 				     pid_t tid)
 {
+	if (error_discard(access_check_filter()))
+		return error_hint(err, FILTER_HINT);
+	if (err->code == ENOSYS)
+		return error_hint(err, "This kernel has no perf events." WITHOUT);
 	long level = access_setting("kernel/perf_event_paranoid", 2);
 	long needed = tid < 0 ? 0 : attr->exclude_kernel ? 2 : 1;
 	bool is_barred = !may_count_anything();
-	if (is_barred && access_is_filtered() && (level <= 2 || err->code != EACCES))
-		return error_hint(err, FILTER_HINT);
-	if (err->code == ENOSYS)
-		return error_hint(err, "This kernel has no perf events. --simulate needs none.");
 	if (level > needed && (is_barred || needed < 2))
 		return error_hint(
 			err,
-			"kernel.perf_event_paranoid is %ld. Run 'sudo sysctl kernel.perf_event_paranoid=%ld', or have CAP_PERFMON.",
-			level, needed);
+			"kernel.perf_event_paranoid is %ld. Run 'sudo sysctl kernel.perf_event_paranoid=%ld', or have CAP_PERFMON.%s",
+			level, needed, needed == 2 ? WITHOUT : "");
+	if (tid > 0)
+		return error_hint(
+			err,
+			"Another user's process, or one that has changed its user, needs root or CAP_PERFMON.");
 	return error_hint(
 		err,
-		"Another user's process, or one that has changed its user, needs root or CAP_PERFMON. 'perfguard doctor' says more.");
+		"It takes root or CAP_PERFMON, and the consent of any security module, such as SELinux.");
 }
 
 struct error *access_explain(struct error *err, const struct perf_event_attr *attr, pid_t tid)

@@ -11,6 +11,8 @@ long access_setting(const char *name, long otherwise);
 bool access_is_filtered(void); // By seccomp.
 // Fails if a seccomp filter would kill us for calling perf_event_open.
 MUST_CHECK struct error *access_check_survival(void);
+// Fails if a filter refuses the call. One that kills will kill the caller.
+MUST_CHECK struct error *access_check_filter(void);
 // Gives an error from perf_event_open a hint that says what would allow it, and returns it.
 MUST_CHECK struct error *access_explain(struct error *err, const struct perf_event_attr *attr,
 					pid_t tid) __attribute__((returns_nonnull));

@@ -379,7 +379,7 @@ string_vec event_names(void)
 static const char *top_down_group(const char *pmu)
 {
 	if (pmu_has_event(pmu, "slots") && pmu_has_event(pmu, "topdown-be-bound"))
-		return ",{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}";
+		return ",{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}:W";
 	if (pmu_has_event(pmu, "topdown-be-bound"))
 		return ",{topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}:W";
 	if (pmu_has_event(pmu, "topdown-total-slots"))
@@ -391,7 +391,7 @@ static const char *top_down_group(const char *pmu)
 char *event_default_list(void)
 {
 	static const char always[] =
-		"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
+		"task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions}:W";
 	struct core_pmus cores = pmu_cores();
 	if (!cores.count)
 		return xstrdup(always);

@@ -3,8 +3,11 @@
 #include "base/proc.h"
 #include "base/relay.h"
 #include "counters/backend.h"
+#include "counters/generic.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -18,6 +21,7 @@ struct meter {
 	int signals;
 	pid_t child;
 	int wait_status;
+	struct rusage usage;
 	int64_t start_ns, end_ns; // The end is 0 until it comes.
 	bool was_interrupted;
 };
@@ -129,7 +133,7 @@ static bool is_over(struct meter *meter)
 	if (!meter->child)
 		return meter->was_interrupted || !has_living_thread(meter->request.pid);
 	int status;
-	if (waitpid(meter->child, &status, WNOHANG | WUNTRACED) <= 0 ||
+	if (wait4(meter->child, &status, WNOHANG | WUNTRACED, &meter->usage) <= 0 ||
 	    !relay_follow_status(status))
 		return false;
 	meter->wait_status = status;
@@ -169,10 +173,30 @@ struct error *meter_wait(struct meter *meter, int64_t timeout_ns, bool *has_ende
 	return NULL;
 }
 
+// Without leave to count in the kernel, this is the one way to learn of them.
+static void take_switches_from_usage(const struct meter *meter, struct count_block *block)
+{
+	struct event_code code;
+	VEC_EACH(count, &block->counts) {
+		if (!count->lacks_kernel || !generic_encode(count->event, &code) ||
+		    code.type != PERF_TYPE_SOFTWARE ||
+		    code.config[0] != PERF_COUNT_SW_CONTEXT_SWITCHES)
+			continue;
+		count->value = (double)(meter->usage.ru_nvcsw + meter->usage.ru_nivcsw);
+		count->state = COUNT_WHOLE;
+		count->running_share = 1;
+		count->lacks_kernel = false;
+		count->stand_in = "those that wait4 reports";
+	}
+}
+
 struct error *meter_read(struct meter *meter, struct count_block *block)
 {
 	block->elapsed_s = (double)((meter->end_ns ?: clock_now_ns()) - meter->start_ns) / NS_PER_S;
-	return meter->backend->read(meter->source, block);
+	struct error *err = meter->backend->read(meter->source, block);
+	if (!err && meter->end_ns && !meter->request.pid)
+		take_switches_from_usage(meter, block);
+	return err;
 }
 
 struct sampling_mode meter_sampling_mode(const struct meter *meter)

@@ -74,8 +74,11 @@ static uint64_t growth(uint64_t before, uint64_t after)
 
 static void subtract(struct count *count, const struct count *earlier)
 {
-	if (count->state == COUNT_UNSUPPORTED)
+	if (count->state == COUNT_UNSUPPORTED || earlier->state == COUNT_UNSUPPORTED) {
+		count->state = COUNT_UNSUPPORTED;
+		count->value = NAN;
 		return;
+	}
 	if (count->state == COUNT_WHOLE && earlier->state == COUNT_WHOLE) {
 		count->value -= earlier->value;
 		return;

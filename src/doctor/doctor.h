@@ -1,0 +1,25 @@
+// Tries each facility that perfguard uses, and changes nothing.
+#pragma once
+#include "base/error.h"
+
+// What one try found. It holds no pointers, since it comes back from a child.
+struct checkup {
+	bool works;
+	char detail[256];
+	char remedy[512]; // The change that would allow it, or empty.
+};
+
+struct facility {
+	const char *name, *purpose;
+	// Returns why it does not work, with the remedy as the hint; or else may fill in the
+	// detail.
+	struct error *(*try)(struct checkup *checkup);
+	const char *calls; // The system calls that a filter must allow.
+};
+
+extern const struct facility facilities[];
+extern const size_t facility_count;
+
+// Tries it in a child, since a seccomp filter may kill whoever does.
+struct checkup doctor_check(const struct facility *facility);
+void checkup_describe(struct checkup *checkup, const char *format, ...) PRINTF(2);
