@@ -1,6 +1,9 @@
 #include "counters/vendor.h"
 
+#include "base/notice.h"
+
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <perfmon/pfmlib.h>
 
@@ -12,20 +15,54 @@ struct encode_request {
 	int index, cpu, flags, padding;
 };
 
+// Linking the library would cost every command, and every supervisor, the time and the memory that
+// it takes to relocate the tables of all CPUs.
+static struct {
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_strerror) *strerror;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+} pfm;
+
+#ifdef PERFGUARD_STATIC
+#define LOAD(name) (pfm.name = pfm_##name)
+#else
+#define LOAD(name) (pfm.name = find_function("pfm_" #name))
+
+static void *find_function(const char *name)
+{
+	void *library = dlopen("libpfm.so.4", RTLD_LAZY);
+	return library ? dlsym(library, name) : NULL;
+}
+#endif
+
 static bool is_ready(void)
 {
-	return pfm_initialize() == PFM_SUCCESS; // Only the first call does any work.
+	static bool was_tried, works;
+	if (!was_tried) {
+		was_tried = true;
+		works = LOAD(initialize) && LOAD(strerror) && LOAD(get_os_event_encoding) &&
+			LOAD(get_pmu_info) && LOAD(get_event_info) && LOAD(get_event_attr_info) &&
+			LOAD(get_event_next) && pfm.initialize() == PFM_SUCCESS;
+		if (!works)
+			notice("the CPU maker's names for events are not known, since libpfm4 cannot be loaded");
+	}
+	return works;
 }
 
 struct error *vendor_encode(const char *name, struct perf_event_attr *attr)
 {
 	struct perf_event_attr found = { .size = sizeof(found) };
 	struct encode_request request = { .attr = &found, .size = sizeof(request) };
-	int code = is_ready() ? pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3,
+	int code = is_ready() ? pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3,
 							  PFM_OS_PERF_EVENT, &request)
 			      : PFM_ERR_NOTFOUND;
 	if (code != PFM_SUCCESS) {
-		struct error *err = error_new("%s", pfm_strerror(code));
+		struct error *err = error_new("%s", code == PFM_ERR_NOTFOUND ? "no such event"
+									     : pfm.strerror(code));
 		err->code = code == PFM_ERR_NOTFOUND ? ENOENT : EINVAL;
 		return err;
 	}
@@ -48,12 +85,12 @@ static char *to_lower(char *text)
 static void list_event(int index, string_vec *names)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
-	if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS || event.equiv)
+	if (pfm.get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS || event.equiv)
 		return;
 	bool has_umasks = false;
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
-		if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		if (pfm.get_event_attr_info(index, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
 		    umask.type != PFM_ATTR_UMASK || umask.equiv)
 			continue;
 		vec_push(names, to_lower(xasprintf("%s.%s", event.name, umask.name)));
@@ -68,7 +105,7 @@ static bool next_model(int *pmu, pfm_pmu_info_t *info)
 {
 	while (is_ready() && ++*pmu < PFM_PMU_MAX) {
 		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-		if (pfm_get_pmu_info(*pmu, info) == PFM_SUCCESS && info->is_present &&
+		if (pfm.get_pmu_info(*pmu, info) == PFM_SUCCESS && info->is_present &&
 		    info->type == PFM_PMU_TYPE_CORE)
 			return true;
 	}
@@ -79,6 +116,6 @@ void vendor_list(string_vec *names)
 {
 	pfm_pmu_info_t info;
 	for (int pmu = PFM_PMU_NONE; next_model(&pmu, &info);)
-		for (int event = info.first_event; event >= 0; event = pfm_get_event_next(event))
+		for (int event = info.first_event; event >= 0; event = pfm.get_event_next(event))
 			list_event(event, names);
 }

@@ -50,7 +50,7 @@ def count(block, event):
 
 
 def sample(*arguments, **options):
-    program = compiled("counters/take_samples.c", f"-I{ROOT}/src", f"{BUILD}/src/libcore.a", "-lpfm", "-lm")
+    program = compiled("counters/take_samples.c", f"-I{ROOT}/src", f"{BUILD}/src/libcore.a",  "-lm")
     done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
