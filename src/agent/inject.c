@@ -1,0 +1,140 @@
+// The agent's entry into a program that has its guards built in, whose start-up code has loaded it.
+#include "abi/injection.h"
+#include "agent/inject_calls.h"
+#include "agent/inject_memory.h"
+#include "agent/inject_spawn.h"
+#include "agent/modules.h"
+#include "agent/start.h"
+#include "agent/supervisor.h"
+#include "agent/units.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+// "SETTING STORE". With it, a program that runs itself again shares its supervisor. It is not
+// AGENT_VARIABLE, which would have the agent patch code.
+#define SHARING_VARIABLE "PERFGUARD_INJECTED"
+
+void perfguard_start_injected(void) __attribute__((visibility("default")));
+
+static const struct injection *program;
+
+static const struct injection *injection_of(const struct dl_phdr_info *module)
+{
+	return injection_find(module->dlpi_phdr, module->dlpi_phnum, inject_segment_bytes, module);
+}
+
+static int find_program(struct dl_phdr_info *module, size_t size, void *unused)
+{
+	program = injection_of(module);
+	return 1;
+}
+
+// The loader's lock is held, so no two threads are here at once.
+static int link_module(struct dl_phdr_info *module, size_t size, void *is_first)
+{
+	static unsigned long long loads_seen;
+	if (*(bool *)is_first && module->dlpi_adds == loads_seen)
+		return 1;
+	*(bool *)is_first = false;
+	loads_seen = module->dlpi_adds;
+
+	struct module_id id =
+		module_id_of(module->dlpi_phdr, module->dlpi_phnum, inject_segment_bytes, module);
+	const struct plan *plan = board_find_plan(agent.board, PHASE_GUARD, &id);
+	if (plan)
+		units_place_module(plan->module, module->dlpi_addr);
+	const struct injection *injection = injection_of(module);
+	if (injection && !injection->slot_offset && injection->version == program->version &&
+	    injection->profile_hash == program->profile_hash &&
+	    inject_write(module, &injection->marker_hook, (uintptr_t)units_marker_hook))
+		inject_write(module, &injection->slot_offset, x86_thread_offset(&thread.slot));
+	return 0;
+}
+
+static void link_modules(void)
+{
+	dl_iterate_phdr(link_module, &(bool){ true });
+}
+
+// A shell has a getenv and a setenv of its own, which are not ready yet.
+static char **find_variable(char **environment, const char *prefix)
+{
+	while (*environment && strncmp(*environment, prefix, strlen(prefix)) != 0)
+		environment++;
+	return environment;
+}
+
+static const char *value_of(const char *prefix)
+{
+	const char *entry = *find_variable(environ, prefix);
+	return entry ? entry + strlen(prefix) : "";
+}
+
+static void share_supervisor(const char *setting, const char *store)
+{
+	size_t count = 0;
+	while (environ[count])
+		count++;
+	size_t size = (count + 2) * sizeof(*environ) + sizeof(SHARING_VARIABLE "= ") +
+		      strlen(setting) + strlen(store);
+	char **larger = agent_mapped(
+		SYS(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	if (!larger)
+		return;
+	char *entry = (char *)(larger + count + 2);
+	stpcpy(stpcpy(stpcpy(stpcpy(entry, SHARING_VARIABLE "="), setting), " "), store);
+	memcpy(larger, environ, count * sizeof(*environ));
+	*find_variable(larger, SHARING_VARIABLE "=") = entry;
+	environ = larger;
+}
+
+static bool join_inherited(const char *store, const struct module_id *id)
+{
+	char setting[SETTING_SIZE] = "";
+	const char *value = value_of(SHARING_VARIABLE "="), *space = strchr(value, ' ');
+	if (!space || space - value >= SETTING_SIZE || strcmp(space + 1, store) != 0)
+		return false;
+	memcpy(setting, value, space - value);
+	return supervisor_join(setting, id);
+}
+
+static bool join(void)
+{
+	const char *store = value_of(STORE_VARIABLE "=");
+	struct module_id id = modules_executable_id();
+	char setting[SETTING_SIZE];
+	if (join_inherited(store, &id))
+		return true;
+	if (!inject_spawn_supervisor(store, setting) || !supervisor_join(setting, &id))
+		return false;
+	share_supervisor(setting, store);
+	return true;
+}
+
+// Its caller keeps errno.
+void perfguard_start_injected(void)
+{
+	if (agent.board) // `perfguard run` is guarding it already.
+		return;
+	dl_iterate_phdr(find_program, NULL);
+	if (!program || program->version != ABI_VERSION) {
+		inject_complain("another version of perfguard injected it. Inject it again.");
+		return;
+	}
+	if (!join())
+		return;
+	if (agent.board->ptracer)
+		SYS(prctl, PR_SET_PTRACER, agent.board->ptracer);
+	start_following_forks();
+	agent.phase = PHASE_GUARD;
+	agent.is_plain = !agent.board->stops_by_ptrace;
+	if (!inject_calls_divert(link_modules)) {
+		inject_complain(
+			"its calls of the C library cannot be diverted. Use 'perfguard run'.");
+		return;
+	}
+	link_modules();
+	units_prepare(); // Only now can a unit start.
+}

@@ -1,0 +1,153 @@
+#include "agent/inject_calls.h"
+
+#include "agent/inject_memory.h"
+#include "agent/units.h"
+#include "agent/wrappers.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <poll.h>
+#include <pthread.h>
+
+// Every detour ends in a tail call. The wrappers know a wait by the return address, dlsym knows
+// its caller by it too, and a seventh argument stays where it lies.
+typedef long detour(long, long, long, long, long, long);
+
+// The C library's names for thread_local's destructors.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *module);
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+#define OTHER_CALLS(X) \
+	X(exit) X(dlsym) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) X(__poll_chk) X(__ppoll_chk)
+
+static struct {
+#define X(name) detour *name;
+	OTHER_CALLS(X)
+#undef X
+} originals;
+
+static detour *onward[CALL_COUNT]; // The wrapper, or the original if the profile needs none.
+static void (*follow_loads)(void);
+static pthread_key_t departure;
+static __thread bool is_enrolled __attribute__((tls_model("initial-exec")));
+
+static void thread_exits(void *unused)
+{
+	units_thread_exits();
+}
+
+static void process_exits(void *unused)
+{
+	units_process_exits();
+}
+
+// A thread ends inside the C library, so it must ask to be told.
+__attribute__((cold, noinline)) static void enrol(void)
+{
+	is_enrolled = true;
+	pthread_setspecific(departure, &departure);
+}
+
+#define X(name, role)                                                           \
+	static long to_##name(long a, long b, long c, long d, long e, long f)   \
+	{                                                                       \
+		if (UNLIKELY(!is_enrolled))                                     \
+			enrol();                                                \
+		if (ROLE_##role == ROLE_INPUT && thread.slot->request_fd == -1) \
+			thread.slot->request_fd = (int32_t)a;                   \
+		return onward[CALL_##name](a, b, c, d, e, f);                   \
+	}
+LIBC_CALLS(X)
+#undef X
+
+static long around_exit(long status, long b, long c, long d, long e, long f)
+{
+	units_process_exits();
+	return originals.exit(status, b, c, d, e, f);
+}
+
+// dlopen cannot be followed by anything: it searches the RUNPATH of whatever it returns to.
+static long around_dlsym(long handle, long name, long c, long d, long e, long f)
+{
+	follow_loads();
+	return originals.dlsym(handle, name, c, d, e, f);
+}
+
+// What _FORTIFY_SOURCE calls instead. These would go on inside the C library, out of our sight.
+static long around___read_chk(long fd, long buffer, long size, long room, long e, long f)
+{
+	return ((size_t)size > (size_t)room ? originals.__read_chk : to_read)(fd, buffer, size,
+									      room, e, f);
+}
+
+static long around___recv_chk(long fd, long buffer, long size, long room, long flags, long f)
+{
+	return (size_t)size > (size_t)room ? originals.__recv_chk(fd, buffer, size, room, flags, f)
+					   : to_recv(fd, buffer, size, flags, 0, 0);
+}
+
+static long around___recvfrom_chk(long fd, long buffer, long size, long room, long flags, long from,
+				  long from_size)
+{
+	return (size_t)size > (size_t)room
+		       ? originals.__recvfrom_chk(fd, buffer, size, room, flags, from)
+		       : to_recvfrom(fd, buffer, size, flags, from, from_size);
+}
+
+static bool overflows(long count, long room)
+{
+	return (size_t)count > (size_t)room / sizeof(struct pollfd);
+}
+
+static long around___poll_chk(long fds, long count, long timeout, long room, long e, long f)
+{
+	return (overflows(count, room) ? originals.__poll_chk : to_poll)(fds, count, timeout, room,
+									 e, f);
+}
+
+static long around___ppoll_chk(long fds, long count, long timeout, long mask, long room, long f)
+{
+	return (overflows(count, room) ? originals.__ppoll_chk : to_ppoll)(fds, count, timeout,
+									   mask, room, f);
+}
+
+static bool needs_wrapper(enum libc_call call)
+{
+	enum call_role role = call_role(call);
+	return (agent.board->rules.idle_calls & call_bit(call)) || call == CALL_pipe ||
+	       call == CALL_pipe2 ||
+	       (agent.board->stops_by_ptrace &&
+		(role == ROLE_INPUT || role == ROLE_POLL || role == ROLE_TRANSFER));
+}
+
+bool inject_calls_divert(void (*after_load)(void))
+{
+#define X(name, role) to_##name,
+	static detour *const detours[] = { LIBC_CALLS(X) };
+#undef X
+	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	if (!libc || pthread_key_create(&departure, thread_exits) != 0)
+		return false;
+	follow_loads = after_load;
+	// The first thing that exit does, even when it is the C library that calls it after main.
+	__cxa_thread_atexit_impl(process_exits, NULL, &departure);
+
+	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(detour *)], *end = list;
+	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
+		void *original = call_role(call) < ROLE_EXIT ? dlsym(libc, call_name(call)) : NULL;
+		agent.originals[call] = original;
+		onward[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
+		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))
+			*end++ = (struct redirection){ (uintptr_t)original,
+						       (uintptr_t)detours[call] };
+	}
+#define X(name)                                                           \
+	if ((originals.name = dlsym(libc, #name)))                        \
+		*end++ = (struct redirection){ (uintptr_t)originals.name, \
+					       (uintptr_t)around_##name };
+	OTHER_CALLS(X)
+#undef X
+	dlerror(); // An older C library lacks some of them.
+	return inject_redirect(list, end - list);
+}

@@ -1,0 +1,7 @@
+// In an injected program, calls of the C library reach the wrappers through the callers' imports.
+#pragma once
+#include "agent/agent.h"
+
+// `after_load` runs at each dlsym, by when the plug-in that it asks about has been loaded.
+// False if some caller could not be reached.
+bool inject_calls_divert(void (*after_load)(void));

@@ -1,0 +1,144 @@
+#include "agent/inject_memory.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+struct redirections {
+	const struct redirection *list;
+	size_t count;
+	bool has_failed;
+};
+
+static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, uintptr_t address)
+{
+	for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
+	     at++)
+		if (at->p_type == PT_LOAD &&
+		    address - module->dlpi_addr - at->p_vaddr < at->p_memsz)
+			return at;
+	return NULL;
+}
+
+static const Elf64_Phdr *segment_of_type(const struct dl_phdr_info *module, uint32_t type)
+{
+	for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
+	     at++)
+		if (at->p_type == type)
+			return at;
+	return NULL;
+}
+
+const uint8_t *inject_segment_bytes(const Elf64_Phdr *segment, const void *module)
+{
+	uintptr_t address = ((const struct dl_phdr_info *)module)->dlpi_addr + segment->p_vaddr;
+	return segment_at(module, address) ? (const uint8_t *)address : NULL;
+}
+
+static bool is_protected_after_relocation(const struct dl_phdr_info *module, uintptr_t address)
+{
+	const Elf64_Phdr *relro = segment_of_type(module, PT_GNU_RELRO);
+	uintptr_t page = (address - module->dlpi_addr) / X86_PAGE_SIZE;
+	return relro && page >= relro->p_vaddr / X86_PAGE_SIZE &&
+	       page < (relro->p_vaddr + relro->p_memsz) / X86_PAGE_SIZE;
+}
+
+bool inject_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
+{
+	uintptr_t address = (uintptr_t)word, page = address / X86_PAGE_SIZE * X86_PAGE_SIZE;
+	const Elf64_Phdr *segment = segment_at(module, address);
+	if (!segment || (segment->p_flags & PF_X))
+		return false;
+	bool is_read_only =
+		!(segment->p_flags & PF_W) || is_protected_after_relocation(module, address);
+	if (is_read_only && SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
+		return false;
+	atomic_store_explicit((_Atomic uint64_t *)address, value, memory_order_release);
+	if (is_read_only)
+		SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ);
+	return true;
+}
+
+static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
+{
+	const Elf64_Phdr *segment = segment_of_type(module, PT_DYNAMIC);
+	const Elf64_Dyn *entry =
+		segment ? (const void *)(module->dlpi_addr + segment->p_vaddr) : NULL;
+	for (; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+// The loader has relocated the address, unless the dynamic section is read-only.
+static const void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
+{
+	uint64_t address = dynamic_value(module, tag);
+	return (const void *)(address && address < module->dlpi_addr ? module->dlpi_addr + address
+								     : address);
+}
+
+// The word holds an address, less `base`.
+static void redirect_word(struct redirections *all, const struct dl_phdr_info *module,
+			  const uint64_t *word, uintptr_t base)
+{
+	for (const struct redirection *at = all->list; at < all->list + all->count; at++)
+		if (base + *word == at->from)
+			all->has_failed |= !inject_write(module, word, at->to - base);
+}
+
+// Whatever the loader looks up from now on, lazily or for a plug-in or for dlsym, it finds by
+// these symbols. So versions, aliases and other interposers all work as they did.
+static int redirect_exports(struct dl_phdr_info *module, size_t size, void *context)
+{
+	struct redirections *all = context;
+	if (!segment_at(module, all->list->from))
+		return 0;
+	const Elf64_Sym *symbols = dynamic_table(module, DT_SYMTAB);
+	const struct {
+		uint32_t bucket_count, first_symbol, filter_size, shift;
+		uint64_t filter[];
+	} *hash = dynamic_table(module, DT_GNU_HASH);
+	if (!symbols || !hash)
+		return 0;
+	const uint32_t *buckets = (const uint32_t *)(hash->filter + hash->filter_size);
+	const uint32_t *chains = buckets + hash->bucket_count;
+	for (const uint32_t *bucket = buckets; bucket < chains; bucket++)
+		for (uint32_t i = *bucket; i; i = chains[i - hash->first_symbol] & 1 ? 0 : i + 1)
+			redirect_word(all, module, &symbols[i].st_value, module->dlpi_addr);
+	return 1;
+}
+
+static void redirect_table(struct redirections *all, const struct dl_phdr_info *module,
+			   int64_t table_tag, int64_t size_tag)
+{
+	const Elf64_Rela *table = dynamic_table(module, table_tag);
+	for (size_t i = 0, count = dynamic_value(module, size_tag) / sizeof(*table);
+	     table && i < count; i++) {
+		uintptr_t address = module->dlpi_addr + table[i].r_offset;
+		if (ELF64_R_SYM(table[i].r_info) && address % sizeof(uint64_t) == 0 &&
+		    segment_at(module, address + sizeof(uint64_t) - 1))
+			redirect_word(all, module, (const uint64_t *)address, 0);
+	}
+}
+
+static int redirect_imports(struct dl_phdr_info *module, size_t size, void *context)
+{
+	// It is not found while another thread is still relocating it.
+	struct dl_find_object found;
+	const Elf64_Phdr *dynamic = segment_of_type(module, PT_DYNAMIC);
+	if (dynamic &&
+	    _dl_find_object((void *)(module->dlpi_addr + dynamic->p_vaddr), &found) == 0) {
+		redirect_table(context, module, DT_RELA, DT_RELASZ);
+		redirect_table(context, module, DT_JMPREL, DT_PLTRELSZ);
+	}
+	return 0;
+}
+
+bool inject_redirect(const struct redirection *list, size_t count)
+{
+	struct redirections all = { list, count };
+	if (!dl_iterate_phdr(redirect_exports, &all))
+		return false;
+	dl_iterate_phdr(redirect_imports, &all);
+	return !all.has_failed;
+}

@@ -1,0 +1,110 @@
+#include "agent/inject_spawn.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// It is ready in milliseconds, unless the store is locked or the machine is swamped.
+enum { PATIENCE_MS = 10000 };
+
+void inject_complain(const char *reason)
+{
+	static char start[] = "perfguard: the program goes unguarded, because ";
+	const struct iovec parts[] = { { start, sizeof(start) - 1 },
+				       { (char *)reason, strlen(reason) },
+				       { "\n", 1 } };
+	SYS(writev, STDERR_FILENO, parts, LENGTH(parts));
+}
+
+static bool find_perfguard(char path[PATH_MAX])
+{
+	Dl_info self;
+	const char *name = dladdr(&agent, &self) ? strrchr(self.dli_fname, '/') : NULL;
+	return name &&
+	       snprintf(path, PATH_MAX, "%.*s/perfguard", (int)(name - self.dli_fname),
+			self.dli_fname) < PATH_MAX &&
+	       SYS(faccessat, AT_FDCWD, path, X_OK) == 0;
+}
+
+static bool adopts_orphans(void)
+{
+	int is_subreaper = 0;
+	SYS(prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
+	return is_subreaper || SYS(getpid) == 1;
+}
+
+// Runs in a child that signals nobody when it ends, which also hides it from wait. An exec would
+// undo that, so it leaves the command an orphan. Where the program would adopt that, it stays to
+// adopt it first.
+static _Noreturn void go_between(char *const argv[], int output, bool stays)
+{
+	SYS(setsid);
+	SYS(prctl, PR_SET_CHILD_SUBREAPER, stays);
+	if (SYS(clone, SIGCHLD) == 0) {
+		SYS(dup2, output, STDOUT_FILENO);
+		SYS(fcntl, STDOUT_FILENO, F_SETFD, 0);
+		SYS(execve, argv[0], argv, environ);
+	} else if (stays) {
+		SYS(prctl, PR_SET_NAME, "perfguard-keep");
+		SYS(close, output);
+		SYS(close_range, 0, ~0U);
+		while (SYS(wait4, -1, NULL, __WALL) != -ECHILD)
+			continue;
+	}
+	for (;;)
+		SYS(exit_group, 0);
+}
+
+static bool start_unseen(char *const argv[], int output)
+{
+	bool stays = adopts_orphans();
+	uint64_t all = UINT64_MAX, usual;
+	SYS(rt_sigprocmask, SIG_SETMASK, &all, &usual, sizeof(all));
+	long child = SYS(clone, 0);
+	if (child == 0)
+		go_between(argv, output, stays);
+	if (child > 0 && !stays)
+		SYS(wait4, child, NULL, __WCLONE);
+	SYS(rt_sigprocmask, SIG_SETMASK, &usual, NULL, sizeof(usual));
+	return child > 0;
+}
+
+static bool read_setting(int input, char setting[SETTING_SIZE])
+{
+	long ready, length = 0;
+	do
+		ready = SYS(poll, (&(struct pollfd){ input, POLLIN }), 1, PATIENCE_MS);
+	while (ready == -EINTR);
+	if (ready == 1)
+		length = SYS(read, input, setting, SETTING_SIZE - 1);
+	setting[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+bool inject_spawn_supervisor(const char *store, char setting[SETTING_SIZE])
+{
+	char path[PATH_MAX], pid[16];
+	if (!find_perfguard(path)) {
+		inject_complain(
+			"there is no perfguard beside its agent. Install the two together.");
+		return false;
+	}
+	snprintf(pid, sizeof(pid), "%ld", SYS(getpid));
+	char *const argv[] = { path, "supervise", pid, (char *)store, NULL };
+	int ends[2] = { -1, -1 };
+	bool has_started = SYS(pipe2, ends, O_CLOEXEC) == 0 && start_unseen(argv, ends[1]);
+	SYS(close, ends[1]);
+	bool is_ready = has_started && read_setting(ends[0], setting);
+	SYS(close, ends[0]);
+	if (!is_ready)
+		inject_complain("its supervisor did not start.");
+	return is_ready;
+}

@@ -1,0 +1,165 @@
+#include "arch/x86_64/trampoline.h"
+
+#include "abi/injection.h"
+#include "abi/slots.h"
+#include "arch/x86_64/cpu.h"
+#include "arch/x86_64/decode.h"
+
+extern const uint8_t x86_boot[], x86_boot_end[];
+
+// As boot.S reads them.
+struct boot_fields {
+	int32_t entry, debug, variable, symbol, paths, complaint;
+	uint32_t complaint_size;
+};
+
+#define PUT(code, ...) \
+	put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+
+static size_t size_of(const struct x86_trampolines *code)
+{
+	return code->stubs.code.count;
+}
+
+static void put(struct x86_trampolines *code, const void *bytes, size_t size)
+{
+	memcpy(vec_extend(&code->stubs.code, size), bytes, size);
+}
+
+static void put_u32(struct x86_trampolines *code, uint32_t value)
+{
+	put(code, &value, sizeof(value));
+}
+
+// A distance to a field of the injection, from the end of an instruction with `rest` more bytes.
+static void put_field(struct x86_trampolines *code, size_t field, size_t rest)
+{
+	vec_push(&code->stubs.fixups, { .offset = size_of(code), .kind = FIXUP_SLOT });
+	put_u32(code, field - (size_of(code) + 4 + rest));
+}
+
+void x86_trampolines_free(struct x86_trampolines *code)
+{
+	x86_stubs_free(&code->stubs);
+	vec_free(&code->steps);
+}
+
+static void put_marker(struct x86_trampolines *code, uint32_t marker)
+{
+	PUT(code, 0x57, 0xbf); // push rdi; mov edi, marker
+	put_u32(code, marker);
+	PUT(code, 0xff, 0x15); // call [rip + marker_hook]
+	put_field(code, offsetof(struct injection, marker_hook), 0);
+	PUT(code, 0x5f); // pop rdi
+}
+
+static void put_vote(struct x86_trampolines *code, uint32_t guard)
+{
+	PUT(code, 0x50, 0x48, 0x8b, 0x05); // push rax; mov rax, [rip + slot_offset]
+	put_field(code, offsetof(struct injection, slot_offset), 0);
+	PUT(code, 0x64, 0x48, 0x8b, 0x00); // mov rax, fs:[rax]
+	PUT(code, 0x48, 0x0f, 0xba, 0xa8); // bts qword [rax + word], n
+	put_u32(code, offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t));
+	PUT(code, guard % 64, 0x58); // pop rax
+}
+
+static void put_work(struct x86_trampolines *code, uint32_t marker, uint32_t guard)
+{
+	PUT(code, 0x48, 0x83, 0x3d); // cmp qword [rip + slot_offset], 0
+	put_field(code, offsetof(struct injection, slot_offset), 1);
+	PUT(code, 0x00, 0x74, 0x00); // je past the work
+	size_t start = size_of(code);
+	if (marker)
+		put_marker(code, marker - 1);
+	if (guard)
+		put_vote(code, guard - 1);
+	code->stubs.code.items[start - 1] = size_of(code) - start;
+}
+
+// Notes a step for each instruction from `at` to `end`, all of which stand for the one at `origin`.
+static void follow_pushes(struct x86_trampolines *code, size_t at, size_t end, uint64_t origin)
+{
+	ZydisDecodedInstruction insn;
+	for (uint32_t pushed = 0;
+	     at < end && x86_decode(code->stubs.code.items + at, end - at, true, &insn);
+	     at += insn.length) {
+		vec_push(&code->steps, { code->address + at, origin, pushed });
+		pushed += insn.mnemonic == ZYDIS_MNEMONIC_PUSH ? 8 : 0;
+		pushed -= insn.mnemonic == ZYDIS_MNEMONIC_POP ? 8 : 0;
+	}
+}
+
+// Each instruction has become one, but for a call, which comes last and never returns here.
+static void follow_displaced(struct x86_trampolines *code, size_t at, const struct x86_site *site)
+{
+	ZydisDecodedInstruction original, moved;
+	for (size_t from = 0;
+	     from < site->size &&
+	     x86_decode(site->code + from, site->size - from, true, &original) &&
+	     x86_decode(code->stubs.code.items + at, size_of(code) - at, true, &moved);
+	     from += original.length, at += moved.length) {
+		if (original.mnemonic == ZYDIS_MNEMONIC_CALL) {
+			code->moves_call = true;
+			follow_pushes(code, at, size_of(code), site->address + from);
+			return;
+		}
+		vec_push(&code->steps, { code->address + at, site->address + from });
+	}
+	vec_push(&code->steps, { code->address + at, site->address + site->size });
+}
+
+size_t x86_add_trampoline(struct x86_trampolines *code, const struct x86_site *site,
+			  uint32_t marker, uint32_t guard, uint8_t entry[X86_LONGEST_SITE])
+{
+	size_t start = size_of(code);
+	put_work(code, marker, guard);
+	size_t displaced = size_of(code);
+	follow_pushes(code, start, displaced, site->address);
+	x86_emit_displaced(&code->stubs, site);
+	follow_displaced(code, displaced, site);
+
+	memset(entry, 0x90, X86_LONGEST_SITE); // nop, so that disassemblers keep their step
+	x86_encode_jump(entry, site->address, code->address + start);
+	return MAX(site->size, SITE_SIZE);
+}
+
+// Returns its distance from the fields.
+static int32_t put_text(struct x86_trampolines *code, size_t fields, const char *text)
+{
+	size_t start = size_of(code);
+	put(code, text, strlen(text) + 1);
+	return (int32_t)(start - fields);
+}
+
+uint64_t x86_add_boot(struct x86_trampolines *code, const struct x86_boot *boot)
+{
+	uint64_t address = code->address + size_of(code);
+	vec_push(&code->steps, { address });
+	put(code, x86_boot, (uintptr_t)x86_boot_end - (uintptr_t)x86_boot);
+
+	size_t at = size_of(code);
+	struct boot_fields fields = { .entry = (int32_t)(boot->entry - code->address - at),
+				      .debug = (int32_t)(boot->debug - code->address - at),
+				      .complaint_size = strlen(boot->complaint) };
+	vec_extend(&code->stubs.code, sizeof(fields));
+	fields.variable = put_text(code, at, boot->variable);
+	fields.symbol = put_text(code, at, boot->symbol);
+	fields.complaint = put_text(code, at, boot->complaint);
+	fields.paths = (int32_t)(size_of(code) - at);
+	for (const char *const *path = boot->paths; *path; path++)
+		put_text(code, at, *path);
+	put_text(code, at, "");
+	memcpy(code->stubs.code.items + at, &fields, sizeof(fields));
+	return address;
+}
+
+void x86_link_trampolines(struct x86_trampolines *code)
+{
+	uint64_t injection = ROUND_UP(code->address + size_of(code), X86_PAGE_SIZE);
+	VEC_EACH(fixup, &code->stubs.fixups) {
+		uint32_t field;
+		memcpy(&field, code->stubs.code.items + fixup->offset, sizeof(field));
+		field += (fixup->kind == FIXUP_SLOT ? injection : 0) - code->address;
+		memcpy(code->stubs.code.items + fixup->offset, &field, sizeof(field));
+	}
+}

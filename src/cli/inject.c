@@ -1,0 +1,240 @@
+#include "base/file.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "elf/runtime.h"
+#include "inject/coverage.h"
+#include "inject/rewrite.h"
+#include "launch/guards.h"
+#include "profile/file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { OPTION_AGENT_DIR = 256 };
+
+struct options {
+	const char *profile_path, *output, *input, *agent_folder;
+};
+
+static const struct argp_option options[] = {
+	{ "profile", 'p', "PROFILE", 0, "The profile that 'perfguard learn' wrote" },
+	{ "output", 'o', "OUTPUT", 0, "Where to write the copy" },
+	{ "agent-dir", OPTION_AGENT_DIR, "DIR", 0,
+	  "Where perfguard and its agent will be installed (default: where they are now). $ORIGIN stands for the program's folder" },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct options *chosen = state->input;
+	switch (key) {
+	case 'p':
+		chosen->profile_path = value;
+		return 0;
+	case 'o':
+		chosen->output = value;
+		return 0;
+	case OPTION_AGENT_DIR:
+		// Otherwise the program would load code from wherever it happened to be started.
+		if (value[0] != '/' && strcmp(value, "$ORIGIN") != 0 &&
+		    !text_starts_with(value, "$ORIGIN/"))
+			argp_error(
+				state,
+				"--agent-dir takes a full path, or one that starts with $ORIGIN");
+		chosen->agent_folder = value;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (chosen->input)
+			argp_error(state, "name one file at a time");
+		chosen->input = value;
+		return 0;
+	case ARGP_KEY_END:
+		if (!chosen->input)
+			argp_error(state, "name the program or library to copy");
+		if (!chosen->profile_path)
+			argp_error(
+				state,
+				"name a profile with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
+		if (!chosen->output)
+			argp_error(state, "name the copy with -o");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	options, parse_option, "-p PROFILE -o OUTPUT BINARY",
+	"Write a copy of a program, or of one of its libraries, with the guards built in.\v"
+	"The copy reports to the store that " STORE_VARIABLE
+	" names. Without that variable, it behaves as the original."
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static struct error *check_output(const struct options *chosen)
+{
+	bool is_input = is_same_file(chosen->output, chosen->input);
+	if (is_input || is_same_file(chosen->output, chosen->profile_path))
+		return error_hint(error_new("%s is the %s, which inject never changes",
+					    chosen->output, is_input ? "input" : "profile"),
+				  "Name another file with -o.");
+	return file_check_replaceable(chosen->output);
+}
+
+static struct error *explain_stranger(const struct image *image, const struct profile *profile)
+{
+	AUTO_FREE char *real = realpath(image->path, NULL);
+	VEC_EACH(module, &profile->modules)
+		if (real && strcmp(text_base_name(real), text_base_name(module->path)) == 0)
+			return error_new(
+				"the profile is of another build of %s: it has ID %s, and this one %s",
+				image->path, module_id_text(&module->id).text,
+				module_id_text(&image->id).text);
+	return error_new(
+		"the profile is of %s and its libraries, and %s is not one of those builds",
+		profile->modules.items[0].path, image->path);
+}
+
+static struct error *find_module(const struct image *image, const struct profile *profile,
+				 uint32_t *out)
+{
+	if (rewrite_find_injection(image))
+		return error_hint(error_new("%s already has guards built in", image->path),
+				  "Inject the file that it was made from.");
+	int module = profile_find_module(profile, &image->id);
+	if (module < 0)
+		return error_hint(explain_stranger(image, profile),
+				  "Make a profile of this build with 'perfguard learn'.");
+	if (!image_section(image, ".eh_frame", NULL))
+		return error_hint(error_new("%s has lost its section headers", image->path),
+				  "Inject the file as it was linked.");
+	struct holdings holdings = coverage_holdings(profile, module);
+	if (module && !holdings.markers && !holdings.guards)
+		return error_hint(error_new("the profile has no guard in %s", image->path),
+				  "Ship it as it is.");
+	*out = module;
+	return NULL;
+}
+
+static struct error *leave_out_hidden_loops(struct profile *profile)
+{
+	AUTO_VEC u32_vec hidden = { 0 };
+	VEC_EACH(loop, &profile->loops)
+		if (coverage_loop_is_hidden(profile, loop))
+			vec_push(&hidden, loop - profile->loops.items);
+	if (!coverage_drop_hidden_loops(profile))
+		return error_hint(
+			error_new(
+				"the program waits inside the C library, as fgets and sleep do, where an injected copy cannot see it"),
+			"Guard it with 'perfguard run' instead.");
+	VEC_EACH(loop, &hidden)
+		notice("loop %u goes unguarded: it waits inside the C library, as fgets and sleep do",
+		       *loop + 1);
+	return NULL;
+}
+
+static void warn_of_library(const struct profile *profile, uint32_t module)
+{
+	struct holdings holdings = coverage_holdings(profile, module);
+	if (!holdings.markers && !holdings.guards)
+		return;
+	AUTO_FREE char *types = NULL;
+	VEC_EACH(type, &profile->types) {
+		if (coverage_type_needs(type, &holdings)) {
+			AUTO_FREE char *others = types;
+			types = xasprintf("%s%s%s", others ?: "", others ? ", " : "", type->name);
+		}
+	}
+	const char *path = profile->modules.items[module].path;
+	size_t count = holdings.markers ?: holdings.guards;
+	AUTO_FREE char *message =
+		xasprintf("%s holds %zu %s%s, so inject it too", path, count,
+			  holdings.markers ? "marker" : "guard", text_plural(count));
+	AUTO_FREE char *detail =
+		holdings.markers
+			? xstrdup("Without it, requests that are served together count as one, or not at all.")
+		: types ? xasprintf(
+				  "Without it, these types are taken for others, or go untyped: %s.",
+				  types)
+			: xstrdup("Without it, some types are told apart less well.");
+	notice_with_detail(message, detail);
+}
+
+static void warn_of_gaps(const struct profile *profile)
+{
+	for (uint32_t module = 1; module < profile->modules.count; module++)
+		warn_of_library(profile, module);
+	notice("the copy sees calls to the C library, but not that library's calls to itself, such as stdio's reads");
+	if (coverage_waits_for_terminal(profile))
+		notice_with_detail(
+			"the program waits for a terminal or standard input. If it does so through stdio, every pause will be reported as a stall",
+			"In that case, guard it with 'perfguard run' instead.");
+}
+
+static struct error *save(const struct options *chosen, const struct image *image,
+			  const byte_vec *bytes)
+{
+	struct stat input;
+	struct error *err = file_replace(chosen->output, (const char *)bytes->items, bytes->count);
+	if (err)
+		return err;
+	if (fstat(image->fd, &input) < 0 || chmod(chosen->output, input.st_mode & 0777) < 0)
+		return error_os(errno, "cannot set the mode of %s", chosen->output);
+	if (input.st_mode & (S_ISUID | S_ISGID))
+		notice("the copy is not set-ID, as the original is. If you make it so, it ignores " STORE_VARIABLE
+		       " whenever it gains privileges");
+	return NULL;
+}
+
+static struct error *write_copy(const struct options *chosen, struct image *image,
+				struct profile *profile)
+{
+	AUTO_FREE char *text = profile_format(profile, true),
+		       *self = file_read_link("/proc/self/exe");
+	AUTO_VEC patch_vec patches = { 0 };
+	uint32_t module = 0;
+	struct error *err = leave_out_hidden_loops(profile) ?: find_module(image, profile, &module)
+		?: guards_list(profile, module, image, &patches);
+	if (err)
+		return err;
+	if (!self)
+		return error_hint(error_new("cannot read /proc/self/exe"), "Mount /proc.");
+	*strrchr(self, '/') = '\0';
+
+	struct rewritten copy;
+	err = rewrite_module(image, &(struct rewrite){ &patches, text, module ? NULL : chosen->agent_folder ?: self }, &copy);
+	if (err)
+		return error_hint(error_wrap(err, "cannot inject %s", image->path),
+				  "Guard it with 'perfguard run' instead.");
+	AUTO_VEC byte_vec bytes = copy.bytes;
+	err = save(chosen, image, &bytes);
+	if (err)
+		return err;
+	notice("wrote %s, with %zu guarded function%s", chosen->output, patches.count,
+	       text_plural(patches.count));
+	if (copy.lost_shadow_stack)
+		notice("a guard displaces a call, so the copy is no longer marked as fit for a shadow stack");
+	if (!module)
+		warn_of_gaps(profile);
+	return NULL;
+}
+
+static int run(int argc, char **argv)
+{
+	struct options chosen = { 0 };
+	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(image_free) struct image *image = NULL;
+	return command_finish(image_open(chosen.input, &image) ?: profile_load(chosen.profile_path, &profile)
+		?: check_output(&chosen) ?: write_copy(&chosen, image, profile));
+}
+
+const struct command inject_command = { "inject", "Build the guards into a copy of a program",
+					EXIT_ERROR, run };
