@@ -77,43 +77,47 @@ static void add_once(string_vec *events, const char *event)
 	vec_push(events, xstrdup(event));
 }
 
-static struct error *choose_simulated(const char *list, string_vec *events)
+static struct error *add_simulated(const char *spelling, string_vec *events)
 {
-	for (enum simulated_event event = 0; !list && event < SIM_EVENT_COUNT; event++)
-		add_once(events, simulated_event_name(event));
-	AUTO_SPELLINGS spelling_vec spellings = { 0 };
-	struct error *err = list ? spelling_split(list, &spellings) : NULL;
-	VEC_EACH(spelling, &spellings) {
-		enum simulated_event event;
-		if (simulated_event_find(spelling->text, &event))
-			add_once(events, simulated_event_name(event));
-		else if (!err)
-			err = error_hint(
-				error_new("the simulated PMU has no event '%s'", spelling->text),
-				"'perfguard audit --simulate' lists them all.");
-	}
-	return err;
+	enum simulated_event event;
+	if (!simulated_event_find(spelling, &event))
+		return error_hint(error_new("the simulated PMU has no event '%s'", spelling),
+				  "'perfguard audit --simulate' lists them all.");
+	add_once(events, simulated_event_name(event));
+	return NULL;
 }
 
-static struct error *choose_listed(const char *list, string_vec *events)
+static struct error *add_spelled(const char *spelling, string_vec *events)
 {
 	AUTO_EVENTS event_vec parsed = { 0 };
-	struct error *err = events_parse(list, &parsed);
+	struct error *err = events_parse(spelling, &parsed);
+	// A wildcard gives way to its matches. But a name from name= could not be parsed again.
 	VEC_EACH(event, &parsed)
-		add_once(events, event->name);
+		add_once(events, strstr(spelling, "name=") ? spelling : event->name);
 	return err;
 }
 
-struct error *catalog_choose(const char *list, bool is_simulated, string_vec *events)
+static void add_usual(bool is_simulated, string_vec *events)
 {
-	if (is_simulated)
-		return choose_simulated(list, events);
-	if (list)
-		return choose_listed(list, events);
-	for (const struct entry *entry = entries; entry < entries + LENGTH(entries); entry++) {
+	for (enum simulated_event event = 0; is_simulated && event < SIM_EVENT_COUNT; event++)
+		add_once(events, simulated_event_name(event));
+	for (size_t i = 0; !is_simulated && i < LENGTH(entries); i++) {
+		const struct entry *entry = &entries[i];
 		if (entry->origin == VENDOR ? quantity_here(entry->event).exists
 					    : entry->origin != SIMULATED)
 			add_once(events, entry->event);
 	}
-	return NULL;
+}
+
+struct error *catalog_choose(const char *list, bool is_simulated, string_vec *events)
+{
+	if (!list) {
+		add_usual(is_simulated, events);
+		return NULL;
+	}
+	AUTO_SPELLINGS spelling_vec spellings = { 0 };
+	struct error *err = spelling_split(list, &spellings);
+	VEC_EACH(spelling, &spellings)
+		err = err ?: (is_simulated ? add_simulated : add_spelled)(spelling->text, events);
+	return err;
 }

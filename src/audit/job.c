@@ -88,7 +88,8 @@ void job_prepare(const struct job *job, const struct workshop *workshop)
 void job_run(const struct job *job, const struct workshop *workshop, uint64_t turns)
 {
 	if (job->chore == CHORE_KERNEL) {
-		kernels[job->kernel].run(turns + 1, workshop->memory, workshop->page_size);
+		size_t stride = job->stays_on_one_page ? 0 : workshop->page_size;
+		kernels[job->kernel].run(turns + 1, workshop->memory, stride);
 		return;
 	}
 	for (uint64_t turn = 0; turn < turns; turn++) {

@@ -18,6 +18,7 @@ struct job {
 	uint64_t turns;
 	uint64_t fresh_pages;	  // How many of a sweep's pages must fault.
 	bool is_cold;		  // Its memory is in no cache.
+	bool stays_on_one_page;	  // So it may make any number of turns.
 	uint64_t timer_period_ns; // If not 0, a timer interrupts it this often.
 };
 

@@ -170,10 +170,10 @@ struct error *tally_jobs(const struct bench *bench, finding_vec *findings, const
 	}
 	for (size_t i = 0; !bench->simulation && i < findings->count; i++) {
 		struct finding *finding = &findings->items[i];
-		struct error *refusal = finding->refusal
-						? NULL
-						: tally_event(&bench->workshop, finding, jobs,
-							      job_count, &tallies[i * job_count]);
+		if (finding->refusal || finding_verdict(finding) == TRUST_DEAD)
+			continue;
+		struct error *refusal = tally_event(&bench->workshop, finding, jobs, job_count,
+						    &tallies[i * job_count]);
 		if (refusal)
 			finding->refusal = take(&refusal->message);
 		error_free(refusal);

@@ -17,7 +17,7 @@ struct tally {
 };
 
 // Runs each job once for each finding's event. (*out)[finding * job_count + job] is the caller's.
-// An event that cannot be counted gets its `refusal`, and is left out from then on.
+// An event that cannot be counted gets its `refusal`. Those, and dead ones, are then left out.
 MUST_CHECK struct error *tally_jobs(const struct bench *bench, finding_vec *findings,
 				    const struct job *jobs, size_t job_count, struct tally **out);
 // As events_parse, but a hardware event counts user mode alone, where the true counts are known.

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <sys/prctl.h>
 
-enum { COPIES = 24, PHASES = 16 };
+enum { COPIES = 24, PHASES = 10 };
 
 #define PHASE_NS (23 * NS_PER_MS) // Several turns of the counters, and out of step with them.
 

@@ -6,35 +6,37 @@
 
 enum {
 	LEVELS = 12, // Of each disturbance.
-	TIMED_TURNS = 10000000,
 	FAULTS_EACH_LEVEL = 128,
 	CALLS_EACH_LEVEL = 100,
 	LEAST_SIMULATED_STEP = 100000, // In instructions, from one level to the next.
 	MOST_SIMULATED_STEP = 4000000,
 };
 
+#define TIMED_NS (10 * NS_PER_MS)
+
 // The kernel's timer can interrupt the same work more often. The simulated one keeps its own pace,
 // so there the work grows instead.
-static struct job job_with_interrupts(const struct simulation *simulation, uint64_t level)
+static struct job job_with_interrupts(const struct simulation *simulation, struct job job,
+				      uint64_t level)
 {
-	struct job job = job_of(&kernel_arithmetic);
 	if (simulation) {
 		uint64_t period = simulation->interrupt_period ?: DEFAULT_INTERRUPT_PERIOD;
 		uint64_t step = MIN(MAX(period, LEAST_SIMULATED_STEP), MOST_SIMULATED_STEP);
 		job.turns = level * step / kernel_arithmetic.each_turn[KERNEL_INSTRUCTIONS];
 	} else {
-		job.turns = TIMED_TURNS;
 		job.timer_period_ns = NS_PER_MS / level;
 	}
 	return job;
 }
 
-static void list_jobs(const struct simulation *simulation, struct job jobs[DISTURBANCES][LEVELS])
+static void list_jobs(const struct bench *bench, struct job jobs[DISTURBANCES][LEVELS])
 {
+	struct job timed = job_of(&kernel_arithmetic);
+	timed.turns *= job_times_to_fill(&timed, &bench->workshop, TIMED_NS);
 	for (uint64_t i = 0; i < LEVELS; i++) {
 		// Out of order, so that a drift over time does not pass for a slope.
 		uint64_t level = i * 5 % LEVELS + 1;
-		jobs[BY_INTERRUPT][i] = job_with_interrupts(simulation, level);
+		jobs[BY_INTERRUPT][i] = job_with_interrupts(bench->simulation, timed, level);
 		jobs[BY_PAGE_FAULT][i] = job_with_faults(level * FAULTS_EACH_LEVEL);
 		jobs[BY_SYSTEM_CALL][i] = job_of(&kernel_system_calls);
 		jobs[BY_SYSTEM_CALL][i].turns = level * CALLS_EACH_LEVEL;
@@ -47,6 +49,9 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 	int quantity = catalog_quantity(finding->event);
 	const struct correction *by_interrupt = &finding->corrections[BY_INTERRUPT];
 	bool has_truth = !isnan(job_truth(jobs, quantity));
+	// More calls take more turns, whose own cost in cycles could not be told from theirs.
+	if (cause == BY_SYSTEM_CALL && !has_truth && finding->source != SOURCE_SIMULATED)
+		return;
 	double disturbances[LEVELS], errors[LEVELS];
 	for (int i = 0; i < LEVELS; i++) {
 		disturbances[i] =
@@ -72,7 +77,7 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 struct error *trial_overcount(const struct bench *bench, finding_vec *findings)
 {
 	struct job jobs[DISTURBANCES][LEVELS];
-	list_jobs(bench->simulation, jobs);
+	list_jobs(bench, jobs);
 	AUTO_FREE struct tally *tallies = NULL;
 	struct error *err = tally_jobs(bench, findings, (struct job *)jobs,
 				       (size_t)DISTURBANCES * LEVELS, &tallies);

@@ -55,20 +55,37 @@ static struct distribution distances_of(const u64_vec *addresses, uint64_t sled,
 			vec_push(&distances, (double)((place + KERNEL_SLED_LENGTH - cause) %
 						      KERNEL_SLED_LENGTH));
 	}
-	return distribution_of(distances.items, distances.count);
+	// What caused the first may have come before the sled.
+	return distances.count ? distribution_of(distances.items + 1, distances.count - 1)
+			       : distribution_of(NULL, 0);
+}
+
+// A clock runs on in the kernel, where we do not sample, so the worker's start and end are left
+// out. And its timer stops and starts with the thread, and so keeps no steady beat.
+static struct skid skid_of_clock(const number_vec *steps, double period)
+{
+	size_t margin = steps->count / 5;
+	number_vec middle = { margin ? steps->items + margin : NULL, 3 * margin };
+	return skid_of(&middle, 0, period, true);
 }
 
 static struct error *sample_job(const struct bench *bench, const char *event, struct job job,
 				double count_each_time, int mode, struct skid *out)
 {
 	AUTO(order_free) struct order *order = NULL;
+	uint64_t repeats = bench->simulation
+				   ? SIMULATED_REPEATS
+				   : job_times_to_fill(&job, &bench->workshop, SAMPLED_NS);
+	// Odd, so as not to fall in step with a loop.
+	uint64_t period = (uint64_t)(count_each_time * (double)repeats / SAMPLES) | 1;
+	if (job.stays_on_one_page) {
+		job.turns *= repeats;
+		repeats = 1;
+	}
 	struct error *err = order_new(&job, 1, &order);
 	if (err)
 		return err;
-	order->repeats = bench->simulation ? SIMULATED_REPEATS
-					   : job_times_to_fill(&job, &bench->workshop, SAMPLED_NS);
-	// Odd, so as not to fall in step with a loop.
-	uint64_t period = (uint64_t)(count_each_time * (double)order->repeats / SAMPLES) | 1;
+	order->repeats = repeats;
 	struct samples samples = { 0 };
 	AUTO_FREE char *in_user_mode = xasprintf("{%s}:u", event);
 	struct meter_request request = {
@@ -84,8 +101,9 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 	err = worker_run(order, request, &total, &precision);
 	if (!err && (mode == PLAIN || precision)) {
 		int quantity = catalog_quantity(event);
-		// A clock's timer stops and starts with the thread, and so loses its beat.
-		*out = skid_of(&samples.steps, total, (double)period, quantity == QUANTITY_TIME);
+		*out = quantity == QUANTITY_TIME
+			       ? skid_of_clock(&samples.steps, (double)period)
+			       : skid_of(&samples.steps, total, (double)period, false);
 		out->precision = precision;
 		out->was_throttled = samples.was_throttled;
 		out->distance = distances_of(&samples.addresses, order->sled_address,
@@ -113,6 +131,8 @@ static struct error *measure_mode(const struct bench *bench, struct finding *fin
 	if (err || !skid->period || cause_in_sled(quantity) < 0)
 		return err;
 	sled.fresh_pages = quantity == QUANTITY_PAGE_FAULTS ? sled.turns : 0;
+	// One unbroken run, or the code between two runs would shorten some distances.
+	sled.stays_on_one_page = !sled.fresh_pages;
 	err = sample_job(bench, finding->event, sled, job_truth(&sled, quantity), mode, &on_sled);
 	if (on_sled.period)
 		skid->distance = on_sled.distance;

@@ -201,7 +201,7 @@ static struct error *read_row(struct csv *csv, struct row *row)
 				return err;
 		}
 		// "# of runs" may head a column, so a comment must also be too short for a row.
-	} while (!filled_cells(row) ||
+	} while (!filled_cells(row) || text_starts_with(cell(row, 0), "```") ||
 		 (*cell(row, 0) == '#' && filled_cells(row) < MAX(csv->header.starts.count, 2)));
 	return take(&csv->failure);
 }

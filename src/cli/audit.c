@@ -216,7 +216,7 @@ static void say_what_is_missing(const finding_vec *findings)
 			"'perfguard doctor' says why, and --simulate needs no counters.");
 	else if (wants_hardware && !has_hardware)
 		notice_with_detail(
-			"no hardware event counts here, so their errors, precise sampling and multiplexing went unmeasured",
+			"none of the hardware events counts here, so their errors, precise sampling and multiplexing went unmeasured",
 			"'perfguard doctor' says why, and --simulate audits the simulated PMU.");
 	if (lacks_cpus)
 		notice_with_detail(

@@ -61,6 +61,8 @@ static void print_evidence(const struct finding *finding, enum count_trust verdi
 		fputs(finding->refusal, stdout);
 	else if (verdict == TRUST_DEAD)
 		printf("it opens, but counted nothing");
+	else if (verdict == TRUST_BIASED && !(fabs(error) > 0) && worst->counts.deviation == 0)
+		printf("it overcounts, as shown below");
 	else if (isnan(error))
 		printf("no known answer, so judged by repetition alone");
 	else if (verdict == TRUST_EXACT)
@@ -95,7 +97,9 @@ static void print_overcount(struct table *table, const struct finding *finding)
 		printf("%-11s  %8s  %9s  %9s  %s\n",
 		       (const char *[]){ "page fault", "interrupt", "system call" }[cause],
 		       AMOUNT(fit->each), AMOUNT(fit->error_before), AMOUNT(fit->error_after),
-		       fit->is_kept ? "kept" : "rejected");
+		       fit->is_kept		      ? "kept"
+		       : isnan(finding_bias(finding)) ? "may be a real cost"
+						      : "rejected");
 	}
 }
 

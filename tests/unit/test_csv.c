@@ -32,6 +32,7 @@ static void every_dialect_gives_the_same_numbers(void **state)
 		"Counts, by run\n\na\tb\tc\nx\t1\u202f234,5\t0\ny\t 2 \n",
 		"Title,,\nDate,2024,\n,,\na,b,c\n\"x,\"\"\n\",\"1,234.5\",0\n# note\na,b,c\ny,2,0,\n",
 		"Title\nb\n1.2345E+03\n2\n",
+		"```csv\na,b\nx,1234.5\ny,2\n```\n",
 		",a,b\n0,x,1234.5\n1,y,2\n",
 		"a;b\nx;1.234\ny;2,5\n",
 	};
