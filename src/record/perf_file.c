@@ -102,6 +102,8 @@ static struct error *read_events(struct perf_file *file, const struct file_heade
 		return perf_file_damaged(file, "it lists no events");
 	AUTO_FREE uint8_t *entries = NULL;
 	struct error *err = load_section(file, top->attrs, &entries);
+	if (!entries)
+		return err;
 	size_t attr_size = top->attr_size - sizeof(struct section), ids_size = 0;
 	for (size_t at = 0; !err && top->attrs.size - at >= top->attr_size; at += top->attr_size) {
 		struct section where;

@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#define SAVE_INTERVAL_NS NS_PER_S
 enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lock.
 
 struct session {
@@ -90,6 +89,15 @@ static struct error *save(struct session *session)
 	return store_put_recording(session->store, recording);
 }
 
+// Scattered changes to a large recording rewrite many pages, so it is saved less often.
+static int64_t time_to_next_save_ns(struct session *session)
+{
+	enum { PAGES_PER_S = 25, LONGEST_WAIT_S = 30 };
+	int pages = 0, unused;
+	sqlite3_db_status(session->store->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
+	return MIN(MAX(pages / PAGES_PER_S, 1), LONGEST_WAIT_S) * NS_PER_S;
+}
+
 // A store that cannot be written for a while loses nothing, and is no reason to leave the program.
 static struct error *sample_to_end(struct session *session)
 {
@@ -100,7 +108,7 @@ static struct error *sample_to_end(struct session *session)
 			NOTICE_ONCE("%s. The samples are kept, and it will be tried again.",
 				    unsaved->message);
 		error_free(unsaved);
-		err = meter_wait(session->meter, SAVE_INTERVAL_NS, &has_ended);
+		err = meter_wait(session->meter, time_to_next_save_ns(session), &has_ended);
 	}
 	session->aggregate.recording->elapsed_ns = clock_now_ns() - session->started_ns;
 	session->aggregate.recording->finished = !err;

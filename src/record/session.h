@@ -3,7 +3,7 @@
 #include "counters/meter.h"
 #include "store/recording.h"
 
-// The request's sink and what it wants of samples are set here. The recording is saved each second,
+// The request's sink and what it wants of samples are set here. The recording is saved as it goes,
 // so little is lost if we are killed. *status is how to exit if this fails, and else the program's
 // status as waitpid gave it.
 MUST_CHECK struct error *session_record(struct meter_request request, const char *store_path,

@@ -204,6 +204,8 @@ const struct stack *stacker_unwind(struct stacker *stacker, const struct sample 
 		unwind_copy(space, &registers, sample->stack, sample->stack_size, stack);
 	} else {
 		unwind_chain(space, sample->chain, sample->chain_length, stack);
+		// Only a thread of the kernel's has no frames of its own.
+		stack->is_whole &= stack->count || sample->in_kernel;
 	}
 	for (size_t i = 0; i < stack->count; i++)
 		find_function(stacker, &stack->frames[i]);

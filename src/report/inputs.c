@@ -18,12 +18,12 @@ void inputs_free(struct inputs *inputs)
 	recording_vec_free(&inputs->others);
 }
 
-// "cycles" stands for "cycles:ppp" too.
+// "cycles" stands for "cycles:ppp" and "cycles/period=9/" too.
 static bool has_event(const struct recording *recording, const char *event)
 {
 	size_t length = event ? strlen(event) : 0;
 	return !event || (strncmp(recording->event, event, length) == 0 &&
-			  (!recording->event[length] || recording->event[length] == ':'));
+			  strchr(":/", recording->event[length]));
 }
 
 static struct error *read_perf_data(const struct report_request *request, FILE *in,

@@ -7,6 +7,7 @@ MAPPING_AT = 0x400000
 KERNEL = 0xFFFFFFFF81000000
 FIELDS = 1 << 16 | 1 << 8 | 0b111  # The event's ID, the period, the time, the thread and the address.
 SAMPLE_ID_ALL = 1 << 18
+ONLY_ARCH = struct.pack("<4Q", 1 << 6, 0, 0, 0)
 
 
 @dataclass
@@ -16,7 +17,8 @@ class Event:
     attr_size: int = 128
 
     def attr(self):
-        return struct.pack("<IIQQQQQ", 0, self.attr_size, self.config, 1000, FIELDS, 0, SAMPLE_ID_ALL).ljust(self.attr_size, b"\0")
+        start = struct.pack("<IIQQQQQ", 0, self.attr_size, self.config, 1000, FIELDS, 0, SAMPLE_ID_ALL)
+        return start.ljust(self.attr_size, b"\0")
 
 
 def framed(kind, body, misc=0):
@@ -68,6 +70,7 @@ def file_format(events, records):
     attrs = b"".join(event.attr() + struct.pack("<QQ", header_size + 8 * i, 8) for i, event in enumerate(events))
     attrs_at = header_size + len(ids)
     data_at = attrs_at + len(attrs)
-    header = struct.pack("<8s8Q4Q", b"PERFILE2", header_size, len(attrs) // len(events), attrs_at, len(attrs), data_at, len(data), 0, 0, 1 << 6, 0, 0, 0)
+    sections = struct.pack("<6Q", attrs_at, len(attrs), data_at, len(data), 0, 0)
+    header = b"PERFILE2" + struct.pack("<QQ", header_size, len(attrs) // len(events)) + sections + ONLY_ARCH
     feature = struct.pack("<QQI", data_at + len(data) + 16, 12, 8) + padded("x86_64")
     return header + ids + attrs + data + feature

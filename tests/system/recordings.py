@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -74,5 +75,8 @@ def perf_record(output, *arguments):
 
 def perf_samples(data):
     """What perf itself finds in each function."""
-    lines = perf("report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", "-q").decode().splitlines()
-    return {words[2]: int(words[0]) for words in map(str.split, lines) if len(words) >= 3}
+    listing = perf("report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", "-q").decode()
+    counts = collections.Counter()
+    for count, name in re.findall(r"^ *(\d+) +\[.\] (\S+)", listing, re.M):
+        counts[name] += int(count)
+    return counts

@@ -7,34 +7,36 @@ import subprocess
 
 import pytest
 from harness import PERFGUARD, perfguard
-from perf_files import KERNEL, MAPPING_AT, Event, comm, file_format, fork, lost, mapping, pipe_format, record_of, round_end, sample
+from perf_files import (
+    KERNEL, MAPPING_AT, Event, comm, file_format, fork, lost, mapping, pipe_format, record_of, round_end, sample,
+)
 from recordings import busy, ending, perf, perf_record, perf_samples, recordings, report, stacks
 
 CLOCK = "-e", "cpu-clock"
 WHOLE = "busy!main", "busy!repeat", "busy!both", "busy!heavy"
 
 
-@pytest.mark.parametrize("options", [["--call-graph=dwarf"], ["--call-graph=dwarf", "-z"], ["--call-graph=dwarf", "--buildid-mmap"]], ids=" ".join)
+@pytest.mark.parametrize("options", [[], ["-z"], ["--buildid-mmap"]], ids=" ".join)
 def test_samples_match_perf_s_and_stacks_are_whole(work, options):
-    perf_record(work / "perf.data", *CLOCK, *options, "--", busy(), "spin", 100)
+    perf_record(work / "perf.data", *CLOCK, "--call-graph=dwarf", *options, "--", busy(), "spin", 100)
     theirs, counts = perf_samples(work / "perf.data"), stacks(work / "perf.data")
     (recording,) = recordings(work / "perf.data")
     ours = {function["frame"]: function["self_samples"] for function in recording["functions"]}
-    assert (ours["busy!heavy"], ours["busy!light"], counts.total()) == (theirs["heavy"], theirs["light"], sum(theirs.values()))
+    assert (ours["busy!heavy"], ours["busy!light"], counts.total()) == (theirs["heavy"], theirs["light"], theirs.total())
     assert ending(counts, *WHOLE) >= 0.95 * theirs["heavy"]
 
 
 def test_call_chains_and_several_events(work):
     program = busy("-fno-omit-frame-pointer", "-O0")
     perf_record(work / "perf.data", "-e", "cpu-clock,page-faults/period=1/", "-g", "--", program, "touch", 100)
-    counts = stacks("-e", "page-faults/period=1/", work / "perf.data")
+    counts = stacks("-e", "page-faults", work / "perf.data")
     assert ending(counts, "busy!main", "busy!touch") == 100
 
 
 def test_a_pipe_is_read_as_it_comes_or_from_a_file(work):
     piped = perf_record("-", *CLOCK, "--call-graph=dwarf", "--", busy(), "deep", 100, 1)
     (work / "piped").write_bytes(piped)
-    from_pipe = subprocess.run([PERFGUARD, "report", "--format=folded", "-"], input=piped, capture_output=True, check=True).stdout
+    from_pipe = subprocess.check_output([PERFGUARD, "report", "--format=folded", "-"], input=piped)
     assert from_pipe.decode() == report("--format=folded", work / "piped")
     assert ending(stacks(work / "piped"), *WHOLE[1:]) > 10
 
@@ -58,8 +60,9 @@ def test_perf_s_own_copy_names_a_binary_that_is_gone(work):
 
 
 def test_kernel_samples_have_the_names_that_perf_gives(work):
-    if os.getuid() != 0:
-        pytest.skip("only root may sample the kernel")
+    with open("/proc/kallsyms") as symbols:
+        if os.getuid() != 0 or not any(int(line.split()[0], 16) for line in symbols):
+            pytest.skip("needs root, and sight of the kernel's addresses")
     perf_record(work / "perf.data", "-e", "cpu-clock:k", "-g", "--", busy(), "touch", 30000)
     (recording,) = recordings(work / "perf.data")
     hottest = recording["functions"][0]
@@ -78,7 +81,7 @@ def counts_of(work, contents):
 def test_attrs_of_every_age_and_records_out_of_order(work, layout, attr_size):
     """One CPU's ring holds a child's samples, and the next round has the fork and the exec that explain them."""
     first_round = [mapping(10, 1, "/none/parent"), sample(30, 2), sample(60, 2), sample(61, 2), round_end()]
-    second_round = [fork(20, 1, 2), comm(40, 2), sample(45, 2), mapping(50, 2, "/none/child"), sample(70, 1, KERNEL), round_end()]
+    second_round = [fork(20, 1, 2), comm(40, 2), sample(45, 2), mapping(50, 2, "/none/child"), sample(70, 1, KERNEL)]
     assert counts_of(work, layout([Event(attr_size=attr_size)], first_round + second_round)) == {
         "parent![unknown]": "1", "[unknown]![unknown]": "1", "child![unknown]": "2", "[kernel]![unknown]": "1"}
 
@@ -86,7 +89,8 @@ def test_attrs_of_every_age_and_records_out_of_order(work, layout, attr_size):
 def test_a_mapping_replaces_only_what_it_covers(work):
     records = [mapping(1, 1, "/none/wide", size=0x3000), mapping(2, 1, "/none/narrow", start=MAPPING_AT + 0x1000)]
     records += [sample(3, 1, MAPPING_AT + offset) for offset in (0xfff, 0x1000, 0x1fff, 0x2000, 0x2fff, 0x3000)]
-    assert counts_of(work, file_format([Event()], records)) == {"wide![unknown]": "3", "narrow![unknown]": "2", "[unknown]![unknown]": "1"}
+    assert counts_of(work, file_format([Event()], records)) == {
+        "wide![unknown]": "3", "narrow![unknown]": "2", "[unknown]![unknown]": "1"}
 
 
 def test_events_are_kept_apart_with_their_weights_losses_and_throttles(work):

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -24,7 +25,8 @@ def test_stacks_are_whole_in_a_stripped_program_without_frame_pointers(work):
     assert ending(whole, "busy!main", "busy!repeat", "busy!both", "busy!heavy") > 0.5 * counts.total()
     (recording,) = recordings(work / "s.db")
     functions = {function["frame"]: function for function in recording["functions"]}
-    assert recording["finished"] and recording["samples"] == counts.total() == sum(f["self_samples"] for f in functions.values())
+    assert recording["finished"]
+    assert recording["samples"] == counts.total() == sum(f["self_samples"] for f in functions.values())
     assert functions["busy!both"]["total_samples"] == sum(count for stack, count in counts.items() if "busy!both" in stack)
     listed = re.findall(r"%.*  (\S+!\S+)$", report("--top", 2, work / "s.db"), re.M)
     assert listed == ["busy!heavy", "busy!light"]
@@ -32,7 +34,8 @@ def test_stacks_are_whole_in_a_stripped_program_without_frame_pointers(work):
 
 def test_shares_agree_with_perf(work):
     """Both watch the same run."""
-    perf_record(work / "perf.data", *CLOCK, "-F", 997, "--", PERFGUARD, "record", *CLOCK, "-o", work / "s.db", "--", busy(), "spin", 800)
+    recorded = PERFGUARD, "record", *CLOCK, "-o", work / "s.db", "--", busy(), "spin", 800
+    perf_record(work / "perf.data", *CLOCK, "-F", 997, "--", *recorded)
     theirs = perf_samples(work / "perf.data")
     ours = {function["frame"]: function["self_samples"] for function in recordings(work / "s.db")[0]["functions"]}
     share = ours["busy!heavy"] / (ours["busy!heavy"] + ours["busy!light"])
@@ -81,7 +84,8 @@ def test_short_lived_processes_are_named(work):
 
 
 def test_a_library_does_not_lend_its_names_to_the_next_at_its_address(work):
-    libraries = [shutil.copy(compiled("recording/plugin.c", "-shared", "-fPIC", f"-DNAME={name}"), work / f"{name}.so") for name in "ab"]
+    built = {name: compiled("recording/plugin.c", "-shared", "-fPIC", f"-DNAME={name}") for name in "ab"}
+    libraries = [shutil.copy(library, work / f"{name}.so") for name, library in built.items()]
     record(work / "s.db", "--", busy(), "plugin", 100, *libraries)
     counts = stacks(work / "s.db")
     assert ending(counts, "busy!repeat", "a.so!a") > 10 and ending(counts, "busy!repeat", "b.so!b") > 10
@@ -137,7 +141,7 @@ def wait_for_samples(store):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_what_was_sampled_outlives_a_signal(work, how):
     need_sampling()
-    with started(PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", 60000, stdout=subprocess.DEVNULL) as recorder:
+    with started(PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", 60000) as recorder:
         seen = wait_for_samples(work / "s.db")
         recorder.send_signal(how)
         assert recorder.wait(30) == -how
@@ -147,14 +151,15 @@ def test_what_was_sampled_outlives_a_signal(work, how):
 
 
 def test_lost_samples_are_reported(work):
-    """The recorder is stopped while its ring overflows."""
-    script = f"kill -STOP $PPID; {busy()} touch 20000; kill -CONT $PPID; sleep 0.5; {busy()} touch 10"
-    said = record(work / "s.db", "-e", "page-faults", "-c", 1, "--", "sh", "-c", script).stderr
+    """The recorder is stopped while its ring overflows. The kernel tells of that with the ring's next record."""
+    script = f"kill -STOP $PPID; {busy()} touch 20000; kill -CONT $PPID; sleep 1; {busy()} touch 10"
+    one_cpu = "taskset", "-c", min(os.sched_getaffinity(0))
+    said = record(work / "s.db", "-e", "page-faults", "-c", 1, "--", *one_cpu, "sh", "-c", script).stderr
     assert "were lost" in said and recordings(work / "s.db")[0]["lost"] > 10000
 
 
 def test_an_ordinary_user_can_record(work):
-    if os.getuid() != 0 or int(open("/proc/sys/kernel/perf_event_paranoid").read()) != 2:
+    if os.getuid() != 0 or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
         pytest.skip("needs root, to become another user, and perf_event_paranoid 2")
     shutil.chown(work, "nobody")
     assert "kernel's own code was not sampled" in record(work / "s.db", "--", busy(), "spin", 100, user="nobody").stderr
@@ -207,5 +212,6 @@ def test_an_event_that_an_audit_found_noisy_is_marked(work):
     environment = os.environ | {"XDG_CACHE_HOME": str(work)}
     machine = "--simulate", "--sim-noise", "branches=5000"
     assert perfguard("audit", *machine, "-e", "branches", env=environment).returncode in (0, 1)
-    assert "noisy" in record(work / "s.db", *machine, "-e", "branches", "-c", 1000, "--", busy(), "once", 0, env=environment).stderr
+    done = record(work / "s.db", *machine, "-e", "branches", "-c", 1000, "--", busy(), "once", 0, env=environment)
+    assert "noisy" in done.stderr
     assert recordings(work / "s.db")[0]["trust"] == "noisy" and "noisy" in report(work / "s.db")
