@@ -8,9 +8,14 @@ static const char *const lead_kinds[] = {
 	[LEAD_NEW] = "new", [LEAD_MORE_CALLS] = "more-calls", [LEAD_CHANGED_CODE] = "changed-code"
 };
 
+static double tenths(double number)
+{
+	return round(10 * number) / 10;
+}
+
 static double percent_of(double logarithm)
 {
-	return round(1000 * expm1(logarithm)) / 10;
+	return tenths(100 * expm1(logarithm));
 }
 
 static uint64_t units_of(const struct timed_type *type)
@@ -53,10 +58,10 @@ static void print_leads(const lead_vec *leads, FILE *out)
 		if (lead->kind == LEAD_CHANGED_CODE)
 			fputs("  changed code: ", out);
 		else if (lead->kind == LEAD_NEW)
-			fprintf(out, "  new, %.4g calls a unit: ", lead->new_calls);
+			fprintf(out, "  new, %g a unit: ", tenths(lead->new_calls));
 		else
-			fprintf(out, "  %.4g -> %.4g calls a unit: ", lead->old_calls,
-				lead->new_calls);
+			fprintf(out, "  more calls, %g -> %g a unit: ", tenths(lead->old_calls),
+				tenths(lead->new_calls));
 		for (size_t up = 0; up < MIN(lead->path.count, MOST_CALLERS + 1); up++)
 			fprintf(out, "%s%s", up ? " < " : "",
 				lead->path.items[lead->path.count - 1 - up]);

@@ -11,6 +11,9 @@ enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
 // A workload varies a little from run to run.
 #define LEAST_GROWTH 1.2
 #define FEWEST_ADDED_CALLS 0.5
+// A hash table's chains differ from run to run. Unless the type regressed, a function that is only
+// called more often must add this share of all its calls.
+#define LEAST_ADDED_SHARE 0.05
 
 struct lineage lineage_trace(const struct profile *old, const struct profile *new)
 {
@@ -170,8 +173,11 @@ lead_vec leads_find(const struct lineage *lineage, const struct profile_type *ol
 				 { LEAD_CHANGED_CODE, callee->key, old_calls, callee->calls });
 	}
 	fold_followers(&grown, &after);
+	double least = 0;
+	VEC_EACH(callee, &before)
+		least += cleared ? 0 : LEAST_ADDED_SHARE * callee->calls;
 	VEC_EACH(lead, &grown)
-		if (lead->weight > 0)
+		if (lead->weight > (lead->kind == LEAD_NEW ? 0 : least))
 			vec_push(&leads, *lead);
 	vec_sort(&leads, weightiest_first);
 	leads.count = MIN(leads.count, MOST_LEADS);

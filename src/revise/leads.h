@@ -30,8 +30,8 @@ struct lineage lineage_trace(const struct profile *old, const struct profile *ne
 double lineage_overlap(const struct lineage *lineage, const struct profile_type *old,
 		       const struct profile_type *new);
 
-// The weightiest come first. Changed code is listed only with `cleared`: a set of the new profile's
-// functions that are above suspicion.
+// The weightiest come first. For a type that regressed, pass `cleared`, a set of the new profile's
+// functions that are above suspicion: small changes and changed code are then listed too.
 lead_vec leads_find(const struct lineage *lineage, const struct profile_type *old,
 		    const struct profile_type *new, const u64_vec *cleared);
 void leads_free(lead_vec *leads);

@@ -69,18 +69,20 @@ static bool callers_agree(const struct moves *moves, const struct landmark *old,
 			  const struct landmark *new)
 {
 	struct location before = location_of_key(old->key), after = location_of_key(new->key);
-	struct landmark_span old_callers = match_span(&moves->profile->landmarks, before.module);
-	bool had_caller = false, has_caller = false;
-	VEC_EACH(caller, &old_callers) {
-		const struct landmark *same = u32_set_has(&caller->callees, before.address)
-						      ? successor(moves, caller)
-						      : NULL;
-		had_caller |= same != NULL;
-		has_caller |= same && u32_set_has(&same->callees, after.address);
+	struct landmark_span old_functions = match_span(&moves->profile->landmarks, before.module);
+	bool was_called = false, is_called = false, has_witness = false, is_confirmed = false;
+	VEC_EACH(caller, &old_functions) {
+		if (!u32_set_has(&caller->callees, before.address))
+			continue;
+		const struct landmark *same = successor(moves, caller);
+		was_called = true;
+		has_witness |= same != NULL;
+		is_confirmed |= same && u32_set_has(&same->callees, after.address);
 	}
 	VEC_EACH(caller, &moves->modules.items[after.module].atlas)
-		has_caller |= old->name && new->name &&u32_set_has(&caller->callees, after.address);
-	return has_caller || !had_caller;
+		is_called |= u32_set_has(&caller->callees, after.address);
+	return (is_called || !was_called) &&
+	       (is_confirmed || !has_witness || (old->name && new->name));
 }
 
 bool moves_entry(struct moves *moves, struct location *start)
@@ -161,7 +163,7 @@ static bool add_hidden_growth(const struct moves *moves, struct location outer,
 	return true;
 }
 
-bool moves_wait(const struct moves *moves, struct wait_rule *wait)
+static bool move_frames(const struct moves *moves, struct wait_rule *wait)
 {
 	enum { DEEPEST_FRAME = 1 << 19 };
 	const struct wait_rule old = *wait;
@@ -192,6 +194,55 @@ bool moves_wait(const struct moves *moves, struct wait_rule *wait)
 		wait->frames[i].offset = wait->frames[i - 1].offset + distance;
 	}
 	return true;
+}
+
+static void add_calls_of(const struct landmark *function, uint32_t import, u32_vec *sites)
+{
+	VEC_EACH(call, &function->calls)
+		if (call->import == import)
+			vec_push(sites, call->returns_to);
+}
+
+// Inlining may have added a frame or removed one. A unit does not wait in its loop's own call of
+// epoll, so that call alone will do, if the rule's functions and their callees have just one.
+static bool move_epoll(const struct moves *moves, struct wait_rule *wait)
+{
+	struct location first = wait->frames[0].returns_to;
+	struct moved_call call;
+	find_call(moves, first, &call);
+	if (wait->call < CALL_epoll_wait || wait->call > CALL_epoll_pwait2 || !call.old ||
+	    !call.old->import)
+		return false;
+	AUTO_VEC u32_vec sites = { 0 };
+	for (unsigned i = 0;
+	     i < wait->frame_count && wait->frames[i].returns_to.module == first.module; i++) {
+		const struct landmark *new = successor(
+			moves, landmarks_around(&moves->profile->landmarks,
+						location_key(wait->frames[i].returns_to) - 1));
+		if (!new)
+			continue;
+		add_calls_of(new, call.old->import, &sites);
+		VEC_EACH(address, &new->callees)
+			add_calls_of(landmarks_find(&module_of(moves, new->key)->atlas,
+						    location_key((struct location){ first.module,
+										    *address })),
+				     call.old->import, &sites);
+	}
+	u32_vec_make_set(&sites);
+	if (sites.count != 1)
+		return false;
+	wait->frame_count = 1;
+	wait->frames[0].returns_to.address = sites.items[0];
+	return true;
+}
+
+bool moves_wait(const struct moves *moves, struct wait_rule *wait)
+{
+	const struct wait_rule old = *wait;
+	if (move_frames(moves, wait))
+		return true;
+	*wait = old;
+	return move_epoll(moves, wait);
 }
 
 char *moves_relabel(const struct moves *moves, struct location at, char *old)

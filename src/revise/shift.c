@@ -9,11 +9,12 @@ enum {
 
 // Allowances for what differs between two runs of one build, as logarithms. bench/diff.py measures
 // it.
-#define OWN_NOISE 0.10	  // Of one type against the others.
+#define OWN_NOISE 0.15	  // Of one type against the others.
 #define LONE_NOISE 0.20	  // Of a type with no other to be held against.
 #define COMMON_NOISE 0.60 // Of all of them together.
 #define TAIL_NOISE 0.70
-#define MIX_NOISE 0.03 // In the share of a type's units that are of a cheaper sort.
+#define CACHE_NOISE_NS 250 // A few misses more or less, which matter to the very shortest units.
+#define MIX_NOISE 0.03	   // In the share of a type's units that are of a cheaper sort.
 
 static const struct estimate unknown = { NAN, NAN, NAN };
 
@@ -58,7 +59,9 @@ static double bucket_error(const latency_vec *latencies, double ns)
 static struct estimate median_of(const latency_vec *latencies)
 {
 	double reach = hypot(1 / sqrt((double)latencies_total(latencies)), MIX_NOISE);
-	double value = log_quantile(latencies, 0.5), error = bucket_error(latencies, exp(value));
+	double value = log_quantile(latencies, 0.5);
+	double error =
+		hypot(bucket_error(latencies, exp(value)), log1p(CACHE_NOISE_NS / exp(value)));
 	return (struct estimate){
 		value, value - hypot(value - log_quantile(latencies, 0.5 - reach), error),
 		value + hypot(log_quantile(latencies, 0.5 + reach) - value, error)
@@ -102,7 +105,7 @@ static struct estimate shift_of_others(const struct shift *shifts, size_t count,
 		sharpest = shift == but ? sharpest : fmin(sharpest, width_of(&shift->median));
 	AUTO_VEC VEC(struct estimate) others = { 0 };
 	for (const struct shift *shift = shifts; shift < shifts + count; shift++)
-		if (shift != but && width_of(&shift->median) <= fmax(2 * sharpest, 3 * OWN_NOISE))
+		if (shift != but && width_of(&shift->median) <= fmax(2 * sharpest, 2 * OWN_NOISE))
 			vec_push(&others, shift->median);
 	if (!others.count)
 		return unknown;
