@@ -68,6 +68,9 @@ static int64_t column_time(sqlite3_stmt *row, int column)
 	return MIN(MAX(ns, 0), INT64_MAX / 2);
 }
 
+#define SELECT_INCIDENTS \
+	"SELECT id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in, iif(?, evidence, NULL) FROM incidents "
+
 static void read_row(sqlite3_stmt *row, bool with_evidence, struct incident *incident)
 {
 	incident->id = sqlite3_column_int64(row, 0);
@@ -97,10 +100,8 @@ struct error *store_each_incident(const struct store *store, bool with_evidence,
 	if (store->is_empty)
 		return NULL;
 	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_prepare(
-		store,
-		"SELECT id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in, iif(?, evidence, NULL) FROM incidents ORDER BY id",
-		"i", (int64_t)with_evidence);
+	sqlite3_stmt *rows = database_prepare(store, SELECT_INCIDENTS "ORDER BY id", "i",
+					      (int64_t)with_evidence);
 	int status = SQLITE_ERROR;
 	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
 		AUTO(incident_free) struct incident *incident = incident_new();
@@ -108,6 +109,20 @@ struct error *store_each_incident(const struct store *store, bool with_evidence,
 		visit(&incident, context);
 	}
 	return status == SQLITE_DONE ? NULL : database_error(store, "read");
+}
+
+struct error *store_find_incident(const struct store *store, int64_t id, struct incident **out)
+{
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *row =
+		database_prepare(store, SELECT_INCIDENTS "WHERE id = ?", "ii", (int64_t) true, id);
+	int status = row ? sqlite3_step(row) : SQLITE_ERROR;
+	if (status != SQLITE_ROW && status != SQLITE_DONE && !store->is_empty)
+		return database_error(store, "read");
+	*out = status == SQLITE_ROW ? incident_new() : NULL;
+	if (*out)
+		read_row(row, true, *out);
+	return NULL;
 }
 
 struct error *store_add_totals(const struct store *store, struct store_totals *totals)
@@ -129,13 +144,15 @@ struct error *store_each_run(const struct store *store, run_visitor *visit, void
 {
 	AUTO(sqlite3_finalize)
 	sqlite3_stmt *rows = database_prepare(
-		store, "SELECT id, program, program_id, unstored + expired FROM runs ORDER BY id",
+		store,
+		"SELECT id, program, program_id, unstored + expired, host FROM runs ORDER BY id",
 		"");
 	int status = SQLITE_ERROR;
 	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-		AUTO_FREE char *program = column_text(rows, 1), *id = column_text(rows, 2);
+		AUTO_FREE char *program = column_text(rows, 1), *id = column_text(rows, 2),
+			       *host = column_text(rows, 4);
 		visit(&(struct stored_run){ sqlite3_column_int64(rows, 0), program ?: "", id ?: "",
-					    sqlite3_column_int64(rows, 3) },
+					    sqlite3_column_int64(rows, 3), host ?: "" },
 		      context);
 	}
 	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");

@@ -11,6 +11,9 @@ typedef void incident_visitor(struct incident **incident, void *context);
 // In the order in which they were stored. Without evidence, only the table's columns are filled in.
 MUST_CHECK struct error *store_each_incident(const struct store *store, bool with_evidence,
 					     incident_visitor *visit, void *context);
+// With its evidence. *out is NULL if there is none with that id.
+MUST_CHECK struct error *store_find_incident(const struct store *store, int64_t id,
+					     struct incident **out);
 
 struct store_totals {
 	uint64_t units;
@@ -26,6 +29,7 @@ struct stored_run {
 	int64_t id;
 	const char *program, *program_id;
 	uint64_t missing; // Its overruns that were not stored, or have expired.
+	const char *host;
 };
 
 typedef void run_visitor(const struct stored_run *run, void *context);
