@@ -236,7 +236,8 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 	traces->wake_count += (record->extra & OUTCOME_WOKEN) != 0;
 	bool polls = call_role(node_call(&traces->nodes.items[reader->span.event])) == ROLE_POLL;
 	reader->has_polled |= polls;
-	reader->has_blocked |= (record->extra & OUTCOME_MAY_BLOCK) != 0;
+	reader->has_blocked |=
+		(record->extra & (OUTCOME_MAY_BLOCK | OUTCOME_OWN_FD)) == OUTCOME_MAY_BLOCK;
 	traces->early_request_count +=
 		outcome_is_request(record->extra) && reader->has_polled && !reader->has_blocked;
 	if (outcome_is_request(record->extra) || (polls && stream->spans.count > 100))

@@ -1,0 +1,248 @@
+"""`attach` guards a running process, and leaves it as it was."""
+
+import contextlib
+import functools
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+import safety
+from harness import SCRATCH, free_port, perfguard, started, wait_for
+from living import attached, attaching, changed_code, children_of, repeating, wait_until_said
+from safety import NOBODY, confined, needs_root
+from shapes import BOTH_STALLS, OneShotClient, Subject, idle_and_stall, shape
+
+CYCLES = int(os.environ.get("ATTACH_CYCLES", 25))
+RESTLESS = "../attach/restless.c"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def ptrace_is_allowed():
+    with started("sleep", 30) as sleeper:
+        try:
+            open(f"/proc/{sleeper.pid}/mem", "rb").close()
+        except PermissionError:
+            pytest.skip("this user may not trace its own processes")
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if os.geteuid() != 0 and scope.exists() and int(scope.read_text()):
+        pytest.skip("Yama lets only root attach")
+
+
+@functools.cache
+def profile_of(source):
+    folder = Path(tempfile.mkdtemp(dir=SCRATCH))
+    folder.chmod(0o755)
+    profile = Subject(folder, shape(source)).learn().profile
+    profile.chmod(0o644)
+    return profile
+
+
+@contextlib.contextmanager
+def serving(work, source, launcher=(), **popen):
+    """The program, with no perfguard. It must still be running when the block ends."""
+    subject = Subject(work, shape(source), launcher=launcher)
+    with started(*subject.command, **popen) as subject.process, subject.client() as client:
+        client.ask_ordinary()
+        yield subject, client
+        client.ask_ordinary()
+        assert subject.process.poll() is None
+
+
+def family_of(pid):
+    return [pid, *(member for child in children_of(pid) for member in family_of(child))]
+
+
+def footprint(pid):
+    """Private memory in KiB, and the numbers of mappings and of descriptors."""
+    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    memory = sum(int(status[key].split()[0]) for key in ("RssAnon", "RssShmem"))
+    return memory, len(Path(f"/proc/{pid}/maps").read_text().splitlines()), len(os.listdir(f"/proc/{pid}/fd"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["single_loop.c", "thread_per_connection.c", "process_per_connection.c", pytest.param("drop_root.c", marks=needs_root)],
+)
+def test_stalls_are_reported_and_the_code_is_restored(work, source):
+    with serving(work, source) as (subject, client), contextlib.ExitStack() as later:
+        with attached(work, subject.process.pid, "-p", profile_of(source)):
+            assert all("libc.so.6" in changed_code(pid) for pid in family_of(subject.process.pid))
+            idle_and_stall(client)
+            later.enter_context(subject.client()).ask_ordinary()
+        assert subject.stalls() == BOTH_STALLS
+        assert [changed_code(pid) for pid in family_of(subject.process.pid) if changed_code(pid)] == []
+
+
+def test_unit_that_was_under_way_is_no_incident_and_sleeps_its_time(work):
+    with serving(work, "thread_per_connection.c") as (subject, client):
+        profile, began = profile_of("thread_per_connection.c"), time.monotonic()
+        client.send("nap", 1500)
+        with attached(work, subject.process.pid, "-p", profile):
+            assert client.receive("nap") == 1500
+            assert time.monotonic() - began >= 1.5
+            time.sleep(0.3)
+        assert subject.stalls() == []
+
+
+def test_with_no_profile_it_learns_and_next_time_remembers(work):
+    log = work / "attach.log"
+    with serving(work, RESTLESS) as (subject, client):
+        with attached(work, subject.process.pid) as guard:
+            wait_until_said(log, "guarding", guard, client.ask_ordinary)
+            client.ask("sum", -300)
+        assert ("burn_cpu", "on-cpu") in subject.stalls()
+        assert changed_code(subject.process.pid) == set()
+        with attached(work, subject.process.pid):
+            assert "profile that was saved" in log.read_text()
+
+
+def test_cycles_on_a_busy_server_do_no_harm_and_leave_nothing(work):
+    profile = profile_of(RESTLESS)
+    with serving(work, RESTLESS) as (subject, client), subject.client() as second:
+        pid = subject.process.pid
+
+        def cycle(count):
+            one_shot = OneShotClient(subject.port)
+            with repeating(client.ask_ordinary, second.ask_ordinary, lambda: one_shot.ask("sum", 10)):
+                for number in range(count):
+                    with attached(work, pid, *(["-p", profile] if number % 3 else ["--relearn"])):
+                        time.sleep(0.01)
+            with attached(work, pid, "-p", profile):
+                return footprint(pid)
+
+        memory, mappings, descriptors = cycle(6)
+        later_memory, later_mappings, later_descriptors = cycle(CYCLES)
+        print(f"{CYCLES} cycles: {memory} to {later_memory} KiB, {mappings} to {later_mappings} mappings")
+        # The server's own caches of stacks and arenas vary with how its connections overlap.
+        assert later_memory - memory < 256 and later_mappings - mappings < 12
+        assert later_descriptors <= descriptors + 1
+        assert changed_code(pid) == set()
+
+
+def test_no_call_is_disturbed(work):
+    port, profile = free_port(), safety.server_profile()
+    with started(safety.server_program(), port) as server, safety.Client(port) as client:
+        faults = []
+        with repeating(lambda: faults.append(client.ask("audit", 100))):
+            for _ in range(10):
+                with attached(work, server.pid, "-p", profile):
+                    pass
+        assert set(faults) == {0} and client.ask("spoiled") == 0
+
+
+def test_thread_in_a_blocked_write_is_waited_for_and_its_write_comes_back_whole(work):
+    log = work / "attach.log"
+    with serving(work, RESTLESS) as (subject, client), subject.client() as writer:
+        pid, profile = subject.process.pid, profile_of(RESTLESS)
+        writer.send("clog", 1)
+        with attaching(work, pid, "-p", profile) as guard:
+            wait_until_said(log, "a thread is in a transfer", guard)
+            assert changed_code(pid) == set()
+            client.ask("unclog", 1)
+            assert writer.receive("clog") == 1
+            wait_until_said(log, "attached to", guard)
+            # Leaving cannot wait for ever.
+            writer.send("clog", 2)
+            time.sleep(0.2)
+        assert guard.returncode == 0 and changed_code(pid) == set()
+        client.ask("unclog", 2)
+        assert writer.receive("clog") == 2
+
+
+def test_killing_attach_still_detaches(work):
+    with serving(work, "single_loop.c") as (subject, client):
+        with attaching(work, subject.process.pid, "-p", profile_of("single_loop.c")) as guard:
+            wait_until_said(work / "attach.log", "attached to", guard)
+            os.killpg(guard.pid, signal.SIGKILL)
+            wait_until_said(work / "attach.log", "detached")
+        assert changed_code(subject.process.pid) == set()
+
+
+def test_program_outlives_all_of_perfguard_being_killed_at_any_moment(work):
+    chance, source = random.Random(8), "thread_per_connection.c"
+    with serving(work, source) as (subject, client), repeating(client.ask_ordinary):
+        pid, profile = subject.process.pid, profile_of(source)
+        for number in range(CYCLES):
+            with attaching(work, pid, *(["-p", profile] if number % 2 else [])) as guard:
+                (supervisor,) = wait_for(lambda: children_of(guard.pid), "the supervisor")
+                time.sleep(chance.uniform(0, 0.03))
+                os.kill(supervisor, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(supervisor, signal.SIGKILL)
+        with attached(work, pid, "-p", profile):
+            pass
+        assert changed_code(pid) == set()
+
+
+def test_it_ends_with_the_program_and_refuses_a_second_guard(work):
+    profile = profile_of("single_loop.c")
+    with started(shape("single_loop.c"), free_port()) as server, attaching(work, server.pid, "-p", profile) as guard:
+        wait_until_said(work / "attach.log", "attached to", guard)
+        second = perfguard("attach", "-p", profile, "-o", work / "second.db", server.pid)
+        assert second.returncode == 2 and "already watched" in second.stderr
+        assert changed_code(server.pid)
+        server.terminate()
+        assert guard.wait(30) == 0
+
+
+@needs_root
+def test_across_namespaces(work):
+    """The program sees neither perfguard's files nor a /proc, and we do not see the program's file."""
+    source, inside = "thread_per_connection.c", work / "inside"
+    inside.mkdir()
+    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("namespaces cannot be made here")
+    script = f'mount -t tmpfs none {inside} && cp "$0" {inside} && mount -t tmpfs none {SCRATCH} && mount -t tmpfs none /proc'
+    launcher = [*unshare, "sh", "-c", f'{script} && exec {inside}/thread_per_connection "$1"']
+    with serving(work, source, launcher) as (subject, client):
+        (pid,) = children_of(subject.process.pid)
+        with attached(work, pid, "-p", profile_of(source)):
+            idle_and_stall(client)
+        assert subject.stalls() == BOTH_STALLS
+        assert {incident["pid"] for incident in subject.long_incidents()} == {pid}
+        subject.process.send_signal = lambda number: os.kill(subject.process.pid, signal.SIGKILL)
+
+
+@needs_root
+def test_seccomp_filter_that_would_kill_is_named_and_a_harmless_one_is_not(work):
+    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("a process under a filter may not read another's")
+    profile = profile_of("single_loop.c")
+    with serving(work, "single_loop.c", confined("kill=ptrace", "kill=recvmsg")) as (subject, client):
+        done = perfguard("attach", "-p", profile, "-o", subject.store, subject.process.pid)
+        assert done.returncode == 2 and "would kill it for calling recvmsg" in done.stderr
+    with serving(work, "single_loop.c", confined("kill=ptrace", "mdwe")) as (subject, client):
+        with attached(work, subject.process.pid, "-p", profile):
+            idle_and_stall(client)
+        assert subject.stalls() == BOTH_STALLS and changed_code(subject.process.pid) == set()
+
+
+@needs_root
+def test_user_without_root_is_told_what_to_grant(work):
+    shutil.chown(work, NOBODY)
+    words = ["attach", "-p", profile_of("single_loop.c"), "-o", work / "incidents.db"]
+    with serving(work, "single_loop.c") as (subject, client):
+        done = perfguard(*words, subject.process.pid, user=NOBODY)
+        assert done.returncode == 2 and "CAP_SYS_PTRACE" in done.stderr
+    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
+        return
+    with serving(work, "single_loop.c", confined("kill=ptrace"), user=NOBODY) as (subject, client):
+        done = perfguard(*words, subject.process.pid, user=NOBODY)
+        assert done.returncode == 2 and "--trust-seccomp" in done.stderr
+        with attached(work, subject.process.pid, *words[1:3], "--trust-seccomp", user=NOBODY):
+            idle_and_stall(client)
+        assert subject.stalls() == BOTH_STALLS
+
+
+def test_wrong_process_is_refused(work):
+    with started("sleep", 30) as sleeper:
+        for pid, words in [(sleeper.pid, "the profile is of"), (2**31 - 1, "No such process"), ("redis", "ID of one process")]:
+            done = perfguard("attach", "-p", profile_of("single_loop.c"), "-o", work / "incidents.db", pid)
+            assert done.returncode == 2 and words in done.stderr
