@@ -1,4 +1,4 @@
-// What `attach` uses of an agent from outside: two functions that it has a thread call, and the
+// What `attach` uses of an agent from outside: functions that it has a thread call, and the
 // table from which it writes and removes the jumps itself. Pointers here are the agent's.
 #pragma once
 #include "abi/board.h"
@@ -30,6 +30,16 @@ struct module_table {
 	struct retired_stubs retired[2 * MAX_MODULES];
 };
 
+// An idle wait that a thread was in before its wrapper came.
+struct adopted_wait {
+	long number;	      // Of the system call that resumes it.
+	uint64_t system_call; // Code in libc that makes one, so that the thread sleeps outside the
+			      // agent.
+	const uint64_t *sp;   // Where the return address of libc's function lies.
+	uint8_t loop;
+	bool is_input;
+};
+
 struct door {
 	uint32_t version;
 	// Lists the modules afresh. No site may be patched; other threads may run.
@@ -37,7 +47,10 @@ struct door {
 	// Takes the two descriptors in place of any earlier supervisor's, and places the stubs. All
 	// other threads must be stopped, outside the agent and its stubs, and all be listed.
 	void (*join)(long board_fd, long slots_fd, char *const *thread_pointers, size_t count);
+	// Runs as a signal handler would, given the context at the system call's instruction.
+	void (*go_on_waiting)(const struct adopted_wait *wait, void *context);
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;
+	bool *loop_started; // To be set once the jumps are in; until then no wait would end a unit.
 };

@@ -5,6 +5,8 @@
 #include "agent/start.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
+#include "agent/units.h"
+#include "arch/x86_64/context.h"
 
 static void survey(void)
 {
@@ -33,6 +35,19 @@ static void join(long board_fd, long slots_fd, char *const *thread_pointers, siz
 	modules_join();
 }
 
+static void go_on_waiting(const struct adopted_wait *wait, void *context)
+{
+	int fd = (int)x86_first_argument(context);
+	x86_complete_system_call(context, wait->number, wait->system_call);
+	// It may have slept through a detach, and into an attach with other rules.
+	if (agent.phase != PHASE_GUARD || wait->loop >= agent.board->rules.loop_count)
+		return;
+	units_begin(wait->loop, wait->sp);
+	if (wait->is_input)
+		thread.slot->request_fd = fd;
+}
+
 __attribute__((section(DOOR_SECTION), used)) static struct door door = {
-	ABI_VERSION, survey, join, &module_table, &agent.board, &agent.phase,
+	ABI_VERSION,   survey,	     join,	   go_on_waiting,
+	&module_table, &agent.board, &agent.phase, agent.loop_started,
 };

@@ -187,8 +187,7 @@ void modules_join(void)
 		if (module->segments)
 			patcher_place(module, plan_for(module, phase, ""));
 	enter_phase(phase);
-	for (unsigned i = 0; i < MAX_LOOPS; i++) // Its start-up is long past.
-		agent.loop_started[i] = true;
+	memset(agent.loop_started, false, sizeof(agent.loop_started)); // See the door.
 }
 
 void modules_after_fork(void)

@@ -2,6 +2,7 @@
 
 #include "attach/jumps.h"
 #include "attach/loan.h"
+#include "attach/sleepers.h"
 #include "base/clock.h"
 #include "base/proc.h"
 
@@ -177,7 +178,15 @@ static struct error *patch(struct party *party, const struct errand_brief *brief
 	if (err)
 		return err;
 	AUTO_VEC u64_vec positions = party_positions(party);
-	return jumps_write(jumps, &positions);
+	err = jumps_write(jumps, &positions);
+	if (err)
+		return err;
+	bool started[MAX_LOOPS]; // Its start-up is long past.
+	memset(started, true, sizeof(started));
+	target_write(target, (uintptr_t)target->door.loop_started, started, sizeof(started));
+	if (brief->exchange->board->phase == PHASE_GUARD)
+		sleepers_adopt(party, jumps, &brief->exchange->board->rules);
+	return NULL;
 }
 
 static struct error *leave(struct party *party, const struct errand_brief *brief)

@@ -105,8 +105,10 @@ static enum live_outcome pass_idle_slice(struct live *live, int64_t cpu_ns)
 	else
 		traces_drop_unkept(&learner->traces);
 	live->had_load = false;
-	if (cpu_ns > SLICE_NS / 10)
+	if (cpu_ns > SLICE_NS / 25) {
 		live->unserved_cpu_ns += cpu_ns;
+		live->coarse_ns += live->coarse_ns ? cpu_ns : 0; // A long request is traced too.
+	}
 	bool is_server = can_listen(learner) || learner->traces.request_count;
 	if (live->unserved_cpu_ns < (is_server ? START_UP_NS : BATCH_NS))
 		return LIVE_LEARNING;

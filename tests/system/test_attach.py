@@ -79,6 +79,14 @@ def test_stalls_are_reported_and_the_code_is_restored(work, source):
         assert [changed_code(pid) for pid in family_of(subject.process.pid) if changed_code(pid)] == []
 
 
+def test_first_request_to_a_thread_that_was_already_waiting_is_guarded(work):
+    with serving(work, "thread_per_connection.c") as (subject, client):
+        for stalls in (1, 2):
+            with attached(work, subject.process.pid, "-p", profile_of("thread_per_connection.c")):
+                client.ask("sum", -300)
+            assert subject.stalls() == stalls * [("burn_cpu", "on-cpu")]
+
+
 def test_unit_that_was_under_way_is_no_incident_and_sleeps_its_time(work):
     with serving(work, "thread_per_connection.c") as (subject, client):
         profile, began = profile_of("thread_per_connection.c"), time.monotonic()

@@ -59,7 +59,7 @@ def test_it_waits_for_load_learns_no_stall_guards_and_remembers(work):
 
 def test_program_with_no_units_is_rid_of_its_patches(work):
     subject = Subject(work, None)
-    subject.command = [shape("batch.c"), 10**10, 0]
+    subject.command = ["bash", "-c", "while :; do :; done"]
     with untrained(subject):
         wait_until_said(subject.log, "goes unguarded", subject.process)
         (pid,) = children_of(subject.process.pid)

@@ -12,6 +12,9 @@ enum {
 	XSTATE_FEATURES = 512, // The header's set of components that are in use.
 	XSTATE_LEAST_SIZE = 576,
 	DIRECTION_FLAG = 1 << 10,
+	// The first and last of the kernel's own codes for a call that it will make again.
+	ERESTARTSYS = 512,
+	ERESTART_RESTARTBLOCK = 516,
 };
 
 // The kernel's ucontext ends after the first word of the mask.
@@ -30,6 +33,11 @@ bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 	out->getpid = find_code(code, size, address, "\xb8\x27\0\0\0\x0f\x05\xc3", 8);
 	out->sigreturn = find_code(code, size, address, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 	return out->getpid && out->sigreturn;
+}
+
+uint64_t x86_system_call_code(const struct x86_waypoints *waypoints)
+{
+	return waypoints->getpid + LOAD_NUMBER_SIZE;
 }
 
 uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
@@ -66,7 +74,13 @@ void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_
 
 bool x86_will_restart(long result)
 {
-	return result <= -512 && result >= -516; // ERESTARTSYS to ERESTART_RESTARTBLOCK.
+	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
+
+long x86_resuming_call(const struct user_regs_struct *user)
+{
+	return (long)user->rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall
+							 : (long)user->orig_rax;
 }
 
 struct x86_position x86_position_of(const struct user_regs_struct *user)
@@ -169,7 +183,14 @@ void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t
 	user->eflags &= ~DIRECTION_FLAG;
 }
 
-// The last two instructions of getpid make any call, and return.
+// The stack is a word out of its usual alignment, which the agent does not mind.
+void x86_aim_at_handler(struct user_regs_struct *user, uint64_t frame, uint64_t function,
+			uint64_t argument)
+{
+	x86_aim_at_function(user, frame + sizeof(uint64_t), function,
+			    (uint64_t[4]){ argument, frame + 2 * sizeof(uint64_t) });
+}
+
 void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 			    const struct x86_waypoints *waypoints,
 			    const struct x86_system_call *call)
@@ -177,7 +198,7 @@ void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 	x86_set_system_call(user, call);
 	user->orig_rax = -1;
 	user->rax = call->number;
-	user->rip = waypoints->getpid + LOAD_NUMBER_SIZE;
+	user->rip = x86_system_call_code(waypoints);
 	user->rsp = frame + sizeof(uint64_t);
 }
 

@@ -18,6 +18,7 @@ struct x86_waypoints {
 // Looks in the library's code, which is loaded at `address`.
 bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 			struct x86_waypoints *out);
+uint64_t x86_system_call_code(const struct x86_waypoints *waypoints); // It makes any, and returns.
 // Given the code of __errno_location: where the offset of errno from the thread pointer lies, or 0.
 uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address);
 
@@ -31,6 +32,8 @@ struct x86_system_call x86_system_call_of(const struct user_regs_struct *user);
 // Changes the call that a thread is entering, or the result of the one that it is leaving.
 void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_call *call);
 bool x86_will_restart(long result);
+// For a call that will restart: the one that the kernel would make.
+long x86_resuming_call(const struct user_regs_struct *user);
 
 struct x86_position {
 	uint64_t pc, sp, thread_pointer;
@@ -55,6 +58,9 @@ void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t
 void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 			    const struct x86_waypoints *waypoints,
 			    const struct x86_system_call *call);
+// The function gets the argument and the frame's context, and returns straight home.
+void x86_aim_at_handler(struct user_regs_struct *user, uint64_t frame, uint64_t function,
+			uint64_t argument);
 // Whether the system call that the thread is leaving ends the leg.
 bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame);
 

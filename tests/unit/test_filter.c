@@ -1,0 +1,52 @@
+#include "attach/filter.h"
+#include "unit.h"
+
+#define KILL SECCOMP_RET_KILL_PROCESS
+#define ALLOW SECCOMP_RET_ALLOW
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+
+static void filter_may_test_the_number_and_an_argument(void **state)
+{
+	const struct sock_filter steps[] = {
+		LOAD(nr),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 10, 0, 4),
+		LOAD(args[2]),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 6),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 6, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, KILL),
+		BPF_STMT(BPF_RET | BPF_K, ALLOW),
+	};
+	assert_int_equal(
+		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 7 }), KILL);
+	assert_int_equal(
+		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 5 }),
+		ALLOW);
+	assert_int_equal(
+		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 9, .args[2] = 7 }), ALLOW);
+}
+
+static void filter_may_compute_its_answer(void **state)
+{
+	const struct sock_filter steps[] = {
+		LOAD(nr),
+		BPF_STMT(BPF_ST, 3),
+		BPF_STMT(BPF_ALU | BPF_LSH | BPF_K, 4),
+		BPF_STMT(BPF_MISC | BPF_TAX, 0),
+		BPF_STMT(BPF_LD | BPF_MEM, 3),
+		BPF_STMT(BPF_JMP | BPF_JA, 1),
+		BPF_STMT(BPF_RET | BPF_K, KILL),
+		BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	assert_int_equal(filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 5 }), 0x55);
+}
+
+static void filter_that_runs_off_its_end_kills(void **state)
+{
+	const struct sock_filter steps[] = { BPF_STMT(BPF_JMP | BPF_JA, 7),
+					     BPF_STMT(BPF_RET | BPF_K, ALLOW) };
+	assert_int_equal(filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 0 }), KILL);
+}
+
+RUN_TESTS(TEST(filter_may_test_the_number_and_an_argument), TEST(filter_may_compute_its_answer),
+	  TEST(filter_that_runs_off_its_end_kills))
