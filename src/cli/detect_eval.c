@@ -90,8 +90,8 @@ static void find_warnings(struct outcome *outcome)
 	const struct evaluation *result = &outcome->result;
 	const struct tested_class *healthy = &result->healthy, *abnormal = &result->abnormal;
 	if (result->auc.low <= 0.5)
-		WARN(outcome, "The model is %s than chance.",
-		     result->auc.high < 0.5 ? "worse, and so no better," : "no better");
+		WARN(outcome, "The model is no better than chance%s.",
+		     result->auc.high < 0.5 ? ", and indeed worse" : "");
 	if (result->lead.low <= 0)
 		WARN(outcome, "The model is no better than a threshold on %s alone.",
 		     outcome->model->origin.events.items[result->rival_event]);

@@ -23,9 +23,20 @@ static struct error *learn_events(const struct count_block *block, struct origin
 	return NULL;
 }
 
+static bool has_new_event(const struct count_block *block, const struct origin *origin)
+{
+	VEC_EACH(count, &block->counts)
+		if (!hybrid_is_part(block, count) && origin_find(origin, count->event) < 0)
+			return true;
+	return false;
+}
+
 static struct error *add_interval(const struct count_block *block, const char *name,
 				  struct dataset *data)
 {
+	// A file that was cut by lines may start within an interval.
+	if (data->cells == dataset_width(data) && has_new_event(block, &data->origin))
+		dataset_clear(data);
 	const struct series *last = data->series.count ? vec_last(&data->series) : NULL;
 	struct error *err = last ? NULL : learn_events(block, &data->origin);
 	if (err)
@@ -45,8 +56,9 @@ static struct error *add_interval(const struct count_block *block, const char *n
 		int column = origin_find(&data->origin, event);
 		if (column < 0)
 			return error_hint(
-				error_new("the first interval lacks the event %s", event),
-				"Every interval must have the same events. Remove one that is cut short.");
+				error_new("it has other events: the earlier intervals lack %s",
+					  event),
+				"Keep recordings of different events in files of their own.");
 		// In perf's own unit, as a table made from its output would have it.
 		if (isnan(counts[column]))
 			counts[column] = count->is_time ? count->value / NS_PER_MS : count->value;

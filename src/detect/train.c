@@ -6,7 +6,8 @@
 #define LEAST_POWER 0.1
 #define MOST_POWER 10.0
 #define LEAST_SPREAD 0.05
-#define LEAST_VARIANCE 0.01
+#define NEAR_SHARE 0.05 // Of all pairs of windows.
+#define LEAST_DISTANCE 0.01
 // Scores that differ only by rounding must fall on one side of the threshold.
 #define THRESHOLD_MARGIN 1e-9
 
@@ -19,6 +20,7 @@ enum {
 	MOST_FOR_TRANSFORMS = 200000,
 	HELD_OUT_ONE_IN = 3,
 	STRETCHES = 9,
+	SURVEYED_PAIRS = 4000,
 	KERNEL_CACHE_MB = 100,
 };
 
@@ -101,7 +103,8 @@ static void hold_out_stretches(const struct dataset *data, const window_vec *all
 
 static struct transform fit_transform(number_vec *counts)
 {
-	struct transform out = { .median = numbers_median(counts), .least = counts->items[0] };
+	struct transform out = { .median = numbers_median(counts) };
+	out.least = counts->items[0];
 	// An event that never varied still needs a scale, on which any real change is large.
 	out.range = *vec_last(counts) > out.least ? *vec_last(counts) - out.least
 						  : fmax(out.least / 100, 1);
@@ -127,6 +130,24 @@ static void fit_transforms(const struct dataset *data, const window_vec *windows
 	}
 }
 
+// The kernel reaches as far as near windows lie apart. A width taken from the variance of all of
+// them would follow a program's start-up, and blur any change in its steady state.
+static double choose_gamma(struct svm_node *const *rows, size_t count, size_t width)
+{
+	AUTO_VEC number_vec squares = { 0 };
+	double *square = vec_extend(&squares, SURVEYED_PAIRS);
+	uint64_t random = 0;
+	for (size_t pair = 0; pair < SURVEYED_PAIRS; pair++) {
+		size_t a = random_below(&random, count);
+		size_t b = (a + 1 + random_below(&random, count - 1)) % count;
+		for (size_t i = 0; i < width; i++)
+			square[pair] += pow(rows[a][i].value - rows[b][i].value, 2);
+	}
+	numbers_sort(&squares);
+	return 1 / fmax(square[(size_t)(NEAR_SHARE * SURVEYED_PAIRS)],
+			LEAST_DISTANCE * LEAST_DISTANCE * (double)width);
+}
+
 static void stay_silent(const char *progress)
 {
 }
@@ -138,19 +159,15 @@ static void fit_svm(const struct dataset *data, const window_vec *windows, doubl
 	AUTO_FREE struct svm_node *nodes = xcalloc(count * (width + 1), sizeof(*nodes));
 	AUTO_FREE struct svm_node **rows = xcalloc(count, sizeof(struct svm_node *));
 	AUTO_FREE double *labels = xcalloc(count, sizeof(*labels));
-	double sum = 0, squares = 0, features[MOST_FEATURES], cells = (double)(count * width);
+	double features[MOST_FEATURES];
 	for (size_t row = 0; row < count; row++) {
 		rows[row] = nodes + row * (width + 1);
 		model_transform(model, counts_of(data, windows->items[row]), features);
-		for (size_t i = 0; i < width; i++) {
+		for (size_t i = 0; i < width; i++)
 			rows[row][i] = (struct svm_node){ (int)i + 1, features[i] };
-			sum += features[i];
-			squares += features[i] * features[i];
-		}
 		rows[row][width].index = -1;
 	}
-	double variance = fmax(squares / cells - pow(sum / cells, 2), LEAST_VARIANCE);
-	model->gamma = 1 / (variance * (double)width);
+	model->gamma = choose_gamma(rows, count, width);
 
 	struct svm_problem problem = { (int)count, labels, rows };
 	struct svm_parameter parameters = { .svm_type = ONE_CLASS,

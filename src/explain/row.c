@@ -22,6 +22,18 @@ bool row_is_absent(const char *value)
 	return strcmp(value, "<not counted>") == 0 || strcmp(value, "<not supported>") == 0;
 }
 
+bool row_is_unit(const char *word)
+{
+	static const char *const units[] = { "msec",   "ms",  "usec",  "us",	 "ns",
+					     "Joules", "mJ",  "Watts", "mWatts", "MiB",
+					     "MB",     "KiB", "Bytes", "bytes",	 "MHz",
+					     "M",      "C",   "'C",    "V",	 "rpm" };
+	for (size_t i = 0; i < LENGTH(units); i++)
+		if (strcmp(word, units[i]) == 0)
+			return true;
+	return false;
+}
+
 bool row_is_event(const char *text)
 {
 	return (isalpha((uint8_t)text[0]) || text[0] == '_') && !strpbrk(text, " \t");

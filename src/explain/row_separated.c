@@ -109,7 +109,7 @@ static void read_after_event(const struct fields *fields, size_t at, struct row 
 	if (!is_value(field(fields, at++)))
 		return;
 	double share = read_percentage(fields, &at);
-	row->is_surely_perfs = !isnan(share);
+	row->is_surely_perfs = share <= 1;
 	row->running_share = fmin(share, 1);
 }
 

@@ -72,18 +72,6 @@ static bool take_value(char **rest, struct row *row)
 	return ROW_SET(row->value, text);
 }
 
-static bool is_unit(const char *word)
-{
-	static const char *const units[] = { "msec",   "ms",  "usec",  "us",	 "ns",
-					     "Joules", "mJ",  "Watts", "mWatts", "MiB",
-					     "MB",     "KiB", "Bytes", "bytes",	 "MHz",
-					     "M",      "C",   "'C",    "V",	 "rpm" };
-	for (size_t i = 0; i < LENGTH(units); i++)
-		if (strcmp(word, units[i]) == 0)
-			return true;
-	return false;
-}
-
 // Old versions put the running share in square brackets.
 static void read_percentages(char *rest, struct row *row)
 {
@@ -113,7 +101,7 @@ bool row_from_text(const char *line, struct row *out)
 	if (!*rest || !take_part(&rest, out) || !take_value(&rest, out))
 		return false;
 	const char *word = take_word(&rest);
-	if (is_unit(word) && ROW_SET(out->unit, word))
+	if (row_is_unit(word) && ROW_SET(out->unit, word))
 		word = take_word(&rest);
 	if (!row_is_event(word) || !ROW_SET(out->event, word))
 		return false;

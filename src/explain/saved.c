@@ -45,8 +45,8 @@ static bool is_perfs(const struct row *row)
 bool saved_recognises(const char *line)
 {
 	struct row row;
-	return strstr(line, HEADING) ||
-	       (read_row(line + strspn(line, " \t"), &row) && is_perfs(&row));
+	return strstr(line, HEADING) || (read_row(line + strspn(line, " \t"), &row) &&
+					 is_perfs(&row) && (!row.unit[0] || row_is_unit(row.unit)));
 }
 
 // Nanoseconds for each of the row's unit, or 0 if it is no time.
