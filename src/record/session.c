@@ -20,6 +20,10 @@ struct session {
 	struct aggregate aggregate;
 	struct meter *meter;
 	int64_t started_ns;
+	struct {
+		int64_t time_ns;
+		uint64_t samples, pages;
+	} last_save;
 };
 
 static void session_free(struct session *session)
@@ -86,16 +90,24 @@ static struct error *save(struct session *session)
 	if (!recording->finished)
 		recording->elapsed_ns = clock_now_ns() - session->started_ns;
 	recording->skid = aggregate_skid(&session->aggregate);
-	return store_put_recording(session->store, recording);
+	uint64_t pages_before = database_pages_written(session->store);
+	struct error *err = store_put_recording(session->store, recording);
+	session->last_save.time_ns = clock_now_ns();
+	session->last_save.samples = recording->all.samples;
+	session->last_save.pages = err ? 0 : database_pages_written(session->store) - pages_before;
+	return err;
 }
 
-// Scattered changes to a large recording rewrite many pages, so it is saved less often.
-static int64_t time_to_next_save_ns(struct session *session)
+// Scattered changes to a large recording rewrite many pages, so it waits for samples to pay for
+// them.
+static bool is_save_due(const struct session *session)
 {
-	enum { PAGES_PER_S = 25, LONGEST_WAIT_S = 30 };
-	int pages = 0, unused;
-	sqlite3_db_status(session->store->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
-	return MIN(MAX(pages / PAGES_PER_S, 1), LONGEST_WAIT_S) * NS_PER_S;
+	enum { FEW_PAGES = 16, SAMPLES_PER_PAGE = 16, LONGEST_WAIT_S = 30 };
+	const struct recording *recording = session->aggregate.recording;
+	return session->last_save.pages <= FEW_PAGES ||
+	       recording->all.samples - session->last_save.samples >=
+		       SAMPLES_PER_PAGE * session->last_save.pages ||
+	       clock_now_ns() - session->last_save.time_ns >= LONGEST_WAIT_S * NS_PER_S;
 }
 
 // A store that cannot be written for a while loses nothing, and is no reason to leave the program.
@@ -103,12 +115,12 @@ static struct error *sample_to_end(struct session *session)
 {
 	struct error *err = NULL;
 	for (bool has_ended = false; !err && !has_ended;) {
-		struct error *unsaved = save(session);
+		struct error *unsaved = is_save_due(session) ? save(session) : NULL;
 		if (unsaved)
 			NOTICE_ONCE("%s. The samples are kept, and it will be tried again.",
 				    unsaved->message);
 		error_free(unsaved);
-		err = meter_wait(session->meter, time_to_next_save_ns(session), &has_ended);
+		err = meter_wait(session->meter, NS_PER_S, &has_ended);
 	}
 	session->aggregate.recording->elapsed_ns = clock_now_ns() - session->started_ns;
 	session->aggregate.recording->finished = !err;

@@ -94,6 +94,13 @@ bool database_bytes_used(const struct store *store, int64_t *out)
 		out);
 }
 
+uint64_t database_pages_written(const struct store *store)
+{
+	int pages = 0, unused;
+	sqlite3_db_status(store->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, false);
+	return (unsigned)pages;
+}
+
 struct error *database_version(const struct store *store, const char *verb, int64_t *version)
 {
 	// One query, so that a store which is being created is seen either before or after.

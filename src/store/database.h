@@ -30,6 +30,7 @@ bool database_finish(sqlite3_stmt *statement); // Runs and frees it. Accepts NUL
 bool database_number(const struct store *store, const char *sql, int64_t *out);
 bool database_execute(struct store *store, const char *sql);
 bool database_bytes_used(const struct store *store, int64_t *out);
+uint64_t database_pages_written(const struct store *store); // By this connection.
 // Fails for a database that is not a store that we can read. An empty one has version 0.
 MUST_CHECK struct error *database_version(const struct store *store, const char *verb,
 					  int64_t *version);

@@ -86,3 +86,11 @@ def test_incidents_make_a_flame_graph(store):
     burning = sum(count for stack, count in counts.items() if "single_loop!burn_cpu" in stack)
     assert f"all ({counts.total()} samples, 100.00%)" in titles
     assert any(title.startswith(f"single_loop!burn_cpu ({burning} samples") for title in titles)
+
+
+def test_anomalies_join_a_store_s_incidents_in_text_and_otherwise_only_when_asked(store):
+    record(store, "--", "true")
+    query(store, """INSERT INTO anomalies (finding) VALUES ('{"program": "odd one"}')""")
+    check_old_incidents(incidents(store))
+    assert [line["program"] for line in recordings("--anomalies", store)] == ["odd one"]
+    assert "odd one" in report(store)
