@@ -130,6 +130,19 @@ def test_the_originals_debug_file_names_the_copys_frames(work):
     assert "requests.c" in output_of("gdb", "-batch", "-nx", "-ex", "info line burn_cpu", server.copy)[1]
 
 
+def test_a_thread_is_unwound_when_it_blocks_in_a_guarded_function_with_a_frame_pointer(work):
+    original = shape("single_loop.c", "-fno-omit-frame-pointer")
+    server = Injected(work, original)
+    profile = json.loads(server.profile.read_text())
+    profile["guards"].append({"name": "take_nap", "at": f"0:{starts_of(original)['take_nap']:#x}"})
+    (work / "more.json").write_text(json.dumps(profile))
+    inject(work / "more.json", original, server.copy)
+    with server.guarded() as client:
+        idle_and_stall(client)
+    computing, blocked = (incident["stack"] for incident in server.long_incidents())
+    assert blocked[blocked.index("single_loop!take_nap") + 1:] == computing[computing.index("single_loop!answer"):]
+
+
 def test_under_run_a_copy_starts_no_second_supervisor(work):
     server = Injected(work, build("pie"), launcher=["env", f"PERFGUARD_STORE={work}/unused"])
     with Subject.guarded(server) as client:

@@ -28,7 +28,9 @@ def is_diagnosed(store, fault, start, end):
 @pytest.mark.parametrize("name", ["redis", "nginx"])
 def test_an_injected_server_replies_rightly_and_each_fault_is_diagnosed(work, name):
     scenario = Scenario(name, work)
-    scenario.learn(3)
+    # Traced to the end, or a busy machine could spend all of the tracing on the server's start.
+    with scenario.serving(PERFGUARD, "learn", "--trace", 600, "-o", scenario.profile, "--"):
+        scenario.do("load", 3)
     scenario.do("setup")
     original = scenario.do("command").splitlines()[0]
     copy = work / Path(original).name
@@ -44,6 +46,6 @@ def test_an_injected_server_replies_rightly_and_each_fault_is_diagnosed(work, na
             start = time.time()
             scenario.do("fault", fault.name)
             diagnosed = functools.partial(is_diagnosed, scenario.store, fault, start, time.time())
-            wait_for(diagnosed, f"the diagnosis of {fault.name}", timeout=10)
+            wait_for(diagnosed, f"the diagnosis of {fault.name}, after:\n{scenario.log.read_text()}", timeout=10)
         assert changed_code(server.pid) == []
     wait_for(lambda: not supervisors(scenario.store), "the supervisor to leave")
