@@ -8,7 +8,13 @@
 #include "learn/analysis.h"
 #include "learn/timing.h"
 
-enum { FEWEST_JIT_SPANS = 3 };
+enum {
+	FEWEST_JIT_SPANS = 3,
+	FEWEST_WAKES = 5, // In a slice. An idle program's timers wake it too, but seldom.
+	// A server that is starting glances at its clients now and then, and answers only probes.
+	// One that never blocks because it polls busily, or is saturated, does so far more often.
+	MOST_GLANCES = 400,
+};
 
 struct learner *learner_new(struct exchange *exchange, const struct learn_options *options)
 {
@@ -110,6 +116,22 @@ void learner_listen(struct learner *learner)
 	exchange_serve(learner->exchange, answer_agent, learner);
 	collector_run(&learner->collector, false);
 	warn_if_jit(learner);
+}
+
+bool learner_had_load(struct learner *learner, bool counts_wakes)
+{
+	const struct traces *traces = &learner->traces;
+	uint64_t requests = traces->request_count - learner->requests_before;
+	uint64_t early = traces->early_request_count - learner->early_before;
+	uint64_t wakes = traces->wake_count - learner->wakes_before;
+	learner->requests_before += requests;
+	learner->early_before += early;
+	learner->wakes_before += wakes;
+	uint64_t spans = traces->span_count - MIN(learner->spans_before, traces->span_count);
+	learner->spans_before = traces->span_count;
+	if (requests)
+		return requests > early || spans > MOST_GLANCES;
+	return counts_wakes && wakes >= FEWEST_WAKES;
 }
 
 struct profile *learner_analyse(struct learner *learner, uint64_t *unit_count)

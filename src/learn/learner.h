@@ -7,10 +7,7 @@
 
 // Time is counted in slices, and only in those that had load.
 #define SLICE_NS (NS_PER_S / 4)
-enum {
-	ENOUGH_TRACED_UNITS = 60,
-	WAKES_OF_LOAD = 5, // In a slice. An idle program's timers wake it too, but seldom.
-};
+enum { ENOUGH_TRACED_UNITS = 60 };
 
 struct learn_options {
 	const char *unit;
@@ -27,6 +24,7 @@ struct learner {
 	struct collector collector;
 	struct profile *profile; // Once tracing is over.
 	struct tally tally;
+	uint64_t requests_before, early_before, wakes_before, spans_before;
 	bool has_warned_of_jit;
 };
 
@@ -38,6 +36,9 @@ DEFINE_AUTO(struct learner *, learner_free)
 void learner_add_module(struct learner *learner, struct image *image);
 // Answers the agents, and reads their traces.
 void learner_listen(struct learner *learner);
+// While tracing, to be asked once a slice. Some programs, such as a desktop's, take no requests,
+// and their load only wakes them.
+bool learner_had_load(struct learner *learner, bool counts_wakes);
 // NULL if the traces so far show no unit. The profile's times are those of the traced units.
 struct profile *learner_analyse(struct learner *learner, uint64_t *unit_count);
 // Sets learner->profile and puts its guards in, unless the traces hold too few units.

@@ -16,7 +16,6 @@
 #define START_UP_NS (60 * NS_PER_S)
 #define LEASE_NS (30 * NS_PER_S)
 enum {
-	MOST_PROBES = 100, // In a slice.
 	MOST_SPARSE_SLICES = 480,
 	FEWEST_TIMING_SLICES = 24,
 	MOST_TIMING_SLICES = 40,
@@ -28,7 +27,7 @@ struct live {
 	// Time under load, by whole slices and by steps. Sparse traffic is far less of the second.
 	int64_t coarse_ns, fine_ns, next_attempt_ns;
 	int64_t cpu_ns, unserved_cpu_ns;
-	uint64_t step_signs, requests_before, early_before, wakes_before;
+	uint64_t step_signs;
 	uint32_t timed_slices;
 	bool had_load;
 	struct recurrence recurrences[MAX_CLASSES];
@@ -79,21 +78,6 @@ static int64_t program_cpu_ns(const struct exchange *exchange)
 			total_ns += used.tv_sec * NS_PER_S + used.tv_nsec;
 	}
 	return total_ns;
-}
-
-// A server's load is its requests; but those that it answers while it is starting are only probes,
-// unless there are many. Other programs, such as a desktop's, may only be woken.
-static bool note_load(struct live *live)
-{
-	const struct traces *traces = &live->learner->traces;
-	uint64_t requests = traces->request_count - live->requests_before;
-	uint64_t early = traces->early_request_count - live->early_before;
-	uint64_t wakes = traces->wake_count - live->wakes_before;
-	live->requests_before += requests;
-	live->early_before += early;
-	live->wakes_before += wakes;
-	return requests > early || early >= MOST_PROBES ||
-	       (!early && wakes >= WAKES_OF_LOAD && !can_listen(live->learner));
 }
 
 static enum live_outcome pass_idle_slice(struct live *live, int64_t cpu_ns)
@@ -151,7 +135,7 @@ static enum live_outcome pass_traced_slice(struct live *live, int64_t slice_ns)
 	int64_t cpu_ns = program_cpu_ns(exchange), new_cpu_ns = cpu_ns - live->cpu_ns;
 	live->cpu_ns = cpu_ns;
 	// A process that is first seen brings all of its past with it.
-	if (!note_load(live))
+	if (!learner_had_load(learner, !can_listen(learner)))
 		return pass_idle_slice(live, MIN(new_cpu_ns, slice_ns));
 	if (!live->coarse_ns && !learner->options.is_quiet)
 		notice("tracing: the load has begun");

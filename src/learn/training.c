@@ -32,11 +32,7 @@ static void pace_tracing(struct training *training)
 {
 	struct learner *learner = training->learner;
 	const struct traces *traces = &learner->traces;
-	bool had_load = traces->request_count > training->requests_before ||
-			traces->wake_count >= training->wakes_before + WAKES_OF_LOAD;
-	training->requests_before = traces->request_count;
-	training->wakes_before = traces->wake_count;
-	if (!had_load)
+	if (!learner_had_load(learner, true))
 		return;
 	training->slices++;
 	if (traces->functions_seen >= training->functions_before + NEWS_FUNCTIONS)

@@ -7,7 +7,7 @@ struct training {
 	struct learner *learner; // The rest starts zeroed.
 	int64_t slice_end_ns;
 	uint32_t slices, last_news, next_attempt;
-	uint64_t requests_before, wakes_before, functions_before, timed_units;
+	uint64_t functions_before, timed_units;
 	bool has_seen_enough;
 };
 

@@ -57,6 +57,16 @@ def test_it_waits_for_load_learns_no_stall_guards_and_remembers(work):
     assert learns_again() and "will not do" in subject.log.read_text()
 
 
+def test_probes_that_a_starting_server_answers_are_not_its_load(work):
+    subject = Subject(work, shape("../attach/slow_starter.c"))
+    with untrained(subject), subject.client() as client:
+        for _ in range(20):
+            client.ask("sum", 10)
+        assert "tracing" not in subject.log.read_text()
+        client.ask("started", 1)
+        wait_until_said(subject.log, "tracing", subject.process, client.ask_ordinary)
+
+
 def test_program_with_no_units_is_rid_of_its_patches(work):
     subject = Subject(work, None)
     subject.command = ["bash", "-c", "while :; do :; done"]
