@@ -3,7 +3,6 @@
 The three take turns in a shuffled order, so a drifting machine treats them alike.
 """
 
-import os
 import random
 import shutil
 import statistics
@@ -24,13 +23,13 @@ def main(perfguard: Path = Path(__file__).resolve().parents[1] / "build" / "perf
     if not shutil.which("perf") or subprocess.run(["perf", "stat", "true"], capture_output=True, check=False).returncode:
         print("stat: skipped, since 'perf stat' does not work here")
         return
-    prefixes = {"alone": [], "perfguard": [os.fspath(perfguard), "stat", "--"], "perf": ["perf", "stat", "--"]}
+    prefixes: dict[str, list[str]] = {"alone": [], "perfguard": [str(perfguard), "stat"], "perf": ["perf", "stat"]}
     times: dict[str, list[float]] = {name: [] for name in prefixes}
     order = random.Random(1)
     for _ in range(ROUNDS):
         for name in order.sample(list(prefixes), len(prefixes)):
             times[name].append(elapsed_ms([*prefixes[name], "true"]))
-    added = {name: [with_tool - alone for with_tool, alone in zip(times[name], times["alone"])] for name in ("perfguard", "perf")}
+    added = {name: [total - alone for total, alone in zip(times[name], times["alone"])] for name in ("perfguard", "perf")}
     print(f"Time added to 'true', in ms: the median of {ROUNDS} rounds, and its quartiles")
     for name, values in added.items():
         low, median, high = statistics.quantiles(values)

@@ -213,6 +213,12 @@ static bool find_kernel_name(struct event *event, const struct core_pmus *cores,
 		set_code_everywhere(event, cores, code);
 		return true;
 	}
+	if (generic_time_named(name) != TIME_NONE) {
+		event->is_absent = event->is_time = true;
+		set_code(event,
+			 (struct event_code){ PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_DUMMY }, 1 });
+		return true;
+	}
 	if (quantity_is_known(name)) {
 		set_quantity(event, cores, name);
 		return true;
@@ -243,8 +249,17 @@ static struct error *find_vendor_name(struct event *event, const struct core_pmu
 static struct error *unknown_event(const char *name)
 {
 	AUTO_STRINGS string_vec names = event_names();
-	return error_hint(spelling_suggest(error_new("there is no such event here"), name, &names),
-			  "'perfguard stat --list' gives the names that this machine knows.");
+	struct error *err = error_new("there is no such event here");
+	if (strcasestr(name, "_port") || strcasestr(name, ".port"))
+		return error_hint(
+			err,
+			"Only Intel's big cores count ports, and 'port-*' names them on each.");
+	return error_hint(
+		spelling_suggest(err, name, &names),
+		"'perfguard stat --list' gives the names that this machine knows.%s",
+		strchr(name, ':')
+			? " A tracepoint needs /sys/kernel/tracing to be mounted, and readable."
+			: "");
 }
 
 // NAME[:MODIFIERS], where a tracepoint's name or one of libpfm4's may have colons of its own.
@@ -301,7 +316,8 @@ static struct error *parse_event(const struct listed_event *spelling, const stru
 	uint32_t type = event.attr.type;
 	bool is_software = type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
 	event.source = is_software ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
-	event.is_time = type == PERF_TYPE_SOFTWARE && event.attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+	event.is_time |=
+		type == PERF_TYPE_SOFTWARE && event.attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 	vec_push(out, event);
 	return NULL;
 }

@@ -19,7 +19,7 @@ struct event {
 	bool joins_previous;  // It is in a group, and not the first.
 	bool is_weak;	      // Its group may be split if it does not fit.
 	bool names_privilege; // So the kernel may not be left out when counting it is refused.
-	bool is_absent;	      // This CPU has nothing like it.
+	bool is_absent;	      // The kernel is not asked, as it has nothing like it here.
 	const char *stand_in; // See struct quantity.
 	double scale;	      // What one count is worth.
 	struct perf_event_attr attr; // Callers may add to it, so as to sample.

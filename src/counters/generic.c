@@ -36,6 +36,8 @@ static const struct {
 	{ SOFTWARE(CGROUP_SWITCHES), { "cgroup-switches" } },
 };
 
+static const char *const times[TIME_NONE] = { "duration_time", "user_time", "system_time" };
+
 // These three are in the order of the kernel's numbers.
 static synonyms caches[] = {
 	{ "L1-dcache", "l1-d", "l1d", "L1-data" },
@@ -112,8 +114,18 @@ bool generic_encode(const char *name, struct event_code *out)
 	return encode_cache(name, out);
 }
 
+enum generic_time generic_time_named(const char *name)
+{
+	enum generic_time time = 0;
+	while (time < TIME_NONE && strcmp(name, times[time]) != 0)
+		time++;
+	return time;
+}
+
 void generic_list(string_vec *names)
 {
+	for (size_t i = 0; i < LENGTH(times); i++)
+		vec_push(names, xstrdup(times[i]));
 	for (size_t i = 0; i < LENGTH(plain_events); i++)
 		vec_push(names, xstrdup(plain_events[i].names[0]));
 	for (size_t cache = 0; cache < LENGTH(caches); cache++) {

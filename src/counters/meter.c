@@ -173,29 +173,47 @@ struct error *meter_wait(struct meter *meter, int64_t timeout_ns, bool *has_ende
 	return NULL;
 }
 
-// Without leave to count in the kernel, this is the one way to learn of them.
-static void take_switches_from_usage(const struct meter *meter, struct count_block *block)
+static double timeval_ns(struct timeval time)
+{
+	return (double)(time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US);
+}
+
+static bool is_switches(const char *event)
 {
 	struct event_code code;
-	VEC_EACH(count, &block->counts) {
-		if (!count->lacks_kernel || !generic_encode(count->event, &code) ||
-		    code.type != PERF_TYPE_SOFTWARE ||
-		    code.config[0] != PERF_COUNT_SW_CONTEXT_SWITCHES)
-			continue;
-		count->value = (double)(meter->usage.ru_nvcsw + meter->usage.ru_nivcsw);
-		count->state = COUNT_WHOLE;
-		count->running_share = 1;
-		count->lacks_kernel = false;
+	return generic_encode(event, &code) && code.type == PERF_TYPE_SOFTWARE &&
+	       code.config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES;
+}
+
+// Fills in a count that the kernel's events could not give, if the clock or wait4 can.
+static void complete(const struct meter *meter, int64_t elapsed_ns, struct count *count)
+{
+	const struct rusage *usage = &meter->usage;
+	enum generic_time time = generic_time_named(count->event);
+	bool has_usage = meter->end_ns && !meter->request.pid;
+	if (time == TIME_ELAPSED) {
+		count->value = (double)elapsed_ns;
+	} else if (has_usage && time != TIME_NONE) {
+		count->value = timeval_ns(time == TIME_USER ? usage->ru_utime : usage->ru_stime);
+	} else if (has_usage && count->lacks_kernel && is_switches(count->event)) {
+		count->value = (double)(usage->ru_nvcsw + usage->ru_nivcsw);
 		count->stand_in = "those that wait4 reports";
+		count->lacks_kernel = false;
+	} else {
+		return;
 	}
+	count->state = COUNT_WHOLE;
+	count->running_share = 1;
 }
 
 struct error *meter_read(struct meter *meter, struct count_block *block)
 {
-	block->elapsed_s = (double)((meter->end_ns ?: clock_now_ns()) - meter->start_ns) / NS_PER_S;
+	int64_t elapsed_ns = (meter->end_ns ?: clock_now_ns()) - meter->start_ns;
+	size_t first = block->counts.count;
+	block->elapsed_s = (double)elapsed_ns / NS_PER_S;
 	struct error *err = meter->backend->read(meter->source, block);
-	if (!err && meter->end_ns && !meter->request.pid)
-		take_switches_from_usage(meter, block);
+	for (size_t i = first; !err && i < block->counts.count; i++)
+		complete(meter, elapsed_ns, &block->counts.items[i]);
 	return err;
 }
 

@@ -20,9 +20,11 @@ COMMANDS = {
     "weak group": f"{STAT} -e '{{{EIGHT}}}:W' count_down 100000000",
     "sampled": "take_samples cycles:u 1000000 ps count_down 50000000",
     "with counts": "take_samples cycles:u,instructions:u 1000000 c sh -c 'count_down 100000000; count_down 100000000; :'",
+    "traced": f"mount -t tracefs none /sys/kernel/tracing; {STAT} -e sched:sched_process_fork sh -c '(:); (:); :'",
     "barred": "echo 3 >/proc/sys/kernel/perf_event_paranoid; su nobody -c 'perfguard stat true'; echo status $?",
     "unprivileged": f"echo 2 >/proc/sys/kernel/perf_event_paranoid; su nobody -c '{STAT} count_down 9000000'",
-    "throttled": "echo 1000 >/proc/sys/kernel/perf_event_max_sample_rate; take_samples cycles:u 100000 - count_down 50000000",
+    "throttled": "echo 1000 >/proc/sys/kernel/perf_event_max_sample_rate; "
+    "take_samples cycles:u 100000 - count_down 50000000",
 }
 
 
@@ -71,6 +73,10 @@ def test_children_are_sampled_with_counts_where_the_kernel_cannot_inherit_that(p
     told = json.loads(printed["with counts"])
     assert told["threads"] >= 2 and told["samples"] > 320
     assert told["ranges"][1] == pytest.approx([1e6, 1e6], rel=0.01)
+
+
+def test_a_tracepoint_is_counted(printed):
+    assert counts(printed["traced"]) == [2]
 
 
 def test_throttling_is_reported(printed):

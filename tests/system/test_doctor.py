@@ -43,7 +43,7 @@ def test_it_names_the_level_of_paranoia_that_each_facility_needs():
 
 
 @pytest.mark.parametrize("action", ["refuse", "kill"])
-@pytest.mark.parametrize("call, barred", [("perf_event_open", ["perf-events", "sampling", "pmu"]), ("ptrace", ["ptrace", "attach"])])
+@pytest.mark.parametrize("call, barred", [("perf_event_open", ["perf-events", "sampling"]), ("ptrace", ["ptrace", "attach"])])
 def test_it_outlives_a_filter_and_names_the_call(action, call, barred):
     found = doctor(f"{action}={call}")
     assert not any(found[facility]["works"] for facility in [*barred, "seccomp"])

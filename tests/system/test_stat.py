@@ -80,6 +80,11 @@ def test_warm_up_runs_stay_out_of_the_mean_and_the_spread(work):
     assert (block["runs"], count(block, event), block["events"][event]["deviation"]) == (3, 40, 10)
 
 
+def test_times_are_spelled_as_events():
+    [block] = stat("-e", "duration_time,user_time,system_time", "sleep", 0.2)
+    assert count(block, "duration_time") >= 2e8 > count(block, "user_time") + count(block, "system_time")
+
+
 def test_intervals_add_up_to_the_whole():
     event = tick()
     found = stat("-e", event, "-I", 20, "--", "sh", "-c", f"{worker()} 0 0 100; sleep 0.5; {worker()} 0 0 200; :")
@@ -108,7 +113,8 @@ def test_a_running_process_is_counted_in_every_thread_until_it_ends():
 def test_counting_a_process_ends_with_a_signal_or_a_command_and_leaves_it_running():
     with started("sleep", 600) as target:
         assert stat("-p", target.pid, "--", "true")[0]["title"] == f"process {target.pid}"
-        with started(PERFGUARD, "stat", "--format=json", "-I", 50, "-p", target.pid, stderr=subprocess.PIPE, text=True) as counter:
+        argv = PERFGUARD, "stat", "--format=json", "-I", 50, "-p", target.pid
+        with started(*argv, stderr=subprocess.PIPE, text=True) as counter:
             assert is_counting(counter)
             counter.send_signal(signal.SIGINT)
             assert counter.wait(30) == 0
@@ -187,7 +193,8 @@ def test_page_faults_agree_with_perf():
 
 @pytest.mark.parametrize("user", [None, NOBODY])
 def test_every_nth_event_of_each_thread_gives_a_sample_with_its_counts(user):
-    told = sample(f"{tick()},page-faults", 10, "c", "taskset", "-c", min(os.sched_getaffinity(0)), worker(), 0, 0, 1000, user=user)
+    pinned = "taskset", "-c", min(os.sched_getaffinity(0))
+    told = sample(f"{tick()},page-faults", 10, "c", *pinned, worker(), 0, 0, 1000, user=user)
     assert (told["samples"], told["lost"], told["total"], told["disorders"]) == (100, 0, 1000, 0)
     assert told["ranges"][0] == [10, 10] and told["ranges"][1][0] == 10
 
