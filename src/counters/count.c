@@ -24,7 +24,8 @@ struct count *count_block_add(struct count_block *block, const char *event,
 					  .value = value,
 					  .running_share = 1,
 					  .deviation = NAN,
-					  .corrected = NAN });
+					  .corrected = NAN,
+					  .noise = NAN });
 }
 
 const struct count *count_block_find(const struct count_block *block, const char *event)

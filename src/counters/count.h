@@ -39,6 +39,7 @@ struct count {
 	const char *stand_in; // What it really counts, if not quite what its name says. Static.
 	enum count_trust trust;
 	double corrected; // The value less the overcount that the audit predicts.
+	double noise;	  // By how much the audit expects two such counts to differ by chance.
 };
 
 // The counts of one run, one interval, or the mean of several runs.

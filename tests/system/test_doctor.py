@@ -43,11 +43,11 @@ def test_it_names_the_level_of_paranoia_that_each_facility_needs():
 
 
 @pytest.mark.parametrize("action", ["refuse", "kill"])
-@pytest.mark.parametrize("call, barred", [("perf_event_open", ["perf-events", "sampling"]), ("ptrace", ["ptrace", "attach"])])
-def test_it_outlives_a_filter_and_names_the_call(action, call, barred):
+@pytest.mark.parametrize("call, lost", [("perf_event_open", ["perf-events", "sampling"]), ("ptrace", ["ptrace", "attach"])])
+def test_it_outlives_a_filter_and_names_the_call(action, call, lost):
     found = doctor(f"{action}={call}")
-    assert not any(found[facility]["works"] for facility in [*barred, "seccomp"])
-    assert call in found[barred[0]]["remedy"] and found["code-writing"]["works"]
+    assert not any(found[facility]["works"] for facility in [*lost, "seccomp"])
+    assert call in found[lost[0]]["remedy"] and found["code-writing"]["works"]
 
 
 def test_it_tells_how_code_can_be_written():
