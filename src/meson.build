@@ -5,6 +5,11 @@ core_sources = files(run_command(list, 'find * -name "*.[cS]" ! -path "cli/*" ! 
 cli_sources = files(run_command(list, 'ls cli/*.c', check: true).stdout().split())
 agent_sources = files(run_command(list, 'find agent -name "*.[cS]" | sort', check: true).stdout().split())
 
+if import('fs').exists('html/meson.build')
+  subdir('html')
+  core_sources += page_sources
+endif
+
 libraries = [
   dependency('jansson'),
   dependency('libdw', version: '>=0.188'),
