@@ -11,11 +11,13 @@ extern const struct command attach_command __attribute__((weak)),
 	inject_command __attribute__((weak)), stat_command __attribute__((weak)),
 	record_command __attribute__((weak)), explain_command __attribute__((weak)),
 	audit_command __attribute__((weak)), detect_command __attribute__((weak)),
-	doctor_command __attribute__((weak)), supervise_command __attribute__((weak));
+	doctor_command __attribute__((weak)), supervise_command __attribute__((weak)),
+	top_command __attribute__((weak));
 static const struct command *const commands[] = {
-	&learn_command,	  &run_command,	  &attach_command, &report_command, &show_command,
-	&refine_command,  &diff_command,  &inject_command, &stat_command,   &record_command,
-	&explain_command, &audit_command, &detect_command, &doctor_command, &supervise_command
+	&learn_command,	 &run_command,	  &attach_command,  &report_command,
+	&show_command,	 &refine_command, &diff_command,    &inject_command,
+	&stat_command,	 &record_command, &explain_command, &audit_command,
+	&detect_command, &doctor_command, &top_command,	    &supervise_command
 };
 
 static void print_usage(FILE *out)
