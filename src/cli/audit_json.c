@@ -140,3 +140,20 @@ void audit_print_survey_json(const struct survey *survey)
 			number(entry->carried)));
 	}
 }
+
+static json_t *class_to_json(const struct distribution *counts)
+{
+	return json_pack("{sI so so}", "samples", (json_int_t)counts->count, "mean",
+			 number(counts->mean), "deviation", number(counts->deviation));
+}
+
+void audit_print_ranking_json(const separation_vec *ranking)
+{
+	VEC_EACH(entry, ranking)
+		print_line(json_pack("{so so sI so so so}", "event", json_text(entry->event),
+				     "source", json_text(entry->source), "rank",
+				     (json_int_t)(entry - ranking->items) + 1, "fisher_score",
+				     number(entry->score), "healthy",
+				     class_to_json(&entry->healthy), "abnormal",
+				     class_to_json(&entry->abnormal)));
+}

@@ -3,7 +3,19 @@
 #include "audit/finding.h"
 #include "audit/survey.h"
 
+// How well one event tells healthy samples from abnormal ones.
+struct separation {
+	const char *event;
+	const char *source; // NULL if the recordings do not say.
+	struct distribution healthy, abnormal;
+	double score;
+};
+
+typedef VEC(struct separation) separation_vec;
+
 void audit_print_text(const finding_vec *findings);
 void audit_print_json(const finding_vec *findings);
 void audit_print_survey_text(const struct survey *survey);
 void audit_print_survey_json(const struct survey *survey);
+void audit_print_ranking_text(const separation_vec *ranking);
+void audit_print_ranking_json(const separation_vec *ranking);

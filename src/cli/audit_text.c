@@ -252,3 +252,17 @@ void audit_print_survey_text(const struct survey *survey)
 	}
 	print_small_set(survey, width);
 }
+
+void audit_print_ranking_text(const separation_vec *ranking)
+{
+	printf("%12s  %17s  %17s  event\n", "Fisher score", "healthy mean", "abnormal mean");
+	VEC_EACH(entry, ranking) {
+		AUTO_FREE char *name = text_printable(entry->event);
+		bool is_simulated = entry->source &&
+				    strcmp(entry->source, count_source_name(SOURCE_SIMULATED)) == 0;
+		printf("%12s  %17s  %17s  %s%s\n",
+		       isinf(entry->score) ? "infinite" : AMOUNT(entry->score),
+		       AMOUNT(entry->healthy.mean), AMOUNT(entry->abnormal.mean), name,
+		       is_simulated ? " (simulated)" : "");
+	}
+}

@@ -185,3 +185,12 @@ def test_events_that_say_the_same_are_not_both_chosen():
     assert [line["runs"] for line in lines] == [3, 3]
     assert lines[0]["correlations"]["minor-faults"] > 0.9
     assert [line["rank"] for line in lines].count(1) == 1
+
+
+def test_labelled_recordings_rank_events_by_fisher_score(tmp_path):
+    healthy, abnormal = tmp_path / "healthy.csv", tmp_path / "abnormal.csv"
+    healthy.write_text("same,apart,gappy\n1,1,1\n2,2,\n3,3,3\n")
+    abnormal.write_text("same,apart,gappy\n3,5,3\n2,6,\n1,7,5\n")
+    lines = lines_of("audit", "events", "--format=json", "--healthy", healthy, "--abnormal", abnormal)
+    assert [(line["event"], line["fisher_score"]) for line in lines] == [("apart", 6), ("gappy", 1), ("same", 0)]
+    assert "the same label" in perfguard("audit", "events", "--healthy", healthy).stderr
