@@ -56,10 +56,14 @@ static void choose_small_set(struct survey *survey, const double *reliabilities)
 {
 	size_t count = survey->events.count;
 	AUTO_FREE double *covariance = xcalloc(count * count, sizeof(*covariance));
-	for (size_t i = 0; i < count * count; i++)
-		if (!isnan(survey->correlations[i]))
-			covariance[i] = survey->correlations[i] *
-					sqrt(reliabilities[i / count] * reliabilities[i % count]);
+	for (size_t i = 0; i < count; i++) {
+		for (size_t j = 0; j < count; j++) {
+			double correlation = survey->correlations[i * count + j];
+			if (!isnan(correlation))
+				covariance[i * count + j] =
+					correlation * sqrt(reliabilities[i] * reliabilities[j]);
+		}
+	}
 	AUTO_FREE struct pick *picks = xcalloc(count, sizeof(*picks));
 	size_t picked = pick_informative(covariance, count, WANTED_SHARE, picks);
 	for (size_t i = 0; i < picked; i++) {
@@ -85,9 +89,10 @@ void survey_analyse(struct survey *survey, const struct growth *growths)
 		reliabilities[i] = shape_of(survey, runs, shapes[i]);
 	}
 	survey->correlations = xcalloc(count * count, sizeof(*survey->correlations));
-	for (size_t i = 0; i < count * count; i++)
-		survey->correlations[i] =
-			correlation_of(shapes[i / count], shapes[i % count], survey->slices);
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < count; j++)
+			survey->correlations[i * count + j] =
+				correlation_of(shapes[i], shapes[j], survey->slices);
 	choose_small_set(survey, reliabilities);
 }
 

@@ -107,7 +107,7 @@ struct error *worker_serve(int fd)
 	AUTO(order_free) struct order *order = NULL;
 	AUTO_WORKSHOP struct workshop workshop = { 0 };
 	struct error *err = map_order(fd, &order) ?: workshop_open(&workshop);
-	if (err)
+	if (err || !order)
 		return err;
 	order->sled_address = (uintptr_t)kernel_sled.run;
 	job_repeat(order->jobs, &workshop, order->repeats);

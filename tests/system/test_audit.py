@@ -181,7 +181,8 @@ def test_bad_input_is_named(arguments, words):
 def test_events_that_say_the_same_are_not_both_chosen():
     audit_page_faults()
     program = "print('noise'); kept = b'x' * 30_000_000\nimport time\nwhile time.process_time() < 0.3: pass"
-    lines = lines_of("audit", "events", "--format=json", "-r3", "-e", "faults,minor-faults", "--", sys.executable, "-c", program)
+    options = "--format=json", "-r3", "-e", "faults,minor-faults"
+    lines = lines_of("audit", "events", *options, "--", sys.executable, "-c", program)
     assert [line["runs"] for line in lines] == [3, 3]
     assert lines[0]["correlations"]["minor-faults"] > 0.9
     assert [line["rank"] for line in lines].count(1) == 1

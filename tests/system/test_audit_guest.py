@@ -7,11 +7,11 @@ import pytest
 from guest import run_in_guest
 
 UNSUPPORTED = "r3fff"
+EIGHT = ",".join(f"armv8_pmuv3/event=8,name=copy{i}/u" for i in range(8))
 COMMANDS = {
     "audit": f"perfguard audit --format=json -e instructions,cycles,{UNSUPPORTED} 2>/dev/null",
     "stat": f"perfguard stat --format=json -e instructions:u,{UNSUPPORTED} true",
-    "events": "perfguard audit events --format=json -r2 -e " + ",".join(f"armv8_pmuv3/event=8,name=copy{i}/u" for i in range(8))
-    + " true 2>/dev/null",
+    "events": f"perfguard audit events --format=json -r2 -e {EIGHT} true 2>/dev/null",
 }
 
 
