@@ -99,7 +99,7 @@ static struct error *collect(const struct workload *work, struct collection *way
 	group_disable(group);
 	struct reading readings[MEMBERS];
 	err = group_read(group, readings);
-	if (err)
+	if (err || !readings[MEASURED].running_ns)
 		return err;
 	double count = (double)readings[MEASURED].value;
 	attr->read_format =

@@ -29,6 +29,7 @@ struct options {
 	bool as_json, saves_nothing;
 	const char *worker_fd, *table_path;
 	bool describes_table;
+	int events_word; // Where it stands among the arguments, or 0.
 	struct simulation simulation;
 	struct recorded_request recorded;
 };
@@ -147,10 +148,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->table_path = value;
 		return 0;
 	case ARGP_KEY_ARG:
-		argp_error(
-			state,
-			"'%s' is not an option; a file goes after --from, and a program after 'audit events --'",
-			value);
+		if (strcmp(value, "events") != 0)
+			argp_error(
+				state,
+				"'%s' is not an option; a file goes after --from, and a program after 'audit events --'",
+				value);
+		chosen->events_word = (int)(command_take_rest(state) - state->argv);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(chosen, state);
@@ -163,7 +166,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
 	options,
 	parse_option,
-	"\n--from FILE --true EVENT=N...\n--from FILE --period N\nevents [OPTION...] -- PROGRAM [ARGUMENT...]",
+	"\n--from FILE --true EVENT=N...\n--from FILE --period N\nevents -- PROGRAM [ARGUMENT...]",
 	"Measure how far this machine's counts can be believed: their error against known answers, "
 	"their overcount and skid, and the cost of collecting them wrongly.\v"
 	"The verdicts are saved for this CPU model, microcode and kernel; from then on the other commands mark their counts with them. "
@@ -243,21 +246,27 @@ static struct error *audit_machine(const struct options *chosen)
 	return NULL;
 }
 
+// The options before the word "events" are its own too.
+static int run_events(int argc, char **argv, int word)
+{
+	memmove(argv + 1, argv, word * sizeof(*argv));
+	argv[1] = "perfguard audit events";
+	return audit_events_run(argc - 1, argv + 1);
+}
+
 static int run(int argc, char **argv)
 {
-	if (argc > 1 && strcmp(argv[1], "events") == 0) {
-		argv[1] = "perfguard audit events";
-		return audit_events_run(argc - 1, argv + 1);
-	}
 	struct options chosen = { 0 };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
-	struct error *err = chosen.worker_fd ? worker_serve((int)strtol(chosen.worker_fd, NULL, 10))
-			    : chosen.table_path ? audit_table(&chosen)
-						: audit_machine(&chosen);
+	command_parse_in_order(&parser, argc, argv, &chosen);
+	int status = chosen.events_word ? run_events(argc, argv, chosen.events_word)
+		     : chosen.worker_fd
+			     ? command_finish(worker_serve((int)strtol(chosen.worker_fd, NULL, 10)))
+			     : command_finish(chosen.table_path ? audit_table(&chosen)
+								: audit_machine(&chosen));
 	free(chosen.events);
 	vec_free(&chosen.recorded.truths);
 	vec_free(&chosen.recorded.filters);
-	return command_finish(err);
+	return status;
 }
 
 const struct command audit_command = { "audit",

@@ -170,7 +170,7 @@ def test_samples_may_restart_the_counter_let_it_run_or_give_totals(counts):
         (["--from=-", "--period=1000"], "less than the period"),
         (["--true=ins=5"], "name it with --from"),
         (["-e", "instrucions"], "instructions"),
-        (["events", "--simulate", "--", "false"], "false exited with status 1"),
+        (["--simulate", "events", "--", "false"], "false exited with status 1"),
     ],
 )
 def test_bad_input_is_named(arguments, words):
