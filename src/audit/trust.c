@@ -113,17 +113,6 @@ double trust_skid(const struct trust *trust, const char *event)
 	return entry && !isnan(entry->most_skid) ? entry->most_skid : 0;
 }
 
-double trust_noise(const struct trust *trust, const char *event, double size)
-{
-	const struct event_trust *entry = trust_find(trust, event);
-	return entry ? NOISE_DEVIATIONS * fmax(entry->spread * fabs(size), entry->deviation) : NAN;
-}
-
-bool trust_is_within_noise(const struct trust *trust, const char *event, double a, double b)
-{
-	return fabs(a - b) <= trust_noise(trust, event, (a + b) / 2);
-}
-
 const char *trust_correcting_event(const struct trust *trust, enum disturbance cause)
 {
 	if (!trust)
@@ -181,6 +170,9 @@ void trust_mark(const struct trust *trust, struct count_block *block)
 			continue;
 		count->trust = entry->verdict;
 		count->corrected = corrected(trust, block, entry, count->value);
+		if (count->value > 0)
+			count->noise = NOISE_DEVIATIONS *
+				       fmax(entry->spread * count->value, entry->deviation);
 	}
 }
 

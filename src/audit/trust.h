@@ -47,11 +47,9 @@ enum count_trust trust_verdict(const struct trust *trust, const char *event);
 double trust_overcount(const struct trust *trust, const char *event, enum disturbance cause);
 // The most events by which a sample came late; 0 if that is not known.
 double trust_skid(const struct trust *trust, const char *event);
-// How far apart two counts of about this size may lie by chance alone; NAN if that is not known.
-double trust_noise(const struct trust *trust, const char *event, double size);
-bool trust_is_within_noise(const struct trust *trust, const char *event, double a, double b);
 
-// Sets each count's `trust`, and its `corrected` if the block also counts what disturbs it.
+// Sets each count's `trust` and `noise`, and its `corrected` if the block also counts what disturbs
+// it.
 void trust_mark(const struct trust *trust, struct count_block *block);
 // The event to count as well, so that trust_mark can correct for this cause; NULL if none is
 // needed.

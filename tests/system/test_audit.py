@@ -34,8 +34,8 @@ def audit(*arguments, **options):
     return {line["event"]: line for line in lines_of("audit", "--format=json", *arguments, **options)}
 
 
-def stat(*arguments, **options):
-    done = perfguard("stat", "--format=json", *arguments, "--", "true", **options)
+def stat(*arguments, command=("true",), **options):
+    done = perfguard("stat", "--format=json", *arguments, "--", *command, **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stderr.splitlines()[-1])["events"]
 

@@ -13,6 +13,7 @@ static struct trust *sample_audit(void)
 	struct event_trust *entry = trust_add(trust, "branches", SOURCE_HARDWARE);
 	entry->verdict = TRUST_BIASED;
 	entry->spread = 0.001;
+	entry->deviation = 100;
 	entry->overcount[BY_PAGE_FAULT] = 2;
 	entry->most_skid = 205;
 	trust_add(trust, "r1234", SOURCE_HARDWARE)->verdict = TRUST_DEAD;
@@ -58,12 +59,18 @@ static void verdicts_stay_off_counts_that_they_do_not_describe(void **state)
 	count_block_clear(&block);
 }
 
-static void a_difference_within_the_noise_is_none(void **state)
+static void noise_grows_with_the_count_from_a_floor(void **state)
 {
 	AUTO(trust_free) struct trust *trust = sample_audit();
-	assert_true(trust_is_within_noise(trust, "branches", 1e6, 1e6 + 3000));
-	assert_false(trust_is_within_noise(trust, "branches", 1e6, 1e6 + 4000));
-	assert_false(trust_is_within_noise(trust, "cycles", 1e6, 1e6 + 1));
+	struct count_block block = count_block_new();
+	count_block_add(&block, "branches", SOURCE_HARDWARE, 1e6);
+	count_block_add(&block, "branches", SOURCE_HARDWARE, 1000);
+	count_block_add(&block, "cycles", SOURCE_HARDWARE, 1e6);
+	trust_mark(trust, &block);
+	assert_float_equal(block.counts.items[0].noise, 3640, 0.01);
+	assert_float_equal(block.counts.items[1].noise, 364, 0.01);
+	assert_true(isnan(block.counts.items[2].noise));
+	count_block_clear(&block);
 }
 
 static void an_audit_holds_for_its_own_machine_alone(void **state)
@@ -94,5 +101,5 @@ static void a_newer_audit_is_refused(void **state)
 RUN_TESTS(TEST(spellings_of_one_event_share_its_verdict),
 	  TEST(a_count_is_corrected_only_beside_its_cause),
 	  TEST(verdicts_stay_off_counts_that_they_do_not_describe),
-	  TEST(a_difference_within_the_noise_is_none),
+	  TEST(noise_grows_with_the_count_from_a_floor),
 	  TEST(an_audit_holds_for_its_own_machine_alone), TEST(a_newer_audit_is_refused))
