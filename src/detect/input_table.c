@@ -1,7 +1,9 @@
 #include "base/csv.h"
 #include "base/map.h"
+#include "base/notice.h"
 #include "detect/input.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum role { ROLE_RUN, ROLE_PROGRAM, ROLE_LABEL, ROLE_THREAD, ROLE_TIME, ROLE_NONE, ROLES };
@@ -60,6 +62,14 @@ struct table {
 	struct map runs, series; // From a hash of the cells that name one to its index, plus one.
 };
 
+static bool holds_words(const struct table *table, size_t column)
+{
+	double number;
+	return isalpha((uint8_t)*csv_text(table->csv, column)) &&
+	       error_discard(csv_number(table->csv, column, &number));
+}
+
+// On the first row.
 static struct error *find_columns(struct table *table)
 {
 	struct origin *origin = &table->data->origin;
@@ -77,6 +87,11 @@ static struct error *find_columns(struct table *table)
 		const char *heading = csv_heading(table->csv, column);
 		if (is_known[column] || !*heading)
 			continue;
+		if (holds_words(table, column)) {
+			notice("%s: passing over the column '%s', which holds words", table->name,
+			       heading);
+			continue;
+		}
 		struct error *err = origin_add(origin, heading, TRUST_UNAUDITED);
 		if (err)
 			return err;
@@ -158,8 +173,9 @@ struct error *input_read_table(FILE *stream, const char *name, const char *progr
 			       struct dataset *data)
 {
 	AUTO(csv_free) struct csv *csv = NULL;
-	struct error *err = csv_open(stream, name, &csv);
-	if (err)
+	bool has_row = false;
+	struct error *err = csv_open(stream, name, &csv) ?: csv_next(csv, &has_row);
+	if (err || !has_row)
 		return err;
 	struct table table = { csv, name, program, data, .period_column = -1 };
 	for (enum role role = 0; role < ROLES; role++)
@@ -167,9 +183,8 @@ struct error *input_read_table(FILE *stream, const char *name, const char *progr
 	err = find_columns(&table);
 	if (err)
 		return error_wrap(err, "cannot read %s", name);
-	bool has_row;
-	while (!err && !(err = csv_next(csv, &has_row)) && has_row)
-		err = add_row(&table);
+	while (!err && has_row)
+		err = add_row(&table) ?: csv_next(csv, &has_row);
 	if (!data->origin.period_event)
 		data->origin.period =
 			table.columns[ROLE_TIME] < 0 ? NAN : input_usual_interval(data);

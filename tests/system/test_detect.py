@@ -84,7 +84,7 @@ def test_every_form_scores_alike():
     forms = [
         "\ufeffMy counts\n\n" + table([[f"{count},0" for count in row] for row in counts], mark=";").replace("\n", "\r\n;;\r\n"),
         table([row[::-1] for row in counts], EVENTS[::-1], "\t"),
-        table([[i, *row] for i, row in enumerate(counts)], ("step", *EVENTS)),
+        table([[i, "web1", *row] for i, row in enumerate(counts)], ("step", "host", *EVENTS)),
         intervals(counts),
         "0.000000000 5 branches\n" + intervals(counts),
     ]
