@@ -62,7 +62,8 @@ def sqlite(calls: int, seed: int, is_changed: bool) -> list[str]:
 
 def perl(seed: int, is_changed: bool) -> list[str]:
     script = "chomp; my %digits; $digits{$_}++ for /(...)/g; $seen{join '', sort keys %digits} = 1; exit if $. > 7000"
-    return [*preloaded(span=22 if is_changed else 10), f"PERL_HASH_SEED={seed + 1}", "perl", "-ne", script, numbers(seed, "d")]
+    environment = [*preloaded(span=22 if is_changed else 10), f"PERL_HASH_SEED={seed + 1}"]
+    return [*environment, "perl", "-ne", script, numbers(seed, "d")]
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def collect(command: Sequence[str], events: Iterable[str], seed: int, period: in
     options = ["--simulate", f"--sim-skid=0-{skid}", f"--sim-seed={seed}", "-e", ",".join(events), "-c", str(period)]
     path = Path(hashlib.sha256(repr((options, command)).encode()).hexdigest()[:16] + ".csv")
     if not path.exists():
-        subprocess.run([str(PERFGUARD), "detect", "collect", *options, "-o", "partial", "--", *command], capture_output=True, check=True)
+        argv = [str(PERFGUARD), "detect", "collect", *options, "-o", "partial", "--", *command]
+        subprocess.run(argv, capture_output=True, check=True)
         Path("partial").rename(path)
     return path
 
@@ -107,7 +109,8 @@ def table(events: Iterable[str], rows: Iterable[Row]) -> Path:
 
 
 def evaluate(*arguments: str | Path) -> Result:
-    done = subprocess.run([PERFGUARD, "detect", "eval", "--format=json", *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    argv = [PERFGUARD, "detect", "eval", "--format=json", *arguments]
+    done = subprocess.run(argv, capture_output=True, check=False)
     if done.returncode:
         sys.exit(done.stderr.decode())
     result: Result = json.loads(done.stdout)
@@ -194,7 +197,8 @@ def study_collection() -> None:
 
 
 def cost_of(*arguments: str | Path) -> str:
-    with subprocess.Popen([PERFGUARD, "detect", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    argv = [PERFGUARD, "detect", *arguments]
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         start = time.monotonic()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -196,9 +196,10 @@ static struct error *watch(const struct options *chosen, int *status, int *wait_
 	struct session session = { .store = store };
 	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
 	AUTO(watcher_free)
-	struct watcher *watcher = session.watcher = watcher_new(&(struct watcher_settings){
+	struct watcher *watcher = watcher_new(&(struct watcher_settings){
 		model, &collection.origin, stacker, text_base_name(*chosen->command),
 		chosen->least_windows ?: 2 * model->window, take_finding, &session });
+	session.watcher = watcher;
 	struct meter_request request = collection_request(
 		&collection, chosen->command,
 		stacker_sink(stacker,

@@ -5,6 +5,7 @@
 
 #define LEAST_POWER 0.1
 #define MOST_POWER 10.0
+#define LEAST_RANGE 1e-12
 #define LEAST_SPREAD 0.05
 #define NEAR_SHARE 0.05 // Of all pairs of windows.
 #define LEAST_DISTANCE 0.01
@@ -94,10 +95,11 @@ static void hold_out_stretches(const struct dataset *data, const window_vec *all
 	VEC_EACH(window, all) {
 		size_t samples = data->series.items[window->series].times_s.count;
 		size_t stretch = MAX(samples / STRETCHES, 4 * (size_t)length);
-		bool starts_held = window->start / stretch % HELD_OUT_ONE_IN == 1;
-		bool ends_held = (window->start + length - 1) / stretch % HELD_OUT_ONE_IN == 1;
-		if (starts_held == ends_held)
-			vec_push(starts_held ? held : fitted, *window);
+		size_t number = window->start / stretch;
+		// Each series starts at another turn, or none of a short thread would be held out.
+		bool is_held = (number + window->series) % HELD_OUT_ONE_IN == 1;
+		if (number == (window->start + length - 1) / stretch)
+			vec_push(is_held ? held : fitted, *window);
 	}
 }
 
@@ -106,8 +108,9 @@ static struct transform fit_transform(number_vec *counts)
 	struct transform out = { .median = numbers_median(counts) };
 	out.least = counts->items[0];
 	// An event that never varied still needs a scale, on which any real change is large.
-	out.range = *vec_last(counts) > out.least ? *vec_last(counts) - out.least
-						  : fmax(out.least / 100, 1);
+	out.range = *vec_last(counts) - out.least;
+	if (out.range < LEAST_RANGE)
+		out.range = fmax(out.least / 100, 1);
 	double middle = (out.median - out.least) / out.range, squares = 0;
 	out.power = middle > 0 && middle < 1
 			    ? fmin(fmax(log(0.5) / log(middle), LEAST_POWER), MOST_POWER)

@@ -27,6 +27,23 @@ static struct short_text amount(const struct count *count, double value)
 	return out;
 }
 
+// Its runs lie about two standard deviations apart.
+static bool is_within_noise(const struct count *count)
+{
+	return 2 * count->deviation <= count->noise;
+}
+
+static void print_noise(const struct count *count, FILE *out)
+{
+	if (!(count->noise >= 1))
+		return;
+	fprintf(out, ", noise %s", amount(count, round(count->noise)).text);
+	if (count->deviation > 0)
+		fputs(is_within_noise(count) ? ": no difference between the runs"
+					     : ": the runs really differ",
+		      out);
+}
+
 static void print_count(const struct count *count, int name_width, FILE *out)
 {
 	AUTO_FREE char *event = text_printable(count->event);
@@ -48,6 +65,7 @@ static void print_count(const struct count *count, int name_width, FILE *out)
 		fprintf(out, ", audited: %s", count_trust_name(count->trust));
 	if (!isnan(value) && !isnan(count->corrected))
 		fprintf(out, ", corrected to %s", amount(count, count->corrected).text);
+	print_noise(count, out);
 	fputc('\n', out);
 }
 
@@ -122,6 +140,10 @@ static json_t *count_json(const struct count *count)
 		explain_json_number(isnan(known_value(count)) ? 0 : count->running_share),
 		"deviation", explain_json_number(count->deviation), "trust",
 		count_trust_name(count->trust), "corrected", explain_json_number(count->corrected));
+	if (!isnan(count->noise))
+		json_object_set_new(object, "noise", explain_json_number(count->noise));
+	if (!isnan(count->noise + count->deviation))
+		json_object_set_new(object, "within_noise", json_boolean(is_within_noise(count)));
 	if (count->stand_in)
 		json_object_set_new(object, "stand_in", json_text(count->stand_in));
 	if (count->lacks_kernel)

@@ -25,7 +25,8 @@ def table(counts, events=EVENTS, mark=","):
 
 
 def intervals(counts, period=1.0):
-    return "".join(f"{(i + 1) * period:.9f} {count:,} {event}\n" for i, row in enumerate(counts) for event, count in zip(EVENTS, row))
+    return "".join(f"{(i + 1) * period:.9f} {count:,} {event}\n"
+                   for i, row in enumerate(counts) for event, count in zip(EVENTS, row))
 
 
 def saved(name, text):
@@ -81,8 +82,9 @@ def test_stranger_windows_score_higher_however_far_out():
 def test_every_form_scores_alike():
     train()
     counts = rows(5, 20)
+    with_commas = [[f"{count},0" for count in row] for row in counts]
     forms = [
-        "\ufeffMy counts\n\n" + table([[f"{count},0" for count in row] for row in counts], mark=";").replace("\n", "\r\n;;\r\n"),
+        "\ufeffMy counts\n\n" + table(with_commas, mark=";").replace("\n", "\r\n;;\r\n"),
         table([row[::-1] for row in counts], EVENTS[::-1], "\t"),
         table([[i, "web1", *row] for i, row in enumerate(counts)], ("step", "host", *EVENTS)),
         intervals(counts),
@@ -107,14 +109,15 @@ def test_model_refuses_other_events_period_and_source():
     header = {"version": 1, "source": "simulated", "period_event": "instructions", "period": 9,
               "events": [{"name": event, "trust": "exact"} for event in EVENTS]}
     body = table([[9, *row] for row in rows(5)], ("instructions", *EVENTS))
-    assert "another source: its counts are simulated, not hardware" in refusal(f"# perfguard samples {json.dumps(header)}\n{body}")
+    message = refusal(f"# perfguard samples {json.dumps(header)}\n{body}")
+    assert "another source: its counts are simulated, not hardware" in message
     assert "format version 2" in refusal(f"# perfguard samples {json.dumps(header | {'version': 2})}\n{body}")
 
 
 def test_newer_or_damaged_model_is_refused(work):
     train()
     model = json.loads((work / "model").read_text())
-    for change, words in [({"version": 2}, "format version 2"), ({"window": 5}, "damaged"), ({"format": "x"}, "not a model")]:
+    for change, words in [({"version": 2}, "format version 2"), ({"window": 5}, "damaged"), ({"format": 1}, "not a model")]:
         saved("model", json.dumps(model | change))
         assert words in refusal(table(rows(5)))
 
@@ -125,15 +128,23 @@ def test_training_overwrites_no_input_and_needs_enough_samples(work):
     assert "too few" in succeed("train", "-o", "model", saved("b", table(rows(1, 9))), status=2).stderr
 
 
+def test_short_threads_of_one_run_are_enough_to_train_on():
+    threads = [[100 + i // 6, *row] for i, row in enumerate(rows(1))]
+    done = succeed("train", "-o", "model", saved("a", table(threads, ("tid", *EVENTS))))
+    assert "from 300 windows in 1 run" in done.stderr
+
+
 def evaluate(healthy, abnormal):
     names = [saved(f"run{i}", table(counts)) for i, counts in enumerate(healthy + abnormal)]
-    return json.loads(succeed("eval", "--format=json", "--healthy", *names[:len(healthy)], "--abnormal", *names[len(healthy):]).stdout)
+    names.insert(len(healthy), "--abnormal")
+    return json.loads(succeed("eval", "--format=json", "--healthy", *names).stdout)
 
 
 def test_evaluation_admits_that_one_event_would_do():
     result = evaluate([rows(seed, 200) for seed in range(8)], [rows(seed, 200, returns=4000) for seed in range(8, 12)])
     assert (result["auc"], result["detection_at_1%"], result["training_runs"], result["healthy"]["runs"]) == (1, 1, 4, 4)
-    assert (result["best_single_event"]["event"], result["beats_chance"], result["beats_single_event"]) == ("returns", True, False)
+    assert result["best_single_event"]["event"] == "returns"
+    assert (result["beats_chance"], result["beats_single_event"]) == (True, False)
 
 
 def test_start_up_does_not_hide_a_change_in_the_steady_state():
@@ -143,22 +154,25 @@ def test_start_up_does_not_hide_a_change_in_the_steady_state():
 
 
 def test_evaluation_admits_chance_and_uneven_gaps():
-    gappy = [[[row[0], "", row[2]] if i % 10 == 0 else row for i, row in enumerate(rows(seed, 200))] for seed in range(8, 16)]
+    gappy = [[row if i % 10 else [row[0], "", row[2]] for i, row in enumerate(rows(seed, 200))] for seed in range(8, 16)]
     result = evaluate([rows(seed, 200) for seed in range(8)], gappy)
     assert result["auc_interval"][0] < 0.5 < result["auc_interval"][1]
-    assert "no better than chance" in result["warnings"][0] and "Missing data differs by label" in " ".join(result["warnings"])
+    assert "no better than chance" in result["warnings"][0]
+    assert "Missing data differs by label" in " ".join(result["warnings"])
 
 
 def test_evaluation_never_tests_on_what_it_trained_on():
     one, odd = saved("one", table(rows(1))), saved("odd", table(rows(2)))
     assert "two healthy runs" in succeed("eval", "--healthy", one, "--abnormal", odd, status=2).stderr
-    assert "same counts" in succeed("eval", "--healthy", one, saved("copy", table(rows(1))), "--abnormal", odd, status=2).stderr
+    copy = saved("copy", table(rows(1)))
+    assert "same counts" in succeed("eval", "--healthy", one, copy, "--abnormal", odd, status=2).stderr
 
 
 def test_evaluation_keeps_a_program_on_one_side():
     runs = [("a", "benign")] * 3 + [("b", "benign"), ("c", "other")]
     labelled = [[run, *kind, *row] for run, kind in enumerate(runs) for row in rows(run, 100)]
-    result = json.loads(succeed("eval", "--format=json", saved("all", table(labelled, ("run", "program", "label", *EVENTS)))).stdout)
+    saved("all", table(labelled, ("run", "program", "label", *EVENTS)))
+    result = json.loads(succeed("eval", "--format=json", "all").stdout)
     assert (result["split"], result["training_runs"], result["healthy"]["runs"]) == ("program", 3, 1)
 
 
@@ -180,7 +194,8 @@ def test_watch_stores_the_simulated_change_with_its_stack(work):
 
 
 def test_watch_finds_page_faults_on_a_timer():
-    done = perfguard("detect", "collect", "-e", "page-faults", "-c", "task-clock=100000", "-o", "samples", "--", compiled("detect/moods.c"))
+    options = ["-e", "page-faults", "-c", "task-clock=100000", "-o", "samples"]
+    done = perfguard("detect", "collect", *options, "--", compiled("detect/moods.c"))
     if done.returncode == 125:
         pytest.skip(f"this kernel will not sample each thread's counts: {done.stderr}")
     findings = watch_moods("pages")

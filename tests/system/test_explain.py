@@ -84,7 +84,8 @@ def test_top_down_metrics_of_recent_versions_are_used():
     assert explain("1,000 cycles\n1,500 instructions\n  TopdownL1" + metrics)[0]["verdict"] == "front-end"
 
 
-PASTED = "\ufeffme@host:~$ perf stat ./bench\n3 files done\n" + "".join(f"    {line}\r\n" for line in text_of(PRIMER).splitlines())
+PASTED = "\ufeffme@host:~$ perf stat ./bench\n3 files done\n"
+PASTED += "".join(f"    {line}\r\n" for line in text_of(PRIMER).splitlines())
 
 
 @pytest.mark.parametrize("text", [
@@ -102,13 +103,15 @@ def test_every_form_gives_the_same_counts_in_each_block(text):
 
 
 def test_decimal_commas_and_commas_in_names_add_no_fields():
-    (block,) = explain("0.100000000,S0,2,1,70,msec,task-clock,6,20%,17,100,00,0,CPUs\n0.100000000,S0,2,76,,cpu/event=1,inv/u,1,00%,17,49,50,,\n")
+    (block,) = explain("0.100000000,S0,2,1,70,msec,task-clock,6,20%,17,100,00,0,CPUs\n"
+                       "0.100000000,S0,2,76,,cpu/event=1,inv/u,1,00%,17,49,50,,\n")
     assert counts_in(block) == {"task-clock": 1700000, "cpu/event=1,inv/u": 76}
     assert (block["interval_end_s"], block["events"]["cpu/event=1,inv/u"]["running_share"]) == (0.1, 0.495)
 
 
 def test_spread_is_the_deviation_and_scaling_is_told():
-    (block,) = explain("Performance counter stats for 'a' (4 runs):\n1,000 cycles ( +-  1.00% )  (50.00%)\n1.0 +- 0.1 seconds time elapsed\n")
+    (block,) = explain("Performance counter stats for 'a' (4 runs):\n1,000 cycles ( +-  1.00% )  (50.00%)\n"
+                       "1.0 +- 0.1 seconds time elapsed\n")
     assert (block["runs"], block["events"]["cycles"]["deviation"], block["events"]["cycles"]["state"]) == (4, 20, "scaled")
 
 
