@@ -20,6 +20,7 @@ struct acceptor {
 struct kin {
 	int32_t frame; // In the first one's tree.
 	uint64_t function;
+	int64_t longest_ns;				  // Of those that were accepted.
 	u64_vec accepted_ns;				  // Sorted.
 	const struct overrun_record *shortest_unaccepted; // Or NULL.
 };
@@ -39,6 +40,7 @@ static struct kin find_kin(const struct history *history, const struct overrun_r
 	VEC_EACH(overrun, &history->overruns) {
 		if (overrun != first && !is_kin(overrun, first, kin.function))
 			continue;
+		kin.longest_ns = MAX(kin.longest_ns, overrun->accepted ? overrun->elapsed_ns : 0);
 		if (overrun->accepted)
 			vec_push(&kin.accepted_ns, overrun->elapsed_ns);
 		else if (!kin.shortest_unaccepted ||
@@ -59,8 +61,8 @@ static int64_t threshold_between(int64_t accepted_ns, int64_t unaccepted_ns)
 
 static int64_t threshold_of_kin(const struct kin *kin)
 {
-	return threshold_between((int64_t)*vec_last(&kin->accepted_ns),
-				 kin->shortest_unaccepted ? kin->shortest_unaccepted->elapsed_ns
+	return threshold_between(kin->longest_ns, kin->shortest_unaccepted
+							  ? kin->shortest_unaccepted->elapsed_ns
 							  : INT64_MAX);
 }
 
@@ -74,8 +76,12 @@ static struct kin choose_kin(const struct history *history, const struct overrun
 		struct kin kin = find_kin(history, first, (int32_t)frames->items[i]);
 		bool is_better = !kin.shortest_unaccepted ||
 				 threshold_of_kin(&kin) > threshold_of_kin(&best);
-		vec_free(is_better ? &best.accepted_ns : &kin.accepted_ns);
-		best = is_better ? kin : best;
+		if (is_better) {
+			vec_free(&best.accepted_ns);
+			best = kin;
+		} else {
+			vec_free(&kin.accepted_ns);
+		}
 	}
 	return best;
 }
@@ -151,9 +157,10 @@ static struct profile_type *add_type(struct acceptor *acceptor, const struct ove
 {
 	struct profile *profile = acceptor->profile;
 	const u64_vec *times = &kin->accepted_ns;
-	int64_t longest_ns = (int64_t)*vec_last(times);
-	new.timing = (struct timing){ times->count, (int64_t)times->items[times->count / 2],
-				      longest_ns, longest_ns, .basis = BASIS_ACCEPTED };
+	int64_t longest_ns = kin->longest_ns;
+	int64_t median_ns = times->count ? (int64_t)times->items[times->count / 2] : 0;
+	new.timing = (struct timing){ times->count, median_ns, longest_ns, longest_ns,
+				      .basis = BASIS_ACCEPTED };
 	if (first->type >= 0)
 		VEC_EACH(key, &profile->types.items[first->type].functions)
 			vec_push(&new.functions, *key);

@@ -82,7 +82,8 @@ static callee_vec list_callees(const struct profile_type *type)
 static const struct callee *find_callee(const callee_vec *callees, uint64_t key)
 {
 	size_t count = vec_count_up_to(callees, key);
-	return count && callees->items[count - 1].key == key ? &callees->items[count - 1] : NULL;
+	const struct callee *callee = count ? &callees->items[count - 1] : NULL;
+	return callee && callee->key == key ? callee : NULL;
 }
 
 static char *label_of(const struct profile *profile, uint64_t key)

@@ -8,6 +8,16 @@
 
 enum { FEWEST_UNITS = 30 };
 
+// A type is usually named after the guard that it needs, if no other type is.
+static char *recall_name(const struct profile *profile, const struct profile_type *type)
+{
+	VEC_EACH(guard, &profile->guards)
+		if (votes_have(&type->ballot.needs, guard - profile->guards.items) &&
+		    profile_find_type(profile, guard->name) < 0)
+			return xstrdup(guard->name);
+	return NULL;
+}
+
 // `learn` took a time between p99 and the slowest, times its margin, and rounded up to two digits.
 void refine_recall_edits(struct profile *profile)
 {
@@ -19,6 +29,7 @@ void refine_recall_edits(struct profile *profile)
 		       most = fmax(floor_ns, 1.1 * margin * (double)timing->max_ns);
 		if (timing->basis == BASIS_FLOOR)
 			least = most = floor_ns;
+		type->learned_name = type->learned_name ?: recall_name(profile, type);
 		if (!type->learned_threshold_ns)
 			type->learned_threshold_ns =
 				llround(fmin(fmax((double)timing->threshold_ns, least), most));

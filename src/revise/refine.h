@@ -4,7 +4,7 @@
 #include "revise/changes.h"
 #include "revise/history.h"
 
-// For a profile from before learned values were kept: works out which thresholds were edited.
+// For a profile from before learned values were kept: works out what was edited.
 void refine_recall_edits(struct profile *profile);
 // Recalibrates the thresholds, and makes types of the accepted incidents. With `may_raise`, one
 // that no guard can tell apart raises its own type's threshold instead.

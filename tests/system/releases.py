@@ -30,7 +30,11 @@ def install(program, folder):
 
 def trained(folder, program, kinds=KINDS):
     folder.mkdir(exist_ok=True)
-    return Subject(folder, install(program, folder)).learn(lambda client: load(client, kinds))
+    subject = Subject(folder, install(program, folder)).learn(lambda client: load(client, kinds))
+    # A busy machine's delays would otherwise decide which stalls are incidents.
+    for name in types_of(subject.profile):
+        edit(subject.profile, name, threshold_ms=10, learned_threshold_ms=10)
+    return subject
 
 
 def lines_of(done):

@@ -150,7 +150,7 @@ def test_incident_at_the_edge_of_a_bucket_is_never_hidden(old):
 
 def test_hand_edits_survive_and_a_renamed_type_finds_its_histograms(old):
     add_units(old, "handle_square", 8, 1000)
-    edit(old.profile, "handle_square", threshold_ms=55)
+    edit(old.profile, "handle_square", name="squaring", threshold_ms=55)
     assert kinds_of(refine(old, old.store)) == ["kept"]
     add_units(old, "handle_sum", 1, 100)
     for count, name in enumerate(["adding", "summing"], 2):
@@ -158,7 +158,7 @@ def test_hand_edits_survive_and_a_renamed_type_finds_its_histograms(old):
         add_units(old, name, 1, 100)
         refine(old, old.store)
         assert types_of(old.profile)[name]["samples"] == 100 * count
-    assert threshold(old, "handle_square") == 55
+    assert threshold(old, "squaring") == 55
 
 
 def test_accepted_backlog_raises_its_loops_limit(old):
