@@ -194,6 +194,8 @@ static uint32_t likeness_of(const struct matcher *matcher, size_t old, size_t ne
 // Looks among the functions that are not paired or, for rivals, among all but its own partner.
 static struct ranking rank(const struct matcher *matcher, size_t old, bool seeks_rival)
 {
+	if (!matcher->holders.items)
+		return (struct ranking){ 0 };
 	AUTO_VEC u32_vec candidates = { 0 };
 	VEC_EACH(trait, &matcher->old.traits[old]) {
 		size_t first = *trait ? vec_count_up_to(&matcher->holders, *trait - 1) : 0,

@@ -175,7 +175,7 @@ static bool has_namesake(const struct profile *profile, const struct profile_typ
 void refine_profile(struct profile *profile, const struct history *history,
 		    const struct whereabouts *where, bool may_raise, change_vec *changes)
 {
-	int64_t untyped_ns[MAX_LOOPS], unaccepted_ns[MAX_TYPES];
+	int64_t untyped_ns[MAX_LOOPS] = { 0 }, unaccepted_ns[MAX_TYPES];
 	for (uint32_t i = 0; i < profile->loops.count; i++)
 		untyped_ns[i] = profile_untyped_threshold_ns(profile, i);
 	VEC_EACH(name, &history->unknown_names)
