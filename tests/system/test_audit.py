@@ -79,6 +79,14 @@ def test_stat_corrects_and_marks_counts_under_the_audited_settings_alone(planted
     assert counts["instructions"]["count"] > counts["instructions"]["corrected"] == truth["count"]
 
 
+def test_stat_calls_a_difference_within_the_noise_none(planted, tmp_path):
+    options = *PLANTED, "-r4", "-e", "stores"
+    same = stat(*options, env=planted[1])["stores"]
+    assert same["deviation"] > 0 and same["within_noise"]
+    once_busy = "sh", "-c", "test -e done || { : >done; i=0; while [ $i -lt 500 ]; do i=$((i+1)); done; }"
+    assert not stat(*options, command=once_busy, env=planted[1], cwd=tmp_path)["stores"]["within_noise"]
+
+
 def audit_page_faults():
     line = audit("-e", "page-faults")["page-faults"]
     if line["verdict"] == "unsupported":
