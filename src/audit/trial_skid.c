@@ -144,8 +144,11 @@ static struct error *measure_event(const struct bench *bench, struct finding *fi
 	struct error *err = measure_mode(bench, finding, PLAIN);
 	if (!err && finding->source == SOURCE_HARDWARE && pmu_most_precision() > 0)
 		err = measure_mode(bench, finding, PRECISE);
-	if (err && err->code == EOPNOTSUPP)
-		error_free(take(&err));
+	// An event may count and yet refuse to be sampled, which should not cost the rest of the
+	// audit.
+	if (err && err->code != EINTR)
+		error_print(
+			error_wrap(take(&err), "cannot measure the skid of %s", finding->event));
 	return err;
 }
 
