@@ -88,8 +88,9 @@ static struct kin choose_kin(const struct history *history, const struct overrun
 
 static const char *type_name(const struct acceptor *acceptor, const struct overrun_record *overrun)
 {
-	return overrun->type >= 0 ? acceptor->profile->types.items[overrun->type].name
-				  : overrun->accepted->type;
+	return overrun->type >= 0 && acceptor->profile->types.items
+		       ? acceptor->profile->types.items[overrun->type].name
+		       : overrun->accepted->type;
 }
 
 #define DECLINE(acceptor, overrun, format, ...)                                             \
