@@ -109,7 +109,7 @@ def table(events: Iterable[str], rows: Iterable[Row]) -> Path:
 
 
 def evaluate(*arguments: str | Path) -> Result:
-    argv = [PERFGUARD, "detect", "eval", "--format=json", *arguments]
+    argv: list[str | Path] = [PERFGUARD, "detect", "eval", "--format=json", *arguments]
     done = subprocess.run(argv, capture_output=True, check=False)
     if done.returncode:
         sys.exit(done.stderr.decode())
@@ -197,7 +197,7 @@ def study_collection() -> None:
 
 
 def cost_of(*arguments: str | Path) -> str:
-    argv = [PERFGUARD, "detect", *arguments]
+    argv: list[str | Path] = [PERFGUARD, "detect", *arguments]
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         start = time.monotonic()
         _, status, usage = os.wait4(process.pid, 0)
@@ -208,11 +208,11 @@ def cost_of(*arguments: str | Path) -> str:
 
 
 def study_scale() -> None:
-    begin("A million windows of four events", "Command", "Elapsed", "CPU", "Memory")
+    begin("Cost, with four events", "Command", "Windows", "Elapsed", "CPU", "Memory")
     chance = random.Random(0)
-    path = table(CONTROL_FLOW, ([chance.expovariate(1 / mean) for mean in (9e4, 300, 2e3, 20)] for _ in range(1000003)))
-    show("train", cost_of("train", "-o", "model", path))
-    show("score", cost_of("score", "-m", "model", path))
+    for windows, arguments in ((10**6, ("train", "-o")), (10**5, ("score", "-m"))):
+        rows = ([chance.expovariate(1 / mean) for mean in (9e4, 300, 2e3, 20)] for _ in range(windows + 3))
+        show(arguments[0], f"{windows:,}", cost_of(*arguments, "model", table(CONTROL_FLOW, rows)))
 
 
 def halves(path: Path) -> tuple[Path, Path]:
