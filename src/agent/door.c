@@ -17,11 +17,10 @@ static void survey(void)
 static void join(long board_fd, long slots_fd, char *const *thread_pointers, size_t count)
 {
 	intptr_t offset = x86_thread_offset(&thread);
-	for (size_t i = 0; i < count; i++) {
-		struct thread *other = (struct thread *)(thread_pointers[i] + offset);
-		tracer_free(other->tracer);
-		*other = (struct thread){ .slot = &idle_slot };
-	}
+	for (size_t i = 0; i < count; i++)
+		*(struct thread *)(thread_pointers[i] + offset) =
+			(struct thread){ .slot = &idle_slot };
+	tracer_free_all();
 	if (!supervisor_replace((int)board_fd, (int)slots_fd))
 		return;
 	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts

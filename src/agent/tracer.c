@@ -10,6 +10,7 @@
 
 // Enough for a span's calls, its two lists of frames, and the list of modules.
 enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
+enum { MOST_TRACERS = 4096 };
 
 struct frame {
 	const uint64_t *sp;
@@ -19,6 +20,7 @@ struct frame {
 
 struct tracer {
 	const uint64_t *busy_sp; // While set, the deeper calls of a signal handler are left out.
+	struct tracer *_Atomic *listed_at;
 	struct ring *ring;
 	uint64_t cursor;
 	uint32_t calls_left;	// In this span.
@@ -30,6 +32,8 @@ struct tracer {
 	// Returns are not seen, so a frame stays here until a later call shows that it has gone.
 	struct frame frames[TRACE_DEPTH];
 };
+
+static struct tracer *_Atomic tracers[MOST_TRACERS];
 
 static inline void put(struct tracer *tracer, uint32_t tag, uint64_t value, uint32_t extra)
 {
@@ -96,14 +100,25 @@ __attribute__((noinline)) static void open_span(struct tracer *tracer)
 	tracer->span_start_ticks = x86_ticks();
 }
 
+static void list_tracer(struct tracer *tracer)
+{
+	for (size_t i = 0; i < MOST_TRACERS && !tracer->listed_at; i++) {
+		struct tracer *none = NULL;
+		if (!tracers[i] && atomic_compare_exchange_strong(&tracers[i], &none, tracer))
+			tracer->listed_at = &tracers[i];
+	}
+}
+
 __attribute__((cold, noinline)) static struct tracer *start_tracer(void)
 {
 	if (thread.has_left)
 		return NULL;
 	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE,
 					 MAP_PRIVATE | MAP_ANONYMOUS, -1));
-	if (thread.tracer)
+	if (thread.tracer) {
+		list_tracer(thread.tracer);
 		open_span(thread.tracer);
+	}
 	return thread.tracer;
 }
 
@@ -215,10 +230,18 @@ void tracer_after(const struct call *call, const struct traced_call *traced, lon
 	leave(tracer);
 }
 
-void tracer_free(struct tracer *tracer)
+static void tracer_free(struct tracer *tracer)
 {
-	if (tracer)
-		SYS(munmap, tracer, sizeof(*tracer));
+	if (tracer->listed_at)
+		*tracer->listed_at = NULL;
+	SYS(munmap, tracer, sizeof(*tracer));
+}
+
+void tracer_free_all(void)
+{
+	for (size_t i = 0; i < MOST_TRACERS; i++)
+		if (tracers[i])
+			tracer_free(tracers[i]);
 }
 
 void tracer_thread_exits(const struct call *call)

@@ -14,4 +14,5 @@ struct traced_call tracer_before(const struct call *call);
 void tracer_after(const struct call *call, const struct traced_call *traced, long result);
 void tracer_thread_exits(const struct call *call);
 void tracer_after_fork(void);
-void tracer_free(struct tracer *tracer); // Accepts NULL.
+// Also those of threads that ended while nothing was patched. No thread may use its own again.
+void tracer_free_all(void);

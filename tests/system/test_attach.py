@@ -122,14 +122,19 @@ def test_cycles_on_a_busy_server_do_no_harm_and_leave_nothing(work):
                     with attached(work, pid, *(["-p", profile] if number % 3 else ["--relearn"])):
                         time.sleep(0.01)
             with attached(work, pid, "-p", profile):
-                return footprint(pid)
+                pass
+            return footprint(pid)
 
+        # libc keeps the stacks of threads that have ended, so let it have as many as it will.
+        with contextlib.ExitStack() as crowd:
+            for _ in range(8):
+                crowd.enter_context(subject.client()).ask_ordinary()
         memory, mappings, descriptors = cycle(6)
         later_memory, later_mappings, later_descriptors = cycle(CYCLES)
         print(f"{CYCLES} cycles: {memory} to {later_memory} KiB, {mappings} to {later_mappings} mappings")
-        # The server's own caches of stacks and arenas vary with how its connections overlap.
-        assert later_memory - memory < 256 and later_mappings - mappings < 12
-        assert later_descriptors <= descriptors + 1
+        # A stack may still reach a page that it had not before.
+        assert later_memory - memory < 96 and later_mappings - mappings <= 2
+        assert later_descriptors == descriptors
         assert changed_code(pid) == set()
 
 
