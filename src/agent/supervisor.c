@@ -91,10 +91,21 @@ struct shared {
 
 static struct shared board, slots;
 
+// The kernel would put it just below the libraries, and take up all the room within reach of their
+// jumps. There are two places, since the memory that it replaces is still mapped.
+static uintptr_t hint_for(size_t size)
+{
+	const uintptr_t large = (uintptr_t)1 << 29, distance = (uintptr_t)1 << 33;
+	uintptr_t first = (uintptr_t)&agent / distance * distance - distance;
+	if (size < large || (uintptr_t)&agent < 4 * distance)
+		return 0;
+	return (uintptr_t)slots.memory == first ? first - distance : first;
+}
+
 static struct shared map_whole(int fd, int protection)
 {
 	long size = SYS(lseek, fd, 0, SEEK_END);
-	void *memory = agent_mapped(SYS(mmap, NULL, size, protection, MAP_SHARED, fd));
+	void *memory = agent_mapped(SYS(mmap, hint_for(size), size, protection, MAP_SHARED, fd));
 	if (memory) // Dumping it would fill in every page.
 		SYS(madvise, memory, size, MADV_DONTDUMP);
 	SYS(close, fd);
