@@ -192,7 +192,11 @@ static void add_other_waits(const struct finder *finder)
 {
 	VEC_EACH(event, &finder->rhythm->touched_nodes) {
 		const struct node_rhythm *seen = &finder->rhythm->nodes[*event];
-		if (seen->is_request && seen->fresh_depth <= finder->nodes[finder->body].depth + 1)
+		// The turn during which we attached lacks its outer frames, so its handler looks
+		// like one that does nothing but read.
+		bool is_stray = !finder->body && 100 * seen->count < finder->rhythm->request_count;
+		if (seen->is_request && !is_stray &&
+		    seen->fresh_depth <= finder->nodes[finder->body].depth + 1)
 			add_waiting_code(finder, *event);
 		if (seen->outcomes & OUTCOME_TERMINAL) {
 			int32_t fd = (int32_t)(seen->outcomes >> OUTCOME_FD_SHIFT);
