@@ -119,6 +119,21 @@ static bool protect_code(const struct module *module, bool writable)
 	return done;
 }
 
+// The private copies go, and the file's own pages come back, each in one step.
+static bool revert_code(const struct module *module)
+{
+	bool done = true;
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
+		done &= !(segment->p_flags & PF_W) &&
+			SYS(madvise, start - slack, segment->p_memsz + slack, MADV_DONTNEED) == 0;
+	}
+	return done;
+}
+
 static void write_site(uint8_t *site, const uint8_t bytes[SITE_SIZE], bool is_writable)
 {
 	size_t offset = (uintptr_t)site % X86_PATCH_BLOCK;
@@ -220,7 +235,10 @@ void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 	if (stubs || module->stubs) {
 		bool is_writable = protect_code(module, true);
 		if (!is_writable && is_live) { // A write through /proc is not one step.
-			agent_count_trouble(TROUBLE_READ_ONLY);
+			if (!stubs && revert_code(module))
+				adopt(module, plan, NULL);
+			else
+				agent_count_trouble(TROUBLE_READ_ONLY);
 			return;
 		}
 		rewrite_sites(module->bias, list_sites(module->plan, module->stubs),

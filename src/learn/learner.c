@@ -103,7 +103,9 @@ static bool answer_agent(const struct board_request *request, pid_t asker, void 
 
 static void warn_if_jit(struct learner *learner)
 {
-	if (learner->has_warned_of_jit || learner->traces.jit_span_count < FEWEST_JIT_SPANS)
+	// After an attach, the code of a library that loads late is just as unknown.
+	if (learner->has_warned_of_jit || learner->exchange->attached ||
+	    learner->traces.jit_span_count < FEWEST_JIT_SPANS)
 		return;
 	learner->has_warned_of_jit = true;
 	notice_with_detail(

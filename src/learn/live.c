@@ -157,10 +157,12 @@ static enum live_outcome pass_timed_slice(struct live *live)
 			i >= profile->types.count || recurrence_is_known(&live->recurrences[i]);
 	}
 	live->timed_slices += had_load;
-	if (live->timed_slices < (knows_all ? FEWEST_TIMING_SLICES : MOST_TIMING_SLICES))
+	bool is_stranded = learner->exchange->slots.header->troubles[TROUBLE_READ_ONLY];
+	if (!is_stranded &&
+	    live->timed_slices < (knows_all ? FEWEST_TIMING_SLICES : MOST_TIMING_SLICES))
 		return LIVE_LEARNING;
 	recurrence_set_timings(profile, live->recurrences, learner->exchange->ticks_per_ns);
-	return LIVE_LEARNED;
+	return is_stranded ? LIVE_STRANDED : LIVE_LEARNED;
 }
 
 enum live_outcome live_step(struct live *live, int64_t *wake_ns)

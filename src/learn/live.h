@@ -5,8 +5,9 @@
 
 enum live_outcome {
 	LIVE_LEARNING,
-	LIVE_LEARNED, // learner_take_profile has it.
-	LIVE_GAVE_UP, // It has said why, and told the agents to take their patches out.
+	LIVE_LEARNED,  // learner_take_profile has it.
+	LIVE_STRANDED, // Likewise, but the guards could not take the tracing's place.
+	LIVE_GAVE_UP,  // It has said why, and told the agents to take their patches out.
 };
 
 struct live;

@@ -167,7 +167,8 @@ static void stop_learning(struct session *session)
 	malloc_trim(0);
 }
 
-static void guard_as_learned(struct session *session)
+// Returns whether it is saved.
+static bool keep_learned(struct session *session)
 {
 	const struct supervisor_options *options = session->options;
 	struct profile *profile = session->learned = learner_take_profile(session->learner);
@@ -178,9 +179,27 @@ static void guard_as_learned(struct session *session)
 	struct error *err = options->cache_path ? cache_save(options->cache_path, profile) : NULL;
 	bool is_saved = options->cache_path && !err;
 	error_print(err ? error_wrap(err, "the profile is not saved") : NULL);
+	return is_saved;
+}
+
+static void leave_stranded(struct session *session)
+{
+	session->exchange->board->phase = PHASE_OFF;
+	notice_with_detail(
+		"the program may not change its code while its threads run, so it goes unguarded this time",
+		keep_learned(session)
+			? "The profile is saved, and the next run or attach will guard with it."
+			: NULL);
+}
+
+static void guard_as_learned(struct session *session)
+{
+	const struct supervisor_options *options = session->options;
+	bool is_saved = keep_learned(session);
+	struct profile *profile = session->learned;
 	ceiling_apply(profile, options->ceiling_ns);
 	guards_start_judging(session->exchange, profile);
-	err = start_guarding(session, profile);
+	struct error *err = start_guarding(session, profile);
 	if (err)
 		session->exchange->board->phase = PHASE_OFF;
 	else if (!options->is_quiet)
@@ -197,6 +216,8 @@ static struct wake learn(struct session *session)
 	enum live_outcome outcome = live_step(session->live, &wake.at_ns);
 	if (outcome == LIVE_LEARNED)
 		guard_as_learned(session);
+	else if (outcome == LIVE_STRANDED)
+		leave_stranded(session);
 	if (outcome != LIVE_LEARNING)
 		stop_learning(session);
 	return wake;

@@ -52,6 +52,7 @@ def serving(work, source, launcher=(), **popen):
         yield subject, client
         client.ask_ordinary()
         assert subject.process.poll() is None
+        subject.process.kill()  # The first process of a PID namespace ignores SIGTERM.
 
 
 def family_of(pid):
@@ -212,7 +213,8 @@ def test_across_namespaces(work):
     unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
     if subprocess.run([*unshare, "true"], check=False).returncode:
         pytest.skip("namespaces cannot be made here")
-    script = f'mount -t tmpfs none {inside} && cp "$0" {inside} && mount -t tmpfs none {SCRATCH} && mount -t tmpfs none /proc'
+    hide = "mount -t tmpfs none"
+    script = f'{hide} {inside} && cp "$0" {inside} && {hide} {SCRATCH} && {hide} /proc'
     launcher = [*unshare, "sh", "-c", f'{script} && exec {inside}/thread_per_connection "$1"']
     with serving(work, source, launcher) as (subject, client):
         (pid,) = children_of(subject.process.pid)
@@ -220,7 +222,6 @@ def test_across_namespaces(work):
             idle_and_stall(client)
         assert subject.stalls() == BOTH_STALLS
         assert {incident["pid"] for incident in subject.long_incidents()} == {pid}
-        subject.process.send_signal = lambda number: os.kill(subject.process.pid, signal.SIGKILL)
 
 
 @needs_root
@@ -256,6 +257,7 @@ def test_user_without_root_is_told_what_to_grant(work):
 
 def test_wrong_process_is_refused(work):
     with started("sleep", 30) as sleeper:
-        for pid, words in [(sleeper.pid, "the profile is of"), (2**31 - 1, "No such process"), ("redis", "ID of one process")]:
+        refusals = {sleeper.pid: "the profile is of", 2**31 - 1: "No such process", "redis": "ID of one process"}
+        for pid, words in refusals.items():
             done = perfguard("attach", "-p", profile_of("single_loop.c"), "-o", work / "incidents.db", pid)
             assert done.returncode == 2 and words in done.stderr

@@ -6,12 +6,13 @@ import time
 
 from harness import PERFGUARD, incidents, perfguard, started, wait_for
 from living import changed_code, children_of, is_patched, wait_until_said, with_cache
+from safety import confined
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
 
 
 @contextlib.contextmanager
-def untrained(subject, *options):
-    argv = [PERFGUARD, "run", "-o", subject.store, *options, "--", *subject.command]
+def untrained(subject, *options, prefix=()):
+    argv = [*prefix, PERFGUARD, "run", "-o", subject.store, *options, "--", *subject.command]
     with subject.log.open("w") as log, started(*argv, stderr=log, env=with_cache(subject.log.parent)) as subject.process:
         yield
 
@@ -65,6 +66,17 @@ def test_probes_that_a_starting_server_answers_are_not_its_load(work):
         assert "tracing" not in subject.log.read_text()
         client.ask("started", 1)
         wait_until_said(subject.log, "tracing", subject.process, client.ask_ordinary)
+
+
+def test_where_code_cannot_change_under_threads_the_next_run_guards(work):
+    subject, prefix = Subject(work, shape("thread_per_connection.c")), confined("mdwe")
+    with untrained(subject, prefix=prefix), subject.client() as client:
+        wait_until_said(subject.log, "the next run", subject.process, client.ask_ordinary)
+        client.ask_ordinary()
+        assert changed_code(*children_of(subject.process.pid)) == set()
+    with untrained(subject, prefix=prefix), subject.client() as client:
+        idle_and_stall(client)
+    assert subject.stalls() == BOTH_STALLS
 
 
 def test_program_with_no_units_is_rid_of_its_patches(work):
