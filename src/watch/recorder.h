@@ -2,7 +2,7 @@
 // a full pipe then never holds up the watchdog.
 #pragma once
 #include "store/writer.h"
-#include "watch/finding.h"
+#include "watch/hook.h"
 
 struct recorder_options {
 	const struct profile *profile;
@@ -10,6 +10,8 @@ struct recorder_options {
 	struct run_facts run;
 	bool names_peers;
 	bool is_quiet;
+	struct hook_options hook;
+	struct vitals *vitals;
 };
 
 struct recorder;
