@@ -3,14 +3,25 @@
 import argparse
 import ctypes
 import sys
+from collections.abc import Callable
 
+import counters
 import footprint
 import growth
 import overhead
+import recording
+import simulator
 from stage import ROOT, Failure
 
 PR_SET_CHILD_SUBREAPER = 36
-PARTS = {"footprint": footprint.run, "growth": growth.run}
+PERFGUARD = ROOT / "build" / "perfguard"
+PARTS: dict[str, Callable[[], object]] = {
+    "footprint": lambda: footprint.run(PERFGUARD),
+    "growth": lambda: growth.run(PERFGUARD),
+    "counters": counters.main,
+    "recording": recording.main,
+    "simulator": simulator.main,
+}
 USUAL = [*PARTS, "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
 
 
@@ -25,12 +36,11 @@ def main() -> int:
     if options.trials < 2:
         parser.error("an error bar needs at least 2 trials")
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a tool's detached processes count too
-    perfguard = ROOT / "build" / "perfguard"
     try:
         for name in filter(PARTS.__contains__, options.part):
-            PARTS[name](perfguard)
+            PARTS[name]()
         if workloads := [part for part in options.part if part not in PARTS]:
-            overhead.run(perfguard, workloads, list(options.tools), options.trials)
+            overhead.run(PERFGUARD, workloads, list(options.tools), options.trials)
     except Failure as failure:
         sys.exit(f"bench: {failure}")
     return 0

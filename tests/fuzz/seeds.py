@@ -38,7 +38,7 @@ def write(target, folder):
     if target == "trace":
         for requests_per_wait in (1, 3):
             (folder / f"server-{requests_per_wait}").write_bytes(server_trace(requests_per_wait))
-    elif target == "elf":
+    elif target in ("elf", "inject"):
         shutil.copy(BUILT / "libspecimen.so", folder)
         shutil.copy(BUILT / "fixed-specimen", folder)
     else:

@@ -6,7 +6,8 @@ import pytest
 import seeds
 
 # A count rather than a time, so that a busy machine tries as many inputs.
-RUNS = {"elf": 10000, "evidence": 20000, "profile": 15000, "trace": 2000}
+RUNS = {source.stem.removeprefix("fuzz_"): 10000 for source in sorted(seeds.HERE.glob("fuzz_*.c"))}
+RUNS |= {"events": 2000, "inject": 2000, "perf_data": 3000, "trace": 2000}
 
 
 @pytest.mark.parametrize("target", RUNS)
