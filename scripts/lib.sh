@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev libiberty-dev
-    libjansson-dev libpfm4-dev libsqlite3-dev libsvm-dev libzstd-dev libzydis-dev valgrind)
+    libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libsqlite3-dev libsvm-dev libzstd-dev
+    libzydis-dev valgrind zlib1g-dev)
 
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }

@@ -14,9 +14,12 @@ libraries = [
   dependency('jansson'),
   dependency('libdw', version: '>=0.188'),
   dependency('libelf'),
+  dependency('libmicrohttpd').partial_dependency(compile_args: true), # Loaded when asked for.
   dependency('libzstd'),
+  dependency('ncursesw'),
   dependency('sqlite3', version: '>=3.35'),
   dependency('threads'),
+  dependency('zlib'),
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   cc.find_library('pfm', has_headers: 'perfmon/pfmlib.h'),
