@@ -25,6 +25,7 @@ atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 PERFGUARD = Path(shutil.copy(BUILD / "perfguard", SCRATCH))
 shutil.copy(BUILD / "libperfguard-agent.so", SCRATCH)
 shutil.copytree(BUILD / "sim", SCRATCH / "sim", ignore=shutil.ignore_patterns("*.p"))
+os.environ["XDG_CACHE_HOME"] = str(SCRATCH / "cache")  # The developer's own audits and profiles stay out of it.
 
 
 def perfguard(*arguments, timeout=120, **options):
