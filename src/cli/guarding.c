@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "cli/command.h"
+#include "cli/outlets.h"
 #include "learn/cache.h"
 #include "learn/ceiling.h"
 #include "profile/file.h"
@@ -32,6 +33,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	char *end;
 	switch (key) {
 	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &chosen->supervisor.outlets;
 		chosen->supervisor.store_path = DEFAULT_STORE;
 		chosen->supervisor.store_cap = (int64_t)DEFAULT_SIZE_CAP_MIB << 20;
 		chosen->supervisor.names_peers = true;
@@ -71,7 +73,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	}
 }
 
-static const struct argp parser = { options, parse_option };
+static const struct argp parser = { options, parse_option, .children = outlet_children };
 const struct argp_child guarding_children[] = { { &parser }, { 0 } };
 
 void guarding_free(struct guarding *guarding)

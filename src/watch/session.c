@@ -53,7 +53,9 @@ static struct error *start_guarding(struct session *session, const struct profil
 	err = err ? err
 		  : recorder_start(&(struct recorder_options){ profile, session->store, run,
 							       options->names_peers,
-							       options->is_quiet },
+							       options->is_quiet,
+							       options->outlets.hook,
+							       monitor_vitals(session->monitor) },
 				   &session->recorder);
 	if (err)
 		return err;
@@ -100,6 +102,7 @@ static struct error *open_sources(struct session *session)
 				  "Raise the limit on open files (ulimit -n).");
 	session_listen_to(session, session->exchange->listener);
 	session_listen_to(session, session->signals);
+	session_listen_to(session, monitor_doorbell(session->monitor));
 	return NULL;
 }
 
@@ -125,8 +128,11 @@ struct error *session_open(struct session *session, const struct profile *profil
 		exchange->namespace.inode = namespace_of(options->attached);
 	exchange->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
 	exchange->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
+	struct monitor_options shown = { executable, options->store_path,
+					 options->outlets.metrics_address, exchange };
 	err = (profile ? guards_post(exchange, profile, executable, true) : NULL)
 		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
+		?: monitor_open(&shown, &session->monitor)
 		?: open_sources(session);
 	if (err || profile)
 		return err ? err : start_guarding(session, profile);
@@ -308,7 +314,13 @@ int session_turn(struct session *session)
 		report_troubles(session);
 		session->next_report_ns = wake.at_ns + REPORT_NS;
 	}
+	monitor_vitals(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
 	int ready = sleep_until(session, wake);
+	if (ready >= 0 && ready == monitor_doorbell(session->monitor)) {
+		epoll_ctl(session->sources, EPOLL_CTL_DEL, ready, NULL);
+		monitor_wake(session->monitor);
+		return -1;
+	}
 	if (ready == session->exchange->listener)
 		session_answer_agents(session);
 	return ready == session->exchange->listener || ready == session->signals ? -1 : ready;
@@ -342,6 +354,7 @@ void session_finish(struct session *session)
 		watchdog_free(take(&session->watchdog));
 	}
 	store_close(take(&session->store));
+	monitor_close(take(&session->monitor));
 }
 
 void session_free(struct session *session)

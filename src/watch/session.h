@@ -2,12 +2,14 @@
 // profile, and then guarding.
 #pragma once
 #include "learn/live.h"
+#include "watch/monitor.h"
 #include "watch/watchdog.h"
 
 struct supervisor_options {
 	const char *store_path;
 	int64_t store_cap;
 	bool names_peers, is_quiet;
+	struct outlets outlets;
 	// For a profile that has yet to be learned.
 	int64_t ceiling_ns;
 	const char *cache_path; // Where to save it, or NULL.
@@ -27,6 +29,7 @@ struct session {
 	struct learner *learner; // These two are NULL unless it is learning.
 	struct live *live;
 	struct store *store;
+	struct monitor *monitor;
 	struct recorder *recorder; // These two are NULL unless it is guarding.
 	struct watchdog *watchdog;
 	enum perf_access perf;
