@@ -1,0 +1,16 @@
+// One self-contained HTML file: data as JSON Lines, and the script that draws them.
+#pragma once
+#include "base/json.h"
+
+#include <stdio.h>
+
+struct page;
+struct page *page_new(void);
+void page_free(struct page *page);
+DEFINE_AUTO(struct page *, page_free)
+
+// Starts a part, of a kind that page/main.js knows. Its lines go to the stream, which is the
+// page's.
+FILE *page_start_part(struct page *page, const char *kind);
+void page_put_line(FILE *part, json_t *line); // Takes the line.
+void page_write(const struct page *page, FILE *out);

@@ -1,0 +1,189 @@
+// Incidents: who is to blame, when they happened, and how each type's times are spread.
+/* global CAUSES, Timeline, amount, bar, block, button, capitalised, clock, code, counted, distributions,
+   duration, el, fill, gradually, incidentDetail, incidentLink, legend, listed, note, opening, overrunOf,
+   percent, sum, table */
+/* exported incidentsPart */
+
+function distinct(values) {
+  return [...new Set(values)].filter(Boolean);
+}
+
+// Joins the lines that incidents.c wrote. Evidence is parsed only when it is opened.
+function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
+  const summary = JSON.parse(summaryLine), { runs, types, culprits } = summary;
+  const stores = distinct(runs.map(run => run.store));
+  for (const run of runs) {
+    run.isOneOfSeveral = stores.length > 1;
+    run.prefix = run.isOneOfSeveral ? `${stores.indexOf(run.store) + 1}-` : "";
+  }
+  for (const type of types) type.label = type.is_backlog ? "(backlog)" : type.name || "(untyped)";
+  const rows = JSON.parse(rowsLine).map(
+    ([id, time, elapsed, threshold, run, type, culprit, cause, finished, waitsFor]) => ({
+      id, time, elapsed, threshold, cause, finished, waitsFor,
+      key: runs[run].prefix + id, run: runs[run], type: types[type], culprit: culprits[culprit],
+    })).sort((a, b) => b.elapsed - a.elapsed);
+  const rowOfKey = new Map(rows.map(row => [row.key, row]));
+  for (let i = 0; i < evidenceLines.length; i += 2) {
+    const [run, id, overrun, cause] = JSON.parse(evidenceLines[i]);
+    rowOfKey.get(runs[run].prefix + id).evidence = { overrun, cause, line: evidenceLines[i + 1] };
+  }
+  for (const row of rows) {
+    if (row.waitsFor) row.holder = rowOfKey.get(row.run.prefix + row.waitsFor);
+    else row.culprit.worst = row.culprit.worst || row;
+    if (!row.type.latest || row.time > row.type.latest.time) row.type.latest = row;
+  }
+  for (const culprit of culprits) culprit.isExcused = ["preempted", "stopped"].includes(culprit.cause);
+  culprits.sort((a, b) => a.isExcused - b.isExcused || b.total_ms - a.total_ms);
+  return {
+    ...summary, rows, rowOfKey,
+    withEvidence: evidenceLines.length / 2,
+    lostMs: sum(culprits, culprit => culprit.total_ms),
+    hosts: distinct(runs.map(run => run.host)),
+  };
+}
+
+function incidentsOpening({ runs, hosts, rows, count, units, unstored, expired, lostMs }) {
+  const programs = distinct(runs.map(run => run.program));
+  const subject = programs.length === 1 ? programs[0] : counted(programs.length, "program");
+  const where = hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(" and ");
+  const times = rows.map(row => row.time);
+  const [first, last] = [Math.min, Math.max].map(pick => count && clock(times.reduce((a, b) => pick(a, b))));
+  const end = count && last.startsWith(first.slice(0, 10)) ? last.slice(11) : last;
+  return opening("Incidents",
+    count ? `${subject} was slow ${count === 1 ? "once" : `${amount(count)} times`}, ` +
+      `for ${duration(lostMs)} in all` : `No incidents${programs.length ? ` in ${subject}` : ""}`,
+    note([
+      count && `${first}${first === last ? "" : ` to ${end}`} UTC`,
+      where && `on ${where}`,
+      units >= Math.max(count, 1) && `${counted(units, "unit")} watched`,
+      unstored && `${amount(unstored)} more overran, too fast to store`,
+      expired && `${amount(expired)} older ones made way under the store's cap`,
+    ].filter(Boolean).join(" · ")));
+}
+
+function culpritCard(culprit, { runs, hosts, lostMs }) {
+  const { worst, count, waiters, total_ms: total } = culprit;
+  const seenOn = culprit.hosts.sort((a, b) => b[1] - a[1])
+    .map(([run, times]) => `${runs[run].host} (${amount(times)})`);
+  const card = incidentLink(worst,
+    el("div.what",
+      el("h3", capitalised(culprit.heading)),
+      el("p", count > 1 && "At worst, ", overrunOf(worst), "."),
+      culprit.isExcused && note("This was the machine's doing, not the program's."),
+      waiters > 0 && note(`${counted(waiters, "other unit")} waited for it.`),
+      hosts.length > 1 && note(`On ${amount(seenOn.length)} of ${counted(hosts.length, "host")}: `,
+        listed(seenOn, 5))),
+    el("div.cost", el("strong", duration(total)), bar(total / lostMs, `.${culprit.cause}`),
+      note(`${percent(total / lostMs)} · ${counted(count, "incident")}`)));
+  card.classList.add("culprit-card", culprit.cause);
+  return el("li", card);
+}
+
+function culpritList(data) {
+  const list = el("ol.culprits", { "aria-label": "Culprits, the costliest first" });
+  return [list, gradually(list, data.culprits, 4, culprit => culpritCard(culprit, data))];
+}
+
+// A menu whose `chosen` is one of the items, or undefined for all.
+function menu(label, items, labelOf, onchange) {
+  const select = el("select", { "aria-label": label, onchange },
+    el("option", label), items.map(item => el("option", labelOf(item))));
+  select.hidden = items.length < 2;
+  return Object.assign(select, { chosen: () => items[select.selectedIndex - 1] });
+}
+
+function incidentTable(rows, hasHosts) {
+  return table(rows, [
+    ["Began, UTC", row => incidentLink(row, clock(row.time)), ".time"],
+    ["Took", row => (row.finished ? "" : "over ") + duration(row.elapsed), ".number"],
+    ["Type", row => code(row.type.label)],
+    ["Why", row => [el(`i.swatch.${row.cause}`), row.waitsFor ? `waited for incident ${row.waitsFor}`
+      : row.culprit.heading], ".wide"],
+    ...hasHosts ? [["Host", row => row.run.host]] : [],
+  ], 10) || note("No incident fits.");
+}
+
+function coverage({ count, rows, withEvidence }) {
+  return withEvidence < count && note(
+    rows.length < count && `The sums cover all incidents; the slowest ${amount(rows.length)} are listed. `,
+    `This page holds the stacks and counters of ${amount(withEvidence)} of ${counted(count, "incident")}: `,
+    "the slowest of each costly culprit, the latest, and the slowest of all. The store holds the rest.");
+}
+
+function explorer(data) {
+  const { rows, hosts } = data, holder = el("div.incidents"), tally = el("output.note");
+  let chosen = rows, range = [-Infinity, Infinity];
+  const culprit = menu("All culprits", data.culprits, item => item.heading, choose);
+  const type = menu("All types", data.types.filter(item => item.latest), item => item.label, choose);
+  const host = menu("All hosts", hosts, item => item, choose);
+  const order = el("select", { "aria-label": "Order", onchange: list },
+    el("option", "Slowest first"), el("option", "Latest first"));
+  const timeline = new Timeline(rows, {
+    colourOf: row => row.cause,
+    describe: overrunOf,
+    open: row => { location.hash = `incident-${row.key}`; },
+    onZoom: (...ends) => {
+      range = ends;
+      list();
+    },
+  });
+
+  function choose() {
+    const [ofCulprit, ofType, ofHost] = [culprit, type, host].map(select => select.chosen());
+    chosen = rows.filter(row => (!ofCulprit || row.culprit === ofCulprit) &&
+      (!ofType || row.type === ofType) && (!ofHost || row.run.host === ofHost));
+    timeline.show(chosen);
+    list();
+  }
+
+  function list() {
+    const shown = chosen.filter(row => row.time >= range[0] && row.time <= range[1]);
+    if (order.selectedIndex) shown.sort((a, b) => b.time - a.time);
+    fill(tally, counted(shown.length, "incident"));
+    fill(holder, incidentTable(shown, hosts.length > 1));
+  }
+
+  const causes = distinct(rows.map(row => row.cause)).map(cause => [`.${cause}`, CAUSES[cause]]);
+  return block("Timeline", el("div.controls", culprit, type, host, order, tally), legend(causes),
+    timeline.element, holder, coverage(data));
+}
+
+// A store knows a type's threshold only from its incidents. A profile on the page knows them all.
+function typeDistributions({ types }, profiles) {
+  const learned = new Map(profiles.flatMap(profile => profile.loops).flatMap(loop => loop.types)
+    .map(type => [type.name, type.threshold_ms]));
+  const unitsOf = type => sum(type.histogram[1], count => count);
+  const plotted = types
+    .map(type => ({ ...type, threshold: type.latest ? type.latest.threshold : learned.get(type.name) }))
+    .sort((a, b) => !a.latest - !b.latest || unitsOf(b) - unitsOf(a));
+  return block("Latency of each type", distributions(plotted),
+    !profiles.length && plotted.some(type => !type.latest) &&
+      note("For the limits of types that had no incident, name the profile beside the store."));
+}
+
+// The address names the open incident, so that it can be shared, and Back closes it.
+function detailDialog({ rowOfKey }) {
+  const dialog = el("dialog", {
+    "aria-labelledby": "detail-title",
+    onclick: event => event.target === dialog && dialog.close(),
+    onclose: () => dialog.open || history.replaceState(null, "", location.href.split("#")[0]),
+  });
+  function follow() {
+    const row = rowOfKey.get(location.hash.replace("#incident-", ""));
+    if (!row) return dialog.close();
+    const close = button("Close", () => dialog.close());
+    fill(dialog, el("article", el("div.top", el("p.subject", `Incident ${row.id}`), close),
+      incidentDetail(row)));
+    if (!dialog.open) dialog.showModal();
+    close.focus();
+  }
+  addEventListener("hashchange", follow);
+  addEventListener("load", follow);
+  return dialog;
+}
+
+function incidentsPart(lines, valuesOfKind) {
+  const data = readIncidents(lines);
+  return [incidentsOpening(data), data.count > 0 && [culpritList(data), explorer(data), detailDialog(data)],
+    data.types.length > 0 && typeDistributions(data, valuesOfKind("profile"))];
+}

@@ -1,0 +1,11 @@
+// The parts of a page. Each has its counterpart in page/.
+#pragma once
+#include "html/page.h"
+#include "profile/profile.h"
+#include "report/inputs.h"
+
+MUST_CHECK struct error *page_add_incidents(struct page *page, const struct inputs *inputs,
+					    struct namer *namer);
+// `top` is how many functions to list, or 0 for the default.
+void page_add_recording(struct page *page, struct recording *recording, size_t top);
+void page_add_profile(struct page *page, const struct profile *profile);
