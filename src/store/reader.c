@@ -173,3 +173,22 @@ struct error *store_each_latency(const struct store *store, latency_visitor *vis
 	}
 	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");
 }
+
+struct error *store_each_threshold(const struct store *store, threshold_visitor *visit,
+				   void *context)
+{
+	int64_t version;
+	struct error *err = database_version(store, "read", &version);
+	if (err || version < FIRST_VERSION_WITH_THRESHOLDS)
+		return err;
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_prepare(
+		store, "SELECT run, type, threshold_ns FROM thresholds ORDER BY run", "");
+	int status = SQLITE_ERROR;
+	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+		AUTO_FREE char *type = column_text(rows, 1);
+		visit(sqlite3_column_int64(rows, 0), type ?: "", sqlite3_column_int64(rows, 2),
+		      context);
+	}
+	return status == SQLITE_DONE ? NULL : database_error(store, "read");
+}

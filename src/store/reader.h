@@ -41,3 +41,9 @@ typedef void latency_visitor(int64_t run, const char *type, struct latency_bucke
 			     void *context);
 MUST_CHECK struct error *store_each_latency(const struct store *store, latency_visitor *visit,
 					    void *context);
+
+// The limits that each run started with, the oldest run first. A muted type has none, nor has
+// a store of version 1.
+typedef void threshold_visitor(int64_t run, const char *type, int64_t threshold_ns, void *context);
+MUST_CHECK struct error *store_each_threshold(const struct store *store, threshold_visitor *visit,
+					      void *context);

@@ -31,6 +31,8 @@ static const char *const steps[STORE_VERSION] = {
 	"CREATE TABLE recorded_instructions (recording INTEGER, function INTEGER, address INTEGER,"
 	" samples INTEGER NOT NULL, weight INTEGER NOT NULL,"
 	" PRIMARY KEY (recording, function, address)) WITHOUT ROWID;"
+	"CREATE TABLE thresholds (run INTEGER NOT NULL, type TEXT NOT NULL,"
+	" threshold_ns INTEGER NOT NULL, PRIMARY KEY (run, type)) WITHOUT ROWID;"
 	"CREATE TABLE anomalies (id INTEGER PRIMARY KEY AUTOINCREMENT, finding TEXT NOT NULL);",
 };
 

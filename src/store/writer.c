@@ -25,6 +25,17 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	return NULL;
 }
 
+static bool put_thresholds(struct store *store, int64_t run, const struct profile *profile)
+{
+	for (uint32_t i = 0; profile && i < profile->types.count; i++)
+		if (!profile->types.items[i].is_muted &&
+		    !database_finish(database_prepare(
+			    store, "REPLACE INTO thresholds VALUES (?, ?, ?)", "isi", run,
+			    profile->types.items[i].name, profile_threshold_ns(profile, i))))
+			return false;
+	return true;
+}
+
 struct error *store_begin_run(struct store *store, const struct run_facts *facts)
 {
 	struct error *err = store->run ? NULL : database_begin(store);
@@ -32,13 +43,13 @@ struct error *store_begin_run(struct store *store, const struct run_facts *facts
 		return err;
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof(host) - 1);
-	err = database_commit_if(
+	bool done = database_finish(database_prepare(
 		store,
-		database_finish(database_prepare(
-			store,
-			"INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)",
-			"isss", facts->started_ns, host, facts->program, facts->program_id)));
-	store->run = err ? 0 : sqlite3_last_insert_rowid(store->db);
+		"INSERT INTO runs (started_ns, host, program, program_id) VALUES (?, ?, ?, ?)",
+		"isss", facts->started_ns, host, facts->program, facts->program_id));
+	int64_t run = sqlite3_last_insert_rowid(store->db);
+	err = database_commit_if(store, done && put_thresholds(store, run, facts->profile));
+	store->run = err ? 0 : run;
 	return err;
 }
 
@@ -62,6 +73,10 @@ static bool make_room(struct store *store)
 	       database_finish(database_prepare(
 		       store,
 		       "DELETE FROM latencies WHERE run < (SELECT min(coalesce(min(run), ?1), ?1) FROM incidents)",
+		       "i", store->run)) &&
+	       database_finish(database_prepare(
+		       store,
+		       "DELETE FROM thresholds WHERE run < (SELECT min(coalesce(min(run), ?1), ?1) FROM incidents)",
 		       "i", store->run));
 }
 

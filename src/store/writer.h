@@ -1,5 +1,6 @@
 // Adds to a store. Several supervisors may write to one. An error whose code is EAGAIN may pass.
 #pragma once
+#include "profile/profile.h"
 #include "store/database.h"
 #include "store/incident.h"
 
@@ -9,6 +10,7 @@
 struct run_facts {
 	int64_t started_ns;
 	const char *program, *program_id;
+	const struct profile *profile; // For its types' thresholds. May be NULL.
 };
 
 // Creates the file if need be, closed to other users. Nothing is written until store_begin_run.
