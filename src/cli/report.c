@@ -1,41 +1,130 @@
+#include "base/clock.h"
+#include "base/moment.h"
 #include "cli/command.h"
 #include "cli/whole_number.h"
+#include "html/html.h"
 #include "report/format.h"
 #include "store/writer.h"
 
 #include <errno.h>
 
-enum { OPTION_ANOMALIES = 256 };
+enum {
+	OPTION_ANOMALIES = 256,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_TYPE,
+	OPTION_CAUSE,
+	OPTION_CULPRIT,
+	OPTION_HOST,
+	OPTION_UNREDACTED,
+};
 
 struct options {
 	struct report_request request;
 	char *debug_dir;
+	char *cited_store; // From --incident STORE:ID.
+	bool as_html;
 };
 
 static const struct argp_option options[] = {
 	{ "format", 'f', "FORMAT", 0,
-	  "text (the default); json, a line for each incident or recording; folded, for flame graph tools; or svg, a flame graph" },
+	  "text (the default); html, a page to share, which also shows profiles and what diff, audit and 'detect eval' print as JSON; json, a line for each incident or recording; csv; pprof; trace, for Perfetto; folded, for flame graph tools; or svg, a flame graph" },
 	{ "debug-dir", 'd', "DIR", 0,
 	  "Look here too for debug files that name stripped functions" },
 	{ "anomalies", OPTION_ANOMALIES, 0, 0, "Show only what 'perfguard detect watch' found" },
+	{ 0, 0, 0, 0, "Which incidents:" },
+	{ "since", OPTION_SINCE, "TIME", 0,
+	  "From this time on: 15m (ago), 2025-03-01, or 2025-03-01T14:30:00Z. Without a zone it is UTC" },
+	{ "until", OPTION_UNTIL, "TIME", 0, "Up to this time, or to the end of this date" },
+	{ "type", OPTION_TYPE, "NAME", 0,
+	  "Of this type, or untyped, or backlog. This and the next three may be repeated, and a NAME may hold * and ?" },
+	{ "cause", OPTION_CAUSE, "CAUSE", 0,
+	  "on-cpu, blocked, paging, preempted, stopped or unknown" },
+	{ "culprit", OPTION_CULPRIT, "NAME", 0, "Held by this function, or FILE!function" },
+	{ "host", OPTION_HOST, "NAME", 0, "From this host" },
+	{ "incident", 'i', "[STORE:]ID", 0, "Just this one, in full, as text for a bug report" },
+	{ "unredacted", OPTION_UNREDACTED, 0, 0,
+	  "With --incident, also give the host, the peer and paths" },
 	{ 0, 0, 0, 0, "For recordings:" },
 	{ "recording", 'r', "WHICH", 0,
 	  "Show no incidents, but this recording: a number, last or all" },
 	{ "event", 'e', "EVENT", 0, "Show only the samples of this event" },
-	{ "top", 'n', "N", 0, "Show the N hottest functions (default: 20; in JSON, all)" },
+	{ "top", 'n', "N", 0,
+	  "Show the N hottest functions (default: 20; in JSON and CSV, all), or N hosts of each culprit (default: 10)" },
 	{ "annotate", 'a', "FUNCTION", 0, "Show the samples of each instruction in this function" },
 	{ 0 },
 };
+
+static struct moment parse_moment(struct argp_state *state, const char *option, const char *text)
+{
+	struct moment moment = { 0 };
+	if (!moment_parse(text, clock_ns(CLOCK_REALTIME), &moment))
+		argp_error(
+			state,
+			"%s takes a span before now, such as 15m, 2h or 3d; a date, such as 2025-03-01; or a time, such as 2025-03-01T14:30:00Z",
+			option);
+	return moment;
+}
+
+static unsigned parse_causes(struct argp_state *state, const char *list)
+{
+	unsigned causes = 0;
+	AUTO_FREE char *copy = xstrdup(list);
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		enum cause cause = 0;
+		while (cause < CAUSE_COUNT && strcasecmp(word, cause_name(cause)) != 0)
+			cause++;
+		if (cause == CAUSE_COUNT)
+			argp_error(
+				state,
+				"--cause takes on-cpu, blocked, paging, preempted, stopped or unknown");
+		causes |= 1U << cause;
+	}
+	return causes;
+}
+
+static void parse_incident(struct argp_state *state, struct options *chosen, const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	free(chosen->cited_store);
+	chosen->cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
+	chosen->request.filter.id =
+		whole_number_parse(state, "--incident", colon ? colon + 1 : text, INT64_MAX);
+}
+
+static void check_together(struct argp_state *state, const struct report_request *request)
+{
+	const struct filter *filter = &request->filter;
+	bool is_text = request->form == report_form_named("text");
+	if (request->annotated && !is_text)
+		argp_error(state, "--annotate prints text, and takes no other --format");
+	if (request->is_unredacted && !(filter->id && is_text))
+		argp_error(state,
+			   "--unredacted is for the text of --incident; nothing else is redacted");
+	if (filter->has_since && filter->has_until && filter->since_ns > filter->until_ns)
+		argp_error(
+			state,
+			"--since is later than --until. A span counts back from now, as in --since 2h --until 1h");
+	if (filter_needs_incidents(filter) &&
+	    (request->recording || request->event || request->annotated))
+		argp_error(state, "of the filters, only --since and --until apply to recordings");
+	if (filter_is_set(filter) && request->wants_anomalies)
+		argp_error(state, "filters do not apply to --anomalies");
+}
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct options *chosen = state->input;
 	struct report_request *request = &chosen->request;
+	struct filter *filter = &request->filter;
 	switch (key) {
 	case 'f':
 		request->form = report_form_named(value);
-		if (!request->form)
-			argp_error(state, "--format takes text, json, folded or svg");
+		chosen->as_html = strcmp(value, "html") == 0;
+		if (!request->form && !chosen->as_html)
+			argp_error(
+				state,
+				"--format takes text, html, json, csv, pprof, trace, folded or svg");
 		return 0;
 	case 'd':
 		free(chosen->debug_dir);
@@ -63,9 +152,34 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_ANOMALIES:
 		request->wants_anomalies = true;
 		return 0;
+	case OPTION_SINCE:
+		filter->has_since = true;
+		filter->since_ns = parse_moment(state, "--since", value).first_ns;
+		return 0;
+	case OPTION_UNTIL:
+		filter->has_until = true;
+		filter->until_ns = parse_moment(state, "--until", value).last_ns;
+		return 0;
+	case OPTION_TYPE:
+		vec_push(&filter->types, value);
+		return 0;
+	case OPTION_CAUSE:
+		filter->causes |= parse_causes(state, value);
+		return 0;
+	case OPTION_CULPRIT:
+		vec_push(&filter->culprits, value);
+		return 0;
+	case OPTION_HOST:
+		vec_push(&filter->hosts, value);
+		return 0;
+	case 'i':
+		parse_incident(state, chosen, value);
+		return 0;
+	case OPTION_UNREDACTED:
+		request->is_unredacted = true;
+		return 0;
 	case ARGP_KEY_SUCCESS:
-		if (request->annotated && request->form != report_form_named("text"))
-			argp_error(state, "--annotate prints text, and takes no other --format");
+		check_together(state, request);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -74,7 +188,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 static const struct argp parser = {
 	options, parse_option, "[STORE|PERF.DATA...]",
-	"List the incidents in stores, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
+	"List the incidents in stores, of one host or many, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
 	"The default is " DEFAULT_STORE
 	", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
 	"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more."
@@ -86,10 +200,15 @@ static int run(int argc, char **argv)
 	int first;
 	argp_parse(&parser, argc, argv, 0, &first, &chosen);
 	AUTO_FREE char *debug_dir = chosen.debug_dir;
-	char *default_paths[] = { DEFAULT_STORE };
-	chosen.request.paths = first < argc ? argv + first : default_paths;
-	chosen.request.path_count = MAX(argc - first, 1);
-	return command_finish(report_write(&chosen.request, stdout));
+	AUTO_FREE char *cited_store = chosen.cited_store;
+	char *only_path = cited_store ?: DEFAULT_STORE;
+	bool has_list = first < argc && !cited_store;
+	chosen.request.paths = has_list ? argv + first : &only_path;
+	chosen.request.path_count = has_list ? argc - first : 1;
+	struct error *err =
+		(chosen.as_html ? html_write_report : report_write)(&chosen.request, stdout);
+	filter_free(&chosen.request.filter);
+	return command_finish(err);
 }
 
 const struct command report_command = { "report", "Explain incidents and recordings", EXIT_ERROR,

@@ -6,6 +6,7 @@
 #include "report/work.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 enum { MOST_CALLERS = 12 };
@@ -30,13 +31,13 @@ static void print_split(FILE *out, const struct incident *incident)
 		fputc('\n', out);
 }
 
-static void print_wait(FILE *out, const struct incident *incident)
+static void print_wait(FILE *out, const struct incident *incident, const char *blocked_on)
 {
 	if (incident->cause != CAUSE_BLOCKED || !incident->blocked_in)
 		return;
 	fprintf(out, "   wait:    %s", incident->blocked_in);
-	if (incident->blocked_on)
-		fprintf(out, " on %s", incident->blocked_on);
+	if (blocked_on)
+		fprintf(out, " on %s", blocked_on);
 	if (incident->wait_channel)
 		fprintf(out, ", in the kernel's %s", incident->wait_channel);
 	fputc('\n', out);
@@ -87,7 +88,7 @@ static void print_counters(FILE *out, const struct incident *incident)
 }
 
 static void print_frame(struct report *report, const struct incident *incident, int32_t frame,
-			double share)
+			double share, bool with_offset)
 {
 	AUTO_FREE char *label = call_tree_label(&incident->tree, frame);
 	__attribute__((cleanup(source_vec_free))) source_vec lines =
@@ -96,8 +97,16 @@ static void print_frame(struct report *report, const struct incident *incident, 
 		if (line->function)
 			fprintf(report->out, "            (inlined) %s  %s:%d\n", line->function,
 				text_base_name(line->file), line->line);
-	fprintf(report->out, "   %4.0f%%  %s %s", 100 * share,
-		frame == incident->culprit ? ">" : " ", label);
+	const struct frame *it = &incident->tree.frames.items[frame];
+	bool is_culprit = frame == incident->culprit;
+	fprintf(report->out, "   %4.0f%%  %s %s", 100 * share, is_culprit ? ">" : " ",
+		is_culprit ? ALARMING(report) : "");
+	fprintf(report->out, "%s%s", label, is_culprit ? PLAIN(report) : "");
+	if (with_offset) // A piece that the compiler set aside may lie before its function.
+		fprintf(report->out, "%c0x%" PRIx64 " [0x%" PRIx64 "]",
+			it->address < it->function ? '-' : '+',
+			MAX(it->address, it->function) - MIN(it->address, it->function),
+			it->address);
 	if (lines.count)
 		fprintf(report->out, "  %s:%d", text_base_name(vec_last(&lines)->file),
 			vec_last(&lines)->line);
@@ -112,7 +121,7 @@ static bool is_on_stack(const struct incident *incident, int32_t wanted)
 	return frame == wanted;
 }
 
-static void print_stack(struct report *report, const struct incident *incident)
+static void print_stack(struct report *report, const struct incident *incident, bool is_whole)
 {
 	const struct call_tree *tree = &incident->tree;
 	AUTO_FREE int64_t *totals = call_tree_totals(tree);
@@ -123,8 +132,9 @@ static void print_stack(struct report *report, const struct incident *incident)
 	int callers = 0;
 	for (int32_t frame = incident->leaf; frame != NO_FRAME;
 	     frame = tree->frames.items[frame].parent)
-		if (frame >= incident->culprit || ++callers <= MOST_CALLERS)
-			print_frame(report, incident, frame, (double)totals[frame] / whole);
+		if (is_whole || frame >= incident->culprit || ++callers <= MOST_CALLERS)
+			print_frame(report, incident, frame, (double)totals[frame] / whole,
+				    is_whole);
 	if (callers > MOST_CALLERS)
 		fprintf(report->out, "            and %d more\n", callers - MOST_CALLERS);
 
@@ -139,18 +149,10 @@ static void print_stack(struct report *report, const struct incident *incident)
 	}
 }
 
-void detail_print(struct report *report, const struct incident *incident)
+static void print_evidence(struct report *report, const struct incident *incident,
+			   const char *blocked_on, bool is_whole)
 {
 	FILE *out = report->out;
-	AUTO_FREE char *overrun = words_overrun(incident);
-	fprintf(out, "   worst:   %s\n", overrun);
-	fprintf(out, "            incident %" PRId64 " at %s, in process %d, thread %d",
-		incident->id, text_time(incident->time_ns).text, incident->pid, incident->tid);
-	if (incident->thread)
-		fprintf(out, " (%s)", incident->thread);
-	if (incident->peer)
-		fprintf(out, ", for %s", incident->peer);
-	fputc('\n', out);
 	if (incident->new_path)
 		fprintf(out, "            this path was never seen in training%s\n",
 			incident->type ? " for this type" : "");
@@ -158,15 +160,38 @@ void detail_print(struct report *report, const struct incident *incident)
 	if (*queued)
 		fprintf(out, "   queued:  %s\n", queued);
 	print_split(out, incident);
-	print_wait(out, incident);
+	print_wait(out, incident, blocked_on);
 	print_counters(out, incident);
 	if (incident->leaf != NO_FRAME)
-		print_stack(report, incident);
+		print_stack(report, incident, is_whole);
 	else if (incident->no_stack)
 		fprintf(out, "   no stack: %s\n", incident->no_stack);
 	VEC_EACH(other, &incident->others) {
-		AUTO_FREE char *stack = words_stack(&incident->tree, other->leaf, 6);
+		AUTO_FREE char *stack =
+			words_stack(&incident->tree, other->leaf, is_whole ? UINT_MAX : 6);
 		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid,
 			other->name ? other->name : "?", stack);
 	}
+}
+
+void detail_print(struct report *report, const struct incident *incident)
+{
+	FILE *out = report->out;
+	AUTO_FREE char *overrun = words_overrun(incident);
+	AUTO_FREE char *id = hosts_cite(&report->hosts, report->origin.host_number, incident->id);
+	fprintf(out, "   worst:   %s\n", overrun);
+	fprintf(out, "            incident %s at %s, in process %d, thread %d", id,
+		text_time(incident->time_ns).text, incident->pid, incident->tid);
+	if (incident->thread)
+		fprintf(out, " (%s)", incident->thread);
+	if (incident->peer)
+		fprintf(out, ", for %s", incident->peer);
+	fputc('\n', out);
+	print_evidence(report, incident, incident->blocked_on, false);
+}
+
+void detail_print_evidence(struct report *report, const struct incident *incident,
+			   const char *blocked_on)
+{
+	print_evidence(report, incident, blocked_on, true);
 }

@@ -3,18 +3,20 @@
 #include "base/notice.h"
 #include "report/annotate.h"
 #include "report/anomalies.h"
+#include "report/feed.h"
 #include "report/hot.h"
-#include "report/inputs.h"
+#include "report/inventory.h"
 #include "report/provenance.h"
-#include "report/waiters.h"
+#include "report/single.h"
 
 #include <inttypes.h>
 
 struct report_form {
 	const struct format *incidents;
+	// Either may be NULL.
 	void (*print_recordings)(struct report *report, const recording_vec *recordings);
-	struct error *(*print_anomalies)(const struct store *store, FILE *out,
-					 size_t *count); // Or NULL.
+	struct error *(*print_anomalies)(const struct store *store, FILE *out, size_t *count);
+	bool is_binary;
 };
 
 const struct report_form *report_form_named(const char *name)
@@ -24,6 +26,9 @@ const struct report_form *report_form_named(const char *name)
 		{ &json_format, hot_print_json, anomalies_print_json },
 		{ &folded_format, folded_print_recordings },
 		{ &svg_format, svg_print_recordings },
+		{ &csv_format, csv_print_recordings },
+		{ &pprof_format, pprof_print_recordings, .is_binary = true },
+		{ &trace_format },
 	};
 	for (size_t i = 0; i < LENGTH(forms); i++)
 		if (strcmp(forms[i].incidents->name, name) == 0)
@@ -31,38 +36,17 @@ const struct report_form *report_form_named(const char *name)
 	return NULL;
 }
 
-struct feed {
-	const struct format *format;
-	struct report report;
-	struct map at_fault;
-};
-
-static void feed_incident(struct incident **incident, void *context)
+static void write_incidents(const struct report_request *request, struct report *report,
+			    struct inputs *inputs)
 {
-	struct feed *feed = context;
-	namer_fill_in(&feed->report.namer, &(*incident)->tree);
-	feed->report.waits_for = (int64_t)map_get(&feed->at_fault, (*incident)->id);
-	feed->format->add(&feed->report, incident);
-}
-
-static struct error *feed_store(struct feed *feed, const char *path)
-{
-	AUTO(store_close) struct store *store = NULL;
-	struct error *err = store_open_to_read(path, &store) ?: store_add_totals(store, &feed->report.totals)
-		?: waiters_find(store, &feed->at_fault) ?: store_each_incident(store, true, feed_incident, feed);
-	map_free(&feed->at_fault);
-	return err;
-}
-
-static struct error *write_incidents(struct feed *feed, const struct inputs *inputs)
-{
-	struct error *err = NULL;
-	for (; feed->report.store_number < inputs->stores.count && !err;
-	     feed->report.store_number++)
-		err = feed_store(feed, inputs->stores.items[feed->report.store_number]);
-	if (feed->format->finish)
-		feed->format->finish(&feed->report);
-	return err;
+	const struct format *format = request->form->incidents;
+	uint64_t count = feed_incidents(inputs, &request->filter, format, report);
+	if (format->finish)
+		format->finish(report);
+	namer_free(&report->namer); // The inventory needs its descriptors.
+	if (!count && report->filtered_out)
+		inventory_print(inputs, request->debug_dir,
+				format == &text_format ? report->out : stderr);
 }
 
 // A line for each of the latest. The result is the caller's.
@@ -74,8 +58,8 @@ static char *list_recordings(const recording_vec *recordings)
 	     i < recordings->count; i++) {
 		const struct recording *it = recordings->items[i];
 		AUTO_FREE char *summary = provenance_summary(it), *before = list;
-		list = it->id ? xasprintf("%s\n   %" PRId64 ". %s: %s", before, it->id, it->command,
-					  summary)
+		list = it->id ? xasprintf("%s\n   %" PRId64 ". %s: %s, at %.19sZ", before, it->id,
+					  it->command, summary, text_time(it->time_ns).text)
 			      : xasprintf("%s\n   %s", before, summary);
 	}
 	return list;
@@ -87,8 +71,8 @@ static struct error *no_such_recording(const struct inputs *inputs)
 		return error_hint(error_new("there is no recording to show"),
 				  "Make one with 'perfguard record -- PROGRAM'.");
 	AUTO_FREE char *list = list_recordings(&inputs->others);
-	return error_hint(error_new("no recording fits --recording or --event"), "Choose among:%s",
-			  list);
+	return error_hint(error_new("no recording fits --recording, --event or the times"),
+			  "Choose among:%s", list);
 }
 
 // Programs that read the output have no place for these, and their users should still know.
@@ -107,90 +91,121 @@ static void notice_doubts(const recording_vec *recordings)
 static struct error *write_recordings(const struct report_request *request, struct report *report,
 				      const struct inputs *inputs)
 {
+	const struct format *format = request->form->incidents;
+	if (!inputs->chosen.count)
+		return no_such_recording(inputs);
+	if (!request->form->print_recordings)
+		return error_hint(
+			error_new(
+				"a recording has no %s format: it does not keep each sample's time",
+				format->name),
+			"Use --format=pprof or --format=svg.");
 	VEC_EACH(recording, &inputs->chosen)
 		namer_fill_in(&report->namer, &(*recording)->names);
 	if (request->annotated)
 		return annotate_print(report, &inputs->chosen, request->annotated);
 	request->form->print_recordings(report, &inputs->chosen);
-	if (request->form->incidents == &folded_format)
+	if (format == &folded_format || format == &csv_format || format == &pprof_format)
 		notice_doubts(&inputs->chosen);
-	if (request->form->incidents == &text_format && inputs->others.count) {
+	if (format == &text_format && inputs->others.count) {
 		AUTO_FREE char *list = list_recordings(&inputs->others);
 		fprintf(report->out, "\nOthers, for --recording or --event to choose:%s\n", list);
 	}
 	return NULL;
 }
 
-static struct error *write_anomalies(const struct report_form *form, const struct inputs *inputs,
-				     FILE *out, size_t *count)
+// Returns how many there were.
+static size_t write_anomalies(const struct report_form *form, struct inputs *inputs, FILE *out)
 {
-	struct error *err = NULL;
-	for (size_t i = 0; form->print_anomalies && i < inputs->stores.count && !err; i++) {
+	size_t count = 0;
+	for (size_t i = 0; form->print_anomalies && i < inputs->stores.count; i++) {
+		const char *path = inputs->stores.items[i];
 		AUTO(store_close) struct store *store = NULL;
-		err = store_open_to_read(inputs->stores.items[i], &store)
-			      ?: form->print_anomalies(store, out, count);
+		inputs_skip(inputs, path,
+			    store_open_to_read(path, &store)
+				    ?: form->print_anomalies(store, out, &count));
 	}
-	return err;
+	return count;
 }
 
-static struct error *write_only_anomalies(const struct report_form *form,
-					  const struct inputs *inputs, FILE *out)
+static struct error *write_only_anomalies(const struct report_form *form, struct inputs *inputs,
+					  FILE *out)
 {
 	if (!form->print_anomalies)
 		return error_hint(error_new("anomalies have no %s format", form->incidents->name),
 				  "Use --format=text or --format=json.");
-	size_t count = 0;
-	struct error *err = write_anomalies(form, inputs, out, &count);
-	if (!err && !count && form->incidents == &text_format)
+	if (!write_anomalies(form, inputs, out) && form->incidents == &text_format)
 		fputs("No anomalies.\n", out);
-	return err;
+	return NULL;
 }
 
-// A script that reads the incidents of a store must not meet anything else.
-static struct error *write_only_incidents(const struct inputs *inputs, struct feed *feed)
+static struct error *write_everything(const struct report_request *request, struct report *report,
+				      struct inputs *inputs)
 {
-	if (inputs->chosen.count || inputs->others.count)
-		notice("this shows incidents alone. For a recording, add --recording=last.");
-	return write_incidents(feed, inputs);
+	if (inputs->are_guarded)
+		write_incidents(request, report, inputs);
+	bool has_written =
+		write_anomalies(request->form, inputs, report->out) || inputs->are_guarded;
+	if (!has_written && !inputs->chosen.count) // An empty store still gets a report.
+		write_incidents(request, report, inputs);
+	if (!inputs->chosen.count)
+		return NULL;
+	if (has_written && request->form->incidents == &text_format)
+		fputc('\n', report->out);
+	return write_recordings(request, report, inputs);
 }
 
-static struct error *write_everything(const struct report_request *request,
-				      const struct inputs *inputs, struct feed *feed)
+static struct error *write_report(const struct report_request *request, struct report *report,
+				  struct inputs *inputs)
 {
-	FILE *out = feed->report.out;
-	size_t anomalies = 0;
-	struct error *err = inputs->are_guarded ? write_incidents(feed, inputs) : NULL;
-	if (err || (err = write_anomalies(request->form, inputs, out, &anomalies)))
+	bool wants_recordings = request->recording || request->event || request->annotated;
+	bool is_for_scripts = request->form->incidents != &text_format;
+	bool is_filtered = filter_is_set(&request->filter);
+	struct error *err =
+		inputs_read(request, (is_for_scripts || is_filtered) && !wants_recordings, inputs);
+	if (err)
 		return err;
-	bool has_written = inputs->are_guarded || anomalies;
-	if (!inputs->chosen.count) // An empty store still gets a report.
-		return has_written ? NULL : write_incidents(feed, inputs);
-	if (has_written && feed->format == &text_format)
-		fputc('\n', out);
-	return write_recordings(request, &feed->report, inputs);
+	bool has_recordings = inputs->chosen.count || inputs->others.count;
+	if (request->wants_anomalies)
+		return write_only_anomalies(request->form, inputs, report->out);
+	if (request->filter.id && !is_for_scripts)
+		return single_write(request, report, inputs);
+	if (wants_recordings || (is_filtered && has_recordings && !inputs->are_guarded &&
+				 !filter_needs_incidents(&request->filter)))
+		return write_recordings(request, report, inputs);
+	// A script that reads the incidents of a store must not meet anything else.
+	if (!is_filtered && !(is_for_scripts && inputs->are_guarded))
+		return write_everything(request, report, inputs);
+	if (has_recordings)
+		notice("this shows incidents alone. For a recording, add --recording=last.");
+	write_incidents(request, report, inputs);
+	return NULL;
+}
+
+static bool takes_colour(FILE *out)
+{
+	const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	return isatty(fileno(out)) && !(refusal && *refusal) &&
+	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 struct error *report_write(const struct report_request *request, FILE *out)
 {
-	bool wants_recordings = request->recording || request->event || request->annotated;
-	bool is_for_scripts = request->form->incidents != &text_format;
+	if (request->form->is_binary && isatty(fileno(out)))
+		return error_hint(
+			error_new("--format=%s is binary, and is not written to a terminal",
+				  request->form->incidents->name),
+			"Send it to a file, as with '>profile.pb.gz'.");
 	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
-	struct error *err = inputs_read(request, is_for_scripts && !wants_recordings, &inputs);
-	if (err)
-		return err;
-	struct feed feed = {
-		request->form->incidents,
-		{ .out = out, .namer.debug_dir = request->debug_dir, .top = request->top },
+	struct report report = {
+		.out = out,
+		.is_coloured = takes_colour(out),
+		.namer.debug_dir = request->debug_dir,
+		.top = request->top,
 	};
-	if (request->wants_anomalies)
-		err = write_only_anomalies(request->form, &inputs, out);
-	else if (wants_recordings)
-		err = inputs.chosen.count ? write_recordings(request, &feed.report, &inputs)
-					  : no_such_recording(&inputs);
-	else if (is_for_scripts && inputs.are_guarded)
-		err = write_only_incidents(&inputs, &feed);
-	else
-		err = write_everything(request, &inputs, &feed);
-	namer_free(&feed.report.namer);
-	return err;
+	struct error *err = write_report(request, &report, &inputs);
+	namer_free(&report.namer);
+	hosts_free(&report.hosts);
+	fflush(out); // So that a complaint comes last, where it is seen.
+	return err ?: inputs_verdict(&inputs);
 }

@@ -1,6 +1,7 @@
 #include "report/inputs.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "record/perf_data.h"
 #include "record/perf_file.h"
 #include "store/recordings.h"
@@ -16,6 +17,26 @@ void inputs_free(struct inputs *inputs)
 	vec_free(&inputs->stores);
 	recording_vec_free(&inputs->chosen);
 	recording_vec_free(&inputs->others);
+	map_free(&inputs->skipped);
+	error_free(inputs->failure);
+}
+
+void inputs_skip(struct inputs *inputs, const char *path, struct error *err)
+{
+	if (!err || (*map_at(&inputs->skipped, text_hash(0, path)))++)
+		error_free(err);
+	else if (inputs->file_count == 1)
+		inputs->failure = err;
+	else
+		error_print(err);
+}
+
+struct error *inputs_verdict(struct inputs *inputs)
+{
+	if (inputs->failure || !inputs->skipped.count)
+		return take(&inputs->failure);
+	return error_new("%s of the %s files could not be read in full, as said above",
+			 COUNT(inputs->skipped.count), COUNT(inputs->file_count));
 }
 
 // "cycles" stands for "cycles:ppp" and "cycles/period=9/" too.
@@ -26,16 +47,25 @@ static bool has_event(const struct recording *recording, const char *event)
 			  strchr(":/", recording->event[length]));
 }
 
+static bool is_wanted(const struct recording *recording, const struct report_request *request)
+{
+	return has_event(recording, request->event) &&
+	       filter_admits_span(&request->filter, recording->time_ns,
+				  recording->time_ns + MIN(MAX(recording->elapsed_ns, 0),
+							   INT64_MAX - MAX(recording->time_ns, 0)));
+}
+
 static struct error *read_perf_data(const struct report_request *request, FILE *in,
 				    const char *name, struct inputs *out)
 {
 	AUTO_RECORDINGS recording_vec all = { 0 };
 	struct error *err = perf_data_read(in, name, request->debug_dir, &all);
+	if (err)
+		return err;
 	VEC_EACH(recording, &all)
-		vec_push(has_event(*recording, request->event) ? &out->chosen : &out->others,
-			 *recording);
+		vec_push(is_wanted(*recording, request) ? &out->chosen : &out->others, *recording);
 	all.count = 0;
-	return err;
+	return NULL;
 }
 
 static struct error *read_store(const struct report_request *request, const char *path,
@@ -61,14 +91,14 @@ static struct error *read_store(const struct report_request *request, const char
 		wanted = NO_RECORDING;
 	if (wanted == RECORDING_UNASKED || wanted == RECORDING_LAST)
 		VEC_EACH(recording, &all)
-			if (has_event(*recording, request->event))
+			if (is_wanted(*recording, request))
 				wanted = (*recording)->id;
 	VEC_EACH(recording, &all) {
-		bool is_chosen = has_event(*recording, request->event) &&
+		bool is_chosen = is_wanted(*recording, request) &&
 				 (wanted == RECORDING_ALL || wanted == (*recording)->id);
 		if (is_chosen && !err)
 			err = store_load_recording(store, *recording);
-		vec_push(is_chosen ? &out->chosen : &out->others, *recording);
+		vec_push(is_chosen && !err ? &out->chosen : &out->others, *recording);
 	}
 	all.count = 0;
 	return err;
@@ -85,17 +115,45 @@ static FILE *open_perf_data(const char *path)
 	return size > 0 && perf_file_has_magic(start, size) ? take(&in) : NULL;
 }
 
+// Patterns of the shell may overlap, and nothing should count twice.
+static bool is_repeat(struct map *seen, const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 &&
+	       (*map_at(seen, hash_mix(hash_mix(1, status.st_dev), status.st_ino)))++;
+}
+
+// A pattern such as *.db* brings in the files that SQLite keeps beside a store.
+static bool is_beside_store(const char *path)
+{
+	const char *suffix = strrchr(path, '-');
+	if (!suffix || (strcmp(suffix, "-wal") != 0 && strcmp(suffix, "-shm") != 0))
+		return false;
+	AUTO_FREE char *store = xasprintf("%.*s", (int)(suffix - path), path);
+	return access(store, F_OK) == 0;
+}
+
+static struct error *read_file(const struct report_request *request, const char *path,
+			       bool leaves_guarded, struct inputs *out)
+{
+	if (strcmp(path, "-") == 0)
+		return read_perf_data(request, stdin, "standard input", out);
+	AUTO(fclose) FILE *in = open_perf_data(path);
+	return in ? read_perf_data(request, in, path, out)
+		  : read_store(request, path, leaves_guarded, out);
+}
+
 struct error *inputs_read(const struct report_request *request, bool leaves_guarded,
 			  struct inputs *out)
 {
-	struct error *err = NULL;
-	for (size_t i = 0; i < request->path_count && !err; i++) {
-		const char *path = request->paths[i];
-		bool is_piped = strcmp(path, "-") == 0;
-		AUTO(fclose) FILE *in = is_piped ? NULL : open_perf_data(path);
-		err = is_piped ? read_perf_data(request, stdin, "standard input", out)
-		      : in     ? read_perf_data(request, in, path, out)
-			       : read_store(request, path, leaves_guarded, out);
-	}
-	return err;
+	AUTO_MAP struct map seen = { 0 };
+	AUTO_VEC VEC(const char *) paths = { 0 };
+	for (size_t i = 0; i < request->path_count; i++)
+		if (!is_repeat(&seen, request->paths[i]) &&
+		    !(i && is_beside_store(request->paths[i])))
+			vec_push(&paths, request->paths[i]);
+	out->file_count = paths.count;
+	VEC_EACH(path, &paths)
+		inputs_skip(out, *path, read_file(request, *path, leaves_guarded, out));
+	return out->skipped.count == paths.count ? inputs_verdict(out) : NULL;
 }

@@ -1,6 +1,7 @@
 // One line of JSON for each incident. docs/formats.md lists the keys.
 #include "base/json.h"
 #include "explain/print.h"
+#include "report/culprits.h"
 #include "report/format.h"
 #include "report/work.h"
 
@@ -95,11 +96,16 @@ static json_t *words_json(const char *text)
 static void add(struct report *report, struct incident **incident)
 {
 	const struct incident *it = *incident;
+	AUTO_FREE char *key = culprit_key(it);
 	const struct {
 		const char *key;
 		json_t *value;
 	} fields[] = {
 		{ "id", json_integer(it->id) },
+		{ "store", json_text(report->origin.store) },
+		{ "host", json_text(report->origin.host) },
+		{ "program", json_text(report->origin.program) },
+		{ "program_id", json_text(report->origin.program_id) },
 		{ "time", json_string(text_time(it->time_ns).text) },
 		{ "pid", json_integer(it->pid) },
 		{ "tid", json_integer(it->tid) },
@@ -124,6 +130,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "kernel_stack", words_json(it->kernel_stack) },
 		{ "waits_for", report->waits_for ? json_integer(report->waits_for) : json_null() },
 		{ "culprit", label_json(&it->tree, it->culprit) },
+		{ "culprit_key", json_text(key) },
 		{ "stack", stack_json(&it->tree, it->leaf) },
 		{ "no_stack", json_text(it->no_stack) },
 		{ "first_stack_ms", json_ms(it->first_stack_ns) },

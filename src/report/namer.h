@@ -1,6 +1,7 @@
 // Names frames at the time of the report, from whatever files and debug files this machine has.
 // A file is used only if it is the very build that the incident was in.
 #pragma once
+#include "base/map.h"
 #include "elf/symtab.h"
 #include "store/incident.h"
 
@@ -10,12 +11,17 @@ struct known_module {
 	struct symtab *names; // NULL if nothing was found.
 };
 
+// A fleet has more builds than we may keep open, so answers outlive the files that gave them.
 struct namer {
-	const char *debug_dir; // May be NULL.
-	VEC(struct known_module) modules;
+	const char *debug_dir;		  // May be NULL.
+	VEC(struct known_module) modules; // Those that are open, the most recently used last.
+	struct map absent;		  // A set of hashes of the builds of which nothing is here.
+	VEC(char *) names;
+	VEC(source_vec) sources;
+	struct map name_of_function, source_of_address; // To a place in those lists, plus 1.
 };
 
-void namer_free(struct namer *namer);
+void namer_free(struct namer *namer); // Leaves it fit for use.
 // Valid until the next call.
 const struct known_module *namer_module(struct namer *namer, const struct frame_module *module);
 void namer_fill_in(struct namer *namer, struct call_tree *tree); // The frames that have no name.
