@@ -104,23 +104,13 @@ static uint8_t *place_stubs(const struct plan *plan, uintptr_t bias)
 	return code;
 }
 
-static bool protect_code(const struct module *module, bool writable)
-{
-	bool done = true;
-	for (size_t i = 0; i < module->segment_count; i++) {
-		const Elf64_Phdr *segment = &module->segments[i];
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-			continue;
-		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
-		int write = writable || (segment->p_flags & PF_W) ? PROT_WRITE : 0;
-		done &= SYS(mprotect, start - slack, segment->p_memsz + slack,
-			    PROT_READ | PROT_EXEC | write) == 0;
-	}
-	return done;
-}
+enum treatment {
+	UNPROTECT,
+	PROTECT,
+	REVERT, // The private copies go, and the file's own pages come back, each in one step.
+};
 
-// The private copies go, and the file's own pages come back, each in one step.
-static bool revert_code(const struct module *module)
+static bool treat_code(const struct module *module, enum treatment treatment)
 {
 	bool done = true;
 	for (size_t i = 0; i < module->segment_count; i++) {
@@ -128,8 +118,15 @@ static bool revert_code(const struct module *module)
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
 			continue;
 		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
-		done &= !(segment->p_flags & PF_W) &&
-			SYS(madvise, start - slack, segment->p_memsz + slack, MADV_DONTNEED) == 0;
+		size_t size = segment->p_memsz + slack;
+		bool holds_data = segment->p_flags & PF_W;
+		int write = treatment == UNPROTECT || holds_data ? PROT_WRITE : 0;
+		if (treatment == REVERT)
+			done &= !holds_data &&
+				SYS(madvise, start - slack, size, MADV_DONTNEED) == 0;
+		else
+			done &= SYS(mprotect, start - slack, size, PROT_READ | PROT_EXEC | write) ==
+				0;
 	}
 	return done;
 }
@@ -233,9 +230,9 @@ void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 {
 	uint8_t *stubs = place_stubs(plan, module->bias);
 	if (stubs || module->stubs) {
-		bool is_writable = protect_code(module, true);
+		bool is_writable = treat_code(module, UNPROTECT);
 		if (!is_writable && is_live) { // A write through /proc is not one step.
-			if (!stubs && revert_code(module))
+			if (!stubs && treat_code(module, REVERT))
 				adopt(module, plan, NULL);
 			else
 				agent_count_trouble(TROUBLE_READ_ONLY);
@@ -244,7 +241,7 @@ void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 		rewrite_sites(module->bias, list_sites(module->plan, module->stubs),
 			      list_sites(plan, stubs), is_live, is_writable);
 		if (is_writable)
-			protect_code(module, false);
+			treat_code(module, PROTECT);
 	}
 	adopt(module, plan, stubs);
 }

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -145,6 +146,18 @@ static struct error *hand_over(struct loan *loan, const struct errand_brief *bri
 	return target_later("it is starting threads too quickly");
 }
 
+// Another attach may have joined since the last errand.
+static struct error *check_still_clear(const struct target *target)
+{
+	uint32_t phase;
+	if (target_read(target, (uintptr_t)target->door.phase, &phase, sizeof(phase)) &&
+	    phase == PHASE_OFF)
+		return NULL;
+	return error_hint(
+		error_new("process %d is already watched, by another perfguard", target->pid),
+		"End that one first, with SIGTERM.");
+}
+
 static struct error *join(struct party *party, const struct errand_brief *brief)
 {
 	const struct target *target = party->target;
@@ -154,7 +167,7 @@ static struct error *join(struct party *party, const struct errand_brief *brief)
 	AUTO_FREE struct jumps *jumps = NULL;
 	struct loan loan;
 	struct error *err = borrow(party, brief, (threads.count + SPARE_THREADS) * sizeof(uint64_t), &loan)
-		?: loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 })
+		?: check_still_clear(target) ?: loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 })
 		?: stop_and_read(party, &jumps);
 	if (err)
 		return err;
@@ -195,6 +208,14 @@ static struct error *leave(struct party *party, const struct errand_brief *brief
 	return has_joined(party->target, brief) ? remove_jumps(party) : NULL;
 }
 
+// Two attaches must not both find the process free. Only who may trace it can open this file.
+static struct error *lock(const struct target *target)
+{
+	return flock(target->memory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK
+		       ? target_later("another perfguard is entering or leaving it")
+		       : NULL;
+}
+
 struct result {
 	bool has_failed, lingers;
 	int code;
@@ -215,7 +236,7 @@ static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct e
 	prctl(PR_SET_NAME, "perfguard-trace");
 	struct target target;
 	struct party party = { &target, brief->is_impatient };
-	struct error *err = target_open(pid, brief->agent, &target) ?: steps[errand](&party, brief);
+	struct error *err = target_open(pid, brief->agent, &target) ?: lock(&target) ?: steps[errand](&party, brief);
 	struct result result = { .has_failed = err, .pause_ns = party_release(&party) };
 	if (err) {
 		result.code = proc_is_alive(pid, target_live_thread(pid)) ? err->code : ESRCH;
@@ -223,10 +244,13 @@ static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct e
 		snprintf(result.hint, sizeof(result.hint), "%s", err->hint ?: "");
 	}
 	result.lingers = !party_finish(&party, clock_now_ns() + LINGER_NS);
+	flock(target.memory, LOCK_UN);
 	bool is_told = write(output, &result, sizeof(result)) == sizeof(result);
-	// Whoever reads our output waits for all to close it.
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		close(fd);
+	// We may outlive the supervisor, and must not hold its output or its port.
+	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
+	VEC_EACH(fd, &fds)
+		if ((int)*fd != target.memory)
+			close((int)*fd);
 	party_finish(&party, INT64_MAX);
 	_exit(!is_told);
 }

@@ -263,10 +263,10 @@ void exchange_name_thread(struct exchange *exchange, uint32_t index)
 	if (!exchange->namespace.inode || exchange->is_named[index] || slot->state < SLOT_LIVE)
 		return;
 	pid_t pid = slot->pid, tid = slot->tid;
+	namespace_translate(&exchange->namespace, &pid, &tid);
 	// One that has gone already gets IDs that no thread can have.
-	bool is_found = namespace_translate(&exchange->namespace, &pid, &tid);
-	slot->pid = is_found || pid != slot->pid ? pid : INT32_MAX;
-	slot->tid = is_found ? tid : INT32_MAX;
+	slot->pid = pid ?: INT32_MAX;
+	slot->tid = tid ?: INT32_MAX;
 	exchange->is_named[index] = true;
 }
 

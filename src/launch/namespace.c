@@ -47,18 +47,16 @@ static pid_t search(const struct pid_namespace *inner, u32_vec candidates, pid_t
 	return found;
 }
 
-bool namespace_translate(struct pid_namespace *inner, pid_t *pid, pid_t *tid)
+void namespace_translate(struct pid_namespace *inner, pid_t *pid, pid_t *tid)
 {
 	enum { MOST_REMEMBERED = 4096 };
 	pid_t process = (pid_t)map_get(&inner->processes, *pid);
 	if (!process || !is_thread(inner, process, *pid))
 		process = search(inner, proc_list("/proc"), *pid);
-	if (!process)
-		return false;
 	if (inner->processes.count > MOST_REMEMBERED)
 		map_free(&inner->processes);
-	*map_at(&inner->processes, *pid) = process;
+	if (process)
+		*map_at(&inner->processes, *pid) = process;
 	*tid = search(inner, proc_list("/proc/%d/task", process), *tid);
 	*pid = process;
-	return *tid != 0;
 }

@@ -33,8 +33,15 @@ struct live {
 	struct recurrence recurrences[MAX_CLASSES];
 };
 
+static void renew_lease(const struct exchange *exchange)
+{
+	exchange->board->trace_lease_ticks =
+		x86_ticks() + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
+}
+
 struct live *live_new(struct learner *learner)
 {
+	renew_lease(learner->exchange);
 	struct live *live = xcalloc(1, sizeof(*live));
 	live->learner = learner;
 	live->next_attempt_ns = TRACE_NS;
@@ -125,12 +132,10 @@ static enum live_outcome pass_traced_slice(struct live *live, int64_t slice_ns)
 {
 	struct learner *learner = live->learner;
 	struct exchange *exchange = learner->exchange;
-	uint64_t lease_ticks = exchange->board->trace_lease_ticks;
-	if (lease_ticks && x86_ticks() > lease_ticks)
+	if (x86_ticks() > exchange->board->trace_lease_ticks)
 		return give_up(live, "perfguard was held up while it traced",
 			       "Use 'perfguard attach' to start again.");
-	exchange->board->trace_lease_ticks =
-		x86_ticks() + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
+	renew_lease(exchange);
 
 	int64_t cpu_ns = program_cpu_ns(exchange), new_cpu_ns = cpu_ns - live->cpu_ns;
 	live->cpu_ns = cpu_ns;

@@ -169,6 +169,21 @@ def test_thread_in_a_blocked_write_is_waited_for_and_its_write_comes_back_whole(
         assert writer.receive("clog") == 2
 
 
+def test_profile_of_an_earlier_build_is_carried_over(work):
+    subject = Subject(work, shape("single_loop.c", "-falign-functions=64"))
+    with started(*subject.command) as server, subject.client() as client:
+        with attached(work, server.pid, "-p", profile_of("single_loop.c")):
+            idle_and_stall(client)
+    assert "carried" in (work / "attach.log").read_text() and subject.stalls() == BOTH_STALLS
+
+
+def test_stopped_process_is_restored_and_stays_stopped(work):
+    with serving(work, "single_loop.c") as (subject, client), contextlib.ExitStack() as later:
+        with attached(work, subject.process.pid, "-p", profile_of("single_loop.c")):
+            later.enter_context(safety.stopped(subject.process.pid))
+        assert changed_code(subject.process.pid) == set() and safety.state_of(subject.process.pid) == "T"
+
+
 def test_killing_attach_still_detaches(work):
     with serving(work, "single_loop.c") as (subject, client):
         with attaching(work, subject.process.pid, "-p", profile_of("single_loop.c")) as guard:
@@ -180,8 +195,9 @@ def test_killing_attach_still_detaches(work):
 
 def test_program_outlives_all_of_perfguard_being_killed_at_any_moment(work):
     chance, source = random.Random(8), "thread_per_connection.c"
+    profile = profile_of(source)
     with serving(work, source) as (subject, client), repeating(client.ask_ordinary):
-        pid, profile = subject.process.pid, profile_of(source)
+        pid = subject.process.pid
         for number in range(CYCLES):
             with attaching(work, pid, *(["-p", profile] if number % 2 else [])) as guard:
                 (supervisor,) = wait_for(lambda: children_of(guard.pid), "the supervisor")
@@ -203,6 +219,18 @@ def test_it_ends_with_the_program_and_refuses_a_second_guard(work):
         assert changed_code(server.pid)
         server.terminate()
         assert guard.wait(30) == 0
+
+
+def test_two_that_attach_at_once_do_no_harm(work):
+    profile, folders = profile_of("single_loop.c"), [work / "first", work / "second"]
+    for folder in folders:
+        folder.mkdir()
+    with serving(work, "single_loop.c") as (subject, client), repeating(client.ask_ordinary):
+        for _ in range(8):
+            with contextlib.ExitStack() as both:
+                guards = [both.enter_context(attaching(folder, subject.process.pid, "-p", profile)) for folder in folders]
+                wait_for(lambda: any(guard.poll() == 2 for guard in guards), "one to give way")
+            assert changed_code(subject.process.pid) == set()
 
 
 @needs_root
