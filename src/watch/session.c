@@ -45,7 +45,7 @@ static struct error *start_guarding(struct session *session, const struct profil
 	const struct profile_module *executable = &profile->modules.items[0];
 	session->program_id = module_id_text(&executable->id);
 	struct run_facts run = { clock_ns(CLOCK_REALTIME), executable->path,
-				 session->program_id.text };
+				 session->program_id.text, profile };
 	struct error *err = store_begin_run(session->store, &run);
 	// A lock or a full disk may pass, and is no reason to keep the program from starting.
 	if (err && err->code == EAGAIN)
