@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
-#include "base/proc.h"
 #include "base/text.h"
 #include "report/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -37,13 +37,15 @@ struct minder {
 
 struct hook_runner {
 	struct hook_options options;
+	struct origin origin; // But for the host.
 	struct vitals *vitals;
 	double allowance;
 	int64_t allowed_ns; // When that was worked out.
 	VEC(struct minder) minders;
 };
 
-struct hook_runner *hook_runner_new(const struct hook_options *options, struct vitals *vitals)
+struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
+				    const struct run_facts *run, struct vitals *vitals)
 {
 	if (!options->command)
 		return NULL;
@@ -51,6 +53,9 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, struct v
 	runner->options = (struct hook_options){ options->command,
 						 options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE,
 						 options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS };
+	runner->origin = (struct origin){ .store = store_path,
+					  .program = run->program,
+					  .program_id = run->program_id };
 	runner->vitals = vitals;
 	runner->allowance = (double)runner->options.per_minute;
 	runner->allowed_ns = clock_now_ns();
@@ -60,9 +65,7 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, struct v
 static void let_go_of_supervisor(void)
 {
 	prctl(PR_SET_NAME, "perfguard-hook");
-	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
-	VEC_EACH(fd, &fds)
-		close((int)*fd);
+	closefrom(STDIN_FILENO);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		open("/dev/null", O_RDWR);
 	for (int number = 1; number < NSIG; number++)
@@ -73,10 +76,13 @@ static void let_go_of_supervisor(void)
 }
 
 // A file in memory, which unlike a pipe takes it all whether or not the command reads. Or -1.
-static int write_input(struct incident *incident)
+static int write_input(struct origin origin, struct incident *incident)
 {
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof(host) - 1);
+	origin.host = host;
 	int fd = memfd_create("incident", MFD_CLOEXEC);
-	struct report report = { .out = fd < 0 ? NULL : fdopen(fd, "w") };
+	struct report report = { .out = fd < 0 ? NULL : fdopen(fd, "w"), .origin = origin };
 	if (!report.out)
 		return -1;
 	json_format.add(&report, &incident);
@@ -94,6 +100,7 @@ static pid_t start_command(const char *command, int input, int output)
 	dup2(input, STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
+	closefrom(STDERR_FILENO + 1); // libdw leaves its debug files open.
 	execl("/bin/sh", "sh", "-c", command, NULL);
 	_exit(127);
 }
@@ -141,22 +148,22 @@ static void see_out(pid_t child, int output, int64_t timeout_ns, struct outcome 
 		COMPLAIN(outcome, "died of signal %d", WTERMSIG(status));
 }
 
-static void mind(const struct hook_options *options, struct incident *incident,
+static void mind(const struct hook_runner *runner, struct incident *incident,
 		 struct outcome *outcome)
 {
 	let_go_of_supervisor();
 	alarm(DEFAULT_HOOK_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
-	int input = write_input(incident), ends[2];
+	int input = write_input(runner->origin, incident), ends[2];
 	alarm(0);
 	pid_t child = input < 0 || pipe2(ends, O_CLOEXEC) < 0
 			      ? -1
-			      : start_command(options->command, input, ends[1]);
+			      : start_command(runner->options.command, input, ends[1]);
 	if (child < 0) {
 		COMPLAIN(outcome, "could not start: %s", strerror(errno));
 		return;
 	}
 	close(ends[1]);
-	see_out(child, ends[0], options->timeout_ns, outcome);
+	see_out(child, ends[0], runner->options.timeout_ns, outcome);
 }
 
 static bool take_allowance(struct hook_runner *runner)
@@ -190,7 +197,7 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 		*outcome = (struct outcome){ FATE_FAILED, "was cut short" };
 	pid_t child = outcome == MAP_FAILED ? -1 : fork();
 	if (child == 0) {
-		mind(&runner->options, incident, outcome);
+		mind(runner, incident, outcome);
 		_exit(EXIT_SUCCESS);
 	}
 	if (child > 0) {

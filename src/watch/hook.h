@@ -1,6 +1,7 @@
 // Runs the user's command for incidents. Each run has a minder: a child of ours that writes the
 // JSON, starts the command and enforces its timeout, even if we have gone. So nothing here waits.
 #pragma once
+#include "store/writer.h"
 #include "watch/vitals.h"
 
 #define DEFAULT_HOOKS_PER_MINUTE 10
@@ -15,7 +16,8 @@ struct hook_options {
 // One thread at a time may use it.
 struct hook_runner;
 // NULL if there is no command. The functions below accept that, and do nothing.
-struct hook_runner *hook_runner_new(const struct hook_options *options, struct vitals *vitals);
+struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
+				    const struct run_facts *run, struct vitals *vitals);
 void hook_runner_free(struct hook_runner *runner); // Gives the commands a moment to end.
 void hook_run(struct hook_runner *runner, struct incident *incident);
 // Collects the runs that have ended, and passes on what they said. Returns whether any are left.

@@ -43,6 +43,7 @@ struct recorder {
 	bool is_stopping;
 
 	VEC(struct open_incident) open;
+	struct hook_runner *hook;
 	int64_t notice_second;
 	unsigned notices;
 };
@@ -109,11 +110,11 @@ static struct error *record(struct recorder *recorder, struct job *job, struct e
 	err = err ? err : store_put_incident(recorder->options.store, incident);
 	open->id = incident->id;
 	// Only after it is stored: whoever reads the notice can count on finding it.
-	bool is_hanging =
-		!open->was_announced && incident->elapsed_ns - incident->threshold_ns >= NS_PER_S;
+	bool is_hanging = !open->was_announced && incident_is_hanging(incident);
 	if (!job->is_prepared &&
 	    (is_hanging || (finding->is_final && (incident->finished || !open->was_announced)))) {
 		announce(recorder, incident);
+		hook_run(recorder->hook, incident);
 		open->was_announced = true;
 	}
 	job->is_prepared = true;
@@ -135,6 +136,7 @@ static bool attempt(struct recorder *recorder, struct job *job)
 					     job->unstored);
 	else
 		err = record(recorder, job, err);
+	recorder->options.vitals->store_failures += err != NULL;
 	static bool has_complained;
 	bool may_pass = err && err->code == EAGAIN;
 	if (err && !has_complained) {
@@ -195,10 +197,11 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 static void *work(void *argument)
 {
 	struct recorder *recorder = argument;
+	bool has_hooks = false; // To reap.
 	pthread_mutex_lock(&recorder->lock);
 	for (size_t seen = 0; !recorder->is_stopping || recorder->head != recorder->tail;) {
 		struct timespec retry = clock_timespec(clock_now_ns() + NS_PER_S);
-		if (!recorder->is_stopping && recorder->head == recorder->tail)
+		if (!recorder->is_stopping && recorder->head == recorder->tail && !has_hooks)
 			pthread_cond_wait(&recorder->changed, &recorder->lock);
 		else if (!recorder->is_stopping && seen == recorder->tail)
 			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC,
@@ -209,6 +212,7 @@ static void *work(void *argument)
 		if (gives_up)
 			sqlite3_busy_timeout(recorder->options.store->db, 10);
 		work_through(recorder, seen, gives_up);
+		has_hooks = hook_reap(recorder->hook);
 		pthread_mutex_lock(&recorder->lock);
 	}
 	pthread_mutex_unlock(&recorder->lock);
@@ -221,14 +225,19 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	recorder->options = *options;
 	pthread_mutex_init(&recorder->lock, NULL);
 	pthread_cond_init(&recorder->changed, NULL);
+	recorder->hook = hook_runner_new(&options->hook, options->store->path, &options->run,
+					 options->vitals);
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 2 << 20); // The demangler recurses.
 	int code = pthread_create(&recorder->thread, &attributes, work, recorder);
 	pthread_attr_destroy(&attributes);
-	if (code)
+	if (code) {
+		hook_runner_free(recorder->hook);
 		return error_hint(error_os(code, "cannot start a thread"),
 				  "Raise the limits on processes and memory (ulimit -u, -v).");
+	}
+	options->vitals->profile = options->profile;
 	*out = take(&recorder);
 	return NULL;
 }
@@ -246,6 +255,7 @@ void recorder_stop(struct recorder *recorder)
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);
+	hook_runner_free(recorder->hook);
 	free(recorder);
 }
 
@@ -269,6 +279,7 @@ static void enqueue(struct recorder *recorder, struct job job)
 
 void recorder_add(struct recorder *recorder, struct finding *finding)
 {
+	vitals_note(recorder->options.vitals, finding);
 	enqueue(recorder, (struct job){ .finding = *finding });
 }
 
@@ -280,6 +291,7 @@ void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, ch
 void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
 			 uint64_t unstored)
 {
+	recorder->options.vitals->unexamined += unstored;
 	enqueue(recorder, (struct job){ .is_counts = true,
 					.counts = counts,
 					.count = count,
