@@ -2,11 +2,11 @@
 
 #include "base/numeral.h"
 #include "base/text.h"
+#include "base/utf16.h"
 #include "base/vec.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <math.h>
 #include <strings.h>
 
@@ -25,10 +25,9 @@ struct row {
 struct csv {
 	FILE *stream;
 	char *name;
-	bool is_utf16;
-	iconv_t decoder;
-	char undecoded[CHUNK / 2], chunk[CHUNK];
-	size_t undecoded_size, size, position, line;
+	FILE *decoded; // In place of the stream, if that is UTF-16.
+	char chunk[CHUNK];
+	size_t size, position, line;
 	bool is_surveying;     // Then the first chunk stands for the whole file.
 	struct error *failure; // Of reading or decoding.
 	char separator;
@@ -36,47 +35,19 @@ struct csv {
 	struct row header, row;
 };
 
-static void decode_chunk(struct csv *csv)
-{
-	csv->undecoded_size += fread(csv->undecoded + csv->undecoded_size, 1,
-				     sizeof(csv->undecoded) - csv->undecoded_size, csv->stream);
-	char *in = csv->undecoded, *out = csv->chunk;
-	size_t room = CHUNK;
-	// What cannot be decoded waits for more; if it then still cannot, it is broken.
-	iconv(csv->decoder, &in, &csv->undecoded_size, &out, &room);
-	memmove(csv->undecoded, in, csv->undecoded_size);
-	csv->size = CHUNK - room;
-	if (!csv->size && csv->undecoded_size)
-		csv->failure = error_new("%s is damaged UTF-16 at line %zu", csv->name, csv->line);
-}
-
 static void read_chunk(struct csv *csv)
 {
+	FILE *text = csv->decoded ?: csv->stream;
 	csv->position = 0;
-	if (csv->is_utf16)
-		decode_chunk(csv);
-	else
-		csv->size = fread(csv->chunk, 1, CHUNK, csv->stream);
-	if (ferror(csv->stream) && !csv->failure)
-		csv->failure = error_os(errno, "cannot read %s", csv->name);
+	csv->size = fread(csv->chunk, 1, CHUNK, text);
+	if (ferror(text) && !csv->failure)
+		csv->failure = errno == EILSEQ ? error_new("%s is damaged UTF-16", csv->name)
+					       : error_os(errno, "cannot read %s", csv->name);
 }
 
 static struct error *read_first_chunk(struct csv *csv)
 {
-	csv->size = fread(csv->chunk, 1, sizeof(csv->undecoded), csv->stream);
-	if (ferror(csv->stream))
-		return error_os(errno, "cannot read %s", csv->name);
-	const char *start = csv->chunk;
-	bool is_little = text_starts_with(start, "\xff\xfe") || (start[0] && !start[1]);
-	bool is_big = text_starts_with(start, "\xfe\xff") || (!start[0] && start[1]);
-	if (csv->size < 2 || !(is_little || is_big))
-		return NULL;
-	csv->decoder = iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
-	if ((intptr_t)csv->decoder == -1)
-		return error_os(errno, "cannot decode the UTF-16 of %s", csv->name);
-	csv->is_utf16 = true;
-	csv->undecoded_size = csv->size;
-	memcpy(csv->undecoded, csv->chunk, csv->size);
+	csv->decoded = utf16_open(csv->stream, false);
 	read_chunk(csv);
 	return take(&csv->failure);
 }
@@ -362,8 +333,8 @@ void csv_free(struct csv *csv)
 {
 	if (!csv)
 		return;
-	if (csv->is_utf16)
-		iconv_close(csv->decoder);
+	if (csv->decoded)
+		fclose(csv->decoded);
 	vec_free(&csv->header.text);
 	vec_free(&csv->header.starts);
 	vec_free(&csv->row.text);

@@ -1,6 +1,7 @@
 #include "explain/lines.h"
 
 #include "base/text.h"
+#include "base/utf16.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@ struct error *lines_open_file(const char *path, FILE **out)
 					    : fopen(path, "re");
 	if (!file)
 		return error_os(errno, "cannot open %s", lines_name_of(path));
-	*out = file;
+	*out = utf16_open(file, true) ?: file;
 	return NULL;
 }
 
@@ -57,8 +58,8 @@ static struct error *read_line(struct lines *lines, bool *has_ended)
 	for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(lines->file)) {
 		if (byte == '\0')
 			return error_hint(
-				error_new("%s is not UTF-8 text", lines->name),
-				"If it is UTF-16 or a spreadsheet, save it as UTF-8 text. For a perf.data file or a store, use 'perfguard report'.");
+				error_new("%s is not text", lines->name),
+				"If it is a spreadsheet, save it as text. For a perf.data file or a store, use 'perfguard report'.");
 		if (lines->text.count == LONGEST_LINE)
 			return lines_blame(
 				lines, error_new("it is longer than %d MiB", LONGEST_LINE >> 20));

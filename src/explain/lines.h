@@ -19,7 +19,7 @@ struct lines {
 
 #define AUTO_LINES __attribute__((cleanup(lines_free)))
 
-// "-" is standard input. The file is the caller's to close.
+// "-" is standard input, and UTF-16 is decoded. The file is the caller's to close.
 MUST_CHECK struct error *lines_open_file(const char *path, FILE **out);
 const char *lines_name_of(const char *path); // For messages.
 

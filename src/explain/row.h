@@ -19,9 +19,11 @@ struct row {
 // Each says whether the line is a row of that form.
 bool row_from_text(const char *line, struct row *out);
 bool row_from_separated(const char *line, struct row *out); // perf stat -x
+// A row of -x that is whole but for its count, which may be any text.
+bool row_from_miscounted(const char *line, struct row *out);
 bool row_from_json(const char *line, struct row *out);
 
-// What the three share.
+// What they share.
 struct row row_new(enum row_form form);
 bool row_copy(char *field, size_t size, const char *text); // False if it does not fit.
 #define ROW_SET(field, text) row_copy(field, sizeof(field), text)

@@ -43,7 +43,8 @@ static bool is_value(const char *text)
 
 static bool is_fraction_of(const struct fields *fields, size_t whole)
 {
-	return strcmp(fields->separator, ",") == 0 && figure_is_digits(field(fields, whole)) &&
+	bool is_mark = strcmp(fields->separator, ",") == 0 || strcmp(fields->separator, ".") == 0;
+	return is_mark && figure_is_digits(field(fields, whole)) &&
 	       figure_is_digits(field(fields, whole + 1)) && strlen(field(fields, whole + 1)) == 2;
 }
 
@@ -62,7 +63,8 @@ static bool read_up_to_value(const struct fields *fields, size_t value, struct r
 	}
 	if (at == value)
 		return ROW_SET(row->value, field(fields, value));
-	AUTO_FREE char *joined = xasprintf("%s,%s", field(fields, at), field(fields, value));
+	AUTO_FREE char *joined =
+		xasprintf("%s%s%s", field(fields, at), fields->separator, field(fields, value));
 	return at + 1 == value && is_fraction_of(fields, at) && ROW_SET(row->value, joined);
 }
 
@@ -113,7 +115,8 @@ static void read_after_event(const struct fields *fields, size_t at, struct row 
 	row->running_share = fmin(share, 1);
 }
 
-static bool read_with(const char *line, const char *separator, struct row *row)
+static bool read_with(const char *line, const char *separator, bool takes_any_value,
+		      struct row *row)
 {
 	if (!strstr(line, separator))
 		return false;
@@ -127,8 +130,10 @@ static bool read_with(const char *line, const char *separator, struct row *row)
 		if (gap)
 			*gap = ' ';
 		const char *unit = field(&fields, at + 1);
-		if (!is_value(field(&fields, at)) || (*unit && !row_is_event(unit)) ||
-		    !row_is_event(field(&fields, at + 2)))
+		bool fits = takes_any_value ? !*unit || row_is_unit(unit)
+					    : is_value(field(&fields, at)) &&
+						      (!*unit || row_is_event(unit));
+		if (!fits || !row_is_event(field(&fields, at + 2)))
 			continue;
 		*row = row_new(ROW_SEPARATED);
 		size_t next = at + 2;
@@ -159,7 +164,7 @@ static bool separator_before(const char *line, const char *number, char *separat
 	return (size_t)(at - line) > length && memcmp(at - length, separator, length) == 0;
 }
 
-bool row_from_separated(const char *line, struct row *out)
+static bool read_whole_row(const char *line, bool takes_any_value, struct row *out)
 {
 	char separator[LONGEST_SEPARATOR + 1];
 	unsigned guesses = 0;
@@ -167,11 +172,24 @@ bool row_from_separated(const char *line, struct row *out)
 	     at += MAX(strspn(at, DIGITS), 1)) {
 		if (!separator_before(line, at, separator))
 			continue;
-		if (read_with(line, separator, out) && out->is_surely_perfs)
+		if (read_with(line, separator, takes_any_value, out) && out->is_surely_perfs)
 			return true;
 		guesses++;
 	}
+	return false;
+}
+
+bool row_from_separated(const char *line, struct row *out)
+{
+	if (read_whole_row(line, false, out))
+		return true;
 	// Old versions end the row at the event, and spreadsheets drop the percentage's zeros.
-	return read_with(line, ";", out) || read_with(line, "|", out) ||
-	       read_with(line, ",", out) || (read_with(line, "\t", out) && out->is_surely_perfs);
+	return read_with(line, ";", false, out) || read_with(line, "|", false, out) ||
+	       read_with(line, ",", false, out) ||
+	       (read_with(line, "\t", false, out) && out->is_surely_perfs);
+}
+
+bool row_from_miscounted(const char *line, struct row *out)
+{
+	return read_whole_row(line, true, out);
 }

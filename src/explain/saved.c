@@ -22,6 +22,7 @@ struct reading {
 	struct count_block *block;
 	bool has_heading, is_perfs, is_system_wide, is_complete;
 	char decimal_mark;
+	char margin[64];    // What stood before the heading: a log's time, or a comment's mark.
 	uint64_t first_row; // A hash of its part and event.
 	struct map repeats; // From such a hash to how often it has come.
 	struct map places;  // From an event and which repeat it is to its index, plus one.
@@ -34,6 +35,14 @@ static bool read_row(const char *line, struct row *row)
 {
 	return row_from_json(line, row) || row_from_separated(line, row) ||
 	       row_from_text(line, row);
+}
+
+// A spreadsheet's "#REF!" is no comment, but a count to complain of.
+static bool read_uncommented_row(const char *line, struct row *row)
+{
+	if (line[0] != '#' && read_row(line, row))
+		return true;
+	return (line[0] != '#' || isupper((uint8_t)line[1])) && row_from_miscounted(line, row);
 }
 
 static bool is_perfs(const struct row *row)
@@ -271,14 +280,35 @@ static bool is_damaged_row(const struct reading *reading, const char *line)
 	       (reading->has_heading || reading->lines->is_unterminated);
 }
 
-static struct error *take_line(struct reading *reading, const char *line)
+static void note_margin(struct reading *reading, const char *line, const char *heading)
 {
-	line += strspn(line, " \t>");
+	size_t length = heading - line;
+	while (length && isblank((uint8_t)line[length - 1]))
+		length--;
+	if (length < sizeof(reading->margin))
+		memcpy(reading->margin, line, length);
+}
+
+// Only its digits may differ from line to line.
+static const char *skip_margin(const char *margin, const char *line)
+{
+	const char *rest = line += strspn(line, " \t>");
+	for (; *margin; margin++, rest++)
+		if (*rest != *margin && !(isdigit((uint8_t)*rest) && isdigit((uint8_t)*margin)))
+			return line;
+	return rest + strspn(rest, " \t");
+}
+
+static struct error *take_line(struct reading *reading, const char *whole_line)
+{
+	const char *line = skip_margin(reading->margin, whole_line);
 	const char *heading = strstr(line, HEADING), *seconds = strstr(line, " seconds ");
 	struct row row;
 	if (heading || text_starts_with(line, "# started on")) {
-		if (!end_before_line(reading) && heading)
+		if (!end_before_line(reading) && heading) {
+			note_margin(reading, line, heading);
 			read_heading(reading, heading + strlen(HEADING));
+		}
 	} else if (seconds && isdigit((uint8_t)line[0])) {
 		drop_unless_perfs(reading);
 		if (reading->is_perfs && strstr(seconds, "elapsed")) {
@@ -286,7 +316,7 @@ static struct error *take_line(struct reading *reading, const char *line)
 			reading->block->elapsed_s = figure_fraction(number);
 			reading->is_complete = true;
 		}
-	} else if (line[0] != '#' && read_row(line, &row)) {
+	} else if (read_uncommented_row(line, &row)) {
 		struct error *err = take_row(reading, &row);
 		if (!reading->is_complete)
 			read_top_down_metric(reading, line);

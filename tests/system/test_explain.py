@@ -91,6 +91,8 @@ PASTED += "".join(f"    {line}\r\n" for line in text_of(PRIMER).splitlines())
 @pytest.mark.parametrize("text", [
     *(text_of(PRIMER, mark) for mark in ("", ".", "\u202f", "\u00a0", " ", "\u2019")),
     PASTED,
+    *("".join(f"{margin.format(i)}{line}\n" for i, line in enumerate(text_of(PRIMER).splitlines()))
+      for margin in ("# ", "+", "2025-01-02T03:04:05.{:03}Z ")),
     *("".join(mark.join([str(count), "", event, "500", share, "", ""]) + "\n" for event, count in PRIMER.items())
       for mark in (",", ";", "\t", " ", ":", "-", "@@") for share in ("100.00", "100,00")),
     "".join(f'{{"counter-value" : "{count},000000", "unit" : "", "event" : "{event}", "pcnt-running" : 100,00, '
@@ -100,6 +102,17 @@ PASTED += "".join(f"    {line}\r\n" for line in text_of(PRIMER).splitlines())
 ], ids=lambda text: "")
 def test_every_form_gives_the_same_counts_in_each_block(text):
     assert [counts_in(block) for block in explain(text + text)] == [PRIMER, PRIMER]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_utf16_is_read_as_powershell_saves_it(work, encoding):
+    (work / "saved").write_text(text_of(PRIMER, "\u202f") * 100, encoding=encoding, newline="\r\n")
+    done = perfguard("explain", "--format=json", work / "saved")
+    assert [counts_in(json.loads(line)) for line in done.stdout.splitlines()] == [PRIMER] * 100
+
+
+def test_a_dot_may_be_the_separator():
+    assert counts_in(explain("0.76.msec.task-clock.760000.100.00.0.5.CPUs\n")[0]) == {"task-clock": 760000}
 
 
 def test_decimal_commas_and_commas_in_names_add_no_fields():
@@ -126,9 +139,10 @@ def test_hybrid_rows_are_weighted_for_a_task_and_added_for_cpus(big, small, tota
     ("12,34 cycles\n", "ambiguous"),
     (text_of(PRIMER)[:100], "cut short"),
     ("1000,,cycles,5,100.00,,\n2000,,instr", "cut short"),
+    *((f"1000,,cycles,5,100.00,,\n{count},,instructions,5,100.00,,\n", "not a number") for count in ("many", "#REF!", "")),
     ("", "no output of perf stat"),
     ("12 angry men\n3 apples\n", "no output of perf stat"),
-    ("PERFILE2\0\0", "not UTF-8 text"),
+    ("PERFILE2\0\0", "not text"),
     ("x" * 2**21, "longer than"),
 ], ids=lambda text: text[:20].strip("\0"))
 def test_bad_input_gets_a_message_and_no_verdict(text, words):
