@@ -52,7 +52,7 @@ static const struct entry {
 static const struct entry *entry_of(const char *event)
 {
 	for (size_t i = 0; i < LENGTH(entries); i++)
-		if (trust_is_same_event(entries[i].event, event))
+		if (event_name_is_same(entries[i].event, event))
 			return &entries[i];
 	return NULL;
 }
@@ -72,7 +72,7 @@ enum count_source catalog_source(const char *event)
 static void add_once(string_vec *events, const char *event)
 {
 	VEC_EACH(earlier, events)
-		if (trust_is_same_event(*earlier, event))
+		if (event_name_is_same(*earlier, event))
 			return;
 	vec_push(events, xstrdup(event));
 }

@@ -163,7 +163,7 @@ static struct error *add_run(struct table *table, const char *event, int column,
 static bool row_is_marked(const struct table *table, const char *name)
 {
 	for (size_t i = 0; i < csv_width(table->csv); i++)
-		if (trust_is_same_event(csv_text(table->csv, i), name))
+		if (event_name_is_same(csv_text(table->csv, i), name))
 			return true;
 	return false;
 }
@@ -177,7 +177,7 @@ static struct error *add_row(struct table *table, const struct true_count *truth
 			       : NULL;
 	struct error *err = NULL;
 	for (int column = 0; !err && column < (int)csv_width(csv); column++)
-		if (trust_is_same_event(csv_heading(csv, column), truth->name))
+		if (event_name_is_same(csv_heading(csv, column), truth->name))
 			err = add_run(table, csv_heading(csv, column), column, truth);
 	return err;
 }

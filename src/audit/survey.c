@@ -72,7 +72,7 @@ static void note_totals(const struct survey *survey, size_t group, const struct 
 		}
 		// Counters are read one after another, so the axis would differ a little from
 		// itself.
-		vec_push(&growth->totals, trust_is_same_event(count->event, axis->event)
+		vec_push(&growth->totals, event_name_is_same(count->event, axis->event)
 						  ? axis->value
 						  : count->value);
 		vec_push(&growth->progress, axis->value);

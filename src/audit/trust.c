@@ -3,54 +3,9 @@
 #include "counters/simulation.h"
 
 #include <math.h>
-#include <strings.h>
 
 // Two runs differ by less than this many standard deviations 99 times in 100: 2.58 * sqrt(2).
 #define NOISE_DEVIATIONS 3.64
-
-struct name {
-	const char *start;
-	size_t length;
-	const char *modifiers;
-};
-
-static bool name_is(struct name name, const char *text)
-{
-	return strlen(text) == name.length && strncasecmp(name.start, text, name.length) == 0;
-}
-
-static bool are_modifiers(const char *text)
-{
-	return text[strspn(text, "ukhpPGHIDSWe")] == '\0';
-}
-
-// "cpu/branch-instructions/u" and "branches:u" both give "branches".
-static struct name name_of(const char *event)
-{
-	static const char *const aliases[][2] = {
-		{ "branch-instructions", "branches" }, { "cpu-cycles", "cycles" },
-		{ "faults", "page-faults" },	       { "cs", "context-switches" },
-		{ "migrations", "cpu-migrations" },
-	};
-	struct name name = { event, strlen(event), "" };
-	const char *end = strrchr(event, '/') ?: strrchr(event, ':');
-	if (end && are_modifiers(end + 1))
-		name = (struct name){ event, end - event, end + 1 };
-	if (name.length > 4 && strncmp(event, "cpu/", 4) == 0)
-		name = (struct name){ event + 4, name.length - 4, name.modifiers };
-	for (size_t i = 0; i < LENGTH(aliases); i++)
-		if (name_is(name, aliases[i][0]))
-			return (struct name){ aliases[i][1], strlen(aliases[i][1]),
-					      name.modifiers };
-	return name;
-}
-
-bool trust_is_same_event(const char *a, const char *b)
-{
-	struct name first = name_of(a), second = name_of(b);
-	return first.length == second.length &&
-	       strncasecmp(first.start, second.start, first.length) == 0;
-}
 
 void trust_free(struct trust *trust)
 {
@@ -72,9 +27,9 @@ const struct event_trust *trust_find(const struct trust *trust, const char *even
 	const char *if_simulated =
 		simulated_event_find(event, &simulated) ? simulated_event_name(simulated) : event;
 	VEC_EACH(entry, &trust->events)
-		if (trust_is_same_event(entry->event, event) ||
+		if (event_name_is_same(entry->event, event) ||
 		    (entry->source == SOURCE_SIMULATED &&
-		     trust_is_same_event(entry->event, if_simulated)))
+		     event_name_is_same(entry->event, if_simulated)))
 			return entry;
 	return NULL;
 }
@@ -99,6 +54,20 @@ enum count_trust trust_verdict(const struct trust *trust, const char *event)
 {
 	const struct event_trust *entry = trust_find(trust, event);
 	return entry ? entry->verdict : TRUST_UNAUDITED;
+}
+
+struct noise trust_noise(const struct trust *trust, const char *event)
+{
+	const struct event_trust *entry = trust_find(trust, event);
+	if (!entry)
+		return (struct noise){ 0 };
+	return (struct noise){ NOISE_DEVIATIONS * fmax(entry->spread, 0),
+			       NOISE_DEVIATIONS * fmax(entry->deviation, 0) };
+}
+
+double noise_at(struct noise noise, double count)
+{
+	return fmax(noise.share * count, noise.least);
 }
 
 double trust_overcount(const struct trust *trust, const char *event, enum disturbance cause)
@@ -128,7 +97,7 @@ static double disturbances_in(const struct trust *trust, const struct count_bloc
 {
 	const char *event = trust->disturbance_events[cause];
 	VEC_EACH(count, &block->counts)
-		if (event && trust_is_same_event(count->event, event))
+		if (event && event_name_is_same(count->event, event))
 			return count->value;
 	return NAN;
 }
@@ -152,14 +121,13 @@ static double corrected(const struct trust *trust, const struct count_block *blo
 // plainly works outranks a verdict that it cannot.
 static bool applies(const struct event_trust *entry, const struct count *count)
 {
-	const char *modifiers = name_of(count->event).modifiers;
 	if ((entry->source == SOURCE_SIMULATED) != (count->source == SOURCE_SIMULATED))
 		return false;
 	if (entry->verdict == TRUST_UNSUPPORTED)
 		return isnan(count->value);
 	if (entry->verdict == TRUST_DEAD)
 		return !(count->value > 0);
-	return !isnan(count->value) && (!strpbrk(modifiers, "kh") || strchr(modifiers, 'u'));
+	return !isnan(count->value) && event_name_of(count->event).privilege != PRIVILEGE_KERNEL;
 }
 
 void trust_mark(const struct trust *trust, struct count_block *block)
@@ -170,9 +138,8 @@ void trust_mark(const struct trust *trust, struct count_block *block)
 			continue;
 		count->trust = entry->verdict;
 		count->corrected = corrected(trust, block, entry, count->value);
-		if (count->value > 0)
-			count->noise = NOISE_DEVIATIONS *
-				       fmax(entry->spread * count->value, entry->deviation);
+		if (count->value > 0 && !(isnan(entry->spread) && isnan(entry->deviation)))
+			count->noise = noise_at(trust_noise(trust, count->event), count->value);
 	}
 }
 

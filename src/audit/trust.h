@@ -2,7 +2,7 @@
 // Every function takes NULL for "never audited", and then changes and claims nothing.
 #pragma once
 #include "base/error.h"
-#include "counters/count.h"
+#include "counters/event_name.h"
 
 struct simulation;
 
@@ -12,6 +12,12 @@ enum disturbance {
 	BY_INTERRUPT,
 	BY_SYSTEM_CALL,
 	DISTURBANCES,
+};
+
+// By how much two counts of an event may differ by chance. A zeroed one allows nothing.
+struct noise {
+	double share; // Of the count.
+	double least;
 };
 
 // A number that was not measured is NAN.
@@ -43,6 +49,7 @@ DEFINE_AUTO(struct trust *, trust_free)
 // By any common spelling, with or without modifiers. NULL if the audit left it out.
 const struct event_trust *trust_find(const struct trust *trust, const char *event);
 enum count_trust trust_verdict(const struct trust *trust, const char *event);
+struct noise trust_noise(const struct trust *trust, const char *event);
 // The extra counts for each page fault, interrupt or system call; 0 if none are known.
 double trust_overcount(const struct trust *trust, const char *event, enum disturbance cause);
 // The most events by which a sample came late; 0 if that is not known.
@@ -57,5 +64,5 @@ const char *trust_correcting_event(const struct trust *trust, enum disturbance c
 
 // An entry of which nothing is known, in place of any that the event had.
 struct event_trust *trust_add(struct trust *trust, const char *event, enum count_source source);
-bool trust_is_same_event(const char *a, const char *b);
+double noise_at(struct noise noise, double count);
 const char *disturbance_name(enum disturbance cause); // "page_fault", as JSON keys have it.

@@ -3,6 +3,7 @@
 #include "audit/metered.h"
 #include "base/file.h"
 #include "counters/simulation.h"
+#include "counters/spelling.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -64,11 +65,9 @@ struct error *worker_run(struct order *order, struct meter_request request, doub
 
 struct error *worker_count(struct order *order, const struct simulation *simulation)
 {
-	AUTO_FREE char *all = xstrdup(simulated_event_name(0));
-	for (enum simulated_event event = 1; event < SIM_EVENT_COUNT; event++) {
-		AUTO_FREE char *so_far = all;
-		all = xasprintf("%s,%s", so_far, simulated_event_name(event));
-	}
+	AUTO_FREE char *all = NULL;
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		spelling_append(&all, simulated_event_name(event));
 	return worker_run(order, (struct meter_request){ all, .simulation = simulation },
 			  &(double){ 0 }, &(unsigned){ 0 });
 }

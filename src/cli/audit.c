@@ -8,7 +8,9 @@
 #include "cli/audit_events.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
+#include "cli/option.h"
 #include "counters/simulation.h"
+#include "counters/spelling.h"
 
 #include <errno.h>
 #include <math.h>
@@ -133,10 +135,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->child_inputs[0] = &chosen->simulation;
 		return 0;
 	case 'e':
-		audit_add_events(&chosen->events, value);
+		spelling_append(&chosen->events, value);
 		return 0;
 	case 'f':
-		chosen->as_json = audit_parse_format(state, value);
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case OPTION_NO_SAVE:
 		chosen->saves_nothing = true;

@@ -3,7 +3,9 @@
 #include "base/notice.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
+#include "cli/option.h"
 #include "counters/simulation.h"
+#include "counters/spelling.h"
 #include "detect/input.h"
 
 #include <math.h>
@@ -39,37 +41,21 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-void audit_add_events(char **list, const char *more)
-{
-	AUTO_FREE char *so_far = *list;
-	*list = so_far ? xasprintf("%s,%s", so_far, more) : xstrdup(more);
-}
-
-bool audit_parse_format(struct argp_state *state, const char *format)
-{
-	if (strcmp(format, "json") != 0 && strcmp(format, "text") != 0)
-		argp_error(state, "--format takes text or json");
-	return strcmp(format, "json") == 0;
-}
-
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct options *chosen = state->input;
-	char *end;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->simulation;
 		return 0;
 	case 'e':
-		audit_add_events(&chosen->events, value);
+		spelling_append(&chosen->events, value);
 		return 0;
 	case 'f':
-		chosen->as_json = audit_parse_format(state, value);
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case 'r':
-		chosen->runs = strtol(value, &end, 10);
-		if (*end || chosen->runs < 2 || chosen->runs > MOST_RUNS)
-			argp_error(state, "--repeat takes a number from 2 to %d", MOST_RUNS);
+		chosen->runs = option_whole(state, "--repeat", value, 2, MOST_RUNS);
 		return 0;
 	case OPTION_HEALTHY:
 	case OPTION_ABNORMAL:

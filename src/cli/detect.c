@@ -1,39 +1,10 @@
 #include "cli/detect.h"
 
 #include "base/notice.h"
-#include "counters/spelling.h"
-
-#include <sys/stat.h>
 
 static const struct command *const parts[] = { &detect_collect_command, &detect_train_command,
 					       &detect_score_command,	&detect_watch_command,
 					       &detect_eval_command,	&detect_returns_command };
-
-bool detect_parse_format(struct argp_state *state, const char *text)
-{
-	if (strcmp(text, "json") != 0 && strcmp(text, "text") != 0)
-		argp_error(state, "--format takes text or json");
-	return strcmp(text, "json") == 0;
-}
-
-uint64_t detect_parse_number(struct argp_state *state, const char *option, const char *text,
-			     uint64_t most)
-{
-	uint64_t number = 0;
-	if (!spelling_number(text, 10, &number) || number < 1 || number > most)
-		argp_error(state, "%s takes a whole number from 1 to %s", option, COUNT(most));
-	return number;
-}
-
-struct error *detect_check_apart(const char *output, const char *input)
-{
-	struct stat a, b;
-	if (stat(output, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
-	    a.st_ino == b.st_ino)
-		return error_hint(error_new("%s would be overwritten", input),
-				  "Name another file with -o.");
-	return NULL;
-}
 
 struct error *detect_fit_to_model(struct dataset *data, const struct model *model, const char *name)
 {
@@ -52,8 +23,7 @@ static void print_usage(FILE *out)
 	      "This is a signal, not a security boundary.\n\n",
 	      out);
 	for (size_t i = 0; i < LENGTH(parts); i++)
-		if (parts[i])
-			fprintf(out, "  %-8s %s\n", parts[i]->name, parts[i]->summary);
+		fprintf(out, "  %-8s %s\n", parts[i]->name, parts[i]->summary);
 	fputs("\n'perfguard detect COMMAND --help' describes each.\n", out);
 }
 
@@ -61,7 +31,7 @@ static int run(int argc, char **argv)
 {
 	const char *word = argc > 1 ? argv[1] : "";
 	for (size_t i = 0; i < LENGTH(parts); i++) {
-		if (parts[i] && strcmp(word, parts[i]->name) == 0) {
+		if (strcmp(word, parts[i]->name) == 0) {
 			AUTO_FREE char *name = argv[1] = xasprintf("perfguard detect %s", word);
 			argp_err_exit_status = parts[i]->usage_status;
 			return parts[i]->run(argc - 1, argv + 1);

@@ -4,22 +4,14 @@
 #include "detect/train.h"
 
 extern const struct command detect_collect_command, detect_train_command, detect_score_command,
-	detect_watch_command, detect_eval_command;
-extern const struct command detect_returns_command __attribute__((weak));
+	detect_watch_command, detect_eval_command, detect_returns_command;
 
 // A child parser, whose input is a struct training_settings.
 extern const struct argp training_argp;
 
-// These exit with a message if the text will not do.
-bool detect_parse_format(struct argp_state *state, const char *text); // True for JSON.
-uint64_t detect_parse_number(struct argp_state *state, const char *option, const char *text,
-			     uint64_t most);
-
 // Tells what was left out of a new model, and where its threshold is less sure than was asked.
 void detect_warn_of_training(const struct model *model, const struct training_settings *settings,
 			     const struct training_report *report);
-// Fails if the two paths are one file, which would be overwritten.
-MUST_CHECK struct error *detect_check_apart(const char *output, const char *input);
 // Fails unless the dataset has the model's events, period and source. Otherwise it now conforms.
 MUST_CHECK struct error *detect_fit_to_model(struct dataset *data, const struct model *model,
 					     const char *name);

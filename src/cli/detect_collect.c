@@ -1,17 +1,18 @@
 #include "base/clock.h"
 #include "base/exec.h"
-#include "base/file.h"
 #include "base/notice.h"
 #include "base/relay.h"
 #include "cli/detect.h"
+#include "cli/option.h"
+#include "cli/output.h"
+#include "counters/spelling.h"
 #include "detect/collection.h"
 #include "detect/input.h"
 #include "explain/print.h"
 
-#include <errno.h>
 #include <math.h>
 
-#define LONGEST_PERIOD (UINT64_C(1) << 40)
+#define LONGEST_PERIOD (INT64_C(1) << 40)
 #define FLUSH_NS NS_PER_S
 
 enum { OPTION_SOFTWARE = 0x7300 };
@@ -19,7 +20,7 @@ enum { OPTION_SOFTWARE = 0x7300 };
 struct options {
 	struct collection_wish wish;
 	const char *output;
-	char **command;
+	char *events, **command;
 };
 
 static const struct argp_option options[] = {
@@ -42,14 +43,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->output = value;
 		return 0;
 	case 'e':
-		if (chosen->wish.events)
-			argp_error(state, "give -e once, with commas between the events");
-		chosen->wish.events = value;
+		spelling_append(&chosen->events, value);
+		chosen->wish.events = chosen->events;
 		return 0;
 	case 'c': {
 		char *equals = strrchr(value, '=');
-		chosen->wish.period = detect_parse_number(
-			state, "--period", equals ? equals + 1 : value, LONGEST_PERIOD);
+		chosen->wish.period = option_whole(state, "--period", equals ? equals + 1 : value,
+						   1, LONGEST_PERIOD);
 		chosen->wish.period_event = equals ? value : NULL;
 		if (equals)
 			*equals = '\0';
@@ -145,17 +145,14 @@ static void summarise(const struct recorder *recorder, const char *path)
 static struct error *collect(const struct options *chosen, int *status, int *wait_status)
 {
 	AUTO_COLLECTION struct collection collection = { 0 };
+	AUTO_OUTPUT struct output output = { 0 };
 	AUTO_FREE char *program = NULL;
-	struct error *err = exec_find(*chosen->command, &program, status) ?: detect_check_apart(chosen->output, program)
-		?: collection_choose(&chosen->wish, &collection);
+	struct error *err = exec_find(*chosen->command, &program, status) ?: collection_choose(&chosen->wish, &collection)
+		?: output_open(chosen->output, STDOUT_FILENO, chosen->command, &output);
 	if (err)
 		return err;
-	// What the file held is kept until the program has started.
-	AUTO(fclose) FILE *file = fopen(chosen->output, "ae");
-	if (!file)
-		return error_os(errno, "cannot write %s", chosen->output);
 	collection_announce(&collection);
-	struct recorder recorder = { file, clock_now_ns() };
+	struct recorder recorder = { output.stream, clock_now_ns() };
 	struct meter_request request = collection_request(
 		&collection, chosen->command,
 		(struct sample_sink){ &recorder, write_sample, .on_lost = count_lost,
@@ -164,16 +161,15 @@ static struct error *collect(const struct options *chosen, int *status, int *wai
 	err = meter_start(&request, &meter, status);
 	if (err)
 		return err;
-	int failure = ftruncate(fileno(file), 0) == 0 || errno == EINVAL ? 0 : errno;
-	write_header(&collection, *chosen->command, file);
+	write_header(&collection, *chosen->command, output_begin(&output));
 	for (bool has_ended = false; !err && !has_ended;) {
 		err = meter_wait(meter, FLUSH_NS, &has_ended);
-		if (!failure && (fflush(file) != 0 || ferror(file)))
-			failure = errno ?: EIO;
+		error_free(output_flush(&output)); // The program runs on, and the failure is kept.
 	}
-	if (err || failure)
-		return err ?: error_os(failure, "cannot write %s", chosen->output);
-	summarise(&recorder, chosen->output);
+	err = err ?: output_flush(&output);
+	if (err)
+		return err;
+	summarise(&recorder, output.name);
 	*wait_status = meter_wait_status(meter);
 	return NULL;
 }
@@ -184,6 +180,7 @@ static int run(int argc, char **argv)
 	command_parse_in_order(&parser, argc, argv, &chosen);
 	int status = EXIT_OWN_FAILURE, wait_status = 0;
 	struct error *err = collect(&chosen, &status, &wait_status);
+	free(chosen.events);
 	if (!err)
 		return relay_exit_code(wait_status);
 	error_print(err);

@@ -1,4 +1,5 @@
 #include "cli/detect.h"
+#include "cli/option.h"
 #include "detect/evaluate.h"
 #include "detect/input.h"
 #include "explain/print.h"
@@ -55,7 +56,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->split = strcmp(value, "run") == 0 ? SPLIT_BY_RUN : SPLIT_BY_PROGRAM;
 		return 0;
 	case 'f':
-		chosen->as_json = detect_parse_format(state, value);
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case ARGP_KEY_ARG:
 		vec_push(&chosen->files, { value, chosen->list_option });

@@ -1,15 +1,14 @@
-#include "base/file.h"
-#include "base/notice.h"
-#include "cli/command.h"
+#include "cli/detect.h"
+#include "cli/option.h"
+#include "cli/output.h"
 #include "counters/meter.h"
 #include "counters/spelling.h"
 #include "detect/return_report.h"
 #include "record/stacker.h"
 
-#include <errno.h>
 #include <sys/wait.h>
 
-enum { OPTION_RULE = 256, OPTION_FORMAT, OPTION_SUMMARY };
+enum { OPTION_RULE = 256, OPTION_SUMMARY };
 enum { DEFAULT_MISSES = 6, INSTRUCTIONS_FOR_EACH_MISS = 6, MAX_WITHIN = 1000000, MAX_CHOICES = 16 };
 
 struct choices {
@@ -29,11 +28,10 @@ static const struct argp_option options[] = {
 	{ "misses", 'm', "M[,M...]", 0, "Flag this many mispredicted returns (default: 6)" },
 	{ "within", 't', "T[,T...]", 0, "...within this many instructions (default: 6 for each)" },
 	{ "rule", OPTION_RULE, "RULE", 0,
-	  "corrected (the default), which allows for overcount and skid; plain; or "
-	  "both" },
+	  "corrected (the default), which allows for overcount and skid; plain; or both" },
 	{ "event", 'e', "EVENT", 0, "The event for mispredicted returns, if not this CPU's usual" },
 	{ "output", 'o', "FILE", 0, "Write here, and leave standard output to the program" },
-	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json" },
+	{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
 	{ "summary", OPTION_SUMMARY, 0, 0, "Leave out the single findings" },
 	{ 0 },
 };
@@ -43,15 +41,11 @@ static struct choices parse_choices(struct argp_state *state, const char *option
 {
 	struct choices choices = { 0 };
 	for (char *word; (word = strsep(&text, ","));) {
-		uint64_t value = 0;
-		if (!spelling_number(word, 10, &value) || value < 1 || value > most ||
-		    choices.count == MAX_CHOICES)
-			argp_error(
-				state,
-				"%s takes a number from 1 to %u, or up to %d with commas between",
-				option, most, MAX_CHOICES);
+		if (choices.count == MAX_CHOICES)
+			argp_error(state, "%s takes at most %d numbers", option, MAX_CHOICES);
 		else
-			choices.values[choices.count++] = (unsigned)value;
+			choices.values[choices.count++] =
+				option_whole(state, option, word, 1, most);
 	}
 	return choices;
 }
@@ -83,7 +77,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->within = parse_choices(state, "--within", value, MAX_WITHIN);
 		return 0;
 	case 'e':
-		if (!*value || strpbrk(value, "{}*") || (strchr(value, ',') && !strchr(value, '/')))
+		if (!spelling_is_single(value))
 			argp_error(state, "--event takes one event");
 		chosen->event = value;
 		return 0;
@@ -97,10 +91,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (!chosen->wants_plain && !chosen->wants_corrected)
 			argp_error(state, "--rule takes corrected, plain or both");
 		return 0;
-	case OPTION_FORMAT:
-		chosen->as_json = strcmp(value, "json") == 0;
-		if (!chosen->as_json && strcmp(value, "text") != 0)
-			argp_error(state, "--format takes text or json");
+	case 'f':
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case OPTION_SUMMARY:
 		chosen->only_summary = true;
@@ -120,11 +112,9 @@ static const struct argp parser = {
 	options,
 	parse_option,
 	"-- PROGRAM [ARGUMENT...]",
-	"Run a program, and flag bursts of mispredicted returns, such as a chain "
-	"of returns makes.\v"
+	"Run a program, and flag bursts of mispredicted returns, such as a chain of returns makes.\v"
 	"Given several values of M or T, it applies each pair to the same run. "
-	"Exits 0 if every window "
-	"is clean, 1 if any is flagged or cannot be judged, and 2 on an error. "
+	"Exits 0 if every window is clean, 1 if any is flagged or cannot be judged, and 2 on an error. "
 	"This is a signal, not a security boundary.",
 	(const struct argp_child[]){ { &simulation_argp }, { 0 } },
 };
@@ -133,7 +123,7 @@ struct detection {
 	const struct options *chosen;
 	enum count_source source;
 	struct stacker *stacker;
-	FILE *out;
+	struct output *output;
 };
 
 static void add_rules(struct return_watch *watch, const struct options *chosen, bool is_plain)
@@ -158,14 +148,14 @@ static void print_finding(void *context, const struct return_rule *rule,
 	const struct stack *stack = stacker_unwind(detection->stacker, sample);
 	AUTO_FREE char *frame = stacker_label(detection->stacker, &stack->frames[0]);
 	struct return_finding finding = { rule, window, sample, frame, detection->source };
-	return_report_finding(detection->out, &finding, detection->chosen->as_json);
+	return_report_finding(output_begin(detection->output), &finding,
+			      detection->chosen->as_json);
 }
 
 // With a counter that does not count, the lack of findings would mean nothing.
 static struct error *check_counted(const struct count *misses, const struct simulation *simulation)
 {
-	// A real PMU always sees some, since each context switch upsets the return
-	// stack.
+	// A real PMU always sees some, since each context switch upsets the return stack.
 	bool may_be_none = simulation && !simulation->planted.events[SIM_RETURN_MISSES].is_dead;
 	if (misses->state == COUNT_WHOLE && (misses->value > 0 || may_be_none))
 		return NULL;
@@ -192,9 +182,6 @@ static struct error *watch_program(const struct detection *detection, struct ret
 	struct error *err = meter_start(&request, &meter, &status);
 	if (err)
 		return err;
-	// Only now, so that a command that cannot start costs no earlier result. A pipe refuses.
-	if (chosen->output_path && ftruncate(fileno(detection->out), 0) < 0 && errno != EINVAL)
-		notice("cannot empty %s: %s", chosen->output_path, strerror(errno));
 	bool has_ended;
 	struct count_block totals = count_block_new();
 	err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &totals)
@@ -202,7 +189,7 @@ static struct error *watch_program(const struct detection *detection, struct ret
 	if (!err) {
 		return_watch_finish(watch, (uint64_t)totals.counts.items[EVENT_MISSES].value);
 		status = meter_wait_status(meter);
-		return_report_summary(detection->out, watch, detection->source,
+		return_report_summary(output_begin(detection->output), watch, detection->source,
 				      WIFSIGNALED(status) ? 128 + WTERMSIG(status)
 							  : WEXITSTATUS(status),
 				      chosen->as_json);
@@ -219,14 +206,14 @@ static struct error *detect(const struct options *chosen, bool *has_found)
 	if (err)
 		return err;
 	AUTO_FREE char *list = events.list;
-	AUTO(fclose)
-	FILE *file = chosen->output_path ? fopen(chosen->output_path, "ae") : NULL;
-	if (chosen->output_path && !file)
-		return error_os(errno, "cannot write %s", chosen->output_path);
+	AUTO_OUTPUT struct output output = { 0 };
+	err = output_open(chosen->output_path, STDOUT_FILENO, chosen->command, &output);
+	if (err)
+		return err;
 
 	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
 	struct detection detection = { chosen, simulation ? SOURCE_SIMULATED : SOURCE_HARDWARE,
-				       stacker, file ?: stdout };
+				       stacker, &output };
 	struct return_watch watch = { .events = &events,
 				      .on_finding = chosen->only_summary ? NULL : print_finding,
 				      .context = &detection };
@@ -238,9 +225,7 @@ static struct error *detect(const struct options *chosen, bool *has_found)
 	VEC_EACH(tally, &watch.tallies)
 		*has_found |= return_tally_verdict(tally) != RETURNS_CLEAN;
 	return_watch_free(&watch);
-	if (!err && file && (fflush(file) != 0 || ferror(file)))
-		err = error_os(errno, "cannot write %s", chosen->output_path);
-	return err;
+	return err ?: output_flush(&output);
 }
 
 static int run(int argc, char **argv)

@@ -1,5 +1,6 @@
 #include "base/notice.h"
 #include "cli/detect.h"
+#include "cli/option.h"
 #include "detect/input.h"
 #include "explain/lines.h"
 #include "explain/print.h"
@@ -33,7 +34,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		scoring->only_anomalous = true;
 		return 0;
 	case 'f':
-		scoring->as_json = detect_parse_format(state, value);
+		scoring->as_json = option_is_json(state, value);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name a file of samples, or - for standard input");
@@ -53,10 +54,10 @@ static const struct argp parser = {
 };
 
 static void print_window(const struct scoring *scoring, const struct dataset *data,
-			 const struct series *series, size_t start, double score)
+			 const struct series *series, size_t start, double score, bool is_anomalous)
 {
 	const struct model *model = scoring->model;
-	bool is_anomalous = score > model->threshold;
+	bool is_within_noise = score > model->threshold && !is_anomalous;
 	AUTO_JSON json_t *moved =
 		is_anomalous ? model_moves(model, &data->origin, dataset_row(data, series, start))
 			     : json_array();
@@ -64,14 +65,15 @@ static void print_window(const struct scoring *scoring, const struct dataset *da
 	double time_s = series->times_s.items[last];
 	if (scoring->as_json) {
 		AUTO_JSON json_t *line = json_pack(
-			"{so so sI so ss? so so sO}", "run",
+			"{so so sI so ss? so so sb sO}", "run",
 			json_text(data->runs.items[series->run].name), "tid",
 			series->tid ? json_integer(series->tid) : json_null(), "sample",
 			(json_int_t)last + 1, "time_s", explain_json_number(time_s), "source",
 			data->origin.is_source_known ? count_source_name(data->origin.source)
 						     : NULL,
 			"score", explain_json_number(score), "anomalous",
-			isnan(score) ? json_null() : json_boolean(is_anomalous), "moved", moved);
+			isnan(score) ? json_null() : json_boolean(is_anomalous), "within_noise",
+			is_within_noise, "moved", moved);
 		explain_print_line(line, stdout);
 		return;
 	}
@@ -82,7 +84,11 @@ static void print_window(const struct scoring *scoring, const struct dataset *da
 	if (isnan(score))
 		puts("  not judged: a count is missing");
 	else
-		printf("  score %7.3f%s%s\n", score, is_anomalous ? "  anomalous: " : "", moves);
+		printf("  score %7.3f%s%s\n", score,
+		       is_anomalous	 ? "  anomalous: "
+		       : is_within_noise ? "  within the audited noise"
+					 : "",
+		       moves);
 }
 
 static void print_heading(const struct dataset *data, const struct series *series)
@@ -109,15 +115,17 @@ static struct error *score_file(struct scoring *scoring, const char *path)
 	VEC_EACH(series, &data.series) {
 		bool needs_heading = !scoring->as_json;
 		for (size_t start = 0; start + model->window <= series->times_s.count; start++) {
-			double score = model_score(model, dataset_row(&data, series, start));
+			const float *counts = dataset_row(&data, series, start);
+			double score = model_score(model, counts);
+			bool is_anomalous = model_flags(model, &data.origin, counts, score);
 			++*(isnan(score) ? &scoring->unjudged : &scoring->judged);
-			scoring->anomalous += score > model->threshold;
-			if (scoring->only_anomalous && !(score > model->threshold))
+			scoring->anomalous += is_anomalous;
+			if (scoring->only_anomalous && !is_anomalous)
 				continue;
 			if (needs_heading)
 				print_heading(&data, series);
 			needs_heading = false;
-			print_window(scoring, &data, series, start, score);
+			print_window(scoring, &data, series, start, score, is_anomalous);
 		}
 	}
 	if (scoring->judged > judged_before)

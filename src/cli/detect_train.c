@@ -1,6 +1,8 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "cli/detect.h"
+#include "cli/option.h"
+#include "cli/output.h"
 #include "detect/input.h"
 
 enum { OPTION_FALSE_ALARMS = 0x7100, OPTION_NU };
@@ -38,8 +40,7 @@ static error_t parse_training_option(int key, char *value, struct argp_state *st
 		settings->nu = parse_share(state, "--nu", value);
 		return 0;
 	case 'w':
-		settings->window =
-			(unsigned)detect_parse_number(state, "--window", value, LONGEST_WINDOW);
+		settings->window = option_whole(state, "--window", value, 1, LONGEST_WINDOW);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -104,7 +105,7 @@ static struct error *train(const struct options *chosen, char **paths, int count
 	AUTO_DATASET struct dataset data = { 0 };
 	struct error *err = file_check_replaceable(chosen->output);
 	for (int i = 0; !err && i < count; i++)
-		err = detect_check_apart(chosen->output, paths[i])
+		err = output_check_apart(chosen->output, paths[i])
 			      ?: input_add(paths[i], LABEL_HEALTHY, &data);
 	if (err)
 		return err;

@@ -2,6 +2,7 @@
 #include "base/notice.h"
 #include "base/relay.h"
 #include "cli/detect.h"
+#include "cli/option.h"
 #include "detect/collection.h"
 #include "detect/watcher.h"
 #include "report/anomalies.h"
@@ -43,7 +44,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_PERSIST:
 		chosen->least_windows =
-			(unsigned)detect_parse_number(state, "--persist", value, MOST_PERSISTENCE);
+			option_whole(state, "--persist", value, 1, MOST_PERSISTENCE);
 		return 0;
 	case ARGP_KEY_ARG:
 		chosen->command = command_take_rest(state);

@@ -2,8 +2,7 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-
-#include <string.h>
+#include "cli/option.h"
 
 static const struct argp_option options[] = {
 	{ "format", 'f', "FORMAT", 0, "text (the default), or json, a line for each facility" },
@@ -14,9 +13,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	if (key != 'f')
 		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = strcmp(value, "json") == 0;
-	if (strcmp(value, "json") != 0 && strcmp(value, "text") != 0)
-		argp_error(state, "--format takes text or json");
+	*(bool *)state->input = option_is_json(state, value);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/option.h"
 #include "explain/print.h"
 #include "explain/saved.h"
 
@@ -13,9 +14,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	bool *as_json = state->input;
 	switch (key) {
 	case 'f':
-		*as_json = strcmp(value, "json") == 0;
-		if (!*as_json && strcmp(value, "text") != 0)
-			argp_error(state, "--format takes text or json");
+		*as_json = option_is_json(state, value);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name a file of perf stat output, or - for standard input");

@@ -2,8 +2,9 @@
 #include "base/notice.h"
 #include "base/relay.h"
 #include "cli/command.h"
-#include "cli/whole_number.h"
+#include "cli/option.h"
 #include "counters/simulation.h"
+#include "counters/spelling.h"
 #include "record/session.h"
 #include "report/provenance.h"
 #include "store/writer.h"
@@ -32,6 +33,7 @@ static const struct argp_option options[] = {
 	  "Add the recording to this file (default: " DEFAULT_STORE ")" },
 	{ "stack-size", OPTION_STACK_SIZE, "KIB", 0,
 	  "Copy this much of each stack (default: 32; at most 63)" },
+	{ 0, 'g', 0, 0, "Take stacks, as for perf; they always are" },
 	{ "quiet", 'q', 0, 0, "Print no summary" },
 	{ 0 },
 };
@@ -47,17 +49,6 @@ static void check_options(struct argp_state *state, struct options *chosen)
 		request->sampling.frequency_hz = DEFAULT_FREQUENCY_HZ;
 }
 
-// Commas between slashes separate the terms of one event.
-static bool is_list(const char *events)
-{
-	for (bool in_terms = false; *events; events++) {
-		in_terms ^= *events == '/';
-		if (*events == ',' && !in_terms)
-			return true;
-	}
-	return false;
-}
-
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct options *chosen = state->input;
@@ -67,26 +58,28 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->child_inputs[0] = &chosen->simulation;
 		return 0;
 	case 'e':
-		if (request->events || is_list(value))
+		if (request->events || !spelling_is_single(value))
 			argp_error(state,
 				   "a recording is of one event; record again for each other");
 		request->events = value;
 		return 0;
 	case 'F':
-		request->sampling.frequency_hz = whole_number_parse(state, "-F", value, 1000000);
+		request->sampling.frequency_hz = option_whole(state, "-F", value, 1, 1000000);
 		return 0;
 	case 'c':
-		request->sampling.period = whole_number_parse(state, "-c", value, INT64_MAX);
+		request->sampling.period = option_whole(state, "-c", value, 1, INT64_MAX);
 		return 0;
 	case 'p':
-		request->pid = (pid_t)whole_number_parse(state, "-p", value, INT32_MAX);
+		request->pid = (pid_t)option_whole(state, "-p", value, 1, INT32_MAX);
 		return 0;
 	case OPTION_STACK_SIZE:
 		request->sampling.stack_size =
-			whole_number_parse(state, "--stack-size", value, MOST_STACK_KIB) << 10;
+			option_whole(state, "--stack-size", value, 1, MOST_STACK_KIB) << 10;
 		return 0;
 	case 'o':
 		chosen->store_path = value;
+		return 0;
+	case 'g':
 		return 0;
 	case 'q':
 		chosen->is_quiet = true;

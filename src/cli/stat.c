@@ -3,15 +3,13 @@
 #include "base/exec.h"
 #include "base/relay.h"
 #include "cli/command.h"
+#include "cli/option.h"
+#include "cli/output.h"
 #include "counters/event.h"
 #include "counters/meter.h"
 #include "counters/series.h"
 #include "counters/simulation.h"
 #include "explain/print.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 enum { OPTION_WARM_UP = 256, OPTION_LIST, MAX_RUNS = 100000 };
 
@@ -32,26 +30,12 @@ static const struct argp_option options[] = {
 	{ "warm-up", OPTION_WARM_UP, "N", 0, "First run N times without keeping the counts" },
 	{ "interval", 'I', "MS", 0, "Give the counts of each interval of this length" },
 	{ "pid", 'p', "PID", 0, "Count a running process, until Ctrl-C or until PROGRAM ends" },
-	{ "output", 'o', "FILE", 0, "Write here rather than to standard error" },
+	{ "output", 'o', "FILE", 0,
+	  "Write here (- for standard output) rather than to standard error" },
 	{ "format", 'f', "FORMAT", 0, "text (the default), or json, a line for each block" },
 	{ "list", OPTION_LIST, 0, 0, "List the events' names, and exit" },
 	{ 0 },
 };
-
-static unsigned parse_whole(struct argp_state *state, const char *option, const char *text,
-			    unsigned least, unsigned most)
-{
-	uint64_t number = 0;
-	if (!spelling_number(text, 10, &number) || number < least || number > most)
-		argp_error(state, "%s takes a whole number from %u to %u", option, least, most);
-	return number;
-}
-
-static void add_events(char **list, const char *more)
-{
-	AUTO_FREE char *before = *list;
-	*list = before ? xasprintf("%s,%s", before, more) : xstrdup(more);
-}
 
 static void check_options(struct argp_state *state, const struct options *chosen)
 {
@@ -70,13 +54,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct options *chosen = state->input;
 	switch (key) {
 	case 'e':
-		add_events(&chosen->events, value);
+		spelling_append(&chosen->events, value);
 		return 0;
 	case 'r':
-		chosen->runs = parse_whole(state, "-r", value, 1, MAX_RUNS);
+		chosen->runs = option_whole(state, "-r", value, 1, MAX_RUNS);
 		return 0;
 	case OPTION_WARM_UP:
-		chosen->warm_ups = parse_whole(state, "--warm-up", value, 0, MAX_RUNS);
+		chosen->warm_ups = option_whole(state, "--warm-up", value, 0, MAX_RUNS);
 		return 0;
 	case 'I':
 		chosen->interval_ns = command_parse_time(state, "-I", value, NS_PER_MS);
@@ -84,15 +68,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 			argp_error(state, "-I takes 1ms or more");
 		return 0;
 	case 'p':
-		chosen->pid = (pid_t)parse_whole(state, "-p", value, 1, INT32_MAX);
+		chosen->pid = (pid_t)option_whole(state, "-p", value, 1, INT32_MAX);
 		return 0;
 	case 'o':
 		chosen->output_path = value;
 		return 0;
 	case 'f':
-		chosen->is_json = strcmp(value, "json") == 0;
-		if (!chosen->is_json && strcmp(value, "text") != 0)
-			argp_error(state, "--format takes text or json");
+		chosen->is_json = option_is_json(state, value);
 		return 0;
 	case OPTION_LIST:
 		chosen->lists_events = true;
@@ -124,8 +106,8 @@ struct session {
 	const struct options *options;
 	struct meter_request request;
 	struct trust *trust;
-	FILE *out;
-	bool has_printed, was_interrupted;
+	struct output output;
+	bool was_interrupted;
 	int exit_code, wait_status; // The first is for our own failures.
 };
 
@@ -144,40 +126,20 @@ static char *make_title(const struct options *chosen)
 	return title;
 }
 
-// Nothing in the file is lost until there is something to put in its place.
-static struct error *open_output(const char *path, FILE **out)
-{
-	int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)
-		      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO);
-	*out = fd < 0 ? NULL : fdopen(fd, "w");
-	return *out ? NULL : error_os(errno, "cannot write to %s", path ?: "standard error");
-}
-
-static bool empty_output(const struct session *session)
-{
-	int fd = fileno(session->out);
-	struct stat file;
-	return !session->options->output_path || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
-	       ftruncate(fd, 0) == 0;
-}
-
 static struct error *print_block(struct session *session, struct count_block *block)
 {
-	bool is_ready = session->has_printed || empty_output(session);
+	bool is_first = !session->output.has_begun;
+	FILE *out = output_begin(&session->output);
 	block->title = make_title(session->options);
 	trust_mark(session->trust, block);
 	if (session->options->is_json) {
-		explain_print_json(block, session->out);
+		explain_print_json(block, out);
 	} else {
-		fputs(session->has_printed ? "\n" : "", session->out);
-		explain_print_text(block, session->out);
+		fputs(is_first ? "" : "\n", out);
+		explain_print_text(block, out);
 	}
-	session->has_printed = true;
 	count_block_clear(block);
-	if (is_ready && fflush(session->out) == 0 && !ferror(session->out))
-		return NULL;
-	return error_os(errno, "cannot write to %s",
-			session->options->output_path ?: "standard error");
+	return output_flush(&session->output);
 }
 
 static struct error *print_intervals(struct session *session, struct meter *meter)
@@ -248,7 +210,7 @@ static bool is_listed(const char *list, const char *event)
 	AUTO_SPELLINGS spelling_vec listed = { 0 };
 	error_free(spelling_split(list, &listed));
 	VEC_EACH(entry, &listed)
-		if (trust_is_same_event(entry->text, event))
+		if (event_name_is_same(entry->text, event))
 			return true;
 	return false;
 }
@@ -261,7 +223,7 @@ static void complete_events(struct options *chosen, const struct trust *trust)
 	for (enum disturbance cause = 0; cause < DISTURBANCES; cause++) {
 		const char *event = trust_correcting_event(trust, cause);
 		if (event && !is_listed(chosen->events, event))
-			add_events(&chosen->events, event);
+			spelling_append(&chosen->events, event);
 	}
 }
 
@@ -295,9 +257,10 @@ static int run(int argc, char **argv)
 		.trust = trust,
 		.exit_code = EXIT_OWN_FAILURE,
 	};
-	struct error *err = open_output(chosen.output_path, &session.out) ?: measure(&session);
-	if (session.out)
-		fclose(session.out);
+	struct error *err =
+		output_open(chosen.output_path, STDERR_FILENO, chosen.command, &session.output)
+			?: measure(&session);
+	output_close(&session.output);
 	int status = err ? session.exit_code : relay_exit_code(session.wait_status);
 	error_print(err);
 	return status;

@@ -31,6 +31,7 @@ struct sampling_mode {
 	enum count_source source;
 	unsigned precision; // As precise_ip has it, from 0 to 3.
 	bool covers_kernel;
+	uint64_t period, frequency_hz; // The kernel has limits on these.
 };
 
 struct meter;

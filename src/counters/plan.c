@@ -155,7 +155,9 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 		events->items[i].joins_previous = true;
 	*out = (struct sampling_plan){
 		.mode = { leader->name, leader->source, leader->attr.precise_ip,
-			  !leader->attr.exclude_kernel && !group_lacks_kernel(group, 0) },
+			  !leader->attr.exclude_kernel && !group_lacks_kernel(group, 0),
+			  .period = leader->attr.freq ? 0 : leader->attr.sample_period,
+			  .frequency_hz = leader->attr.freq ? leader->attr.sample_freq : 0 },
 		.is_inherited =
 			opens(leader, (struct group_place){ .cpu = -1, .is_inherited = true }),
 		.tracker = plan_tracker(),

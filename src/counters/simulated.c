@@ -286,8 +286,11 @@ static struct error *read_counts(void *context, struct count_block *block)
 static struct sampling_mode sampling_mode(const void *context)
 {
 	const struct simulated *self = context;
-	return (struct sampling_mode){ self->wanted.items[0].name, SOURCE_SIMULATED,
-				       .precision = is_precise(self) ? 3 : 0 };
+	const struct wanted_event *leader = self->wanted.items;
+	return (struct sampling_mode){
+		leader->name, SOURCE_SIMULATED, .precision = is_precise(self) ? 3 : 0,
+		.period = choose_period(&self->request->sampling, leader->event)
+	};
 }
 
 const struct backend simulated_backend = {

@@ -29,9 +29,10 @@ bool simulation_misbehaves(const struct simulation *simulation);
 bool simulation_read_own(uint64_t counts[SIM_EVENT_COUNT]);
 
 // Enough for a diagnosis.
-#define SIMULATED_DEFAULT_EVENTS                                                     \
-	"instructions,branches,branch-misses,L1-dcache-loads,L1-dcache-load-misses," \
-	"L1-dcache-stores,LLC-loads,LLC-load-misses,dTLB-load-misses,page-faults"
+#define SIMULATED_DEFAULT_EVENTS                                                          \
+	"instructions,branches,branch-misses,L1-dcache-loads,L1-dcache-load-misses,"      \
+	"L1-dcache-stores,L1-dcache-store-misses,LLC-loads,LLC-load-misses,cache-misses," \
+	"dTLB-load-misses,page-faults"
 
 const char *simulated_event_name(enum simulated_event event);
 // By any of its names, in any case, with or without modifiers such as ":u".

@@ -89,6 +89,19 @@ struct error *spelling_split(const char *list, spelling_vec *out)
 			  "Write them as in cycles,page-faults:u,{branches,branch-misses}.");
 }
 
+void spelling_append(char **list, const char *more)
+{
+	AUTO_FREE char *before = *list;
+	*list = before ? xasprintf("%s,%s", before, more) : xstrdup(more);
+}
+
+bool spelling_is_single(const char *list)
+{
+	AUTO_SPELLINGS spelling_vec spellings = { 0 };
+	error_free(spelling_split(list, &spellings)); // Whoever opens it will say what is wrong.
+	return *list && spellings.count <= 1 && !strpbrk(list, "{*");
+}
+
 bool spelling_number(const char *text, int base, uint64_t *out)
 {
 	char *end;

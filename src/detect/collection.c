@@ -3,9 +3,9 @@
 #include "audit/trust.h"
 #include "base/notice.h"
 #include "counters/dead.h"
+#include "counters/event_name.h"
 #include "counters/group.h"
 #include "counters/simulator.h"
-#include "explain/event_name.h"
 
 #define DEFAULT_PERIOD (UINT64_C(512) << 10)
 #define DEFAULT_TIMER_NS (5 * NS_PER_MS)
@@ -22,9 +22,8 @@ static struct error *add_event(struct collection *collection, const struct trust
 	struct origin *origin = &collection->origin;
 	if (strcasecmp(event, origin->period_event) == 0)
 		return NULL;
-	AUTO_FREE char *before = collection->list;
-	collection->list = xasprintf("%s,%s", before, event);
-	return origin_add(origin, event, trust_verdict(trust, event));
+	spelling_append(&collection->list, event);
+	return origin_add(origin, event, trust_verdict(trust, event), trust_noise(trust, event));
 }
 
 static struct error *lay_out(struct collection *collection, enum count_source source,
@@ -151,10 +150,8 @@ struct error *collection_repeat(const struct origin *origin, const struct simula
 		return error_new("it has another source: its counts are %s, not simulated",
 				 count_source_name(origin->source));
 	AUTO_FREE char *events = xstrdup(origin->period_event);
-	VEC_EACH(event, &origin->events) {
-		AUTO_FREE char *before = events;
-		events = xasprintf("%s,%s", before, *event);
-	}
+	VEC_EACH(event, &origin->events)
+		spelling_append(&events, *event);
 	out->simulation = *simulation;
 	struct error *err = lay_out(out, origin->source, origin->period_event,
 				    (uint64_t)origin->period, events);

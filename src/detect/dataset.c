@@ -86,6 +86,9 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	for (size_t i = 0; i < width; i++) {
 		from[i] = origin_find(&data->origin, wanted->events.items[i]);
 		origin.trust[i] = MAX(origin.trust[i], data->origin.trust[from[i]]);
+		struct noise noise = data->origin.noise[from[i]];
+		origin.noise[i] = (struct noise){ fmax(origin.noise[i].share, noise.share),
+						  fmax(origin.noise[i].least, noise.least) };
 	}
 	VEC_EACH(series, &data->series) {
 		for (size_t row = 0; row < series->times_s.count; row++) {

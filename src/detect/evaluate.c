@@ -125,7 +125,8 @@ static void score_class(struct trial *trial, const bool *is_training, enum label
 		double score = model_score(trial->model, counts_of(trial, window));
 		vec_push(&trial->scores,
 			 { score, (uint32_t)(trial->groups + group), label == LABEL_ABNORMAL });
-		flagged += score > trial->model->threshold;
+		flagged +=
+			model_flags(trial->model, &data->origin, counts_of(trial, window), score);
 	}
 	class->flagged_share = (double)flagged / (double)MAX(windows.count, 1);
 	trial->groups += class->is_drawn_by_run ? class->runs : stretches;

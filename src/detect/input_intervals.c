@@ -16,7 +16,7 @@ static struct error *learn_events(const struct count_block *block, struct origin
 		AUTO_FREE char *name = text_printable(count->event);
 		if (hybrid_is_part(block, count) || origin_find(origin, name) >= 0)
 			continue;
-		struct error *err = origin_add(origin, name, TRUST_UNAUDITED);
+		struct error *err = origin_add(origin, name, TRUST_UNAUDITED, (struct noise){ 0 });
 		if (err)
 			return err;
 	}

@@ -92,7 +92,8 @@ static struct error *find_columns(struct table *table)
 			       heading);
 			continue;
 		}
-		struct error *err = origin_add(origin, heading, TRUST_UNAUDITED);
+		struct error *err =
+			origin_add(origin, heading, TRUST_UNAUDITED, (struct noise){ 0 });
 		if (err)
 			return err;
 		table->event_columns[origin->events.count - 1] = (int)column;

@@ -58,15 +58,40 @@ double model_score(const struct model *model, const float *counts)
 	return log(model->rho / sum) + nearest;
 }
 
+// The count, moved as far towards the healthy median as chance alone could have moved it away.
+static double discount_noise(const struct model *model, const struct origin *origin,
+			     const float *counts, size_t feature)
+{
+	size_t event = feature % model->origin.events.count;
+	double usual = model->transforms[event].median;
+	double margin = noise_at(origin->noise[event], usual);
+	return fmin(fmax(usual, counts[feature] - margin), counts[feature] + margin);
+}
+
+bool model_flags(const struct model *model, const struct origin *origin, const float *counts,
+		 double score)
+{
+	if (!(score > model->threshold))
+		return false;
+	float calmer[MOST_FEATURES] = { 0 };
+	bool is_same = true;
+	for (size_t i = 0; i < model_features(model); i++) {
+		calmer[i] = (float)discount_noise(model, origin, counts, i);
+		is_same &= calmer[i] == counts[i];
+	}
+	return is_same || model_score(model, calmer) > model->threshold;
+}
+
 json_t *model_moves(const struct model *model, const struct origin *origin, const float *counts)
 {
 	size_t events = model->origin.events.count;
 	double deviations[MOST_EVENTS] = { 0 }, values[MOST_EVENTS] = { 0 };
 	for (size_t i = 0; i < model_features(model); i++) {
 		const struct transform *transform = &model->transforms[i % events];
-		double deviation = fabs(transform_apply(transform, counts[i]) -
-					transform_apply(transform, transform->median)) /
-				   transform->spread;
+		double deviation =
+			fabs(transform_apply(transform, discount_noise(model, origin, counts, i)) -
+			     transform_apply(transform, transform->median)) /
+			transform->spread;
 		if (deviation >= deviations[i % events]) {
 			deviations[i % events] = deviation;
 			values[i % events] = counts[i];

@@ -40,6 +40,9 @@ static inline size_t model_features(const struct model *model)
 void model_transform(const struct model *model, const float *counts, double *features);
 // 0 on the SVM's boundary, and higher is stranger. NAN if a count is missing.
 double model_score(const struct model *model, const float *counts);
+// Whether a window of this score is past the threshold by more than `origin`'s noise can explain.
+bool model_flags(const struct model *model, const struct origin *origin, const float *counts,
+		 double score);
 // The events that lie furthest from their healthy counts, as an array of objects with `event`,
 // `value`, `usual` and `trust`, which is as `origin` has it. The array is the caller's.
 json_t *model_moves(const struct model *model, const struct origin *origin, const float *counts);

@@ -86,7 +86,7 @@ static struct error *read_model(json_t *root, struct model *model)
 	for (size_t i = 0; !err && i < json_array_size(left_out); i++)
 		err = origin_add(&model->left_out,
 				 json_string_value(json_array_get(left_out, i)) ?: "",
-				 TRUST_UNAUDITED);
+				 TRUST_UNAUDITED, (struct noise){ 0 });
 	if (err)
 		return err;
 	model->window = (unsigned)window;

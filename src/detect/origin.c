@@ -34,7 +34,8 @@ int origin_find(const struct origin *origin, const char *event)
 	return -1;
 }
 
-struct error *origin_add(struct origin *origin, const char *event, enum count_trust trust)
+struct error *origin_add(struct origin *origin, const char *event, enum count_trust trust,
+			 struct noise noise)
 {
 	AUTO_FREE char *name = text_printable(event);
 	if (origin_find(origin, name) >= 0)
@@ -42,6 +43,7 @@ struct error *origin_add(struct origin *origin, const char *event, enum count_tr
 	if (origin->events.count == MOST_EVENTS)
 		return error_new("there are more than %d events", MOST_EVENTS);
 	origin->trust[origin->events.count] = trust;
+	origin->noise[origin->events.count] = noise;
 	vec_push(&origin->events, take(&name));
 	return NULL;
 }
@@ -82,10 +84,16 @@ struct error *origin_check(const struct origin *wanted, const struct origin *giv
 json_t *origin_json(const struct origin *origin)
 {
 	json_t *events = json_array();
-	for (size_t i = 0; i < origin->events.count; i++)
-		json_array_append_new(events,
-				      json_pack("{ss ss}", "name", origin->events.items[i], "trust",
-						count_trust_name(origin->trust[i])));
+	for (size_t i = 0; i < origin->events.count; i++) {
+		json_t *event = json_pack("{ss ss}", "name", origin->events.items[i], "trust",
+					  count_trust_name(origin->trust[i]));
+		struct noise noise = origin->noise[i];
+		if (noise.share > 0 || noise.least > 0)
+			json_object_set_new(
+				event, "noise",
+				json_pack("{sf sf}", "share", noise.share, "least", noise.least));
+		json_array_append_new(events, event);
+	}
 	return json_pack("{ss? so so so}", "source",
 			 origin->is_source_known ? count_source_name(origin->source) : NULL,
 			 "period_event", json_text(origin->period_event), "period",
@@ -96,9 +104,12 @@ static struct error *add_from_json(struct origin *origin, const json_t *event)
 {
 	const char *name = json_string_value(json_object_get(event, "name"));
 	const char *trust = json_string_value(json_object_get(event, "trust"));
+	const json_t *margins = json_object_get(event, "noise");
+	struct noise noise = { fmax(json_number_value(json_object_get(margins, "share")), 0),
+			       fmax(json_number_value(json_object_get(margins, "least")), 0) };
 	for (enum count_trust each = 0; name && trust && each <= TRUST_UNSUPPORTED; each++)
 		if (strcmp(trust, count_trust_name(each)) == 0)
-			return origin_add(origin, name, each);
+			return origin_add(origin, name, each, noise);
 	return error_new("an event lacks its name or its trust");
 }
 

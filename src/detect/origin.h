@@ -1,15 +1,15 @@
 // What a series of counts measures, and how it was taken. Two of different origins cannot be
 // compared.
 #pragma once
-#include "base/error.h"
+#include "audit/trust.h"
 #include "base/json.h"
-#include "counters/count.h"
 
 enum { MOST_EVENTS = 64 };
 
 struct origin {
 	VEC(char *) events;
 	enum count_trust trust[MOST_EVENTS];
+	struct noise noise[MOST_EVENTS]; // As audited on the machine that counted.
 	bool is_source_known;
 	enum count_source source;
 	char *period_event; // That of which each `period` gave a sample, or NULL for a timer.
@@ -20,7 +20,7 @@ void origin_clear(struct origin *origin);
 struct origin origin_copy(const struct origin *origin);
 int origin_find(const struct origin *origin, const char *event); // Its index, or -1.
 MUST_CHECK struct error *origin_add(struct origin *origin, const char *event,
-				    enum count_trust trust);
+				    enum count_trust trust, struct noise noise);
 // Fails unless the source and the period agree, and says which does not.
 MUST_CHECK struct error *origin_check(const struct origin *wanted, const struct origin *given);
 json_t *origin_json(const struct origin *origin);

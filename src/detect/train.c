@@ -63,7 +63,8 @@ static struct error *choose_events(struct dataset *data, const bool *is_chosen, 
 		bool is_useful =
 			data->origin.trust[i] != TRUST_DEAD && was_counted(data, is_chosen, i);
 		err = origin_add(is_useful ? &model->origin : &model->left_out,
-				 data->origin.events.items[i], data->origin.trust[i]);
+				 data->origin.events.items[i], data->origin.trust[i],
+				 data->origin.noise[i]);
 	}
 	if (!err && !model->origin.events.count)
 		return error_new("none of the events was ever counted");

@@ -187,8 +187,9 @@ void watcher_add(struct watcher *watcher, const struct sample *sample)
 	double score = model_score(model, thread->counts);
 	watcher->totals.windows++;
 	watcher->totals.unjudged += isnan(score) != 0;
-	watcher->totals.anomalous += score > model->threshold;
-	if (score > model->threshold)
+	bool is_anomalous = model_flags(model, watcher->settings.origin, thread->counts, score);
+	watcher->totals.anomalous += is_anomalous;
+	if (is_anomalous)
 		extend_episode(watcher, thread, sample, score);
 	else if (!isnan(score))
 		end_episode(watcher, thread);

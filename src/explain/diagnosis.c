@@ -22,6 +22,8 @@
 #define FEW_LLC_LOADS 0.20 // Of the L1 misses.
 #define BRIEF_TURN 0.10
 #define FEW_INSTRUCTIONS 2e6
+// Of the cost of a load's miss. A store waits in a buffer, and holds up nothing until that is full.
+#define STORE_WEIGHT 0.25
 
 // Typical cycles lost to one miss. That for memory allows for two misses being under way at once.
 enum {
@@ -92,6 +94,11 @@ static void line_up_suspects(struct inquiry *in)
 	double l2_hits =
 		knows(in, FACT_L1_MISSES) ? fmax(value(in, FACT_L1_MISSES) - past_l2, 0) : NAN;
 	double llc_hits = past_l2 - or_zero(to_memory);
+	// Stores count only if it is known how far their misses went.
+	double stores_to_memory = value(in, FACT_LLC_STORE_MISSES);
+	double stores_to_cache = value(in, FACT_L1_STORE_MISSES) - stores_to_memory;
+	l2_hits += STORE_WEIGHT * fmax(stores_to_cache, 0);
+	to_memory += STORE_WEIGHT * or_zero(stores_to_memory);
 	enum fact fetch = knows(in, FACT_ICACHE_MISSES) ? FACT_ICACHE_MISSES : FACT_ITLB_MISSES;
 
 	in->suspects[BRANCHES] = (struct suspect){ BOTTLENECK_BRANCHES, "Mispredicted branches",
@@ -155,6 +162,8 @@ static void cite_evidence(struct inquiry *in)
 		enum fact fact;
 		const char *what;
 	} others[] = {
+		{ FACT_L1_STORE_MISSES, "Stores that miss L1" },
+		{ FACT_LLC_STORE_MISSES, "Stores that miss the LLC" },
 		{ FACT_DTLB_MISSES, "Data TLB misses" },
 		{ FACT_ICACHE_MISSES, "Instruction cache misses" },
 		{ FACT_ITLB_MISSES, "Instruction TLB misses" },
@@ -365,7 +374,9 @@ static void give_up(struct inquiry *in, const struct count_block *block)
 static void advise_on_l1(struct inquiry *in)
 {
 	double past_l2 = ratio(in, FACT_LLC_LOADS, FACT_L1_MISSES);
-	if (past_l2 <= FEW_LLC_LOADS)
+	if (value(in, FACT_L1_STORE_MISSES) * STORE_WEIGHT > value(in, FACT_L1_MISSES))
+		SAY(&in->out.evidence, "Most of the misses are of stores.");
+	else if (past_l2 <= FEW_LLC_LOADS)
 		SAY(&in->out.evidence,
 		    "Only %.1f%% of L1 misses reach the LLC, so the working set fits L2.",
 		    100 * past_l2);

@@ -29,6 +29,8 @@ static const char *const names[FACTS][8] = {
 			     "mem-load-uops-retired-l2-miss", "ll-cache-rd" },
 	[FACT_LLC_MISSES] = { "LLC-load-misses", "llc-misses", "mem-load-retired-l3-miss",
 			      "mem-load-uops-retired-l3-miss", "ll-cache-miss-rd" },
+	[FACT_L1_STORE_MISSES] = { "L1-dcache-store-misses" },
+	[FACT_LLC_STORE_MISSES] = { "LLC-store-misses" },
 	[FACT_CACHE_REFERENCES] = { "cache-references", "longest-lat-cache-reference", "r4f2e" },
 	[FACT_CACHE_MISSES] = { "cache-misses", "longest-lat-cache-miss", "r412e" },
 	[FACT_DTLB_MISSES] = { "dTLB-load-misses", "dtlb-misses", "dtlb-walk",
@@ -154,5 +156,9 @@ struct facts facts_of(const struct count_block *block)
 			if (!best->count[fact] && !isnan(groups[i].value[fact]))
 				best->left_out = groups[i].count[fact];
 	derive_top_down(best->value);
+	// A real CPU's cache-misses includes prefetches and fetches of code too.
+	if (best->is_simulated)
+		best->value[FACT_LLC_STORE_MISSES] =
+			best->value[FACT_CACHE_MISSES] - best->value[FACT_LLC_MISSES];
 	return *best;
 }

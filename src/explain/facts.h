@@ -1,6 +1,6 @@
 // What a block of counts measures, whatever its events were called.
 #pragma once
-#include "explain/event_name.h"
+#include "counters/event_name.h"
 
 enum fact {
 	FACT_CYCLES,
@@ -11,6 +11,8 @@ enum fact {
 	FACT_L1_MISSES,
 	FACT_LLC_LOADS, // Those that missed L2.
 	FACT_LLC_MISSES,
+	FACT_L1_STORE_MISSES,
+	FACT_LLC_STORE_MISSES,
 	FACT_CACHE_REFERENCES,
 	FACT_CACHE_MISSES,
 	FACT_DTLB_MISSES,

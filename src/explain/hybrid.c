@@ -1,7 +1,7 @@
 #include "explain/hybrid.h"
 
 #include "base/text.h"
-#include "explain/event_name.h"
+#include "counters/event_name.h"
 
 #include <math.h>
 

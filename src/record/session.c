@@ -70,8 +70,8 @@ static void describe(struct recording *it, const struct meter_request *request,
 	it->source = mode.source;
 	it->trust = trust_verdict(trust, mode.event);
 	it->precision = mode.precision;
-	it->period = request->sampling.period;
-	it->frequency_hz = request->sampling.frequency_hz;
+	it->period = mode.period;
+	it->frequency_hz = mode.frequency_hz;
 	it->covers_kernel = mode.covers_kernel;
 	it->has_stacks = true;
 }

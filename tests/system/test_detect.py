@@ -206,3 +206,30 @@ def test_failure_to_start_keeps_earlier_samples(work):
     succeed("collect", "-o", saved("samples", "earlier"), "--", work / "absent", status=127)
     succeed("collect", "--simulate", "-e", "no-such-event", "-o", "samples", "--", "true", status=125)
     assert (work / "samples").read_text() == "earlier"
+
+
+def test_a_difference_within_the_audited_noise_is_none(work):
+    def collected(counts, origin):
+        samples = [[i, 1, 1000000, *row] for i, row in enumerate(counts)]
+        return f"# perfguard samples {json.dumps(origin)}\n" + table(samples, ("time_s", "tid", "instructions", *EVENTS))
+
+    def origin_of(*machine):
+        succeed("collect", *machine, "-c", 1000000, "-e", "stores", "-e", "returns,branches", "-o", "samples", "--", "true")
+        return json.loads((work / "samples").read_text().splitlines()[0].split(" ", 3)[3])
+
+    machine = "--simulate", "--sim-noise", "returns=2000"
+    unaudited = origin_of(*machine)
+    assert perfguard("audit", *machine, "-e", "returns").returncode == 0
+    audited = origin_of(*machine)
+    noise = audited["events"][1]["noise"]
+    margin = round(max(noise["least"], noise["share"] * 2000))
+    assert margin > 1000
+    train(form=lambda counts: collected(counts, unaudited))
+
+    def verdict(origin, returns):
+        (window,) = score(collected([[90000, returns, 50000]] * 4, origin))
+        return window["anomalous"], window["within_noise"]
+
+    assert verdict(unaudited, 2000 + margin) == (True, False)
+    assert verdict(audited, 2000 + margin) == (False, True)
+    assert verdict(audited, 2000 + 2 * margin) == (True, False)

@@ -174,7 +174,7 @@ def test_an_ordinary_user_can_record(work):
         (["-e", "cylces", "--", "true"], 125, "cycles"),
         (["-e", "cpu-clock,page-faults", "--", "true"], 125, "one event"),
         (["-F", "9", "-c", "9", "--", "true"], 125, "not both"),
-        (["-F", "0", "--", "true"], 125, "above 0"),
+        (["-F", "0", "--", "true"], 125, "1 or more"),
         ([], 125, "name the program"),
     ],
 )
@@ -215,3 +215,23 @@ def test_an_event_that_an_audit_found_noisy_is_marked(work):
     done = record(work / "s.db", *machine, "-e", "branches", "-c", 1000, "--", busy(), "once", 0, env=environment)
     assert "noisy" in done.stderr
     assert recordings(work / "s.db")[0]["trust"] == "noisy" and "noisy" in report(work / "s.db")
+
+
+def test_a_running_process_is_sampled_for_as_long_as_a_command_takes(work):
+    need_sampling()
+    with started(busy(), "spin", 60000, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        record(work / "s.db", "-g", "-p", program.pid, "--", "sleep", 0.5)
+        assert program.poll() is None
+    assert f"process {program.pid}" in recordings(work / "s.db")[0]["command"]
+    assert ending(stacks(work / "s.db"), "busy!both", "busy!heavy")
+    assert "sleep!" not in report("--format=folded", work / "s.db")
+
+
+def test_the_rate_that_is_stated_is_the_one_that_the_kernel_allowed(work):
+    with open("/proc/sys/kernel/perf_event_max_sample_rate", encoding="ascii") as setting:
+        most_hz = int(setting.read())
+    record(work / "s.db", "-e", "cpu-clock", "-F", 1000000, "--", "true")
+    record(work / "s.db", "-e", "cpu-clock", "-c", 1, "--", "true")
+    by_rate, by_period = recordings("-r", "all", work / "s.db")
+    assert 0 < by_rate["frequency_hz"] <= most_hz and by_period["period"] == 10000

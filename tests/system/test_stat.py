@@ -246,3 +246,22 @@ def test_the_two_kinds_of_core_of_a_hybrid_cpu_add_up_unscaled(work):
     assert count(block, "cycles") == count(block, "faults") == count(block, "page-faults")
     assert count(block, "cpu_core/cycles/") + count(block, "cpu_atom/cycles/") == count(block, "cycles")
     assert 2000 < count(block, "cpu_atom/cycles/") < 3000
+
+
+def test_output_may_be_standard_output_and_is_never_the_program(work):
+    assert blocks(perfguard("stat", "--format=json", "-o", "-", "true", cwd=work).stdout) and not (work / "-").exists()
+    script = work / "script"
+    script.write_text("#!/bin/sh\n")
+    script.chmod(0o755)
+    done = perfguard("stat", "-o", script, "--", script)
+    assert (done.returncode, script.read_text()) == (125, "#!/bin/sh\n") and "overwritten" in done.stderr
+
+
+def test_a_program_that_cannot_start_leaves_no_empty_output(work):
+    assert perfguard("stat", "-o", work / "counts", "--", work / "absent").returncode == 127
+    assert not (work / "counts").exists()
+
+
+@pytest.mark.parametrize("kib, verdict", [(16, "compute"), (128, "l1-cache"), (32768, "memory")])
+def test_stores_that_miss_are_blamed_too(kib, verdict):
+    assert stat("--simulate", "--", compiled("counters/scatter.c"), kib)[0]["verdict"] == verdict

@@ -14,5 +14,7 @@ struct event_name {
 
 // Parts that are too long to be those of any known event are cut short.
 struct event_name event_name_of(const char *event);
+// Whatever their modifiers: "cpu/branch-instructions/u" is the same as "branches".
+bool event_name_is_same(const char *a, const char *b);
 // For a saved count, which has only its name to tell by.
 enum count_source event_name_source(const char *event);

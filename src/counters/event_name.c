@@ -1,12 +1,11 @@
-#include "explain/event_name.h"
+#include "counters/event_name.h"
 
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
-#define COPY(field, text, length) \
-	snprintf(field, sizeof(field), "%.*s", (int)MIN((size_t)(length), sizeof(field) - 1), text)
+// The field is zeroed, so the copy is terminated.
+#define COPY(field, text, length) memcpy(field, text, MIN((size_t)(length), sizeof(field) - 1))
 
 static bool is_modifiers(const char *text, const char *end)
 {
@@ -45,18 +44,44 @@ struct event_name event_name_of(const char *event)
 	return out;
 }
 
+static const char *usual_key(const struct event_name *parts)
+{
+	static const char *const aliases[][2] = {
+		{ "branch-instructions", "branches" }, { "cpu-cycles", "cycles" },
+		{ "faults", "page-faults" },	       { "cs", "context-switches" },
+		{ "migrations", "cpu-migrations" },
+	};
+	for (size_t i = 0; i < LENGTH(aliases); i++)
+		if (strcmp(parts->key, aliases[i][0]) == 0)
+			return aliases[i][1];
+	return parts->key;
+}
+
+static const char *usual_pmu(const struct event_name *parts)
+{
+	return strcmp(parts->pmu, "cpu") == 0 ? "" : parts->pmu;
+}
+
+bool event_name_is_same(const char *a, const char *b)
+{
+	struct event_name first = event_name_of(a), second = event_name_of(b);
+	if (strlen(first.key) == sizeof(first.key) - 1) // The rest was cut off.
+		return strcasecmp(a, b) == 0;
+	return strcmp(usual_key(&first), usual_key(&second)) == 0 &&
+	       strcmp(usual_pmu(&first), usual_pmu(&second)) == 0;
+}
+
 enum count_source event_name_source(const char *event)
 {
 	static const char *const software[] = {
-		"task-clock",	   "cpu-clock",	   "page-faults",      "faults",
-		"minor-faults",	   "major-faults", "context-switches", "cs",
-		"cpu-migrations",  "migrations",   "alignment-faults", "emulation-faults",
-		"cgroup-switches", "dummy",	   "bpf-output",       "duration-time",
-		"user-time",	   "system-time",
+		"task-clock",	    "cpu-clock",	"page-faults",	  "minor-faults",
+		"major-faults",	    "context-switches", "cpu-migrations", "alignment-faults",
+		"emulation-faults", "cgroup-switches",	"dummy",	  "bpf-output",
+		"duration-time",    "user-time",	"system-time",
 	};
 	struct event_name parts = event_name_of(event);
 	for (size_t i = 0; i < LENGTH(software); i++)
-		if (strcmp(parts.key, software[i]) == 0)
+		if (strcmp(usual_key(&parts), software[i]) == 0)
 			return SOURCE_SOFTWARE;
 	// libpfm4 writes a colon too, but in capitals.
 	bool is_tracepoint = islower((uint8_t)event[0]) && strchr(parts.name, ':') &&

@@ -1,0 +1,74 @@
+#include "cli/output.h"
+
+#include "base/exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct error *output_check_apart(const char *path, const char *input)
+{
+	struct stat a, b;
+	if (stat(path, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
+	    a.st_ino == b.st_ino)
+		return error_hint(error_new("%s would be overwritten", input),
+				  "Name another file with -o.");
+	return NULL;
+}
+
+static struct error *adopt(int fd, struct output output, struct output *out)
+{
+	output.stream = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!output.stream)
+		return error_os(errno, "cannot write to %s", output.name);
+	*out = output;
+	return NULL;
+}
+
+struct error *output_open(const char *path, int usual_fd, char **command, struct output *out)
+{
+	if (!path || strcmp(path, "-") == 0) {
+		int fd = path ? STDOUT_FILENO : usual_fd;
+		const char *name = fd == STDOUT_FILENO ? "standard output" : "standard error";
+		return adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+			     (struct output){ .name = name }, out);
+	}
+	AUTO_FREE char *program = NULL;
+	bool has_program = command && exec_search(*command, &program) == 0;
+	struct error *err = has_program ? output_check_apart(path, program) : NULL;
+	if (err)
+		return err;
+	struct stat file;
+	struct output output = { .name = path, .is_new = lstat(path, &file) < 0 };
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	output.is_file = fd >= 0 && fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
+	return adopt(fd, output, out);
+}
+
+FILE *output_begin(struct output *output)
+{
+	if (!output->has_begun && output->is_file && ftruncate(fileno(output->stream), 0) < 0)
+		output->failure = errno;
+	output->has_begun = true;
+	return output->stream;
+}
+
+struct error *output_flush(struct output *output)
+{
+	if (!output->failure && (fflush(output->stream) != 0 || ferror(output->stream)))
+		output->failure = errno ?: EIO;
+	return output->failure ? error_os(output->failure, "cannot write to %s", output->name)
+			       : NULL;
+}
+
+void output_close(struct output *output)
+{
+	if (!output->stream)
+		return;
+	struct stat file;
+	if (output->is_new && !output->has_begun && fstat(fileno(output->stream), &file) == 0 &&
+	    file.st_size == 0)
+		unlink(output->name);
+	fclose(take(&output->stream));
+}
