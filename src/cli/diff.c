@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "html/html.h"
 #include "profile/file.h"
 
 #include <math.h>
@@ -14,14 +15,15 @@ enum { OPTION_ABSOLUTE = 256 };
 struct options {
 	const char *paths[2];
 	double tolerance_percent;
-	bool is_absolute, as_json;
+	bool is_absolute;
+	void (*print)(const struct diff *diff, FILE *out);
 };
 
 static const struct argp_option options[] = {
 	{ "tolerance", 't', "PERCENT", 0, "How much slower a type may become (default: 10)" },
 	{ "absolute", OPTION_ABSOLUTE, 0, 0,
 	  "Make no allowance for the machine: both ran on the same quiet one" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each type" },
+	{ "format", 'f', "FORMAT", 0, "text (the default); json, a line for each type; or html" },
 	{ 0 },
 };
 
@@ -46,9 +48,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->tolerance_percent = parse_percent(state, value);
 		return 0;
 	case 'f':
-		chosen->as_json = strcmp(value, "json") == 0;
-		if (!chosen->as_json && strcmp(value, "text") != 0)
-			argp_error(state, "--format takes text or json");
+		chosen->print = strcmp(value, "text") == 0   ? diff_print_text
+				: strcmp(value, "json") == 0 ? diff_print_json
+				: strcmp(value, "html") == 0 ? html_write_diff
+							     : NULL;
+		if (!chosen->print)
+			argp_error(state, "--format takes text, json or html");
 		return 0;
 	case OPTION_ABSOLUTE:
 		chosen->is_absolute = true;
@@ -107,7 +112,8 @@ static struct error *read_side(const char *path, struct side *side)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT };
+	struct options chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
+				  .print = diff_print_text };
 	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
 	__attribute__((cleanup(side_free))) struct side old = { 0 }, new = { 0 };
 	struct error *err = read_side(chosen.paths[0], &old) ?: read_side(chosen.paths[1], &new);
@@ -126,7 +132,7 @@ static int run(int argc, char **argv)
 			error_new("%s and %s have no type in common with enough units to compare",
 				  chosen.paths[0], chosen.paths[1]),
 			"Give both the same load, with some hundreds of requests of each kind. Stores match types by name, so run both builds with one profile."));
-	(chosen.as_json ? diff_print_json : diff_print_text)(&diff, stdout);
+	chosen.print(&diff, stdout);
 	return command_finish(NULL) ?: diff.regressions || diff.common.is_regression;
 }
 
