@@ -1,9 +1,12 @@
 #include "html/census.h"
 
 #include "base/text.h"
+#include "report/culprits.h"
 #include "report/waiters.h"
 #include "report/words.h"
 #include "store/skim.h"
+
+#define REFUSED UINT32_MAX // In place of a culprit, by the filter.
 
 // What is kept while one store is read. Maps lead to an index, plus 1.
 struct reading {
@@ -19,6 +22,7 @@ struct reading {
 
 static void reading_free(struct reading *reading)
 {
+	error_free(reading->failure);
 	store_close(reading->store);
 	vec_free(&reading->skimmed);
 	map_free(&reading->run_of_id);
@@ -61,47 +65,93 @@ static void add_latency(int64_t run, const char *name, struct latency_bucket buc
 	histogram_add(&census->types.items[type].histogram, bucket);
 }
 
-// Decoding evidence is slow, so one incident speaks for all of its kind.
-static uint32_t culprit_number(struct reading *reading, const struct incident *incident,
-			       uint64_t culprit_hash)
+static void add_threshold(int64_t run, const char *name, int64_t threshold_ns, void *context)
 {
+	struct census *census = context;
+	uint32_t type = type_number(census, name, false);
+	census->types.items[type].threshold_ns = threshold_ns;
+}
+
+static uint32_t culprit_number(struct reading *reading, struct incident incident)
+{
+	// Where the machine was at fault, the stack shows only where the unit happened to be.
+	if (incident.cause == CAUSE_PREEMPTED || incident.cause == CAUSE_STOPPED)
+		incident.culprit = NO_FRAME;
+	AUTO_FREE char *heading = words_cause(&incident), *function = culprit_key(&incident);
+	// A name is the same in every build. Without one, the nearest named caller counts too.
+	bool has_name = function && incident.tree.frames.items[incident.culprit].name;
+	const char *rest = !has_name			     ? heading
+			   : incident.cause == CAUSE_BLOCKED ? incident.blocked_in
+							     : NULL;
 	struct census *census = reading->census;
-	uint64_t kind = hash_mix(hash_mix(culprit_hash, incident->run), incident->cause);
+	uint64_t key = hash_mix_text(hash_mix_text(hash_mix(1, incident.cause), function ?: ""),
+				     rest ?: "");
+	uint64_t *known = map_at(&census->culprit_of_key, key);
+	if (!*known) {
+		vec_push(&census->culprits, { take(&heading), incident.cause });
+		*known = census->culprits.count;
+	}
+	return *known - 1;
+}
+
+// Decoding evidence is slow, so one incident speaks for all of its kind, also to the filter.
+static uint32_t admitted_culprit(struct reading *reading, const struct incident *row,
+				 uint64_t culprit_hash)
+{
+	uint64_t kind = hash_mix(hash_mix(culprit_hash, row->run), row->cause);
 	uint64_t *known =
-		map_at(&reading->culprit_of_kind, hash_mix_text(kind, incident->blocked_in ?: ""));
+		map_at(&reading->culprit_of_kind, hash_mix_text(kind, row->blocked_in ?: ""));
 	if (*known)
 		return *known - 1;
 	AUTO(incident_free) struct incident *whole = NULL;
-	// Where the machine was at fault, the stack shows only where the unit happened to be.
-	if (incident->cause != CAUSE_PREEMPTED && incident->cause != CAUSE_STOPPED)
-		reading->failure = store_find_incident(reading->store, incident->id, &whole);
+	reading->failure = store_find_incident(reading->store, row->id, &whole);
 	if (whole)
 		namer_fill_in(reading->namer, &whole->tree);
-	AUTO_FREE char *heading = words_cause(whole ?: incident);
-	uint64_t *same = map_at(&census->culprit_of_heading, text_hash(0, heading));
-	if (!*same) {
-		vec_push(&census->culprits, { take(&heading), incident->cause });
-		*same = census->culprits.count;
-	}
-	*known = *same;
-	return *known - 1;
+	struct filter by_culprit = { .culprits = reading->census->filter->culprits };
+	uint32_t culprit = whole && filter_admits(&by_culprit, whole, NULL)
+				   ? culprit_number(reading, *whole)
+				   : REFUSED;
+	*known = (uint64_t)culprit + 1;
+	return culprit;
 }
 
 static void add_row(struct incident **incident, void *context)
 {
 	struct reading *reading = context;
+	struct census *census = reading->census;
 	if (reading->failure || reading->visited == reading->skimmed.count)
 		return;
-	const struct incident *it = *incident;
+	struct incident *it = *incident;
 	struct skimmed skimmed = reading->skimmed.items[reading->visited++];
-	int64_t waits_for = (int64_t)map_get(&reading->at_fault, it->id);
-	vec_push(&reading->census->rows,
-		 { it->id, it->time_ns, it->elapsed_ns, it->threshold_ns, waits_for,
-		   run_number(reading, it->run, "", ""),
-		   type_number(reading->census, it->type, skimmed.is_backlog),
-		   waits_for ? 0 : culprit_number(reading, it, skimmed.culprit_hash), it->cause,
-		   it->finished });
-	*map_at(&reading->row_of_id, it->id) = reading->census->rows.count;
+	it->is_backlog = skimmed.is_backlog;
+	uint32_t run = run_number(reading, it->run, "", "");
+	struct filter by_columns = *census->filter;
+	by_columns.culprits.count = 0;
+	uint32_t culprit = filter_admits(&by_columns, it, census->runs.items[run].host)
+				   ? admitted_culprit(reading, it, skimmed.culprit_hash)
+				   : REFUSED;
+	if (culprit == REFUSED) {
+		census->filtered_out++;
+		return;
+	}
+	vec_push(&census->rows, { it->id, it->time_ns, it->elapsed_ns, it->threshold_ns, .run = run,
+				  type_number(census, it->type, it->is_backlog), culprit, it->cause,
+				  it->finished });
+	*map_at(&reading->row_of_id, it->id) = census->rows.count;
+}
+
+// One whose holder was filtered out stands for itself.
+static void place_waiters(struct reading *reading)
+{
+	struct census_row *rows = reading->census->rows.items;
+	MAP_EACH(pair, &reading->at_fault) {
+		uint64_t waiter = map_get(&reading->row_of_id, pair->key),
+			 holder = map_get(&reading->row_of_id, pair->value);
+		if (waiter && holder) {
+			rows[waiter - 1].waits_for = rows[holder - 1].id;
+			rows[waiter - 1].culprit = rows[holder - 1].culprit;
+		}
+	}
 }
 
 struct error *census_add_store(struct census *census, const char *path, uint32_t number,
@@ -113,21 +163,15 @@ struct error *census_add_store(struct census *census, const char *path, uint32_t
 	err = err ?: store_add_totals(reading.store, &census->totals);
 	err = err ?: store_each_run(reading.store, add_run, &reading);
 	err = err ?: store_each_latency(reading.store, add_latency, census);
-	err = err ?: waiters_find(reading.store, &reading.at_fault);
-	err = err ?: store_skim(reading.store, &reading.skimmed);
-	err = err ?: store_each_incident(reading.store, false, add_row, &reading);
-	if (err || reading.failure) {
-		error_free(err ? reading.failure : NULL);
-		return err ?: reading.failure;
-	}
-	MAP_EACH(pair, &reading.at_fault) {
-		uint64_t waiter = map_get(&reading.row_of_id, pair->key),
-			 holder = map_get(&reading.row_of_id, pair->value);
-		if (waiter && holder)
-			census->rows.items[waiter - 1].culprit =
-				census->rows.items[holder - 1].culprit;
-	}
-	return NULL;
+	err = err ?: store_each_threshold(reading.store, add_threshold, census);
+	if (err)
+		return err;
+	// The skim reads the most, so it reports any damage. The incidents before that are saved.
+	err = store_skim(reading.store, &reading.skimmed);
+	error_discard(waiters_find(reading.store, &reading.at_fault));
+	error_discard(store_each_incident(reading.store, false, add_row, &reading));
+	place_waiters(&reading);
+	return err ?: take(&reading.failure);
 }
 
 void census_free(struct census *census)
@@ -145,5 +189,5 @@ void census_free(struct census *census)
 	vec_free(&census->culprits);
 	vec_free(&census->rows);
 	map_free(&census->type_of_name);
-	map_free(&census->culprit_of_heading);
+	map_free(&census->culprit_of_key);
 }

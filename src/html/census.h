@@ -1,4 +1,4 @@
-// Every incident of some stores, in brief, and grouped by culprit as the text report groups them.
+// Every incident of some stores, in brief, and grouped by culprit.
 #pragma once
 #include "base/map.h"
 #include "html/histogram.h"
@@ -13,6 +13,7 @@ struct census_run {
 struct census_type {
 	char *name; // NULL for units that fit none.
 	bool is_backlog;
+	int64_t threshold_ns; // The latest run's, or 0.
 	struct histogram histogram;
 };
 
@@ -31,14 +32,17 @@ struct census_row {
 };
 
 struct census {
+	const struct filter *filter;
 	struct store_totals totals;
+	uint64_t filtered_out;
 	VEC(struct census_run) runs;
 	VEC(struct census_type) types;
 	VEC(struct census_culprit) culprits;
-	VEC(struct census_row) rows;		     // Store by store.
-	struct map type_of_name, culprit_of_heading; // To an index, plus 1.
+	VEC(struct census_row) rows;		 // Store by store.
+	struct map type_of_name, culprit_of_key; // To an index, plus 1.
 };
 
+// Even on failure, what could be read has been added.
 MUST_CHECK struct error *census_add_store(struct census *census, const char *path, uint32_t number,
 					  struct namer *namer);
 void census_free(struct census *census);

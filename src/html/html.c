@@ -5,46 +5,52 @@
 #include "report/diff.h"
 #include "store/anomalies.h"
 
-static struct error *add_anomalies(struct page *page, const struct inputs *inputs, FILE **part)
+// Starts the part, if there is none yet and they need one.
+static void add_anomalies(struct page *page, struct inputs *inputs, FILE **part)
 {
 	VEC_EACH(path, &inputs->stores) {
 		AUTO(store_close) struct store *store = NULL;
 		AUTO_JSON json_t *all = NULL;
-		struct error *err =
-			store_open_to_read(*path, &store) ?: store_read_anomalies(store, &all);
-		if (err)
-			return err;
+		inputs_skip(inputs, *path,
+			    store_open_to_read(*path, &store) ?: store_read_anomalies(store, &all));
 		for (size_t i = 0; i < json_array_size(all); i++) {
 			*part = *part ?: page_start_part(page, "anomalies");
 			page_put_line(*part, json_incref(json_array_get(all, i)));
 		}
 	}
-	return NULL;
 }
 
-static struct error *add_measurements(struct page *page, const struct report_request *request)
+static struct error *add_measurements(struct page *page, const struct report_request *request,
+				      struct inputs *inputs)
 {
-	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
-	__attribute__((cleanup(namer_free))) struct namer namer = { request->debug_dir };
-	FILE *anomalies = request->wants_anomalies ? page_start_part(page, "anomalies") : NULL;
 	bool wants_recordings = request->recording || request->event;
-	bool wants_all = !wants_recordings && !request->wants_anomalies;
-	struct error *err = inputs_read(request, false, &inputs);
-	if (!err && wants_recordings && !inputs.chosen.count)
+	bool wants_incidents = !wants_recordings && !request->wants_anomalies;
+	bool is_filtered = filter_is_set(&request->filter);
+	if (is_filtered && !wants_incidents)
+		return error_hint(error_new("on a page, filters choose among incidents alone"),
+				  "Leave them out, or use another --format.");
+	struct error *err = inputs_read(request, false, inputs);
+	if (err)
+		return err;
+	if (wants_recordings && !inputs->chosen.count)
 		return error_hint(error_new("no recording fits --recording or --event"),
 				  "The text report lists those that there are.");
-	if (!err && wants_all && inputs.are_guarded)
-		err = page_add_incidents(page, &inputs, &namer);
-	if (!err && !wants_recordings)
-		err = add_anomalies(page, &inputs, &anomalies);
-	if (err || request->wants_anomalies)
-		return err;
-	VEC_EACH(recording, &inputs.chosen) {
-		namer_fill_in(&namer, &(*recording)->names);
-		page_add_recording(page, *recording, request->top);
+	__attribute__((cleanup(namer_free))) struct namer namer = { request->debug_dir };
+	if (wants_incidents && (inputs->are_guarded || is_filtered))
+		page_add_incidents(page, inputs, &request->filter, &namer);
+	if (is_filtered)
+		return NULL;
+	FILE *anomalies = request->wants_anomalies ? page_start_part(page, "anomalies") : NULL;
+	if (!wants_recordings)
+		add_anomalies(page, inputs, &anomalies);
+	for (size_t i = 0; i < inputs->chosen.count && !request->wants_anomalies; i++) {
+		namer_fill_in(&namer, &inputs->chosen.items[i]->names);
+		page_add_recording(page, inputs->chosen.items[i], request->top);
 	}
-	bool is_blank = !inputs.are_guarded && !anomalies && !inputs.chosen.count;
-	return is_blank ? page_add_incidents(page, &inputs, &namer) : NULL;
+	// An empty store still gets a report.
+	if (!inputs->are_guarded && !anomalies && !inputs->chosen.count)
+		page_add_incidents(page, inputs, &request->filter, &namer);
+	return NULL;
 }
 
 struct error *html_write_report(const struct report_request *request, FILE *out)
@@ -57,12 +63,14 @@ struct error *html_write_report(const struct report_request *request, FILE *out)
 	rest.paths = measured.items;
 	rest.path_count = measured.count;
 	AUTO(page_free) struct page *page = page_new();
-	struct error *err = measured.count ? add_measurements(page, &rest) : NULL;
+	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
+	struct error *err = measured.count ? add_measurements(page, &rest, &inputs) : NULL;
 	VEC_EACH(path, &documents)
 		err = err ?: document_add(page, *path);
-	if (!err)
-		page_write(page, out);
-	return err;
+	if (err)
+		return err;
+	page_write(page, out);
+	return inputs_verdict(&inputs);
 }
 
 void html_write_diff(const struct diff *diff, FILE *out)

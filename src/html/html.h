@@ -3,7 +3,6 @@
 #include "report/format.h"
 #include "revise/diff.h"
 
-// The request's form is not used and may be NULL, and its paths may also name JSON. On failure
-// nothing is written.
+// As report_write, but the request's form is not used, and its paths may also name JSON.
 MUST_CHECK struct error *html_write_report(const struct report_request *request, FILE *out);
 void html_write_diff(const struct diff *diff, FILE *out);

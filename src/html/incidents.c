@@ -1,6 +1,7 @@
 // Incidents for a page: the sums of all, a row for very many, and the evidence of some.
 #include "html/census.h"
 #include "html/parts.h"
+#include "report/inventory.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -46,8 +47,9 @@ static void add_up(struct selection *selection)
 			continue;
 		tally->count++;
 		tally->total_ns += (double)row->elapsed_ns;
-		uint64_t *run =
-			map_at(&run_of_host, text_hash(0, census->runs.items[row->run].host));
+		const struct census_run *origin = &census->runs.items[row->run];
+		uint64_t *run = map_at(&run_of_host,
+				       hash_mix_text(hash_mix(1, origin->store), origin->host));
 		*run = *run ?: row->run + 1;
 		++*map_at(&tally->hosts, *run - 1);
 	}
@@ -138,13 +140,17 @@ static json_t *summary_json(const struct selection *selection, const struct inpu
 						      "host", json_text(run->host), "program",
 						      json_text(run->program)));
 	VEC_EACH(type, &census->types)
-		json_array_append_new(types, json_pack("{so sb so}", "name", json_text(type->name),
-						       "is_backlog", type->is_backlog, "histogram",
-						       histogram_json(&type->histogram)));
-	return json_pack("{sI sf sf sf so so so}", "count", (json_int_t)census->rows.count, "units",
-			 (double)census->totals.units, "unstored", (double)census->totals.unstored,
-			 "expired", (double)census->totals.expired, "runs", runs, "types", types,
-			 "culprits", culprits_json(selection));
+		json_array_append_new(types,
+				      json_pack("{so sb so so}", "name", json_text(type->name),
+						"is_backlog", type->is_backlog, "threshold",
+						json_ms(type->threshold_ns ?: -1), "histogram",
+						histogram_json(&type->histogram)));
+	return json_pack("{sI sI sI sf sf sf so so so}", "filtered_out",
+			 (json_int_t)census->filtered_out, "skipped",
+			 (json_int_t)inputs->skipped.count, "count", (json_int_t)census->rows.count,
+			 "units", (double)census->totals.units, "unstored",
+			 (double)census->totals.unstored, "expired", (double)census->totals.expired,
+			 "runs", runs, "types", types, "culprits", culprits_json(selection));
 }
 
 // Jansson would take several times as long, and as much memory.
@@ -181,8 +187,8 @@ static void put_evidence(struct report *report, const struct census_row *row,
 
 // Stores are opened again one at a time, as there may be thousands. An incident that has expired
 // since the census keeps just its row.
-static struct error *put_all_evidence(const struct selection *selection,
-				      const struct inputs *inputs, struct report *report)
+static void put_all_evidence(const struct selection *selection, struct inputs *inputs,
+			     struct report *report)
 {
 	const struct census *census = selection->census;
 	AUTO(store_close) struct store *store = NULL;
@@ -193,26 +199,25 @@ static struct error *put_all_evidence(const struct selection *selection,
 		if (number != report->store_number)
 			store_close(take(&store));
 		report->store_number = number;
+		const char *path = inputs->stores.items[number];
 		AUTO(incident_free) struct incident *incident = NULL;
-		struct error *err =
-			store ? NULL : store_open_to_read(inputs->stores.items[number], &store);
-		if (err || (err = store_find_incident(store, row->id, &incident)))
-			return err;
+		struct error *err = store ? NULL : store_open_to_read(path, &store);
+		inputs_skip(inputs, path, err ?: store_find_incident(store, row->id, &incident));
 		if (incident)
 			put_evidence(report, row, &incident);
 	}
-	return NULL;
 }
 
-struct error *page_add_incidents(struct page *page, const struct inputs *inputs,
-				 struct namer *namer)
+void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
+			struct namer *namer)
 {
-	__attribute__((cleanup(census_free))) struct census census = { 0 };
-	struct error *err = NULL;
-	for (uint32_t i = 0; i < inputs->stores.count && !err; i++)
-		err = census_add_store(&census, inputs->stores.items[i], i, namer);
-	if (err)
-		return err;
+	__attribute__((cleanup(census_free))) struct census census = { filter };
+	for (uint32_t i = 0; i < inputs->stores.count; i++) {
+		const char *path = inputs->stores.items[i];
+		inputs_skip(inputs, path, census_add_store(&census, path, i, namer));
+	}
+	if (census.filtered_out && !census.rows.count)
+		inventory_print(inputs, namer->debug_dir, stderr);
 	__attribute__((cleanup(selection_free))) struct selection selection = {
 		&census,
 		xcalloc(census.culprits.count, sizeof(struct tally)),
@@ -225,7 +230,6 @@ struct error *page_add_incidents(struct page *page, const struct inputs *inputs,
 	struct report report = { .out = page_start_part(page, "incidents"), .namer = *namer };
 	page_put_line(report.out, summary_json(&selection, inputs));
 	put_rows(&selection, report.out);
-	err = put_all_evidence(&selection, inputs, &report);
+	put_all_evidence(&selection, inputs, &report);
 	*namer = report.namer;
-	return err;
 }

@@ -4,8 +4,9 @@
 #include "profile/profile.h"
 #include "report/inputs.h"
 
-MUST_CHECK struct error *page_add_incidents(struct page *page, const struct inputs *inputs,
-					    struct namer *namer);
+// A store that fails is passed to inputs_skip.
+void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
+			struct namer *namer);
 // `top` is how many functions to list, or 0 for the default.
 void page_add_recording(struct page *page, struct recording *recording, size_t top);
 void page_add_profile(struct page *page, const struct profile *profile);

@@ -57,8 +57,8 @@ void page_add_profile(struct page *page, const struct profile *profile)
 	const struct profile_module *program = &profile->modules.items[0];
 	page_put_line(page_start_part(page, "profile"),
 		      json_pack("{so ss sI sI sI so}", "program",
-				json_text(text_base_name(program->path)), "build",
-				module_id_text(&program->id).text, "guards",
+				json_text(profile->launcher ?: text_base_name(program->path)),
+				"build", module_id_text(&program->id).text, "guards",
 				(json_int_t)profile->guards.count, "held_out_units",
 				(json_int_t)profile->held_out_units, "held_out_right",
 				(json_int_t)profile->held_out_right, "loops", loops));

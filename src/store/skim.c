@@ -60,12 +60,13 @@ struct error *store_skim(const struct store *store, skimmed_vec *out)
 {
 	AUTO(sqlite3_finalize)
 	sqlite3_stmt *rows =
-		database_prepare(store, "SELECT id, evidence FROM incidents ORDER BY id", "");
+		database_prepare(store, "SELECT culprit, evidence FROM incidents ORDER BY id", "");
 	AUTO_VEC caller_vec frames = { 0 };
 	int status = SQLITE_ERROR;
 	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+		const char *label = (const char *)sqlite3_column_text(rows, 0) ?: "";
 		const char *evidence = (const char *)sqlite3_column_text(rows, 1) ?: "";
-		vec_push(out, { sqlite3_column_int64(rows, 0), hash_way_to_name(evidence, &frames),
+		vec_push(out, { hash_mix_text(hash_way_to_name(evidence, &frames), label),
 				*find_value(evidence, "\"queued\":") == '[' });
 	}
 	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");

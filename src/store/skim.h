@@ -4,7 +4,6 @@
 #include "store/database.h"
 
 struct skimmed {
-	int64_t id;
 	// Equal for those incidents of one run whose culprit is the same function and, if that has
 	// no name, was called the same way from the nearest that has.
 	uint64_t culprit_hash;

@@ -1,7 +1,7 @@
 // One incident, in full if its evidence is on the page.
 /* global CAUSES, FlameGraph, amount, badge, bar, block, capitalised, clock, code, counted, duration, el,
    facts, legend, note, percent, sentences, span, sum, table */
-/* exported incidentDetail, incidentLink, overrunOf */
+/* exported incidentDetail, incidentLink, overrunOf, overrunSentence */
 
 const SPLIT_KEYS = {
   "on-cpu": "running_ms", blocked: "blocked_ms", paging: "paging_ms", preempted: "cpu_wait_ms",
@@ -13,9 +13,15 @@ function incidentLink(row, ...children) {
 }
 
 function overrunOf(row) {
-  if (row.evidence) return row.evidence.overrun.replace(/(\d) us\b/g, "$1 µs");
+  const typeset = (_, digit, unit) => `${digit}\u00a0${unit.replace("u", "µ")}`;
+  if (row.evidence) return row.evidence.overrun.replace(/(\d) (ns|us|ms|s)\b/g, typeset);
   const verb = row.finished ? "took" : "had not ended after";
   return `${row.type.label} ${verb} ${duration(row.elapsed)} (limit ${duration(row.threshold)})`;
+}
+
+// A type's name keeps its case.
+function overrunSentence(row) {
+  return row.type.name ? overrunOf(row) : capitalised(overrunOf(row));
 }
 
 function timeSplit(incident) {
@@ -126,7 +132,7 @@ function incidentDetail(row) {
   const ownHeading = row.waitsFor ? `waiting for another that was ${heading}` : heading;
   return [
     el("h1", { id: "detail-title" }, capitalised(row.evidence ? row.evidence.cause : ownHeading)),
-    el("p.lead", overrunOf(row)),
+    el("p.lead", overrunSentence(row)),
     circumstances(row, incident || {}),
     incident
       ? [timeSplit(incident), queuedUnits(incident), stackAndFlame(incident), countersAndVerdict(incident),

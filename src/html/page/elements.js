@@ -74,7 +74,7 @@ function gradually(list, items, first, draw) {
     fill(more, `Show more (${amount(items.length - shown)} left)`).hidden = shown === items.length;
     return drawn;
   }
-  show(first);
+  show(items.length <= first + 2 ? items.length : first); // A button would save no room.
   return more;
 }
 

@@ -32,7 +32,11 @@ class FlameGraph {
     this.field = el("input", {
       type: "search", placeholder: "Search functions", "aria-label": "Search functions",
       oninput: () => this.search(),
-      onkeydown: event => event.key === "Enter" && this.focus(this.widestMatch),
+      onkeydown: event => {
+        if (event.key !== "Enter") return;
+        event.preventDefault(); // Or it would press the frame too.
+        this.focus(this.widestMatch);
+      },
     });
     this.found = el("output.note");
     this.reset = button("Reset zoom", () => this.focus(this.root, true));

@@ -1,7 +1,7 @@
 // Incidents: who is to blame, when they happened, and how each type's times are spread.
 /* global CAUSES, Timeline, amount, bar, block, button, capitalised, clock, code, counted, distributions,
    duration, el, fill, gradually, incidentDetail, incidentLink, legend, listed, note, opening, overrunOf,
-   percent, sum, table */
+   overrunSentence, percent, sum, table */
 /* exported incidentsPart */
 
 function distinct(values) {
@@ -12,7 +12,10 @@ function distinct(values) {
 function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
   const summary = JSON.parse(summaryLine), { runs, types, culprits } = summary;
   const stores = distinct(runs.map(run => run.store));
+  const storesOf = new Map();
+  for (const { host, store } of runs) storesOf.set(host, (storesOf.get(host) || new Set()).add(store));
   for (const run of runs) {
+    if (storesOf.get(run.host).size > 1) run.host += ` in ${run.store}`; // Containers often share a name.
     run.isOneOfSeveral = stores.length > 1;
     run.prefix = run.isOneOfSeveral ? `${stores.indexOf(run.store) + 1}-` : "";
   }
@@ -33,29 +36,32 @@ function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
     if (!row.type.latest || row.time > row.type.latest.time) row.type.latest = row;
   }
   for (const culprit of culprits) culprit.isExcused = ["preempted", "stopped"].includes(culprit.cause);
-  culprits.sort((a, b) => a.isExcused - b.isExcused || b.total_ms - a.total_ms);
   return {
     ...summary, rows, rowOfKey,
+    culprits: culprits.filter(culprit => culprit.count)
+      .sort((a, b) => a.isExcused - b.isExcused || b.total_ms - a.total_ms),
     withEvidence: evidenceLines.length / 2,
     lostMs: sum(culprits, culprit => culprit.total_ms),
     hosts: distinct(runs.map(run => run.host)),
   };
 }
 
-function incidentsOpening({ runs, hosts, rows, count, units, unstored, expired, lostMs }) {
+function incidentsOpening(data) {
+  const { runs, hosts, rows, count, units, unstored, expired, lostMs } = data;
   const programs = distinct(runs.map(run => run.program));
-  const subject = programs.length === 1 ? programs[0] : counted(programs.length, "program");
   const where = hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(" and ");
   const times = rows.map(row => row.time);
   const [first, last] = [Math.min, Math.max].map(pick => count && clock(times.reduce((a, b) => pick(a, b))));
   const end = count && last.startsWith(first.slice(0, 10)) ? last.slice(11) : last;
   return opening("Incidents",
-    count ? `${subject} was slow ${count === 1 ? "once" : `${amount(count)} times`}, ` +
-      `for ${duration(lostMs)} in all` : `No incidents${programs.length ? ` in ${subject}` : ""}`,
+    count ? `${counted(count, "incident")} cost ${duration(lostMs)}` : "No incidents",
     note([
       count && `${first}${first === last ? "" : ` to ${end}`} UTC`,
+      listed(programs, 3),
       where && `on ${where}`,
       units >= Math.max(count, 1) && `${counted(units, "unit")} watched`,
+      data.filtered_out && `${counted(data.filtered_out, "incident")} filtered out`,
+      data.skipped && `${counted(data.skipped, "file")} could not be read in full`,
       unstored && `${amount(unstored)} more overran, too fast to store`,
       expired && `${amount(expired)} older ones made way under the store's cap`,
     ].filter(Boolean).join(" · ")));
@@ -68,7 +74,7 @@ function culpritCard(culprit, { runs, hosts, lostMs }) {
   const card = incidentLink(worst,
     el("div.what",
       el("h3", capitalised(culprit.heading)),
-      el("p", count > 1 && "At worst, ", overrunOf(worst), "."),
+      el("p", count > 1 ? `At worst, ${overrunOf(worst)}` : overrunSentence(worst), "."),
       culprit.isExcused && note("This was the machine's doing, not the program's."),
       waiters > 0 && note(`${counted(waiters, "other unit")} waited for it.`),
       hosts.length > 1 && note(`On ${amount(seenOn.length)} of ${counted(hosts.length, "host")}: `,
@@ -148,17 +154,12 @@ function explorer(data) {
     timeline.element, holder, coverage(data));
 }
 
-// A store knows a type's threshold only from its incidents. A profile on the page knows them all.
-function typeDistributions({ types }, profiles) {
-  const learned = new Map(profiles.flatMap(profile => profile.loops).flatMap(loop => loop.types)
-    .map(type => [type.name, type.threshold_ms]));
+// Those with incidents come first. In a store of version 1, only incidents tell a threshold.
+function typeDistributions({ types }) {
   const unitsOf = type => sum(type.histogram[1], count => count);
-  const plotted = types
-    .map(type => ({ ...type, threshold: type.latest ? type.latest.threshold : learned.get(type.name) }))
-    .sort((a, b) => !a.latest - !b.latest || unitsOf(b) - unitsOf(a));
-  return block("Latency of each type", distributions(plotted),
-    !profiles.length && plotted.some(type => !type.latest) &&
-      note("For the limits of types that had no incident, name the profile beside the store."));
+  return block("Latency of each type", distributions(types
+    .map(type => ({ ...type, threshold: type.threshold || (type.latest && type.latest.threshold) }))
+    .sort((a, b) => !a.latest - !b.latest || unitsOf(b) - unitsOf(a))));
 }
 
 // The address names the open incident, so that it can be shared, and Back closes it.
@@ -176,14 +177,16 @@ function detailDialog({ rowOfKey }) {
       incidentDetail(row)));
     if (!dialog.open) dialog.showModal();
     close.focus();
+    const culprit = dialog.querySelector(".frame.culprit"), frames = dialog.querySelector(".window");
+    if (culprit) frames.scrollTop = culprit.offsetTop - frames.clientHeight / 2;
   }
   addEventListener("hashchange", follow);
   addEventListener("load", follow);
   return dialog;
 }
 
-function incidentsPart(lines, valuesOfKind) {
+function incidentsPart(lines) {
   const data = readIncidents(lines);
   return [incidentsOpening(data), data.count > 0 && [culpritList(data), explorer(data), detailDialog(data)],
-    data.types.length > 0 && typeDistributions(data, valuesOfKind("profile"))];
+    data.types.length > 0 && typeDistributions(data)];
 }

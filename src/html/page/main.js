@@ -6,17 +6,12 @@ function linesOf(script) {
   return script.textContent.split("\n").filter(Boolean);
 }
 
-function valuesOfKind(kind) {
-  return [...document.querySelectorAll(`script[data-kind=${kind}]`)].flatMap(linesOf)
-    .map(line => JSON.parse(line));
-}
-
 function parsed(draw) {
   return lines => draw(lines.map(line => JSON.parse(line)));
 }
 
 const PARTS = {
-  incidents: lines => incidentsPart(lines, valuesOfKind),
+  incidents: incidentsPart,
   anomalies: parsed(anomaliesPart),
   recording: parsed(recordingPart),
   profile: parsed(profilePart),

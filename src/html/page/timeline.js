@@ -42,7 +42,7 @@ class Timeline {
       },
       series: [{}, { paths: () => null, points: { show: false } }],
       axes: [
-        themedAxis({ space: 90, size: 44, values: (plot, ticks) => this.tickLabels(ticks) }),
+        themedAxis({ space: 75, size: 44, values: (plot, ticks) => this.tickLabels(ticks) }),
         themedAxis({
           size: 60,
           splits: () => Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i)),
