@@ -20,6 +20,7 @@ def enlarge(source: Path, store: Path, count: int) -> None:
     """Copies of real incidents, with their evidence, scattered over a week and given various lengths."""
     with closing(sqlite3.connect(f"file:{source}?mode=ro", uri=True)) as original, closing(sqlite3.connect(store)) as db:
         original.backup(db)
+        db.execute("DELETE FROM incidents WHERE culprit IS NULL")  # Those without stacks would be too easy.
         columns = ", ".join(row[1] for row in db.execute("PRAGMA table_info(incidents)") if row[1] != "id")
         while 0 < (held := db.execute("SELECT count(*) FROM incidents").fetchone()[0]) < count:
             db.execute(f"INSERT INTO incidents ({columns}) SELECT {columns} FROM incidents LIMIT ?", [count - held])

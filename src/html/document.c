@@ -140,7 +140,7 @@ struct error *document_add(struct page *page, const char *path)
 	size_t size = 0;
 	struct error *err = is_piped ? read_input(&text, &size)
 				     : file_read(path, PROFILE_SIZE_LIMIT, &text, &size);
-	if (err)
+	if (!text)
 		return err;
 	if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
 		convert_from_utf16(&text, &size);

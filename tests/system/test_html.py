@@ -309,7 +309,12 @@ def test_detector_evaluation_and_ranking_are_shown(show, work):
     page = show("-", input=lines)
     assert page.texts("h1") == [
         "The model detects 100% of abnormal windows, at 1% false alarms", "returns best tells healthy from abnormal"]
-    assert page.all("canvas") and "beats chance" in page.texts(".badge")
+    assert "beats chance" in page.texts(".badge")
+    coloured_pixels = page.driver.execute_script("""
+        const canvas = document.querySelector("canvas");
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        return data.filter((red, i) => i % 4 == 0 && Math.abs(red - data[i + 2]) > 60).length""")
+    assert coloured_pixels > 500
 
 
 def test_anomalies_are_shown(show, store):

@@ -34,18 +34,20 @@ function anomaliesPart(anomalies) {
   ];
 }
 
-function rocPlot(model, rival) {
+// The rate of false alarms is on a logarithmic axis, which has no place for 0.
+function rocPlot(...curves) {
+  const [model, rival] = curves.map(roc => roc.filter(([falseAlarms]) => falseAlarms > 0));
   const holder = el("div", { role: "img", "aria-label": "Detection against false alarms, as listed below" });
   const rates = model.map(([falseAlarms]) => falseAlarms);
   const line = (variable, dash) => ({ stroke: () => colour(variable), width: 2, dash });
-  const values = (plot, ticks) => ticks.map(percent);
+  const values = (plot, ticks) => ticks.map(share => share === null ? null : percent(share));
   canvasPlot(holder, {
     height: 320,
     cursor: { show: false },
     scales: { x: { time: false, distr: 3, range: [rates[0], rates.at(-1)] }, y: { range: [0, 1] } },
     series: [{}, line("accent"), line("on-cpu"), { ...line("unknown", [4, 4]), points: { show: false } }],
     axes: [
-      themedAxis({ label: "False alarms", splits: rates, filter: (plot, ticks) => ticks, values, size: 28 }),
+      themedAxis({ label: "False alarms", values, size: 28 }),
       themedAxis({ label: "Detected", values }),
     ],
   }, [rates, ...[model, rival].map(roc => roc.map(([, detected]) => detected)), rates]);
@@ -74,9 +76,9 @@ function evaluationPart(evaluations) {
       block("Detection against false alarms",
         legend([["", "the model"], [".on-cpu", `${rival.event} alone`], [".unknown", "chance"]]),
         rocPlot(result.roc, rival.roc),
-        table(result.roc.map((point, i) => [...point, rival.roc[i][1]]),
+        el("div.narrow", table(result.roc.map((point, i) => [...point, rival.roc[i][1]]),
           ["False alarms", "The model", "One event"]
-            .map((title, i) => [title, row => percent(row[i]), ".number"]))),
+            .map((title, i) => [title, row => percent(row[i]), ".number"])))),
     ];
   });
 }

@@ -53,9 +53,9 @@ function diffPart(types) {
     opening("Diff", regressed.length === 1 ? `${diffLabel(regressed[0])} regressed`
       : regressed.length ? `${counted(regressed.length, "type")} regressed` : "No type surely regressed",
     note(`${counted(types.length, "type")} compared · together they moved by `,
-      signedPercent(types[0].common_shift_percent / 100), ", which may be the machine")),
+      signedPercent(types[0].common_shift_percent / 100))),
     regressed.length > 0 && el("ol.culprits", regressed.map(regressionCard)),
-    block("Each type", note("A dot right of the line is slower, and the bar through it is how sure that is."),
+    block("Each type", note("A dot right of the line is slower, and its bar spans the likely range."),
       table([...regressed, ...types.filter(type => !type.regression)], [
         ["Type", type => [code(diffLabel(type)),
           note([type.old, type.new].map(side => amount(side ? side.units : 0)).join(" → "), " units")]],

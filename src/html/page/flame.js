@@ -4,6 +4,7 @@
 
 const FRAME_HEIGHT_PX = 24;
 const THINNEST_SHARE = 0.002;
+const FILE_HUES = [213, 165, 265, 110, 190, 305]; // Red and yellow mean the culprit and a match.
 
 class FlameGraph {
   // Frames have a label, a total, and a parent: the index of an earlier one, or -1.
@@ -11,6 +12,7 @@ class FlameGraph {
     this.describeAmount = describeAmount;
     this.root = { label: "all", total: 0, depth: 0, start: 0, children: [] };
     this.frames = [this.root];
+    this.hueOfFile = new Map();
     for (const frame of frames) {
       const parent = this.frames[frame.parent + 1];
       this.frames.push({ ...frame, parent, depth: parent.depth + 1, children: [] });
@@ -44,7 +46,8 @@ class FlameGraph {
     this.status = el("p.status");
     this.element = el("div.flame", el("div.controls", this.field, this.reset, this.found),
       el("div.window", this.graph), this.status,
-      note("Callers are above. Click or press Enter to zoom; arrow keys move, and Escape zooms out."));
+      note("Callers are above, and each file has a tint. ",
+        "Click or press Enter to zoom; arrow keys move, and Escape zooms out."));
   }
 
   zoom(top) {
@@ -75,9 +78,17 @@ class FlameGraph {
       onmouseenter: () => fill(this.status, this.describe(frame)),
       onkeydown: event => this.press(event, frame),
     }, width > 0.02 && shortLabel);
+    element.style.setProperty("--file-hue", this.hueOf(frame));
     element.classList.toggle("caller", frame.depth < this.top.depth);
     element.classList.toggle("culprit", Boolean(frame.isCulprit));
     this.buttons.set(frame, element);
+  }
+
+  hueOf(frame) {
+    const [file] = frame.label.split("!"), hues = this.hueOfFile;
+    if (frame === this.root) return FILE_HUES[0];
+    if (!hues.has(file)) hues.set(file, FILE_HUES[hues.size % FILE_HUES.length]);
+    return hues.get(file);
   }
 
   describe({ label, total, isCulprit }) {

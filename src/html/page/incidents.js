@@ -15,8 +15,10 @@ function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
   const storesOf = new Map();
   for (const { host, store } of runs) storesOf.set(host, (storesOf.get(host) || new Set()).add(store));
   for (const run of runs) {
-    if (storesOf.get(run.host).size > 1) run.host += ` in ${run.store}`; // Containers often share a name.
     run.isOneOfSeveral = stores.length > 1;
+    // Containers often share a name.
+    if (!run.host && run.isOneOfSeveral) run.host = run.store;
+    else if (storesOf.get(run.host).size > 1) run.host += ` in ${run.store}`;
     run.prefix = run.isOneOfSeveral ? `${stores.indexOf(run.store) + 1}-` : "";
   }
   for (const type of types) type.label = type.is_backlog ? "(backlog)" : type.name || "(untyped)";

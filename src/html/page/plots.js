@@ -108,8 +108,12 @@ function themedAxis(settings) {
 
 // A plot that fills the holder's width.
 function canvasPlot(holder, settings, data) {
+  function fit() {
+    const width = holder.clientWidth;
+    if (width !== plot.width) plot.setSize({ width, height: settings.height });
+  }
+  queueMicrotask(fit); // Once the holder is on the page, and before uPlot first draws.
   const plot = new uPlot({ width: 600, legend: { show: false }, ...settings }, data, holder);
-  const fit = () => plot.setSize({ width: holder.clientWidth, height: settings.height });
   new ResizeObserver(fit).observe(holder);
   document.addEventListener("theme", () => plot.redraw(false, true));
   return plot;

@@ -37,12 +37,17 @@ class Timeline {
       tzDate: time => uPlot.tzDate(new Date(time), "Etc/UTC"),
       cursor: { y: false, points: { show: false }, drag: { dist: 4 } },
       scales: {
+        // uPlot asks for the data's own range at first, and on a double click.
         x: { range: (plot, min, max) => min === plot.data[0][0] ? Object.values(this.whole) : [min, max] },
         y: { distr: 3, range: [10 ** low / 1.3, 1.3 * 10 ** high] },
       },
       series: [{}, { paths: () => null, points: { show: false } }],
       axes: [
-        themedAxis({ space: 75, size: 44, values: (plot, ticks) => this.tickLabels(ticks) }),
+        themedAxis({
+          size: 44,
+          space: (plot, axis, min, max, width) => Math.max(85, width / 8),
+          values: (plot, ticks) => this.tickLabels(ticks),
+        }),
         themedAxis({
           size: 60,
           splits: () => Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i)),
@@ -80,15 +85,17 @@ class Timeline {
     this.plot.redraw(false);
   }
 
-  // Of the dots of one colour that fall on the same spot, only the first is drawn.
+  // Of the dots of one colour that fall on the same spot, only the first is drawn. A crowd is of
+  // small squares, which are much quicker to fill.
   draw(plot) {
     const { ctx } = plot, { min, max } = plot.scales.x, layers = new Map();
-    const radius = devicePixelRatio * DOT_RADIUS_PX / (this.items.length > CROWD ? 2 : 1);
+    const inView = this.items.filter(item => item.time >= min && item.time <= max);
+    const isCrowded = inView.length > CROWD, radius = devicePixelRatio * DOT_RADIUS_PX / (isCrowded ? 3 : 1);
+    const side = Math.round(2 * radius);
     this.dots = [];
-    for (const item of this.items) {
-      if (item.time < min || item.time > max) continue;
+    for (const item of inView) {
       const x = plot.valToPos(item.time, "x", true), y = plot.valToPos(item.elapsed, "y", true);
-      const key = this.colourOf(item), spot = Math.round(x / radius) * 65536 + Math.round(y / radius);
+      const key = this.colourOf(item), spot = Math.round(x / side) << 16 | Math.round(y / side);
       if (!layers.has(key)) layers.set(key, { spots: new Set(), dots: [] });
       const { spots, dots } = layers.get(key);
       if (spots.has(spot)) continue;
@@ -100,9 +107,13 @@ class Timeline {
     for (const [key, { dots }] of [...layers].sort((a, b) => b[1].dots.length - a[1].dots.length)) {
       ctx.fillStyle = colour(key);
       for (const dot of dots) {
-        ctx.beginPath();
-        ctx.arc(dot.x, dot.y, radius, 0, 2 * Math.PI);
-        ctx.fill();
+        if (isCrowded) {
+          ctx.fillRect(Math.round(dot.x - radius), Math.round(dot.y - radius), side, side);
+        } else {
+          ctx.beginPath();
+          ctx.arc(dot.x, dot.y, radius, 0, 2 * Math.PI);
+          ctx.fill();
+        }
         this.dots.push(dot);
       }
     }
