@@ -3,6 +3,7 @@
 #include "audit/catalog.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "counters/spelling.h"
 
 #include <math.h>
 #include <strings.h>
@@ -27,7 +28,8 @@ struct table {
 	VEC(int) filtered;
 	VEC(struct series) series;
 	struct map index; // From a hash of a series' names to its place, plus 1.
-	size_t counts;
+	size_t counts, wanted_rows;
+	string_vec passed_over; // The first few cells for which --where left a row out.
 };
 
 static void table_clear(struct table *table)
@@ -39,6 +41,7 @@ static void table_clear(struct table *table)
 	}
 	vec_free(&table->series);
 	vec_free(&table->filtered);
+	strings_free(&table->passed_over);
 	map_free(&table->index);
 }
 
@@ -90,19 +93,41 @@ static struct error *find_columns(struct table *table)
 	return err;
 }
 
+static void pass_over(struct table *table, const char *cell)
+{
+	VEC_EACH(known, &table->passed_over)
+		if (strcmp(*known, cell) == 0)
+			return;
+	if (table->passed_over.count < MOST_LISTED)
+		vec_push(&table->passed_over, xstrdup(cell));
+}
+
+static bool row_is_wanted(struct table *table)
+{
+	for (size_t i = 0; i < table->filtered.count; i++) {
+		const char *cell = csv_text(table->csv, table->filtered.items[i]);
+		if (strcasecmp(cell, table->request->filters.items[i].text) != 0) {
+			pass_over(table, cell);
+			return false;
+		}
+	}
+	table->wanted_rows++;
+	return true;
+}
+
 static struct error *next_wanted_row(struct table *table, bool *has_row)
 {
-	for (;;) {
-		struct error *err = csv_next(table->csv, has_row);
-		if (err || !*has_row)
-			return err;
-		bool is_wanted = true;
-		for (size_t i = 0; i < table->filtered.count; i++)
-			is_wanted &= strcasecmp(csv_text(table->csv, table->filtered.items[i]),
-						table->request->filters.items[i].text) == 0;
-		if (is_wanted)
+	struct error *err;
+	while (!(err = csv_next(table->csv, has_row)) && *has_row)
+		if (row_is_wanted(table))
 			return NULL;
-	}
+	if (err || table->wanted_rows || !table->passed_over.count)
+		return err;
+	AUTO_FREE char *cells = NULL;
+	VEC_EACH(cell, &table->passed_over)
+		spelling_append(&cells, *cell);
+	return error_hint(error_new("--where chose none of its rows"),
+			  "It must match a whole cell, such as one of %s", cells);
 }
 
 static struct error *read_count(struct table *table, int column, double *out)

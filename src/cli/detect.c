@@ -37,7 +37,8 @@ static int run(int argc, char **argv)
 			return parts[i]->run(argc - 1, argv + 1);
 		}
 	}
-	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+	if (strcmp(word, "--help") == 0 || strcmp(word, "--usage") == 0 ||
+	    strcmp(word, "-h") == 0 || strcmp(word, "-?") == 0) {
 		print_usage(stdout);
 		return command_finish(NULL);
 	}

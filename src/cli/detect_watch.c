@@ -5,6 +5,7 @@
 #include "cli/option.h"
 #include "detect/collection.h"
 #include "detect/watcher.h"
+#include "record/session.h"
 #include "report/anomalies.h"
 #include "store/anomalies.h"
 #include "store/writer.h"
@@ -189,7 +190,7 @@ static struct error *watch(const struct options *chosen, int *status, int *wait_
 	if (err)
 		return error_wrap(err, "cannot watch with the model %s", chosen->model_path);
 	AUTO(store_close) struct store *store = NULL;
-	err = store_open_to_write(chosen->store_path, 0, &store);
+	err = session_open_store(chosen->store_path, &store);
 	if (err)
 		return err;
 	collection_announce(&collection);

@@ -128,16 +128,10 @@ static char *make_title(const struct options *chosen)
 
 static struct error *print_block(struct session *session, struct count_block *block)
 {
-	bool is_first = !session->output.has_begun;
-	FILE *out = output_begin(&session->output);
 	block->title = make_title(session->options);
 	trust_mark(session->trust, block);
-	if (session->options->is_json) {
-		explain_print_json(block, out);
-	} else {
-		fputs(is_first ? "" : "\n", out);
-		explain_print_text(block, out);
-	}
+	(session->options->is_json ? explain_print_json
+				   : explain_print_text)(block, output_begin(&session->output));
 	count_block_clear(block);
 	return output_flush(&session->output);
 }

@@ -138,8 +138,7 @@ static struct error *save_at_last(struct session *session)
 	return err;
 }
 
-// So that a store which will never take the recording is refused before the program starts.
-static struct error *open_store(const char *path, struct store **store)
+struct error *session_open_store(const char *path, struct store **store)
 {
 	struct error *err = store_open_to_write(path, 0, store) ?: database_begin(*store)
 		?: database_commit_if(*store, true);
@@ -160,7 +159,7 @@ struct error *session_record(struct meter_request request, const char *store_pat
 		session.stacker, (struct sample_sink){ &session, on_sample, .on_lost = on_lost,
 						       .on_throttle = on_throttle });
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = open_store(store_path, &session.store)
+	struct error *err = session_open_store(store_path, &session.store)
 				    ?: meter_start(&request, &session.meter, status);
 	if (err)
 		return err;

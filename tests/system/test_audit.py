@@ -203,3 +203,9 @@ def test_labelled_recordings_rank_events_by_fisher_score(tmp_path):
     lines = lines_of("audit", "events", "--format=json", "--healthy", healthy, "--abnormal", abnormal)
     assert [(line["event"], line["fisher_score"]) for line in lines] == [("apart", 6), ("gappy", 1), ("same", 0)]
     assert "the same label" in perfguard("audit", "events", "--healthy", healthy).stderr
+
+
+def test_a_filter_that_matches_nothing_shows_what_would():
+    runs = "machine,instructions\nold/0,10\nnew/0,11\nold/0,10\n"
+    done = perfguard("audit", "--from", "-", "--true", "instructions=10", "--where", "machine=old", input=runs)
+    assert done.returncode == 2 and "none of its rows" in done.stderr and done.stderr.endswith("old/0,new/0\n")

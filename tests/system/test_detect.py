@@ -233,3 +233,10 @@ def test_a_difference_within_the_audited_noise_is_none(work):
     assert verdict(unaudited, 2000 + margin) == (True, False)
     assert verdict(audited, 2000 + margin) == (False, True)
     assert verdict(audited, 2000 + 2 * margin) == (True, False)
+
+
+def test_watch_refuses_a_file_that_is_no_store_before_the_program_starts(work):
+    succeed("collect", "--simulate", "-c", "1000", "-o", "samples", "--", "true")
+    succeed("train", "-o", "model", "samples")
+    assert "store" in succeed("watch", "-m", "model", "-o", "model", "--", "touch", "ran", status=125).stderr
+    assert not (work / "ran").exists()
