@@ -112,6 +112,9 @@ def test_culprits_are_added_up_and_the_machines_come_last(show, store):
     assert page.texts(".cost strong") == ["400 ms", "350 ms", "250 ms", "900 ms"]
     assert "At worst, get took 300 ms (limit 10 ms)." in page.text(".culprit-card")
     assert "1 other unit waited for it" in page.text(".culprit-card")
+    page.click(".incidents tr:has(.blocked) a")
+    page.click("dialog a", "incident 2")
+    assert page.text("dialog .lead").startswith("get took 300 ms")
 
 
 def test_flame_graph_zooms_and_searches_by_mouse(show, store):

@@ -1,15 +1,19 @@
 // One incident, in full if its evidence is on the page.
 /* global CAUSES, FlameGraph, amount, badge, bar, block, capitalised, clock, code, counted, duration, el,
    facts, legend, note, percent, sentences, span, sum, table */
-/* exported incidentDetail, incidentLink, overrunOf, overrunSentence */
+/* exported incidentAddress, incidentDetail, incidentLink, overrunOf, overrunSentence */
 
 const SPLIT_KEYS = {
   "on-cpu": "running_ms", blocked: "blocked_ms", paging: "paging_ms", preempted: "cpu_wait_ms",
   stopped: "stopped_ms",
 };
 
+function incidentAddress({ run, id }) {
+  return `#incident-${run.prefix}${id}`;
+}
+
 function incidentLink(row, ...children) {
-  return el("a", { href: `#incident-${row.key}` }, children);
+  return el("a", { href: incidentAddress(row) }, children);
 }
 
 function overrunOf(row) {
@@ -123,7 +127,7 @@ function circumstances(row, incident) {
     ["Client", incident.peer],
     ["Wait", row.cause === "blocked" && incident.blocked_in && wait],
     ["In the kernel", incident.kernel_stack && code(incident.kernel_stack.join(" < "))],
-    ["Waited for", row.holder && incidentLink(row.holder, `incident ${row.holder.id}`)],
+    ["Waited for", row.waitsFor && incidentLink({ ...row, id: row.waitsFor }, `incident ${row.waitsFor}`)],
     ["Path", incident.new_path && "never seen in training"]);
 }
 

@@ -1,7 +1,7 @@
 // Incidents: who is to blame, when they happened, and how each type's times are spread.
 /* global CAUSES, Timeline, amount, bar, block, button, capitalised, clock, code, counted, distributions,
-   duration, el, fill, gradually, incidentDetail, incidentLink, legend, listed, note, opening, overrunOf,
-   overrunSentence, percent, sum, table */
+   duration, el, fill, gradually, incidentAddress, incidentDetail, incidentLink, legend, listed, note,
+   opening, overrunOf, overrunSentence, percent, sum, table */
 /* exported incidentsPart */
 
 function distinct(values) {
@@ -25,21 +25,21 @@ function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
   const rows = JSON.parse(rowsLine).map(
     ([id, time, elapsed, threshold, run, type, culprit, cause, finished, waitsFor]) => ({
       id, time, elapsed, threshold, cause, finished, waitsFor,
-      key: runs[run].prefix + id, run: runs[run], type: types[type], culprit: culprits[culprit],
-    })).sort((a, b) => b.elapsed - a.elapsed);
-  const rowOfKey = new Map(rows.map(row => [row.key, row]));
-  for (let i = 0; i < evidenceLines.length; i += 2) {
+      run: runs[run], type: types[type], culprit: culprits[culprit],
+    }));
+  // Evidence comes in the order of the rows.
+  for (let i = 0, at = 0; i < evidenceLines.length; i += 2) {
     const [run, id, overrun, cause] = JSON.parse(evidenceLines[i]);
-    rowOfKey.get(runs[run].prefix + id).evidence = { overrun, cause, line: evidenceLines[i + 1] };
+    while (rows[at].id !== id || rows[at].run !== runs[run]) at++;
+    rows[at].evidence = { overrun, cause, line: evidenceLines[i + 1] };
   }
-  for (const row of rows) {
-    if (row.waitsFor) row.holder = rowOfKey.get(row.run.prefix + row.waitsFor);
-    else row.culprit.worst = row.culprit.worst || row;
+  for (const row of rows.sort((a, b) => b.elapsed - a.elapsed)) {
+    if (!row.waitsFor && !row.culprit.worst) row.culprit.worst = row;
     if (!row.type.latest || row.time > row.type.latest.time) row.type.latest = row;
   }
   for (const culprit of culprits) culprit.isExcused = ["preempted", "stopped"].includes(culprit.cause);
   return {
-    ...summary, rows, rowOfKey,
+    ...summary, rows,
     culprits: culprits.filter(culprit => culprit.count)
       .sort((a, b) => a.isExcused - b.isExcused || b.total_ms - a.total_ms),
     withEvidence: evidenceLines.length / 2,
@@ -129,7 +129,7 @@ function explorer(data) {
   const timeline = new Timeline(rows, {
     colourOf: row => row.cause,
     describe: overrunOf,
-    open: row => { location.hash = `incident-${row.key}`; },
+    open: row => { location.hash = incidentAddress(row); },
     onZoom: (...ends) => {
       range = ends;
       list();
@@ -165,14 +165,15 @@ function typeDistributions({ types }) {
 }
 
 // The address names the open incident, so that it can be shared, and Back closes it.
-function detailDialog({ rowOfKey }) {
+function detailDialog({ rows }) {
   const dialog = el("dialog", {
     "aria-labelledby": "detail-title",
     onclick: event => event.target === dialog && dialog.close(),
     onclose: () => dialog.open || history.replaceState(null, "", location.href.split("#")[0]),
   });
   function follow() {
-    const row = rowOfKey.get(location.hash.replace("#incident-", ""));
+    const wanted = location.hash;
+    const row = wanted && rows.find(other => incidentAddress(other) === wanted);
     if (!row) return dialog.close();
     const close = button("Close", () => dialog.close());
     fill(dialog, el("article", el("div.top", el("p.subject", `Incident ${row.id}`), close),

@@ -28,9 +28,9 @@ function legend(entries) {
 
 // From a time to its place, over the whole powers of ten that hold these times.
 function logScale(times) {
-  const logs = times.filter(ms => ms > 0).map(Math.log10);
-  const low = Math.floor(logs.reduce((a, b) => Math.min(a, b), 1));
-  const high = Math.floor(logs.reduce((a, b) => Math.max(a, b), low)) + 1;
+  const least = times.reduce((found, ms) => ms > 0 && ms < found ? ms : found, 10);
+  const most = times.reduce((found, ms) => ms > found ? ms : found, least);
+  const low = Math.floor(Math.log10(least)), high = Math.floor(Math.log10(most)) + 1;
   return Object.assign(ms => (Math.log10(ms) - low) / (high - low), { low, high });
 }
 
