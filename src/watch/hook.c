@@ -18,7 +18,6 @@
 
 enum {
 	MOST_AT_ONCE = 16,
-	MOST_LINES = 10,
 	POLL_MS = 20,
 };
 
@@ -27,7 +26,7 @@ enum {
 struct outcome {
 	enum hook_fate fate;
 	char complaint[128];
-	char output[2048];
+	char output[512];
 };
 
 struct minder {
@@ -210,13 +209,17 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 		munmap(outcome, sizeof(*outcome));
 }
 
+// In one notice, since each may have to wait for room.
 static void pass_on(struct outcome *outcome)
 {
-	char *rest, *line = strtok_r(outcome->output, "\n", &rest);
-	for (int i = 0; line && i < MOST_LINES; i++, line = strtok_r(NULL, "\n", &rest))
-		notice("--on-incident: %s", line);
-	if (outcome->fate != FATE_SUCCEEDED)
-		notice("the --on-incident command %s", outcome->complaint);
+	char *output = outcome->output;
+	for (char *at; (at = strpbrk(output, "\n\t"));)
+		*at = at[1] ? ' ' : '\0';
+	bool has_failed = outcome->fate != FATE_SUCCEEDED;
+	AUTO_FREE char *message = xasprintf("the --on-incident command %s",
+					    has_failed ? outcome->complaint : "said:");
+	if (has_failed || *output)
+		notice_with_detail(message, *output ? output : NULL);
 }
 
 bool hook_reap(struct hook_runner *runner)

@@ -6,6 +6,7 @@
 #include "watch/seat.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -46,6 +47,8 @@ static void answer_top(struct monitor *monitor)
 		return;
 	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
 	AUTO_FREE char *text = snapshot_encode(&snapshot);
+	// With room for all of it, a caller that reads late need not be waited for.
+	setsockopt(caller, SOL_SOCKET, SO_SNDBUF, &(int){ INT_MAX }, sizeof(int));
 	struct timeval patience = { .tv_usec = PATIENCE_US };
 	if (text && setsockopt(caller, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0)
 		send(caller, text, strlen(text), MSG_NOSIGNAL);
@@ -55,13 +58,12 @@ static void *serve(void *argument)
 {
 	struct monitor *monitor = argument;
 	struct endpoint *endpoint = monitor->endpoint;
-	struct pollfd stop_seat_endpoint[] = { { monitor->stop, POLLIN },
-					       { monitor->seat, POLLIN },
-					       { endpoint ? endpoint_fd(endpoint) : -1, POLLIN } };
-	struct pollfd *stop = &stop_seat_endpoint[0], *seat = &stop_seat_endpoint[1];
+	struct pollfd sources[] = { { monitor->stop, POLLIN },
+				    { monitor->seat, POLLIN },
+				    { endpoint ? endpoint_fd(endpoint) : -1, POLLIN } };
+	struct pollfd *stop = &sources[0], *seat = &sources[1];
 	for (int64_t spent_ns = 0, paid_ns = 0; !stop->revents;) {
-		poll(stop_seat_endpoint, LENGTH(stop_seat_endpoint),
-		     endpoint ? endpoint_timeout_ms(endpoint) : -1);
+		poll(sources, LENGTH(sources), endpoint ? endpoint_timeout_ms(endpoint) : -1);
 		if (seat->revents)
 			answer_top(monitor);
 		if (endpoint)

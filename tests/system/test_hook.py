@@ -41,7 +41,7 @@ def test_the_command_has_nothing_of_ours(work):
     looks = f"cd {work}; echo $# >count; cat /proc/self/status >status; cat /proc/self/maps >maps; ls /proc/self/fd >fds; env >env"
     with server.guarded("--metrics", free_port(), "--on-incident-rate=1", "--on-incident", looks + "; echo looked") as client:
         client.ask("nap", STALL_MS)
-        wait_until_said(server.log, "--on-incident: looked")
+        wait_until_said(server.log, "said:\n           looked\n")
     assert (work / "count").read_text() == "0\n"
     assert "SigBlk:\t0000000000000000" in (work / "status").read_text()
     assert "libperfguard" not in (work / "maps").read_text()

@@ -7,12 +7,13 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 
 import pytest
 from fleet import HOSTILE_AS_TEXT, HOSTILE_NAME, server_in
-from harness import FIXTURES, PERFGUARD, perfguard, supervisor_of, wait_for
-from living import children_of
+from harness import FIXTURES, PERFGUARD, perfguard, started, supervisor_of, wait_for
+from living import children_of, with_cache
 from shapes import STALL_MS
 
 TIME = r"[\d.]+ [num]?s"
@@ -139,6 +140,25 @@ def test_names_stay_text_and_no_color_is_honoured(work, locale, name):
         terminal.press("Enter")
         terminal.shows(re.escape(name) + ".* took")
         assert not re.search(COLOUR, terminal.screen("-e"))
+
+
+def test_it_waits_while_a_run_learns(work):
+    server = server_in(work)
+    with started(PERFGUARD, "run", "-o", server.store, "--", *server.command, env=with_cache(work)), server.client() as client:
+        with top(server.store) as terminal:
+            terminal.shows("^single_loop: learning")
+            terminal.shows(r"^single_loop: live(.*\n)+handle_square", client.ask_ordinary)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_the_supervisor_answers_no_other_user(work):
+    server = server_in(work)
+    with server.guarded():
+        store = server.store.stat()
+        seat = f"\0perfguard-top-{store.st_dev:x}-{store.st_ino:x}-0"
+        asks = [sys.executable, "-c", f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({seat!r}); print(s.recv(4096))"]
+        assert b"handle_sum" in subprocess.check_output(asks)
+        assert subprocess.check_output(asks, user="nobody", cwd="/") == b"b''\n"
 
 
 def test_a_store_of_the_first_version_shows_in_colour(work):
