@@ -68,7 +68,7 @@ static struct error *resolve(const char *address, struct addrinfo **out)
 	bool is_default = !*host || strcmp(host, "localhost") == 0;
 	struct addrinfo wanted = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
 	int code = getaddrinfo(is_default ? "127.0.0.1" : host, port, &wanted, out);
-	return code ? error_new("%s", gai_strerror(code)) : NULL;
+	return code || !*out ? error_new("%s", gai_strerror(code)) : NULL;
 }
 
 static struct error *listen_at(const char *address, int *out)

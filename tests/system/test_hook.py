@@ -38,8 +38,8 @@ def test_the_command_reads_the_line_that_report_prints(work):
 
 def test_the_command_has_nothing_of_ours(work):
     server = server_in(work)
-    looks = f"cd {work}; echo $# >count; cat /proc/self/status >status; cat /proc/self/maps >maps; ls /proc/self/fd >fds; env >env"
-    with server.guarded("--metrics", free_port(), "--on-incident-rate=1", "--on-incident", looks + "; echo looked") as client:
+    looks = f"cd {work}; echo $# >count; cp /proc/self/status /proc/self/maps .; ls /proc/self/fd >fds; env >env; echo looked"
+    with server.guarded("--metrics", free_port(), "--on-incident-rate=1", "--on-incident", looks) as client:
         client.ask("nap", STALL_MS)
         wait_until_said(server.log, "said:\n           looked\n")
     assert (work / "count").read_text() == "0\n"
@@ -73,8 +73,8 @@ def test_it_is_rate_limited_and_reaped(work):
     with server.guarded("--metrics", port, "--on-incident-rate=2", "--on-incident", f"cat >>{work}/heard") as client:
         for _ in range(6):
             client.ask("nap", 100)
-        wait_for(lambda: metric(port, "hooks_total") >= 6 and metric(port, "hooks_total", result="succeeded") == 2, "the commands")
-        assert metric(port, "hooks_total", result="skipped") >= 4
+        wait_for(lambda: metric(port, "hooks_total", result="succeeded") == 2, "the commands")
+        wait_for(lambda: metric(port, "hooks_total", result="skipped") >= 4, "the rest to be skipped")
         assert not children_of(supervisor_of(*children_of(server.process.pid)))
     assert len(lines_with(work / "heard", "{")) == 2
     assert server.log.read_text().count("is skipped") == 1
@@ -99,7 +99,11 @@ def test_one_that_hangs_holds_up_nothing_and_is_killed_with_its_children(work, s
 
 @pytest.mark.parametrize(
     "command, words",
-    [("./missing", "exited with status 127"), ("kill -9 $$", "died of signal 9"), (r"printf '\033[2J'; yes | head -c 9000000", r"\x1b[2J")],
+    [
+        ("./missing", "exited with status 127"),
+        ("kill -9 $$", "died of signal 9"),
+        (r"printf '\033[2J'; yes | head -c 9000000", r"\x1b[2J"),
+    ],
 )
 def test_its_failure_and_a_little_of_its_output_are_passed_on(work, command, words):
     server = server_in(work)

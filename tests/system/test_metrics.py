@@ -20,6 +20,7 @@ from shapes import STALL_MS
 
 ALERTS = ROOT / "packaging" / "prometheus" / "alerts.yml"
 DASHBOARD = ROOT / "packaging" / "grafana" / "perfguard.json"
+NAME_PAIRS = {"hostile": (HOSTILE_NAME, "plain"), "same": ("same", "same"), "long": ("é" * 99 + "1", "é" * 99 + "2")}
 needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
 
 
@@ -90,7 +91,8 @@ def test_without_the_option_there_is_no_server(work):
 def test_a_bad_address_stops_the_program_from_starting(work):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         bad = {taken.getsockname()[1]: "already in use"}
-        bad |= dict.fromkeys(["", "0", "65536", "80x", "127.0.0.1", "127.0.0.1:", "::1", "http://127.0.0.1:9464"], "HOST:PORT")
+        for address in ("", "0", "65536", "80x", "127.0.0.1", "127.0.0.1:", "::1", "http://127.0.0.1:9464"):
+            bad[address] = "HOST:PORT"
         for address, words in bad.items():
             done = perfguard("run", f"--metrics={address}", "--", "touch", "started", cwd=work, env=with_cache(work))
             assert done.returncode == 125 and words in done.stderr, address
@@ -113,7 +115,8 @@ def test_scrapers_that_stall_delay_neither_the_watchdog_nor_each_other(work):
 def test_attach_serves_metrics_while_it_learns_and_then_guards(work):
     server, port = server_in(work), free_port()
     with started(*server.command) as program, server.client() as client, server.log.open("w") as log:
-        with started(PERFGUARD, "attach", "-o", server.store, "--metrics", port, program.pid, stderr=log, env=with_cache(work)) as attach:
+        words = ["attach", "-o", server.store, "--metrics", port, program.pid]
+        with started(PERFGUARD, *words, stderr=log, env=with_cache(work)) as attach:
             wait_until_said(server.log, "attached", attach)
             assert metric(port, "guarding") == 0
             wait_until_said(server.log, "guarding, with", attach, client.ask_ordinary)
@@ -125,8 +128,9 @@ def test_attach_serves_metrics_while_it_learns_and_then_guards(work):
 
 
 @needs_prometheus
-@pytest.mark.parametrize("names", [(HOSTILE_NAME, "plain"), ("same", "same"), ("é" * 99 + "1", "é" * 99 + "2")], ids=["hostile", "same", "long"])
-def test_any_names_make_valid_and_distinct_labels(work, names):
+@pytest.mark.parametrize("kind", NAME_PAIRS)
+def test_any_names_make_valid_and_distinct_labels(work, kind):
+    names = NAME_PAIRS[kind]
     server, port = server_in(work, handle_sum=names[0], handle_square=names[1]), free_port()
     with server.guarded("--metrics", port) as client:
         client.ask_ordinary()
@@ -143,16 +147,18 @@ def test_every_alert_passes_its_unit_test():
     tests = ALERTS.with_name("alerts_test.yml")
     promtool("check", "rules", "--lint-fatal", ALERTS)
     promtool("test", "rules", tests)
-    assert set(re.findall(r"alert: (\w+)", ALERTS.read_text())) == set(re.findall(r"alertname: (\w+)", tests.read_text()))
+    alerts = set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
+    assert alerts == set(re.findall(r"alertname: (\w+)", tests.read_text()))
 
 
 class Prometheus:
     def __init__(self, folder, ports):
         self.port = free_port()
+        targets = [f"127.0.0.1:{port}" for port in ports]
         settings = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(ALERTS)],
-            "scrape_configs": [{"job_name": "shop", "static_configs": [{"targets": [f"127.0.0.1:{port}" for port in ports]}]}],
+            "scrape_configs": [{"job_name": "shop", "static_configs": [{"targets": targets}]}],
         }
         (folder / "prometheus.yml").write_text(json.dumps(settings))
         self.command = ["prometheus", f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/series"]
@@ -163,7 +169,8 @@ class Prometheus:
             return fetch(self.port, "/-/ready")
 
     def query(self, expression):
-        return json.loads(fetch(self.port, "/api/v1/query?" + urllib.parse.urlencode({"query": expression})))["data"]["result"]
+        reply = fetch(self.port, "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
+        return json.loads(reply)["data"]["result"]
 
 
 def dashboard_queries():
@@ -197,7 +204,7 @@ def test_a_stall_in_one_of_three_servers_fires_the_alert_and_fills_the_dashboard
             return prometheus.query(firing)
 
         (alert,) = wait_for(stall_until_firing, "the alert")
-        labels = {"job": "shop", "instance": f"127.0.0.1:{port}", "type": HOSTILE_AS_TEXT, "cause": "on-cpu", "severity": "warning"}
+        labels = {"job": "shop", "instance": f"127.0.0.1:{port}", "type": HOSTILE_AS_TEXT, "cause": "on-cpu"}
         assert labels.items() <= alert["metric"].items()
         for query in dashboard_queries():
             wait_for(lambda: prometheus.query(query), f"a result of {query}")

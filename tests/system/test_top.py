@@ -107,9 +107,11 @@ def test_it_fits_any_size(work):
         terminal.shows(r"^TYPE +RATE/s +P99\n(.*\n)+> handle_sum +\d+ ms .*~$")
         for keys in ([], ["t"], ["q", "Enter", "End"]):
             terminal.press("w", *keys)
-            for size in ((1, 1), (2, 9), (9, 2), (13, 4), (400, 100)):
-                terminal.resize(*size)
-                terminal.shows(r"\S")
+            for width, height in ((2, 9), (9, 2), (13, 4)):
+                terminal.resize(1, 1)
+                terminal.resize(width, height)
+                terminal.shows(rf"\A{'single_loop: live'[:width - 1]}~$")
+        terminal.resize(400, 100)
         terminal.press("q")
         terminal.shows(r"^TYPE +RATE/s +P50 +P99 +THRESHOLD +UNITS +INCIDENTS$")
 
@@ -130,8 +132,9 @@ def test_runs_that_share_a_store_add_up_and_a_stopped_one_is_named(work):
         terminal.shows("live, 2 runs")
 
 
-@pytest.mark.parametrize("locale, name", [("C.UTF-8", HOSTILE_AS_TEXT), ("C", HOSTILE_AS_TEXT.replace("漢字", r"\xe6\xbc\xa2"))])
-def test_names_stay_text_and_no_color_is_honoured(work, locale, name):
+@pytest.mark.parametrize("locale, ending", [("C.UTF-8", "漢字"), ("C", r"\xe6\xbc\xa2")])
+def test_names_stay_text_and_no_color_is_honoured(work, locale, ending):
+    name = HOSTILE_AS_TEXT.replace("漢字", ending)
     server = server_in(work, handle_sum=HOSTILE_NAME)
     with server.guarded() as client, top(server.store, "NO_COLOR=1", f"LC_ALL={locale}") as terminal:
         client.ask("sum", -STALL_MS)
@@ -144,8 +147,8 @@ def test_names_stay_text_and_no_color_is_honoured(work, locale, name):
 
 def test_it_waits_while_a_run_learns(work):
     server = server_in(work)
-    with started(PERFGUARD, "run", "-o", server.store, "--", *server.command, env=with_cache(work)), server.client() as client:
-        with top(server.store) as terminal:
+    with started(PERFGUARD, "run", "-o", server.store, "--", *server.command, env=with_cache(work)):
+        with server.client() as client, top(server.store) as terminal:
             terminal.shows("^single_loop: learning")
             terminal.shows(r"^single_loop: live(.*\n)+handle_square", client.ask_ordinary)
 
@@ -156,7 +159,8 @@ def test_the_supervisor_answers_no_other_user(work):
     with server.guarded():
         store = server.store.stat()
         seat = f"\0perfguard-top-{store.st_dev:x}-{store.st_ino:x}-0"
-        asks = [sys.executable, "-c", f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({seat!r}); print(s.recv(4096))"]
+        script = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({seat!r}); print(s.recv(4096))"
+        asks = [sys.executable, "-c", script]
         assert b"handle_sum" in subprocess.check_output(asks)
         assert subprocess.check_output(asks, user="nobody", cwd="/") == b"b''\n"
 
