@@ -68,14 +68,14 @@ static struct error *resolve(const char *address, struct addrinfo **out)
 	bool is_default = !*host || strcmp(host, "localhost") == 0;
 	struct addrinfo wanted = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
 	int code = getaddrinfo(is_default ? "127.0.0.1" : host, port, &wanted, out);
-	return code || !*out ? error_new("%s", gai_strerror(code)) : NULL;
+	return code ? error_new("%s", gai_strerror(code)) : NULL;
 }
 
 static struct error *listen_at(const char *address, int *out)
 {
 	AUTO(freeaddrinfo) struct addrinfo *found = NULL;
 	struct error *err = resolve(address, &found);
-	if (err)
+	if (!found)
 		return error_hint(err,
 				  "Give --metrics a PORT, HOST:PORT or [IPV6]:PORT, such as 9464.");
 	AUTO_FD int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -38,10 +38,10 @@ def test_the_command_reads_the_line_that_report_prints(work):
 
 def test_the_command_has_nothing_of_ours(work):
     server = server_in(work)
-    looks = f"cd {work}; echo $# >count; cp /proc/self/status /proc/self/maps .; ls /proc/self/fd >fds; env >env; echo looked"
+    looks = f"cd {work}; echo $# >count; cp /proc/self/status /proc/self/maps .; ls /proc/self/fd >fds; env >env; echo seen"
     with server.guarded("--metrics", free_port(), "--on-incident-rate=1", "--on-incident", looks) as client:
         client.ask("nap", STALL_MS)
-        wait_until_said(server.log, "said:\n           looked\n")
+        wait_until_said(server.log, "said:\n           seen\n")
     assert (work / "count").read_text() == "0\n"
     assert "SigBlk:\t0000000000000000" in (work / "status").read_text()
     assert "libperfguard" not in (work / "maps").read_text()
