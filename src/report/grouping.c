@@ -44,23 +44,29 @@ static void add_member(struct group *group, struct member member)
 	keep_if_slow(group, member);
 }
 
-// The number of the group for this very code under this heading, plus 1.
+// A function with no name is told by the nearest caller that has one, as its heading is.
+static const char *telling_name(const struct incident *incident)
+{
+	int32_t named = is_excused(incident) ? NO_FRAME : words_named_culprit(incident);
+	return named == NO_FRAME ? "" : incident->tree.frames.items[named].name ?: "";
+}
+
+// Returns the number of the group for this very code, plus 1.
 static uint64_t add_by_code(struct grouping *grouping, struct member member)
 {
 	const struct incident *it = member.incident;
 	uint64_t process = hash_mix(hash_mix(hash_mix(1, member.host_number), it->run), it->pid);
 	bool has_call = it->cause == CAUSE_BLOCKED && it->blocked_in;
-	AUTO_FREE char *heading = heading_of(it);
 	struct group new = {
 		.is_excused = is_excused(it),
 		.kind = hash_mix_text(hash_mix(1, it->cause), has_call ? it->blocked_in : ""),
 		.culprit =
 			is_excused(it) ? (struct culprit_marks){ 0 } : culprit_marks(it, process),
 	};
-	uint64_t *number =
-		map_at(&grouping->group_of_code, hash_mix_text(new.culprit.place, heading));
+	uint64_t code = hash_mix_text(hash_mix(new.kind, new.culprit.place), telling_name(it));
+	uint64_t *number = map_at(&grouping->group_of_code, code);
 	if (!*number) {
-		new.heading = take(&heading);
+		new.heading = heading_of(it);
 		vec_push(&grouping->all, new);
 		*number = grouping->all.count;
 	}

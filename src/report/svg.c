@@ -1,4 +1,6 @@
-// A flame graph in one file. It holds no script and refers to nothing outside itself.
+// A flame graph in one file. It holds no script and refers to nothing outside itself. Callers
+// are on top, so that a deep graph opens on its wide boxes and not on the tips of its rarest
+// stacks.
 #include "base/text.h"
 #include "elf/runtime.h"
 #include "report/flame.h"
@@ -6,7 +8,7 @@
 #include "report/provenance.h"
 
 // In pixels.
-enum { WIDTH = 1200, MARGIN = 10, HEADING = 40, ROW = 16 };
+enum { WIDTH = 1200, MARGIN = 10, HEADING = 56, ROW = 16 };
 static const double LETTER = 7.3, NARROWEST = 0.1;
 
 struct box {
@@ -90,8 +92,9 @@ static void print_box(FILE *out, const struct box *box, const char *label, uint6
 	print_escaped(out, label, SIZE_MAX);
 	fprintf(out, " (%s sample%s, %.2f%%)</title>", COUNT(box->samples),
 		text_plural(box->samples), 100 * (double)box->samples / (double)all);
-	fprintf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"", x, y, width,
-		ROW - 1);
+	double gap = MIN(1, width / 4); // Or neighbours of one colour would look like one box.
+	fprintf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"", x, y,
+		width - gap, ROW - 1);
 	print_colour(out, label);
 	fputs("\"/>", out);
 	size_t room = (size_t)(MAX(width - 4, 0) / LETTER);
@@ -118,17 +121,19 @@ static void print_flame(FILE *out, const struct flame *flame, const char *title)
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n"
-		"<style>g:hover rect { stroke: black }</style>\n"
+		"<style>svg { width: 100%%; height: auto } g:hover rect { stroke: black }</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
 		"<text x=\"%d\" y=\"24\" font-weight=\"bold\">",
 		WIDTH, height, WIDTH, height, MARGIN);
 	print_escaped(out, title, SIZE_MAX);
-	fputs("</text>\n", out);
+	fprintf(out, "</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n", MARGIN,
+		all ? "Each box lies under its caller, as wide as its share of the samples. Red is the program, yellow its runtime, and blue the kernel or unknown."
+		    : "There are no samples to draw.");
 	for (size_t i = 0; i <= flame->nodes.count; i++)
-		if (pixels(boxes[i].samples, all) >= NARROWEST && boxes[i].depth <= deepest)
+		if (pixels(boxes[i].samples, all) >= NARROWEST)
 			print_box(out, &boxes[i],
 				  i ? flame->labels.items[flame->nodes.items[i - 1].label] : "all",
-				  all, HEADING + (deepest - boxes[i].depth) * ROW);
+				  all, HEADING + boxes[i].depth * ROW);
 	fputs("</svg>\n", out);
 }
 
