@@ -8,6 +8,7 @@ from collections.abc import Callable
 import counters
 import footprint
 import growth
+import merging
 import overhead
 import recording
 import simulator
@@ -21,6 +22,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "counters": counters.main,
     "recording": recording.main,
     "simulator": simulator.main,
+    "merging": merging.main,
 }
 USUAL = [*PARTS, "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
 

@@ -38,6 +38,7 @@ static json_t *encode_counters(const struct count_block *block)
 	return json_pack("{so so}", "elapsed_s", encode_number(block->elapsed_s), "counts", counts);
 }
 
+// store/skim.c reads this text without parsing it, and so counts on its layout.
 char *evidence_encode(const struct incident *incident)
 {
 	json_t *modules = json_array(), *frames = json_array(), *others = json_array(),
