@@ -162,6 +162,8 @@ def test_hostile_names_stay_text(hostile, browser, work):
     assert incident["type"].startswith('@SUM(1)"<i>')
     with contextlib.closing(sqlite3.connect(hostile)) as store:
         assert (frame,) in store.execute("SELECT culprit FROM incidents, runs").fetchall()
+        limits = dict(store.execute("SELECT type, threshold_ns FROM thresholds"))
+        assert limits[incident["type"]] == pytest.approx(incident["threshold_ms"] * MS, rel=0.01)
 
     row = next(row for row in table(hostile) if row["id"] == str(incident["id"]))
     assert row["culprit"] == "'" + frame.replace(";=", ";'=").replace(";--", ";'--")
