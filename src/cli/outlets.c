@@ -1,7 +1,7 @@
 #include "cli/outlets.h"
 
 #include "cli/command.h"
-#include "cli/whole_number.h"
+#include "cli/option.h"
 #include "watch/monitor.h"
 
 enum {
@@ -38,8 +38,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		hook->command = value;
 		return 0;
 	case OPTION_HOOK_RATE:
-		hook->per_minute = whole_number_parse(state, "--on-incident-rate", value,
-						      MOST_HOOKS_PER_MINUTE);
+		hook->per_minute =
+			option_whole(state, "--on-incident-rate", value, 1, MOST_HOOKS_PER_MINUTE);
 		return 0;
 	case OPTION_HOOK_TIMEOUT:
 		hook->timeout_ns =

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "cli/command.h"
+#include "cli/option.h"
 #include "profile/file.h"
 #include "revise/carry.h"
 #include "revise/seal.h"
@@ -66,9 +67,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		add_choices(chosen, value);
 		return 0;
 	case 'f':
-		chosen->as_json = strcmp(value, "json") == 0;
-		if (!chosen->as_json && strcmp(value, "text") != 0)
-			argp_error(state, "--format takes text or json");
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case OPTION_RAISE:
 		chosen->may_raise = true;

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/moment.h"
 #include "cli/command.h"
-#include "cli/whole_number.h"
+#include "cli/option.h"
 #include "html/html.h"
 #include "report/format.h"
 #include "store/writer.h"
@@ -89,7 +89,7 @@ static void parse_incident(struct argp_state *state, struct options *chosen, con
 	free(chosen->cited_store);
 	chosen->cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
 	chosen->request.filter.id =
-		whole_number_parse(state, "--incident", colon ? colon + 1 : text, INT64_MAX);
+		option_whole(state, "--incident", colon ? colon + 1 : text, 1, INT64_MAX);
 }
 
 static void check_together(struct argp_state *state, const struct report_request *request)
@@ -138,13 +138,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 			strcmp(value, "last") == 0 ? RECORDING_LAST
 			: strcmp(value, "all") == 0
 				? RECORDING_ALL
-				: whole_number_parse(state, "--recording", value, INT64_MAX);
+				: option_whole(state, "--recording", value, 1, INT64_MAX);
 		return 0;
 	case 'e':
 		request->event = value;
 		return 0;
 	case 'n':
-		request->top = whole_number_parse(state, "--top", value, INT64_MAX);
+		request->top = option_whole(state, "--top", value, 1, INT64_MAX);
 		return 0;
 	case 'a':
 		request->annotated = value;

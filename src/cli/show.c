@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/option.h"
 #include "profile/file.h"
 #include "report/profile.h"
 
@@ -16,10 +17,8 @@ static const struct argp_option options[] = {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct options *chosen = state->input;
-	if (key == 'f' && strcmp(value, "json") != 0 && strcmp(value, "text") != 0)
-		argp_error(state, "--format takes text or json");
-	else if (key == 'f')
-		chosen->as_json = strcmp(value, "json") == 0;
+	if (key == 'f')
+		chosen->as_json = option_is_json(state, value);
 	else if (key == ARGP_KEY_ARG && !chosen->path)
 		chosen->path = value;
 	else if (key == ARGP_KEY_NO_ARGS)
