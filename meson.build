@@ -29,9 +29,7 @@ shared_module('perfguard-agent', agent_sources,
   override_options: ['optimization=2', 'b_sanitize=none'],
 )
 
-if import('fs').exists('sim/meson.build')
-  subdir('sim')
-endif
+subdir('sim')
 if get_option('tests')
   subdir('tests')
 endif

@@ -16,7 +16,36 @@ paths = [
   '-DSAMPLE_PROFILE="@0@"'.format(meson.current_source_dir() / 'fuzz/seeds/profile/sample.json'),
 ]
 
-unit_tests = run_command(list, 'ls unit/test_*.c | cut -d_ -f2- | cut -d. -f1', check: true).stdout().split()
+unit_tests = [
+  'audit',
+  'budget',
+  'cluster',
+  'containers',
+  'csv',
+  'culprit',
+  'decode',
+  'diagnosis',
+  'election',
+  'events',
+  'filter',
+  'functions',
+  'moment',
+  'profile',
+  'readings',
+  'recurrence',
+  'relocation',
+  'return_rule',
+  'roc',
+  'site',
+  'store',
+  'stub',
+  'survey',
+  'text',
+  'timing',
+  'trust',
+  'verdict',
+  'work',
+]
 more_sources = { 'relocation': ['unit/machine.S', 'unit/random_entry.c'] }
 
 foreach name : unit_tests
@@ -26,6 +55,23 @@ foreach name : unit_tests
   )
 endforeach
 
+fuzz_targets = [
+  'elf',
+  'events',
+  'evidence',
+  'inject',
+  'model',
+  'page',
+  'perf_data',
+  'perf_stat',
+  'profile',
+  'runs',
+  'samples',
+  'snapshot',
+  'trace',
+  'trust',
+]
+
 if get_option('fuzzers')
   fuzz_args = ['-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all']
   fuzzed_core = static_library('fuzzed-core', core_sources,
@@ -33,7 +79,7 @@ if get_option('fuzzers')
     include_directories: includes,
     dependencies: libraries,
   )
-  foreach name : run_command(list, 'ls fuzz/fuzz_*.c | cut -d_ -f2- | cut -d. -f1', check: true).stdout().split()
+  foreach name : fuzz_targets
     executable('fuzz_' + name, 'fuzz/fuzz_' + name + '.c',
       c_args: fuzz_args + paths,
       link_args: '-fsanitize=fuzzer',

@@ -7,12 +7,14 @@
 enum { EXIT_ERROR = 2 };
 
 struct command {
-	const char *name, *summary;
-	int usage_status; // How to exit on a bad command line.
+	const char *name, *summary; // With no summary, it is left out of the help.
+	int usage_status;	    // How to exit on a bad command line.
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command learn_command, run_command, show_command, report_command;
+extern const struct command learn_command, run_command, attach_command, report_command, top_command,
+	show_command, refine_command, diff_command, inject_command, stat_command, record_command,
+	explain_command, audit_command, detect_command, doctor_command, supervise_command;
 
 // Options end at the first word that is not one, so those of a program to start are left alone.
 void command_parse_in_order(const struct argp *parser, int argc, char **argv, void *options);

@@ -6,18 +6,11 @@
 
 const char *argp_program_version = "perfguard " PERFGUARD_VERSION;
 
-extern const struct command attach_command __attribute__((weak)),
-	refine_command __attribute__((weak)), diff_command __attribute__((weak)),
-	inject_command __attribute__((weak)), stat_command __attribute__((weak)),
-	record_command __attribute__((weak)), explain_command __attribute__((weak)),
-	audit_command __attribute__((weak)), detect_command __attribute__((weak)),
-	doctor_command __attribute__((weak)), supervise_command __attribute__((weak)),
-	top_command __attribute__((weak));
 static const struct command *const commands[] = {
-	&learn_command,	 &run_command,	  &attach_command,  &report_command,
-	&show_command,	 &refine_command, &diff_command,    &inject_command,
-	&stat_command,	 &record_command, &explain_command, &audit_command,
-	&detect_command, &doctor_command, &top_command,	    &supervise_command
+	&learn_command,	 &run_command,	  &attach_command, &report_command,
+	&top_command,	 &show_command,	  &refine_command, &diff_command,
+	&inject_command, &stat_command,	  &record_command, &explain_command,
+	&audit_command,	 &detect_command, &doctor_command, &supervise_command,
 };
 
 static void print_usage(FILE *out)
@@ -26,7 +19,7 @@ static void print_usage(FILE *out)
 	      "Tells which request was abnormally slow, which function held it, and why.\n\n",
 	      out);
 	for (size_t i = 0; i < LENGTH(commands); i++)
-		if (commands[i] && commands[i]->summary)
+		if (commands[i]->summary)
 			fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'perfguard COMMAND --help' describes each.\n", out);
 }
@@ -45,7 +38,7 @@ int main(int argc, char **argv)
 	fill_closed_streams();
 	const char *word = argc > 1 ? argv[1] : "";
 	for (size_t i = 0; i < LENGTH(commands); i++) {
-		if (commands[i] && strcmp(word, commands[i]->name) == 0) {
+		if (strcmp(word, commands[i]->name) == 0) {
 			AUTO_FREE char *name = argv[1] = xasprintf("perfguard %s", word);
 			argp_err_exit_status = commands[i]->usage_status;
 			return commands[i]->run(argc - 1, argv + 1);
