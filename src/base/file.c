@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define FORMAT_PATH(path, format)                            \
@@ -112,4 +113,11 @@ char *file_read_link(const char *path_format, ...)
 	FORMAT_PATH(path, path_format);
 	ssize_t length = readlink(path, target, sizeof(target));
 	return length < 0 ? NULL : xasprintf("%.*s", (int)length, target);
+}
+
+void file_allow_all_descriptors(void)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }

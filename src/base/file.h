@@ -16,3 +16,4 @@ MUST_CHECK struct error *file_replace(const char *path, const char *contents, si
 bool file_read_into(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);
 // The target of a symbolic link, which is the caller's, or NULL.
 char *file_read_link(const char *path_format, ...) PRINTF(1);
+void file_allow_all_descriptors(void); // Raises our soft limit to the hard one.

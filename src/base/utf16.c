@@ -65,3 +65,18 @@ FILE *utf16_open(FILE *raw, bool closes_raw)
 		finish(decoder);
 	return text;
 }
+
+char *utf16_convert(const char *text, size_t *size)
+{
+	if (*size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
+		return NULL;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	if (converter == (iconv_t)-1)
+		return NULL;
+	size_t unread = *size, room = 2 * *size;
+	char *converted = xcalloc(room + 1, 1), *in = (char *)text, *end = converted;
+	iconv(converter, &in, &unread, &end, &room);
+	iconv_close(converter);
+	*size = end - converted;
+	return converted;
+}

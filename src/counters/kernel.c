@@ -1,4 +1,5 @@
 // The backend that asks the kernel.
+#include "base/file.h"
 #include "base/proc.h"
 #include "counters/access.h"
 #include "counters/dead.h"
@@ -188,8 +189,7 @@ static struct error *attach(void *self, pid_t pid)
 {
 	struct kernel *kernel = self;
 	// Threads, times CPUs, times events, come to many. The command keeps the limit that it had.
-	rlim_t most = kernel->descriptor_limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+	file_allow_all_descriptors();
 	if (is_sampling(&kernel->request->sampling)) {
 		struct error *err =
 			sampler_new(kernel->events.items, events_group_size(&kernel->events, 0),

@@ -2,10 +2,10 @@
 
 #include "audit/saved.h"
 #include "base/file.h"
+#include "base/utf16.h"
 #include "html/parts.h"
 #include "profile/file.h"
 
-#include <iconv.h>
 #include <sys/stat.h>
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -104,20 +104,6 @@ struct error *document_add_text(struct page *page, const char *text, size_t size
 	return current ? NULL : error_new("it is empty");
 }
 
-// PowerShell saves what a command prints as UTF-16. What cannot be converted then fails as JSON.
-static void convert_from_utf16(char **text, size_t *size)
-{
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	if (converter == (iconv_t)-1)
-		return;
-	AUTO_FREE char *wide = *text;
-	size_t room = 2 * *size;
-	char *in = wide, *end = *text = xcalloc(room + 1, 1);
-	iconv(converter, &in, size, &end, &room);
-	iconv_close(converter);
-	*size = end - *text;
-}
-
 static struct error *read_input(char **text, size_t *size)
 {
 	enum { CHUNK = 65536 };
@@ -142,10 +128,10 @@ struct error *document_add(struct page *page, const char *path)
 				     : file_read(path, PROFILE_SIZE_LIMIT, &text, &size);
 	if (!text)
 		return err;
-	if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
-		convert_from_utf16(&text, &size);
-	size_t mark = text_starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
-	err = document_add_text(page, text + mark, size - mark);
+	AUTO_FREE char *converted = utf16_convert(text, &size);
+	const char *utf8 = converted ?: text;
+	size_t mark = text_starts_with(utf8, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+	err = document_add_text(page, utf8 + mark, size - mark);
 	if (!err)
 		return NULL;
 	return error_hint(

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/json.h"
+#include "base/utf16.h"
 #include "profile/file.h"
 
-#include <iconv.h>
 #include <math.h>
 
 #define LONGEST_MS 1e9
@@ -374,25 +374,9 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	return in.err;
 }
 
-// Windows editors and shells save text as UTF-16, behind a byte order mark. NULL if it is not.
-static char *from_utf16(const char *text, size_t *size)
-{
-	if (*size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
-		return NULL;
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	if (converter == (iconv_t)-1)
-		return NULL;
-	size_t unread = *size, room = 2 * *size;
-	char *converted = xcalloc(room + 1, 1), *in = (char *)text, *end = converted;
-	iconv(converter, &in, &unread, &end, &room); // What it cannot convert then fails as JSON.
-	iconv_close(converter);
-	*size = end - converted;
-	return converted;
-}
-
 struct error *profile_parse(const char *text, size_t size, struct profile **out)
 {
-	AUTO_FREE char *converted = from_utf16(text, &size);
+	AUTO_FREE char *converted = utf16_convert(text, &size);
 	text = converted ? converted : text;
 	size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	if (size == mark)

@@ -3,6 +3,7 @@
 #include "audit/trust.h"
 #include "base/clock.h"
 #include "base/exec.h"
+#include "base/file.h"
 #include "base/notice.h"
 #include "base/proc.h"
 #include "record/aggregate.h"
@@ -10,7 +11,6 @@
 #include "store/writer.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lock.
 
@@ -74,14 +74,6 @@ static void describe(struct recording *it, const struct meter_request *request,
 	it->frequency_hz = mode.frequency_hz;
 	it->covers_kernel = mode.covers_kernel;
 	it->has_stacks = true;
-}
-
-// Each sampled file stays open. The program has started, and so keeps the limit that it was given.
-static void allow_more_files(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 static struct error *save(struct session *session)
@@ -164,7 +156,9 @@ struct error *session_record(struct meter_request request, const char *store_pat
 	if (err)
 		return err;
 	session.started_ns = clock_now_ns();
-	allow_more_files();
+	// Each sampled file stays open. The program has started, and keeps the limit that it was
+	// given.
+	file_allow_all_descriptors();
 	describe(recording, &request, meter_sampling_mode(session.meter));
 	err = sample_to_end(&session);
 	struct error *unsaved = save_at_last(&session);

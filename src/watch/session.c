@@ -17,20 +17,11 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #define REPORT_NS (NS_PER_S / 2)
 #define FLUSH_NS (10 * NS_PER_S)
 #define LATE_NS (2 * NS_PER_MS)
-
-// The soft limit was chosen for the program, and we hold a descriptor for each of its modules.
-static void allow_all_descriptors(void)
-{
-	struct rlimit files;
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
 
 static bool needs_invitation(void)
 {
@@ -112,7 +103,7 @@ struct error *session_open(struct session *session, const struct profile *profil
 {
 	*session =
 		(struct session){ .options = options, .executable = executable, .perf_hooks = -1 };
-	allow_all_descriptors();
+	file_allow_all_descriptors(); // We hold one for each of the program's modules.
 	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
 	struct error *err =
 		exchange_open(profile ? profile->types.count + profile->loops.count : MAX_CLASSES,
