@@ -35,7 +35,7 @@ struct adopted_wait {
 	long number;	      // Of the system call that resumes it.
 	uint64_t system_call; // Code in libc that makes one, so that the thread sleeps outside the
 			      // agent.
-	const uint64_t *sp;   // Where the return address of libc's function lies.
+	const uint64_t *sp; // Where the return address of libc's function lies.
 	uint8_t loop;
 	bool is_input;
 };

@@ -99,7 +99,8 @@ int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop)
 	VEC_EACH(type, &profile->types)
 		if (type->loop == loop && (!lowest_ns || type->timing.threshold_ns < lowest_ns))
 			lowest_ns = type->timing.threshold_ns;
-	return longest_ns ? MAX(BACKLOG_MARGIN * longest_ns, 3 * (lowest_ns ?: profile->floor_ns)) : 0;
+	return longest_ns ? MAX(BACKLOG_MARGIN * longest_ns, 3 * (lowest_ns ?: profile->floor_ns))
+			  : 0;
 }
 
 int profile_find_type(const struct profile *profile, const char *name)

@@ -7,8 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(fclose)
-	FILE *file = fmemopen((void *)data, size, "r"),
-	     *nowhere = fopen("/dev/null", "we");
+	FILE *file = fmemopen((void *)data, size, "r"), *nowhere = fopen("/dev/null", "we");
 	AUTO_LINES struct lines lines = { file, "input" };
 	struct count_block block = count_block_new();
 	while (file && !error_discard(saved_next_block(&lines, &block)) && block.counts.count) {
