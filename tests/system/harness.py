@@ -61,6 +61,23 @@ def wait_for(condition, what, timeout=30):
     return value
 
 
+def is_runnable(pid):
+    """Whether any thread of the process, or of its descendants, is running or waiting for a CPU."""
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            state = (task / "stat").read_bytes().rsplit(b")", 1)[1].split()[0]
+            if state == b"R" or any(map(is_runnable, (task / "children").read_text().split())):
+                return True
+    return False
+
+
+def let_units_end(pid):
+    """A unit ends after its reply is sent, and on a busy machine well after. A program may also never sleep."""
+    deadline = time.monotonic() + 0.5
+    while is_runnable(pid) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
 @contextlib.contextmanager
 def started(*argv, **options):
     """A process in a session of its own. It is asked to end with the block, and nothing of its group outlives that."""

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, started, supervisor_of, wait_for
+from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, let_units_end, started, supervisor_of, wait_for
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user, or mount")
@@ -128,6 +128,7 @@ class Guarded(Client):
 
     def quit(self):
         """Ends the server, which must exit as asked, and waits until the store is complete."""
+        let_units_end(self.run.pid)
         self.send("quit", 7)
         assert self.run.wait(30) == 7, self.log.read_text()
         wait_for_end(self.supervisor)

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import time
 
-from harness import FIXTURES, PERFGUARD, compiled, free_port, incidents, started, wait_for
+from harness import FIXTURES, PERFGUARD, compiled, free_port, incidents, let_units_end, started, wait_for
 
 SHAPES = FIXTURES / "shapes"
 STALL_MS = 300
@@ -94,6 +94,7 @@ class Subject:
         with self.log.open("w") as log, started(PERFGUARD, *words, "--", *self.command, stderr=log) as self.process:
             with self.client() as client:
                 yield client
+                let_units_end(self.process.pid)
 
     def learn(self, load=Client.ask_ordinary, options=()):
         def has_traced_enough():

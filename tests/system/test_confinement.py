@@ -214,9 +214,10 @@ def test_no_memory_may_be_locked(work):
     with guarded(work, prefix=["prlimit", "--memlock=0"], **as_ordinary_user(work)) as server:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(stall, [server.port] * 8))
+        # A unit ends after its reply, and one that the exit cut short would be taken for the shut-down.
+        wait_for(lambda: sum(stall["finished"] for stall in long_incidents(server.store)) >= 8, "all the stalls")
         server.quit()
-        stalls = long_incidents(server.store)
-        assert len(stalls) >= 8 and any(stall["stack"] for stall in stalls)
+        assert any(stall["stack"] for stall in long_incidents(server.store))
         assert server.said("ulimit") <= 1
 
 

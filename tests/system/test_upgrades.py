@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, incidents, perfguard
+from harness import FIXTURES, incidents, perfguard, wait_for
 from releases import KINDS, edit, install, lines_of, load, read, refine, release, stripped, trained, types_of
 from shapes import IDLE_S, STALL_MS, Subject, shape
 
@@ -29,6 +29,7 @@ def count_kinds(subject, kinds):
             load(client, [kind], 10 * (1 + KINDS.index(kind)))
         time.sleep(IDLE_S)
         client.ask("hash", -STALL_MS)
+        wait_for(lambda: any(stall["finished"] for stall in subject.long_incidents()), "the unit to end")
     (stall,) = subject.long_incidents()
     assert stall["cause"] == "on-cpu"
     # The way from the marker to the read may be a type too, which every request adds to.
