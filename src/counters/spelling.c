@@ -60,8 +60,9 @@ static struct error *split_group(const char **rest, spelling_vec *out)
 		struct error *err = split_event(rest, out->count > first, out);
 		if (err)
 			return err;
-		vec_last(out)->is_in_group = true;
 	} while (skip(rest, ','));
+	for (size_t i = first; i < out->count; i++)
+		out->items[i].is_in_group = true;
 	if (!skip(rest, '}'))
 		return error_new("a closing } is missing");
 	if (skip(rest, ':')) {

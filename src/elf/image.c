@@ -97,8 +97,8 @@ struct image *image_open_perf_copy(const struct module_id *id)
 	AUTO_FREE char *path =
 		xasprintf("%s/.debug/.build-id/%.2s/%s/elf", home, hex.text, hex.text + 2);
 	AUTO(image_free) struct image *image = NULL;
-	return !error_discard(image_open(path, &image)) && image_is_build(image, id) ? take(&image)
-										     : NULL;
+	error_free(image_open(path, &image));
+	return image && image_is_build(image, id) ? take(&image) : NULL;
 }
 
 void image_free(struct image *image)
