@@ -1,3 +1,14 @@
+core_sources += files(
+  'census.c',
+  'document.c',
+  'histogram.c',
+  'html.c',
+  'incidents.c',
+  'page.c',
+  'profile.c',
+  'recording.c',
+)
+
 # Scripts share one scope, and each may use those before it.
 assets = {
   'page_style': ['vendor/uplot/uPlot.min.css', 'page/page.css', 'page/plots.css'],
@@ -10,8 +21,7 @@ assets = {
   ],
 }
 
-page_sources = []
 foreach name, inputs : assets
-  page_sources += custom_target(input: inputs, output: name + '.c', capture: true,
+  core_sources += custom_target(input: inputs, output: name + '.c', capture: true,
     command: [find_program('embed'), name, '@INPUT@'])
 endforeach

@@ -1,0 +1,16 @@
+agent_sources = files(
+  'channels.c',
+  'door.c',
+  'inject.c',
+  'inject_calls.c',
+  'inject_memory.c',
+  'inject_spawn.c',
+  'modules.c',
+  'patcher.c',
+  'start.c',
+  'supervisor.c',
+  'tracer.c',
+  'units.c',
+  'waits.c',
+  'wrappers.c',
+)

@@ -1,0 +1,16 @@
+core_sources += files(
+  'csv.c',
+  'error.c',
+  'exec.c',
+  'file.c',
+  'map.c',
+  'memory.c',
+  'moment.c',
+  'notice.c',
+  'numeral.c',
+  'proc.c',
+  'relay.c',
+  'text.c',
+  'utf16.c',
+  'vec.c',
+)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'doctor.c',
+  'events.c',
+  'process.c',
+)

@@ -1,0 +1,6 @@
+core_sources += files(
+  'functions.c',
+  'image.c',
+  'runtime.c',
+  'symtab.c',
+)

@@ -1,0 +1,6 @@
+core_sources += files(
+  'copy.c',
+  'coverage.c',
+  'frames.c',
+  'rewrite.c',
+)

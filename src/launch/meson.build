@@ -1,0 +1,9 @@
+core_sources += files(
+  'exchange.c',
+  'family.c',
+  'guards.c',
+  'mapped.c',
+  'namespace.c',
+  'program.c',
+  'tally.c',
+)

@@ -1,0 +1,4 @@
+core_sources += files(
+  'plan.c',
+  'survey.c',
+)

@@ -1,0 +1,7 @@
+core_sources += files(
+  'landmark.c',
+  'latencies.c',
+  'profile.c',
+  'read.c',
+  'write.c',
+)

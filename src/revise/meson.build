@@ -1,0 +1,16 @@
+core_sources += files(
+  'accept.c',
+  'atlas.c',
+  'builds.c',
+  'carry.c',
+  'changes.c',
+  'diff.c',
+  'history.c',
+  'leads.c',
+  'match.c',
+  'moves.c',
+  'refine.c',
+  'seal.c',
+  'shift.c',
+  'telltale.c',
+)

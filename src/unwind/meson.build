@@ -1,0 +1,5 @@
+core_sources += files(
+  'cfi.c',
+  'space.c',
+  'unwind.c',
+)
