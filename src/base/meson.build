@@ -3,6 +3,7 @@ core_sources += files(
   'error.c',
   'exec.c',
   'file.c',
+  'home.c',
   'map.c',
   'memory.c',
   'moment.c',

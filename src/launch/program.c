@@ -1,7 +1,7 @@
 #include "launch/program.h"
 
 #include "abi/board.h"
-#include "base/file.h"
+#include "base/home.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "elf/runtime.h"
@@ -13,15 +13,16 @@
 
 struct error *program_find_agent(char **path, int *fd)
 {
-	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	if (!self)
-		return error_hint(error_os(errno, "cannot read /proc/self/exe"), "Mount /proc.");
-	*path = xasprintf("%.*s" AGENT_FILE, (int)(text_base_name(self) - self), self);
+	AUTO_FREE char *home = NULL;
+	struct error *err = home_find(&home);
+	if (err)
+		return err;
+	*path = xasprintf("%s/" AGENT_FILE, home);
 	*fd = open(*path, O_RDONLY | O_CLOEXEC);
 	if (*fd < 0)
-		return error_hint(
-			error_os(errno, "cannot read the agent, %s", *path),
-			"Keep it beside the perfguard executable, where scripts/build puts it.");
+		return error_hint(error_os(errno, "cannot read the agent, %s", *path),
+				  "It belongs beside the executable: install perfguard with "
+				  "'meson install' or its package, or link to it, not copy it.");
 	return NULL;
 }
 
