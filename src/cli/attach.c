@@ -130,5 +130,11 @@ static int run(int argc, char **argv)
 		       : EXIT_ERROR;
 }
 
-const struct command attach_command = { "attach", "Guard a process that is already running",
-					EXIT_ERROR, run };
+const struct command attach_command = {
+	.name = "attach",
+	.summary = "Guard a process that is already running",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = "Exits 0 when the program ends or is let go, and 2 on an error.",
+};

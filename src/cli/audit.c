@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/numeral.h"
-#include "cli/audit_events.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
 #include "cli/option.h"
@@ -253,7 +252,7 @@ static int run_events(int argc, char **argv, int word)
 {
 	memmove(argv + 1, argv, word * sizeof(*argv));
 	argv[1] = "perfguard audit events";
-	return audit_events_run(argc - 1, argv + 1);
+	return audit_events_command.run(argc - 1, argv + 1);
 }
 
 static int run(int argc, char **argv)
@@ -271,6 +270,12 @@ static int run(int argc, char **argv)
 	return status;
 }
 
-const struct command audit_command = { "audit",
-				       "Measure whether this machine's counts can be believed",
-				       EXIT_ERROR, run };
+const struct command audit_command = {
+	.name = "audit",
+	.summary = "Measure whether this machine's counts can be believed",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = "Exits 0 whatever the verdicts, and 2 on an error.",
+	.subcommands = (const struct command *const[]){ &audit_events_command, NULL },
+};

@@ -1,5 +1,3 @@
-#include "cli/audit_events.h"
-
 #include "base/notice.h"
 #include "cli/audit_output.h"
 #include "cli/command.h"
@@ -165,7 +163,7 @@ static struct error *rank_recordings(const struct options *chosen)
 	return NULL;
 }
 
-int audit_events_run(int argc, char **argv)
+static int run(int argc, char **argv)
 {
 	struct options chosen = { .runs = USUAL_RUNS };
 	command_parse_in_order(&parser, argc, argv, &chosen);
@@ -175,3 +173,12 @@ int audit_events_run(int argc, char **argv)
 	vec_free(&chosen.recordings);
 	return command_finish(err);
 }
+
+const struct command audit_events_command = {
+	.name = "events",
+	.summary = "Find which events are worth counting",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

@@ -1,8 +1,47 @@
 #include "cli/command.h"
 
+#include "base/notice.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+
+static void print_commands(const struct command *group, char *name, FILE *out)
+{
+	argp_help(group->argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_PRE_DOC, name);
+	fputc('\n', out);
+	for (const struct command *const *each = group->subcommands; *each; each++)
+		if ((*each)->summary)
+			fprintf(out, "  %-8s %s\n", (*each)->name, (*each)->summary);
+	fprintf(out, "\n'%s COMMAND --help' describes each.\n", name);
+}
+
+int command_dispatch(const struct command *command, int argc, char **argv)
+{
+	const char *word = argc > 1 ? argv[1] : "";
+	for (const struct command *const *each = command->subcommands; each && *each; each++) {
+		if (strcmp(word, (*each)->name) == 0) {
+			AUTO_FREE char *name = argv[1] = xasprintf("%s %s", argv[0], word);
+			return command_dispatch(*each, argc - 1, argv + 1);
+		}
+	}
+	argp_err_exit_status = command->usage_status;
+	if (command->run)
+		return command->run(argc, argv);
+	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+		puts(argp_program_version);
+		return command_finish(NULL);
+	}
+	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0 ||
+	    strcmp(word, "-?") == 0 || strcmp(word, "--usage") == 0) {
+		print_commands(command, argv[0], stdout);
+		return command_finish(NULL);
+	}
+	if (*word)
+		notice("there is no command '%s'", word);
+	print_commands(command, argv[0], stderr);
+	return EXIT_ERROR;
+}
 
 void command_parse_in_order(const struct argp *parser, int argc, char **argv, void *options)
 {

@@ -187,5 +187,11 @@ static int run(int argc, char **argv)
 	return status;
 }
 
-const struct command detect_collect_command = { "collect", "Sample a program's counts into a file",
-						EXIT_OWN_FAILURE, run };
+const struct command detect_collect_command = {
+	.name = "collect",
+	.summary = "Sample a program's counts into a file",
+	.usage_status = EXIT_OWN_FAILURE,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_AS_PROGRAM,
+};

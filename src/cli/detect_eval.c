@@ -261,5 +261,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command detect_eval_command = {
-	"eval", "Measure how well a model tells abnormal runs from healthy ones", EXIT_ERROR, run
+	.name = "eval",
+	.summary = "Measure how well a model tells abnormal runs from healthy ones",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
 };

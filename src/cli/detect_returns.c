@@ -236,5 +236,12 @@ static int run(int argc, char **argv)
 	return command_finish(detect(&chosen, &has_found)) ?: has_found;
 }
 
-const struct command detect_returns_command = { "returns", "Flag chains of mispredicted returns",
-						EXIT_ERROR, run };
+const struct command detect_returns_command = {
+	.name = "returns",
+	.summary = "Flag chains of mispredicted returns",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits =
+		"Exits 1 if any window is flagged or cannot be judged, 0 if all are clean, and 2 on an error.",
+};

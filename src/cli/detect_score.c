@@ -156,5 +156,11 @@ static int run(int argc, char **argv)
 	return scoring.anomalous > 0;
 }
 
-const struct command detect_score_command = { "score", "Apply a model to saved samples", EXIT_ERROR,
-					      run };
+const struct command detect_score_command = {
+	.name = "score",
+	.summary = "Apply a model to saved samples",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = "Exits 1 if any window is anomalous, 0 if none is, and 2 on an error.",
+};

@@ -143,5 +143,11 @@ static int run(int argc, char **argv)
 	return command_finish(train(&chosen, argv + first, argc - first));
 }
 
-const struct command detect_train_command = { "train", "Learn a model from healthy samples",
-					      EXIT_ERROR, run };
+const struct command detect_train_command = {
+	.name = "train",
+	.summary = "Learn a model from healthy samples",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

@@ -226,5 +226,11 @@ static int run(int argc, char **argv)
 	return status;
 }
 
-const struct command detect_watch_command = { "watch", "Apply a model to a program as it runs",
-					      EXIT_OWN_FAILURE, run };
+const struct command detect_watch_command = {
+	.name = "watch",
+	.summary = "Apply a model to a program as it runs",
+	.usage_status = EXIT_OWN_FAILURE,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_AS_PROGRAM,
+};

@@ -136,5 +136,12 @@ static int run(int argc, char **argv)
 	return command_finish(NULL) ?: diff.regressions || diff.common.is_regression;
 }
 
-const struct command diff_command = { "diff", "Compare two profiles or stores, type by type",
-				      EXIT_ERROR, run };
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "Compare two profiles or stores, type by type",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits =
+		"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error.",
+};

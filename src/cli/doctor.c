@@ -58,6 +58,11 @@ static int run(int argc, char **argv)
 	return command_finish(NULL);
 }
 
-const struct command doctor_command = { "doctor",
-					"Say what this machine allows, and how to allow more",
-					EXIT_ERROR, run };
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what this machine allows, and how to allow more",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = "Exits 0 whatever it finds, and 2 on an error.",
+};

@@ -71,5 +71,11 @@ static int run(int argc, char **argv)
 	return status;
 }
 
-const struct command explain_command = { "explain", "Diagnose saved output of perf stat",
-					 EXIT_ERROR, run };
+const struct command explain_command = {
+	.name = "explain",
+	.summary = "Diagnose saved output of perf stat",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

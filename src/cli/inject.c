@@ -236,5 +236,11 @@ static int run(int argc, char **argv)
 		?: check_output(&chosen) ?: write_copy(&chosen, image, profile));
 }
 
-const struct command inject_command = { "inject", "Build the guards into a copy of a program",
-					EXIT_ERROR, run };
+const struct command inject_command = {
+	.name = "inject",
+	.summary = "Build the guards into a copy of a program",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

@@ -146,5 +146,11 @@ static int run(int argc, char **argv)
 	return command_finish(err ? err : learn(&chosen, program));
 }
 
-const struct command learn_command = { "learn", "Learn a program's requests and their usual times",
-				       EXIT_ERROR, run };
+const struct command learn_command = {
+	.name = "learn",
+	.summary = "Learn a program's requests and their usual times",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = "Exits 0 once the profile is written, and 2 if it found no unit or on an error.",
+};

@@ -1,4 +1,4 @@
-cli_sources = files(
+command_sources = files(
   'attach.c',
   'audit.c',
   'audit_events.c',
@@ -18,10 +18,10 @@ cli_sources = files(
   'guarding.c',
   'inject.c',
   'learn.c',
-  'main.c',
   'option.c',
   'outlets.c',
   'output.c',
+  'perfguard.c',
   'record.c',
   'refine.c',
   'report.c',
@@ -31,3 +31,4 @@ cli_sources = files(
   'supervise.c',
   'top.c',
 )
+cli_sources = command_sources + files('main.c')

@@ -134,6 +134,11 @@ static int run(int argc, char **argv)
 	return relay_exit_code(status);
 }
 
-const struct command record_command = { "record",
-					"Sample where a program spends its time or events",
-					EXIT_OWN_FAILURE, run };
+const struct command record_command = {
+	.name = "record",
+	.summary = "Sample where a program spends its time or events",
+	.usage_status = EXIT_OWN_FAILURE,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_AS_PROGRAM,
+};

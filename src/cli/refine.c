@@ -184,5 +184,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command refine_command = {
-	"refine", "Improve a profile from a store, or carry it to a new build", EXIT_ERROR, run
+	.name = "refine",
+	.summary = "Improve a profile from a store, or carry it to a new build",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
 };

@@ -211,5 +211,11 @@ static int run(int argc, char **argv)
 	return command_finish(err);
 }
 
-const struct command report_command = { "report", "Explain incidents and recordings", EXIT_ERROR,
-					run };
+const struct command report_command = {
+	.name = "report",
+	.summary = "Explain incidents and recordings",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

@@ -97,4 +97,11 @@ static int run(int argc, char **argv)
 	return relay_exit_code(status);
 }
 
-const struct command run_command = { "run", "Run a program under guard", EXIT_OWN_FAILURE, run };
+const struct command run_command = {
+	.name = "run",
+	.summary = "Run a program under guard",
+	.usage_status = EXIT_OWN_FAILURE,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_AS_PROGRAM,
+};

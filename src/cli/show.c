@@ -47,4 +47,11 @@ static int run(int argc, char **argv)
 	return command_finish(err);
 }
 
-const struct command show_command = { "show", "Describe a profile", EXIT_ERROR, run };
+const struct command show_command = {
+	.name = "show",
+	.summary = "Describe a profile",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};

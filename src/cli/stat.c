@@ -260,5 +260,11 @@ static int run(int argc, char **argv)
 	return status;
 }
 
-const struct command stat_command = { "stat", "Count a program's CPU events, and explain them",
-				      EXIT_OWN_FAILURE, run };
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "Count a program's CPU events, and explain them",
+	.usage_status = EXIT_OWN_FAILURE,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_AS_PROGRAM,
+};

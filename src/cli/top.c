@@ -31,4 +31,11 @@ static int run(int argc, char **argv)
 			   "For a file or a pipe, use 'perfguard report'. Over ssh, add -t."));
 }
 
-const struct command top_command = { "top", "Watch a guarded program live", EXIT_ERROR, run };
+const struct command top_command = {
+	.name = "top",
+	.summary = "Watch a guarded program live",
+	.usage_status = EXIT_ERROR,
+	.run = run,
+	.argp = &parser,
+	.exits = EXITS_0_OR_2,
+};
