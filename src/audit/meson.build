@@ -1,4 +1,5 @@
 core_sources += files(
+  '../base/statistics.c',
   'audit.c',
   'catalog.c',
   'finding.c',

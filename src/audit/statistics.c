@@ -12,41 +12,6 @@ enum {
 #define KEPT_ERROR_SHARE 0.7
 #define SMALLEST_CORRECTION 0.01
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-static double by_rank(const double *sorted, size_t count, double share)
-{
-	return sorted[(size_t)ceil(share * (double)count) - 1];
-}
-
-struct distribution distribution_of(const double *values, size_t count)
-{
-	if (!count)
-		return (struct distribution){ 0, NAN, NAN, NAN, NAN, NAN, NAN, NAN };
-	AUTO_FREE double *sorted = xcopy(values, count * sizeof(*values));
-	qsort(sorted, count, sizeof(*sorted), compare_numbers);
-	// Sums about the median keep the last digits of large counts that barely differ.
-	double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sum = 0, squares = 0;
-	for (size_t i = 0; i < count; i++)
-		sum += values[i] - median;
-	double mean = median + sum / (double)count;
-	for (size_t i = 0; i < count; i++)
-		squares += (values[i] - mean) * (values[i] - mean);
-	return (struct distribution){
-		.count = count,
-		.mean = mean,
-		.deviation = count > 1 ? sqrt(squares / (double)(count - 1)) : NAN,
-		.least = sorted[0],
-		.median = median,
-		.p90 = by_rank(sorted, count, 0.9),
-		.p99 = by_rank(sorted, count, 0.99),
-		.most = sorted[count - 1],
-	};
-}
-
 static bool varies(struct distribution values)
 {
 	return values.deviation > 1e-9 * fabs(values.mean); // Less is only rounding.
@@ -66,20 +31,15 @@ double correlation_of(const double *a, const double *b, size_t count)
 double fisher_score(const struct distribution *classes, size_t count)
 {
 	double total = 0, sum = 0, between = 0, within = 0;
-	for (const struct distribution *class = classes; class < classes + count; class ++) {
-		total += (double)class->count;
-		sum += (double)class->count * class->mean;
+	for (size_t i = 0; i < count; i++) {
+		total += (double)classes[i].count;
+		sum += (double)classes[i].count * classes[i].mean;
 	}
-	for (const struct distribution *class = classes; class < classes + count; class ++) {
-		between += (double)class->count * pow(class->mean - sum / total, 2);
-		within += ((double)class->count - 1) * pow(class->deviation, 2);
+	for (size_t i = 0; i < count; i++) {
+		between += (double)classes[i].count * pow(classes[i].mean - sum / total, 2);
+		within += ((double)classes[i].count - 1) * pow(classes[i].deviation, 2);
 	}
 	return between == 0 ? 0 : between / within;
-}
-
-static double median_of(const number_vec *values)
-{
-	return distribution_of(values->items, values->count).median;
 }
 
 // The median of the slopes between pairs (Theil and Sen), which a few wild runs cannot move.
@@ -91,7 +51,7 @@ static double slope_of(const number_vec *x, const number_vec *y)
 			if (x->items[i] != x->items[j])
 				vec_push(&slopes,
 					 (y->items[i] - y->items[j]) / (x->items[i] - x->items[j]));
-	return median_of(&slopes);
+	return numbers_median(&slopes);
 }
 
 struct line {
@@ -111,10 +71,11 @@ static struct line fit_line(const double *x, const double *y, size_t runs, size_
 			vec_push(&some_y, y[run]);
 		}
 	}
-	struct line line = { slope_of(&some_x, &some_y), .level = median_of(&some_y) };
+	struct line line = { .slope = slope_of(&some_x, &some_y),
+			     .level = distribution_of(some_y.items, some_y.count).median };
 	for (size_t i = 0; !isnan(line.slope) && i < some_y.count; i++)
 		some_y.items[i] -= line.slope * some_x.items[i];
-	line.offset = median_of(&some_y);
+	line.offset = numbers_median(&some_y);
 	return line;
 }
 

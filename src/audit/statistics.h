@@ -1,16 +1,7 @@
 // The arithmetic of an audit. A result that the data cannot give is NAN.
 #pragma once
-#include "base/vec.h"
+#include "base/statistics.h"
 
-typedef VEC(double) number_vec;
-
-struct distribution {
-	size_t count;
-	double mean, deviation; // That of a sample, so unknown for a single value.
-	double least, median, p90, p99, most;
-};
-
-struct distribution distribution_of(const double *values, size_t count);
 double correlation_of(const double *a, const double *b, size_t count);
 // How far apart the classes' means lie, over how widely each class scatters. It is infinite if
 // the means differ and nothing scatters.

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/notice.h"
-#include "detect/statistics.h"
+#include "base/statistics.h"
 #include "explain/saved.h"
 
 #include <errno.h>
@@ -115,9 +115,9 @@ double input_usual_interval(const struct dataset *data)
 	AUTO_VEC number_vec gaps = { 0 };
 	VEC_EACH(series, &data->series) {
 		const double *times = series->times_s.items;
-		for (size_t i = 1; i < series->times_s.count && gaps.count < SURVEYED_INTERVALS;
-		     i++)
-			if (times[i] > times[i - 1])
+		// The last gap ends with the program, and may be short.
+		for (size_t i = 1; i + 1 < series->times_s.count; i++)
+			if (times[i] > times[i - 1] && gaps.count < SURVEYED_INTERVALS)
 				vec_push(&gaps, times[i] - times[i - 1]);
 	}
 	double usual = numbers_median(&gaps);

@@ -13,7 +13,6 @@ core_sources += files(
   'return_rule.c',
   'return_watch.c',
   'roc.c',
-  'statistics.c',
   'train.c',
   'watcher.c',
 )

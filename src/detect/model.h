@@ -1,7 +1,7 @@
 // What healthy windows of samples look like, and how strange another one is.
 #pragma once
+#include "base/statistics.h"
 #include "detect/origin.h"
-#include "detect/statistics.h"
 
 enum {
 	LONGEST_WINDOW = 32,

@@ -1,5 +1,8 @@
 #include "detect/roc.h"
 
+#include "base/statistics.h"
+#include "detect/random.h"
+
 enum { DRAWS = 400, TAIL = DRAWS / 40 };
 
 static int compare_highest_first(const void *a, const void *b)

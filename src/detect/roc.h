@@ -1,6 +1,6 @@
 // How well scores tell abnormal from healthy, at every threshold.
 #pragma once
-#include "detect/statistics.h"
+#include "base/vec.h"
 
 struct scored {
 	double score;

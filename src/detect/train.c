@@ -1,5 +1,7 @@
 #include "detect/train.h"
 
+#include "detect/random.h"
+
 #include <libsvm/svm.h>
 #include <math.h>
 
