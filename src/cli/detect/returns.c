@@ -1,4 +1,4 @@
-#include "cli/detect.h"
+#include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "cli/output.h"
 #include "counters/meter.h"

@@ -1,7 +1,7 @@
 #include "base/exec.h"
 #include "base/notice.h"
 #include "base/relay.h"
-#include "cli/detect.h"
+#include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "detect/collection.h"
 #include "detect/watcher.h"

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/notice.h"
-#include "cli/detect.h"
+#include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "cli/output.h"
 #include "detect/input.h"

@@ -1,4 +1,4 @@
-#include "cli/detect.h"
+#include "cli/detect/detect.h"
 
 static const struct command *const parts[] = { &detect_collect_command,
 					       &detect_train_command,

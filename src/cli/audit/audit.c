@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/numeral.h"
-#include "cli/audit_output.h"
+#include "cli/audit/print.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "counters/simulation.h"

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/audit_output.h"
+#include "cli/audit/print.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 #include "base/notice.h"
-#include "cli/audit_output.h"
+#include "cli/audit/print.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "counters/simulation.h"

@@ -1,5 +1,5 @@
 #include "base/notice.h"
-#include "cli/detect.h"
+#include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "detect/input.h"
 #include "explain/lines.h"
