@@ -5,7 +5,7 @@
 #include "cli/option.h"
 #include "counters/simulation.h"
 #include "counters/spelling.h"
-#include "record/session.h"
+#include "record/run.h"
 #include "report/provenance.h"
 #include "store/writer.h"
 
@@ -124,7 +124,7 @@ static int run(int argc, char **argv)
 		chosen.request.events = "instructions";
 	AUTO(recording_free) struct recording *recording = recording_new();
 	int status;
-	struct error *err = session_record(chosen.request, chosen.store_path, recording, &status);
+	struct error *err = record_run(chosen.request, chosen.store_path, recording, &status);
 	if (err) {
 		error_print(err);
 		return status;

@@ -1,11 +1,11 @@
 core_sources += files(
   'aggregate.c',
-  'kernel.c',
+  'kallsyms.c',
   'perf_data.c',
   'perf_file.c',
   'perf_header.c',
   'perf_order.c',
   'processes.c',
-  'session.c',
+  'run.c',
   'stacker.c',
 )

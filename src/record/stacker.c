@@ -2,7 +2,7 @@
 
 #include "arch/x86_64/recorded.h"
 #include "base/text.h"
-#include "record/kernel.h"
+#include "record/kallsyms.h"
 #include "record/processes.h"
 #include "store/incident.h"
 
@@ -13,7 +13,7 @@ struct stacker {
 	struct processes processes;
 	const char *debug_dir;
 	struct sample_sink next;
-	struct kernel kernel;
+	struct kallsyms kernel;
 	bool is_this_kernel;
 	uint64_t kernel_shift; // From where it lay when it was sampled to where it lies now.
 	struct mapped_file kernel_file, unknown_file;
@@ -35,7 +35,7 @@ void stacker_free(struct stacker *stacker)
 	if (!stacker)
 		return;
 	processes_free(&stacker->processes);
-	kernel_free(&stacker->kernel);
+	kallsyms_free(&stacker->kernel);
 	free(stacker);
 }
 
@@ -43,10 +43,10 @@ void stacker_free(struct stacker *stacker)
 static void place_kernel(struct stacker *stacker, const struct sampled_mapping *mapping,
 			 const struct module_id *id)
 {
-	struct module_id running = kernel_build_id();
+	struct module_id running = kallsyms_build_id();
 	if (!id->length || memcmp(id->bytes, running.bytes, sizeof(id->bytes)) != 0)
 		return;
-	uint64_t now = kernel_lookup(&stacker->kernel, mapping->path + strlen(KERNEL_MAPPING));
+	uint64_t now = kallsyms_lookup(&stacker->kernel, mapping->path + strlen(KERNEL_MAPPING));
 	stacker->is_this_kernel = now && mapping->file_offset;
 	stacker->kernel_shift = now - mapping->file_offset;
 }
@@ -173,8 +173,8 @@ static struct stack_frame kernel_frame(struct stacker *stacker, uint64_t address
 	enum { KERNEL_SIZE = 1 << 26 };
 	struct stack_frame frame = { &stacker->kernel_file };
 	if (!stacker->is_this_kernel ||
-	    !kernel_find(&stacker->kernel, address + stacker->kernel_shift, &frame.function,
-			 &frame.address) ||
+	    !kallsyms_find(&stacker->kernel, address + stacker->kernel_shift, &frame.function,
+			   &frame.address) ||
 	    (stacker->kernel_shift && frame.address > KERNEL_SIZE))
 		return (struct stack_frame){ &stacker->kernel_file, NO_FUNCTION };
 	return frame;
@@ -219,7 +219,7 @@ const struct stack *stacker_unwind(struct stacker *stacker, const struct sample 
 char *stacker_name(struct stacker *stacker, const struct stack_frame *frame)
 {
 	if (frame->function != NO_FUNCTION && frame->file == &stacker->kernel_file)
-		return kernel_name(&stacker->kernel, frame->function);
+		return kallsyms_name(&stacker->kernel, frame->function);
 	if (frame->function == NO_FUNCTION || !frame->file->image)
 		return xstrdup(UNKNOWN);
 	return symtab_name(names_of(stacker, frame->file), frame->function);

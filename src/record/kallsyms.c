@@ -1,4 +1,4 @@
-#include "record/kernel.h"
+#include "record/kallsyms.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -8,13 +8,13 @@
 // The list gives no sizes, and has gaps between the kernel and its modules.
 enum { LONGEST_FUNCTION = 1 << 17 };
 
-void kernel_free(struct kernel *kernel)
+void kallsyms_free(struct kallsyms *kernel)
 {
 	vec_free(&kernel->symbols);
 	vec_free(&kernel->names);
 }
 
-struct module_id kernel_build_id(void)
+struct module_id kallsyms_build_id(void)
 {
 	struct module_id id = { 0 };
 	uint8_t notes[4096];
@@ -32,7 +32,7 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(b->name, a->name);
 }
 
-static void load(struct kernel *kernel)
+static void load(struct kallsyms *kernel)
 {
 	if (kernel->is_loaded)
 		return;
@@ -54,7 +54,7 @@ static void load(struct kernel *kernel)
 	kernel->base = kernel->symbols.count ? kernel->symbols.items[0].start : 0;
 }
 
-uint64_t kernel_lookup(struct kernel *kernel, const char *name)
+uint64_t kallsyms_lookup(struct kallsyms *kernel, const char *name)
 {
 	load(kernel);
 	VEC_EACH(symbol, &kernel->symbols)
@@ -63,14 +63,14 @@ uint64_t kernel_lookup(struct kernel *kernel, const char *name)
 	return 0;
 }
 
-static const struct kernel_symbol *symbol_at(const struct kernel *kernel, uint64_t address)
+static const struct kernel_symbol *symbol_at(const struct kallsyms *kernel, uint64_t address)
 {
 	size_t count = vec_count_up_to(&kernel->symbols, address);
 	const struct kernel_symbol *symbol = count ? &kernel->symbols.items[count - 1] : NULL;
 	return symbol && address - symbol->start < LONGEST_FUNCTION ? symbol : NULL;
 }
 
-bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *function, uint64_t *offset)
+bool kallsyms_find(struct kallsyms *kernel, uint64_t address, uint64_t *function, uint64_t *offset)
 {
 	load(kernel);
 	const struct kernel_symbol *symbol = symbol_at(kernel, address);
@@ -81,7 +81,7 @@ bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *function, ui
 	return symbol;
 }
 
-char *kernel_name(const struct kernel *kernel, uint64_t function)
+char *kallsyms_name(const struct kallsyms *kernel, uint64_t function)
 {
 	const struct kernel_symbol *symbol = symbol_at(kernel, kernel->base + function);
 	return symbol ? text_printable(kernel->names.items + symbol->name) : NULL;

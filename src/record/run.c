@@ -1,4 +1,4 @@
-#include "record/session.h"
+#include "record/run.h"
 
 #include "audit/trust.h"
 #include "base/clock.h"
@@ -14,7 +14,7 @@
 
 enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lock.
 
-struct session {
+struct record_run {
 	struct store *store;
 	struct stacker *stacker;
 	struct aggregate aggregate;
@@ -26,28 +26,28 @@ struct session {
 	} last_save;
 };
 
-static void session_free(struct session *session)
+static void release(struct record_run *run)
 {
-	meter_free(session->meter);
-	aggregate_free(&session->aggregate);
-	stacker_free(session->stacker);
-	store_close(session->store);
+	meter_free(run->meter);
+	aggregate_free(&run->aggregate);
+	stacker_free(run->stacker);
+	store_close(run->store);
 }
 
 static void on_sample(void *context, const struct sample *sample)
 {
-	struct session *session = context;
-	aggregate_add(&session->aggregate, session->stacker, sample);
+	struct record_run *run = context;
+	aggregate_add(&run->aggregate, run->stacker, sample);
 }
 
 static void on_lost(void *context, uint64_t samples)
 {
-	((struct session *)context)->aggregate.recording->lost += samples;
+	((struct record_run *)context)->aggregate.recording->lost += samples;
 }
 
 static void on_throttle(void *context)
 {
-	((struct session *)context)->aggregate.recording->throttles++;
+	((struct record_run *)context)->aggregate.recording->throttles++;
 }
 
 // Of a command line, only the program is kept: its arguments may hold secrets.
@@ -76,61 +76,61 @@ static void describe(struct recording *it, const struct meter_request *request,
 	it->has_stacks = true;
 }
 
-static struct error *save(struct session *session)
+static struct error *save(struct record_run *run)
 {
-	struct recording *recording = session->aggregate.recording;
+	struct recording *recording = run->aggregate.recording;
 	if (!recording->finished)
-		recording->elapsed_ns = clock_now_ns() - session->started_ns;
-	recording->skid = aggregate_skid(&session->aggregate);
-	uint64_t pages_before = database_pages_written(session->store);
-	struct error *err = store_put_recording(session->store, recording);
-	session->last_save.time_ns = clock_now_ns();
-	session->last_save.samples = recording->all.samples;
-	session->last_save.pages = err ? 0 : database_pages_written(session->store) - pages_before;
+		recording->elapsed_ns = clock_now_ns() - run->started_ns;
+	recording->skid = aggregate_skid(&run->aggregate);
+	uint64_t pages_before = database_pages_written(run->store);
+	struct error *err = store_put_recording(run->store, recording);
+	run->last_save.time_ns = clock_now_ns();
+	run->last_save.samples = recording->all.samples;
+	run->last_save.pages = err ? 0 : database_pages_written(run->store) - pages_before;
 	return err;
 }
 
 // Scattered changes to a large recording rewrite many pages, so it waits for samples to pay for
 // them.
-static bool is_save_due(const struct session *session)
+static bool is_save_due(const struct record_run *run)
 {
 	enum { FEW_PAGES = 16, SAMPLES_PER_PAGE = 16, LONGEST_WAIT_S = 30 };
-	const struct recording *recording = session->aggregate.recording;
-	return session->last_save.pages <= FEW_PAGES ||
-	       recording->all.samples - session->last_save.samples >=
-		       SAMPLES_PER_PAGE * session->last_save.pages ||
-	       clock_now_ns() - session->last_save.time_ns >= LONGEST_WAIT_S * NS_PER_S;
+	const struct recording *recording = run->aggregate.recording;
+	return run->last_save.pages <= FEW_PAGES ||
+	       recording->all.samples - run->last_save.samples >=
+		       SAMPLES_PER_PAGE * run->last_save.pages ||
+	       clock_now_ns() - run->last_save.time_ns >= LONGEST_WAIT_S * NS_PER_S;
 }
 
 // A store that cannot be written for a while loses nothing, and is no reason to leave the program.
-static struct error *sample_to_end(struct session *session)
+static struct error *sample_to_end(struct record_run *run)
 {
 	struct error *err = NULL;
 	for (bool has_ended = false; !err && !has_ended;) {
-		struct error *unsaved = is_save_due(session) ? save(session) : NULL;
+		struct error *unsaved = is_save_due(run) ? save(run) : NULL;
 		if (unsaved)
 			NOTICE_ONCE("%s. The samples are kept, and it will be tried again.",
 				    unsaved->message);
 		error_free(unsaved);
-		err = meter_wait(session->meter, NS_PER_S, &has_ended);
+		err = meter_wait(run->meter, NS_PER_S, &has_ended);
 	}
-	session->aggregate.recording->elapsed_ns = clock_now_ns() - session->started_ns;
-	session->aggregate.recording->finished = !err;
+	run->aggregate.recording->elapsed_ns = clock_now_ns() - run->started_ns;
+	run->aggregate.recording->finished = !err;
 	return err;
 }
 
-static struct error *save_at_last(struct session *session)
+static struct error *save_at_last(struct record_run *run)
 {
-	struct error *err = save(session);
+	struct error *err = save(run);
 	for (int attempt = 1; err && err->code == EAGAIN && attempt < LAST_SAVE_ATTEMPTS;
 	     attempt++) {
 		error_free(err);
-		err = save(session);
+		err = save(run);
 	}
 	return err;
 }
 
-struct error *session_open_store(const char *path, struct store **store)
+struct error *record_open_store(const char *path, struct store **store)
 {
 	struct error *err = store_open_to_write(path, 0, store) ?: database_begin(*store)
 		?: database_commit_if(*store, true);
@@ -139,32 +139,32 @@ struct error *session_open_store(const char *path, struct store **store)
 	return err;
 }
 
-struct error *session_record(struct meter_request request, const char *store_path,
-			     struct recording *recording, int *status)
+struct error *record_run(struct meter_request request, const char *store_path,
+			 struct recording *recording, int *status)
 {
-	__attribute__((cleanup(session_free))) struct session session = {
+	__attribute__((cleanup(release))) struct record_run run = {
 		.stacker = stacker_new(true, NULL),
 		.aggregate.recording = recording,
 	};
 	request.sampling.wants_precision = request.sampling.wants_stacks = true;
-	request.sampling.sink = stacker_sink(
-		session.stacker, (struct sample_sink){ &session, on_sample, .on_lost = on_lost,
-						       .on_throttle = on_throttle });
+	request.sampling.sink =
+		stacker_sink(run.stacker, (struct sample_sink){ &run, on_sample, .on_lost = on_lost,
+								.on_throttle = on_throttle });
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = session_open_store(store_path, &session.store)
-				    ?: meter_start(&request, &session.meter, status);
+	struct error *err = record_open_store(store_path, &run.store)
+				    ?: meter_start(&request, &run.meter, status);
 	if (err)
 		return err;
-	session.started_ns = clock_now_ns();
+	run.started_ns = clock_now_ns();
 	// Each sampled file stays open. The program has started, and keeps the limit that it was
 	// given.
 	file_allow_all_descriptors();
-	describe(recording, &request, meter_sampling_mode(session.meter));
-	err = sample_to_end(&session);
-	struct error *unsaved = save_at_last(&session);
+	describe(recording, &request, meter_sampling_mode(run.meter));
+	err = sample_to_end(&run);
+	struct error *unsaved = save_at_last(&run);
 	if (err)
 		error_print(take(&unsaved));
 	err = err ?: unsaved;
-	*status = err ? EXIT_OWN_FAILURE : meter_wait_status(session.meter);
+	*status = err ? EXIT_OWN_FAILURE : meter_wait_status(run.meter);
 	return err;
 }

@@ -10,16 +10,16 @@ struct kernel_symbol {
 	size_t name; // Its place in `names`.
 };
 
-struct kernel {
+struct kallsyms {
 	bool is_loaded;
 	uint64_t base;
 	VEC(struct kernel_symbol) symbols;
 	VEC(char) names;
 };
 
-void kernel_free(struct kernel *kernel);
-struct module_id kernel_build_id(void);				 // Empty if it is not known.
-uint64_t kernel_lookup(struct kernel *kernel, const char *name); // Its address, or 0.
+void kallsyms_free(struct kallsyms *kernel);
+struct module_id kallsyms_build_id(void);			     // Empty if it is not known.
+uint64_t kallsyms_lookup(struct kallsyms *kernel, const char *name); // Its address, or 0.
 // False if no function covers the address, or if this user may not see where they lie.
-bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *function, uint64_t *offset);
-char *kernel_name(const struct kernel *kernel, uint64_t function); // The caller's, or NULL.
+bool kallsyms_find(struct kallsyms *kernel, uint64_t address, uint64_t *function, uint64_t *offset);
+char *kallsyms_name(const struct kallsyms *kernel, uint64_t function); // The caller's, or NULL.
