@@ -64,21 +64,34 @@ static struct traffic *count_traffic(const struct shapes *shapes, const u32_vec 
 
 // Reading, parsing and replying are the same for every request, and can outweigh what differs. So a
 // path is left out if nearly every unit that goes down its way takes it.
+static struct sketch sketch_shape(const struct shape *shape, const struct traffic *traffic)
+{
+	const uint32_t shared_tops = 0, usual_request = UINT32_MAX; // No path of a unit is either.
+	struct sketch sketch = { 0 };
+	bool is_usual = true;
+	VEC_EACH(path, &shape->paths) {
+		uint32_t way = traffic[*path].top == *path ? 0 : traffic[*path].top;
+		if (traffic[*path].takers[shape->took_request] <
+		    COMMON_SHARE * traffic[way].goers[shape->took_request]) {
+			sketch_add(&sketch, *path);
+			is_usual = false;
+		} else if (!way) {
+			sketch_add(&sketch, shared_tops);
+		}
+	}
+	// Where one kind is nearly all of the requests, nothing is left of it. The same goes for
+	// the units that took none, and that does not make the two alike.
+	if (is_usual && shape->took_request)
+		sketch_add(&sketch, usual_request);
+	return sketch;
+}
+
 static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
 {
 	AUTO_FREE struct traffic *traffic = count_traffic(shapes, order);
 	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
-	for (size_t i = 0; i < order->count; i++) {
-		const struct shape *shape = &shapes->shapes.items[order->items[i]];
-		VEC_EACH(path, &shape->paths) {
-			uint32_t way = traffic[*path].top == *path ? 0 : traffic[*path].top;
-			if (traffic[*path].takers[shape->took_request] <
-			    COMMON_SHARE * traffic[way].goers[shape->took_request])
-				sketch_add(&sketches[i], *path);
-			else if (!way) // The tops that all units share count as one.
-				sketch_add(&sketches[i], 0);
-		}
-	}
+	for (size_t i = 0; i < order->count; i++)
+		sketches[i] = sketch_shape(&shapes->shapes.items[order->items[i]], traffic);
 	return sketches;
 }
 

@@ -133,7 +133,7 @@ static void warn_if_thin(const struct training *training, const struct profile *
 		notice("warning: timed only %s units of %s; learn again with more such requests for a tighter threshold",
 		       COUNT(lacking->timing.samples), lacking->name);
 	if (untyped > training->timed_units / 20)
-		notice("warning: %s of %s units fit no type, since their kind came only after tracing; mix all kinds from the start, or raise --trace",
+		notice("warning: %s of %s units fit no type; if their kind came only after tracing, mix all kinds from the start, or raise --trace",
 		       COUNT(untyped), COUNT(training->timed_units));
 }
 
