@@ -5,7 +5,9 @@
 #include "unwind/cfi.h"
 
 enum {
-	MOST_STEPS = 8192, // Those of failed attempts too.
+	// Searches lie within one another and so multiply. These two bound them all together.
+	MOST_STEPS = 8192,
+	MOST_WORDS_SEARCHED = 1 << 18,
 	MOST_SEARCHES = 8, // Within one another.
 	SEARCH_BYTES = 16384,
 };
@@ -13,7 +15,8 @@ enum {
 struct unwinder {
 	struct space *space;
 	struct stack *out;
-	unsigned steps_left, searches;
+	unsigned steps, words_searched;
+	unsigned searches; // Those that are under way.
 	struct stack_memory memory;
 };
 
@@ -41,29 +44,43 @@ static bool could_return_to(struct unwinder *unwinder, uint64_t word,
 	       (place.file == callee->file && target->start == callee->function);
 }
 
+// If so, *reserved is how far below it the prologue leaves sp.
+static bool keeps_frame_pointer(const struct stack_frame *frame, size_t *reserved)
+{
+	const struct function *function = functions_find(&frame->file->functions, frame->address);
+	if (!function)
+		return false;
+	size_t available;
+	const uint8_t *code = image_bytes(frame->file->image, function->start, &available);
+	return code && x86_frame_pointer_distance(code, MIN(function->size, available), reserved);
+}
+
+static bool is_spent(const struct unwinder *unwinder)
+{
+	return unwinder->steps >= MOST_STEPS || unwinder->words_searched >= MOST_WORDS_SEARCHED;
+}
+
 // A blocked thread shows no frame pointer, and generated code has no unwind rules. Then we look up
 // the stack for the return address. Old ones lie about there too, so the search starts above what
 // the prologue reserves, and a candidate counts only if it unwinds to the start of the thread.
 // NOLINTNEXTLINE(misc-no-recursion): MOST_SEARCHES bounds it.
 static bool search_caller(struct unwinder *unwinder, const struct stack_frame *frame, uint64_t sp)
 {
-	const struct function *function = functions_find(&frame->file->functions, frame->address);
-	size_t available, reserved = 0, count = unwinder->out->count;
-	const uint8_t *code =
-		function ? image_bytes(frame->file->image, function->start, &available) : NULL;
-	bool has_frame_pointer =
-		code && x86_frame_pointer_distance(code, function->size, &reserved);
-	uint64_t first = sp + (has_frame_pointer ? reserved + 8 : 0), word;
 	if (unwinder->searches == MOST_SEARCHES)
 		return false;
+	size_t reserved = 0, count = unwinder->out->count;
+	bool has_frame_pointer = keeps_frame_pointer(frame, &reserved);
+	uint64_t first = sp + (has_frame_pointer ? reserved + 8 : 0);
 	unwinder->searches++;
-	for (uint64_t at = first; at < first + SEARCH_BYTES && unwinder->steps_left &&
-				  stack_memory_read(&unwinder->memory, at, &word);
-	     at += 8) {
+	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_spent(unwinder); at += 8) {
+		uint64_t word;
+		if (!stack_memory_read(&unwinder->memory, at, &word))
+			break;
+		unwinder->words_searched++;
 		// Just where the prologue says, a call of another function is one that ended in a
 		// jump here.
-		if (!could_return_to(unwinder, word,
-				     has_frame_pointer && at != first ? frame : NULL))
+		const struct stack_frame *callee = has_frame_pointer && at != first ? frame : NULL;
+		if (!could_return_to(unwinder, word, callee))
 			continue;
 		struct x86_registers caller = { 0 };
 		x86_set_register(&caller, X86_REG_PC, word);
@@ -87,13 +104,19 @@ static bool is_at_entry(const struct place *place)
 	       place->address - image->header->e_entry < ENTRY_CODE_BYTES;
 }
 
+static uint64_t function_start(const struct place *place, const struct function *function)
+{
+	if (function)
+		return function->start;
+	if (is_at_entry(place))
+		return place->file->image->header->e_entry;
+	// Code with no file has no functions that we know of, and all counts as one.
+	return place->file->image ? place->address : 0;
+}
+
 static struct stack_frame frame_at(const struct place *place, const struct function *function)
 {
-	// Code with no file has no functions that we know of, and all counts as one.
-	uint64_t start = function ? function->start : place->file->image ? place->address : 0;
-	if (!function && is_at_entry(place))
-		start = place->file->image->header->e_entry;
-	return (struct stack_frame){ place->file, start, place->address };
+	return (struct stack_frame){ place->file, function_start(place, function), place->address };
 }
 
 // The last resort, for code that has no unwind rules and keeps a frame pointer, such as Go's.
@@ -118,7 +141,8 @@ static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
 static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return)
 {
 	struct stack *out = unwinder->out;
-	for (; unwinder->steps_left && out->count < MOST_STACK_FRAMES; unwinder->steps_left--) {
+	while (!is_spent(unwinder) && out->count < MOST_STACK_FRAMES) {
+		unwinder->steps++;
 		struct place place;
 		// A return address may lie past the end of a function whose last act is a call.
 		if (!space_find(unwinder->space, registers.values[X86_REG_PC] - is_return, &place))
@@ -152,7 +176,7 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 static void unwind_from(struct space *space, const struct x86_registers *registers,
 			struct stack_memory memory, struct stack *out)
 {
-	struct unwinder unwinder = { space, out, MOST_STEPS, .memory = memory };
+	struct unwinder unwinder = { .space = space, .out = out, .memory = memory };
 	unwinder.memory.sp = registers->values[X86_REG_SP];
 	out->count = 0;
 	out->is_whole = walk(&unwinder, *registers, false);

@@ -13,8 +13,8 @@ struct stack_frame {
 struct stack {
 	size_t count;
 	bool is_whole; // It reaches the start of the thread.
-	struct stack_frame
-		frames[MOST_STACK_FRAMES]; // The leaf first. The agent's own are left out.
+	// The leaf first. The agent's own are left out.
+	struct stack_frame frames[MOST_STACK_FRAMES];
 };
 
 // False, and *out is left alone, for an address that is not executable.
