@@ -9,6 +9,7 @@
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
+#define SPACE_LIFE_NS (10 * NS_PER_MS)
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
@@ -33,17 +34,41 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 	perf_close(take(sampler));
 }
 
+// The slot could name any process, and we may be root. This also finds one that has exec'd. It
+// asks the thread, because a process whose first thread has ended shows no mappings.
+static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
+{
+	return space_read(&inspector->files, unit->tid, inspector->exchange->slots_inode, out);
+}
+
+// The unit may have loaded a library since we looked. But some stacks can never be unwound, so each
+// reading puts the next off for longer. Returns whether there was one.
+static bool refresh_space(struct inspector *inspector, struct inspection *inspection)
+{
+	int64_t now_ns = clock_now_ns(), age_ns = now_ns - inspection->began_ns;
+	if (age_ns < inspection->space_age_ns * 3 / 2 + SPACE_LIFE_NS)
+		return false;
+	inspection->space_age_ns = age_ns;
+	struct space *space;
+	if (read_space(inspector, &inspection->unit, &space) != 0)
+		return false;
+	space_free(inspection->space);
+	inspection->space = space;
+	return true;
+}
+
 static int32_t add_stack(struct inspector *inspector, struct inspection *inspection,
 			 enum sample_kind kind, int64_t weight_ns)
 {
 	int64_t before_ns = clock_now_ns();
 	unwind(inspection->space, &inspector->capture, &inspector->stack);
-	if (inspector->files.shortage)
-		thread_say_why_no_stacks(inspector->files.shortage);
-	// It can at most double, so that one slow turn, such as one that loads a file, counts
-	// little.
+	// The cost may at most double, so that a turn that had to load a file counts little.
 	int64_t took_ns = clock_now_ns() - before_ns;
 	inspection->unwind_ns = MIN(took_ns, 2 * inspection->unwind_ns + 10 * NS_PER_US);
+	if (!inspector->stack.is_whole && refresh_space(inspector, inspection))
+		unwind(inspection->space, &inspector->capture, &inspector->stack);
+	if (inspector->files.shortage)
+		thread_say_why_no_stacks(inspector->files.shortage);
 	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
 }
 
@@ -218,13 +243,6 @@ static void count_so_far(const struct inspector *inspector, struct inspection *i
 	trust_mark(inspector->counting.trust, block);
 }
 
-// The slot could name any process, and we may be root. This also finds one that has exec'd. It
-// asks the thread, because a process whose first thread has ended shows no mappings.
-static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
-{
-	return space_read(&inspector->files, unit->tid, inspector->exchange->slots_inode, out);
-}
-
 bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection)
 {
 	struct space *space = NULL;
@@ -277,9 +295,9 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 		count_so_far(inspector, inspection);
 	if (!inspection->space)
 		return true;
+	drain_sampler(inspector, inspection, INT64_MAX); // First, to keep the samples in order.
 	if (inspection->sampler)
 		perf_set_period(inspection->sampler, interval_ns);
-	drain_sampler(inspector, inspection, INT64_MAX); // First, to keep the samples in order.
 	if (glance.state == CAUSE_ON_CPU)
 		sample_running(inspector, inspection, MAX(since_ns, interval_ns));
 	else

@@ -67,7 +67,8 @@ struct inspection {
 	struct count_block counters; // From the first look to the last that found the unit running.
 
 	struct space *space;
-	int refusal; // Why there are no stacks, as an errno.
+	int64_t space_age_ns; // How long after the first look it was last read.
+	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
 	uint32_t samples_at_home, samples_away;

@@ -64,8 +64,7 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 	struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.sample_period = period_ns,
-		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER |
-			       PERF_SAMPLE_STACK_USER,
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = x86_perf_register_mask(),
 		.sample_stack_user = CAPTURE_STACK_SIZE,
 		.exclude_kernel = access != PERF_WITH_KERNEL,
@@ -116,7 +115,8 @@ static bool read_sample(const struct perf_sampler *sampler, const struct perf_ev
 	capture->registers = x86_registers_from_perf(sample.registers);
 	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
 	memcpy(capture->stack, sample.stack, capture->stack_size);
-	*weight_ns = (int64_t)sample.period;
+	// PERF_SAMPLE_PERIOD will not do: for a clock, it stays what it was when the event opened.
+	*weight_ns = (int64_t)sampler->attr.sample_period;
 	return true;
 }
 

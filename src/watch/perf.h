@@ -17,6 +17,7 @@ int perf_keep_ready(void);
 struct perf_sampler;
 struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t period_ns); // Or NULL.
 void perf_close(struct perf_sampler *sampler); // Accepts NULL.
+// Take the samples that are waiting first, or they will be weighed by the new period.
 void perf_set_period(struct perf_sampler *sampler, int64_t period_ns);
 // The next sample, and the CPU time that it stands for.
 bool perf_next(struct perf_sampler *sampler, struct capture *capture, int64_t *weight_ns);
