@@ -34,7 +34,7 @@ libraries = [
   dependency('libmicrohttpd').partial_dependency(compile_args: true), # Loaded when asked for.
   dependency('libzstd'),
   dependency('ncursesw'),
-  dependency('sqlite3', version: '>=3.35'),
+  dependency('sqlite3', version: '>=3.38'),
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),

@@ -1,3 +1,4 @@
+// Time in nanoseconds. Unless its name says Unix, a time is on the monotonic clock.
 #pragma once
 #include "base/macros.h"
 
@@ -13,6 +14,11 @@ static inline int64_t clock_ns(clockid_t clock)
 static inline int64_t clock_now_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline int64_t clock_unix_ns(int64_t monotonic_ns)
+{
+	return clock_ns(CLOCK_REALTIME) - (clock_now_ns() - monotonic_ns);
 }
 
 static inline struct timespec clock_timespec(int64_t ns)

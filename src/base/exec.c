@@ -1,5 +1,7 @@
 #include "base/exec.h"
 
+#include "base/notice.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -66,6 +68,7 @@ struct error *exec_find(const char *name, char **path, int *status)
 pid_t exec_fork(void)
 {
 	signal(SIGCHLD, SIG_DFL);
+	notice_never_block();
 	return fork();
 }
 

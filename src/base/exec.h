@@ -23,7 +23,8 @@ struct heritage exec_heritage(void);
 int exec_search(const char *name, char **path);
 // The same, with a message. On failure, *status is how to exit.
 MUST_CHECK struct error *exec_find(const char *name, char **path, int *status);
-// Like fork, but the child's exit status is kept even if we were told to ignore children.
+// Like fork, but the child's exit status is kept even if we were told to ignore children. The
+// child shares standard error, so notices never block after this.
 pid_t exec_fork(void);
 // Becomes the command, or returns an errno for exec_failure to explain.
 int exec_try(const char *path, char **argv, const struct heritage *heritage);

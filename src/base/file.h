@@ -1,4 +1,4 @@
-// Whole files.
+// Reading and replacing whole files.
 #pragma once
 #include "base/error.h"
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <jansson.h>
+#include <math.h>
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
@@ -21,3 +22,19 @@ static inline json_t *json_ms(int64_t ns)
 
 // Enough digits for any time in nanoseconds, and few enough that 0.1 is written so.
 #define JSON_DIGITS JSON_REAL_PRECISION(15)
+
+// A whole number is written with no fraction, and one that is unknown (NAN) as null.
+static inline json_t *json_number_or_null(double number)
+{
+	if (!isfinite(number))
+		return json_null();
+	bool is_whole = number == floor(number) && fabs(number) < 0x1p63;
+	return is_whole ? json_integer((json_int_t)number) : json_real(number);
+}
+
+// One line of JSON Lines.
+static inline void json_print_line(const json_t *line, FILE *out)
+{
+	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
+	fputc('\n', out);
+}

@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static void *or_exit(void *memory)
@@ -42,4 +41,9 @@ void *xcopy(const void *memory, size_t size)
 {
 	void *copy = xcalloc(size, 1);
 	return size ? memcpy(copy, memory, size) : copy;
+}
+
+FILE *xopen_memstream(char **text, size_t *size)
+{
+	return or_exit(open_memstream(text, size));
 }

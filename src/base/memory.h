@@ -2,6 +2,7 @@
 #pragma once
 #include "base/macros.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,9 +12,12 @@ void *xreallocarray(void *memory, size_t count, size_t size) __attribute__((retu
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *xstrdup(const char *text); // Passes NULL through.
 void *xcopy(const void *memory, size_t size) __attribute__((returns_nonnull));
+FILE *xopen_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
 
+// CLEANUP(f) has f called on the variable's address as it goes out of scope.
+#define CLEANUP(release) __attribute__((cleanup(release)))
 // AUTO(f) marks a pointer for release by f, which DEFINE_AUTO must have introduced.
-#define AUTO(release) __attribute__((cleanup(release##_auto)))
+#define AUTO(release) CLEANUP(release##_auto)
 #define DEFINE_AUTO(type, release)                                   \
 	static inline void release##_auto(__typeof__(type) *pointer) \
 	{                                                            \

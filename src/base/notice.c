@@ -12,6 +12,13 @@
 
 enum { PATIENCE_MS = 50 };
 
+static bool may_block = true;
+
+void notice_never_block(void)
+{
+	may_block = false;
+}
+
 // Were we to fill a pipe that nobody drains, the program's next write to it would block.
 static bool is_backed_up(void)
 {
@@ -37,7 +44,7 @@ void notice_with_detail(const char *message, const char *detail)
 	// Nor may the output hold up the store, and poll vouches for no more than this much.
 	size_t length = MIN(strlen(lines), PIPE_BUF);
 	lines[length - 1] = '\n';
-	if (has_room() && write(STDERR_FILENO, lines, length) < 0)
+	if ((may_block || has_room()) && write(STDERR_FILENO, lines, length) < 0)
 		return; // There is nowhere left to complain.
 }
 

@@ -1,9 +1,9 @@
 #include "launch/exchange.h"
 
 #include "arch/x86_64/cpu.h"
-#include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
+#include "launch/ticks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,36 +23,6 @@ enum {
 	GUARD_PLANS_SIZE = 1 << 20,
 	TRACE_PLANS_SIZE = 128 << 20,
 };
-
-struct clock_pair {
-	int64_t ns;
-	uint64_t ticks;
-};
-
-// Of a few tries, the one least stretched by an interrupt.
-static struct clock_pair read_both_clocks(void)
-{
-	struct clock_pair best = { 0 };
-	uint64_t shortest = UINT64_MAX;
-	for (int i = 0; i < 8; i++) {
-		uint64_t before = x86_ticks();
-		int64_t ns = clock_now_ns();
-		uint64_t length = x86_ticks() - before;
-		if (length < shortest) {
-			shortest = length;
-			best = (struct clock_pair){ ns, before + length / 2 };
-		}
-	}
-	return best;
-}
-
-static double measure_ticks_per_ns(void)
-{
-	struct clock_pair start = read_both_clocks();
-	poll(NULL, 0, 2);
-	struct clock_pair end = read_both_clocks();
-	return (double)(end.ticks - start.ticks) / (double)(end.ns - start.ns);
-}
 
 static struct error *create_memory(const char *name, size_t size, int *fd, void **memory)
 {
@@ -112,20 +82,25 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 	sizes->ring_count = traces ? MAX_RINGS : 0;
 	fit_limits(sizes, &exchange->board_size);
 
-	void *board = MAP_FAILED, *slots = MAP_FAILED;
-	struct error *err = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd, &board)
-		?: create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd, &slots)
-		?: listen_for_agents(exchange);
+	void *board = NULL, *slots = NULL;
+	struct error *err =
+		create_memory("perfguard-board", exchange->board_size, &exchange->board_fd, &board);
 	if (err)
 		return err;
 	exchange->board = memcpy(board, sizes, sizeof(*sizes));
-	exchange->board->supervisor = getpid();
+	err = create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd, &slots);
+	if (err)
+		return err;
 	exchange->slots = slots_at(slots, sizes);
+	err = listen_for_agents(exchange);
+	if (err)
+		return err;
+	exchange->board->supervisor = getpid();
 	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
 	struct stat status;
 	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
 	exchange->opened_ticks = x86_ticks();
-	exchange->ticks_per_ns = measure_ticks_per_ns();
+	exchange->ticks_per_ns = ticks_measure_per_ns();
 	*out = take(&exchange);
 	return NULL;
 }
@@ -134,10 +109,10 @@ void exchange_free(struct exchange *exchange)
 {
 	if (!exchange)
 		return;
-	if (exchange->board) {
+	if (exchange->slots.header)
 		munmap(exchange->slots.header, slots_size(exchange->board));
+	if (exchange->board)
 		munmap(exchange->board, exchange->board_size);
-	}
 	close_fd(&exchange->listener);
 	close_fd(&exchange->board_fd);
 	close_fd(&exchange->slots_fd);
@@ -294,24 +269,43 @@ void exchange_release_slots(struct exchange *exchange)
 	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
 }
 
+static void report_trouble(enum trouble trouble)
+{
+	switch (trouble) {
+	case TROUBLE_NO_SLOT:
+		notice_with_detail(
+			"the program has more threads than there are slots, and the rest go unguarded",
+			"Up to 4,096 are guarded at a time; fewer under a low ulimit -v.");
+		return;
+	case TROUBLE_NO_ROOM:
+		notice_with_detail("a module has no free address space near it, and goes unguarded",
+				   "Raise the limit on address space (ulimit -v).");
+		return;
+	case TROUBLE_READ_ONLY:
+		notice_with_detail(
+			"the agent may not write to the program's code, so some of it goes unguarded",
+			"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or writes to /proc/self/mem.");
+		return;
+	case TROUBLE_CODE_CHANGED:
+		notice_with_detail(
+			"something else has patched a function that perfguard needs, so it is left alone",
+			"Remove any debugger's breakpoints and uprobes from the program.");
+		return;
+	case TROUBLE_SHADOW_STACK:
+		notice_with_detail("the program runs with a shadow stack, so it goes unguarded",
+				   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+		return;
+	case TROUBLE_COUNT:
+		return;
+	}
+}
+
 void exchange_report_troubles(const struct exchange *exchange)
 {
-	static const char *const messages[TROUBLE_COUNT][2] = {
-		[TROUBLE_NO_SLOT] = { "the program has more threads than there are slots, and the rest go unguarded",
-				      "Up to 4,096 are guarded at a time; fewer under a low ulimit -v." },
-		[TROUBLE_NO_ROOM] = { "a module has no free address space near it, and goes unguarded",
-				      "Raise the limit on address space (ulimit -v)." },
-		[TROUBLE_READ_ONLY] = { "the agent may not write to the program's code, so some of it goes unguarded",
-					"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or writes to /proc/self/mem." },
-		[TROUBLE_CODE_CHANGED] = { "something else has patched a function that perfguard needs, so it is left alone",
-					   "Remove any debugger's breakpoints and uprobes from the program." },
-		[TROUBLE_SHADOW_STACK] = { "the program runs with a shadow stack, so it goes unguarded",
-					   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES." },
-	};
 	static bool said[TROUBLE_COUNT];
 	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
 		if (exchange->slots.header->troubles[trouble] && !said[trouble]) {
-			notice_with_detail(messages[trouble][0], messages[trouble][1]);
+			report_trouble(trouble);
 			said[trouble] = true;
 		}
 	}

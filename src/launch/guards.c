@@ -49,23 +49,31 @@ static struct error *add_patch(struct draft *draft, const struct profile_functio
 	return NULL;
 }
 
+static struct error *add_marker(struct draft *draft, const struct profile_marker *marker,
+				uint32_t number, uint32_t module)
+{
+	VEC_EACH(callee, &marker->callees) {
+		if (callee->start.module != module)
+			continue;
+		struct patch *patch;
+		struct error *err = add_patch(draft, callee, &patch);
+		if (err)
+			return err;
+		if (!patch->marker)
+			patch->marker = number;
+	}
+	return NULL;
+}
+
 static struct error *add_markers(struct draft *draft, const struct profile *profile,
 				 uint32_t module)
 {
 	uint32_t number = 0;
 	VEC_EACH(loop, &profile->loops) {
 		VEC_EACH(marker, &loop->markers) {
-			number++;
-			VEC_EACH(callee, &marker->callees) {
-				struct patch *patch = NULL;
-				struct error *err = callee->start.module == module
-							    ? add_patch(draft, callee, &patch)
-							    : NULL;
-				if (err)
-					return err;
-				if (patch && !patch->marker)
-					patch->marker = number;
-			}
+			struct error *err = add_marker(draft, marker, ++number, module);
+			if (err)
+				return err;
 		}
 	}
 	return NULL;
@@ -75,13 +83,13 @@ static struct error *add_guards(struct draft *draft, const struct profile *profi
 {
 	for (uint32_t i = 0; i < profile->guards.count; i++) {
 		const struct profile_function *guard = &profile->guards.items[i];
-		struct patch *patch = NULL;
-		struct error *err =
-			guard->start.module == module ? add_patch(draft, guard, &patch) : NULL;
+		if (guard->start.module != module)
+			continue;
+		struct patch *patch;
+		struct error *err = add_patch(draft, guard, &patch);
 		if (err)
 			return err;
-		if (patch)
-			patch->guard = i + 1;
+		patch->guard = i + 1;
 	}
 	return NULL;
 }
@@ -140,24 +148,33 @@ static struct error *open_loaded(struct draft *draft, pid_t pid, bool is_pinned)
 {
 	const struct profile_module *module = draft->module;
 	draft->image = mapped_open_module(pid, module->path, is_pinned ? &module->id : NULL);
-	return draft->image
-		       ? NULL
-		       : error_new("the %s of process %d is not the profile's, or cannot be read",
-				   text_base_name(module->path), pid);
+	if (!draft->image)
+		return error_new("the %s of process %d is not the profile's, or cannot be read",
+				 text_base_name(module->path), pid);
+	return NULL;
+}
+
+static struct error *add_sites(struct draft *draft, const struct profile *profile, uint32_t module)
+{
+	draft->functions = functions_read(draft->image);
+	return add_markers(draft, profile, module) ?: add_guards(draft, profile, module);
 }
 
 static struct error *post_module(struct exchange *exchange, const struct profile *profile,
 				 uint32_t index, const char *executable)
 {
-	__attribute__((cleanup(
-		draft_free))) struct draft draft = { .module = &profile->modules.items[index] };
+	CLEANUP(draft_free) struct draft draft = { .module = &profile->modules.items[index] };
 	bool is_libc = runtime_is_libc(draft.module->path), is_needed = holds_loop(profile, index);
 	bool is_pinned = is_needed || holds_guard(profile, index);
 	if (!is_libc && !is_pinned)
 		return NULL;
-	struct error *err = exchange->attached ? open_loaded(&draft, exchange->attached, is_pinned)
-			    : is_pinned	       ? open_module(&draft, index == 0 ? executable : NULL)
-					       : open_libc(&draft);
+	struct error *err;
+	if (exchange->attached)
+		err = open_loaded(&draft, exchange->attached, is_pinned);
+	else if (is_pinned)
+		err = open_module(&draft, index == 0 ? executable : NULL);
+	else
+		err = open_libc(&draft);
 	if (err && !is_needed && !is_libc) {
 		notice_with_detail(
 			err->message,
@@ -165,29 +182,24 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 		error_free(err);
 		return NULL;
 	}
-	if (err)
-		return err;
-	if (!exchange->is_injected) {
-		draft.functions = functions_read(draft.image);
-		err = add_markers(&draft, profile, index) ?: add_guards(&draft, profile, index);
-	}
+	if (!err && !exchange->is_injected)
+		err = add_sites(&draft, profile, index);
 	if (err)
 		return err;
 	if (is_libc && !exchange->is_injected)
 		add_libc_calls(&draft, exchange->board);
 	AUTO_FREE struct plan *plan =
 		plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
-	return exchange_post_plan(exchange, plan)
-		       ? NULL
-		       : error_new("the profile has more guards than there is room for");
+	if (!exchange_post_plan(exchange, plan))
+		return error_new("the profile has more guards than there is room for");
+	return NULL;
 }
 
 struct error *guards_list(const struct profile *profile, uint32_t module, struct image *image,
 			  patch_vec *out)
 {
-	struct draft draft = { &profile->modules.items[module], image, functions_read(image) };
-	struct error *err =
-		add_markers(&draft, profile, module) ?: add_guards(&draft, profile, module);
+	struct draft draft = { &profile->modules.items[module], image };
+	struct error *err = add_sites(&draft, profile, module);
 	vec_free(&draft.functions);
 	*out = draft.patches;
 	return err;

@@ -6,4 +6,5 @@ core_sources += files(
   'namespace.c',
   'program.c',
   'tally.c',
+  'ticks.c',
 )

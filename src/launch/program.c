@@ -20,9 +20,9 @@ struct error *program_find_agent(char **path, int *fd)
 	*path = xasprintf("%s/" AGENT_FILE, home);
 	*fd = open(*path, O_RDONLY | O_CLOEXEC);
 	if (*fd < 0)
-		return error_hint(error_os(errno, "cannot read the agent, %s", *path),
-				  "It belongs beside the executable: install perfguard with "
-				  "'meson install' or its package, or link to it, not copy it.");
+		return error_hint(
+			error_os(errno, "cannot read the agent, %s", *path),
+			"It belongs beside the executable: install perfguard, or link to it, rather than copy it.");
 	return NULL;
 }
 
@@ -76,7 +76,9 @@ static struct error *open_program(struct program *program)
 	if (!err)
 		return program_check_runtime(program->image) ?: check_privileges(program->path);
 	// A script, or a launcher that we may run but not read.
-	return err->code == ENOEXEC || err->code == EACCES ? (error_free(err), NULL) : err;
+	if (err->code == ENOEXEC || err->code == EACCES)
+		error_free(take(&err));
+	return err;
 }
 
 struct error *program_find(char **argv, struct program **out, int *status)
@@ -86,7 +88,11 @@ struct error *program_find(char **argv, struct program **out, int *status)
 	program->agent_fd = -1;
 	program->heritage = exec_heritage();
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = exec_find(argv[0], &program->path, status) ?: open_program(program) ?: program_find_agent(&program->agent, &program->agent_fd);
+	struct error *err = exec_find(argv[0], &program->path, status);
+	if (!err)
+		err = open_program(program);
+	if (!err)
+		err = program_find_agent(&program->agent, &program->agent_fd);
 	if (!err)
 		*out = take(&program);
 	return err;

@@ -1,23 +1,24 @@
 #include "launch/tally.h"
 
+static void add_ledger(const struct ledger *ledger, uint32_t class_count,
+		       uint32_t sums[][BUCKET_COUNT])
+{
+	for (uint32_t i = 0; i < class_count; i++)
+		for (unsigned bucket = 0; ledger->class_seen[i] && bucket < BUCKET_COUNT; bucket++)
+			sums[i][bucket] += ledger->classes[i].histogram[bucket];
+}
+
 void tally_collect(struct tally *tally, const struct exchange *exchange)
 {
 	const struct rules *rules = &exchange->board->rules;
 	uint32_t class_count = rules->type_count + rules->loop_count;
-	AUTO_FREE uint32_t *sums = xcalloc(class_count, sizeof(uint32_t[BUCKET_COUNT]));
-	for (uint32_t slot = 0, used = exchange_slots_used(exchange); slot < used; slot++) {
-		const struct ledger *ledger = slots_ledger(&exchange->slots, slot);
-		for (uint32_t class = 0; class < class_count; class ++)
-			for (unsigned bucket = 0;
-			     ledger->class_seen[class] && bucket < BUCKET_COUNT; bucket++)
-				sums[class * BUCKET_COUNT + bucket] +=
-					ledger->classes[class].histogram[bucket];
-	}
-	for (uint32_t class = 0; class < class_count; class ++) {
+	AUTO_FREE uint32_t(*sums)[BUCKET_COUNT] = xcalloc(class_count, sizeof(*sums));
+	for (uint32_t slot = 0, used = exchange_slots_used(exchange); slot < used; slot++)
+		add_ledger(slots_ledger(&exchange->slots, slot), class_count, sums);
+	for (uint32_t i = 0; i < class_count; i++) {
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
-			uint32_t sum = sums[class * BUCKET_COUNT + bucket];
-			tally->fresh[class][bucket] += sum - tally->seen[class][bucket];
-			tally->seen[class][bucket] = sum;
+			tally->fresh[i][bucket] += sums[i][bucket] - tally->seen[i][bucket];
+			tally->seen[i][bucket] = sums[i][bucket];
 		}
 	}
 }

@@ -41,6 +41,7 @@ static void leave_starter(int control, int agent_fd)
 {
 	setsid();
 	prctl(PR_SET_NAME, "perfguard-watch");
+	notice_never_block();
 	signal(SIGCHLD, SIG_DFL);
 	point_at_nothing(STDIN_FILENO);
 	point_at_nothing(STDOUT_FILENO);
@@ -69,11 +70,12 @@ static bool hear_starter(struct session *session, struct starter *starter)
 	if (got == 1) {
 		starter->gone_ns = clock_now_ns();
 		if (!session->exchange->joined_count && session->profile)
-			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
+			notice("the command has ended, and the profile's program, %s, has not started; "
+			       "unless it does so now, nothing is guarded",
 			       session->profile->modules.items[0].path);
+		// The starter waits until we have written everything and exited.
 		if (has_ended(session, starter))
-			return true; // The starter waits until we have written everything and
-				     // exited.
+			return true;
 		point_at_nothing(STDERR_FILENO);
 	}
 	close_fd(&starter->control);
