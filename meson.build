@@ -14,10 +14,14 @@ add_project_arguments(
   language: 'c',
 )
 
+# Not libdir, which may be lib64 or multiarch: hardened services may run code only from /usr/lib,
+# and injected programs remember this path.
+home = 'lib/perfguard'
+
 subdir('src')
 
 # Here rather than in src/, so that the two stand side by side at the top of the build folder.
-executable('perfguard', cli_sources, dependencies: core)
+perfguard = executable('perfguard', cli_sources, dependencies: core, install: true, install_dir: home)
 shared_module('perfguard-agent', agent_sources,
   include_directories: includes,
   # Hooks run between a caller and its callee, where vector registers hold arguments and libc is
@@ -27,9 +31,13 @@ shared_module('perfguard-agent', agent_sources,
   link_args: ['-Wl,-z,now', '-Wl,-z,initfirst', '-Wl,-z,nodelete', '-Wl,--no-undefined'],
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2', 'b_sanitize=none'],
+  install: true,
+  install_dir: home,
 )
 
 subdir('sim')
+subdir('man')
+subdir('packaging')
 if get_option('tests')
   subdir('tests')
 endif

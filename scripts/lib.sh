@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev libiberty-dev
     libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libsqlite3-dev libsvm-dev libzstd-dev
-    libzydis-dev valgrind zlib1g-dev)
+    libzydis-dev scdoc valgrind zlib1g-dev)
 
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -28,8 +28,20 @@ need_packages() {
         as_root=(sudo)
     fi
     "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # We need the servers' programs, not their services, so none is started or left enabled.
+    local enabled_before new_units
+    enabled_before=$(enabled_units)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
         apt-get install -qq -y --no-install-recommends "${missing[@]}" </dev/null >&2
+    mapfile -t new_units < <(comm -13 <(echo "$enabled_before") <(enabled_units))
+    ((${#new_units[@]})) || return 0
+    say "disabling the services that came with them: ${new_units[*]}"
+    quietly "${as_root[@]}" systemctl disable "${new_units[@]}"
+}
+
+enabled_units() {
+    [[ ! -d /run/systemd/system ]] ||
+        systemctl list-unit-files --state=enabled --no-legend | cut -d ' ' -f 1 | sort
 }
 
 # build_in FOLDER [MESON_OPTION...]: configure if need be, and build.

@@ -23,4 +23,6 @@ executable('perfguard-sim-amd64-linux',
     '-Wl,-Ttext-segment=' + valgrind.get_variable('valt_load_address'),
     '-Wl,--wrap=vgPlain_di_notify_mmap'],
   override_options: ['optimization=2', 'b_sanitize=none', 'b_coverage=false'],
+  install: true,
+  install_dir: home / 'sim',
 )

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from cgroups import own_cgroup
 from harness import compiled, incidents, perfguard, wait_for, wait_for_incident
 from safety import Client, guarded, sampling_by, stopped
 
@@ -97,21 +98,10 @@ def test_the_oldest_incidents_make_way_under_the_cap(work):
 
 @contextlib.contextmanager
 def own_freezer(version):
-    """A cgroup inside the one that we are in. Yields it, the file that freezes it, and the word that thaws it."""
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if (m[2] == "cgroup2" if version == 2 else m[2] == "cgroup" and "freezer" in m[3])]
-    homes = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    try:
-        group = Path(roots[0] + homes["" if version == 2 else "freezer"]) / f"perfguard-test-{os.getpid()}"
-        group.mkdir()
-    except (LookupError, OSError) as error:
-        pytest.skip(f"no version {version} freezer cgroup can be made here: {error!r}")
+    """Yields a cgroup, the file that freezes it, and the word that thaws it."""
     switch, thawed = ("cgroup.freeze", "0") if version == 2 else ("freezer.state", "THAWED")
-    try:
+    with own_cgroup(None if version == 2 else "freezer") as group:
         yield group, group / switch, thawed
-    finally:
-        wait_for(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
-        group.rmdir()
 
 
 def cause_of_a_pause(server):
