@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 // Raised whenever anything in abi/ changes shape.
-#define ABI_VERSION 2
+#define ABI_VERSION 3
 
 // "ADDRESS" while learning, and "ADDRESS:ID" when only the executable with that ID is wanted.
 // The address is that of an abstract Unix socket, which answers a board_request with one byte.
@@ -32,6 +32,11 @@ enum phase {
 	PHASE_TIME, // Patched as for GUARD, but with no thresholds yet.
 	PHASE_OFF,  // Not patched. An agent never leaves this by itself.
 };
+
+static inline bool phase_has_guards(enum phase phase)
+{
+	return phase == PHASE_GUARD || phase == PHASE_TIME;
+}
 
 // A plan's code begins with a table of the agent's functions, which the agent fills in.
 enum hook {

@@ -75,6 +75,8 @@ enum trouble {
 struct slots_header {
 	_Alignas(4096) _Atomic uint32_t slots_used; // No slot at or past this one was ever claimed.
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
+	_Atomic uint32_t
+		jump_requests;	   // Raised by an agent that needs `attach` to write its jumps.
 	_Atomic uint8_t has_agent; // Some agent has mapped this memory.
 	_Atomic uint8_t ring_taken[MAX_RINGS];
 	// Only while learning. A backlog is lone if its thread went on to wait for the same client.

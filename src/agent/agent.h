@@ -54,6 +54,7 @@ struct agent {
 	struct idle_wait waits[MAX_WAITS]; // The page ends after the first few.
 
 	struct slots slots;
+	bool is_attached; // Its supervisor can stop the threads, and write jumps from outside.
 	_Atomic uint64_t many_elections[4096]; // For so many types that the few would collide.
 };
 

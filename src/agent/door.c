@@ -31,6 +31,7 @@ static void join(long board_fd, long slots_fd, char *const *thread_pointers, siz
 	agent.board = board;
 	agent.slots = slots;
 	agent.thread_offset = offset;
+	agent.is_attached = true;
 	modules_join();
 }
 
@@ -39,7 +40,7 @@ static void go_on_waiting(const struct adopted_wait *wait, void *context)
 	int fd = (int)x86_first_argument(context);
 	x86_complete_system_call(context, wait->number, wait->system_call);
 	// It may have slept through a detach, and into an attach with other rules.
-	if (agent.phase != PHASE_GUARD || wait->loop >= agent.board->rules.loop_count)
+	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
 		return;
 	units_begin(wait->loop, wait->sp);
 	if (wait->is_input)

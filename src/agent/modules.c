@@ -123,7 +123,7 @@ void modules_rescan(void)
 
 static void enter_phase(enum phase phase)
 {
-	if (phase == PHASE_TIME || phase == PHASE_GUARD)
+	if (phase_has_guards(phase))
 		units_prepare();
 	agent.phase = phase;
 	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
@@ -142,17 +142,48 @@ static enum phase wanted_phase(void)
 	return phase == PHASE_TRACE && lease_ticks && x86_ticks() > lease_ticks ? PHASE_OFF : phase;
 }
 
+// No unit may start while no wait would end it. `attach` undoes this once the jumps are in.
+static void hold_units(void)
+{
+	memset(agent.loop_started, false, sizeof(agent.loop_started));
+}
+
+static void request_jumps(void)
+{
+	units_prepare();
+	hold_units();
+	enter_phase(PHASE_OFF);
+	agent.slots.header->jump_requests++;
+}
+
+// Returns whether every module has its jumps.
+static bool replace_plans(enum phase phase)
+{
+	bool has_jumps = true;
+	EACH_MODULE(module) {
+		if (!module->segments)
+			continue;
+		const struct plan *plan = phase == PHASE_OFF ? NULL : guard_plan(module);
+		has_jumps &= patcher_apply(module, plan, !__libc_single_threaded);
+	}
+	return has_jumps;
+}
+
+static bool can_turn_to(enum phase phase)
+{
+	return agent.phase != phase && agent.phase != PHASE_OFF;
+}
+
 static void turn_to(enum phase phase)
 {
-	if (agent.phase == phase || agent.phase == PHASE_OFF || !try_lock())
+	if (!can_turn_to(phase) || !try_lock())
 		return;
-	if (!module_table.loader_is_busy && agent.phase != phase && agent.phase != PHASE_OFF) {
-		EACH_MODULE(module)
-			if (module->segments && (agent.phase == PHASE_TRACE || phase == PHASE_OFF))
-				patcher_apply(module,
-					      phase == PHASE_OFF ? NULL : guard_plan(module),
-					      !__libc_single_threaded);
-		enter_phase(phase);
+	if (!module_table.loader_is_busy && can_turn_to(phase)) {
+		bool keeps_plans = phase_has_guards(agent.phase) && phase != PHASE_OFF;
+		if (keeps_plans || replace_plans(phase))
+			enter_phase(phase);
+		else
+			request_jumps();
 	}
 	unlock();
 }
@@ -187,7 +218,7 @@ void modules_join(void)
 		if (module->segments)
 			patcher_place(module, plan_for(module, phase, ""));
 	enter_phase(phase);
-	memset(agent.loop_started, false, sizeof(agent.loop_started)); // See the door.
+	hold_units();
 }
 
 void modules_after_fork(void)

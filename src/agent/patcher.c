@@ -226,24 +226,32 @@ void patcher_place(struct module *module, const struct plan *plan)
 	adopt(module, plan, place_stubs(plan, module->bias));
 }
 
-void patcher_apply(struct module *module, const struct plan *plan, bool is_live)
+// A write through /proc is not one step, so under running threads such code can only be reverted.
+// Stubs that are not adopted stay mapped, since the wrappers' originals now lead into them.
+static bool revert(struct module *module, const struct plan *plan, uint8_t *stubs)
+{
+	if ((stubs && !agent.is_attached) || !treat_code(module, REVERT)) {
+		agent_count_trouble(TROUBLE_READ_ONLY);
+		return true;
+	}
+	adopt(module, plan, stubs);
+	return !stubs;
+}
+
+bool patcher_apply(struct module *module, const struct plan *plan, bool is_live)
 {
 	uint8_t *stubs = place_stubs(plan, module->bias);
 	if (stubs || module->stubs) {
 		bool is_writable = treat_code(module, UNPROTECT);
-		if (!is_writable && is_live) { // A write through /proc is not one step.
-			if (!stubs && treat_code(module, REVERT))
-				adopt(module, plan, NULL);
-			else
-				agent_count_trouble(TROUBLE_READ_ONLY);
-			return;
-		}
+		if (!is_writable && is_live)
+			return revert(module, plan, stubs);
 		rewrite_sites(module->bias, list_sites(module->plan, module->stubs),
 			      list_sites(plan, stubs), is_live, is_writable);
 		if (is_writable)
 			treat_code(module, PROTECT);
 	}
 	adopt(module, plan, stubs);
+	return true;
 }
 
 void patcher_forget(const struct module *module)

@@ -78,7 +78,7 @@ static bool is_guarding(void)
 {
 	if (agent.phase != agent.board->phase || agent.phase == PHASE_TRACE)
 		modules_follow_phase();
-	return agent.phase == PHASE_GUARD || agent.phase == PHASE_TIME;
+	return phase_has_guards(agent.phase);
 }
 
 static long run_slowly(const struct call *call)

@@ -16,6 +16,17 @@
 #define CHORES_NS (NS_PER_S / 4)
 #define STRAGGLER_NS NS_PER_S
 
+// The result is the caller's, or NULL with errno set.
+static char *executable_of(pid_t tid)
+{
+	static const char deleted[] = " (deleted)";
+	char *path = file_read_link("/proc/%d/exe", tid);
+	size_t length = path ? strlen(path) : 0;
+	if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
+		path[length - strlen(deleted)] = '\0';
+	return path;
+}
+
 struct error *attach_identify(pid_t pid, struct image **executable)
 {
 	AUTO_FREE char *leader = status_field(pid, "Tgid");
@@ -23,20 +34,50 @@ struct error *attach_identify(pid_t pid, struct image **executable)
 		return error_hint(error_new("%d is a thread, not a process", pid),
 				  "Attach to its process, %ld.", strtol(leader, NULL, 10));
 	pid_t tid = target_live_thread(pid);
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid), *path = file_read_link("%s", link);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid), *path = executable_of(tid);
 	if (!path)
 		return target_refusal(pid, errno);
 	AUTO(image_free) struct image *image = NULL;
 	struct error *err = image_open(link, &image);
 	if (err)
 		return err;
-	*(strstr(path, " (deleted)") ?: strchr(path, '\0')) = '\0';
 	free(image->path);
 	image->path = take(&path);
 	err = program_check_runtime(image);
 	if (!err)
 		*executable = take(&image);
 	return err;
+}
+
+// One run of one program in a process, which lasts until it exits or calls exec.
+struct incarnation {
+	pid_t pid;
+	int memory; // Its file stays with the address space, and reads as empty once that has gone.
+	bool is_stale; // It was over before that was opened.
+};
+
+static struct incarnation incarnation_open(pid_t pid, const char *executable)
+{
+	pid_t tid = target_live_thread(pid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/mem", tid);
+	int memory = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_FREE char *current = executable_of(tid);
+	return (struct incarnation){ pid, memory, current && strcmp(current, executable) != 0 };
+}
+
+// The program that has taken its place in the process, or NULL. The result is the caller's.
+static char *incarnation_successor(const struct incarnation *incarnation)
+{
+	char byte;
+	if (pread(incarnation->memory, &byte, 1, 0) != 0 && !incarnation->is_stale)
+		return NULL;
+	return executable_of(target_live_thread(incarnation->pid));
+}
+
+static bool incarnation_is_replaced(const struct incarnation *incarnation)
+{
+	AUTO_FREE char *successor = incarnation_successor(incarnation);
+	return successor != NULL;
 }
 
 static void announce(const struct session *session, const struct brood *brood)
@@ -49,25 +90,32 @@ static void announce(const struct session *session, const struct brood *brood)
 	       workers ? others : "", DURATION(brood->longest_pause_ns));
 }
 
-// Until the starter goes, or the last process that we entered.
-static struct error *watch(struct session *session, struct brood *brood)
+// Until the starter goes, or the last process that we entered, or the first calls exec.
+static struct error *watch(struct session *session, struct brood *brood,
+			   const struct incarnation *root)
 {
 	bool is_announced = false;
 	for (int64_t entered_ns = 0, next_chores_ns = 0;;) {
 		int64_t now_ns = clock_now_ns();
+		bool has_chores = now_ns >= next_chores_ns;
+		if ((has_chores || !entered_ns) && incarnation_is_replaced(root))
+			return NULL;
+		if (has_chores)
+			brood_hear_requests(brood);
 		// While one holds out, the others must be watched, and are tried less often.
-		if (!brood->is_complete && (!is_announced || now_ns >= next_chores_ns)) {
+		if (!brood->is_complete && (!is_announced || has_chores)) {
 			struct error *err = brood_enter(brood, session->learner);
 			if (err)
 				return err;
-			entered_ns = entered_ns ?: brood->entered_count ? now_ns : 0;
+			if (!entered_ns && brood->entered_count)
+				entered_ns = now_ns;
 		}
 		if (!is_announced && entered_ns &&
 		    (brood->is_complete || now_ns > entered_ns + STRAGGLER_NS)) {
 			announce(session, brood);
 			is_announced = true;
 		}
-		if (now_ns >= next_chores_ns) {
+		if (has_chores) {
 			if (entered_ns && !exchange_has_members(session->exchange))
 				return NULL;
 			next_chores_ns = clock_now_ns() + CHORES_NS;
@@ -81,7 +129,20 @@ static struct error *watch(struct session *session, struct brood *brood)
 	}
 }
 
-static struct error *attend(struct session *session, const struct image *agent, bool trusts_seccomp)
+// A launcher may become its program at any moment, and whatever failed then is nobody's fault.
+static struct error *excuse_by_exec(struct error *err, const struct incarnation *root)
+{
+	AUTO_FREE char *successor = incarnation_successor(root);
+	if (!successor)
+		return err;
+	error_free(err);
+	notice("process %d now runs another program, %s; attach again to guard that", root->pid,
+	       successor);
+	return NULL;
+}
+
+static struct error *attend(struct session *session, const struct incarnation *root,
+			    const struct image *agent, bool trusts_seccomp)
 {
 	struct errand_brief brief = {
 		session->exchange,
@@ -90,10 +151,10 @@ static struct error *attend(struct session *session, const struct image *agent, 
 		  trusts_seccomp },
 	};
 	__attribute__((cleanup(brood_free))) struct brood brood;
-	struct error *err = brood_init(&brood, session->options->attached, &brief);
+	struct error *err = brood_init(&brood, root->pid, &brief);
 	if (err)
-		return err;
-	err = watch(session, &brood);
+		return excuse_by_exec(err, root);
+	err = watch(session, &brood, root);
 	session_stop_watching(session);
 	bool is_running = exchange_has_members(session->exchange);
 	brood.longest_pause_ns = 0;
@@ -102,12 +163,13 @@ static struct error *attend(struct session *session, const struct image *agent, 
 		if (is_running)
 			notice("detached, with a pause of %s; the code is as it was",
 			       DURATION(brood.longest_pause_ns));
-		else
+		else if (!incarnation_is_replaced(root))
 			notice("process %d has ended", brood.root);
 	}
-	if (err && failure)
-		error_print(take(&err));
-	return err ? err : failure;
+	if (!failure)
+		return excuse_by_exec(err, root);
+	error_print(err);
+	return failure;
 }
 
 static struct error *supervise(const struct profile *profile, const char *executable,
@@ -117,17 +179,38 @@ static struct error *supervise(const struct profile *profile, const char *execut
 	AUTO_FREE char *agent_path = NULL;
 	AUTO_FD int agent_fd = -1;
 	AUTO(image_free) struct image *agent = NULL;
-	struct session session;
-	struct error *err = program_find_agent(&agent_path, &agent_fd) ?: image_open(agent_path, &agent)
-		?: session_open(&session, profile, executable, options->attached, options);
+	struct error *err = program_find_agent(&agent_path, &agent_fd);
+	if (!err)
+		err = image_open(agent_path, &agent);
 	if (err)
 		return err;
+	struct incarnation root = incarnation_open(options->attached, executable);
+	AUTO_FD int memory = root.memory;
+	struct session session;
+	err = session_open(&session, profile, executable, root.pid, options);
+	if (err)
+		return excuse_by_exec(err, &root);
 	session_listen_to(&session, lifeline);
-	err = attend(&session, agent, trusts_seccomp);
+	err = attend(&session, &root, agent, trusts_seccomp);
 	session_finish(&session);
 	exchange_release_slots(session.exchange);
 	session_free(&session);
 	return err;
+}
+
+// Those that end the attachment, and SIGCHLD.
+static sigset_t heeded_signals(void)
+{
+	static const int heeded[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
+	sigset_t signals;
+	sigemptyset(&signals);
+	for (size_t i = 0; i < LENGTH(heeded); i++)
+		sigaddset(&signals, heeded[i]);
+	struct sigaction hangup;
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 &&
+	    hangup.sa_handler != SIG_IGN) // As under nohup.
+		sigaddset(&signals, SIGHUP);
+	return signals;
 }
 
 // The supervisor is a child, in a session of its own, and detaches when our end of a pipe closes.
@@ -135,12 +218,7 @@ static struct error *supervise(const struct profile *profile, const char *execut
 bool attach_and_guard(const struct profile *profile, const char *executable,
 		      const struct supervisor_options *options, bool trusts_seccomp)
 {
-	static const int heeded[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD };
-	sigset_t signals;
-	sigemptyset(&signals);
-	for (size_t i = 0; i < LENGTH(heeded); i++)
-		if (heeded[i] != SIGHUP || signal(SIGHUP, SIG_IGN) != SIG_IGN) // As under nohup.
-			sigaddset(&signals, heeded[i]);
+	sigset_t signals = heeded_signals();
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	int ends[2];

@@ -1,6 +1,5 @@
 #include "attach/brood.h"
 
-#include "attach/target.h"
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
@@ -13,36 +12,31 @@
 #define ANNOUNCE_NS (3 * NS_PER_S)
 #define LEAVE_NS (8 * NS_PER_S)
 
-static bool find_executable(pid_t pid, struct stat *out)
+static enum kinship kinship_of(const struct brood *brood, pid_t pid)
 {
-	AUTO_FREE char *first = xasprintf("/proc/%d/exe", pid);
-	if (stat(first, out) == 0)
-		return true;
-	if (errno != ENOENT)
-		return false;
-	AUTO_FREE char *other = xasprintf("/proc/%d/exe", target_live_thread(pid));
-	return stat(other, out) == 0;
+	return target_kinship(pid, &brood->brief.executable);
 }
 
-static bool runs_program(const struct brood *brood, pid_t pid)
+static void mark_seen(struct brood *brood, pid_t pid)
 {
-	struct stat its;
-	return find_executable(pid, &its) && its.st_dev == brood->executable.st_dev &&
-	       its.st_ino == brood->executable.st_ino;
-}
-
-static void add_newcomer(struct brood *brood, pid_t pid)
-{
-	vec_push(&brood->waiting, { pid, ERRAND_LOAD, clock_now_ns() });
 	vec_push(&brood->seen, pid);
 	u32_vec_make_set(&brood->seen);
+}
+
+static void add_newcomer(struct brood *brood, pid_t pid, enum errand first)
+{
+	vec_push(&brood->waiting, { pid, first, clock_now_ns() });
+	mark_seen(brood, pid);
+	brood->is_complete = false;
 }
 
 struct error *brood_init(struct brood *brood, pid_t root, const struct errand_brief *brief)
 {
 	*brood = (struct brood){ root, .brief = *brief };
-	add_newcomer(brood, root);
-	return find_executable(root, &brood->executable) ? NULL : target_refusal(root, errno);
+	add_newcomer(brood, root, ERRAND_LOAD);
+	if (!target_stat_executable(root, &brood->brief.executable))
+		return target_refusal(root, errno);
+	return NULL;
 }
 
 void brood_free(struct brood *brood)
@@ -60,10 +54,10 @@ static void find_workers(struct brood *brood)
 		if (u32_set_has(&brood->seen, pid) || !proc_descends_from(pid, brood->root) ||
 		    proc_descends_from(pid, getpid()))
 			continue;
-		errno = 0;
-		if (runs_program(brood, pid) ? namespace_of(pid) == namespace_of(brood->root)
-					     : errno == EACCES)
-			add_newcomer(brood, pid);
+		enum kinship kinship = kinship_of(brood, pid);
+		if (kinship == RUNS_UNSEEN ||
+		    (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(brood->root)))
+			add_newcomer(brood, pid, ERRAND_LOAD);
 	}
 }
 
@@ -131,10 +125,10 @@ struct error *brood_enter(struct brood *brood, struct learner *learner)
 		if (err && err->code == EAGAIN) {
 			note_delay(newcomer, err);
 			brood->waiting.items[kept++] = *newcomer;
-		} else if (err && newcomer->pid == brood->root) {
+		} else if (err && !brood->entered_count) {
 			return err;
 		} else if (err && err->code != ESRCH &&
-			   (runs_program(brood, newcomer->pid) || errno == EACCES)) {
+			   kinship_of(brood, newcomer->pid) != RUNS_OTHER) {
 			error_print(error_wrap(take(&err), "a worker goes unguarded"));
 		}
 		has_worked |= newcomer->pid == brood->root;
@@ -147,10 +141,30 @@ struct error *brood_enter(struct brood *brood, struct learner *learner)
 
 static bool shares_slots(const struct brood *brood, pid_t pid)
 {
-	if (pid == getpid() || !runs_program(brood, pid))
+	if (pid == getpid() || kinship_of(brood, pid) != RUNS_PROGRAM)
 		return false;
 	AUTO_MAPPED mapped_vec ranges = mapped_read(target_live_thread(pid));
 	return target_slots(&ranges) == brood->brief.exchange->slots_inode;
+}
+
+static bool is_waiting(const struct brood *brood, pid_t pid)
+{
+	VEC_EACH(newcomer, &brood->waiting)
+		if (newcomer->pid == pid)
+			return true;
+	return false;
+}
+
+void brood_hear_requests(struct brood *brood)
+{
+	uint32_t requests = brood->brief.exchange->slots.header->jump_requests;
+	if (requests == brood->jump_requests)
+		return;
+	brood->jump_requests = requests;
+	AUTO_VEC u32_vec processes = proc_list("/proc");
+	VEC_EACH(pid, &processes)
+		if (shares_slots(brood, (pid_t)*pid) && !is_waiting(brood, (pid_t)*pid))
+			add_newcomer(brood, (pid_t)*pid, ERRAND_PATCH);
 }
 
 // Returns whether another round is needed: a process that was still patched may have forked.
@@ -166,10 +180,8 @@ static bool leave_once(struct brood *brood, int64_t since_ns, struct error **fai
 			err && err->code == EAGAIN && clock_now_ns() - since_ns < LEAVE_NS;
 		// Even one that has ended since may have forked first.
 		goes_on |= err != NULL;
-		if (!is_delayed) {
-			vec_push(&brood->seen, *pid);
-			u32_vec_make_set(&brood->seen);
-		}
+		if (!is_delayed)
+			mark_seen(brood, (pid_t)*pid);
 		if (err && !is_delayed && err->code != ESRCH && !*failure &&
 		    shares_slots(brood, (pid_t)*pid))
 			*failure = error_hint(

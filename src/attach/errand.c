@@ -30,8 +30,10 @@ static struct error *borrow(struct party *party, const struct errand_brief *brie
 				target->pid),
 			"Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
 	struct tracee *tracee = NULL;
-	return party_stop_one(party, &tracee) ?: filter_check(target->pid, tracee->tid, &brief->needs)
-		?: loan_begin(tracee, scratch_size, out);
+	struct error *err = party_stop_one(party, &tracee);
+	if (!err)
+		err = filter_check(target->pid, tracee->tid, &brief->needs);
+	return err ?: loan_begin(tracee, scratch_size, out);
 }
 
 static struct error *load(struct party *party, const struct errand_brief *brief)
@@ -44,8 +46,9 @@ static struct error *load(struct party *party, const struct errand_brief *brief)
 	AUTO_FD int agent = open(own, O_RDONLY | O_CLOEXEC);
 	const char *path = brief->agent->path;
 	struct loan loan;
-	struct error *err = borrow(party, brief, strlen(path) + 1, &loan)
-				    ?: loan_give(&loan, &agent, 1, &loan.lent_fd);
+	struct error *err = borrow(party, brief, strlen(path) + 1, &loan);
+	if (!err)
+		err = loan_give(&loan, &agent, 1, &loan.lent_fd);
 	if (err)
 		return err;
 	loan.lent_path = path;
@@ -78,6 +81,19 @@ static struct error *stop_and_read(struct party *party, struct jumps **out)
 	return !*out || (*out)->table.is_locked ? target_later("the agent is busy") : NULL;
 }
 
+// PHASE_TRACE if it cannot be read.
+static enum phase read_phase(const struct target *target)
+{
+	uint32_t phase = PHASE_TRACE;
+	target_read(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+	return phase;
+}
+
+static void write_phase(const struct target *target, uint32_t phase)
+{
+	target_write(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+}
+
 static struct error *remove_jumps(struct party *party)
 {
 	const struct target *target = party->target;
@@ -86,8 +102,7 @@ static struct error *remove_jumps(struct party *party)
 	if (jumps && (jumps->table.is_locked || jumps_count_written(jumps)))
 		err = stop_and_read(party, &jumps) ?: jumps_remove(jumps);
 	if (!err)
-		target_write(target, (uintptr_t)target->door.phase, &(uint32_t){ PHASE_OFF },
-			     sizeof(uint32_t));
+		write_phase(target, PHASE_OFF);
 	return err;
 }
 
@@ -149,9 +164,7 @@ static struct error *hand_over(struct loan *loan, const struct errand_brief *bri
 // Another attach may have joined since the last errand.
 static struct error *check_still_clear(const struct target *target)
 {
-	uint32_t phase;
-	if (target_read(target, (uintptr_t)target->door.phase, &phase, sizeof(phase)) &&
-	    phase == PHASE_OFF)
+	if (read_phase(target) == PHASE_OFF)
 		return NULL;
 	return error_hint(
 		error_new("process %d is already watched, by another perfguard", target->pid),
@@ -166,9 +179,14 @@ static struct error *join(struct party *party, const struct errand_brief *brief)
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", target->pid);
 	AUTO_FREE struct jumps *jumps = NULL;
 	struct loan loan;
-	struct error *err = borrow(party, brief, (threads.count + SPARE_THREADS) * sizeof(uint64_t), &loan)
-		?: check_still_clear(target) ?: loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 })
-		?: stop_and_read(party, &jumps);
+	size_t list_size = (threads.count + SPARE_THREADS) * sizeof(uint64_t);
+	struct error *err = borrow(party, brief, list_size, &loan);
+	if (!err)
+		err = check_still_clear(target);
+	if (!err)
+		err = loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 });
+	if (!err)
+		err = stop_and_read(party, &jumps);
 	if (err)
 		return err;
 	AUTO_VEC u64_vec positions = party_positions(party), pointers = { 0 };
@@ -185,7 +203,7 @@ static struct error *patch(struct party *party, const struct errand_brief *brief
 					    target->pid),
 				  "Raise its limit on address space with prlimit.");
 	AUTO_FREE struct jumps *jumps = jumps_read(target);
-	if (jumps && !jumps_count_missing(jumps))
+	if (jumps && !jumps->table.is_locked && !jumps_count_missing(jumps))
 		return NULL;
 	struct error *err = stop_and_read(party, &jumps);
 	if (err)
@@ -197,8 +215,13 @@ static struct error *patch(struct party *party, const struct errand_brief *brief
 	bool started[MAX_LOOPS]; // Its start-up is long past.
 	memset(started, true, sizeof(started));
 	target_write(target, (uintptr_t)target->door.loop_started, started, sizeof(started));
-	if (brief->exchange->board->phase == PHASE_GUARD)
-		sleepers_adopt(party, jumps, &brief->exchange->board->rules);
+	const struct board *board = brief->exchange->board;
+	if (!phase_has_guards(board->phase))
+		return NULL;
+	// An agent that asked for its jumps has been idle since. From here it follows the board.
+	if (read_phase(target) == PHASE_OFF)
+		write_phase(target, PHASE_TIME);
+	sleepers_adopt(party, jumps, &board->rules);
 	return NULL;
 }
 
@@ -211,12 +234,22 @@ static struct error *leave(struct party *party, const struct errand_brief *brief
 // Two attaches must not both find the process free. Only who may trace it can open this file.
 static struct error *lock(const struct target *target)
 {
-	return flock(target->memory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK
-		       ? target_later("another perfguard is entering or leaving it")
-		       : NULL;
+	if (flock(target->memory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return target_later("another perfguard is entering or leaving it");
+	return NULL;
 }
 
-struct result {
+// After this, an exec leaves us holding memory that reads as empty, so nothing more is done.
+static struct error *open_target(pid_t pid, const struct errand_brief *brief, struct target *out)
+{
+	struct error *err = target_open(pid, brief->agent, out);
+	if (target_kinship(pid, &brief->executable) != RUNS_OTHER)
+		return err ?: lock(out);
+	error_free(err);
+	return error_os(ESRCH, "cannot attach to process %d", pid);
+}
+
+struct errand_result {
 	bool has_failed, lingers;
 	int code;
 	char message[400], hint[400];
@@ -236,8 +269,8 @@ static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct e
 	prctl(PR_SET_NAME, "perfguard-trace");
 	struct target target;
 	struct party party = { &target, brief->is_impatient };
-	struct error *err = target_open(pid, brief->agent, &target) ?: lock(&target) ?: steps[errand](&party, brief);
-	struct result result = { .has_failed = err, .pause_ns = party_release(&party) };
+	struct error *err = open_target(pid, brief, &target) ?: steps[errand](&party, brief);
+	struct errand_result result = { .has_failed = err, .pause_ns = party_release(&party) };
 	if (err) {
 		result.code = proc_is_alive(pid, target_live_thread(pid)) ? err->code : ESRCH;
 		snprintf(result.message, sizeof(result.message), "%s", err->message);
@@ -269,7 +302,7 @@ struct error *errand_run(enum errand errand, pid_t pid, const struct errand_brie
 	if (child < 0)
 		return error_os(errno, "cannot start a process to trace with");
 	close_fd(&output);
-	struct result result = { 0 };
+	struct errand_result result = { 0 };
 	bool has_answered =
 		TEMP_FAILURE_RETRY(read(input, &result, sizeof(result))) == sizeof(result);
 	if (!result.lingers)

@@ -2,7 +2,7 @@
 // no thread, if it finds its work done.
 #pragma once
 #include "attach/filter.h"
-#include "elf/image.h"
+#include "attach/target.h"
 #include "launch/exchange.h"
 
 enum errand {
@@ -17,7 +17,8 @@ struct errand_brief {
 	const struct exchange *exchange;
 	const struct image *agent;
 	struct filter_needs needs;
-	bool is_impatient; // It has failed for a while.
+	struct stat executable; // A process that has come to run another is left alone.
+	bool is_impatient;	// It has failed for a while.
 };
 
 // A child does it, so whatever goes wrong, its end lets every thread go. *pause_ns is how long any

@@ -122,11 +122,18 @@ static struct error *summon(struct party *party, pid_t tid)
 	return NULL;
 }
 
+// A set-ID program would not get its privileges if we were still tracing as it started.
+static bool is_about_to_exec(const struct tracee *tracee)
+{
+	long number = x86_system_call_of(&tracee->user).number;
+	return tracee->state == TRACEE_ENTERING && (number == SYS_execve || number == SYS_execveat);
+}
+
 // A call that is just starting is cut off by the release itself, so it is seen out here, where it
 // can be resumed.
 static bool has_settled(struct tracee *tracee)
 {
-	if (tracee_poll(tracee) && tracee->state == TRACEE_ENTERING) {
+	if (tracee_poll(tracee) && tracee->state == TRACEE_ENTERING && !is_about_to_exec(tracee)) {
 		tracee_interrupt(tracee);
 		tracee_step(tracee);
 	}
@@ -160,7 +167,7 @@ static void hunt(struct party *party, struct tracee *tracee)
 {
 	int64_t deadline_ns = clock_now_ns() + HUNT_NS;
 	while (tracee->state != TRACEE_GONE && tracee->state != TRACEE_SUSPENDED &&
-	       !is_in_haven(tracee)) {
+	       !is_in_haven(tracee) && !is_about_to_exec(tracee)) {
 		struct x86_system_call call = x86_system_call_of(&tracee->user);
 		if (transfer_can_be_cut(tracee->target, &call) || clock_now_ns() > deadline_ns)
 			break;

@@ -58,6 +58,26 @@ pid_t target_live_thread(pid_t pid)
 	return pid;
 }
 
+bool target_stat_executable(pid_t pid, struct stat *out)
+{
+	AUTO_FREE char *first = xasprintf("/proc/%d/exe", pid);
+	if (stat(first, out) == 0)
+		return true;
+	if (errno != ENOENT)
+		return false;
+	AUTO_FREE char *other = xasprintf("/proc/%d/exe", target_live_thread(pid));
+	return stat(other, out) == 0;
+}
+
+enum kinship target_kinship(pid_t pid, const struct stat *executable)
+{
+	struct stat its;
+	if (!target_stat_executable(pid, &its))
+		return errno == EACCES ? RUNS_UNSEEN : RUNS_OTHER;
+	bool is_same = its.st_dev == executable->st_dev && its.st_ino == executable->st_ino;
+	return is_same ? RUNS_PROGRAM : RUNS_OTHER;
+}
+
 bool target_read(const struct target *target, uint64_t address, void *buffer, size_t size)
 {
 	return pread(target->memory, buffer, size, (off_t)address) == (ssize_t)size;
@@ -90,15 +110,48 @@ static uint64_t bias_of(const struct mapped_range *code, const Elf64_Phdr *segme
 	return code->start - code->offset + segment->p_offset - segment->p_vaddr;
 }
 
+// Before 2.34, its file was named for its version.
+static bool has_old_libc(const struct target *target)
+{
+	VEC_EACH(range, &target->ranges)
+		if (text_starts_with(text_base_name(range->path), "libc-2."))
+			return true;
+	return false;
+}
+
+static struct error *find_waypoints(struct target *target, const struct image *libc, uint64_t bias)
+{
+	uint64_t dlopen = symtab_export(libc, "dlopen");
+	uint64_t locate_errno = symtab_export(libc, "__errno_location");
+	uint64_t code_start = code_segment(libc)->p_vaddr;
+	size_t size;
+	const uint8_t *code = image_bytes(libc, locate_errno, &size);
+	uint64_t offset_at = x86_errno_offset_at(code, size, bias + locate_errno);
+	code = image_bytes(libc, code_start, &size);
+	if (!dlopen || !offset_at || !code ||
+	    !x86_find_waypoints(code, size, bias + code_start, &target->waypoints))
+		return error_hint(
+			error_new("the C library of process %d is not one that perfguard can enter",
+				  target->pid),
+			"Start the program with 'perfguard run' instead.");
+	target->dlopen = bias + dlopen;
+	// Thread variables lie below the pointer. The loader fills this in as the program starts.
+	if (!target_read(target, offset_at, &target->errno_offset, sizeof(target->errno_offset)) ||
+	    target->errno_offset >= 0)
+		return target_later("it is still loading the C library");
+	return NULL;
+}
+
 static struct error *find_libc(struct target *target)
 {
 	const struct mapped_range *range = find_code(target, "libc.so.6");
+	if (!range && !has_old_libc(target))
+		return target_later("it has not loaded the C library");
 	if (!range)
 		return error_hint(
-			error_new(
-				"process %d has not loaded glibc 2.34 or later, which perfguard's agent needs",
-				target->pid),
-			"Use a build of the program that is linked dynamically against it.");
+			error_new("process %d has a glibc older than 2.34, which attaching needs",
+				  target->pid),
+			"Use a build of the program that is linked against a later one.");
 	AUTO(image_free) struct image *libc = mapped_open(target->tid, range);
 	const Elf64_Phdr *segment = libc ? code_segment(libc) : NULL;
 	if (!segment)
@@ -106,21 +159,7 @@ static struct error *find_libc(struct target *target)
 			error_new("cannot read the %s that process %d has loaded", range->path,
 				  target->pid),
 			"If it has been upgraded since the process started, run perfguard as root.");
-	uint64_t bias = bias_of(range, segment), dlopen = symtab_export(libc, "dlopen");
-	uint64_t locate_errno = symtab_export(libc, "__errno_location");
-	size_t size;
-	const uint8_t *code = image_bytes(libc, locate_errno, &size);
-	uint64_t offset_at = x86_errno_offset_at(code, size, bias + locate_errno);
-	code = image_bytes(libc, segment->p_vaddr, &size);
-	target->dlopen = bias + dlopen;
-	if (!dlopen || !offset_at || !code ||
-	    !target_read(target, offset_at, &target->errno_offset, sizeof(target->errno_offset)) ||
-	    !x86_find_waypoints(code, size, bias + segment->p_vaddr, &target->waypoints))
-		return error_hint(
-			error_new("the C library of process %d is not one that perfguard can enter",
-				  target->pid),
-			"Start the program with 'perfguard run' instead.");
-	return NULL;
+	return find_waypoints(target, libc, bias_of(range, segment));
 }
 
 static struct error *find_door(struct target *target, const struct image *agent)
@@ -154,12 +193,6 @@ struct error *target_open(pid_t pid, const struct image *agent, struct target *o
 	if (!out->ranges.count)
 		return target_refusal(pid, errno);
 	return find_libc(out) ?: find_door(out, agent);
-}
-
-void target_close(struct target *target)
-{
-	close_fd(&target->memory);
-	mapped_free(&target->ranges);
 }
 
 ino_t target_slots(const mapped_vec *ranges)

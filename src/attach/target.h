@@ -4,6 +4,8 @@
 #include "arch/x86_64/detour.h"
 #include "launch/mapped.h"
 
+#include <sys/stat.h>
+
 struct target {
 	pid_t pid;
 	pid_t tid; // A thread that is alive, which the first need not be.
@@ -22,8 +24,17 @@ MUST_CHECK struct error *target_later(const char *reason);
 MUST_CHECK struct error *target_refusal(pid_t pid, int code);
 
 pid_t target_live_thread(pid_t pid);
+bool target_stat_executable(pid_t pid, struct stat *out); // On failure, errno says why.
+
+enum kinship {
+	RUNS_OTHER, // Or has gone.
+	RUNS_PROGRAM,
+	RUNS_UNSEEN, // We may not look.
+};
+enum kinship target_kinship(pid_t pid, const struct stat *executable);
+
+// For a short-lived process, whose end releases the target.
 MUST_CHECK struct error *target_open(pid_t pid, const struct image *agent, struct target *out);
-void target_close(struct target *target);
 bool target_read(const struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);
 // The inode of the slots that the process maps, or 0.

@@ -111,6 +111,29 @@ def test_with_no_profile_it_learns_and_next_time_remembers(work):
             assert "profile that was saved" in log.read_text()
 
 
+def test_where_code_cannot_change_under_threads_it_still_goes_on_to_guard(work):
+    log = work / "attach.log"
+    with serving(work, "thread_per_connection.c", confined("mdwe")) as (subject, client):
+        with attached(work, subject.process.pid) as guard:
+            wait_until_said(log, "guarding", guard, client.ask_ordinary)
+            idle_and_stall(client)
+        assert subject.stalls() == BOTH_STALLS and "unguarded" not in log.read_text()
+        assert changed_code(subject.process.pid) == set()
+
+
+def test_launcher_that_becomes_its_program_ends_the_attachment_and_is_unharmed(work):
+    subject, log = Subject(work, shape("single_loop.c")), work / "attach.log"
+    script = 'read line; exec "$@"'
+    with started("sh", "-c", script, "sh", *subject.command, stdin=subprocess.PIPE) as launcher:
+        with attaching(work, launcher.pid) as guard:
+            wait_until_said(log, "attached to", guard)
+            launcher.stdin.close()
+            assert guard.wait(30) == 0
+        assert f"now runs another program, {shape('single_loop.c')}" in log.read_text()
+        with subject.client() as client:
+            client.ask_ordinary()
+
+
 def test_cycles_on_a_busy_server_do_no_harm_and_leave_nothing(work):
     profile = profile_of(RESTLESS)
     with serving(work, RESTLESS) as (subject, client), subject.client() as second:
