@@ -29,9 +29,9 @@ static enum branch_kind branch_kind(const uint8_t *opcode)
 		return BRANCH_JUMP;
 	case 0xff: {
 		unsigned operation = (opcode[1] >> 3) & 7;
-		return operation == 2	? BRANCH_INDIRECT_CALL
-		       : operation == 4 ? BRANCH_INDIRECT_JUMP
-					: BRANCH_NONE;
+		if (operation == 2)
+			return BRANCH_INDIRECT_CALL;
+		return operation == 4 ? BRANCH_INDIRECT_JUMP : BRANCH_NONE;
 	}
 	default:
 		return BRANCH_NONE;

@@ -2,6 +2,7 @@
 
 #include "base/exec.h"
 #include "base/file.h"
+#include "counters/pmu.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,9 +11,9 @@
 #include <sys/wait.h>
 
 #define WITHOUT " --simulate works without."
-#define FILTER_HINT                                                                                 \
-	"Allow perf_event_open in the seccomp filter: for Docker, --cap-add PERFMON; for systemd, " \
-	"SystemCallFilter=perf_event_open." WITHOUT
+#define FILTER_HINT                                                                    \
+	"Allow perf_event_open in the seccomp filter: for Docker, --cap-add PERFMON; " \
+	"for systemd, SystemCallFilter=perf_event_open." WITHOUT
 
 int access_open(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
@@ -23,8 +24,14 @@ int access_open(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 long access_setting(const char *name, long otherwise)
 {
 	char text[32];
-	return file_read_into(text, sizeof(text), "/proc/sys/%s", name) ? strtol(text, NULL, 10)
-									: otherwise;
+	if (!file_read_into(text, sizeof(text), "/proc/sys/%s", name))
+		return otherwise;
+	return strtol(text, NULL, 10);
+}
+
+bool access_has_watchdog(void)
+{
+	return access_setting("kernel/nmi_watchdog", 0);
 }
 
 bool access_is_filtered(void)
@@ -67,6 +74,14 @@ struct error *access_check_filter(void)
 	return error_hint(error_new("a filter refuses perf_event_open"), FILTER_HINT);
 }
 
+// The highest kernel.perf_event_paranoid at which anyone may open the event.
+static long level_needed(const struct perf_event_attr *attr, pid_t tid)
+{
+	if (tid < 0 || pmu_counts_whole_core(attr->type, attr->config))
+		return 0;
+	return attr->exclude_kernel ? 2 : 1;
+}
+
 static struct error *explain_refusal(struct error *err, const struct perf_event_attr *attr,
 				     pid_t tid)
 {
@@ -75,7 +90,7 @@ static struct error *explain_refusal(struct error *err, const struct perf_event_
 	if (err->code == ENOSYS)
 		return error_hint(err, "This kernel has no perf events." WITHOUT);
 	long level = access_setting("kernel/perf_event_paranoid", 2);
-	long needed = tid < 0 ? 0 : attr->exclude_kernel ? 2 : 1;
+	long needed = level_needed(attr, tid);
 	bool is_barred = !may_count_anything();
 	if (level > needed && (is_barred || needed < 2))
 		return error_hint(

@@ -8,7 +8,8 @@
 int access_open(struct perf_event_attr *attr, pid_t tid, int cpu, int leader);
 // A number under /proc/sys, as in "kernel/perf_event_paranoid", or `otherwise`.
 long access_setting(const char *name, long otherwise);
-bool access_is_filtered(void); // By seccomp.
+bool access_has_watchdog(void); // The NMI watchdog, which keeps a counter of cycles to itself.
+bool access_is_filtered(void);	// By seccomp.
 // Fails if a seccomp filter would kill us for calling perf_event_open.
 MUST_CHECK struct error *access_check_survival(void);
 // Fails if a filter refuses the call. One that kills will kill the caller.

@@ -14,26 +14,26 @@
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 // Reading past the end gives zeros, and is remembered.
-struct cursor {
+struct word_cursor {
 	const uint64_t *next;
 	size_t left; // In words.
 	bool overran;
 };
 
-struct pair {
+struct halves {
 	uint32_t first, second;
 };
 
-static struct cursor open_body(const struct perf_event_header *record)
+static struct word_cursor open_body(const struct perf_event_header *record)
 {
-	return (struct cursor){ (const uint64_t *)(record + 1),
-				(record->size - sizeof(*record)) / sizeof(uint64_t) };
+	return (struct word_cursor){ (const uint64_t *)(record + 1),
+				     (record->size - sizeof(*record)) / sizeof(uint64_t) };
 }
 
-static const uint64_t *take_array(struct cursor *cursor, uint64_t count, size_t words_each)
+static const uint64_t *take_array(struct word_cursor *cursor, uint64_t count, size_t words_each)
 {
 	if (count > cursor->left / words_each) {
-		*cursor = (struct cursor){ .overran = true };
+		*cursor = (struct word_cursor){ .overran = true };
 		return NULL;
 	}
 	const uint64_t *start = cursor->next;
@@ -44,25 +44,25 @@ static const uint64_t *take_array(struct cursor *cursor, uint64_t count, size_t 
 	return start;
 }
 
-static uint64_t take_word(struct cursor *cursor)
+static uint64_t take_word(struct word_cursor *cursor)
 {
 	const uint64_t *word = take_array(cursor, 1, 1);
 	return word ? *word : 0;
 }
 
-static uint64_t take_if(struct cursor *cursor, uint64_t is_there)
+static uint64_t take_if(struct word_cursor *cursor, uint64_t is_there)
 {
 	return is_there ? take_word(cursor) : 0;
 }
 
-static struct pair split(uint64_t word)
+static struct halves split(uint64_t word)
 {
-	struct pair pair;
-	memcpy(&pair, &word, sizeof(pair));
-	return pair;
+	struct halves halves;
+	memcpy(&halves, &word, sizeof(halves));
+	return halves;
 }
 
-static const char *take_string(struct cursor *cursor)
+static const char *take_string(struct word_cursor *cursor)
 {
 	const char *text = (const char *)cursor->next;
 	if (cursor->left && memchr(text, '\0', cursor->left * sizeof(uint64_t)))
@@ -77,11 +77,11 @@ static size_t count_bits(uint64_t bits)
 }
 
 // Reads the fields of a sample that have a fixed size, and returns its event's ID.
-static uint64_t take_head(struct cursor *cursor, uint64_t fields, struct sample *out)
+static uint64_t take_head(struct word_cursor *cursor, uint64_t fields, struct sample *out)
 {
 	uint64_t id = take_if(cursor, fields & PERF_SAMPLE_IDENTIFIER);
 	out->address = take_if(cursor, fields & PERF_SAMPLE_IP);
-	struct pair thread = split(take_if(cursor, fields & PERF_SAMPLE_TID));
+	struct halves thread = split(take_if(cursor, fields & PERF_SAMPLE_TID));
 	out->pid = (pid_t)thread.first;
 	out->tid = (pid_t)thread.second;
 	out->time_ns = (int64_t)take_if(cursor, fields & PERF_SAMPLE_TIME);
@@ -96,7 +96,7 @@ static uint64_t take_head(struct cursor *cursor, uint64_t fields, struct sample 
 bool decode_stamp(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		  struct record_stamp *out)
 {
-	struct cursor cursor = open_body(record);
+	struct word_cursor cursor = open_body(record);
 	uint64_t fields = attr->sample_type;
 	*out = (struct record_stamp){ 0 };
 	if (record->type == PERF_RECORD_SAMPLE) {
@@ -116,7 +116,7 @@ bool decode_stamp(const struct perf_event_header *record, const struct perf_even
 	return !cursor.overran;
 }
 
-static struct sampled_totals take_totals(struct cursor *cursor, uint64_t format)
+static struct sampled_totals take_totals(struct word_cursor *cursor, uint64_t format)
 {
 	size_t times = count_bits(
 		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
@@ -129,7 +129,7 @@ static struct sampled_totals take_totals(struct cursor *cursor, uint64_t format)
 }
 
 // Markers in the chain say whose frames follow.
-static void take_chain(struct cursor *cursor, struct sample *out)
+static void take_chain(struct word_cursor *cursor, struct sample *out)
 {
 	uint64_t length = take_word(cursor);
 	const uint64_t *chain = take_array(cursor, length, 1);
@@ -149,20 +149,20 @@ static void take_chain(struct cursor *cursor, struct sample *out)
 }
 
 // Its size is in the first half of a word, and the data starts in the second.
-static void skip_raw(struct cursor *cursor)
+static void skip_raw(struct word_cursor *cursor)
 {
 	uint64_t size = split(take_word(cursor)).first;
 	take_array(cursor, (size + sizeof(uint32_t) - 1) / sizeof(uint64_t), 1);
 }
 
-static void skip_branches(struct cursor *cursor, uint64_t kinds)
+static void skip_branches(struct word_cursor *cursor, uint64_t kinds)
 {
 	uint64_t count = take_word(cursor);
 	take_if(cursor, kinds & PERF_SAMPLE_BRANCH_HW_INDEX);
 	take_array(cursor, count, kinds & SAMPLE_BRANCH_COUNTERS ? 4 : 3);
 }
 
-static void take_registers(struct cursor *cursor, uint64_t mask, struct sample *out)
+static void take_registers(struct word_cursor *cursor, uint64_t mask, struct sample *out)
 {
 	uint64_t abi = take_word(cursor);
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
@@ -174,7 +174,7 @@ static void take_registers(struct cursor *cursor, uint64_t mask, struct sample *
 	}
 }
 
-static void take_stack(struct cursor *cursor, struct sample *out)
+static void take_stack(struct word_cursor *cursor, struct sample *out)
 {
 	uint64_t room = take_word(cursor) / sizeof(uint64_t);
 	if (!room)
@@ -187,7 +187,7 @@ static void take_stack(struct cursor *cursor, struct sample *out)
 bool decode_sample(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		   struct sample *out, struct sampled_totals *totals)
 {
-	struct cursor cursor = open_body(record);
+	struct word_cursor cursor = open_body(record);
 	uint64_t fields = attr->sample_type;
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	*out = (struct sample){
@@ -243,7 +243,7 @@ static void set_identity(struct sampled_mapping *mapping, const uint64_t *words,
 static bool feed_mapping(const struct perf_event_header *record, const struct sample_sink *sink)
 {
 	enum { IDENTITY_WORDS = 3 };
-	struct cursor cursor = open_body(record);
+	struct word_cursor cursor = open_body(record);
 	struct sampled_mapping mapping = { .pid = (pid_t)split(take_word(&cursor)).first };
 	mapping.start = take_word(&cursor);
 	mapping.size = take_word(&cursor);
@@ -264,8 +264,8 @@ static bool feed_mapping(const struct perf_event_header *record, const struct sa
 
 static bool feed_name(const struct perf_event_header *record, const struct sample_sink *sink)
 {
-	struct cursor cursor = open_body(record);
-	struct pair thread = split(take_word(&cursor));
+	struct word_cursor cursor = open_body(record);
+	struct halves thread = split(take_word(&cursor));
 	const char *name = take_string(&cursor);
 	if (name && sink->on_name)
 		sink->on_name(sink->context, (pid_t)thread.first, (pid_t)thread.second, name,
@@ -275,8 +275,8 @@ static bool feed_name(const struct perf_event_header *record, const struct sampl
 
 static bool feed_task(const struct perf_event_header *record, const struct sample_sink *sink)
 {
-	struct cursor cursor = open_body(record);
-	struct pair processes = split(take_word(&cursor)); // Its own, and its parent's.
+	struct word_cursor cursor = open_body(record);
+	struct halves processes = split(take_word(&cursor)); // Its own, and its parent's.
 	pid_t pid = (pid_t)processes.first, tid = (pid_t)split(take_word(&cursor)).first;
 	if (cursor.overran)
 		return false;
@@ -289,7 +289,7 @@ static bool feed_task(const struct perf_event_header *record, const struct sampl
 
 static bool feed_loss(const struct perf_event_header *record, const struct sample_sink *sink)
 {
-	struct cursor cursor = open_body(record);
+	struct word_cursor cursor = open_body(record);
 	take_if(&cursor, record->type == PERF_RECORD_LOST); // The event's ID.
 	uint64_t count = take_word(&cursor);
 	if (!cursor.overran && sink->on_lost)

@@ -1,8 +1,10 @@
 #include "counters/event.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "counters/generic.h"
 #include "counters/quantity.h"
+#include "counters/topdown.h"
 #include "counters/vendor.h"
 
 #include <errno.h>
@@ -110,16 +112,15 @@ static struct error *parse_breakpoint(struct event *event, char *text, const cha
 	uint32_t kind = (strchr(access, 'r') ? HW_BREAKPOINT_R : 0) |
 			(strchr(access, 'w') ? HW_BREAKPOINT_W : 0) |
 			(strchr(access, 'x') ? HW_BREAKPOINT_X : 0);
-	struct event_code code = { PERF_TYPE_BREAKPOINT,
-				   { 0, 0,
-				     kind == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4 },
-				   1 };
-	if (!spelling_number(address, 0, &code.config[1]) || !is_made_of(access, "rwx") ||
-	    (length && !spelling_number(length, 0, &code.config[2])))
+	uint64_t start, size = kind == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
+	if (!spelling_number(address, 0, &start) || !is_made_of(access, "rwx") ||
+	    (length && !spelling_number(length, 0, &size)))
 		return error_hint(error_new("it is not a breakpoint"),
 				  "Write one as mem:0x401000:x, or mem:0x404020/8:w.");
-	set_code(event, code);
+	event->attr.type = PERF_TYPE_BREAKPOINT;
 	event->attr.bp_type = kind;
+	event->attr.bp_addr = start;
+	event->attr.bp_len = size;
 	return NULL;
 }
 
@@ -254,12 +255,11 @@ static struct error *unknown_event(const char *name)
 		return error_hint(
 			err,
 			"Only Intel's big cores count ports, and 'port-*' names them on each.");
-	return error_hint(
-		spelling_suggest(err, name, &names),
-		"'perfguard stat --list' gives the names that this machine knows.%s",
-		strchr(name, ':')
-			? " A tracepoint needs /sys/kernel/tracing to be mounted, and readable."
-			: "");
+	const char *of_tracing =
+		" A tracepoint needs /sys/kernel/tracing to be mounted, and readable.";
+	return error_hint(spelling_suggest(err, name, &names),
+			  "'perfguard stat --list' gives the names that this machine knows.%s",
+			  strchr(name, ':') ? of_tracing : "");
 }
 
 // NAME[:MODIFIERS], where a tracepoint's name or one of libpfm4's may have colons of its own.
@@ -292,6 +292,28 @@ static struct error *parse_name(struct event *event, const struct core_pmus *cor
 	return spelling_suggest(err, text, &names);
 }
 
+static bool misses_a_kind_of_core(const struct event *event)
+{
+	for (size_t kind = 0; kind < event->variant_count; kind++)
+		if (!event->variants[kind].exists)
+			return true;
+	return false;
+}
+
+// *modifiers may point into the text, which is taken apart.
+static struct error *parse_spelling(struct event *event, const struct core_pmus *cores, char *text,
+				    const char **modifiers)
+{
+	if (text_starts_with(text, "mem:"))
+		return parse_breakpoint(event, text + strlen("mem:"), modifiers);
+	if (strchr(text, '/'))
+		return parse_terms(event, cores, text, modifiers);
+	struct error *err = parse_name(event, cores, text, modifiers);
+	if (misses_a_kind_of_core(event))
+		event->stand_in = "only those on the kind of core that has this event";
+	return err;
+}
+
 static struct error *parse_event(const struct listed_event *spelling, const struct core_pmus *cores,
 				 event_vec *out)
 {
@@ -303,10 +325,7 @@ static struct error *parse_event(const struct listed_event *spelling, const stru
 			       .attr.size = sizeof(event.attr) };
 	AUTO_FREE char *text = xstrdup(spelling->text);
 	const char *own = "";
-	struct error *err = text_starts_with(text, "mem:")
-				    ? parse_breakpoint(&event, text + strlen("mem:"), &own)
-			    : strchr(text, '/') ? parse_terms(&event, cores, text, &own)
-						: parse_name(&event, cores, text, &own);
+	struct error *err = parse_spelling(&event, cores, text, &own);
 	AUTO_FREE char *modifiers = xasprintf("%s%s", own, spelling->group_modifiers ?: "");
 	err = err ?: apply_modifiers(&event, modifiers);
 	if (err) {
@@ -339,9 +358,9 @@ static struct error *parse_pattern(const struct listed_event *spelling,
 		if (fnmatch(pattern, *name, FNM_CASEFOLD) != 0)
 			continue;
 		AUTO_FREE char *text = xasprintf("%s%s", *name, suffix);
-		struct listed_event match = { text, spelling->group_modifiers,
-					      spelling->joins_previous || (spelling->is_in_group &&
-									   out->count > first) };
+		struct listed_event match = *spelling;
+		match.text = text;
+		match.joins_previous |= spelling->is_in_group && out->count > first;
 		// Some unit masks mean nothing by themselves.
 		error_free(parse_event(&match, cores, out));
 	}
@@ -366,53 +385,39 @@ struct error *events_parse(const char *list, event_vec *out)
 	return err;
 }
 
-static bool has_name(const string_vec *names, const char *wanted)
-{
-	VEC_EACH(name, names)
-		if (strcmp(*name, wanted) == 0)
-			return true;
-	return false;
-}
-
 string_vec event_names(void)
 {
-	string_vec names = { 0 };
-	generic_list(&names);
-	quantity_list(&names);
+	AUTO_STRINGS string_vec all = { 0 };
+	generic_list(&all);
+	quantity_list(&all);
 	struct core_pmus cores = pmu_cores();
 	for (size_t kind = 0; kind < cores.count; kind++) {
 		AUTO_STRINGS string_vec events = pmu_event_names(cores.items[kind].name);
 		VEC_EACH(event, &events)
-			if (!generic_encode(*event, &(struct event_code){ 0 }) &&
-			    !has_name(&names, *event))
-				vec_push(&names, take(event));
+			if (!generic_encode(*event, &(struct event_code){ 0 }))
+				vec_push(&all, take(event));
 	}
-	vendor_list(&names);
+	vendor_list(&all);
+	// Kinds of core share names, and so do the models that libpfm4 has of one core.
+	string_vec names = { 0 };
+	AUTO_MAP struct map seen = { 0 };
+	VEC_EACH(name, &all)
+		if (++*map_at(&seen, hash_mix_text(0, *name)) == 1)
+			vec_push(&names, take(name));
 	return names;
-}
-
-// Intel's breakdown of the pipeline's slots, which counts only as a group.
-static const char *top_down_group(const char *pmu)
-{
-	if (pmu_has_event(pmu, "slots") && pmu_has_event(pmu, "topdown-be-bound"))
-		return ",{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}:W";
-	if (pmu_has_event(pmu, "topdown-be-bound"))
-		return ",{topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}:W";
-	if (pmu_has_event(pmu, "topdown-total-slots"))
-		return ",{topdown-total-slots,topdown-slots-issued,topdown-slots-retired,"
-		       "topdown-fetch-bubbles,topdown-recovery-bubbles}:W";
-	return ",stalled-cycles-frontend,stalled-cycles-backend";
 }
 
 char *event_default_list(void)
 {
 	static const char always[] =
 		"task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions}:W";
+	// The two sides of a ratio should take their turns together.
+	static const char misses[] = "{branches,branch-misses}:W,"
+				     "{L1-dcache-loads,L1-dcache-load-misses}:W,"
+				     "{LLC-loads,LLC-load-misses}:W,cache-misses";
+	static const char stalls[] = "stalled-cycles-frontend,stalled-cycles-backend";
 	struct core_pmus cores = pmu_cores();
 	if (!cores.count)
 		return xstrdup(always);
-	// The two sides of a ratio should take their turns together.
-	return xasprintf("%s,{branches,branch-misses}:W,{L1-dcache-loads,L1-dcache-load-misses}:W,"
-			 "{LLC-loads,LLC-load-misses}:W,cache-misses%s",
-			 always, top_down_group(cores.items[0].name));
+	return xasprintf("%s,%s,%s", always, misses, topdown_group(cores.items[0].name) ?: stalls);
 }

@@ -20,6 +20,7 @@ struct event {
 	bool is_weak;	      // Its group may be split if it does not fit.
 	bool names_privilege; // So the kernel may not be left out when counting it is refused.
 	bool is_absent;	      // The kernel is not asked, as it has nothing like it here.
+	bool is_implied;      // Others need it, but nobody asked for its count.
 	const char *stand_in; // See struct quantity.
 	double scale;	      // What one count is worth.
 	struct perf_event_attr attr; // Callers may add to it, so as to sample.
@@ -30,7 +31,7 @@ struct event {
 
 typedef VEC(struct event) event_vec;
 void events_free(event_vec *events);
-#define AUTO_EVENTS __attribute__((cleanup(events_free)))
+#define AUTO_EVENTS CLEANUP(events_free)
 
 // Appends the events of a list as `perf stat -e` takes it, with wildcards expanded.
 MUST_CHECK struct error *events_parse(const char *list, event_vec *out);

@@ -1,6 +1,7 @@
 #include "counters/event_name.h"
 
 #include "base/text.h"
+#include "counters/generic.h"
 
 #include <ctype.h>
 
@@ -46,15 +47,10 @@ struct event_name event_name_of(const char *event)
 
 static const char *usual_key(const struct event_name *parts)
 {
-	static const char *const aliases[][2] = {
-		{ "branch-instructions", "branches" }, { "cpu-cycles", "cycles" },
-		{ "faults", "page-faults" },	       { "cs", "context-switches" },
-		{ "migrations", "cpu-migrations" },
-	};
-	for (size_t i = 0; i < LENGTH(aliases); i++)
-		if (strcmp(parts->key, aliases[i][0]) == 0)
-			return aliases[i][1];
-	return parts->key;
+	struct event_code code;
+	if (!generic_encode(parts->key, &code))
+		return parts->key;
+	return generic_name(code.type, code.config[0]) ?: parts->key;
 }
 
 static const char *usual_pmu(const struct event_name *parts)
@@ -73,15 +69,14 @@ bool event_name_is_same(const char *a, const char *b)
 
 enum count_source event_name_source(const char *event)
 {
-	static const char *const software[] = {
-		"task-clock",	    "cpu-clock",	"page-faults",	  "minor-faults",
-		"major-faults",	    "context-switches", "cpu-migrations", "alignment-faults",
-		"emulation-faults", "cgroup-switches",	"dummy",	  "bpf-output",
-		"duration-time",    "user-time",	"system-time",
-	};
+	static const char *const software[] = { "bpf-output", "duration-time", "user-time",
+						"system-time" };
 	struct event_name parts = event_name_of(event);
+	struct event_code code;
+	if (generic_encode(parts.key, &code) && code.type == PERF_TYPE_SOFTWARE)
+		return SOURCE_SOFTWARE;
 	for (size_t i = 0; i < LENGTH(software); i++)
-		if (strcmp(usual_key(&parts), software[i]) == 0)
+		if (strcmp(parts.key, software[i]) == 0)
 			return SOURCE_SOFTWARE;
 	// libpfm4 writes a colon too, but in capitals.
 	bool is_tracepoint = islower((uint8_t)event[0]) && strchr(parts.name, ':') &&

@@ -1,7 +1,5 @@
 #include "counters/generic.h"
 
-#include <linux/perf_event.h>
-
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 
@@ -93,9 +91,8 @@ static bool encode_cache(const char *name, struct event_code *out)
 	operation = MAX(operation, 0);
 	if (!can_happen(cache, operation))
 		return false;
-	*out = (struct event_code){ PERF_TYPE_HW_CACHE,
-				    { cache | operation << 8 | MAX(result, 0) << 16 },
-				    1 };
+	uint64_t config = cache | operation << 8 | MAX(result, 0) << 16;
+	*out = (struct event_code){ PERF_TYPE_HW_CACHE, { config }, .scale = 1 };
 	return true;
 }
 
@@ -103,15 +100,22 @@ bool generic_encode(const char *name, struct event_code *out)
 {
 	for (size_t i = 0; i < LENGTH(plain_events); i++) {
 		for (const char *const *known = plain_events[i].names; *known; known++) {
-			if (strcasecmp(name, *known) == 0) {
-				*out = (struct event_code){ plain_events[i].type,
-							    { plain_events[i].config },
-							    1 };
-				return true;
-			}
+			if (strcasecmp(name, *known) != 0)
+				continue;
+			*out = (struct event_code){ plain_events[i].type, .scale = 1 };
+			out->config[0] = plain_events[i].config;
+			return true;
 		}
 	}
 	return encode_cache(name, out);
+}
+
+const char *generic_name(uint32_t type, uint64_t config)
+{
+	for (size_t i = 0; i < LENGTH(plain_events); i++)
+		if (plain_events[i].type == type && plain_events[i].config == config)
+			return plain_events[i].names[0];
+	return NULL;
 }
 
 enum generic_time generic_time_named(const char *name)

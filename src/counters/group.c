@@ -6,7 +6,7 @@
 #include <math.h>
 #include <sys/ioctl.h>
 
-struct member {
+struct group_member {
 	int fds[MAX_CORE_PMUS];
 	bool is_open, lacks_kernel;
 };
@@ -17,7 +17,7 @@ struct group {
 	uint64_t read_format;
 	int leaders[MAX_CORE_PMUS]; // Borrowed from the members.
 	size_t kind_count, count;
-	struct member members[];
+	struct group_member members[];
 };
 
 static bool is_refusal(int code)
@@ -72,20 +72,21 @@ static int open_yielding(struct perf_event_attr *attr, const struct event *event
 		int fd = access_open(attr, place.tid, place.cpu, leader);
 		if (fd >= 0)
 			return fd;
-		if (is_refusal(errno) && !attr->exclude_kernel && !event->names_privilege)
-			attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel =
-				true;
-		else if (errno == EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host)
-			attr->exclude_guest = true; // Apple's PMU cannot count guests.
-		else
+		if (is_refusal(errno) && !attr->exclude_kernel && !event->names_privilege) {
+			attr->exclude_kernel = attr->exclude_hv = true;
+			attr->exclude_callchain_kernel = true;
+		} else if (errno == EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
+			attr->exclude_guest = true; // Some PMUs cannot count guests.
+		} else {
 			return -1;
+		}
 	}
 }
 
 static struct error *open_member(struct group *group, size_t index, size_t kind)
 {
 	const struct event *event = &group->events[index];
-	struct member *member = &group->members[index];
+	struct group_member *member = &group->members[index];
 	int *leader = &group->leaders[kind];
 	struct perf_event_attr attr = make_attr(group, event, kind, *leader < 0);
 	AUTO_FD int fd = open_yielding(&attr, event, group->place, *leader);
@@ -164,8 +165,8 @@ static struct error *open_variants(struct group *group, const struct event *mode
 struct error *group_open(const struct event *events, size_t count, struct group_place place,
 			 struct group **out)
 {
-	AUTO(group_free)
-	struct group *group = xcalloc(1, sizeof(*group) + count * sizeof(struct member));
+	size_t size = sizeof(struct group) + count * sizeof(struct group_member);
+	AUTO(group_free) struct group *group = xcalloc(1, size);
 	*group = (struct group){ events, place, .kind_count = 1, .count = count };
 	group->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
 			     (events->attr.read_format & PERF_FORMAT_LOST);
@@ -214,6 +215,14 @@ bool group_has(const struct group *group, size_t member)
 	return group->members[member].is_open;
 }
 
+size_t group_kinds_with(const struct group *group, size_t member)
+{
+	size_t kinds = 0;
+	for (size_t kind = 0; kind < group->kind_count; kind++)
+		kinds += group->members[member].fds[kind] >= 0;
+	return kinds;
+}
+
 bool group_lacks_kernel(const struct group *group, size_t member)
 {
 	return group->members[member].lacks_kernel;
@@ -234,11 +243,11 @@ static struct error *read_words(int fd, uint64_t *words, size_t count)
 {
 	// A group cannot be read while a child's copy of it is being made or unmade.
 	enum { TRIES = 200, PAUSE_US = 500 };
-	ssize_t size;
-	for (int try = 0;
-	     (size = read(fd, words, count * sizeof(*words))) < 0 && errno == ECHILD && try < TRIES;
-	     try++)
+	ssize_t size = read(fd, words, count * sizeof(*words));
+	for (int try = 0; size < 0 && errno == ECHILD && try < TRIES; try++) {
 		usleep(PAUSE_US);
+		size = read(fd, words, count * sizeof(*words));
+	}
 	if (size == 0) { // A pinned event that found no counter.
 		memset(words, 0, count * sizeof(*words));
 		words[ENABLED] = 1;
@@ -288,8 +297,8 @@ struct error *group_read(const struct group *group, struct reading *readings)
 		// are enabled one after another, so only the shortest time is common to all.
 		struct reading *total = &readings[i];
 		*total = (struct reading){ 0 };
-		for (const struct reading *part = sums[i].on; part < sums[i].on + group->kind_count;
-		     part++) {
+		for (size_t kind = 0; kind < group->kind_count; kind++) {
+			const struct reading *part = &sums[i].on[kind];
 			total->value += part->value;
 			total->running_ns += part->running_ns;
 			if (part->enabled_ns &&

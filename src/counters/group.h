@@ -24,7 +24,8 @@ DEFINE_AUTO(struct group *, group_free)
 void group_enable(const struct group *group);
 void group_disable(const struct group *group);
 
-bool group_has(const struct group *group, size_t member); // False if it was left out.
+bool group_has(const struct group *group, size_t member);	   // False if it was left out.
+size_t group_kinds_with(const struct group *group, size_t member); // On how many it opened.
 bool group_lacks_kernel(const struct group *group, size_t member);
 // The first member's descriptor, to map or to poll, or -1. Of a hybrid CPU's, the first kind's that
 // has it, so a group that samples should be tied to a CPU.

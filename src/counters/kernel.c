@@ -19,7 +19,7 @@ struct post {
 	bool is_tracker;
 };
 
-struct kernel {
+struct kernel_source {
 	const struct meter_request *request;
 	event_vec events;
 	struct core_pmus cores;
@@ -34,14 +34,9 @@ struct kernel {
 	struct rlimit descriptor_limit;
 };
 
-static bool is_sampling(const struct sampling *sampling)
-{
-	return sampling->period || sampling->frequency_hz;
-}
-
 static void destroy(void *self)
 {
-	struct kernel *kernel = self;
+	struct kernel_source *kernel = self;
 	VEC_EACH(post, &kernel->posts)
 		group_free(post->group);
 	vec_free(&kernel->posts);
@@ -53,22 +48,30 @@ static void destroy(void *self)
 	free(kernel);
 }
 
+static struct error *make_plan(struct kernel_source *kernel)
+{
+	const struct sampling *sampling = &kernel->request->sampling;
+	struct error *err = events_parse(kernel->request->events ?: "cycles", &kernel->events);
+	if (!err)
+		err = access_check_survival();
+	if (err)
+		return err;
+	plan_groups(&kernel->events, sampling);
+	kernel->retired = xcalloc(kernel->events.count, sizeof(*kernel->retired));
+	if (sampling_is_wanted(sampling))
+		return plan_sampling(&kernel->events, sampling, &kernel->plan);
+	kernel->plan.tracker = plan_stopwatch();
+	return NULL;
+}
+
 static struct error *create(const struct meter_request *request, void **self)
 {
-	struct kernel *kernel = xcalloc(1, sizeof(*kernel));
+	struct kernel_source *kernel = xcalloc(1, sizeof(*kernel));
 	kernel->request = request;
 	kernel->cores = pmu_cores();
 	kernel->cpus = pmu_online_cpus();
-	kernel->plan.tracker = plan_stopwatch();
 	getrlimit(RLIMIT_NOFILE, &kernel->descriptor_limit);
-	struct error *err = events_parse(request->events ?: "cycles", &kernel->events)
-				    ?: access_check_survival();
-	if (!err) {
-		kernel->retired = xcalloc(kernel->events.count, sizeof(*kernel->retired));
-		plan_groups(&kernel->events);
-		if (is_sampling(&request->sampling))
-			err = plan_sampling(&kernel->events, &request->sampling, &kernel->plan);
-	}
+	struct error *err = make_plan(kernel);
 	if (err)
 		destroy(kernel);
 	else
@@ -76,13 +79,12 @@ static struct error *create(const struct meter_request *request, void **self)
 	return err;
 }
 
-static struct error *open_post(struct kernel *kernel, struct post post)
+static struct error *open_post(struct kernel_source *kernel, struct post post)
 {
-	struct error *err = post.is_tracker
-				    ? group_open(&kernel->plan.tracker, 1, post.place, &post.group)
-				    : group_open(&kernel->events.items[post.first],
-						 events_group_size(&kernel->events, post.first),
-						 post.place, &post.group);
+	const struct event *events =
+		post.is_tracker ? &kernel->plan.tracker : &kernel->events.items[post.first];
+	size_t count = post.is_tracker ? 1 : events_group_size(&kernel->events, post.first);
+	struct error *err = group_open(events, count, post.place, &post.group);
 	if (err)
 		return err;
 	vec_push(&kernel->posts, post);
@@ -93,7 +95,7 @@ static struct error *open_post(struct kernel *kernel, struct post post)
 }
 
 // An inherited event can write to a ring only if it is tied to a CPU.
-static struct error *open_on_each_cpu(struct kernel *kernel, struct post post)
+static struct error *open_on_each_cpu(struct kernel_source *kernel, struct post post)
 {
 	struct error *err = NULL;
 	for (post.place.cpu = 0; !err && post.place.cpu < CPU_SETSIZE; post.place.cpu++)
@@ -102,7 +104,7 @@ static struct error *open_on_each_cpu(struct kernel *kernel, struct post post)
 	return err;
 }
 
-static struct error *open_thread(struct kernel *kernel, pid_t tid, bool starts_on_exec)
+static struct error *open_thread(struct kernel_source *kernel, pid_t tid, bool starts_on_exec)
 {
 	struct group_place place = { tid, -1, .is_inherited = true, starts_on_exec };
 	struct error *err = NULL;
@@ -122,7 +124,7 @@ static struct error *open_thread(struct kernel *kernel, pid_t tid, bool starts_o
 	return err;
 }
 
-static void enable_posts(const struct kernel *kernel, size_t first)
+static void enable_posts(const struct kernel_source *kernel, size_t first)
 {
 	for (size_t i = first; i < kernel->posts.count; i++)
 		group_enable(kernel->posts.items[i].group);
@@ -130,12 +132,14 @@ static void enable_posts(const struct kernel *kernel, size_t first)
 
 static struct error *unless_gone(struct error *err)
 {
-	return err && err->code == ESRCH ? (error_free(err), NULL) : err;
+	if (err && err->code == ESRCH)
+		error_free(take(&err));
+	return err;
 }
 
 static void follow_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
 {
-	struct kernel *kernel = context;
+	struct kernel_source *kernel = context;
 	size_t first = kernel->posts.count;
 	if (!kernel->follow_error)
 		kernel->follow_error =
@@ -145,7 +149,7 @@ static void follow_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
 
 static void follow_exit(void *context, pid_t pid, pid_t tid)
 {
-	struct kernel *kernel = context;
+	struct kernel_source *kernel = context;
 	// The first thread's posts stay, to say which events opened.
 	if (tid == kernel->posts.items->place.tid)
 		return;
@@ -162,14 +166,14 @@ static void follow_exit(void *context, pid_t pid, pid_t tid)
 }
 
 // Where the kernel cannot hand the sampling on to new threads, we open it as we hear of each.
-static void follow_threads(struct kernel *kernel)
+static void follow_threads(struct kernel_source *kernel)
 {
 	kernel->follower =
 		(struct sample_sink){ kernel, .on_fork = follow_fork, .on_exit = follow_exit };
 	sampler_add_sink(kernel->sampler, &kernel->follower);
 }
 
-static struct error *open_process(struct kernel *kernel, pid_t pid)
+static struct error *open_process(struct kernel_source *kernel, pid_t pid)
 {
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid);
 	VEC_EACH(tid, &threads) {
@@ -187,10 +191,10 @@ static struct error *open_process(struct kernel *kernel, pid_t pid)
 
 static struct error *attach(void *self, pid_t pid)
 {
-	struct kernel *kernel = self;
+	struct kernel_source *kernel = self;
 	// Threads, times CPUs, times events, come to many. The command keeps the limit that it had.
 	file_allow_all_descriptors();
-	if (is_sampling(&kernel->request->sampling)) {
+	if (sampling_is_wanted(&kernel->request->sampling)) {
 		struct error *err =
 			sampler_new(kernel->events.items, events_group_size(&kernel->events, 0),
 				    &kernel->request->sampling.sink, &kernel->sampler);
@@ -204,13 +208,13 @@ static struct error *attach(void *self, pid_t pid)
 
 static void list_descriptors(void *self, pollfd_vec *fds)
 {
-	const struct kernel *kernel = self;
+	const struct kernel_source *kernel = self;
 	if (kernel->sampler)
 		sampler_list_descriptors(kernel->sampler, fds);
 }
 
 // The sums are one for each event, and the times one for each kind of core.
-static struct error *add_readings(const struct kernel *kernel, struct kind_readings *sums,
+static struct error *add_readings(const struct kernel_source *kernel, struct kind_readings *sums,
 				  uint64_t *resident_ns)
 {
 	VEC_EACH(post, &kernel->posts) {
@@ -230,7 +234,7 @@ static struct error *add_readings(const struct kernel *kernel, struct kind_readi
 
 static struct error *drain(void *self, const struct pollfd *fds, size_t count, bool is_last)
 {
-	struct kernel *kernel = self;
+	struct kernel_source *kernel = self;
 	if (is_last) // Whatever outlives the command is no part of it.
 		VEC_EACH(post, &kernel->posts)
 			group_disable(post->group);
@@ -271,7 +275,7 @@ static void correct_times(const struct event *event, const uint64_t *resident_ns
 }
 
 // One in which the event opened, if there is any.
-static const struct post *find_post(const struct kernel *kernel, size_t first, size_t member)
+static const struct post *find_post(const struct kernel_source *kernel, size_t first, size_t member)
 {
 	const struct post *found = NULL;
 	VEC_EACH(post, &kernel->posts) {
@@ -284,8 +288,9 @@ static const struct post *find_post(const struct kernel *kernel, size_t first, s
 	return found;
 }
 
-static void add_group_counts(const struct kernel *kernel, size_t first, struct kind_readings *sums,
-			     const uint64_t *resident_ns, struct count_block *block)
+static void add_group_counts(const struct kernel_source *kernel, size_t first,
+			     struct kind_readings *sums, const uint64_t *resident_ns,
+			     struct count_block *block)
 {
 	const struct event *events = &kernel->events.items[first];
 	size_t size = events_group_size(&kernel->events, first);
@@ -293,12 +298,15 @@ static void add_group_counts(const struct kernel *kernel, size_t first, struct k
 	for (size_t i = 0; i < size; i++)
 		is_tied |= events[i].variant_count > 0;
 	for (size_t i = 0; i < size; i++) {
+		if (events[i].is_implied)
+			continue;
 		if (is_tied)
 			correct_times(&events[i], resident_ns, &sums[i]);
 		const struct post *post = find_post(kernel, first, i);
 		if (!post) { // The process ended while we were opening its events.
-			count_block_add(block, events[i].name, events[i].source, NAN)->state =
-				COUNT_NEVER_RAN;
+			struct count *count =
+				count_block_add(block, events[i].name, events[i].source, NAN);
+			count->state = COUNT_NEVER_RAN;
 			continue;
 		}
 		struct count *count =
@@ -313,7 +321,7 @@ static void add_group_counts(const struct kernel *kernel, size_t first, struct k
 
 static struct error *read_counts(void *self, struct count_block *block)
 {
-	const struct kernel *kernel = self;
+	const struct kernel_source *kernel = self;
 	size_t count = kernel->events.count;
 	AUTO_FREE struct kind_readings *sums = xcopy(kernel->retired, count * sizeof(*sums));
 	uint64_t resident_ns[MAX_CORE_PMUS] = { 0 };
@@ -326,7 +334,7 @@ static struct error *read_counts(void *self, struct count_block *block)
 
 static struct sampling_mode sampling_mode(const void *self)
 {
-	return ((const struct kernel *)self)->plan.mode;
+	return ((const struct kernel_source *)self)->plan.mode;
 }
 
 const struct backend kernel_backend = {

@@ -21,5 +21,6 @@ core_sources += files(
   'simulation.c',
   'simulator.c',
   'spelling.c',
+  'topdown.c',
   'vendor.c',
 )

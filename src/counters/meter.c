@@ -6,7 +6,6 @@
 #include "counters/generic.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -84,8 +83,12 @@ struct error *meter_start(const struct meter_request *request, struct meter **ou
 	exec_heritage();
 	AUTO_FREE char *path = NULL;
 	struct error *err = request->command ? exec_find(*request->command, &path, status) : NULL;
-	err = err ?: meter->backend->create(&meter->request, &meter->source) ?: relay_open(&meter->signals);
-	err = err ?: path ? start_command(meter, path, status) : start_watching(meter);
+	if (!err)
+		err = meter->backend->create(&meter->request, &meter->source);
+	if (!err)
+		err = relay_open(&meter->signals);
+	if (!err)
+		err = path ? start_command(meter, path, status) : start_watching(meter);
 	if (!err)
 		*out = take(&meter);
 	return err;
@@ -142,8 +145,7 @@ static bool is_over(struct meter *meter)
 
 static struct error *wait_once(struct meter *meter, int64_t timeout_ns)
 {
-	const struct sampling *sampling = &meter->request.sampling;
-	if (!meter->child || sampling->period || sampling->frequency_hz)
+	if (!meter->child || sampling_is_wanted(&meter->request.sampling))
 		timeout_ns = MIN(timeout_ns, TICK_NS);
 	AUTO_VEC pollfd_vec fds = { 0 };
 	vec_push(&fds, { meter->signals, POLLIN });

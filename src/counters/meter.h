@@ -10,12 +10,17 @@ struct simulation;
 // the CPU clock takes its place.
 struct sampling {
 	uint64_t period, frequency_hz; // Give one, or neither to count without sampling.
-	bool wants_precision;	       // The most that is on offer.
+	bool wants_precision;	       // The most on offer, unless the event names its own.
 	bool wants_stacks;
 	uint32_t stack_size; // How many bytes of each to copy, or 0 for 32 KiB.
 	bool wants_counts;   // See struct sample.
 	struct sample_sink sink;
 };
+
+static inline bool sampling_is_wanted(const struct sampling *sampling)
+{
+	return sampling->period || sampling->frequency_hz;
+}
 
 struct meter_request {
 	const char *events; // A list, as `perf stat -e` takes it. NULL means cycles.

@@ -1,8 +1,10 @@
 #include "counters/plan.h"
 
+#include "base/notice.h"
 #include "counters/access.h"
 #include "counters/dead.h"
 #include "counters/group.h"
+#include "counters/topdown.h"
 
 #ifdef __aarch64__
 #include "arch/arm64/sampled.h"
@@ -15,23 +17,61 @@
 
 enum {
 	DEFAULT_STACK_SIZE = 32 << 10,
-	MAX_STACK_SIZE = 60 << 10,     // A whole record must fit in 64 KiB.
+	MAX_STACK_SIZE = 63 << 10,     // The kernel trims a copy so that its record fits in 64 KiB.
 	LEAST_CLOCK_PERIOD_NS = 10000, // The kernel rounds up to this, without saying.
 };
 
-static const struct group_place ourselves = { .cpu = -1 };
+// We never exec, but Arm's driver leaves a leader out of its reckoning unless that is to start it.
+static const struct group_place ourselves = { .cpu = -1, .starts_on_exec = true };
 
-void plan_groups(event_vec *events)
+static bool is_too_large(const struct event *members, size_t size)
 {
+	AUTO(group_free) struct group *group = NULL;
+	struct error *err = group_open(members, size, ourselves, &group);
+	bool lacks_counters = err && err->code == E2BIG;
+	error_free(err); // Any other failure will come again, and be explained then.
+	return lacks_counters;
+}
+
+// The kernel checks a group against an idle PMU, so one that needs the watchdog's counter opens,
+// and then never runs.
+static bool is_too_large_beside_watchdog(const struct event *members, size_t size)
+{
+	AUTO_EVENTS event_vec watchdog = { 0 };
+	if (!access_has_watchdog() || error_discard(events_parse("cycles", &watchdog)))
+		return false;
+	AUTO_VEC event_vec both = { 0 };
+	memcpy(vec_extend(&both, size), members, size * sizeof(*members));
+	vec_push(&both, watchdog.items[0]);
+	return is_too_large(both.items, both.count);
+}
+
+static void fit_group(struct event *members, size_t size)
+{
+	bool is_crowded = is_too_large_beside_watchdog(members, size);
+	if (members->is_weak && (is_crowded || is_too_large(members, size))) {
+		for (size_t i = 1; i < size; i++)
+			members[i].joins_previous = false;
+	} else if (is_crowded && !is_too_large(members, size)) {
+		NOTICE_ONCE(
+			"the group of %s needs the counter that the NMI watchdog holds, and may never run. Use a smaller group, or 'sudo sysctl kernel.nmi_watchdog=0'.",
+			members->name);
+	}
+}
+
+void plan_groups(event_vec *events, const struct sampling *sampling)
+{
+	if (!sampling_is_wanted(sampling)) {
+		topdown_add_leaders(events);
+	} else if (sampling->wants_counts) { // A sample carries the counts of its own group alone.
+		events->items[0].is_weak = false;
+		for (size_t i = 1; i < events->count; i++)
+			events->items[i].joins_previous = true;
+	}
 	for (size_t first = 0, size; first < events->count; first += size) {
 		size = events_group_size(events, first);
-		struct event *members = &events->items[first];
-		if (size == 1 || !members->is_weak)
-			continue;
-		AUTO(group_free) struct group *group = NULL;
-		if (error_discard(group_open(members, size, ourselves, &group)))
-			for (size_t i = 1; i < size; i++)
-				members[i].joins_previous = false;
+		if (size > 1)
+			fit_group(&events->items[first], size);
 	}
 }
 
@@ -53,11 +93,13 @@ static void ask_for_stamps(struct perf_event_attr *attr)
 	attr->clockid = CLOCK_MONOTONIC;
 }
 
-static void ask_for_samples(struct event *event, const struct sampling *sampling)
+static void ask_for_samples(struct event *event, const struct sampling *sampling,
+			    unsigned precision)
 {
 	struct perf_event_attr *attr = &event->attr;
 	ask_for_stamps(attr);
 	attr->sample_type |= PERF_SAMPLE_IP;
+	attr->precise_ip = precision;
 	if (sampling->period) {
 		// Asking for PERF_SAMPLE_PERIOD too would make a software event ignore the period.
 		attr->sample_period =
@@ -71,7 +113,7 @@ static void ask_for_samples(struct event *event, const struct sampling *sampling
 	if (sampling->wants_stacks) {
 		attr->sample_type |=
 			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->exclude_callchain_user = true;
+		attr->exclude_callchain_user = !precision; // For a sample's interrupted_at.
 		attr->sample_regs_user = SAMPLED_REGISTERS;
 		attr->sample_stack_user =
 			MIN(sampling->stack_size ?: DEFAULT_STACK_SIZE, MAX_STACK_SIZE) / 8 * 8;
@@ -80,25 +122,43 @@ static void ask_for_samples(struct event *event, const struct sampling *sampling
 		attr->sample_type |= PERF_SAMPLE_READ;
 }
 
-static bool opens(const struct event *event, struct group_place place)
+// On how many kinds of core.
+static size_t count_openings(const struct event *event, struct group_place place)
 {
 	AUTO(group_free) struct group *group = NULL;
-	return !error_discard(group_open(event, 1, place, &group)) && group_has(group, 0);
+	return error_discard(group_open(event, 1, place, &group)) ? 0 : group_kinds_with(group, 0);
 }
 
-static bool settle_precision(struct event *event, const struct sampling *sampling)
+static bool opens(const struct event *event, struct group_place place)
 {
-	ask_for_samples(event, sampling);
-	unsigned wanted = sampling->wants_precision ? 3 : event->attr.precise_ip;
-	bool has_levels =
-		event->source == SOURCE_HARDWARE && event->attr.type != PERF_TYPE_BREAKPOINT;
-	for (int level = has_levels ? (int)MIN(wanted, pmu_most_precision()) : 0; level >= 0;
-	     level--) {
-		event->attr.precise_ip = level;
-		if (opens(event, ourselves))
+	return count_openings(event, place) > 0;
+}
+
+static unsigned most_precision(const struct event *event, const struct sampling *sampling)
+{
+	if (event->source != SOURCE_HARDWARE || event->attr.type == PERF_TYPE_BREAKPOINT)
+		return 0;
+	unsigned offered = pmu_most_precision(), named = event->attr.precise_ip;
+	if (named)
+		return MIN(named, offered);
+	return sampling->wants_precision ? offered : 0;
+}
+
+// Takes the highest precision that costs no kind of core its samples. False if there are none.
+static bool settle_sampling(struct event *event, const struct sampling *sampling)
+{
+	unsigned most = most_precision(event, sampling);
+	ask_for_samples(event, sampling, 0);
+	size_t kinds = count_openings(event, ourselves);
+	for (unsigned precision = most; precision > 0; precision--) {
+		struct event precise = *event;
+		ask_for_samples(&precise, sampling, precision);
+		if (count_openings(&precise, ourselves) >= MAX(kinds, 1)) {
+			*event = precise;
 			return !event_is_dead(event);
+		}
 	}
-	return false;
+	return kinds && !event_is_dead(event);
 }
 
 static void become_clock(struct event *event)
@@ -132,10 +192,10 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 	struct event *leader = events->items;
 	bool is_cycles = leader->attr.type == PERF_TYPE_HARDWARE &&
 			 leader->attr.config == PERF_COUNT_HW_CPU_CYCLES && !leader->is_absent;
-	bool works = settle_precision(leader, sampling);
+	bool works = settle_sampling(leader, sampling);
 	if (!works && is_cycles) {
 		become_clock(leader);
-		works = settle_precision(leader, sampling);
+		works = settle_sampling(leader, sampling);
 	}
 	AUTO(group_free) struct group *group = NULL;
 	struct error *err = group_open(leader, 1, ourselves, &group);
@@ -151,16 +211,16 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 	leader->attr.read_format = PERF_FORMAT_LOST; // From Linux 6.0.
 	if (!opens(leader, ourselves))
 		leader->attr.read_format = 0;
-	for (size_t i = 1; sampling->wants_counts && i < events->count; i++)
-		events->items[i].joins_previous = true;
-	*out = (struct sampling_plan){
-		.mode = { leader->name, leader->source, leader->attr.precise_ip,
-			  !leader->attr.exclude_kernel && !group_lacks_kernel(group, 0),
-			  .period = leader->attr.freq ? 0 : leader->attr.sample_period,
-			  .frequency_hz = leader->attr.freq ? leader->attr.sample_freq : 0 },
-		.is_inherited =
-			opens(leader, (struct group_place){ .cpu = -1, .is_inherited = true }),
-		.tracker = plan_tracker(),
+	const struct perf_event_attr *attr = &leader->attr;
+	out->mode = (struct sampling_mode){
+		.event = leader->name,
+		.source = leader->source,
+		.precision = attr->precise_ip,
+		.covers_kernel = !attr->exclude_kernel && !group_lacks_kernel(group, 0),
+		.period = attr->freq ? 0 : attr->sample_period,
+		.frequency_hz = attr->freq ? attr->sample_freq : 0,
 	};
+	out->is_inherited = opens(leader, (struct group_place){ .cpu = -1, .is_inherited = true });
+	out->tracker = plan_tracker();
 	return NULL;
 }

@@ -10,8 +10,8 @@ struct sampling_plan {
 	struct event tracker; // Reports mappings, names and forks, in records of the same layout.
 };
 
-// Splits each weak group that does not fit.
-void plan_groups(event_vec *events);
+// Forms the groups that the events need, and splits each weak one that does not fit.
+void plan_groups(event_vec *events, const struct sampling *sampling);
 // Makes the first event sample, or puts the CPU clock in its place.
 MUST_CHECK struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 				       struct sampling_plan *out);

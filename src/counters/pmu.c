@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 
 #define PMU_FOLDER "%s/bus/event_source/devices"
 
@@ -143,6 +144,12 @@ struct cpu_model pmu_cpu_model(void)
 	return (struct cpu_model){ fields[0] == VENDOR_AMD, fields[1], fields[2] };
 }
 
+bool pmu_counts_whole_core(uint32_t type, uint64_t config)
+{
+	enum { ANY_THREAD = 1 << 21 };
+	return type == PERF_TYPE_RAW && config & ANY_THREAD;
+}
+
 unsigned pmu_most_precision(void)
 {
 	// Opening proves nothing: Arm's driver accepts any level, and ignores it.
@@ -210,7 +217,7 @@ static struct error *apply_term(const char *pmu, char *term, struct event_code *
 	else if (!read_line(format, pmu, "format", name))
 		return unknown_term(pmu, name);
 	else if (!deposit(format, value, code))
-		return error_new("%s does not fit in %s's %s", term, pmu, name);
+		return error_new("%s does not fit in %s's %s", term ?: "1", pmu, name);
 	return NULL;
 }
 
@@ -240,9 +247,10 @@ struct error *pmu_encode(const char *pmu, const char *terms, struct event_code *
 	AUTO_FREE char *copy = xstrdup(terms);
 	for (char *rest = copy, *term; (term = strsep(&rest, ","));) {
 		term += strspn(term, " ");
-		struct error *err = !*term		       ? NULL
-				    : pmu_has_event(pmu, term) ? apply_event(pmu, term, &code)
-							       : apply_term(pmu, term, &code);
+		if (!*term)
+			continue;
+		struct error *err = pmu_has_event(pmu, term) ? apply_event(pmu, term, &code)
+							     : apply_term(pmu, term, &code);
 		if (err)
 			return err;
 	}

@@ -37,6 +37,8 @@ struct core_pmus pmu_cores(void); // In the order of their first CPUs.
 string_vec pmu_names(void);
 string_vec pmu_event_names(const char *pmu);
 bool pmu_has_event(const char *pmu, const char *event);
+// Whether the code has Intel's AnyThread bit, which takes the right to count a whole CPU.
+bool pmu_counts_whole_core(uint32_t type, uint64_t config);
 // The highest precise_ip that has hardware behind it.
 unsigned pmu_most_precision(void);
 // The terms are as between the slashes of cpu/event=0xc4,umask=8/, and may name an event.

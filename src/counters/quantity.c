@@ -19,7 +19,7 @@ enum design {
 #define SPECULATED "those that were executed, even down a mispredicted path"
 
 // The first row that fits is the best.
-static const struct row {
+static const struct quantity_row {
 	const char *name;
 	unsigned designs;
 	uint64_t config;
@@ -112,7 +112,7 @@ static unsigned design_of(const struct core_pmu *core)
 
 bool quantity_is_known(const char *name)
 {
-	for (const struct row *row = rows; row < rows + LENGTH(rows); row++)
+	for (const struct quantity_row *row = rows; row < rows + LENGTH(rows); row++)
 		if (strcasecmp(row->name, name) == 0)
 			return true;
 	return false;
@@ -121,7 +121,7 @@ bool quantity_is_known(const char *name)
 struct quantity quantity_on(const struct core_pmu *core, const char *name)
 {
 	unsigned design = design_of(core);
-	for (const struct row *row = rows; row < rows + LENGTH(rows); row++)
+	for (const struct quantity_row *row = rows; row < rows + LENGTH(rows); row++)
 		if (strcasecmp(row->name, name) == 0 && row->designs & design &&
 		    (!row->listed_as || pmu_has_event(core->name, row->listed_as)))
 			return (struct quantity){ true, row->config, row->stand_in };
@@ -144,7 +144,7 @@ struct quantity quantity_here(const char *name)
 
 void quantity_list(string_vec *names)
 {
-	for (const struct row *row = rows; row < rows + LENGTH(rows); row++)
+	for (const struct quantity_row *row = rows; row < rows + LENGTH(rows); row++)
 		if (row == rows || strcmp(row[-1].name, row->name) != 0)
 			vec_push(names, xstrdup(row->name));
 }

@@ -7,8 +7,8 @@
 struct quantity {
 	bool exists;
 	uint64_t config; // Of a raw event.
-	const char
-		*stand_in; // What it really counts, if that is not quite what was asked; or NULL.
+	// What it really counts, if that is not quite what was asked; or NULL.
+	const char *stand_in;
 };
 
 bool quantity_is_known(const char *name);

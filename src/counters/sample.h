@@ -24,6 +24,10 @@ struct sample {
 	const uint64_t *registers;
 	const uint8_t *stack;
 	size_t stack_size;
+	// PEBS and IBS note the address, and interrupt a little later. Most kernels give that
+	// address with the other registers of the interrupt. This is where those belong, or 0 if
+	// not known.
+	uint64_t interrupted_at;
 	// The kernel's frames, if it was taken there, the leaf first.
 	const uint64_t *kernel_chain;
 	size_t kernel_chain_length;

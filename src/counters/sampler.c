@@ -189,6 +189,9 @@ static void deliver(struct sampler *sampler, struct lane *lane)
 	} else if (sink->on_sample && decode_sample(record, &sampler->attr, &sample, &totals)) {
 		if (totals.count)
 			add_counts(sampler, lane, &totals, &sample);
+		// The kernel follows frame pointers, so only the start of its chain can be trusted.
+		sample.interrupted_at = sample.chain_length ? sample.chain[0] : 0;
+		sample.chain_length = 0;
 		sink->on_sample(sink->context, &sample);
 	}
 	ring_pop(lane->ring);

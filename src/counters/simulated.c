@@ -78,17 +78,24 @@ static struct error *choose_events(struct simulated *self)
 	return err;
 }
 
-// There is no time here, so a frequency is taken against how often such an event usually comes.
+// How many of the event a second would roughly hold.
+static uint64_t usual_rate_hz(enum simulated_event event)
+{
+	if (event == SIM_INSTRUCTIONS)
+		return 1000000000;
+	if (event == SIM_SYSCALLS || event == SIM_PAGE_FAULTS || event == SIM_INTERRUPTS)
+		return 1;
+	bool is_miss = event >= SIM_BRANCH_MISSES;
+	return is_miss ? 1000000 : 100000000;
+}
+
+// There is no time here, so a frequency becomes a period: an odd one, to keep out of step with
+// loops.
 static uint64_t choose_period(const struct sampling *sampling, enum simulated_event event)
 {
 	if (sampling->period || !sampling->frequency_hz)
 		return sampling->period;
-	uint64_t usual_hz = event == SIM_INSTRUCTIONS			      ? 1000000000
-			    : event < SIM_SYSCALLS			      ? 100000000
-			    : event > SIM_SYSCALLS && event < SIM_PAGE_FAULTS ? 1000000
-									      : 1;
-	return (usual_hz / sampling->frequency_hz) |
-	       1; // Odd, so as to keep out of step with loops.
+	return (usual_rate_hz(event) / sampling->frequency_hz) | 1;
 }
 
 static struct error *choose_settings(const struct simulated *self, struct wire_settings *out)
@@ -142,8 +149,12 @@ static struct error *create(const struct meter_request *request, void **out)
 	self->request = request;
 	self->read_fd = self->write_fd = -1;
 	struct wire_settings settings;
-	struct error *err = choose_events(self) ?: choose_settings(self, &settings) ?: open_pipe(self)
-		?: simulator_prepare(&settings, self->write_fd, request->command, &self->simulator);
+	struct error *err = choose_events(self);
+	if (!err)
+		err = choose_settings(self, &settings) ?: open_pipe(self);
+	if (!err)
+		err = simulator_prepare(&settings, self->write_fd, request->command,
+					&self->simulator);
 	if (err)
 		return err;
 	self->sample_counts = xcalloc(self->wanted.count, sizeof(double));
@@ -234,11 +245,11 @@ static void deliver(struct simulated *self, struct wire_record *record)
 
 static bool is_sound(const struct wire_header *header)
 {
-	size_t least = header->kind == WIRE_SAMPLE ? offsetof(struct wire_record, sample.chain[1])
-						   : sizeof(*header);
-	size_t most = header->kind == WIRE_SAMPLE
-			      ? offsetof(struct wire_record, sample) + sizeof(struct wire_sample)
-			      : sizeof(struct wire_record);
+	size_t least = sizeof(*header), most = sizeof(struct wire_record);
+	if (header->kind == WIRE_SAMPLE) {
+		least = offsetof(struct wire_record, sample.chain[1]);
+		most = offsetof(struct wire_record, sample) + sizeof(struct wire_sample);
+	}
 	return header->kind <= WIRE_EXIT && header->size >= least && header->size <= most;
 }
 
@@ -288,11 +299,20 @@ static struct sampling_mode sampling_mode(const void *context)
 	const struct simulated *self = context;
 	const struct wanted_event *leader = self->wanted.items;
 	return (struct sampling_mode){
-		leader->name, SOURCE_SIMULATED, .precision = is_precise(self) ? 3 : 0,
-		.period = choose_period(&self->request->sampling, leader->event)
+		.event = leader->name,
+		.source = SOURCE_SIMULATED,
+		.precision = is_precise(self) ? 3 : 0,
+		.period = choose_period(&self->request->sampling, leader->event),
 	};
 }
 
 const struct backend simulated_backend = {
-	create, prepare_child, attach, list_descriptors, drain, read_counts, sampling_mode, destroy,
+	.create = create,
+	.prepare_child = prepare_child,
+	.attach = attach,
+	.list_descriptors = list_descriptors,
+	.drain = drain,
+	.read = read_counts,
+	.sampling_mode = sampling_mode,
+	.destroy = destroy,
 };

@@ -1,8 +1,8 @@
 #include "counters/simulation.h"
 
 #include "counters/simulator_wire.h"
+#include "counters/spelling.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -58,7 +58,7 @@ const struct simulation *simulation_if_enabled(const struct simulation *simulati
 	return simulation->is_enabled ? simulation : NULL;
 }
 
-bool simulation_misbehaves(const struct simulation *simulation)
+static bool misbehaves(const struct simulation *simulation)
 {
 	static const struct misbehaviour none;
 	return memcmp(&simulation->planted, &none, sizeof(none)) != 0;
@@ -99,12 +99,20 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static uint32_t parse_number(struct argp_state *state, const char *text)
+static const char *option_name(int key)
 {
-	char *end;
-	unsigned long number = strtoul(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || number > MAX_PLANTED)
-		argp_error(state, "'%s' is not a whole number from 0 to %d", text, MAX_PLANTED);
+	const struct argp_option *option = options;
+	while (option->key != key)
+		option++;
+	return option->name;
+}
+
+static uint32_t parse_number(struct argp_state *state, int key, const char *text)
+{
+	uint64_t number = 0;
+	if (!spelling_number(text, 10, &number) || number > MAX_PLANTED)
+		argp_error(state, "--%s takes a whole number from 0 to %d, not '%s'",
+			   option_name(key), MAX_PLANTED, text);
 	return (uint32_t)number;
 }
 
@@ -123,7 +131,7 @@ static void parse_miscount(struct argp_state *state, int key, const char *text)
 	AUTO_FREE char *name =
 		equals ? xasprintf("%.*s", (int)(equals - text), text) : xstrdup("instructions");
 	struct miscount *miscount = parse_event(state, name);
-	uint32_t amount = parse_number(state, equals ? equals + 1 : text);
+	uint32_t amount = parse_number(state, key, equals ? equals + 1 : text);
 	if (key == OPTION_FAULT_EXTRA)
 		miscount->per_page_fault = amount;
 	else if (key == OPTION_INTERRUPT_EXTRA)
@@ -136,8 +144,8 @@ static void parse_skid(struct argp_state *state, const char *text, struct misbeh
 {
 	const char *dash = *text ? strchr(text + 1, '-') : NULL;
 	AUTO_FREE char *least = dash ? xasprintf("%.*s", (int)(dash - text), text) : xstrdup(text);
-	planted->skid_min = parse_number(state, least);
-	planted->skid_max = dash ? parse_number(state, dash + 1) : planted->skid_min;
+	planted->skid_min = parse_number(state, OPTION_SKID, least);
+	planted->skid_max = dash ? parse_number(state, OPTION_SKID, dash + 1) : planted->skid_min;
 	if (planted->skid_max < planted->skid_min)
 		argp_error(state, "--sim-skid takes the smaller number first, as in 10-30");
 }
@@ -158,7 +166,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		parse_miscount(state, key, value);
 		return 0;
 	case OPTION_INTERRUPT_PERIOD:
-		simulation->interrupt_period = parse_number(state, value);
+		simulation->interrupt_period = parse_number(state, key, value);
 		if (simulation->interrupt_period == 0)
 			argp_error(state, "--sim-interrupt-period must be at least 1");
 		return 0;
@@ -166,11 +174,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		parse_event(state, value)->is_dead = true;
 		return 0;
 	case OPTION_SEED:
-		simulation->seed = parse_number(state, value);
+		simulation->seed = parse_number(state, key, value);
 		return 0;
 	case ARGP_KEY_END:
-		if (!simulation->is_enabled && (simulation_misbehaves(simulation) ||
-						simulation->interrupt_period || simulation->seed))
+		if (!simulation->is_enabled &&
+		    (misbehaves(simulation) || simulation->interrupt_period || simulation->seed))
 			argp_error(state, "the --sim- options need --simulate");
 		return 0;
 	default:

@@ -22,7 +22,6 @@ extern const struct argp simulation_argp;
 
 // What belongs in a meter_request: the simulation if it is enabled, or else NULL.
 const struct simulation *simulation_if_enabled(const struct simulation *simulation);
-bool simulation_misbehaves(const struct simulation *simulation);
 
 // Like rdpmc, for a thread that itself runs on the simulated PMU: what its counters now read.
 // False anywhere else. Only the events that were requested mean anything.

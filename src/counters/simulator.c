@@ -1,12 +1,12 @@
 #include "counters/simulator.h"
 
 #include "base/exec.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/home.h"
 
 #include <errno.h>
+#include <stdio.h>
 
-#define TOOL "perfguard-sim"
+#define TOOL "sim/perfguard-sim"
 #define PLATFORM "-amd64-linux"
 // Valgrind joins a tool's name to its own folder, so this makes a name of an absolute path.
 #define UP_TO_ROOT "../../../../../../../../../../../../../../../.."
@@ -14,23 +14,17 @@
 // Gives the path without PLATFORM, which Valgrind adds.
 static struct error *find_tool(char **out)
 {
-	static const char *const folders[] = { "sim/", "../lib/perfguard/" };
-	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	if (!self)
-		return error_hint(error_os(errno, "cannot read /proc/self/exe"), "Mount /proc.");
-	int length = (int)(text_base_name(self) - self);
-	for (size_t i = 0; i < LENGTH(folders); i++) {
-		AUTO_FREE char *file = xasprintf("%.*s%s" TOOL PLATFORM, length, self, folders[i]);
-		if (access(file, X_OK) == 0) {
-			file[strlen(file) - strlen(PLATFORM)] = '\0';
-			*out = take(&file);
-			return NULL;
-		}
-	}
-	return error_hint(
-		error_new("cannot find the simulated PMU, %.*ssim/" TOOL PLATFORM, length, self),
-		"scripts/build makes it, on x86-64 with Valgrind installed. Keep it in\n"
-		"sim/ beside the perfguard executable, or in ../lib/perfguard.");
+	AUTO_FREE char *home = NULL;
+	struct error *err = home_find(&home);
+	if (err)
+		return err;
+	AUTO_FREE char *file = xasprintf("%s/" TOOL PLATFORM, home);
+	if (access(file, X_OK) < 0)
+		return error_hint(
+			error_os(errno, "cannot find the simulated PMU, %s", file),
+			"It is built on x86-64, if Valgrind is installed. Build or install perfguard again.");
+	*out = xasprintf("%s/" TOOL, home);
+	return NULL;
 }
 
 static struct error *find_valgrind(char **out)
@@ -88,7 +82,5 @@ struct error *simulator_prepare(const struct wire_settings *settings, int fd, ch
 
 void simulator_clear(struct simulator *simulator)
 {
-	VEC_EACH(word, &simulator->words)
-		free(*word);
-	vec_free(&simulator->words);
+	strings_free(&simulator->words);
 }

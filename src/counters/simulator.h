@@ -1,12 +1,11 @@
 // Starts a command under our Valgrind tool, which is in sim/.
 #pragma once
-#include "base/error.h"
-#include "base/vec.h"
 #include "counters/simulator_wire.h"
+#include "counters/spelling.h"
 
 // A command line, which ends with NULL.
 struct simulator {
-	VEC(char *) words;
+	string_vec words;
 };
 
 // The tool will write its records to `fd`, which the caller must let it inherit.

@@ -7,7 +7,7 @@ enum { MAX_EVENTS = 1024 }; // In one list.
 
 typedef VEC(char *) string_vec; // It owns its strings.
 void strings_free(string_vec *strings);
-#define AUTO_STRINGS __attribute__((cleanup(strings_free)))
+#define AUTO_STRINGS CLEANUP(strings_free)
 
 struct listed_event {
 	char *text;	       // With its own modifiers.
@@ -18,7 +18,7 @@ struct listed_event {
 
 typedef VEC(struct listed_event) spelling_vec;
 void spellings_free(spelling_vec *spellings);
-#define AUTO_SPELLINGS __attribute__((cleanup(spellings_free)))
+#define AUTO_SPELLINGS CLEANUP(spellings_free)
 
 // Appends the events of a list such as "cycles,{cpu/event=1,inv/,branches}:u", even on failure.
 MUST_CHECK struct error *spelling_split(const char *list, spelling_vec *out);

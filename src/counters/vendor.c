@@ -48,7 +48,7 @@ static bool is_ready(void)
 			LOAD(get_pmu_info) && LOAD(get_event_info) && LOAD(get_event_attr_info) &&
 			LOAD(get_event_next) && pfm.initialize() == PFM_SUCCESS;
 		if (!works)
-			notice("the CPU maker's names for events are not known, since libpfm4 cannot be loaded");
+			notice("cannot load libpfm4, which has the CPU maker's names for events");
 	}
 	return works;
 }

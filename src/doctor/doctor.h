@@ -11,8 +11,7 @@ struct checkup {
 
 struct facility {
 	const char *name, *purpose;
-	// Returns why it does not work, with the remedy as the hint; or else may fill in the
-	// detail.
+	// Returns why it does not work, with the remedy as the hint. Otherwise sets the detail.
 	struct error *(*try)(struct checkup *checkup);
 	const char *calls; // The system calls that a filter must allow.
 };

@@ -9,12 +9,10 @@
 #include "counters/simulation.h"
 #include "doctor/tries.h"
 
-#include <fcntl.h>
-
-#define ENABLE_VIRTUAL_PMU                                                                            \
-	"Turn on the virtual PMU: '-cpu host' for QEMU, vpmc.enable = TRUE for VMware, "              \
-	"'Set-VMProcessor -Perfmon pmu' for Hyper-V; in a cloud, choose a kind of machine with one. " \
-	"Until then, use --simulate."
+#define ENABLE_VIRTUAL_PMU                                                                  \
+	"Turn on the virtual PMU: '-cpu host' for QEMU, vpmc.enable = TRUE for VMware, "    \
+	"'Set-VMProcessor -Perfmon pmu' for Hyper-V; in a cloud, choose a kind of machine " \
+	"with one. Until then, use --simulate."
 
 static const struct group_place ourselves = { .cpu = -1 };
 
@@ -35,9 +33,12 @@ static struct error *open_event(const char *spelling, struct group_place place)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	struct error *err =
-		events_parse(spelling, &events) ?: group_open(events.items, 1, place, &group);
-	return err || group_has(group, 0) ? err : error_new("the kernel cannot count %s", spelling);
+	struct error *err = events_parse(spelling, &events);
+	if (!err)
+		err = group_open(events.items, 1, place, &group);
+	if (!err && !group_has(group, 0))
+		err = error_new("the kernel cannot count %s", spelling);
+	return err;
 }
 
 struct error *try_software_events(struct checkup *checkup)
@@ -66,9 +67,13 @@ struct error *try_sampling(struct checkup *checkup)
 	AUTO(ring_free) struct ring *ring = NULL;
 	struct sampling sampling = { .period = PERIOD_NS, .wants_stacks = true };
 	struct sampling_plan plan;
-	struct error *err = events_parse("cpu-clock", &events) ?: plan_sampling(&events, &sampling, &plan)
-		?: group_open(events.items, 1, ourselves, &group)
-		?: ring_map(group_descriptor(group), RING_SIZE, &ring);
+	struct error *err = events_parse("cpu-clock", &events);
+	if (!err)
+		err = plan_sampling(&events, &sampling, &plan);
+	if (!err)
+		err = group_open(events.items, 1, ourselves, &group);
+	if (!err)
+		err = ring_map(group_descriptor(group), RING_SIZE, &ring);
 	if (err)
 		return err;
 	group_enable(group);
@@ -92,13 +97,12 @@ struct error *try_pmu(struct checkup *checkup)
 				  "Until then, use --simulate.");
 	}
 	struct core_pmus cores = pmu_cores();
-	bool has_watchdog = access_setting("kernel/nmi_watchdog", 0);
+	const struct core_pmu *core = &cores.items[0];
+	const char *name = *core->design ? core->design : core->name;
+	const char *advice = "; 'sysctl kernel.nmi_watchdog=0' would free a counter";
 	checkup_describe(checkup, "%s, %s%s", is_virtual() ? "a virtual PMU" : "a PMU",
-			 cores.count > 1	? "on a hybrid CPU"
-			 : *cores.items->design ? cores.items->design
-						: cores.items->name,
-			 has_watchdog ? "; 'sysctl kernel.nmi_watchdog=0' would free a counter"
-				      : "");
+			 cores.count > 1 ? "on a hybrid CPU" : name,
+			 access_has_watchdog() ? advice : "");
 	return err;
 }
 
@@ -130,8 +134,9 @@ struct error *try_precise_sampling(struct checkup *checkup)
 	AUTO_EVENTS event_vec events = { 0 };
 	struct sampling sampling = { .frequency_hz = 100, .wants_precision = true };
 	struct sampling_plan plan = { 0 };
-	struct error *err = need_pmu(checkup) ?: events_parse("cycles", &events)
-					      ?: plan_sampling(&events, &sampling, &plan);
+	struct error *err = need_pmu(checkup) ?: events_parse("cycles", &events);
+	if (!err)
+		err = plan_sampling(&events, &sampling, &plan);
 	checkup_describe(checkup, "cycles can be sampled at precise_ip %u", plan.mode.precision);
 	if (err || plan.mode.precision)
 		return err;
@@ -152,8 +157,9 @@ struct error *try_simulator(struct checkup *checkup)
 	struct count_block block = count_block_new();
 	int status;
 	bool has_ended;
-	struct error *err = meter_start(&request, &meter, &status) ?: meter_wait(meter, -1, &has_ended)
-								   ?: meter_read(meter, &block);
+	struct error *err = meter_start(&request, &meter, &status);
+	if (!err)
+		err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &block);
 	if (!err && !(block.counts.items->value > 0))
 		err = error_hint(error_new("the simulated PMU counted nothing in 'true'"),
 				 "'perfguard stat --simulate -- true' may say why.");

@@ -79,8 +79,7 @@ struct error *try_seccomp(struct checkup *checkup)
 		checkup_describe(checkup, "there is no filter");
 		return NULL;
 	}
-	// Asked about a process that cannot exist, the kernel says so, unless a filter answers
-	// first.
+	// No process has this ID, and the kernel says so unless a filter answers first.
 	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno != ESRCH)
 		return error_hint(error_new("a filter refuses ptrace"), FILTER_HINT);
 	struct error *err = access_check_filter();

@@ -1,4 +1,4 @@
-// See struct facility.
+// The tries of each facility: see struct facility. Each runs in a child of its own.
 #pragma once
 #include "doctor/doctor.h"
 

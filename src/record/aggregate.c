@@ -106,12 +106,13 @@ void aggregate_add(struct aggregate *aggregate, struct stacker *stacker,
 enum skid aggregate_skid(const struct aggregate *aggregate)
 {
 	const struct recording *it = aggregate->recording;
-	if (it->source == SOURCE_SOFTWARE) {
-		if (strstr(it->event, "cpu-clock") || strstr(it->event, "task-clock"))
-			return SKID_TIMER;
-		// A watchpoint traps once its instruction is done.
-		return text_starts_with(it->event, "mem:") ? SKID_CONSTANT : SKID_NONE;
-	}
+	// A breakpoint traps before its instruction, and a watchpoint after.
+	if (text_starts_with(it->event, "mem:"))
+		return strstr(it->event, ":x") ? SKID_NONE : SKID_CONSTANT;
+	if (strstr(it->event, "cpu-clock") || strstr(it->event, "task-clock"))
+		return SKID_TIMER;
+	if (it->source == SOURCE_SOFTWARE)
+		return SKID_NONE;
 	// Some drivers accept any precision and give none, so the samples have the last word.
 	if (it->all.samples ? 2 * aggregate->precise_samples > it->all.samples : it->precision >= 2)
 		return SKID_NONE;

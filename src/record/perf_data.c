@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-struct reader {
+struct perf_reader {
 	struct perf_header header;
 	struct perf_order order;
 	struct stacker *stacker;
@@ -22,7 +22,7 @@ struct reader {
 
 static void on_sample(void *context, const struct sample *sample)
 {
-	struct reader *reader = context;
+	struct perf_reader *reader = context;
 	struct sample usable = *sample;
 	if (reader->header.architecture && strcmp(reader->header.architecture, "x86_64") != 0)
 		usable.registers = NULL;
@@ -33,12 +33,12 @@ static void on_sample(void *context, const struct sample *sample)
 
 static void on_lost(void *context, uint64_t samples)
 {
-	((struct reader *)context)->current->recording->lost += samples;
+	((struct perf_reader *)context)->current->recording->lost += samples;
 }
 
 static void on_throttle(void *context)
 {
-	((struct reader *)context)->current->recording->throttles++;
+	((struct perf_reader *)context)->current->recording->throttles++;
 }
 
 static int64_t timespec_ns(struct timespec time)
@@ -48,8 +48,8 @@ static int64_t timespec_ns(struct timespec time)
 
 // A piped recording has no build IDs. The file here then counts as the one that was mapped if it
 // has the same inode, and has not changed since.
-static bool identify_by_inode(const struct reader *reader, const struct sampled_mapping *mapping,
-			      struct module_id *id)
+static bool identify_by_inode(const struct perf_reader *reader,
+			      const struct sampled_mapping *mapping, struct module_id *id)
 {
 	struct stat status;
 	AUTO(image_free) struct image *image = NULL;
@@ -65,7 +65,7 @@ static bool identify_by_inode(const struct reader *reader, const struct sampled_
 
 static void on_mapping(void *context, const struct sampled_mapping *mapping)
 {
-	struct reader *reader = context;
+	struct perf_reader *reader = context;
 	struct sampled_mapping identified = *mapping;
 	struct module_id found;
 	const struct module_id *id = perf_header_build(
@@ -82,22 +82,22 @@ static void on_mapping(void *context, const struct sampled_mapping *mapping)
 
 static struct error *deliver(void *context, const struct perf_event_header *record, unsigned event)
 {
-	struct reader *reader = context;
+	struct perf_reader *reader = context;
 	reader->current = &reader->aggregates.items[event];
 	bool is_mapping = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
-	return decode_record(record, &reader->header.events.items[event].attr, event,
-			     is_mapping ? &reader->sink : &reader->to_stacker)
-		       ? NULL
-		       : perf_file_damaged(reader->order.file, "a record does not fit its event");
+	const struct sample_sink *sink = is_mapping ? &reader->sink : &reader->to_stacker;
+	if (!decode_record(record, &reader->header.events.items[event].attr, event, sink))
+		return perf_file_damaged(reader->order.file, "a record does not fit its event");
+	return NULL;
 }
 
-static void catch_up_with_events(struct reader *reader)
+static void catch_up_with_events(struct perf_reader *reader)
 {
 	while (reader->aggregates.count < reader->header.events.count)
 		vec_push(&reader->aggregates, { recording_new() });
 }
 
-static struct error *accept_record(struct reader *reader, struct perf_record record)
+static struct error *accept_record(struct perf_reader *reader, struct perf_record record)
 {
 	const struct perf_header *header = &reader->header;
 	if (record.bytes->type == PERF_OWN_FINISHED_ROUND)
@@ -121,7 +121,7 @@ static struct error *accept_record(struct reader *reader, struct perf_record rec
 	return perf_order_add(&reader->order, record, event, stamp.time_ns);
 }
 
-static void describe(const struct reader *reader, const struct perf_file_event *event,
+static void describe(const struct perf_reader *reader, const struct perf_file_event *event,
 		     struct aggregate *aggregate)
 {
 	const struct perf_event_attr *attr = &event->attr;
@@ -132,7 +132,8 @@ static void describe(const struct reader *reader, const struct perf_file_event *
 	it->event = perf_header_event_name(event);
 	it->source = is_software ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
 	it->precision = attr->precise_ip;
-	*(attr->freq ? &it->frequency_hz : &it->period) = attr->sample_period;
+	it->frequency_hz = attr->freq ? attr->sample_freq : 0;
+	it->period = attr->freq ? 0 : attr->sample_period;
 	it->covers_kernel = !attr->exclude_kernel;
 	it->has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 	it->elapsed_ns = reader->first_ns ? reader->last_ns - reader->first_ns : -1;
@@ -140,7 +141,7 @@ static void describe(const struct reader *reader, const struct perf_file_event *
 	it->skid = aggregate_skid(aggregate);
 }
 
-static void hand_over(struct reader *reader, recording_vec *out)
+static void hand_over(struct perf_reader *reader, recording_vec *out)
 {
 	catch_up_with_events(reader);
 	bool has_samples = false;
@@ -156,7 +157,7 @@ static void hand_over(struct reader *reader, recording_vec *out)
 	}
 }
 
-static void reader_free(struct reader *reader)
+static void reader_free(struct perf_reader *reader)
 {
 	VEC_EACH(aggregate, &reader->aggregates) {
 		if (aggregate->recording)
@@ -169,9 +170,25 @@ static void reader_free(struct reader *reader)
 	perf_header_free(&reader->header);
 }
 
+static struct error *read_records(struct perf_reader *reader, struct perf_file *file)
+{
+	for (;;) {
+		struct perf_record record;
+		struct error *err = perf_file_next(file, &record);
+		if (err)
+			return err;
+		if (!record.bytes)
+			return perf_order_finish(&reader->order);
+		err = accept_record(reader, record);
+		if (err)
+			return err;
+	}
+}
+
 struct error *perf_data_read(FILE *in, const char *name, const char *debug_dir, recording_vec *out)
 {
-	__attribute__((cleanup(reader_free))) struct reader reader = {
+	CLEANUP(reader_free)
+	struct perf_reader reader = {
 		.stacker = stacker_new(false, debug_dir),
 		.written_ns = INT64_MAX,
 	};
@@ -184,14 +201,11 @@ struct error *perf_data_read(FILE *in, const char *name, const char *debug_dir, 
 		reader.written_ns = timespec_ns(status.st_mtim);
 	reader.order = (struct perf_order){ file, deliver, &reader };
 	reader.sink = (struct sample_sink){ &reader, .on_mapping = on_mapping };
-	reader.to_stacker = stacker_sink(
-		reader.stacker, (struct sample_sink){ &reader, on_sample, .on_lost = on_lost,
-						      .on_throttle = on_throttle });
-	struct perf_record record;
-	while (!err && !(err = perf_file_next(file, &record)) && record.bytes)
-		err = accept_record(&reader, record);
-	if (err || (err = perf_order_finish(&reader.order)))
-		return err;
-	hand_over(&reader, out);
-	return NULL;
+	struct sample_sink tally = { &reader, on_sample, .on_lost = on_lost,
+				     .on_throttle = on_throttle };
+	reader.to_stacker = stacker_sink(reader.stacker, tally);
+	err = read_records(&reader, file);
+	if (!err)
+		hand_over(&reader, out);
+	return err;
 }

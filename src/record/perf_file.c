@@ -110,10 +110,12 @@ static struct error *read_events(struct perf_file *file, const struct file_heade
 		memcpy(&where, entries + at + attr_size, sizeof(where));
 		AUTO_FREE uint8_t *ids = NULL;
 		err = load_section(file, where, &ids);
-		if (!err && ((ids_size += where.size) > file->size ||
-			     !perf_header_add_event(file->header, entries + at, attr_size, ids,
-						    where.size)))
-			err = perf_file_damaged(file, "it lists too many events");
+		if (err)
+			return err;
+		ids_size += where.size;
+		if (ids_size > file->size ||
+		    !perf_header_add_event(file->header, entries + at, attr_size, ids, where.size))
+			return perf_file_damaged(file, "it lists too many events");
 	}
 	return err;
 }
@@ -127,13 +129,16 @@ static struct error *read_features(struct perf_file *file, const struct file_hea
 			continue;
 		struct section where = { 0 };
 		struct error *err = read_at(file, (struct section){ entry, sizeof(where) }, &where);
-		if (err || !is_inside(file, where))
-			return err ?: truncated(file);
+		if (err)
+			return err;
+		if (!is_inside(file, where))
+			return truncated(file);
 		entry += sizeof(where);
 		if (!perf_header_wants_feature(feature))
 			continue;
 		AUTO_FREE uint8_t *bytes = NULL;
-		if ((err = load_section(file, where, &bytes)))
+		err = load_section(file, where, &bytes);
+		if (err)
 			return err;
 		if (!perf_header_add_feature(file->header, feature, bytes, where.size))
 			return perf_file_damaged(file, "its header cannot be understood");
@@ -159,13 +164,14 @@ static struct error *read_file_format(struct perf_file *file, struct file_header
 	// perf writes the size last.
 	if (!top->data.size || !is_inside(file, top->data))
 		return truncated(file);
-	if ((err = read_events(file, top) ?: read_features(file, top)))
+	err = read_events(file, top) ?: read_features(file, top);
+	if (err)
 		return err;
 	file->offset = top->data.offset;
 	file->end = top->data.offset + top->data.size;
-	return fseeko(file->in, (off_t)file->offset, SEEK_SET) < 0
-		       ? error_os(errno, "cannot read %s", file->name)
-		       : NULL;
+	if (fseeko(file->in, (off_t)file->offset, SEEK_SET) < 0)
+		return error_os(errno, "cannot read %s", file->name);
+	return NULL;
 }
 
 static struct error *read_header(struct perf_file *file)
@@ -275,9 +281,12 @@ static struct error *next_plain(struct perf_file *file, struct perf_record *out)
 	struct perf_event_header *record = (void *)file->record;
 	uint64_t offset = file->offset;
 	struct error *err = read_next(file, record, sizeof(*record));
-	if (!err && record->size < sizeof(*record))
+	if (err)
+		return err;
+	if (record->size < sizeof(*record))
 		return perf_file_damaged(file, "a record has no size");
-	if (err || (err = read_next(file, record + 1, record->size - sizeof(*record))))
+	err = read_next(file, record + 1, record->size - sizeof(*record));
+	if (err)
 		return err;
 	if (record->type == PERF_OWN_COMPRESSED || record->type == PERF_OWN_COMPRESSED2)
 		return start_unpacking(file, record);
@@ -291,9 +300,10 @@ struct error *perf_file_next(struct perf_file *file, struct perf_record *out)
 {
 	for (;;) {
 		*out = (struct perf_record){ 0 };
-		if (!file->is_unpacking && has_ended(file))
-			return file->unpacked_size || !file->header->events.count ? truncated(file)
-										  : NULL;
+		if (!file->is_unpacking && has_ended(file)) {
+			bool is_whole = !file->unpacked_size && file->header->events.count;
+			return is_whole ? NULL : truncated(file);
+		}
 		struct error *err =
 			file->is_unpacking ? next_unpacked(file, out) : next_plain(file, out);
 		if (err)
@@ -313,6 +323,7 @@ struct error *perf_file_reread(struct perf_file *file, uint64_t offset, size_t s
 {
 	*out = (const void *)file->reread;
 	struct error *err = read_at(file, (struct section){ offset, size }, file->reread);
-	return err || (*out)->size == size ? err
-					   : perf_file_damaged(file, "it changed as it was read");
+	if (!err && (*out)->size != size)
+		return perf_file_damaged(file, "it changed as it was read");
+	return err;
 }

@@ -16,8 +16,8 @@ void perf_file_close(struct perf_file *file);
 DEFINE_AUTO(struct perf_file *, perf_file_close)
 
 struct perf_record {
-	const struct perf_event_header
-		*bytes;	 // Aligned, and valid until the next. NULL at the end.
+	// Aligned, and valid until the next. NULL at the end.
+	const struct perf_event_header *bytes;
 	uint64_t offset; // For perf_file_reread, or 0 if it cannot be.
 };
 

@@ -1,6 +1,7 @@
 #include "record/perf_header.h"
 
 #include "base/text.h"
+#include "counters/generic.h"
 
 #include <inttypes.h>
 
@@ -24,8 +25,10 @@ static const uint8_t *next_bytes(struct bytes *in, uint64_t size)
 	in->failed |= size > in->left;
 	if (in->failed)
 		return NULL;
+	const uint8_t *start = in->at;
+	in->at += size;
 	in->left -= size;
-	return (in->at += size) - size;
+	return start;
 }
 
 static uint64_t next_number(struct bytes *in, size_t size)
@@ -92,7 +95,7 @@ static bool add_build(struct perf_header *header, struct bytes *in)
 		return false;
 	struct module_id id = { misc & HAS_ID_SIZE ? MIN(bytes[ID_ROOM], ID_ROOM) : ID_ROOM };
 	memcpy(id.bytes, bytes, id.length);
-	uint64_t *known = map_at(&header->build_of_path, text_hash(0, path));
+	uint64_t *known = map_at(&header->build_of_path, hash_mix_text(0, path));
 	if (!*known) {
 		vec_push(&header->builds, id);
 		*known = header->builds.count;
@@ -104,21 +107,22 @@ static bool add_build(struct perf_header *header, struct bytes *in)
 
 const struct module_id *perf_header_build(const struct perf_header *header, const char *path)
 {
-	uint64_t known = map_get(&header->build_of_path, text_hash(0, path));
-	return known && header->builds.items[known - 1].length ? &header->builds.items[known - 1]
-							       : NULL;
+	uint64_t known = map_get(&header->build_of_path, hash_mix_text(0, path));
+	const struct module_id *id = known ? &header->builds.items[known - 1] : NULL;
+	return id && id->length ? id : NULL;
 }
 
 static void read_command(struct perf_header *header, struct bytes *in)
 {
-	replace_text(&header->command, NULL);
-	for (uint64_t count = next_number(in, 4), length = 0;
-	     count-- && !in->failed && length < LONGEST_COMMAND; length = strlen(header->command)) {
+	char *command = NULL;
+	for (uint64_t count = next_number(in, 4); count && !in->failed; count--) {
 		AUTO_FREE char *word = next_counted_text(in);
-		replace_text(&header->command, header->command
-						       ? xasprintf("%s %s", header->command, word)
-						       : xstrdup(text_base_name(word)));
+		AUTO_FREE char *before = command;
+		command = before ? xasprintf("%s %s", before, word) : xstrdup(text_base_name(word));
+		if (strlen(command) >= LONGEST_COMMAND)
+			break;
 	}
+	replace_text(&header->command, command);
 }
 
 static void name_event(struct perf_header *header, uint64_t number, char *name)
@@ -196,18 +200,12 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_event_
 
 char *perf_header_event_name(const struct perf_file_event *event)
 {
-	static const char *const generic[][7] = {
-		[PERF_TYPE_HARDWARE] = { "cycles", "instructions", "cache-references",
-					 "cache-misses", "branches", "branch-misses",
-					 "bus-cycles" },
-		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock", "page-faults",
-					 "context-switches", "cpu-migrations", "minor-faults",
-					 "major-faults" },
-	};
-	uint64_t type = event->attr.type, config = event->attr.config;
 	if (event->name && *event->name)
 		return text_printable(event->name);
-	if (type < LENGTH(generic) && config < LENGTH(generic[0]))
-		return xstrdup(generic[type][config]);
-	return xasprintf("type %" PRIu64 " config 0x%" PRIx64, type, config);
+	uint32_t type = event->attr.type;
+	uint64_t config = event->attr.config;
+	const char *name = generic_name(type, config);
+	if (name)
+		return xstrdup(name);
+	return xasprintf("type %" PRIu32 " config 0x%" PRIx64, type, config);
 }

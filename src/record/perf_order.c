@@ -49,10 +49,16 @@ struct error *perf_order_add(struct perf_order *order, struct perf_record record
 		return order->deliver(order->context, record.bytes, event);
 	uint32_t size = record.bytes->size;
 	bool is_copied = !record.offset || size <= LARGEST_COPY;
-	order->held_bytes +=
-		cost_of(vec_push(&order->held, { time_ns, order->arrivals++,
-						 is_copied ? xcopy(record.bytes, size) : NULL,
-						 record.offset, size, event }));
+	struct held_record held = {
+		.time_ns = time_ns,
+		.arrival = order->arrivals++,
+		.copy = is_copied ? xcopy(record.bytes, size) : NULL,
+		.offset = record.offset,
+		.size = size,
+		.event = event,
+	};
+	vec_push(&order->held, held);
+	order->held_bytes += cost_of(&held);
 	order->latest_ns = MAX(order->latest_ns, time_ns);
 	return order->held_bytes > MOST_HELD_BYTES ? deliver(order, 0, MOST_HELD_BYTES / 2) : NULL;
 }

@@ -4,7 +4,7 @@
 
 #include <search.h>
 
-struct process {
+struct sampled_process {
 	pid_t pid; // First, so that a pid serves as the key.
 	struct space *space;
 	u32_vec threads; // Those that we have heard of.
@@ -17,7 +17,7 @@ static int compare_pids(const void *left, const void *right)
 
 static void process_free(void *pointer)
 {
-	struct process *process = pointer;
+	struct sampled_process *process = pointer;
 	space_free(process->space);
 	vec_free(&process->threads);
 	free(process);
@@ -29,15 +29,15 @@ void processes_free(struct processes *all)
 	file_cache_free(&all->files);
 }
 
-static struct process *find(struct processes *all, pid_t pid)
+static struct sampled_process *find(struct processes *all, pid_t pid)
 {
-	struct process **found = tfind(&pid, &all->by_pid, compare_pids);
+	struct sampled_process **found = tfind(&pid, &all->by_pid, compare_pids);
 	return found ? *found : NULL;
 }
 
-static struct process *find_or_add(struct processes *all, pid_t pid)
+static struct sampled_process *find_or_add(struct processes *all, pid_t pid)
 {
-	struct process *process = find(all, pid);
+	struct sampled_process *process = find(all, pid);
 	if (process)
 		return process;
 	process = xcalloc(1, sizeof(*process));
@@ -53,7 +53,7 @@ struct space *processes_space(struct processes *all, pid_t pid)
 	return find_or_add(all, pid)->space;
 }
 
-static void restart(struct process *process, struct space *space)
+static void restart(struct sampled_process *process, struct space *space)
 {
 	space_free(process->space);
 	process->space = space;
@@ -77,7 +77,7 @@ void processes_exec(struct processes *all, pid_t pid)
 
 void processes_add_thread(struct processes *all, pid_t pid, pid_t tid)
 {
-	struct process *process = find_or_add(all, pid);
+	struct sampled_process *process = find_or_add(all, pid);
 	VEC_EACH(thread, &process->threads)
 		if (*thread == (uint32_t)tid)
 			return;
@@ -86,7 +86,7 @@ void processes_add_thread(struct processes *all, pid_t pid, pid_t tid)
 
 static void forget_if_ended(struct processes *all, pid_t pid)
 {
-	struct process *process = find(all, pid);
+	struct sampled_process *process = find(all, pid);
 	// Threads that were there before the sampling began may never have been announced.
 	if (!process || process->threads.count || (all->is_live && proc_is_alive(pid, pid)))
 		return;
@@ -96,7 +96,7 @@ static void forget_if_ended(struct processes *all, pid_t pid)
 
 void processes_end_thread(struct processes *all, pid_t pid, pid_t tid)
 {
-	struct process *process = find(all, pid);
+	struct sampled_process *process = find(all, pid);
 	if (!process)
 		return;
 	VEC_EACH(thread, &process->threads)

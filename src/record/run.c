@@ -90,8 +90,7 @@ static struct error *save(struct record_run *run)
 	return err;
 }
 
-// Scattered changes to a large recording rewrite many pages, so it waits for samples to pay for
-// them.
+// A large recording rewrites many pages at each save, so it waits for samples to pay for them.
 static bool is_save_due(const struct record_run *run)
 {
 	enum { FEW_PAGES = 16, SAMPLES_PER_PAGE = 16, LONGEST_WAIT_S = 30 };
@@ -132,8 +131,9 @@ static struct error *save_at_last(struct record_run *run)
 
 struct error *record_open_store(const char *path, struct store **store)
 {
-	struct error *err = store_open_to_write(path, 0, store) ?: database_begin(*store)
-		?: database_commit_if(*store, true);
+	struct error *err = store_open_to_write(path, 0, store);
+	if (!err)
+		err = database_begin(*store) ?: database_commit_if(*store, true);
 	if (err && err->code == EAGAIN && *store)
 		error_free(take(&err));
 	return err;
@@ -142,22 +142,23 @@ struct error *record_open_store(const char *path, struct store **store)
 struct error *record_run(struct meter_request request, const char *store_path,
 			 struct recording *recording, int *status)
 {
-	__attribute__((cleanup(release))) struct record_run run = {
+	CLEANUP(release)
+	struct record_run run = {
 		.stacker = stacker_new(true, NULL),
 		.aggregate.recording = recording,
 	};
 	request.sampling.wants_precision = request.sampling.wants_stacks = true;
-	request.sampling.sink =
-		stacker_sink(run.stacker, (struct sample_sink){ &run, on_sample, .on_lost = on_lost,
-								.on_throttle = on_throttle });
+	struct sample_sink tally = { &run, on_sample, .on_lost = on_lost,
+				     .on_throttle = on_throttle };
+	request.sampling.sink = stacker_sink(run.stacker, tally);
 	*status = EXIT_OWN_FAILURE;
-	struct error *err = record_open_store(store_path, &run.store)
-				    ?: meter_start(&request, &run.meter, status);
+	struct error *err = record_open_store(store_path, &run.store);
+	if (!err)
+		err = meter_start(&request, &run.meter, status);
 	if (err)
 		return err;
 	run.started_ns = clock_now_ns();
-	// Each sampled file stays open. The program has started, and keeps the limit that it was
-	// given.
+	// Each sampled file stays open. The program has started, and keeps its own limit.
 	file_allow_all_descriptors();
 	describe(recording, &request, meter_sampling_mode(run.meter));
 	err = sample_to_end(&run);

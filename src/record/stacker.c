@@ -9,11 +9,13 @@
 #define UNKNOWN "[unknown]"
 #define NO_FUNCTION UINT64_MAX
 
+enum { FRAMES_BY_CHANCE = 3 }; // As far as unwinding from the wrong place is likely to get.
+
 struct stacker {
 	struct processes processes;
 	const char *debug_dir;
 	struct sample_sink next;
-	struct kallsyms kernel;
+	struct kallsyms kallsyms;
 	bool is_this_kernel;
 	uint64_t kernel_shift; // From where it lay when it was sampled to where it lies now.
 	struct mapped_file kernel_file, unknown_file;
@@ -35,7 +37,7 @@ void stacker_free(struct stacker *stacker)
 	if (!stacker)
 		return;
 	processes_free(&stacker->processes);
-	kallsyms_free(&stacker->kernel);
+	kallsyms_free(&stacker->kallsyms);
 	free(stacker);
 }
 
@@ -46,7 +48,7 @@ static void place_kernel(struct stacker *stacker, const struct sampled_mapping *
 	struct module_id running = kallsyms_build_id();
 	if (!id->length || memcmp(id->bytes, running.bytes, sizeof(id->bytes)) != 0)
 		return;
-	uint64_t now = kallsyms_lookup(&stacker->kernel, mapping->path + strlen(KERNEL_MAPPING));
+	uint64_t now = kallsyms_lookup(&stacker->kallsyms, mapping->path + strlen(KERNEL_MAPPING));
 	stacker->is_this_kernel = now && mapping->file_offset;
 	stacker->kernel_shift = now - mapping->file_offset;
 }
@@ -173,7 +175,7 @@ static struct stack_frame kernel_frame(struct stacker *stacker, uint64_t address
 	enum { KERNEL_SIZE = 1 << 26 };
 	struct stack_frame frame = { &stacker->kernel_file };
 	if (!stacker->is_this_kernel ||
-	    !kallsyms_find(&stacker->kernel, address + stacker->kernel_shift, &frame.function,
+	    !kallsyms_find(&stacker->kallsyms, address + stacker->kernel_shift, &frame.function,
 			   &frame.address) ||
 	    (stacker->kernel_shift && frame.address > KERNEL_SIZE))
 		return (struct stack_frame){ &stacker->kernel_file, NO_FUNCTION };
@@ -182,16 +184,34 @@ static struct stack_frame kernel_frame(struct stacker *stacker, uint64_t address
 
 static void add_kernel_frames(struct stacker *stacker, const struct sample *sample)
 {
-	struct stack_frame frames[MOST_STACK_FRAMES / 2] = { kernel_frame(stacker,
-									  sample->address) };
+	struct stack_frame frames[MOST_STACK_FRAMES / 2];
+	frames[0] = kernel_frame(stacker, sample->address);
 	size_t count = 1;
 	for (size_t i = 1; i < sample->kernel_chain_length && count < LENGTH(frames); i++) {
 		frames[count] = kernel_frame(stacker, sample->kernel_chain[i] - 1);
-		count += frames[count].function != NO_FUNCTION ||
-			 frames[count - 1].function != NO_FUNCTION;
+		// A run of unknown frames is kept as one.
+		if (frames[count].function != NO_FUNCTION ||
+		    frames[count - 1].function != NO_FUNCTION)
+			count++;
 	}
 	open_leaves(&stacker->stack, count);
 	memcpy(stacker->stack.frames, frames, count * sizeof(*frames));
+}
+
+static void unwind_registers(struct space *space, const struct sample *sample, struct stack *out)
+{
+	struct x86_registers registers =
+		x86_registers_from_perf_mask(sample->registers, sample->register_mask);
+	if (sample->interrupted_at && sample->interrupted_at != registers.values[X86_REG_PC]) {
+		struct x86_registers at_interrupt = registers;
+		x86_set_register(&at_interrupt, X86_REG_PC, sample->interrupted_at);
+		unwind_copy(space, &at_interrupt, sample->stack, sample->stack_size, out);
+		// A copy that ends too soon leaves even the right attempt unfinished.
+		if (out->is_whole || out->count > FRAMES_BY_CHANCE)
+			return;
+	}
+	// Recent kernels take all of the registers from PEBS.
+	unwind_copy(space, &registers, sample->stack, sample->stack_size, out);
 }
 
 const struct stack *stacker_unwind(struct stacker *stacker, const struct sample *sample)
@@ -199,9 +219,7 @@ const struct stack *stacker_unwind(struct stacker *stacker, const struct sample 
 	struct space *space = processes_space(&stacker->processes, sample->pid);
 	struct stack *stack = &stacker->stack;
 	if (sample->registers && sample->stack_size) {
-		struct x86_registers registers =
-			x86_registers_from_perf_mask(sample->registers, sample->register_mask);
-		unwind_copy(space, &registers, sample->stack, sample->stack_size, stack);
+		unwind_registers(space, sample, stack);
 	} else {
 		unwind_chain(space, sample->chain, sample->chain_length, stack);
 		// Only a thread of the kernel's has no frames of its own.
@@ -219,7 +237,7 @@ const struct stack *stacker_unwind(struct stacker *stacker, const struct sample 
 char *stacker_name(struct stacker *stacker, const struct stack_frame *frame)
 {
 	if (frame->function != NO_FUNCTION && frame->file == &stacker->kernel_file)
-		return kallsyms_name(&stacker->kernel, frame->function);
+		return kallsyms_name(&stacker->kallsyms, frame->function);
 	if (frame->function == NO_FUNCTION || !frame->file->image)
 		return xstrdup(UNKNOWN);
 	return symtab_name(names_of(stacker, frame->file), frame->function);

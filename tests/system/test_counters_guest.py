@@ -9,6 +9,8 @@ from guest import run_in_guest
 STAT = "perfguard stat --format=json"
 TWELVE = ",".join(f"armv8_pmuv3/inst_retired,name=copy{i}/u" for i in range(12))
 EIGHT = ",".join(["instructions:u"] * 8)
+FULL = "{cycles:u," + ",".join(["instructions:u"] * 6) + "}"
+WATCHDOG = "/proc/sys/kernel/nmi_watchdog"
 COMMANDS = {
     "short": f"{STAT} -e instructions:u count_down 1000000",
     "long": f"{STAT} -e instructions:u,r8:u,armv8_pmuv3/event=8/u,INST_RETIRED:u count_down 9000000",
@@ -18,6 +20,9 @@ COMMANDS = {
     "crowded out": f"{STAT} -e {TWELVE} count_down 1",
     "big group": f"perfguard stat -e '{{{EIGHT}}}' count_down 1; echo status $?",
     "weak group": f"{STAT} -e '{{{EIGHT}}}:W' count_down 100000000",
+    "full group": f"{STAT} -e '{FULL}' count_down 1000",
+    "watchdog": f"echo 1 >on; mount --bind on {WATCHDOG}; {STAT} -e '{FULL}' count_down 1000",
+    "watchdog, weak": f"{STAT} -e '{FULL}:W,instructions:u' count_down 100000000; umount {WATCHDOG}",
     "sampled": "take_samples cycles:u 1000000 ps count_down 50000000",
     "with counts": "take_samples cycles:u,instructions:u 1000000 c sh -c 'count_down 100000000; count_down 100000000; :'",
     "traced": f"mount -t tracefs none /sys/kernel/tracing; {STAT} -e sched:sched_process_fork sh -c '(:); (:); :'",
@@ -62,6 +67,14 @@ def test_an_event_that_never_had_a_turn_is_unknown(printed):
 def test_a_group_that_cannot_fit_is_refused_unless_it_is_weak(printed):
     assert "smaller groups" in printed["big group"] and "status 125" in printed["big group"]
     assert counts(printed["weak group"])[0] == pytest.approx(200e6, rel=0.01)
+
+
+def test_a_group_that_needs_the_watchdogs_counter_is_warned_of_unless_it_is_weak(printed):
+    """The guest has no watchdog, but is made to say that it has."""
+    assert None not in counts(printed["full group"])
+    assert "nmi_watchdog=0" in printed["watchdog"]
+    members = list(json.loads(printed["watchdog, weak"])["events"].values())[:-1]
+    assert len({member["running_share"] for member in members}) > 1  # They took their turns apart.
 
 
 def test_each_overflow_gives_a_sample_with_a_stack_and_no_false_claim_of_precision(printed):

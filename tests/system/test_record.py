@@ -54,6 +54,15 @@ def test_each_page_fault_is_sampled_at_its_instruction_and_line(work):
     assert "Warning" not in listing
 
 
+@pytest.mark.parametrize("event, skid", [("mem:0x1000/8:w", "constant"), ("mem:0x1000:x", "none")])
+def test_a_watchpoint_traps_one_instruction_late_and_a_breakpoint_does_not(work, event, skid):
+    need_sampling()
+    done = perfguard("record", "-e", event, "-c", 1, "-o", work / "s.db", "--", "true")
+    if "cannot sample" in done.stderr:
+        pytest.skip("this machine has no breakpoints")
+    assert recordings(work / "s.db")[0]["skid"] == skid
+
+
 def test_a_timer_s_samples_are_annotated_with_a_warning_and_never_with_another_build(work):
     program = shutil.copy(busy(), work)
     record(work / "s.db", *CLOCK, "--", program, "spin", 100)

@@ -184,6 +184,6 @@ def test_installed_copy_finds_its_tool_and_a_lone_one_says_it_is_missing(work):
     argv = [shutil.copy(PERFGUARD, prefix / "bin"), "stat", "--simulate", "-e", "calls", "--", "env", counted()]
     done = subprocess.run(argv, capture_output=True, text=True, check=False)
     assert done.returncode == 125 and "cannot find the simulated PMU" in done.stderr
-    shutil.copytree(SCRATCH / "sim", prefix / "lib" / "perfguard")
+    shutil.copytree(SCRATCH / "sim", prefix / "bin" / "sim")
     done = subprocess.run(argv, capture_output=True, text=True, check=False)
     assert done.returncode == 0 and "calls" in done.stderr

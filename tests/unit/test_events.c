@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "counters/event.h"
 #include "counters/quantity.h"
+#include "counters/topdown.h"
 #include "unit.h"
 
 #include <ftw.h>
@@ -54,6 +55,7 @@ static void add_intel_pmu(const char *folder, const char *type, const char *desi
 	put(folder, "caps/pmu_name", design);
 	put(folder, "format/event", "config:0-7");
 	put(folder, "format/umask", "config:8-15");
+	put(folder, "format/any", "config:21");
 	put(folder, "format/inv", "config:23");
 	put(folder, "format/cmask", "config:24-31");
 	put(folder, "format/ldlat", "config1:0-15");
@@ -248,10 +250,64 @@ static void a_hybrid_cpu_counts_on_both_kinds_of_core(void **state)
 	assert_non_null(strstr(defaults, "slots"));
 }
 
+static void an_event_that_one_kind_of_core_lacks_says_so(void **state)
+{
+	be_alder_lake();
+	assert_non_null(parse("slots")->stand_in);
+	assert_null(parse("cpu_core/slots/")->stand_in);
+	assert_null(parse("topdown-be-bound")->stand_in);
+	parse("topdown-be-*");
+	assert_int_equal(events.count, 1);
+}
+
+// The kernel would refuse those to all but root, and for root count the other thread too.
+static void the_default_events_leave_out_slots_that_two_threads_share(void **state)
+{
+	be_skylake();
+	AUTO_FREE char *alone = event_default_list();
+	assert_non_null(strstr(alone, "topdown-total-slots"));
+	put(PMUS "cpu", "events/topdown-total-slots", "event=0x3c,umask=0x0,any=1");
+	AUTO_FREE char *shared = event_default_list();
+	assert_null(strstr(shared, "topdown"));
+}
+
+// In the result, a + joins a group's members, and brackets mark what is implied.
+static void assert_led(const char *list, const char *expected)
+{
+	parse(list);
+	topdown_add_leaders(&events);
+	char text[256] = "";
+	VEC_EACH(event, &events) {
+		size_t length = strlen(text);
+		snprintf(text + length, sizeof(text) - length,
+			 event->is_implied ? "%s[%s]" : "%s%s", event->joins_previous ? "+" : " ",
+			 event->name);
+	}
+	assert_string_equal(text + 1, expected);
+}
+
+static void top_down_shares_are_given_the_leader_that_they_need(void **state)
+{
+	be_alder_lake();
+	assert_led("cycles,topdown-be-bound,r8000,faults",
+		   "cycles [slots]+topdown-be-bound+r8000 faults");
+	assert_led("slots,topdown-be-bound", "slots+topdown-be-bound");
+	assert_led("{slots,topdown-be-bound}", "slots+topdown-be-bound");
+	assert_led("{cycles,topdown-be-bound}", "[slots]+cycles+topdown-be-bound");
+	assert_led("cpu_atom/topdown-be-bound/", "cpu_atom/topdown-be-bound/");
+	assert_led("slots,topdown-be-bound:u", "slots [slots]+topdown-be-bound:u");
+	assert_true(events.items[1].attr.exclude_kernel);
+	be_skylake();
+	assert_led("r8000", "r8000");
+}
+
 RUN_TESTS(TEST(generic_names_have_the_kernels_numbers),
 	  TEST(terms_land_in_the_bits_that_sysfs_gives),
 	  TEST(modifiers_stand_after_names_slashes_and_groups),
 	  TEST(lists_split_only_at_their_own_commas), TEST(an_unknown_event_is_offered_near_names),
 	  TEST(libpfms_names_work_with_wildcards), TEST(quantities_agree_with_libpfm),
 	  TEST(a_quantity_says_when_it_is_absent_or_a_stand_in),
-	  TEST(a_hybrid_cpu_counts_on_both_kinds_of_core))
+	  TEST(a_hybrid_cpu_counts_on_both_kinds_of_core),
+	  TEST(an_event_that_one_kind_of_core_lacks_says_so),
+	  TEST(the_default_events_leave_out_slots_that_two_threads_share),
+	  TEST(top_down_shares_are_given_the_leader_that_they_need))
