@@ -1,6 +1,7 @@
 // What limits a program's speed, as far as a block of counts can tell.
 #pragma once
 #include "counters/count.h"
+#include "counters/spelling.h"
 
 enum bottleneck {
 	BOTTLENECK_UNKNOWN,
@@ -12,13 +13,11 @@ enum bottleneck {
 	BOTTLENECK_BALANCED,
 };
 
-typedef VEC(char *) sentences;
-
 struct diagnosis {
 	enum bottleneck verdict;
 	double ipc; // NAN if unknown, as it always is for simulated counts.
 	const char *summary;
-	sentences evidence, advice, caveats;
+	string_vec evidence, advice, caveats; // Sentences.
 	VEC(const char *) events_to_add;
 };
 

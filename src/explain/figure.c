@@ -10,8 +10,8 @@
 static double read_with(const char *text, char decimal_mark)
 {
 	double value;
-	return numeral_parse(text, decimal_mark, &value) && value >= 0 && value < LARGEST ? value
-											  : NAN;
+	bool is_sound = numeral_parse(text, decimal_mark, &value) && value >= 0 && value < LARGEST;
+	return is_sound ? value : NAN;
 }
 
 struct figure figure_read(const char *text)

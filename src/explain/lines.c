@@ -98,7 +98,7 @@ void lines_free(struct lines *lines)
 	vec_free(&lines->text);
 }
 
-char *trim_blanks(char *text)
+char *lines_trim(char *text)
 {
 	text += strspn(text, " \t");
 	size_t length = strlen(text);

@@ -17,7 +17,7 @@ struct lines {
 	VEC(char) text;
 };
 
-#define AUTO_LINES __attribute__((cleanup(lines_free)))
+#define AUTO_LINES CLEANUP(lines_free)
 
 // "-" is standard input, and UTF-16 is decoded. The file is the caller's to close.
 MUST_CHECK struct error *lines_open_file(const char *path, FILE **out);
@@ -30,4 +30,4 @@ void lines_hold(struct lines *lines); // The next call gives the same line again
 MUST_CHECK struct error *lines_blame(const struct lines *lines, struct error *err);
 void lines_free(struct lines *lines);
 
-char *trim_blanks(char *text); // In place, at both ends.
+char *lines_trim(char *text); // In place, at both ends.

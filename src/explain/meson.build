@@ -5,8 +5,10 @@ core_sources += files(
   'hybrid.c',
   'lines.c',
   'print.c',
+  'remarks.c',
   'row.c',
   'row_separated.c',
   'row_text.c',
   'saved.c',
+  'verdict.c',
 )

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define AUTO_DIAGNOSIS __attribute__((cleanup(diagnosis_clear)))
+#define AUTO_DIAGNOSIS CLEANUP(diagnosis_clear)
 #define LARGEST_INTEGER 9e18
 
 enum { TEXT_WIDTH = 96, LABEL_WIDTH = 10 };
@@ -48,10 +48,8 @@ static void print_count(const struct count *count, int name_width, FILE *out)
 {
 	AUTO_FREE char *event = text_printable(count->event);
 	double value = known_value(count);
-	fprintf(out, "%20s  %-*s  %s",
-		!isnan(value)			    ? amount(count, value).text
-		: count->state == COUNT_UNSUPPORTED ? "not supported"
-						    : "not counted",
+	const char *absence = count->state == COUNT_UNSUPPORTED ? "not supported" : "not counted";
+	fprintf(out, "%20s  %-*s  %s", isnan(value) ? absence : amount(count, value).text,
 		name_width, event, count_source_name(count->source));
 	if (value > 0 && !isnan(count->deviation))
 		fprintf(out, ", +- %.2f%%", 100 * count->deviation / value);
@@ -94,7 +92,7 @@ static void print_wrapped(const char *label, const char *sentence, FILE *out)
 	}
 }
 
-static void print_sentences(const char *label, const sentences *list, FILE *out)
+static void print_sentences(const char *label, const string_vec *list, FILE *out)
 {
 	VEC_EACH(sentence, list)
 		print_wrapped(sentence == list->items ? label : "", *sentence, out);
@@ -124,24 +122,24 @@ void explain_print_text(const struct count_block *block, FILE *out)
 
 json_t *explain_json_number(double number)
 {
-	if (!isfinite(number))
-		return json_null();
-	bool is_whole = number == floor(number) && fabs(number) < LARGEST_INTEGER;
-	return is_whole ? json_integer((json_int_t)number) : json_real(number);
+	return json_number_or_null(number);
 }
 
 static json_t *count_json(const struct count *count)
 {
 	static const char *const states[] = { "counted", "scaled", "not counted", "not supported" };
-	json_t *object = json_pack(
-		"{so ss ss sb so so ss so}", "count", explain_json_number(known_value(count)),
-		"source", count_source_name(count->source), "state", states[count->state], "scaled",
-		count->state == COUNT_SCALED, "running_share",
-		explain_json_number(isnan(known_value(count)) ? 0 : count->running_share),
-		"deviation", explain_json_number(count->deviation), "trust",
-		count_trust_name(count->trust), "corrected", explain_json_number(count->corrected));
+	double value = known_value(count), share = isnan(value) ? 0 : count->running_share;
+	json_t *object = json_object();
+	json_object_set_new(object, "count", json_number_or_null(value));
+	json_object_set_new(object, "source", json_string(count_source_name(count->source)));
+	json_object_set_new(object, "state", json_string(states[count->state]));
+	json_object_set_new(object, "scaled", json_boolean(count->state == COUNT_SCALED));
+	json_object_set_new(object, "running_share", json_number_or_null(share));
+	json_object_set_new(object, "deviation", json_number_or_null(count->deviation));
+	json_object_set_new(object, "trust", json_string(count_trust_name(count->trust)));
+	json_object_set_new(object, "corrected", json_number_or_null(count->corrected));
 	if (!isnan(count->noise))
-		json_object_set_new(object, "noise", explain_json_number(count->noise));
+		json_object_set_new(object, "noise", json_number_or_null(count->noise));
 	if (!isnan(count->noise + count->deviation))
 		json_object_set_new(object, "within_noise", json_boolean(is_within_noise(count)));
 	if (count->stand_in)
@@ -167,7 +165,7 @@ static json_t *events_json(const struct count_block *block)
 	return events;
 }
 
-static json_t *sentences_json(const sentences *list)
+static json_t *sentences_json(const string_vec *list)
 {
 	json_t *array = json_array();
 	VEC_EACH(sentence, list)
@@ -184,25 +182,30 @@ json_t *explain_json(const struct count_block *block)
 	bool is_simulated = false;
 	VEC_EACH(count, &block->counts)
 		is_simulated |= count->source == SOURCE_SIMULATED;
-	return json_pack(
-		"{so so so so sb so so ss ss so so so so}", "title", json_text(block->title),
-		"runs", explain_json_number(block->runs ? (double)block->runs : NAN), "elapsed_s",
-		explain_json_number(block->elapsed_s), "interval_end_s",
-		explain_json_number(block->interval_end_s), "simulated", is_simulated, "events",
-		events_json(block), "ipc", explain_json_number(diagnosis.ipc), "verdict",
-		bottleneck_name(diagnosis.verdict), "summary", diagnosis.summary, "evidence",
-		sentences_json(&diagnosis.evidence), "advice", sentences_json(&diagnosis.advice),
-		"events_to_add", to_add, "caveats", sentences_json(&diagnosis.caveats));
+	json_t *line = json_object();
+	json_object_set_new(line, "title", json_text(block->title));
+	json_object_set_new(line, "runs", block->runs ? json_integer(block->runs) : json_null());
+	json_object_set_new(line, "elapsed_s", json_number_or_null(block->elapsed_s));
+	json_object_set_new(line, "interval_end_s", json_number_or_null(block->interval_end_s));
+	json_object_set_new(line, "simulated", json_boolean(is_simulated));
+	json_object_set_new(line, "events", events_json(block));
+	json_object_set_new(line, "ipc", json_number_or_null(diagnosis.ipc));
+	json_object_set_new(line, "verdict", json_string(bottleneck_name(diagnosis.verdict)));
+	json_object_set_new(line, "summary", json_string(diagnosis.summary));
+	json_object_set_new(line, "evidence", sentences_json(&diagnosis.evidence));
+	json_object_set_new(line, "advice", sentences_json(&diagnosis.advice));
+	json_object_set_new(line, "events_to_add", to_add);
+	json_object_set_new(line, "caveats", sentences_json(&diagnosis.caveats));
+	return line;
 }
 
 void explain_print_line(const json_t *line, FILE *out)
 {
-	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
-	fputc('\n', out);
+	json_print_line(line, out);
 }
 
 void explain_print_json(const struct count_block *block, FILE *out)
 {
 	AUTO_JSON json_t *line = explain_json(block);
-	explain_print_line(line, out);
+	json_print_line(line, out);
 }

@@ -68,9 +68,9 @@ static json_t *load_repaired(const char *line)
 static double number_at(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
-	return json_is_number(value)   ? json_number_value(value)
-	       : json_is_string(value) ? figure_fraction(json_string_value(value))
-				       : NAN;
+	if (json_is_string(value))
+		return figure_fraction(json_string_value(value));
+	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 static const char *string_at(const json_t *object, const char *key)

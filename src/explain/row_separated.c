@@ -31,7 +31,7 @@ static void split(char *text, struct fields *fields)
 		end = strstr(quote ? quote + 1 : text, fields->separator);
 		if (end)
 			*end = '\0';
-		fields->items[fields->count++] = trim_blanks(text);
+		fields->items[fields->count++] = lines_trim(text);
 		text = end ? end + strlen(fields->separator) : NULL;
 	}
 }

@@ -94,7 +94,7 @@ static void read_percentages(char *rest, struct row *row)
 bool row_from_text(const char *line, struct row *out)
 {
 	AUTO_FREE char *copy = xstrdup(line);
-	char *rest = trim_blanks(copy);
+	char *rest = lines_trim(copy);
 	*out = row_new(ROW_TEXT);
 	if (starts_with_time(rest))
 		out->time_s = figure_fraction(take_word(&rest));

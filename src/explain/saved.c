@@ -17,7 +17,7 @@
 static const char *const top_down_metrics[] = { "tma_retiring", "tma_bad_speculation",
 						"tma_frontend_bound", "tma_backend_bound" };
 
-struct reading {
+struct block_reader {
 	struct lines *lines;
 	struct count_block *block;
 	bool has_heading, is_perfs, is_system_wide, is_complete;
@@ -71,10 +71,9 @@ static double time_scale(const struct row *row, const struct figure *figure)
 	    !text_starts_with(row->event, "cpu-clock"))
 		return 0;
 	// With no unit, old versions give milliseconds with a fraction, and new ones nanoseconds.
-	return figure->has_fraction &&
-			       (row->form != ROW_JSON || figure->value != floor(figure->value))
-		       ? NS_PER_MS
-		       : 1;
+	// In JSON, even those come with a fraction, of zero.
+	bool is_padded = row->form == ROW_JSON && figure->value == floor(figure->value);
+	return figure->has_fraction && !is_padded ? NS_PER_MS : 1;
 }
 
 static struct error *ambiguous(const struct row *row, const char *why)
@@ -84,7 +83,8 @@ static struct error *ambiguous(const struct row *row, const char *why)
 		"Write it without thousands marks, or save the output of 'LC_ALL=C perf stat'.");
 }
 
-static struct error *read_value(struct reading *reading, const struct row *row, struct count *count)
+static struct error *read_value(struct block_reader *reader, const struct row *row,
+				struct count *count)
 {
 	struct figure figure = { NAN };
 	if (!row_is_absent(row->value)) {
@@ -97,30 +97,32 @@ static struct error *read_value(struct reading *reading, const struct row *row, 
 	// perf gives a fraction only to what has a unit, so 37.706 events are 37706.
 	bool is_whole = scale == 1 || (!scale && !row->unit[0]);
 	if (figure.is_ambiguous && (!is_whole || row->form != ROW_TEXT)) {
-		if (!reading->decimal_mark)
+		if (!reader->decimal_mark)
 			return ambiguous(row, "its mark may part thousands or begin a fraction");
-		if (figure.decimal_mark != reading->decimal_mark)
+		if (figure.decimal_mark != reader->decimal_mark)
 			figure = (struct figure){ figure.value / 1000 };
 	}
 	if (is_whole && row->form == ROW_TEXT && figure.has_fraction &&
 	    !strpbrk(row->value, "eE") && event_name_source(row->event) == SOURCE_HARDWARE &&
 	    facts_use_event(row->event))
 		return ambiguous(row, "a count is whole, and these are not thousands");
-	if (figure.decimal_mark && reading->decimal_mark &&
-	    figure.decimal_mark != reading->decimal_mark)
+	if (figure.decimal_mark && reader->decimal_mark &&
+	    figure.decimal_mark != reader->decimal_mark)
 		return ambiguous(row, "the numbers before it are in another notation");
 	if (figure.decimal_mark)
-		reading->decimal_mark = figure.decimal_mark;
+		reader->decimal_mark = figure.decimal_mark;
 
 	count->is_time = scale > 0;
 	count->value = count->is_time ? round(figure.value * scale) : figure.value;
 	count->running_share = isnan(count->value) ? 0 : fmax(row->running_share, 0);
-	count->state = strcmp(row->value, "<not supported>") == 0 ? COUNT_UNSUPPORTED
-		       : isnan(count->value)			  ? COUNT_NEVER_RAN
-		       : count->running_share < 1		  ? COUNT_SCALED
-								  : COUNT_WHOLE;
+	if (strcmp(row->value, "<not supported>") == 0)
+		count->state = COUNT_UNSUPPORTED;
+	else if (isnan(count->value))
+		count->state = COUNT_NEVER_RAN;
+	else
+		count->state = count->running_share < 1 ? COUNT_SCALED : COUNT_WHOLE;
 	// perf's figure is the error of the mean.
-	unsigned runs = reading->block->runs;
+	unsigned runs = reader->block->runs;
 	count->deviation = runs > 1 ? row->mean_error * count->value * sqrt(runs) : NAN;
 	return NULL;
 }
@@ -139,92 +141,92 @@ static void add_part(struct count *sum, uint32_t *parts, const struct count *par
 	*parts += !isnan(part->value);
 }
 
-static struct error *add_row(struct reading *reading, const struct row *row, uint64_t hash)
+static struct error *add_row(struct block_reader *reader, const struct row *row, uint64_t hash)
 {
-	struct count_block *block = reading->block;
+	struct count_block *block = reader->block;
 	if (!block->counts.count) {
-		reading->first_row = hash;
+		reader->first_row = hash;
 		block->interval_end_s = row->time_s;
 	}
 	if (!isnan(row->mean_error) && block->runs == 1)
 		block->runs = 0;
-	reading->is_system_wide |=
+	reader->is_system_wide |=
 		text_starts_with(row->part, "CPU") || row_is_group_of_cpus(row->part);
 	struct count part = { 0 };
-	struct error *err = read_value(reading, row, &part);
+	struct error *err = read_value(reader, row, &part);
 	if (err)
 		return err;
-	uint64_t repeat = ++*map_at(&reading->repeats, hash);
-	uint64_t *place = map_at(&reading->places, hash_mix_text(repeat << 32, row->event));
+	uint64_t repeat = ++*map_at(&reader->repeats, hash);
+	uint64_t *place = map_at(&reader->places, hash_mix_text(repeat << 32, row->event));
 	if (!*place) {
 		if (block->counts.count == MOST_EVENTS_IN_BLOCK)
 			return error_new("a block has more than %d events", MOST_EVENTS_IN_BLOCK);
 		count_block_add(block, row->event, event_name_source(row->event), NAN);
-		vec_push(&reading->parts, 0);
+		vec_push(&reader->parts, 0);
 		*place = block->counts.count;
 	}
-	add_part(&block->counts.items[*place - 1], &reading->parts.items[*place - 1], &part);
+	add_part(&block->counts.items[*place - 1], &reader->parts.items[*place - 1], &part);
 	return NULL;
 }
 
-static void forget_block(struct reading *reading)
+static void forget_block(struct block_reader *reader)
 {
-	map_free(&reading->repeats);
-	map_free(&reading->places);
-	vec_free(&reading->parts);
-	*reading = (struct reading){ reading->lines, reading->block };
+	map_free(&reader->repeats);
+	map_free(&reader->places);
+	vec_free(&reader->parts);
+	*reader = (struct block_reader){ reader->lines, reader->block };
 }
 
 // What looked like rows may have been the program's own output.
-static void drop_unless_perfs(struct reading *reading)
+static void drop_unless_perfs(struct block_reader *reader)
 {
-	if (reading->is_perfs)
+	if (reader->is_perfs)
 		return;
-	count_block_clear(reading->block);
-	forget_block(reading);
+	count_block_clear(reader->block);
+	forget_block(reader);
 }
 
 // Says whether there was a block to end. If so, the current line is the next one's.
-static bool end_before_line(struct reading *reading)
+static bool end_before_line(struct block_reader *reader)
 {
-	drop_unless_perfs(reading);
-	reading->is_complete = reading->is_perfs;
-	if (reading->is_complete)
-		lines_hold(reading->lines);
-	return reading->is_complete;
+	drop_unless_perfs(reader);
+	reader->is_complete = reader->is_perfs;
+	if (reader->is_complete)
+		lines_hold(reader->lines);
+	return reader->is_complete;
 }
 
-static void read_heading(struct reading *reading, const char *title)
+static void read_heading(struct block_reader *reader, const char *title)
 {
 	AUTO_FREE char *copy = xstrdup(title);
 	char *end = strrchr(copy, '\''), *runs = strrchr(end ?: copy, '(');
 	unsigned long count = runs ? strtoul(runs + 1, NULL, 10) : 1;
-	reading->block->runs = count >= 1 && count <= UINT32_MAX ? (unsigned)count : 1;
+	reader->block->runs = count >= 1 && count <= UINT32_MAX ? (unsigned)count : 1;
 	if (end && end > copy)
 		end[copy[0] != '\''] = '\0';
-	reading->block->title = xstrdup(copy + (copy[0] == '\''));
-	reading->is_system_wide =
+	reader->block->title = xstrdup(copy + (copy[0] == '\''));
+	reader->is_system_wide =
 		text_starts_with(title, "'system wide'") || text_starts_with(title, "'CPU(s) ");
-	reading->has_heading = reading->is_perfs = true;
+	reader->has_heading = reader->is_perfs = true;
 }
 
-static void read_top_down_metric(struct reading *reading, const char *line)
+static void read_top_down_metric(struct block_reader *reader, const char *line)
 {
 	if (strstr(line, "(cpu_atom)") || strstr(line, "(cpu_core)"))
-		reading->is_on_small_cores = strstr(line, "(cpu_atom)") != NULL;
+		reader->is_on_small_cores = strstr(line, "(cpu_atom)") != NULL;
 	const char *comment = strchr(line, '#');
 	char number[16], name[32];
 	if (!comment || sscanf(comment, "# %15[0-9.,] %% %31s", number, name) != 2)
 		return;
 	for (size_t i = 0; i < LENGTH(top_down_metrics); i++)
 		if (strcmp(name, top_down_metrics[i]) == 0)
-			reading->top_down[reading->is_on_small_cores][i] +=
+			reader->top_down[reader->is_on_small_cores][i] +=
 				fmax(figure_fraction(number), 0);
 }
 
-static void add_top_down_metrics(struct reading *reading)
+static void add_top_down_metrics(struct block_reader *reader)
 {
-	struct count_block *block = reading->block;
+	struct count_block *block = reader->block;
 	double small_share = 0;
 	VEC_EACH(count, &block->counts) {
 		if (strstr(count->event, "topdown-"))
@@ -232,7 +234,7 @@ static void add_top_down_metrics(struct reading *reading)
 		if (text_starts_with(count->event, "cpu_atom/"))
 			small_share = fmax(small_share, count->running_share);
 	}
-	const double *shares = reading->top_down[small_share > 0.5 && !reading->is_system_wide];
+	const double *shares = reader->top_down[small_share > 0.5 && !reader->is_system_wide];
 	double sum = shares[0] + shares[1] + shares[2] + shares[3];
 	for (size_t i = 0; sum >= 90 && i < LENGTH(top_down_metrics); i++)
 		count_block_add(block, top_down_metrics[i], SOURCE_HARDWARE,
@@ -245,28 +247,28 @@ static struct error *cut_short(void)
 			  "Remove it, or save the output of perf stat again.");
 }
 
-static struct error *take_row(struct reading *reading, const struct row *row)
+static struct error *take_row(struct block_reader *reader, const struct row *row)
 {
-	const struct count_block *block = reading->block;
+	const struct count_block *block = reader->block;
 	uint64_t hash = hash_mix_text(hash_mix_text(0, row->part), row->event);
 	bool has_no_time = isnan(row->time_s) && isnan(block->interval_end_s);
 	// Without a heading or a time, only its first row's return shows where a block ends.
-	bool is_next = has_no_time ? !reading->has_heading && hash == reading->first_row
+	bool is_next = has_no_time ? !reader->has_heading && hash == reader->first_row
 				   : row->time_s != block->interval_end_s;
-	if (block->counts.count && is_next && end_before_line(reading))
+	if (block->counts.count && is_next && end_before_line(reader))
 		return NULL;
-	if (reading->lines->is_unterminated && reading->is_perfs &&
+	if (reader->lines->is_unterminated && reader->is_perfs &&
 	    !(row->form == ROW_TEXT ? is_perfs(row) : row->is_surely_perfs))
 		return cut_short();
-	reading->is_perfs |= is_perfs(row);
-	struct error *err = add_row(reading, row, hash);
-	if (reading->is_perfs)
+	reader->is_perfs |= is_perfs(row);
+	struct error *err = add_row(reader, row, hash);
+	if (reader->is_perfs)
 		return err;
 	error_free(err); // It may be the program's own line.
 	return NULL;
 }
 
-static bool is_damaged_row(const struct reading *reading, const char *line)
+static bool is_damaged_row(const struct block_reader *reader, const char *line)
 {
 	if (line[0] == '{')
 		return strstr(line, "\"counter-value\"") &&
@@ -274,19 +276,19 @@ static bool is_damaged_row(const struct reading *reading, const char *line)
 	if (!isdigit((uint8_t)line[0]) && !(line[0] == '-' && isdigit((uint8_t)line[1])))
 		return false;
 	// An interval's time also stands before a line that has only a metric.
-	bool is_remark = strchr(line, '#') && !isnan(reading->block->interval_end_s);
+	bool is_remark = strchr(line, '#') && !isnan(reader->block->interval_end_s);
 	bool is_of_table = strstr(line, " (+") || strstr(line, " (-");
-	return reading->is_perfs && !is_remark && !is_of_table &&
-	       (reading->has_heading || reading->lines->is_unterminated);
+	return reader->is_perfs && !is_remark && !is_of_table &&
+	       (reader->has_heading || reader->lines->is_unterminated);
 }
 
-static void note_margin(struct reading *reading, const char *line, const char *heading)
+static void note_margin(struct block_reader *reader, const char *line, const char *heading)
 {
 	size_t length = heading - line;
 	while (length && isblank((uint8_t)line[length - 1]))
 		length--;
-	if (length < sizeof(reading->margin))
-		memcpy(reading->margin, line, length);
+	if (length < sizeof(reader->margin))
+		memcpy(reader->margin, line, length);
 }
 
 // Only its digits may differ from line to line.
@@ -299,63 +301,67 @@ static const char *skip_margin(const char *margin, const char *line)
 	return rest + strspn(rest, " \t");
 }
 
-static struct error *take_line(struct reading *reading, const char *whole_line)
+static struct error *take_line(struct block_reader *reader, const char *whole_line)
 {
-	const char *line = skip_margin(reading->margin, whole_line);
+	const char *line = skip_margin(reader->margin, whole_line);
 	const char *heading = strstr(line, HEADING), *seconds = strstr(line, " seconds ");
 	struct row row;
 	if (heading || text_starts_with(line, "# started on")) {
-		if (!end_before_line(reading) && heading) {
-			note_margin(reading, line, heading);
-			read_heading(reading, heading + strlen(HEADING));
+		if (!end_before_line(reader) && heading) {
+			note_margin(reader, line, heading);
+			read_heading(reader, heading + strlen(HEADING));
 		}
 	} else if (seconds && isdigit((uint8_t)line[0])) {
-		drop_unless_perfs(reading);
-		if (reading->is_perfs && strstr(seconds, "elapsed")) {
+		drop_unless_perfs(reader);
+		if (reader->is_perfs && strstr(seconds, "elapsed")) {
 			AUTO_FREE char *number = xasprintf("%.*s", (int)strcspn(line, " "), line);
-			reading->block->elapsed_s = figure_fraction(number);
-			reading->is_complete = true;
+			reader->block->elapsed_s = figure_fraction(number);
+			reader->is_complete = true;
 		}
 	} else if (read_uncommented_row(line, &row)) {
-		struct error *err = take_row(reading, &row);
-		if (!reading->is_complete)
-			read_top_down_metric(reading, line);
+		struct error *err = take_row(reader, &row);
+		if (!reader->is_complete)
+			read_top_down_metric(reader, line);
 		return err;
-	} else if (is_damaged_row(reading, line)) {
+	} else if (is_damaged_row(reader, line)) {
 		return cut_short();
 	} else if (*line) {
-		drop_unless_perfs(reading);
-		read_top_down_metric(reading, line);
+		drop_unless_perfs(reader);
+		read_top_down_metric(reader, line);
 	}
 	return NULL;
 }
 
-static struct error *finish_block(struct reading *reading)
+static struct error *finish_block(struct block_reader *reader)
 {
-	drop_unless_perfs(reading);
-	struct count_block *block = reading->block;
-	if (reading->has_heading && !block->counts.count)
+	drop_unless_perfs(reader);
+	struct count_block *block = reader->block;
+	if (reader->has_heading && !block->counts.count)
 		return error_hint(error_new("the block for %s has no counts", block->title),
 				  "It is cut short, or was made with --metric-only or --null.");
-	if (reading->has_heading && isnan(block->elapsed_s))
+	if (reader->has_heading && isnan(block->elapsed_s))
 		notice("%s: the block for %s lacks its closing line, so it may be cut short",
-		       reading->lines->name, block->title);
+		       reader->lines->name, block->title);
 	if (block->counts.count)
-		add_top_down_metrics(reading);
-	hybrid_add_totals(block, reading->is_system_wide);
+		add_top_down_metrics(reader);
+	hybrid_add_totals(block, reader->is_system_wide);
 	return NULL;
 }
 
 struct error *saved_next_block(struct lines *lines, struct count_block *block)
 {
 	count_block_clear(block);
-	struct reading reading = { lines, block };
+	struct block_reader reader = { lines, block };
 	struct error *err = NULL;
-	const char *line;
-	while (!err && !reading.is_complete && !(err = lines_next(lines, &line)) && line)
-		err = lines_blame(lines, take_line(&reading, line));
+	while (!err && !reader.is_complete) {
+		const char *line;
+		err = lines_next(lines, &line);
+		if (!line)
+			break;
+		err = lines_blame(lines, take_line(&reader, line));
+	}
 	if (!err)
-		err = lines_blame(lines, finish_block(&reading));
-	forget_block(&reading);
+		err = lines_blame(lines, finish_block(&reader));
+	forget_block(&reader);
 	return err;
 }
