@@ -4,17 +4,14 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
+#include "cli/option.h"
 #include "launch/mapped.h"
 #include "revise/carry.h"
 
-#include <limits.h>
+enum { OPTION_TRUST_SECCOMP = 256 };
+enum { MOST_ARGUMENT_BYTES = 64 << 20 };
 
-enum {
-	OPTION_TRUST_SECCOMP = 256,
-	MOST_ARGUMENT_BYTES = 64 << 20,
-};
-
-struct options {
+struct attach_choices {
 	struct guarding guarding;
 	bool trusts_seccomp;
 };
@@ -27,7 +24,7 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct attach_choices *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->guarding;
@@ -35,18 +32,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_TRUST_SECCOMP:
 		chosen->trusts_seccomp = true;
 		return 0;
-	case ARGP_KEY_ARG: {
-		char *end;
-		long pid = strtol(value, &end, 10);
-		if (*end || pid < 1 || pid > INT_MAX || state->arg_num)
-			argp_error(
-				state,
-				"give the ID of one process, as ps shows it; its workers are found from there");
-		chosen->guarding.supervisor.attached = (pid_t)pid;
+	case ARGP_KEY_ARG:
+		if (state->arg_num)
+			argp_error(state, "name one process; its workers are found from there");
+		chosen->guarding.supervisor.attached = option_pid(state, "attach", value);
 		return 0;
-	}
 	case ARGP_KEY_NO_ARGS:
-		argp_error(state, "give the ID of the process to guard");
+		argp_error(state, "name the process to guard, by its ID");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -58,14 +50,14 @@ static const struct argp parser = {
 	parse_option,
 	"[-p PROFILE] PID",
 	"Guard a process that is already running, and its workers. With no profile, it first learns one from the program's own traffic.\v"
-	"On SIGINT or SIGTERM it restores the program's code, and exits 0; as it does when the program ends. It exits 2 on an error.",
+	"On Ctrl-C or SIGTERM it restores the program's code, and lets it go.",
 	guarding_children,
 };
 
 static void recall_profile(struct guarding *guarding, const struct image *executable)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", guarding->supervisor.attached),
-		       *words = NULL;
+	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", guarding->supervisor.attached);
+	AUTO_FREE char *words = NULL;
 	size_t size = 0;
 	error_free(file_read(path, MOST_ARGUMENT_BYTES, &words, &size));
 	AUTO_VEC VEC(char *) arguments = { 0 };
@@ -102,19 +94,17 @@ static struct error *load_profile(struct guarding *guarding, const struct image 
 			error_new("the profile is of %s, but process %d runs %s", learned->path,
 				  pid, executable->path),
 			"Give the ID of the program itself, not of its launcher; or leave out -p.");
-	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid),
-		       *link = xasprintf("/proc/%d/exe", pid);
-	return is_current(guarding->profile, pid)
-		       ? NULL
-		       : carry_and_tell(
-				 guarding->profile,
-				 &(struct whereabouts){ root, link, .is_named_by_user = true });
+	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+	struct whereabouts where = { root, link, .is_named_by_user = true };
+	return is_current(guarding->profile, pid) ? NULL
+						  : carry_and_tell(guarding->profile, &where);
 }
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	struct attach_choices chosen = { 0 };
+	command_parse(&attach_command, argc, argv, &chosen);
 	AUTO(guarding_free) struct guarding *guarding = &chosen.guarding;
 	AUTO(image_free) struct image *executable = NULL;
 	struct error *err = attach_identify(guarding->supervisor.attached, &executable);
@@ -124,17 +114,16 @@ static int run(int argc, char **argv)
 		recall_profile(guarding, executable);
 	if (err)
 		return command_finish(err);
-	return attach_and_guard(guarding->profile, executable->path, &guarding->supervisor,
-				chosen.trusts_seccomp)
-		       ? EXIT_SUCCESS
-		       : EXIT_ERROR;
+	bool has_guarded = attach_and_guard(guarding->profile, executable->path,
+					    &guarding->supervisor, chosen.trusts_seccomp);
+	return has_guarded ? EXIT_SUCCESS : EXIT_ERROR;
 }
 
 const struct command attach_command = {
 	.name = "attach",
 	.summary = "Guard a process that is already running",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = "Exits 0 when the program ends or is let go, and 2 on an error.",
+	.run = run,
 };

@@ -1,83 +1,180 @@
 #include "cli/command.h"
 
-#include "base/notice.h"
+#include "base/relay.h"
+#include "counters/spelling.h"
 
 #include <errno.h>
-#include <math.h>
-#include <string.h>
 
-static void print_commands(const struct command *group, char *name, FILE *out)
+const char *argp_program_version = "perfguard " PERFGUARD_VERSION;
+
+enum { OPTION_USAGE = 256, LAST_GROUP = -1 };
+
+static const struct argp_option common_options[] = {
+	{ "help", 'h', 0, 0, "Show this help", LAST_GROUP },
+	{ 0, '?', 0, OPTION_ALIAS | OPTION_HIDDEN },
+	{ "usage", OPTION_USAGE, 0, 0, "List the options briefly" },
+	{ "version", 'V', 0, 0, "Show the version" },
+	{ 0 },
+};
+
+static char *drop_note_on_short_options(int key, const char *text, void *input)
 {
-	argp_help(group->argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_PRE_DOC, name);
-	fputc('\n', out);
-	for (const struct command *const *each = group->subcommands; *each; each++)
+	return key == ARGP_KEY_HELP_DUP_ARGS_NOTE ? NULL : (char *)text;
+}
+
+static void print_subcommands(const struct command *command, const char *name, FILE *out)
+{
+	fprintf(out, "Commands, each of which '%s COMMAND --help' describes:\n", name);
+	for (const struct command *const *each = command->subcommands; each && *each; each++)
 		if ((*each)->summary)
 			fprintf(out, "  %-8s %s\n", (*each)->name, (*each)->summary);
-	fprintf(out, "\n'%s COMMAND --help' describes each.\n", name);
+	fputc('\n', out);
+}
+
+static void print_help(const struct command *command, const struct argp_state *state, FILE *out)
+{
+	argp_help(command->argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_PRE_DOC, state->name);
+	fputc('\n', out);
+	if (command->subcommands)
+		print_subcommands(command, state->name, out);
+	argp_state_help(state, out, ARGP_HELP_LONG | ARGP_HELP_POST_DOC);
+	if (!command->exits)
+		return;
+	fputc('\n', out);
+	argp_help(&(struct argp){ .doc = command->exits }, out, ARGP_HELP_PRE_DOC, state->name);
+}
+
+static void add_names(const struct command *command, const char *prefix, string_vec *names)
+{
+	for (const struct command *const *each = command->subcommands; each && *each; each++) {
+		if (!(*each)->summary)
+			continue;
+		vec_push(names, xasprintf("%s%s", prefix, (*each)->name));
+		AUTO_FREE char *longer = xasprintf("%s%s ", prefix, (*each)->name);
+		add_names(*each, longer, names);
+	}
+}
+
+static struct error *refuse_subcommand(const struct command *command, const char *name,
+				       const char *word)
+{
+	AUTO_STRINGS string_vec names = { 0 };
+	add_names(command, "", &names);
+	struct error *err = error_new("there is no command '%s'", word);
+	return error_hint(spelling_suggest(err, word, &names), "'%s --help' lists them.", name);
+}
+
+// It comes after the command's own parser, and so sees only the words that that one declines.
+static error_t parse_common_option(int key, char *value, struct argp_state *state)
+{
+	const struct command *command = state->input;
+	switch (key) {
+	case 'h':
+	case '?':
+		print_help(command, state, stdout);
+		break;
+	case OPTION_USAGE:
+		argp_state_help(state, stdout, ARGP_HELP_USAGE);
+		break;
+	case 'V':
+		puts(argp_program_version);
+		break;
+	case ARGP_KEY_ARG:
+		if (command->run)
+			argp_error(state, "did not expect '%s'", value);
+		exit(command_finish(refuse_subcommand(command, state->name, value)));
+	case ARGP_KEY_END:
+		if (command->run)
+			return 0;
+		print_help(command, state, stderr);
+		exit(command->usage_status);
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	exit(command_finish(NULL) ? command->usage_status : EXIT_SUCCESS);
+}
+
+const struct argp command_common_argp = { common_options, parse_common_option };
+
+static error_t share_inputs(int key, char *value, struct argp_state *state)
+{
+	if (key != ARGP_KEY_INIT)
+		return ARGP_ERR_UNKNOWN;
+	void **inputs = state->input;
+	state->child_inputs[0] = inputs[0];
+	state->child_inputs[1] = inputs[1];
+	return 0;
+}
+
+void command_parse(const struct command *command, int argc, char **argv, void *chosen)
+{
+	const struct argp_child children[] = { { command->argp }, { &command_common_argp }, { 0 } };
+	const void *inputs[] = { chosen, command };
+	const struct argp both = { .parser = share_inputs,
+				   .children = children,
+				   .help_filter = drop_note_on_short_options };
+	// argp's own --help has no -h, and exits 0 even if what it wrote is lost.
+	unsigned flags = ARGP_NO_HELP;
+	if (command->parses_in_order || !command->run)
+		flags |= ARGP_IN_ORDER;
+	argp_err_exit_status = command->usage_status;
+	error_t code = argp_parse(&both, argc, argv, flags, NULL, inputs);
+	if (code) {
+		error_print(error_os(code, "cannot read the command line"));
+		exit(command->usage_status);
+	}
+}
+
+static int dispatch(const struct command *command, int argc, char **argv, bool wants_help)
+{
+	const char *word = argc > 1 ? argv[1] : "";
+	if (command->subcommands && strcmp(word, "help") == 0) {
+		argv[1] = argv[0];
+		return dispatch(command, argc - 1, argv + 1, true);
+	}
+	for (const struct command *const *each = command->subcommands; each && *each; each++) {
+		if (strcmp(word, (*each)->name) == 0) {
+			AUTO_FREE char *name = argv[1] = xasprintf("%s %s", argv[0], word);
+			return dispatch(*each, argc - 1, argv + 1, wants_help);
+		}
+	}
+	char *help_argv[] = { argv[0], "--help", NULL };
+	if (wants_help && (command->run || argc == 1)) {
+		argc = LENGTH(help_argv) - 1;
+		argv = help_argv;
+	}
+	if (command->run)
+		return command->run(argc, argv);
+	command_parse(command, argc, argv, NULL); // With no subcommand, every way ends there.
+	return command->usage_status;
 }
 
 int command_dispatch(const struct command *command, int argc, char **argv)
 {
-	const char *word = argc > 1 ? argv[1] : "";
-	for (const struct command *const *each = command->subcommands; each && *each; each++) {
-		if (strcmp(word, (*each)->name) == 0) {
-			AUTO_FREE char *name = argv[1] = xasprintf("%s %s", argv[0], word);
-			return command_dispatch(*each, argc - 1, argv + 1);
-		}
-	}
-	argp_err_exit_status = command->usage_status;
-	if (command->run)
-		return command->run(argc, argv);
-	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
-		puts(argp_program_version);
-		return command_finish(NULL);
-	}
-	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0 ||
-	    strcmp(word, "-?") == 0 || strcmp(word, "--usage") == 0) {
-		print_commands(command, argv[0], stdout);
-		return command_finish(NULL);
-	}
-	if (*word)
-		notice("there is no command '%s'", word);
-	print_commands(command, argv[0], stderr);
-	return EXIT_ERROR;
+	return dispatch(command, argc, argv, false);
 }
 
-void command_parse_in_order(const struct argp *parser, int argc, char **argv, void *options)
+struct error *command_flush(void)
 {
-	argp_parse(parser, argc, argv, ARGP_IN_ORDER, NULL, options);
-}
-
-char **command_take_rest(struct argp_state *state)
-{
-	char **rest = &state->argv[state->next - 1];
-	state->next = state->argc;
-	return rest;
-}
-
-int64_t command_parse_time(struct argp_state *state, const char *option, const char *text,
-			   int64_t unit_ns)
-{
-	char *suffix;
-	double number = strtod(text, &suffix);
-	suffix += strspn(suffix, " ");
-	if (*suffix)
-		unit_ns = strcmp(suffix, "us") == 0   ? NS_PER_US
-			  : strcmp(suffix, "ms") == 0 ? NS_PER_MS
-			  : strcmp(suffix, "s") == 0  ? NS_PER_S
-						      : 0;
-	double ns = number * (double)unit_ns;
-	if (!(ns >= NS_PER_US && ns <= 86400.0 * NS_PER_S))
-		argp_error(state, "%s takes a time from 1us to a day, such as 25ms or 1.5s",
-			   option);
-	return llround(ns);
+	if (fflush(stdout) != 0)
+		return error_os(errno, "cannot write to standard output");
+	// An earlier write failed, and errno has moved on since.
+	return ferror(stdout) ? error_new("cannot write to standard output") : NULL;
 }
 
 int command_finish(struct error *err)
 {
-	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
-		err = error_os(errno, "cannot write to standard output");
+	if (!err)
+		err = command_flush();
 	int status = err ? EXIT_ERROR : EXIT_SUCCESS;
 	error_print(err);
 	return status;
+}
+
+int command_finish_as_program(struct error *err, const struct command_ending *ending)
+{
+	if (!err)
+		return relay_exit_code(ending->wait_status);
+	error_print(err);
+	return ending->failure_status;
 }

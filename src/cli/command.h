@@ -1,42 +1,54 @@
-// A subcommand, and the parsing of values that several of them take.
+// The commands, and how each begins and ends. The help, the manual and the completions are all made
+// from these rows, so they cannot disagree with the parsers.
 #pragma once
 #include "base/error.h"
 
 #include <argp.h>
 
-enum { EXIT_ERROR = 2 };
+enum { EXIT_FINDING = 1, EXIT_ERROR = 2 };
 
 #define EXITS_0_OR_2 "Exits 0, or 2 on an error."
 #define EXITS_AS_PROGRAM                                               \
 	"Exits as the program does; with 125 on an error of its own; " \
 	"and with 126 or 127 if the program cannot start."
 
-// The help, the manual and the completions are all made from these.
 struct command {
 	const char *name;    // Its own word: "train", not "detect train".
 	const char *summary; // With none, the command is not for people, and is never listed.
-	int usage_status;    // How to exit on a bad command line.
-	int (*run)(int argc, char **argv);	  // NULL if it only leads to its subcommands.
-	const struct argp *argp;		  // Every listed command has one.
-	const char *exits;			  // A sentence; NULL where `run` is.
+	const struct argp *argp;
+	// Options and other words are taken as they come, so that a program's own can be left
+	// alone.
+	bool parses_in_order;
+	int usage_status;		   // How to exit on a bad command line.
+	const char *exits;		   // A sentence for the help.
+	int (*run)(int argc, char **argv); // NULL, as is `exits`, if it only leads to subcommands.
 	const struct command *const *subcommands; // NULL, or a list that ends with NULL.
 };
 
-extern const struct command perfguard_command; // The root: all others are its subcommands.
+extern const struct command perfguard_command; // The root, from which all others are reached.
 extern const struct command learn_command, run_command, attach_command, report_command, top_command,
 	show_command, refine_command, diff_command, inject_command, stat_command, record_command,
 	explain_command, audit_command, audit_events_command, detect_command, doctor_command,
 	supervise_command;
 
-// Runs the command, or the subcommand that the next words name. Returns the status to exit with.
-int command_dispatch(const struct command *command, int argc, char **argv);
+extern const struct argp command_common_argp; // --help and the like, which every command takes.
 
-// Options end at the first word that is not one, so those of a program to start are left alone.
-void command_parse_in_order(const struct argp *parser, int argc, char **argv, void *options);
-// For ARGP_KEY_ARG: this word and all after it.
-char **command_take_rest(struct argp_state *state);
-// A positive time, in `unit_ns` unless it ends in us, ms or s. Exits with a message if it is not.
-int64_t command_parse_time(struct argp_state *state, const char *option, const char *text,
-			   int64_t unit_ns);
+// Runs the command, or the subcommand that the next words name, and returns the status to exit
+// with. argv[0] is the command's full name, for messages.
+int command_dispatch(const struct command *command, int argc, char **argv);
+// Gives `chosen` to the command's parser. Exits after --help or --version, or on a mistake.
+void command_parse(const struct command *command, int argc, char **argv, void *chosen);
+
+// Fails if anything that was written to standard output is lost.
+MUST_CHECK struct error *command_flush(void);
 // Prints the error, if any, and returns the status to exit with. Output that was lost is an error.
 int command_finish(struct error *err);
+
+// How a command that stands in for a program is to exit.
+struct command_ending {
+	int failure_status; // After an error.
+	int wait_status;    // The program's.
+};
+
+// Prints the error, if any. Otherwise it may not return, if a signal killed the program.
+int command_finish_as_program(struct error *err, const struct command_ending *ending);

@@ -1,10 +1,12 @@
 #include "report/diff.h"
 
-#include "base/file.h"
 #include "cli/command.h"
+#include "cli/kind.h"
+#include "cli/option.h"
 #include "html/html.h"
 #include "profile/file.h"
 
+#include <errno.h>
 #include <math.h>
 #include <sys/stat.h>
 
@@ -12,7 +14,7 @@ enum { OPTION_ABSOLUTE = 256 };
 
 #define DEFAULT_TOLERANCE_PERCENT 10
 
-struct options {
+struct diff_choices {
 	const char *paths[2];
 	double tolerance_percent;
 	bool is_absolute;
@@ -20,19 +22,19 @@ struct options {
 };
 
 static const struct argp_option options[] = {
-	{ "tolerance", 't', "PERCENT", 0, "How much slower a type may become (default: 10)" },
+	{ "tolerance", 't', "PERCENT", 0, "How much slower a type may become (default: 10%)" },
 	{ "absolute", OPTION_ABSOLUTE, 0, 0,
 	  "Make no allowance for the machine: both ran on the same quiet one" },
-	{ "format", 'f', "FORMAT", 0, "text (the default); json, a line for each type; or html" },
+	{ "format", 'f', "text|json|html", 0,
+	  "Print text (the default); JSON, a line for each type; or a page to share" },
 	{ 0 },
 };
 
 static double parse_percent(struct argp_state *state, const char *text)
 {
-	char *end;
-	double percent = strtod(text, &end);
-	bool has_sign = strcmp(end + strspn(end, " "), "%") == 0;
-	if (end == text || (*end && !has_sign) || !(percent >= 0 && percent <= 1e6))
+	double percent;
+	bool has_sign;
+	if (!option_read_percent(text, &percent, &has_sign) || percent < 0 || percent > 1e6)
 		argp_error(state, "--tolerance takes a percentage, such as 10 or 2.5%%");
 	if (!has_sign && percent > 0 && percent < 1)
 		argp_error(state, "--tolerance takes a percentage: write %g%% or %g%%",
@@ -42,18 +44,17 @@ static double parse_percent(struct argp_state *state, const char *text)
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct diff_choices *chosen = state->input;
 	switch (key) {
 	case 't':
 		chosen->tolerance_percent = parse_percent(state, value);
 		return 0;
 	case 'f':
-		chosen->print = strcmp(value, "text") == 0   ? diff_print_text
-				: strcmp(value, "json") == 0 ? diff_print_json
-				: strcmp(value, "html") == 0 ? html_write_diff
-							     : NULL;
-		if (!chosen->print)
-			argp_error(state, "--format takes text, json or html");
+		if (option_is_json(state, value))
+			chosen->print = diff_print_json;
+		else
+			chosen->print =
+				strcmp(value, "html") == 0 ? html_write_diff : diff_print_text;
 		return 0;
 	case OPTION_ABSOLUTE:
 		chosen->is_absolute = true;
@@ -72,76 +73,80 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	}
 }
 
-static const struct argp parser = {
-	options, parse_option, "OLD NEW",
-	"Compare two profiles, or two stores, type by type.\v"
-	"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error. "
-	"Only profiles show which calls are new or more frequent."
-};
+static const struct argp parser = { options, parse_option, "OLD NEW",
+				    "Compare two profiles, or two stores, type by type.\v"
+				    "Only profiles show which calls are new or more frequent." };
 
-struct side {
+struct diff_input {
 	struct profile *profile;
 	struct timings timings;
 };
 
-static void side_free(struct side *side)
+static void input_free(struct diff_input *input)
 {
-	timings_free(&side->timings);
-	profile_free(side->profile);
+	timings_free(&input->timings);
+	profile_free(input->profile);
 }
 
-// A pipe can be read only once, and can only hold a profile.
-static bool is_store(const char *path)
+static struct error *read_input(const char *path, struct diff_input *input)
 {
 	struct stat status;
-	char start[sizeof(SQLITE_MAGIC)];
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	       file_read_into(start, sizeof(start), "%s", path) && strcmp(start, SQLITE_MAGIC) == 0;
+	int code = stat(path, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
+	if (code)
+		return error_hint(error_os(code, "cannot read %s", path),
+				  "Name two profiles, or two stores.");
+	if (kind_of_file(path) == KIND_STORE) {
+		AUTO(store_close) struct store *store = NULL;
+		return store_open_to_read(path, &store) ?: timings_of_store(store, &input->timings);
+	}
+	struct error *err = profile_load(path, &input->profile);
+	if (!err)
+		input->timings = timings_of_profile(input->profile);
+	return err;
 }
 
-static struct error *read_side(const char *path, struct side *side)
+static struct error *compare(const struct diff_choices *chosen, bool *has_regressed)
 {
-	AUTO(store_close) struct store *store = NULL;
-	if (is_store(path))
-		return store_open_to_read(path, &store) ?: timings_of_store(store, &side->timings);
-	struct error *err = profile_load(path, &side->profile);
-	if (!err)
-		side->timings = timings_of_profile(side->profile);
-	return err;
+	const char *old_path = chosen->paths[0], *new_path = chosen->paths[1];
+	CLEANUP(input_free) struct diff_input old = { 0 }, new = { 0 };
+	struct error *err = read_input(old_path, &old) ?: read_input(new_path, &new);
+	if (err)
+		return err;
+	if (!old.profile != !new.profile) {
+		err = error_new("%s is a profile, and %s a store",
+				old.profile ? old_path : new_path,
+				old.profile ? new_path : old_path);
+		return error_hint(err, "Name two profiles, or two stores.");
+	}
+	struct shift_rules rules = { log1p(chosen->tolerance_percent / 100), chosen->is_absolute };
+	CLEANUP(diff_free) struct diff diff = diff_make(&old.timings, &new.timings, rules);
+	// A gate must not pass for want of anything to compare.
+	if (isnan(diff.common.value))
+		return error_hint(
+			error_new("%s and %s have no type in common with enough units to compare",
+				  old_path, new_path),
+			"Give both the same load, with some hundreds of requests of each kind. Stores match types by name, so run both builds with one profile.");
+	chosen->print(&diff, stdout);
+	*has_regressed = diff.regressions || diff.common.is_regression;
+	return NULL;
 }
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
-				  .print = diff_print_text };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
-	__attribute__((cleanup(side_free))) struct side old = { 0 }, new = { 0 };
-	struct error *err = read_side(chosen.paths[0], &old) ?: read_side(chosen.paths[1], &new);
-	if (!err && !old.profile != !new.profile)
-		err = error_hint(error_new("%s is a profile, and %s a store",
-					   chosen.paths[!old.profile], chosen.paths[!!old.profile]),
-				 "Name two profiles, or two stores.");
-	if (err)
-		return command_finish(err);
-	struct shift_rules rules = { log1p(chosen.tolerance_percent / 100), chosen.is_absolute };
-	__attribute__((cleanup(diff_free))) struct diff diff =
-		diff_make(&old.timings, &new.timings, rules);
-	// A gate must not pass for want of anything to compare.
-	if (isnan(diff.common.value))
-		return command_finish(error_hint(
-			error_new("%s and %s have no type in common with enough units to compare",
-				  chosen.paths[0], chosen.paths[1]),
-			"Give both the same load, with some hundreds of requests of each kind. Stores match types by name, so run both builds with one profile."));
-	chosen.print(&diff, stdout);
-	return command_finish(NULL) ?: diff.regressions || diff.common.is_regression;
+	struct diff_choices chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
+				       .print = diff_print_text };
+	command_parse(&diff_command, argc, argv, &chosen);
+	bool has_regressed = false;
+	int status = command_finish(compare(&chosen, &has_regressed));
+	return status == EXIT_SUCCESS && has_regressed ? EXIT_FINDING : status;
 }
 
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "Compare two profiles or stores, type by type",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error.",
+	.run = run,
 };

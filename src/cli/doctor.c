@@ -5,7 +5,7 @@
 #include "cli/option.h"
 
 static const struct argp_option options[] = {
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json, a line for each facility" },
+	FORMAT_OPTION("a line for each facility"),
 	{ 0 },
 };
 
@@ -13,7 +13,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	if (key != 'f')
 		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = option_is_json(state, value);
+	bool *as_json = state->input;
+	*as_json = option_is_json(state, value);
 	return 0;
 }
 
@@ -29,8 +30,7 @@ static void print_json(const struct facility *facility, const struct checkup *ch
 		json_pack("{ss sb so ss so}", "facility", facility->name, "works", checkup->works,
 			  "detail", json_text(checkup->detail), "needed_for", facility->purpose,
 			  "remedy", json_text(*checkup->remedy ? checkup->remedy : NULL));
-	json_dumpf(line, stdout, 0);
-	putchar('\n');
+	json_print_line(line, stdout);
 }
 
 static void print_text(const struct facility *facility, const struct checkup *checkup)
@@ -48,21 +48,22 @@ static void print_text(const struct facility *facility, const struct checkup *ch
 
 static int run(int argc, char **argv)
 {
-	bool is_json = false;
-	argp_parse(&parser, argc, argv, 0, NULL, &is_json);
-	for (size_t i = 0; i < facility_count; i++) {
-		fflush(stdout); // Or a child could write it again.
+	bool as_json = false;
+	command_parse(&doctor_command, argc, argv, &as_json);
+	struct error *err = NULL;
+	for (size_t i = 0; !err && i < facility_count; i++) {
 		struct checkup checkup = doctor_check(&facilities[i]);
-		(is_json ? print_json : print_text)(&facilities[i], &checkup);
+		(as_json ? print_json : print_text)(&facilities[i], &checkup);
+		err = command_flush(); // Or the next check's child could write it again.
 	}
-	return command_finish(NULL);
+	return command_finish(err);
 }
 
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Say what this machine allows, and how to allow more",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever it finds, and 2 on an error.",
+	.run = run,
 };

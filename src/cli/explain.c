@@ -4,17 +4,25 @@
 #include "explain/print.h"
 #include "explain/saved.h"
 
+struct explain_choices {
+	char **paths;
+	bool as_json;
+};
+
 static const struct argp_option options[] = {
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each block" },
+	FORMAT_OPTION("a line for each block"),
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	bool *as_json = state->input;
+	struct explain_choices *chosen = state->input;
 	switch (key) {
 	case 'f':
-		*as_json = option_is_json(state, value);
+		chosen->as_json = option_is_json(state, value);
+		return 0;
+	case ARGP_KEY_ARG:
+		chosen->paths = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name a file of perf stat output, or - for standard input");
@@ -27,7 +35,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
 	options, parse_option, "FILE...",
 	"Say what limits a program's speed, from saved output of 'perf stat': as text, with -x or -j, "
-	"with -I or -r, in any locale. A FILE of - is standard input."
+	"with -I or -r, in any locale.\v"
+	"A FILE of - is standard input."
 };
 
 static struct error *explain_file(const char *path, bool as_json, bool says_name)
@@ -44,7 +53,7 @@ static struct error *explain_file(const char *path, bool as_json, bool says_name
 		if (as_json) {
 			AUTO_JSON json_t *line = explain_json(&block);
 			json_object_set_new(line, "file", json_text(path));
-			explain_print_line(line, stdout);
+			json_print_line(line, stdout);
 			continue;
 		}
 		if (says_name && !blocks)
@@ -61,21 +70,20 @@ static struct error *explain_file(const char *path, bool as_json, bool says_name
 
 static int run(int argc, char **argv)
 {
-	bool as_json = false;
-	int first, status = EXIT_SUCCESS;
-	argp_parse(&parser, argc, argv, 0, &first, &as_json);
-	for (int i = first; i < argc; i++)
-		if (command_finish(explain_file(argv[i], as_json, argc - first > 1)) !=
-		    EXIT_SUCCESS)
-			status = EXIT_ERROR;
+	struct explain_choices chosen = { 0 };
+	command_parse(&explain_command, argc, argv, &chosen);
+	bool has_several = chosen.paths[1] != NULL;
+	int status = EXIT_SUCCESS;
+	for (char **path = chosen.paths; *path && !ferror(stdout); path++)
+		status = command_finish(explain_file(*path, chosen.as_json, has_several)) ?: status;
 	return status;
 }
 
 const struct command explain_command = {
 	.name = "explain",
 	.summary = "Diagnose saved output of perf stat",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

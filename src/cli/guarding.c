@@ -1,48 +1,46 @@
 #include "cli/guarding.h"
 
 #include "base/notice.h"
-#include "cli/command.h"
+#include "cli/option.h"
 #include "cli/outlets.h"
 #include "learn/cache.h"
 #include "learn/ceiling.h"
 #include "profile/file.h"
 
-enum {
-	OPTION_RELEARN = 512,
-	OPTION_CEILING,
-	OPTION_NO_PEERS,
-	OPTION_STORE_CAP,
-};
+enum { OPTION_RELEARN = 256, OPTION_CEILING, OPTION_NO_PEERS, OPTION_STORE_CAP };
+
+#define MIB (INT64_C(1) << 20)
+#define LARGEST_STORE_CAP_BYTES (INT64_C(1) << 44)
 
 static const struct argp_option options[] = {
 	{ "profile", 'p', "PROFILE", 0,
-	  "The profile that 'perfguard learn' wrote (default: learn one, and save it for next time)" },
+	  "The profile that 'perfguard learn' wrote (default: learn one, and save it in ~/.cache/perfguard for next time)" },
 	{ "relearn", OPTION_RELEARN, 0, 0, "Learn afresh, even if a profile was saved last time" },
-	{ "ceiling", OPTION_CEILING, "MS", 0, "Lower every threshold that is above this" },
-	{ "output", 'o', "STORE", 0, "Add incidents to this file (default: " DEFAULT_STORE ")" },
+	{ "ceiling", OPTION_CEILING, "DURATION", 0,
+	  "Allow no threshold above this (a bare number is milliseconds)" },
+	STORE_OPTION("the incidents"),
 	{ "no-peers", OPTION_NO_PEERS, 0, 0, "Record no network addresses" },
-	{ "store-cap", OPTION_STORE_CAP, "MIB", 0,
-	  "Past this size, the oldest incidents make way (default: 256)" },
-	{ "quiet", 'q', 0, 0, "Announce neither incidents nor progress" },
+	{ "store-cap", OPTION_STORE_CAP, "SIZE", 0,
+	  "Past this size, the oldest incidents make way (default: 256M; a bare number is MiB)" },
+	QUIET_OPTION,
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct guarding *chosen = state->input;
-	char *end;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->supervisor.outlets;
 		chosen->supervisor.store_path = DEFAULT_STORE;
-		chosen->supervisor.store_cap = (int64_t)DEFAULT_SIZE_CAP_MIB << 20;
+		chosen->supervisor.store_cap = DEFAULT_SIZE_CAP_MIB * MIB;
 		chosen->supervisor.names_peers = true;
 		return 0;
 	case 'p':
 		chosen->profile_path = value;
 		return 0;
 	case 'o':
-		chosen->supervisor.store_path = value;
+		chosen->supervisor.store_path = option_output_file(state, value);
 		return 0;
 	case 'q':
 		chosen->supervisor.is_quiet = true;
@@ -52,18 +50,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_CEILING:
 		chosen->supervisor.ceiling_ns =
-			command_parse_time(state, "--ceiling", value, NS_PER_MS);
+			option_duration_ns(state, "--ceiling", value, NS_PER_MS);
 		return 0;
 	case OPTION_NO_PEERS:
 		chosen->supervisor.names_peers = false;
 		return 0;
-	case OPTION_STORE_CAP: {
-		long mib = strtol(value, &end, 10);
-		if (*end || mib < 1 || mib > 1 << 24)
-			argp_error(state, "--store-cap takes a whole number of MiB, such as 64");
-		chosen->supervisor.store_cap = mib << 20;
+	case OPTION_STORE_CAP:
+		chosen->supervisor.store_cap = option_size_bytes(state, "--store-cap", value, MIB,
+								 LARGEST_STORE_CAP_BYTES);
 		return 0;
-	}
 	case ARGP_KEY_END:
 		if (chosen->relearns && chosen->profile_path)
 			argp_error(state, "give either -p or --relearn, not both");
@@ -96,7 +91,8 @@ void guarding_recall(struct guarding *guarding, const char *program, const struc
 	struct supervisor_options *supervisor = &guarding->supervisor;
 	supervisor->cache_path = guarding->cache_path = cache_path(program, image, arguments);
 	if (!guarding->cache_path)
-		notice("the profile will not be saved, since neither XDG_CACHE_HOME nor HOME is set");
+		notice("the profile will not be saved, since neither "
+		       "XDG_CACHE_HOME nor HOME is set");
 	else if (!guarding->relearns)
 		guarding->profile = cache_load(guarding->cache_path, supervisor->attached);
 	if (!guarding->profile)

@@ -1,7 +1,10 @@
 #include "base/file.h"
+#include "base/home.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/option.h"
+#include "cli/output.h"
 #include "elf/runtime.h"
 #include "inject/coverage.h"
 #include "inject/rewrite.h"
@@ -13,13 +16,13 @@
 
 enum { OPTION_AGENT_DIR = 256 };
 
-struct options {
-	const char *profile_path, *output, *input, *agent_folder;
+struct inject_choices {
+	const char *profile_path, *output_path, *input_path, *agent_folder;
 };
 
 static const struct argp_option options[] = {
 	{ "profile", 'p', "PROFILE", 0, "The profile that 'perfguard learn' wrote" },
-	{ "output", 'o', "OUTPUT", 0, "Where to write the copy" },
+	{ "output", 'o', "OUTPUT", 0, "Write the copy here" },
 	{ "agent-dir", OPTION_AGENT_DIR, "DIR", 0,
 	  "Where perfguard and its agent will be installed (default: where they are now). $ORIGIN stands for the program's folder" },
 	{ 0 },
@@ -27,13 +30,13 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct inject_choices *chosen = state->input;
 	switch (key) {
 	case 'p':
 		chosen->profile_path = value;
 		return 0;
 	case 'o':
-		chosen->output = value;
+		chosen->output_path = option_output_file(state, value);
 		return 0;
 	case OPTION_AGENT_DIR:
 		// Otherwise the program would load code from wherever it happened to be started.
@@ -45,19 +48,19 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->agent_folder = value;
 		return 0;
 	case ARGP_KEY_ARG:
-		if (chosen->input)
-			argp_error(state, "name one file at a time");
-		chosen->input = value;
+		if (chosen->input_path)
+			argp_error(state, "name one program or library at a time");
+		chosen->input_path = value;
 		return 0;
 	case ARGP_KEY_END:
-		if (!chosen->input)
+		if (!chosen->input_path)
 			argp_error(state, "name the program or library to copy");
 		if (!chosen->profile_path)
 			argp_error(
 				state,
-				"name a profile with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
-		if (!chosen->output)
-			argp_error(state, "name the copy with -o");
+				"name the profile, with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
+		if (!chosen->output_path)
+			argp_error(state, "name the copy to write, with -o");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -71,21 +74,13 @@ static const struct argp parser = {
 	" names. Without that variable, it behaves as the original."
 };
 
-static bool is_same_file(const char *a, const char *b)
+static struct error *check_output(const struct inject_choices *chosen)
 {
-	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
-static struct error *check_output(const struct options *chosen)
-{
-	bool is_input = is_same_file(chosen->output, chosen->input);
-	if (is_input || is_same_file(chosen->output, chosen->profile_path))
-		return error_hint(error_new("%s is the %s, which inject never changes",
-					    chosen->output, is_input ? "input" : "profile"),
-				  "Name another file with -o.");
-	return file_check_replaceable(chosen->output);
+	const char *path = chosen->output_path;
+	struct error *err = output_check_apart(path, chosen->input_path, "input");
+	if (!err)
+		err = output_check_apart(path, chosen->profile_path, "profile");
+	return err ?: output_check_replaceable(path, KIND_PROGRAM);
 }
 
 static struct error *explain_stranger(const struct image *image, const struct profile *profile)
@@ -135,9 +130,28 @@ static struct error *leave_out_hidden_loops(struct profile *profile)
 				"the program waits inside the C library, as fgets and sleep do, where an injected copy cannot see it"),
 			"Guard it with 'perfguard run' instead.");
 	VEC_EACH(loop, &hidden)
-		notice("loop %u goes unguarded: it waits inside the C library, as fgets and sleep do",
+		notice("loop %u goes unguarded: it waits inside the C library, as "
+		       "fgets and sleep do",
 		       *loop + 1);
 	return NULL;
+}
+
+// What it costs to ship a library with these holdings as it is. The result is the caller's.
+static char *describe_loss(const struct profile *profile, const struct holdings *holdings)
+{
+	if (holdings->markers)
+		return xstrdup(
+			"Without it, requests that are served together count as one, or not at all.");
+	AUTO_FREE char *types = NULL;
+	VEC_EACH(type, &profile->types) {
+		if (coverage_type_needs(type, holdings)) {
+			AUTO_FREE char *others = types;
+			types = xasprintf("%s%s%s", others ?: "", others ? ", " : "", type->name);
+		}
+	}
+	if (!types)
+		return xstrdup("Without it, some types are told apart less well.");
+	return xasprintf("Without it, these types are taken for others, or go untyped: %s.", types);
 }
 
 static void warn_of_library(const struct profile *profile, uint32_t module)
@@ -145,25 +159,12 @@ static void warn_of_library(const struct profile *profile, uint32_t module)
 	struct holdings holdings = coverage_holdings(profile, module);
 	if (!holdings.markers && !holdings.guards)
 		return;
-	AUTO_FREE char *types = NULL;
-	VEC_EACH(type, &profile->types) {
-		if (coverage_type_needs(type, &holdings)) {
-			AUTO_FREE char *others = types;
-			types = xasprintf("%s%s%s", others ?: "", others ? ", " : "", type->name);
-		}
-	}
 	const char *path = profile->modules.items[module].path;
 	size_t count = holdings.markers ?: holdings.guards;
 	AUTO_FREE char *message =
 		xasprintf("%s holds %zu %s%s, so inject it too", path, count,
 			  holdings.markers ? "marker" : "guard", text_plural(count));
-	AUTO_FREE char *detail =
-		holdings.markers
-			? xstrdup("Without it, requests that are served together count as one, or not at all.")
-		: types ? xasprintf(
-				  "Without it, these types are taken for others, or go untyped: %s.",
-				  types)
-			: xstrdup("Without it, some types are told apart less well.");
+	AUTO_FREE char *detail = describe_loss(profile, &holdings);
 	notice_with_detail(message, detail);
 }
 
@@ -171,45 +172,52 @@ static void warn_of_gaps(const struct profile *profile)
 {
 	for (uint32_t module = 1; module < profile->modules.count; module++)
 		warn_of_library(profile, module);
-	notice("the copy sees calls to the C library, but not that library's calls to itself, such as stdio's reads");
+	notice("the copy sees calls to the C library, but not that library's calls to "
+	       "itself, such as stdio's reads");
 	if (coverage_waits_for_terminal(profile))
 		notice_with_detail(
 			"the program waits for a terminal or standard input. If it does so through stdio, every pause will be reported as a stall",
 			"In that case, guard it with 'perfguard run' instead.");
 }
 
-static struct error *save(const struct options *chosen, const struct image *image,
+static struct error *save(const struct inject_choices *chosen, const struct image *image,
 			  const byte_vec *bytes)
 {
 	struct stat input;
-	struct error *err = file_replace(chosen->output, (const char *)bytes->items, bytes->count);
+	struct error *err =
+		file_replace(chosen->output_path, (const char *)bytes->items, bytes->count);
 	if (err)
 		return err;
-	if (fstat(image->fd, &input) < 0 || chmod(chosen->output, input.st_mode & 0777) < 0)
-		return error_os(errno, "cannot set the mode of %s", chosen->output);
+	if (fstat(image->fd, &input) < 0 || chmod(chosen->output_path, input.st_mode & 0777) < 0)
+		return error_os(errno, "cannot set the mode of %s", chosen->output_path);
 	if (input.st_mode & (S_ISUID | S_ISGID))
-		notice("the copy is not set-ID, as the original is. If you make it so, it ignores " STORE_VARIABLE
-		       " whenever it gains privileges");
+		notice("the copy is not set-ID, as the original is. If you make "
+		       "it so, it ignores " STORE_VARIABLE " whenever it gains privileges");
 	return NULL;
 }
 
-static struct error *write_copy(const struct options *chosen, struct image *image,
+static struct error *write_copy(const struct inject_choices *chosen, struct image *image,
 				struct profile *profile)
 {
-	AUTO_FREE char *text = profile_format(profile, true),
-		       *self = file_read_link("/proc/self/exe");
+	AUTO_FREE char *text =
+		profile_format(profile, true); // Whole: the supervisor leaves loops out.
+	AUTO_FREE char *home = NULL;
 	AUTO_VEC patch_vec patches = { 0 };
 	uint32_t module = 0;
-	struct error *err = leave_out_hidden_loops(profile) ?: find_module(image, profile, &module)
-		?: guards_list(profile, module, image, &patches);
+	struct error *err = leave_out_hidden_loops(profile);
+	if (!err)
+		err = find_module(image, profile, &module);
+	if (!err)
+		err = guards_list(profile, module, image, &patches);
+	if (!err)
+		err = home_find(&home);
 	if (err)
 		return err;
-	if (!self)
-		return error_hint(error_new("cannot read /proc/self/exe"), "Mount /proc.");
-	*strrchr(self, '/') = '\0';
 
+	const char *agent_folder = chosen->agent_folder ?: home;
+	struct rewrite rewrite = { &patches, text, module ? NULL : agent_folder };
 	struct rewritten copy;
-	err = rewrite_module(image, &(struct rewrite){ &patches, text, module ? NULL : chosen->agent_folder ?: self }, &copy);
+	err = rewrite_module(image, &rewrite, &copy);
 	if (err)
 		return error_hint(error_wrap(err, "cannot inject %s", image->path),
 				  "Guard it with 'perfguard run' instead.");
@@ -217,10 +225,11 @@ static struct error *write_copy(const struct options *chosen, struct image *imag
 	err = save(chosen, image, &bytes);
 	if (err)
 		return err;
-	notice("wrote %s, with %zu guarded function%s", chosen->output, patches.count,
+	notice("wrote %s, with %zu guarded function%s", chosen->output_path, patches.count,
 	       text_plural(patches.count));
 	if (copy.lost_shadow_stack)
-		notice("a guard displaces a call, so the copy is no longer marked as fit for a shadow stack");
+		notice("a guard displaces a call, so the copy is no longer marked as "
+		       "fit for a shadow stack");
 	if (!module)
 		warn_of_gaps(profile);
 	return NULL;
@@ -228,19 +237,23 @@ static struct error *write_copy(const struct options *chosen, struct image *imag
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	struct inject_choices chosen = { 0 };
+	command_parse(&inject_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(image_free) struct image *image = NULL;
-	return command_finish(image_open(chosen.input, &image) ?: profile_load(chosen.profile_path, &profile)
-		?: check_output(&chosen) ?: write_copy(&chosen, image, profile));
+	struct error *err = image_open(chosen.input_path, &image);
+	if (!err)
+		err = profile_load(chosen.profile_path, &profile);
+	if (!err)
+		err = check_output(&chosen);
+	return command_finish(err ?: write_copy(&chosen, image, profile));
 }
 
 const struct command inject_command = {
 	.name = "inject",
 	.summary = "Build the guards into a copy of a program",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

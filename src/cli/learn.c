@@ -2,6 +2,8 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/option.h"
+#include "cli/output.h"
 #include "launch/family.h"
 #include "learn/ceiling.h"
 #include "learn/training.h"
@@ -11,14 +13,10 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-enum {
-	OPTION_FLOOR = 256,
-	OPTION_CEILING,
-	OPTION_TRACE,
-	OPTION_UNIT,
-};
+enum { OPTION_FLOOR = 256, OPTION_CEILING, OPTION_TRACE, OPTION_UNIT };
+enum { STEP_MS = 5 };
 
-struct options {
+struct learn_choices {
 	const char *profile_path;
 	struct learn_options learn;
 	int64_t ceiling_ns;
@@ -27,46 +25,47 @@ struct options {
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "PROFILE", 0, "Write the profile here" },
-	{ "floor", OPTION_FLOOR, "MS", 0, "Set no threshold below this (default: 10)" },
-	{ "ceiling", OPTION_CEILING, "MS", 0, "Set no threshold above this" },
-	{ "trace", OPTION_TRACE, "SECONDS", 0,
-	  "Trace this much load before timing starts (default: until it shows nothing new)" },
+	{ "floor", OPTION_FLOOR, "DURATION", 0,
+	  "Allow no threshold below this (default: 10ms; a bare number is milliseconds)" },
+	{ "ceiling", OPTION_CEILING, "DURATION", 0,
+	  "Allow no threshold above this (a bare number is milliseconds)" },
+	{ "trace", OPTION_TRACE, "DURATION", 0,
+	  "Trace this much load before timing starts (default: until it shows nothing new; a bare number is seconds)" },
 	{ "unit", OPTION_UNIT, "FUNCTION", 0,
 	  "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
-	{ "quiet", 'q', 0, 0, "Show no progress" },
+	QUIET_OPTION,
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct learn_choices *chosen = state->input;
 	switch (key) {
 	case 'o':
-		chosen->profile_path = value;
+		chosen->profile_path = option_output_file(state, value);
 		return 0;
 	case 'q':
 		chosen->learn.is_quiet = true;
 		return 0;
 	case OPTION_FLOOR:
-		chosen->learn.floor_ns = command_parse_time(state, "--floor", value, NS_PER_MS);
+		chosen->learn.floor_ns = option_duration_ns(state, "--floor", value, NS_PER_MS);
 		return 0;
 	case OPTION_CEILING:
-		chosen->ceiling_ns = command_parse_time(state, "--ceiling", value, NS_PER_MS);
+		chosen->ceiling_ns = option_duration_ns(state, "--ceiling", value, NS_PER_MS);
 		return 0;
 	case OPTION_TRACE:
-		chosen->learn.trace_ns = command_parse_time(state, "--trace", value, NS_PER_S);
+		chosen->learn.trace_ns = option_duration_ns(state, "--trace", value, NS_PER_S);
 		return 0;
 	case OPTION_UNIT:
 		chosen->learn.unit = value;
 		return 0;
 	case ARGP_KEY_ARG:
-		chosen->command = command_take_rest(state);
+		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		if (!chosen->command)
-			argp_error(state, "name the program to learn, after --");
+		option_need_program(state, chosen->command);
 		if (!chosen->profile_path)
-			argp_error(state, "name the profile to write with -o");
+			argp_error(state, "name the profile to write, with -o");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -78,8 +77,7 @@ static const struct argp parser = {
 	parse_option,
 	"-o PROFILE -- PROGRAM [ARGUMENT...]",
 	"Start a program, and learn what its requests are and how long each kind should take.\v"
-	"Send it ordinary load, with all kinds of request mixed; 12 seconds are enough. Then stop it, or press Ctrl-C. "
-	"Exits 0 once the profile is written, or 2 if it found no unit.",
+	"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
 };
 
 static void follow_program(struct family *family, struct exchange *exchange,
@@ -91,7 +89,7 @@ static void follow_program(struct family *family, struct exchange *exchange,
 	     family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
 		struct pollfd sources[] = { { exchange->listener, POLLIN },
 					    { family->signals, POLLIN } };
-		poll(sources, LENGTH(sources), 5);
+		poll(sources, LENGTH(sources), STEP_MS);
 		family_tend(family);
 		training_step(training);
 		if (family->child || exchange_has_members(exchange))
@@ -99,10 +97,10 @@ static void follow_program(struct family *family, struct exchange *exchange,
 	}
 }
 
-static struct error *learn(const struct options *chosen, const struct program *program)
+static struct error *learn(const struct learn_choices *chosen, const struct program *program)
 {
 	AUTO(exchange_free) struct exchange *exchange = NULL;
-	__attribute__((cleanup(family_free))) struct family family = { .signals = -1 };
+	CLEANUP(family_free) struct family family = { .signals = -1 };
 	struct error *err = exchange_open(MAX_CLASSES, true, &exchange);
 	if (err)
 		return err;
@@ -135,22 +133,25 @@ static struct error *learn(const struct options *chosen, const struct program *p
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .learn.floor_ns = DEFAULT_FLOOR_NS };
-	command_parse_in_order(&parser, argc, argv, &chosen);
+	struct learn_choices chosen = { .learn.floor_ns = DEFAULT_FLOOR_NS };
+	command_parse(&learn_command, argc, argv, &chosen);
 	AUTO(program_free) struct program *program = NULL;
 	int unused_status;
 	struct error *err = program_find(chosen.command, &program, &unused_status);
 	// Better to hear of it now than after the load has run.
-	if (!err && (err = profile_check_destination(chosen.profile_path)))
-		err = error_hint(err, "Name a file that you may write with -o PROFILE.");
-	return command_finish(err ? err : learn(&chosen, program));
+	if (!err)
+		err = output_check_replaceable(chosen.profile_path, KIND_PROFILE);
+	if (!err)
+		err = output_check_apart(chosen.profile_path, program->path, "program");
+	return command_finish(err ?: learn(&chosen, program));
 }
 
 const struct command learn_command = {
 	.name = "learn",
 	.summary = "Learn a program's requests and their usual times",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_ERROR,
 	.exits = "Exits 0 once the profile is written, and 2 if it found no unit or on an error.",
+	.run = run,
 };

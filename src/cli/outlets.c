@@ -1,26 +1,21 @@
 #include "cli/outlets.h"
 
-#include "cli/command.h"
 #include "cli/option.h"
 #include "watch/monitor.h"
 
-enum {
-	OPTION_METRICS = 768,
-	OPTION_HOOK,
-	OPTION_HOOK_RATE,
-	OPTION_HOOK_TIMEOUT,
-	MOST_HOOKS_PER_MINUTE = 6000,
-};
+enum { OPTION_METRICS = 256, OPTION_HOOK, OPTION_HOOK_RATE, OPTION_HOOK_TIMEOUT };
+enum { MOST_HOOKS_PER_MINUTE = 6000 };
 
 static const struct argp_option options[] = {
+	{ 0, 0, 0, 0, "To tell other programs:" },
 	{ "metrics", OPTION_METRICS, "ADDRESS", 0,
 	  "Serve /metrics to Prometheus at HOST:PORT; a bare PORT is on 127.0.0.1" },
 	{ "on-incident", OPTION_HOOK, "COMMAND", 0,
 	  "Run this shell command for each incident, with its JSON on standard input" },
 	{ "on-incident-rate", OPTION_HOOK_RATE, "N", 0,
 	  "Run it at most N times a minute (default: 10)" },
-	{ "on-incident-timeout", OPTION_HOOK_TIMEOUT, "SECONDS", 0,
-	  "Kill it after this long (default: 30)" },
+	{ "on-incident-timeout", OPTION_HOOK_TIMEOUT, "DURATION", 0,
+	  "Kill it after this long (default: 30s; a bare number is seconds)" },
 	{ 0 },
 };
 
@@ -39,11 +34,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_HOOK_RATE:
 		hook->per_minute =
-			option_whole(state, "--on-incident-rate", value, 1, MOST_HOOKS_PER_MINUTE);
+			option_count(state, "--on-incident-rate", value, 1, MOST_HOOKS_PER_MINUTE);
 		return 0;
 	case OPTION_HOOK_TIMEOUT:
 		hook->timeout_ns =
-			command_parse_time(state, "--on-incident-timeout", value, NS_PER_S);
+			option_duration_ns(state, "--on-incident-timeout", value, NS_PER_S);
 		return 0;
 	case ARGP_KEY_END:
 		if (!hook->command && (hook->per_minute || hook->timeout_ns))
@@ -55,4 +50,4 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = { options, parse_option };
-const struct argp_child outlet_children[] = { { &parser }, { 0 } };
+const struct argp_child outlet_children[] = { { &parser, .header = "", .group = 1 }, { 0 } };

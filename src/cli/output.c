@@ -1,20 +1,47 @@
 #include "cli/output.h"
 
 #include "base/exec.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-struct error *output_check_apart(const char *path, const char *input)
+static struct error *advise(struct error *err, enum file_kind kind)
+{
+	static const char *const placeholders[] = {
+		[KIND_OTHER] = "FILE",
+		[KIND_PROGRAM] = "OUTPUT",
+		[KIND_PROFILE] = "PROFILE",
+		[KIND_MODEL] = "MODEL",
+	};
+	return err ? error_hint(err, "Name another file with -o %s.", placeholders[kind]) : NULL;
+}
+
+struct error *output_check_apart(const char *path, const char *input, const char *role)
 {
 	struct stat a, b;
-	if (stat(path, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
-	    a.st_ino == b.st_ino)
-		return error_hint(error_new("%s would be overwritten", input),
-				  "Name another file with -o.");
-	return NULL;
+	if (stat(path, &a) < 0 || stat(input, &b) < 0 || a.st_dev != b.st_dev ||
+	    a.st_ino != b.st_ino)
+		return NULL;
+	return error_hint(error_new("%s is the %s, and would be overwritten", path, role),
+			  "Name another file with -o.");
+}
+
+// -o adds to a store in some commands, and so is easily given one in the others.
+static struct error *check_kind(const char *path, enum file_kind kind)
+{
+	enum file_kind found = kind_of_file(path);
+	if (found == KIND_OTHER || found == kind)
+		return NULL;
+	return error_new("will not replace %s: it is a %s, not a %s", path, kind_name(found),
+			 kind_name(kind));
+}
+
+struct error *output_check_replaceable(const char *path, enum file_kind kind)
+{
+	return advise(check_kind(path, kind) ?: file_check_replaceable(path), kind);
 }
 
 static struct error *adopt(int fd, struct output output, struct output *out)
@@ -36,14 +63,16 @@ struct error *output_open(const char *path, int usual_fd, char **command, struct
 	}
 	AUTO_FREE char *program = NULL;
 	bool has_program = command && exec_search(*command, &program) == 0;
-	struct error *err = has_program ? output_check_apart(path, program) : NULL;
+	struct error *err = has_program ? output_check_apart(path, program, "program") : NULL;
+	if (!err)
+		err = advise(check_kind(path, KIND_OTHER), KIND_OTHER);
 	if (err)
 		return err;
 	struct stat file;
 	struct output output = { .name = path, .is_new = lstat(path, &file) < 0 };
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	output.is_file = fd >= 0 && fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
-	return adopt(fd, output, out);
+	return advise(adopt(fd, output, out), KIND_OTHER);
 }
 
 FILE *output_begin(struct output *output)

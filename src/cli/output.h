@@ -1,10 +1,17 @@
-// Where a command that starts a program writes its results. The file is opened first, so that a bad
-// path costs no run, and it keeps what it held until there is something to put in its place.
+// Where a command writes its results. A mistake in -o must cost neither a run nor a file.
 #pragma once
 #include "base/error.h"
+#include "cli/kind.h"
 
 #include <stdio.h>
 
+// Fails if the two paths are one file. `role` is what the input is to the user, such as "profile".
+MUST_CHECK struct error *output_check_apart(const char *path, const char *input, const char *role);
+// Fails unless file_replace could put a file of this kind there, and would destroy none of another.
+MUST_CHECK struct error *output_check_replaceable(const char *path, enum file_kind kind);
+
+// Text that is written while a program runs. The file is opened first, and keeps what it held until
+// there is something to put in its place.
 struct output {
 	FILE *stream;
 	const char *name; // For messages. It is the path, if there is one.
@@ -22,7 +29,4 @@ FILE *output_begin(struct output *output);
 MUST_CHECK struct error *output_flush(struct output *output);
 // Removes a file that we made and never began. Accepts a zeroed one.
 void output_close(struct output *output);
-#define AUTO_OUTPUT __attribute__((cleanup(output_close)))
-
-// Fails if the two paths are one file.
-MUST_CHECK struct error *output_check_apart(const char *path, const char *input);
+#define AUTO_OUTPUT CLEANUP(output_close)

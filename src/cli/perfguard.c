@@ -1,8 +1,6 @@
 // The table of commands, in the order of the help.
 #include "cli/command.h"
 
-const char *argp_program_version = "perfguard " PERFGUARD_VERSION;
-
 static const struct command *const commands[] = {
 	&learn_command,
 	&run_command,
@@ -25,13 +23,15 @@ static const struct command *const commands[] = {
 
 static const struct argp parser = {
 	.args_doc = "COMMAND [OPTION...] [ARGUMENT...]",
-	.doc = "Tell which request was abnormally slow, which function held it, and why.",
+	.doc = "Tell which request was abnormally slow, which function held it, and why.\v"
+	       "To begin, start a server with 'perfguard run -- PROGRAM', and send it its usual load. "
+	       "'perfguard report' then explains what was slow.",
 };
 
 const struct command perfguard_command = {
 	.name = "perfguard",
 	.summary = "Tell which request was slow, which function held it, and why",
-	.usage_status = EXIT_ERROR,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.subcommands = commands,
 };

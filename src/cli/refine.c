@@ -3,68 +3,69 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/option.h"
+#include "cli/output.h"
 #include "profile/file.h"
 #include "revise/carry.h"
 #include "revise/seal.h"
 
-enum {
-	OPTION_FOR = 256,
-	OPTION_RAISE,
-};
+enum { OPTION_FOR = 256, OPTION_RAISE };
 
-struct options {
+struct refine_choices {
 	const char *profile_path, *output_path, *store_path;
-	VEC(char *) choices;
+	VEC(char *) accepted;
 	VEC(const char *) builds;
 	bool may_raise, as_json;
 };
 
 static const struct argp_option options[] = {
 	{ "profile", 'p', "PROFILE", 0, "The profile to start from" },
-	{ "output", 'o', "NEW", 0, "Write the result here, which may be PROFILE itself" },
+	{ "output", 'o', "NEW", 0, "Write the new profile here, which may be PROFILE itself" },
 	{ "accept", 'a', "WHICH", 0,
 	  "Accept incidents as normal: ids as in 3,7; or the name of their type or of a function on their stacks; or all. May be repeated" },
 	{ "raise", OPTION_RAISE, 0, 0,
 	  "Where no guard can tell an accepted incident from its type, raise that type's threshold" },
-	{ "for", OPTION_FOR, "FILE", 0,
+	{ "for", OPTION_FOR, "BINARY", 0,
 	  "Carry the profile over to this build of its program. Repeat it for libraries that have moved" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each change" },
+	FORMAT_OPTION("a line for each change"),
 	{ 0 },
 };
 
 // A C++ name may hold commas of its own.
-static void add_choices(struct options *chosen, char *list)
+static void add_accepted(struct refine_choices *chosen, char *list)
 {
-	if (list[strspn(list, "0123456789#, ")])
-		vec_push(&chosen->choices, list);
-	else
-		for (char *rest, *id = strtok_r(list, ", ", &rest); id;
-		     id = strtok_r(NULL, ", ", &rest))
-			vec_push(&chosen->choices, id);
+	if (list[strspn(list, "0123456789#, ")]) {
+		vec_push(&chosen->accepted, list);
+		return;
+	}
+	for (char *id; (id = strsep(&list, ", "));)
+		if (*id)
+			vec_push(&chosen->accepted, id);
 }
 
-static void check_options(const struct options *chosen, struct argp_state *state)
+static void check_options(const struct refine_choices *chosen, struct argp_state *state)
 {
-	if (!chosen->profile_path || !chosen->output_path)
-		argp_error(state, "name the profile with -p, and the file to write with -o");
-	if (!chosen->store_path && (chosen->choices.count || !chosen->builds.count))
+	if (!chosen->profile_path)
+		argp_error(state, "name the profile to start from, with -p");
+	if (!chosen->output_path)
+		argp_error(state, "name the profile to write, with -o");
+	if (!chosen->store_path && (chosen->accepted.count || !chosen->builds.count))
 		argp_error(state, "name the store that 'perfguard run' wrote");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct refine_choices *chosen = state->input;
 	switch (key) {
 	case 'p':
 		chosen->profile_path = value;
 		return 0;
 	case 'o':
-		chosen->output_path = value;
+		chosen->output_path = option_output_file(state, value);
 		return 0;
 	case 'a':
 		if (!value[strspn(value, ", ")])
 			argp_error(state, "--accept takes ids, a name, or all");
-		add_choices(chosen, value);
+		add_accepted(chosen, value);
 		return 0;
 	case 'f':
 		chosen->as_json = option_is_json(state, value);
@@ -91,14 +92,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	options, parse_option, "-p PROFILE -o NEW STORE\n-p PROFILE -o NEW --for PROGRAM [STORE]",
+	options, parse_option, "-p PROFILE -o NEW STORE\n-p PROFILE -o NEW --for BINARY [STORE]",
 	"Improve a profile with what a store has seen, or carry it over to a new build, and print what changed.\v"
 	"No threshold is raised to hide an incident that was not accepted. Names, thresholds and \"muted\" that were set by hand stay."
 };
 
 // A file that is none of the profile's libraries is its program.
-static struct error *place_builds(const struct options *chosen, const struct profile *profile,
-				  struct whereabouts *where)
+static struct error *place_builds(const struct refine_choices *chosen,
+				  const struct profile *profile, struct whereabouts *where)
 {
 	*where = (struct whereabouts){ .is_named_by_user = true,
 				       .libraries = chosen->builds.items,
@@ -116,25 +117,27 @@ static struct error *place_builds(const struct options *chosen, const struct pro
 				error_new("neither %s nor %s is a library of the profile's",
 					  where->executable, *path),
 				"Give --for one program, and only libraries that the profile lists.");
-		where->executable = is_library ? where->executable : *path;
+		if (!is_library)
+			where->executable = *path;
 	}
 	return NULL;
 }
 
-static struct error *apply_store(const struct options *chosen, struct profile *profile,
+static struct error *apply_store(const struct refine_choices *chosen, struct profile *profile,
 				 const struct whereabouts *where, change_vec *changes)
 {
 	AUTO(store_close) struct store *store = NULL;
 	AUTO(history_free) struct history *history = NULL;
-	struct error *err = store_open_to_read(chosen->store_path, &store)
-				    ?: history_read(store, profile, chosen->choices.items,
-						    chosen->choices.count, &history);
+	struct error *err = store_open_to_read(chosen->store_path, &store);
+	if (!err)
+		err = history_read(store, profile, chosen->accepted.items, chosen->accepted.count,
+				   &history);
 	if (!err)
 		refine_profile(profile, history, where, chosen->may_raise, changes);
 	return err;
 }
 
-static struct error *revise(const struct options *chosen, struct profile *profile,
+static struct error *revise(const struct refine_choices *chosen, struct profile *profile,
 			    change_vec *changes)
 {
 	struct whereabouts where;
@@ -156,29 +159,37 @@ static struct error *revise(const struct options *chosen, struct profile *profil
 static void print_change(const struct change *change, bool as_json)
 {
 	if (!as_json) {
-		printf("%s%s%s\n", change->type ?: "", change->type ? ": " : "", change->text);
+		AUTO_FREE char *line = xasprintf("%s%s%s", change->type ?: "",
+						 change->type ? ": " : "", change->text);
+		AUTO_FREE char *printable = text_printable(line);
+		puts(printable);
 		return;
 	}
 	AUTO_JSON json_t *json = json_pack(
 		"{ss so so so so}", "change", change_kind_name(change->kind), "type",
 		json_text(change->type), "old_threshold_ms", json_ms(change->old_ns),
 		"new_threshold_ms", json_ms(change->new_ns), "text", json_text(change->text));
-	json_dumpf(json, stdout, JSON_COMPACT | JSON_DIGITS);
-	putchar('\n');
+	json_print_line(json, stdout);
 }
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	struct refine_choices chosen = { 0 };
+	command_parse(&refine_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
-	__attribute__((cleanup(changes_free))) change_vec changes = { 0 };
-	struct error *err = profile_load(chosen.profile_path, &profile) ?: profile_check_destination(chosen.output_path) ?: revise(&chosen, profile, &changes) ?: profile_save(profile, chosen.output_path);
+	CLEANUP(changes_free) change_vec changes = { 0 };
+	struct error *err = profile_load(chosen.profile_path, &profile);
+	if (!err)
+		err = output_check_replaceable(chosen.output_path, KIND_PROFILE);
+	if (!err)
+		err = revise(&chosen, profile, &changes);
+	if (!err)
+		err = profile_save(profile, chosen.output_path);
 	for (size_t i = 0; !err && i < changes.count; i++)
 		print_change(&changes.items[i], chosen.as_json);
 	if (!err && !changes.count && !chosen.as_json)
 		puts("No type, guard or threshold needed to change.");
-	vec_free(&chosen.choices);
+	vec_free(&chosen.accepted);
 	vec_free(&chosen.builds);
 	return command_finish(err);
 }
@@ -186,8 +197,8 @@ static int run(int argc, char **argv)
 const struct command refine_command = {
 	.name = "refine",
 	.summary = "Improve a profile from a store, or carry it to a new build",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

@@ -6,6 +6,7 @@
 #include "report/format.h"
 #include "store/writer.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 enum {
@@ -19,27 +20,28 @@ enum {
 	OPTION_UNREDACTED,
 };
 
-struct options {
+struct report_choices {
 	struct report_request request;
 	char *debug_dir;
 	char *cited_store; // From --incident STORE:ID.
+	char **paths;	   // NULL if none is named.
 	bool as_html;
 };
 
 static const struct argp_option options[] = {
-	{ "format", 'f', "FORMAT", 0,
-	  "text (the default); html, a page to share, which also shows profiles and what diff, audit and 'detect eval' print as JSON; json, a line for each incident or recording; csv; pprof; trace, for Perfetto; folded, for flame graph tools; or svg, a flame graph" },
+	{ "format", 'f', "text|json|html|csv|pprof|trace|folded|svg", 0,
+	  "Print text (the default); JSON, a line for each incident or recording; a page to share, which also shows profiles and the JSON of diff, audit and 'detect eval'; CSV; a pprof profile; a trace for Perfetto; folded stacks; or a flame graph" },
 	{ "debug-dir", 'd', "DIR", 0,
 	  "Look here too for debug files that name stripped functions" },
 	{ "anomalies", OPTION_ANOMALIES, 0, 0, "Show only what 'perfguard detect watch' found" },
-	{ 0, 0, 0, 0, "Which incidents:" },
+	{ 0, 0, 0, 0,
+	  "Which incidents (--type, --cause, --culprit and --host may be repeated, and a NAME may hold * and ?):" },
 	{ "since", OPTION_SINCE, "TIME", 0,
 	  "From this time on: 15m (ago), 2025-03-01, or 2025-03-01T14:30:00Z. Without a zone it is UTC" },
 	{ "until", OPTION_UNTIL, "TIME", 0, "Up to this time, or to the end of this date" },
-	{ "type", OPTION_TYPE, "NAME", 0,
-	  "Of this type, or untyped, or backlog. This and the next three may be repeated, and a NAME may hold * and ?" },
-	{ "cause", OPTION_CAUSE, "CAUSE", 0,
-	  "on-cpu, blocked, paging, preempted, stopped or unknown" },
+	{ "type", OPTION_TYPE, "NAME", 0, "Of this type, or untyped, or backlog" },
+	{ "cause", OPTION_CAUSE, "on-cpu|blocked|paging|preempted|stopped|unknown", 0,
+	  "With this cause" },
 	{ "culprit", OPTION_CULPRIT, "NAME", 0, "Held by this function, or FILE!function" },
 	{ "host", OPTION_HOST, "NAME", 0, "From this host" },
 	{ "incident", 'i', "[STORE:]ID", 0, "Just this one, in full, as text for a bug report" },
@@ -68,28 +70,49 @@ static struct moment parse_moment(struct argp_state *state, const char *option, 
 
 static unsigned parse_causes(struct argp_state *state, const char *list)
 {
+	AUTO_FREE char *lower = xstrdup(list);
+	for (char *letter = lower; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
 	unsigned causes = 0;
-	AUTO_FREE char *copy = xstrdup(list);
-	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-		enum cause cause = 0;
-		while (cause < CAUSE_COUNT && strcasecmp(word, cause_name(cause)) != 0)
-			cause++;
-		if (cause == CAUSE_COUNT)
-			argp_error(
-				state,
-				"--cause takes on-cpu, blocked, paging, preempted, stopped or unknown");
-		causes |= 1U << cause;
+	for (char *rest = lower, *word; (word = strsep(&rest, ","));) {
+		option_check_choice(state, "--cause", word);
+		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+			if (strcmp(word, cause_name(cause)) == 0)
+				causes |= 1U << cause;
 	}
 	return causes;
 }
 
-static void parse_incident(struct argp_state *state, struct options *chosen, const char *text)
+static void parse_incident(struct argp_state *state, struct report_choices *chosen,
+			   const char *text)
 {
 	const char *colon = strrchr(text, ':');
 	free(chosen->cited_store);
 	chosen->cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
-	chosen->request.filter.id =
-		option_whole(state, "--incident", colon ? colon + 1 : text, 1, INT64_MAX);
+	if (!option_read_id(colon ? colon + 1 : text, INT64_MAX, &chosen->request.filter.id))
+		argp_error(state, "--incident takes one id, such as 7 or web1.db:7");
+}
+
+static int64_t parse_recording(struct argp_state *state, const char *text)
+{
+	if (strcmp(text, "last") == 0)
+		return RECORDING_LAST;
+	if (strcmp(text, "all") == 0)
+		return RECORDING_ALL;
+	int64_t id = 0;
+	if (!option_read_id(text, INT64_MAX, &id))
+		argp_error(state, "--recording takes a number, last or all");
+	return id;
+}
+
+// In full, since libdw takes a relative path as beside the module. The result is the caller's.
+static char *parse_debug_dir(struct argp_state *state, const char *path)
+{
+	AUTO_FREE char *folder = xasprintf("%s/", path); // So that a file is refused.
+	char *full = realpath(*path ? folder : path, NULL);
+	if (!full)
+		argp_failure(state, EXIT_ERROR, errno, "cannot use --debug-dir %s", path);
+	return full;
 }
 
 static void check_together(struct argp_state *state, const struct report_request *request)
@@ -114,37 +137,27 @@ static void check_together(struct argp_state *state, const struct report_request
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct report_choices *chosen = state->input;
 	struct report_request *request = &chosen->request;
 	struct filter *filter = &request->filter;
 	switch (key) {
 	case 'f':
+		option_check_choice(state, "--format", value);
 		request->form = report_form_named(value);
 		chosen->as_html = strcmp(value, "html") == 0;
-		if (!request->form && !chosen->as_html)
-			argp_error(
-				state,
-				"--format takes text, html, json, csv, pprof, trace, folded or svg");
 		return 0;
 	case 'd':
 		free(chosen->debug_dir);
-		request->debug_dir = chosen->debug_dir =
-			realpath(value, NULL); // libdw takes a relative one as beside the module.
-		if (!chosen->debug_dir)
-			argp_failure(state, EXIT_ERROR, errno, "cannot use --debug-dir");
+		request->debug_dir = chosen->debug_dir = parse_debug_dir(state, value);
 		return 0;
 	case 'r':
-		request->recording =
-			strcmp(value, "last") == 0 ? RECORDING_LAST
-			: strcmp(value, "all") == 0
-				? RECORDING_ALL
-				: option_whole(state, "--recording", value, 1, INT64_MAX);
+		request->recording = parse_recording(state, value);
 		return 0;
 	case 'e':
 		request->event = value;
 		return 0;
 	case 'n':
-		request->top = option_whole(state, "--top", value, 1, INT64_MAX);
+		request->top = option_count(state, "--top", value, 1, INT64_MAX);
 		return 0;
 	case 'a':
 		request->annotated = value;
@@ -178,7 +191,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_UNREDACTED:
 		request->is_unredacted = true;
 		return 0;
-	case ARGP_KEY_SUCCESS:
+	case ARGP_KEY_ARG:
+		chosen->paths = option_take_rest(state);
+		return 0;
+	case ARGP_KEY_END:
 		check_together(state, request);
 		return 0;
 	default:
@@ -189,22 +205,21 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
 	options, parse_option, "[STORE|PERF.DATA...]",
 	"List the incidents in stores, of one host or many, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
-	"The default is " DEFAULT_STORE
+	"The default STORE is " DEFAULT_STORE
 	", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
 	"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more."
 };
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .request.form = report_form_named("text") };
-	int first;
-	argp_parse(&parser, argc, argv, 0, &first, &chosen);
+	struct report_choices chosen = { .request.form = report_form_named("text") };
+	command_parse(&report_command, argc, argv, &chosen);
 	AUTO_FREE char *debug_dir = chosen.debug_dir;
 	AUTO_FREE char *cited_store = chosen.cited_store;
-	char *only_path = cited_store ?: DEFAULT_STORE;
-	bool has_list = first < argc && !cited_store;
-	chosen.request.paths = has_list ? argv + first : &only_path;
-	chosen.request.path_count = has_list ? argc - first : 1;
+	char *only_path[] = { cited_store ?: DEFAULT_STORE, NULL };
+	chosen.request.paths = chosen.paths && !cited_store ? chosen.paths : only_path;
+	while (chosen.request.paths[chosen.request.path_count])
+		chosen.request.path_count++;
 	struct error *err =
 		(chosen.as_html ? html_write_report : report_write)(&chosen.request, stdout);
 	filter_free(&chosen.request.filter);
@@ -214,8 +229,8 @@ static int run(int argc, char **argv)
 const struct command report_command = {
 	.name = "report",
 	.summary = "Explain incidents and recordings",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

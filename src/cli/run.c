@@ -1,12 +1,13 @@
 #include "base/relay.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
+#include "cli/option.h"
 #include "revise/carry.h"
 #include "watch/supervisor.h"
 
 enum { OPTION_EXEC = 256 };
 
-struct options {
+struct run_choices {
 	struct guarding guarding;
 	char **command;
 };
@@ -19,7 +20,7 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct run_choices *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->guarding;
@@ -28,11 +29,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->guarding.supervisor.starter_becomes_program = true;
 		return 0;
 	case ARGP_KEY_ARG:
-		chosen->command = command_take_rest(state);
+		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		if (!chosen->command)
-			argp_error(state, "name the program to run, after --");
+		option_need_program(state, chosen->command);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -44,7 +44,6 @@ static const struct argp parser = {
 	parse_option,
 	"[-p PROFILE] -- PROGRAM [ARGUMENT...]",
 	"Run a program under guard, and report each request that is abnormally slow. With no profile, it first learns one from the program's own traffic.\v"
-	"Exits as the program does. Its own failures are 125; and 126 or 127 if the program cannot start. "
 	"If the program daemonises, this returns, and a supervisor stays until the program ends.",
 	guarding_children,
 };
@@ -55,14 +54,12 @@ static struct error *find_profile(struct guarding *guarding, const struct progra
 		guarding_recall(guarding, program->path, program->image, program->argv + 1);
 		return NULL;
 	}
-	return guarding_load(guarding) ?: carry_and_tell(guarding->profile, &(struct whereabouts){ .executable = program->path })
-		       ?: program_check_profile(program, guarding->profile);
-}
-
-static int fail(struct error *err, int status)
-{
-	error_print(err);
-	return status;
+	struct error *err = guarding_load(guarding);
+	if (err)
+		return err;
+	struct whereabouts where = { .executable = program->path };
+	err = carry_and_tell(guarding->profile, &where);
+	return err ?: program_check_profile(program, guarding->profile);
 }
 
 static void tell_end_requested(void *supervisor)
@@ -72,15 +69,19 @@ static void tell_end_requested(void *supervisor)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	command_parse_in_order(&parser, argc, argv, &chosen);
+	struct run_choices chosen = { 0 };
+	command_parse(&run_command, argc, argv, &chosen);
 	AUTO(guarding_free) struct guarding *guarding = &chosen.guarding;
 	AUTO(program_free) struct program *program = NULL;
 	AUTO_FD int signals = -1;
-	int status = EXIT_OWN_FAILURE;
-	struct error *err = program_find(chosen.command, &program, &status) ?: find_profile(guarding, program) ?: relay_open(&signals);
+	struct command_ending ending = { EXIT_OWN_FAILURE };
+	struct error *err = program_find(chosen.command, &program, &ending.failure_status);
+	if (!err)
+		err = find_profile(guarding, program);
+	if (!err)
+		err = relay_open(&signals);
 	if (err)
-		return fail(err, status);
+		return command_finish_as_program(err, &ending);
 
 	struct supervisor supervisor;
 	if (!supervisor_start(program, guarding->profile, &guarding->supervisor, &supervisor))
@@ -89,19 +90,21 @@ static int run(int argc, char **argv)
 		program_exec(program, supervisor.setting, supervisor.pid);
 	pid_t child;
 	err = program_spawn(program, supervisor.setting, supervisor.pid, &child);
-	if (err)
-		return fail(err, EXIT_OWN_FAILURE);
-	program_leave_descriptors();
-	status = relay_until_exit(signals, child, tell_end_requested, &supervisor);
-	supervisor_tell_exited(&supervisor);
-	return relay_exit_code(status);
+	if (!err) {
+		program_leave_descriptors();
+		ending.wait_status =
+			relay_until_exit(signals, child, tell_end_requested, &supervisor);
+		supervisor_tell_exited(&supervisor);
+	}
+	return command_finish_as_program(err, &ending);
 }
 
 const struct command run_command = {
 	.name = "run",
 	.summary = "Run a program under guard",
-	.usage_status = EXIT_OWN_FAILURE,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
+	.run = run,
 };

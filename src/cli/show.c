@@ -3,55 +3,68 @@
 #include "profile/file.h"
 #include "report/profile.h"
 
-struct options {
+#define SAVED_PROFILES "Those that run and attach learn by themselves are in ~/.cache/perfguard."
+
+struct show_choices {
 	const char *path;
 	bool as_json;
 };
 
 static const struct argp_option options[] = {
-	{ "format", 'f', "FORMAT", 0,
-	  "text (the default), or json: the whole profile on one line" },
+	FORMAT_OPTION("the whole profile on one line"),
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
-	if (key == 'f')
+	struct show_choices *chosen = state->input;
+	switch (key) {
+	case 'f':
 		chosen->as_json = option_is_json(state, value);
-	else if (key == ARGP_KEY_ARG && !chosen->path)
+		return 0;
+	case ARGP_KEY_ARG:
+		if (state->arg_num)
+			argp_error(state, "name one profile; 'perfguard diff' compares two");
 		chosen->path = value;
-	else if (key == ARGP_KEY_NO_ARGS)
-		argp_error(state, "name a profile");
-	else
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "name a profile. " SAVED_PROFILES);
+		return 0;
+	default:
 		return ARGP_ERR_UNKNOWN;
-	return 0;
+	}
 }
 
 static const struct argp parser = {
-	options, parse_option, "PROFILE",
-	"List a profile's loops, types, thresholds and guards, and the sites that were refused."
+	options,
+	parse_option,
+	"PROFILE",
+	"List a profile's loops, types, thresholds and guards, and the "
+	"sites that were refused.\v" SAVED_PROFILES,
 };
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+	struct show_choices chosen = { 0 };
+	command_parse(&show_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = profile_load(chosen.path, &profile);
-	AUTO_FREE char *line = !err && chosen.as_json ? profile_format(profile, true) : NULL;
-	if (line)
+	if (err)
+		return command_finish(err);
+	if (chosen.as_json) {
+		AUTO_FREE char *line = profile_format(profile, true);
 		fputs(line, stdout);
-	else if (!err)
+	} else {
 		profile_print(profile, stdout);
-	return command_finish(err);
+	}
+	return command_finish(NULL);
 }
 
 const struct command show_command = {
 	.name = "show",
 	.summary = "Describe a profile",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

@@ -1,7 +1,6 @@
 #include "audit/trust.h"
 #include "base/clock.h"
 #include "base/exec.h"
-#include "base/relay.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
@@ -11,70 +10,74 @@
 #include "counters/simulation.h"
 #include "explain/print.h"
 
-enum { OPTION_WARM_UP = 256, OPTION_LIST, MAX_RUNS = 100000 };
+enum { OPTION_WARM_UP = 256, OPTION_LIST };
+enum { MOST_RUNS = 100000 };
 
-struct options {
+struct stat_choices {
 	char *events; // NULL for the default.
 	unsigned runs, warm_ups;
 	int64_t interval_ns;
 	pid_t pid;
 	const char *output_path;
-	bool is_json, lists_events;
+	bool as_json, lists_events;
 	struct simulation simulation;
 	char **command;
 };
 
 static const struct argp_option options[] = {
-	{ "event", 'e', "EVENTS", 0, "Count these, spelled as for perf or libpfm4" },
+	{ "event", 'e', "EVENTS", 0,
+	  "Count these events, spelled as for perf or libpfm4, and not the usual ones" },
 	{ "repeat", 'r', "N", 0, "Run N times, and give the mean and the spread" },
 	{ "warm-up", OPTION_WARM_UP, "N", 0, "First run N times without keeping the counts" },
-	{ "interval", 'I', "MS", 0, "Give the counts of each interval of this length" },
-	{ "pid", 'p', "PID", 0, "Count a running process, until Ctrl-C or until PROGRAM ends" },
+	{ "interval", 'I', "DURATION", 0,
+	  "Give the counts of each interval of this length (a bare number is milliseconds)" },
+	{ "pid", 'p', "PID", 0,
+	  "Count this running process, until it ends, PROGRAM does, or you press Ctrl-C" },
 	{ "output", 'o', "FILE", 0,
-	  "Write here (- for standard output) rather than to standard error" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json, a line for each block" },
+	  "Write the counts here (default: standard error; - is standard output)" },
+	FORMAT_OPTION("a line for each block"),
 	{ "list", OPTION_LIST, 0, 0, "List the events' names, and exit" },
 	{ 0 },
 };
 
-static void check_options(struct argp_state *state, const struct options *chosen)
+static void check_options(struct argp_state *state, const struct stat_choices *chosen)
 {
 	if (!chosen->command && !chosen->pid && !chosen->lists_events)
 		argp_error(state, "name the program to run, after --, or a process, with -p");
 	if (!chosen->command && (chosen->runs > 1 || chosen->warm_ups))
-		argp_error(state, "-r and --warm-up need a program to run");
+		argp_error(state, "--repeat and --warm-up need a program to run");
 	if (chosen->interval_ns && chosen->runs > 1)
-		argp_error(state, "-I and -r cannot be combined");
+		argp_error(state, "--interval and --repeat cannot be combined");
 	if (chosen->pid && chosen->simulation.is_enabled)
 		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct stat_choices *chosen = state->input;
 	switch (key) {
 	case 'e':
 		spelling_append(&chosen->events, value);
 		return 0;
 	case 'r':
-		chosen->runs = option_whole(state, "-r", value, 1, MAX_RUNS);
+		chosen->runs = option_count(state, "--repeat", value, 1, MOST_RUNS);
 		return 0;
 	case OPTION_WARM_UP:
-		chosen->warm_ups = option_whole(state, "--warm-up", value, 0, MAX_RUNS);
+		chosen->warm_ups = option_count(state, "--warm-up", value, 0, MOST_RUNS);
 		return 0;
 	case 'I':
-		chosen->interval_ns = command_parse_time(state, "-I", value, NS_PER_MS);
+		chosen->interval_ns = option_duration_ns(state, "--interval", value, NS_PER_MS);
 		if (chosen->interval_ns < NS_PER_MS)
-			argp_error(state, "-I takes 1ms or more");
+			argp_error(state, "--interval takes 1ms or more");
 		return 0;
 	case 'p':
-		chosen->pid = (pid_t)option_whole(state, "-p", value, 1, INT32_MAX);
+		chosen->pid = option_pid(state, "--pid", value);
 		return 0;
 	case 'o':
-		chosen->output_path = value;
+		chosen->output_path = option_output_stream(state, value);
 		return 0;
 	case 'f':
-		chosen->is_json = option_is_json(state, value);
+		chosen->as_json = option_is_json(state, value);
 		return 0;
 	case OPTION_LIST:
 		chosen->lists_events = true;
@@ -83,7 +86,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->child_inputs[0] = &chosen->simulation;
 		return 0;
 	case ARGP_KEY_ARG:
-		chosen->command = command_take_rest(state);
+		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(state, chosen);
@@ -97,58 +100,56 @@ static const struct argp parser = {
 	options,
 	parse_option,
 	"-- PROGRAM [ARGUMENT...]\n-p PID [-- PROGRAM [ARGUMENT...]]",
-	"Count the CPU events of a program, with its threads and children, and say what limits its speed.\v"
-	"Exits as the program does. Its own failures are 125; and 126 or 127 if the program cannot start.",
-	(const struct argp_child[]){ { &simulation_argp }, { 0 } },
+	"Count the CPU events of a program, with its threads and children, and say what limits its speed.",
+	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
 };
 
-struct session {
-	const struct options *options;
+struct stat_job {
+	const struct stat_choices *chosen;
 	struct meter_request request;
 	struct trust *trust;
 	struct output output;
 	bool was_interrupted;
-	int exit_code, wait_status; // The first is for our own failures.
+	struct command_ending ending;
 };
 
-static char *make_title(const struct options *chosen)
+static char *make_title(const struct stat_choices *chosen)
 {
 	if (chosen->pid)
 		return xasprintf("process %d", chosen->pid);
 	char *title = NULL;
 	size_t size;
-	FILE *stream = open_memstream(&title, &size);
-	if (!stream)
-		return NULL;
+	FILE *stream = xopen_memstream(&title, &size);
 	for (char **word = chosen->command; *word; word++)
 		fprintf(stream, "%s%s", word == chosen->command ? "" : " ", *word);
 	fclose(stream);
 	return title;
 }
 
-static struct error *print_block(struct session *session, struct count_block *block)
+static struct error *print_block(struct stat_job *job, struct count_block *block)
 {
-	block->title = make_title(session->options);
-	trust_mark(session->trust, block);
-	(session->options->is_json ? explain_print_json
-				   : explain_print_text)(block, output_begin(&session->output));
+	block->title = make_title(job->chosen);
+	trust_mark(job->trust, block);
+	FILE *out = output_begin(&job->output);
+	(job->chosen->as_json ? explain_print_json : explain_print_text)(block, out);
 	count_block_clear(block);
-	return output_flush(&session->output);
+	return output_flush(&job->output);
 }
 
-static struct error *print_intervals(struct session *session, struct meter *meter)
+static struct error *print_intervals(struct stat_job *job, struct meter *meter)
 {
-	int64_t start_ns = clock_now_ns(), interval_ns = session->options->interval_ns;
+	int64_t start_ns = clock_now_ns(), interval_ns = job->chosen->interval_ns;
 	struct count_block before = count_block_new();
 	struct error *err = NULL;
 	for (bool has_ended = false; !err && !has_ended;) {
 		struct count_block after = count_block_new();
 		int64_t late_ns = (clock_now_ns() - start_ns) % interval_ns;
-		err = meter_wait(meter, interval_ns - late_ns, &has_ended)
-			      ?: meter_read(meter, &after);
+		err = meter_wait(meter, interval_ns - late_ns, &has_ended);
+		if (!err)
+			err = meter_read(meter, &after);
 		if (!err) {
 			struct count_block interval = series_interval(&before, &after);
-			err = print_block(session, &interval);
+			err = print_block(job, &interval);
 		}
 		count_block_clear(&before);
 		before = after;
@@ -158,16 +159,16 @@ static struct error *print_intervals(struct session *session, struct meter *mete
 }
 
 // With no series to add to, it is a warm-up.
-static struct error *run_once(struct session *session, struct series *series)
+static struct error *run_once(struct stat_job *job, struct series *series)
 {
 	AUTO(meter_free) struct meter *meter = NULL;
-	struct error *err = meter_start(&session->request, &meter, &session->exit_code);
+	struct error *err = meter_start(&job->request, &meter, &job->ending.failure_status);
 	if (err)
 		return err;
 	bool has_ended;
-	if (series && session->options->interval_ns) {
-		err = print_intervals(session, meter);
-		if (err && session->request.command) // It still needs us to pass on its signals.
+	if (series && job->chosen->interval_ns) {
+		err = print_intervals(job, meter);
+		if (err && job->request.command) // It still needs us to pass on its signals.
 			error_free(meter_wait(meter, -1, &has_ended));
 	} else {
 		struct count_block block = count_block_new();
@@ -177,23 +178,26 @@ static struct error *run_once(struct session *session, struct series *series)
 			series_add(series, &block);
 		count_block_clear(&block);
 	}
-	session->wait_status = meter_wait_status(meter) ?: session->wait_status;
-	session->was_interrupted = meter_was_interrupted(meter);
+	job->ending.wait_status = meter_wait_status(meter) ?: job->ending.wait_status;
+	job->was_interrupted = meter_was_interrupted(meter);
 	return err;
 }
 
-static struct error *measure(struct session *session)
+static struct error *measure(struct stat_job *job)
 {
-	const struct options *chosen = session->options;
+	const struct stat_choices *chosen = job->chosen;
 	struct series series = { 0 };
 	struct error *err = NULL;
-	for (unsigned i = 0;
-	     !err && !session->was_interrupted && i < chosen->warm_ups + chosen->runs; i++)
-		err = run_once(session, i < chosen->warm_ups ? NULL : &series);
+	for (unsigned i = 0; !err && !job->was_interrupted && i < chosen->warm_ups + chosen->runs;
+	     i++)
+		err = run_once(job, i < chosen->warm_ups ? NULL : &series);
 	if (series.runs.count) {
 		struct count_block summary = series_summarise(&series);
-		struct error *print_err = print_block(session, &summary);
-		err = err ? (error_free(print_err), err) : print_err;
+		struct error *print_err = print_block(job, &summary);
+		if (err)
+			error_free(print_err);
+		else
+			err = print_err;
 	}
 	series_clear(&series);
 	return err;
@@ -209,7 +213,7 @@ static bool is_listed(const char *list, const char *event)
 	return false;
 }
 
-static void complete_events(struct options *chosen, const struct trust *trust)
+static void complete_events(struct stat_choices *chosen, const struct trust *trust)
 {
 	if (!chosen->events)
 		chosen->events = chosen->simulation.is_enabled ? xstrdup(SIMULATED_DEFAULT_EVENTS)
@@ -221,7 +225,7 @@ static void complete_events(struct options *chosen, const struct trust *trust)
 	}
 }
 
-static int list_events(const struct options *chosen)
+static int list_events(const struct stat_choices *chosen)
 {
 	if (chosen->simulation.is_enabled) {
 		for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
@@ -236,8 +240,8 @@ static int list_events(const struct options *chosen)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .runs = 1 };
-	command_parse_in_order(&parser, argc, argv, &chosen);
+	struct stat_choices chosen = { .runs = 1 };
+	command_parse(&stat_command, argc, argv, &chosen);
 	const struct simulation *simulation = simulation_if_enabled(&chosen.simulation);
 	AUTO(trust_free) struct trust *trust = trust_load(simulation);
 	complete_events(&chosen, trust);
@@ -245,26 +249,26 @@ static int run(int argc, char **argv)
 	if (chosen.lists_events)
 		return list_events(&chosen);
 
-	struct session session = {
-		.options = &chosen,
+	struct stat_job job = {
+		.chosen = &chosen,
 		.request = { events, chosen.command, chosen.pid, .simulation = simulation },
 		.trust = trust,
-		.exit_code = EXIT_OWN_FAILURE,
+		.ending = { EXIT_OWN_FAILURE },
 	};
 	struct error *err =
-		output_open(chosen.output_path, STDERR_FILENO, chosen.command, &session.output)
-			?: measure(&session);
-	output_close(&session.output);
-	int status = err ? session.exit_code : relay_exit_code(session.wait_status);
-	error_print(err);
-	return status;
+		output_open(chosen.output_path, STDERR_FILENO, chosen.command, &job.output);
+	if (!err)
+		err = measure(&job);
+	output_close(&job.output);
+	return command_finish_as_program(err, &job.ending);
 }
 
 const struct command stat_command = {
 	.name = "stat",
 	.summary = "Count a program's CPU events, and explain them",
-	.usage_status = EXIT_OWN_FAILURE,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
+	.run = run,
 };

@@ -1,13 +1,45 @@
 // The command that the agent of an injected program runs. It is not for people, and is not listed.
 #include "cli/command.h"
+#include "cli/option.h"
 #include "inject/coverage.h"
 #include "inject/rewrite.h"
 #include "profile/file.h"
 #include "store/writer.h"
 #include "watch/supervisor.h"
 
-#include <limits.h>
 #include <stdio.h>
+
+struct supervise_choices {
+	pid_t pid;
+	const char *store_path;
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct supervise_choices *chosen = state->input;
+	switch (key) {
+	case ARGP_KEY_ARG:
+		chosen->pid = option_pid(state, "supervise", value);
+		// Taken here, since a store's name may start with a dash.
+		if (state->next == state->argc - 1)
+			chosen->store_path = state->argv[state->next++];
+		return 0;
+	case ARGP_KEY_END:
+		if (!chosen->store_path)
+			argp_error(state,
+				   "only an injected program runs this, with its ID and a store");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	NULL,
+	parse_option,
+	"PID STORE",
+	"Supervise an injected program. Its agent runs this, and nobody else need.",
+};
 
 static struct error *read_built_in_profile(const char *path, struct profile **out)
 {
@@ -27,12 +59,9 @@ static struct error *read_built_in_profile(const char *path, struct profile **ou
 // Prints the value of AGENT_VARIABLE once the supervisor is ready.
 static int run(int argc, char **argv)
 {
-	char *end = "";
-	long pid = argc == 3 ? strtol(argv[1], &end, 10) : 0;
-	if (pid < 1 || pid > INT_MAX || *end)
-		return command_finish(
-			error_new("only an injected program runs 'supervise PID STORE'"));
-	AUTO_FREE char *path = xasprintf("/proc/%ld/exe", pid);
+	struct supervise_choices chosen = { 0 };
+	command_parse(&supervise_command, argc, argv, &chosen);
+	AUTO_FREE char *path = xasprintf("/proc/%d/exe", chosen.pid);
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = read_built_in_profile(path, &profile);
 	if (err)
@@ -42,11 +71,11 @@ static int run(int argc, char **argv)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	const struct supervisor_options options = {
-		.store_path = argv[2],
+		.store_path = chosen.store_path,
 		.store_cap = (int64_t)DEFAULT_SIZE_CAP_MIB << 20,
 		.names_peers = true,
 		.starter_becomes_program = true,
-		.injected = (pid_t)pid,
+		.injected = chosen.pid,
 	};
 	struct supervisor supervisor;
 	if (!supervisor_start(&(struct program){ .path = path, .agent_fd = -1 }, profile, &options,
@@ -56,4 +85,11 @@ static int run(int argc, char **argv)
 	return command_finish(NULL);
 }
 
-const struct command supervise_command = { "supervise", NULL, EXIT_ERROR, run };
+const struct command supervise_command = {
+	.name = "supervise",
+	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_ERROR,
+	.exits = EXITS_0_OR_2,
+	.run = run,
+};

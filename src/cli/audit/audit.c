@@ -4,15 +4,14 @@
 #include "audit/worker.h"
 #include "base/file.h"
 #include "base/notice.h"
-#include "base/numeral.h"
 #include "cli/audit/print.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "counters/simulation.h"
 #include "counters/spelling.h"
+#include "explain/lines.h"
 
 #include <errno.h>
-#include <math.h>
 
 enum {
 	OPTION_NO_SAVE = 256,
@@ -25,10 +24,11 @@ enum {
 	OPTION_DISTURBANCE, // Plus an enum disturbance.
 };
 
-struct options {
+struct audit_choices {
 	char *events;
-	bool as_json, saves_nothing;
-	const char *worker_fd, *table_path;
+	bool as_json, is_quiet, saves_nothing;
+	int worker_fd; // -1 unless this process is another audit's worker.
+	const char *table_path;
 	bool describes_table;
 	int events_word; // Where it stands among the arguments, or 0.
 	struct simulation simulation;
@@ -37,8 +37,9 @@ struct options {
 
 static const struct argp_option options[] = {
 	{ "event", 'e', "EVENTS", 0,
-	  "Audit these events, spelled as for stat, and not the usual ones" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each event" },
+	  "Audit these events, spelled as for perf or libpfm4, and not the usual ones" },
+	FORMAT_OPTION("a line for each event"),
+	QUIET_OPTION,
 	{ "no-save", OPTION_NO_SAVE, 0, 0, "Leave the saved audit as it is" },
 	{ WORKER_OPTION, OPTION_WORKER, "FD", OPTION_HIDDEN },
 	{ 0, 0, 0, 0, "For runs that were recorded elsewhere:" },
@@ -59,15 +60,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static double parse_count(struct argp_state *state, const char *text)
-{
-	double count;
-	if (!numeral_parse(text, '.', &count) || count < 0 || count != floor(count) ||
-	    count > 0x1p64)
-		argp_error(state, "'%s' is not a whole number, such as 50000", text);
-	return count;
-}
-
 // Cuts the value at an equals sign, and returns what follows that.
 static char *cut_pair(struct argp_state *state, char *equals, const char *usage)
 {
@@ -81,13 +73,14 @@ static char *cut_pair(struct argp_state *state, char *equals, const char *usage)
 
 static error_t parse_table_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct audit_choices *chosen = state->input;
 	struct recorded_request *recorded = &chosen->recorded;
 	if (key == OPTION_TRUE) {
 		const char *count =
 			cut_pair(state, strrchr(value, '='),
 				 "--true takes an event and its count, as in instructions=1000000");
-		vec_push(&recorded->truths, { value, parse_count(state, count) });
+		vec_push(&recorded->truths,
+			 { value, (double)option_count(state, "--true", count, 0, INT64_MAX) });
 	} else if (key == OPTION_WHERE) {
 		const char *text =
 			cut_pair(state, strchr(value, '='),
@@ -96,9 +89,7 @@ static error_t parse_table_option(int key, char *value, struct argp_state *state
 	} else if (key == OPTION_BY) {
 		recorded->machine_heading = value;
 	} else if (key == OPTION_PERIOD) {
-		recorded->period = parse_count(state, value);
-		if (recorded->period == 0)
-			argp_error(state, "--period must be at least 1");
+		recorded->period = (double)option_count(state, "--period", value, 1, INT64_MAX);
 	} else if (key >= OPTION_DISTURBANCE && key < OPTION_DISTURBANCE + DISTURBANCES) {
 		recorded->disturbance_headings[key - OPTION_DISTURBANCE] = value;
 	} else {
@@ -108,7 +99,7 @@ static error_t parse_table_option(int key, char *value, struct argp_state *state
 	return 0;
 }
 
-static void check_options(const struct options *chosen, struct argp_state *state)
+static void check_options(const struct audit_choices *chosen, struct argp_state *state)
 {
 	const struct recorded_request *recorded = &chosen->recorded;
 	if (!chosen->table_path && chosen->describes_table)
@@ -128,7 +119,7 @@ static void check_options(const struct options *chosen, struct argp_state *state
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct audit_choices *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->simulation;
@@ -139,11 +130,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case 'f':
 		chosen->as_json = option_is_json(state, value);
 		return 0;
+	case 'q':
+		chosen->is_quiet = true;
+		return 0;
 	case OPTION_NO_SAVE:
 		chosen->saves_nothing = true;
 		return 0;
 	case OPTION_WORKER:
-		chosen->worker_fd = value;
+		chosen->worker_fd =
+			(int)option_count(state, "--" WORKER_OPTION, value, 0, INT32_MAX);
 		return 0;
 	case OPTION_FROM:
 		chosen->table_path = value;
@@ -152,9 +147,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (strcmp(value, "events") != 0)
 			argp_error(
 				state,
-				"'%s' is not an option; a file goes after --from, and a program after 'audit events --'",
+				"did not expect '%s'; a file goes after --from, and a program after 'audit events --'",
 				value);
-		chosen->events_word = (int)(command_take_rest(state) - state->argv);
+		chosen->events_word = (int)(option_take_rest(state) - state->argv);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(chosen, state);
@@ -167,41 +162,44 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
 	options,
 	parse_option,
-	"\n--from FILE --true EVENT=N...\n--from FILE --period N\nevents -- PROGRAM [ARGUMENT...]",
+	"\n--from FILE --true EVENT=N...\n--from FILE --period N",
 	"Measure how far this machine's counts can be believed: their error against known answers, "
 	"their overcount and skid, and the cost of collecting them wrongly.\v"
-	"The verdicts are saved for this CPU model, microcode and kernel; from then on the other commands mark their counts with them. "
-	"'perfguard audit events --help' tells how to choose among events.",
-	(const struct argp_child[]){ { &simulation_argp, 0, "", 1 }, { 0 } },
+	"The verdicts are saved for this CPU model, microcode and kernel; from then on the other commands mark their counts with them.",
+	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
 };
 
-static void print_findings(const struct options *chosen, const finding_vec *findings)
+static struct error *print_findings(const struct audit_choices *chosen, const finding_vec *findings)
 {
 	(chosen->as_json ? audit_print_json : audit_print_text)(findings);
-	fflush(stdout);
+	return command_flush();
 }
 
-static struct error *audit_table(struct options *chosen)
+static struct error *audit_table(struct audit_choices *chosen)
 {
 	bool is_piped = strcmp(chosen->table_path, "-") == 0;
 	AUTO(fclose) FILE *file = is_piped ? NULL : fopen(chosen->table_path, "re");
 	if (!is_piped && !file)
 		return error_os(errno, "cannot open %s", chosen->table_path);
-	const char *name = is_piped ? "standard input" : chosen->table_path;
+	const char *name = lines_name_of(chosen->table_path);
 	AUTO(csv_free) struct csv *csv = NULL;
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	chosen->recorded.sampled_heading = chosen->events;
-	struct error *err = csv_open(file ?: stdin, name, &csv)
-				    ?: recorded_audit(csv, &chosen->recorded, &findings);
+	struct error *err = csv_open(file ?: stdin, name, &csv);
+	if (!err)
+		err = recorded_audit(csv, &chosen->recorded, &findings);
 	if (err)
 		return strstr(err->message, name) ? err : error_wrap(err, "cannot audit %s", name);
-	print_findings(chosen, &findings);
-	return NULL;
+	return print_findings(chosen, &findings);
 }
 
 static void announce_stage(const char *stage, int number, int count)
 {
 	notice("[%d/%d] %s", number, count, stage);
+}
+
+static void keep_quiet(const char *stage, int number, int count)
+{
 }
 
 static void say_what_is_missing(const finding_vec *findings)
@@ -228,23 +226,24 @@ static void say_what_is_missing(const finding_vec *findings)
 			"They need CAP_PERFMON, or kernel.perf_event_paranoid at 0 or lower.");
 }
 
-static struct error *audit_machine(const struct options *chosen)
+static struct error *audit_machine(const struct audit_choices *chosen)
 {
 	struct audit_request request = { chosen->events, simulation_if_enabled(&chosen->simulation),
-					 announce_stage };
+					 chosen->is_quiet ? keep_quiet : announce_stage };
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	struct error *err = audit_run(&request, &findings);
 	if (err)
 		return err;
 	// Saved first, in case our reader stops reading.
 	AUTO_FREE char *path = NULL;
-	err = chosen->saves_nothing ? NULL : audit_save(&findings, request.simulation, &path);
-	print_findings(chosen, &findings);
+	struct error *save_err =
+		chosen->saves_nothing ? NULL : audit_save(&findings, request.simulation, &path);
+	err = print_findings(chosen, &findings);
 	say_what_is_missing(&findings);
-	if (path)
+	if (path && !chosen->is_quiet)
 		notice("saved the audit in %s", path);
-	error_print(err); // The results stand, so a home that cannot be written is no failure.
-	return NULL;
+	error_print(save_err); // The results stand, so a home that cannot be written is no failure.
+	return err;
 }
 
 // The options before the word "events" are its own too.
@@ -257,13 +256,16 @@ static int run_events(int argc, char **argv, int word)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { 0 };
-	command_parse_in_order(&parser, argc, argv, &chosen);
-	int status = chosen.events_word ? run_events(argc, argv, chosen.events_word)
-		     : chosen.worker_fd
-			     ? command_finish(worker_serve((int)strtol(chosen.worker_fd, NULL, 10)))
-			     : command_finish(chosen.table_path ? audit_table(&chosen)
-								: audit_machine(&chosen));
+	struct audit_choices chosen = { .worker_fd = -1 };
+	command_parse(&audit_command, argc, argv, &chosen);
+	int status;
+	if (chosen.events_word)
+		status = run_events(argc, argv, chosen.events_word);
+	else if (chosen.worker_fd >= 0)
+		status = command_finish(worker_serve(chosen.worker_fd));
+	else
+		status = command_finish(chosen.table_path ? audit_table(&chosen)
+							  : audit_machine(&chosen));
 	free(chosen.events);
 	vec_free(&chosen.recorded.truths);
 	vec_free(&chosen.recorded.filters);
@@ -273,9 +275,10 @@ static int run(int argc, char **argv)
 const struct command audit_command = {
 	.name = "audit",
 	.summary = "Measure whether this machine's counts can be believed",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever the verdicts, and 2 on an error.",
+	.run = run,
 	.subcommands = (const struct command *const[]){ &audit_events_command, NULL },
 };

@@ -6,42 +6,42 @@
 #include "counters/spelling.h"
 #include "detect/input.h"
 
-#include <math.h>
-
 enum { USUAL_RUNS = 5, MOST_RUNS = 100 };
 
-enum { OPTION_HEALTHY = 256, OPTION_ABNORMAL, OPTION_FROM };
+enum { OPTION_HEALTHY = 256, OPTION_ABNORMAL, OPTION_LABELLED };
 
-struct recording {
+struct labelled_file {
 	const char *path;
 	enum label label;
 };
 
-struct options {
+struct audit_events_choices {
 	char *events, **command;
-	long runs;
-	bool as_json;
+	unsigned runs;
+	bool as_json, is_quiet;
 	struct simulation simulation;
-	bool ranks_recordings;
+	bool ranks_files;
 	enum label label; // Of the files that come next.
-	VEC(struct recording) recordings;
+	VEC(struct labelled_file) files;
 };
 
 static const struct argp_option options[] = {
 	{ "event", 'e', "EVENTS", 0,
-	  "Compare these events, spelled as for stat, and not the usual ones" },
+	  "Compare these events, spelled as for perf or libpfm4, and not the usual ones" },
 	{ "repeat", 'r', "N", 0, "Run each group of events N times (default: 5)" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), or json: a line for each event" },
-	{ 0, 0, 0, 0, "To rank the events of recordings by Fisher score instead:" },
+	FORMAT_OPTION("a line for each event"),
+	QUIET_OPTION,
+	{ 0, 0, 0, 0, "To rank the events in files of samples by Fisher score instead:" },
 	{ "healthy", OPTION_HEALTHY, 0, 0, "The files that follow are of healthy runs" },
 	{ "abnormal", OPTION_ABNORMAL, 0, 0, "The files that follow are of abnormal runs" },
-	{ "from", OPTION_FROM, 0, 0, "The files that follow have a column 'label'" },
+	{ "labelled", OPTION_LABELLED, 0, 0, "The files that follow have a column 'label'" },
+	HIDDEN_ALIAS("from"),
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct audit_events_choices *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->simulation;
@@ -52,32 +52,35 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case 'f':
 		chosen->as_json = option_is_json(state, value);
 		return 0;
+	case 'q':
+		chosen->is_quiet = true;
+		return 0;
 	case 'r':
-		chosen->runs = option_whole(state, "--repeat", value, 2, MOST_RUNS);
+		chosen->runs = option_count(state, "--repeat", value, 2, MOST_RUNS);
 		return 0;
 	case OPTION_HEALTHY:
 	case OPTION_ABNORMAL:
-	case OPTION_FROM:
-		chosen->ranks_recordings = true;
-		chosen->label = key == OPTION_FROM	? LABEL_NONE
+	case OPTION_LABELLED:
+		chosen->ranks_files = true;
+		chosen->label = key == OPTION_LABELLED	? LABEL_NONE
 				: key == OPTION_HEALTHY ? LABEL_HEALTHY
 							: LABEL_ABNORMAL;
 		return 0;
 	case ARGP_KEY_ARG:
-		if (chosen->ranks_recordings)
-			vec_push(&chosen->recordings, { value, chosen->label });
+		if (chosen->ranks_files)
+			vec_push(&chosen->files, { value, chosen->label });
 		else
-			chosen->command = command_take_rest(state);
+			chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		if (!chosen->command && !chosen->recordings.count)
+		if (!chosen->command && !chosen->files.count)
 			argp_error(
 				state,
-				"name the program to run, after --, or recordings, after --healthy and --abnormal");
-		if (chosen->ranks_recordings && (chosen->events || chosen->simulation.is_enabled))
+				"name the program to run, after --, or files of samples, after --healthy and --abnormal");
+		if (chosen->ranks_files && (chosen->events || chosen->simulation.is_enabled))
 			argp_error(
 				state,
-				"recordings bring their own events, so -e and --simulate do not apply");
+				"files of samples bring their own events, so -e and --simulate do not apply");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -91,8 +94,8 @@ static const struct argp parser = {
 	"Run a program over many events, in groups that fit the hardware. Show how well each repeats, "
 	"how they correlate, and a small set that carries most of the information.\v"
 	"The program runs many times, and must succeed each time. What it prints goes to standard error. "
-	"A recording is a file that 'perfguard detect' reads.",
-	(const struct argp_child[]){ { &simulation_argp, 0, "", 1 }, { 0 } },
+	"A FILE holds samples, as for 'perfguard detect train'.",
+	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
 };
 
 static void announce_run(size_t number, size_t count)
@@ -100,11 +103,15 @@ static void announce_run(size_t number, size_t count)
 	notice("run %zu of %zu", number, count);
 }
 
-static struct error *survey_program(const struct options *chosen)
+static void keep_quiet(size_t number, size_t count)
+{
+}
+
+static struct error *survey_program(const struct audit_events_choices *chosen)
 {
 	struct survey_request request = { chosen->events, chosen->command, chosen->runs,
 					  simulation_if_enabled(&chosen->simulation),
-					  announce_run };
+					  chosen->is_quiet ? keep_quiet : announce_run };
 	struct survey survey = { 0 };
 	struct error *err = survey_run(&request, &survey);
 	if (!err)
@@ -113,72 +120,39 @@ static struct error *survey_program(const struct options *chosen)
 	return err;
 }
 
-static struct distribution counts_under(const struct dataset *data, size_t event, enum label label)
-{
-	AUTO_VEC number_vec counts = { 0 };
-	VEC_EACH(series, &data->series) {
-		size_t rows =
-			data->runs.items[series->run].label == label ? series->times_s.count : 0;
-		for (size_t row = 0; row < rows; row++)
-			if (!isnan(dataset_row(data, series, row)[event]))
-				vec_push(&counts, dataset_row(data, series, row)[event]);
-	}
-	return distribution_of(counts.items, counts.count);
-}
-
-// The highest score first, and unknown ones last.
-static int compare_separations(const void *a, const void *b)
-{
-	return COMPARE(fmax(((const struct separation *)b)->score, -1),
-		       fmax(((const struct separation *)a)->score, -1));
-}
-
-static struct error *rank_recordings(const struct options *chosen)
+static struct error *rank_files(const struct audit_events_choices *chosen)
 {
 	AUTO_DATASET struct dataset data = { 0 };
-	VEC_EACH(recording, &chosen->recordings) {
-		struct error *err = input_add(recording->path, recording->label, &data);
+	VEC_EACH(file, &chosen->files) {
+		struct error *err = input_add(file->path, file->label, &data);
 		if (err)
 			return err;
 	}
-	bool has[LABEL_ABNORMAL + 1] = { 0 };
-	VEC_EACH(run, &data.runs)
-		has[run->label] = true;
-	if (has[LABEL_NONE] || !has[LABEL_HEALTHY] || !has[LABEL_ABNORMAL])
-		return error_hint(error_new(has[LABEL_NONE] ? "some runs have no label"
-							    : "all runs have the same label"),
-				  "Name some files after --healthy, and others after --abnormal.");
 	AUTO_VEC separation_vec ranking = { 0 };
-	for (size_t i = 0; i < dataset_width(&data); i++) {
-		struct distribution classes[] = { counts_under(&data, i, LABEL_HEALTHY),
-						  counts_under(&data, i, LABEL_ABNORMAL) };
-		vec_push(&ranking,
-			 { data.origin.events.items[i],
-			   data.origin.is_source_known ? count_source_name(data.origin.source)
-						       : NULL,
-			   classes[0], classes[1], fisher_score(classes, LENGTH(classes)) });
-	}
-	vec_sort(&ranking, compare_separations);
+	struct error *err = ranking_make(&data, &ranking);
+	if (err)
+		return error_hint(err,
+				  "Name some files after --healthy, and others after --abnormal.");
 	(chosen->as_json ? audit_print_ranking_json : audit_print_ranking_text)(&ranking);
 	return NULL;
 }
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .runs = USUAL_RUNS };
-	command_parse_in_order(&parser, argc, argv, &chosen);
-	struct error *err =
-		chosen.ranks_recordings ? rank_recordings(&chosen) : survey_program(&chosen);
+	struct audit_events_choices chosen = { .runs = USUAL_RUNS };
+	command_parse(&audit_events_command, argc, argv, &chosen);
+	struct error *err = chosen.ranks_files ? rank_files(&chosen) : survey_program(&chosen);
 	free(chosen.events);
-	vec_free(&chosen.recordings);
+	vec_free(&chosen.files);
 	return command_finish(err);
 }
 
 const struct command audit_events_command = {
 	.name = "events",
 	.summary = "Find which events are worth counting",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
+	.run = run,
 };

@@ -3,20 +3,12 @@
 
 #include <math.h>
 
-static json_t *number(double value)
-{
-	if (!isfinite(value))
-		return json_null();
-	return value == round(value) && fabs(value) < 0x1p62 ? json_integer((json_int_t)value)
-							     : json_real(value);
-}
-
-struct field {
+struct json_member {
 	const char *key;
 	json_t *value;
 };
 
-static json_t *object_of(const struct field *fields, size_t count)
+static json_t *object_of(const struct json_member *fields, size_t count)
 {
 	json_t *object = json_object();
 	for (size_t i = 0; i < count; i++)
@@ -33,8 +25,7 @@ static json_t *position(size_t from_1)
 
 static void print_line(json_t *line)
 {
-	json_dumpf(line, stdout, JSON_COMPACT | JSON_DIGITS);
-	putchar('\n');
+	json_print_line(line, stdout);
 	json_decref(line);
 }
 
@@ -42,10 +33,13 @@ static json_t *distribution_to_json(const struct distribution *values)
 {
 	if (!values->count)
 		return json_null();
-	struct field fields[] = {
-		{ "least", number(values->least) }, { "median", number(values->median) },
-		{ "mean", number(values->mean) },   { "p90", number(values->p90) },
-		{ "p99", number(values->p99) },	    { "most", number(values->most) },
+	struct json_member fields[] = {
+		{ "least", json_number_or_null(values->least) },
+		{ "median", json_number_or_null(values->median) },
+		{ "mean", json_number_or_null(values->mean) },
+		{ "p90", json_number_or_null(values->p90) },
+		{ "p99", json_number_or_null(values->p99) },
+		{ "most", json_number_or_null(values->most) },
 	};
 	return OBJECT(fields);
 }
@@ -54,15 +48,15 @@ static json_t *answers_to_json(const struct finding *finding)
 {
 	json_t *answers = json_array();
 	VEC_EACH(answer, &finding->answers) {
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "kernel", json_text(answer->kernel) },
-			{ "true", number(answer->truth) },
-			{ "runs", number((double)answer->counts.count) },
-			{ "mean", number(answer->counts.mean) },
-			{ "error", number(answer_error(answer)) },
-			{ "deviation", number(answer->counts.deviation) },
-			{ "least", number(answer->counts.least) },
-			{ "most", number(answer->counts.most) },
+			{ "true", json_number_or_null(answer->truth) },
+			{ "runs", json_integer((json_int_t)answer->counts.count) },
+			{ "mean", json_number_or_null(answer->counts.mean) },
+			{ "error", json_number_or_null(answer_error(answer)) },
+			{ "deviation", json_number_or_null(answer->counts.deviation) },
+			{ "least", json_number_or_null(answer->counts.least) },
+			{ "most", json_number_or_null(answer->counts.most) },
 		};
 		json_array_append_new(answers, OBJECT(fields));
 	}
@@ -73,11 +67,11 @@ static json_t *correction_to_json(const struct correction *fit)
 {
 	if (isnan(fit->each))
 		return json_null();
-	struct field fields[] = {
-		{ "each", number(fit->each) },
+	struct json_member fields[] = {
+		{ "each", json_number_or_null(fit->each) },
 		{ "kept", json_boolean(fit->is_kept) },
-		{ "error_before", number(fit->error_before) },
-		{ "error_after", number(fit->error_after) },
+		{ "error_before", json_number_or_null(fit->error_before) },
+		{ "error_after", json_number_or_null(fit->error_after) },
 	};
 	return OBJECT(fields);
 }
@@ -95,11 +89,11 @@ static json_t *skid_to_json(const struct skid *skid)
 {
 	if (!skid->period)
 		return json_null();
-	struct field fields[] = {
-		{ "period", number(skid->period) },
+	struct json_member fields[] = {
+		{ "period", json_number_or_null(skid->period) },
 		{ "precision", json_integer(skid->precision) },
-		{ "samples", number((double)skid->overshoot.count) },
-		{ "missing_share", number(skid->missing_share) },
+		{ "samples", json_integer((json_int_t)skid->overshoot.count) },
+		{ "missing_share", json_number_or_null(skid->missing_share) },
 		{ "throttled", json_boolean(skid->was_throttled) },
 		{ "overshoot", distribution_to_json(&skid->overshoot) },
 		{ "distance", distribution_to_json(&skid->distance) },
@@ -112,11 +106,11 @@ static json_t *collections_to_json(const struct finding *finding)
 	static const char *const filters[] = { "none", "interrupt", "switch" };
 	json_t *ways = json_array();
 	VEC_EACH(way, &finding->collections) {
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "filter", json_string(filters[way->filtering]) },
 			{ "mode", json_string(way->is_sampled ? "sampling" : "polling") },
-			{ "error", number(way->error) },
-			{ "mixed_share", number(way->mixed_share) },
+			{ "error", json_number_or_null(way->error) },
+			{ "mixed_share", json_number_or_null(way->mixed_share) },
 		};
 		json_array_append_new(ways, OBJECT(fields));
 	}
@@ -127,12 +121,12 @@ static json_t *multiplexings_to_json(const struct finding *finding)
 {
 	json_t *workloads = json_array();
 	VEC_EACH(run, &finding->multiplexings) {
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "workload", json_string(run->workload) },
-			{ "copies", number((double)run->copies) },
-			{ "running_share", number(run->running_share) },
-			{ "mean_error", number(run->mean_error) },
-			{ "worst_error", number(run->worst_error) },
+			{ "copies", json_integer((json_int_t)run->copies) },
+			{ "running_share", json_number_or_null(run->running_share) },
+			{ "mean_error", json_number_or_null(run->mean_error) },
+			{ "worst_error", json_number_or_null(run->worst_error) },
 		};
 		json_array_append_new(workloads, OBJECT(fields));
 	}
@@ -143,19 +137,19 @@ void audit_print_json(const finding_vec *findings)
 {
 	VEC_EACH(finding, findings) {
 		const struct answer *worst = finding_worst_answer(finding);
-		struct field skids[] = {
+		struct json_member skids[] = {
 			{ "plain", skid_to_json(&finding->skids[PLAIN]) },
 			{ "precise", skid_to_json(&finding->skids[PRECISE]) },
 		};
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "event", json_text(finding->event) },
 			{ "source", json_string(count_source_name(finding->source)) },
 			{ "verdict", json_string(count_trust_name(finding_verdict(finding))) },
 			{ "machine", json_text(finding->machine) },
 			{ "reason", json_text(finding->refusal) },
-			{ "error", number(worst ? answer_error(worst) : NAN) },
-			{ "bias", number(finding_bias(finding)) },
-			{ "spread", number(finding_spread(finding)) },
+			{ "error", json_number_or_null(worst ? answer_error(worst) : NAN) },
+			{ "bias", json_number_or_null(finding_bias(finding)) },
+			{ "spread", json_number_or_null(finding_spread(finding)) },
 			{ "answers", answers_to_json(finding) },
 			{ "overcount", overcount_to_json(finding) },
 			{ "skid", OBJECT(skids) },
@@ -173,25 +167,26 @@ static json_t *correlations_to_json(const struct survey *survey, size_t index)
 	for (size_t i = 0; i < survey->events.count; i++)
 		if (i != index && !isnan(row[i]))
 			json_object_set_new(correlations, survey->events.items[i].event,
-					    number(row[i]));
+					    json_number_or_null(row[i]));
 	return correlations;
 }
 
 void audit_print_survey_json(const struct survey *survey)
 {
 	VEC_EACH(entry, &survey->events) {
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "event", json_text(entry->event) },
 			{ "source", json_string(count_source_name(entry->source)) },
 			{ "verdict", json_string(count_trust_name(survey_verdict(entry))) },
 			{ "group", position(entry->group) },
-			{ "runs", number((double)entry->totals.count) },
-			{ "mean", number(entry->totals.mean) },
-			{ "spread", number(entry->totals.deviation / entry->totals.mean) },
+			{ "runs", json_integer((json_int_t)entry->totals.count) },
+			{ "mean", json_number_or_null(entry->totals.mean) },
+			{ "spread",
+			  json_number_or_null(entry->totals.deviation / entry->totals.mean) },
 			{ "correlations",
 			  correlations_to_json(survey, entry - survey->events.items) },
 			{ "rank", position(entry->rank) },
-			{ "carried", number(entry->carried) },
+			{ "carried", json_number_or_null(entry->carried) },
 		};
 		print_line(OBJECT(fields));
 	}
@@ -199,10 +194,10 @@ void audit_print_survey_json(const struct survey *survey)
 
 static json_t *class_to_json(const struct distribution *counts)
 {
-	struct field fields[] = {
-		{ "samples", number((double)counts->count) },
-		{ "mean", number(counts->mean) },
-		{ "deviation", number(counts->deviation) },
+	struct json_member fields[] = {
+		{ "samples", json_integer((json_int_t)counts->count) },
+		{ "mean", json_number_or_null(counts->mean) },
+		{ "deviation", json_number_or_null(counts->deviation) },
 	};
 	return OBJECT(fields);
 }
@@ -210,11 +205,11 @@ static json_t *class_to_json(const struct distribution *counts)
 void audit_print_ranking_json(const separation_vec *ranking)
 {
 	VEC_EACH(entry, ranking) {
-		struct field fields[] = {
+		struct json_member fields[] = {
 			{ "event", json_text(entry->event) },
 			{ "source", json_text(entry->source) },
 			{ "rank", position(entry - ranking->items + 1) },
-			{ "fisher_score", number(entry->score) },
+			{ "fisher_score", json_number_or_null(entry->score) },
 			{ "healthy", class_to_json(&entry->healthy) },
 			{ "abnormal", class_to_json(&entry->abnormal) },
 		};

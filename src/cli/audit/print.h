@@ -2,16 +2,7 @@
 #pragma once
 #include "audit/finding.h"
 #include "audit/survey.h"
-
-// How well one event tells healthy samples from abnormal ones.
-struct separation {
-	const char *event;
-	const char *source; // NULL if the recordings do not say.
-	struct distribution healthy, abnormal;
-	double score;
-};
-
-typedef VEC(struct separation) separation_vec;
+#include "cli/audit/ranking.h"
 
 void audit_print_text(const finding_vec *findings);
 void audit_print_json(const finding_vec *findings);

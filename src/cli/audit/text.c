@@ -37,17 +37,17 @@ static char *label_of(const struct finding *finding)
 }
 
 // A table's heading appears with its first row, so that an empty one leaves no trace.
-struct table {
+struct audit_table {
 	const char *title, *headings;
 	int label_width;
-	bool has_rows;
+	bool is_first, has_rows;
 };
 
-static void start_row(struct table *table, const struct finding *finding)
+static void start_row(struct audit_table *table, const struct finding *finding)
 {
 	if (!table->has_rows)
-		printf("%s\n  %-*s  %s\n", table->title, table->label_width, "event",
-		       table->headings);
+		printf("%s%s\n  %-*s  %s\n", table->is_first ? "" : "\n", table->title,
+		       table->label_width, "event", table->headings);
 	table->has_rows = true;
 	AUTO_FREE char *label = label_of(finding);
 	printf("  %-*s  ", table->label_width, label);
@@ -57,8 +57,9 @@ static void print_evidence(const struct finding *finding, enum count_trust verdi
 {
 	const struct answer *worst = finding_worst_answer(finding);
 	double error = worst ? answer_error(worst) : NAN;
+	AUTO_FREE char *refusal = text_printable(finding->refusal ?: "");
 	if (!worst)
-		fputs(finding->refusal, stdout);
+		fputs(refusal, stdout);
 	else if (verdict == TRUST_DEAD)
 		printf("it opens, but counted nothing");
 	else if (verdict == TRUST_BIASED && !(fabs(error) > 0) && worst->counts.deviation == 0)
@@ -74,7 +75,7 @@ static void print_evidence(const struct finding *finding, enum count_trust verdi
 		       AMOUNT(worst->truth), worst->kernel ? " in " : "", worst->kernel ?: "");
 }
 
-static void print_verdict(struct table *table, const struct finding *finding)
+static void print_verdict(struct audit_table *table, const struct finding *finding)
 {
 	enum count_trust verdict = finding_verdict(finding);
 	if (verdict == TRUST_UNAUDITED)
@@ -87,19 +88,22 @@ static void print_verdict(struct table *table, const struct finding *finding)
 	putchar('\n');
 }
 
-static void print_overcount(struct table *table, const struct finding *finding)
+static void print_overcount(struct audit_table *table, const struct finding *finding)
 {
+	static const char *const causes[DISTURBANCES] = {
+		[BY_PAGE_FAULT] = "page fault",
+		[BY_INTERRUPT] = "interrupt",
+		[BY_SYSTEM_CALL] = "system call",
+	};
+	const char *unkept = isnan(finding_bias(finding)) ? "may be a real cost" : "rejected";
 	for (int cause = 0; cause < DISTURBANCES; cause++) {
 		const struct correction *fit = &finding->corrections[cause];
 		if (isnan(fit->each) || fit->each == 0)
 			continue;
 		start_row(table, finding);
-		printf("%-11s  %8s  %9s  %9s  %s\n",
-		       (const char *[]){ "page fault", "interrupt", "system call" }[cause],
-		       AMOUNT(fit->each), AMOUNT(fit->error_before), AMOUNT(fit->error_after),
-		       fit->is_kept		      ? "kept"
-		       : isnan(finding_bias(finding)) ? "may be a real cost"
-						      : "rejected");
+		printf("%-11s  %8s  %9s  %9s  %s\n", causes[cause], AMOUNT(fit->each),
+		       AMOUNT(fit->error_before), AMOUNT(fit->error_after),
+		       fit->is_kept ? "kept" : unkept);
 	}
 }
 
@@ -111,7 +115,7 @@ static char *range_of(const struct distribution *values)
 			 AMOUNT(values->median));
 }
 
-static void print_skid(struct table *table, const struct finding *finding)
+static void print_skid(struct audit_table *table, const struct finding *finding)
 {
 	for (int mode = 0; mode < SAMPLING_MODES; mode++) {
 		const struct skid *skid = &finding->skids[mode];
@@ -126,7 +130,7 @@ static void print_skid(struct table *table, const struct finding *finding)
 	}
 }
 
-static void print_collection(struct table *table, const struct finding *finding)
+static void print_collection(struct audit_table *table, const struct finding *finding)
 {
 	static const char *const filters[] = { "not at all", "at the interrupt",
 					       "at each switch (per task)" };
@@ -139,7 +143,7 @@ static void print_collection(struct table *table, const struct finding *finding)
 	}
 }
 
-static void print_multiplexing(struct table *table, const struct finding *finding)
+static void print_multiplexing(struct audit_table *table, const struct finding *finding)
 {
 	VEC_EACH(run, &finding->multiplexings) {
 		start_row(table, finding);
@@ -162,19 +166,19 @@ void audit_print_text(const finding_vec *findings)
 {
 	static const struct {
 		const char *title, *headings;
-		void (*print_rows)(struct table *table, const struct finding *finding);
+		void (*print_rows)(struct audit_table *table, const struct finding *finding);
 	} sections[] = {
 		{ "Known answers", "source     verdict            bias      spread",
 		  print_verdict },
-		{ "\nOvercount, and the mean error on runs that were left out of its fit",
+		{ "Overcount, and the mean error on runs that were left out of its fit",
 		  "for each        extra        raw  corrected", print_overcount },
-		{ "\nSkid: by how many events a sample is late, and by how many instructions its address",
+		{ "Skid: by how many events a sample is late, and by how many instructions its address",
 		  "mode         period  samples  missing  overshoot                     distance",
 		  print_skid },
-		{ "\nCollection beside a noisy process",
+		{ "Collection beside a noisy process",
 		  "filtered                   by              error  mixed samples",
 		  print_collection },
-		{ "\nMultiplexing", "workload  copies  each ran  mean error  worst error",
+		{ "Multiplexing", "workload  copies  each ran  mean error  worst error",
 		  print_multiplexing },
 	};
 	int width = strlen("event");
@@ -184,9 +188,8 @@ void audit_print_text(const finding_vec *findings)
 	}
 	bool is_first = true;
 	for (size_t i = 0; i < LENGTH(sections); i++) {
-		const char *title = sections[i].title;
-		struct table table = { title + (is_first && *title == '\n'), sections[i].headings,
-				       width };
+		struct audit_table table = { sections[i].title, sections[i].headings, width,
+					     is_first };
 		VEC_EACH(finding, findings)
 			sections[i].print_rows(&table, finding);
 		if (sections[i].print_rows == print_overcount && !table.has_rows &&
@@ -217,7 +220,8 @@ static void print_small_set(const struct survey *survey, int width)
 			if (entry->rank != rank)
 				continue;
 			if (!printed++)
-				printf("\nA small set, and the share of all repeatable variation that it carries as it grows\n");
+				printf("\nA small set, and the share of all repeatable variation "
+				       "that it carries as it grows\n");
 			AUTO_FREE char *name = text_printable(entry->event);
 			printf("  %-*s  %4s\n", width, name, PERCENT(entry->carried));
 		}

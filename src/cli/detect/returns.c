@@ -9,15 +9,16 @@
 #include <sys/wait.h>
 
 enum { OPTION_RULE = 256, OPTION_SUMMARY };
-enum { DEFAULT_MISSES = 6, INSTRUCTIONS_FOR_EACH_MISS = 6, MAX_WITHIN = 1000000, MAX_CHOICES = 16 };
+enum { DEFAULT_MISSES = 6, INSTRUCTIONS_FOR_EACH_MISS = 6 };
+enum { MOST_WITHIN = 1000000, MOST_NUMBERS = 16 };
 
-struct choices {
+struct number_list {
 	size_t count;
-	unsigned values[MAX_CHOICES];
+	unsigned values[MOST_NUMBERS];
 };
 
-struct options {
-	struct choices misses, within;
+struct returns_choices {
+	struct number_list misses, within;
 	bool wants_plain, wants_corrected, as_json, only_summary;
 	const char *event, *output_path;
 	struct simulation simulation;
@@ -25,35 +26,36 @@ struct options {
 };
 
 static const struct argp_option options[] = {
-	{ "misses", 'm', "M[,M...]", 0, "Flag this many mispredicted returns (default: 6)" },
-	{ "within", 't', "T[,T...]", 0, "...within this many instructions (default: 6 for each)" },
-	{ "rule", OPTION_RULE, "RULE", 0,
-	  "corrected (the default), which allows for overcount and skid; plain; or both" },
-	{ "event", 'e', "EVENT", 0, "The event for mispredicted returns, if not this CPU's usual" },
-	{ "output", 'o', "FILE", 0, "Write here, and leave standard output to the program" },
-	{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+	{ "misses", 'm', "N[,N...]", 0, "Flag this many mispredicted returns (default: 6)" },
+	{ "within", 't', "N[,N...]", 0,
+	  "Flag them only within this many instructions (default: 6 for each)" },
+	{ "rule", OPTION_RULE, "corrected|plain|both", 0,
+	  "The corrected rule, which is the default, allows for overcount and skid" },
+	{ "event", 'e', "EVENT", 0,
+	  "Take this event for mispredicted returns, and not this CPU's usual one" },
+	{ "output", 'o', "FILE", 0,
+	  "Write the findings here (default: standard output, which the program shares)" },
+	FORMAT_OPTION("a line for each finding and each rule"),
 	{ "summary", OPTION_SUMMARY, 0, 0, "Leave out the single findings" },
 	{ 0 },
 };
 
-static struct choices parse_choices(struct argp_state *state, const char *option, char *text,
-				    unsigned most)
+static struct number_list parse_list(struct argp_state *state, const char *option, char *text,
+				     unsigned most)
 {
-	struct choices choices = { 0 };
+	struct number_list list = { 0 };
 	for (char *word; (word = strsep(&text, ","));) {
-		if (choices.count == MAX_CHOICES)
-			argp_error(state, "%s takes at most %d numbers", option, MAX_CHOICES);
+		if (list.count == MOST_NUMBERS)
+			argp_error(state, "%s takes at most %d numbers", option, MOST_NUMBERS);
 		else
-			choices.values[choices.count++] =
-				option_whole(state, option, word, 1, most);
+			list.values[list.count++] = option_count(state, option, word, 1, most);
 	}
-	return choices;
+	return list;
 }
 
-static void check_options(struct argp_state *state, const struct options *chosen)
+static void check_options(struct argp_state *state, const struct returns_choices *chosen)
 {
-	if (!chosen->command)
-		argp_error(state, "name the program to run, after --");
+	option_need_program(state, chosen->command);
 	for (size_t m = 0; m < chosen->misses.count; m++)
 		for (size_t t = 0; t < chosen->within.count; t++)
 			if (chosen->within.values[t] < chosen->misses.values[m])
@@ -65,16 +67,16 @@ static void check_options(struct argp_state *state, const struct options *chosen
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct options *chosen = state->input;
+	struct returns_choices *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &chosen->simulation;
 		return 0;
 	case 'm':
-		chosen->misses = parse_choices(state, "--misses", value, MAX_WINDOW_MISSES);
+		chosen->misses = parse_list(state, "--misses", value, MAX_WINDOW_MISSES);
 		return 0;
 	case 't':
-		chosen->within = parse_choices(state, "--within", value, MAX_WITHIN);
+		chosen->within = parse_list(state, "--within", value, MOST_WITHIN);
 		return 0;
 	case 'e':
 		if (!spelling_is_single(value))
@@ -82,14 +84,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->event = value;
 		return 0;
 	case 'o':
-		chosen->output_path = value;
+		chosen->output_path = option_output_stream(state, value);
 		return 0;
 	case OPTION_RULE:
-		chosen->wants_plain = strcmp(value, "plain") == 0 || strcmp(value, "both") == 0;
-		chosen->wants_corrected =
-			strcmp(value, "corrected") == 0 || strcmp(value, "both") == 0;
-		if (!chosen->wants_plain && !chosen->wants_corrected)
-			argp_error(state, "--rule takes corrected, plain or both");
+		option_check_choice(state, "--rule", value);
+		chosen->wants_plain = strcmp(value, "corrected") != 0;
+		chosen->wants_corrected = strcmp(value, "plain") != 0;
 		return 0;
 	case 'f':
 		chosen->as_json = option_is_json(state, value);
@@ -98,7 +98,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->only_summary = true;
 		return 0;
 	case ARGP_KEY_ARG:
-		chosen->command = command_take_rest(state);
+		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(state, chosen);
@@ -113,20 +113,20 @@ static const struct argp parser = {
 	parse_option,
 	"-- PROGRAM [ARGUMENT...]",
 	"Run a program, and flag bursts of mispredicted returns, such as a chain of returns makes.\v"
-	"Given several values of M or T, it applies each pair to the same run. "
-	"Exits 0 if every window is clean, 1 if any is flagged or cannot be judged, and 2 on an error. "
+	"Given several values of --misses or --within, it applies each pair to the same run. "
 	"This is a signal, not a security boundary.",
-	(const struct argp_child[]){ { &simulation_argp }, { 0 } },
+	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
 };
 
 struct detection {
-	const struct options *chosen;
+	const struct returns_choices *chosen;
 	enum count_source source;
 	struct stacker *stacker;
 	struct output *output;
 };
 
-static void add_rules(struct return_watch *watch, const struct options *chosen, bool is_plain)
+static void add_rules(struct return_watch *watch, const struct returns_choices *chosen,
+		      bool is_plain)
 {
 	for (size_t m = 0; m < chosen->misses.count; m++) {
 		for (size_t t = 0; t < MAX(chosen->within.count, 1); t++) {
@@ -168,7 +168,7 @@ static struct error *check_counted(const struct count *misses, const struct simu
 
 static struct error *watch_program(const struct detection *detection, struct return_watch *watch)
 {
-	const struct options *chosen = detection->chosen;
+	const struct returns_choices *chosen = detection->chosen;
 	struct meter_request request = {
 		.events = watch->events->list,
 		.command = chosen->command,
@@ -184,8 +184,11 @@ static struct error *watch_program(const struct detection *detection, struct ret
 		return err;
 	bool has_ended;
 	struct count_block totals = count_block_new();
-	err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &totals)
-		?: check_counted(&totals.counts.items[EVENT_MISSES], request.simulation);
+	err = meter_wait(meter, -1, &has_ended);
+	if (!err)
+		err = meter_read(meter, &totals);
+	if (!err)
+		err = check_counted(&totals.counts.items[EVENT_MISSES], request.simulation);
 	if (!err) {
 		return_watch_finish(watch, (uint64_t)totals.counts.items[EVENT_MISSES].value);
 		status = meter_wait_status(meter);
@@ -198,7 +201,7 @@ static struct error *watch_program(const struct detection *detection, struct ret
 	return err;
 }
 
-static struct error *detect(const struct options *chosen, bool *has_found)
+static struct error *detect(const struct returns_choices *chosen, bool *has_found)
 {
 	const struct simulation *simulation = simulation_if_enabled(&chosen->simulation);
 	struct return_events events;
@@ -230,18 +233,21 @@ static struct error *detect(const struct options *chosen, bool *has_found)
 
 static int run(int argc, char **argv)
 {
-	struct options chosen = { .misses = { 1, { DEFAULT_MISSES } }, .wants_corrected = true };
-	command_parse_in_order(&parser, argc, argv, &chosen);
+	struct returns_choices chosen = { .misses = { 1, { DEFAULT_MISSES } },
+					  .wants_corrected = true };
+	command_parse(&detect_returns_command, argc, argv, &chosen);
 	bool has_found = false;
-	return command_finish(detect(&chosen, &has_found)) ?: has_found;
+	int status = command_finish(detect(&chosen, &has_found));
+	return status == EXIT_SUCCESS && has_found ? EXIT_FINDING : status;
 }
 
 const struct command detect_returns_command = {
 	.name = "returns",
 	.summary = "Flag chains of mispredicted returns",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.parses_in_order = true,
+	.usage_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if any window is flagged or cannot be judged, 0 if all are clean, and 2 on an error.",
+	.run = run,
 };

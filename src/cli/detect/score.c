@@ -1,47 +1,60 @@
+#include "base/json.h"
 #include "base/notice.h"
 #include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "detect/input.h"
+#include "detect/model.h"
 #include "explain/lines.h"
-#include "explain/print.h"
 #include "report/anomalies.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-struct scoring {
+struct score_choices {
 	const char *model_path;
-	bool as_json, only_anomalous;
-	struct model *model;
+	char **paths;
+	bool as_json, only_anomalous, is_quiet;
+};
+
+struct scoring {
+	const struct score_choices *chosen;
+	const struct model *model;
 	uint64_t judged, anomalous, unjudged;
 };
 
 static const struct argp_option options[] = {
-	{ "model", 'm', "MODEL", 0, "The file that 'detect train' wrote" },
+	MODEL_OPTION,
 	{ "anomalous", 'a', 0, 0, "Print only the anomalous windows" },
-	{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+	FORMAT_OPTION("a line for each window"),
+	QUIET_OPTION,
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct scoring *scoring = state->input;
+	struct score_choices *chosen = state->input;
 	switch (key) {
 	case 'm':
-		scoring->model_path = value;
+		chosen->model_path = value;
 		return 0;
 	case 'a':
-		scoring->only_anomalous = true;
+		chosen->only_anomalous = true;
 		return 0;
 	case 'f':
-		scoring->as_json = option_is_json(state, value);
+		chosen->as_json = option_is_json(state, value);
+		return 0;
+	case 'q':
+		chosen->is_quiet = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		chosen->paths = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name a file of samples, or - for standard input");
 		return 0;
-	case ARGP_KEY_SUCCESS:
-		if (!scoring->model_path)
-			argp_error(state, "name a model with -m");
+	case ARGP_KEY_END:
+		if (!chosen->model_path)
+			argp_error(state, "name the model, with -m");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -49,8 +62,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	options, parse_option, "-m MODEL FILE...",
-	"Print a line for each window of samples, with its score: higher is stranger. Exit 1 if any is anomalous."
+	options,
+	parse_option,
+	"-m MODEL FILE...",
+	"Print a line for each window of samples, with its score: "
+	"higher is stranger.\v" SAMPLES_HELP,
 };
 
 static void print_window(const struct scoring *scoring, const struct dataset *data,
@@ -63,18 +79,18 @@ static void print_window(const struct scoring *scoring, const struct dataset *da
 			     : json_array();
 	size_t last = start + model->window - 1;
 	double time_s = series->times_s.items[last];
-	if (scoring->as_json) {
+	if (scoring->chosen->as_json) {
 		AUTO_JSON json_t *line = json_pack(
 			"{so so sI so ss? so so sb sO}", "run",
 			json_text(data->runs.items[series->run].name), "tid",
 			series->tid ? json_integer(series->tid) : json_null(), "sample",
-			(json_int_t)last + 1, "time_s", explain_json_number(time_s), "source",
+			(json_int_t)last + 1, "time_s", json_number_or_null(time_s), "source",
 			data->origin.is_source_known ? count_source_name(data->origin.source)
 						     : NULL,
-			"score", explain_json_number(score), "anomalous",
+			"score", json_number_or_null(score), "anomalous",
 			isnan(score) ? json_null() : json_boolean(is_anomalous), "within_noise",
 			is_within_noise, "moved", moved);
-		explain_print_line(line, stdout);
+		json_print_line(line, stdout);
 		return;
 	}
 	printf("sample %-7zu", last + 1);
@@ -83,12 +99,11 @@ static void print_window(const struct scoring *scoring, const struct dataset *da
 	AUTO_FREE char *moves = anomaly_describe_moves(moved);
 	if (isnan(score))
 		puts("  not judged: a count is missing");
+	else if (is_anomalous)
+		printf("  score %7.3f  anomalous: %s\n", score, moves);
 	else
-		printf("  score %7.3f%s%s\n", score,
-		       is_anomalous	 ? "  anomalous: "
-		       : is_within_noise ? "  within the audited noise"
-					 : "",
-		       moves);
+		printf("  score %7.3f%s\n", score,
+		       is_within_noise ? "  within the audited noise" : "");
 }
 
 static void print_heading(const struct dataset *data, const struct series *series)
@@ -102,32 +117,45 @@ static void print_heading(const struct dataset *data, const struct series *serie
 		     : "");
 }
 
+static void score_series(struct scoring *scoring, const struct dataset *data,
+			 const struct series *series)
+{
+	const struct model *model = scoring->model;
+	bool needs_heading = !scoring->chosen->as_json;
+	for (size_t start = 0; start + model->window <= series->times_s.count; start++) {
+		const float *counts = dataset_row(data, series, start);
+		double score = model_score(model, counts);
+		bool is_anomalous = model_flags(model, &data->origin, counts, score);
+		if (isnan(score))
+			scoring->unjudged++;
+		else
+			scoring->judged++;
+		scoring->anomalous += is_anomalous;
+		if (scoring->chosen->only_anomalous && !is_anomalous)
+			continue;
+		if (needs_heading)
+			print_heading(data, series);
+		needs_heading = false;
+		print_window(scoring, data, series, start, score, is_anomalous);
+	}
+}
+
 static struct error *score_file(struct scoring *scoring, const char *path)
 {
 	const struct model *model = scoring->model;
 	AUTO_DATASET struct dataset data = { 0 };
-	struct error *err =
-		input_read(path, &data) ?: detect_fit_to_model(&data, model, lines_name_of(path));
+	struct error *err = input_read(path, &data);
 	if (err)
 		return err;
+	err = dataset_conform(&data, &model->origin, &model->left_out);
+	if (err)
+		return error_hint(
+			error_wrap(err, "the model does not fit %s", lines_name_of(path)),
+			"Collect as the model's training data was collected, or train another model.");
 	origin_warn_of_doubts(&data.origin);
 	uint64_t judged_before = scoring->judged;
-	VEC_EACH(series, &data.series) {
-		bool needs_heading = !scoring->as_json;
-		for (size_t start = 0; start + model->window <= series->times_s.count; start++) {
-			const float *counts = dataset_row(&data, series, start);
-			double score = model_score(model, counts);
-			bool is_anomalous = model_flags(model, &data.origin, counts, score);
-			++*(isnan(score) ? &scoring->unjudged : &scoring->judged);
-			scoring->anomalous += is_anomalous;
-			if (scoring->only_anomalous && !is_anomalous)
-				continue;
-			if (needs_heading)
-				print_heading(&data, series);
-			needs_heading = false;
-			print_window(scoring, &data, series, start, score, is_anomalous);
-		}
-	}
+	VEC_EACH(series, &data.series)
+		score_series(scoring, &data, series);
 	if (scoring->judged > judged_before)
 		return NULL;
 	return error_hint(error_new("%s has no %u samples in a row without a missing count",
@@ -137,30 +165,31 @@ static struct error *score_file(struct scoring *scoring, const char *path)
 
 static int run(int argc, char **argv)
 {
-	struct scoring scoring = { 0 };
-	int first;
-	argp_parse(&parser, argc, argv, 0, &first, &scoring);
+	struct score_choices chosen = { 0 };
+	command_parse(&detect_score_command, argc, argv, &chosen);
 	AUTO(model_free) struct model *model = NULL;
-	struct error *err = model_load(scoring.model_path, &model);
+	struct error *err = model_load(chosen.model_path, &model);
 	if (err)
 		return command_finish(err);
-	scoring.model = model;
-	for (int i = first; !err && i < argc; i++)
-		err = score_file(&scoring, argv[i]);
-	if (command_finish(err) != EXIT_SUCCESS)
-		return EXIT_ERROR;
-	notice("%s of %s windows are anomalous (%.2g%% of healthy ones would be)",
-	       COUNT(scoring.anomalous), COUNT(scoring.judged), 100 * model->false_alarms);
+	struct scoring scoring = { &chosen, model };
+	int status = EXIT_SUCCESS;
+	for (char **path = chosen.paths; *path && !ferror(stdout); path++)
+		status = command_finish(score_file(&scoring, *path)) ?: status;
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (!chosen.is_quiet)
+		notice("%s of %s windows are anomalous (%.2g%% of healthy ones would be)",
+		       COUNT(scoring.anomalous), COUNT(scoring.judged), 100 * model->false_alarms);
 	if (scoring.unjudged)
-		notice("%s more lack a count, and were not judged", COUNT(scoring.unjudged));
-	return scoring.anomalous > 0;
+		notice("%s windows lacked a count, and were not judged", COUNT(scoring.unjudged));
+	return scoring.anomalous ? EXIT_FINDING : EXIT_SUCCESS;
 }
 
 const struct command detect_score_command = {
 	.name = "score",
 	.summary = "Apply a model to saved samples",
-	.usage_status = EXIT_ERROR,
-	.run = run,
 	.argp = &parser,
+	.usage_status = EXIT_ERROR,
 	.exits = "Exits 1 if any window is anomalous, 0 if none is, and 2 on an error.",
+	.run = run,
 };
