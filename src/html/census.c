@@ -4,7 +4,6 @@
 #include "report/culprits.h"
 #include "report/waiters.h"
 #include "report/words.h"
-#include "store/skim.h"
 
 #define REFUSED UINT32_MAX // In place of a culprit, by the filter.
 

@@ -93,9 +93,11 @@ struct error *document_add_text(struct page *page, const char *text, size_t size
 		if (!kind)
 			return error_new("line %zu holds nothing that a page can show",
 					 line_number(text, at));
-		if (json_integer_value(json_object_get(line, "version")) > SAVED_AUDIT_VERSION)
-			return error_hint(error_new("a newer perfguard wrote it"),
-					  "Upgrade perfguard to read it.");
+		json_int_t version = json_integer_value(json_object_get(line, "version"));
+		if (version > SAVED_AUDIT_VERSION)
+			return error_hint(
+				error_new("a newer perfguard wrote it, in version %lld", version),
+				"Upgrade perfguard to read it.");
 		part = kind == current ? part : page_start_part(page, kind->name);
 		current = kind;
 		page_put_line(part, take(&line));

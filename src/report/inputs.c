@@ -49,10 +49,11 @@ static bool has_event(const struct recording *recording, const char *event)
 
 static bool is_wanted(const struct recording *recording, const struct report_request *request)
 {
+	int64_t end_ns;
+	if (__builtin_add_overflow(recording->time_ns, MAX(recording->elapsed_ns, 0), &end_ns))
+		end_ns = INT64_MAX;
 	return has_event(recording, request->event) &&
-	       filter_admits_span(&request->filter, recording->time_ns,
-				  recording->time_ns + MIN(MAX(recording->elapsed_ns, 0),
-							   INT64_MAX - MAX(recording->time_ns, 0)));
+	       filter_admits_span(&request->filter, recording->time_ns, end_ns);
 }
 
 static struct error *read_perf_data(const struct report_request *request, FILE *in,
@@ -68,40 +69,54 @@ static struct error *read_perf_data(const struct report_request *request, FILE *
 	return NULL;
 }
 
-static struct error *read_store(const struct report_request *request, const char *path,
-				bool leaves_guarded, struct inputs *out)
+static int64_t id_of_last_wanted(const recording_vec *all, const struct report_request *request)
 {
-	AUTO(store_close) struct store *store = NULL;
-	AUTO_RECORDINGS recording_vec all = { 0 };
-	struct error *err = store_open_to_read(path, &store) ?: store_list_recordings(store, &all);
-	int64_t runs = 0, wanted = request->recording;
-	if (err && err->code == ENOEXEC) {
-		free(take(&err->hint));
-		return error_hint(
-			err,
-			"It is not a perfguard store, nor a perf.data file, and was left as it is. Name another file.");
-	}
-	if (err)
-		return err;
-	if (!store->is_empty && !database_number(store, "SELECT count(*) FROM runs", &runs))
-		return database_error(store, "read");
-	vec_push(&out->stores, path);
-	out->are_guarded |= runs > 0;
-	if (runs && leaves_guarded)
-		wanted = NO_RECORDING;
-	if (wanted == RECORDING_UNASKED || wanted == RECORDING_LAST)
-		VEC_EACH(recording, &all)
-			if (is_wanted(*recording, request))
-				wanted = (*recording)->id;
-	VEC_EACH(recording, &all) {
+	for (size_t i = all->count; i--;)
+		if (is_wanted(all->items[i], request))
+			return all->items[i]->id;
+	return NO_RECORDING;
+}
+
+// Hands on all of them, even on failure.
+static struct error *choose_recordings(const struct report_request *request,
+				       const struct store *store, int64_t id, recording_vec *all,
+				       struct inputs *out)
+{
+	if (id == RECORDING_UNASKED || id == RECORDING_LAST)
+		id = id_of_last_wanted(all, request);
+	struct error *err = NULL;
+	VEC_EACH(recording, all) {
 		bool is_chosen = is_wanted(*recording, request) &&
-				 (wanted == RECORDING_ALL || wanted == (*recording)->id);
+				 (id == RECORDING_ALL || id == (*recording)->id);
 		if (is_chosen && !err)
 			err = store_load_recording(store, *recording);
 		vec_push(is_chosen && !err ? &out->chosen : &out->others, *recording);
 	}
-	all.count = 0;
+	all->count = 0;
 	return err;
+}
+
+static struct error *read_store(const struct report_request *request, const char *path,
+				bool leaves_guarded, struct inputs *out)
+{
+	AUTO(store_close) struct store *store = NULL;
+	struct error *err = store_open_to_read(path, &store);
+	if (err && err->code == ENOEXEC) {
+		free(take(&err->hint));
+		return error_hint(err, "It is not a perfguard store, nor a perf.data file, "
+				       "and was left as it is. Name another file.");
+	}
+	if (err)
+		return err;
+	AUTO_RECORDINGS recording_vec all = { 0 };
+	bool is_guarded;
+	err = store_has_runs(store, &is_guarded) ?: store_list_recordings(store, &all);
+	if (err)
+		return err;
+	vec_push(&out->stores, path);
+	out->are_guarded |= is_guarded;
+	int64_t id = is_guarded && leaves_guarded ? NO_RECORDING : request->recording;
+	return choose_recordings(request, store, id, &all, out);
 }
 
 // NULL for anything else, of which the store's reader will say what is wrong.

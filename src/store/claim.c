@@ -2,16 +2,15 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "store/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sqlite3.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum {
-	MOST_LINKS = 40 // As the kernel has it.
-};
+// As the kernel has it.
+enum { MOST_LINKS = 40 };
 
 static bool is_own_file(const struct stat *status)
 {
@@ -93,7 +92,9 @@ struct error *claim_store(const char *path, char **real_path)
 	AUTO_FREE char *folder = xasprintf("%.*s", (int)(name - path), path), *real_folder = NULL;
 	struct error *err = resolve_folder(folder, &real_folder);
 	AUTO_FREE char *real = err ? NULL : xasprintf("%s/%s", real_folder, name);
-	if (err || (err = claim_files(real)))
+	if (!err)
+		err = database_check_path(real) ?: claim_files(real);
+	if (err)
 		return error_wrap(err, "cannot write the store %s", path);
 	sqlite3_vfs *files = sqlite3_vfs_find(NULL);
 	files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_if_own);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 void store_close(struct store *store)
 {
@@ -14,44 +15,48 @@ void store_close(struct store *store)
 	free(store);
 }
 
+static const char *advice_on(const struct store *store, bool is_reading)
+{
+	switch (sqlite3_errcode(store->db)) {
+	case SQLITE_BUSY:
+	case SQLITE_LOCKED:
+		return "Close the program that holds its lock.";
+	case SQLITE_FULL:
+	case SQLITE_IOERR:
+		return is_reading ? "Check that its disk is sound and not full."
+				  : "Free some space on its disk, or raise the limit on file size.";
+	case SQLITE_NOTADB:
+		return "It is not a perfguard store, and was left as it is. Name another file.";
+	case SQLITE_CORRUPT:
+	case SQLITE_ERROR:
+		return "It is damaged. Name another file; sqlite3's .recover may save what this one holds.";
+	default:
+		if (sqlite3_system_errno(store->db) == EMFILE)
+			return "Raise the limit on open files (ulimit -n).";
+		return is_reading ? "Try again, or read it as its owner."
+				  : "Check that you may write to the file and to its folder.";
+	}
+}
+
 struct error *database_error(const struct store *store, const char *verb)
 {
 	struct error *err = error_new("cannot %s the store %s: %s", verb, store->path,
 				      sqlite3_errmsg(store->db));
-	switch (sqlite3_errcode(store->db) & 0xff) {
-	case SQLITE_BUSY:
-	case SQLITE_LOCKED:
+	int code = sqlite3_errcode(store->db);
+	if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL ||
+	    code == SQLITE_IOERR)
 		err->code = EAGAIN;
-		return error_hint(err, "Close the program that holds its lock.");
-	case SQLITE_FULL:
-	case SQLITE_IOERR:
-		err->code = EAGAIN;
-		return error_hint(err,
-				  "Free some space on its disk, or raise the limit on file size.");
-	case SQLITE_NOTADB:
+	else if (code == SQLITE_NOTADB)
 		err->code = ENOEXEC;
-		return error_hint(
-			err,
-			"It is not a perfguard store, and was left as it is. Name another file.");
-	case SQLITE_CORRUPT:
-	case SQLITE_ERROR:
-		return error_hint(
-			err,
-			"It is damaged. Name another file; sqlite3's .recover may save what this one holds.");
-	default:
-		if (sqlite3_system_errno(store->db) == EMFILE)
-			return error_hint(err, "Raise the limit on open files (ulimit -n).");
-		return error_hint(err, "Check that you may write to the file and to its folder.");
-	}
+	return error_hint(err, "%s", advice_on(store, strcmp(verb, "read") == 0));
 }
 
-sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...)
+static sqlite3_stmt *prepare(const struct store *store, const char *sql, const char *types,
+			     va_list args)
 {
 	sqlite3_stmt *statement;
 	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK)
 		return NULL;
-	va_list args;
-	va_start(args, types);
 	for (int i = 0; types[i]; i++) {
 		if (types[i] == 'i')
 			sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
@@ -59,17 +64,25 @@ sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const
 			sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1,
 					  SQLITE_TRANSIENT);
 	}
+	return statement;
+}
+
+sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...)
+{
+	va_list args;
+	va_start(args, types);
+	sqlite3_stmt *statement = prepare(store, sql, types, args);
 	va_end(args);
 	return statement;
 }
 
-bool database_finish(sqlite3_stmt *statement)
+bool database_change(struct store *store, const char *sql, const char *types, ...)
 {
-	if (!statement)
-		return false;
-	while (sqlite3_step(statement) == SQLITE_ROW)
-		continue;
-	return sqlite3_finalize(statement) == SQLITE_OK;
+	va_list args;
+	va_start(args, types);
+	AUTO(sqlite3_finalize) sqlite3_stmt *statement = prepare(store, sql, types, args);
+	va_end(args);
+	return statement && sqlite3_step(statement) == SQLITE_DONE;
 }
 
 bool database_number(const struct store *store, const char *sql, int64_t *out)
@@ -88,10 +101,10 @@ bool database_execute(struct store *store, const char *sql)
 
 bool database_bytes_used(const struct store *store, int64_t *out)
 {
-	return database_number(
-		store,
-		"SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-		out);
+	return database_number(store,
+			       "SELECT (page_count - freelist_count) * page_size"
+			       " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+			       out);
 }
 
 uint64_t database_pages_written(const struct store *store)
@@ -101,31 +114,38 @@ uint64_t database_pages_written(const struct store *store)
 	return (unsigned)pages;
 }
 
+struct error *database_check_path(const char *real_path)
+{
+	size_t longest = sqlite3_vfs_find(NULL)->mxPathname - strlen("-journal");
+	if (strlen(real_path) <= longest)
+		return NULL;
+	return error_hint(error_new("the path %s is too long", real_path),
+			  "SQLite allows %zu bytes. Use a folder with a shorter path.", longest);
+}
+
 struct error *database_version(const struct store *store, const char *verb, int64_t *version)
 {
 	// One query, so that a store which is being created is seen either before or after.
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *query = database_prepare(
-		store,
-		"SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version",
-		"");
+	const char *sql = "SELECT application_id, user_version,"
+			  " (SELECT count(*) FROM sqlite_master)"
+			  " FROM pragma_application_id, pragma_user_version";
+	AUTO(sqlite3_finalize) sqlite3_stmt *query = database_prepare(store, sql, "");
 	if (!query || sqlite3_step(query) != SQLITE_ROW)
 		return database_error(store, verb);
 	int64_t application = sqlite3_column_int64(query, 0);
 	*version = sqlite3_column_int64(query, 1);
-	if (application != STORE_APPLICATION_ID &&
-	    (application || *version || sqlite3_column_int64(query, 2)))
+	bool is_blank = !application && !*version && !sqlite3_column_int64(query, 2);
+	if (application != STORE_APPLICATION_ID && !is_blank)
 		return error_hint(
 			error_new("%s is another program's database, not a perfguard store",
 				  store->path),
 			"It was left as it is. Name another file.");
-	if (*version > STORE_VERSION)
-		return error_hint(
-			error_new(
-				"the store %s has format version %lld, and this perfguard knows up to %d",
-				store->path, (long long)*version, STORE_VERSION),
-			"Upgrade perfguard, or name another file.");
-	return NULL;
+	if (*version <= STORE_VERSION)
+		return NULL;
+	struct error *err =
+		error_new("the store %s has format version %lld, and this perfguard knows up to %d",
+			  store->path, (long long)*version, STORE_VERSION);
+	return error_hint(err, "Upgrade perfguard, or name another file.");
 }
 
 // A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death without
@@ -137,14 +157,17 @@ static struct error *begin_first(struct store *store)
 	struct error *err = database_version(store, "write", &version);
 	if (err)
 		return err;
+	if (!database_execute(store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
+				     "PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256;"
+				     "PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE"))
+		return database_error(store, "write");
 	// The version is read again under the lock, since another writer may have come first.
-	bool done =
-		database_execute(
-			store,
-			"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE") &&
-		database_number(store, "PRAGMA user_version", &version) &&
-		version <= STORE_VERSION && schema_upgrade(store, version);
-	return done ? NULL : database_commit_if(store, false);
+	err = database_version(store, "write", &version);
+	if (!err && !schema_upgrade(store, version))
+		err = database_error(store, "write");
+	if (err)
+		database_execute(store, "ROLLBACK");
+	return err;
 }
 
 struct error *database_begin(struct store *store)

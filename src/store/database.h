@@ -3,17 +3,30 @@
 #include "base/error.h"
 
 #include <sqlite3.h>
+#include <time.h>
 
-#define STORE_VERSION 2
-#define FIRST_VERSION_WITH_RECORDINGS 2
-#define FIRST_VERSION_WITH_THRESHOLDS 2
 #define STORE_APPLICATION_ID 0x70677264 // "pgrd"
+
+// The version that brought each table. docs/formats.md says what a new one must do.
+enum store_version {
+	STORE_WITH_INCIDENTS = 1, // And runs and latencies.
+	STORE_WITH_RECORDINGS = 2,
+	STORE_WITH_THRESHOLDS = 2,
+	STORE_WITH_ANOMALIES = 2,
+	STORE_VERSION = 2,
+};
 
 struct store {
 	sqlite3 *db;
 	char *path;
-	bool is_empty; // It has no tables yet.
-	bool is_ready; // For writing: its tables are those of this version.
+
+	// For reading.
+	int64_t version; // 0 if it has no tables yet.
+	bool is_unlocked;
+	struct timespec modified; // As it was opened.
+
+	// For writing.
+	bool is_ready; // Its tables are those of this version.
 	int64_t size_cap;
 	int64_t run; // The row of this run, once it is written.
 };
@@ -27,11 +40,14 @@ DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
 MUST_CHECK struct error *database_error(const struct store *store, const char *verb);
 // Binds one argument for each letter: i for an int64_t, s for a string or NULL. NULL on failure.
 sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...);
-bool database_finish(sqlite3_stmt *statement); // Runs and frees it. Accepts NULL, and then fails.
+// Binds in the same way, and runs a statement that gives no rows.
+bool database_change(struct store *store, const char *sql, const char *types, ...);
 bool database_number(const struct store *store, const char *sql, int64_t *out);
 bool database_execute(struct store *store, const char *sql);
 bool database_bytes_used(const struct store *store, int64_t *out);
 uint64_t database_pages_written(const struct store *store); // By this connection.
+// Fails for a path that is too long for SQLite, which would not say so.
+MUST_CHECK struct error *database_check_path(const char *real_path);
 // Fails for a database that is not a store that we can read. An empty one has version 0.
 MUST_CHECK struct error *database_version(const struct store *store, const char *verb,
 					  int64_t *version);

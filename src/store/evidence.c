@@ -38,7 +38,6 @@ static json_t *encode_counters(const struct count_block *block)
 	return json_pack("{so so}", "elapsed_s", encode_number(block->elapsed_s), "counts", counts);
 }
 
-// store/skim.c reads this text without parsing it, and so counts on its layout.
 char *evidence_encode(const struct incident *incident)
 {
 	json_t *modules = json_array(), *frames = json_array(), *others = json_array(),
@@ -185,13 +184,116 @@ bool evidence_decode(const char *text, struct incident *incident)
 #define X(field) incident->field = time_of(json_object_get(json, #field));
 	TIME_FIELDS(X)
 #undef X
+	const json_t *split = json_object_get(json, "split_ns");
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		incident->split_ns[cause] = time_of(
-			json_object_get(json_object_get(json, "split_ns"), cause_name(cause)));
+		incident->split_ns[cause] = time_of(json_object_get(split, cause_name(cause)));
 	decode_queued(json_object_get(json, "queued"), incident);
 	decode_counters(json_object_get(json, "counters"), &incident->counters);
 	if (decode_stacks(json, incident))
 		return true;
 	call_tree_free(&incident->tree);
 	return false;
+}
+
+// The rest reads the text in place, as evidence_encode lays it out. Any other is decoded instead.
+
+struct skimmed_frame {
+	int64_t parent, module, function;
+	bool has_name;
+};
+
+typedef VEC(struct skimmed_frame) skimmed_frame_vec;
+
+// A quote within a string is escaped, so only a key can match.
+static const char *after_key(const char *text, const char *key)
+{
+	const char *found = strstr(text, key);
+	return found ? found + strlen(key) : "";
+}
+
+static bool skip(const char **at, const char *expected)
+{
+	bool is_there = text_starts_with(*at, expected);
+	if (is_there)
+		*at += strlen(expected);
+	return is_there;
+}
+
+// And the comma after it.
+static bool skim_number(const char **at, int64_t *out)
+{
+	const char *start = *at;
+	*out = strtoll(start, (char **)at, 10);
+	return *at != start && skip(at, ",");
+}
+
+// From after the opening quote.
+static bool skip_string(const char **at)
+{
+	for (*at += strcspn(*at, "\"\\"); **at == '\\' && (*at)[1]; *at += strcspn(*at, "\"\\"))
+		*at += 2;
+	return skip(at, "\"");
+}
+
+static bool skim_frame(const char **at, struct skimmed_frame *frame)
+{
+	int64_t address;
+	if (!skip(at, "[") || !skim_number(at, &frame->parent) ||
+	    !skim_number(at, &frame->module) || !skim_number(at, &frame->function) ||
+	    !skim_number(at, &address))
+		return false;
+	frame->has_name = skip(at, "\"");
+	if (frame->has_name ? !skip_string(at) : !skip(at, "null"))
+		return false;
+	*at += strspn(*at, ",0123456789");
+	return skip(at, "]");
+}
+
+// Gives the frames up to the culprit, which is the last.
+static bool skim_frames(const char *text, skimmed_frame_vec *frames)
+{
+	const char *at = after_key(text, "\"culprit\":");
+	int64_t culprit;
+	if (!skim_number(&at, &culprit))
+		return false;
+	at = after_key(at, "\"frames\":");
+	if (!skip(&at, "["))
+		return false;
+	for (int64_t i = 0; i <= culprit; i++) {
+		struct skimmed_frame *frame = vec_extend(frames, 1);
+		if ((i && !skip(&at, ",")) || !skim_frame(&at, frame) || frame->parent >= i)
+			return false;
+	}
+	return true;
+}
+
+static void decode_frames(const char *text, skimmed_frame_vec *frames, bool *is_backlog)
+{
+	AUTO(incident_free) struct incident *incident = incident_new();
+	evidence_decode(text, incident);
+	*is_backlog = incident->is_backlog;
+	frames->count = 0;
+	for (int32_t i = 0; i <= incident->culprit; i++) {
+		const struct frame *frame = &incident->tree.frames.items[i];
+		vec_push(frames,
+			 { frame->parent, frame->module, (int64_t)frame->function, frame->name });
+	}
+}
+
+struct skimmed evidence_skim(const char *text)
+{
+	AUTO_VEC skimmed_frame_vec frames = { 0 };
+	struct skimmed skimmed = { .was_decoded = !skim_frames(text, &frames) };
+	if (skimmed.was_decoded)
+		decode_frames(text, &frames, &skimmed.is_backlog);
+	else
+		skimmed.is_backlog = *after_key(text, "\"queued\":") == '[';
+	for (int64_t i = (int64_t)frames.count - 1; i >= 0; i = frames.items[i].parent) {
+		const struct skimmed_frame *frame = &frames.items[i];
+		skimmed.culprit_hash =
+			hash_mix(hash_mix(skimmed.culprit_hash, frame->module), frame->function);
+		if (frame->has_name)
+			break;
+	}
+	return skimmed;
 }

@@ -48,6 +48,11 @@ const char *cause_name(enum cause cause)
 	return names[cause];
 }
 
+bool cause_is_excused(enum cause cause)
+{
+	return cause == CAUSE_PREEMPTED || cause == CAUSE_STOPPED;
+}
+
 struct incident *incident_new(void)
 {
 	struct incident *incident = xcalloc(1, sizeof(*incident));
@@ -75,4 +80,11 @@ void incident_free(struct incident *incident)
 	count_block_clear(&incident->counters);
 	call_tree_free(&incident->tree);
 	free(incident);
+}
+
+char *incident_culprit_label(const struct incident *incident)
+{
+	if (incident->culprit == NO_FRAME)
+		return NULL;
+	return call_tree_label(&incident->tree, incident->culprit);
 }

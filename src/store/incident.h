@@ -50,6 +50,8 @@ enum cause {
 };
 
 const char *cause_name(enum cause cause);
+// It is the machine's doing, so the stack shows only where the unit happened to be.
+bool cause_is_excused(enum cause cause);
 
 struct other_thread {
 	int32_t tid;
@@ -81,8 +83,8 @@ struct incident {
 	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
 	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
 
-	struct count_block
-		counters; // For as long as the thread was inspected, which is its elapsed_s.
+	// For as long as the thread was inspected, which is its elapsed_s.
+	struct count_block counters;
 
 	// Frames without time belong to the other threads.
 	struct call_tree tree;
@@ -95,3 +97,4 @@ struct incident {
 struct incident *incident_new(void);
 void incident_free(struct incident *incident);
 DEFINE_AUTO(struct incident *, incident_free)
+char *incident_culprit_label(const struct incident *incident); // The caller's, or NULL.

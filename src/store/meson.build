@@ -5,10 +5,11 @@ core_sources += files(
   'evidence.c',
   'incident.c',
   'latest.c',
+  'opening.c',
+  'query.c',
   'reader.c',
   'recording.c',
   'recordings.c',
   'schema.c',
-  'skim.c',
   'writer.c',
 )

@@ -1,194 +1,138 @@
 #include "store/reader.h"
 
-#include "base/text.h"
-#include "store/evidence.h"
+#include "store/query.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#define INCIDENT_COLUMNS \
+	"id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in"
 
-static struct error *open_connection(const char *path, const char *mode, struct store **out)
+static enum cause cause_named(const char *name)
 {
-	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
-	store->path = xstrdup(path);
-	AUTO_VEC VEC(char) escaped = { 0 };
-	for (const char *at = path; *at; at++, escaped.count--)
-		snprintf(vec_extend(&escaped, 4), 4, "%%%02x", (unsigned char)*at);
-	AUTO_FREE char *uri =
-		xasprintf("file:%s%s?%s", path[0] == '/' ? "" : "./", escaped.items, mode);
-	if (sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) !=
-	    SQLITE_OK)
-		return database_error(store, "read");
-	sqlite3_busy_timeout(store->db, 5000);
-	// A store may come from anyone, and its schema could hold views and triggers.
-	sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-	sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-	sqlite3_exec(store->db, "BEGIN", NULL, NULL, NULL);
-	int64_t version;
-	struct error *err = database_version(store, "read", &version);
-	if (err)
-		return err;
-	store->is_empty = version == 0;
-	*out = take(&store);
-	return NULL;
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (strcmp(name, cause_name(cause)) == 0)
+			return cause;
+	return CAUSE_UNKNOWN;
 }
 
-struct error *store_open_to_read(const char *path, struct store **out)
+static struct incident *read_incident(struct query *row, bool with_evidence)
 {
-	struct stat status;
-	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
-		return error_hint(
-			error_os(errno, "cannot read the store %s", path),
-			errno == EACCES
-				? "A store is closed to all but the user who ran perfguard. Read it as that user."
-				: "Name the file that 'perfguard run -o STORE' wrote.");
-	if (!S_ISREG(status.st_mode))
-		return error_hint(
-			error_new("cannot read the store %s: it is not a regular file", path),
-			"Name the file that 'perfguard run -o STORE' wrote.");
-	struct error *err = open_connection(path, "mode=ro", out);
-	// In a folder that we may not write, SQLite cannot make the index of a log. With no log,
-	// nobody is writing, and it needs none.
-	AUTO_FREE char *log = xasprintf("%s-wal", path);
-	if (err && access(log, F_OK) < 0 &&
-	    !error_discard(open_connection(path, "immutable=1", out)))
-		error_free(take(&err));
-	return err;
-}
-
-static char *column_text(sqlite3_stmt *row, int column)
-{
-	const char *text = (const char *)sqlite3_column_text(row, column);
-	return text ? text_printable(text) : NULL;
-}
-
-static int64_t column_time(sqlite3_stmt *row, int column)
-{
-	int64_t ns = sqlite3_column_int64(row, column);
-	return MIN(MAX(ns, 0), INT64_MAX / 2);
-}
-
-#define SELECT_INCIDENTS \
-	"SELECT id, run, time_ns, pid, tid, type, elapsed_ns, threshold_ns, finished, cause, blocked_in, iif(?, evidence, NULL) FROM incidents "
-
-static void read_row(sqlite3_stmt *row, bool with_evidence, struct incident *incident)
-{
-	incident->id = sqlite3_column_int64(row, 0);
-	incident->run = sqlite3_column_int64(row, 1);
-	incident->time_ns = column_time(row, 2);
-	incident->pid = sqlite3_column_int(row, 3);
-	incident->tid = sqlite3_column_int(row, 4);
-	incident->type = column_text(row, 5);
-	incident->elapsed_ns = column_time(row, 6);
-	incident->threshold_ns = column_time(row, 7);
-	incident->finished = sqlite3_column_int(row, 8);
-	AUTO_FREE char *cause = column_text(row, 9);
-	for (enum cause known = 0; cause && known < CAUSE_COUNT; known++)
-		if (strcmp(cause, cause_name(known)) == 0)
-			incident->cause = known;
-	incident->blocked_in = column_text(row, 10);
-	if (with_evidence &&
-	    !evidence_decode((const char *)sqlite3_column_text(row, 11) ?: "", incident)) {
+	struct incident *incident = incident_new();
+	incident->id = query_number(row);
+	incident->run = query_number(row);
+	incident->time_ns = query_ns(row);
+	incident->pid = (int32_t)query_number(row);
+	incident->tid = (int32_t)query_number(row);
+	incident->type = query_printable(row);
+	incident->elapsed_ns = query_ns(row);
+	incident->threshold_ns = query_ns(row);
+	incident->finished = query_number(row);
+	incident->cause = cause_named(query_text(row));
+	incident->blocked_in = query_printable(row);
+	if (with_evidence && !evidence_decode(query_text(row), incident)) {
 		free(incident->no_stack);
 		incident->no_stack = xstrdup("its evidence in the store is damaged");
 	}
+	return incident;
 }
 
 struct error *store_each_incident(const struct store *store, bool with_evidence,
 				  incident_visitor *visit, void *context)
 {
-	if (store->is_empty)
-		return NULL;
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_prepare(store, SELECT_INCIDENTS "ORDER BY id", "i",
-					      (int64_t)with_evidence);
-	int status = SQLITE_ERROR;
-	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-		AUTO(incident_free) struct incident *incident = incident_new();
-		read_row(rows, with_evidence, incident);
+	const char *sql =
+		"SELECT " INCIDENT_COLUMNS ", iif(?, evidence, NULL) FROM incidents ORDER BY id";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, with_evidence);
+	while (query_next(&rows)) {
+		AUTO(incident_free) struct incident *incident = read_incident(&rows, with_evidence);
 		visit(&incident, context);
 	}
-	return status == SQLITE_DONE ? NULL : database_error(store, "read");
+	return query_error(&rows);
 }
 
 struct error *store_find_incident(const struct store *store, int64_t id, struct incident **out)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *row =
-		database_prepare(store, SELECT_INCIDENTS "WHERE id = ?", "ii", (int64_t) true, id);
-	int status = row ? sqlite3_step(row) : SQLITE_ERROR;
-	if (status != SQLITE_ROW && status != SQLITE_DONE && !store->is_empty)
-		return database_error(store, "read");
-	*out = status == SQLITE_ROW ? incident_new() : NULL;
-	if (*out)
-		read_row(row, true, *out);
-	return NULL;
+	const char *sql = "SELECT " INCIDENT_COLUMNS ", evidence FROM incidents WHERE id = ?";
+	AUTO_QUERY struct query row = query_start(store, STORE_WITH_INCIDENTS, sql, id);
+	bool is_found = query_next(&row);
+	struct error *err = query_error(&row);
+	if (!err)
+		*out = is_found ? read_incident(&row, true) : NULL;
+	return err;
+}
+
+struct error *store_skim(const struct store *store, skimmed_vec *out)
+{
+	const char *sql = "SELECT evidence, culprit FROM incidents ORDER BY id";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
+	while (query_next(&rows)) {
+		struct skimmed *skimmed = vec_push(out, evidence_skim(query_text(&rows)));
+		// The label has the module's name, which the evidence gives only by number.
+		skimmed->culprit_hash = hash_mix_text(skimmed->culprit_hash, query_text(&rows));
+	}
+	return query_error(&rows);
 }
 
 struct error *store_add_totals(const struct store *store, struct store_totals *totals)
 {
-	int64_t units, unstored, expired;
-	if (store->is_empty)
-		return NULL;
-	if (!database_number(store, "SELECT total(count) FROM latencies", &units) ||
-	    !database_number(store, "SELECT total(unstored) FROM runs", &unstored) ||
-	    !database_number(store, "SELECT total(expired) FROM runs", &expired))
-		return database_error(store, "read");
-	totals->units += units;
-	totals->unstored += unstored;
-	totals->expired += expired;
-	return NULL;
+	const char *sql = "SELECT (SELECT total(count) FROM latencies),"
+			  " total(unstored), total(expired) FROM runs";
+	AUTO_QUERY struct query row = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
+	if (query_next(&row)) {
+		totals->units += query_number(&row);
+		totals->unstored += query_number(&row);
+		totals->expired += query_number(&row);
+	}
+	return query_error(&row);
+}
+
+struct error *store_has_runs(const struct store *store, bool *out)
+{
+	AUTO_QUERY struct query row =
+		query_start(store, STORE_WITH_INCIDENTS, "SELECT 1 FROM runs LIMIT 1", 0);
+	*out = query_next(&row);
+	return query_error(&row);
 }
 
 struct error *store_each_run(const struct store *store, run_visitor *visit, void *context)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_prepare(
-		store,
-		"SELECT id, program, program_id, unstored + expired, host FROM runs ORDER BY id",
-		"");
-	int status = SQLITE_ERROR;
-	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-		AUTO_FREE char *program = column_text(rows, 1), *id = column_text(rows, 2),
-			       *host = column_text(rows, 4);
-		visit(&(struct stored_run){ sqlite3_column_int64(rows, 0), program ?: "", id ?: "",
-					    sqlite3_column_int64(rows, 3), host ?: "" },
-		      context);
+	const char *sql =
+		"SELECT id, unstored + expired, program, program_id, host FROM runs ORDER BY id";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
+	while (query_next(&rows)) {
+		int64_t id = query_number(&rows);
+		uint64_t missing = query_number(&rows);
+		AUTO_FREE char *program = query_printable(&rows);
+		AUTO_FREE char *program_id = query_printable(&rows);
+		AUTO_FREE char *host = query_printable(&rows);
+		struct stored_run run = { id, program ?: "", program_id ?: "", missing,
+					  host ?: "" };
+		visit(&run, context);
 	}
-	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");
+	return query_error(&rows);
 }
 
 struct error *store_each_latency(const struct store *store, latency_visitor *visit, void *context)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_prepare(
-		store, "SELECT run, type, from_ns, to_ns, count FROM latencies", "");
-	int status = SQLITE_ERROR;
-	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-		AUTO_FREE char *type = column_text(rows, 1);
-		visit(sqlite3_column_int64(rows, 0), type ?: "",
-		      (struct latency_bucket){ column_time(rows, 2), column_time(rows, 3),
-					       sqlite3_column_int64(rows, 4) },
-		      context);
+	const char *sql = "SELECT run, type, from_ns, to_ns, count FROM latencies";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
+	while (query_next(&rows)) {
+		int64_t run = query_number(&rows);
+		AUTO_FREE char *type = query_printable(&rows);
+		struct latency_bucket bucket = { .from_ns = query_ns(&rows) };
+		bucket.to_ns = query_ns(&rows);
+		bucket.count = query_number(&rows);
+		visit(run, type ?: "", bucket, context);
 	}
-	return status == SQLITE_DONE || store->is_empty ? NULL : database_error(store, "read");
+	return query_error(&rows);
 }
 
 struct error *store_each_threshold(const struct store *store, threshold_visitor *visit,
 				   void *context)
 {
-	int64_t version;
-	struct error *err = database_version(store, "read", &version);
-	if (err || version < FIRST_VERSION_WITH_THRESHOLDS)
-		return err;
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_prepare(
-		store, "SELECT run, type, threshold_ns FROM thresholds ORDER BY run", "");
-	int status = SQLITE_ERROR;
-	while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-		AUTO_FREE char *type = column_text(rows, 1);
-		visit(sqlite3_column_int64(rows, 0), type ?: "", sqlite3_column_int64(rows, 2),
-		      context);
+	const char *sql = "SELECT run, type, threshold_ns FROM thresholds ORDER BY run";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_THRESHOLDS, sql, 0);
+	while (query_next(&rows)) {
+		int64_t run = query_number(&rows);
+		AUTO_FREE char *type = query_printable(&rows);
+		visit(run, type ?: "", query_ns(&rows), context);
 	}
-	return status == SQLITE_DONE ? NULL : database_error(store, "read");
+	return query_error(&rows);
 }

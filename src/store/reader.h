@@ -1,10 +1,8 @@
-// Reads a store, even while it is being written. All reads see it as it was when it was opened.
+// What `run` wrote to a store: its runs, incidents, latencies and thresholds.
 #pragma once
 #include "profile/latencies.h"
-#include "store/database.h"
-#include "store/incident.h"
-
-MUST_CHECK struct error *store_open_to_read(const char *path, struct store **out);
+#include "store/evidence.h"
+#include "store/opening.h"
 
 // The visitor may keep the incident, by taking the pointer.
 typedef void incident_visitor(struct incident **incident, void *context);
@@ -15,6 +13,9 @@ MUST_CHECK struct error *store_each_incident(const struct store *store, bool wit
 MUST_CHECK struct error *store_find_incident(const struct store *store, int64_t id,
 					     struct incident **out);
 
+// Appends one for each incident, in the order of store_each_incident.
+MUST_CHECK struct error *store_skim(const struct store *store, skimmed_vec *out);
+
 struct store_totals {
 	uint64_t units;
 	uint64_t unstored; // Overruns that came too fast to store.
@@ -23,6 +24,9 @@ struct store_totals {
 
 // Adds this store's to the totals.
 MUST_CHECK struct error *store_add_totals(const struct store *store, struct store_totals *totals);
+
+// Whether `run`, `attach` or an injected program has used it.
+MUST_CHECK struct error *store_has_runs(const struct store *store, bool *out);
 
 // The texts are borrowed until the visitor returns.
 struct stored_run {

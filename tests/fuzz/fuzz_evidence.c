@@ -17,5 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_FREE char *encoded = evidence_encode(incident);
 	PROMISE(evidence_decode(encoded, again));
 	PROMISE(again->tree.frames.count == incident->tree.frames.count);
+	evidence_skim(text);
+	struct skimmed skimmed = evidence_skim(encoded);
+	PROMISE(!skimmed.was_decoded && skimmed.is_backlog == incident->is_backlog);
 	return 0;
 }

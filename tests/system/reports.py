@@ -47,6 +47,11 @@ class Stall:
         return start_ns, 70, self.tid, self.type, *times, self.cause, self.blocked_in, json.dumps(evidence)
 
 
+def query(store, sql):
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()
+
+
 def make_store(path, stalls, host="web1"):
     shutil.copy(FIXTURES / "recording" / "version-1.store", path)
     with contextlib.closing(sqlite3.connect(path)) as store, store:

@@ -1,8 +1,10 @@
+#include "base/json.h"
 #include "store/evidence.h"
 #include "store/reader.h"
 #include "store/writer.h"
 #include "unit.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 typedef VEC(struct incident *) incident_vec;
@@ -163,6 +165,65 @@ static void damaged_evidence_leaves_no_stacks(void **state)
 	assert_false(decodes("[-1,0,1"));
 }
 
+// The same JSON, with a space after each comma and colon.
+static char *spaced(const char *text)
+{
+	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+	return json_dumps(json, 0);
+}
+
+static struct skimmed skim(const struct incident *incident)
+{
+	AUTO_FREE char *text = evidence_encode(incident), *other_layout = spaced(text);
+	struct skimmed quick = evidence_skim(text), slow = evidence_skim(other_layout);
+	assert_false(quick.was_decoded);
+	assert_true(slow.was_decoded);
+	assert_int_equal(quick.culprit_hash, slow.culprit_hash);
+	assert_int_equal(quick.is_backlog, incident->is_backlog);
+	assert_int_equal(slow.is_backlog, incident->is_backlog);
+	return quick;
+}
+
+static void skim_reads_what_is_encoded_and_agrees_with_decoding(void **state)
+{
+	AUTO(incident_free) struct incident *incident = example();
+	struct frame *caller = &incident->tree.frames.items[0], *culprit = caller + 1;
+	free(caller->name);
+	caller->name = xstrdup("],\"queued\":[\\");
+	uint64_t first = skim(incident).culprit_hash;
+	culprit->address++;
+	incident->is_backlog = true;
+	assert_int_equal(skim(incident).culprit_hash, first);
+	caller->function = UINT64_C(0xffffffff81000000);
+	assert_int_not_equal(skim(incident).culprit_hash, first);
+
+	culprit->name = xstrdup("named"); // Its callers no longer count.
+	uint64_t named = skim(incident).culprit_hash;
+	caller->function++;
+	assert_int_equal(skim(incident).culprit_hash, named);
+	incident->leaf = incident->culprit = NO_FRAME;
+	assert_int_equal(skim(incident).culprit_hash, 0);
+}
+
+static void lock_that_is_held_may_pass(void **state)
+{
+	AUTO_SCRATCH struct scratch scratch = scratch_new(1 << 20);
+	AUTO(store_close) struct store *other = NULL;
+	AUTO(incident_free) struct incident *incident = example();
+	assert_succeeds(store_open_to_write(scratch.path, 0, &other));
+	assert_succeeds(database_begin(other));
+	sqlite3_busy_timeout(scratch.store->db, 0);
+	struct error *err = store_put_incident(scratch.store, incident);
+	require(err);
+	assert_int_equal(err->code, EAGAIN);
+	error_free(err);
+	assert_succeeds(database_commit_if(other, true));
+	assert_succeeds(store_put_incident(scratch.store, incident));
+	assert_int_equal(incident->id, 1);
+}
+
 RUN_TESTS(TEST(incident_comes_back_with_its_evidence), TEST(incident_that_finishes_replaces_itself),
 	  TEST(second_run_adds_to_the_first), TEST(oldest_incidents_make_way_and_are_counted),
-	  TEST(damaged_evidence_leaves_no_stacks))
+	  TEST(damaged_evidence_leaves_no_stacks),
+	  TEST(skim_reads_what_is_encoded_and_agrees_with_decoding),
+	  TEST(lock_that_is_held_may_pass))
