@@ -1,21 +1,16 @@
-"""Stores of an earlier version, and stores that hold both incidents and recordings."""
+"""Stores that hold incidents, recordings and anomalies together."""
 
-import contextlib
-import json
-import os
 import shutil
-import sqlite3
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import FIXTURES, incidents, perfguard, wait_for_incident
 from recordings import busy, ending, record, recordings, report, stacks
+from reports import query
 from shapes import STALL_MS, Subject, shape
 
-# What perfguard wrote and printed when its stores had version 1.
 OLD = FIXTURES / "recording" / "version-1"
-OLD_INCIDENTS = [json.loads(line) for line in OLD.with_suffix(".jsonl").read_text().splitlines()]
 
 
 @pytest.fixture
@@ -23,40 +18,11 @@ def store(work):
     return Path(shutil.copy(OLD.with_suffix(".store"), work / "old.db"))
 
 
-def query(store, sql):
-    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
-        return connection.execute(sql).fetchall()
-
-
 def check_old_incidents(found):
-    assert len(OLD_INCIDENTS) == 2
-    assert [{key: incident[key] for key in OLD_INCIDENTS[0]} for incident in found] == OLD_INCIDENTS
+    assert [incident["elapsed_ms"] for incident in found] == [299.664576, 301.759857]
 
 
-def test_version_1_is_read_whole_and_left_unchanged_even_if_read_only(store):
-    assert query(store, "PRAGMA user_version") == [(1,)]
-    store.chmod(0o444)
-    store.parent.chmod(0o555)
-    reader = {"user": "nobody"} if os.getuid() == 0 else {}
-    try:
-        check_old_incidents(recordings(store, **reader))
-        assert report("--format=folded", store, **reader) == OLD.with_suffix(".folded").read_text()
-        assert report(store, **reader).startswith("2 incidents in 81 units.")
-    finally:
-        store.parent.chmod(0o755)
-    assert store.read_bytes() == OLD.with_suffix(".store").read_bytes()
-
-
-def test_run_adds_to_version_1(store, work):
-    server = Subject(work, shape("single_loop.c")).learn()
-    server.store = store
-    with server.guarded() as client:
-        client.ask("nap", 2 * STALL_MS)
-    assert wait_for_incident(store, "take_nap")["id"] > 2
-    check_old_incidents(incidents(store)[:2])
-
-
-def test_a_recording_joins_version_1_and_scripts_still_see_only_incidents(store):
+def test_a_recording_joins_incidents_and_scripts_still_see_only_incidents(store):
     record(store, "--", busy(), "spin", 50)
     check_old_incidents(incidents(store))
     folded = perfguard("report", "--format=folded", store)

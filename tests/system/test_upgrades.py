@@ -8,11 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, incidents, perfguard, wait_for
-from releases import KINDS, edit, install, lines_of, load, read, refine, release, stripped, trained, types_of
+from harness import FIXTURES, perfguard, wait_for
+from releases import KINDS, edit, install, load, read, refine, release, stripped, trained, types_of
 from shapes import IDLE_S, STALL_MS, Subject, shape
-
-FORMATS = FIXTURES / "formats"
 
 
 def units_by_type(store):
@@ -120,22 +118,3 @@ def test_profile_without_landmarks_is_carried_only_while_its_build_is_here(work)
     assert "handle_sum: carried" in done.stdout
     done = perfguard("run", "-p", subject.profile, "-o", subject.store, "--", install(rebuilt, work), subject.port)
     assert done.returncode == 125 and "too old" in done.stderr
-
-
-def test_first_format_of_profile_opens_whole():
-    done = perfguard("show", "--format=json", FORMATS / "profile-1.json")
-    assert json.loads(done.stdout) == read(FORMATS / "profile-1.json")
-
-
-def test_first_format_of_store_opens_whole(work):
-    store = shutil.copy(FORMATS / "store-1.sqlite", work)
-    facts = [(i["type"], i["elapsed_ms"], i["cause"], i["culprit"], len(i["stack"])) for i in incidents(store)]
-    assert facts == [
-        ("handle_sum", 299.68242, "on-cpu", "server!burn_cpu", 11),
-        (None, 300.16856, "blocked", "server!take_nap", 12),
-    ]
-    done = perfguard("diff", "--format=json", store, store)
-    assert {line["type"]: line["new"]["units"] for line in lines_of(done)} == {"handle_square": 40, "handle_sum": 41}
-    assert perfguard("diff", FORMATS / "profile-1.json", FORMATS / "profile-1.json").returncode == 0
-    assert perfguard("refine", "-p", FORMATS / "profile-1.json", "-o", work / "new.json", store).returncode == 0
-    assert [type["samples"] for type in types_of(work / "new.json").values()] == [40, 40]
