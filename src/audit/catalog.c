@@ -1,20 +1,20 @@
 #include "audit/catalog.h"
 
-#include "audit/trust.h"
 #include "counters/event.h"
+#include "counters/event_name.h"
 #include "counters/quantity.h"
 #include "counters/simulation.h"
 
-enum origin {
+enum availability {
 	GENERIC, // Every CPU is asked for it.
 	VENDOR,	 // Only some CPUs have a code for it.
 	SOFTWARE,
 	SIMULATED,
 };
 
-static const struct entry {
+static const struct catalog_entry {
 	const char *event;
-	enum origin origin;
+	enum availability availability;
 	int quantity;
 } entries[] = {
 	{ "instructions", GENERIC, KERNEL_INSTRUCTIONS },
@@ -49,7 +49,7 @@ static const struct entry {
 	{ "syscalls", SIMULATED, KERNEL_SYSTEM_CALLS },
 };
 
-static const struct entry *entry_of(const char *event)
+static const struct catalog_entry *entry_of(const char *event)
 {
 	for (size_t i = 0; i < LENGTH(entries); i++)
 		if (event_name_is_same(entries[i].event, event))
@@ -59,14 +59,14 @@ static const struct entry *entry_of(const char *event)
 
 int catalog_quantity(const char *event)
 {
-	const struct entry *entry = entry_of(event);
+	const struct catalog_entry *entry = entry_of(event);
 	return entry ? entry->quantity : QUANTITY_OTHER;
 }
 
 enum count_source catalog_source(const char *event)
 {
-	const struct entry *entry = entry_of(event);
-	return entry && entry->origin == SOFTWARE ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
+	const struct catalog_entry *entry = entry_of(event);
+	return entry && entry->availability == SOFTWARE ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
 }
 
 static void add_once(string_vec *events, const char *event)
@@ -97,16 +97,23 @@ static struct error *add_spelled(const char *spelling, string_vec *events)
 	return err;
 }
 
+static bool is_usual(const struct catalog_entry *entry)
+{
+	if (entry->availability == VENDOR)
+		return quantity_here(entry->event).exists;
+	return entry->availability != SIMULATED;
+}
+
 static void add_usual(bool is_simulated, string_vec *events)
 {
-	for (enum simulated_event event = 0; is_simulated && event < SIM_EVENT_COUNT; event++)
-		add_once(events, simulated_event_name(event));
-	for (size_t i = 0; !is_simulated && i < LENGTH(entries); i++) {
-		const struct entry *entry = &entries[i];
-		if (entry->origin == VENDOR ? quantity_here(entry->event).exists
-					    : entry->origin != SIMULATED)
-			add_once(events, entry->event);
+	if (is_simulated) {
+		for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+			add_once(events, simulated_event_name(event));
+		return;
 	}
+	for (size_t i = 0; i < LENGTH(entries); i++)
+		if (is_usual(&entries[i]))
+			add_once(events, entries[i].event);
 }
 
 struct error *catalog_choose(const char *list, bool is_simulated, string_vec *events)
@@ -117,7 +124,10 @@ struct error *catalog_choose(const char *list, bool is_simulated, string_vec *ev
 	}
 	AUTO_SPELLINGS spelling_vec spellings = { 0 };
 	struct error *err = spelling_split(list, &spellings);
-	VEC_EACH(spelling, &spellings)
-		err = err ?: (is_simulated ? add_simulated : add_spelled)(spelling->text, events);
+	for (size_t i = 0; !err && i < spellings.count; i++) {
+		const char *spelling = spellings.items[i].text;
+		err = is_simulated ? add_simulated(spelling, events)
+				   : add_spelled(spelling, events);
+	}
 	return err;
 }

@@ -1,7 +1,8 @@
 // All that an audit found of one event, and the verdict that follows from the numbers.
 #pragma once
-#include "audit/statistics.h"
+#include "audit/correction.h"
 #include "audit/trust.h"
+#include "base/statistics.h"
 
 // Repeated runs of one piece of code.
 struct answer {
@@ -29,7 +30,7 @@ enum filtering {
 };
 
 // One way of collecting, beside a noisy process.
-struct collection {
+struct collection_way {
 	enum filtering filtering;
 	bool is_sampled;    // Or else polled.
 	double error;	    // As a share of the true count, or NAN if this way is not allowed.
@@ -52,7 +53,7 @@ struct finding {
 	VEC(struct answer) answers;
 	struct correction corrections[DISTURBANCES];
 	struct skid skids[SAMPLING_MODES];
-	VEC(struct collection) collections;
+	VEC(struct collection_way) collections;
 	VEC(struct multiplexing) multiplexings;
 };
 
@@ -61,9 +62,8 @@ typedef VEC(struct finding) finding_vec;
 // One of which nothing is known yet. It is valid until the next.
 struct finding *findings_add(finding_vec *findings, const char *event, enum count_source source);
 void findings_free(finding_vec *findings);
-#define AUTO_FINDINGS __attribute__((cleanup(findings_free)))
-// The first whose event counts this enum audited_quantity, and is neither dead nor unsupported; or
-// NULL.
+#define AUTO_FINDINGS CLEANUP(findings_free)
+// The first that is live and whose event counts this enum audited_quantity, or NULL.
 struct finding *findings_live(const finding_vec *findings, int quantity);
 
 double answer_error(const struct answer *answer); // Of the mean.
@@ -74,7 +74,7 @@ const struct answer *finding_busiest_answer(const struct finding *finding);
 double finding_bias(const struct finding *finding);
 double finding_spread(const struct finding *finding);
 enum count_trust finding_verdict(const struct finding *finding);
-bool finding_is_live(const struct finding *finding);
+bool finding_is_live(const struct finding *finding); // Neither dead nor unsupported.
 void finding_add_to_trust(const struct finding *finding, struct trust *trust);
 
 // `steps` are the counts from each sample to the next, and `total` is the count of the whole run.

@@ -39,7 +39,7 @@ struct workshop {
 // Pins the caller to the CPU that it is on, until the workshop is closed.
 MUST_CHECK struct error *workshop_open(struct workshop *workshop);
 void workshop_close(struct workshop *workshop); // Accepts a zeroed one.
-#define AUTO_WORKSHOP __attribute__((cleanup(workshop_close)))
+#define AUTO_WORKSHOP CLEANUP(workshop_close)
 
 void job_prepare(const struct job *job, const struct workshop *workshop);
 // A kernel makes one turn more than it is asked for. So a run differs from a run of no turns by

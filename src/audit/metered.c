@@ -21,8 +21,9 @@ struct error *metered_start(const struct meter_request *request, struct metered 
 struct error *metered_wait(struct metered *metered, int64_t timeout_ns, struct count_block *totals,
 			   bool *has_ended)
 {
-	struct error *err = meter_wait(metered->meter, timeout_ns, has_ended)
-				    ?: meter_read(metered->meter, totals);
+	struct error *err = meter_wait(metered->meter, timeout_ns, has_ended);
+	if (!err)
+		err = meter_read(metered->meter, totals);
 	if (err || !*has_ended)
 		return err;
 	if (meter_was_interrupted(metered->meter)) {
@@ -34,8 +35,9 @@ struct error *metered_wait(struct metered *metered, int64_t timeout_ns, struct c
 	if (WIFSIGNALED(status))
 		return error_new("%s was ended by a signal: %s", metered->name,
 				 strsignal(WTERMSIG(status)));
-	return status ? error_new("%s exited with status %d", metered->name, WEXITSTATUS(status))
-		      : NULL;
+	if (status)
+		return error_new("%s exited with status %d", metered->name, WEXITSTATUS(status));
+	return NULL;
 }
 
 void metered_end(struct metered *metered)

@@ -16,5 +16,5 @@ MUST_CHECK struct error *metered_start(const struct meter_request *request, stru
 MUST_CHECK struct error *metered_wait(struct metered *metered, int64_t timeout_ns,
 				      struct count_block *totals, bool *has_ended);
 void metered_end(struct metered *metered); // Accepts a zeroed one.
-#define AUTO_METERED __attribute__((cleanup(metered_end)))
-#define AUTO_BLOCK __attribute__((cleanup(count_block_clear)))
+#define AUTO_METERED CLEANUP(metered_end)
+#define AUTO_BLOCK CLEANUP(count_block_clear)

@@ -10,29 +10,29 @@
 
 enum { ABSENT = -1, MOST_COUNTS = 10000000, MOST_SERIES = 10000, MOST_LISTED = 12 };
 
-struct run {
+struct recorded_run {
 	double count, disturbances[DISTURBANCES];
 };
 
 // The runs of one event on one machine.
-struct series {
+struct recorded_series {
 	char *event, *machine;
 	const struct true_count *truth;
-	VEC(struct run) runs;
+	VEC(struct recorded_run) runs;
 };
 
-struct table {
+struct recorded_table {
 	struct csv *csv;
 	const struct recorded_request *request;
 	int event, count, machine, disturbances[DISTURBANCES]; // Columns.
 	VEC(int) filtered;
-	VEC(struct series) series;
+	VEC(struct recorded_series) series;
 	struct map index; // From a hash of a series' names to its place, plus 1.
 	size_t counts, wanted_rows;
 	string_vec passed_over; // The first few cells for which --where left a row out.
 };
 
-static void table_clear(struct table *table)
+static void table_clear(struct recorded_table *table)
 {
 	VEC_EACH(series, &table->series) {
 		free(series->event);
@@ -56,20 +56,28 @@ static struct error *with_headings(struct error *err, const struct csv *csv)
 			  csv_width(csv) > MOST_LISTED ? ", ..." : "");
 }
 
-static struct error *find_column(const struct csv *csv, const char *chosen,
-				 const char *const *usual, int *out)
+static int find_usual(const struct csv *csv, const char *const *headings)
 {
-	*out = chosen ? csv_find(csv, chosen) : ABSENT;
-	if (chosen && *out == ABSENT)
-		return with_headings(error_new("it has no column '%s'", chosen), csv);
-	for (; *out == ABSENT && usual && *usual; usual++)
-		*out = csv_find(csv, *usual);
+	int column = ABSENT;
+	for (; column == ABSENT && *headings; headings++)
+		column = csv_find(csv, *headings);
+	return column;
+}
+
+// Leaves the column alone if no heading was chosen.
+static struct error *find_chosen(const struct csv *csv, const char *heading, int *column)
+{
+	if (!heading)
+		return NULL;
+	*column = csv_find(csv, heading);
+	if (*column == ABSENT)
+		return with_headings(error_new("it has no column '%s'", heading), csv);
 	return NULL;
 }
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-static struct error *find_columns(struct table *table)
+static struct error *find_columns(struct recorded_table *table)
 {
 	const char *const *usual[DISTURBANCES] = {
 		[BY_PAGE_FAULT] = NAMES("page-faults", "faults"),
@@ -78,22 +86,22 @@ static struct error *find_columns(struct table *table)
 	};
 	const struct recorded_request *request = table->request;
 	const struct csv *csv = table->csv;
-	struct error *err = find_column(csv, NULL, NAMES("event"), &table->event);
-	err = err ?: find_column(csv, NULL, NAMES("count", "value"), &table->count);
-	err = err
-		      ?: find_column(csv, request->machine_heading, NAMES("machine", "host"),
-				     &table->machine);
-	for (int cause = 0; !err && cause < DISTURBANCES; cause++)
-		err = find_column(csv, request->disturbance_headings[cause], usual[cause],
-				  &table->disturbances[cause]);
-	VEC_EACH(filter, &request->filters)
-		err = err
-			      ?: find_column(csv, filter->heading, NULL,
-					     vec_extend(&table->filtered, 1));
+	table->event = find_usual(csv, NAMES("event"));
+	table->count = find_usual(csv, NAMES("count", "value"));
+	table->machine = find_usual(csv, NAMES("machine", "host"));
+	struct error *err = find_chosen(csv, request->machine_heading, &table->machine);
+	for (int cause = 0; !err && cause < DISTURBANCES; cause++) {
+		int *column = &table->disturbances[cause];
+		*column = find_usual(csv, usual[cause]);
+		err = find_chosen(csv, request->disturbance_headings[cause], column);
+	}
+	for (size_t i = 0; !err && i < request->filters.count; i++)
+		err = find_chosen(csv, request->filters.items[i].heading,
+				  vec_extend(&table->filtered, 1));
 	return err;
 }
 
-static void pass_over(struct table *table, const char *cell)
+static void pass_over(struct recorded_table *table, const char *cell)
 {
 	VEC_EACH(known, &table->passed_over)
 		if (strcmp(*known, cell) == 0)
@@ -102,7 +110,7 @@ static void pass_over(struct table *table, const char *cell)
 		vec_push(&table->passed_over, xstrdup(cell));
 }
 
-static bool row_is_wanted(struct table *table)
+static bool row_is_wanted(struct recorded_table *table)
 {
 	for (size_t i = 0; i < table->filtered.count; i++) {
 		const char *cell = csv_text(table->csv, table->filtered.items[i]);
@@ -115,7 +123,7 @@ static bool row_is_wanted(struct table *table)
 	return true;
 }
 
-static struct error *next_wanted_row(struct table *table, bool *has_row)
+static struct error *next_wanted_row(struct recorded_table *table, bool *has_row)
 {
 	struct error *err;
 	while (!(err = csv_next(table->csv, has_row)) && *has_row)
@@ -130,7 +138,7 @@ static struct error *next_wanted_row(struct table *table, bool *has_row)
 			  "It must match a whole cell, such as one of %s", cells);
 }
 
-static struct error *read_count(struct table *table, int column, double *out)
+static struct error *read_count(struct recorded_table *table, int column, double *out)
 {
 	*out = NAN;
 	struct error *err = column == ABSENT ? NULL : csv_count(table->csv, column, out);
@@ -140,7 +148,7 @@ static struct error *read_count(struct table *table, int column, double *out)
 	return err;
 }
 
-static struct error *check_size(struct table *table)
+static struct error *check_size(struct recorded_table *table)
 {
 	if (++table->counts > MOST_COUNTS || table->series.count > MOST_SERIES)
 		return error_hint(error_new("it is past the limit of %s counts and %s events",
@@ -149,16 +157,13 @@ static struct error *check_size(struct table *table)
 	return NULL;
 }
 
-static struct series *series_for(struct table *table, const char *event,
-				 const struct true_count *truth)
+static struct recorded_series *series_for(struct recorded_table *table, const char *event,
+					  const struct true_count *truth)
 {
 	const char *machine =
 		table->machine == ABSENT ? NULL : csv_text(table->csv, table->machine);
 	uint64_t hash = hash_mix(1, truth - table->request->truths.items);
-	for (const char *c = event; *c; c++)
-		hash = hash_mix(hash, (uint8_t)*c);
-	for (const char *c = machine; c && *c; c++)
-		hash = hash_mix(hash, (uint8_t)*c << 8);
+	hash = hash_mix_text(hash_mix_text(hash, event), machine ?: "");
 	uint64_t *place = map_at(&table->index, hash);
 	if (!*place) {
 		vec_push(&table->series, { xstrdup(event), xstrdup(machine), truth });
@@ -167,25 +172,25 @@ static struct series *series_for(struct table *table, const char *event,
 	return &table->series.items[*place - 1];
 }
 
-static struct error *add_run(struct table *table, const char *event, int column,
+static struct error *add_run(struct recorded_table *table, const char *event, int column,
 			     const struct true_count *truth)
 {
-	struct run run;
+	struct recorded_run run;
 	struct error *err = read_count(table, column, &run.count);
-	for (int cause = 0; !err && cause < DISTURBANCES; cause++)
-		err = read_count(table,
-				 table->disturbances[cause] == column ? ABSENT
-								      : table->disturbances[cause],
-				 &run.disturbances[cause]);
+	for (int cause = 0; !err && cause < DISTURBANCES; cause++) {
+		// An event would explain all of its own error.
+		int other = table->disturbances[cause];
+		err = read_count(table, other == column ? ABSENT : other, &run.disturbances[cause]);
+	}
 	if (err)
 		return err;
-	struct series *series = series_for(table, event, truth);
+	struct recorded_series *series = series_for(table, event, truth);
 	if (!isnan(run.count))
 		vec_push(&series->runs, run);
 	return check_size(table);
 }
 
-static bool row_is_marked(const struct table *table, const char *name)
+static bool row_is_marked(const struct recorded_table *table, const char *name)
 {
 	for (size_t i = 0; i < csv_width(table->csv); i++)
 		if (event_name_is_same(csv_text(table->csv, i), name))
@@ -193,13 +198,14 @@ static bool row_is_marked(const struct table *table, const char *name)
 	return false;
 }
 
-static struct error *add_row(struct table *table, const struct true_count *truth)
+static struct error *add_row(struct recorded_table *table, const struct true_count *truth)
 {
 	const struct csv *csv = table->csv;
-	if (table->event != ABSENT && table->count != ABSENT)
-		return row_is_marked(table, truth->name)
-			       ? add_run(table, csv_text(csv, table->event), table->count, truth)
-			       : NULL;
+	if (table->event != ABSENT && table->count != ABSENT) {
+		if (!row_is_marked(table, truth->name))
+			return NULL;
+		return add_run(table, csv_text(csv, table->event), table->count, truth);
+	}
 	struct error *err = NULL;
 	for (int column = 0; !err && column < (int)csv_width(csv); column++)
 		if (event_name_is_same(csv_heading(csv, column), truth->name))
@@ -208,7 +214,7 @@ static struct error *add_row(struct table *table, const struct true_count *truth
 }
 
 // Each cause is fitted to what the ones before it leave unexplained.
-static void fit_corrections(struct series *series, struct finding *finding)
+static void fit_corrections(struct recorded_series *series, struct finding *finding)
 {
 	for (int cause = 0; cause < DISTURBANCES; cause++) {
 		AUTO_VEC number_vec disturbances = { 0 }, counts = { 0 };
@@ -228,7 +234,7 @@ static void fit_corrections(struct series *series, struct finding *finding)
 	}
 }
 
-static void judge_series(struct series *series, finding_vec *findings)
+static void judge_series(struct recorded_series *series, finding_vec *findings)
 {
 	struct finding *finding =
 		findings_add(findings, series->event, catalog_source(series->event));
@@ -247,27 +253,36 @@ static void judge_series(struct series *series, finding_vec *findings)
 		fit_corrections(series, finding);
 }
 
-static struct error *audit_runs(struct table *table, finding_vec *findings)
+static struct error *read_runs(struct recorded_table *table)
 {
-	struct error *err;
-	bool has_row;
-	while (!(err = next_wanted_row(table, &has_row)) && has_row)
-		VEC_EACH(truth, &table->request->truths)
-			if ((err = add_row(table, truth)))
-				return err;
+	const struct recorded_request *request = table->request;
+	for (;;) {
+		bool has_row;
+		struct error *err = next_wanted_row(table, &has_row);
+		for (size_t i = 0; !err && has_row && i < request->truths.count; i++)
+			err = add_row(table, &request->truths.items[i]);
+		if (err || !has_row)
+			return err;
+	}
+}
+
+static struct error *check_has_runs(const struct recorded_table *table,
+				    const struct true_count *truth)
+{
+	VEC_EACH(series, &table->series)
+		if (series->truth == truth)
+			return NULL;
+	const char *where = table->filtered.count ? " in the rows that --where chose" : "";
+	return with_headings(error_new("it has no runs of '%s'%s", truth->name, where), table->csv);
+}
+
+static struct error *audit_runs(struct recorded_table *table, finding_vec *findings)
+{
+	struct error *err = read_runs(table);
+	for (size_t i = 0; !err && i < table->request->truths.count; i++)
+		err = check_has_runs(table, &table->request->truths.items[i]);
 	if (err)
 		return err;
-	VEC_EACH(truth, &table->request->truths) {
-		bool is_used = false;
-		VEC_EACH(series, &table->series)
-			is_used |= series->truth == truth;
-		if (!is_used)
-			return with_headings(error_new("it has no runs of '%s'%s", truth->name,
-						       table->filtered.count
-							       ? " in the rows that --where chose"
-							       : ""),
-					     table->csv);
-	}
 	VEC_EACH(series, &table->series)
 		judge_series(series, findings);
 	return NULL;
@@ -293,45 +308,61 @@ static struct error *judge_samples(number_vec *steps, double period, struct skid
 		total += *step;
 		starts_afresh &= *step >= period || step == vec_last(steps);
 	}
-	if (total < (double)(steps->count - 1) * period || total < period)
-		return error_hint(
-			error_new(
-				"its samples are %.0f apart on average, which is less than the period",
-				total / (double)steps->count),
-			"Check --period, and name the sampled event's column with -e.");
+	if (total < (double)(steps->count - 1) * period || total < period) {
+		struct error *err = error_new(
+			"its samples are %.0f apart on average, which is less than the period",
+			total / (double)steps->count);
+		return error_hint(err,
+				  "Check --period, and name the sampled event's column with -e.");
+	}
 	// What was left when the program ended is no sample.
-	double before_last = total - *vec_last(steps);
-	steps->count -= starts_afresh ? *vec_last(steps) < period
-				      : floor(total / period) == floor(before_last / period);
+	double last = *vec_last(steps);
+	bool crosses_period = floor(total / period) > floor((total - last) / period);
+	if (starts_afresh ? last < period : !crosses_period)
+		steps->count--;
 	*out = skid_of(steps, total, period, starts_afresh);
 	return NULL;
 }
 
-static struct error *audit_samples(struct table *table, finding_vec *findings)
+static struct error *read_samples(struct recorded_table *table, int column, number_vec *counts)
 {
-	int column;
-	struct error *err = find_column(table->csv, table->request->sampled_heading, NULL, &column);
-	if (column == ABSENT)
-		column = !*csv_heading(table->csv,
-				       0); // A column without a heading numbers the rows.
-	AUTO_VEC number_vec steps = { 0 };
-	bool has_row;
-	while (!err && !(err = next_wanted_row(table, &has_row)) && has_row) {
-		err = read_count(table, column, vec_extend(&steps, 1)) ?: check_size(table);
-		if (!err && isnan(*vec_last(&steps)))
-			err = error_new("line %zu: the sample has no count", csv_line(table->csv));
+	for (;;) {
+		bool has_row;
+		struct error *err = next_wanted_row(table, &has_row);
+		if (err || !has_row)
+			return err;
+		err = read_count(table, column, vec_extend(counts, 1)) ?: check_size(table);
+		if (err)
+			return err;
+		if (isnan(*vec_last(counts)))
+			return error_new("line %zu: the sample has no count", csv_line(table->csv));
 	}
-	if (err || !steps.count)
-		return err ?: error_new("it holds no samples");
-	const char *event = csv_heading(table->csv, column);
-	return judge_samples(&steps, table->request->period,
-			     &findings_add(findings, event, catalog_source(event))->skids[PLAIN]);
+}
+
+static struct error *audit_samples(struct recorded_table *table, finding_vec *findings)
+{
+	const struct csv *csv = table->csv;
+	// A first column without a heading numbers the rows.
+	int column = csv_width(csv) > 1 && !*csv_heading(csv, 0) ? 1 : 0;
+	AUTO_VEC number_vec steps = { 0 };
+	struct error *err = find_chosen(csv, table->request->sampled_heading, &column);
+	if (!err)
+		err = read_samples(table, column, &steps);
+	if (err)
+		return err;
+	if (!steps.count)
+		return error_new("it holds no samples");
+	const char *event = csv_heading(csv, column);
+	struct finding *finding = findings_add(findings, event, catalog_source(event));
+	return judge_samples(&steps, table->request->period, &finding->skids[PLAIN]);
 }
 
 struct error *recorded_audit(struct csv *csv, const struct recorded_request *request,
 			     finding_vec *findings)
 {
-	__attribute__((cleanup(table_clear))) struct table table = { csv, request };
-	return find_columns(&table)
-		       ?: (request->period ? audit_samples : audit_runs)(&table, findings);
+	CLEANUP(table_clear) struct recorded_table table = { csv, request };
+	struct error *err = find_columns(&table);
+	if (err)
+		return err;
+	return request->period ? audit_samples(&table, findings) : audit_runs(&table, findings);
 }

@@ -10,15 +10,19 @@
 
 enum { SIZE_LIMIT = 4 << 20, EVENT_LIMIT = 4096 };
 
-static json_t *measured(double value)
-{
-	return isfinite(value) ? json_real(value) : json_null();
-}
+#define LARGEST 1e15
 
 static double number_at(const json_t *object, const char *key)
 {
 	json_t *value = json_object_get(object, key);
 	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static json_t *miscount_to_json(struct miscount wrong)
+{
+	return json_pack("{sI sI sI sb}", "page_fault", (json_int_t)wrong.per_page_fault,
+			 "interrupt", (json_int_t)wrong.per_interrupt, "noise",
+			 (json_int_t)wrong.noise, "dead", wrong.is_dead);
 }
 
 // All but the seed, which changes no verdict.
@@ -34,11 +38,7 @@ static json_t *simulation_to_json(const struct simulation *simulation)
 		struct miscount wrong = planted->events[event];
 		if (wrong.per_page_fault || wrong.per_interrupt || wrong.noise || wrong.is_dead)
 			json_object_set_new(settings, simulated_event_name(event),
-					    json_pack("{sI sI sI sb}", "page_fault",
-						      (json_int_t)wrong.per_page_fault, "interrupt",
-						      (json_int_t)wrong.per_interrupt, "noise",
-						      (json_int_t)wrong.noise, "dead",
-						      wrong.is_dead));
+					    miscount_to_json(wrong));
 	}
 	return settings;
 }
@@ -58,11 +58,12 @@ static json_t *event_to_json(const struct event_trust *entry)
 				    json_real(entry->overcount[cause]));
 	return json_pack("{so ss ss so so so so so so so}", "event", json_text(entry->event),
 			 "source", count_source_name(entry->source), "verdict",
-			 count_trust_name(entry->verdict), "bias", measured(entry->bias), "spread",
-			 measured(entry->spread), "deviation", measured(entry->deviation),
-			 "overcount", overcount, "skid", measured(entry->skid), "most_skid",
-			 measured(entry->most_skid), "missing_share",
-			 measured(entry->missing_share));
+			 count_trust_name(entry->verdict), "bias", json_number_or_null(entry->bias),
+			 "spread", json_number_or_null(entry->spread), "deviation",
+			 json_number_or_null(entry->deviation), "overcount", overcount, "skid",
+			 json_number_or_null(entry->skid), "most_skid",
+			 json_number_or_null(entry->most_skid), "missing_share",
+			 json_number_or_null(entry->missing_share));
 }
 
 char *saved_audit_format(const struct trust *trust, const struct machine *machine,
@@ -104,10 +105,11 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 	entry->skid = number_at(object, "skid");
 	entry->most_skid = number_at(object, "most_skid");
 	entry->missing_share = number_at(object, "missing_share");
-	bool is_sound = !(entry->spread < 0 || entry->most_skid < 0 || entry->most_skid > 1e15);
+	// What was not measured is NAN, and passes.
+	bool is_sound = !(entry->spread < 0 || entry->most_skid < 0 || entry->most_skid > LARGEST);
 	for (int cause = 0; cause < DISTURBANCES; cause++) {
 		entry->overcount[cause] = number_at(overcount, disturbance_name(cause));
-		is_sound &= fabs(entry->overcount[cause]) < 1e15;
+		is_sound &= fabs(entry->overcount[cause]) < LARGEST;
 	}
 	return is_sound ? NULL : error_new("%s has an impossible number", event);
 }
@@ -158,7 +160,7 @@ static char *path_in(const char *folder, const struct machine *machine,
 {
 	AUTO_JSON json_t *identity = machine_to_json(machine, simulation);
 	AUTO_FREE char *key = json_dumps(identity, JSON_COMPACT);
-	uint64_t hash = 0;
+	uint64_t hash = 0; // Saved audits are found by it, so it must not follow a shared hash.
 	for (const char *c = key; *c; c++)
 		hash = hash_mix(hash, (uint8_t)*c);
 	return xasprintf("%s/audit-%s%016" PRIx64 ".json", folder, simulation ? "simulated-" : "",
@@ -177,8 +179,9 @@ struct trust *trust_load(const struct simulation *simulation)
 		return NULL;
 	size_t size;
 	struct trust *trust = NULL;
-	struct error *err = file_read(path, SIZE_LIMIT, &text, &size)
-				    ?: saved_audit_parse(text, size, &machine, simulation, &trust);
+	struct error *err = file_read(path, SIZE_LIMIT, &text, &size);
+	if (!err)
+		err = saved_audit_parse(text, size, &machine, simulation, &trust);
 	if (err)
 		error_print(error_hint(error_wrap(err, "ignoring the audit in %s", path),
 				       "'perfguard audit' makes a new one."));
@@ -194,20 +197,28 @@ static void make_folders(char *path)
 	}
 }
 
+static struct error *write_audit(const struct trust *trust, const struct simulation *simulation,
+				 char **path)
+{
+	AUTO_FREE char *folder = cache_folder();
+	if (!folder)
+		return error_new("HOME is not set");
+	struct machine machine = machine_identify();
+	AUTO_FREE char *target = path_in(folder, &machine, simulation);
+	AUTO_FREE char *text = saved_audit_format(trust, &machine, simulation);
+	make_folders(target);
+	struct error *err = file_replace(target, text, strlen(text));
+	if (!err)
+		*path = take(&target);
+	return err;
+}
+
 struct error *saved_audit_write(const struct trust *trust, const struct simulation *simulation,
 				char **path)
 {
-	AUTO_FREE char *folder = cache_folder();
-	struct machine machine = machine_identify();
-	AUTO_FREE char *target = folder ? path_in(folder, &machine, simulation) : NULL;
-	AUTO_FREE char *text = saved_audit_format(trust, &machine, simulation);
-	if (target)
-		make_folders(target);
-	struct error *err =
-		target ? file_replace(target, text, strlen(text)) : error_new("HOME is not set");
+	struct error *err = write_audit(trust, simulation, path);
 	if (err)
 		return error_hint(error_wrap(err, "cannot save the audit"),
 				  "Set XDG_CACHE_HOME to a folder that you can write to.");
-	*path = take(&target);
 	return NULL;
 }

@@ -17,9 +17,9 @@ static bool run_together(const char *list)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	if (error_discard(events_parse(list, &events)
-				  ?: group_open(events.items, events.count,
-						(struct group_place){ .cpu = -1 }, &group)))
+	struct group_place this_thread = { .cpu = -1 };
+	if (error_discard(events_parse(list, &events)) ||
+	    error_discard(group_open(events.items, events.count, this_thread, &group)))
 		return false;
 	AUTO_FREE struct reading *readings = xcalloc(events.count, sizeof(*readings));
 	group_enable(group);
@@ -63,18 +63,19 @@ static void note_totals(const struct survey *survey, size_t group, const struct 
 {
 	const struct count *axis = block->counts.items, *count = axis;
 	for (size_t i = 0; i < survey->events.count; i++) {
-		if (survey->events.items[i].group != group || isnan((++count)->value + axis->value))
+		if (survey->events.items[i].group != group)
+			continue;
+		count++;
+		if (isnan(count->value) || isnan(axis->value))
 			continue;
 		struct growth *growth = &of_run[i * survey->runs];
 		if (thins_out) {
 			drop_every_other(&growth->progress);
 			drop_every_other(&growth->totals);
 		}
-		// Counters are read one after another, so the axis would differ a little from
-		// itself.
-		vec_push(&growth->totals, event_name_is_same(count->event, axis->event)
-						  ? axis->value
-						  : count->value);
+		// Counters are read in turn, so the axis would differ a little from itself.
+		bool is_axis = event_name_is_same(count->event, axis->event);
+		vec_push(&growth->totals, is_axis ? axis->value : count->value);
 		vec_push(&growth->progress, axis->value);
 	}
 }
@@ -83,10 +84,9 @@ static struct error *run_group(const struct survey_request *request, const struc
 			       const char *list, size_t group, struct growth *of_run)
 {
 	AUTO_METERED struct metered program = { 0 };
-	struct error *err =
-		metered_start(&(struct meter_request){ list, request->command,
-						       .simulation = request->simulation },
-			      &program);
+	struct meter_request counting = { list, request->command,
+					  .simulation = request->simulation };
+	struct error *err = metered_start(&counting, &program);
 	int64_t interval_ns = FIRST_INTERVAL_NS;
 	size_t readings = 0;
 	double progress = 0;
@@ -112,14 +112,16 @@ static struct error *form_groups(const struct survey_request *request, struct su
 	bool is_simulated = request->simulation;
 	AUTO_STRINGS string_vec events = { 0 };
 	struct error *err = catalog_choose(request->events, is_simulated, &events);
-	err = err ?: is_simulated ? NULL : access_check_survival();
+	if (!err && !is_simulated)
+		err = access_check_survival();
 	if (err)
 		return err;
 	survey->axis = is_simulated ? "instructions" : "task-clock";
-	VEC_EACH(event, &events)
-		vec_push(&survey->events,
-			 { xstrdup(*event), is_simulated ? SOURCE_SIMULATED : source_of(*event),
-			   place_event(groups, survey->axis, *event, is_simulated) });
+	VEC_EACH(event, &events) {
+		struct surveyed_event *entry = vec_push(&survey->events, { xstrdup(*event) });
+		entry->source = is_simulated ? SOURCE_SIMULATED : source_of(*event);
+		entry->group = place_event(groups, survey->axis, *event, is_simulated);
+	}
 	survey->groups = groups->count;
 	if (!groups->count)
 		return error_hint(error_new("none of these events can be counted here"),
@@ -134,8 +136,8 @@ struct error *survey_run(const struct survey_request *request, struct survey *su
 	if (err)
 		return err;
 	survey->runs = request->runs;
-	size_t growth_count = survey->events.count * survey->runs,
-	       total = groups.count * survey->runs;
+	size_t growth_count = survey->events.count * survey->runs;
+	size_t total = groups.count * survey->runs;
 	AUTO_FREE struct growth *growths = xcalloc(growth_count, sizeof(*growths));
 	// The groups take turns, so that a drift in the machine touches them all alike.
 	for (size_t i = 0; !err && i < total; i++) {

@@ -1,7 +1,7 @@
 // Which events are worth counting in a program: how well each repeats, how they move together, and
 // the few that carry most of what they all say.
 #pragma once
-#include "audit/statistics.h"
+#include "audit/informative.h"
 #include "base/error.h"
 #include "counters/count.h"
 

@@ -47,7 +47,7 @@ static struct error *count_run(const struct group *group, const struct job *job,
 
 // A clock that samples has a timer interrupt the thread, even if no ring takes the samples.
 static struct error *count_under_timer(const struct group *group, const struct job *job,
-				       const struct workshop *workshop, struct tally *out)
+				       const struct workshop *workshop, struct job_tally *out)
 {
 	AUTO_EVENTS event_vec clock = { 0 };
 	AUTO(group_free) struct group *timer = NULL;
@@ -87,7 +87,7 @@ static struct error *count_undisturbed(const struct group *group, const struct j
 }
 
 static struct error *tally_job(const struct group *group, const struct job *job,
-			       const struct workshop *workshop, struct tally *out)
+			       const struct workshop *workshop, struct job_tally *out)
 {
 	double overhead = INFINITY, count = 0;
 	for (int i = 0; i < OVERHEAD_RUNS; i++) {
@@ -97,10 +97,13 @@ static struct error *tally_job(const struct group *group, const struct job *job,
 		overhead = fmin(overhead, count);
 	}
 	job_prepare(job, workshop);
-	struct error *err = job->timer_period_ns ? count_under_timer(group, job, workshop, out)
-			    : job->chore == CHORE_NAP
-				    ? count_undisturbed(group, job, workshop, &out->count)
-				    : count_run(group, job, workshop, job->turns, &out->count);
+	struct error *err;
+	if (job->timer_period_ns)
+		err = count_under_timer(group, job, workshop, out);
+	else if (job->chore == CHORE_NAP)
+		err = count_undisturbed(group, job, workshop, &out->count);
+	else
+		err = count_run(group, job, workshop, job->turns, &out->count);
 	out->count -= overhead;
 	return err;
 }
@@ -108,13 +111,14 @@ static struct error *tally_job(const struct group *group, const struct job *job,
 static enum chore chore_for(const char *event)
 {
 	int quantity = catalog_quantity(event);
-	return quantity == QUANTITY_SWITCHES	 ? CHORE_NAP
-	       : quantity == QUANTITY_MIGRATIONS ? CHORE_HOP
-						 : CHORE_KERNEL;
+	if (quantity == QUANTITY_SWITCHES)
+		return CHORE_NAP;
+	return quantity == QUANTITY_MIGRATIONS ? CHORE_HOP : CHORE_KERNEL;
 }
 
 static struct error *tally_event(const struct workshop *workshop, struct finding *finding,
-				 const struct job *jobs, size_t job_count, struct tally *tallies)
+				 const struct job *jobs, size_t job_count,
+				 struct job_tally *tallies)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
@@ -125,59 +129,65 @@ static struct error *tally_event(const struct workshop *workshop, struct finding
 	err = access_check_survival() ?: group_open(events.items, 1, this_thread, &group);
 	if (err)
 		return err;
-	if (!group_has(group, 0))
-		return error_new(group_lacks_kernel(group, 0) && finding->source == SOURCE_SOFTWARE
-					 ? "only a privileged user may count it"
-					 : "this machine has no such event");
+	if (!group_has(group, 0)) {
+		if (group_lacks_kernel(group, 0) && finding->source == SOURCE_SOFTWARE)
+			return error_new("only a privileged user may count it");
+		return error_new("this machine has no such event");
+	}
 	for (size_t i = 0; !err && i < job_count; i++)
 		if (jobs[i].chore == chore_for(finding->event))
 			err = tally_job(group, &jobs[i], workshop, &tallies[i]);
 	return err;
 }
 
+static void tally_events(const struct workshop *workshop, finding_vec *findings,
+			 const struct job *jobs, size_t job_count, struct job_tally *tallies)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		struct finding *finding = &findings->items[i];
+		if (finding->refusal || finding_verdict(finding) == TRUST_DEAD)
+			continue;
+		struct error *refusal =
+			tally_event(workshop, finding, jobs, job_count, &tallies[i * job_count]);
+		if (refusal)
+			finding->refusal = take(&refusal->message);
+		error_free(refusal);
+	}
+}
+
 // The simulated PMU counts every event at once, but only in a process that it runs.
 static struct error *tally_simulated(const struct simulation *simulation,
 				     const finding_vec *findings, const struct job *jobs,
-				     size_t job_count, struct tally *tallies)
+				     size_t job_count, struct job_tally *tallies)
 {
 	AUTO(order_free) struct order *order = NULL;
-	struct error *err = order_new(jobs, job_count, &order);
-	err = err ?: worker_count(order, simulation);
+	struct error *err = order_new(jobs, job_count, &order) ?: worker_count(order, simulation);
 	if (err)
 		return err;
 	VEC_EACH(finding, findings) {
 		enum simulated_event event;
 		bool exists = simulated_event_find(finding->event, &event);
 		for (size_t i = 0; exists && i < job_count; i++)
-			tallies[i] = (struct tally){ (double)order->counts[i][event],
-						     (double)order->counts[i][SIM_INTERRUPTS] };
+			tallies[i] = (struct job_tally){ (double)order->counts[i][event],
+							 (double)order->counts[i][SIM_INTERRUPTS] };
 		tallies += job_count;
 	}
 	return NULL;
 }
 
 struct error *tally_jobs(const struct bench *bench, finding_vec *findings, const struct job *jobs,
-			 size_t job_count, struct tally **out)
+			 size_t job_count, struct job_tally **out)
 {
-	AUTO_FREE struct tally *tallies = xcalloc(findings->count * job_count, sizeof(*tallies));
+	AUTO_FREE struct job_tally *tallies =
+		xcalloc(findings->count * job_count, sizeof(*tallies));
 	for (size_t i = 0; i < findings->count * job_count; i++)
-		tallies[i] = (struct tally){ NAN, NAN };
-	if (bench->simulation) {
-		struct error *err =
-			tally_simulated(bench->simulation, findings, jobs, job_count, tallies);
-		if (err)
-			return err;
-	}
-	for (size_t i = 0; !bench->simulation && i < findings->count; i++) {
-		struct finding *finding = &findings->items[i];
-		if (finding->refusal || finding_verdict(finding) == TRUST_DEAD)
-			continue;
-		struct error *refusal = tally_event(&bench->workshop, finding, jobs, job_count,
-						    &tallies[i * job_count]);
-		if (refusal)
-			finding->refusal = take(&refusal->message);
-		error_free(refusal);
-	}
-	*out = take(&tallies);
-	return NULL;
+		tallies[i] = (struct job_tally){ NAN, NAN };
+	struct error *err = NULL;
+	if (bench->simulation)
+		err = tally_simulated(bench->simulation, findings, jobs, job_count, tallies);
+	else
+		tally_events(&bench->workshop, findings, jobs, job_count, tallies);
+	if (!err)
+		*out = take(&tallies);
+	return err;
 }

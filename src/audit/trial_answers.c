@@ -10,11 +10,12 @@ typedef VEC(struct job) job_vec;
 static job_vec list_jobs(const struct bench *bench)
 {
 	job_vec jobs = { 0 };
-	// The simulated caches ignore eviction, and a sweep overflows them anyway.
-	for (const struct kernel *kernel = kernels; kernel < kernels_end; kernel++)
-		vec_push(&jobs, job_of(kernel))->is_cold =
-			!bench->simulation &&
-			(kernel == &kernel_load_sweep || kernel == &kernel_store_sweep);
+	for (const struct kernel *kernel = kernels; kernel < kernels_end; kernel++) {
+		struct job *job = vec_push(&jobs, job_of(kernel));
+		bool is_sweep = kernel == &kernel_load_sweep || kernel == &kernel_store_sweep;
+		// The simulated caches ignore eviction, and a sweep overflows them anyway.
+		job->is_cold = is_sweep && !bench->simulation;
+	}
 	vec_push(&jobs, job_with_faults(FRESH_PAGES));
 	if (bench->simulation)
 		return jobs;
@@ -33,8 +34,8 @@ struct job trial_job_of(const struct bench *bench, const struct answer *answer)
 	return jobs.items[i];
 }
 
-static void add_answer(struct finding *finding, const struct job *job, struct tally *const *rounds,
-		       size_t place)
+static void add_answer(struct finding *finding, const struct job *job,
+		       struct job_tally *const *rounds, size_t place)
 {
 	double counts[ROUNDS];
 	size_t runs = 0;
@@ -48,10 +49,17 @@ static void add_answer(struct finding *finding, const struct job *job, struct ta
 			   distribution_of(counts, runs) });
 }
 
+static const char *why_untried(const char *event)
+{
+	if (catalog_quantity(event) == QUANTITY_MIGRATIONS)
+		return "it cannot be tried with only one CPU";
+	return "the machine is too busy to try it";
+}
+
 struct error *trial_answers(const struct bench *bench, finding_vec *findings)
 {
 	AUTO_VEC job_vec jobs = list_jobs(bench);
-	struct tally *rounds[ROUNDS] = { 0 };
+	struct job_tally *rounds[ROUNDS] = { 0 };
 	struct error *err = NULL;
 	for (int round = 0; !err && round < ROUNDS; round++)
 		err = tally_jobs(bench, findings, jobs.items, jobs.count, &rounds[round]);
@@ -60,10 +68,7 @@ struct error *trial_answers(const struct bench *bench, finding_vec *findings)
 		for (size_t job = 0; !finding->refusal && job < jobs.count; job++)
 			add_answer(finding, &jobs.items[job], rounds, i * jobs.count + job);
 		if (!finding->refusal && !finding->answers.count)
-			finding->refusal =
-				xstrdup(catalog_quantity(finding->event) == QUANTITY_MIGRATIONS
-						? "it cannot be tried with only one CPU"
-						: "the machine is too busy to try it");
+			finding->refusal = xstrdup(why_untried(finding->event));
 	}
 	for (int round = 0; round < ROUNDS; round++)
 		free(rounds[round]);

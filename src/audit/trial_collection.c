@@ -42,7 +42,7 @@ static _Noreturn void make_noise(pid_t parent)
 // Shares out the counts between samples as the way of filtering would. Of other processes, only
 // the fact that they are not ours is used.
 static double sum_samples(struct ring *ring, const struct perf_event_attr *attr, double total,
-			  struct collection *way)
+			  struct collection_way *way)
 {
 	uint64_t previous[MEMBERS] = { 0 };
 	double sum = 0, used = 0, mixed = 0;
@@ -67,7 +67,7 @@ static double sum_samples(struct ring *ring, const struct perf_event_attr *attr,
 	return sum + total - (double)previous[MEASURED];
 }
 
-static struct error *collect(const struct workload *work, struct collection *way)
+static struct error *collect(const struct workload *work, struct collection_way *way)
 {
 	// A per-task event is out of the CPU whenever its task is, so no switch mixes anything in.
 	bool is_per_task = way->filtering == FILTER_AT_SWITCH;
@@ -102,6 +102,7 @@ static struct error *collect(const struct workload *work, struct collection *way
 	if (err || !readings[MEASURED].running_ns)
 		return err;
 	double count = (double)readings[MEASURED].value;
+	// As group_open asked for it, which is how the samples are laid out.
 	attr->read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	way->error = (ring ? sum_samples(ring, attr, count, way) : count) / work->truth - 1;
@@ -126,13 +127,14 @@ static struct workload plan_workload(const struct workshop *workshop, const char
 
 struct error *trial_collection(const struct bench *bench, finding_vec *findings)
 {
-	static const struct collection ways[] = {
+	static const struct collection_way ways[] = {
 		{ FILTER_NOTHING, false, NAN, NAN },	 { FILTER_NOTHING, true, NAN, NAN },
 		{ FILTER_AT_INTERRUPT, true, NAN, NAN }, { FILTER_AT_SWITCH, false, NAN, NAN },
 		{ FILTER_AT_SWITCH, true, NAN, NAN },
 	};
-	struct finding *finding = findings_live(findings, KERNEL_INSTRUCTIONS)
-					  ?: findings_live(findings, QUANTITY_PAGE_FAULTS);
+	struct finding *finding = findings_live(findings, KERNEL_INSTRUCTIONS);
+	if (!finding)
+		finding = findings_live(findings, QUANTITY_PAGE_FAULTS);
 	if (!finding)
 		return NULL;
 	struct workload work = plan_workload(&bench->workshop, finding->event,
@@ -146,6 +148,6 @@ struct error *trial_collection(const struct bench *bench, finding_vec *findings)
 	for (size_t i = 0; i < LENGTH(ways); i++)
 		error_free(collect(&work, vec_push(&finding->collections, ways[i])));
 	kill(noisy, SIGKILL);
-	waitpid(noisy, NULL, 0);
+	TEMP_FAILURE_RETRY(waitpid(noisy, NULL, 0));
 	return NULL;
 }

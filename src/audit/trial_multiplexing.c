@@ -20,17 +20,20 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	for (int i = 0; !err && i < COPIES; i++)
 		err = group_open(event, 1, (struct group_place){ .cpu = -1 }, &copies[i]);
 	double truth = 0;
-	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	// One call starts all of the events that we opened, so that each has the same work to
+	// count.
+	prctl(PR_TASK_PERF_EVENTS_ENABLE, 0L, 0L, 0L, 0L);
 	for (int phase = 0; !err && phase < PHASES; phase++) {
 		job_repeat(&jobs[phase % 2], workshop, repeats[phase % 2]);
 		truth += (double)repeats[phase % 2] *
 			 job_truth(&jobs[phase % 2], KERNEL_INSTRUCTIONS);
 	}
-	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE, 0L, 0L, 0L, 0L);
 
 	struct count_block block = count_block_new();
 	for (int i = 0; i < COPIES; i++) {
-		err = err ?: group_count(copies[i], &block);
+		if (!err)
+			err = group_count(copies[i], &block);
 		group_free(copies[i]);
 	}
 	VEC_EACH(count, &block.counts) {
@@ -53,10 +56,11 @@ struct error *trial_multiplexing(const struct bench *bench, finding_vec *finding
 	const struct job phased[] = { job_of(&kernel_arithmetic), job_of(&kernel_system_calls) };
 	AUTO_EVENTS event_vec events = { 0 };
 	struct error *err = tally_parse_events(finding->event, &events);
-	err = err
-		      ?: measure(&bench->workshop, events.items, steady,
-				 vec_push(&finding->multiplexings, { "steady", COPIES }));
-	return err
-		       ?: measure(&bench->workshop, events.items, phased,
-				  vec_push(&finding->multiplexings, { "phased", COPIES }));
+	if (!err)
+		err = measure(&bench->workshop, events.items, steady,
+			      vec_push(&finding->multiplexings, { "steady", COPIES }));
+	if (!err)
+		err = measure(&bench->workshop, events.items, phased,
+			      vec_push(&finding->multiplexings, { "phased", COPIES }));
+	return err;
 }

@@ -43,8 +43,16 @@ static void list_jobs(const struct bench *bench, struct job jobs[DISTURBANCES][L
 	}
 }
 
+static double disturbances_in(const struct job *job, const struct job_tally *tally,
+			      enum disturbance cause)
+{
+	if (cause == BY_INTERRUPT)
+		return tally->interrupts;
+	return job_truth(job, cause == BY_PAGE_FAULT ? QUANTITY_PAGE_FAULTS : KERNEL_SYSTEM_CALLS);
+}
+
 static void fit(struct finding *finding, enum disturbance cause, const struct job *jobs,
-		const struct tally *tallies)
+		const struct job_tally *tallies)
 {
 	int quantity = catalog_quantity(finding->event);
 	const struct correction *by_interrupt = &finding->corrections[BY_INTERRUPT];
@@ -54,11 +62,7 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 		return;
 	double disturbances[LEVELS], errors[LEVELS];
 	for (int i = 0; i < LEVELS; i++) {
-		disturbances[i] =
-			cause == BY_INTERRUPT
-				? tallies[i].interrupts
-				: job_truth(&jobs[i], cause == BY_PAGE_FAULT ? QUANTITY_PAGE_FAULTS
-									     : KERNEL_SYSTEM_CALLS);
+		disturbances[i] = disturbances_in(&jobs[i], &tallies[i], cause);
 		errors[i] = tallies[i].count - (has_truth ? job_truth(&jobs[i], quantity) : 0);
 		if (by_interrupt->is_kept && !isnan(tallies[i].interrupts))
 			errors[i] -= by_interrupt->each * tallies[i].interrupts;
@@ -78,7 +82,7 @@ struct error *trial_overcount(const struct bench *bench, finding_vec *findings)
 {
 	struct job jobs[DISTURBANCES][LEVELS];
 	list_jobs(bench, jobs);
-	AUTO_FREE struct tally *tallies = NULL;
+	AUTO_FREE struct job_tally *tallies = NULL;
 	struct error *err = tally_jobs(bench, findings, (struct job *)jobs,
 				       (size_t)DISTURBANCES * LEVELS, &tallies);
 	// Interrupts come first, since they also fall into the other jobs.

@@ -10,7 +10,7 @@ enum { SAMPLES = 400, SIMULATED_REPEATS = 20 };
 // Long enough for the samples to come at a rate that the kernel allows.
 #define SAMPLED_NS (100 * NS_PER_MS)
 
-struct samples {
+struct skid_samples {
 	number_vec steps;
 	u64_vec addresses;
 	bool was_throttled;
@@ -18,7 +18,7 @@ struct samples {
 
 static void keep_sample(void *context, const struct sample *sample)
 {
-	struct samples *samples = context;
+	struct skid_samples *samples = context;
 	if (sample->counts && !isnan(sample->counts[0]))
 		vec_push(&samples->steps, sample->counts[0]);
 	vec_push(&samples->addresses, sample->address);
@@ -26,7 +26,7 @@ static void keep_sample(void *context, const struct sample *sample)
 
 static void note_throttle(void *context)
 {
-	((struct samples *)context)->was_throttled = true;
+	((struct skid_samples *)context)->was_throttled = true;
 }
 
 // Which of the sled's instructions causes the event, or -1 if no single one does.
@@ -73,9 +73,9 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 				double count_each_time, int mode, struct skid *out)
 {
 	AUTO(order_free) struct order *order = NULL;
-	uint64_t repeats = bench->simulation
-				   ? SIMULATED_REPEATS
-				   : job_times_to_fill(&job, &bench->workshop, SAMPLED_NS);
+	uint64_t repeats = SIMULATED_REPEATS;
+	if (!bench->simulation)
+		repeats = job_times_to_fill(&job, &bench->workshop, SAMPLED_NS);
 	// Odd, so as not to fall in step with a loop.
 	uint64_t period = (uint64_t)(count_each_time * (double)repeats / SAMPLES) | 1;
 	if (job.stays_on_one_page) {
@@ -86,7 +86,7 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 	if (err)
 		return err;
 	order->repeats = repeats;
-	struct samples samples = { 0 };
+	struct skid_samples samples = { 0 };
 	AUTO_FREE char *in_user_mode = xasprintf("{%s}:u", event);
 	struct meter_request request = {
 		.events = bench->simulation ? event : in_user_mode,
@@ -96,15 +96,15 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 			      .sink = { &samples, keep_sample, .on_throttle = note_throttle } },
 		.simulation = bench->simulation,
 	};
-	double total;
-	unsigned precision;
-	err = worker_run(order, request, &total, &precision);
-	if (!err && (mode == PLAIN || precision)) {
+	struct worker_result result;
+	err = worker_run(order, request, &result);
+	if (!err && (mode == PLAIN || result.precision)) {
 		int quantity = catalog_quantity(event);
-		*out = quantity == QUANTITY_TIME
-			       ? skid_of_clock(&samples.steps, (double)period)
-			       : skid_of(&samples.steps, total, (double)period, false);
-		out->precision = precision;
+		if (quantity == QUANTITY_TIME)
+			*out = skid_of_clock(&samples.steps, (double)period);
+		else
+			*out = skid_of(&samples.steps, result.total, (double)period, false);
+		out->precision = result.precision;
 		out->was_throttled = samples.was_throttled;
 		out->distance = distances_of(&samples.addresses, order->sled_address,
 					     cause_in_sled(quantity));
@@ -144,8 +144,7 @@ static struct error *measure_event(const struct bench *bench, struct finding *fi
 	struct error *err = measure_mode(bench, finding, PLAIN);
 	if (!err && finding->source == SOURCE_HARDWARE && pmu_most_precision() > 0)
 		err = measure_mode(bench, finding, PRECISE);
-	// An event may count and yet refuse to be sampled, which should not cost the rest of the
-	// audit.
+	// An event may count and yet refuse to be sampled, which should not end the audit.
 	if (err && err->code != EINTR)
 		error_print(
 			error_wrap(take(&err), "cannot measure the skid of %s", finding->event));

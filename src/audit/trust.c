@@ -36,8 +36,9 @@ const struct event_trust *trust_find(const struct trust *trust, const char *even
 
 struct event_trust *trust_add(struct trust *trust, const char *event, enum count_source source)
 {
-	struct event_trust *entry =
-		(struct event_trust *)trust_find(trust, event) ?: vec_extend(&trust->events, 1);
+	struct event_trust *entry = (struct event_trust *)trust_find(trust, event);
+	if (!entry)
+		entry = vec_extend(&trust->events, 1);
 	AUTO_FREE char *old_name = entry->event;
 	*entry = (struct event_trust){ .event = xstrdup(event),
 				       .source = source,
@@ -145,5 +146,8 @@ void trust_mark(const struct trust *trust, struct count_block *block)
 
 const char *disturbance_name(enum disturbance cause)
 {
-	return (const char *[]){ "page_fault", "interrupt", "system_call" }[cause];
+	static const char *const names[DISTURBANCES] = { [BY_PAGE_FAULT] = "page_fault",
+							 [BY_INTERRUPT] = "interrupt",
+							 [BY_SYSTEM_CALL] = "system_call" };
+	return names[cause];
 }

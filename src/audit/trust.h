@@ -55,11 +55,9 @@ double trust_overcount(const struct trust *trust, const char *event, enum distur
 // The most events by which a sample came late; 0 if that is not known.
 double trust_skid(const struct trust *trust, const char *event);
 
-// Sets each count's `trust` and `noise`, and its `corrected` if the block also counts what disturbs
-// it.
+// Sets each count's `trust` and `noise`; and `corrected`, if the block counts what disturbs it.
 void trust_mark(const struct trust *trust, struct count_block *block);
-// The event to count as well, so that trust_mark can correct for this cause; NULL if none is
-// needed.
+// The event to count as well, so that trust_mark can correct for this cause; or NULL for none.
 const char *trust_correcting_event(const struct trust *trust, enum disturbance cause);
 
 // An entry of which nothing is known, in place of any that the event had.

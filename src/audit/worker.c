@@ -25,7 +25,7 @@ struct error *order_new(const struct job *jobs, size_t job_count, struct order *
 {
 	if (job_count > MOST_ORDERED_JOBS)
 		return error_new("a worker takes at most %d jobs", MOST_ORDERED_JOBS);
-	AUTO_FD int fd = memfd_create("perfguard-audit", 0);
+	AUTO_FD int fd = memfd_create("perfguard-audit", 0); // The worker inherits it.
 	if (fd < 0 || ftruncate(fd, sizeof(**out)) < 0)
 		return error_os(errno, "cannot share the audit's jobs");
 	struct error *err = map_order(fd, out);
@@ -43,8 +43,8 @@ void order_free(struct order *order)
 	munmap(order, sizeof(*order));
 }
 
-struct error *worker_run(struct order *order, struct meter_request request, double *total,
-			 unsigned *precision)
+struct error *worker_run(struct order *order, struct meter_request request,
+			 struct worker_result *out)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	if (!self)
@@ -54,12 +54,13 @@ struct error *worker_run(struct order *order, struct meter_request request, doub
 	AUTO_METERED struct metered worker = { 0 };
 	AUTO_BLOCK struct count_block totals = count_block_new();
 	bool has_ended;
-	struct error *err =
-		metered_start(&request, &worker) ?: metered_wait(&worker, -1, &totals, &has_ended);
+	struct error *err = metered_start(&request, &worker);
+	if (!err)
+		err = metered_wait(&worker, -1, &totals, &has_ended);
 	if (err)
 		return err;
-	*total = totals.counts.items->value;
-	*precision = meter_sampling_mode(worker.meter).precision;
+	out->total = totals.counts.items->value;
+	out->precision = meter_sampling_mode(worker.meter).precision;
 	return NULL;
 }
 
@@ -68,8 +69,9 @@ struct error *worker_count(struct order *order, const struct simulation *simulat
 	AUTO_FREE char *all = NULL;
 	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
 		spelling_append(&all, simulated_event_name(event));
-	return worker_run(order, (struct meter_request){ all, .simulation = simulation },
-			  &(double){ 0 }, &(unsigned){ 0 });
+	struct meter_request request = { .events = all, .simulation = simulation };
+	struct worker_result unused;
+	return worker_run(order, request, &unused);
 }
 
 // Every run must take the same path between its two readings, so there is one copy of this.

@@ -8,8 +8,8 @@
 
 enum {
 	MOST_ORDERED_JOBS = 64,
-	OVERHEAD_RUNS =
-		3, // Of no turns. The first warms up, and the least is the cost of measuring.
+	// Of no turns. The first warms up, and the least is the cost of measuring.
+	OVERHEAD_RUNS = 3,
 };
 
 // Memory that both processes share.
@@ -27,10 +27,15 @@ MUST_CHECK struct error *order_new(const struct job *jobs, size_t job_count, str
 void order_free(struct order *order);
 DEFINE_AUTO(struct order *, order_free)
 
+struct worker_result {
+	double total;	    // Of the first event.
+	unsigned precision; // That sampling got.
+};
+
 // Fills in the order's counts.
 MUST_CHECK struct error *worker_count(struct order *order, const struct simulation *simulation);
-// Runs the worker as the request's command. Gives the first event's total, and the precision got.
+// Runs the worker as the request's command.
 MUST_CHECK struct error *worker_run(struct order *order, struct meter_request request,
-				    double *total, unsigned *precision);
+				    struct worker_result *out);
 // In the worker.
 MUST_CHECK struct error *worker_serve(int fd);
