@@ -36,15 +36,15 @@ static struct error *lay_out(struct collection *collection, enum count_source so
 					      .period_event = xstrdup(period_event),
 					      .period = (double)period };
 	collection->list = xstrdup(period_event);
-	AUTO(trust_free)
-	struct trust *trust = trust_load(simulation_if_enabled(&collection->simulation));
+	const struct simulation *simulation = simulation_if_enabled(&collection->simulation);
+	AUTO(trust_free) struct trust *trust = trust_load(simulation);
 	if (trust_verdict(trust, period_event) == TRUST_DEAD)
 		return error_new("the audit found %s dead, so it would give no samples",
 				 period_event);
 	AUTO_SPELLINGS spelling_vec spellings = { 0 };
 	struct error *err = spelling_split(events, &spellings);
-	VEC_EACH(spelling, &spellings)
-		err = err ?: add_event(collection, trust, spelling->text);
+	for (size_t i = 0; !err && i < spellings.count; i++)
+		err = add_event(collection, trust, spellings.items[i].text);
 	if (!err && !collection->origin.events.count)
 		return error_new("an event is needed besides %s, which only sets the period",
 				 period_event);
@@ -55,9 +55,10 @@ static struct error *check_hardware(struct collection *collection)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	struct error *err = events_parse(collection->list, &events)
-				    ?: group_open(events.items, events.count,
-						  (struct group_place){ .cpu = -1 }, &group);
+	struct group_place this_thread = { .cpu = -1 };
+	struct error *err = events_parse(collection->list, &events);
+	if (!err)
+		err = group_open(events.items, events.count, this_thread, &group);
 	if (err)
 		return err;
 	if (events.count != collection->origin.events.count + 1)
@@ -99,6 +100,16 @@ static bool are_all(const char *list, bool (*test)(const char *event))
 	return all;
 }
 
+// A period without its event is one of instructions.
+static bool names_only_software(const struct collection_wish *wish)
+{
+	if (wish->events && !are_all(wish->events, is_software))
+		return false;
+	if (wish->period_event)
+		return is_software(wish->period_event);
+	return wish->events && !wish->period;
+}
+
 static struct error *use_timer(const struct collection_wish *wish, struct collection *out)
 {
 	if (wish->events && !are_all(wish->events, is_software))
@@ -109,16 +120,13 @@ static struct error *use_timer(const struct collection_wish *wish, struct collec
 
 struct error *collection_choose(const struct collection_wish *wish, struct collection *out)
 {
-	const char *events = wish->events ?: CONTROL_FLOW_EVENTS,
-		   *period_event = wish->period_event ?: "instructions";
+	const char *events = wish->events ?: CONTROL_FLOW_EVENTS;
+	const char *period_event = wish->period_event ?: "instructions";
 	uint64_t period = wish->period ?: DEFAULT_PERIOD;
 	out->simulation = wish->simulation;
 	if (wish->simulation.is_enabled)
 		return lay_out(out, SOURCE_SIMULATED, period_event, period, events);
-	bool is_period_software = wish->period_event ? is_software(period_event) : !wish->period;
-	bool are_events_software =
-		wish->events ? are_all(events, is_software) : wish->period_event != NULL;
-	if (wish->wants_software || (is_period_software && are_events_software))
+	if (wish->wants_software || names_only_software(wish))
 		return use_timer(wish, out);
 	struct error *err =
 		lay_out(out, SOURCE_HARDWARE, period_event, period, events) ?: check_hardware(out);
@@ -157,7 +165,9 @@ struct error *collection_repeat(const struct origin *origin, const struct simula
 				    (uint64_t)origin->period, events);
 	if (!err && out->origin.events.count != origin->events.count)
 		return error_new("its events are not ones that can be sampled");
-	return err ?: origin->source == SOURCE_HARDWARE ? check_hardware(out) : NULL;
+	if (!err && origin->source == SOURCE_HARDWARE)
+		err = check_hardware(out);
+	return err;
 }
 
 void collection_announce(const struct collection *collection)

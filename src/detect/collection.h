@@ -23,7 +23,7 @@ struct collection {
 	struct simulation simulation;
 };
 
-#define AUTO_COLLECTION __attribute__((cleanup(collection_clear)))
+#define AUTO_COLLECTION CLEANUP(collection_clear)
 void collection_clear(struct collection *collection);
 
 // Hardware if it has every event, or else the simulated PMU, or else software events on a timer.

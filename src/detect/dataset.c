@@ -73,8 +73,8 @@ static struct error *check_events(const struct origin *given, const struct origi
 struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 			      const struct origin *spare)
 {
-	struct error *err = check_events(&data->origin, wanted, spare),
-		     *other = origin_check(wanted, &data->origin);
+	struct error *err = check_events(&data->origin, wanted, spare);
+	struct error *other = origin_check(wanted, &data->origin);
 	if (err && other) {
 		err = error_wrap(err, "%s, and also", other->message);
 		error_free(take(&other));
@@ -82,6 +82,13 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	if (err || other)
 		return err ?: other;
 	struct origin origin = origin_copy(wanted);
+	// What either states holds for both, or a table that states nothing would let in any mix.
+	if (!origin.is_source_known) {
+		origin.is_source_known = data->origin.is_source_known;
+		origin.source = data->origin.source;
+	}
+	if (isnan(origin.period))
+		origin.period = data->origin.period;
 	size_t width = wanted->events.count, from[MOST_EVENTS];
 	for (size_t i = 0; i < width; i++) {
 		from[i] = origin_find(&data->origin, wanted->events.items[i]);

@@ -31,7 +31,7 @@ struct dataset {
 	size_t cells;
 };
 
-#define AUTO_DATASET __attribute__((cleanup(dataset_clear)))
+#define AUTO_DATASET CLEANUP(dataset_clear)
 void dataset_clear(struct dataset *data);
 size_t dataset_add_run(struct dataset *data, const char *name, const char *program,
 		       enum label label);
@@ -41,7 +41,7 @@ MUST_CHECK struct error *dataset_add_sample(struct dataset *data, size_t series,
 // names. Fails if the events, the source or the period differ otherwise.
 MUST_CHECK struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 					 const struct origin *spare);
-// Moves all runs of `from`, which must conform, or else `to` be empty.
+// Moves all runs of `from` into `to`. Unless that is empty, they must conform to it.
 MUST_CHECK struct error *dataset_absorb(struct dataset *to, struct dataset *from);
 
 static inline size_t dataset_width(const struct dataset *data)
@@ -61,6 +61,17 @@ struct window {
 };
 
 typedef VEC(struct window) window_vec;
+
+static inline size_t window_run(const struct dataset *data, struct window window)
+{
+	return data->series.items[window.series].run;
+}
+
+// A row for each of its samples.
+static inline const float *window_counts(const struct dataset *data, struct window window)
+{
+	return dataset_row(data, &data->series.items[window.series], window.start);
+}
 
 // Every window of the runs that are chosen, each a sample later than the last. None lacks a count.
 window_vec dataset_windows(const struct dataset *data, const bool *is_chosen, unsigned length);

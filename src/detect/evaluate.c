@@ -47,24 +47,23 @@ struct error *evaluate_split(const struct dataset *data, bool by_program, bool *
 struct error *evaluate_check_split(const struct dataset *data, const bool *is_training)
 {
 	AUTO_FREE uint64_t *hashes = xcalloc(data->runs.count, sizeof(*hashes));
-	VEC_EACH(series, &data->series)
+	VEC_EACH(series, &data->series) {
+		const uint8_t *bytes = (const uint8_t *)series->counts.items;
 		for (size_t i = 0; i < series->counts.count * sizeof(float); i++)
-			hashes[series->run] =
-				hash_mix(hashes[series->run],
-					 ((const uint8_t *)series->counts.items)[i] + 1);
+			hashes[series->run] = hash_mix(hashes[series->run], bytes[i] + 1);
+	}
 	AUTO_MAP struct map trained = { 0 };
 	for (size_t run = 0; run < data->runs.count; run++)
 		if (is_training[run])
 			*map_at(&trained, hashes[run]) = run + 1;
 	for (size_t run = 0; run < data->runs.count; run++) {
 		uint64_t twin = is_training[run] ? 0 : map_get(&trained, hashes[run]);
-		if (twin)
-			return error_hint(
-				error_new(
-					"%s would be tested, and has the same counts as %s, which is trained on",
-					data->runs.items[run].name,
-					data->runs.items[twin - 1].name),
-				"Leave one of them out.");
+		if (!twin)
+			continue;
+		struct error *err = error_new(
+			"%s would be tested, and has the same counts as %s, which is trained on",
+			data->runs.items[run].name, data->runs.items[twin - 1].name);
+		return error_hint(err, "Leave one of them out.");
 	}
 	return NULL;
 }
@@ -76,16 +75,6 @@ struct trial {
 	scored_vec scores;  // In the same order.
 	size_t groups;
 };
-
-static size_t run_of(const struct trial *trial, struct window window)
-{
-	return trial->data->series.items[window.series].run;
-}
-
-static const float *counts_of(const struct trial *trial, struct window window)
-{
-	return dataset_row(trial->data, &trial->data->series.items[window.series], window.start);
-}
 
 static void count_gaps(const struct dataset *data, const bool *is_chosen,
 		       struct tested_class *class)
@@ -112,21 +101,23 @@ static void score_class(struct trial *trial, const bool *is_training, enum label
 	count_gaps(data, is_chosen, class);
 	AUTO_VEC window_vec windows = dataset_windows(data, is_chosen, trial->model->window);
 	AUTO_FREE size_t *numbers = xcalloc(data->runs.count, sizeof(size_t));
-	VEC_EACH(window, &windows)
-		if (!numbers[run_of(trial, *window)])
-			numbers[run_of(trial, *window)] = ++class->runs;
+	VEC_EACH(window, &windows) {
+		size_t *number = &numbers[window_run(data, *window)];
+		*number = *number ?: ++class->runs;
+	}
 	class->windows = windows.count;
 	class->is_drawn_by_run = class->runs >= FEWEST_RUNS_TO_DRAW;
 	size_t stretches = MIN(STRETCHES, windows.count), flagged = 0;
 	for (size_t i = 0; i < windows.count; i++) {
 		struct window window = *vec_push(&trial->windows, windows.items[i]);
-		size_t group = class->is_drawn_by_run ? numbers[run_of(trial, window)] - 1
-						      : i * stretches / windows.count;
-		double score = model_score(trial->model, counts_of(trial, window));
+		size_t group = i * stretches / windows.count;
+		if (class->is_drawn_by_run)
+			group = numbers[window_run(data, window)] - 1;
+		const float *counts = window_counts(data, window);
+		double score = model_score(trial->model, counts);
 		vec_push(&trial->scores,
 			 { score, (uint32_t)(trial->groups + group), label == LABEL_ABNORMAL });
-		flagged +=
-			model_flags(trial->model, &data->origin, counts_of(trial, window), score);
+		flagged += model_flags(trial->model, &data->origin, counts, score);
 	}
 	class->flagged_share = (double)flagged / (double)MAX(windows.count, 1);
 	trial->groups += class->is_drawn_by_run ? class->runs : stretches;
@@ -147,8 +138,9 @@ static double auc_by_run(const struct trial *trial)
 		double sum, count;
 	} *totals = xcalloc(data->runs.count, sizeof(*totals));
 	for (size_t i = 0; i < trial->windows.count; i++) {
-		totals[run_of(trial, trial->windows.items[i])].sum += trial->scores.items[i].score;
-		totals[run_of(trial, trial->windows.items[i])].count++;
+		size_t run = window_run(data, trial->windows.items[i]);
+		totals[run].sum += trial->scores.items[i].score;
+		totals[run].count++;
 	}
 	AUTO_VEC scored_vec means = { 0 };
 	for (size_t run = 0; run < data->runs.count; run++)
@@ -164,14 +156,15 @@ static scored_vec score_by_event(const struct trial *trial, size_t event, enum s
 	const struct model *model = trial->model;
 	scored_vec scores = { 0 };
 	for (size_t i = 0; i < trial->windows.count; i++) {
-		const float *counts = counts_of(trial, trial->windows.items[i]);
+		const float *counts = window_counts(trial->data, trial->windows.items[i]);
 		double excess = -model->transforms[event].median * model->window;
 		for (size_t row = 0; row < model->window; row++)
 			excess += counts[row * dataset_width(trial->data) + event];
-		vec_push(&scores, trial->scores.items[i])->score = side == SIDE_ABOVE ? excess
-								   : side == SIDE_BELOW
-									   ? -excess
-									   : fabs(excess);
+		struct scored *scored = vec_push(&scores, trial->scores.items[i]);
+		if (side == SIDE_EITHER)
+			scored->score = fabs(excess);
+		else
+			scored->score = side == SIDE_ABOVE ? excess : -excess;
 	}
 	roc_sort(&scores);
 	return scores;

@@ -25,13 +25,13 @@ struct tested_class {
 struct evaluation {
 	struct tested_class healthy, abnormal;
 	struct performance model;
-	struct interval auc;
+	struct roc_interval auc;
 	double run_auc; // By the mean score of each run.
 	// The best threshold on one event's mean over a window. It is chosen with hindsight.
 	struct performance rival;
 	size_t rival_event;
 	enum side rival_side;
-	struct interval lead;
+	struct roc_interval lead;
 };
 
 // Gives every other healthy run, or the runs of every other program, to training.

@@ -82,8 +82,10 @@ struct error *input_read_stream(FILE *stream, const char *name, struct dataset *
 		if (err)
 			return error_wrap(err, "cannot read %s", name);
 	}
-	err = !is_ours && is_perf_output(replay) ? input_read_intervals(again, name, data)
-						 : input_read_table(again, name, program, data);
+	if (!is_ours && is_perf_output(replay))
+		err = input_read_intervals(again, name, data);
+	else
+		err = input_read_table(again, name, program, data);
 	if (!err && !data->cells)
 		return error_new("%s holds no samples", name);
 	if (!err && is_ours && !strchr("\r\n", replay->last_byte))
@@ -106,8 +108,10 @@ struct error *input_add(const char *path, enum label label, struct dataset *data
 	VEC_EACH(run, &more.runs)
 		run->label = run->label ?: label;
 	err = dataset_absorb(data, &more);
-	return err ? error_wrap(err, "cannot use %s with the files before it", lines_name_of(path))
-		   : NULL;
+	if (err)
+		return error_wrap(err, "cannot use %s with the files before it",
+				  lines_name_of(path));
+	return NULL;
 }
 
 double input_usual_interval(const struct dataset *data)

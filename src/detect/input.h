@@ -10,8 +10,8 @@
 
 // Into an empty dataset, which is the caller's to clear even on failure.
 MUST_CHECK struct error *input_read_stream(FILE *stream, const char *name, struct dataset *data);
-MUST_CHECK struct error *input_read(const char *path,
-				    struct dataset *data); // "-" is standard input.
+// Likewise. The path "-" is standard input.
+MUST_CHECK struct error *input_read(const char *path, struct dataset *data);
 // Adds the runs of another file, which must be of the same origin. Those that have no label of
 // their own get this one.
 MUST_CHECK struct error *input_add(const char *path, enum label label, struct dataset *data);

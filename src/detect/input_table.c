@@ -6,12 +6,12 @@
 #include <ctype.h>
 #include <math.h>
 
-enum role { ROLE_RUN, ROLE_PROGRAM, ROLE_LABEL, ROLE_THREAD, ROLE_TIME, ROLE_NONE, ROLES };
+enum column_role { ROLE_RUN, ROLE_PROGRAM, ROLE_LABEL, ROLE_THREAD, ROLE_TIME, ROLE_NONE, ROLES };
 
 // Every other column is an event's.
 static const struct {
 	const char *heading;
-	enum role role;
+	enum column_role role;
 	double unit_s; // For a time. 0 if the heading leaves it open.
 } known_headings[] = {
 	{ "run", ROLE_RUN },
@@ -53,7 +53,7 @@ static const struct {
 	{ "comment", ROLE_NONE },
 };
 
-struct table {
+struct input_table {
 	struct csv *csv;
 	const char *name, *program;
 	struct dataset *data;
@@ -62,30 +62,20 @@ struct table {
 	struct map runs, series; // From a hash of the cells that name one to its index, plus one.
 };
 
-static bool holds_words(const struct table *table, size_t column)
+static bool holds_words(const struct input_table *table, size_t column)
 {
 	double number;
 	return isalpha((uint8_t)*csv_text(table->csv, column)) &&
 	       error_discard(csv_number(table->csv, column, &number));
 }
 
-// On the first row.
-static struct error *find_columns(struct table *table)
+// Every column that has no role, and that holds no words in the first row, is an event's.
+static struct error *learn_events(struct input_table *table, const bool *has_role)
 {
 	struct origin *origin = &table->data->origin;
-	AUTO_FREE bool *is_known = xcalloc(csv_width(table->csv) + 1, sizeof(bool));
-	for (size_t i = LENGTH(known_headings); i-- > 0;) {
-		int column = csv_find(table->csv, known_headings[i].heading);
-		if (column < 0)
-			continue;
-		is_known[column] = true;
-		table->columns[known_headings[i].role] = column;
-		if (known_headings[i].role == ROLE_TIME)
-			table->time_unit_s = known_headings[i].unit_s;
-	}
-	for (size_t column = 0; !origin->period_event && column < csv_width(table->csv); column++) {
+	for (size_t column = 0; column < csv_width(table->csv); column++) {
 		const char *heading = csv_heading(table->csv, column);
-		if (is_known[column] || !*heading)
+		if (has_role[column] || !*heading)
 			continue;
 		if (holds_words(table, column)) {
 			notice("%s: passing over the column '%s', which holds words", table->name,
@@ -98,18 +88,40 @@ static struct error *find_columns(struct table *table)
 			return err;
 		table->event_columns[origin->events.count - 1] = (int)column;
 	}
-	if (!origin->events.count)
-		return error_new("no column is an event's");
-	if (!origin->period_event)
-		return NULL;
-	bool has_all = (table->period_column = csv_find(table->csv, origin->period_event)) >= 0;
-	for (size_t i = 0; i < origin->events.count; i++)
-		has_all &= (table->event_columns[i] =
-				    csv_find(table->csv, origin->events.items[i])) >= 0;
+	return origin->events.count ? NULL : error_new("no column is an event's");
+}
+
+static struct error *find_listed_events(struct input_table *table)
+{
+	const struct origin *origin = &table->data->origin;
+	table->period_column = csv_find(table->csv, origin->period_event);
+	bool has_all = table->period_column >= 0;
+	for (size_t i = 0; i < origin->events.count; i++) {
+		table->event_columns[i] = csv_find(table->csv, origin->events.items[i]);
+		has_all &= table->event_columns[i] >= 0;
+	}
 	return has_all ? NULL : error_new("its columns are not those that its first line lists");
 }
 
-static const char *cell(const struct table *table, enum role role)
+static struct error *find_columns(struct input_table *table)
+{
+	AUTO_FREE bool *has_role = xcalloc(csv_width(table->csv), sizeof(bool));
+	// Backwards, so that of two headings for one role the earlier in the list wins.
+	for (size_t i = LENGTH(known_headings); i-- > 0;) {
+		int column = csv_find(table->csv, known_headings[i].heading);
+		if (column < 0)
+			continue;
+		has_role[column] = true;
+		table->columns[known_headings[i].role] = column;
+		if (known_headings[i].role == ROLE_TIME)
+			table->time_unit_s = known_headings[i].unit_s ?: 1;
+	}
+	if (table->data->origin.period_event)
+		return find_listed_events(table);
+	return learn_events(table, has_role);
+}
+
+static const char *cell(const struct input_table *table, enum column_role role)
 {
 	return table->columns[role] < 0 ? "" : csv_text(table->csv, table->columns[role]);
 }
@@ -124,10 +136,10 @@ static enum label label_of(const char *text)
 	return *text ? LABEL_ABNORMAL : LABEL_NONE;
 }
 
-static size_t find_series(struct table *table)
+static size_t find_series(struct input_table *table)
 {
 	uint64_t hash = 0;
-	for (enum role role = ROLE_RUN; role <= ROLE_LABEL; role++)
+	for (enum column_role role = ROLE_RUN; role <= ROLE_LABEL; role++)
 		hash = hash_mix_text(hash, cell(table, role));
 	uint64_t *run = map_at(&table->runs, hash);
 	if (!*run) {
@@ -148,13 +160,13 @@ static size_t find_series(struct table *table)
 	return *series - 1;
 }
 
-static struct error *add_row(struct table *table)
+static struct error *add_row(struct input_table *table)
 {
 	const struct origin *origin = &table->data->origin;
 	double counts[MOST_EVENTS], time = NAN, span = NAN;
-	struct error *err = table->period_column < 0
-				    ? NULL
-				    : csv_number(table->csv, table->period_column, &span);
+	struct error *err = NULL;
+	if (table->period_column >= 0)
+		err = csv_number(table->csv, table->period_column, &span);
 	for (size_t i = 0; !err && i < origin->events.count; i++) {
 		err = csv_number(table->csv, table->event_columns[i], &counts[i]);
 		if (!err && origin->period_event)
@@ -165,7 +177,7 @@ static struct error *add_row(struct table *table)
 	// A time only labels a window, so one that is a date does no harm.
 	if (table->columns[ROLE_TIME] >= 0)
 		error_free(csv_number(table->csv, table->columns[ROLE_TIME], &time));
-	err = dataset_add_sample(table->data, find_series(table), time * (table->time_unit_s ?: 1),
+	err = dataset_add_sample(table->data, find_series(table), time * table->time_unit_s,
 				 counts);
 	return err ? error_wrap(err, "%s, line %zu", table->name, csv_line(table->csv)) : NULL;
 }
@@ -178,8 +190,8 @@ struct error *input_read_table(FILE *stream, const char *name, const char *progr
 	struct error *err = csv_open(stream, name, &csv) ?: csv_next(csv, &has_row);
 	if (err || !has_row)
 		return err;
-	struct table table = { csv, name, program, data, .period_column = -1 };
-	for (enum role role = 0; role < ROLES; role++)
+	struct input_table table = { csv, name, program, data, .period_column = -1 };
+	for (enum column_role role = 0; role < ROLES; role++)
 		table.columns[role] = -1;
 	err = find_columns(&table);
 	if (err)
@@ -187,12 +199,12 @@ struct error *input_read_table(FILE *stream, const char *name, const char *progr
 	while (!err && has_row)
 		err = add_row(&table) ?: csv_next(csv, &has_row);
 	if (!data->origin.period_event)
-		data->origin.period =
-			table.columns[ROLE_TIME] < 0 ? NAN : input_usual_interval(data);
+		data->origin.period = input_usual_interval(data);
 	map_free(&table.runs);
 	map_free(&table.series);
-	return err ? error_hint(
-			     err,
-			     "The input is a file of 'detect collect', output of 'perf stat -I', or CSV with a column for each event.")
-		   : NULL;
+	if (!err)
+		return NULL;
+	return error_hint(
+		err,
+		"The input is a file of 'detect collect', output of 'perf stat -I', or CSV with a column for each event.");
 }

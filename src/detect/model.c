@@ -82,36 +82,53 @@ bool model_flags(const struct model *model, const struct origin *origin, const f
 	return is_same || model_score(model, calmer) > model->threshold;
 }
 
+struct event_move {
+	size_t event;
+	double deviations; // From the healthy median.
+	double value;
+};
+
+// That of the window's sample in which the event lies furthest out.
+static struct event_move find_move(const struct model *model, const struct origin *origin,
+				   const float *counts, size_t event)
+{
+	const struct transform *transform = &model->transforms[event];
+	double centre = transform_apply(transform, transform->median);
+	struct event_move move = { event };
+	for (size_t i = event; i < model_features(model); i += model->origin.events.count) {
+		double place = transform_apply(transform, discount_noise(model, origin, counts, i));
+		double deviations = fabs(place - centre) / transform->spread;
+		if (deviations >= move.deviations)
+			move = (struct event_move){ event, deviations, counts[i] };
+	}
+	return move;
+}
+
+static int furthest_first(const void *left, const void *right)
+{
+	const struct event_move *a = left, *b = right;
+	return COMPARE(b->deviations, a->deviations) ?: COMPARE(a->event, b->event);
+}
+
 json_t *model_moves(const struct model *model, const struct origin *origin, const float *counts)
 {
 	size_t events = model->origin.events.count;
-	double deviations[MOST_EVENTS] = { 0 }, values[MOST_EVENTS] = { 0 };
-	for (size_t i = 0; i < model_features(model); i++) {
-		const struct transform *transform = &model->transforms[i % events];
-		double deviation =
-			fabs(transform_apply(transform, discount_noise(model, origin, counts, i)) -
-			     transform_apply(transform, transform->median)) /
-			transform->spread;
-		if (deviation >= deviations[i % events]) {
-			deviations[i % events] = deviation;
-			values[i % events] = counts[i];
-		}
-	}
-	json_t *moves = json_array();
-	for (double bar = 0; json_array_size(moves) < MOST_MOVES;) {
-		size_t furthest = 0;
-		for (size_t i = 0; i < events; i++)
-			if (deviations[i] > deviations[furthest])
-				furthest = i;
-		if (!(deviations[furthest] >= bar))
+	struct event_move moves[MOST_EVENTS] = { 0 };
+	for (size_t event = 0; event < events; event++)
+		moves[event] = find_move(model, origin, counts, event);
+	qsort(moves, events, sizeof(*moves), furthest_first);
+	// The furthest is always named, and others only if they are notable beside it.
+	double notable = fmax(NOTABLE_DEVIATIONS, moves[0].deviations / 4);
+	json_t *list = json_array();
+	for (size_t i = 0; i < MIN(events, MOST_MOVES); i++) {
+		if (i && moves[i].deviations < notable)
 			break;
-		bar = fmax(bar, fmax(NOTABLE_DEVIATIONS, deviations[furthest] / 4));
-		deviations[furthest] = -1;
-		json_array_append_new(moves, json_pack("{ss sf sf ss}", "event",
-						       model->origin.events.items[furthest],
-						       "value", values[furthest], "usual",
-						       model->transforms[furthest].median, "trust",
-						       count_trust_name(origin->trust[furthest])));
+		size_t event = moves[i].event;
+		json_t *move =
+			json_pack("{ss sf sf ss}", "event", model->origin.events.items[event],
+				  "value", moves[i].value, "usual", model->transforms[event].median,
+				  "trust", count_trust_name(origin->trust[event]));
+		json_array_append_new(list, move);
 	}
-	return moves;
+	return list;
 }

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/utf16.h"
 #include "detect/model.h"
 
 #include <math.h>
@@ -64,8 +65,9 @@ static bool read_transforms(const json_t *array, struct model *model)
 		if (json_unpack(json_array_get(array, i), "{sF sF sF sF sF}", "least", &each->least,
 				"range", &each->range, "power", &each->power, "median",
 				&each->median, "spread", &each->spread) != 0 ||
-		    !is_positive(each->least + 1) || !is_positive(each->range) ||
-		    !is_positive(each->power) || !is_positive(each->spread))
+		    !is_positive(each->least + 1) || !is_positive(each->median + 1) ||
+		    !is_positive(each->range) || !is_positive(each->power) ||
+		    !is_positive(each->spread))
 			return false;
 	}
 	return true;
@@ -103,9 +105,12 @@ static struct error *read_model(json_t *root, struct model *model)
 
 struct error *model_parse(const char *text, size_t size, struct model **out)
 {
+	AUTO_FREE char *converted = utf16_convert(text, &size);
+	text = converted ?: text;
 	size_t mark = size >= 3 && memcmp(text, "\ufeff", 3) == 0 ? 3 : 0;
 	json_error_t failure;
-	AUTO_JSON json_t *root = json_loadb(text + mark, size - mark, 0, &failure);
+	AUTO_JSON json_t *root =
+		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &failure);
 	const char *format = json_string_value(json_object_get(root, "format"));
 	json_int_t version = json_integer_value(json_object_get(root, "version"));
 	const char *hint = "Make one with 'perfguard detect train'.";

@@ -1,7 +1,6 @@
 #include "detect/origin.h"
 
 #include "base/notice.h"
-#include "explain/print.h"
 
 #include <math.h>
 
@@ -16,13 +15,21 @@ void origin_clear(struct origin *origin)
 	*origin = (struct origin){ .period = NAN };
 }
 
+struct origin origin_without_events(const struct origin *origin)
+{
+	return (struct origin){ .is_source_known = origin->is_source_known,
+				.source = origin->source,
+				.period_event = xstrdup(origin->period_event),
+				.period = origin->period };
+}
+
 struct origin origin_copy(const struct origin *origin)
 {
-	struct origin copy = *origin;
-	memset(&copy.events, 0, sizeof(copy.events));
+	struct origin copy = origin_without_events(origin);
 	VEC_EACH(event, &origin->events)
 		vec_push(&copy.events, xstrdup(*event));
-	copy.period_event = xstrdup(origin->period_event);
+	memcpy(copy.trust, origin->trust, sizeof(copy.trust));
+	memcpy(copy.noise, origin->noise, sizeof(copy.noise));
 	return copy;
 }
 
@@ -75,10 +82,9 @@ struct error *origin_check(const struct origin *wanted, const struct origin *giv
 	if (has_same_period(wanted, given))
 		return NULL;
 	AUTO_FREE char *theirs = describe_period(given), *ours = describe_period(wanted);
+	bool is_same_kind = !wanted->period_event == !given->period_event;
 	return error_new("it has another %s: it was sampled %s, not %s",
-			 !wanted->period_event == !given->period_event ? "period"
-								       : "source and period",
-			 theirs, ours);
+			 is_same_kind ? "period" : "source and period", theirs, ours);
 }
 
 json_t *origin_json(const struct origin *origin)
@@ -97,7 +103,7 @@ json_t *origin_json(const struct origin *origin)
 	return json_pack("{ss? so so so}", "source",
 			 origin->is_source_known ? count_source_name(origin->source) : NULL,
 			 "period_event", json_text(origin->period_event), "period",
-			 explain_json_number(origin->period), "events", events);
+			 json_number_or_null(origin->period), "events", events);
 }
 
 static struct error *add_from_json(struct origin *origin, const json_t *event)
@@ -115,8 +121,8 @@ static struct error *add_from_json(struct origin *origin, const json_t *event)
 
 struct error *origin_from_json(const json_t *object, struct origin *out)
 {
-	const json_t *events = json_object_get(object, "events"),
-		     *period = json_object_get(object, "period");
+	const json_t *events = json_object_get(object, "events");
+	const json_t *period = json_object_get(object, "period");
 	const char *source = json_string_value(json_object_get(object, "source"));
 	struct origin origin = {
 		.period_event = xstrdup(json_string_value(json_object_get(object, "period_event"))),

@@ -1,5 +1,4 @@
-// What a series of counts measures, and how it was taken. Two of different origins cannot be
-// compared.
+// What a series of counts measures, and how it was taken. Only those of one origin compare.
 #pragma once
 #include "audit/trust.h"
 #include "base/json.h"
@@ -17,7 +16,9 @@ struct origin {
 };
 
 void origin_clear(struct origin *origin);
+// These two are the caller's to clear.
 struct origin origin_copy(const struct origin *origin);
+struct origin origin_without_events(const struct origin *origin);
 int origin_find(const struct origin *origin, const char *event); // Its index, or -1.
 MUST_CHECK struct error *origin_add(struct origin *origin, const char *event,
 				    enum count_trust trust, struct noise noise);

@@ -12,7 +12,7 @@ static const char *rule_name(const struct return_rule *rule)
 
 static json_t *json_rounded(double count)
 {
-	return isnan(count) ? json_null() : json_integer(llround(count));
+	return json_number_or_null(round(count));
 }
 
 static json_t *json_start(const char *kind, const struct return_rule *rule,
@@ -26,8 +26,7 @@ static json_t *json_start(const char *kind, const struct return_rule *rule,
 static void print_line(FILE *out, json_t *line, json_t *rest)
 {
 	json_object_update_new(line, rest);
-	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
-	fputc('\n', out);
+	json_print_line(line, out);
 	json_decref(line);
 }
 
@@ -35,7 +34,7 @@ static void print_finding_json(FILE *out, const struct return_finding *finding)
 {
 	const struct return_window *window = finding->window;
 	const struct sample *sample = finding->sample;
-	int64_t unix_ns = sample->time_ns + clock_ns(CLOCK_REALTIME) - clock_now_ns();
+	int64_t unix_ns = clock_unix_ns(sample->time_ns);
 	print_line(out, json_start("finding", finding->rule, window->verdict, finding->source),
 		   json_pack("{ss si si so so so so}", "time", text_time(unix_ns).text, "pid",
 			     sample->pid, "tid", sample->tid, "frame", json_text(finding->frame),

@@ -38,7 +38,9 @@ static double advance(struct return_mark *now, const struct return_allowance *al
 static struct return_mark place_miss(struct return_mark end, double length, double skid,
 				     uint64_t index, uint64_t misses)
 {
-	double reach = skid ? fmin(skid, length) : misses > 1 ? length : 0;
+	double reach = misses > 1 ? length : 0;
+	if (skid)
+		reach = fmin(skid, length);
 	uint64_t evenly_spaced = skid ? index : index + 1;
 	end.earliest = end.latest - reach;
 	end.likely = end.earliest + reach * (double)evenly_spaced / (double)misses;
@@ -48,14 +50,14 @@ static struct return_mark place_miss(struct return_mark end, double length, doub
 static struct return_window judge(const struct return_rule *rule, const struct return_mark *from,
 				  const struct return_mark *to, bool is_in_gap)
 {
+	if (is_in_gap || to->gaps != from->gaps)
+		return (struct return_window){ RETURNS_UNJUDGED, NAN, NAN, NAN };
 	struct return_window window = {
 		.counted = to->counted - from->counted,
 		.instructions = to->likely - from->likely,
 		.page_faults = to->page_faults - from->page_faults,
 	};
 	double least = to->earliest - from->latest - (to->doubt - from->doubt);
-	if (is_in_gap || to->gaps != from->gaps)
-		return (struct return_window){ RETURNS_UNJUDGED, NAN, NAN, NAN };
 	if (round(window.instructions) <= rule->instructions)
 		window.verdict = RETURNS_FLAGGED;
 	else if (!rule->is_plain && round(least) <= rule->instructions)

@@ -4,7 +4,7 @@
 
 enum { ENDED = 1 }; // In place of a thread, since a map cannot drop a key.
 
-struct thread {
+struct return_thread {
 	uint64_t losses; // The watch's, as of this thread's last sample.
 	struct trail {
 		struct return_history history;
@@ -12,13 +12,13 @@ struct thread {
 	} trails[]; // One for each tally.
 };
 
-static struct thread *find_thread(struct return_watch *watch, pid_t tid)
+static struct return_thread *find_thread(struct return_watch *watch, pid_t tid)
 {
 	uint64_t *place = map_at(&watch->threads, (uint64_t)tid);
+	size_t size = sizeof(struct return_thread) + watch->tallies.count * sizeof(struct trail);
 	if (*place <= ENDED)
-		*place = (uintptr_t)xcalloc(1, sizeof(struct thread) +
-						       watch->tallies.count * sizeof(struct trail));
-	return (struct thread *)(uintptr_t)*place;
+		*place = (uintptr_t)xcalloc(1, size);
+	return (struct return_thread *)(uintptr_t)*place;
 }
 
 static struct return_interval read_interval(const struct return_watch *watch,
@@ -55,7 +55,7 @@ static bool follow_episode(struct return_tally *tally, struct trail *trail,
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct return_watch *watch = context;
-	struct thread *thread = find_thread(watch, sample->tid);
+	struct return_thread *thread = find_thread(watch, sample->tid);
 	struct return_interval interval = read_interval(watch, sample);
 	interval.follows_loss = thread->losses != watch->losses;
 	thread->losses = watch->losses;
@@ -120,7 +120,7 @@ void return_watch_free(struct return_watch *watch)
 
 enum return_verdict return_tally_verdict(const struct return_tally *tally)
 {
-	return tally->windows[RETURNS_FLAGGED]	  ? RETURNS_FLAGGED
-	       : tally->windows[RETURNS_UNJUDGED] ? RETURNS_UNJUDGED
-						  : RETURNS_CLEAN;
+	if (tally->windows[RETURNS_FLAGGED])
+		return RETURNS_FLAGGED;
+	return tally->windows[RETURNS_UNJUDGED] ? RETURNS_UNJUDGED : RETURNS_CLEAN;
 }

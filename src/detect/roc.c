@@ -50,14 +50,14 @@ double roc_detection(const scored_vec *scores, double false_alarms)
 	return detected / all[1];
 }
 
-static struct interval middle_of(number_vec *draws)
+static struct roc_interval middle_of(number_vec *draws)
 {
 	numbers_sort(draws);
-	return (struct interval){ draws->items[TAIL], draws->items[DRAWS - 1 - TAIL] };
+	return (struct roc_interval){ draws->items[TAIL], draws->items[DRAWS - 1 - TAIL] };
 }
 
 void roc_bootstrap(const scored_vec *scores, const scored_vec *rival, size_t healthy_groups,
-		   size_t abnormal_groups, struct interval *auc, struct interval *lead)
+		   size_t abnormal_groups, struct roc_interval *auc, struct roc_interval *lead)
 {
 	AUTO_VEC number_vec aucs = { 0 }, leads = { 0 };
 	uint64_t random = 0;

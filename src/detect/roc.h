@@ -18,11 +18,11 @@ double roc_auc(const scored_vec *scores, const uint32_t *weights);
 // The greatest share of the abnormal that a threshold can flag within this share of false alarms.
 double roc_detection(const scored_vec *scores, double false_alarms);
 
-struct interval {
+struct roc_interval {
 	double low, high;
 };
 
 // 95% intervals, from drawing whole groups again and again: for the AUC of `scores`, and for its
 // lead over that of `rival`, which scores the same things. Healthy groups are numbered first.
 void roc_bootstrap(const scored_vec *scores, const scored_vec *rival, size_t healthy_groups,
-		   size_t abnormal_groups, struct interval *auc, struct interval *lead);
+		   size_t abnormal_groups, struct roc_interval *auc, struct roc_interval *lead);

@@ -27,11 +27,7 @@ enum {
 	KERNEL_CACHE_MB = 100,
 };
 
-static const float *counts_of(const struct dataset *data, struct window window)
-{
-	return dataset_row(data, &data->series.items[window.series], window.start);
-}
-
+// Keeps a random choice of them, if there are too many.
 static void subsample(window_vec *windows, size_t most)
 {
 	uint64_t random = 0;
@@ -56,10 +52,7 @@ static bool was_counted(const struct dataset *data, const bool *is_chosen, size_
 
 static struct error *choose_events(struct dataset *data, const bool *is_chosen, struct model *model)
 {
-	model->origin = origin_copy(&data->origin);
-	VEC_EACH(event, &model->origin.events)
-		free(*event);
-	model->origin.events.count = 0;
+	model->origin = origin_without_events(&data->origin);
 	struct error *err = NULL;
 	for (size_t i = 0; !err && i < dataset_width(data); i++) {
 		bool is_useful =
@@ -83,7 +76,7 @@ static size_t hold_out_runs(const struct dataset *data, const window_vec *all, w
 	AUTO_FREE size_t *numbers = xcalloc(data->runs.count, sizeof(size_t));
 	size_t runs = 0;
 	VEC_EACH(window, all) {
-		size_t *number = &numbers[data->series.items[window->series].run];
+		size_t *number = &numbers[window_run(data, *window)];
 		*number = *number ?: ++runs;
 		vec_push(*number % HELD_OUT_ONE_IN ? fitted : held, *window);
 	}
@@ -108,16 +101,15 @@ static void hold_out_stretches(const struct dataset *data, const window_vec *all
 
 static struct transform fit_transform(number_vec *counts)
 {
-	struct transform out = { .median = numbers_median(counts) };
+	struct transform out = { .median = numbers_median(counts), .power = 1 };
 	out.least = counts->items[0];
 	// An event that never varied still needs a scale, on which any real change is large.
 	out.range = *vec_last(counts) - out.least;
 	if (out.range < LEAST_RANGE)
 		out.range = fmax(out.least / 100, 1);
 	double middle = (out.median - out.least) / out.range, squares = 0;
-	out.power = middle > 0 && middle < 1
-			    ? fmin(fmax(log(0.5) / log(middle), LEAST_POWER), MOST_POWER)
-			    : 1;
+	if (middle > 0 && middle < 1)
+		out.power = fmin(fmax(log(0.5) / log(middle), LEAST_POWER), MOST_POWER);
 	double centre = transform_apply(&out, out.median);
 	VEC_EACH(count, counts)
 		squares += pow(transform_apply(&out, *count) - centre, 2);
@@ -131,7 +123,7 @@ static void fit_transforms(const struct dataset *data, const window_vec *windows
 	for (size_t event = 0; event < dataset_width(data); event++) {
 		AUTO_VEC number_vec counts = { 0 };
 		VEC_EACH(window, windows)
-			vec_push(&counts, counts_of(data, *window)[event]);
+			vec_push(&counts, window_counts(data, *window)[event]);
 		model->transforms[event] = fit_transform(&counts);
 	}
 }
@@ -158,8 +150,8 @@ static void stay_silent(const char *progress)
 {
 }
 
-static void fit_svm(const struct dataset *data, const window_vec *windows, double nu,
-		    struct model *model)
+static struct error *fit_svm(const struct dataset *data, const window_vec *windows, double nu,
+			     struct model *model)
 {
 	size_t width = model_features(model), count = windows->count;
 	AUTO_FREE struct svm_node *nodes = xcalloc(count * (width + 1), sizeof(*nodes));
@@ -168,7 +160,7 @@ static void fit_svm(const struct dataset *data, const window_vec *windows, doubl
 	double features[MOST_FEATURES];
 	for (size_t row = 0; row < count; row++) {
 		rows[row] = nodes + row * (width + 1);
-		model_transform(model, counts_of(data, windows->items[row]), features);
+		model_transform(model, window_counts(data, windows->items[row]), features);
 		for (size_t i = 0; i < width; i++)
 			rows[row][i] = (struct svm_node){ (int)i + 1, features[i] };
 		rows[row][width].index = -1;
@@ -183,7 +175,11 @@ static void fit_svm(const struct dataset *data, const window_vec *windows, doubl
 					    .cache_size = KERNEL_CACHE_MB,
 					    .eps = 1e-3,
 					    .shrinking = true };
-	svm_set_print_string_function(stay_silent);
+	const char *objection = svm_check_parameter(&problem, &parameters);
+	if (objection)
+		return error_new("cannot train the SVM: %s", objection);
+	svm_set_print_string_function(stay_silent); // It would print on standard output.
+	// Its support vectors point into our nodes, and so are copied.
 	struct svm_model *svm = svm_train(&problem, &parameters);
 	for (int v = 0; v < svm->l; v++) {
 		vec_push(&model->weights, svm->sv_coef[0][v]);
@@ -192,6 +188,7 @@ static void fit_svm(const struct dataset *data, const window_vec *windows, doubl
 	}
 	model->rho = svm->rho[0];
 	svm_free_and_destroy_model(&svm);
+	return NULL;
 }
 
 // Of n held-out scores, a new healthy one exceeds the k-th highest with a chance of k / (n + 1).
@@ -201,7 +198,7 @@ static void set_threshold(const struct dataset *data, const window_vec *held, do
 	AUTO_VEC number_vec scores = { 0 };
 	double *score = vec_extend(&scores, held->count);
 	for (size_t i = 0; i < held->count; i++)
-		score[i] = model_score(model, counts_of(data, held->items[i]));
+		score[i] = model_score(model, window_counts(data, held->items[i]));
 	numbers_sort(&scores);
 	double places = (double)scores.count + 1;
 	size_t rank = MAX((size_t)(wanted * places), 1);
@@ -220,9 +217,8 @@ struct error *train_model(struct dataset *data, const bool *is_chosen,
 		return err;
 	AUTO_VEC window_vec all = dataset_windows(data, is_chosen, model->window);
 	AUTO_VEC window_vec fitted = { 0 }, held = { 0 };
-	*report = (struct training_report){ .windows = all.count,
-					    .held_out_runs =
-						    hold_out_runs(data, &all, &fitted, &held) };
+	*report = (struct training_report){ .windows = all.count };
+	report->held_out_runs = hold_out_runs(data, &all, &fitted, &held);
 	for (size_t run = 0; run < data->runs.count; run++)
 		report->runs += is_chosen[run];
 	if (MIN(fitted.count, held.count) < FEWEST_WINDOWS) {
@@ -238,7 +234,9 @@ struct error *train_model(struct dataset *data, const bool *is_chosen,
 	subsample(&fitted, MOST_FOR_TRANSFORMS);
 	fit_transforms(data, &fitted, model);
 	subsample(&fitted, MIN(MOST_FITTED, MOST_FITTED_FEATURES / model_features(model)));
-	fit_svm(data, &fitted, settings->nu, model);
+	err = fit_svm(data, &fitted, settings->nu, model);
+	if (err)
+		return err;
 	subsample(&held, MOST_HELD_OUT);
 	set_threshold(data, &held, settings->false_alarms, model);
 	report->fitted = fitted.count;

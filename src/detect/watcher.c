@@ -25,7 +25,7 @@ struct episode {
 	VEC(struct witness) witnesses;
 };
 
-struct thread {
+struct watched_thread {
 	pid_t pid, tid;
 	unsigned samples; // In the window so far.
 	int64_t times_ns[LONGEST_WINDOW];
@@ -36,7 +36,7 @@ struct thread {
 struct watcher {
 	struct watcher_settings settings;
 	struct watcher_totals totals;
-	VEC(struct thread) threads;
+	VEC(struct watched_thread) threads;
 	struct map places; // From a thread's ID to its index, plus one, or once was.
 };
 
@@ -67,7 +67,7 @@ void watcher_free(struct watcher *watcher)
 	free(watcher);
 }
 
-static void report(struct watcher *watcher, struct thread *thread, bool is_finished)
+static void report(struct watcher *watcher, struct watched_thread *thread, bool is_finished)
 {
 	const struct watcher_settings *settings = &watcher->settings;
 	struct episode *episode = &thread->episode;
@@ -75,7 +75,7 @@ static void report(struct watcher *watcher, struct thread *thread, bool is_finis
 	VEC_EACH(witness, &episode->witnesses)
 		if (witness->votes > typical->votes)
 			typical = witness;
-	int64_t unix_ns = episode->start_ns + clock_ns(CLOCK_REALTIME) - clock_now_ns();
+	int64_t unix_ns = clock_unix_ns(episode->start_ns);
 	AUTO_JSON json_t *finding = json_pack(
 		"{ss ss si si so ss so sb sI sf sf sO sO sO?}", "kind", "anomaly", "time",
 		text_time(unix_ns).text, "pid", thread->pid, "tid", thread->tid, "program",
@@ -87,7 +87,7 @@ static void report(struct watcher *watcher, struct thread *thread, bool is_finis
 	settings->on_finding(settings->context, finding, &episode->id);
 }
 
-static void end_episode(struct watcher *watcher, struct thread *thread)
+static void end_episode(struct watcher *watcher, struct watched_thread *thread)
 {
 	if (thread->episode.windows >= watcher->settings.least_windows)
 		report(watcher, thread, true);
@@ -114,7 +114,7 @@ static void note_stack(struct stacker *stacker, struct episode *episode,
 	vec_push(&episode->witnesses, { leaf, 1, labels });
 }
 
-static void extend_episode(struct watcher *watcher, struct thread *thread,
+static void extend_episode(struct watcher *watcher, struct watched_thread *thread,
 			   const struct sample *sample, double score)
 {
 	const struct watcher_settings *settings = &watcher->settings;
@@ -135,17 +135,17 @@ static void extend_episode(struct watcher *watcher, struct thread *thread,
 	}
 }
 
-static int64_t last_seen_ns(const struct thread *thread)
+static int64_t last_seen_ns(const struct watched_thread *thread)
 {
 	return thread->times_ns[thread->samples - 1];
 }
 
-// A server may start threads without end, so the one that has been silent longest makes way.
-static struct thread *make_room(struct watcher *watcher)
+// Among too many threads, the one that has been silent longest makes way.
+static struct watched_thread *make_room(struct watcher *watcher)
 {
 	if (watcher->threads.count < MOST_WATCHED_THREADS)
 		return vec_extend(&watcher->threads, 1);
-	struct thread *stalest = watcher->threads.items;
+	struct watched_thread *stalest = watcher->threads.items;
 	VEC_EACH(thread, &watcher->threads)
 		if (last_seen_ns(thread) < last_seen_ns(stalest))
 			stalest = thread;
@@ -153,14 +153,28 @@ static struct thread *make_room(struct watcher *watcher)
 	return stalest;
 }
 
-static struct thread *thread_of(struct watcher *watcher, const struct sample *sample)
+static struct watched_thread *find_thread(const struct watcher *watcher, pid_t tid)
 {
-	uint64_t place = map_get(&watcher->places, sample->tid);
-	if (place && watcher->threads.items[place - 1].tid == sample->tid)
-		return &watcher->threads.items[place - 1];
-	struct thread *thread = make_room(watcher);
-	*thread = (struct thread){ sample->pid, sample->tid };
-	*map_at(&watcher->places, sample->tid) = thread - watcher->threads.items + 1;
+	uint64_t place = map_get(&watcher->places, tid);
+	if (!place || place > watcher->threads.count)
+		return NULL;
+	struct watched_thread *thread = &watcher->threads.items[place - 1];
+	return thread->tid == tid ? thread : NULL;
+}
+
+static void note_place(struct watcher *watcher, const struct watched_thread *thread)
+{
+	*map_at(&watcher->places, thread->tid) = thread - watcher->threads.items + 1;
+}
+
+static struct watched_thread *thread_of(struct watcher *watcher, const struct sample *sample)
+{
+	struct watched_thread *thread = find_thread(watcher, sample->tid);
+	if (thread)
+		return thread;
+	thread = make_room(watcher);
+	*thread = (struct watched_thread){ sample->pid, sample->tid };
+	note_place(watcher, thread);
 	return thread;
 }
 
@@ -170,7 +184,7 @@ void watcher_add(struct watcher *watcher, const struct sample *sample)
 	size_t events = model->origin.events.count;
 	if (sample->event_count != events + 1)
 		return;
-	struct thread *thread = thread_of(watcher, sample);
+	struct watched_thread *thread = thread_of(watcher, sample);
 	if (thread->samples == model->window) {
 		thread->samples--;
 		memmove(thread->counts, thread->counts + events,
@@ -193,6 +207,17 @@ void watcher_add(struct watcher *watcher, const struct sample *sample)
 		extend_episode(watcher, thread, sample, score);
 	else if (!isnan(score))
 		end_episode(watcher, thread);
+}
+
+void watcher_end_thread(struct watcher *watcher, pid_t tid)
+{
+	struct watched_thread *thread = find_thread(watcher, tid);
+	if (!thread)
+		return;
+	end_episode(watcher, thread);
+	*thread = *vec_last(&watcher->threads);
+	note_place(watcher, thread);
+	watcher->threads.count--;
 }
 
 struct watcher_totals watcher_finish(struct watcher *watcher)

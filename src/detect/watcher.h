@@ -19,10 +19,12 @@ struct watcher_totals {
 };
 
 struct watcher;
-struct watcher *
-watcher_new(const struct watcher_settings *settings); // It borrows what they point to.
-void watcher_free(struct watcher *watcher);	      // Accepts NULL.
+// It borrows what the settings point to.
+struct watcher *watcher_new(const struct watcher_settings *settings);
+void watcher_free(struct watcher *watcher); // Accepts NULL.
 DEFINE_AUTO(struct watcher *, watcher_free)
 
 void watcher_add(struct watcher *watcher, const struct sample *sample);
+// Ends its finding, if it has one. A later thread with that ID starts afresh.
+void watcher_end_thread(struct watcher *watcher, pid_t tid);
 struct watcher_totals watcher_finish(struct watcher *watcher); // Ends the findings that are open.

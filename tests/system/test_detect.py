@@ -114,6 +114,18 @@ def test_model_refuses_other_events_period_and_source():
     assert "format version 2" in refusal(f"# perfguard samples {json.dumps(header | {'version': 2})}\n{body}")
 
 
+def test_a_table_that_states_no_period_lets_in_no_mix_of_periods():
+    files = [saved("table", table(rows(1))), saved("slow", intervals(rows(2))), saved("quick", intervals(rows(3), 0.1))]
+    assert "another period" in succeed("train", "-o", "model", *files, status=2).stderr
+
+
+def test_model_saved_as_utf16_scores_alike(work):
+    train()
+    expected = score(table(rows(5, 8)))
+    (work / "model").write_text((work / "model").read_text(), encoding="utf-16")
+    assert score(table(rows(5, 8))) == expected
+
+
 def test_newer_or_damaged_model_is_refused(work):
     train()
     model = json.loads((work / "model").read_text())

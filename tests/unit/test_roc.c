@@ -32,7 +32,7 @@ static void no_threshold_splits_a_tie(void **state)
 static void a_rival_with_the_same_scores_is_never_led(void **state)
 {
 	AUTO_VEC scored_vec scores = three_against_four();
-	struct interval auc, lead;
+	struct roc_interval auc, lead;
 	roc_bootstrap(&scores, &scores, 4, 3, &auc, &lead);
 	assert_true(auc.low < 0.6 && auc.high == 1);
 	assert_true(lead.low == 0 && lead.high == 0);
