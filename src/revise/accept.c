@@ -1,9 +1,11 @@
 #include "revise/accept.h"
 
+#include "base/statistics.h"
 #include "base/text.h"
 #include "revise/telltale.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MARGIN = 2 }; // Of a threshold, over the longest incident that was accepted.
 
@@ -20,8 +22,7 @@ struct acceptor {
 struct kin {
 	int32_t frame; // In the first one's tree.
 	uint64_t function;
-	int64_t longest_ns;				  // Of those that were accepted.
-	u64_vec accepted_ns;				  // Sorted.
+	struct distribution accepted_ns;		  // There is at least one.
 	const struct overrun_record *shortest_unaccepted; // Or NULL.
 };
 
@@ -37,37 +38,37 @@ static struct kin find_kin(const struct history *history, const struct overrun_r
 {
 	const struct call_tree *tree = &first->accepted->tree;
 	struct kin kin = { frame, history_function_key(tree, &tree->frames.items[frame]) };
+	AUTO_VEC number_vec accepted_ns = { 0 };
 	VEC_EACH(overrun, &history->overruns) {
 		if (overrun != first && !is_kin(overrun, first, kin.function))
 			continue;
-		kin.longest_ns = MAX(kin.longest_ns, overrun->accepted ? overrun->elapsed_ns : 0);
 		if (overrun->accepted)
-			vec_push(&kin.accepted_ns, overrun->elapsed_ns);
+			vec_push(&accepted_ns, (double)overrun->elapsed_ns);
 		else if (!kin.shortest_unaccepted ||
 			 overrun->elapsed_ns < kin.shortest_unaccepted->elapsed_ns)
 			kin.shortest_unaccepted = overrun;
 	}
-	vec_sort(&kin.accepted_ns, compare_u64);
+	kin.accepted_ns = distribution_of(accepted_ns.items, accepted_ns.count);
 	return kin;
 }
 
 // A threshold above the one time and below the other, or 0 if there is none.
 static int64_t threshold_between(int64_t accepted_ns, int64_t unaccepted_ns)
 {
-	int64_t room_ns = MIN((unaccepted_ns - accepted_ns) / 2,
-			      (MARGIN - 1) * MIN(accepted_ns, LONGEST_LATENCY_NS / 4));
-	return room_ns > 0 && accepted_ns < LONGEST_LATENCY_NS / 4 ? accepted_ns + room_ns : 0;
+	if (accepted_ns >= LONGEST_LATENCY_NS / 4)
+		return 0;
+	int64_t room_ns = MIN((unaccepted_ns - accepted_ns) / 2, (MARGIN - 1) * accepted_ns);
+	return room_ns > 0 ? accepted_ns + room_ns : 0;
 }
 
 static int64_t threshold_of_kin(const struct kin *kin)
 {
-	return threshold_between(kin->longest_ns, kin->shortest_unaccepted
-							  ? kin->shortest_unaccepted->elapsed_ns
-							  : INT64_MAX);
+	const struct overrun_record *unaccepted = kin->shortest_unaccepted;
+	return threshold_between(llround(kin->accepted_ns.most),
+				 unaccepted ? unaccepted->elapsed_ns : INT64_MAX);
 }
 
-// The outermost function runs least often, but a deeper one may leave out more that is not
-// accepted.
+// The outermost function runs least often, but a deeper one may keep out more of the unaccepted.
 static struct kin choose_kin(const struct history *history, const struct overrun_record *first,
 			     const u32_vec *frames)
 {
@@ -76,21 +77,17 @@ static struct kin choose_kin(const struct history *history, const struct overrun
 		struct kin kin = find_kin(history, first, (int32_t)frames->items[i]);
 		bool is_better = !kin.shortest_unaccepted ||
 				 threshold_of_kin(&kin) > threshold_of_kin(&best);
-		if (is_better) {
-			vec_free(&best.accepted_ns);
+		if (is_better)
 			best = kin;
-		} else {
-			vec_free(&kin.accepted_ns);
-		}
 	}
 	return best;
 }
 
 static const char *type_name(const struct acceptor *acceptor, const struct overrun_record *overrun)
 {
-	return overrun->type >= 0 && acceptor->profile->types.items
-		       ? acceptor->profile->types.items[overrun->type].name
-		       : overrun->accepted->type;
+	if (overrun->type < 0 || !acceptor->profile->types.items)
+		return overrun->accepted->type;
+	return acceptor->profile->types.items[overrun->type].name;
 }
 
 #define DECLINE(acceptor, overrun, format, ...)                                             \
@@ -119,8 +116,10 @@ static int sole_key(const struct profile_type *type)
 {
 	int key = -1, count = 0;
 	for (int guard = 0; guard < MAX_GUARDS; guard++) {
-		count += votes_have(&type->ballot.needs, guard);
-		key = votes_have(&type->ballot.needs, guard) ? guard : key;
+		if (votes_have(&type->ballot.needs, guard)) {
+			key = guard;
+			count++;
+		}
 	}
 	return count == 1 && !votes_any(&type->ballot.vetoes) ? key : -1;
 }
@@ -157,10 +156,10 @@ static struct profile_type *add_type(struct acceptor *acceptor, const struct ove
 				     const struct kin *kin, struct profile_type new)
 {
 	struct profile *profile = acceptor->profile;
-	const u64_vec *times = &kin->accepted_ns;
-	int64_t longest_ns = kin->longest_ns;
-	int64_t median_ns = times->count ? (int64_t)times->items[times->count / 2] : 0;
-	new.timing = (struct timing){ times->count, median_ns, longest_ns, longest_ns,
+	new.timing = (struct timing){ .samples = kin->accepted_ns.count,
+				      .median_ns = llround(kin->accepted_ns.median),
+				      .p99_ns = llround(kin->accepted_ns.p99),
+				      .max_ns = llround(kin->accepted_ns.most),
 				      .basis = BASIS_ACCEPTED };
 	if (first->type >= 0)
 		VEC_EACH(key, &profile->types.items[first->type].functions)
@@ -206,9 +205,9 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 		      const struct kin *kin)
 {
 	struct profile *profile = acceptor->profile;
-	int guard = profile->types.count < MAX_TYPES
-			    ? add_guard(profile, &first->accepted->tree, kin->frame)
-			    : -1;
+	int guard = -1;
+	if (profile->types.count < MAX_TYPES)
+		guard = add_guard(profile, &first->accepted->tree, kin->frame);
 	if (guard < 0) {
 		DECLINE(acceptor, first,
 			"gets no type: the profile is full. Remove a type that you do not need");
@@ -225,17 +224,16 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 		}
 	}
 	const char *guard_name = profile->guards.items[guard].name;
-	struct profile_type *type = add_type(
-		acceptor, first, kin,
-		(struct profile_type){ free_name(profile, type_name(acceptor, first), guard_name),
-				       loop, ballot });
+	char *name = free_name(profile, type_name(acceptor, first), guard_name);
+	struct profile_type *type =
+		add_type(acceptor, first, kin, (struct profile_type){ name, loop, ballot });
 	type->timing.threshold_ns = type->learned_threshold_ns = threshold_ns;
-	changes_add(acceptor->changes, CHANGE_NEW_TYPE, type->name,
-		    "a new type, from %zu incident%s such as %" PRId64
-		    "; guard in %s, threshold %s",
-		    kin->accepted_ns.count, text_plural(kin->accepted_ns.count), first->id,
-		    guard_name, DURATION((double)threshold_ns))
-		->new_ns = threshold_ns;
+	size_t count = kin->accepted_ns.count;
+	struct change *change = changes_add(
+		acceptor->changes, CHANGE_NEW_TYPE, type->name,
+		"a new type, from %zu incident%s such as %" PRId64 "; guard in %s, threshold %s",
+		count, text_plural(count), first->id, guard_name, DURATION((double)threshold_ns));
+	change->new_ns = threshold_ns;
 	if (threshold_ns < MARGIN * type->timing.max_ns && kin->shortest_unaccepted)
 		changes_add(acceptor->changes, CHANGE_NOTE, type->name,
 			    "its threshold is tight, to stay below incident %" PRId64
@@ -243,15 +241,20 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 			    kin->shortest_unaccepted->id);
 }
 
+static const char *why_no_guard(const struct acceptor *acceptor, const struct incident *incident)
+{
+	if (incident->leaf == NO_FRAME)
+		return "it has no stack";
+	if (acceptor->search.lacked_file)
+		return "it ran in a build that is not here, or is not the profile's";
+	return "its stack shows only code that ordinary units run too, or that cannot be patched";
+}
+
 static void accept_without_guard(struct acceptor *acceptor, const struct overrun_record *overrun)
 {
 	struct profile_type *type =
 		overrun->type >= 0 ? &acceptor->profile->types.items[overrun->type] : NULL;
-	const char *reason =
-		overrun->accepted->leaf == NO_FRAME ? "it has no stack"
-		: acceptor->search.lacked_file
-			? "it ran in a build that is not here, or is not the profile's"
-			: "its stack shows only code that ordinary units run too, or that cannot be patched";
+	const char *reason = why_no_guard(acceptor, overrun->accepted);
 	int64_t threshold_ns = threshold_between(
 		overrun->elapsed_ns,
 		type ? acceptor->options->unaccepted_ns[overrun->type] : INT64_MAX);
@@ -279,9 +282,9 @@ static void accept_unit(struct acceptor *acceptor, const struct overrun_record *
 		return;
 	}
 	struct kin kin = choose_kin(acceptor->history, first, &frames);
-	VEC_EACH(overrun, &acceptor->history->overruns)
-		acceptor->is_settled[overrun - acceptor->history->overruns.items] |=
-			is_kin(overrun, first, kin.function);
+	const struct history *history = acceptor->history;
+	for (size_t i = 0; i < history->overruns.count; i++)
+		acceptor->is_settled[i] |= is_kin(&history->overruns.items[i], first, kin.function);
 	AUTO_FREE char *function = call_tree_short_label(&first->accepted->tree, kin.frame);
 	if (threshold_of_kin(&kin))
 		make_type(acceptor, first, &kin);
@@ -292,19 +295,24 @@ static void accept_unit(struct acceptor *acceptor, const struct overrun_record *
 			kin.shortest_unaccepted->id, function, function);
 	else
 		DECLINE(acceptor, first, "gets no type: it is longer than any threshold can be");
-	vec_free(&kin.accepted_ns);
+}
+
+// A backlog's stack may lie in any code, so the limit that it passed tells more than that.
+static uint32_t loop_of_backlog(const struct profile *profile, const struct overrun_record *backlog)
+{
+	uint32_t by_stack = telltale_loop(profile, backlog->accepted);
+	if (profile_backlog_limit_ns(profile, by_stack) == backlog->threshold_ns)
+		return by_stack;
+	for (uint32_t i = 0; i < profile->loops.count; i++)
+		if (profile_backlog_limit_ns(profile, i) == backlog->threshold_ns)
+			return i;
+	return by_stack;
 }
 
 static void accept_backlog(struct acceptor *acceptor, const struct overrun_record *backlog)
 {
 	struct profile *profile = acceptor->profile;
-	uint32_t index = telltale_loop(profile, backlog->accepted);
-	for (uint32_t i = 0; i < profile->loops.count; i++)
-		index = profile_backlog_limit_ns(profile, i) == backlog->threshold_ns &&
-					profile_backlog_limit_ns(profile, index) !=
-						backlog->threshold_ns
-				? i
-				: index;
+	uint32_t index = loop_of_backlog(profile, backlog);
 	int64_t unaccepted_ns = INT64_MAX, old_ns = profile_backlog_limit_ns(profile, index);
 	VEC_EACH(overrun, &acceptor->history->overruns)
 		if (overrun->is_backlog && !overrun->accepted)

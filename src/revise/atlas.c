@@ -25,6 +25,7 @@ struct surveyor {
 	struct map pointers; // From a word that the loader fills in to the address that it gets.
 };
 
+// Profiles keep every hash that is made in this file, so none of them may ever change.
 static uint32_t hash_text(const char *text, size_t length)
 {
 	uint64_t hash = length;
@@ -75,22 +76,32 @@ static const struct function *function_at(const struct surveyor *surveyor, uint6
 	return function && function->start == address ? function : NULL;
 }
 
+// The word through which the stub at `target` jumps, or 0 if there is no stub.
+static uint64_t slot_of_stub(const struct surveyor *surveyor, uint64_t target)
+{
+	enum { LONGEST_STUB = 16 };
+	const struct function *own = function_at(surveyor, target);
+	if (!image_is_code(surveyor->image, target) ||
+	    (own && own->is_entry && own->size < LONGEST_STUB / 2))
+		return 0;
+	struct x86_function stub = { .address = target };
+	stub.code = image_bytes(surveyor->image, target, &stub.room);
+	stub.size = MIN(stub.room, LONGEST_STUB);
+	return stub.code ? x86_stub_slot(&stub) : 0;
+}
+
 // What an address stands for, through any stub and table: a function here, or one elsewhere.
 static struct landmark_call resolve(const struct surveyor *surveyor, uint64_t target,
 				    bool is_branch)
 {
-	enum { LONGEST_STUB = 16 };
-	struct x86_function stub = { .address = target };
-	stub.code = is_branch && image_is_code(surveyor->image, target)
-			    ? image_bytes(surveyor->image, target, &stub.room)
-			    : NULL;
-	stub.size = MIN(stub.room, LONGEST_STUB);
-	const struct function *own = function_at(surveyor, target);
-	bool may_be_stub = stub.code && !(own && own->is_entry && own->size < LONGEST_STUB / 2);
-	uint64_t slot = (may_be_stub ? x86_stub_slot(&stub) : 0) ?: target;
+	uint64_t slot = (is_branch ? slot_of_stub(surveyor, target) : 0) ?: target;
 	uint32_t import = map_get(&surveyor->imports, slot);
-	const struct function *callee = import ? NULL : function_at(surveyor, map_get(&surveyor->pointers, slot)) ?: own;
-	return (struct landmark_call){ .callee = callee ? callee->start : 0, .import = import };
+	if (import)
+		return (struct landmark_call){ .import = import };
+	const struct function *callee = function_at(surveyor, map_get(&surveyor->pointers, slot));
+	if (!callee)
+		callee = function_at(surveyor, target);
+	return (struct landmark_call){ .callee = callee ? callee->start : 0 };
 }
 
 static bool is_address(const struct image *image, uint64_t value)
@@ -127,9 +138,8 @@ static uint64_t take_step(const struct surveyor *surveyor, struct x86_step step,
 	call.returns_to = step.next;
 	if (step.kind == X86_STEP_CALL)
 		vec_push(&landmark->calls, call);
-	return hash_mix(
-		hash_mix(hash_mix(hash_mix(1, step.mnemonic), step.constant), step.displacement),
-		mark);
+	uint64_t hash = hash_mix(hash_mix(1, step.mnemonic), step.constant);
+	return hash_mix(hash_mix(hash, step.displacement), mark);
 }
 
 static void describe(const struct surveyor *surveyor, const x86_step_vec *steps,
@@ -150,22 +160,27 @@ static void describe(const struct surveyor *surveyor, const x86_step_vec *steps,
 	u32_vec_make_set(&landmark->callees);
 }
 
+// A hash of the text to which the nearest pointer before this word points, or 0.
+static uint32_t label_before(const struct surveyor *surveyor, uint64_t word)
+{
+	enum { FARTHEST_WORDS = 2 };
+	for (uint64_t words = 1; words <= FARTHEST_WORDS; words++) {
+		uint64_t target = map_get(&surveyor->pointers, word - words * sizeof(uint64_t));
+		if (target)
+			return function_at(surveyor, target) ? 0 : text_at(surveyor->image, target);
+	}
+	return 0;
+}
+
 // A handler is often listed in a table, just after the name of its command.
 static void add_labels(struct surveyor *surveyor, uint64_t module_key)
 {
-	enum { FARTHEST_WORDS = 2 };
 	MAP_EACH(pointer, &surveyor->pointers) {
+		if (pointer->value > INT32_MAX)
+			continue;
 		struct landmark *handler =
-			pointer->value <= INT32_MAX
-				? landmarks_find(&surveyor->atlas, module_key | pointer->value)
-				: NULL;
-		uint64_t before = 0;
-		for (uint64_t words = 1; handler && !before && words <= FARTHEST_WORDS; words++)
-			before = map_get(&surveyor->pointers,
-					 pointer->key - words * sizeof(uint64_t));
-		uint32_t label = before && !function_at(surveyor, before)
-					 ? text_at(surveyor->image, before)
-					 : 0;
+			landmarks_find(&surveyor->atlas, module_key | pointer->value);
+		uint32_t label = handler ? label_before(surveyor, pointer->key) : 0;
 		if (label)
 			vec_push(&handler->marks, label);
 	}
@@ -226,10 +241,9 @@ static uint32_t frame_size_at(const struct image *image, Dwarf_CFI *cfi,
 		return rule->number2;
 	const uint8_t *code =
 		image_bytes(image, location_of_key(landmark->key).address, &available);
-	return rule->number == X86_REG_FP &&
-			       x86_frame_pointer_distance(code, landmark->size, &below)
-		       ? rule->number2 + below
-		       : 0;
+	if (rule->number != X86_REG_FP || !x86_frame_pointer_distance(code, landmark->size, &below))
+		return 0;
+	return rule->number2 + below;
 }
 
 void atlas_measure_frames(const struct image *image, struct landmark *landmark)

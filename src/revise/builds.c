@@ -2,19 +2,28 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
+
+// Of a base name, without the version that may follow ".so".
+static size_t unversioned_length(const char *name)
+{
+	const char *suffix = strstr(name, ".so.");
+	return suffix ? suffix - name + strlen(".so") : strlen(name);
+}
+
 bool builds_share_name(const char *path, const char *other)
 {
-	const char *a = text_base_name(path), *b = text_base_name(other),
-		   *suffix = strstr(a, ".so");
-	return suffix ? strncmp(a, b, suffix - a + strlen(".so")) == 0 : strcmp(a, b) == 0;
+	const char *a = text_base_name(path), *b = text_base_name(other);
+	size_t length = unversioned_length(a);
+	return length == unversioned_length(b) && memcmp(a, b, length) == 0;
 }
 
 static struct image *try_open(const char *root, const char *path)
 {
 	// To resolve a link through /proc would lead out of the process's own root.
-	AUTO_FREE char *full = root || text_starts_with(path, "/proc/")
-				       ? xasprintf("%s%s", root ?: "", path)
-				       : realpath(path, NULL);
+	bool is_in_proc = root || text_starts_with(path, "/proc/");
+	AUTO_FREE char *full =
+		is_in_proc ? xasprintf("%s%s", root ?: "", path) : realpath(path, NULL);
 	struct image *image = NULL;
 	if (full)
 		error_free(image_open(full, &image));
@@ -56,4 +65,12 @@ char *builds_path(const struct image *image, const struct whereabouts *where)
 {
 	bool is_within = where->root && text_starts_with(image->path, where->root);
 	return xstrdup(image->path + (is_within ? strlen(where->root) : 0));
+}
+
+char *builds_label(const char *path, const char *name, uint64_t key)
+{
+	if (name)
+		return xstrdup(name);
+	AUTO_FREE char *file = text_printable(text_base_name(path));
+	return xasprintf("%s!0x%" PRIx32, file, location_of_key(key).address);
 }

@@ -21,3 +21,5 @@ struct image *builds_open(const struct profile *profile, uint32_t module,
 // The image's path as the program sees it, without the root. The result is the caller's.
 char *builds_path(const struct image *image, const struct whereabouts *where);
 bool builds_share_name(const char *path, const char *other); // As libz.so.1.2 and libz.so.1.3 do.
+// A function's name, or if that is NULL, FILE!0xOFFSET. The result is the caller's.
+char *builds_label(const char *path, const char *name, uint64_t key);

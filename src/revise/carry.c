@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define GONE UINT32_MAX
+#define ONCE_TOLERANCE 0.02 // In calls for each unit.
 
 struct carrier {
 	struct profile *profile;
@@ -208,32 +209,41 @@ static bool is_guarded(const struct carrier *carrier, struct location start)
 	return false;
 }
 
-// Another function will do as well if that type alone called it, once in each unit. The outermost
-// is the surest, so one that the types' common code calls is tried first.
+// Another function will do as well as a guard if the type alone called it, once in each unit.
+static bool find_stand_in(struct carrier *carrier, const struct profile_type *type, uint32_t module,
+			  bool is_inner, struct location *out)
+{
+	const struct profile *profile = carrier->profile;
+	VEC_EACH(call, &type->calls) {
+		*out = location_of_key(call->callee);
+		if (out->module != module || fabs(call->per_unit - 1) > ONCE_TOLERANCE ||
+		    sole_runner(profile, call->callee) != type)
+			continue;
+		bool has_own_caller = sole_runner(profile, call->caller) == type;
+		if (has_own_caller == is_inner && moves_entry(&carrier->moves, out) &&
+		    !is_guarded(carrier, *out))
+			return true;
+	}
+	return false;
+}
+
 static bool replace_guard(struct carrier *carrier, struct profile_function *guard)
 {
 	const struct profile_type *type = sole_runner(carrier->profile, location_key(guard->start));
-	for (int is_inner = 0; type && is_inner <= 1; is_inner++) {
-		VEC_EACH(call, &type->calls) {
-			struct location start = location_of_key(call->callee);
-			if (fabs(call->per_unit - 1) > 0.02 ||
-			    sole_runner(carrier->profile, call->callee) != type ||
-			    (sole_runner(carrier->profile, call->caller) == type) != is_inner ||
-			    start.module != guard->start.module ||
-			    !moves_entry(&carrier->moves, &start) || is_guarded(carrier, start))
-				continue;
-			AUTO_FREE char *old_name = xstrdup(guard->name);
-			*guard = (struct profile_function){
-				start, moves_relabel(&carrier->moves, start, guard->name)
-			};
-			changes_add(
-				carrier->changes, CHANGE_NOTE, type->name,
-				"its guard %s was not surely found, so %s, which it alone called, takes over",
-				old_name, guard->name);
-			return true;
-		}
-	}
-	return false;
+	if (!type)
+		return false;
+	// The outermost is the surest, so one that the types' common code calls is tried first.
+	struct location start;
+	if (!find_stand_in(carrier, type, guard->start.module, false, &start) &&
+	    !find_stand_in(carrier, type, guard->start.module, true, &start))
+		return false;
+	AUTO_FREE char *old_name = xstrdup(guard->name);
+	guard->start = start;
+	guard->name = moves_relabel(&carrier->moves, start, guard->name);
+	changes_add(carrier->changes, CHANGE_NOTE, type->name,
+		    "its guard %s was not surely found, so %s, which it alone called, takes over",
+		    old_name, guard->name);
+	return true;
 }
 
 static void carry_guards_and_types(struct carrier *carrier)
@@ -264,12 +274,32 @@ static void carry_guards_and_types(struct carrier *carrier)
 static void replace_module(struct profile_module *module, struct moved_module *moved,
 			   const struct whereabouts *where)
 {
-	bool was_surveyed = module->function_count;
+	bool was_surveyed = module->function_count > 0;
 	free(module->path);
 	*module = (struct profile_module){ builds_path(moved->image, where), moved->image->id };
-	for (; was_surveyed && module->function_count < moved->functions.count;
-	     module->function_count++)
-		module->refusals[moves_refusals(moved)[module->function_count]]++;
+	if (!was_surveyed)
+		return;
+	module->function_count = moved->functions.count;
+	for (size_t i = 0; i < moved->functions.count; i++)
+		module->refusals[moves_refusals(moved)[i]]++;
+}
+
+// This comes last, since every move rests on the old builds' landmarks.
+static void replace_builds(struct carrier *carrier, const struct whereabouts *where)
+{
+	struct profile *profile = carrier->profile;
+	struct moved_module *moved = carrier->moves.modules.items;
+	size_t kept = 0;
+	VEC_EACH(landmark, &profile->landmarks) {
+		if (moved[location_of_key(landmark->key).module].image)
+			landmark_free(landmark);
+		else
+			profile->landmarks.items[kept++] = *landmark;
+	}
+	profile->landmarks.count = kept;
+	for (size_t i = 0; i < profile->modules.count; i++)
+		if (moved[i].image)
+			replace_module(&profile->modules.items[i], &moved[i], where);
 }
 
 // Returns whether there are any.
@@ -291,8 +321,10 @@ static struct error *explain_failure(const struct carrier *carrier)
 {
 	const char *module = NULL, *loss = NULL;
 	VEC_EACH(change, carrier->changes) {
-		module = !module && change->kind == CHANGE_MODULE ? change->text : module;
-		loss = change->kind == CHANGE_LOST ? change->text : loss;
+		if (change->kind == CHANGE_MODULE && !module)
+			module = change->text;
+		if (change->kind == CHANGE_LOST)
+			loss = change->text;
 	}
 	if (!carrier->profile->landmarks.count)
 		loss = "the profile is too old to say how its guards may be found again";
@@ -310,19 +342,7 @@ struct error *carry_profile(struct profile *profile, const struct whereabouts *w
 		err = profile->loops.count ? NULL : explain_failure(&carrier);
 		carry_guards_and_types(&carrier);
 		carry_set(&carrier.moves, &profile->waiting_code);
-		size_t kept = 0;
-		VEC_EACH(landmark, &profile->landmarks) {
-			if (carrier.moves.modules.items[location_of_key(landmark->key).module]
-				    .image)
-				landmark_free(landmark);
-			else
-				profile->landmarks.items[kept++] = *landmark;
-		}
-		profile->landmarks.count = kept;
-		for (size_t i = 0; i < profile->modules.count; i++)
-			if (carrier.moves.modules.items[i].image)
-				replace_module(&profile->modules.items[i],
-					       &carrier.moves.modules.items[i], where);
+		replace_builds(&carrier, where);
 	}
 	moves_free(&carrier.moves);
 	vec_free(&carrier.lost_callees);
@@ -331,7 +351,7 @@ struct error *carry_profile(struct profile *profile, const struct whereabouts *w
 
 struct error *carry_and_tell(struct profile *profile, const struct whereabouts *where)
 {
-	__attribute__((cleanup(changes_free))) change_vec changes = { 0 };
+	CLEANUP(changes_free) change_vec changes = { 0 };
 	size_t before = profile->types.count;
 	struct error *err = carry_profile(profile, where, &changes);
 	if (err || !changes.count)

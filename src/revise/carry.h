@@ -1,5 +1,4 @@
-// Carries a profile over to new builds of its modules. What cannot surely be found again is
-// dropped.
+// Carries a profile over to new builds of its modules, and drops what is not surely found again.
 #pragma once
 #include "revise/builds.h"
 #include "revise/changes.h"

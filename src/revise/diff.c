@@ -11,11 +11,11 @@ static latency_vec imagine_latencies(const struct timing *timing)
 {
 	const double z_of_p99 = 2.326, step = 0.25;
 	latency_vec latencies = { 0 };
-	double median = (double)MAX(timing->median_ns, 1),
-	       sigma = fmin(fmax(log((double)timing->p99_ns / median) / z_of_p99, 0.1), 2);
+	double median = (double)MAX(timing->median_ns, 1);
+	double sigma = fmin(fmax(log((double)timing->p99_ns / median) / z_of_p99, 0.1), 2);
 	for (int i = -12; i < 12; i++) {
-		double from = i * step, to = from + step,
-		       share = (erf(to / M_SQRT2) - erf(from / M_SQRT2)) / 2;
+		double from = i * step, to = from + step;
+		double share = (erf(to / M_SQRT2) - erf(from / M_SQRT2)) / 2;
 		latencies_add(&latencies,
 			      (struct latency_bucket){ llround(median * exp(sigma * from)),
 						       llround(median * exp(sigma * to)),
@@ -41,13 +41,15 @@ struct timings timings_of_profile(const struct profile *profile)
 static void take_latency(int64_t run, const char *name, struct latency_bucket bucket, void *context)
 {
 	struct timings *timings = context;
-	struct timed_type *found = NULL;
-	VEC_EACH(type, &timings->types)
-		found = strcmp(type->name, name) == 0 ? type : found;
-	if (!found && timings->types.count <= MOST_STORE_TYPES)
-		found = vec_push(&timings->types, { xstrdup(name) });
-	if (found)
-		latencies_add(&found->latencies, bucket);
+	VEC_EACH(type, &timings->types) {
+		if (strcmp(type->name, name) == 0) {
+			latencies_add(&type->latencies, bucket);
+			return;
+		}
+	}
+	// One past the limit shows that it was passed.
+	if (timings->types.count <= MOST_STORE_TYPES)
+		latencies_add(&vec_push(&timings->types, { xstrdup(name) })->latencies, bucket);
 }
 
 struct error *timings_of_store(const struct store *store, struct timings *zeroed)
@@ -86,8 +88,8 @@ static double affinity(const struct sides *sides, const struct timed_type *old,
 {
 	if (!sides->old->profile)
 		return strcmp(old->name, new->name) == 0;
-	const struct profile_type *before = learned(sides->old, old),
-				  *after = learned(sides->new, new);
+	const struct profile_type *before = learned(sides->old, old);
+	const struct profile_type *after = learned(sides->new, new);
 	double overlap = lineage_overlap(&sides->lineage, before, after);
 	bool shares_name = strcmp(before->name, after->name) == 0 ||
 			   strcmp(before->learned_name ?: before->name,
@@ -95,11 +97,13 @@ static double affinity(const struct sides *sides, const struct timed_type *old,
 	if (shares_name && (!strstr(before->name, "!0x") || overlap >= LEAST_OVERLAP))
 		return 1 + overlap;
 	// Kinds share much of their code, so it must run one of the guards that told this one.
-	VEC_EACH(guard, &sides->new->profile->guards)
-		if (votes_have(&after->ballot.needs, guard - sides->new->profile->guards.items) &&
-		    !u64_set_has(&before->functions,
-				 map_get(&sides->lineage.ancestors, location_key(guard->start))))
+	const profile_function_vec *guards = &sides->new->profile->guards;
+	for (size_t i = 0; i < guards->count; i++) {
+		uint64_t key = location_key(guards->items[i].start);
+		if (votes_have(&after->ballot.needs, i) &&
+		    !u64_set_has(&before->functions, map_get(&sides->lineage.ancestors, key)))
 			return 0;
+	}
 	return overlap >= LEAST_OVERLAP ? overlap : 0;
 }
 
@@ -111,35 +115,35 @@ struct pairing {
 static int closest_first(const void *left, const void *right)
 {
 	const struct pairing *a = left, *b = right;
-	return COMPARE(b->affinity, a->affinity) ?: COMPARE(a->new, b->new) ?: COMPARE(a->old, b->old);
+	if (a->affinity != b->affinity)
+		return COMPARE(b->affinity, a->affinity);
+	return COMPARE(a->new, b->new) ?: COMPARE(a->old, b->old);
 }
 
 static void pair_types(const struct sides *sides, struct diff *diff)
 {
 	AUTO_VEC VEC(struct pairing) pairings = { 0 };
-	for (size_t new = 0; new < sides->new->types.count; new ++) {
-		const struct timed_type *type = &sides->new->types.items[new];
-		vec_push(&diff->types, { .new = type });
-		for (size_t old = 0; old < sides->old->types.count; old++) {
-			struct pairing pairing = {
-				affinity(sides, &sides->old->types.items[old], type), old, new
-			};
-			if (pairing.affinity > 0)
-				vec_push(&pairings, pairing);
+	const struct timed_type *old = sides->old->types.items, *new = sides->new->types.items;
+	for (size_t i = 0; i < sides->new->types.count; i++) {
+		vec_push(&diff->types, { .new = &new[i] });
+		for (size_t j = 0; j < sides->old->types.count; j++) {
+			double closeness = affinity(sides, &old[j], &new[i]);
+			if (closeness > 0)
+				vec_push(&pairings, { closeness, .old = j, .new = i });
 		}
 	}
 	vec_sort(&pairings, closest_first);
 	AUTO_FREE bool *is_taken = xcalloc(sides->old->types.count, sizeof(*is_taken));
 	VEC_EACH(pairing, &pairings) {
-		if (!is_taken[pairing->old] && !diff->types.items[pairing->new].old) {
-			diff->types.items[pairing->new].old =
-				&sides->old->types.items[pairing->old];
+		struct compared_type *type = &diff->types.items[pairing->new];
+		if (!is_taken[pairing->old] && !type->old) {
+			type->old = &old[pairing->old];
 			is_taken[pairing->old] = true;
 		}
 	}
-	for (size_t old = 0; old < sides->old->types.count; old++)
-		if (!is_taken[old])
-			vec_push(&diff->types, { .old = &sides->old->types.items[old] });
+	for (size_t j = 0; j < sides->old->types.count; j++)
+		if (!is_taken[j])
+			vec_push(&diff->types, { .old = &old[j] });
 }
 
 // Code that changed is suspect only in a type that regressed, and if no steady type runs it too.
@@ -151,18 +155,26 @@ static void find_leads(const struct sides *sides, struct diff *diff)
 			VEC_EACH(key, &learned(sides->new, type->new)->functions)
 				vec_push(&cleared, *key);
 	u64_vec_make_set(&cleared);
-	VEC_EACH(type, &diff->types)
-		if (type->old && type->new && type->shift.verdict != SHIFT_TOO_FEW)
-			type->leads =
-				leads_find(&sides->lineage, learned(sides->old, type->old),
-					   learned(sides->new, type->new),
-					   shift_is_regression(&type->shift) ? &cleared : NULL);
+	VEC_EACH(type, &diff->types) {
+		if (!type->old || !type->new || type->shift.verdict == SHIFT_TOO_FEW)
+			continue;
+		type->leads = leads_find(&sides->lineage, learned(sides->old, type->old),
+					 learned(sides->new, type->new),
+					 shift_is_regression(&type->shift) ? &cleared : NULL);
+	}
+}
+
+// After the regressions come the other types that were compared, and then those that could not be.
+static int place_in_list(const struct shift *shift)
+{
+	return shift_is_regression(shift) ? 0 : MAX(shift->verdict, SHIFT_FASTER);
 }
 
 static int regressions_first(const void *left, const void *right)
 {
 	const struct compared_type *a = left, *b = right;
-	return COMPARE(shift_is_regression(&b->shift), shift_is_regression(&a->shift)) ?: COMPARE(MAX(a->shift.verdict, SHIFT_FASTER), MAX(b->shift.verdict, SHIFT_FASTER)) ?: strcmp((a->new ?: a->old)->name, (b->new ?: b->old)->name);
+	int order = place_in_list(&a->shift) - place_in_list(&b->shift);
+	return order ?: strcmp((a->new ?: a->old)->name, (b->new ?: b->old)->name);
 }
 
 struct diff diff_make(const struct timings *old, const struct timings *new,

@@ -10,14 +10,17 @@ struct historian {
 	size_t choice_count;
 	bool *has_chosen;
 	struct map runs; // Those of the profile's program.
+	int64_t shortest_accepted_ns;
 };
 
 void history_free(struct history *history)
 {
 	if (!history)
 		return;
-	for (size_t i = 0; i < MAX_TYPES; i++)
+	for (size_t i = 0; i < MAX_TYPES; i++) {
 		vec_free(&history->latencies[i]);
+		vec_free(&history->unaccepted[i]);
+	}
 	VEC_EACH(overrun, &history->overruns) {
 		vec_free(&overrun->functions);
 		if (overrun->accepted)
@@ -32,11 +35,10 @@ void history_free(struct history *history)
 
 uint64_t history_function_key(const struct call_tree *tree, const struct frame *frame)
 {
+	if (frame->name)
+		return hash_mix_text(0, frame->name);
 	struct module_id_text id = module_id_text(&tree->modules.items[frame->module].id);
-	uint64_t hash = hash_mix(1, frame->name ? 0 : frame->function);
-	for (const char *at = frame->name ?: id.text; *at; at++)
-		hash = hash_mix(hash, (unsigned char)*at);
-	return hash;
+	return hash_mix(hash_mix_text(0, id.text), frame->function);
 }
 
 static void take_run(const struct stored_run *run, void *context)
@@ -65,12 +67,40 @@ static int find_type(struct historian *historian, const char *name)
 	return UNKNOWN_TYPE;
 }
 
+static uint64_t accepted_within(const struct historian *historian, int64_t run, int type,
+				struct latency_bucket bucket)
+{
+	if (bucket.to_ns <= historian->shortest_accepted_ns)
+		return 0;
+	uint64_t count = 0;
+	VEC_EACH(overrun, &historian->history->overruns)
+		count += overrun->accepted && overrun->accepted->run == run &&
+			 overrun->type == type && overrun->elapsed_ns >= bucket.from_ns &&
+			 overrun->elapsed_ns < bucket.to_ns;
+	return count;
+}
+
 static void take_latency(int64_t run, const char *name, struct latency_bucket bucket, void *context)
 {
 	struct historian *historian = context;
 	int type = map_get(&historian->runs, run) ? find_type(historian, name) : UNTYPED;
-	if (type >= 0)
-		latencies_add(&historian->history->latencies[type], bucket);
+	if (type < 0 || !latencies_add(&historian->history->latencies[type], bucket))
+		return;
+	uint64_t accepted = accepted_within(historian, run, type, bucket);
+	bucket.count -= MIN(accepted, bucket.count);
+	latencies_add(&historian->history->unaccepted[type], bucket);
+}
+
+static bool has_on_stack(const struct incident *incident, const char *function)
+{
+	const struct frame *frames = incident->tree.frames.items;
+	for (int32_t at = incident->leaf; at != NO_FRAME; at = frames[at].parent) {
+		AUTO_FREE char *label = call_tree_label(&incident->tree, at);
+		if (strcmp(label, function) == 0 ||
+		    (frames[at].name && strcmp(frames[at].name, function) == 0))
+			return true;
+	}
+	return false;
 }
 
 static bool is_chosen(const struct profile *profile, const struct incident *incident, int type,
@@ -83,15 +113,9 @@ static bool is_chosen(const struct profile *profile, const struct incident *inci
 	// The machine's delays say nothing of what is normal for the program.
 	if (incident->cause == CAUSE_PREEMPTED || incident->cause == CAUSE_STOPPED)
 		return false;
-	bool is_named = strcmp(choice, "all") == 0 ||
-			(type >= 0 && profile_find_type(profile, choice) == type);
-	for (int32_t at = incident->leaf; at != NO_FRAME && !is_named;
-	     at = incident->tree.frames.items[at].parent) {
-		AUTO_FREE char *label = call_tree_label(&incident->tree, at);
-		is_named = strcmp(label, choice) == 0 ||
-			   strcmp(incident->tree.frames.items[at].name ?: label, choice) == 0;
-	}
-	return is_named;
+	if (strcmp(choice, "all") == 0 || (type >= 0 && profile_find_type(profile, choice) == type))
+		return true;
+	return has_on_stack(incident, choice);
 }
 
 static void take_incident(struct incident **taken, void *context)
@@ -117,6 +141,8 @@ static void take_incident(struct incident **taken, void *context)
 			overrun->accepted = overrun->accepted ?: take(taken);
 		}
 	}
+	if (overrun->accepted && overrun->elapsed_ns < historian->shortest_accepted_ns)
+		historian->shortest_accepted_ns = overrun->elapsed_ns;
 }
 
 static struct error *read_all(const struct store *store, struct historian *historian)
@@ -126,7 +152,10 @@ static struct error *read_all(const struct store *store, struct historian *histo
 		return error_hint(error_new("the store %s has no run of %s", store->path,
 					    historian->profile->modules.items[0].path),
 				  "Name the store that 'perfguard run' wrote with this profile.");
-	err = err ?: store_each_latency(store, take_latency, historian) ?: store_each_incident(store, true, take_incident, historian);
+	if (!err)
+		err = store_each_incident(store, true, take_incident, historian);
+	if (!err)
+		err = store_each_latency(store, take_latency, historian);
 	for (size_t i = 0; !err && i < historian->choice_count; i++)
 		if (!historian->has_chosen[i])
 			return error_hint(
@@ -142,6 +171,7 @@ struct error *history_read(const struct store *store, const struct profile *prof
 	AUTO(history_free) struct history *history = xcalloc(1, sizeof(*history));
 	AUTO_FREE bool *has_chosen = xcalloc(choice_count, sizeof(*has_chosen));
 	struct historian historian = { profile, history, choices, choice_count, has_chosen };
+	historian.shortest_accepted_ns = INT64_MAX;
 	struct error *err = read_all(store, &historian);
 	map_free(&historian.runs);
 	if (!err)

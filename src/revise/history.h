@@ -15,7 +15,9 @@ struct overrun_record {
 };
 
 struct history {
-	latency_vec latencies[MAX_TYPES]; // For each type.
+	// For each type, the buckets of every run: with all of their units, and without the
+	// accepted.
+	latency_vec latencies[MAX_TYPES], unaccepted[MAX_TYPES];
 	VEC(struct overrun_record) overruns;
 	VEC(char *) unknown_names;
 	bool lacks_overruns; // Some were not stored, or have expired.

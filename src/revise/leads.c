@@ -1,10 +1,7 @@
 #include "revise/leads.h"
 
-#include "base/text.h"
 #include "revise/builds.h"
 #include "revise/match.h"
-
-#include <inttypes.h>
 
 enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
 
@@ -15,23 +12,44 @@ enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
 // called more often must add this share of all its calls.
 #define LEAST_ADDED_SHARE 0.05
 
+// The module has one build in both profiles, but perhaps another number.
+static void trace_same_build(struct lineage *lineage, uint32_t new_module, uint32_t old_module)
+{
+	VEC_EACH(type, &lineage->new->types) {
+		VEC_EACH(key, &type->functions) {
+			struct location at = location_of_key(*key);
+			if (at.module != new_module)
+				continue;
+			at.module = old_module;
+			*map_at(&lineage->ancestors, *key) = location_key(at);
+		}
+	}
+}
+
+static void trace_other_build(struct lineage *lineage, uint32_t new_module)
+{
+	const struct profile *old = lineage->old, *new = lineage->new;
+	const char *path = new->modules.items[new_module].path;
+	for (uint32_t i = 0; i < old->modules.count; i++) {
+		// Two programs are compared whatever their names.
+		bool are_programs = i == 0 && new_module == 0;
+		bool are_libraries = i != 0 && new_module != 0;
+		if (are_programs ||
+		    (are_libraries && builds_share_name(old->modules.items[i].path, path)))
+			match_functions(match_span(&new->landmarks, new_module),
+					match_span(&old->landmarks, i), &lineage->ancestors);
+	}
+}
+
 struct lineage lineage_trace(const struct profile *old, const struct profile *new)
 {
 	struct lineage lineage = { old, new };
 	for (uint32_t i = 0; i < new->modules.count; i++) {
-		const struct profile_module *module = &new->modules.items[i];
-		int same = profile_find_module(old, &module->id);
-		VEC_EACH(type, &new->types)
-			VEC_EACH(key, &type->functions)
-				if (same >= 0 && location_of_key(*key).module == i)
-					*map_at(&lineage.ancestors, *key) =
-						location_key((struct location){
-							same, location_of_key(*key).address });
-		for (uint32_t j = 0; same < 0 && j < old->modules.count; j++)
-			if (i && j ? builds_share_name(old->modules.items[j].path, module->path)
-				   : i == j)
-				match_functions(match_span(&new->landmarks, i),
-						match_span(&old->landmarks, j), &lineage.ancestors);
+		int same = profile_find_module(old, &new->modules.items[i].id);
+		if (same >= 0)
+			trace_same_build(&lineage, i, same);
+		else
+			trace_other_build(&lineage, i);
 	}
 	return lineage;
 }
@@ -42,9 +60,8 @@ double lineage_overlap(const struct lineage *lineage, const struct profile_type 
 	size_t shared = 0;
 	VEC_EACH(key, &new->functions)
 		shared += u64_set_has(&old->functions, map_get(&lineage->ancestors, *key));
-	return shared ? (double)shared /
-				(double)(old->functions.count + new->functions.count - shared)
-		      : 0;
+	size_t all = old->functions.count + new->functions.count - shared;
+	return shared ? (double)shared / (double)all : 0;
 }
 
 // One function's part in a type.
@@ -89,25 +106,22 @@ static const struct callee *find_callee(const callee_vec *callees, uint64_t key)
 static char *label_of(const struct profile *profile, uint64_t key)
 {
 	const struct landmark *landmark = landmarks_find(&profile->landmarks, key);
-	struct location at = location_of_key(key);
-	AUTO_FREE char *file =
-		text_printable(text_base_name(profile->modules.items[at.module].path));
-	return landmark && landmark->name ? xstrdup(landmark->name)
-					  : xasprintf("%s!0x%" PRIx32, file, at.address);
+	const char *path = profile->modules.items[location_of_key(key).module].path;
+	return builds_label(path, landmark ? landmark->name : NULL, key);
 }
 
 static void add_path(struct lead *lead, const struct profile *profile, const callee_vec *callees)
 {
-	uint64_t keys[DEEPEST_PATH];
-	size_t depth = 0;
-	for (const struct callee *at = find_callee(callees, lead->function);
-	     at && depth < DEEPEST_PATH; at = find_callee(callees, at->commonest->caller)) {
-		if (memmem(keys, depth * sizeof(*keys), &at->key, sizeof(at->key)))
-			break;
-		keys[depth++] = at->key;
+	AUTO_VEC u64_vec keys = { 0 };
+	AUTO_MAP struct map seen = { 0 }; // Functions may call each other in a ring.
+	const struct callee *at = find_callee(callees, lead->function);
+	while (at && keys.count < DEEPEST_PATH && !map_get(&seen, at->key)) {
+		*map_at(&seen, at->key) = true;
+		vec_push(&keys, at->key);
+		at = find_callee(callees, at->commonest->caller);
 	}
-	while (depth--)
-		vec_push(&lead->path, label_of(profile, keys[depth]));
+	for (size_t i = keys.count; i-- > 0;)
+		vec_push(&lead->path, label_of(profile, keys.items[i]));
 }
 
 static bool has_changed(const struct lineage *lineage, uint64_t key)
@@ -135,8 +149,8 @@ static void fold_followers(lead_vec *leads, const callee_vec *callees)
 	VEC_EACH(lead, leads) {
 		struct lead *top = lead;
 		for (int depth = 0; depth < DEEPEST_PATH; depth++) {
-			uint64_t above = map_get(
-				&places, find_callee(callees, top->function)->commonest->caller);
+			uint64_t caller = find_callee(callees, top->function)->commonest->caller;
+			uint64_t above = map_get(&places, caller);
 			if (!above || !follows(top, &leads->items[above - 1]))
 				break;
 			top = &leads->items[above - 1];
@@ -150,7 +164,9 @@ static void fold_followers(lead_vec *leads, const callee_vec *callees)
 static int weightiest_first(const void *left, const void *right)
 {
 	const struct lead *a = left, *b = right;
-	return COMPARE(b->weight, a->weight) ?: COMPARE(b->new_calls, a->new_calls) ?: COMPARE(a->function, b->function);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return COMPARE(b->new_calls, a->new_calls) ?: COMPARE(a->function, b->function);
 }
 
 lead_vec leads_find(const struct lineage *lineage, const struct profile_type *old,

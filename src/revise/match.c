@@ -14,7 +14,7 @@ enum {
 // A trait is a mark, or having a paired function as callee or caller.
 enum trait { TRAIT_MARK, TRAIT_CALLEE, TRAIT_CALLER, TRAIT_COUNT };
 
-struct side {
+struct match_side {
 	struct landmark_span span;
 	uint32_t *partners; // The other side's index plus one, or 0.
 	u64_vec *traits;    // A set for each.
@@ -25,7 +25,7 @@ struct holder {
 };
 
 struct matcher {
-	struct side old, new;
+	struct match_side old, new;
 	VEC(struct holder) holders; // Of the new side's traits, sorted.
 };
 
@@ -39,8 +39,12 @@ static size_t stem_length(const char *name)
 	return strcspn(name, ".");
 }
 
-// After a dot come the compiler's own words and numbers. Only those for a piece of a function
-// count.
+static bool share_stem(const char *a, const char *b)
+{
+	return stem_length(a) == stem_length(b) && memcmp(a, b, stem_length(a)) == 0;
+}
+
+// After a dot come the compiler's words and numbers. Only those for a piece of a function count.
 uint64_t match_name_key(const struct landmark *landmark)
 {
 	const char *name = landmark->name ?: "";
@@ -64,7 +68,7 @@ struct landmark_span match_span(const landmark_vec *landmarks, uint32_t module)
 }
 
 // Plus one, or 0.
-static uint32_t index_of(const struct side *side, uint32_t address)
+static uint32_t index_of(const struct match_side *side, uint32_t address)
 {
 	uint64_t key = location_key(
 		(struct location){ location_of_key(side->span.items->key).module, address });
@@ -72,13 +76,13 @@ static uint32_t index_of(const struct side *side, uint32_t address)
 	return count && side->span.items[count - 1].key == key ? count : 0;
 }
 
-static struct side side_new(struct landmark_span span)
+static struct match_side side_new(struct landmark_span span)
 {
-	return (struct side){ span, xcalloc(span.count, sizeof(uint32_t)),
-			      xcalloc(span.count, sizeof(u64_vec)) };
+	return (struct match_side){ span, xcalloc(span.count, sizeof(uint32_t)),
+				    xcalloc(span.count, sizeof(u64_vec)) };
 }
 
-static void side_free(struct side *side)
+static void side_free(struct match_side *side)
 {
 	for (size_t i = 0; i < side->span.count; i++)
 		vec_free(&side->traits[i]);
@@ -124,13 +128,18 @@ static bool shape_tells(const struct landmark *landmark)
 	return landmark->has_own_shape && (landmark->name || landmark->size >= LEAST_SHAPE_SIZE);
 }
 
+static void add_trait(struct match_side *side, size_t function, enum trait kind, uint32_t value)
+{
+	vec_push(&side->traits[function], (uint64_t)kind << 32 | value);
+}
+
 // Both sides name a paired function by its index on the new side.
-static void gather_traits(struct side *side, bool is_new)
+static void gather_traits(struct match_side *side, bool is_new)
 {
 	for (size_t i = 0; i < side->span.count; i++) {
 		side->traits[i].count = 0;
 		VEC_EACH(mark, &side->span.items[i].marks)
-			vec_push(&side->traits[i], (uint64_t)TRAIT_MARK << 32 | *mark);
+			add_trait(side, i, TRAIT_MARK, *mark);
 	}
 	for (size_t caller = 1; caller <= side->span.count; caller++) {
 		VEC_EACH(address, &side->span.items[caller - 1].callees) {
@@ -138,13 +147,11 @@ static void gather_traits(struct side *side, bool is_new)
 			if (!callee || callee == caller)
 				continue;
 			if (side->partners[callee - 1])
-				vec_push(&side->traits[caller - 1],
-					 (uint64_t)TRAIT_CALLEE << 32 |
-						 (is_new ? callee : side->partners[callee - 1]));
+				add_trait(side, caller - 1, TRAIT_CALLEE,
+					  is_new ? callee : side->partners[callee - 1]);
 			if (side->partners[caller - 1])
-				vec_push(&side->traits[callee - 1],
-					 (uint64_t)TRAIT_CALLER << 32 |
-						 (is_new ? caller : side->partners[caller - 1]));
+				add_trait(side, callee - 1, TRAIT_CALLER,
+					  is_new ? caller : side->partners[caller - 1]);
 		}
 	}
 	for (size_t i = 0; i < side->span.count; i++)
@@ -164,11 +171,9 @@ static void index_traits(struct matcher *matcher)
 
 static uint32_t likeness_of(const struct matcher *matcher, size_t old, size_t new)
 {
-	const struct landmark *a = &matcher->old.span.items[old],
-			      *b = &matcher->new.span.items[new];
-	if (a->name && b->name &&
-	    (stem_length(a->name) != stem_length(b->name) ||
-	     memcmp(a->name, b->name, stem_length(a->name)) != 0))
+	const struct landmark *a = &matcher->old.span.items[old];
+	const struct landmark *b = &matcher->new.span.items[new];
+	if (a->name && b->name && !share_stem(a->name, b->name))
 		return 0;
 	const u64_vec *ours = &matcher->old.traits[old], *theirs = &matcher->new.traits[new];
 	double shared = 0, least = 0, most = 0;
@@ -198,8 +203,8 @@ static struct ranking rank(const struct matcher *matcher, size_t old, bool seeks
 		return (struct ranking){ 0 };
 	AUTO_VEC u32_vec candidates = { 0 };
 	VEC_EACH(trait, &matcher->old.traits[old]) {
-		size_t first = *trait ? vec_count_up_to(&matcher->holders, *trait - 1) : 0,
-		       end = vec_count_up_to(&matcher->holders, *trait);
+		size_t first = *trait ? vec_count_up_to(&matcher->holders, *trait - 1) : 0;
+		size_t end = vec_count_up_to(&matcher->holders, *trait);
 		for (size_t i = first; i < end && end - first <= MOST_HOLDERS; i++)
 			vec_push(&candidates, matcher->holders.items[i].index);
 	}
@@ -207,9 +212,9 @@ static struct ranking rank(const struct matcher *matcher, size_t old, bool seeks
 	struct ranking ranking = { 0 };
 	VEC_EACH(candidate, &candidates) {
 		uint32_t partner = matcher->new.partners[*candidate];
-		uint32_t likeness = (seeks_rival ? partner == old + 1 : partner)
-					    ? 0
-					    : likeness_of(matcher, old, *candidate);
+		if (seeks_rival ? partner == old + 1 : partner != 0)
+			continue;
+		uint32_t likeness = likeness_of(matcher, old, *candidate);
 		if (likeness > ranking.likeness)
 			ranking = (struct ranking){ *candidate + 1, likeness, ranking.likeness };
 		else
@@ -252,8 +257,7 @@ void match_functions(struct landmark_span old, struct landmark_span new, struct 
 {
 	if (!old.count || !new.count)
 		return;
-	__attribute__((cleanup(matcher_free))) struct matcher matcher = { side_new(old),
-									  side_new(new) };
+	CLEANUP(matcher_free) struct matcher matcher = { side_new(old), side_new(new) };
 	pair_equals(&matcher, match_name_key, name_tells);
 	pair_equals(&matcher, match_shape_key, shape_tells);
 	for (int round = 0; round < MOST_ROUNDS && pair_likest(&matcher); round++)
@@ -266,8 +270,7 @@ void match_functions(struct landmark_span old, struct landmark_span new, struct 
 
 void match_find_rivals(struct landmark_span chosen, struct landmark_span whole)
 {
-	__attribute__((cleanup(matcher_free))) struct matcher matcher = { side_new(chosen),
-									  side_new(whole) };
+	CLEANUP(matcher_free) struct matcher matcher = { side_new(chosen), side_new(whole) };
 	for (size_t i = 0; i < chosen.count; i++)
 		pair(&matcher, i, vec_count_up_to(&whole, chosen.items[i].key) - 1);
 	index_traits(&matcher);
@@ -318,7 +321,8 @@ const struct landmark_call *match_call(const struct landmark *old, const struct 
 		size_t place = 0, old_count = 0, new_count = 0;
 		for (size_t i = 0; i < old->calls.count; i++) {
 			old_count += call_key(before, i, clue) == key;
-			place = i == index ? old_count : place;
+			if (i == index)
+				place = old_count;
 		}
 		const struct landmark_call *found = NULL;
 		for (size_t i = 0; i < new->calls.count; i++)

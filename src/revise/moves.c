@@ -1,11 +1,8 @@
 #include "revise/moves.h"
 
-#include "base/text.h"
 #include "patch/survey.h"
 #include "revise/atlas.h"
 #include "revise/match.h"
-
-#include <inttypes.h>
 
 struct moves moves_find(const struct profile *profile, const struct whereabouts *where)
 {
@@ -106,10 +103,15 @@ struct moved_call {
 	const struct landmark *holder; // The old one.
 };
 
+// A call may end its function, and then returns to just past it.
+static const struct landmark *holder_of(const struct moves *moves, struct location returns_to)
+{
+	return landmarks_around(&moves->profile->landmarks, location_key(returns_to) - 1);
+}
+
 static bool find_call(const struct moves *moves, struct location returns_to, struct moved_call *out)
 {
-	const struct landmark *old =
-		landmarks_around(&moves->profile->landmarks, location_key(returns_to) - 1);
+	const struct landmark *old = holder_of(moves, returns_to);
 	*out = (struct moved_call){ .holder = old };
 	for (size_t i = 0; old && i < old->calls.count; i++)
 		if (old->calls.items[i].returns_to == returns_to.address)
@@ -132,7 +134,8 @@ bool moves_site(const struct moves *moves, struct location *returns_to)
 		return true;
 	if (!find_call(moves, *returns_to, &call))
 		return false;
-	returns_to->address = call.new ? call.new->returns_to : returns_to->address;
+	if (call.new)
+		returns_to->address = call.new->returns_to;
 	return true;
 }
 
@@ -176,8 +179,8 @@ static bool move_frames(const struct moves *moves, struct wait_rule *wait)
 	}
 	for (unsigned i = 1; i < old.frame_count; i++) {
 		const struct moved_call *inner = &calls[i - 1];
-		int64_t learned = (int64_t)old.frames[i].offset - old.frames[i - 1].offset,
-			distance = learned;
+		int64_t learned = (int64_t)old.frames[i].offset - old.frames[i - 1].offset;
+		int64_t distance = learned;
 		if (inner->new != inner->old && inner->old->frame_size && inner->new->frame_size)
 			distance += (int64_t)inner->new->frame_size - inner->old->frame_size;
 		else if (inner->new != inner->old &&
@@ -216,17 +219,16 @@ static bool move_epoll(const struct moves *moves, struct wait_rule *wait)
 	AUTO_VEC u32_vec sites = { 0 };
 	for (unsigned i = 0;
 	     i < wait->frame_count && wait->frames[i].returns_to.module == first.module; i++) {
-		const struct landmark *new = successor(
-			moves, landmarks_around(&moves->profile->landmarks,
-						location_key(wait->frames[i].returns_to) - 1));
+		const struct landmark *new =
+			successor(moves, holder_of(moves, wait->frames[i].returns_to));
 		if (!new)
 			continue;
 		add_calls_of(new, call.old->import, &sites);
-		VEC_EACH(address, &new->callees)
-			add_calls_of(landmarks_find(&module_of(moves, new->key)->atlas,
-						    location_key((struct location){ first.module,
-										    *address })),
+		VEC_EACH(address, &new->callees) {
+			uint64_t key = location_key((struct location){ first.module, *address });
+			add_calls_of(landmarks_find(&module_of(moves, key)->atlas, key),
 				     call.old->import, &sites);
+		}
 	}
 	u32_vec_make_set(&sites);
 	if (sites.count != 1)
@@ -252,7 +254,5 @@ char *moves_relabel(const struct moves *moves, struct location at, char *old)
 	if (!new)
 		return old;
 	free(old);
-	return xstrdup(new->name)
-		       ?: xasprintf("%s!0x%" PRIx32, text_base_name(module->image->path),
-				    location_of_key(new->key).address);
+	return builds_label(module->image->path, new->name, new->key);
 }

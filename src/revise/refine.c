@@ -23,10 +23,10 @@ void refine_recall_edits(struct profile *profile)
 {
 	VEC_EACH(type, &profile->types) {
 		const struct timing *timing = &type->timing;
-		double margin = 2 + 6 / sqrt((double)MAX(timing->samples, 1)),
-		       floor_ns = (double)profile->floor_ns;
-		double least = fmax(floor_ns, margin * (double)timing->p99_ns),
-		       most = fmax(floor_ns, 1.1 * margin * (double)timing->max_ns);
+		double margin = 2 + 6 / sqrt((double)MAX(timing->samples, 1));
+		double floor_ns = (double)profile->floor_ns;
+		double least = fmax(floor_ns, margin * (double)timing->p99_ns);
+		double most = fmax(floor_ns, 1.1 * margin * (double)timing->max_ns);
 		if (timing->basis == BASIS_FLOOR)
 			least = most = floor_ns;
 		type->learned_name = type->learned_name ?: recall_name(profile, type);
@@ -36,17 +36,6 @@ void refine_recall_edits(struct profile *profile)
 	}
 }
 
-static uint64_t accepted_within(const struct history *history, int type,
-				const struct latency_bucket *bucket)
-{
-	uint64_t count = 0;
-	VEC_EACH(overrun, &history->overruns)
-		count += overrun->accepted && overrun->type == type &&
-			 overrun->elapsed_ns >= bucket->from_ns &&
-			 overrun->elapsed_ns < bucket->to_ns;
-	return count;
-}
-
 // The shortest overrun that nobody accepted, whether it is an incident or is only in the histogram.
 static int64_t shortest_unaccepted_ns(const struct history *history, int type, int64_t threshold_ns)
 {
@@ -54,11 +43,10 @@ static int64_t shortest_unaccepted_ns(const struct history *history, int type, i
 	VEC_EACH(overrun, &history->overruns)
 		if (!overrun->accepted && overrun->type == type)
 			shortest = MIN(shortest, overrun->elapsed_ns);
-	VEC_EACH(bucket, &history->latencies[type]) {
+	VEC_EACH(bucket, &history->unaccepted[type]) {
 		bool may_hold_one =
 			(history->lacks_overruns ? bucket->to_ns : bucket->from_ns) >= threshold_ns;
-		if (may_hold_one && bucket->from_ns < shortest &&
-		    bucket->count > accepted_within(history, type, bucket))
+		if (may_hold_one && bucket->from_ns < shortest)
 			shortest = MAX(bucket->from_ns, MIN(threshold_ns, shortest));
 	}
 	return shortest;
@@ -88,12 +76,40 @@ static struct timing timing_of_latencies(const latency_vec *latencies, int64_t f
 	return timing;
 }
 
+static int shortest_first(const void *left, const void *right)
+{
+	const struct latency_bucket *a = left, *b = right;
+	return COMPARE(a->from_ns, b->from_ns) ?: COMPARE(a->to_ns, b->to_ns);
+}
+
+static bool is_near(int64_t ns, int64_t other_ns)
+{
+	return llabs(ns - other_ns) <= ns / 100 + 1;
+}
+
+// Each run measures its clock afresh, so its buckets differ a little from those of the last. Unless
+// they were merged, the profile would grow with every run in the store.
+static void keep_latencies(struct profile_type *type, latency_vec *buckets)
+{
+	vec_sort(buckets, shortest_first);
+	type->latencies.count = 0;
+	struct latency_bucket *last = NULL;
+	VEC_EACH(bucket, buckets) {
+		if (last && is_near(last->from_ns, bucket->from_ns) &&
+		    is_near(last->to_ns, bucket->to_ns) &&
+		    last->count + bucket->count <= MOST_IN_BUCKET)
+			last->count += bucket->count;
+		else
+			last = vec_push(&type->latencies, *bucket);
+	}
+}
+
 static void move_threshold(struct profile *profile, struct profile_type *type,
 			   const struct history *history, int64_t wanted_ns, int64_t unaccepted_ns,
 			   change_vec *changes)
 {
-	int64_t old_ns = type->timing.threshold_ns,
-		backlog_ns = profile_backlog_limit_ns(profile, type->loop);
+	int64_t old_ns = type->timing.threshold_ns;
+	int64_t backlog_ns = profile_backlog_limit_ns(profile, type->loop);
 	// Well below such an overrun, since its like may be a little quicker next time.
 	type->timing.threshold_ns = MIN(wanted_ns, MAX(old_ns, unaccepted_ns / 2));
 	if (hides_backlog(profile, history, type->loop, backlog_ns))
@@ -123,8 +139,8 @@ static void recalibrate(struct profile *profile, int index, const struct history
 			change_vec *changes)
 {
 	struct profile_type *type = &profile->types.items[index];
-	int64_t old_ns = type->timing.threshold_ns,
-		unaccepted_ns = shortest_unaccepted_ns(history, index, old_ns);
+	int64_t old_ns = type->timing.threshold_ns;
+	int64_t unaccepted_ns = shortest_unaccepted_ns(history, index, old_ns);
 	AUTO_VEC latency_vec healthy = { 0 };
 	VEC_EACH(bucket, &history->latencies[index])
 		if (bucket->to_ns <= MIN(old_ns, unaccepted_ns))
@@ -140,9 +156,7 @@ static void recalibrate(struct profile *profile, int index, const struct history
 		timing.basis = BASIS_ACCEPTED;
 	}
 	type->timing = timing;
-	type->latencies.count = 0;
-	VEC_EACH(bucket, &healthy)
-		vec_push(&type->latencies, *bucket);
+	keep_latencies(type, &healthy);
 	if (wanted_ns == old_ns)
 		return;
 	if (type->is_muted || old_ns != type->learned_threshold_ns)

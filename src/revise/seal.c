@@ -5,7 +5,7 @@
 
 enum { MOST_CALLERS = 8 }; // More, and they say little about the function.
 
-enum role {
+enum landmark_role {
 	NEIGHBOUR = 1, // Kept only so that others can be found.
 	MENTIONED = 2,
 	PINNED = 4, // A guard, a home or a marker's callee.
@@ -17,7 +17,7 @@ struct chooser {
 	uint8_t *roles;
 };
 
-static struct landmark *choose(struct chooser *chooser, uint64_t key, enum role role)
+static struct landmark *choose(struct chooser *chooser, uint64_t key, enum landmark_role role)
 {
 	struct landmark *landmark = landmarks_around(&chooser->atlas, key);
 	if (landmark)
@@ -33,15 +33,16 @@ static void choose_functions(struct chooser *chooser, const profile_function_vec
 
 static void choose_site(struct chooser *chooser, struct location returns_to)
 {
-	const struct landmark *holder =
-		returns_to.address ? choose(chooser, location_key(returns_to) - 1, HOLDS_SITE)
-				   : NULL;
-	for (size_t i = 0; holder && i < holder->calls.count; i++)
-		if (holder->calls.items[i].returns_to == returns_to.address)
-			choose(chooser,
-			       location_key((struct location){ returns_to.module,
-							       holder->calls.items[i].callee }),
-			       HOLDS_SITE);
+	if (!returns_to.address)
+		return;
+	const struct landmark *holder = choose(chooser, location_key(returns_to) - 1, HOLDS_SITE);
+	if (!holder)
+		return;
+	VEC_EACH(call, &holder->calls) {
+		struct location callee = { returns_to.module, call->callee };
+		if (call->returns_to == returns_to.address)
+			choose(chooser, location_key(callee), HOLDS_SITE);
+	}
 }
 
 static void choose_mentioned(struct chooser *chooser, const struct profile *profile)
@@ -105,21 +106,31 @@ static void keep_chosen(struct chooser *chooser, const struct image *image, uint
 }
 
 // To decode a module takes a while, so a bare list of its functions first shows if there is need.
+static bool mentions_any(const struct profile *profile, const function_vec *functions,
+			 uint32_t module)
+{
+	AUTO_FREE uint8_t *roles = xcalloc(functions->count, sizeof(*roles));
+	struct chooser chooser = { .roles = roles };
+	VEC_EACH(function, functions) {
+		struct location start = { module, function->start };
+		vec_push(&chooser.atlas, { location_key(start), .size = function->size });
+	}
+	choose_mentioned(&chooser, profile);
+	vec_free(&chooser.atlas);
+	for (size_t i = 0; i < functions->count; i++)
+		if (roles[i])
+			return true;
+	return false;
+}
+
 static void add_landmarks(const struct profile *profile, const struct image *image, uint32_t module,
 			  landmark_vec *kept)
 {
 	AUTO_VEC function_vec functions = functions_read(image);
-	AUTO_FREE uint8_t *roles = xcalloc(functions.count + 1, 1);
-	struct chooser chooser = { .roles = roles };
-	VEC_EACH(function, &functions)
-		vec_push(&chooser.atlas,
-			 { location_key((struct location){ module, function->start }),
-			   .size = function->size });
-	choose_mentioned(&chooser, profile);
-	vec_free(&chooser.atlas);
-	if (memcmp(roles, roles + 1, functions.count) == 0)
+	if (!mentions_any(profile, &functions, module))
 		return;
-	chooser.atlas = atlas_read(image, &functions, module);
+	AUTO_FREE uint8_t *roles = xcalloc(functions.count, sizeof(*roles));
+	struct chooser chooser = { atlas_read(image, &functions, module), roles };
 	choose_mentioned(&chooser, profile);
 	choose_neighbours(&chooser, module);
 	keep_chosen(&chooser, image, module, kept);

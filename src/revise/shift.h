@@ -3,7 +3,7 @@
 #pragma once
 #include "profile/latencies.h"
 
-#define VERDICTS(X)                   \
+#define SHIFT_VERDICTS(X)             \
 	X(SAME, "same")               \
 	X(SLOWER, "slower")           \
 	X(LONGER_TAIL, "longer-tail") \
@@ -14,7 +14,7 @@
 
 enum shift_verdict {
 #define X(id, name) SHIFT_##id,
-	VERDICTS(X)
+	SHIFT_VERDICTS(X)
 #undef X
 };
 

@@ -17,9 +17,9 @@ uint64_t telltale_key(const struct profile *profile, const struct call_tree *tre
 		      const struct frame *frame)
 {
 	int module = profile_find_module(profile, &tree->modules.items[frame->module].id);
-	return module < 0 || frame->function > INT32_MAX
-		       ? 0
-		       : location_key((struct location){ module, frame->function });
+	if (module < 0 || frame->function > INT32_MAX)
+		return 0;
+	return location_key((struct location){ module, frame->function });
 }
 
 static int loop_at_home_in(const struct profile *profile, uint64_t key)
@@ -34,14 +34,16 @@ static int loop_at_home_in(const struct profile *profile, uint64_t key)
 uint32_t telltale_loop(const struct profile *profile, const struct incident *incident)
 {
 	const struct call_tree *tree = &incident->tree;
-	int loop = -1;
-	for (int32_t at = incident->leaf; at != NO_FRAME && loop < 0;
-	     at = tree->frames.items[at].parent)
-		loop = loop_at_home_in(profile,
-				       telltale_key(profile, tree, &tree->frames.items[at]));
-	return MAX(loop, 0);
+	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
+		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
+		int loop = loop_at_home_in(profile, key);
+		if (loop >= 0)
+			return loop;
+	}
+	return 0;
 }
 
+// By the type, or if that is negative, by any that was learned.
 static bool was_run(const struct profile *profile, int type, uint64_t key)
 {
 	for (int i = 0; i < (int)profile->types.count; i++) {
@@ -65,10 +67,10 @@ static const struct surveyed_file *survey(struct telltale_search *search,
 	VEC_EACH(known, &search->profile->modules)
 		if (number < 0 && builds_share_name(known->path, module->path))
 			return file;
-	AUTO(image_free)
-	struct image *image =
-		number < 0 ? NULL : builds_open(search->profile, number, search->where);
-	if (number < 0)
+	AUTO(image_free) struct image *image = NULL;
+	if (number >= 0)
+		image = builds_open(search->profile, number, search->where);
+	else
 		error_free(image_open(module->path, &image));
 	if (image && module_id_equal(&image->id, &module->id)) {
 		file->image = take(&image);
@@ -101,7 +103,8 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
 		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
 		bool is_home = loop_at_home_in(profile, key) >= 0;
-		within = is_home || was_run(profile, -1, key) ? stack.count : within;
+		if (is_home || was_run(profile, -1, key))
+			within = stack.count;
 		vec_push(&stack, at);
 		if (is_home)
 			break;

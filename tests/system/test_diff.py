@@ -57,6 +57,20 @@ def test_tolerance_decides_what_is_a_regression(work):
     assert 0 < line["own_shift"]["low"] < 30 < line["own_shift"]["high"] < 60
 
 
+def test_rare_type_is_allowed_more_drift_than_a_common_one(work):
+    def with_timer(name, timer_us, units):
+        path = store(work / name, 1)
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            database.execute("UPDATE latencies SET count = 10 * count")
+            row = (1000 * timer_us, 1010 * timer_us, units)
+            database.execute("INSERT INTO latencies VALUES (1, 'timer', ?, ?, ?)", row)
+        return path
+
+    assert verdicts(with_timer("old.db", 100, 100), with_timer("new.db", 120, 100)) == (0, {})
+    assert verdicts(with_timer("old.db", 100, 100), with_timer("new.db", 130, 100)) == (1, {"timer": "slower"})
+    assert verdicts(with_timer("old.db", 100, 9000), with_timer("new.db", 120, 9000)) == (1, {"timer": "slower"})
+
+
 def test_one_types_gain_is_not_the_others_loss(work):
     two = {"get": 20, "set": 35}
     old, new = store(work / "old.db", 1, usual=two), store(work / "new.db", 2, 1, {"set": 0.5}, two)

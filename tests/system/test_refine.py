@@ -148,6 +148,32 @@ def test_incident_at_the_edge_of_a_bucket_is_never_hidden(old):
     assert threshold(old, "handle_sum") == 10
 
 
+def add_run(files, run):
+    execute(files, "INSERT INTO runs (id, started_ns, host, program, program_id)"
+                   " SELECT ?, started_ns, host, program, program_id FROM runs WHERE id = 1", run)
+
+
+def test_incident_accepted_in_one_run_does_not_excuse_an_overrun_in_another(old):
+    add_units(old, "handle_sum", 1, 100)
+    add_units(old, "handle_sum", 50, 1)
+    add_incident(old, "handle_sum", 55, 10)
+    add_run(old, 2)
+    execute(old, "INSERT INTO latencies SELECT 2, type, from_ns, to_ns, count FROM latencies")
+    assert kinds_of(refine(old, old.store, "--accept", 1, "--raise")) == ["not-accepted"]
+    execute(old, "DELETE FROM latencies WHERE run = 2")
+    refine(old, old.store, "--accept", 1, "--raise")
+    assert threshold(old, "handle_sum") == 110
+
+
+def test_profile_does_not_grow_with_the_runs_in_a_store(old):
+    add_units(old, "handle_sum", 1, 100)
+    for run in range(2, 11):
+        add_run(old, run)
+        execute(old, "INSERT INTO latencies VALUES (?, 'handle_sum', ?, ?, 100)", run, MS + run, 1.2 * MS + run)
+    refine(old, old.store)
+    assert types_of(old.profile)["handle_sum"]["latencies"] == "1000000-1200000=1000"
+
+
 def test_hand_edits_survive_and_a_renamed_type_finds_its_histograms(old):
     add_units(old, "handle_square", 8, 1000)
     edit(old.profile, "handle_square", name="squaring", threshold_ms=55)
@@ -185,3 +211,11 @@ def test_mistakes_are_named_and_write_nothing(old, work):
     assert "not a perfguard store" in refusal(old.profile)
     execute(old, "UPDATE runs SET program = '/bin/other', program_id = '00'")
     assert "has no run of" in refusal(old.store)
+
+
+def test_programs_whose_names_only_start_like_a_librarys_are_told_apart(old):
+    whole = read(old.profile)
+    whole["modules"][0]["path"] = "/opt/app.solver"
+    old.profile.write_text(json.dumps(whole))
+    execute(old, "UPDATE runs SET program = '/opt/app.sorter', program_id = '00'")
+    assert "has no run of" in perfguard("refine", "-p", old.profile, "-o", old.profile, old.store).stderr
