@@ -52,6 +52,23 @@ bool proc_descends_from(pid_t pid, pid_t ancestor)
 	return pid == ancestor;
 }
 
+char *proc_status_text(pid_t tid, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/status", tid), *line = NULL;
+	AUTO(fclose) FILE *status = fopen(path, "re");
+	size_t length = strlen(name);
+	for (size_t size = 0; status && getline(&line, &size, status) > 0;)
+		if (strncmp(line, name, length) == 0 && line[length] == ':')
+			return xstrdup(line + length + 1);
+	return NULL;
+}
+
+uint64_t proc_status_number(pid_t tid, const char *name, int base)
+{
+	AUTO_FREE char *text = proc_status_text(tid, name);
+	return text ? strtoull(text, NULL, base) : 0;
+}
+
 u32_vec proc_list(const char *path_format, ...)
 {
 	char path[64];

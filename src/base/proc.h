@@ -13,6 +13,9 @@ struct proc_stat {
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out);
 bool proc_is_alive(pid_t pid, pid_t tid);	    // A zombie is not.
 bool proc_descends_from(pid_t pid, pid_t ancestor); // A process descends from itself.
+// What follows "NAME:" in the thread's status. The result is the caller's, or NULL.
+char *proc_status_text(pid_t tid, const char *name);
+uint64_t proc_status_number(pid_t tid, const char *name, int base); // 0 if it is not there.
 // The numbered entries of a folder, such as a process's threads. The result is the caller's.
 u32_vec proc_list(const char *path_format, ...) PRINTF(1);
 

@@ -5,6 +5,7 @@ core_sources += files(
   'mapped.c',
   'namespace.c',
   'program.c',
+  'strays.c',
   'tally.c',
   'ticks.c',
 )

@@ -1,20 +1,12 @@
 #include "launch/namespace.h"
 
-#include "base/file.h"
 #include "base/proc.h"
-#include "base/text.h"
 
 #include <sys/stat.h>
 
 char *status_field(pid_t tid, const char *name)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", tid), *line = NULL;
-	AUTO(fclose) FILE *status = fopen(path, "re");
-	size_t length = strlen(name);
-	for (size_t size = 0; status && getline(&line, &size, status) > 0;)
-		if (text_starts_with(line, name) && line[length] == ':')
-			return xstrdup(line + length + 1);
-	return NULL;
+	return proc_status_text(tid, name);
 }
 
 ino_t namespace_of(pid_t pid)
@@ -26,7 +18,7 @@ ino_t namespace_of(pid_t pid)
 
 static pid_t innermost_id(pid_t tid)
 {
-	AUTO_FREE char *ids = status_field(tid, "NSpid");
+	AUTO_FREE char *ids = proc_status_text(tid, "NSpid");
 	const char *last = ids ? strrchr(ids, '\t') : NULL;
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
+#include "launch/strays.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,6 +104,7 @@ static bool do_chores(const struct session *session, struct starter *starter, in
 static void supervise(struct session *session, struct starter *starter)
 {
 	session_listen_to(session, starter->control);
+	struct stray_search strays = { 0 };
 	for (int64_t next_chores_ns = 0;;) {
 		if (session_turn(session) >= 0 && hear_starter(session, starter))
 			return;
@@ -111,6 +113,8 @@ static void supervise(struct session *session, struct starter *starter)
 			continue;
 		if (do_chores(session, starter, now_ns))
 			return;
+		if (!session->options->injected)
+			strays_look(&strays, session->exchange, now_ns);
 		next_chores_ns = now_ns + CHORES_NS;
 	}
 }
