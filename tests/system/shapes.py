@@ -81,8 +81,8 @@ def function_of(frame):
 class Subject:
     """A program under test. As a server, it takes its port as its first argument."""
 
-    def __init__(self, folder, program, *arguments, launcher=(), is_one_shot=False):
-        self.port, self.is_one_shot = free_port(), is_one_shot
+    def __init__(self, folder, program, *arguments, launcher=(), is_one_shot=False, perfguard=PERFGUARD):
+        self.port, self.is_one_shot, self.perfguard = free_port(), is_one_shot, perfguard
         self.command = [*launcher, program, self.port, *arguments]
         self.profile, self.store, self.log = (folder / name for name in ("profile.json", "incidents.db", "log"))
 
@@ -91,7 +91,7 @@ class Subject:
 
     @contextlib.contextmanager
     def under(self, *words):
-        with self.log.open("w") as log, started(PERFGUARD, *words, "--", *self.command, stderr=log) as self.process:
+        with self.log.open("w") as log, started(self.perfguard, *words, "--", *self.command, stderr=log) as self.process:
             with self.client() as client:
                 yield client
                 let_units_end(self.process.pid)
