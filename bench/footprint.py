@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from overhead import WORKLOADS, output_of, serving
-from processes import children, cpu_ns, guarded_pid, own_cpu_ns, resident_kib, supervisor_pid
+from processes import children_of, cpu_ns, guarded_pid, own_cpu_ns, resident_kib, supervisor_of
 from stage import ROOT, Scenario, staged
 
 
@@ -41,7 +41,7 @@ def units(perfguard: Path) -> None:
         def supervisor(*arguments: object) -> Iterator[int]:
             with scratch.start("log", *guard.split(), program, *arguments) as run:
                 time.sleep(2)
-                yield supervisor_pid(guarded_pid(run.pid))
+                yield supervisor_of(guarded_pid(run.pid))
 
         for mode, count in ("idle", 100), ("idle", 1000), ("forks", 20), ("forks", 200):
             with supervisor(mode, count) as pid:
@@ -70,7 +70,7 @@ def learn(perfguard: Path, server: Scenario, name: str) -> None:
         requests = int(server.do("load", 3))
         bare_ns = (cpu_ns(bare.pid) - before) / requests
     with server.serve("log", perfguard, "learn", "--trace", 1000, "-o", server.profile, "--") as learner:
-        before = cpu_ns(program := children(learner.pid)[0])
+        before = cpu_ns(program := children_of(learner.pid)[0])
         requests = int(server.do("load", 20))
         show(f"{name}: CPU per request while traced", f"{(cpu_ns(program) - before) / requests / bare_ns:.2f}x")
         learner.terminate()
@@ -100,7 +100,7 @@ def redis_at_rest(perfguard: Path, server: Scenario) -> None:
     with serving(server, workload, lambda _: f"{perfguard} run -p {server.profile} -o {server.store} --".split()) as pid:
         agent_kib = (Path(perfguard).parent / "libperfguard-agent.so").stat().st_size // 1024
         show("redis: memory that the agent adds, and its whole file", f"{private_kib(pid) - bare_kib} + {agent_kib} KiB")
-        show("redis: idle supervisor", f"{share_of_core(supervisor_pid(pid), 10):.2f}% of a core")
+        show("redis: idle supervisor", f"{share_of_core(supervisor_of(pid), 10):.2f}% of a core")
         for request in ("DEBUG", "SLEEP", "0.05"), ("EVAL", "for i = 1, 1e7 do end", "0"):
             for _ in range(25):
                 subprocess.run(["redis-cli", "-p", str(server.port), *request], check=True, capture_output=True)
@@ -109,7 +109,7 @@ def redis_at_rest(perfguard: Path, server: Scenario) -> None:
         for cause in "blocked", "on-cpu":
             delays = [row["first_stack_ms"] for row in rows if row["cause"] == cause and row["stack"]]
             show(f"redis: first stack after the threshold, {cause} (median)", f"{statistics.median(delays):.2f} ms")
-        peak_kib = resident_kib(supervisor_pid(pid), "VmHWM")
+        peak_kib = resident_kib(supervisor_of(pid), "VmHWM")
         show(f"redis: supervisor's peak, after {len(rows)} incidents", f"{peak_kib / 1024:.1f} MiB")
 
 

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from processes import children, cpu_ns
+from processes import children_of, cpu_ns
 from stage import Failure, Scenario, staged, stop
 
 TOOLS = ("none", "perfguard", "perf-99", "perf-dwarf", "bpftrace", "uftrace")
@@ -120,7 +120,7 @@ def serving(server: Scenario, workload: Workload, prefix: Callable[[Path], list[
         with contextlib.suppress(OSError):
             if Path(f"/proc/{pid}/exe").readlink() == binary:
                 return pid
-        return max(map(find, children(pid)), default=0)
+        return max(map(find, children_of(pid)), default=0)
 
     with server.start("log", *before, *argv) as process:
         deadline = time.time() + 60
@@ -158,7 +158,7 @@ def trial(workload: Workload, servers: list[tuple[Scenario, int]]) -> list[float
     """
 
     def tool_ns() -> int:
-        return sum(map(cpu_ns, children(os.getpid()))) - sum(cpu_ns(pid) for _, pid in servers)
+        return sum(map(cpu_ns, children_of(os.getpid()))) - sum(cpu_ns(pid) for _, pid in servers)
 
     def turn(side: int) -> list[float]:
         server, pid = servers[side]

@@ -60,7 +60,7 @@ build_in() {
 
 # build_sanitized: the unit tests and the fuzz targets, under ASan and UBSan.
 build_sanitized() {
-    CC=clang build_in build/sanitized -Dtests=true -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false
+    CC=clang build_in build/sanitized -Dtests=true -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false --werror
 }
 
 # quietly COMMAND...: show its output only if it fails.

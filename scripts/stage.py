@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pwd
+import random
 import re
 import shutil
 import signal
@@ -74,12 +75,19 @@ class Incident:
         return min((abs(a - b) for a in ours for b in known), default=None)
 
 
+def free_port() -> int:
+    """One below the range from which the kernel gives ports to clients, so that it stays free."""
+    lowest_for_clients = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    while True:
+        port = random.SystemRandom().randrange(10000, max(lowest_for_clients, 20000))
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+
+
 class Scenario:
     def __init__(self, script: Path, work: Path) -> None:
-        self.script, self.data, self.out = script, work / "data", work / "out"
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.script, self.data, self.out, self.port = script, work / "data", work / "out", free_port()
         self.user = self.ask("user") or None
         self.faults = [Fault(*line.split("\t")) for line in self.ask("faults").splitlines()]
         self.profile, self.store = self.out / "profile.json", self.out / "incidents.db"

@@ -29,6 +29,7 @@ unit_tests = [
   'events',
   'filter',
   'functions',
+  'groups',
   'moment',
   'profile',
   'readings',
@@ -43,6 +44,7 @@ unit_tests = [
   'text',
   'timing',
   'trust',
+  'unwind',
   'verdict',
   'work',
 ]
@@ -61,6 +63,7 @@ fuzz_targets = [
   'evidence',
   'inject',
   'model',
+  'moment',
   'page',
   'perf_data',
   'perf_stat',

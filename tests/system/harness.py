@@ -7,16 +7,17 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+import stage
+from processes import supervisor_of  # noqa: F401
+from stage import ROOT, SCENARIOS, free_port  # noqa: F401
+
 BUILD = ROOT / "build"
 FIXTURES = ROOT / "tests" / "fixtures"
-SCENARIOS = ROOT / "tests" / "scenarios"
 
 # A copy, which other users can run even if the checkout lies in a private folder.
 SCRATCH = Path(tempfile.mkdtemp(prefix="perfguard-test-bin-"))
@@ -44,12 +45,6 @@ def compiled(source, *flags, compiler="gcc"):
     common = ["-O2", "-D_GNU_SOURCE", "-Wall", "-Werror", "-pthread", "-rdynamic"]
     subprocess.run([compiler, *common, FIXTURES / source, "-o", output, *flags], check=True)
     return output
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_for(condition, what, timeout=30):
@@ -113,41 +108,19 @@ def wait_for_incident(store, function, finished=True):
     return wait_for(longest, f"an incident in {function}")
 
 
-def supervisor_of(pid):
-    """The supervisor that the guarded process with this ID was given."""
-    environment = Path(f"/proc/{pid}/environ").read_bytes()
-    return int(environment.split(b"PERFGUARD_SUPERVISOR=perfguard-")[1].split(b"-")[0])
-
-
-class Scenario:
-    """One of tests/scenarios, set up in a folder."""
+class Scenario(stage.Scenario):
+    """One of tests/scenarios, with the steps that tests share."""
 
     def __init__(self, name, folder):
-        self.script, self.data, self.out, self.port = SCENARIOS / name, folder / "data", folder / "out", free_port()
-        self.user = self.ask("user") or None
-        self.out.mkdir()
-        if self.user:
-            shutil.chown(self.out, self.user)
-        self.profile, self.store, self.log = (self.out / file for file in ("profile.json", "incidents.db", "log"))
-
-    def ask(self, *words):
-        done = subprocess.run([self.script, *map(str, words)], capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    def do(self, verb, *words):
-        return self.ask(verb, self.data, self.port, *words)
+        super().__init__(SCENARIOS / name, folder)
+        self.log = self.out / "log"
 
     @contextlib.contextmanager
     def serving(self, *prefix):
-        self.do("setup")
-        argv = [*prefix, *self.do("command").splitlines()]
-        environment = os.environ | {"HOME": str(self.out)}
         try:
-            with self.log.open("w") as log:
-                with started(*argv, cwd=self.data, user=self.user, env=environment, stdout=log, stderr=log) as process:
-                    self.do("ready")
-                    yield process
+            with self.serve(self.log.name, *prefix) as process:
+                yield process
+                stage.stop(process, 60)
         finally:
             self.do("teardown")
 

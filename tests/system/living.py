@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from harness import PERFGUARD, started, wait_for
+from processes import children_of  # noqa: F401
 
 
 def changed_code(pid):
@@ -33,15 +34,6 @@ def is_patched(pid, program, function):
     base = next(int(line.split("-")[0], 16) for line in open(f"/proc/{pid}/maps") if line.rstrip().endswith(str(program)))
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return os.pread(memory.fileno(), 9, base + offset).removeprefix(b"\xf3\x0f\x1e\xfa")[0] == 0xE9
-
-
-def children_of(pid):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(stat.read_text().rpartition(") ")[2].split()[1]) == pid:
-                found.append(int(stat.parent.name))
-    return found
 
 
 def with_cache(folder):

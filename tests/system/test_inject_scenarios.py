@@ -3,16 +3,13 @@
 import functools
 import os
 import re
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import PERFGUARD, ROOT, Scenario, wait_for
+import stage
+from harness import PERFGUARD, Scenario, wait_for
 from test_inject import changed_code, inject, lint, supervisors
-
-sys.path.append(str(ROOT / "scripts"))
-import stage  # noqa: E402
 
 MAX_DISTANCE = 3  # As in scripts/score.
 
@@ -42,7 +39,7 @@ def test_an_injected_server_replies_rightly_and_each_fault_is_diagnosed(work, na
     with scenario.serving(*launcher) as server:
         assert os.readlink(f"/proc/{server.pid}/exe") == str(copy)
         scenario.do("load", 1)
-        for fault in (stage.Fault(*line.split("\t")) for line in scenario.ask("faults").splitlines()):
+        for fault in scenario.faults:
             start = time.time()
             scenario.do("fault", fault.name)
             diagnosed = functools.partial(is_diagnosed, scenario.store, fault, start, time.time())
