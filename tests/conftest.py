@@ -1,10 +1,30 @@
-"""The closing line of a test run, and the fixtures that every test may use."""
+"""The quick subset, the closing line of a test run, and the fixtures that every test may use."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests marked quick")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The others may import what the quick subset does not install."""
+    if config.getoption("--quick") and collection_path.match("test_*.py"):
+        return "pytest.mark.quick" not in collection_path.read_text() or None
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        config.option.markexpr = "quick"
+    # Under nohup or `&` these are ignored, and children would inherit that. A handler is not inherited.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ unit_tests = [
   'return_rule',
   'roc',
   'site',
+  'stacker',
   'store',
   'stub',
   'survey',

@@ -8,9 +8,10 @@ import pytest
 from harness import BUILD
 
 PROGRAMS = sorted(source.stem for source in Path(__file__).parent.glob("test_*.c"))
+BUILDS = [pytest.param(BUILD, id="plain", marks=pytest.mark.quick), pytest.param(BUILD / "sanitized", id="sanitized")]
 
 
-@pytest.mark.parametrize("build", [BUILD, BUILD / "sanitized"], ids=["plain", "sanitized"])
+@pytest.mark.parametrize("build", BUILDS)
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_program_passes(program, build):
     environment = os.environ | {"UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
