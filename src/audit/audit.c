@@ -21,7 +21,8 @@ static struct error *run_trials(const struct audit_request *request, const struc
 	int count = (int)LENGTH(trials) - (bench->simulation ? 2 : 0);
 	struct error *err = NULL;
 	for (int i = 0; !err && i < count; i++) {
-		request->on_stage(trials[i].name, i + 1, count);
+		if (request->on_stage)
+			request->on_stage(trials[i].name, i + 1, count);
 		err = trials[i].run(bench, findings);
 	}
 	return err;

@@ -5,7 +5,7 @@
 struct audit_request {
 	const char *events; // A list, as `perf stat -e` takes it, or NULL for the usual ones.
 	const struct simulation *simulation;
-	void (*on_stage)(const char *stage, int number, int count);
+	void (*on_stage)(const char *stage, int number, int count); // May be NULL.
 };
 
 // Appends a finding for each event, even on failure.

@@ -142,7 +142,8 @@ struct error *survey_run(const struct survey_request *request, struct survey *su
 	// The groups take turns, so that a drift in the machine touches them all alike.
 	for (size_t i = 0; !err && i < total; i++) {
 		size_t group = i % groups.count;
-		request->on_run(i + 1, total);
+		if (request->on_run)
+			request->on_run(i + 1, total);
 		err = run_group(request, survey, groups.items[group], group + 1,
 				&growths[i / groups.count]);
 	}

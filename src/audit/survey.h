@@ -30,7 +30,7 @@ struct survey_request {
 	char **command;
 	size_t runs; // Of each group.
 	const struct simulation *simulation;
-	void (*on_run)(size_t number, size_t count);
+	void (*on_run)(size_t number, size_t count); // May be NULL.
 };
 
 // Fills in a zeroed survey, which must be cleared even on failure.

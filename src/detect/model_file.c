@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define FORMAT_NAME "perfguard temporal model"
+#define STORE_START "SQLite format"
 #define LARGEST 1e35
 
 enum { LARGEST_FILE = 128 << 20 };
@@ -103,43 +104,56 @@ static struct error *read_model(json_t *root, struct model *model)
 	return is_sound ? NULL : error_new("its numbers do not fit together");
 }
 
+static struct error *check_format(const json_t *root)
+{
+	const char *format = json_string_value(json_object_get(root, "format"));
+	json_int_t version = json_integer_value(json_object_get(root, "version"));
+	if (!format || strcmp(format, FORMAT_NAME) != 0 || version < 1)
+		return error_new("it is not a model");
+	if (version <= MODEL_VERSION)
+		return NULL;
+	struct error *err =
+		error_new("it has format version %lld, and this perfguard knows up to %d", version,
+			  MODEL_VERSION);
+	return error_hint(err, "Upgrade perfguard, or train again.");
+}
+
 struct error *model_parse(const char *text, size_t size, struct model **out)
 {
 	AUTO_FREE char *converted = utf16_convert(text, &size);
 	text = converted ?: text;
 	size_t mark = size >= 3 && memcmp(text, "\ufeff", 3) == 0 ? 3 : 0;
+	if (size == mark)
+		return error_new("it is empty");
+	if (size >= strlen(STORE_START) && memcmp(text, STORE_START, strlen(STORE_START)) == 0)
+		return error_new("it is a store, not a model");
 	json_error_t failure;
 	AUTO_JSON json_t *root =
 		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &failure);
-	const char *format = json_string_value(json_object_get(root, "format"));
-	json_int_t version = json_integer_value(json_object_get(root, "version"));
-	const char *hint = "Make one with 'perfguard detect train'.";
 	if (!root)
-		return error_hint(error_new("it is not a model, or is cut short (line %d: %s)",
-					    failure.line, failure.text),
-				  "%s", hint);
-	if (!format || strcmp(format, FORMAT_NAME) != 0 || version < 1)
-		return error_hint(error_new("it is not a model"), "%s", hint);
-	if (version > MODEL_VERSION)
-		return error_hint(
-			error_new("it has format version %lld, and this perfguard knows up to %d",
-				  version, MODEL_VERSION),
-			"Upgrade perfguard, or train again.");
-	AUTO(model_free) struct model *model = xcalloc(1, sizeof(*model));
-	struct error *err = read_model(root, model);
+		return error_new("it is not a model, or is cut short (line %d: %s)", failure.line,
+				 failure.text);
+	struct error *err = check_format(root);
 	if (err)
-		return error_hint(error_wrap(err, "it is damaged"), "%s", hint);
+		return err;
+	AUTO(model_free) struct model *model = xcalloc(1, sizeof(*model));
+	err = read_model(root, model);
+	if (err)
+		return error_wrap(err, "it is damaged");
 	*out = take(&model);
 	return NULL;
 }
 
 struct error *model_load(const char *path, struct model **out)
 {
+	const char *hint = "Name a model, which 'perfguard detect train -o MODEL FILE...' writes.";
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	struct error *err = file_read(path, LARGEST_FILE, &text, &size);
 	if (err)
-		return err;
+		return error_hint(err, "%s", hint);
 	err = model_parse(text, size, out);
-	return err ? error_wrap(err, "cannot use the model %s", path) : NULL;
+	if (err)
+		return error_hint(error_wrap(err, "cannot use the model %s", path), "%s", hint);
+	return NULL;
 }

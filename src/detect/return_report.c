@@ -139,6 +139,7 @@ void return_report_summary(FILE *out, const struct return_watch *watch, enum cou
 	if (corrects)
 		print_allowance(out, watch->events, source);
 	if (flags)
-		fputs("This is a signal, not proof: recursion, longjmp, exceptions and coroutines raise it too.\n",
+		fputs("This is a signal, not proof: "
+		      "recursion, longjmp, exceptions and coroutines raise it too.\n",
 		      out);
 }

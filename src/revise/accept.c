@@ -234,6 +234,10 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 		"a new type, from %zu incident%s such as %" PRId64 "; guard in %s, threshold %s",
 		count, text_plural(count), first->id, guard_name, DURATION((double)threshold_ns));
 	change->new_ns = threshold_ns;
+	if (acceptor->search.settled_for_seldom)
+		changes_add(acceptor->changes, CHANGE_NOTE, type->name,
+			    "a few units ran %s in training too, and their like now get this type",
+			    guard_name);
 	if (threshold_ns < MARGIN * type->timing.max_ns && kin->shortest_unaccepted)
 		changes_add(acceptor->changes, CHANGE_NOTE, type->name,
 			    "its threshold is tight, to stay below incident %" PRId64

@@ -43,14 +43,30 @@ uint32_t telltale_loop(const struct profile *profile, const struct incident *inc
 	return 0;
 }
 
-// By the type, or if that is negative, by any that was learned.
+static bool stands_for(const struct profile *profile, int type, int other)
+{
+	return type < 0 ? profile->types.items[other].timing.basis != BASIS_ACCEPTED
+			: type == other;
+}
+
 static bool was_run(const struct profile *profile, int type, uint64_t key)
 {
-	for (int i = 0; i < (int)profile->types.count; i++) {
-		const struct profile_type *other = &profile->types.items[i];
-		if ((type < 0 ? other->timing.basis != BASIS_ACCEPTED : i == type) &&
-		    u64_set_has(&other->functions, key))
+	for (int i = 0; i < (int)profile->types.count; i++)
+		if (stands_for(profile, type, i) &&
+		    u64_set_has(&profile->types.items[i].functions, key))
 			return true;
+	return false;
+}
+
+// A profile leaves out the calls that are rare.
+static bool is_usually_called(const struct profile *profile, int type, uint64_t key)
+{
+	for (int i = 0; i < (int)profile->types.count; i++) {
+		if (!stands_for(profile, type, i))
+			continue;
+		VEC_EACH(call, &profile->types.items[i].calls)
+			if (call->callee == key)
+				return true;
 	}
 	return false;
 }
@@ -94,12 +110,12 @@ static bool can_hold_guard(struct telltale_search *search, const struct call_tre
 	       file->refusals[function - file->functions.items] == SITE_OK;
 }
 
-u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type)
+// The frames that surely began after the unit did, outermost first.
+static u32_vec frames_within_unit(const struct profile *profile, const struct incident *incident)
 {
-	const struct profile *profile = search->profile;
 	const struct call_tree *tree = &incident->tree;
 	AUTO_VEC u32_vec stack = { 0 }; // Leaf first.
-	size_t within = 0;		// How many of those frames surely began after the unit did.
+	size_t within = 0;
 	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
 		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
 		bool is_home = loop_at_home_in(profile, key) >= 0;
@@ -109,15 +125,38 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 		if (is_home)
 			break;
 	}
-	search->lacked_file = !within && tree->modules.count &&
+	u32_vec frames = { 0 };
+	while (within--)
+		vec_push(&frames, stack.items[within]);
+	return frames;
+}
+
+u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type)
+{
+	const struct profile *profile = search->profile;
+	const struct call_tree *tree = &incident->tree;
+	AUTO_VEC u32_vec frames = frames_within_unit(profile, incident);
+	search->lacked_file = !frames.count && tree->modules.count &&
 			      profile_find_module(profile, &tree->modules.items[0].id) < 0;
-	u32_vec found = { 0 };
-	for (size_t i = within; i--;) {
-		const struct frame *frame = &tree->frames.items[stack.items[i]];
+	u32_vec never_run = { 0 }, seldom_run = { 0 };
+	// A type's functions include those that are already running as its units start. No unit
+	// calls those either, so only what lies beneath a usual call is surely seldom run.
+	bool is_under_usual = false;
+	VEC_EACH(index, &frames) {
+		const struct frame *frame = &tree->frames.items[*index];
 		uint64_t key = telltale_key(profile, tree, frame);
-		if (!was_run(profile, type, key) && !u64_set_has(&profile->waiting_code, key) &&
+		if (is_usually_called(profile, type, key)) {
+			is_under_usual = true;
+			continue;
+		}
+		bool is_known = was_run(profile, type, key);
+		if ((!is_known || is_under_usual) && !u64_set_has(&profile->waiting_code, key) &&
 		    can_hold_guard(search, tree, frame))
-			vec_push(&found, stack.items[i]);
+			vec_push(is_known ? &seldom_run : &never_run, *index);
 	}
-	return found;
+	search->settled_for_seldom = !never_run.count;
+	if (!never_run.count)
+		return seldom_run;
+	vec_free(&seldom_run);
+	return never_run;
 }

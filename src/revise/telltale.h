@@ -17,8 +17,8 @@ void surveyed_free(surveyed_vec *files);
 struct telltale_search {
 	const struct profile *profile;
 	const struct whereabouts *where;
-	surveyed_vec files; // Remembered from one incident to the next.
-	bool lacked_file;   // In the latest search.
+	surveyed_vec files;		      // Remembered from one incident to the next.
+	bool lacked_file, settled_for_seldom; // In the latest search.
 };
 
 // The loop whose function is on the incident's stack, or else the first.
@@ -27,5 +27,6 @@ uint32_t telltale_loop(const struct profile *profile, const struct incident *inc
 uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
 		      const struct frame *frame);
 // The frames, outermost first, that were entered within the unit, that are safe to patch, and that
-// its type never ran. A negative type stands for all of them. The result is the caller's.
+// its type never ran; or failing that, seldom ran. A negative type stands for all that were
+// learned. The result is the caller's.
 u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type);

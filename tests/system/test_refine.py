@@ -49,6 +49,19 @@ def test_accepted_incident_becomes_a_type_and_others_are_still_reported(work, bu
     assert made["type"] in [incident["type"] for incident in incidents(subject.store)]
 
 
+def test_code_that_a_type_seldom_ran_will_do_as_the_guard(work):
+    subject = trained(work, release())
+    (burn,) = play(subject, ("hash", -STALL_MS))
+    learned = subject.profile.read_text()
+    refine(subject, subject.store, "--accept", burn["id"])
+    with_burning = types_of(subject.profile)["handle_hash/burn_cpu"]["functions"]
+    subject.profile.write_text(learned)
+    edit(subject.profile, "handle_hash", functions=with_burning)
+    changes = refine(subject, subject.store, "--accept", burn["id"])
+    assert [change["change"] for change in changes if change["type"] == "handle_hash/burn_cpu"] == ["new-type", "note"]
+    assert play(subject, ("hash", -STALL_MS)) == []
+
+
 def test_accepted_untyped_incident_does_not_cover_typed_units(work):
     subject = trained(work, release())
     play(subject, ("spin", STALL_MS), ("hash", -STALL_MS))
