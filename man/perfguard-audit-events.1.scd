@@ -15,7 +15,7 @@ how well each tells the two apart. It reads the same files as
 Choose events for a program:
 
 ```
-perfguard audit events -- gzip -t big.log.gz
+perfguard audit events -- gzip -kf big.log
 ```
 
 Rank the events of two recordings:

@@ -15,10 +15,10 @@ See what this user may do:
 perfguard doctor
 ```
 
-List only what does not work:
+Name only what does not work:
 
 ```
-perfguard doctor --format=json | grep '"works":false'
+perfguard doctor --format=json | jq -r 'select(.works | not).facility'
 ```
 
 # SEE ALSO
