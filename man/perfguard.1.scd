@@ -6,7 +6,8 @@ held it, and why, from stacks taken while it was still slow. It needs no source,
 symbols or root. It guards dynamically linked glibc programs on x86-64.
 
 It also counts and samples CPU events, explains them, measures whether they can
-be trusted, and detects abnormal behaviour.
+be trusted, and detects abnormal behaviour. Each command has a page of its own,
+and *perfguard help* _COMMAND_ gives a summary.
 
 These pages use a few words in a fixed sense:
 
@@ -33,6 +34,22 @@ These pages use a few words in a fixed sense:
 
 *supervisor*
 	The perfguard process that watches the program from outside.
+
+# VALUES
+
+_N_
+	A whole number, such as 50000, 50,000 or 5e4.
+
+_DURATION_
+	A number with *us*, *ms*, *s*, *m* or *h*. Each option says what a bare
+	number means.
+
+_SIZE_
+	A number with *K*, *M* or *G*, which are powers of 1,024.
+
+*-o* never replaces a store, a profile, a model, a program or a perf.data with a
+file of another kind. For *stat*, *detect collect* and *detect returns*, *-o -*
+is standard output.
 
 # ENVIRONMENT
 

@@ -6,30 +6,33 @@
 
 enum { MOST_SOURCE_BYTES = 1 << 20 };
 
-static struct error *print_page(const struct outline *root, const char *prose, const char *page,
+static struct error *print_page(const outline_vec *outlines, const char *prose, const char *page,
 				const char *doc_folder)
 {
-	const struct outline *outline = outline_find(root, page);
-	if (!outline)
-		return error_new("no listed command has the page %s", page);
-	scdoc_print_page(outline, prose, doc_folder);
-	return NULL;
+	VEC_EACH(outline, outlines) {
+		if (strcmp(outline->page, page) == 0) {
+			scdoc_print_page(outline, prose, doc_folder);
+			return NULL;
+		}
+	}
+	return error_new("no listed command has the page %s", page);
 }
 
-static struct error *print_script(const struct outline *root, const char *script,
-				  void (*print_table)(const struct outline *))
+static struct error *print_script(const outline_vec *outlines, const char *script,
+				  void (*print_branch)(const struct outline *))
 {
 	static const char mark[] = "    # @COMMANDS@\n";
 	const char *place = strstr(script, mark);
 	if (!place)
 		return error_new("the script has no line for @COMMANDS@");
 	fwrite(script, 1, place - script, stdout);
-	print_table(root);
+	VEC_EACH(outline, outlines)
+		print_branch(outline);
 	fputs(place + strlen(mark), stdout);
 	return NULL;
 }
 
-static struct error *generate(const struct outline *root, int argc, char **argv)
+static struct error *generate(const outline_vec *outlines, int argc, char **argv)
 {
 	bool is_page = argc == 5 && strcmp(argv[1], "page") == 0;
 	bool is_bash = argc == 3 && strcmp(argv[1], "bash") == 0;
@@ -42,14 +45,14 @@ static struct error *generate(const struct outline *root, int argc, char **argv)
 	if (err)
 		return err;
 	if (is_page)
-		return print_page(root, source, argv[3], argv[4]);
-	return print_script(root, source, is_bash ? shells_print_bash : shells_print_zsh);
+		return print_page(outlines, source, argv[3], argv[4]);
+	return print_script(outlines, source, is_bash ? shells_print_bash : shells_print_zsh);
 }
 
 int main(int argc, char **argv)
 {
-	struct outline root = outline_make(&perfguard_command);
-	struct error *err = generate(&root, argc, argv);
-	outline_free(&root);
+	outline_vec outlines = outline_make_all();
+	struct error *err = generate(&outlines, argc, argv);
+	outline_free_all(&outlines);
 	return command_finish(err);
 }

@@ -3,11 +3,6 @@
 #include <ctype.h>
 #include <limits.h>
 
-static const struct argp common_parser = { (const struct argp_option[]){
-	{ "help", '?', 0, 0, "Print the help" },
-	{ "version", 'V', 0, 0, "Print the version" },
-	{ 0 } } };
-
 static enum value_kind kind_of(const char *placeholder)
 {
 	static const struct {
@@ -29,6 +24,7 @@ static enum value_kind kind_of(const char *placeholder)
 	return VALUE_OTHER;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): parsers nest only a few deep.
 static void add_options(struct outline *outline, const struct argp *parser, const char *heading)
 {
 	for (const struct argp_option *row = parser->options;
@@ -71,8 +67,6 @@ static enum value_kind operand_of(const struct outline *outline, const char *for
 	for (char *rest = copy, *word; (word = strtok_r(rest, " []", &rest));) {
 		if (strcmp(word, "--") == 0)
 			return VALUE_PROGRAM;
-		if (islower(*word)) // The form is a subcommand's.
-			return VALUE_NONE;
 		if (*word != '-' && !is_value)
 			return kind_of(word) == VALUE_PID ? VALUE_PID : VALUE_FILE;
 		is_value = *word == '-' && takes_value(outline, word);
@@ -94,49 +88,45 @@ static void add_forms(struct outline *outline, const char *usage)
 	}
 }
 
-static struct outline outline_under(const struct outline *parent, const struct command *command)
+// Takes ownership of words.
+static struct outline outline_of(const struct command *command, char *words)
 {
-	const char *name = command->name;
-	struct outline outline = {
-		.command = command,
-		.words = parent ? xasprintf("%s %s", parent->words, name) : xstrdup(name),
-		.page = parent ? xasprintf("%s-%s", parent->page, name) : xstrdup(name),
-	};
+	struct outline outline = { .command = command, .words = words, .page = xstrdup(words) };
+	for (char *space = outline.page; (space = strchr(space, ' '));)
+		*space = '-';
 	add_options(&outline, command->argp, NULL);
-	add_options(&outline, &common_parser, NULL);
+	add_options(&outline, &command_common_argp, NULL);
 	add_forms(&outline, command->argp->args_doc ?: "");
 	for (const struct command *const *each = command->subcommands; each && *each; each++)
 		if ((*each)->summary)
-			vec_push(&outline.subcommands, outline_under(&outline, *each));
+			vec_push(&outline.subcommands, *each);
 	return outline;
 }
 
-struct outline outline_make(const struct command *root)
+outline_vec outline_make_all(void)
 {
-	return outline_under(NULL, root);
-}
-
-void outline_free(struct outline *outline)
-{
-	VEC_EACH(subcommand, &outline->subcommands)
-		outline_free(subcommand);
-	VEC_EACH(form, &outline->forms)
-		free(*form);
-	vec_free(&outline->subcommands);
-	vec_free(&outline->forms);
-	vec_free(&outline->options);
-	free(outline->words);
-	free(outline->page);
-}
-
-const struct outline *outline_find(const struct outline *root, const char *page)
-{
-	if (strcmp(root->page, page) == 0)
-		return root;
-	VEC_EACH(subcommand, &root->subcommands) {
-		const struct outline *found = outline_find(subcommand, page);
-		if (found)
-			return found;
+	outline_vec outlines = { 0 };
+	vec_push(&outlines, outline_of(&perfguard_command, xstrdup(perfguard_command.name)));
+	for (size_t i = 0; i < outlines.count; i++) {
+		struct outline parent = outlines.items[i]; // A copy, since the list grows.
+		VEC_EACH(each, &parent.subcommands) {
+			char *words = xasprintf("%s %s", parent.words, (*each)->name);
+			vec_push(&outlines, outline_of(*each, words));
+		}
 	}
-	return NULL;
+	return outlines;
+}
+
+void outline_free_all(outline_vec *outlines)
+{
+	VEC_EACH(outline, outlines) {
+		VEC_EACH(form, &outline->forms)
+			free(*form);
+		vec_free(&outline->subcommands);
+		vec_free(&outline->forms);
+		vec_free(&outline->options);
+		free(outline->words);
+		free(outline->page);
+	}
+	vec_free(outlines);
 }

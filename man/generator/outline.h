@@ -30,11 +30,12 @@ struct outline {
 	char *page;  // "perfguard-detect-train"
 	VEC(struct outline_option) options;
 	VEC(char *) forms; // The lines of its usage, after the options. There is at least one.
-	enum value_kind operand; // What it takes besides options.
-	VEC(struct outline) subcommands;
+
+	enum value_kind operand;		 // What it takes besides options.
+	VEC(const struct command *) subcommands; // Those that are listed.
 };
 
-struct outline outline_make(const struct command *root);
-void outline_free(struct outline *outline);
-// The command or subcommand that has this page, or NULL. The result is borrowed from root.
-const struct outline *outline_find(const struct outline *root, const char *page);
+typedef VEC(struct outline) outline_vec;
+
+outline_vec outline_make_all(void); // For perfguard itself, and each command under it.
+void outline_free_all(outline_vec *outlines);

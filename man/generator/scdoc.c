@@ -60,10 +60,10 @@ static void print_head(const struct outline *outline)
 
 static void print_subcommands(const struct outline *outline)
 {
-	VEC_EACH(subcommand, &outline->subcommands) {
-		printf("*%s*(1)\n\t", subcommand->page);
-		print_paragraph(subcommand->command->summary);
-		print_subcommands(subcommand);
+	puts("# COMMANDS\n");
+	VEC_EACH(each, &outline->subcommands) {
+		printf("*%s-%s*(1)\n\t", outline->page, (*each)->name);
+		print_paragraph((*each)->summary);
 	}
 }
 
@@ -81,17 +81,23 @@ static void print_option(const struct outline_option *option)
 	print_paragraph(option->help);
 }
 
-// scdoc hands a heading to roff as it is.
-static void print_heading(const char *text)
+// A heading reads "Title:" or "Title (a note):". scdoc hands the title to roff as it is.
+static void print_heading(const char *heading)
 {
+	const char *note = strstr(heading, " ("), *note_end = strrchr(heading, ')');
+	const char *title_end = note ?: strchrnul(heading, ':');
 	fputs("## ", stdout);
-	for (; *text && strcmp(text, ":") != 0; text++) {
-		if (*text == '\\' || *text == '"')
-			fputs(*text == '"' ? "\\(dq" : "\\e", stdout);
+	for (const char *c = heading; c < title_end; c++) {
+		if (*c == '\\' || *c == '"')
+			fputs(*c == '"' ? "\\(dq" : "\\e", stdout);
 		else
-			putchar(*text);
+			putchar(*c);
 	}
 	puts("\n");
+	if (note && note_end > note) {
+		AUTO_FREE char *text = xasprintf("%.*s", (int)(note_end - note - 2), note + 2);
+		print_paragraph(text);
+	}
 }
 
 static void print_options(const struct outline *outline)
@@ -131,10 +137,8 @@ void scdoc_print_page(const struct outline *outline, const char *prose, const ch
 	print_head(outline);
 	print_prose(prose, second_section, doc_folder);
 	putchar('\n');
-	if (outline->subcommands.count) {
-		puts("# COMMANDS\n");
+	if (outline->subcommands.count)
 		print_subcommands(outline);
-	}
 	print_options(outline);
 	if (outline->command->exits) {
 		puts("# EXIT STATUS\n");

@@ -81,26 +81,22 @@ static void print_options(const struct outline *outline,
 void shells_print_bash(const struct outline *outline)
 {
 	printf("    '%s')\n        subcommands=(", outline->words);
-	VEC_EACH(subcommand, &outline->subcommands)
-		printf(" '%s'", subcommand->command->name);
+	VEC_EACH(each, &outline->subcommands)
+		printf(" '%s'", (*each)->name);
 	printf(" )\n        operand=%s\n", completers[outline->operand].name);
 	print_options(outline, print_bash_option);
 	puts("        ;;");
-	VEC_EACH(subcommand, &outline->subcommands)
-		shells_print_bash(subcommand);
 }
 
 void shells_print_zsh(const struct outline *outline)
 {
 	printf("    '%s')\n        subcommands=(\n", outline->words);
-	VEC_EACH(subcommand, &outline->subcommands) {
-		printf("            '%s:", subcommand->command->name);
-		print_escaped(subcommand->command->summary, "\\");
+	VEC_EACH(each, &outline->subcommands) {
+		printf("            '%s:", (*each)->name);
+		print_escaped((*each)->summary, "\\");
 		puts("'");
 	}
 	printf("        )\n        operand=%s\n", completers[outline->operand].name);
 	print_options(outline, print_zsh_option);
 	puts("        ;;");
-	VEC_EACH(subcommand, &outline->subcommands)
-		shells_print_zsh(subcommand);
 }

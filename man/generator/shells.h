@@ -2,6 +2,6 @@
 #pragma once
 #include "outline.h"
 
-// Each prints a branch of a case statement for the command, and for every command under it.
+// Each prints the command's branch of a case statement.
 void shells_print_bash(const struct outline *outline);
 void shells_print_zsh(const struct outline *outline);
