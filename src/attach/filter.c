@@ -1,6 +1,5 @@
 #include "attach/filter.h"
 
-#include "arch/x86_64/cpu.h"
 #include "launch/namespace.h"
 
 #include <errno.h>
@@ -23,7 +22,7 @@ static uint32_t compute(uint16_t operation, uint32_t a, uint32_t b)
 	case BPF_MUL:
 		return a * b;
 	case BPF_DIV:
-		return b ? a / b : 0;
+		return a / b;
 	case BPF_OR:
 		return a | b;
 	case BPF_AND:
@@ -41,12 +40,18 @@ static uint32_t compute(uint16_t operation, uint32_t a, uint32_t b)
 
 static uint32_t jump(const struct sock_filter *step, uint32_t a, uint32_t b)
 {
-	uint16_t test = BPF_OP(step->code);
-	bool holds = test == BPF_JEQ   ? a == b
-		     : test == BPF_JGT ? a > b
-		     : test == BPF_JGE ? a >= b
-				       : (a & b) != 0;
-	return test == BPF_JA ? step->k : holds ? step->jt : step->jf;
+	switch (BPF_OP(step->code)) {
+	case BPF_JEQ:
+		return a == b ? step->jt : step->jf;
+	case BPF_JGT:
+		return a > b ? step->jt : step->jf;
+	case BPF_JGE:
+		return a >= b ? step->jt : step->jf;
+	case BPF_JSET:
+		return a & b ? step->jt : step->jf;
+	default:
+		return step->k;
+	}
 }
 
 static uint32_t load(const struct sock_filter *step, const struct seccomp_data *call,
@@ -81,6 +86,9 @@ uint32_t filter_run(const struct sock_filter *steps, size_t count, const struct 
 			memory[step->k % BPF_MEMWORDS] = BPF_CLASS(step->code) == BPF_ST ? a : x;
 			break;
 		case BPF_ALU:
+			if (BPF_OP(step->code) == BPF_DIV && !operand)
+				return SECCOMP_RET_KILL_THREAD; // The kernel ends the filter with
+								// 0.
 			a = compute(BPF_OP(step->code), a, operand);
 			break;
 		case BPF_JMP:
@@ -89,7 +97,10 @@ uint32_t filter_run(const struct sock_filter *steps, size_t count, const struct 
 		case BPF_RET:
 			return BPF_RVAL(step->code) == BPF_A ? a : step->k;
 		default:
-			a = x = BPF_MISCOP(step->code) == BPF_TAX ? a : x;
+			if (BPF_MISCOP(step->code) == BPF_TAX)
+				x = a;
+			else
+				a = x;
 		}
 	}
 	return SECCOMP_RET_KILL_PROCESS;
@@ -103,13 +114,9 @@ enum when {
 
 // Those of the loan, the loader and the agent. Any descriptor will do, and so any address.
 #define FD 100
-#define CALL(name, when, ...)            \
-	{                                \
-#name, SYS_##name, when, \
-		{                        \
-			__VA_ARGS__      \
-		}                        \
-	}
+// clang-format off
+#define CALL(name, when, ...) { #name, SYS_##name, when, { __VA_ARGS__ } }
+// clang-format on
 static const struct needed_call {
 	const char *name;
 	int number;
@@ -127,6 +134,7 @@ static const struct needed_call {
 	CALL(fcntl, ALWAYS, FD, F_DUPFD_CLOEXEC),
 	CALL(read, ALWAYS, FD),
 	CALL(pread64, ALWAYS, FD),
+	CALL(pwrite64, ALWAYS, FD), // For the stubs, should mprotect turn out to be refused.
 	CALL(lseek, ALWAYS, FD, 0, SEEK_END),
 	CALL(fstat, ALWAYS, FD),
 	CALL(newfstatat, ALWAYS, FD, 0, 0, AT_EMPTY_PATH),
@@ -149,7 +157,24 @@ static const struct needed_call {
 	CALL(nanosleep, SAMPLING, 0),
 };
 
-static const char *find_fatal_call(const struct sock_filter *steps, size_t count,
+// The kernel takes an action that it does not know for a kill.
+static bool is_fatal(uint32_t action, int number)
+{
+	switch (action & SECCOMP_RET_ACTION_FULL) {
+	case SECCOMP_RET_ALLOW:
+	case SECCOMP_RET_LOG:
+		return false;
+	case SECCOMP_RET_ERRNO:
+	case SECCOMP_RET_TRACE:
+	case SECCOMP_RET_USER_NOTIF:
+		// A thread on a detour has no other way home, and would crash.
+		return number == SYS_rt_sigreturn;
+	default:
+		return true;
+	}
+}
+
+const char *filter_find_fatal_call(const struct sock_filter *steps, size_t count,
 				   const struct filter_needs *needs)
 {
 	const bool applies[] = {
@@ -157,13 +182,9 @@ static const char *find_fatal_call(const struct sock_filter *steps, size_t count
 	};
 	for (const struct needed_call *call = needed_calls;
 	     call < needed_calls + LENGTH(needed_calls); call++) {
-		struct seccomp_data data = { call->number, X86_ELF_MACHINE | __AUDIT_ARCH_64BIT |
-								   __AUDIT_ARCH_LE };
+		struct seccomp_data data = { call->number, AUDIT_ARCH_X86_64 };
 		memcpy(data.args, call->args, sizeof(data.args));
-		uint32_t action = filter_run(steps, count, &data) & SECCOMP_RET_ACTION_FULL;
-		if (applies[call->when] &&
-		    (action == SECCOMP_RET_KILL_PROCESS || action == SECCOMP_RET_KILL_THREAD ||
-		     action == SECCOMP_RET_TRAP))
+		if (applies[call->when] && is_fatal(filter_run(steps, count, &data), call->number))
 			return call->name;
 	}
 	return NULL;
@@ -199,7 +220,7 @@ struct error *filter_check(pid_t pid, pid_t tid, const struct filter_needs *need
 					"process %d has a seccomp filter that perfguard may not read, and that might kill it for a call of the agent's",
 					pid),
 				"Run as root, or with CAP_SYS_ADMIN. If the filter kills for none of the calls in docs/attach.md, pass --trust-seccomp.");
-		fatal = find_fatal_call(steps, count, needs);
+		fatal = filter_find_fatal_call(steps, count, needs);
 	}
 	if (!fatal)
 		return NULL;
