@@ -51,7 +51,7 @@ enum refusal survey_function(const struct image *image, const function_vec *func
 	enum refusal refusal = survey_entry(image, functions, function, site);
 	if (refusal)
 		return refusal;
-	__attribute__((cleanup(references_free))) struct x86_references references = { 0 };
+	CLEANUP(references_free) struct x86_references references = { 0 };
 	struct x86_function code = code_of(image, functions, function);
 	x86_collect_references(&code, false, &references);
 	functions_add_landing_pads(image, function, &references.targets);
@@ -60,7 +60,8 @@ enum refusal survey_function(const struct image *image, const function_vec *func
 }
 
 // Any address that code takes in read-only data may be a switch's table of 32-bit distances.
-static void add_jump_tables(const struct image *image, u64_vec *targets)
+static void add_jump_tables(const struct image *image, const function_vec *functions,
+			    u64_vec *targets)
 {
 	for (size_t i = 0, count = targets->count; i < count; i++) {
 		uint64_t table = targets->items[i];
@@ -70,11 +71,14 @@ static void add_jump_tables(const struct image *image, u64_vec *targets)
 			continue;
 		if (i + 1 < count)
 			size = MIN(size, targets->items[i + 1] - table);
+		// GNU ld puts the tables after the code, and lld before it. One that assembly keeps
+		// within a function follows its cases.
+		bool may_precede = !functions_find(functions, table);
 		for (size_t at = 0; at + 4 <= size; at += 4) {
 			int32_t distance;
 			memcpy(&distance, entries + at, sizeof(distance));
-			// Tables follow the code; a distance that leads elsewhere is other data.
-			if (distance >= 0 || !image_is_code(image, table + distance))
+			if ((distance >= 0 && !may_precede) ||
+			    !image_is_code(image, table + distance))
 				break;
 			vec_push(targets, table + distance);
 		}
@@ -150,7 +154,7 @@ static void collect_references(const struct image *image, const function_vec *fu
 	}
 	collect_from_gaps(image, functions, references);
 	u64_vec_make_set(&references->targets);
-	add_jump_tables(image, &references->targets);
+	add_jump_tables(image, functions, &references->targets);
 	VEC_EACH(constant, &references->constants)
 		add_if_code(image, *constant, &references->targets);
 	add_dynamic_targets(image, &references->targets);
@@ -164,7 +168,7 @@ uint8_t *survey_module(const struct image *image, const function_vec *functions)
 	// The loader would rewrite this code after we had copied it.
 	if (image_has_text_relocations(image))
 		return memset(refusals, REFUSED_UNMOVABLE, functions->count);
-	__attribute__((cleanup(references_free))) struct x86_references references = { 0 };
+	CLEANUP(references_free) struct x86_references references = { 0 };
 	collect_references(image, functions, &references);
 	for (size_t i = 0; i < functions->count; i++) {
 		struct x86_site site;

@@ -51,6 +51,7 @@ static void landing_pad_must_stay_clear_of_the_site(void **state)
 static void case_of_a_jump_table_must_stay_clear_of_the_site(void **state)
 {
 	assert_string_equal(fate("with_early_case"), "jumped-into");
+	assert_string_equal(fate("with_table_before"), "jumped-into");
 	assert_string_equal(fate_in(FIXED_SPECIMEN, "named_by_table"), "jumped-into");
 }
 
