@@ -65,8 +65,7 @@ struct plan_fixup {
 	uint32_t kind;
 };
 
-// The patches for one module, to TRACE or to GUARD. Sites, fixups and code follow it, in that
-// order.
+// The patches for one module, to TRACE or to GUARD. Its sites, fixups and code follow it.
 struct plan {
 	struct module_id id;
 	uint32_t phase;

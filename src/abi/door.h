@@ -5,6 +5,7 @@
 
 #define DOOR_SECTION ".perfguard.door"
 
+// A loaded module, as the agent knows it.
 struct module {
 	const Elf64_Phdr *segments; // NULL for an unused entry.
 	size_t segment_count;
@@ -32,9 +33,9 @@ struct module_table {
 
 // An idle wait that a thread was in before its wrapper came.
 struct adopted_wait {
-	long number;	      // Of the system call that resumes it.
-	uint64_t system_call; // Code in libc that makes one, so that the thread sleeps outside the
-			      // agent.
+	long number; // Of the system call that resumes it.
+	// Code in libc that makes one, so that the thread sleeps outside the agent.
+	uint64_t system_call;
 	const uint64_t *sp; // Where the return address of libc's function lies.
 	uint8_t loop;
 	bool is_input;
@@ -52,5 +53,6 @@ struct door {
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;
+	const bool *is_injected; // If so, it cannot take other rules.
 	bool *loop_started; // To be set once the jumps are in; until then no wait would end a unit.
 };

@@ -69,8 +69,7 @@ static inline bool ballot_admits(const struct ballot *ballot, const struct votes
 struct loop_rule {
 	bool starts_at_wait; // Turns before its first blocking wait are start-up.
 	bool one_shot;	     // A thread or process serves one request, and its exit ends the unit.
-	bool is_contained;   // All of a unit's work is within its marker's call: later waits are
-			     // idle.
+	bool is_contained;   // A unit's work is all within its marker's call. Later waits are idle.
 	bool by_hand;	     // Any call of its marker's function starts a unit.
 };
 

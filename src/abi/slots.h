@@ -15,8 +15,8 @@ enum slot_state {
 
 // What the watchdog reads of every thread at every tick, in one cache line.
 struct slot {
-	_Alignas(64) _Atomic uint64_t
-		start_ticks; // Of the current unit, which it identifies; or 0.
+	// Of the current unit, which it identifies; or 0.
+	_Alignas(64) _Atomic uint64_t start_ticks;
 	struct votes votes;
 	// A backlog is an unbroken run of units between two waits. This is when it began, or 0.
 	_Atomic uint64_t backlog_ticks;

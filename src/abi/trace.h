@@ -18,11 +18,11 @@ enum {
 
 // A tag below TAG_EVENT is the number of the function that was called.
 enum trace_tag {
-	TAG_EVENT =
-		0x7f000000, // Plus the libc_call. Shaped like a call, and followed by an OUTCOME.
-	TAG_OUTCOME =
-		0x7f001000, // value: the span's busy ticks. extra: trace_outcome bits, fd above.
-	TAG_OPEN,	    // extra: 1 if spans were left out before this one.
+	// Plus the libc_call. Shaped like a call, and followed by an OUTCOME.
+	TAG_EVENT = 0x7f000000,
+	// value: the span's busy ticks. extra: trace_outcome bits, with the descriptor above.
+	TAG_OUTCOME = 0x7f001000,
+	TAG_OPEN, // extra: 1 if spans were left out before this one.
 	TAG_RESUME,
 	TAG_CLOSE,
 	TAG_MODULE, // value: load bias. extra: the module's number.

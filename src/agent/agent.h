@@ -14,6 +14,7 @@
 // Every wrapped call fits this. Only syscall(2) has a seventh argument.
 typedef long libc_function(long, long, long, long, long, long, long);
 
+// A wrapped call, as the program made it.
 struct call {
 	enum libc_call which;
 	long args[7];
@@ -21,7 +22,7 @@ struct call {
 };
 
 // A marker_rule for this process's addresses.
-struct marker {
+struct placed_marker {
 	uint64_t returns_to;
 	uint8_t loop;
 	bool by_hand;
@@ -46,7 +47,7 @@ struct agent {
 	intptr_t thread_offset;
 	uint64_t lowest_threshold_ticks, lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
-	struct marker markers[MAX_MARKERS];
+	struct placed_marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
 	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
 	_Atomic uint64_t *elections, few_elections[128];
@@ -54,6 +55,7 @@ struct agent {
 	struct idle_wait waits[MAX_WAITS]; // The page ends after the first few.
 
 	struct slots slots;
+	bool is_injected; // The program has its guards built in, and they are at work.
 	bool is_attached; // Its supervisor can stop the threads, and write jumps from outside.
 	_Atomic uint64_t many_elections[4096]; // For so many types that the few would collide.
 };
@@ -67,8 +69,9 @@ struct thread {
 	uint64_t marker_return;
 	uint8_t loop;
 	uint8_t pipe_count;
-	bool has_left; // It is exiting, or found no slot free.
-	int pipes[4];  // The read ends of the pipes that the current unit opened.
+	bool has_left;	 // It is exiting, or found no slot free.
+	bool is_pthread; // It is known not to be its process's first.
+	int pipes[4];	 // The read ends of the pipes that the current unit opened.
 	// Where each marker, and the idle wait, last lay on the stack. Deeper means a nested loop.
 	const uint64_t *loop_sps[MAX_MARKERS / MAX_LOOPS], *idle_sp;
 	struct tracer *tracer;

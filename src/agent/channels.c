@@ -61,27 +61,34 @@ bool channels_describe(const struct call *call, uint32_t *outcome)
 	return true;
 }
 
+static void note_opened(const struct call *call, int result)
+{
+	if (call->which == CALL_connect) {
+		note_own((int)call->args[0]);
+	} else if (result == 0) {
+		const int *pair = (const int *)call->args[call->which == CALL_socketpair ? 3 : 0];
+		note_own(pair[0]);
+		note_own(pair[1]);
+	}
+}
+
 uint32_t channels_note_result(const struct call *call, long result)
 {
 	bool is_accept = call->which == CALL_accept || call->which == CALL_accept4;
-	const int *pair = (const int *)call->args[call->which == CALL_socketpair ? 3 : 0];
 	switch (call_role(call->which)) {
 	case ROLE_INPUT:
-		return ((int)result >= !is_accept ? OUTCOME_GOT_INPUT : 0) |
-		       ((int)result >= 0 ? OUTCOME_WOKEN : 0);
+		if ((int)result < 0)
+			return 0;
+		return (int)result > 0 || is_accept ? OUTCOME_WOKEN | OUTCOME_GOT_INPUT
+						    : OUTCOME_WOKEN;
 	case ROLE_POLL:
 		return (int)result > 0 ? OUTCOME_WOKEN : 0;
 	case ROLE_WAIT: // Some return ETIMEDOUT and some set it.
-		return (int)result == ETIMEDOUT || ((int)result < 0 && errno != EINTR)
-			       ? 0
-			       : OUTCOME_WOKEN;
+		if ((int)result == ETIMEDOUT || ((int)result < 0 && errno != EINTR))
+			return 0;
+		return OUTCOME_WOKEN;
 	case ROLE_OPEN:
-		if (call->which == CALL_connect) {
-			note_own((int)call->args[0]);
-		} else if ((int)result == 0) {
-			note_own(pair[0]);
-			note_own(pair[1]);
-		}
+		note_opened(call, (int)result);
 		return 0;
 	default:
 		return 0;

@@ -48,6 +48,13 @@ static void go_on_waiting(const struct adopted_wait *wait, void *context)
 }
 
 __attribute__((section(DOOR_SECTION), used)) static struct door door = {
-	ABI_VERSION,   survey,	     join,	   go_on_waiting,
-	&module_table, &agent.board, &agent.phase, agent.loop_started,
+	.version = ABI_VERSION,
+	.survey = survey,
+	.join = join,
+	.go_on_waiting = go_on_waiting,
+	.modules = &module_table,
+	.board = &agent.board,
+	.phase = &agent.phase,
+	.is_injected = &agent.is_injected,
+	.loop_started = agent.loop_started,
 };

@@ -13,7 +13,7 @@
 struct module_table module_table;
 static _Atomic uint32_t list_version = 1;
 
-static const uint8_t *loaded_bytes(const Elf64_Phdr *segment, const void *context)
+const uint8_t *modules_segment_bytes(const Elf64_Phdr *segment, const void *context)
 {
 	const struct dl_phdr_info *info = context;
 	for (const Elf64_Phdr *load = info->dlpi_phdr; load < info->dlpi_phdr + info->dlpi_phnum;
@@ -24,14 +24,14 @@ static const uint8_t *loaded_bytes(const Elf64_Phdr *segment, const void *contex
 	return NULL;
 }
 
-static struct module_id identify(const struct dl_phdr_info *info)
+struct module_id modules_id_of(const struct dl_phdr_info *info)
 {
-	return module_id_of(info->dlpi_phdr, info->dlpi_phnum, loaded_bytes, info);
+	return module_id_of(info->dlpi_phdr, info->dlpi_phnum, modules_segment_bytes, info);
 }
 
 static int identify_first(struct dl_phdr_info *info, size_t size, void *id)
 {
-	*(struct module_id *)id = identify(info);
+	*(struct module_id *)id = modules_id_of(info);
 	return 1;
 }
 
@@ -82,7 +82,7 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 		.segments = info->dlpi_phdr,
 		.segment_count = info->dlpi_phnum,
 		.bias = info->dlpi_addr,
-		.id = identify(info),
+		.id = modules_id_of(info),
 		.is_loaded = true,
 	};
 	const struct plan *plan = plan_for(module, agent.phase, info->dlpi_name);

@@ -7,6 +7,9 @@
 
 extern struct module_table module_table __attribute__((visibility("hidden")));
 
+// A segment_reader, for which the context is a struct dl_phdr_info.
+const uint8_t *modules_segment_bytes(const Elf64_Phdr *segment, const void *context);
+struct module_id modules_id_of(const struct dl_phdr_info *info);
 struct module_id modules_executable_id(void);
 void modules_start(void);
 // The loader calls this before and after each change, when nothing can be running a new module.
@@ -15,7 +18,8 @@ void modules_rescan(void);
 void modules_follow_phase(void);
 // As that, but only to stop tracing for good, which calls nothing of libc's and so suits a hook.
 void modules_heed_end(void);
-void modules_survey(void); // These two serve the door.
+// These two do as the door's survey and join say.
+void modules_survey(void);
 void modules_join(void);
 void modules_after_fork(void);
 

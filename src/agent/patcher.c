@@ -120,13 +120,13 @@ static bool treat_code(const struct module *module, enum treatment treatment)
 		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
 		size_t size = segment->p_memsz + slack;
 		bool holds_data = segment->p_flags & PF_W;
-		int write = treatment == UNPROTECT || holds_data ? PROT_WRITE : 0;
-		if (treatment == REVERT)
-			done &= !holds_data &&
-				SYS(madvise, start - slack, size, MADV_DONTNEED) == 0;
-		else
-			done &= SYS(mprotect, start - slack, size, PROT_READ | PROT_EXEC | write) ==
-				0;
+		int protection = PROT_READ | PROT_EXEC;
+		if (treatment == UNPROTECT || holds_data)
+			protection |= PROT_WRITE;
+		if (treatment != REVERT)
+			done &= SYS(mprotect, start - slack, size, protection) == 0;
+		else if (holds_data || SYS(madvise, start - slack, size, MADV_DONTNEED) < 0)
+			done = false;
 	}
 	return done;
 }
@@ -188,8 +188,8 @@ static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list
 	while (next_address(&old) != UINT32_MAX || next_address(&new) != UINT32_MAX) {
 		const struct plan_site *site =
 			next_address(&old) < next_address(&new) ? old.next : new.next;
-		uint8_t *at = (uint8_t *)(bias + site->address), expected[SITE_SIZE],
-			wanted[SITE_SIZE];
+		uint8_t *at = (uint8_t *)(bias + site->address);
+		uint8_t expected[SITE_SIZE], wanted[SITE_SIZE];
 		bool was_patched = take_bytes(&old, site, at, expected);
 		take_bytes(&new, site, at, wanted);
 		if (!holds(at, expected))

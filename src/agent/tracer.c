@@ -2,17 +2,17 @@
 
 #include "agent/channels.h"
 #include "agent/modules.h"
+#include "agent/stacks.h"
 #include "agent/units.h"
 #include "agent/waits.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 // Enough for a span's calls, its two lists of frames, and the list of modules.
 enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
 enum { MOST_TRACERS = 4096 };
 
-struct frame {
+struct traced_frame {
 	const uint64_t *sp;
 	uint64_t returns_to;
 	uint32_t function;
@@ -30,7 +30,7 @@ struct tracer {
 	uint32_t modules_version;
 	uint64_t span_start_ticks;
 	// Returns are not seen, so a frame stays here until a later call shows that it has gone.
-	struct frame frames[TRACE_DEPTH];
+	struct traced_frame frames[TRACE_DEPTH];
 };
 
 static struct tracer *_Atomic tracers[MOST_TRACERS];
@@ -45,8 +45,8 @@ static inline void put(struct tracer *tracer, uint32_t tag, uint64_t value, uint
 
 static void put_frames(struct tracer *tracer)
 {
-	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth;
-	     frame++)
+	for (const struct traced_frame *frame = tracer->frames;
+	     frame < tracer->frames + tracer->depth; frame++)
 		put(tracer, frame->function, frame->returns_to, (uintptr_t)frame->sp);
 }
 
@@ -85,8 +85,8 @@ __attribute__((noinline)) static void open_span(struct tracer *tracer)
 		return;
 	// Once paused, wait for an empty ring: whole units need several spans in a row.
 	uint64_t unread = tracer->cursor - tracer->ring->read;
-	if (unread >
-	    (tracer->is_paused ? 0 : MIN(agent.board->trace_window, RING_RECORDS - SPAN_ROOM))) {
+	uint64_t window = MIN(agent.board->trace_window, RING_RECORDS - SPAN_ROOM);
+	if (unread > (tracer->is_paused ? 0 : window)) {
 		tracer->is_paused = true;
 		return;
 	}
@@ -150,7 +150,7 @@ X86_HOOK void tracer_hook(uint32_t function)
 		return;
 	uint32_t depth = tracer->depth;
 	if (LIKELY(depth < TRACE_DEPTH)) {
-		struct frame *frame = &tracer->frames[depth];
+		struct traced_frame *frame = &tracer->frames[depth];
 		frame->sp = sp;
 		frame->returns_to = *sp;
 		frame->function = function;
@@ -166,21 +166,14 @@ X86_HOOK void tracer_hook(uint32_t function)
 	leave(tracer);
 }
 
-// A frame may lie on a coroutine's stack that has since been unmapped. sigprocmask reads its
-// argument before it rejects the operation, so it tells without changing anything.
-static bool is_readable(const uint64_t *address)
-{
-	return SYS(rt_sigprocmask, -1, address, NULL, sizeof(*address)) != -EFAULT;
-}
-
 static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 {
 	uintptr_t readable_page = (uintptr_t)sp / X86_PAGE_SIZE;
 	uint32_t kept = 0;
-	for (const struct frame *frame = tracer->frames; frame < tracer->frames + tracer->depth;
-	     frame++) {
+	for (const struct traced_frame *frame = tracer->frames;
+	     frame < tracer->frames + tracer->depth; frame++) {
 		uintptr_t page = (uintptr_t)frame->sp / X86_PAGE_SIZE;
-		if (page != readable_page && !is_readable(frame->sp))
+		if (page != readable_page && !stacks_is_readable(frame->sp))
 			continue;
 		readable_page = page;
 		if (*frame->sp == frame->returns_to)

@@ -2,6 +2,8 @@
 
 #include "agent/waits.h"
 
+enum { FEW_TYPES = 12 };
+
 static bool is_learning(void)
 {
 	return agent.lowest_threshold_ticks == UINT64_MAX;
@@ -29,16 +31,16 @@ void units_place_module(uint32_t module, uintptr_t bias)
 {
 	const struct rules *rules = &agent.board->rules;
 	agent.thread_offset = x86_thread_offset(&thread);
-	bool has_few = rules->type_count <= 12;
+	bool has_few = rules->type_count <= FEW_TYPES;
+	size_t count = has_few ? LENGTH(agent.few_elections) : LENGTH(agent.many_elections);
 	agent.elections = has_few ? agent.few_elections : agent.many_elections;
-	agent.election_shift = 1 + __builtin_clzll(has_few ? LENGTH(agent.few_elections)
-							   : LENGTH(agent.many_elections));
+	agent.election_shift = 64 - __builtin_ctzll(count);
 	for (unsigned i = 0; i < rules->marker_count; i++) {
 		const struct marker_rule *rule = &rules->markers[i];
 		if (rule->returns_to.module == module)
 			agent.markers[i] =
-				(struct marker){ bias + rule->returns_to.address, rule->loop,
-						 rules->loops[rule->loop].by_hand };
+				(struct placed_marker){ bias + rule->returns_to.address, rule->loop,
+							rules->loops[rule->loop].by_hand };
 	}
 	waits_place_module(module, bias);
 }
@@ -56,8 +58,10 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 		while (used <= i &&
 		       !atomic_compare_exchange_weak(&agent.slots.header->slots_used, &used, i + 1))
 			continue;
-		slot->pid = (int32_t)SYS(getpid);
-		slot->tid = (int32_t)SYS(gettid);
+		int32_t pid = (int32_t)SYS(getpid), tid = (int32_t)SYS(gettid);
+		thread.is_pthread = tid != pid;
+		slot->pid = pid;
+		slot->tid = tid;
 		slot->state = SLOT_LIVE;
 		thread.slot = slot;
 		thread.ledger = slots_ledger(&agent.slots, i);
@@ -247,7 +251,7 @@ void units_end(const uint64_t *sp)
 	set_backlog(self, 0);
 }
 
-static inline bool is_marker(const struct marker *marker, const uint64_t *sp)
+static inline bool is_marker(const struct placed_marker *marker, const uint64_t *sp)
 {
 	return LIKELY(*sp == marker->returns_to) || marker->by_hand;
 }
@@ -260,10 +264,10 @@ static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_mark
 X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
 {
 	struct thread *self = &thread;
-	const struct marker *marker = &agent.markers[first_marker];
+	const struct placed_marker *marker = &agent.markers[first_marker];
 	while (marker < agent.markers + agent.marker_count && !is_marker(marker, sp))
 		marker++;
-	if (marker == agent.markers + agent.marker_count || !can_begin(self, marker->loop))
+	if (marker >= agent.markers + agent.marker_count || !can_begin(self, marker->loop))
 		return;
 	// A loop that a unit runs while it waits for its own child is part of that unit. So is a
 	// recursive call of a function that was named by hand.
@@ -286,7 +290,7 @@ X86_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	struct thread *self = units_thread();
 	const uint64_t *sp = X86_HOOKED_SP();
-	const struct marker *marker = &agent.markers[first_marker];
+	const struct placed_marker *marker = &agent.markers[first_marker];
 	if (LIKELY(sp == *usual_sp(self, first_marker) && is_marker(marker, sp))) {
 		uint64_t now = x86_ticks();
 		if (LIKELY(finish_quickly(self, now, true))) {

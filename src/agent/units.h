@@ -1,7 +1,7 @@
-// Starts and ends units. This is the hot path: after a thread's first unit, nothing here makes a
-// system call or an atomic operation.
+// Starts and ends units. This is the hot path: after a thread's first unit, nothing here makes an
+// atomic operation, nor a system call unless a unit starts on a coroutine's stack.
 #pragma once
-#include "agent/agent.h"
+#include "agent/stacks.h"
 
 void units_prepare(void); // Once the rules are on the board.
 void units_place_module(uint32_t module, uintptr_t bias);
@@ -25,5 +25,10 @@ static inline struct thread *units_thread(void)
 // Whether the call that started the unit has yet to return, seen from the frame at sp.
 static inline bool units_inside_marker(const struct thread *self, const uint64_t *sp)
 {
-	return sp < self->marker_sp && *self->marker_sp == self->marker_return;
+	enum { NEAR_WORDS = 1024 }; // Too few to span a stack, so the two frames share one.
+	if (sp >= self->marker_sp)
+		return false;
+	if (UNLIKELY(self->marker_sp - sp > NEAR_WORDS) && !stacks_is_readable(self->marker_sp))
+		return false;
+	return *self->marker_sp == self->marker_return;
 }

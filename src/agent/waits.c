@@ -37,7 +37,7 @@ void waits_place_module(uint32_t module, uintptr_t bias)
 	}
 }
 
-static bool is_long_timeout(long pointer)
+static bool allows_time(long pointer)
 {
 	const long *seconds_and_fraction = (const long *)pointer; // A timespec or a timeval.
 	return !pointer || seconds_and_fraction[0] || seconds_and_fraction[1];
@@ -58,12 +58,12 @@ bool waits_may_block(const struct call *call)
 	case CALL_epoll_pwait:
 		return (int)call->args[3] != 0;
 	case CALL_ppoll:
-		return is_long_timeout(call->args[2]);
+		return allows_time(call->args[2]);
 	case CALL_epoll_pwait2:
-		return is_long_timeout(call->args[3]);
+		return allows_time(call->args[3]);
 	case CALL_select:
 	case CALL_pselect:
-		return is_long_timeout(call->args[4]);
+		return allows_time(call->args[4]);
 	default:
 		return true;
 	}
@@ -107,6 +107,13 @@ static bool has_frames(const struct idle_wait *wait, const uint64_t *sp)
 	return true;
 }
 
+static inline bool is_that_wait(const struct idle_wait *wait, const struct call *call)
+{
+	if (wait->frame_count)
+		return wait->call == call->which && has_frames(wait, call->sp);
+	return waits_for_fd(call, wait->fd) && waits_may_block(call);
+}
+
 static bool waits_for_own_pipe(const struct call *call)
 {
 	bool is_epoll = call->which >= CALL_epoll_wait && call->which <= CALL_epoll_pwait2;
@@ -126,11 +133,9 @@ const struct idle_wait *waits_find_idle(const struct call *call)
 	    waits_for_own_pipe(call))
 		return NULL;
 	for (const struct idle_wait *wait = agent.waits; wait < agent.waits + agent.wait_count;
-	     wait++) {
-		if (wait->frame_count ? wait->call == call->which && has_frames(wait, call->sp)
-				      : waits_for_fd(call, wait->fd) && waits_may_block(call))
+	     wait++)
+		if (is_that_wait(wait, call))
 			return wait;
-	}
 	bool has_returned = agent.loop_is_contained[self->loop] && self->marker_sp &&
 			    !units_inside_marker(self, call->sp);
 	return has_returned ? &after_marker : NULL;

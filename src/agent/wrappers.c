@@ -44,8 +44,7 @@ static inline const struct idle_wait *before_wait(const struct call *call)
 	if (!idle)
 		return NULL;
 	units_end(call->sp);
-	// Until its first real wait, a program that turns its loop is only being polite as it
-	// starts.
+	// Until its first real wait, a program that turns its loop is still starting.
 	if (UNLIKELY(!agent.loop_started[idle->loop]) && idle->starts_unit && waits_may_block(call))
 		agent.loop_started[idle->loop] = true;
 	return idle;
@@ -111,8 +110,7 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 		tracer_thread_exits(call);
 		units_process_exits();
 		return run_original(call);
-	case CALL___call_tls_dtors: // The first thing that libc does when a thread's function
-				    // returns.
+	case CALL___call_tls_dtors: // What libc does first when a thread's function returns.
 		tracer_thread_exits(call);
 		units_thread_exits();
 		return run_original(call);

@@ -150,7 +150,7 @@ static struct error *attend(struct session *session, const struct incarnation *r
 		{ session->learner != NULL, session->exchange->board->stops_by_ptrace,
 		  trusts_seccomp },
 	};
-	__attribute__((cleanup(brood_free))) struct brood brood;
+	CLEANUP(brood_free) struct brood brood;
 	struct error *err = brood_init(&brood, root->pid, &brief);
 	if (err)
 		return excuse_by_exec(err, root);
@@ -231,6 +231,7 @@ bool attach_and_guard(const struct profile *profile, const char *executable,
 		close(ends[1]);
 		setsid();
 		prctl(PR_SET_NAME, "perfguard-watch");
+		notice_never_block();
 		sigfillset(&signals);
 		sigprocmask(SIG_BLOCK, &signals, NULL);
 		struct error *err =
@@ -248,7 +249,8 @@ bool attach_and_guard(const struct profile *profile, const char *executable,
 	}
 	close_fd(&ends[1]);
 	if (WIFSIGNALED(status))
-		notice("the supervisor was killed, so process %d may keep its guards; attach again and detach, to take them out",
+		notice("the supervisor was killed, so process %d may keep its guards; "
+		       "attach again and detach, to take them out",
 		       options->attached);
 	return status == 0;
 }

@@ -119,6 +119,13 @@ static struct error *clear(struct party *party, const struct errand_brief *brief
 			error_new("process %d is already watched, by perfguard's process %d",
 				  target->pid, other),
 			"End that one first, with SIGTERM.");
+	bool is_injected = false;
+	target_read(target, (uintptr_t)target->door.is_injected, &is_injected, sizeof(is_injected));
+	if (is_injected)
+		return error_hint(
+			error_new("process %d has guards built in, whose supervisor has ended",
+				  target->pid),
+			"Restart it, for they cannot be given another.");
 	return remove_jumps(party);
 }
 

@@ -8,7 +8,7 @@
 
 enum { MOST_SITES = 1 << 22 };
 
-struct pass {
+struct site_pass {
 	bool adds, is_dry;
 	const u64_vec *positions; // Or NULL.
 	size_t changed, occupied;
@@ -33,7 +33,7 @@ static bool holds_any(const u64_vec *positions, uint64_t start, size_t size)
 }
 
 // A site that holds neither its own code nor our jump is someone else's, and is left alone.
-static bool change_site(struct pass *pass, const struct module *module,
+static bool change_site(struct site_pass *pass, const struct module *module,
 			const struct plan_site *site, uint8_t *bytes)
 {
 	uint64_t address = module->bias + site->address;
@@ -51,8 +51,8 @@ static bool change_site(struct pass *pass, const struct module *module,
 }
 
 // A page at a time. No site spans two, so each write leaves every site whole.
-static void pass_over(struct pass *pass, const struct target *target, const struct module *module,
-		      const struct plan *plan)
+static void pass_over(struct site_pass *pass, const struct target *target,
+		      const struct module *module, const struct plan *plan)
 {
 	AUTO_FREE struct plan_site *sites = xcalloc(plan->site_count + 1, sizeof(*sites));
 	if (!target_read(target, (uintptr_t)(module->plan + 1), sites,
@@ -73,12 +73,12 @@ static void pass_over(struct pass *pass, const struct target *target, const stru
 	}
 }
 
-enum part {
+enum module_kind {
 	WRAPPERS = 1 << 0,
 	OTHERS = 1 << 1,
 };
 
-static void run_pass(struct pass *pass, const struct jumps *jumps, unsigned parts)
+static void run_pass(struct site_pass *pass, const struct jumps *jumps, unsigned kinds)
 {
 	for (const struct module *module = jumps->table.entries;
 	     module < jumps->table.entries + jumps->table.count; module++) {
@@ -90,14 +90,14 @@ static void run_pass(struct pass *pass, const struct jumps *jumps, unsigned part
 		bool wraps = false;
 		for (enum libc_call call = 0; call < CALL_COUNT; call++)
 			wraps |= plan.originals[call] != 0;
-		if (parts & (wraps ? WRAPPERS : OTHERS))
+		if (kinds & (wraps ? WRAPPERS : OTHERS))
 			pass_over(pass, jumps->target, module, &plan);
 	}
 }
 
 static size_t count_changes(const struct jumps *jumps, bool adds)
 {
-	struct pass pass = { adds, .is_dry = true };
+	struct site_pass pass = { adds, .is_dry = true };
 	run_pass(&pass, jumps, WRAPPERS | OTHERS);
 	return pass.changed;
 }
@@ -124,7 +124,7 @@ bool jumps_are_in_use(const struct jumps *jumps, const u64_vec *positions)
 	return is_used;
 }
 
-static struct error *explain(const struct jumps *jumps, const struct pass *pass)
+static struct error *explain(const struct jumps *jumps, const struct site_pass *pass)
 {
 	if (pass->failure)
 		return error_hint(
@@ -137,7 +137,7 @@ static struct error *explain(const struct jumps *jumps, const struct pass *pass)
 // A marker without the wrappers would start units that no wait ends.
 struct error *jumps_write(const struct jumps *jumps, const u64_vec *positions)
 {
-	struct pass pass = { .adds = true, .positions = positions };
+	struct site_pass pass = { .adds = true, .positions = positions };
 	run_pass(&pass, jumps, WRAPPERS);
 	if (!pass.occupied && !pass.failure)
 		run_pass(&pass, jumps, OTHERS);
@@ -147,7 +147,7 @@ struct error *jumps_write(const struct jumps *jumps, const u64_vec *positions)
 // A thread that is in a stub goes on from there to the instruction after the site.
 struct error *jumps_remove(const struct jumps *jumps)
 {
-	struct pass pass = { .adds = false };
+	struct site_pass pass = { .adds = false };
 	run_pass(&pass, jumps, OTHERS);
 	run_pass(&pass, jumps, WRAPPERS);
 	return explain(jumps, &pass);

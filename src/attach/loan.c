@@ -91,8 +91,7 @@ static struct error *run_leg(struct loan *loan)
 struct error *loan_call(struct loan *loan, uint64_t function, const uint64_t args[4])
 {
 	struct tracee *tracee = loan->tracee;
-	// A system call's leg leaves the stack as it was, but a function writes over its own
-	// return.
+	// A system call's leg leaves the stack as it was, but a function's writes over the frame.
 	tracee_write_frame(tracee, loan->scratch);
 	x86_aim_at_function(&tracee->user, tracee->frame, function, args);
 	struct error *err = run_leg(loan);

@@ -68,40 +68,43 @@ static enum haven haven_of(const struct target *target, const struct x86_system_
 	}
 }
 
-struct candidate {
+struct outsider {
 	pid_t tid;
 	char state;
 	struct x86_system_call call;
 };
 
-typedef VEC(struct candidate) candidate_vec;
+typedef VEC(struct outsider) outsider_vec;
 
-static bool is_member(const struct party *party, pid_t tid)
+// The result is a set, and the caller's.
+static u32_vec list_members(const struct party *party)
 {
+	u32_vec members = { 0 };
 	VEC_EACH(member, &party->members)
-		if ((*member)->tid == tid && (*member)->state != TRACEE_GONE)
-			return true;
-	return false;
+		if ((*member)->state != TRACEE_GONE)
+			vec_push(&members, (*member)->tid);
+	u32_vec_make_set(&members);
+	return members;
 }
 
 // The threads that are not yet members. The kernel's io_uring workers run none of the program.
-static candidate_vec list_candidates(const struct party *party)
+static outsider_vec list_outsiders(const struct party *party)
 {
-	candidate_vec candidates = { 0 };
+	outsider_vec outsiders = { 0 };
+	AUTO_VEC u32_vec members = list_members(party);
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", party->target->pid);
 	VEC_EACH(tid, &threads) {
 		struct glance glance;
-		if (is_member(party, (pid_t)*tid) ||
+		if (u32_set_has(&members, *tid) ||
 		    !thread_glance(party->target->pid, (pid_t)*tid, &glance) ||
-		    strchr("ZX", glance.stat.state) || text_starts_with(glance.stat.name, "iou-"))
+		    text_starts_with(glance.stat.name, "iou-"))
 			continue;
-		struct candidate *candidate = vec_push(
-			&candidates, { (pid_t)*tid,
-				       glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state,
-				       { glance.has_registers ? glance.call : -1 } });
-		memcpy(candidate->call.args, glance.arguments, sizeof(glance.arguments));
+		struct outsider *outsider = vec_push(&outsiders, { .tid = (pid_t)*tid });
+		outsider->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
+		outsider->call.number = glance.has_registers ? glance.call : -1;
+		memcpy(outsider->call.args, glance.arguments, sizeof(glance.arguments));
 	}
-	return candidates;
+	return outsiders;
 }
 
 static struct error *summon(struct party *party, pid_t tid)
@@ -113,7 +116,8 @@ static struct error *summon(struct party *party, pid_t tid)
 	if (code) {
 		// One that is on its way out is refused too, and so is one that is briefly sampled.
 		struct error *err = target_refusal(party->target->pid, code);
-		err->code = err->code == EPERM && !party->is_impatient ? EAGAIN : err->code;
+		if (err->code == EPERM && !party->is_impatient)
+			err->code = EAGAIN;
 		return err;
 	}
 	party->stopped_ns = party->stopped_ns ?: clock_now_ns();
@@ -182,27 +186,37 @@ static void hunt(struct party *party, struct tracee *tracee)
 	settle(party, stop_deadline_ns(party));
 }
 
-static int rank(const struct party *party, const struct candidate *candidate)
+enum fitness {
+	UNFIT,
+	FIT_BUSY_IN_VAIN, // A busy thread may never come to a wait.
+	FIT_AT_CONDITION,
+	FIT_BUSY,
+	FIT_AT_INPUT,
+};
+
+static enum fitness fitness_of(const struct party *party, const struct outsider *outsider)
 {
-	enum haven haven = haven_of(party->target, &candidate->call);
-	// A busy thread may never come to a wait.
-	if (candidate->state == 'R')
-		return party->is_impatient ? 1 : 3;
-	return candidate->state != 'S' ? 0 : 2 * (int)haven;
+	if (outsider->state == 'R')
+		return party->is_impatient ? FIT_BUSY_IN_VAIN : FIT_BUSY;
+	enum haven haven = haven_of(party->target, &outsider->call);
+	if (outsider->state != 'S' || haven == NO_HAVEN)
+		return UNFIT;
+	return haven == HAVEN_INPUT ? FIT_AT_INPUT : FIT_AT_CONDITION;
 }
 
 struct error *party_stop_one(struct party *party, struct tracee **out)
 {
-	AUTO_VEC candidate_vec candidates = list_candidates(party);
-	const struct candidate *best = NULL;
-	int best_rank = 0;
+	AUTO_VEC outsider_vec outsiders = list_outsiders(party);
+	const struct outsider *best = NULL;
+	enum fitness best_fitness = UNFIT;
 	// From another start each time, since the one that was tried last may be unfit.
-	for (size_t i = 0, first = (size_t)getpid(); i < candidates.count; i++) {
-		const struct candidate *candidate =
-			&candidates.items[(first + i) % candidates.count];
-		int its_rank = rank(party, candidate);
-		best = its_rank > best_rank ? candidate : best;
-		best_rank = MAX(best_rank, its_rank);
+	for (size_t i = 0, first = (size_t)getpid(); i < outsiders.count; i++) {
+		const struct outsider *outsider = &outsiders.items[(first + i) % outsiders.count];
+		enum fitness fitness = fitness_of(party, outsider);
+		if (fitness > best_fitness) {
+			best = outsider;
+			best_fitness = fitness;
+		}
 	}
 	struct error *err = best ? summon(party, best->tid) : NULL;
 	if (err)
@@ -219,17 +233,17 @@ struct error *party_stop_one(struct party *party, struct tracee **out)
 struct error *party_stop_all(struct party *party)
 {
 	for (;;) { // Until none has started another meanwhile.
-		AUTO_VEC candidate_vec candidates = list_candidates(party);
-		if (!candidates.count)
+		AUTO_VEC outsider_vec outsiders = list_outsiders(party);
+		if (!outsiders.count)
 			return NULL;
-		VEC_EACH(candidate, &candidates) {
+		VEC_EACH(outsider, &outsiders) {
 			if (!party->cuts_transfers &&
-			    transfer_can_be_cut(party->target, &candidate->call))
+			    transfer_can_be_cut(party->target, &outsider->call))
 				return target_later(
 					"a thread is in a transfer that a stop would cut short");
 		}
-		VEC_EACH(candidate, &candidates) {
-			struct error *err = summon(party, candidate->tid);
+		VEC_EACH(outsider, &outsiders) {
+			struct error *err = summon(party, outsider->tid);
 			if (err)
 				return err;
 		}

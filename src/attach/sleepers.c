@@ -1,8 +1,7 @@
 #include "attach/sleepers.h"
 
 enum {
-	LIBC_FRAME_WORDS =
-		24, // The most that lies between a system call and its function's return.
+	LIBC_FRAME_WORDS = 24, // The most between a system call and its function's return address.
 	AGENT_STACK = 8 << 10,
 };
 
@@ -35,10 +34,9 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 			uint64_t at = sp + i * sizeof(*words);
 			if (words[i] == biases[first.module] + first.address &&
 			    has_frames(jumps, rule, biases, at)) {
-				*out = (struct adopted_wait){ .sp = (void *)at,
-							      .loop = rule->loop,
-							      .is_input = call_role(rule->call) ==
-									  ROLE_INPUT };
+				out->sp = (void *)at;
+				out->loop = rule->loop;
+				out->is_input = call_role(rule->call) == ROLE_INPUT;
 				return true;
 			}
 		}
@@ -75,7 +73,7 @@ void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct
 	VEC_EACH(member, &party->members) {
 		struct tracee *tracee = *member;
 		struct x86_system_call call = x86_system_call_of(&tracee->user);
-		struct adopted_wait wait;
+		struct adopted_wait wait = { 0 };
 		if (tracee->state == TRACEE_STOPPED && !tracee->held_signal && call.number >= 0 &&
 		    x86_will_restart(call.result) &&
 		    find_wait(jumps, rules, biases, x86_position_of(&tracee->user).sp, &wait))

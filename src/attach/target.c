@@ -211,6 +211,6 @@ pid_t target_supervisor(const struct target *target)
 		return 0;
 	// Its ID may have gone to another process. One that we may not look into is taken on trust.
 	AUTO_MAPPED mapped_vec its = mapped_read(board->supervisor);
-	return !its.count || target_slots(&its) == target_slots(&target->ranges) ? board->supervisor
-										 : 0;
+	bool is_it = !its.count || target_slots(&its) == target_slots(&target->ranges);
+	return is_it ? board->supervisor : 0;
 }

@@ -32,9 +32,12 @@ static void note_stop(struct tracee *tracee, int status)
 {
 	bool is_event = status >> 8, is_call = status == SYSTEM_CALL_STOP;
 	tracee->held_signal = is_event || is_call ? 0 : status;
-	tracee->state = is_event && (status & 0xff) != SIGTRAP ? TRACEE_SUSPENDED
-			: is_call && is_entering(tracee)       ? TRACEE_ENTERING
-							       : TRACEE_STOPPED;
+	if (is_event && (status & 0xff) != SIGTRAP) // Our own interruption shows as SIGTRAP.
+		tracee->state = TRACEE_SUSPENDED;
+	else if (is_call && is_entering(tracee))
+		tracee->state = TRACEE_ENTERING;
+	else
+		tracee->state = TRACEE_STOPPED;
 	tracee->is_leaving_call = is_call && tracee->state == TRACEE_STOPPED;
 	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0)
 		tracee->state = TRACEE_GONE;

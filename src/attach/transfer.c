@@ -48,10 +48,8 @@ static bool is_blocking_stream(const struct target *target, int fd)
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", target->tid, fd);
 	struct stat status;
 	char info[256];
-	const char *flags =
-		file_read_into(info, sizeof(info), "/proc/%d/fdinfo/%d", target->tid, fd)
-			? strstr(info, "flags:")
-			: NULL;
+	file_read_into(info, sizeof(info), "/proc/%d/fdinfo/%d", target->tid, fd);
+	const char *flags = strstr(info, "flags:");
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK) &&
 	       stat(path, &status) == 0 &&
 	       (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
@@ -66,23 +64,30 @@ bool transfer_can_be_cut(const struct target *target, const struct x86_system_ca
 	       is_blocking_stream(target, (int)call->args[0]);
 }
 
-static void read_parts(struct transfer *transfer)
+static bool read_vector(struct transfer *transfer)
 {
 	const struct target *target = transfer->tracee->target;
 	const struct layout *layout = transfer->layout;
 	const uint64_t *args = transfer->call.args;
 	struct msghdr message = { .msg_iov = (void *)args[layout->vector],
 				  .msg_iovlen = args[layout->size] };
-	if (!layout->vector && !layout->message) {
+	if (layout->message &&
+	    !target_read(target, args[layout->message], &message, sizeof(message)))
+		return false;
+	return message.msg_iovlen <= IOV_MAX &&
+	       target_read(target, (uintptr_t)message.msg_iov,
+			   vec_extend(&transfer->parts, message.msg_iovlen),
+			   message.msg_iovlen * sizeof(struct iovec));
+}
+
+static void read_parts(struct transfer *transfer)
+{
+	const struct layout *layout = transfer->layout;
+	const uint64_t *args = transfer->call.args;
+	if (!layout->vector && !layout->message)
 		vec_push(&transfer->parts, { (void *)args[layout->buffer], args[layout->size] });
-	} else if ((layout->message &&
-		    !target_read(target, args[layout->message], &message, sizeof(message))) ||
-		   message.msg_iovlen > IOV_MAX ||
-		   !target_read(target, (uintptr_t)message.msg_iov,
-				vec_extend(&transfer->parts, message.msg_iovlen),
-				message.msg_iovlen * sizeof(struct iovec))) {
+	else if (!read_vector(transfer))
 		transfer->parts.count = 0;
-	}
 	VEC_EACH(part, &transfer->parts)
 		transfer->size += part->iov_len;
 }
@@ -126,12 +131,14 @@ static void transfer_free(struct transfer *transfer)
 }
 DEFINE_AUTO(struct transfer *, transfer_free)
 
-static bool is_datagram_socket(const struct target *target, int fd)
+// Before Linux 5.15, Unix sockets of every type share a name, and none is taken for a stream.
+static bool is_stream_socket(const struct target *target, int fd)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", target->tid, fd);
 	char protocol[32] = "";
 	getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
-	return !text_starts_with(protocol, "TCP") && strcmp(protocol, "UNIX-STREAM") != 0;
+	return text_starts_with(protocol, "TCP") || text_starts_with(protocol, "MPTCP") ||
+	       strcmp(protocol, "UNIX-STREAM") == 0;
 }
 
 struct transfer *transfer_resume(struct tracee *tracee)
@@ -145,7 +152,7 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	read_parts(transfer);
 	if ((uint64_t)call.result >= transfer->size ||
 	    !transfer_can_be_cut(tracee->target, &call) ||
-	    (transfer->layout->receives && is_datagram_socket(tracee->target, (int)call.args[0])))
+	    (transfer->layout->receives && !is_stream_socket(tracee->target, (int)call.args[0])))
 		return NULL;
 	transfer->scratch = tracee_plan_detour(
 		tracee, sizeof(struct msghdr) + transfer->parts.count * sizeof(struct iovec), 0);

@@ -1,18 +1,19 @@
 #include "elf/functions.h"
 
+#include "arch/x86_64/frame.h"
 #include "base/map.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
 // libdw splits the table into entries but leaves their pointers encoded, as it does the LSDA's.
-struct cursor {
+struct eh_reader {
 	const uint8_t *at, *end;
 	uint64_t address; // Of the byte at `at`.
 	bool failed;
 };
 
-static uint64_t read_fixed(struct cursor *in, size_t size, bool is_signed)
+static uint64_t read_fixed(struct eh_reader *in, size_t size, bool is_signed)
 {
 	uint64_t value = 0;
 	if (in->failed || in->at > in->end || size > (size_t)(in->end - in->at)) {
@@ -26,12 +27,12 @@ static uint64_t read_fixed(struct cursor *in, size_t size, bool is_signed)
 	return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
 }
 
-static uint8_t read_byte(struct cursor *in)
+static uint8_t read_byte(struct eh_reader *in)
 {
 	return read_fixed(in, 1, false);
 }
 
-static uint64_t read_leb128(struct cursor *in, bool is_signed)
+static uint64_t read_leb128(struct eh_reader *in, bool is_signed)
 {
 	uint64_t value = 0;
 	for (unsigned shift = 0; shift < 64; shift += 7) {
@@ -47,7 +48,7 @@ static uint64_t read_leb128(struct cursor *in, bool is_signed)
 	return 0;
 }
 
-static uint64_t read_encoded(struct cursor *in, uint8_t encoding)
+static uint64_t read_encoded(struct eh_reader *in, uint8_t encoding)
 {
 	static const uint8_t sizes[8] = { [DW_EH_PE_absptr] = 8,
 					  [DW_EH_PE_udata2] = 2,
@@ -67,7 +68,7 @@ static uint64_t read_encoded(struct cursor *in, uint8_t encoding)
 }
 
 // Whether the rules in force at the first instruction are still those of a fresh call.
-static bool starts_as_called(struct cursor in)
+static bool starts_as_called(struct eh_reader in)
 {
 	while (in.at < in.end) {
 		uint8_t op = read_byte(&in);
@@ -82,7 +83,7 @@ static bool starts_as_called(struct cursor in)
 }
 
 // What an FDE needs to know of its CIE. It fits a map's value.
-union common {
+union cie_facts {
 	struct {
 		bool valid, has_augmentation, is_plain;
 		uint8_t pointer_encoding, lsda_encoding;
@@ -90,19 +91,21 @@ union common {
 	uint64_t packed;
 };
 
-static union common read_common(const Dwarf_CIE *cie)
+static union cie_facts read_cie(const Dwarf_CIE *cie)
 {
 	// The CFA is rsp + 8, and the return address lies just below it.
-	static const uint8_t plain[] = { DW_CFA_def_cfa, 7, 8, DW_CFA_offset + 16, 1 };
-	union common common = { .packed = 0 };
+	static const uint8_t plain[] = { DW_CFA_def_cfa, X86_REG_SP, 8, DW_CFA_offset + X86_REG_PC,
+					 1 };
+	union cie_facts common = { .packed = 0 };
 	common.lsda_encoding = DW_EH_PE_omit;
 	common.has_augmentation = cie->augmentation[0] == 'z';
-	struct cursor rules = { cie->initial_instructions, cie->initial_instructions_end };
-	common.is_plain = rules.end - rules.at >= (ptrdiff_t)sizeof(plain) &&
-			  memcmp(rules.at, plain, sizeof(plain)) == 0 &&
-			  starts_as_called((struct cursor){ rules.at + sizeof(plain), rules.end });
+	struct eh_reader rules = { cie->initial_instructions, cie->initial_instructions_end };
+	common.is_plain =
+		rules.end - rules.at >= (ptrdiff_t)sizeof(plain) &&
+		memcmp(rules.at, plain, sizeof(plain)) == 0 &&
+		starts_as_called((struct eh_reader){ rules.at + sizeof(plain), rules.end });
 
-	struct cursor in = { cie->augmentation_data, cie->augmentation_data };
+	struct eh_reader in = { cie->augmentation_data, cie->augmentation_data };
 	if (in.at)
 		in.end += cie->augmentation_data_size;
 	for (const char *letter = cie->augmentation + common.has_augmentation; *letter; letter++) {
@@ -119,14 +122,14 @@ static union common read_common(const Dwarf_CIE *cie)
 	return common;
 }
 
-static bool read_function(struct cursor in, union common common, struct function *out)
+static bool read_function(struct eh_reader in, union cie_facts common, struct function *out)
 {
 	uint64_t start = read_encoded(&in, common.pointer_encoding);
 	uint64_t size = read_encoded(&in, common.pointer_encoding & 0x0f), lsda = 0;
 	uint64_t extra = common.has_augmentation ? read_leb128(&in, false) : 0;
 	if (in.failed || !size || size > UINT32_MAX || extra > (size_t)(in.end - in.at))
 		return false;
-	struct cursor rules = { in.at + extra, in.end };
+	struct eh_reader rules = { in.at + extra, in.end };
 	if (extra && common.lsda_encoding != DW_EH_PE_omit)
 		lsda = read_encoded(&in, common.lsda_encoding);
 	*out = (struct function){ start, size, common.is_plain && starts_as_called(rules), lsda };
@@ -157,16 +160,16 @@ function_vec functions_read(const struct image *image)
 								 true, offset, &next, &entry) == 0;
 	     offset = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
-			*map_at(&commons, offset) = read_common(&entry.cie).packed;
+			*map_at(&commons, offset) = read_cie(&entry.cie).packed;
 			continue;
 		}
-		union common common = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
+		union cie_facts common = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
 		uint64_t address =
 			table_address + (entry.fde.start - (const uint8_t *)table->d_buf);
 		struct function function;
 		size_t available;
 		if (common.valid &&
-		    read_function((struct cursor){ entry.fde.start, entry.fde.end, address },
+		    read_function((struct eh_reader){ entry.fde.start, entry.fde.end, address },
 				  common, &function) &&
 		    function.start < INT32_MAX && image_is_code(image, function.start) &&
 		    image_bytes(image, function.start, &available) && function.size <= available)
@@ -192,7 +195,7 @@ void functions_add_landing_pads(const struct image *image, const struct function
 		function->lsda ? image_bytes(image, function->lsda, &available) : NULL;
 	if (!lsda)
 		return;
-	struct cursor in = { lsda, lsda + available, function->lsda };
+	struct eh_reader in = { lsda, lsda + available, function->lsda };
 	uint8_t encoding = read_byte(&in);
 	uint64_t base = encoding == DW_EH_PE_omit ? function->start : read_encoded(&in, encoding);
 	if (read_byte(&in) != DW_EH_PE_omit)

@@ -6,8 +6,7 @@
 struct function {
 	uint64_t start;
 	uint32_t size;
-	bool is_entry; // False for code that is not entered by a call, such as a function's cold
-		       // part.
+	bool is_entry; // False for code that no call enters, such as a function's cold part.
 	uint64_t lsda; // The address of its table of exception handlers, or 0.
 };
 

@@ -8,6 +8,9 @@
 #include <gelf.h>
 #include <libiberty/demangle.h>
 
+// In libdw's form: the file's own folder, a folder within that, and the system's.
+#define USUAL_SEARCH_PATH ":.debug:/usr/lib/debug"
+
 struct symbol {
 	uint64_t start, size;
 	const char *name; // Borrowed from libelf.
@@ -68,8 +71,8 @@ static struct symtab *symtab_new(const char *debug_dir)
 {
 	struct symtab *tab = xcalloc(1, sizeof(*tab));
 	tab->own_fd = -1;
-	tab->search_path = xasprintf("%s%s:.debug:/usr/lib/debug", debug_dir ? debug_dir : "",
-				     debug_dir ? ":" : "");
+	tab->search_path = debug_dir ? xasprintf("%s:" USUAL_SEARCH_PATH, debug_dir)
+				     : xstrdup(USUAL_SEARCH_PATH);
 	tab->callbacks = (Dwfl_Callbacks){
 		.find_elf = dwfl_build_id_find_elf,
 		.find_debuginfo = dwfl_standard_find_debuginfo,
@@ -227,9 +230,8 @@ source_vec symtab_source(const struct symtab *tab, uint64_t address)
 			continue;
 		const char *name = dwarf_diename(&scopes[i]) ?: "?";
 		vec_push(&lines, { readable_name(name), text_printable(file), line });
-		file = dwarf_filesrc(files, attribute_number(&scopes[i], DW_AT_call_file), NULL,
-				     NULL)
-			       ?: "?";
+		Dwarf_Word caller_file = attribute_number(&scopes[i], DW_AT_call_file);
+		file = dwarf_filesrc(files, caller_file, NULL, NULL) ?: "?";
 		line = (int)attribute_number(&scopes[i], DW_AT_call_line);
 	}
 	vec_push(&lines, { NULL, text_printable(file), line });

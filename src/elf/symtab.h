@@ -6,7 +6,7 @@
 #include "elf/image.h"
 
 struct symtab;
-// debug_dir, which may be NULL, is searched before the system's folders.
+// debug_dir, a full path or NULL, is searched before the system's folders.
 struct symtab *symtab_load(const struct image *image, const char *debug_dir);
 // For a module whose own file is not here, so that only a debug file can name it. May be NULL.
 struct symtab *symtab_load_by_id(const struct module_id *id, const char *debug_dir);

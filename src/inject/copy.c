@@ -220,20 +220,24 @@ static int64_t tag_of(const Elf64_Shdr *section)
 	}
 }
 
+// Whether a segment of this type, if it starts where the section does, stands for the section.
+static bool may_follow(const Elf64_Phdr *segment, const Elf64_Shdr *section)
+{
+	if (section->sh_type == SHT_NOTE)
+		return segment->p_type == PT_NOTE || segment->p_type == PT_GNU_PROPERTY;
+	return segment->p_type == PT_INTERP || segment->p_type == PT_GNU_EH_FRAME;
+}
+
 // Makes all that named the section's old place name the new. The contents are already there.
 static void rehome(struct copy *copy, Elf64_Shdr *section, Elf64_Shdr place)
 {
 	VEC_EACH(segment, &copy->segments) {
-		bool is_note = section->sh_type == SHT_NOTE;
-		bool may_follow =
-			is_note ? segment->p_type == PT_NOTE || segment->p_type == PT_GNU_PROPERTY
-				: segment->p_type == PT_INTERP ||
-					  segment->p_type == PT_GNU_EH_FRAME;
-		if (!may_follow || segment->p_vaddr != section->sh_addr)
+		if (!may_follow(segment, section) || segment->p_vaddr != section->sh_addr)
 			continue;
 		segment->p_vaddr = segment->p_paddr = place.sh_addr;
 		segment->p_offset = place.sh_offset;
-		segment->p_filesz = segment->p_memsz += place.sh_size - section->sh_size;
+		segment->p_memsz += place.sh_size - section->sh_size;
+		segment->p_filesz = segment->p_memsz;
 	}
 	uint64_t value = tag_of(section) ? copy_find_dynamic(copy, tag_of(section)) : 0;
 	uint8_t *pointer = value ? copy_at(copy, value, sizeof(place.sh_addr)) : NULL;
@@ -289,8 +293,8 @@ static bool is_loaded(const struct copy *copy, uint64_t offset, uint64_t end)
 // holds just the first page of a file, and the build ID must be in it.
 static struct error *make_room(struct copy *copy)
 {
-	uint64_t start = copy->header.e_phoff,
-		 end = start + copy->segments.count * sizeof(Elf64_Phdr);
+	uint64_t start = copy->header.e_phoff;
+	uint64_t end = start + copy->segments.count * sizeof(Elf64_Phdr);
 	struct shift {
 		Elf64_Shdr *note;
 		uint64_t distance;

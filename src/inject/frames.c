@@ -35,10 +35,12 @@ static const uint8_t *move_pointer(const struct move *move, const uint8_t *at, c
 	uint64_t value = 0;
 	if (!size || !at || end - at < (ptrdiff_t)size)
 		return NULL;
-	if ((encoding & 0x70) != DW_EH_PE_pcrel)
-		return (encoding & 0x70) == 0 && move->is_fixed ? at + size : NULL;
+	uint8_t relative_to = encoding & 0x70;
+	if (relative_to != DW_EH_PE_pcrel)
+		return relative_to == DW_EH_PE_absptr && move->is_fixed ? at + size : NULL;
 	memcpy(&value, at, size);
-	value -= value ? move->distance : 0;
+	if (value) // Zero stands for no pointer.
+		value -= move->distance;
 	memcpy(move->new + (at - move->old), &value, size);
 	return at + size;
 }
@@ -56,8 +58,8 @@ static union encodings move_cie(const struct move *move, const Dwarf_CIE *cie)
 {
 	union encodings found = { .packed = 0 };
 	found.lsda = DW_EH_PE_omit;
-	const uint8_t *at = cie->augmentation_data,
-		      *end = at ? at + cie->augmentation_data_size : NULL;
+	const uint8_t *at = cie->augmentation_data;
+	const uint8_t *end = at ? at + cie->augmentation_data_size : NULL;
 	for (const char *letter = cie->augmentation; *letter; letter++) {
 		if (*letter == 'z' || *letter == 'S')
 			continue;
@@ -77,9 +79,9 @@ static union encodings move_cie(const struct move *move, const Dwarf_CIE *cie)
 
 static bool move_fde(const struct move *move, const Dwarf_FDE *fde, union encodings encodings)
 {
-	const uint8_t *at = encodings.valid
-				    ? move_pointer(move, fde->start, fde->end, encodings.pointer)
-				    : NULL;
+	if (!encodings.valid)
+		return false;
+	const uint8_t *at = move_pointer(move, fde->start, fde->end, encodings.pointer);
 	if (!at || encodings.lsda == DW_EH_PE_omit)
 		return at != NULL;
 	// The function's size comes next, then one byte for the size of the LSDA's pointer.
@@ -91,22 +93,23 @@ static bool move_fde(const struct move *move, const Dwarf_FDE *fde, union encodi
 // Leaves out the terminator.
 static bool move_table(const struct image *image, Elf_Data *old, int64_t distance, byte_vec *table)
 {
-	struct move move = { old->d_buf,
-			     memcpy(vec_extend(table, old->d_size), old->d_buf, old->d_size),
-			     distance, image->header->e_type == ET_EXEC };
+	uint8_t *new = memcpy(vec_extend(table, old->d_size), old->d_buf, old->d_size);
+	struct move move = { old->d_buf, new, distance, image->header->e_type == ET_EXEC };
 	AUTO_MAP struct map commons = { 0 };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off offset = 0;
 	for (Dwarf_Off next;
 	     dwarf_next_cfi(image->header->e_ident, old, true, offset, &next, &entry) == 0;
 	     offset = next) {
-		if (dwarf_cfi_cie_p(&entry))
+		if (dwarf_cfi_cie_p(&entry)) {
 			*map_at(&commons, offset) = move_cie(&move, &entry.cie).packed;
-		else if (!move_fde(&move, &entry.fde,
-				   (union encodings){
-					   .packed = map_get(&commons, entry.fde.CIE_pointer) }))
+			continue;
+		}
+		union encodings encodings = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
+		if (!move_fde(&move, &entry.fde, encodings))
 			return false;
 	}
+	// Anything but zeros after the last entry is something that was not understood.
 	for (; table->count > offset; table->count--)
 		if (*vec_last(table))
 			return false;
@@ -156,7 +159,7 @@ static void put_cie(byte_vec *table)
 }
 
 // The first instructions of a function only ever push, or name another register for the CFA.
-static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct x86_step *step)
+static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct x86_unwind_step *step)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op room[3], *ops;

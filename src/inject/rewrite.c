@@ -41,15 +41,16 @@ static struct error *add_boot(struct copy *copy, const char *agent_folder,
 	AUTO_FREE char *complaint = xasprintf(
 		"perfguard: cannot load %s, so the program goes unguarded. Install it there, or beside the program.\n",
 		agent);
-	copy->header.e_entry = x86_add_boot(
-		code, &(struct x86_boot){
-			      .entry = copy->header.e_entry,
-			      .debug = debug,
-			      .variable = STORE_VARIABLE,
-			      .symbol = INJECTION_ENTRY,
-			      .paths = (const char *const[]){ agent, "$ORIGIN/" AGENT_FILE, NULL },
-			      .complaint = complaint,
-		      });
+	const char *const paths[] = { agent, "$ORIGIN/" AGENT_FILE, NULL };
+	const struct x86_boot boot = {
+		.entry = copy->header.e_entry,
+		.debug = debug,
+		.variable = STORE_VARIABLE,
+		.symbol = INJECTION_ENTRY,
+		.paths = paths,
+		.complaint = complaint,
+	};
+	copy->header.e_entry = x86_add_boot(code, &boot);
 	return NULL;
 }
 
@@ -116,13 +117,12 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 {
 	if (!wanted->patches->count && !wanted->agent_folder)
 		return error_new("there is nothing to build into it");
-	__attribute__((cleanup(copy_free))) struct copy copy;
+	CLEANUP(copy_free) struct copy copy;
 	struct error *err = copy_open(image, &copy);
 	if (err)
 		return err;
-	__attribute__((cleanup(x86_trampolines_free))) struct x86_trampolines code = {
-		.address = copy_next_page(&copy)
-	};
+	CLEANUP(x86_trampolines_free)
+	struct x86_trampolines code = { .address = copy_next_page(&copy) };
 	err = add_trampolines(&copy, wanted->patches, &code);
 	if (!err && wanted->agent_folder)
 		err = add_boot(&copy, wanted->agent_folder, &code);
@@ -136,7 +136,7 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 
 	copy_begin_segment(&copy, PF_R);
 	add_injection(&copy, wanted->profile_text);
-	__attribute__((cleanup(frames_free))) struct frames frames = { 0 };
+	CLEANUP(frames_free) struct frames frames = { 0 };
 	err = frames_build(image, &code, copy_next_address(&copy, FRAMES_ALIGNMENT), &frames);
 	if (err)
 		return err;

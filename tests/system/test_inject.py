@@ -150,6 +150,19 @@ def test_under_run_a_copy_starts_no_second_supervisor(work):
     assert server.stalls() == BOTH_STALLS and not (work / "unused").exists()
 
 
+def test_attach_leaves_a_copy_alone_once_its_supervisor_has_died(work):
+    server = Injected(work, build("pie"))
+    with server.guarded() as client:
+        client.ask_ordinary()
+        os.kill(*supervisors(server.store), signal.SIGKILL)
+        wait_for(lambda: not supervisors(server.store), "the supervisor to die")
+        done = perfguard("attach", "-p", server.profile, "-o", work / "second.db", server.process.pid)
+        if "cannot attach" in done.stderr:
+            pytest.skip("this user may not trace its own processes")
+        assert done.returncode == 2 and "whose supervisor has ended" in done.stderr
+        client.ask_ordinary()
+
+
 def test_no_code_is_written(work):
     confine = compiled("safety/confine.c")
     if output_of(confine, "mdwe", "--", "true")[0] == 77:

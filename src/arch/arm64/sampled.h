@@ -1,3 +1,4 @@
+// The registers that unwinding needs of each sample.
 #pragma once
 
 // In perf's numbering: x0 to x30, sp and pc.

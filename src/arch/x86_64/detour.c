@@ -30,7 +30,9 @@ static uint64_t find_code(const uint8_t *code, size_t size, uint64_t address, co
 bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 			struct x86_waypoints *out)
 {
+	// mov eax, SYS_getpid; syscall; ret
 	out->getpid = find_code(code, size, address, "\xb8\x27\0\0\0\x0f\x05\xc3", 8);
+	// mov rax, SYS_rt_sigreturn; syscall
 	out->sigreturn = find_code(code, size, address, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 	return out->getpid && out->sigreturn;
 }
@@ -43,7 +45,10 @@ uint64_t x86_system_call_code(const struct x86_waypoints *waypoints)
 uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
 {
 	enum { LOAD_SIZE = 7 }; // mov rax, [rip + distance]
-	uint64_t load = size < 32 ? 0 : find_code(code, 16, address, "\x48\x8b\x05", 3);
+	enum { REACH = 16 };	// It comes first, but for an endbr64 or a frame's set-up.
+	if (size < REACH + LOAD_SIZE)
+		return 0;
+	uint64_t load = find_code(code, REACH, address, "\x48\x8b\x05", 3);
 	if (!load)
 		return 0;
 	int32_t distance;
@@ -107,30 +112,15 @@ static ucontext_t context_of(const struct x86_homecoming *home, uint64_t xstate_
 {
 	struct user_regs_struct user = rewound(home);
 	ucontext_t context = {
-		// These flags are invalid together, so the thread keeps the signal stack that it
-		// has.
+		// These flags are invalid together, so the thread keeps its signal stack.
 		.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
 		.uc_mcontext.fpregs = (void *)xstate_address,
 	};
-	const uint64_t in_order[] = { user.r8,
-				      user.r9,
-				      user.r10,
-				      user.r11,
-				      user.r12,
-				      user.r13,
-				      user.r14,
-				      user.r15,
-				      user.rdi,
-				      user.rsi,
-				      user.rbp,
-				      user.rbx,
-				      user.rdx,
-				      user.rax,
-				      user.rcx,
-				      user.rsp,
-				      user.rip,
-				      user.eflags,
-				      user.cs | user.ss << 48 };
+	uint64_t segments = user.cs | user.ss << 48;
+	const uint64_t in_order[] = { user.r8,	user.r9,  user.r10,    user.r11, user.r12,
+				      user.r13, user.r14, user.r15,    user.rdi, user.rsi,
+				      user.rbp, user.rbx, user.rdx,    user.rax, user.rcx,
+				      user.rsp, user.rip, user.eflags, segments };
 	memcpy(context.uc_mcontext.gregs, in_order, sizeof(in_order));
 	memcpy(&context.uc_sigmask, &home->signal_mask, sizeof(home->signal_mask));
 	return context;

@@ -1,15 +1,14 @@
 #include "arch/x86_64/frame.h"
 
 #include "arch/x86_64/decode.h"
+#include "arch/x86_64/sampled.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/syscall.h>
 
 uint64_t x86_perf_register_mask(void)
 {
-	uint64_t ax_to_ip = (UINT64_C(2) << PERF_REG_X86_IP) - 1;
-	return ax_to_ip | UINT64_C(0xff) << PERF_REG_X86_R8;
+	return SAMPLED_REGISTERS;
 }
 
 struct x86_registers x86_registers_from_perf(const uint64_t *words)
@@ -37,8 +36,7 @@ struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *us
 bool x86_restart_interrupted_call(struct user_regs_struct *user)
 {
 	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
-	// close has already released its descriptor, and sigreturn's result is the program's own
-	// rax.
+	// close has already released its descriptor, and sigreturn's result is the program's rax.
 	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
 	    user->orig_rax == SYS_rt_sigreturn)
 		return false;

@@ -38,8 +38,7 @@ bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distan
 
 enum x86_call {
 	X86_NO_CALL,
-	X86_DIRECT_CALL, // Or one through the global offset table, which has no other target
-			 // either.
+	X86_DIRECT_CALL, // Or one through the global offset table: it too has one target.
 	X86_INDIRECT_CALL,
 };
 

@@ -46,11 +46,12 @@ void x86_outline(const struct x86_function *function, x86_step_vec *steps)
 uint64_t x86_stub_slot(const struct x86_function *stub)
 {
 	ZydisDecodedInstruction insn;
-	size_t at = 0;
-	for (; x86_decode(stub->code + at, stub->size - at, true, &insn); at += insn.length)
+	for (size_t at = 0; x86_decode(stub->code + at, stub->size - at, true, &insn);
+	     at += insn.length) {
+		if (insn.mnemonic == ZYDIS_MNEMONIC_JMP && x86_is_rip_relative(&insn))
+			return x86_target(&insn, stub->address + at);
 		if (insn.mnemonic != ZYDIS_MNEMONIC_ENDBR64)
-			return insn.mnemonic == ZYDIS_MNEMONIC_JMP && x86_is_rip_relative(&insn)
-				       ? x86_target(&insn, stub->address + at)
-				       : 0;
+			break;
+	}
 	return 0;
 }

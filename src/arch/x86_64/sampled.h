@@ -1,3 +1,4 @@
+// The registers that unwinding needs of each sample.
 #pragma once
 
 // In perf's numbering: ax to ip, and r8 to r15.

@@ -42,8 +42,7 @@ enum refusal x86_find_site(const struct x86_function *function, struct x86_site 
 
 struct x86_references {
 	u64_vec targets;   // Of direct branches, and of addresses taken relative to rip.
-	u64_vec constants; // Immediates and displacements, which are addresses in code that is not
-			   // PIC.
+	u64_vec constants; // Immediates and displacements: addresses, in code that is not PIC.
 	u64_vec loops;	   // The starts of functions that branch back to their own first bytes.
 };
 void x86_collect_references(const struct x86_function *function, bool with_constants,

@@ -2,19 +2,7 @@
 
 #include "abi/slots.h"
 #include "arch/x86_64/decode.h"
-
-#define EMIT(stubs, ...) \
-	emit(stubs, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
-static void emit(struct x86_stubs *stubs, const void *bytes, size_t size)
-{
-	memcpy(vec_extend(&stubs->code, size), bytes, size);
-}
-
-static void emit_u32(struct x86_stubs *stubs, uint32_t value)
-{
-	emit(stubs, &value, sizeof(value));
-}
+#include "arch/x86_64/emit.h"
 
 static void emit_fixup(struct x86_stubs *stubs, enum fixup_kind kind, uint32_t value)
 {
@@ -22,8 +10,7 @@ static void emit_fixup(struct x86_stubs *stubs, enum fixup_kind kind, uint32_t v
 	emit_u32(stubs, value);
 }
 
-// A distance to an address in the module, from the end of an instruction that has `rest` more
-// bytes.
+// A distance to an address in the module, from the end of an instruction with `rest` more bytes.
 static void emit_distance(struct x86_stubs *stubs, uint64_t target, size_t rest)
 {
 	emit_fixup(stubs, FIXUP_MODULE, target - (stubs->code.count + 4 + rest));

@@ -4,6 +4,7 @@
 #include "abi/slots.h"
 #include "arch/x86_64/cpu.h"
 #include "arch/x86_64/decode.h"
+#include "arch/x86_64/emit.h"
 
 extern const uint8_t x86_boot[], x86_boot_end[];
 
@@ -13,66 +14,54 @@ struct boot_fields {
 	uint32_t complaint_size;
 };
 
-#define PUT(code, ...) \
-	put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
 static size_t size_of(const struct x86_trampolines *code)
 {
 	return code->stubs.code.count;
 }
 
-static void put(struct x86_trampolines *code, const void *bytes, size_t size)
-{
-	memcpy(vec_extend(&code->stubs.code, size), bytes, size);
-}
-
-static void put_u32(struct x86_trampolines *code, uint32_t value)
-{
-	put(code, &value, sizeof(value));
-}
-
 // A distance to a field of the injection, from the end of an instruction with `rest` more bytes.
-static void put_field(struct x86_trampolines *code, size_t field, size_t rest)
+static void emit_field(struct x86_trampolines *code, size_t field, size_t rest)
 {
-	vec_push(&code->stubs.fixups, { .offset = size_of(code), .kind = FIXUP_SLOT });
-	put_u32(code, field - (size_of(code) + 4 + rest));
+	vec_push(&code->field_uses, size_of(code));
+	emit_u32(&code->stubs, field - (size_of(code) + 4 + rest));
 }
 
 void x86_trampolines_free(struct x86_trampolines *code)
 {
 	x86_stubs_free(&code->stubs);
+	vec_free(&code->field_uses);
 	vec_free(&code->steps);
 }
 
-static void put_marker(struct x86_trampolines *code, uint32_t marker)
+static void emit_marker(struct x86_trampolines *code, uint32_t marker)
 {
-	PUT(code, 0x57, 0xbf); // push rdi; mov edi, marker
-	put_u32(code, marker);
-	PUT(code, 0xff, 0x15); // call [rip + marker_hook]
-	put_field(code, offsetof(struct injection, marker_hook), 0);
-	PUT(code, 0x5f); // pop rdi
+	EMIT(&code->stubs, 0x57, 0xbf); // push rdi; mov edi, marker
+	emit_u32(&code->stubs, marker);
+	EMIT(&code->stubs, 0xff, 0x15); // call [rip + marker_hook]
+	emit_field(code, offsetof(struct injection, marker_hook), 0);
+	EMIT(&code->stubs, 0x5f); // pop rdi
 }
 
-static void put_vote(struct x86_trampolines *code, uint32_t guard)
+static void emit_vote(struct x86_trampolines *code, uint32_t guard)
 {
-	PUT(code, 0x50, 0x48, 0x8b, 0x05); // push rax; mov rax, [rip + slot_offset]
-	put_field(code, offsetof(struct injection, slot_offset), 0);
-	PUT(code, 0x64, 0x48, 0x8b, 0x00); // mov rax, fs:[rax]
-	PUT(code, 0x48, 0x0f, 0xba, 0xa8); // bts qword [rax + word], n
-	put_u32(code, offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t));
-	PUT(code, guard % 64, 0x58); // pop rax
+	EMIT(&code->stubs, 0x50, 0x48, 0x8b, 0x05); // push rax; mov rax, [rip + slot_offset]
+	emit_field(code, offsetof(struct injection, slot_offset), 0);
+	EMIT(&code->stubs, 0x64, 0x48, 0x8b, 0x00); // mov rax, fs:[rax]
+	EMIT(&code->stubs, 0x48, 0x0f, 0xba, 0xa8); // bts qword [rax + word], n
+	emit_u32(&code->stubs, offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t));
+	EMIT(&code->stubs, guard % 64, 0x58); // pop rax
 }
 
-static void put_work(struct x86_trampolines *code, uint32_t marker, uint32_t guard)
+static void emit_work(struct x86_trampolines *code, uint32_t marker, uint32_t guard)
 {
-	PUT(code, 0x48, 0x83, 0x3d); // cmp qword [rip + slot_offset], 0
-	put_field(code, offsetof(struct injection, slot_offset), 1);
-	PUT(code, 0x00, 0x74, 0x00); // je past the work
+	EMIT(&code->stubs, 0x48, 0x83, 0x3d); // cmp qword [rip + slot_offset], 0
+	emit_field(code, offsetof(struct injection, slot_offset), 1);
+	EMIT(&code->stubs, 0x00, 0x74, 0x00); // je past the work
 	size_t start = size_of(code);
 	if (marker)
-		put_marker(code, marker - 1);
+		emit_marker(code, marker - 1);
 	if (guard)
-		put_vote(code, guard - 1);
+		emit_vote(code, guard - 1);
 	code->stubs.code.items[start - 1] = size_of(code) - start;
 }
 
@@ -112,7 +101,7 @@ size_t x86_add_trampoline(struct x86_trampolines *code, const struct x86_site *s
 			  uint32_t marker, uint32_t guard, uint8_t entry[X86_LONGEST_SITE])
 {
 	size_t start = size_of(code);
-	put_work(code, marker, guard);
+	emit_work(code, marker, guard);
 	size_t displaced = size_of(code);
 	follow_pushes(code, start, displaced, site->address);
 	x86_emit_displaced(&code->stubs, site);
@@ -124,10 +113,10 @@ size_t x86_add_trampoline(struct x86_trampolines *code, const struct x86_site *s
 }
 
 // Returns its distance from the fields.
-static int32_t put_text(struct x86_trampolines *code, size_t fields, const char *text)
+static int32_t emit_text(struct x86_trampolines *code, size_t fields, const char *text)
 {
 	size_t start = size_of(code);
-	put(code, text, strlen(text) + 1);
+	emit(&code->stubs, text, strlen(text) + 1);
 	return (int32_t)(start - fields);
 }
 
@@ -135,31 +124,37 @@ uint64_t x86_add_boot(struct x86_trampolines *code, const struct x86_boot *boot)
 {
 	uint64_t address = code->address + size_of(code);
 	vec_push(&code->steps, { address });
-	put(code, x86_boot, (uintptr_t)x86_boot_end - (uintptr_t)x86_boot);
+	emit(&code->stubs, x86_boot, (uintptr_t)x86_boot_end - (uintptr_t)x86_boot);
 
 	size_t at = size_of(code);
 	struct boot_fields fields = { .entry = (int32_t)(boot->entry - code->address - at),
 				      .debug = (int32_t)(boot->debug - code->address - at),
 				      .complaint_size = strlen(boot->complaint) };
 	vec_extend(&code->stubs.code, sizeof(fields));
-	fields.variable = put_text(code, at, boot->variable);
-	fields.symbol = put_text(code, at, boot->symbol);
-	fields.complaint = put_text(code, at, boot->complaint);
+	fields.variable = emit_text(code, at, boot->variable);
+	fields.symbol = emit_text(code, at, boot->symbol);
+	fields.complaint = emit_text(code, at, boot->complaint);
 	fields.paths = (int32_t)(size_of(code) - at);
 	for (const char *const *path = boot->paths; *path; path++)
-		put_text(code, at, *path);
-	put_text(code, at, "");
+		emit_text(code, at, *path);
+	emit_text(code, at, "");
 	memcpy(code->stubs.code.items + at, &fields, sizeof(fields));
 	return address;
 }
 
+static void add_to_distance(struct x86_trampolines *code, size_t offset, uint32_t addend)
+{
+	uint32_t distance;
+	memcpy(&distance, code->stubs.code.items + offset, sizeof(distance));
+	distance += addend;
+	memcpy(code->stubs.code.items + offset, &distance, sizeof(distance));
+}
+
 void x86_link_trampolines(struct x86_trampolines *code)
 {
+	VEC_EACH(fixup, &code->stubs.fixups) // Displaced code has only those of FIXUP_MODULE.
+		add_to_distance(code, fixup->offset, -code->address);
 	uint64_t injection = ROUND_UP(code->address + size_of(code), X86_PAGE_SIZE);
-	VEC_EACH(fixup, &code->stubs.fixups) {
-		uint32_t field;
-		memcpy(&field, code->stubs.code.items + fixup->offset, sizeof(field));
-		field += (fixup->kind == FIXUP_SLOT ? injection : 0) - code->address;
-		memcpy(code->stubs.code.items + fixup->offset, &field, sizeof(field));
-	}
+	VEC_EACH(offset, &code->field_uses)
+		add_to_distance(code, *offset, injection - code->address);
 }

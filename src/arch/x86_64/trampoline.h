@@ -5,7 +5,7 @@
 
 // From `address` on, the frame is as the module's own at `origin`, with `pushed` more bytes on the
 // stack. With no origin, it is the thread's outermost frame.
-struct x86_step {
+struct x86_unwind_step {
 	uint64_t address, origin;
 	uint32_t pushed;
 };
@@ -13,7 +13,8 @@ struct x86_step {
 struct x86_trampolines {
 	uint64_t address; // Link-time.
 	struct x86_stubs stubs;
-	VEC(struct x86_step) steps;
+	u32_vec field_uses; // The offsets in the code of its distances to the injection.
+	VEC(struct x86_unwind_step) steps;
 	bool moves_call; // A shadow stack would not allow it.
 };
 

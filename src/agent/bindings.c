@@ -1,4 +1,4 @@
-#include "agent/inject_memory.h"
+#include "agent/bindings.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -28,12 +28,6 @@ static const Elf64_Phdr *segment_of_type(const struct dl_phdr_info *module, uint
 	return NULL;
 }
 
-const uint8_t *inject_segment_bytes(const Elf64_Phdr *segment, const void *module)
-{
-	uintptr_t address = ((const struct dl_phdr_info *)module)->dlpi_addr + segment->p_vaddr;
-	return segment_at(module, address) ? (const uint8_t *)address : NULL;
-}
-
 static bool is_protected_after_relocation(const struct dl_phdr_info *module, uintptr_t address)
 {
 	const Elf64_Phdr *relro = segment_of_type(module, PT_GNU_RELRO);
@@ -42,7 +36,7 @@ static bool is_protected_after_relocation(const struct dl_phdr_info *module, uin
 	       page < (relro->p_vaddr + relro->p_memsz) / X86_PAGE_SIZE;
 }
 
-bool inject_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
+bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
 {
 	uintptr_t address = (uintptr_t)word, page = address / X86_PAGE_SIZE * X86_PAGE_SIZE;
 	const Elf64_Phdr *segment = segment_at(module, address);
@@ -73,8 +67,9 @@ static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
 static const void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
 {
 	uint64_t address = dynamic_value(module, tag);
-	return (const void *)(address && address < module->dlpi_addr ? module->dlpi_addr + address
-								     : address);
+	if (address && address < module->dlpi_addr)
+		address += module->dlpi_addr;
+	return (const void *)address;
 }
 
 // The word holds an address, less `base`.
@@ -83,7 +78,7 @@ static void redirect_word(struct redirections *all, const struct dl_phdr_info *m
 {
 	for (const struct redirection *at = all->list; at < all->list + all->count; at++)
 		if (base + *word == at->from)
-			all->has_failed |= !inject_write(module, word, at->to - base);
+			all->has_failed |= !bindings_write(module, word, at->to - base);
 }
 
 // Whatever the loader looks up from now on, lazily or for a plug-in or for dlsym, it finds by
@@ -102,9 +97,13 @@ static int redirect_exports(struct dl_phdr_info *module, size_t size, void *cont
 		return 0;
 	const uint32_t *buckets = (const uint32_t *)(hash->filter + hash->filter_size);
 	const uint32_t *chains = buckets + hash->bucket_count;
-	for (const uint32_t *bucket = buckets; bucket < chains; bucket++)
-		for (uint32_t i = *bucket; i; i = chains[i - hash->first_symbol] & 1 ? 0 : i + 1)
+	for (const uint32_t *bucket = buckets; bucket < chains; bucket++) {
+		bool is_over = !*bucket;
+		for (uint32_t i = *bucket; !is_over; i++) {
 			redirect_word(all, module, &symbols[i].st_value, module->dlpi_addr);
+			is_over = chains[i - hash->first_symbol] & 1;
+		}
+	}
 	return 1;
 }
 
@@ -134,7 +133,7 @@ static int redirect_imports(struct dl_phdr_info *module, size_t size, void *cont
 	return 0;
 }
 
-bool inject_redirect(const struct redirection *list, size_t count)
+bool bindings_redirect(const struct redirection *list, size_t count)
 {
 	struct redirections all = { list, count };
 	if (!dl_iterate_phdr(redirect_exports, &all))

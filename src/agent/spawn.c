@@ -1,4 +1,4 @@
-#include "agent/inject_spawn.h"
+#include "agent/spawn.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -8,29 +8,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 // It is ready in milliseconds, unless the store is locked or the machine is swamped.
 enum { PATIENCE_MS = 10000 };
 
-void inject_complain(const char *reason)
-{
-	static char start[] = "perfguard: the program goes unguarded, because ";
-	const struct iovec parts[] = { { start, sizeof(start) - 1 },
-				       { (char *)reason, strlen(reason) },
-				       { "\n", 1 } };
-	SYS(writev, STDERR_FILENO, parts, LENGTH(parts));
-}
-
 static bool find_perfguard(char path[PATH_MAX])
 {
 	Dl_info self;
 	const char *name = dladdr(&agent, &self) ? strrchr(self.dli_fname, '/') : NULL;
-	return name &&
-	       snprintf(path, PATH_MAX, "%.*s/perfguard", (int)(name - self.dli_fname),
-			self.dli_fname) < PATH_MAX &&
+	if (!name)
+		return false;
+	int folder_length = (int)(name - self.dli_fname);
+	return snprintf(path, PATH_MAX, "%.*s/perfguard", folder_length, self.dli_fname) <
+		       PATH_MAX &&
 	       SYS(faccessat, AT_FDCWD, path, X_OK) == 0;
 }
 
@@ -89,14 +81,11 @@ static bool read_setting(int input, char setting[SETTING_SIZE])
 	return length > 0;
 }
 
-bool inject_spawn_supervisor(const char *store, char setting[SETTING_SIZE])
+const char *spawn_supervisor(const char *store, char setting[SETTING_SIZE])
 {
 	char path[PATH_MAX], pid[16];
-	if (!find_perfguard(path)) {
-		inject_complain(
-			"there is no perfguard beside its agent. Install the two together.");
-		return false;
-	}
+	if (!find_perfguard(path))
+		return "there is no perfguard beside its agent. Install the two together.";
 	snprintf(pid, sizeof(pid), "%ld", SYS(getpid));
 	char *const argv[] = { path, "supervise", pid, (char *)store, NULL };
 	int ends[2] = { -1, -1 };
@@ -104,7 +93,5 @@ bool inject_spawn_supervisor(const char *store, char setting[SETTING_SIZE])
 	SYS(close, ends[1]);
 	bool is_ready = has_started && read_setting(ends[0], setting);
 	SYS(close, ends[0]);
-	if (!is_ready)
-		inject_complain("its supervisor did not start.");
-	return is_ready;
+	return is_ready ? NULL : "its supervisor did not start.";
 }

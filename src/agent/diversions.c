@@ -1,6 +1,6 @@
-#include "agent/inject_calls.h"
+#include "agent/diversions.h"
 
-#include "agent/inject_memory.h"
+#include "agent/bindings.h"
 #include "agent/units.h"
 #include "agent/wrappers.h"
 
@@ -9,9 +9,9 @@
 #include <poll.h>
 #include <pthread.h>
 
-// Every detour ends in a tail call. The wrappers know a wait by the return address, dlsym knows
+// Every diversion ends in a tail call. The wrappers know a wait by the return address, dlsym knows
 // its caller by it too, and a seventh argument stays where it lies.
-typedef long detour(long, long, long, long, long, long);
+typedef long diversion(long, long, long, long, long, long);
 
 // The C library's names for thread_local's destructors.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -22,12 +22,12 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *m
 	X(exit) X(dlsym) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) X(__poll_chk) X(__ppoll_chk)
 
 static struct {
-#define X(name) detour *name;
+#define X(name) diversion *name;
 	OTHER_CALLS(X)
 #undef X
 } originals;
 
-static detour *onward[CALL_COUNT]; // The wrapper, or the original if the profile needs none.
+static diversion *onward[CALL_COUNT]; // The wrapper, or the original if the profile needs none.
 static void (*follow_loads)(void);
 static pthread_key_t departure;
 static __thread bool is_enrolled __attribute__((tls_model("initial-exec")));
@@ -77,22 +77,24 @@ static long around_dlsym(long handle, long name, long c, long d, long e, long f)
 // What _FORTIFY_SOURCE calls instead. These would go on inside the C library, out of our sight.
 static long around___read_chk(long fd, long buffer, long size, long room, long e, long f)
 {
-	return ((size_t)size > (size_t)room ? originals.__read_chk : to_read)(fd, buffer, size,
-									      room, e, f);
+	if ((size_t)size > (size_t)room)
+		return originals.__read_chk(fd, buffer, size, room, e, f);
+	return to_read(fd, buffer, size, 0, 0, 0);
 }
 
 static long around___recv_chk(long fd, long buffer, long size, long room, long flags, long f)
 {
-	return (size_t)size > (size_t)room ? originals.__recv_chk(fd, buffer, size, room, flags, f)
-					   : to_recv(fd, buffer, size, flags, 0, 0);
+	if ((size_t)size > (size_t)room)
+		return originals.__recv_chk(fd, buffer, size, room, flags, f);
+	return to_recv(fd, buffer, size, flags, 0, 0);
 }
 
 static long around___recvfrom_chk(long fd, long buffer, long size, long room, long flags, long from,
 				  long from_size)
 {
-	return (size_t)size > (size_t)room
-		       ? originals.__recvfrom_chk(fd, buffer, size, room, flags, from)
-		       : to_recvfrom(fd, buffer, size, flags, from, from_size);
+	if ((size_t)size > (size_t)room)
+		return originals.__recvfrom_chk(fd, buffer, size, room, flags, from);
+	return to_recvfrom(fd, buffer, size, flags, from, from_size);
 }
 
 static bool overflows(long count, long room)
@@ -102,14 +104,16 @@ static bool overflows(long count, long room)
 
 static long around___poll_chk(long fds, long count, long timeout, long room, long e, long f)
 {
-	return (overflows(count, room) ? originals.__poll_chk : to_poll)(fds, count, timeout, room,
-									 e, f);
+	if (overflows(count, room))
+		return originals.__poll_chk(fds, count, timeout, room, e, f);
+	return to_poll(fds, count, timeout, 0, 0, 0);
 }
 
 static long around___ppoll_chk(long fds, long count, long timeout, long mask, long room, long f)
 {
-	return (overflows(count, room) ? originals.__ppoll_chk : to_ppoll)(fds, count, timeout,
-									   mask, room, f);
+	if (overflows(count, room))
+		return originals.__ppoll_chk(fds, count, timeout, mask, room, f);
+	return to_ppoll(fds, count, timeout, mask, 0, 0);
 }
 
 static bool needs_wrapper(enum libc_call call)
@@ -121,10 +125,10 @@ static bool needs_wrapper(enum libc_call call)
 		(role == ROLE_INPUT || role == ROLE_POLL || role == ROLE_TRANSFER));
 }
 
-bool inject_calls_divert(void (*after_load)(void))
+bool diversions_install(void (*after_load)(void))
 {
 #define X(name, role) to_##name,
-	static detour *const detours[] = { LIBC_CALLS(X) };
+	static diversion *const diversions[] = { LIBC_CALLS(X) };
 #undef X
 	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 	if (!libc || pthread_key_create(&departure, thread_exits) != 0)
@@ -133,14 +137,14 @@ bool inject_calls_divert(void (*after_load)(void))
 	// The first thing that exit does, even when it is the C library that calls it after main.
 	__cxa_thread_atexit_impl(process_exits, NULL, &departure);
 
-	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(detour *)], *end = list;
+	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(diversion *)], *end = list;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
 		void *original = call_role(call) < ROLE_EXIT ? dlsym(libc, call_name(call)) : NULL;
 		agent.originals[call] = original;
 		onward[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
 		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))
 			*end++ = (struct redirection){ (uintptr_t)original,
-						       (uintptr_t)detours[call] };
+						       (uintptr_t)diversions[call] };
 	}
 #define X(name)                                                           \
 	if ((originals.name = dlsym(libc, #name)))                        \
@@ -149,5 +153,5 @@ bool inject_calls_divert(void (*after_load)(void))
 	OTHER_CALLS(X)
 #undef X
 	dlerror(); // An older C library lacks some of them.
-	return inject_redirect(list, end - list);
+	return bindings_redirect(list, end - list);
 }

@@ -1,15 +1,16 @@
 // The agent's entry into a program that has its guards built in, whose start-up code has loaded it.
 #include "abi/injection.h"
-#include "agent/inject_calls.h"
-#include "agent/inject_memory.h"
-#include "agent/inject_spawn.h"
+#include "agent/bindings.h"
+#include "agent/diversions.h"
 #include "agent/modules.h"
+#include "agent/spawn.h"
 #include "agent/start.h"
 #include "agent/supervisor.h"
 #include "agent/units.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 // "SETTING STORE". With it, a program that runs itself again shares its supervisor. It is not
@@ -20,9 +21,18 @@ void perfguard_start_injected(void) __attribute__((visibility("default")));
 
 static const struct injection *program;
 
+static void complain(const char *reason)
+{
+	static char start[] = "perfguard: the program goes unguarded, because ";
+	const struct iovec parts[] = { { start, sizeof(start) - 1 },
+				       { (char *)reason, strlen(reason) },
+				       { "\n", 1 } };
+	SYS(writev, STDERR_FILENO, parts, LENGTH(parts));
+}
+
 static const struct injection *injection_of(const struct dl_phdr_info *module)
 {
-	return injection_find(module->dlpi_phdr, module->dlpi_phnum, inject_segment_bytes, module);
+	return injection_find(module->dlpi_phdr, module->dlpi_phnum, modules_segment_bytes, module);
 }
 
 static int find_program(struct dl_phdr_info *module, size_t size, void *unused)
@@ -40,16 +50,15 @@ static int link_module(struct dl_phdr_info *module, size_t size, void *is_first)
 	*(bool *)is_first = false;
 	loads_seen = module->dlpi_adds;
 
-	struct module_id id =
-		module_id_of(module->dlpi_phdr, module->dlpi_phnum, inject_segment_bytes, module);
+	struct module_id id = modules_id_of(module);
 	const struct plan *plan = board_find_plan(agent.board, PHASE_GUARD, &id);
 	if (plan)
 		units_place_module(plan->module, module->dlpi_addr);
 	const struct injection *injection = injection_of(module);
 	if (injection && !injection->slot_offset && injection->version == program->version &&
 	    injection->profile_hash == program->profile_hash &&
-	    inject_write(module, &injection->marker_hook, (uintptr_t)units_marker_hook))
-		inject_write(module, &injection->slot_offset, x86_thread_offset(&thread.slot));
+	    bindings_write(module, &injection->marker_hook, (uintptr_t)units_marker_hook))
+		bindings_write(module, &injection->slot_offset, x86_thread_offset(&thread.slot));
 	return 0;
 }
 
@@ -107,7 +116,10 @@ static bool join(void)
 	char setting[SETTING_SIZE];
 	if (join_inherited(store, &id))
 		return true;
-	if (!inject_spawn_supervisor(store, setting) || !supervisor_join(setting, &id))
+	const char *obstacle = spawn_supervisor(store, setting);
+	if (obstacle)
+		complain(obstacle);
+	if (obstacle || !supervisor_join(setting, &id))
 		return false;
 	share_supervisor(setting, store);
 	return true;
@@ -120,7 +132,7 @@ void perfguard_start_injected(void)
 		return;
 	dl_iterate_phdr(find_program, NULL);
 	if (!program || program->version != ABI_VERSION) {
-		inject_complain("another version of perfguard injected it. Inject it again.");
+		complain("another version of perfguard injected it. Inject it again.");
 		return;
 	}
 	if (!join())
@@ -128,11 +140,11 @@ void perfguard_start_injected(void)
 	if (agent.board->ptracer)
 		SYS(prctl, PR_SET_PTRACER, agent.board->ptracer);
 	start_following_forks();
+	agent.is_injected = true;
 	agent.phase = PHASE_GUARD;
 	agent.is_plain = !agent.board->stops_by_ptrace;
-	if (!inject_calls_divert(link_modules)) {
-		inject_complain(
-			"its calls of the C library cannot be diverted. Use 'perfguard run'.");
+	if (!diversions_install(link_modules)) {
+		complain("its calls of the C library cannot be diverted. Use 'perfguard run'.");
 		return;
 	}
 	link_modules();

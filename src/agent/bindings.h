@@ -1,0 +1,17 @@
+// Changes what the loader has bound, and will bind, by writing to modules' data and never their
+// code.
+#pragma once
+#include "agent/agent.h"
+
+#include <link.h>
+
+// Writes one word, even if it is read-only. False if it shares a segment with code.
+bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value);
+
+struct redirection {
+	uintptr_t from, to;
+};
+
+// Sends all other modules' uses of these functions of the C library elsewhere: those that the
+// loader has bound, and those that it has yet to. False if any could not be changed.
+bool bindings_redirect(const struct redirection *list, size_t count);
