@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "launch/program.h"
 
@@ -29,10 +30,10 @@ static char *executable_of(pid_t tid)
 
 struct error *attach_identify(pid_t pid, struct image **executable)
 {
-	AUTO_FREE char *leader = status_field(pid, "Tgid");
-	if (leader && strtol(leader, NULL, 10) != pid)
+	pid_t leader = (pid_t)proc_status_number(pid, "Tgid", 10);
+	if (leader && leader != pid)
 		return error_hint(error_new("%d is a thread, not a process", pid),
-				  "Attach to its process, %ld.", strtol(leader, NULL, 10));
+				  "Attach to its process, %d.", leader);
 	pid_t tid = target_live_thread(pid);
 	AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid), *path = executable_of(tid);
 	if (!path)

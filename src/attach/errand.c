@@ -22,7 +22,7 @@ static struct error *borrow(struct party *party, const struct errand_brief *brie
 			    size_t scratch_size, struct loan *out)
 {
 	const struct target *target = party->target;
-	AUTO_FREE char *features = status_field(target->tid, "x86_Thread_features");
+	AUTO_FREE char *features = proc_status_text(target->tid, "x86_Thread_features");
 	if (features && strstr(features, "shstk"))
 		return error_hint(
 			error_new(

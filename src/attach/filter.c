@@ -1,5 +1,6 @@
 #include "attach/filter.h"
 
+#include "base/proc.h"
 #include "launch/namespace.h"
 
 #include <errno.h>
@@ -190,24 +191,18 @@ const char *filter_find_fatal_call(const struct sock_filter *steps, size_t count
 	return NULL;
 }
 
-static long status_number(pid_t tid, const char *name)
-{
-	AUTO_FREE char *field = status_field(tid, name);
-	return field ? strtol(field, NULL, 10) : 0;
-}
-
 // In a container everything inherits the same filters, and those let us come this far.
 static bool has_only_our_filters(pid_t tid)
 {
-	long count = status_number(tid, "Seccomp_filters");
-	return count && count == status_number(getpid(), "Seccomp_filters") &&
+	uint64_t count = proc_status_number(tid, "Seccomp_filters", 10);
+	return count && count == proc_status_number(getpid(), "Seccomp_filters", 10) &&
 	       namespace_of(tid) == namespace_of(getpid());
 }
 
 struct error *filter_check(pid_t pid, pid_t tid, const struct filter_needs *needs)
 {
 	static struct sock_filter steps[BPF_MAXINSNS];
-	long mode = status_number(tid, "Seccomp");
+	uint64_t mode = proc_status_number(tid, "Seccomp", 10);
 	const char *fatal = mode == SECCOMP_MODE_STRICT ? "mmap" : NULL;
 	for (long index = 0; mode == SECCOMP_MODE_FILTER && !fatal; index++) {
 		long count = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, steps);

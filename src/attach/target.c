@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "elf/runtime.h"
 #include "elf/symtab.h"
-#include "launch/namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,12 +25,12 @@ struct error *target_refusal(pid_t pid, int code)
 	struct error *err = error_os(code, "cannot attach to process %d", pid);
 	if (code != EPERM && code != EACCES)
 		return err;
-	AUTO_FREE char *tracer = status_field(tid, "TracerPid"), *user = status_field(tid, "Uid");
+	pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid", 10);
 	char scope[8] = "";
 	file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope");
-	if (tracer && strtol(tracer, NULL, 10))
-		return error_hint(err, "Process %ld is tracing it. Detach that debugger first.",
-				  strtol(tracer, NULL, 10));
+	if (tracer)
+		return error_hint(err, "Process %d is tracing it. Detach that debugger first.",
+				  tracer);
 	if (scope[0] == '3')
 		return error_hint(
 			err,
@@ -40,7 +39,7 @@ struct error *target_refusal(pid_t pid, int code)
 		return error_hint(
 			err,
 			"Grant CAP_SYS_PTRACE, and allow ptrace in any seccomp filter (in Docker: --cap-add SYS_PTRACE).");
-	if (scope[0] > '0' && user && strtoul(user, NULL, 10) == geteuid())
+	if (scope[0] > '0' && proc_status_number(tid, "Uid", 10) == geteuid())
 		return error_hint(
 			err,
 			"Run as root, grant CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0 with sysctl.");

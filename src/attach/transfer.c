@@ -1,8 +1,8 @@
 #include "attach/transfer.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
-#include "launch/namespace.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -167,18 +167,13 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	return take(&transfer);
 }
 
-static uint64_t signal_set(pid_t tid, const char *name)
-{
-	AUTO_FREE char *set = status_field(tid, name);
-	return set ? strtoull(set, NULL, 16) : 0;
-}
-
 // A signal that is ignored cuts a call short only because we are tracing.
 static bool has_handler_to_run(const struct tracee *tracee)
 {
 	pid_t tid = tracee->tid;
-	return (signal_set(tid, "SigPnd") | signal_set(tid, "ShdPnd")) & signal_set(tid, "SigCgt") &
-	       ~tracee_signal_mask(tracee);
+	uint64_t pending =
+		proc_status_number(tid, "SigPnd", 16) | proc_status_number(tid, "ShdPnd", 16);
+	return pending & proc_status_number(tid, "SigCgt", 16) & ~tracee_signal_mask(tracee);
 }
 
 bool transfer_advance(struct transfer *transfer)
