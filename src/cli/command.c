@@ -44,22 +44,24 @@ static void print_help(const struct command *command, const struct argp_state *s
 	argp_help(&(struct argp){ .doc = command->exits }, out, ARGP_HELP_PRE_DOC, state->name);
 }
 
-static void add_names(const struct command *command, const char *prefix, string_vec *names)
+// With those one level down, so that "train" leads to "detect train".
+static string_vec list_names(const struct command *command)
 {
-	for (const struct command *const *each = command->subcommands; each && *each; each++) {
-		if (!(*each)->summary)
-			continue;
-		vec_push(names, xasprintf("%s%s", prefix, (*each)->name));
-		AUTO_FREE char *longer = xasprintf("%s%s ", prefix, (*each)->name);
-		add_names(*each, longer, names);
+	string_vec names = { 0 };
+	for (const struct command *const *each = command->subcommands; *each; each++) {
+		if ((*each)->summary)
+			vec_push(&names, xstrdup((*each)->name));
+		for (const struct command *const *under = (*each)->subcommands; under && *under;
+		     under++)
+			vec_push(&names, xasprintf("%s %s", (*each)->name, (*under)->name));
 	}
+	return names;
 }
 
 static struct error *refuse_subcommand(const struct command *command, const char *name,
 				       const char *word)
 {
-	AUTO_STRINGS string_vec names = { 0 };
-	add_names(command, "", &names);
+	AUTO_STRINGS string_vec names = list_names(command);
 	struct error *err = error_new("there is no command '%s'", word);
 	return error_hint(spelling_suggest(err, word, &names), "'%s --help' lists them.", name);
 }
@@ -125,33 +127,41 @@ void command_parse(const struct command *command, int argc, char **argv, void *c
 	}
 }
 
-static int dispatch(const struct command *command, int argc, char **argv, bool wants_help)
+static const struct command *find_subcommand(const struct command *command, const char *word)
 {
-	const char *word = argc > 1 ? argv[1] : "";
-	if (command->subcommands && strcmp(word, "help") == 0) {
-		argv[1] = argv[0];
-		return dispatch(command, argc - 1, argv + 1, true);
-	}
-	for (const struct command *const *each = command->subcommands; each && *each; each++) {
-		if (strcmp(word, (*each)->name) == 0) {
-			AUTO_FREE char *name = argv[1] = xasprintf("%s %s", argv[0], word);
-			return dispatch(*each, argc - 1, argv + 1, wants_help);
+	for (const struct command *const *each = command->subcommands; *each; each++)
+		if (strcmp(word, (*each)->name) == 0)
+			return *each;
+	return NULL;
+}
+
+int command_dispatch(const struct command *command, int argc, char **argv)
+{
+	AUTO_FREE char *name = xstrdup(argv[0]);
+	bool wants_help = false;
+	for (; argc > 1 && command->subcommands; argc--, argv++) {
+		const struct command *subcommand = find_subcommand(command, argv[1]);
+		if (subcommand) {
+			AUTO_FREE char *shorter = name;
+			name = xasprintf("%s %s", shorter, subcommand->name);
+			command = subcommand;
+		} else if (strcmp(argv[1], "help") == 0) {
+			wants_help = true;
+		} else {
+			break;
 		}
 	}
-	char *help_argv[] = { argv[0], "--help", NULL };
+	argv[0] = name;
+	// Any further words go, since they could name a program to start.
+	char *help_argv[] = { name, "--help", NULL };
 	if (wants_help && (command->run || argc == 1)) {
 		argc = LENGTH(help_argv) - 1;
 		argv = help_argv;
 	}
 	if (command->run)
 		return command->run(argc, argv);
-	command_parse(command, argc, argv, NULL); // With no subcommand, every way ends there.
+	command_parse(command, argc, argv, NULL); // It exits, with the help or with a complaint.
 	return command->usage_status;
-}
-
-int command_dispatch(const struct command *command, int argc, char **argv)
-{
-	return dispatch(command, argc, argv, false);
 }
 
 struct error *command_flush(void)

@@ -199,8 +199,8 @@ static struct error *save(const struct inject_choices *chosen, const struct imag
 static struct error *write_copy(const struct inject_choices *chosen, struct image *image,
 				struct profile *profile)
 {
-	AUTO_FREE char *text =
-		profile_format(profile, true); // Whole: the supervisor leaves loops out.
+	// Before any loop is left out, since the supervisor does that again by itself.
+	AUTO_FREE char *text = profile_format(profile, true);
 	AUTO_FREE char *home = NULL;
 	AUTO_VEC patch_vec patches = { 0 };
 	uint32_t module = 0;

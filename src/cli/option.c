@@ -105,6 +105,7 @@ bool option_read_percent(const char *text, double *number, bool *has_percent_sig
 	return end != text && (!*end || *has_percent_sign) && isfinite(*number);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as our own parsers nest.
 static const char *find_placeholder(const struct argp *parser, const char *name)
 {
 	for (const struct argp_option *row = parser->options;

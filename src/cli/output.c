@@ -22,8 +22,9 @@ static struct error *advise(struct error *err, enum file_kind kind)
 struct error *output_check_apart(const char *path, const char *input, const char *role)
 {
 	struct stat a, b;
-	if (stat(path, &a) < 0 || stat(input, &b) < 0 || a.st_dev != b.st_dev ||
-	    a.st_ino != b.st_ino)
+	if (stat(path, &a) < 0 || !S_ISREG(a.st_mode) || stat(input, &b) < 0)
+		return NULL;
+	if (a.st_dev != b.st_dev || a.st_ino != b.st_ino)
 		return NULL;
 	return error_hint(error_new("%s is the %s, and would be overwritten", path, role),
 			  "Name another file with -o.");
@@ -44,6 +45,18 @@ struct error *output_check_replaceable(const char *path, enum file_kind kind)
 	return advise(check_kind(path, kind) ?: file_check_replaceable(path), kind);
 }
 
+// An argument may be a script, or the program's data.
+static struct error *check_apart_from_command(const char *path, char **command)
+{
+	AUTO_FREE char *program = NULL;
+	if (!command || exec_search(*command, &program) != 0)
+		return NULL;
+	struct error *err = output_check_apart(path, program, "program");
+	for (char **word = command + 1; !err && *word; word++)
+		err = output_check_apart(path, *word, "program's argument");
+	return err;
+}
+
 static struct error *adopt(int fd, struct output output, struct output *out)
 {
 	output.stream = fd < 0 ? NULL : fdopen(fd, "w");
@@ -61,9 +74,7 @@ struct error *output_open(const char *path, int usual_fd, char **command, struct
 		return adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
 			     (struct output){ .name = name }, out);
 	}
-	AUTO_FREE char *program = NULL;
-	bool has_program = command && exec_search(*command, &program) == 0;
-	struct error *err = has_program ? output_check_apart(path, program, "program") : NULL;
+	struct error *err = check_apart_from_command(path, command);
 	if (!err)
 		err = advise(check_kind(path, KIND_OTHER), KIND_OTHER);
 	if (err)

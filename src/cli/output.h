@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-// Fails if the two paths are one file. `role` is what the input is to the user, such as "profile".
+// Fails if the two paths are one regular file. `role` is what the input is to the user, such as
+// "profile".
 MUST_CHECK struct error *output_check_apart(const char *path, const char *input, const char *role);
 // Fails unless file_replace could put a file of this kind there, and would destroy none of another.
 MUST_CHECK struct error *output_check_replaceable(const char *path, enum file_kind kind);
@@ -20,7 +21,7 @@ struct output {
 };
 
 // A path of "-" is standard output, and NULL is `usual_fd`. `command`, which may be NULL, is what
-// will be started, and so must not be overwritten.
+// will be started, so no file that it names may be overwritten.
 MUST_CHECK struct error *output_open(const char *path, int usual_fd, char **command,
 				     struct output *out);
 // The stream to write to. The first call empties the file.

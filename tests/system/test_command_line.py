@@ -246,6 +246,11 @@ def test_an_output_that_cannot_be_written_or_would_destroy_a_file_is_refused(com
         assert "--output takes" in refusal(command, words_of(command, out=path), files)
 
 
+@pytest.mark.parametrize("command", [command for command, usage in USAGES.items() if usage.writes == "text"])
+def test_an_output_that_the_program_is_given_too_is_refused(command, files):
+    assert "overwritten" in refusal(command, [*words_of(command, out="counts"), "./counts"], files)
+
+
 @pytest.mark.parametrize("command, kind", [("refine", "profile"), ("detect train", "model")])
 def test_an_output_of_the_same_kind_is_replaced(command, kind, files):
     shutil.copy(files / kind, files / "new")
@@ -284,6 +289,7 @@ def test_quiet_leaves_out_the_summary(words, files):
 def test_a_heading_cannot_steer_the_terminal(files):
     for name in "samples", "others", "odd":
         (files / name).write_text((files / name).read_text().replace("a,b", "a\a,b"))
-    for command in "detect eval", "audit events":
-        done = perfguard(*words_of(command), cwd=files)
-        assert done.returncode == 0 and "a\\x07" in done.stdout and "\a" not in done.stdout + done.stderr
+    assert perfguard("detect", "train", "-o", "model", "samples", cwd=files).returncode == 0
+    for words in words_of("detect eval"), words_of("audit events"), words_of("detect score", samples="odd"):
+        done = perfguard(*words, cwd=files)
+        assert "a\\x07" in done.stdout and "\a" not in done.stdout + done.stderr

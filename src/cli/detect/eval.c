@@ -1,6 +1,6 @@
 #include "cli/detect/detect.h"
+#include "cli/detect/outcome.h"
 #include "cli/detect/training.h"
-#include "cli/detect/trial.h"
 #include "cli/option.h"
 #include "detect/input.h"
 
@@ -14,7 +14,7 @@ struct named_file {
 struct eval_choices {
 	VEC(struct named_file) files;
 	int list_option;
-	enum trial_split split;
+	enum outcome_split split;
 	bool as_json;
 	struct training_settings settings;
 };
@@ -89,7 +89,7 @@ static struct error *add_file(const struct named_file *file, struct dataset *dat
 }
 
 static struct error *read_and_split(const struct eval_choices *chosen, struct dataset *data,
-				    flag_vec *is_training, enum trial_split *split)
+				    flag_vec *is_training, enum outcome_split *split)
 {
 	*split = chosen->split;
 	VEC_EACH(file, &chosen->files) {
@@ -111,20 +111,20 @@ static struct error *eval(const struct eval_choices *chosen)
 	AUTO_DATASET struct dataset data = { 0 };
 	AUTO_VEC flag_vec is_training = { 0 };
 	AUTO(model_free) struct model *model = NULL;
-	struct trial trial = { 0 };
-	struct error *err = read_and_split(chosen, &data, &is_training, &trial.split);
+	struct eval_outcome outcome = { 0 };
+	struct error *err = read_and_split(chosen, &data, &is_training, &outcome.split);
 	if (!err)
 		err = evaluate_check_split(&data, is_training.items);
 	if (!err)
 		err = train_model(&data, is_training.items, &chosen->settings, &model,
-				  &trial.training);
+				  &outcome.training);
 	if (!err)
-		err = evaluate(model, &data, is_training.items, &trial.result);
+		err = evaluate(model, &data, is_training.items, &outcome.result);
 	if (err)
 		return err;
-	trial.model = model;
-	training_warn(model, &chosen->settings, &trial.training);
-	(chosen->as_json ? trial_print_json : trial_print_text)(&trial);
+	outcome.model = model;
+	training_warn(model, &chosen->settings, &outcome.training);
+	(chosen->as_json ? outcome_print_json : outcome_print_text)(&outcome);
 	return NULL;
 }
 

@@ -69,41 +69,49 @@ static const struct argp parser = {
 	"higher is stranger.\v" SAMPLES_HELP,
 };
 
-static void print_window(const struct scoring *scoring, const struct dataset *data,
-			 const struct series *series, size_t start, double score, bool is_anomalous)
+struct scored_window {
+	const struct dataset *data;
+	const struct series *series;
+	size_t last; // The index of its last sample.
+	double score;
+	bool is_anomalous, is_within_noise;
+	json_t *moved;
+};
+
+static void print_json(const struct scored_window *window)
 {
-	const struct model *model = scoring->model;
-	bool is_within_noise = score > model->threshold && !is_anomalous;
-	AUTO_JSON json_t *moved =
-		is_anomalous ? model_moves(model, &data->origin, dataset_row(data, series, start))
-			     : json_array();
-	size_t last = start + model->window - 1;
-	double time_s = series->times_s.items[last];
-	if (scoring->chosen->as_json) {
-		AUTO_JSON json_t *line = json_pack(
-			"{so so sI so ss? so so sb sO}", "run",
-			json_text(data->runs.items[series->run].name), "tid",
-			series->tid ? json_integer(series->tid) : json_null(), "sample",
-			(json_int_t)last + 1, "time_s", json_number_or_null(time_s), "source",
-			data->origin.is_source_known ? count_source_name(data->origin.source)
-						     : NULL,
-			"score", json_number_or_null(score), "anomalous",
-			isnan(score) ? json_null() : json_boolean(is_anomalous), "within_noise",
-			is_within_noise, "moved", moved);
-		json_print_line(line, stdout);
-		return;
-	}
-	printf("sample %-7zu", last + 1);
+	const struct series *series = window->series;
+	const struct origin *origin = &window->data->origin;
+	const char *source = origin->is_source_known ? count_source_name(origin->source) : NULL;
+	AUTO_JSON json_t *line =
+		json_pack("{so so sI so ss? so so sb sO}", "run",
+			  json_text(window->data->runs.items[series->run].name), "tid",
+			  series->tid ? json_integer(series->tid) : json_null(), "sample",
+			  (json_int_t)window->last + 1, "time_s",
+			  json_number_or_null(series->times_s.items[window->last]), "source",
+			  source, "score", json_number_or_null(window->score), "anomalous",
+			  isnan(window->score) ? json_null() : json_boolean(window->is_anomalous),
+			  "within_noise", window->is_within_noise, "moved", window->moved);
+	json_print_line(line, stdout);
+}
+
+static void print_text(const struct scored_window *window)
+{
+	double time_s = window->series->times_s.items[window->last];
+	printf("sample %-7zu", window->last + 1);
 	if (!isnan(time_s))
 		printf(" at %11.6f s", time_s);
-	AUTO_FREE char *moves = anomaly_describe_moves(moved);
-	if (isnan(score))
+	if (isnan(window->score)) {
 		puts("  not judged: a count is missing");
-	else if (is_anomalous)
-		printf("  score %7.3f  anomalous: %s\n", score, moves);
-	else
-		printf("  score %7.3f%s\n", score,
-		       is_within_noise ? "  within the audited noise" : "");
+		return;
+	}
+	printf("  score %7.3f", window->score);
+	if (window->is_anomalous) {
+		AUTO_FREE char *moves = anomaly_describe_moves(window->moved);
+		AUTO_FREE char *printable = text_printable(moves);
+		printf("  anomalous: %s", printable);
+	}
+	puts(window->is_within_noise ? "  within the audited noise" : "");
 }
 
 static void print_heading(const struct dataset *data, const struct series *series)
@@ -136,7 +144,18 @@ static void score_series(struct scoring *scoring, const struct dataset *data,
 		if (needs_heading)
 			print_heading(data, series);
 		needs_heading = false;
-		print_window(scoring, data, series, start, score, is_anomalous);
+		AUTO_JSON json_t *moved =
+			is_anomalous ? model_moves(model, &data->origin, counts) : json_array();
+		struct scored_window window = {
+			.data = data,
+			.series = series,
+			.last = start + model->window - 1,
+			.score = score,
+			.is_anomalous = is_anomalous,
+			.is_within_noise = score > model->threshold && !is_anomalous,
+			.moved = moved,
+		};
+		(scoring->chosen->as_json ? print_json : print_text)(&window);
 	}
 }
 

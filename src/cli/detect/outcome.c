@@ -1,4 +1,4 @@
-#include "cli/detect/trial.h"
+#include "cli/detect/outcome.h"
 
 #include "base/json.h"
 
@@ -10,17 +10,17 @@
 #define WARN(warnings, ...) json_array_append_new(warnings, json_sprintf(__VA_ARGS__))
 
 // An event's name may come from a file's heading. The result is the caller's.
-static char *rival_name(const struct trial *trial)
+static char *rival_name(const struct eval_outcome *outcome)
 {
-	return text_printable(trial->model->origin.events.items[trial->result.rival_event]);
+	return text_printable(outcome->model->origin.events.items[outcome->result.rival_event]);
 }
 
 // An array of sentences, which is the caller's.
-static json_t *find_warnings(const struct trial *trial)
+static json_t *find_warnings(const struct eval_outcome *outcome)
 {
 	json_t *warnings = json_array();
-	AUTO_FREE char *rival = rival_name(trial);
-	const struct evaluation *result = &trial->result;
+	AUTO_FREE char *rival = rival_name(outcome);
+	const struct evaluation *result = &outcome->result;
 	const struct tested_class *healthy = &result->healthy, *abnormal = &result->abnormal;
 	if (result->auc.low <= 0.5)
 		WARN(warnings, "The model is no better than chance%s.",
@@ -45,7 +45,7 @@ static json_t *find_warnings(const struct trial *trial)
 	return warnings;
 }
 
-static const char *split_name(enum trial_split split)
+static const char *split_name(enum outcome_split split)
 {
 	return split == SPLIT_AS_GIVEN ? "given" : split == SPLIT_BY_RUN ? "run" : "program";
 }
@@ -73,11 +73,11 @@ static json_t *performance_json(const struct performance *performance)
 			 performance->detection[AT_ONE_IN_100], "roc", roc);
 }
 
-void trial_print_json(const struct trial *trial)
+void outcome_print_json(const struct eval_outcome *outcome)
 {
-	const struct evaluation *result = &trial->result;
-	const struct origin *origin = &trial->model->origin;
-	AUTO_FREE char *event = rival_name(trial);
+	const struct evaluation *result = &outcome->result;
+	const struct origin *origin = &outcome->model->origin;
+	AUTO_FREE char *event = rival_name(outcome);
 	json_t *rival = performance_json(&result->rival);
 	json_object_update_new(
 		rival, json_pack("{ss ss}", "event", event, "side", side_name(result->rival_side)));
@@ -87,11 +87,12 @@ void trial_print_json(const struct trial *trial)
 		json_pack("{s[ff] sf ss? ss sI so so so sb sb so}", "auc_interval", result->auc.low,
 			  result->auc.high, "run_auc", result->run_auc, "source",
 			  origin->is_source_known ? count_source_name(origin->source) : NULL,
-			  "split", split_name(trial->split), "training_runs",
-			  (json_int_t)trial->training.runs, "healthy", class_json(&result->healthy),
-			  "abnormal", class_json(&result->abnormal), "best_single_event", rival,
-			  "beats_chance", result->auc.low > 0.5, "beats_single_event",
-			  result->lead.low > 0, "warnings", find_warnings(trial)));
+			  "split", split_name(outcome->split), "training_runs",
+			  (json_int_t)outcome->training.runs, "healthy",
+			  class_json(&result->healthy), "abnormal", class_json(&result->abnormal),
+			  "best_single_event", rival, "beats_chance", result->auc.low > 0.5,
+			  "beats_single_event", result->lead.low > 0, "warnings",
+			  find_warnings(outcome)));
 	json_print_line(line, stdout);
 }
 
@@ -102,13 +103,13 @@ static void print_class(const char *name, const struct tested_class *tested)
 	       100 * tested->flagged_share);
 }
 
-void trial_print_text(const struct trial *trial)
+void outcome_print_text(const struct eval_outcome *outcome)
 {
-	const struct evaluation *result = &trial->result;
-	const struct origin *origin = &trial->model->origin;
-	printf("Trained:  %zu healthy run%s, split %s %s%s\n", trial->training.runs,
-	       text_plural(trial->training.runs), trial->split == SPLIT_AS_GIVEN ? "as" : "by",
-	       split_name(trial->split),
+	const struct evaluation *result = &outcome->result;
+	const struct origin *origin = &outcome->model->origin;
+	printf("Trained:  %zu healthy run%s, split %s %s%s\n", outcome->training.runs,
+	       text_plural(outcome->training.runs), outcome->split == SPLIT_AS_GIVEN ? "as" : "by",
+	       split_name(outcome->split),
 	       origin->is_source_known && origin->source == SOURCE_SIMULATED
 		       ? "; the counts are simulated"
 		       : "");
@@ -117,7 +118,7 @@ void trial_print_text(const struct trial *trial)
 	printf("\nAUC:      %.3f for windows (95%% interval %.3f to %.3f), %.3f for the "
 	       "mean score of each run\n",
 	       result->model.auc, result->auc.low, result->auc.high, result->run_auc);
-	AUTO_FREE char *event = rival_name(trial);
+	AUTO_FREE char *event = rival_name(outcome);
 	printf("Rival:    %.3f for the best threshold on one event, chosen with "
 	       "hindsight: %s, %s\n\n",
 	       result->rival.auc, event, side_name(result->rival_side));
@@ -125,7 +126,7 @@ void trial_print_text(const struct trial *trial)
 	for (size_t i = 0; i < ROC_POINTS; i++)
 		printf("%11.1f%%  %7.1f%%  %11.1f%%\n", 100 * roc_false_alarms[i],
 		       100 * result->model.detection[i], 100 * result->rival.detection[i]);
-	AUTO_JSON json_t *warnings = find_warnings(trial);
+	AUTO_JSON json_t *warnings = find_warnings(outcome);
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		printf("%s%s\n", i ? "" : "\n", json_string_value(json_array_get(warnings, i)));
 }
