@@ -84,7 +84,10 @@ static void on_name(void *context, pid_t pid, pid_t tid, const char *name, bool 
 
 static void on_thread_exit(void *context, pid_t pid, pid_t tid)
 {
-	processes_end_thread(&((struct stacker *)context)->processes, pid, tid);
+	struct stacker *stacker = context;
+	processes_end_thread(&stacker->processes, pid, tid);
+	if (stacker->next.on_exit)
+		stacker->next.on_exit(stacker->next.context, pid, tid);
 }
 
 static void pass_sample(void *context, const struct sample *sample)
