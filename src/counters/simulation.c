@@ -1,9 +1,10 @@
 #include "counters/simulation.h"
 
+#include "base/numeral.h"
 #include "counters/simulator_wire.h"
-#include "counters/spelling.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -109,8 +110,9 @@ static const char *option_name(int key)
 
 static uint32_t parse_number(struct argp_state *state, int key, const char *text)
 {
-	uint64_t number = 0;
-	if (!spelling_number(text, 10, &number) || number > MAX_PLANTED)
+	double number = 0;
+	bool is_whole = numeral_parse(text, '.', &number) && number == floor(number);
+	if (!is_whole || number < 0 || number > MAX_PLANTED)
 		argp_error(state, "--%s takes a whole number from 0 to %d, not '%s'",
 			   option_name(key), MAX_PLANTED, text);
 	return (uint32_t)number;

@@ -115,7 +115,7 @@ def test_cycles_are_unknown_and_a_misspelling_is_an_error():
 
 
 def test_planted_overcount_is_added_exactly():
-    planted = ["--sim-fault-extra=7", "--sim-interrupt-extra=stores=3", "--sim-interrupt-period=1000", "--sim-dead=calls"]
+    planted = ["--sim-fault-extra=7", "--sim-interrupt-extra=stores=3", "--sim-interrupt-period=1,000", "--sim-dead=calls"]
     assert counts("instructions,stores,calls,page-faults,interrupts", [counted()], *planted) == {
         "page-faults": 2,  # The buffer and the stack.
         "interrupts": INSTRUCTIONS // 1000,
