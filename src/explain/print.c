@@ -120,11 +120,6 @@ void explain_print_text(const struct count_block *block, FILE *out)
 	fputc('\n', out);
 }
 
-json_t *explain_json_number(double number)
-{
-	return json_number_or_null(number);
-}
-
 static json_t *count_json(const struct count *count)
 {
 	static const char *const states[] = { "counted", "scaled", "not counted", "not supported" };
@@ -197,11 +192,6 @@ json_t *explain_json(const struct count_block *block)
 	json_object_set_new(line, "events_to_add", to_add);
 	json_object_set_new(line, "caveats", sentences_json(&diagnosis.caveats));
 	return line;
-}
-
-void explain_print_line(const json_t *line, FILE *out)
-{
-	json_print_line(line, out);
 }
 
 void explain_print_json(const struct count_block *block, FILE *out)

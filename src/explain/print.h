@@ -9,5 +9,3 @@ void explain_print_text(const struct count_block *block, FILE *out);
 void explain_print_json(const struct count_block *block, FILE *out); // One line.
 // What that line holds, for a caller that has keys to add. The result is the caller's.
 json_t *explain_json(const struct count_block *block);
-void explain_print_line(const json_t *line, FILE *out);
-json_t *explain_json_number(double number); // An integer if it is whole, and null if it is unknown.

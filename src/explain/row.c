@@ -7,9 +7,11 @@
 #include <math.h>
 #include <string.h>
 
-struct row row_new(enum row_form form)
+struct saved_row row_new(enum row_form form)
 {
-	return (struct row){ .form = form, .time_s = NAN, .running_share = 1, .mean_error = NAN };
+	return (struct saved_row){
+		.form = form, .time_s = NAN, .running_share = 1, .mean_error = NAN
+	};
 }
 
 bool row_copy(char *field, size_t size, const char *text)
@@ -78,7 +80,7 @@ static const char *string_at(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-bool row_from_json(const char *line, struct row *out)
+bool row_from_json(const char *line, struct saved_row *out)
 {
 	static const char *const parts[] = { "cpu", "core",   "cache", "cluster",
 					     "die", "socket", "node",  "thread" };

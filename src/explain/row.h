@@ -4,7 +4,7 @@
 
 enum row_form { ROW_TEXT, ROW_SEPARATED, ROW_JSON };
 
-struct row {
+struct saved_row {
 	enum row_form form;
 	double time_s;	// NAN unless it belongs to an interval.
 	char part[64];	// The CPU, core or thread that it covers, or empty.
@@ -17,14 +17,14 @@ struct row {
 };
 
 // Each says whether the line is a row of that form.
-bool row_from_text(const char *line, struct row *out);
-bool row_from_separated(const char *line, struct row *out); // perf stat -x
+bool row_from_text(const char *line, struct saved_row *out);
+bool row_from_separated(const char *line, struct saved_row *out); // perf stat -x
 // A row of -x that is whole but for its count, which may be any text.
-bool row_from_miscounted(const char *line, struct row *out);
-bool row_from_json(const char *line, struct row *out);
+bool row_from_miscounted(const char *line, struct saved_row *out);
+bool row_from_json(const char *line, struct saved_row *out);
 
 // What they share.
-struct row row_new(enum row_form form);
+struct saved_row row_new(enum row_form form);
 bool row_copy(char *field, size_t size, const char *text); // False if it does not fit.
 #define ROW_SET(field, text) row_copy(field, sizeof(field), text)
 bool row_is_absent(const char *value);

@@ -48,7 +48,7 @@ static bool is_fraction_of(const struct fields *fields, size_t whole)
 	       figure_is_digits(field(fields, whole + 1)) && strlen(field(fields, whole + 1)) == 2;
 }
 
-static bool read_up_to_value(const struct fields *fields, size_t value, struct row *row)
+static bool read_up_to_value(const struct fields *fields, size_t value, struct saved_row *row)
 {
 	size_t at = 0;
 	const char *first = field(fields, 0);
@@ -74,7 +74,7 @@ static bool has_open_slash(const char *event)
 	return slash && !strchr(slash + 1, '/') && !text_starts_with(event, "mem:");
 }
 
-static bool read_event(const struct fields *fields, size_t *at, struct row *row)
+static bool read_event(const struct fields *fields, size_t *at, struct saved_row *row)
 {
 	bool may_be_in_names =
 		strlen(fields->separator) == 1 && strchr(":-_/=", fields->separator[0]);
@@ -102,7 +102,7 @@ static double read_percentage(const struct fields *fields, size_t *at)
 	return figure_fraction(text) / 100;
 }
 
-static void read_after_event(const struct fields *fields, size_t at, struct row *row)
+static void read_after_event(const struct fields *fields, size_t at, struct saved_row *row)
 {
 	if (!isdigit((uint8_t)field(fields, at)[0]))
 		at++; // A cgroup.
@@ -116,7 +116,7 @@ static void read_after_event(const struct fields *fields, size_t at, struct row 
 }
 
 static bool read_with(const char *line, const char *separator, bool takes_any_value,
-		      struct row *row)
+		      struct saved_row *row)
 {
 	if (!strstr(line, separator))
 		return false;
@@ -164,7 +164,7 @@ static bool separator_before(const char *line, const char *number, char *separat
 	return (size_t)(at - line) > length && memcmp(at - length, separator, length) == 0;
 }
 
-static bool read_whole_row(const char *line, bool takes_any_value, struct row *out)
+static bool read_whole_row(const char *line, bool takes_any_value, struct saved_row *out)
 {
 	char separator[LONGEST_SEPARATOR + 1];
 	unsigned guesses = 0;
@@ -179,7 +179,7 @@ static bool read_whole_row(const char *line, bool takes_any_value, struct row *o
 	return false;
 }
 
-bool row_from_separated(const char *line, struct row *out)
+bool row_from_separated(const char *line, struct saved_row *out)
 {
 	if (read_whole_row(line, false, out))
 		return true;
@@ -189,7 +189,7 @@ bool row_from_separated(const char *line, struct row *out)
 	       (read_with(line, "\t", false, out) && out->is_surely_perfs);
 }
 
-bool row_from_miscounted(const char *line, struct row *out)
+bool row_from_miscounted(const char *line, struct saved_row *out)
 {
 	return read_whole_row(line, true, out);
 }

@@ -42,7 +42,7 @@ static char *end_of_thread(char *text)
 	return NULL;
 }
 
-static bool take_part(char **rest, struct row *row)
+static bool take_part(char **rest, struct saved_row *row)
 {
 	char *text = *rest;
 	if (text_starts_with(text, "CPU") && isdigit((uint8_t)text[3]))
@@ -58,7 +58,7 @@ static bool take_part(char **rest, struct row *row)
 	return ROW_SET(row->part, text);
 }
 
-static bool take_value(char **rest, struct row *row)
+static bool take_value(char **rest, struct saved_row *row)
 {
 	char *text = *rest, *end = text + strcspn(text, BLANKS);
 	if (text_starts_with(text, "<not "))
@@ -73,7 +73,7 @@ static bool take_value(char **rest, struct row *row)
 }
 
 // Old versions put the running share in square brackets.
-static void read_percentages(char *rest, struct row *row)
+static void read_percentages(char *rest, struct saved_row *row)
 {
 	for (char *open; (open = strpbrk(rest, "(["));) {
 		rest = open + 1 + strspn(open + 1, " ");
@@ -91,7 +91,7 @@ static void read_percentages(char *rest, struct row *row)
 	}
 }
 
-bool row_from_text(const char *line, struct row *out)
+bool row_from_text(const char *line, struct saved_row *out)
 {
 	AUTO_FREE char *copy = xstrdup(line);
 	char *rest = lines_trim(copy);

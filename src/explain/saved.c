@@ -31,21 +31,21 @@ struct block_reader {
 	bool is_on_small_cores;
 };
 
-static bool read_row(const char *line, struct row *row)
+static bool read_row(const char *line, struct saved_row *row)
 {
 	return row_from_json(line, row) || row_from_separated(line, row) ||
 	       row_from_text(line, row);
 }
 
 // A spreadsheet's "#REF!" is no comment, but a count to complain of.
-static bool read_uncommented_row(const char *line, struct row *row)
+static bool read_uncommented_row(const char *line, struct saved_row *row)
 {
 	if (line[0] != '#' && read_row(line, row))
 		return true;
 	return (line[0] != '#' || isupper((uint8_t)line[1])) && row_from_miscounted(line, row);
 }
 
-static bool is_perfs(const struct row *row)
+static bool is_perfs(const struct saved_row *row)
 {
 	return row->is_surely_perfs || facts_use_event(row->event) ||
 	       (event_name_source(row->event) == SOURCE_SOFTWARE && !strchr(row->event, ':'));
@@ -53,13 +53,13 @@ static bool is_perfs(const struct row *row)
 
 bool saved_recognises(const char *line)
 {
-	struct row row;
+	struct saved_row row;
 	return strstr(line, HEADING) || (read_row(line + strspn(line, " \t"), &row) &&
 					 is_perfs(&row) && (!row.unit[0] || row_is_unit(row.unit)));
 }
 
 // Nanoseconds for each of the row's unit, or 0 if it is no time.
-static double time_scale(const struct row *row, const struct figure *figure)
+static double time_scale(const struct saved_row *row, const struct figure *figure)
 {
 	if (strcmp(row->unit, "msec") == 0 || strcmp(row->unit, "ms") == 0)
 		return NS_PER_MS;
@@ -76,14 +76,14 @@ static double time_scale(const struct row *row, const struct figure *figure)
 	return figure->has_fraction && !is_padded ? NS_PER_MS : 1;
 }
 
-static struct error *ambiguous(const struct row *row, const char *why)
+static struct error *ambiguous(const struct saved_row *row, const char *why)
 {
 	return error_hint(
 		error_new("the number %s for %s is ambiguous: %s", row->value, row->event, why),
 		"Write it without thousands marks, or save the output of 'LC_ALL=C perf stat'.");
 }
 
-static struct error *read_value(struct block_reader *reader, const struct row *row,
+static struct error *read_value(struct block_reader *reader, const struct saved_row *row,
 				struct count *count)
 {
 	struct figure figure = { NAN };
@@ -141,7 +141,8 @@ static void add_part(struct count *sum, uint32_t *parts, const struct count *par
 	*parts += !isnan(part->value);
 }
 
-static struct error *add_row(struct block_reader *reader, const struct row *row, uint64_t hash)
+static struct error *add_row(struct block_reader *reader, const struct saved_row *row,
+			     uint64_t hash)
 {
 	struct count_block *block = reader->block;
 	if (!block->counts.count) {
@@ -247,7 +248,7 @@ static struct error *cut_short(void)
 			  "Remove it, or save the output of perf stat again.");
 }
 
-static struct error *take_row(struct block_reader *reader, const struct row *row)
+static struct error *take_row(struct block_reader *reader, const struct saved_row *row)
 {
 	const struct count_block *block = reader->block;
 	uint64_t hash = hash_mix_text(hash_mix_text(0, row->part), row->event);
@@ -305,7 +306,7 @@ static struct error *take_line(struct block_reader *reader, const char *whole_li
 {
 	const char *line = skip_margin(reader->margin, whole_line);
 	const char *heading = strstr(line, HEADING), *seconds = strstr(line, " seconds ");
-	struct row row;
+	struct saved_row row;
 	if (heading || text_starts_with(line, "# started on")) {
 		if (!end_before_line(reader) && heading) {
 			note_margin(reader, line, heading);
