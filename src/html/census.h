@@ -2,7 +2,9 @@
 #pragma once
 #include "base/map.h"
 #include "html/histogram.h"
-#include "report/format.h"
+#include "report/input/filter.h"
+#include "report/input/namer.h"
+#include "store/reader.h"
 
 // One run of one store.
 struct census_run {

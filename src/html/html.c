@@ -3,16 +3,12 @@
 #include "html/document.h"
 #include "html/parts.h"
 #include "report/diff.h"
-#include "store/anomalies.h"
 
 // Starts the part, if there is none yet and they need one.
 static void add_anomalies(struct page *page, struct inputs *inputs, FILE **part)
 {
 	VEC_EACH(path, &inputs->stores) {
-		AUTO(store_close) struct store *store = NULL;
-		AUTO_JSON json_t *all = NULL;
-		inputs_skip(inputs, *path,
-			    store_open_to_read(*path, &store) ?: store_read_anomalies(store, &all));
+		AUTO_JSON json_t *all = inputs_read_anomalies(inputs, *path);
 		for (size_t i = 0; i < json_array_size(all); i++) {
 			*part = *part ?: page_start_part(page, "anomalies");
 			page_put_line(*part, json_incref(json_array_get(all, i)));
@@ -35,7 +31,7 @@ static struct error *add_measurements(struct page *page, const struct report_req
 	if (wants_recordings && !inputs->chosen.count)
 		return error_hint(error_new("no recording fits --recording or --event"),
 				  "The text report lists those that there are.");
-	__attribute__((cleanup(namer_free))) struct namer namer = { request->debug_dir };
+	CLEANUP(namer_free) struct namer namer = { request->debug_dir };
 	if (wants_incidents && (inputs->are_guarded || is_filtered))
 		page_add_incidents(page, inputs, &request->filter, &namer);
 	if (is_filtered)
@@ -63,10 +59,11 @@ struct error *html_write_report(const struct report_request *request, FILE *out)
 	rest.paths = measured.items;
 	rest.path_count = measured.count;
 	AUTO(page_free) struct page *page = page_new();
-	__attribute__((cleanup(inputs_free))) struct inputs inputs = { 0 };
+	CLEANUP(inputs_free) struct inputs inputs = { 0 };
 	struct error *err = measured.count ? add_measurements(page, &rest, &inputs) : NULL;
 	VEC_EACH(path, &documents)
-		err = err ?: document_add(page, *path);
+		if (!err)
+			err = document_add(page, *path);
 	if (err)
 		return err;
 	page_write(page, out);

@@ -1,7 +1,7 @@
 // Incidents for a page: the sums of all, a row for very many, and the evidence of some.
 #include "html/census.h"
 #include "html/parts.h"
-#include "report/inventory.h"
+#include "report/text/inventory.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ enum {
 	MOST_WITH_EVIDENCE = 1000,
 };
 
-struct tally {
+struct culprit_sum {
 	uint64_t count, waiters, chosen;
 	double total_ns;
 	struct map hosts; // From the number of a host's first run, to its incidents.
@@ -23,15 +23,15 @@ struct tally {
 
 struct selection {
 	const struct census *census;
-	struct tally *tallies;	      // For each culprit.
+	struct culprit_sum *sums;     // For each culprit.
 	bool *has_row, *has_evidence; // For each incident.
 };
 
 static void selection_free(struct selection *selection)
 {
 	for (size_t i = 0; i < selection->census->culprits.count; i++)
-		map_free(&selection->tallies[i].hosts);
-	free(selection->tallies);
+		map_free(&selection->sums[i].hosts);
+	free(selection->sums);
 	free(selection->has_row);
 	free(selection->has_evidence);
 }
@@ -41,17 +41,17 @@ static void add_up(struct selection *selection)
 	const struct census *census = selection->census;
 	AUTO_MAP struct map run_of_host = { 0 };
 	VEC_EACH(row, &census->rows) {
-		struct tally *tally = &selection->tallies[row->culprit];
-		tally->waiters += row->waits_for != 0;
+		struct culprit_sum *sum = &selection->sums[row->culprit];
+		sum->waiters += row->waits_for != 0;
 		if (row->waits_for)
 			continue;
-		tally->count++;
-		tally->total_ns += (double)row->elapsed_ns;
+		sum->count++;
+		sum->total_ns += (double)row->elapsed_ns;
 		const struct census_run *origin = &census->runs.items[row->run];
 		uint64_t *run = map_at(&run_of_host,
 				       hash_mix_text(hash_mix(1, origin->store), origin->host));
 		*run = *run ?: row->run + 1;
-		++*map_at(&tally->hosts, *run - 1);
+		++*map_at(&sum->hosts, *run - 1);
 	}
 }
 
@@ -72,10 +72,10 @@ static void choose_culprits(struct selection *selection)
 {
 	AUTO_VEC ranking costliest = { 0 };
 	for (size_t i = 0; i < selection->census->culprits.count; i++)
-		vec_push(&costliest, { selection->tallies[i].total_ns, i });
+		vec_push(&costliest, { selection->sums[i].total_ns, i });
 	vec_sort(&costliest, greatest_first);
 	for (size_t i = 0; i < MIN(costliest.count, MOST_CULPRITS_WITH_EVIDENCE); i++)
-		selection->tallies[costliest.items[i].index].gets_evidence = true;
+		selection->sums[costliest.items[i].index].gets_evidence = true;
 }
 
 // Evidence goes to the slowest of each costly culprit, then to the latest, then to the slowest.
@@ -92,11 +92,11 @@ static void choose_incidents(struct selection *selection)
 	size_t with_evidence = 0;
 	VEC_EACH(next, &slowest) {
 		const struct census_row *row = &census->rows.items[next->index];
-		struct tally *tally = &selection->tallies[row->culprit];
-		uint64_t place = row->waits_for ? SLOWEST_OF_CULPRIT : tally->chosen++;
+		struct culprit_sum *sum = &selection->sums[row->culprit];
+		uint64_t place = row->waits_for ? SLOWEST_OF_CULPRIT : sum->chosen++;
 		selection->has_row[next->index] = place == 0 || next - slowest.items < MOST_ROWS;
 		selection->has_evidence[next->index] =
-			tally->gets_evidence && place < SLOWEST_OF_CULPRIT;
+			sum->gets_evidence && place < SLOWEST_OF_CULPRIT;
 		with_evidence += selection->has_evidence[next->index];
 	}
 	for (size_t i = 0; i < LATEST_WITH_EVIDENCE + slowest.count; i++) {
@@ -114,18 +114,18 @@ static json_t *culprits_json(const struct selection *selection)
 {
 	json_t *culprits = json_array();
 	VEC_EACH(culprit, &selection->census->culprits) {
-		const struct tally *tally =
-			&selection->tallies[culprit - selection->census->culprits.items];
+		const struct culprit_sum *sum =
+			&selection->sums[culprit - selection->census->culprits.items];
 		json_t *hosts = json_array();
-		MAP_EACH(host, &tally->hosts)
+		MAP_EACH(host, &sum->hosts)
 			json_array_append_new(hosts, json_pack("[II]", (json_int_t)host->key,
 							       (json_int_t)host->value));
 		json_array_append_new(
 			culprits,
 			json_pack("{so ss sI sI sf so}", "heading", json_text(culprit->heading),
 				  "cause", cause_name(culprit->cause), "count",
-				  (json_int_t)tally->count, "waiters", (json_int_t)tally->waiters,
-				  "total_ms", tally->total_ns / NS_PER_MS, "hosts", hosts));
+				  (json_int_t)sum->count, "waiters", (json_int_t)sum->waiters,
+				  "total_ms", sum->total_ns / NS_PER_MS, "hosts", hosts));
 	}
 	return culprits;
 }
@@ -211,16 +211,17 @@ static void put_all_evidence(const struct selection *selection, struct inputs *i
 void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
 			struct namer *namer)
 {
-	__attribute__((cleanup(census_free))) struct census census = { filter };
+	CLEANUP(census_free) struct census census = { filter };
 	for (uint32_t i = 0; i < inputs->stores.count; i++) {
 		const char *path = inputs->stores.items[i];
 		inputs_skip(inputs, path, census_add_store(&census, path, i, namer));
 	}
 	if (census.filtered_out && !census.rows.count)
 		inventory_print(inputs, namer->debug_dir, stderr);
-	__attribute__((cleanup(selection_free))) struct selection selection = {
+	CLEANUP(selection_free)
+	struct selection selection = {
 		&census,
-		xcalloc(census.culprits.count, sizeof(struct tally)),
+		xcalloc(census.culprits.count, sizeof(struct culprit_sum)),
 		xcalloc(census.rows.count, sizeof(bool)),
 		xcalloc(census.rows.count, sizeof(bool)),
 	};

@@ -41,14 +41,13 @@ FILE *page_start_part(struct page *page, const char *kind)
 {
 	struct part *part = *vec_push(&page->parts, xcalloc(1, sizeof(*part)));
 	part->kind = kind;
-	part->stream = open_memstream(&part->text, &part->size);
+	part->stream = xopen_memstream(&part->text, &part->size);
 	return part->stream;
 }
 
 void page_put_line(FILE *part, json_t *line)
 {
-	json_dumpf(line, part, JSON_COMPACT | JSON_DIGITS);
-	fputc('\n', part);
+	json_print_line(line, part);
 	json_decref(line);
 }
 

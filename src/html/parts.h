@@ -2,7 +2,7 @@
 #pragma once
 #include "html/page.h"
 #include "profile/profile.h"
-#include "report/inputs.h"
+#include "report/input/inputs.h"
 
 // A store that fails is passed to inputs_skip.
 void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,

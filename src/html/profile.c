@@ -1,4 +1,5 @@
 // A profile for a page: its loops, and the guards and times of their types.
+#include "report/profile.h"
 #include "html/histogram.h"
 #include "html/parts.h"
 
@@ -11,29 +12,20 @@ static json_t *guards_json(const struct profile *profile, const struct votes *vo
 	return names;
 }
 
-static const char *basis_of(const struct profile_type *type)
-{
-	bool is_edited = type->learned_threshold_ns &&
-			 type->learned_threshold_ns != type->timing.threshold_ns;
-	return type->is_muted ? "muted"
-	       : is_edited    ? "set by hand"
-			      : basis_name(type->timing.basis);
-}
-
 static json_t *type_json(const struct profile *profile, const struct profile_type *type)
 {
 	const struct timing *timing = &type->timing;
 	struct histogram histogram = { 0 };
 	VEC_EACH(bucket, &type->latencies)
 		histogram_add(&histogram, *bucket);
-	return json_pack("{so sI so so so so ss so so so}", "name", json_text(type->name),
-			 "samples", (json_int_t)timing->samples, "median_ms",
-			 json_ms(timing->median_ns), "p99_ms", json_ms(timing->p99_ns), "max_ms",
-			 json_ms(timing->max_ns), "threshold_ms",
-			 json_ms(type->is_muted ? -1 : timing->threshold_ns), "basis",
-			 basis_of(type), "needs", guards_json(profile, &type->ballot.needs),
-			 "voters", guards_json(profile, &type->ballot.voters), "histogram",
-			 histogram_json(&histogram));
+	return json_pack(
+		"{so sI so so so so ss so so so}", "name", json_text(type->name), "samples",
+		(json_int_t)timing->samples, "median_ms", json_ms(timing->median_ns), "p99_ms",
+		json_ms(timing->p99_ns), "max_ms", json_ms(timing->max_ns), "threshold_ms",
+		json_ms(type->is_muted ? -1 : timing->threshold_ns), "basis",
+		profile_threshold_reason(type), "needs", guards_json(profile, &type->ballot.needs),
+		"voters", guards_json(profile, &type->ballot.voters), "histogram",
+		histogram_json(&histogram));
 }
 
 static json_t *loop_json(const struct profile *profile, uint32_t number)

@@ -1,6 +1,6 @@
 // A recording for a page: how it was taken, its hot functions and its flame graph.
 #include "html/parts.h"
-#include "report/flame.h"
+#include "report/export/flame.h"
 #include "report/hot.h"
 #include "report/provenance.h"
 
@@ -9,7 +9,7 @@ enum { DEFAULT_TOP = 500, MOST_FRAMES = 50000, FINEST_PARTS = 20000 };
 // In a large graph the thinnest frames are left out, and their samples stay with their callers.
 static json_t *flame_json(struct recording *recording)
 {
-	__attribute__((cleanup(flame_free))) struct flame flame = { 0 };
+	CLEANUP(flame_free) struct flame flame = { 0 };
 	flame_add_recordings(&flame, &(recording_vec){ &recording, 1 });
 	for (size_t i = flame.nodes.count; i--;)
 		if (flame.nodes.items[i].parent != NO_FRAME)
@@ -39,7 +39,7 @@ void page_add_recording(struct page *page, struct recording *recording, size_t t
 	struct report report = { page_start_part(page, "recording"), .top = top ?: DEFAULT_TOP };
 	hot_print_json(&report, &(recording_vec){ &recording, 1 });
 	AUTO_FREE char *summary = provenance_summary(recording);
-	__attribute__((cleanup(line_vec_free))) line_vec remarks = provenance_remarks(recording);
+	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(recording);
 	json_t *sentences = json_array();
 	VEC_EACH(remark, &remarks)
 		json_array_append_new(sentences, json_text(*remark));

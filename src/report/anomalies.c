@@ -1,7 +1,5 @@
 #include "report/anomalies.h"
 
-#include "store/anomalies.h"
-
 #include <string.h>
 
 enum { SHOWN_ANOMALIES = 20, SHOWN_FRAMES = 8 };
@@ -76,16 +74,12 @@ static int compare_longest_first(const void *a, const void *b)
 		       ?: COMPARE(number_at(*left, "id"), number_at(*right, "id"));
 }
 
-struct error *anomalies_print_text(const struct store *store, FILE *out, size_t *count)
+void anomalies_print_text(const json_t *anomalies, FILE *out)
 {
-	AUTO_JSON json_t *all = NULL;
-	struct error *err = store_read_anomalies(store, &all);
-	size_t found = json_array_size(all);
-	if (!found)
-		return err;
+	size_t found = json_array_size(anomalies);
 	AUTO_FREE const json_t **sorted = xcalloc(found, sizeof(json_t *));
 	for (size_t i = 0; i < found; i++)
-		sorted[i] = json_array_get(all, i);
+		sorted[i] = json_array_get(anomalies, i);
 	qsort(sorted, found, sizeof(json_t *), compare_longest_first);
 	fprintf(out, "%zu anomal%s in counts, the longest first:\n", found,
 		found == 1 ? "y" : "ies");
@@ -93,18 +87,10 @@ struct error *anomalies_print_text(const struct store *store, FILE *out, size_t 
 		print_anomaly(sorted[i], out);
 	if (found > SHOWN_ANOMALIES)
 		fprintf(out, "\n--format=json lists the other %zu too.\n", found - SHOWN_ANOMALIES);
-	*count += found;
-	return NULL;
 }
 
-struct error *anomalies_print_json(const struct store *store, FILE *out, size_t *count)
+void anomalies_print_json(const json_t *anomalies, FILE *out)
 {
-	AUTO_JSON json_t *all = NULL;
-	struct error *err = store_read_anomalies(store, &all);
-	for (size_t i = 0; i < json_array_size(all); i++) {
-		json_dumpf(json_array_get(all, i), out, JSON_COMPACT | JSON_DIGITS);
-		fputc('\n', out);
-	}
-	*count += json_array_size(all);
-	return err;
+	for (size_t i = 0; i < json_array_size(anomalies); i++)
+		json_print_line(json_array_get(anomalies, i), out);
 }

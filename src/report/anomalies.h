@@ -1,13 +1,12 @@
 // The findings of `detect watch`.
 #pragma once
 #include "base/json.h"
-#include "store/database.h"
 
 #include <stdio.h>
 
-// These print nothing for a store that has none, and add to *count how many it has.
-MUST_CHECK struct error *anomalies_print_text(const struct store *store, FILE *out, size_t *count);
-MUST_CHECK struct error *anomalies_print_json(const struct store *store, FILE *out, size_t *count);
+// These take an array of at least one.
+void anomalies_print_text(const json_t *anomalies, FILE *out);
+void anomalies_print_json(const json_t *anomalies, FILE *out);
 
 // Printable phrases for parts of a finding. They are the caller's.
 char *anomaly_describe_moves(const json_t *moved);

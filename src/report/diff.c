@@ -174,7 +174,6 @@ void diff_print_json(const struct diff *diff, FILE *out)
 			"own_shift", estimate_json(&shift->own), "p99_shift",
 			estimate_json(&shift->tail), "common_shift_percent",
 			percent_json(diff->common.value), "paths", leads_json(&type->leads));
-		json_dumpf(json, out, JSON_COMPACT | JSON_DIGITS);
-		fputc('\n', out);
+		json_print_line(json, out);
 	}
 }

@@ -12,9 +12,11 @@ static int hottest_first(const void *left, const void *right, void *context)
 	const struct function_hits *functions = context;
 	const struct function_hits *a = &functions[*(const uint32_t *)left],
 				   *b = &functions[*(const uint32_t *)right];
+	int order = COMPARE(b->self.weight, a->self.weight);
+	if (!order)
+		order = COMPARE(b->total.weight, a->total.weight);
 	// Of equals, the later was met deeper in a stack.
-	return COMPARE(b->self.weight, a->self.weight) ?: COMPARE(b->total.weight, a->total.weight)
-		?: COMPARE(b, a);
+	return order ?: COMPARE(b, a);
 }
 
 u32_vec hot_rank(const struct recording *recording)
@@ -42,7 +44,7 @@ void hot_print_heading(FILE *out, const struct recording *it)
 		fprintf(out, "%s\n", it->command);
 	AUTO_FREE char *summary = provenance_summary(it);
 	fprintf(out, "%s.\n", summary);
-	__attribute__((cleanup(line_vec_free))) line_vec remarks = provenance_remarks(it);
+	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(it);
 	VEC_EACH(remark, &remarks)
 		fprintf(out, "%s\n", *remark);
 }
@@ -140,8 +142,7 @@ static void print_line(struct report *report, const struct recording *it)
 	AUTO_JSON json_t *line = json_object();
 	for (size_t i = 0; i < LENGTH(fields); i++)
 		json_object_set_new(line, fields[i].key, fields[i].value);
-	json_dumpf(line, report->out, JSON_COMPACT | JSON_DIGITS);
-	fputc('\n', report->out);
+	json_print_line(line, report->out);
 }
 
 void hot_print_json(struct report *report, const recording_vec *recordings)

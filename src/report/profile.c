@@ -1,14 +1,33 @@
 #include "report/profile.h"
 
 #include "base/text.h"
+#include "report/brief.h"
+
+#include <math.h>
+
+static void print_function(const char *before, const char *name, FILE *out)
+{
+	AUTO_FREE char *brief = brief_name(name);
+	fprintf(out, "%s%s", before, brief);
+}
+
+const char *profile_threshold_reason(const struct profile_type *type)
+{
+	if (type->is_muted)
+		return "muted";
+	if (type->learned_threshold_ns && type->learned_threshold_ns != type->timing.threshold_ns)
+		return "set by hand";
+	return basis_name(type->timing.basis);
+}
 
 static void print_start(const struct profile_loop *loop, FILE *out)
 {
 	enum { MOST_CALLEES = 3 };
 	VEC_EACH(marker, &loop->markers) {
-		fprintf(out, "  marker: %s calls ", marker->caller);
+		print_function("  marker: ", marker->caller, out);
+		fputs(" calls ", out);
 		for (size_t i = 0; i < MIN(marker->callees.count, MOST_CALLEES); i++)
-			fprintf(out, "%s%s", i ? ", " : "", marker->callees.items[i].name);
+			print_function(i ? ", " : "", marker->callees.items[i].name, out);
 		if (marker->callees.count > MOST_CALLEES)
 			fprintf(out, " and %zu more", marker->callees.count - MOST_CALLEES);
 		fputc('\n', out);
@@ -34,16 +53,16 @@ static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 		"slowest", "threshold");
 	VEC_EACH(type, &profile->types) {
 		const struct timing *timing = &type->timing;
-		if (type->loop == loop)
-			fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, type->name,
-				COUNT(timing->samples), DURATION((double)timing->median_ns),
-				DURATION((double)timing->p99_ns), DURATION((double)timing->max_ns),
-				DURATION((double)timing->threshold_ns),
-				type->is_muted ? "muted"
-				: type->learned_threshold_ns &&
-						type->learned_threshold_ns != timing->threshold_ns
-					? "set by hand"
-					: basis_name(timing->basis));
+		if (type->loop != loop)
+			continue;
+		// A type's name is what options take, so a long one gets a line to itself.
+		bool is_long = strlen(type->name) > WIDEST_NAME;
+		if (is_long)
+			fprintf(out, "  %s\n", type->name);
+		fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, is_long ? "" : type->name,
+			COUNT(timing->samples), DURATION((double)timing->median_ns),
+			DURATION((double)timing->p99_ns), DURATION((double)timing->max_ns),
+			DURATION((double)timing->threshold_ns), profile_threshold_reason(type));
 	}
 	fprintf(out, "  %-*s %10s %8s %8s %8s %9s  %s\n", width, "(untyped)",
 		COUNT(profile->loops.items[loop].untyped_count), "", "", "",
@@ -54,16 +73,17 @@ static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 static void print_guards(const struct profile *profile, FILE *out)
 {
 	fprintf(out, "\nGuards: %zu", profile->guards.count);
-	if (profile->held_out_units) // Rounded down, so that 100% means all.
+	if (profile->held_out_units) {
+		// Rounded down, so that 100% means all.
+		double per_mille = floor(1000.0 * (double)profile->held_out_right /
+					 (double)profile->held_out_units);
 		fprintf(out, ", which elected the right type for %.1f%% of %s held-out units",
-			(double)(uint64_t)(1000.0 * (double)profile->held_out_right /
-					   (double)profile->held_out_units) /
-				10,
-			COUNT(profile->held_out_units));
+			per_mille / 10, COUNT(profile->held_out_units));
+	}
 	fputc('\n', out);
 	for (unsigned guard = 0; guard < profile->guards.count; guard++) {
 		const char *before = " votes for ";
-		fprintf(out, "  %s", profile->guards.items[guard].name);
+		print_function("  ", profile->guards.items[guard].name, out);
 		VEC_EACH(type, &profile->types) {
 			if (votes_have(&type->ballot.voters, guard)) {
 				fprintf(out, "%s%s", before, type->name);
@@ -88,6 +108,9 @@ static void print_refusals(const struct profile *profile, FILE *out)
 		if (counts[refusal])
 			fprintf(out, "  %7s %-12s %s\n", COUNT(counts[refusal]),
 				refusal_name(refusal), refusal_meaning(refusal));
+	if (total > counts[SITE_OK])
+		fputs("  A refused site cannot be a guard. Its function still shows in stacks.\n",
+		      out);
 }
 
 void profile_print(const struct profile *profile, FILE *out)
@@ -99,11 +122,12 @@ void profile_print(const struct profile *profile, FILE *out)
 		const struct profile_loop *loop = &profile->loops.items[i];
 		fprintf(out, "\nLoop %u", i + 1);
 		if (loop->homes.count)
-			fprintf(out, ", in %s", loop->homes.items[0].name);
-		fprintf(out, "%s\n",
-			loop->rule.by_hand    ? " (named by hand)"
-			: loop->rule.one_shot ? " (one unit to a thread or process)"
-					      : "");
+			print_function(", in ", loop->homes.items[0].name, out);
+		if (loop->rule.by_hand)
+			fputs(" (named by hand)", out);
+		else if (loop->rule.one_shot)
+			fputs(" (one unit to a thread or process)", out);
+		fputc('\n', out);
 		print_start(loop, out);
 		print_types(profile, i, out);
 	}

@@ -5,3 +5,5 @@
 #include <stdio.h>
 
 void profile_print(const struct profile *profile, FILE *out);
+// Why the type has its threshold, in a word or three.
+const char *profile_threshold_reason(const struct profile_type *type);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <stdarg.h>
+
 void line_vec_free(line_vec *lines)
 {
 	VEC_EACH(line, lines)
@@ -20,6 +22,20 @@ char *provenance_summary(const struct recording *it)
 			 is_timed ? DURATION((double)it->elapsed_ns) : "");
 }
 
+static const char *mode_phrase(const struct recording *it)
+{
+	if (it->skid == SKID_TIMER)
+		return "by a timer";
+	if (it->source == SOURCE_SIMULATED)
+		return "on the simulated PMU";
+	if (it->source == SOURCE_SOFTWARE)
+		return "by the kernel at each event";
+	if (it->skid != SKID_ARBITRARY)
+		return "by the CPU in its precise mode";
+	return it->precision ? "in a precise mode that marked few samples as exact"
+			     : "by the counter's interrupt, not precisely";
+}
+
 static char *describe_mode(const struct recording *it)
 {
 	static const char *const skids[] = {
@@ -28,13 +44,7 @@ static char *describe_mode(const struct recording *it)
 		[SKID_TIMER] = "so skid tends to put a sample just after a slow instruction",
 		[SKID_NONE] = "with no skid",
 	};
-	const char *mode = it->skid == SKID_TIMER	    ? "by a timer"
-			   : it->source == SOURCE_SIMULATED ? "on the simulated PMU"
-			   : it->source == SOURCE_SOFTWARE  ? "by the kernel at each event"
-			   : it->skid != SKID_ARBITRARY	    ? "by the CPU in its precise mode"
-			   : it->precision ? "in a precise mode that marked few samples as exact"
-					   : "by the counter's interrupt, not precisely";
-	return xasprintf("Sampled %s, %s.", mode, skids[it->skid]);
+	return xasprintf("Sampled %s, %s.", mode_phrase(it), skids[it->skid]);
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -42,42 +52,45 @@ static double percent(uint64_t part, uint64_t whole)
 	return 100 * (double)part / (double)MAX(whole, 1);
 }
 
+PRINTF(2) static void remark(line_vec *lines, const char *format, ...)
+{
+	size_t size;
+	FILE *out = xopen_memstream(vec_extend(lines, 1), &size);
+	va_list args;
+	va_start(args, format);
+	vfprintf(out, format, args);
+	va_end(args);
+	fclose(out);
+}
+
 line_vec provenance_remarks(const struct recording *it)
 {
 	line_vec lines = { 0 };
 	vec_push(&lines, describe_mode(it));
 	if (!it->covers_kernel)
-		vec_push(&lines, xstrdup("The kernel's own code was not sampled."));
+		remark(&lines, "The kernel's own code was not sampled.");
 	if (it->trust == TRUST_NOISY || it->trust == TRUST_DEAD)
-		vec_push(&lines,
-			 xasprintf("An audit found this event %s on that machine: %s.",
-				   count_trust_name(it->trust),
-				   it->trust == TRUST_DEAD ? "sample another"
-							   : "small differences mean nothing"));
+		remark(&lines, "An audit found this event %s on that machine: %s.",
+		       count_trust_name(it->trust),
+		       it->trust == TRUST_DEAD ? "sample another"
+					       : "small differences mean nothing");
 	if (it->lost)
-		vec_push(&lines,
-			 xasprintf("%s sample%s lost (%.1f%%). Sample less often to lose none.",
-				   COUNT(it->lost), it->lost == 1 ? " was" : "s were",
-				   percent(it->lost, it->lost + it->all.samples)));
+		remark(&lines, "%s sample%s lost (%.1f%%). Sample less often to lose none.",
+		       COUNT(it->lost), it->lost == 1 ? " was" : "s were",
+		       percent(it->lost, it->lost + it->all.samples));
 	if (it->throttles)
-		vec_push(
-			&lines,
-			xasprintf(
-				"The kernel throttled sampling %s time%s, so busy moments count too little. Sample less often.",
-				COUNT(it->throttles), text_plural(it->throttles)));
+		remark(&lines,
+		       "The kernel throttled sampling %s time%s, so busy moments count too little. Sample less often.",
+		       COUNT(it->throttles), text_plural(it->throttles));
 	// A few are usual, such as those taken as a program is being loaded.
 	if (it->has_stacks && percent(it->cut_stacks, it->all.samples) >= 1)
-		vec_push(
-			&lines,
-			xasprintf(
-				"%.1f%% of the stacks are cut short, so outer functions' totals are too low.",
-				percent(it->cut_stacks, it->all.samples)));
+		remark(&lines,
+		       "%.1f%% of the stacks are cut short, so outer functions' totals are too low.",
+		       percent(it->cut_stacks, it->all.samples));
 	if (!it->has_stacks)
-		vec_push(&lines, xstrdup("No stacks were recorded, so callers are unknown."));
+		remark(&lines, "No stacks were recorded, so callers are unknown.");
 	if (!it->finished)
-		vec_push(
-			&lines,
-			xstrdup("The recording is unfinished: it is still running, or was killed."));
+		remark(&lines, "The recording is unfinished: it is still running, or was killed.");
 	return lines;
 }
 

@@ -1,21 +1,26 @@
 #include "report/words.h"
 
 #include "base/text.h"
+#include "report/brief.h"
 
-const char *words_type(const struct incident *incident)
+static const char *type_phrase(const struct incident *incident)
 {
-	return incident->is_backlog ? "a backlog" : incident->type ?: "a unit of a new kind";
+	if (incident->is_backlog)
+		return "a backlog";
+	return incident->type ?: "a unit of a new kind";
 }
 
 char *words_queued(const struct incident *incident, size_t most)
 {
-	char *text = xstrdup("");
+	char *text;
+	size_t size;
+	FILE *out = xopen_memstream(&text, &size);
 	for (size_t i = 0; i < MIN(incident->queued.count, most); i++) {
 		const struct queued *queued = &incident->queued.items[i];
-		AUTO_FREE char *before = text;
-		text = xasprintf("%s%s%s %s in %s", before, i ? ", " : "", COUNT(queued->count),
-				 queued->type ?: "untyped", DURATION((double)queued->total_ns));
+		fprintf(out, "%s%s %s in %s", i ? ", " : "", COUNT(queued->count),
+			queued->type ?: "untyped", DURATION((double)queued->total_ns));
 	}
+	fclose(out);
 	return text;
 }
 
@@ -26,7 +31,7 @@ char *words_overrun(const struct incident *incident)
 		remark = xasprintf("%s; ", queued);
 	else if (incident->usual_ns >= 0)
 		remark = xasprintf("usually %s, ", DURATION((double)incident->usual_ns));
-	return xasprintf("%s %s %s (%slimit %s)", words_type(incident),
+	return xasprintf("%s %s %s (%slimit %s)", type_phrase(incident),
 			 incident->finished ? "took" : "had not ended after",
 			 DURATION((double)incident->elapsed_ns), remark ?: "",
 			 DURATION((double)incident->threshold_ns));
@@ -44,6 +49,12 @@ int32_t words_named_culprit(const struct incident *incident)
 	return named == NO_FRAME || is_start_up ? incident->culprit : named;
 }
 
+char *words_frame(const struct call_tree *tree, int32_t frame)
+{
+	const char *name = tree->frames.items[frame].name;
+	return name ? brief_name(name) : call_tree_label(tree, frame);
+}
+
 char *words_cause(const struct incident *incident)
 {
 	static const char *const phrases[CAUSE_COUNT] = {
@@ -59,22 +70,30 @@ char *words_cause(const struct incident *incident)
 				       : xstrdup(phrases[incident->cause]);
 	if (incident->culprit == NO_FRAME)
 		return take(&how);
-	AUTO_FREE char *culprit = call_tree_short_label(&incident->tree, incident->culprit);
+	AUTO_FREE char *culprit = words_frame(&incident->tree, incident->culprit);
 	int32_t named = words_named_culprit(incident);
 	if (named == incident->culprit)
 		return xasprintf("%s in %s", how, culprit);
-	return xasprintf("%s in %s, under %s", how, culprit,
-			 incident->tree.frames.items[named].name);
+	AUTO_FREE char *caller = words_frame(&incident->tree, named);
+	return xasprintf("%s in %s, under %s", how, culprit, caller);
+}
+
+char *words_heading(const struct incident *incident)
+{
+	struct incident bare = { .cause = incident->cause, .culprit = NO_FRAME };
+	return words_cause(cause_is_excused(incident->cause) ? &bare : incident);
 }
 
 char *words_stack(const struct call_tree *tree, int32_t from, unsigned most)
 {
-	char *text = xstrdup("");
-	for (int32_t frame = from; frame != NO_FRAME && most;
-	     frame = tree->frames.items[frame].parent) {
-		AUTO_FREE char *label = call_tree_short_label(tree, frame), *before = text;
-		text = xasprintf("%s%s%s", before, *before ? " < " : "", label);
-		most--;
+	char *text;
+	size_t size;
+	FILE *out = xopen_memstream(&text, &size);
+	for (int32_t frame = from; frame != NO_FRAME && most; most--) {
+		AUTO_FREE char *name = words_frame(tree, frame);
+		fprintf(out, "%s%s", frame == from ? "" : " < ", name);
+		frame = tree->frames.items[frame].parent;
 	}
+	fclose(out);
 	return text;
 }

@@ -2,13 +2,16 @@
 #pragma once
 #include "store/incident.h"
 
-const char *words_type(const struct incident *incident);	  // Borrowed.
-char *words_queued(const struct incident *incident, size_t most); // 40 evalCommand in 200 ms, ...
-
+// "40 evalCommand in 200 ms, 3 getCommand in 12 ms": at most this many types of a backlog.
+char *words_queued(const struct incident *incident, size_t most);
 // "delCommand took 275 ms (usually 4 us, limit 10 ms)"
 char *words_overrun(const struct incident *incident);
 // "on CPU in dictRelease"
 char *words_cause(const struct incident *incident);
+// The same, for a group of incidents. Where the cause is excused, it names no culprit.
+char *words_heading(const struct incident *incident);
+// Its brief name, or FILE!0xOFFSET.
+char *words_frame(const struct call_tree *tree, int32_t frame);
 // "dictRelease < freeSetObject < dbSyncDelete": at most this many frames, outwards from one.
 char *words_stack(const struct call_tree *tree, int32_t from, unsigned most);
 // The culprit; or, as an offset tells a reader little, its nearest caller that has a name.

@@ -25,5 +25,6 @@ enum work work_judge(const struct incident *incident)
 
 const char *work_name(enum work work)
 {
-	return (const char *[]){ NULL, "more", "slower" }[work];
+	static const char *const names[] = { [WORK_MORE] = "more", [WORK_SLOWER] = "slower" };
+	return names[work];
 }

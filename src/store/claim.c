@@ -40,7 +40,7 @@ static struct error *resolve_folder(const char *path, char **out)
 		AUTO_FREE char *next = xasprintf("%s/%s", reached, name);
 		struct stat status;
 		if (lstat(next, &status) < 0)
-			return error_os(errno, "%s", name);
+			return error_os(errno, "the folder %s", name);
 		if (!S_ISLNK(status.st_mode)) {
 			free(reached);
 			reached = realpath(next, NULL);
@@ -50,7 +50,7 @@ static struct error *resolve_folder(const char *path, char **out)
 			return error_new("%s is another user's symbolic link", name);
 		AUTO_FREE char *target = file_read_link("%s", next);
 		if (!target || ++links > MOST_LINKS)
-			return error_os(ELOOP, "%s", name);
+			return error_os(ELOOP, "the link %s", name);
 		rest = xasprintf("%s/%s", target, rest ? rest : "");
 		free(ahead);
 		ahead = rest;

@@ -29,7 +29,8 @@ static const char *advice_on(const struct store *store, bool is_reading)
 		return "It is not a perfguard store, and was left as it is. Name another file.";
 	case SQLITE_CORRUPT:
 	case SQLITE_ERROR:
-		return "It is damaged. Name another file; sqlite3's .recover may save what this one holds.";
+		return "It is damaged. Name another file; "
+		       "sqlite3's .recover may save what this one holds.";
 	default:
 		if (sqlite3_system_errno(store->db) == EMFILE)
 			return "Raise the limit on open files (ulimit -n).";

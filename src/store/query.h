@@ -10,7 +10,7 @@ struct query {
 };
 
 void query_free(struct query *query);
-#define AUTO_QUERY __attribute__((cleanup(query_free)))
+#define AUTO_QUERY CLEANUP(query_free)
 
 // A store from before `since_version` lacks the tables, and gives no rows. The statement's one
 // parameter, if it has any, is `parameter`.

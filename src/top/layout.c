@@ -28,6 +28,8 @@ static const struct short_text unknown = { "-" };
 
 static char *describe_state(const struct scene *scene, struct viewpoint viewpoint)
 {
+	if (!scene->supervisors && scene->is_refused)
+		return xstrdup("figures of the whole store; use sudo for live ones");
 	if (!scene->supervisors)
 		return xstrdup("not running here; figures of the whole store");
 	if (scene->silent)
@@ -101,7 +103,7 @@ static size_t count_shown(size_t count, int lines)
 	return (int)count <= lines ? count : (size_t)MAX(lines - 1, MIN(lines, 1));
 }
 
-static bool is_overrunning(const struct scene *scene, const struct row *row)
+static bool is_overrunning(const struct scene *scene, const struct type_row *row)
 {
 	VEC_EACH(late, &scene->overrunning)
 		if (strcmp(late->type, row->name) == 0)
@@ -118,7 +120,7 @@ void layout_types(struct sheet *sheet, const struct scene *scene, struct viewpoi
 	int name_width = choose_columns(scene, sheet->width, is_shown);
 	add_row(sheet, STYLE_HEADING, "TYPE", name_width, NULL, is_shown);
 	size_t shown = count_shown(scene->rows.count, height - 1);
-	for (const struct row *row = scene->rows.items; row && row < scene->rows.items + shown;
+	for (const struct type_row *row = scene->rows.items; row && row < scene->rows.items + shown;
 	     row++) {
 		const latency_vec *latencies =
 			viewpoint.is_whole_run || !scene->supervisors ? &row->all : &row->recent;

@@ -1,7 +1,7 @@
 core_sources += files(
-  'feed.c',
   'layout.c',
   'scene.c',
   'screen.c',
   'sheet.c',
+  'uplink.c',
 )

@@ -38,11 +38,11 @@ void scene_free(struct scene *scene)
 	free_incidents(&scene->incidents);
 	vec_free(&scene->overrunning);
 	for (unsigned seat = 0; seat < SEAT_COUNT; seat++)
-		feed_free(&scene->feeds[seat]);
+		uplink_free(&scene->uplinks[seat]);
 }
 
 // Valid until the next call.
-static struct row *row_named(struct scene *scene, const char *name)
+static struct type_row *row_named(struct scene *scene, const char *name)
 {
 	name = scene->rows.count < MOST_ROWS ? name : "(others)";
 	VEC_EACH(row, &scene->rows)
@@ -84,20 +84,20 @@ static uint64_t add_gains(latency_vec *out, const struct type_figures *type,
 	return latencies_total(&gains);
 }
 
-static void add_live_rows(struct scene *scene, const struct feed *feed)
+static void add_live_rows(struct scene *scene, const struct uplink *uplink)
 {
-	const struct snapshot *latest = vec_last(&feed->history);
-	const struct snapshot *previous = feed->history.count > 1 ? latest - 1 : latest;
+	const struct snapshot *latest = vec_last(&uplink->history);
+	const struct snapshot *previous = uplink->history.count > 1 ? latest - 1 : latest;
 	double seconds = (double)(latest->taken_ns - previous->taken_ns) / NS_PER_S;
 	note_program(scene, latest->program);
 	scene->learning += !latest->types.count;
 	VEC_EACH(type, &latest->types) {
-		struct row *row = row_named(scene, type->name);
+		struct type_row *row = row_named(scene, type->name);
 		row->threshold_ns = MAX(row->threshold_ns, type->threshold_ns);
 		row->incidents += type_figures_incidents(type);
 		VEC_EACH(bucket, &type->latencies)
 			latencies_add(&row->all, *bucket);
-		add_gains(&row->recent, type, feed->history.items);
+		add_gains(&row->recent, type, uplink->history.items);
 		if (seconds > 0)
 			row->per_second = fmax(row->per_second, 0) +
 					  (double)add_gains(NULL, type, previous) / seconds;
@@ -109,22 +109,24 @@ static void add_live_rows(struct scene *scene, const struct feed *feed)
 static void hear_supervisors(struct scene *scene)
 {
 	scene->supervisors = scene->learning = scene->silent = 0;
+	scene->is_refused = false;
 	scene->overrunning.count = 0;
 	for (unsigned seat = 0; seat < SEAT_COUNT; seat++)
-		feed_ask(&scene->feeds[seat], scene->store_path, seat);
+		uplink_ask(&scene->uplinks[seat], scene->store_path, seat);
 	int64_t now_ns = clock_now_ns();
 	for (unsigned seat = 0; seat < SEAT_COUNT; seat++) {
-		struct feed *feed = &scene->feeds[seat];
-		feed_listen(feed, now_ns + PATIENCE_NS);
-		if (!feed->is_asking && !feed->history.count)
+		struct uplink *uplink = &scene->uplinks[seat];
+		uplink_listen(uplink, now_ns + PATIENCE_NS);
+		scene->is_refused |= uplink->is_refused;
+		if (uplink->is_refused || (!uplink->is_asking && !uplink->history.count))
 			continue;
 		if (!scene->supervisors++)
 			clear_rows(scene);
 		scene->stored_rows_ns = 0;
-		if (feed->is_asking && now_ns - feed->asked_ns > SILENCE_NS)
+		if (uplink->is_asking && now_ns - uplink->asked_ns > SILENCE_NS)
 			scene->silent++;
-		else if (feed->history.count)
-			add_live_rows(scene, feed);
+		else if (uplink->history.count)
+			add_live_rows(scene, uplink);
 	}
 }
 
@@ -142,8 +144,7 @@ static void add_stored_bucket(int64_t run, const char *type, struct latency_buck
 static void add_stored_incidents(const char *type, bool is_backlog, uint64_t count,
 				 int64_t threshold_ns, void *scene)
 {
-	AUTO_FREE char *name = text_printable(is_backlog ? BACKLOG_NAME : type ?: UNTYPED_NAME);
-	struct row *row = row_named(scene, name);
+	struct type_row *row = row_named(scene, is_backlog ? BACKLOG_NAME : type ?: UNTYPED_NAME);
 	row->incidents += count;
 	row->threshold_ns = threshold_ns;
 }
@@ -157,9 +158,14 @@ static struct error *read_rows(struct scene *scene, const struct store *store)
 {
 	clear_rows(scene);
 	scene->stored_rows_ns = clock_now_ns();
-	return store_each_run(store, add_stored_run, scene) ?: store_each_latency(store, add_stored_bucket, scene)
-		?: store_count_by_type(store, add_stored_incidents, scene)
-		?: store_each_threshold(store, add_stored_threshold, scene);
+	struct error *err = store_each_run(store, add_stored_run, scene);
+	if (!err)
+		err = store_each_latency(store, add_stored_bucket, scene);
+	if (!err)
+		err = store_count_by_type(store, add_stored_incidents, scene);
+	if (!err)
+		err = store_each_threshold(store, add_stored_threshold, scene);
+	return err;
 }
 
 static struct incident *take_if_current(incident_vec *known, const struct incident_stamp *stamp)
@@ -197,14 +203,21 @@ static struct error *read_store(struct scene *scene)
 	bool wants_rows = !scene->supervisors &&
 			  (!scene->stored_rows_ns ||
 			   clock_now_ns() - scene->stored_rows_ns >= STORED_ROWS_AGE_NS);
-	return store_open_to_read(scene->store_path, &store) ?: read_incidents(scene, store)
-		?: (wants_rows ? read_rows(scene, store) : NULL);
+	struct error *err = store_open_to_read(scene->store_path, &store);
+	if (!err)
+		err = read_incidents(scene, store);
+	if (!err && wants_rows)
+		err = read_rows(scene, store);
+	return err;
 }
 
 static int busiest_first(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
-	return COMPARE(b->units, a->units) ?: COMPARE(*a->name == '(', *b->name == '(') ?: strcmp(a->name, b->name);
+	const struct type_row *a = left, *b = right;
+	if (a->units != b->units)
+		return COMPARE(b->units, a->units);
+	// Those in brackets are no types, and come last.
+	return COMPARE(*a->name == '(', *b->name == '(') ?: strcmp(a->name, b->name);
 }
 
 static int longest_first(const void *left, const void *right)

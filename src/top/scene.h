@@ -1,11 +1,11 @@
 // All that `top` shows: figures from a store's supervisors, or else from the store, and its latest
 // incidents. Every text in it is printable.
 #pragma once
-#include "top/feed.h"
+#include "top/uplink.h"
 #include "watch/seat.h"
 
 // Of all supervisors together. An unknown figure is NAN.
-struct row {
+struct type_row {
 	char *name;
 	int64_t threshold_ns; // Negative if there is none, or it is unknown.
 	double per_second;
@@ -26,11 +26,12 @@ struct scene {
 	const char *store_path;
 	char *program;				// NULL if none is known.
 	unsigned supervisors, learning, silent; // The last two are among the first.
-	VEC(struct row) rows;			// The busiest first.
+	bool is_refused;			// A supervisor is there, but not for this user.
+	VEC(struct type_row) rows;		// The busiest first.
 	VEC(struct overrunning) overrunning;	// The longest first.
 	incident_vec incidents;			// The newest first.
 
-	struct feed feeds[SEAT_COUNT];
+	struct uplink uplinks[SEAT_COUNT];
 	int64_t stored_rows_ns; // When the rows were read, or 0 if they are not from the store.
 };
 

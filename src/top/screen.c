@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/detail.h"
+#include "report/text/detail.h"
 #include "report/words.h"
 #include "top/layout.h"
 
@@ -70,9 +70,7 @@ static void describe_chosen(struct view *view)
 		if ((*incident)->id != view->chosen_id)
 			continue;
 		free(take(&view->incident_text));
-		view->report.out = open_memstream(&view->incident_text, &size);
-		if (!view->report.out)
-			return;
+		view->report.out = xopen_memstream(&view->incident_text, &size);
 		print_incident(&view->report, *incident);
 		fclose(view->report.out);
 	}
@@ -252,12 +250,11 @@ static struct error *take_terminal(struct view *view)
 		endwin();
 		delscreen(screen);
 	}
-	return can_draw
-		       ? NULL
-		       : error_hint(
-				 error_new("cannot draw on a terminal of the type '%s'",
-					   getenv("TERM") ?: ""),
-				 "Set TERM to one that can, such as xterm; or use 'perfguard report'.");
+	if (can_draw)
+		return NULL;
+	return error_hint(
+		error_new("cannot draw on a terminal of the type '%s'", getenv("TERM") ?: ""),
+		"Set TERM to one that can, such as xterm; or use 'perfguard report'.");
 }
 
 struct error *screen_show(const char *store_path)

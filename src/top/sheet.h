@@ -15,7 +15,7 @@ struct sheet {
 };
 
 void sheet_free(struct sheet *sheet);
-#define AUTO_SHEET __attribute__((cleanup(sheet_free)))
+#define AUTO_SHEET CLEANUP(sheet_free)
 
 // One line, which ends in ~ if it had to be cut.
 void sheet_add(struct sheet *sheet, enum style style, const char *format, ...) PRINTF(3);

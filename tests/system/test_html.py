@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -200,13 +201,15 @@ def test_unreadable_store_among_several_is_owned_up_to(show, store, work):
 
 
 def test_large_store_keeps_its_sums_and_says_what_it_left_out(show, store):
-    page = show(store(*(incident(20 + i % 7, i) for i in range(3000)), incident(11, 5, **under("main", "rare"))))
+    page = show(store(*(incident(20 + i % 7, i) for i in range(3000)), incident(11, 5, **under("main", "rare")),
+                      host="it's $HOME"))
     assert page.text("h1") == "3,001 incidents cost 69 s"
     assert "stacks and counters of 1,000 of 3,001 incidents" in page.text("main")
     page.click(".culprit-card", "rare")
     assert page.text(".frame.culprit") == "rare"
     page.open(page.driver.current_url.split("#")[0] + "#incident-8")
-    assert "perfguard report --incident 8" in page.text("dialog .notice")
+    command = shlex.split(page.text("dialog .notice code"))
+    assert command[:4] == ["perfguard", "report", "--incident", "8"] and command[4].endswith("/it's $HOME.db")
 
 
 def test_empty_and_damaged_stores_still_make_a_page(show, store):

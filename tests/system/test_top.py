@@ -165,6 +165,18 @@ def test_the_supervisor_answers_no_other_user(work):
         assert subprocess.check_output(asks, user="nobody", cwd="/") == b"b''\n"
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
+def test_another_user_is_told_how_to_get_the_figures_that_are_kept_from_them(work):
+    server = server_in(work)
+    with server.guarded():
+        with top(server.store, "setpriv", "--reuid=nobody") as terminal:
+            terminal.shows(r"Only root may read it.*sudo(.*\n)+exit 2")
+        for file in work.glob(server.store.name + "*"):
+            file.chmod(0o644)
+        with top(server.store, "setpriv", "--reuid=nobody") as terminal:
+            terminal.shows("figures of the whole store; use sudo")
+
+
 def test_a_store_of_the_first_version_shows_in_colour(work):
     with top(shutil.copy(FIXTURES / "formats" / "store-1.sqlite", work)) as terminal:
         terminal.shows(r"not running(.*\n)+> ")

@@ -131,6 +131,12 @@ function circumstances(row, incident) {
     ["Path", incident.new_path && "never seen in training"]);
 }
 
+// A path that is safe to paste into a command.
+function shellWord(path) {
+  const word = path.startsWith("-") ? `./${path}` : path;
+  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
 function incidentDetail(row) {
   const incident = row.evidence && JSON.parse(row.evidence.line), { worst, count, heading } = row.culprit;
   const ownHeading = row.waitsFor ? `waiting for another that was ${heading}` : heading;
@@ -144,6 +150,6 @@ function incidentDetail(row) {
       : el("p.notice", "Its stacks are in the store, but not on this page. ",
         worst.evidence && ["See ", incidentLink(worst, `the slowest of ${counted(count, "incident")}`),
           " with this culprit. "],
-        "To read this one: ", code(`perfguard report --incident ${row.id} ${row.run.store}`)),
+        "To read this one: ", code(`perfguard report --incident ${row.id} ${shellWord(row.run.store)}`)),
   ];
 }

@@ -11,15 +11,15 @@ function distinct(values) {
 // Joins the lines that incidents.c wrote. Evidence is parsed only when it is opened.
 function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
   const summary = JSON.parse(summaryLine), { runs, types, culprits } = summary;
-  const stores = distinct(runs.map(run => run.store));
+  const storeNumbers = new Map(distinct(runs.map(run => run.store)).map((store, i) => [store, i + 1]));
   const storesOf = new Map();
   for (const { host, store } of runs) storesOf.set(host, (storesOf.get(host) || new Set()).add(store));
   for (const run of runs) {
-    run.isOneOfSeveral = stores.length > 1;
+    run.isOneOfSeveral = storeNumbers.size > 1;
     // Containers often share a name.
     if (!run.host && run.isOneOfSeveral) run.host = run.store;
     else if (storesOf.get(run.host).size > 1) run.host += ` in ${run.store}`;
-    run.prefix = run.isOneOfSeveral ? `${stores.indexOf(run.store) + 1}-` : "";
+    run.prefix = run.isOneOfSeveral ? `${storeNumbers.get(run.store)}-` : "";
   }
   for (const type of types) type.label = type.is_backlog ? "(backlog)" : type.name || "(untyped)";
   const rows = JSON.parse(rowsLine).map(

@@ -1,0 +1,143 @@
+// Tables for spreadsheets, as RFC 4180 has them. docs/report.md lists the columns.
+#include "base/text.h"
+#include "report/hot.h"
+#include "report/input/culprits.h"
+
+#include <inttypes.h>
+
+#define ROW_END "\r\n"
+
+// A spreadsheet would run a cell that starts like a formula, even a quoted one. Where its own
+// separator is the semicolon, it starts a new cell after each of those too.
+static void put_text(FILE *out, const char *text)
+{
+	fputc(',', out);
+	if (!text)
+		return;
+	AUTO_FREE char *printable = text_printable(text);
+	fputc('"', out);
+	for (const char *at = printable; *at; at++) {
+		bool may_start_cell = at == printable || at[-1] == ';';
+		char first = at[may_start_cell ? strspn(at, " \"") : 0];
+		if (may_start_cell && first && strchr("=+-@", first))
+			fputc('\'', out);
+		if (*at == '"')
+			fputc('"', out);
+		fputc(*at, out);
+	}
+	fputc('"', out);
+}
+
+static void put_count(FILE *out, bool is_known, uint64_t count)
+{
+	fputc(',', out);
+	if (is_known)
+		fprintf(out, "%" PRIu64, count);
+}
+
+static void put_ms(FILE *out, int64_t ns)
+{
+	fputc(',', out);
+	if (ns >= 0)
+		fprintf(out, "%" PRId64 ".%06" PRId64, ns / NS_PER_MS, ns % NS_PER_MS);
+}
+
+static void put_truth(FILE *out, bool is_true)
+{
+	fputs(is_true ? ",true" : ",false", out);
+}
+
+static void put_stack(FILE *out, const struct incident *incident)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *cell = xopen_memstream(&text, &size);
+	for (int32_t frame = incident->leaf; frame != NO_FRAME;
+	     frame = incident->tree.frames.items[frame].parent) {
+		AUTO_FREE char *label = call_tree_label(&incident->tree, frame);
+		fprintf(cell, "%s%s", frame == incident->leaf ? "" : " < ", label);
+	}
+	fclose(cell);
+	put_text(out, size ? text : NULL);
+}
+
+static void put_header_once(struct report *report)
+{
+	if (!report->state)
+		fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
+		      "finished,elapsed_ms,threshold_ms,usual_ms,cause,running_ms,blocked_ms,"
+		      "paging_ms,cpu_wait_ms,stopped_ms,blocked_in,blocked_on,waits_for,culprit,"
+		      "culprit_key,stack" ROW_END,
+		      report->out);
+	report->state = report->out; // Anything but NULL.
+}
+
+static void add(struct report *report, struct incident **incident)
+{
+	const struct incident *it = *incident;
+	FILE *out = report->out;
+	AUTO_FREE char *key = culprit_key(it);
+	AUTO_FREE char *culprit = incident_culprit_label(it);
+	put_header_once(report);
+	fprintf(out, "%" PRId64, it->id);
+	put_text(out, report->origin.store);
+	put_text(out, report->origin.host);
+	put_text(out, report->origin.program);
+	fprintf(out, ",%s,%d,%d", text_time(it->time_ns).text, it->pid, it->tid);
+	put_text(out, it->thread);
+	put_text(out, it->peer);
+	put_text(out, it->type);
+	put_truth(out, it->is_backlog);
+	put_truth(out, it->new_path);
+	put_truth(out, it->finished);
+	put_ms(out, it->elapsed_ns);
+	put_ms(out, it->threshold_ns);
+	put_ms(out, it->usual_ns);
+	put_text(out, cause_name(it->cause));
+	for (enum cause cause = CAUSE_ON_CPU; cause < CAUSE_COUNT; cause++)
+		put_ms(out, it->split_ns[cause]);
+	put_text(out, it->blocked_in);
+	put_text(out, it->blocked_on);
+	put_count(out, report->waits_for, report->waits_for);
+	put_text(out, culprit);
+	put_text(out, key);
+	put_stack(out, it);
+	fputs(ROW_END, out);
+}
+
+static void put_functions(FILE *out, const struct recording *it, size_t top)
+{
+	AUTO_VEC u32_vec order = hot_rank(it);
+	for (size_t i = 0; i < MIN(order.count, top); i++) {
+		const struct function_hits *function = &it->functions.items[order.items[i]];
+		AUTO_FREE char *label = call_tree_label(&it->names, (int32_t)order.items[i]);
+		if (it->id)
+			fprintf(out, "%" PRId64, it->id);
+		put_text(out, it->command);
+		put_text(out, it->event);
+		put_text(out, count_source_name(it->source));
+		put_text(out, label);
+		put_count(out, true, function->self.samples);
+		put_count(out, true, function->self.weight);
+		put_count(out, it->has_stacks, function->total.samples);
+		put_count(out, it->has_stacks, function->total.weight);
+		fputs(ROW_END, out);
+	}
+}
+
+static void print_recordings(struct report *report, const recording_vec *recordings)
+{
+	fputs("recording,command,event,source,frame,self_samples,self_weight,total_samples,"
+	      "total_weight" ROW_END,
+	      report->out);
+	VEC_EACH(recording, recordings)
+		put_functions(report->out, *recording, report->top ?: SIZE_MAX);
+}
+
+const struct format csv_format = {
+	.name = "csv",
+	.add = add,
+	.finish = put_header_once,
+	.print_recordings = print_recordings,
+	.lacks_provenance = true,
+};

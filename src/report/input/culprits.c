@@ -1,0 +1,56 @@
+#include "report/input/culprits.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+// libz.so.1.2.13 is libz.so.
+static int unversioned_length(const char *file)
+{
+	const char *suffix = strstr(file, ".so.");
+	return (int)(suffix ? (size_t)(suffix - file) + strlen(".so") : strlen(file));
+}
+
+// Each of these marks a copy or a piece of a function. One such as .lto_priv.1 tells two functions
+// apart, and stays.
+static int source_name_length(const char *name)
+{
+	static const char *const suffixes[] = { ".isra.", ".constprop.", ".part." };
+	size_t length = strlen(name);
+	for (size_t i = 0; i < LENGTH(suffixes) && !strstr(name, ".lto_priv."); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+		if (suffix && isdigit((unsigned char)suffix[strlen(suffixes[i])]))
+			length = MIN(length, (size_t)(suffix - name));
+	}
+	return (int)length;
+}
+
+char *culprit_key(const struct incident *incident)
+{
+	if (incident->culprit == NO_FRAME)
+		return NULL;
+	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
+	const struct frame_module *module = &incident->tree.modules.items[frame->module];
+	const char *file = text_base_name(module->path);
+	if (frame->name)
+		return xasprintf("%.*s!%.*s", unversioned_length(file), file,
+				 source_name_length(frame->name), frame->name);
+	if (!module->id.length)
+		return NULL;
+	return xasprintf("%s!0x%" PRIx64, module_id_text(&module->id).text, frame->function);
+}
+
+struct culprit_marks culprit_marks(const struct incident *incident, uint64_t process)
+{
+	if (incident->culprit == NO_FRAME)
+		return (struct culprit_marks){ 0 };
+	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
+	const struct frame_module *module = &incident->tree.modules.items[frame->module];
+	uint64_t build = module->id.length ? hash_mix_text(0, module_id_text(&module->id).text)
+					   : hash_mix_text(process, module->path);
+	AUTO_FREE char *key = frame->name ? culprit_key(incident) : NULL;
+	return (struct culprit_marks){ hash_mix(build, frame->function),
+				       key ? hash_mix_text(0, key) : 0,
+				       key ? hash_mix_text(build, frame->name) : 0 };
+}

@@ -1,0 +1,71 @@
+#include "report/input/hosts.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+void hosts_free(struct hosts *hosts)
+{
+	VEC_EACH(host, &hosts->all) {
+		free(host->store);
+		free(host->name);
+	}
+	vec_free(&hosts->all);
+	map_free(&hosts->number_of_host);
+	map_free(&hosts->stores_of_name);
+}
+
+uint32_t hosts_add(struct hosts *hosts, const char *store, const char *name)
+{
+	uint64_t name_hash = hash_mix_text(0, name);
+	uint64_t *known = map_at(&hosts->number_of_host, hash_mix_text(name_hash, store));
+	if (!*known) {
+		vec_push(&hosts->all, { text_printable(store), xstrdup(name) });
+		*known = hosts->all.count;
+		++*map_at(&hosts->stores_of_name, name_hash);
+	}
+	return *known - 1;
+}
+
+char *hosts_label(const struct hosts *hosts, uint32_t number)
+{
+	const struct host *host = &hosts->all.items[number];
+	if (!*host->name)
+		return xstrdup(host->store);
+	return map_get(&hosts->stores_of_name, hash_mix_text(0, host->name)) > 1
+		       ? xasprintf("%s in %s", host->name, host->store)
+		       : xstrdup(host->name);
+}
+
+char *hosts_cite(const struct hosts *hosts, uint32_t number, int64_t id)
+{
+	return hosts->has_several_stores
+		       ? xasprintf("%s:%" PRId64, hosts->all.items[number].store, id)
+		       : xasprintf("%" PRId64, id);
+}
+
+static int most_first(const void *left, const void *right)
+{
+	const struct map_entry *a = left, *b = right;
+	return COMPARE(b->value, a->value) ?: COMPARE(a->key, b->key);
+}
+
+char *hosts_describe(const struct hosts *hosts, const struct map *counts, size_t most)
+{
+	AUTO_VEC VEC(struct map_entry) ranked = { 0 };
+	MAP_EACH(entry, counts)
+		vec_push(&ranked, *entry);
+	vec_sort(&ranked, most_first);
+	char *text;
+	size_t size;
+	FILE *out = xopen_memstream(&text, &size);
+	fprintf(out, "%s of %s:", COUNT(ranked.count), COUNT(hosts->all.count));
+	for (size_t i = 0; i < MIN(ranked.count, most); i++) {
+		AUTO_FREE char *label = hosts_label(hosts, ranked.items[i].key);
+		fprintf(out, "%s %s (%s)", i ? "," : "", label, COUNT(ranked.items[i].value));
+	}
+	if (ranked.count > most)
+		fprintf(out, " and %s more; --top shows them", COUNT(ranked.count - most));
+	fclose(out);
+	return text;
+}

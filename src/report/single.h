@@ -1,7 +1,0 @@
-// One incident, as text for a bug report.
-#pragma once
-#include "report/inputs.h"
-
-// Fails unless just one store has the incident that the request's filter names.
-MUST_CHECK struct error *single_write(const struct report_request *request, struct report *report,
-				      struct inputs *inputs);

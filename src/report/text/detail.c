@@ -1,0 +1,221 @@
+#include "report/text/detail.h"
+
+#include "base/text.h"
+#include "explain/diagnosis.h"
+#include "report/brief.h"
+#include "report/words.h"
+#include "report/work.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+
+enum { MOST_CALLERS = 12 };
+#define LEAST_SHARE 0.05
+
+static void print_split(FILE *out, const struct incident *incident)
+{
+	static const char *const phrases[CAUSE_COUNT] = {
+		[CAUSE_ON_CPU] = "running",  [CAUSE_BLOCKED] = "blocked",
+		[CAUSE_PAGING] = "paging",   [CAUSE_PREEMPTED] = "waiting for a CPU",
+		[CAUSE_STOPPED] = "stopped",
+	};
+	const char *before = "   time:    ";
+	for (enum cause cause = CAUSE_ON_CPU; cause < CAUSE_COUNT; cause++) {
+		if (incident->split_ns[cause] > incident->elapsed_ns / 200) {
+			fprintf(out, "%s%s %s", before, DURATION((double)incident->split_ns[cause]),
+				phrases[cause]);
+			before = ", ";
+		}
+	}
+	if (*before == ',')
+		fputc('\n', out);
+}
+
+static void print_wait(FILE *out, const struct incident *incident, const char *blocked_on)
+{
+	if (incident->cause != CAUSE_BLOCKED || !incident->blocked_in)
+		return;
+	fprintf(out, "   wait:    %s", incident->blocked_in);
+	if (blocked_on)
+		fprintf(out, " on %s", blocked_on);
+	if (incident->wait_channel)
+		fprintf(out, ", in the kernel's %s", incident->wait_channel);
+	fputc('\n', out);
+}
+
+static bool is_amount(double value)
+{
+	return value >= 0 && value < (double)INT64_MAX;
+}
+
+static void print_count(FILE *out, const struct count *count)
+{
+	fprintf(out, "%s %s", COUNT((uint64_t)count->value), count->event);
+	if (count->state == COUNT_SCALED)
+		fputs(" (scaled)", out);
+	if (count->trust == TRUST_NOISY || count->trust == TRUST_DEAD)
+		fprintf(out, " (audited: %s)", count_trust_name(count->trust));
+	if (is_amount(count->corrected))
+		fprintf(out, " (corrected: %s)", COUNT((uint64_t)count->corrected));
+}
+
+static void print_counters(FILE *out, const struct incident *incident)
+{
+	const struct count_block *block = &incident->counters;
+	if (!block->counts.count)
+		return;
+	fprintf(out, "   counts:  in %s", DURATION(block->elapsed_s * NS_PER_S));
+	VEC_EACH(count, &block->counts) {
+		if (is_amount(count->value)) {
+			fputs(", ", out);
+			print_count(out, count);
+		}
+	}
+	fputc('\n', out);
+	CLEANUP(diagnosis_clear) struct diagnosis diagnosis = diagnosis_of(block);
+	if (isnan(diagnosis.ipc))
+		return;
+	static const char *const phrases[] = {
+		[WORK_UNKNOWN] = "",
+		[WORK_MORE] = "more work than usual, at ",
+		[WORK_SLOWER] = "much the same work as usual, done more slowly, at ",
+	};
+	fprintf(out, "            %s%.2f instructions a cycle", phrases[work_judge(incident)],
+		diagnosis.ipc);
+	if (diagnosis.verdict != BOTTLENECK_UNKNOWN)
+		fprintf(out, " (%s)", bottleneck_name(diagnosis.verdict));
+	fputc('\n', out);
+}
+
+static void print_name(FILE *out, const char *name, bool is_whole)
+{
+	AUTO_FREE char *brief = is_whole ? NULL : brief_name(name);
+	fputs(brief ?: name, out);
+}
+
+static void print_offset(FILE *out, const struct frame *frame)
+{
+	// A piece that the compiler set aside may lie before its function.
+	if (frame->address < frame->function)
+		fprintf(out, "-0x%" PRIx64, frame->function - frame->address);
+	else
+		fprintf(out, "+0x%" PRIx64, frame->address - frame->function);
+	fprintf(out, " [0x%" PRIx64 "]", frame->address);
+}
+
+static void print_place(FILE *out, const struct source_line *place)
+{
+	fprintf(out, "  %s:%d", text_base_name(place->file), place->line);
+}
+
+static void print_frame(struct report *report, const struct incident *incident, int32_t frame,
+			double share, bool is_whole)
+{
+	FILE *out = report->out;
+	const struct call_tree *tree = &incident->tree;
+	CLEANUP(source_vec_free) source_vec lines = namer_source(&report->namer, tree, frame);
+	VEC_EACH(line, &lines) {
+		if (!line->function)
+			continue;
+		fputs("            (inlined) ", out);
+		print_name(out, line->function, is_whole);
+		print_place(out, line);
+		fputc('\n', out);
+	}
+	AUTO_FREE char *label = call_tree_label(tree, frame);
+	bool is_culprit = frame == incident->culprit;
+	fprintf(out, "   %4.0f%%  %c %s", 100 * share, is_culprit ? '>' : ' ',
+		is_culprit ? ALARMING(report) : "");
+	print_name(out, label, is_whole);
+	fputs(is_culprit ? PLAIN(report) : "", out);
+	if (is_whole)
+		print_offset(out, &tree->frames.items[frame]);
+	if (lines.count)
+		print_place(out, vec_last(&lines));
+	fputc('\n', out);
+}
+
+static bool is_on_stack(const struct incident *incident, int32_t wanted)
+{
+	int32_t frame = incident->leaf;
+	while (frame > wanted)
+		frame = incident->tree.frames.items[frame].parent;
+	return frame == wanted;
+}
+
+static void print_stack(struct report *report, const struct incident *incident, bool is_whole)
+{
+	const struct call_tree *tree = &incident->tree;
+	AUTO_FREE int64_t *totals = call_tree_totals(tree);
+	double whole = 1;
+	VEC_EACH(frame, &tree->frames)
+		whole += (double)frame->self_ns;
+	fputs("   stack, with each frame's share of the time:\n", report->out);
+	int callers = 0;
+	for (int32_t frame = incident->leaf; frame != NO_FRAME;
+	     frame = tree->frames.items[frame].parent)
+		if (is_whole || frame >= incident->culprit || ++callers <= MOST_CALLERS)
+			print_frame(report, incident, frame, (double)totals[frame] / whole,
+				    is_whole);
+	if (callers > MOST_CALLERS)
+		fprintf(report->out, "            and %d more; --incident shows them\n",
+			callers - MOST_CALLERS);
+
+	for (int32_t frame = 0; (size_t)frame < tree->frames.count; frame++) {
+		int32_t parent = tree->frames.items[frame].parent;
+		if ((double)totals[frame] < LEAST_SHARE * whole || parent == NO_FRAME ||
+		    !is_on_stack(incident, parent) || is_on_stack(incident, frame))
+			continue;
+		AUTO_FREE char *branch = words_stack(tree, frame, 2);
+		fprintf(report->out, "   also:    %.0f%% in %s\n",
+			100 * (double)totals[frame] / whole, branch);
+	}
+}
+
+static void print_evidence(struct report *report, const struct incident *incident,
+			   const char *blocked_on, bool is_whole)
+{
+	FILE *out = report->out;
+	if (incident->new_path)
+		fprintf(out, "            this path was never seen in training%s\n",
+			incident->type ? " for this type" : "");
+	AUTO_FREE char *queued = words_queued(incident, SIZE_MAX);
+	if (*queued)
+		fprintf(out, "   queued:  %s\n", queued);
+	print_split(out, incident);
+	print_wait(out, incident, blocked_on);
+	print_counters(out, incident);
+	if (incident->leaf != NO_FRAME)
+		print_stack(report, incident, is_whole);
+	else if (incident->no_stack)
+		fprintf(out, "   no stack: %s\n", incident->no_stack);
+	VEC_EACH(other, &incident->others) {
+		AUTO_FREE char *stack =
+			words_stack(&incident->tree, other->leaf, is_whole ? UINT_MAX : 6);
+		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid, other->name ?: "?",
+			stack);
+	}
+}
+
+void detail_print(struct report *report, const struct incident *incident, uint32_t host_number)
+{
+	FILE *out = report->out;
+	AUTO_FREE char *overrun = words_overrun(incident);
+	AUTO_FREE char *id = hosts_cite(&report->hosts, host_number, incident->id);
+	fprintf(out, "   worst:   %s\n", overrun);
+	fprintf(out, "            incident %s at %s, in process %d, thread %d", id,
+		text_time(incident->time_ns).text, incident->pid, incident->tid);
+	if (incident->thread)
+		fprintf(out, " (%s)", incident->thread);
+	if (incident->peer)
+		fprintf(out, ", for %s", incident->peer);
+	fputc('\n', out);
+	print_evidence(report, incident, incident->blocked_on, false);
+}
+
+void detail_print_evidence(struct report *report, const struct incident *incident,
+			   const char *blocked_on)
+{
+	print_evidence(report, incident, blocked_on, true);
+}
