@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/option.h"
 #include "html/html.h"
-#include "report/format.h"
+#include "report/request.h"
 #include "store/writer.h"
 
 #include <ctype.h>
@@ -118,7 +118,7 @@ static char *parse_debug_dir(struct argp_state *state, const char *path)
 static void check_together(struct argp_state *state, const struct report_request *request)
 {
 	const struct filter *filter = &request->filter;
-	bool is_text = request->form == report_form_named("text");
+	bool is_text = request->format == format_named("text");
 	if (request->annotated && !is_text)
 		argp_error(state, "--annotate prints text, and takes no other --format");
 	if (request->is_unredacted && !(filter->id && is_text))
@@ -143,7 +143,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case 'f':
 		option_check_choice(state, "--format", value);
-		request->form = report_form_named(value);
+		request->format = format_named(value);
 		chosen->as_html = strcmp(value, "html") == 0;
 		return 0;
 	case 'd':
@@ -212,7 +212,7 @@ static const struct argp parser = {
 
 static int run(int argc, char **argv)
 {
-	struct report_choices chosen = { .request.form = report_form_named("text") };
+	struct report_choices chosen = { .request.format = format_named("text") };
 	command_parse(&report_command, argc, argv, &chosen);
 	AUTO_FREE char *debug_dir = chosen.debug_dir;
 	AUTO_FREE char *cited_store = chosen.cited_store;
