@@ -9,6 +9,11 @@
 
 enum { MARGIN = 2 }; // Of a threshold, over the longest incident that was accepted.
 
+struct declined {
+	uint64_t key;
+	size_t change, others;
+};
+
 struct acceptor {
 	struct profile *profile;
 	const struct history *history;
@@ -16,6 +21,9 @@ struct acceptor {
 	change_vec *changes;
 	struct telltale_search search;
 	bool *is_settled; // For each overrun.
+	bool is_threshold_told[MAX_TYPES];
+	VEC(struct declined) declined;
+	int64_t unaccepted_backlog_ns; // The shortest.
 };
 
 // The overruns of one type that ran one function, all of which a guard there would take.
@@ -90,9 +98,42 @@ static const char *type_name(const struct acceptor *acceptor, const struct overr
 	return acceptor->profile->types.items[overrun->type].name;
 }
 
-#define DECLINE(acceptor, overrun, format, ...)                                             \
-	changes_add((acceptor)->changes, CHANGE_NOT_ACCEPTED, type_name(acceptor, overrun), \
-		    "incident %" PRId64 " " format, (overrun)->id, ##__VA_ARGS__)
+// Incidents come longest first, so the first that is declined for a reason speaks for the rest.
+static bool is_first_declined(struct acceptor *acceptor, const struct overrun_record *overrun,
+			      const char *topic, const char *format)
+{
+	uint64_t key = hash_mix_text(0, type_name(acceptor, overrun) ?: "");
+	key = hash_mix_text(hash_mix_text(key, topic), format);
+	VEC_EACH(earlier, &acceptor->declined) {
+		if (earlier->key == key) {
+			earlier->others++;
+			return false;
+		}
+	}
+	vec_push(&acceptor->declined, { key, acceptor->changes->count });
+	return true;
+}
+
+// `topic` is whatever sets two reasons with one format apart.
+#define DECLINE(acceptor, overrun, topic, format, ...)                                            \
+	do {                                                                                      \
+		if (is_first_declined(acceptor, overrun, topic, format))                          \
+			changes_add((acceptor)->changes, CHANGE_NOT_ACCEPTED,                     \
+				    type_name(acceptor, overrun), "incident %" PRId64 " " format, \
+				    (overrun)->id, ##__VA_ARGS__);                                \
+	} while (0)
+
+static void mention_others(const struct acceptor *acceptor)
+{
+	VEC_EACH(declined, &acceptor->declined) {
+		if (!declined->others)
+			continue;
+		struct change *change = &acceptor->changes->items[declined->change];
+		AUTO_FREE char *text = change->text;
+		change->text = xasprintf("%s. That goes for %s shorter incident%s too", text,
+					 COUNT(declined->others), text_plural(declined->others));
+	}
+}
 
 // Its number, or -1 if there is no room.
 static int add_guard(struct profile *profile, const struct call_tree *tree, int32_t index)
@@ -184,11 +225,16 @@ static void raise_threshold(struct acceptor *acceptor, struct profile_type *type
 			    int64_t threshold_ns, const struct overrun_record *overrun)
 {
 	int64_t old_ns = type->timing.threshold_ns;
+	bool *is_told = &acceptor->is_threshold_told[type - acceptor->profile->types.items];
+	bool was_told = *is_told;
+	*is_told = true;
 	if (threshold_ns <= old_ns || is_edited(type)) {
-		changes_add(acceptor->changes, CHANGE_KEPT, type->name,
-			    "threshold stays at %s, which %s", DURATION((double)old_ns),
-			    is_edited(type) ? "was set by hand"
-					    : "is high enough for what was accepted");
+		const char *reason = is_edited(type) ? "was set by hand"
+						     : "is high enough for what was accepted";
+		if (!was_told)
+			changes_add(acceptor->changes, CHANGE_KEPT, type->name,
+				    "threshold stays at %s, which %s", DURATION((double)old_ns),
+				    reason);
 		return;
 	}
 	type->timing.threshold_ns = type->learned_threshold_ns = threshold_ns;
@@ -209,7 +255,7 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 	if (profile->types.count < MAX_TYPES)
 		guard = add_guard(profile, &first->accepted->tree, kin->frame);
 	if (guard < 0) {
-		DECLINE(acceptor, first,
+		DECLINE(acceptor, first, "",
 			"gets no type: the profile is full. Remove a type that you do not need");
 		return;
 	}
@@ -263,17 +309,17 @@ static void accept_without_guard(struct acceptor *acceptor, const struct overrun
 		overrun->elapsed_ns,
 		type ? acceptor->options->unaccepted_ns[overrun->type] : INT64_MAX);
 	if (!type)
-		DECLINE(acceptor, overrun,
+		DECLINE(acceptor, overrun, reason,
 			"cannot be told apart: %s. Learn again with such requests, or set the loop's \"untyped_threshold_ms\"",
 			reason);
 	else if (!threshold_ns)
-		DECLINE(acceptor, overrun,
+		DECLINE(acceptor, overrun, reason,
 			"cannot be told apart: %s. A higher threshold would hide an overrun of %s that nobody accepted; accept that too, or set \"threshold_ms\" or \"muted\"",
 			reason, DURATION((double)acceptor->options->unaccepted_ns[overrun->type]));
 	else if (acceptor->options->may_raise || type->timing.basis == BASIS_ACCEPTED)
 		raise_threshold(acceptor, type, threshold_ns, overrun);
 	else
-		DECLINE(acceptor, overrun,
+		DECLINE(acceptor, overrun, reason,
 			"cannot be told apart: %s. Pass --raise to give the whole type a threshold of %s, or set \"muted\"",
 			reason, DURATION((double)threshold_ns));
 }
@@ -293,12 +339,13 @@ static void accept_unit(struct acceptor *acceptor, const struct overrun_record *
 	if (threshold_of_kin(&kin))
 		make_type(acceptor, first, &kin);
 	else if (kin.shortest_unaccepted)
-		DECLINE(acceptor, first,
+		DECLINE(acceptor, first, function,
 			"gets no type: that would hide incident %" PRId64
 			", which also ran %s, took no longer, and was not accepted. To accept them all, pass --accept '%s'",
 			kin.shortest_unaccepted->id, function, function);
 	else
-		DECLINE(acceptor, first, "gets no type: it is longer than any threshold can be");
+		DECLINE(acceptor, first, "",
+			"gets no type: it is longer than any threshold can be");
 }
 
 // A backlog's stack may lie in any code, so the limit that it passed tells more than that.
@@ -317,13 +364,11 @@ static void accept_backlog(struct acceptor *acceptor, const struct overrun_recor
 {
 	struct profile *profile = acceptor->profile;
 	uint32_t index = loop_of_backlog(profile, backlog);
-	int64_t unaccepted_ns = INT64_MAX, old_ns = profile_backlog_limit_ns(profile, index);
-	VEC_EACH(overrun, &acceptor->history->overruns)
-		if (overrun->is_backlog && !overrun->accepted)
-			unaccepted_ns = MIN(unaccepted_ns, overrun->elapsed_ns);
+	int64_t old_ns = profile_backlog_limit_ns(profile, index);
+	int64_t unaccepted_ns = acceptor->unaccepted_backlog_ns;
 	int64_t limit_ns = threshold_between(backlog->elapsed_ns, unaccepted_ns);
 	if (!limit_ns) {
-		DECLINE(acceptor, backlog,
+		DECLINE(acceptor, backlog, "",
 			"is a backlog, and a higher limit would hide one of %s that nobody accepted",
 			DURATION((double)unaccepted_ns));
 	} else if (limit_ns > old_ns) {
@@ -338,22 +383,45 @@ static void accept_backlog(struct acceptor *acceptor, const struct overrun_recor
 	}
 }
 
+static int longest_first(const void *left, const void *right)
+{
+	const struct overrun_record *a = *(const struct overrun_record *const *)left;
+	const struct overrun_record *b = *(const struct overrun_record *const *)right;
+	return COMPARE(b->elapsed_ns, a->elapsed_ns) ?: COMPARE(a->id, b->id);
+}
+
 void accept_incidents(struct profile *profile, const struct history *history,
 		      const struct accept_options *options, change_vec *changes)
 {
 	AUTO_FREE bool *is_settled = xcalloc(history->overruns.count, sizeof(*is_settled));
-	struct acceptor acceptor = {
-		profile, history, options, changes, { profile, options->where }, is_settled
-	};
+	struct acceptor acceptor = { .profile = profile,
+				     .history = history,
+				     .options = options,
+				     .changes = changes,
+				     .search = { profile, options->where },
+				     .is_settled = is_settled,
+				     .unaccepted_backlog_ns = INT64_MAX };
+	AUTO_VEC VEC(const struct overrun_record *) accepted = { 0 };
 	VEC_EACH(overrun, &history->overruns) {
-		if (!overrun->accepted || is_settled[overrun - history->overruns.items])
+		if (overrun->accepted)
+			vec_push(&accepted, overrun);
+		else if (overrun->is_backlog &&
+			 overrun->elapsed_ns < acceptor.unaccepted_backlog_ns)
+			acceptor.unaccepted_backlog_ns = overrun->elapsed_ns;
+	}
+	vec_sort(&accepted, longest_first);
+	for (size_t i = 0; i < accepted.count; i++) {
+		const struct overrun_record *overrun = accepted.items[i];
+		if (is_settled[overrun - history->overruns.items])
 			continue;
 		if (overrun->type == UNKNOWN_TYPE)
-			DECLINE(&acceptor, overrun, "is of a type that the profile lacks");
+			DECLINE(&acceptor, overrun, "", "is of a type that the profile lacks");
 		else if (overrun->is_backlog)
 			accept_backlog(&acceptor, overrun);
 		else
 			accept_unit(&acceptor, overrun);
 	}
-	surveyed_free(&acceptor.search.files);
+	mention_others(&acceptor);
+	vec_free(&acceptor.declined);
+	telltale_search_clear(&acceptor.search);
 }

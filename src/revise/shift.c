@@ -9,7 +9,7 @@ enum {
 	FEWEST_FOR_TAIL = 500,
 };
 
-// Allowances, as logarithms, for what differs between two runs of one build. See bench/diff.py.
+// Allowances, as logarithms, for what differs between two runs of one build.
 #define OWN_NOISE 0.15	  // Of one type against the others.
 #define RARE_NOISE 0.20	  // Of one that runs too seldom to stay in the caches.
 #define LONE_NOISE 0.20	  // Of a type with no other to be held against.

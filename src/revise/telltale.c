@@ -3,14 +3,15 @@
 #include "elf/runtime.h"
 #include "patch/survey.h"
 
-void surveyed_free(surveyed_vec *files)
+void telltale_search_clear(struct telltale_search *search)
 {
-	VEC_EACH(file, files) {
+	VEC_EACH(file, &search->files) {
 		image_free(file->image);
 		vec_free(&file->functions);
 		free(file->refusals);
 	}
-	vec_free(files);
+	vec_free(&search->files);
+	map_free(&search->usual_callees);
 }
 
 uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
@@ -43,32 +44,32 @@ uint32_t telltale_loop(const struct profile *profile, const struct incident *inc
 	return 0;
 }
 
-static bool stands_for(const struct profile *profile, int type, int other)
-{
-	return type < 0 ? profile->types.items[other].timing.basis != BASIS_ACCEPTED
-			: type == other;
-}
-
+// By the type, or if that is negative, by any that was learned.
 static bool was_run(const struct profile *profile, int type, uint64_t key)
 {
-	for (int i = 0; i < (int)profile->types.count; i++)
-		if (stands_for(profile, type, i) &&
-		    u64_set_has(&profile->types.items[i].functions, key))
+	for (int i = 0; i < (int)profile->types.count; i++) {
+		const struct profile_type *other = &profile->types.items[i];
+		bool is_meant = type < 0 ? other->timing.basis != BASIS_ACCEPTED : i == type;
+		if (is_meant && u64_set_has(&other->functions, key))
 			return true;
+	}
 	return false;
+}
+
+static uint64_t callee_key(int type, uint64_t function)
+{
+	return hash_mix(hash_mix(1, function), type < 0 ? 0 : type + 1);
 }
 
 // A profile leaves out the calls that are rare.
-static bool is_usually_called(const struct profile *profile, int type, uint64_t key)
+static void list_usual_callees(struct telltale_search *search)
 {
-	for (int i = 0; i < (int)profile->types.count; i++) {
-		if (!stands_for(profile, type, i))
-			continue;
-		VEC_EACH(call, &profile->types.items[i].calls)
-			if (call->callee == key)
-				return true;
+	for (int type = 0; type < (int)search->profile->types.count; type++) {
+		VEC_EACH(call, &search->profile->types.items[type].calls) {
+			*map_at(&search->usual_callees, callee_key(type, call->callee)) = true;
+			*map_at(&search->usual_callees, callee_key(-1, call->callee)) = true;
+		}
 	}
-	return false;
 }
 
 static const struct surveyed_file *survey(struct telltale_search *search,
@@ -138,6 +139,8 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 	AUTO_VEC u32_vec frames = frames_within_unit(profile, incident);
 	search->lacked_file = !frames.count && tree->modules.count &&
 			      profile_find_module(profile, &tree->modules.items[0].id) < 0;
+	if (!search->usual_callees.count)
+		list_usual_callees(search);
 	u32_vec never_run = { 0 }, seldom_run = { 0 };
 	// A type's functions include those that are already running as its units start. No unit
 	// calls those either, so only what lies beneath a usual call is surely seldom run.
@@ -145,7 +148,7 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 	VEC_EACH(index, &frames) {
 		const struct frame *frame = &tree->frames.items[*index];
 		uint64_t key = telltale_key(profile, tree, frame);
-		if (is_usually_called(profile, type, key)) {
+		if (map_get(&search->usual_callees, callee_key(type, key))) {
 			is_under_usual = true;
 			continue;
 		}

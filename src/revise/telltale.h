@@ -1,5 +1,6 @@
 // Finds the functions on an incident's stack at which a guard could tell it from ordinary units.
 #pragma once
+#include "base/map.h"
 #include "elf/functions.h"
 #include "revise/builds.h"
 #include "store/incident.h"
@@ -11,15 +12,17 @@ struct surveyed_file {
 	uint8_t *refusals;
 };
 
-typedef VEC(struct surveyed_file) surveyed_vec;
-void surveyed_free(surveyed_vec *files);
-
+// Fill in the first two, and zero the rest.
 struct telltale_search {
 	const struct profile *profile;
 	const struct whereabouts *where;
-	surveyed_vec files;		      // Remembered from one incident to the next.
 	bool lacked_file, settled_for_seldom; // In the latest search.
+	// Remembered from one incident to the next.
+	VEC(struct surveyed_file) files;
+	struct map usual_callees;
 };
+
+void telltale_search_clear(struct telltale_search *search);
 
 // The loop whose function is on the incident's stack, or else the first.
 uint32_t telltale_loop(const struct profile *profile, const struct incident *incident);

@@ -178,6 +178,15 @@ def test_incident_accepted_in_one_run_does_not_excuse_an_overrun_in_another(old)
     assert threshold(old, "handle_sum") == 110
 
 
+def test_like_incidents_get_one_answer_which_covers_the_longest(old):
+    for ms in (50, 90, 70):
+        add_incident(old, "handle_sum", ms, 10)
+    (declined,) = refine(old, old.store, "--accept", "all")
+    assert "threshold of 180 ms" in declined["text"] and "2 shorter incidents" in declined["text"]
+    (raised,) = refine(old, old.store, "--accept", "all", "--raise")
+    assert raised["new_threshold_ms"] == 180
+
+
 def test_profile_does_not_grow_with_the_runs_in_a_store(old):
     add_units(old, "handle_sum", 1, 100)
     for run in range(2, 11):
