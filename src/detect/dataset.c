@@ -37,7 +37,7 @@ static struct error *check_size(size_t cells, size_t series)
 struct error *dataset_add_sample(struct dataset *data, size_t series, double time_s,
 				 const double *counts)
 {
-	struct series *to = &data->series.items[series];
+	struct sample_series *to = &data->series.items[series];
 	vec_push(&to->times_s, time_s);
 	float *row = vec_extend(&to->counts, dataset_width(data));
 	for (size_t i = 0; i < dataset_width(data); i++) {

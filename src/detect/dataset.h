@@ -16,7 +16,7 @@ struct run {
 };
 
 // The consecutive samples of one thread, or of all of a run.
-struct series {
+struct sample_series {
 	size_t run;
 	int64_t tid;	     // Or 0.
 	VEC(double) times_s; // Or NAN.
@@ -27,7 +27,7 @@ struct series {
 struct dataset {
 	struct origin origin;
 	VEC(struct run) runs;
-	VEC(struct series) series;
+	VEC(struct sample_series) series;
 	size_t cells;
 };
 
@@ -49,8 +49,8 @@ static inline size_t dataset_width(const struct dataset *data)
 	return data->origin.events.count;
 }
 
-static inline const float *dataset_row(const struct dataset *data, const struct series *series,
-				       size_t row)
+static inline const float *dataset_row(const struct dataset *data,
+				       const struct sample_series *series, size_t row)
 {
 	return series->counts.items + row * dataset_width(data);
 }

@@ -52,7 +52,9 @@ static struct error *read_samples_header(const char *line, struct dataset *data,
 				  version, SAMPLES_VERSION),
 			"Upgrade perfguard.");
 	if (version < 1 || !json_is_string(json_object_get(header, "period_event")))
-		return error_new("its first line is damaged");
+		return error_hint(
+			error_new("its first line is damaged"),
+			"A spreadsheet changes its quotes. Copy it from another file of the same 'detect collect' options.");
 	*program = xstrdup(json_string_value(json_object_get(header, "program")));
 	return origin_from_json(header, &data->origin);
 }

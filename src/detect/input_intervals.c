@@ -37,7 +37,7 @@ static struct error *add_interval(const struct count_block *block, const char *n
 	// A file that was cut by lines may start within an interval.
 	if (data->cells == dataset_width(data) && has_new_event(block, &data->origin))
 		dataset_clear(data);
-	const struct series *last = data->series.count ? vec_last(&data->series) : NULL;
+	const struct sample_series *last = data->series.count ? vec_last(&data->series) : NULL;
 	struct error *err = last ? NULL : learn_events(block, &data->origin);
 	if (err)
 		return err;

@@ -59,6 +59,7 @@ struct input_table {
 	struct dataset *data;
 	int columns[ROLES], event_columns[MOST_EVENTS], period_column; // -1 where there is none.
 	double time_unit_s;
+	bool has_bad_time;
 	struct map runs, series; // From a hash of the cells that name one to its index, plus one.
 };
 
@@ -160,10 +161,24 @@ static size_t find_series(struct input_table *table)
 	return *series - 1;
 }
 
+// A time only labels a window and tells the period, so the table is of use without it.
+static double read_time_s(struct input_table *table)
+{
+	int column = table->columns[ROLE_TIME];
+	double time = NAN;
+	if (column < 0 || !error_discard(csv_number(table->csv, column, &time)))
+		return time * table->time_unit_s;
+	if (!table->has_bad_time)
+		notice("%s, line %zu: passing over times that are not plain numbers, such as '%s'",
+		       table->name, csv_line(table->csv), csv_text(table->csv, column));
+	table->has_bad_time = true;
+	return NAN;
+}
+
 static struct error *add_row(struct input_table *table)
 {
 	const struct origin *origin = &table->data->origin;
-	double counts[MOST_EVENTS], time = NAN, span = NAN;
+	double counts[MOST_EVENTS], span = NAN;
 	struct error *err = NULL;
 	if (table->period_column >= 0)
 		err = csv_number(table->csv, table->period_column, &span);
@@ -174,11 +189,7 @@ static struct error *add_row(struct input_table *table)
 	}
 	if (err)
 		return err;
-	// A time only labels a window, so one that is a date does no harm.
-	if (table->columns[ROLE_TIME] >= 0)
-		error_free(csv_number(table->csv, table->columns[ROLE_TIME], &time));
-	err = dataset_add_sample(table->data, find_series(table), time * table->time_unit_s,
-				 counts);
+	err = dataset_add_sample(table->data, find_series(table), read_time_s(table), counts);
 	return err ? error_wrap(err, "%s, line %zu", table->name, csv_line(table->csv)) : NULL;
 }
 

@@ -2,9 +2,10 @@
 
 import json
 import random
+import subprocess
 
 import pytest
-from harness import compiled, incidents, perfguard
+from harness import PERFGUARD, compiled, incidents, perfguard, started, wait_for, wait_for_incident
 
 EVENTS = ("stores", "returns", "branches")
 
@@ -119,6 +120,13 @@ def test_a_table_that_states_no_period_lets_in_no_mix_of_periods():
     assert "another period" in succeed("train", "-o", "model", *files, status=2).stderr
 
 
+def test_times_that_are_not_numbers_are_passed_over_aloud():
+    train()
+    timed = table([[f"{i} s", *row] for i, row in enumerate(rows(5, 8))], ("time", *EVENTS))
+    done = perfguard("detect", "score", "-m", "model", "-", input=timed)
+    assert done.returncode < 2 and done.stderr.count("line 2: passing over times") == 1
+
+
 def test_model_saved_as_utf16_scores_alike(work):
     train()
     expected = score(table(rows(5, 8)))
@@ -203,6 +211,16 @@ def test_watch_stores_the_simulated_change_with_its_stack(work):
     assert (finding["source"], finding["finished"], finding["moved"][0]["event"]) == ("simulated", True, "indirect-calls")
     assert "moods!many_indirect_calls" in finding["stack"] and finding["tid"] != finding["pid"]
     assert "indirect-calls rose" in perfguard("report", "store").stdout
+
+
+def test_finding_ends_with_its_thread(work):
+    program = compiled("detect/moods.c")
+    succeed("collect", "--simulate", "-c", "200000", "-o", "samples", "--", program, status=7)
+    succeed("train", "-o", "model", "samples")
+    with started(PERFGUARD, "detect", "watch", "-m", "model", "-o", "store", "--", program, "end", stdin=subprocess.PIPE) as watch:
+        wait_for((work / "store").exists, "the store")
+        wait_for_incident("store", "many_indirect_calls", finished=True)
+        assert watch.poll() is None
 
 
 def test_watch_finds_page_faults_on_a_timer():

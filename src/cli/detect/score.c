@@ -71,7 +71,7 @@ static const struct argp parser = {
 
 struct scored_window {
 	const struct dataset *data;
-	const struct series *series;
+	const struct sample_series *series;
 	size_t last; // The index of its last sample.
 	double score;
 	bool is_anomalous, is_within_noise;
@@ -80,7 +80,7 @@ struct scored_window {
 
 static void print_json(const struct scored_window *window)
 {
-	const struct series *series = window->series;
+	const struct sample_series *series = window->series;
 	const struct origin *origin = &window->data->origin;
 	const char *source = origin->is_source_known ? count_source_name(origin->source) : NULL;
 	AUTO_JSON json_t *line =
@@ -114,7 +114,7 @@ static void print_text(const struct scored_window *window)
 	puts(window->is_within_noise ? "  within the audited noise" : "");
 }
 
-static void print_heading(const struct dataset *data, const struct series *series)
+static void print_heading(const struct dataset *data, const struct sample_series *series)
 {
 	AUTO_FREE char *name = text_printable(data->runs.items[series->run].name);
 	printf("# %s", name);
@@ -126,7 +126,7 @@ static void print_heading(const struct dataset *data, const struct series *serie
 }
 
 static void score_series(struct scoring *scoring, const struct dataset *data,
-			 const struct series *series)
+			 const struct sample_series *series)
 {
 	const struct model *model = scoring->model;
 	bool needs_heading = !scoring->chosen->as_json;

@@ -112,6 +112,12 @@ static void take_sample(void *context, const struct sample *sample)
 	watcher_add(vigil->watcher, sample);
 }
 
+static void end_thread(void *context, pid_t pid, pid_t tid)
+{
+	struct vigil *vigil = context;
+	watcher_end_thread(vigil->watcher, tid);
+}
+
 static void count_lost(void *context, uint64_t samples)
 {
 	struct vigil *vigil = context;
@@ -177,7 +183,8 @@ static struct error *watch(const struct watch_choices *chosen, struct command_en
 	struct meter_request request = collection_request(
 		&collection, chosen->command,
 		stacker_sink(stacker,
-			     (struct sample_sink){ &vigil, take_sample, .on_lost = count_lost }));
+			     (struct sample_sink){ &vigil, take_sample, .on_exit = end_thread,
+						   .on_lost = count_lost }));
 	request.sampling.wants_stacks = true;
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);
