@@ -3,14 +3,11 @@
 #include "profile/profile.h"
 
 #define PROFILE_SIZE_LIMIT (64 << 20)
-#define SQLITE_MAGIC "SQLite format 3"
 
 // Every number and index in the result has been checked against the rest of it.
 MUST_CHECK struct error *profile_load(const char *path, struct profile **out);
 MUST_CHECK struct error *profile_parse(const char *text, size_t size, struct profile **out);
-// Says whether profile_save could succeed, and would destroy no database or program.
-MUST_CHECK struct error *profile_check_destination(const char *path);
 // An existing file is replaced in one step, or left whole.
 MUST_CHECK struct error *profile_save(const struct profile *profile, const char *path);
-char *profile_format(const struct profile *profile,
-		     bool on_one_line); // The file's text, which is the caller's.
+// The file's text, which is the caller's.
+char *profile_format(const struct profile *profile, bool on_one_line);

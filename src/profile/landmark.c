@@ -56,7 +56,7 @@ char *landmark_format(const struct landmark *landmark)
 	};
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text, &size);
 	print_words(out, head, HEAD_WORDS);
 	print_words(out, landmark->mix, MIX_SIZE / sizeof(uint32_t));
 	print_words(out, landmark->marks.items, landmark->marks.count);

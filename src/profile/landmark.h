@@ -5,14 +5,13 @@
 
 enum { MIX_SIZE = 16 };
 
+// One with neither callee nor import is indirect.
 struct landmark_call {
 	uint32_t returns_to;
-	uint32_t callee; // The address of a function in the same module, or 0.
-	uint32_t
-		import; // A hash of the name of one in another, or 0. With neither, it is indirect.
+	uint32_t callee;     // The address of a function in the same module, or 0.
+	uint32_t import;     // A hash of the name of one in another, or 0.
 	uint32_t lead_in;    // A hash of the call and the instructions just before it.
-	uint32_t frame_size; // From this call's return address up to the function's own; 0 if
-			     // unknown.
+	uint32_t frame_size; // From its return address up to the function's own; 0 if unknown.
 };
 
 struct landmark {

@@ -7,12 +7,11 @@
 void latencies_set(latency_vec *latencies, const uint64_t counts[BUCKET_COUNT], double ticks_per_ns)
 {
 	latencies->count = 0;
-	for (unsigned i = 0; i < BUCKET_COUNT; i++)
-		latencies_add(latencies,
-			      (struct latency_bucket){
-				      llround((double)bucket_start_ticks(i) / ticks_per_ns),
-				      llround((double)bucket_start_ticks(i + 1) / ticks_per_ns),
-				      counts[i] });
+	for (unsigned i = 0; i < BUCKET_COUNT; i++) {
+		int64_t from_ns = llround((double)bucket_start_ticks(i) / ticks_per_ns);
+		int64_t to_ns = llround((double)bucket_start_ticks(i + 1) / ticks_per_ns);
+		latencies_add(latencies, (struct latency_bucket){ from_ns, to_ns, counts[i] });
+	}
 }
 
 bool latencies_add(latency_vec *latencies, struct latency_bucket bucket)
@@ -55,7 +54,10 @@ double latencies_quantile_ns(const latency_vec *latencies, double share)
 	}
 	for (int i = 0; i < HALVINGS; i++) {
 		double middle = sqrt(low * high);
-		*(latencies_share_below(latencies, middle) < share ? &low : &high) = middle;
+		if (latencies_share_below(latencies, middle) < share)
+			low = middle;
+		else
+			high = middle;
 	}
 	return high;
 }
@@ -64,7 +66,7 @@ char *latencies_format(const latency_vec *latencies)
 {
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text, &size);
 	VEC_EACH(bucket, latencies)
 		fprintf(out, "%s%" PRId64 "-%" PRId64 "=%" PRIu64,
 			bucket == latencies->items ? "" : " ", bucket->from_ns, bucket->to_ns,

@@ -85,8 +85,8 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class)
 {
-	const int64_t years_ns = INT64_C(1)
-				 << 57; // Yet sums of it, even in ticks, do not overflow.
+	// Never met, and yet sums of it do not overflow, even in ticks.
+	const int64_t years_ns = INT64_C(1) << 57;
 	if (class >= profile->types.count)
 		return profile_untyped_threshold_ns(profile, class - profile->types.count);
 	const struct profile_type *type = &profile->types.items[class];
@@ -99,8 +99,9 @@ int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop)
 	VEC_EACH(type, &profile->types)
 		if (type->loop == loop && (!lowest_ns || type->timing.threshold_ns < lowest_ns))
 			lowest_ns = type->timing.threshold_ns;
-	return longest_ns ? MAX(BACKLOG_MARGIN * longest_ns, 3 * (lowest_ns ?: profile->floor_ns))
-			  : 0;
+	if (!longest_ns)
+		return 0;
+	return MAX(BACKLOG_MARGIN * longest_ns, 3 * (lowest_ns ?: profile->floor_ns));
 }
 
 int profile_find_type(const struct profile *profile, const char *name)
@@ -127,27 +128,37 @@ static uint64_t calls_of_wait(const struct wait_rule *wait)
 	return wait->frame_count ? call_bit(wait->call) : any_on_fd;
 }
 
+// Once the marker's call has returned, any wait is idle. Reads are left out unless the user chose
+// the function: they are many, and rarely what a thread goes on to wait in.
+static uint64_t calls_after_marker(const struct loop_rule *rule)
+{
+	uint64_t calls = 0;
+	for (enum libc_call call = rule->by_hand ? 0 : CALL_accept; call_can_wait(call); call++)
+		calls |= call_bit(call);
+	return calls;
+}
+
+static uint64_t to_ticks(int64_t ns, double ticks_per_ns)
+{
+	return (uint64_t)((double)ns * ticks_per_ns);
+}
+
 void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules)
 {
 	*rules = (struct rules){ .type_count = profile->types.count };
-	for (size_t i = 0; i < profile->types.count; i++) {
-		const struct profile_type *type = &profile->types.items[i];
-		uint64_t threshold_ticks =
-			(uint64_t)((double)profile_threshold_ns(profile, i) * ticks_per_ns);
-		rules->classes[i] =
-			(struct class_rule){ type->ballot, threshold_ticks, type->loop };
+	for (uint32_t i = 0; i < profile_class_count(profile); i++)
+		rules->classes[i].threshold_ticks =
+			to_ticks(profile_threshold_ns(profile, i), ticks_per_ns);
+	for (uint32_t i = 0; i < profile->types.count; i++) {
+		rules->classes[i].ballot = profile->types.items[i].ballot;
+		rules->classes[i].loop = profile->types.items[i].loop;
 	}
 	VEC_EACH(loop, &profile->loops) {
 		uint32_t index = rules->loop_count++;
 		rules->loops[index] = loop->rule;
+		rules->classes[rules->type_count + index].loop = index;
 		rules->backlog_limit_ticks[index] =
-			(uint64_t)((double)profile_backlog_limit_ns(profile, index) * ticks_per_ns);
-		rules->classes[rules->type_count + index] = (struct class_rule){
-			.threshold_ticks =
-				(uint64_t)((double)profile_untyped_threshold_ns(profile, index) *
-					   ticks_per_ns),
-			.loop = index,
-		};
+			to_ticks(profile_backlog_limit_ns(profile, index), ticks_per_ns);
 		VEC_EACH(marker, &loop->markers)
 			rules->markers[rules->marker_count++] =
 				(struct marker_rule){ marker->returns_to, index };
@@ -156,9 +167,7 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 			rules->waits[rules->wait_count++].loop = index;
 			rules->idle_calls |= calls_of_wait(wait);
 		}
-		// Reads are many, and rarely what a thread goes on to wait in.
-		for (enum libc_call call = loop->rule.by_hand ? 0 : CALL_accept;
-		     loop->rule.is_contained && call_can_wait(call); call++)
-			rules->idle_calls |= call_bit(call);
+		if (loop->rule.is_contained)
+			rules->idle_calls |= calls_after_marker(&loop->rule);
 	}
 }

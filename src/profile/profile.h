@@ -37,9 +37,8 @@ struct profile_loop {
 	profile_function_vec homes; // One of these is on the stack of every unit.
 	VEC(struct profile_marker) markers;
 	VEC(struct wait_rule) waits;
-	uint64_t untyped_count;	    // Of the units that were timed.
-	int64_t longest_backlog_ns; // The longest that it stayed away from its wait in training, or
-				    // 0.
+	uint64_t untyped_count;	      // Of the units that were timed.
+	int64_t longest_backlog_ns;   // Its longest absence from its wait in training, or 0.
 	int64_t untyped_threshold_ns; // 0 where the median of its types' thresholds serves.
 };
 
@@ -69,8 +68,7 @@ struct timing {
 
 // How often one function calls another, in an average unit of a type.
 struct profile_call {
-	uint64_t caller,
-		callee; // Both are location_keys. The unit's first calls have the caller 0.
+	uint64_t caller, callee; // As location_keys. The unit's first calls have the caller 0.
 	double per_unit;
 };
 
@@ -90,6 +88,7 @@ struct profile_type {
 	bool is_muted;
 };
 
+// These free what the item owns, and not the item.
 void profile_type_free(struct profile_type *type);
 void profile_functions_free(profile_function_vec *functions);
 void profile_marker_free(struct profile_marker *marker);
@@ -102,8 +101,7 @@ struct profile {
 	VEC(struct profile_loop) loops;
 	profile_function_vec guards;
 	VEC(struct profile_type) types;
-	// The functions that do nothing but wait or fetch input for others, as a set of
-	// location_keys.
+	// The functions that only wait or fetch input for others, as a set of location_keys.
 	u64_vec waiting_code;
 	uint64_t held_out_units, held_out_right; // How well the guards elect, on units kept aside.
 	landmark_vec landmarks; // By which its functions are found again in another build.
@@ -112,14 +110,27 @@ struct profile {
 void profile_free(struct profile *profile); // Accepts NULL.
 DEFINE_AUTO(struct profile *, profile_free)
 
+// The classes are the types and then, for each loop, the units that fit none of its types.
+static inline uint32_t profile_class_count(const struct profile *profile)
+{
+	return profile->types.count + profile->loops.count;
+}
+
+// NULL for a class that is no type.
+static inline const char *profile_class_name(const struct profile *profile, uint32_t class)
+{
+	return class < profile->types.count ? profile->types.items[class].name : NULL;
+}
+
 // The module's number, or -1.
 int profile_find_module(const struct profile *profile, const struct module_id *id);
 // The threshold of units that fit no type: the median of the loop's types' thresholds.
 int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop);
-// Of a type, or of a loop's untyped units if `class` is past the types. Never met if it is muted.
+// That of a muted type is never met.
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);
 // How long the loop may stay away from its wait, or 0 if that is not judged.
 int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop);
 // The type that a store knows by this name, or -1.
 int profile_find_type(const struct profile *profile, const char *name);
+// The profile as the agent needs it.
 void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules);

@@ -1,3 +1,4 @@
+// Reads a profile's file. People edit these, so a fault is reported with its place.
 #include "base/file.h"
 #include "base/json.h"
 #include "base/utf16.h"
@@ -5,27 +6,29 @@
 
 #include <math.h>
 
+#define SQLITE_MAGIC "SQLite format 3"
 #define LONGEST_MS 1e9
 #define MOST_UNITS 1e18
 #define MOST_LANDMARKS 1000000
+#define MOST_CALLEES 65536
 
 // Reading goes on after a fault, with harmless values, and only the first fault is reported.
-struct reader {
+struct profile_reader {
 	struct profile *profile;
 	struct error *err;
 	char place[48]; // Such as "types[3]".
 	size_t marker_count, wait_count;
 };
 
-static void complain(struct reader *in, const char *key, const char *expected)
+static void complain(struct profile_reader *in, const char *key, const char *expected)
 {
 	if (!in->err)
 		in->err = error_new("%s%s%s must be %s", in->place, *in->place ? "." : "", key,
 				    expected);
 }
 
-static double check_number(struct reader *in, const json_t *value, const char *key, double low,
-			   double high, bool whole)
+static double check_number(struct profile_reader *in, const json_t *value, const char *key,
+			   double low, double high, bool whole)
 {
 	double number = json_number_value(value);
 	if (json_is_number(value) && number >= low && number <= high &&
@@ -37,32 +40,34 @@ static double check_number(struct reader *in, const json_t *value, const char *k
 	return low;
 }
 
-static uint64_t read_count(struct reader *in, const json_t *object, const char *key, double most)
+static uint64_t read_count(struct profile_reader *in, const json_t *object, const char *key,
+			   double most)
 {
 	return (uint64_t)check_number(in, json_object_get(object, key), key, 0, most, true);
 }
 
-static int64_t read_ms(struct reader *in, const json_t *object, const char *key, double least)
+static int64_t read_ms(struct profile_reader *in, const json_t *object, const char *key,
+		       double least)
 {
 	return llround(
 		check_number(in, json_object_get(object, key), key, least, LONGEST_MS, false) *
 		NS_PER_MS);
 }
 
-static int64_t read_optional_ms(struct reader *in, const json_t *object, const char *key,
+static int64_t read_optional_ms(struct profile_reader *in, const json_t *object, const char *key,
 				double least)
 {
 	return json_object_get(object, key) ? read_ms(in, object, key, least) : 0;
 }
 
-static bool read_flag(struct reader *in, const json_t *object, const char *key)
+static bool read_flag(struct profile_reader *in, const json_t *object, const char *key)
 {
 	if (!json_is_boolean(json_object_get(object, key)))
 		complain(in, key, "true or false");
 	return json_is_true(json_object_get(object, key));
 }
 
-static const char *read_text(struct reader *in, const json_t *object, const char *key)
+static const char *read_text(struct profile_reader *in, const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));
 	if (!text)
@@ -70,13 +75,13 @@ static const char *read_text(struct reader *in, const json_t *object, const char
 	return text ? text : "";
 }
 
-static char *read_name(struct reader *in, const json_t *object, const char *key)
+static char *read_name(struct profile_reader *in, const json_t *object, const char *key)
 {
 	return text_printable(read_text(in, object, key));
 }
 
-static json_t *read_list(struct reader *in, const json_t *object, const char *key, size_t least,
-			 size_t most)
+static json_t *read_list(struct profile_reader *in, const json_t *object, const char *key,
+			 size_t least, size_t most)
 {
 	json_t *list = json_object_get(object, key);
 	if (json_is_array(list) && json_array_size(list) >= least && json_array_size(list) <= most)
@@ -87,7 +92,7 @@ static json_t *read_list(struct reader *in, const json_t *object, const char *ke
 }
 
 // Reads "MODULE:" and leaves *text after it.
-static bool parse_module(const struct reader *in, const char **text, uint32_t *module)
+static bool parse_module(const struct profile_reader *in, const char **text, uint32_t *module)
 {
 	char *end;
 	unsigned long number = strtoul(*text, &end, 10);
@@ -109,7 +114,8 @@ static bool parse_address(const char **text, uint32_t *address)
 	return true;
 }
 
-static struct location read_location(struct reader *in, const json_t *object, const char *key)
+static struct location read_location(struct profile_reader *in, const json_t *object,
+				     const char *key)
 {
 	struct location at = { 0 };
 	const char *text = read_text(in, object, key);
@@ -118,7 +124,7 @@ static struct location read_location(struct reader *in, const json_t *object, co
 	return at;
 }
 
-static u64_vec read_location_set(struct reader *in, const json_t *object, const char *key)
+static u64_vec read_location_set(struct profile_reader *in, const json_t *object, const char *key)
 {
 	u64_vec keys = { 0 };
 	size_t i;
@@ -138,8 +144,8 @@ static u64_vec read_location_set(struct reader *in, const json_t *object, const 
 	return keys;
 }
 
-static profile_function_vec read_functions(struct reader *in, const json_t *object, const char *key,
-					   size_t most)
+static profile_function_vec read_functions(struct profile_reader *in, const json_t *object,
+					   const char *key, size_t most)
 {
 	profile_function_vec functions = { 0 };
 	size_t i;
@@ -150,7 +156,7 @@ static profile_function_vec read_functions(struct reader *in, const json_t *obje
 	return functions;
 }
 
-static void read_module(struct reader *in, const json_t *json)
+static void read_module(struct profile_reader *in, const json_t *json)
 {
 	struct profile_module *module = vec_extend(&in->profile->modules, 1);
 	module->path = xstrdup(read_text(in, json, "path"));
@@ -167,7 +173,7 @@ static void read_module(struct reader *in, const json_t *json)
 	}
 }
 
-static struct wait_rule read_wait(struct reader *in, const json_t *json)
+static struct wait_rule read_wait(struct profile_reader *in, const json_t *json)
 {
 	enum { DEEPEST_FRAME = 1 << 20 };
 	struct wait_rule wait = { .starts_unit = read_flag(in, json, "starts_unit") };
@@ -182,15 +188,15 @@ static struct wait_rule read_wait(struct reader *in, const json_t *json)
 	}
 	size_t i;
 	json_t *frames = read_list(in, json, "frames", 1, MAX_WAIT_FRAMES), *frame;
-	json_array_foreach(frames, i, frame)
-		wait.frames[wait.frame_count++] =
-			(struct wait_frame){ read_location(in, frame, "returns_to"),
-					     read_count(in, frame, "offset",
-							i ? DEEPEST_FRAME : 0) };
+	json_array_foreach(frames, i, frame) {
+		wait.frames[i].returns_to = read_location(in, frame, "returns_to");
+		wait.frames[i].offset = read_count(in, frame, "offset", i ? DEEPEST_FRAME : 0);
+		wait.frame_count++;
+	}
 	return wait;
 }
 
-static void read_loop(struct reader *in, const json_t *json)
+static void read_loop(struct profile_reader *in, const json_t *json)
 {
 	struct profile_loop *loop = vec_extend(&in->profile->loops, 1);
 	loop->homes = read_functions(in, json, "homes", MAX_MARKERS);
@@ -206,7 +212,7 @@ static void read_loop(struct reader *in, const json_t *json)
 	json_array_foreach(markers, i, item)
 		vec_push(&loop->markers,
 			 { read_location(in, item, "returns_to"), read_name(in, item, "caller"),
-			   read_functions(in, item, "callees", 4096) });
+			   read_functions(in, item, "callees", MOST_CALLEES) });
 	json_t *waits = read_list(in, json, "waits", 0, MAX_WAITS - in->wait_count);
 	json_array_foreach(waits, i, item)
 		vec_push(&loop->waits, read_wait(in, item));
@@ -214,7 +220,7 @@ static void read_loop(struct reader *in, const json_t *json)
 	in->wait_count += loop->waits.count;
 }
 
-static struct timing read_timing(struct reader *in, const json_t *json)
+static struct timing read_timing(struct profile_reader *in, const json_t *json)
 {
 	struct timing timing = { .threshold_ns = read_ms(in, json, "threshold_ms", 0.001) };
 	timing.samples = read_count(in, json, "samples", MOST_UNITS);
@@ -229,7 +235,7 @@ static struct timing read_timing(struct reader *in, const json_t *json)
 	return timing;
 }
 
-static struct votes read_guards(struct reader *in, const json_t *json, const char *key,
+static struct votes read_guards(struct profile_reader *in, const json_t *json, const char *key,
 				size_t least)
 {
 	struct votes guards = { 0 };
@@ -242,7 +248,7 @@ static struct votes read_guards(struct reader *in, const json_t *json, const cha
 	return guards;
 }
 
-static bool parse_key(const struct reader *in, const char **text, char after, uint64_t *key)
+static bool parse_key(const struct profile_reader *in, const char **text, char after, uint64_t *key)
 {
 	struct location at;
 	if (!parse_module(in, text, &at.module) || !parse_address(text, &at.address) ||
@@ -253,7 +259,7 @@ static bool parse_key(const struct reader *in, const char **text, char after, ui
 	return true;
 }
 
-static void read_calls(struct reader *in, const char *text, struct profile_type *type)
+static void read_calls(struct profile_reader *in, const char *text, struct profile_type *type)
 {
 	struct profile_call call;
 	char *end;
@@ -270,7 +276,7 @@ static void read_calls(struct reader *in, const char *text, struct profile_type 
 }
 
 // All of this is optional.
-static void read_history(struct reader *in, const json_t *json, struct profile_type *type)
+static void read_history(struct profile_reader *in, const json_t *json, struct profile_type *type)
 {
 	enum { MOST_NAMES = 1000 };
 	type->is_muted = json_object_get(json, "muted") && read_flag(in, json, "muted");
@@ -278,9 +284,9 @@ static void read_history(struct reader *in, const json_t *json, struct profile_t
 		type->learned_name = read_name(in, json, "learned_name");
 	type->learned_threshold_ns = read_optional_ms(in, json, "learned_threshold_ms", 0.001);
 	size_t i;
-	json_t *name, *names = json_object_get(json, "former_names")
-				       ? read_list(in, json, "former_names", 0, MOST_NAMES)
-				       : NULL;
+	json_t *names = NULL, *name;
+	if (json_object_get(json, "former_names"))
+		names = read_list(in, json, "former_names", 0, MOST_NAMES);
 	json_array_foreach(names, i, name) {
 		if (json_is_string(name))
 			vec_push(&type->former_names, text_printable(json_string_value(name)));
@@ -294,7 +300,7 @@ static void read_history(struct reader *in, const json_t *json, struct profile_t
 		complain(in, "latencies", "as learn wrote it, such as \"800-1000=25\"");
 }
 
-static void read_type(struct reader *in, const json_t *json)
+static void read_type(struct profile_reader *in, const json_t *json)
 {
 	struct profile_type *type = vec_extend(&in->profile->types, 1);
 	type->name = read_name(in, json, "name");
@@ -307,7 +313,7 @@ static void read_type(struct reader *in, const json_t *json)
 	read_history(in, json, type);
 }
 
-static void read_landmark(struct reader *in, const json_t *json)
+static void read_landmark(struct profile_reader *in, const json_t *json)
 {
 	landmark_vec *landmarks = &in->profile->landmarks;
 	struct landmark *landmark = vec_extend(landmarks, 1);
@@ -317,8 +323,8 @@ static void read_landmark(struct reader *in, const json_t *json)
 		complain(in, "text", "as learn wrote it");
 }
 
-static void read_each(struct reader *in, const json_t *json, const char *key, size_t least,
-		      size_t most, void (*read_one)(struct reader *, const json_t *))
+static void read_each(struct profile_reader *in, const json_t *json, const char *key, size_t least,
+		      size_t most, void (*read_one)(struct profile_reader *, const json_t *))
 {
 	size_t i;
 	json_t *list = read_list(in, json, key, least, most), *item;
@@ -330,7 +336,7 @@ static void read_each(struct reader *in, const json_t *json, const char *key, si
 }
 
 // A site has one vote, so a second guard there would silence the first.
-static void read_guard(struct reader *in, const json_t *json)
+static void read_guard(struct profile_reader *in, const json_t *json)
 {
 	struct location start = read_location(in, json, "at");
 	VEC_EACH(other, &in->profile->guards)
@@ -339,7 +345,7 @@ static void read_guard(struct reader *in, const json_t *json)
 	vec_push(&in->profile->guards, { start, read_name(in, json, "name") });
 }
 
-static void read_held_out(struct reader *in, const json_t *json)
+static void read_held_out(struct profile_reader *in, const json_t *json)
 {
 	snprintf(in->place, sizeof(in->place), "held_out");
 	in->profile->held_out_units = read_count(in, json, "units", MOST_UNITS);
@@ -353,7 +359,7 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	const char *format = json_string_value(json_object_get(json, "format"));
 	if (!format || strcmp(format, "perfguard-profile") != 0)
 		return error_new("it is JSON, but not a perfguard profile");
-	struct reader in = { .profile = profile };
+	struct profile_reader in = { .profile = profile };
 	double version =
 		check_number(&in, json_object_get(json, "version"), "version", 1, INT32_MAX, true);
 	if (version > PROFILE_VERSION)
@@ -383,7 +389,8 @@ struct error *profile_parse(const char *text, size_t size, struct profile **out)
 		return error_new("it is empty");
 	if (size >= sizeof(SQLITE_MAGIC) && memcmp(text, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) == 0)
 		return error_hint(error_new("it is a store, not a profile"),
-				  "Read a store with 'perfguard report'.");
+				  "Read a store with 'perfguard report'. The profiles that run and "
+				  "attach learn are in ~/.cache/perfguard.");
 	json_error_t problem;
 	AUTO_JSON json_t *json =
 		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);

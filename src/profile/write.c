@@ -1,3 +1,4 @@
+// Writes a profile's file, with its bulky parts on single lines, so that it can be reviewed.
 #include "base/file.h"
 #include "base/json.h"
 #include "profile/file.h"
@@ -17,7 +18,7 @@ static json_t *location_set_json(const u64_vec *keys)
 		uint32_t module = location_of_key(keys->items[i]).module;
 		AUTO_FREE char *line = NULL;
 		size_t size;
-		FILE *out = open_memstream(&line, &size);
+		FILE *out = xopen_memstream(&line, &size);
 		fprintf(out, "%" PRIu32 ":", module);
 		for (; i < keys->count && location_of_key(keys->items[i]).module == module; i++)
 			fprintf(out, " %" PRIx32, location_of_key(keys->items[i]).address);
@@ -103,7 +104,7 @@ static json_t *calls_json(const struct profile_type *type)
 {
 	AUTO_FREE char *line = NULL;
 	size_t size;
-	FILE *out = open_memstream(&line, &size);
+	FILE *out = xopen_memstream(&line, &size);
 	VEC_EACH(call, &type->calls) {
 		struct location from = location_of_key(call->caller),
 				to = location_of_key(call->callee);
@@ -181,19 +182,6 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 	AUTO_FREE char *text =
 		json_dumps(json, (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_DIGITS);
 	return xasprintf("%s\n", text);
-}
-
-struct error *profile_check_destination(const char *path)
-{
-	struct error *err = file_check_replaceable(path);
-	char start[sizeof(SQLITE_MAGIC)];
-	if (err || !file_read_into(start, sizeof(start), "%s", path))
-		return err;
-	bool is_program = text_starts_with(start, ELFMAG);
-	if (is_program || text_starts_with(start, SQLITE_MAGIC))
-		return error_new("will not replace %s: it is a %s, not a profile", path,
-				 is_program ? "program" : "database");
-	return NULL;
 }
 
 struct error *profile_save(const struct profile *profile, const char *path)
