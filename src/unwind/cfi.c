@@ -46,7 +46,8 @@ static bool read_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64
 
 bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *word)
 {
-	enum { LOOK_BACK = 256 }; // Saved registers are not read in order.
+	// Saved registers are not read in order. But the page before may not be mapped.
+	enum { LOOK_BACK = 256, SMALLEST_PAGE = 4096 };
 	if (read_from(memory->copy, memory->copy_size, address - memory->sp, word))
 		return true;
 	struct stack_window *live = memory->live;
@@ -54,12 +55,13 @@ bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *
 		return false;
 	if (read_from(live->bytes, live->size, address - live->start, word))
 		return true;
-	live->start = address - MIN(address % 4096, LOOK_BACK);
+	live->start = address - MIN(address % SMALLEST_PAGE, LOOK_BACK);
 	live->size = proc_read_memory(live->tid, live->start, live->bytes, sizeof(live->bytes));
 	return read_from(live->bytes, live->size, address - live->start, word);
 }
 
-struct machine {
+// The state of one of DWARF's expressions.
+struct evaluator {
 	struct stack_memory *memory;
 	const struct x86_registers *registers;
 	uint64_t cfa;
@@ -68,18 +70,26 @@ struct machine {
 	bool is_value; // Rather than the address of one.
 };
 
-static bool push(struct machine *machine, uint64_t value)
+static bool push(struct evaluator *evaluator, uint64_t value)
 {
-	if (machine->depth == LENGTH(machine->stack))
+	if (evaluator->depth == LENGTH(evaluator->stack))
 		return false;
-	machine->stack[machine->depth++] = value;
+	evaluator->stack[evaluator->depth++] = value;
 	return true;
 }
 
-static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
+static bool pop(struct evaluator *evaluator)
 {
-	return number < X86_REG_COUNT && (machine->registers->known >> number & 1) &&
-	       push(machine, machine->registers->values[number] + offset);
+	if (!evaluator->depth)
+		return false;
+	evaluator->depth--;
+	return true;
+}
+
+static bool push_register(struct evaluator *evaluator, uint64_t number, uint64_t offset)
+{
+	return number < X86_REG_COUNT && (evaluator->registers->known >> number & 1) &&
+	       push(evaluator, evaluator->registers->values[number] + offset);
 }
 
 static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
@@ -109,46 +119,46 @@ static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
 }
 
 // The operations that compilers, linkers and libc use in unwind rules.
-static bool execute(struct machine *machine, const Dwarf_Op *op)
+static bool execute(struct evaluator *evaluator, const Dwarf_Op *op)
 {
-	uint64_t *top = machine->depth ? &machine->stack[machine->depth - 1] : NULL;
+	uint64_t *top = evaluator->depth ? &evaluator->stack[evaluator->depth - 1] : NULL;
 	switch (op->atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(machine, op->atom - DW_OP_lit0);
+		return push(evaluator, op->atom - DW_OP_lit0);
 	case DW_OP_const1u ... DW_OP_consts:
-		return push(machine, op->number);
+		return push(evaluator, op->number);
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, op->atom - DW_OP_breg0, op->number);
+		return push_register(evaluator, op->atom - DW_OP_breg0, op->number);
 	case DW_OP_bregx:
-		return push_register(machine, op->number, op->number2);
+		return push_register(evaluator, op->number, op->number2);
 	case DW_OP_regx:
-		machine->is_value = true;
-		return push_register(machine, op->number, 0);
+		evaluator->is_value = true;
+		return push_register(evaluator, op->number, 0);
 	case DW_OP_call_frame_cfa:
-		return push(machine, machine->cfa);
+		return push(evaluator, evaluator->cfa);
 	case DW_OP_stack_value:
-		machine->is_value = true;
+		evaluator->is_value = true;
 		return true;
 	case DW_OP_plus_uconst:
 		return top && combine(DW_OP_plus, top, op->number);
 	case DW_OP_deref:
-		return top && stack_memory_read(machine->memory, *top, top);
+		return top && stack_memory_read(evaluator->memory, *top, top);
 	case DW_OP_drop:
-		return top && machine->depth--;
+		return pop(evaluator);
 	default:
-		return machine->depth >= 2 && combine(op->atom, top - 1, *top) && machine->depth--;
+		return evaluator->depth >= 2 && combine(op->atom, top - 1, *top) && pop(evaluator);
 	}
 }
 
-static bool evaluate(struct machine machine, const Dwarf_Op *ops, size_t count, uint64_t *value)
+static bool evaluate(struct evaluator evaluator, const Dwarf_Op *ops, size_t count, uint64_t *value)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!execute(&machine, &ops[i]))
+		if (!execute(&evaluator, &ops[i]))
 			return false;
-	if (!machine.depth)
+	if (!evaluator.depth)
 		return false;
-	*value = machine.stack[machine.depth - 1];
-	return machine.is_value || stack_memory_read(machine.memory, *value, value);
+	*value = evaluator.stack[evaluator.depth - 1];
+	return evaluator.is_value || stack_memory_read(evaluator.memory, *value, value);
 }
 
 static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *memory,
@@ -156,32 +166,32 @@ static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *mem
 {
 	Dwarf_Op *ops, room[3];
 	size_t count;
-	struct machine machine = { .memory = memory, .registers = registers, .is_value = true };
+	struct evaluator evaluator = { .memory = memory, .registers = registers, .is_value = true };
 	if (dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
 		return CFI_STUCK;
 	if (!count)
 		return CFI_OUTERMOST;
 	if (dwarf_frame_cfa(frame, &ops, &count) < 0 ||
-	    !evaluate(machine, ops, count, &machine.cfa))
+	    !evaluate(evaluator, ops, count, &evaluator.cfa))
 		return CFI_STUCK;
 	bool is_signal;
 	dwarf_frame_info(frame, NULL, NULL, &is_signal);
 
-	machine.is_value = false;
+	evaluator.is_value = false;
 	struct x86_registers caller = *registers; // A register with no rule is unchanged.
 	for (int number = 0; number < X86_REG_COUNT; number++) {
 		uint64_t value;
 		if (dwarf_frame_register(frame, number, room, &ops, &count) < 0 || !count)
 			continue;
 		caller.known &= ~(1U << number);
-		if (evaluate(machine, ops, count, &value))
+		if (evaluate(evaluator, ops, count, &value))
 			x86_set_register(&caller, number, value);
 	}
 	if (!(caller.known >> X86_REG_PC & 1) ||
-	    (!is_signal && machine.cfa <= registers->values[X86_REG_SP]))
+	    (!is_signal && evaluator.cfa <= registers->values[X86_REG_SP]))
 		return CFI_STUCK;
 	if (!is_signal)
-		x86_set_register(&caller, X86_REG_SP, machine.cfa);
+		x86_set_register(&caller, X86_REG_SP, evaluator.cfa);
 	*registers = caller;
 	return is_signal ? CFI_INTERRUPTED : CFI_STEPPED;
 }

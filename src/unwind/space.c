@@ -61,7 +61,7 @@ void file_cache_free(struct file_cache *cache)
 	free(cache->vdso);
 }
 
-// Returns whether the line is that of the slots.
+// A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". Returns whether it is the slots'.
 static bool read_mapping(struct space *space, char *line, ino_t slots_inode)
 {
 	struct mapping mapping = { .start = strtoull(line, &line, 16) };
@@ -77,8 +77,8 @@ static bool read_mapping(struct space *space, char *line, ino_t slots_inode)
 	if (is_code) {
 		mapping.path = xstrdup(inode || strcmp(line, VDSO) == 0 ? line : ANONYMOUS);
 		// Inode numbers are used again.
-		mapping.identity =
-			text_hash(hash_mix(hash_mix(major << 32 | minor, 1), inode), mapping.path);
+		mapping.identity = hash_mix_text(hash_mix(hash_mix(major << 32 | minor, 1), inode),
+						 mapping.path);
 		vec_push(&space->mappings, mapping);
 	}
 	return inode == slots_inode && text_starts_with(line, "/memfd:perfguard-slots");
@@ -143,7 +143,8 @@ static size_t split_at(struct space *space, uint64_t address)
 // A program may be rebuilt between two runs of it.
 static uint64_t identify(const struct space *space, const struct mapping *mapping)
 {
-	uint64_t hash = text_hash(text_hash(1, mapping->path), module_id_text(&mapping->id).text);
+	uint64_t hash =
+		hash_mix_text(hash_mix_text(1, mapping->path), module_id_text(&mapping->id).text);
 	struct stat status;
 	if (!mapping->id.length && space->pid && stat(mapping->path, &status) == 0)
 		hash = hash_mix(hash_mix(hash, status.st_ino),

@@ -5,16 +5,17 @@
 #include "elf/symtab.h"
 #include "profile/profile.h"
 
-// Never changed or freed once it is found, so the recorder's thread may read it too.
+// It lasts as long as its cache. Only `cfi` and `names` ever change, and each is for one thread, so
+// another thread may read the rest.
 struct mapped_file {
 	char *path;
 	struct image *image; // NULL if it could not be opened, or is no file.
 	struct module_id id; // Its length is 0 if it is not known.
 	function_vec functions;
-	struct cfi *cfi; // For the watchdog's thread alone.
+	struct cfi *cfi; // For the thread that unwinds.
 	int in_profile;	 // Its number there, or -1.
 	bool is_runtime;
-	struct symtab *names; // For the recorder's thread alone, which loads it.
+	struct symtab *names; // For the thread that names frames, which loads it.
 };
 
 struct file_cache {
