@@ -42,21 +42,17 @@ static void add_function(struct author *author, profile_function_vec *list, uint
 	vec_push(list, { location_of_key(key), catalog_label(author->catalog, function) });
 }
 
-static void add_marker(struct author *author, struct profile_loop *out, const struct marker *marker,
-		       bool has_homes)
+static void add_marker(struct author *author, struct profile_loop *out,
+		       const struct loop_marker *marker, bool has_homes)
 {
-	uint32_t caller = marker->returns_to.address
-				  ? catalog_caller(author->catalog, marker->returns_to)
-				  : NO_FUNCTION;
-	struct profile_marker *copy = vec_push(
-		&out->markers,
-		{
-			.returns_to = marker->returns_to.address
-					      ? own_location(author, marker->returns_to)
-					      : marker->returns_to,
-			.caller = caller == NO_FUNCTION ? xstrdup("any caller")
-							: catalog_label(author->catalog, caller),
-		});
+	struct profile_marker *copy = vec_push(&out->markers, { marker->returns_to });
+	uint32_t caller = NO_FUNCTION;
+	if (marker->returns_to.address) {
+		copy->returns_to = own_location(author, marker->returns_to);
+		caller = catalog_caller(author->catalog, marker->returns_to);
+	}
+	copy->caller = caller == NO_FUNCTION ? xstrdup("any caller")
+					     : catalog_label(author->catalog, caller);
 	VEC_EACH(callee, &marker->callees)
 		add_function(author, &copy->callees, *callee);
 	if (has_homes && caller != NO_FUNCTION)
@@ -86,63 +82,78 @@ static char *unique_name(struct author *author, uint32_t function)
 	unsigned namesakes = 0;
 	size_t length = strlen(label);
 	VEC_EACH(type, &author->profile->types)
-		namesakes +=
-			strncmp(type->name, label, length) == 0 && strchr("#", type->name[length]);
+		namesakes += strncmp(type->name, label, length) == 0 &&
+			     (type->name[length] == '\0' || type->name[length] == '#');
 	return namesakes ? xasprintf("%s#%u", label, namesakes + 1) : take(&label);
+}
+
+static struct profile_type *add_type(struct author *author, const struct type *type,
+				     const struct loop *loop)
+{
+	char *name = unique_name(author, type->namesake);
+	struct profile_type *out =
+		vec_push(&author->profile->types, { name, type->loop, type->ballot });
+	MAP_EACH(entry, &type->presence)
+		vec_push(&out->functions, function_key(author, entry->key));
+	VEC_EACH(function, &loop->open_code)
+		vec_push(&out->functions, function_key(author, *function));
+	u64_vec_make_set(&out->functions);
+	return out;
+}
+
+static void add_calls(struct author *author, struct profile_type *out,
+		      const counted_call_vec *calls)
+{
+	VEC_EACH(call, calls) {
+		uint64_t caller =
+			call->caller == NO_FUNCTION ? 0 : function_key(author, call->caller);
+		vec_push(&out->calls,
+			 { caller, function_key(author, call->callee), call->per_unit });
+	}
 }
 
 static void add_types(struct author *author, const struct loops *loops, const struct typing *typing,
 		      const struct shapes *shapes, const struct analysis_options *options)
 {
 	AUTO_FREE uint64_t *counts = xcalloc(typing->types.count, sizeof(uint64_t[BUCKET_COUNT]));
-	VEC_EACH(unit, &shapes->units)
-		if (typing->type_of_shape[unit->shape] != NO_TYPE)
-			counts[typing->type_of_shape[unit->shape] * BUCKET_COUNT +
+	VEC_EACH(unit, &shapes->units) {
+		uint32_t type = typing->type_of_shape[unit->shape];
+		if (type != NO_TYPE)
+			counts[type * BUCKET_COUNT +
 			       bucket_of((uint64_t)MIN(unit->ticks, 1e18F))]++;
+	}
 	VEC_EACH(guard, &typing->guards)
 		add_function(author, &author->profile->guards, *guard);
 	for (size_t i = 0; i < typing->types.count; i++) {
 		const struct type *type = &typing->types.items[i];
-		struct profile_type *out =
-			vec_push(&author->profile->types,
-				 {
-					 unique_name(author, type->namesake),
-					 type->loop,
-					 type->ballot,
-					 timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
-						   options->floor_ns),
-				 });
-		MAP_EACH(entry, &type->presence)
-			vec_push(&out->functions, function_key(author, entry->key));
-		VEC_EACH(loop, &loops->found)
-			if (loop - loops->found.items == type->loop)
-				VEC_EACH(function, &loop->open_code)
-					vec_push(&out->functions, function_key(author, *function));
-		u64_vec_make_set(&out->functions);
+		struct profile_type *out = add_type(author, type, &loops->found.items[type->loop]);
+		out->timing = timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
+					options->floor_ns);
 		AUTO_VEC counted_call_vec calls = calls_of_type(shapes, typing, i);
-		VEC_EACH(call, &calls)
-			vec_push(&out->calls,
-				 { call->caller == NO_FUNCTION ? 0
-							       : function_key(author, call->caller),
-				   function_key(author, call->callee), call->per_unit });
+		add_calls(author, out, &calls);
 	}
 	author->profile->held_out_units = typing->held_out_units;
 	author->profile->held_out_right = typing->held_out_right;
+}
+
+static struct loops choose_loops(const struct traces *traces,
+				 const struct analysis_options *options)
+{
+	return options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
 }
 
 struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options,
 			     uint64_t *unit_count)
 {
 	struct catalog *catalog = traces->catalog;
-	__attribute__((cleanup(loops_free))) struct loops loops =
-		options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
-	__attribute__((cleanup(shapes_free))) struct shapes shapes = shapes_cut(traces, &loops);
+	CLEANUP(loops_free) struct loops loops = choose_loops(traces, options);
+	CLEANUP(shapes_free) struct shapes shapes = shapes_cut(traces, &loops);
 	*unit_count = shapes.units.count;
 	if (!loops.found.count)
 		return NULL;
 	double notable_ticks = (double)options->floor_ns / 4 * options->ticks_per_ns;
-	__attribute__((cleanup(typing_free))) struct typing typing =
-		typing_make(catalog, &shapes, loops.found.count, notable_ticks);
+	CLEANUP(typing_free)
+	struct typing typing = typing_make(catalog, &shapes, loops.found.count, notable_ticks);
 
 	AUTO_FREE uint32_t *module_numbers =
 		xcalloc(catalog->modules.count, sizeof(*module_numbers));

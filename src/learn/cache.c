@@ -23,9 +23,7 @@ char *cache_path(const char *program, const struct image *image, char *const *ar
 	if (!has_cache && (!home || *home != '/'))
 		return NULL;
 	AUTO_FREE char *real = realpath(program, NULL);
-	uint64_t hash = hash_text(0, image  ? module_id_text(&image->id).text
-				     : real ? real
-					    : program);
+	uint64_t hash = hash_text(0, image ? module_id_text(&image->id).text : real ?: program);
 	for (; *arguments; arguments++)
 		hash = hash_text(hash, *arguments);
 	return xasprintf("%s%s/perfguard/%.64s-%016" PRIx64 ".json", has_cache ? cache : home,
@@ -52,10 +50,10 @@ static struct error *check_folder(const char *path)
 static struct error *check_modules(const struct profile *profile, pid_t pid)
 {
 	VEC_EACH(module, &profile->modules) {
-		AUTO(image_free)
 		struct image *image = mapped_open_module(pid, module->path, &module->id);
 		if (!image)
 			return error_new("%s has changed", module->path);
+		image_free(image);
 	}
 	return NULL;
 }
@@ -65,8 +63,9 @@ struct profile *cache_load(const char *path, pid_t pid)
 	if (access(path, F_OK) < 0)
 		return NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
-	struct error *err =
-		check_folder(path) ?: profile_load(path, &profile) ?: check_modules(profile, pid);
+	struct error *err = check_folder(path) ?: profile_load(path, &profile);
+	if (!err)
+		err = check_modules(profile, pid);
 	if (!err)
 		return take(&profile);
 	notice("learning again, since the saved profile will not do: %s", err->message);

@@ -167,15 +167,16 @@ char *catalog_name(struct catalog *catalog, uint32_t function)
 
 char *catalog_label(struct catalog *catalog, uint32_t function)
 {
-	return catalog_name(catalog, function)
-		       ?: xasprintf("%s!0x%" PRIx64,
-				    text_base_name(module_of(catalog, function)->image->path),
-				    function_of(catalog, function)->start);
+	char *name = catalog_name(catalog, function);
+	if (name)
+		return name;
+	const char *file = text_base_name(module_of(catalog, function)->image->path);
+	return xasprintf("%s!0x%" PRIx64, file, function_of(catalog, function)->start);
 }
 
-uint32_t catalog_lookup(struct catalog *catalog, uint32_t index, const char *name)
+uint32_t catalog_lookup(struct catalog *catalog, uint32_t module_index, const char *name)
 {
-	struct catalog_module *module = &catalog->modules.items[index];
+	struct catalog_module *module = &catalog->modules.items[module_index];
 	AUTO_FREE char *prefix = xasprintf("%s!", text_base_name(module->image->path));
 	if (text_starts_with(name, prefix))
 		name += strlen(prefix);

@@ -41,4 +41,4 @@ bool catalog_is_runtime(const struct catalog *catalog, uint32_t function);
 char *catalog_name(struct catalog *catalog, uint32_t function);
 char *catalog_label(struct catalog *catalog, uint32_t function);
 // The traced function of the module that has this name or label, or NO_FUNCTION.
-uint32_t catalog_lookup(struct catalog *catalog, uint32_t module, const char *name);
+uint32_t catalog_lookup(struct catalog *catalog, uint32_t module_index, const char *name);

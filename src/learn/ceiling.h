@@ -1,3 +1,4 @@
+// The user's upper limit on thresholds.
 #pragma once
 #include "profile/profile.h"
 

@@ -35,8 +35,7 @@ static u32_vec choose_leaders(const struct sketch *sketches, size_t count, uint3
 				leader_of[i] = j;
 			}
 		}
-		// As the places run out, they are kept for sets that are further from all the
-		// others.
+		// As the places run out, they are kept for sets that lie further off.
 		double needed = FOLLOWER_DISTANCE + 0.5 * (double)leaders.count / MOST_LEADERS;
 		if (nearest > needed && leaders.count < MOST_LEADERS) {
 			leader_of[i] = leaders.count;

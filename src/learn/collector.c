@@ -10,8 +10,11 @@ enum {
 	SPAN_COST = sizeof(struct span) / sizeof(uint32_t),
 	// Each second may spend this share of what is left, so that something is always left.
 	PACE_S = 7,
-	RESIDENT_RINGS = 12,
+	RESIDENT_RINGS = 12, // With more than this busy, each is given less and gives it back.
+	BUSY_RECORDS = 4096,
 };
+
+#define ROLL_CALL_NS (NS_PER_S / 2) // How often we ask the kernel which threads are left.
 
 static double budget_left(const struct collector *collector)
 {
@@ -24,6 +27,7 @@ bool collector_is_full(const struct collector *collector)
 	return budget_left(collector) < 0.02 * BUDGET;
 }
 
+// Frees the whole pages among them.
 static void give_back(struct trace_record *records, size_t count)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
@@ -55,13 +59,13 @@ static void drain(struct collector *collector, uint32_t index, const struct slot
 	ring->read = written;
 }
 
-// Returns how many rings hold much that is unread.
+// Those that have been written enough to take up memory.
 static uint32_t count_busy_rings(const struct exchange *exchange)
 {
 	uint32_t busy = 0;
 	for (uint32_t i = 0; i < exchange->board->ring_count; i++) {
 		const struct ring *ring = &exchange->slots.rings[i];
-		busy += exchange->slots.header->ring_taken[i] && ring->written > 4096;
+		busy += exchange->slots.header->ring_taken[i] && ring->written > BUSY_RECORDS;
 	}
 	return busy;
 }
@@ -73,19 +77,21 @@ static bool has_gone(const struct slot *slot, bool asks_kernel)
 	       (state == SLOT_LIVE && asks_kernel && !proc_is_alive(slot->pid, slot->tid));
 }
 
+static void top_up_allowance(struct collector *collector, int64_t passed_ns)
+{
+	double per_s = MAX(budget_left(collector), 0) / PACE_S;
+	collector->allowance += per_s * (double)passed_ns / NS_PER_S;
+	collector->allowance = MIN(collector->allowance, per_s / 2);
+}
+
 void collector_run(struct collector *collector, bool everything)
 {
 	struct exchange *exchange = collector->exchange;
-	int64_t now = clock_now_ns();
-	bool asks_kernel = now / (NS_PER_S / 2) != collector->last_ns / (NS_PER_S / 2);
-	if (collector->traces) {
-		double per_s = MAX(budget_left(collector), 0) / PACE_S;
-		collector->allowance =
-			MIN(collector->allowance +
-				    per_s * (double)(now - collector->last_ns) / NS_PER_S,
-			    per_s / 2);
-	}
-	collector->last_ns = now;
+	int64_t now_ns = clock_now_ns();
+	bool asks_kernel = now_ns / ROLL_CALL_NS != collector->last_ns / ROLL_CALL_NS;
+	if (collector->traces)
+		top_up_allowance(collector, now_ns - collector->last_ns);
+	collector->last_ns = now_ns;
 	uint32_t busy = count_busy_rings(exchange), used = exchange_slots_used(exchange);
 	exchange->board->trace_window = RESIDENT_RINGS * RING_RECORDS / MAX(busy, RESIDENT_RINGS);
 

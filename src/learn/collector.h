@@ -16,4 +16,4 @@ struct collector {
 // Also frees the slots of threads that have gone. With `everything`, the pace is ignored.
 void collector_run(struct collector *collector, bool everything);
 bool collector_is_full(const struct collector *collector);
-void collector_stop(struct collector *collector);
+void collector_stop(struct collector *collector); // It lets go of the traces, but may still run.

@@ -5,8 +5,10 @@
 // Too fine a cut does little harm, since a group that runs another's key may still join its type.
 #define CUT 0.4
 #define COMMON_SHARE 0.9
+#define HOLD_OUT_EVERY 5
 
-u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)
+// Each only once. The result is the caller's.
+static u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)
 {
 	u32_vec functions = { 0 };
 	AUTO_FREE uint8_t *is_listed = xcalloc(shapes->function_count / 8 + 1, 1);
@@ -36,8 +38,8 @@ static u32_vec most_frequent_first(const struct shapes *shapes, uint32_t loop)
 // starts at a wait is already beneath its top. Units that took no request, such as the close of a
 // connection, are counted apart, or all that the requests share would seem telling.
 struct traffic {
-	uint32_t top, last_shape; // The second is plus one.
-	uint32_t takers[2], goers[2];
+	uint32_t top, last_shape;     // The second is plus one.
+	uint32_t takers[2], goers[2]; // By whether they took a request.
 };
 
 // Every unit goes down the way of path 0.
@@ -95,11 +97,12 @@ static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *
 	return sketches;
 }
 
-static void add_shape(struct group *group, const struct shapes *shapes, uint32_t index,
+static void add_shape(struct shape_group *group, const struct shapes *shapes, uint32_t index,
 		      uint32_t *held_out)
 {
 	const struct shape *shape = &shapes->shapes.items[index];
-	held_out[index] = (group->all_units + shape->count) / 5 - group->all_units / 5;
+	held_out[index] = (group->all_units + shape->count) / HOLD_OUT_EVERY -
+			  group->all_units / HOLD_OUT_EVERY;
 	uint32_t kept = shape->count - held_out[index];
 	group->is_edge = (group->is_edge || !group->all_units) && shape->is_edge;
 	group->all_units += shape->count;
@@ -113,20 +116,20 @@ static void add_shape(struct group *group, const struct shapes *shapes, uint32_t
 
 static int largest_first(const void *left, const void *right)
 {
-	const struct group *a = left, *b = right;
-	return COMPARE(b->all_units, a->all_units)
-		       ?: COMPARE(a->shapes.items[0], b->shapes.items[0]);
+	const struct shape_group *a = left, *b = right;
+	if (a->all_units != b->all_units)
+		return COMPARE(b->all_units, a->all_units);
+	return COMPARE(a->shapes.items[0], b->shapes.items[0]);
 }
 
 // An edge that does real work, such as writing the replies, is a unit like any other.
 static void keep_working_edges(group_vec *groups)
 {
-	uint64_t calls = 0;
-	VEC_EACH(group, groups)
+	uint64_t calls = 0, units = 0;
+	VEC_EACH(group, groups) {
 		calls += group->calls;
-	uint64_t units = 0;
-	VEC_EACH(group, groups)
 		units += group->is_edge ? 0 : group->all_units;
+	}
 	VEC_EACH(group, groups)
 		group->is_edge &= units && 5 * group->calls / group->all_units < calls / units;
 }

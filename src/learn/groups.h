@@ -2,7 +2,7 @@
 #pragma once
 #include "learn/shapes.h"
 
-struct group {
+struct shape_group {
 	u32_vec shapes; // The most frequent first.
 	uint32_t units; // Those that are not held out.
 	uint64_t calls; // In all of its units.
@@ -11,11 +11,9 @@ struct group {
 	bool is_edge;	     // The loop's own steps between a wait and a marker, and no work.
 };
 
-typedef VEC(struct group) group_vec;
+typedef VEC(struct shape_group) group_vec;
 
 // The largest comes first. One unit in five of each group is kept aside, to test the guards on:
 // held_out[shape] is set to how many.
 group_vec groups_make(const struct shapes *shapes, uint32_t loop, uint32_t *held_out);
 void groups_free(group_vec *groups);
-// The set of functions that a shape runs. The result is the caller's.
-u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape);

@@ -154,7 +154,8 @@ struct error *learner_begin_timing(struct learner *learner, uint64_t fewest_unit
 	if (err)
 		return error_wrap(err, "cannot time the types with guards alone");
 	if (!learner->options.is_quiet)
-		notice("found %zu loop%s and %zu type%s in %s units; now timing them, with the tracing taken out",
+		notice("found %zu loop%s and %zu type%s in %s units; "
+		       "now timing them, with the tracing taken out",
 		       profile->loops.count, text_plural(profile->loops.count),
 		       profile->types.count, text_plural(profile->types.count), COUNT(unit_count));
 	learner->profile = take(&profile);

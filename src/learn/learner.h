@@ -24,6 +24,7 @@ struct learner {
 	struct collector collector;
 	struct profile *profile; // Once tracing is over.
 	struct tally tally;
+	// The traces' totals when learner_had_load was last asked.
 	uint64_t requests_before, early_before, wakes_before, spans_before;
 	bool has_warned_of_jit;
 };

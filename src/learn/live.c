@@ -27,7 +27,7 @@ struct live {
 	// Time under load, by whole slices and by steps. Sparse traffic is far less of the second.
 	int64_t coarse_ns, fine_ns, next_attempt_ns;
 	int64_t cpu_ns, unserved_cpu_ns;
-	uint64_t step_signs;
+	uint64_t step_signs; // The requests and wakes that had been seen at the last step.
 	uint32_t timed_slices;
 	bool had_load;
 	struct recurrence recurrences[MAX_CLASSES];
@@ -156,7 +156,7 @@ static enum live_outcome pass_timed_slice(struct live *live)
 	struct profile *profile = learner->profile;
 	tally_collect(&learner->tally, learner->exchange);
 	bool had_load = false, knows_all = true;
-	for (size_t i = 0; i < profile->types.count + profile->loops.count; i++) {
+	for (size_t i = 0; i < profile_class_count(profile); i++) {
 		had_load |= recurrence_note(&live->recurrences[i], learner->tally.fresh[i]);
 		knows_all &=
 			i >= profile->types.count || recurrence_is_known(&live->recurrences[i]);
@@ -181,8 +181,8 @@ enum live_outcome live_step(struct live *live, int64_t *wake_ns)
 		live->fine_ns += MIN(now_ns - live->stepped_ns, 4 * STEP_NS);
 	live->step_signs = signs;
 	live->stepped_ns = now_ns;
-	*wake_ns = now_ns +
-		   (is_stirring || (live->had_load && !learner->profile) ? STEP_NS : IDLE_STEP_NS);
+	bool is_tracing_load = is_stirring || (live->had_load && !learner->profile);
+	*wake_ns = now_ns + (is_tracing_load ? STEP_NS : IDLE_STEP_NS);
 	if (slice_ns < SLICE_NS)
 		return LIVE_LEARNING;
 	live->slice_start_ns = now_ns;

@@ -10,6 +10,7 @@ core_sources += files(
   'learner.c',
   'live.c',
   'loop.c',
+  'loops.c',
   'recurrence.c',
   'rhythm.c',
   'shapes.c',

@@ -75,11 +75,10 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 	// So brief a trace can miss a kind of request that is slow, and yet keeps coming.
 	for (uint32_t i = 0; i < profile->loops.count; i++) {
 		const struct recurrence *untyped = &recurrences[profile->types.count + i];
-		int64_t usual_ns = recurrence_is_known(untyped)
-					   ? usual_timing(untyped, ticks_per_ns, profile->floor_ns)
-						     .threshold_ns
-					   : 0;
-		if (usual_ns > profile_untyped_threshold_ns(profile, i))
-			profile->loops.items[i].untyped_threshold_ns = usual_ns;
+		if (!recurrence_is_known(untyped))
+			continue;
+		struct timing usual = usual_timing(untyped, ticks_per_ns, profile->floor_ns);
+		if (usual.threshold_ns > profile_untyped_threshold_ns(profile, i))
+			profile->loops.items[i].untyped_threshold_ns = usual.threshold_ns;
 	}
 }

@@ -1,6 +1,7 @@
 #include "learn/rhythm.h"
 
 enum {
+	FEW_SPANS = 32,
 	SPINNING_READS = 50, // Fewer in a row may be of as many idle connections.
 	MEASURED_SPINS = 3,
 };
@@ -66,7 +67,9 @@ static void note_call(struct rhythm *rhythm, uint32_t index)
 		site->repeats++;
 		site->covered += now - site->last_call;
 	}
-	site->first_call = site->calls++ ? site->first_call : now;
+	if (!site->calls)
+		site->first_call = now;
+	site->calls++;
 	site->last_call = now;
 }
 
@@ -124,7 +127,7 @@ void rhythm_measure(struct rhythm *rhythm, const struct stream *stream)
 	unsigned empty_reads = 0;
 	for (size_t i = 0; i < stream->spans.count; i++) {
 		const struct span *span = &stream->spans.items[i];
-		if (i == (stream->spans.count < 32 ? 0 : stream->spans.count * 3 / 4))
+		if (i == (stream->spans.count < FEW_SPANS ? 0 : stream->spans.count * 3 / 4))
 			rhythm->last_quarter = rhythm->length;
 		bool is_same = i && span[-1].event == span->event;
 		empty_reads = is_same && !(span->outcome & OUTCOME_WOKEN) ? empty_reads + 1 : 0;

@@ -11,8 +11,8 @@ struct site_rhythm {
 	// since the call before it is then covered.
 	uint32_t repeats;
 	uint64_t covered;
-	uint32_t hits; // The calls that reached a wait or input.
-	uint64_t first_call, last_call, last_hit;
+	uint32_t hits;				  // The calls that reached a wait or input.
+	uint64_t first_call, last_call, last_hit; // Positions.
 	bool reaches_request, reaches_wait;
 };
 

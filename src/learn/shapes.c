@@ -7,7 +7,8 @@ struct node_state {
 	uint32_t last_child;
 	uint8_t marker_loop; // Plus one, if it starts a unit.
 	bool is_top;	     // Paths start afresh here.
-	bool is_in_unit;     // For a loop that was named by hand: it lies beneath that function.
+	bool is_in_unit;     // It is a marker's call, or lies beneath one.
+	// The rest is for events.
 	bool is_classified;
 	const struct wait_rule *idle;
 	uint8_t idle_loop;
@@ -33,24 +34,28 @@ struct cutter {
 	u32_vec taken;
 };
 
+static bool starts_unit(const struct loop *loop, const struct node *node, bool is_in_unit)
+{
+	VEC_EACH(marker, &loop->markers) {
+		bool is_at_site =
+			location_key(marker->returns_to) == location_key(node->returns_to);
+		if ((loop->rule.by_hand ? !is_in_unit : is_at_site) &&
+		    u32_set_has(&marker->callees, node->function))
+			return true;
+	}
+	return false;
+}
+
 static void mark_nodes(struct cutter *cutter)
 {
+	const struct node *nodes = cutter->traces->nodes.items;
 	for (size_t i = 1; i < cutter->traces->nodes.count; i++) {
-		const struct node *node = &cutter->traces->nodes.items[i];
 		struct node_state *state = &cutter->nodes[i];
-		state->is_in_unit = cutter->nodes[node->parent].is_in_unit;
+		state->is_in_unit = cutter->nodes[nodes[i].parent].is_in_unit;
 		VEC_EACH(loop, &cutter->loops->found) {
-			state->is_top |= cutter->traces->nodes.items[node->parent].function ==
-					 loop->function;
-			VEC_EACH(marker, &loop->markers) {
-				bool is_here = loop->rule.by_hand
-						       ? !state->is_in_unit
-						       : location_key(marker->returns_to) ==
-								 location_key(node->returns_to);
-				if (is_here && !state->marker_loop &&
-				    u32_set_has(&marker->callees, node->function))
-					state->marker_loop = loop - cutter->loops->found.items + 1;
-			}
+			state->is_top |= nodes[nodes[i].parent].function == loop->function;
+			if (!state->marker_loop && starts_unit(loop, &nodes[i], state->is_in_unit))
+				state->marker_loop = loop - cutter->loops->found.items + 1;
 		}
 		state->is_in_unit |= state->marker_loop;
 		state->is_top |= state->marker_loop;
@@ -140,9 +145,9 @@ static uint32_t find_path(struct cutter *cutter, uint32_t index)
 	bool is_tail = !node->is_called &&
 		       cutter->traces->nodes.items[parent->last_child].site == node->site &&
 		       parent->last_child != index;
-	uint32_t above = is_tail	 ? cutter->nodes[parent->last_child].path
-			 : state->is_top ? 0
-					 : parent->path;
+	uint32_t above = state->is_top ? 0 : parent->path;
+	if (is_tail)
+		above = cutter->nodes[parent->last_child].path;
 	parent->last_child = index;
 	if (LIKELY(state->path && state->parent_path == above))
 		return state->path;

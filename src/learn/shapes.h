@@ -1,8 +1,11 @@
 // Cuts the traces into units, as the agent will, and reduces each to its shape: the set of call
 // paths in its tree. A shape ignores how often a path ran, so a huge request has the same shape as
 // its small relatives, and stands out among them.
+//
+// The agent cuts by the live stack, in agent/units.c and agent/waits.c, and this by the traced
+// tree. They can share no code, so a change to where units start or end must be made in both.
 #pragma once
-#include "learn/loop.h"
+#include "learn/loops.h"
 
 // A chain of calls from a unit's start, with tail calls beneath their callers. Path 0 is empty.
 struct path {

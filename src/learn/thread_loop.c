@@ -1,6 +1,9 @@
-// Finds one thread's loop in its rhythm: the call site that turns it, the waits in which it is
-// idle, and the markers at which its units start. docs/learning.md tells the rules in prose.
-#include "learn/loop.h"
+#include "learn/thread_loop.h"
+
+// Shares of the loop's work. A wait's callers that hold less than the first are waiting code; the
+// deepest that holds the second is the function that polls.
+#define WORKING_SHARE 0.2
+#define POLLER_SHARE 0.5
 
 struct finder {
 	const struct rhythm *rhythm;
@@ -103,6 +106,7 @@ static const struct site_rhythm *find_turn(const struct finder *finder)
 static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t top,
 			  struct wait_rule *rule)
 {
+	enum { MOST_OFFSET = 1 << 19 };
 	rule->call = node_call(&finder->nodes[event]);
 	uint32_t offset = 0;
 	for (const struct node *node = &finder->nodes[event];
@@ -111,7 +115,7 @@ static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t 
 		rule->frames[rule->frame_count++] = (struct wait_frame){ node->returns_to, offset };
 		if (node->parent <= top)
 			return true;
-		if (node->frame_varies || node->frame_size > (1 << 19) - offset)
+		if (node->frame_varies || node->frame_size > MOST_OFFSET - offset)
 			break;
 		offset += node->frame_size;
 	}
@@ -120,7 +124,7 @@ static bool describe_wait(const struct finder *finder, uint32_t event, uint32_t 
 
 static void add_waiting_code(const struct finder *finder, uint32_t event)
 {
-	uint32_t top = MAX(last_heavy_caller(finder, event, 0.2), finder->body);
+	uint32_t top = MAX(last_heavy_caller(finder, event, WORKING_SHARE), finder->body);
 	for (uint32_t node = finder->nodes[event].parent; node > top;
 	     node = finder->nodes[node].parent)
 		vec_push(&finder->loop->waiting_code, finder->nodes[node].function);
@@ -161,6 +165,12 @@ static bool comes_first(const struct finder *finder, uint32_t event)
 	       finder->rhythm->sites[finder->nodes[branch].site].calls > 1;
 }
 
+// How deep the loop's working code goes on the way to the event.
+static uint16_t working_depth(const struct finder *finder, uint32_t event)
+{
+	return finder->nodes[last_heavy_caller(finder, event, WORKING_SHARE)].depth;
+}
+
 // Of the waits that come first, the idle ones leave the loop's working code soonest. The others
 // lie within the work: a lock, a reply from a backend.
 static u32_vec find_idle_waits(struct finder *finder)
@@ -170,7 +180,7 @@ static u32_vec find_idle_waits(struct finder *finder)
 	VEC_EACH(event, &finder->rhythm->touched_nodes) {
 		if (!comes_first(finder, *event))
 			continue;
-		uint16_t depth = finder->nodes[last_heavy_caller(finder, *event, 0.2)].depth;
+		uint16_t depth = working_depth(finder, *event);
 		if (!passes_through(finder, *event, finder->turn))
 			vec_push(&idle, *event);
 		else
@@ -178,7 +188,7 @@ static u32_vec find_idle_waits(struct finder *finder)
 	}
 	VEC_EACH(event, &finder->rhythm->touched_nodes)
 		if (comes_first(finder, *event) && passes_through(finder, *event, finder->turn) &&
-		    finder->nodes[last_heavy_caller(finder, *event, 0.2)].depth == soonest)
+		    working_depth(finder, *event) == soonest)
 			vec_push(&idle, *event);
 	VEC_EACH(event, &idle)
 		if (finder->rhythm->nodes[*event].count >
@@ -304,8 +314,7 @@ static void add_inner_marker(struct finder *finder, const struct site_rhythm *ou
 }
 
 // Then whatever the loop's function waits for afterwards, such as the next connection, is idle even
-// if training never saw it. A few calls beside a small one might be the real work, so it must be
-// large.
+// if training never saw it. The turn must be large, or a few calls beside it could be the work.
 static bool turn_holds_all_work(const struct finder *finder)
 {
 	enum { LEAST_TURN = 200 };
@@ -325,18 +334,21 @@ static void describe_loop(struct finder *finder)
 	// A terminal is one source, and has no descriptors to dispatch among.
 	bool polls = finder->main_wait && !(seen[finder->main_wait].outcomes & OUTCOME_TERMINAL) &&
 		     call_role(node_call(&finder->nodes[finder->main_wait])) == ROLE_POLL;
-	uint32_t poller =
-		polls ? MAX(last_heavy_caller(finder, finder->main_wait, 0.5), finder->body) : 0;
-	const struct site_rhythm *dispatch = polls ? find_dispatch(finder, poller) : NULL;
-	// Described only up to the poller, a wait is also known in a loop that is nested in a
-	// dialog.
-	VEC_EACH(event, &idle)
-		if (!dispatch || 20 * seen[*event].count >= seen[finder->main_wait].count)
-			add_idle_wait(
-				finder, *event,
-				dispatch && traces_is_under(finder->rhythm->traces, *event, poller)
-					? poller
-					: finder->body);
+	uint32_t poller = 0;
+	const struct site_rhythm *dispatch = NULL;
+	if (polls) {
+		poller = MAX(last_heavy_caller(finder, finder->main_wait, POLLER_SHARE),
+			     finder->body);
+		dispatch = find_dispatch(finder, poller);
+	}
+	VEC_EACH(event, &idle) {
+		if (dispatch && 20 * seen[*event].count < seen[finder->main_wait].count)
+			continue;
+		// Described only up to the poller, a wait is also known in a dialog's nested loop.
+		bool is_pollers =
+			dispatch && traces_is_under(finder->rhythm->traces, *event, poller);
+		add_idle_wait(finder, *event, is_pollers ? poller : finder->body);
+	}
 	if (dispatch)
 		add_dispatch_markers(finder, poller, dispatch);
 	else
@@ -420,8 +432,7 @@ static bool describe_one_shot(struct finder *finder, const struct stream *stream
 }
 
 // The body's node will not do if the loop's own function could not be traced. But where the loop
-// reads through the runtime's streams, the return address lies in those, and it is all that we
-// have.
+// reads through the runtime's streams, the return address lies in those, and the node must do.
 static uint32_t find_loop_function(const struct finder *finder)
 {
 	const struct catalog *catalog = finder->rhythm->traces->catalog;
@@ -431,7 +442,7 @@ static uint32_t find_loop_function(const struct finder *finder)
 		       : caller;
 }
 
-bool loop_of_thread(const struct rhythm *rhythm, const struct stream *stream, struct loop *out)
+bool thread_loop_find(const struct rhythm *rhythm, const struct stream *stream, struct loop *out)
 {
 	*out = (struct loop){ .executable = stream->executable, .calls = rhythm->length };
 	struct finder finder = { .rhythm = rhythm,

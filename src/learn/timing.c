@@ -79,8 +79,10 @@ void timing_measure_backlogs(struct profile *profile, const struct tally *tally,
 	const struct slots_header *header = exchange->slots.header;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++) {
 		uint64_t counts[BUCKET_COUNT], n = 0;
-		for (unsigned i = 0; i < BUCKET_COUNT; i++)
-			n += counts[i] = header->backlog_histograms[loop][i];
+		for (unsigned i = 0; i < BUCKET_COUNT; i++) {
+			counts[i] = header->backlog_histograms[loop][i];
+			n += counts[i];
+		}
 		// Each unit that stalled in training made one backlog long, and is not normal.
 		uint64_t stalls = count_stalls(profile, loop, tally, exchange->ticks_per_ns);
 		// Nobody queues behind a thread that serves one client.

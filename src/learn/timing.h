@@ -3,6 +3,7 @@
 #include "launch/tally.h"
 #include "profile/profile.h"
 
+// The threshold is at least the floor, and is just that if there are no samples.
 struct timing timing_of(const uint64_t counts[BUCKET_COUNT], double ticks_per_ns, int64_t floor_ns);
 // Prefers what was measured with only the guards in place, if there is enough of it.
 struct timing timing_choose(struct timing guarded, struct timing traced);

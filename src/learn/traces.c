@@ -269,7 +269,6 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 		reader->part = TAG_OPEN;
 		reader->depth = 0;
 	} else if (record->tag == TAG_RESUME && reader->part == TAG_OPEN) {
-		reader->span.opened_in = reader->stack[reader->depth].node;
 		reader->span.first_call = reader->traces->calls.count;
 		reader->part = TAG_RESUME;
 	} else if (record->tag == TAG_CLOSE && reader->part == TAG_RESUME) {

@@ -29,7 +29,7 @@ static inline enum libc_call node_call(const struct node *node)
 // The calls that a thread made up to one wait or input.
 struct span {
 	uint32_t first_call, call_count; // In the traces' list of calls.
-	uint32_t opened_in, event;	 // Nodes.
+	uint32_t event;			 // A node.
 	uint32_t outcome;
 	bool follows_gap;
 	float busy_ticks;
@@ -69,9 +69,11 @@ struct traces {
 
 void traces_init(struct traces *traces, struct catalog *catalog);
 void traces_free(struct traces *traces);
+// The second drops the spans that have come since the first was last called.
 void traces_keep(struct traces *traces);
-void traces_drop_unkept(struct traces *traces); // The spans since traces_keep.
-bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor); // Or is it.
+void traces_drop_unkept(struct traces *traces);
+// A node is under itself.
+bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor);
 
 // Turns one thread's records into spans. The records are not trusted.
 struct trace_reader;

@@ -72,7 +72,7 @@ static void pace_timing(struct training *training)
 	struct learner *learner = training->learner;
 	tally_collect(&learner->tally, learner->exchange);
 	uint64_t total = 0;
-	for (size_t i = 0; i < learner->profile->types.count + learner->profile->loops.count; i++)
+	for (size_t i = 0; i < profile_class_count(learner->profile); i++)
 		total += learner_timed_units(learner, i);
 	bool had_load = total > training->timed_units;
 	training->timed_units = total;
@@ -97,6 +97,7 @@ void training_step(struct training *training)
 	if (clock_now_ns() < training->slice_end_ns)
 		return;
 	exchange_report_troubles(learner->exchange);
+	strays_look(&training->strays, learner->exchange, clock_now_ns());
 	if (learner->profile)
 		pace_timing(training);
 	else
@@ -115,7 +116,8 @@ static struct error *explain_no_units(const struct learner *learner)
 			error_new("saw no call of %s", learner->options.unit),
 			"Give --unit a function that the load calls: by name, or as FILE!0xOFFSET. An inlined function has no entry to patch.");
 	return error_hint(
-		error_new("found no event loop, and so no units"),
+		error_new("%sfound no event loop, and so no units",
+			  learner->traces.request_count ? "" : "no request came; "),
 		"Send the program some hundreds of ordinary requests while it learns, or name the function that handles one with --unit FUNCTION.");
 }
 
@@ -130,10 +132,12 @@ static void warn_if_thin(const struct training *training, const struct profile *
 			"warning: saw little load, so the thresholds come from traced units, which run slower",
 			"Learn again with at least 12 seconds of steady, ordinary requests.");
 	else if (lacking)
-		notice("warning: timed only %s units of %s; learn again with more such requests for a tighter threshold",
+		notice("warning: timed only %s units of %s; "
+		       "learn again with more such requests for a tighter threshold",
 		       COUNT(lacking->timing.samples), lacking->name);
 	if (untyped > training->timed_units / 20)
-		notice("warning: %s of %s units fit no type; if their kind came only after tracing, mix all kinds from the start, or raise --trace",
+		notice("warning: %s of %s units fit no type; if their kind came only after "
+		       "tracing, mix all kinds from the start, or raise --trace",
 		       COUNT(untyped), COUNT(training->timed_units));
 }
 

@@ -2,8 +2,9 @@
 
 #include "learn/groups.h"
 
-#define KEY_RECALL 0.98
-#define WHOLE_UNIT 0.8 // Of its paths.
+#define KEY_RECALL 0.98	 // The share of a group's units that must run its key.
+#define LOOSE_RECALL 0.6 // For a name, or for a key where there is no better.
+#define WHOLE_UNIT 0.8	 // Of its paths.
 // A key that is less telling would lend its name to units of other kinds.
 #define LEAST_PRECISION 0.15
 // A guard's cost is paid by every unit that runs it, each time it does.
@@ -15,25 +16,25 @@ struct typer {
 	struct typing *out;
 	uint32_t loop;
 	struct map everywhere; // For each function, how many of the loop's units ran it.
-	struct map in_edges;
+	struct map in_edges;   // Likewise, of the units that are only edges.
 };
 
 // A function that nearly every unit of a group runs.
-struct candidate {
+struct key_candidate {
 	uint32_t function;
 	double precision; // Of the units that ran it, the share in this group.
 	double reach;	  // Of the group's usual paths, the share that lies beneath it.
 	bool is_handler;
 };
 
-typedef VEC(struct candidate) candidate_vec;
+typedef VEC(struct key_candidate) candidate_vec;
 
-static double share_running(const struct group *group, uint32_t function)
+static double share_running(const struct shape_group *group, uint32_t function)
 {
 	return (double)map_get(&group->presence, function) / group->units;
 }
 
-static candidate_vec list_candidates(const struct typer *typer, const struct group *group,
+static candidate_vec list_candidates(const struct typer *typer, const struct shape_group *group,
 				     double recall, bool must_be_cheap)
 {
 	const struct shape *usual = &typer->shapes->shapes.items[group->shapes.items[0]];
@@ -66,9 +67,9 @@ static bool has_name(const struct typer *typer, uint32_t function)
 }
 
 // Of those that are at least this precise, the one under which most of the group's work happens.
-static const struct candidate *widest(const candidate_vec *candidates, double precision)
+static const struct key_candidate *widest(const candidate_vec *candidates, double precision)
 {
-	const struct candidate *best = NULL;
+	const struct key_candidate *best = NULL;
 	VEC_EACH(candidate, candidates)
 		if (candidate->precision >= precision && (!best || candidate->reach >= best->reach))
 			best = candidate;
@@ -84,9 +85,9 @@ static double best_precision(const candidate_vec *candidates)
 }
 
 // Of those that a dispatcher calls, and that are not the whole unit, the widest.
-static const struct candidate *widest_handler(const candidate_vec *candidates, double precision)
+static const struct key_candidate *widest_handler(const candidate_vec *candidates, double precision)
 {
-	const struct candidate *best = NULL;
+	const struct key_candidate *best = NULL;
 	VEC_EACH(candidate, candidates)
 		if (candidate->is_handler && candidate->precision >= precision &&
 		    candidate->reach < WHOLE_UNIT && candidate->reach >= 0.1 &&
@@ -95,31 +96,32 @@ static const struct candidate *widest_handler(const candidate_vec *candidates, d
 	return best;
 }
 
-static const struct candidate *most_telling(const struct typer *typer, const struct group *group,
-					    const candidate_vec *candidates)
+static const struct key_candidate *most_telling(const struct typer *typer,
+						const struct shape_group *group,
+						const candidate_vec *candidates)
 {
 	double precision = best_precision(candidates);
-	const struct candidate *best = widest(candidates, 0.6 * precision);
+	const struct key_candidate *best = widest(candidates, 0.6 * precision);
 	if (!best || !typer->shapes->shapes.items[group->shapes.items[0]].took_request)
 		return best;
 	// Training saw mostly one kind, so the code that serves them all seems telling. Another
 	// kind would then pass for this one. The request's own handler is the safer choice.
-	if (best->reach >= WHOLE_UNIT)
-		return widest_handler(candidates, 0.6 * precision)
-			       ?: widest(candidates, 0.9 * precision);
+	if (best->reach >= WHOLE_UNIT) {
+		const struct key_candidate *handler = widest_handler(candidates, 0.6 * precision);
+		return handler ?: widest(candidates, 0.9 * precision);
+	}
 	// A kind that comes in variants has a group for each, and its handler is shared among them.
-	const struct candidate *shared = widest_handler(candidates, 0.3 * precision);
+	const struct key_candidate *shared = widest_handler(candidates, 0.3 * precision);
 	return shared && !best->is_handler && shared->reach >= 1.5 * best->reach ? shared : best;
 }
 
 // The earlier type that these units would be taken for.
-static struct type *find_relative(const struct typer *typer, const struct group *group)
+static struct type *find_relative(const struct typer *typer, const struct shape_group *group)
 {
 	struct type *best = NULL;
 	VEC_EACH(type, &typer->out->types) {
 		uint32_t key = typer->out->guards.items[type->key];
-		// A later type whose key fires too is the more specific, if it also runs the
-		// earlier key.
+		// Of two whose keys fire, the later is the more specific if it runs both.
 		if (type->loop == typer->loop && share_running(group, key) > 0.5 &&
 		    (!best || 2 * map_get(&type->presence, typer->out->guards.items[best->key]) >
 				      type->units))
@@ -137,7 +139,7 @@ static uint32_t guard_for(struct typing *typing, uint32_t function)
 	return typing->guards.count - 1;
 }
 
-static struct type *add_type(struct typer *typer, const struct group *group, uint32_t key,
+static struct type *add_type(struct typer *typer, const struct shape_group *group, uint32_t key,
 			     const struct type *relative)
 {
 	return vec_push(&typer->out->types,
@@ -152,7 +154,7 @@ static struct type *add_type(struct typer *typer, const struct group *group, uin
 // A relative is a type apart if it has code of its own, and either does far more work or is common
 // and does much of its work there. Anything less is a variation, such as a table that had to grow,
 // and its units belong with the ordinary ones.
-static bool stands_apart(const struct group *group, const struct candidate *key,
+static bool stands_apart(const struct shape_group *group, const struct key_candidate *key,
 			 const struct type *relative)
 {
 	if (key->precision < 0.5 ||
@@ -162,7 +164,8 @@ static bool stands_apart(const struct group *group, const struct candidate *key,
 	       (key->reach >= 0.08 && 5 * group->units >= relative->units);
 }
 
-static struct type *place_group(struct typer *typer, const struct group *group, bool is_notable)
+static struct type *place_group(struct typer *typer, const struct shape_group *group,
+				bool is_notable)
 {
 	struct type *relative = find_relative(typer, group);
 	if (typer->out->types.count == MAX_TYPES || !is_notable)
@@ -170,9 +173,9 @@ static struct type *place_group(struct typer *typer, const struct group *group, 
 	AUTO_VEC candidate_vec candidates = list_candidates(typer, group, KEY_RECALL, true);
 	if (!candidates.count) {
 		vec_free(&candidates);
-		candidates = list_candidates(typer, group, 0.6, true);
+		candidates = list_candidates(typer, group, LOOSE_RECALL, true);
 	}
-	const struct candidate *key = most_telling(typer, group, &candidates);
+	const struct key_candidate *key = most_telling(typer, group, &candidates);
 	if (!key || key->precision < LEAST_PRECISION ||
 	    (relative && !stands_apart(group, key, relative)))
 		return relative;
@@ -182,12 +185,12 @@ static struct type *place_group(struct typer *typer, const struct group *group, 
 // The key, if it has a name. Otherwise the named function that goes with the type most nearly,
 // since an offset tells a reader nothing.
 static uint32_t choose_namesake(const struct typer *typer, const struct type *type,
-				const struct group *founder)
+				const struct shape_group *founder)
 {
 	uint32_t best = typer->out->guards.items[type->key];
 	if (has_name(typer, best))
 		return best;
-	AUTO_VEC candidate_vec candidates = list_candidates(typer, founder, 0.6, false);
+	AUTO_VEC candidate_vec candidates = list_candidates(typer, founder, LOOSE_RECALL, false);
 	double best_score = 0.6;
 	VEC_EACH(candidate, &candidates) {
 		double both = (double)map_get(&type->presence, candidate->function);
@@ -204,7 +207,8 @@ static uint32_t choose_namesake(const struct typer *typer, const struct type *ty
 	return best;
 }
 
-static bool is_outermost(const struct typer *typer, const struct group *group, uint32_t function)
+static bool is_outermost(const struct typer *typer, const struct shape_group *group,
+			 uint32_t function)
 {
 	VEC_EACH(index, &typer->shapes->shapes.items[group->shapes.items[0]].paths) {
 		const struct path *path = &typer->shapes->paths.items[*index];
@@ -214,7 +218,8 @@ static bool is_outermost(const struct typer *typer, const struct group *group, u
 	return false;
 }
 
-static bool is_vetoed(const struct typer *typer, const struct type *type, const struct group *group)
+static bool is_vetoed(const struct typer *typer, const struct type *type,
+		      const struct shape_group *group)
 {
 	for (uint32_t guard = 0; guard < typer->out->guards.count; guard++)
 		if (votes_have(&type->ballot.vetoes, guard) &&
@@ -227,7 +232,7 @@ static bool is_vetoed(const struct typer *typer, const struct type *type, const 
 // key that the requests run too. A request of a new kind would wear its name. So the code by which
 // those requests go further rules it out.
 static void veto_longer_units(struct typer *typer, struct type *type, const struct type *longer,
-			      const struct group *longer_founder)
+			      const struct shape_group *longer_founder)
 {
 	struct typing *typing = typer->out;
 	if (share_running(longer_founder, typing->guards.items[type->key]) < KEY_RECALL ||
@@ -235,7 +240,7 @@ static void veto_longer_units(struct typer *typer, struct type *type, const stru
 		return;
 	AUTO_VEC candidate_vec candidates =
 		list_candidates(typer, longer_founder, KEY_RECALL, true);
-	const struct candidate *fork = NULL;
+	const struct key_candidate *fork = NULL;
 	VEC_EACH(candidate, &candidates)
 		if (!map_get(&type->presence, candidate->function) &&
 		    (!fork || candidate->reach >= fork->reach))
@@ -255,8 +260,7 @@ static void add_presence(struct map *total, const struct map *presence)
 static void type_loop(struct typer *typer, uint32_t *held_out, const float *longest_ticks,
 		      double notable_ticks)
 {
-	__attribute__((cleanup(groups_free))) group_vec groups =
-		groups_make(typer->shapes, typer->loop, held_out);
+	CLEANUP(groups_free) group_vec groups = groups_make(typer->shapes, typer->loop, held_out);
 	VEC_EACH(group, &groups) {
 		add_presence(&typer->everywhere, &group->presence);
 		if (group->is_edge)
@@ -279,7 +283,7 @@ static void type_loop(struct typer *typer, uint32_t *held_out, const float *long
 	}
 	for (size_t i = 0; i < founders.count; i++) {
 		struct type *type = &typer->out->types.items[first_type + i];
-		const struct group *founder = &groups.items[founders.items[i]];
+		const struct shape_group *founder = &groups.items[founders.items[i]];
 		type->namesake = choose_namesake(typer, type, founder);
 		if (!is_outermost(typer, founder, typer->out->guards.items[type->key]))
 			continue;
@@ -321,17 +325,18 @@ static void test_guards(struct typing *typing, const struct shapes *shapes,
 	VEC_EACH(type, &typing->types)
 		rules->classes[rules->type_count++] =
 			(struct class_rule){ type->ballot, 0, type->loop };
-	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->function_count, 1);
+	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->function_count, 1); // Plus one.
 	for (uint32_t guard = 0; guard < typing->guards.count; guard++)
 		guard_of[typing->guards.items[guard]] = guard + 1;
 	for (size_t i = 0; i < shapes->shapes.count; i++) {
 		if (!held_out[i] || typing->type_of_shape[i] == NO_TYPE)
 			continue;
 		struct votes fired = { 0 };
-		VEC_EACH(path, &shapes->shapes.items[i].paths)
-			if (guard_of[shapes->paths.items[*path].function])
-				votes_add(&fired,
-					  guard_of[shapes->paths.items[*path].function] - 1);
+		VEC_EACH(path, &shapes->shapes.items[i].paths) {
+			unsigned guard = guard_of[shapes->paths.items[*path].function];
+			if (guard)
+				votes_add(&fired, guard - 1);
+		}
 		typing->held_out_units += held_out[i];
 		if (rules_elect(rules, shapes->shapes.items[i].loop, &fired) ==
 		    typing->type_of_shape[i])
@@ -344,7 +349,8 @@ struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, 
 {
 	size_t count = shapes->shapes.count;
 	struct typing typing = { .type_of_shape = xcalloc(count, sizeof(uint32_t)) };
-	memset(typing.type_of_shape, 0xff, count * sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++)
+		typing.type_of_shape[i] = NO_TYPE;
 	AUTO_FREE uint32_t *held_out = xcalloc(count, sizeof(*held_out));
 	AUTO_FREE float *longest_ticks = xcalloc(count, sizeof(*longest_ticks));
 	VEC_EACH(unit, &shapes->units)
