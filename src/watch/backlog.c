@@ -12,7 +12,7 @@ void backlog_describe(const struct unit *backlog, const struct profile *profile,
 	const volatile struct ledger *ledger = backlog->ledger;
 	uint32_t stamp = (uint32_t)backlog->start_ticks;
 	incident->is_backlog = true;
-	for (size_t i = 0; i < profile->types.count + profile->loops.count; i++) {
+	for (size_t i = 0; i < profile_class_count(profile); i++) {
 		if (!ledger->class_seen[i])
 			continue;
 		struct share share = ledger->classes[i].latest;
@@ -22,9 +22,8 @@ void backlog_describe(const struct unit *backlog, const struct profile *profile,
 			continue;
 		double total_ns =
 			MIN((double)share.ticks / ticks_per_ns, (double)incident->elapsed_ns);
-		vec_push(&incident->queued,
-			 { xstrdup(i < profile->types.count ? profile->types.items[i].name : NULL),
-			   share.count, (int64_t)total_ns });
+		vec_push(&incident->queued, { xstrdup(profile_class_name(profile, i)), share.count,
+					      (int64_t)total_ns });
 	}
 	vec_sort(&incident->queued, costliest_first);
 }

@@ -2,7 +2,6 @@
 #pragma once
 #include "watch/inspection.h"
 
-// Marks the incident as a backlog, and lists its units by type, so far as the ledger still has
-// them.
+// Marks the incident as a backlog, and lists by type the units that the ledger still has.
 void backlog_describe(const struct unit *backlog, const struct profile *profile,
 		      double ticks_per_ns, struct incident *incident);

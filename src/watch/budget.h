@@ -9,7 +9,7 @@ struct budget {
 };
 
 void budget_init(struct budget *budget, int64_t now_ns, int64_t cpu_ns);
-// `cpu_ns` is all the CPU time that the supervisor has used.
+// `cpu_ns` is all the CPU time that the supervisor has used, with that of its tracers.
 void budget_update(struct budget *budget, int64_t now_ns, int64_t cpu_ns);
 // As the budget runs low, it is kept for the units that overrun by most.
 bool budget_allows_look(const struct budget *budget, int64_t elapsed_ns, int64_t threshold_ns);

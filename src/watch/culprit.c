@@ -3,8 +3,8 @@
 // Follows the heaviest branch down, for as long as it outweighs the frame's own time.
 static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *totals)
 {
-	AUTO_FREE int32_t *heaviest =
-		xcalloc(tree->frames.count + 1, sizeof(*heaviest)); // Plus one.
+	// Each frame's heaviest child. Both are numbered from 1, and 0 stands for no frame.
+	AUTO_FREE int32_t *heaviest = xcalloc(tree->frames.count + 1, sizeof(*heaviest));
 	for (int32_t i = 0; (size_t)i < tree->frames.count; i++) {
 		int32_t *best = &heaviest[tree->frames.items[i].parent + 1];
 		if (totals[i] > (*best ? totals[*best - 1] : 0))
@@ -74,11 +74,10 @@ static int32_t skip_waiting_code(const struct frame *frames, const struct frame_
 	return facts[asker].is_runtime ? from : asker;
 }
 
+// Above the loop nothing was ever part of a unit. With no loop in sight, only the culprit counts.
 static bool is_new_path(const struct frame *frames, const struct frame_facts *facts,
 			int32_t culprit)
 {
-	// Above the loop nothing was ever part of a unit. With no loop in sight, only the culprit
-	// counts.
 	bool is_new = false;
 	for (int32_t frame = culprit; frame != NO_FRAME; frame = frames[frame].parent) {
 		if (facts[frame].is_home && frame != culprit)

@@ -42,9 +42,10 @@ static struct error *load_library(void)
 #define X(name) is_whole = is_whole && (mhd.name = dlsym(library, "MHD_" #name));
 	FUNCTIONS(X)
 #undef X
-	return is_whole ? NULL
-			: error_hint(error_new("%s", dlerror()),
-				     "Install libmicrohttpd (Debian's libmicrohttpd12).");
+	if (is_whole)
+		return NULL;
+	return error_hint(error_new("%s", dlerror()),
+			  "Install libmicrohttpd (Debian's libmicrohttpd12).");
 }
 
 static bool is_port(const char *text)
@@ -85,19 +86,19 @@ static struct error *listen_at(const char *address, int *out)
 		return NULL;
 	}
 	int code = errno;
-	return error_hint(error_os(code, "cannot listen there"),
-			  code == EADDRINUSE
-				  ? "Choose another port; 'ss -ltnp' shows who has this one."
-			  : code == EACCES ? "Choose a port above 1023."
-					   : "Choose an address that this machine has.");
+	err = error_os(code, "cannot listen there");
+	if (code == EADDRINUSE)
+		return error_hint(err, "Choose another port; 'ss -ltnp' shows who has this one.");
+	if (code == EACCES)
+		return error_hint(err, "Choose a port above 1023.");
+	return error_hint(err, "Choose an address that this machine has.");
 }
 
 // Takes the text.
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, char *text)
 {
 	struct MHD_Response *response =
-		text ? mhd.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE)
-		     : NULL;
+		mhd.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
 	if (!response) {
 		free(text);
 		return MHD_NO;

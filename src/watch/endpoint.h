@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 struct endpoint;
-typedef char *endpoint_page(void *context); // The result is freed. NULL drops the connection.
+typedef char *endpoint_page(void *context); // The result is freed.
 
 // The address is PORT, HOST:PORT or [IPV6]:PORT. Without a host, it is 127.0.0.1.
 MUST_CHECK struct error *endpoint_open(const char *address, endpoint_page *page, void *context,

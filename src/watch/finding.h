@@ -7,12 +7,13 @@ struct finding {
 	uint64_t serial;	   // The same for every version of one incident.
 	struct incident *incident; // NULL takes the incident back.
 	file_vec files;		   // One for each module of its tree.
-	uint32_t class;
+	uint32_t class;		   // As the rules number them.
 	bool is_final;
 };
 
 void finding_free(struct finding *finding);
 // Names the frames and chooses the culprit.
 void finding_complete(struct finding *finding, const struct profile *profile);
+// Whether the function is one of those that are on the stack of each of the loop's units.
 bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file,
 		     uint64_t function);

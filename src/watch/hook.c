@@ -1,6 +1,7 @@
 #include "watch/hook.h"
 
 #include "base/clock.h"
+#include "base/exec.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "report/format.h"
@@ -23,7 +24,7 @@ enum {
 
 // In memory that the minder shares with us. The command never gets our standard error: it could
 // fill the program's pipe, or keep that pipe's reader waiting.
-struct outcome {
+struct hook_outcome {
 	enum hook_fate fate;
 	char complaint[128];
 	char output[512];
@@ -31,7 +32,7 @@ struct outcome {
 
 struct minder {
 	pid_t pid;
-	struct outcome *outcome;
+	struct hook_outcome *outcome;
 };
 
 struct hook_runner {
@@ -49,9 +50,9 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, const ch
 	if (!options->command)
 		return NULL;
 	struct hook_runner *runner = xcalloc(1, sizeof(*runner));
-	runner->options = (struct hook_options){ options->command,
-						 options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE,
-						 options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS };
+	runner->options.command = options->command;
+	runner->options.per_minute = options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE;
+	runner->options.timeout_ns = options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS;
 	runner->origin = (struct origin){ .store = store_path,
 					  .program = run->program,
 					  .program_id = run->program_id };
@@ -101,11 +102,11 @@ static pid_t start_command(const char *command, int input, int output)
 	dup2(output, STDERR_FILENO);
 	closefrom(STDERR_FILENO + 1); // libdw leaves its debug files open.
 	execl("/bin/sh", "sh", "-c", command, NULL);
-	_exit(127);
+	_exit(EXIT_NOT_FOUND);
 }
 
 // Keeps the start of the output.
-static void hear(int *fd, struct outcome *outcome, int timeout_ms)
+static void hear(int *fd, struct hook_outcome *outcome, int timeout_ms)
 {
 	if (poll(&(struct pollfd){ *fd, POLLIN }, 1, timeout_ms) < 1)
 		return;
@@ -122,7 +123,7 @@ static void hear(int *fd, struct outcome *outcome, int timeout_ms)
 #define COMPLAIN(outcome, ...) \
 	snprintf((outcome)->complaint, sizeof((outcome)->complaint), __VA_ARGS__)
 
-static void see_out(pid_t child, int output, int64_t timeout_ns, struct outcome *outcome)
+static void see_out(pid_t child, int output, int64_t timeout_ns, struct hook_outcome *outcome)
 {
 	int status;
 	for (int64_t deadline_ns = clock_now_ns() + timeout_ns;
@@ -148,15 +149,15 @@ static void see_out(pid_t child, int output, int64_t timeout_ns, struct outcome 
 }
 
 static void mind(const struct hook_runner *runner, struct incident *incident,
-		 struct outcome *outcome)
+		 struct hook_outcome *outcome)
 {
 	let_go_of_supervisor();
 	alarm(DEFAULT_HOOK_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
 	int input = write_input(runner->origin, incident), ends[2];
 	alarm(0);
-	pid_t child = input < 0 || pipe2(ends, O_CLOEXEC) < 0
-			      ? -1
-			      : start_command(runner->options.command, input, ends[1]);
+	pid_t child = -1;
+	if (input >= 0 && pipe2(ends, O_CLOEXEC) == 0)
+		child = start_command(runner->options.command, input, ends[1]);
 	if (child < 0) {
 		COMPLAIN(outcome, "could not start: %s", strerror(errno));
 		return;
@@ -178,6 +179,28 @@ static bool take_allowance(struct hook_runner *runner)
 	return true;
 }
 
+// Returns 0 or an errno.
+static int start_minder(struct hook_runner *runner, struct incident *incident)
+{
+	struct hook_outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (outcome == MAP_FAILED)
+		return errno;
+	*outcome = (struct hook_outcome){ FATE_FAILED, "was cut short" };
+	pid_t child = fork();
+	if (child == 0) {
+		mind(runner, incident, outcome);
+		_exit(EXIT_SUCCESS);
+	}
+	if (child < 0) {
+		int code = errno;
+		munmap(outcome, sizeof(*outcome));
+		return code;
+	}
+	vec_push(&runner->minders, { child, outcome });
+	return 0;
+}
+
 void hook_run(struct hook_runner *runner, struct incident *incident)
 {
 	if (!runner)
@@ -190,27 +213,15 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 			(int)runner->options.per_minute, MOST_AT_ONCE);
 		return;
 	}
-	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
-				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (outcome != MAP_FAILED)
-		*outcome = (struct outcome){ FATE_FAILED, "was cut short" };
-	pid_t child = outcome == MAP_FAILED ? -1 : fork();
-	if (child == 0) {
-		mind(runner, incident, outcome);
-		_exit(EXIT_SUCCESS);
+	int code = start_minder(runner, incident);
+	if (code) {
+		error_print(error_os(code, "cannot start the --on-incident command"));
+		runner->vitals->hooks[FATE_FAILED]++;
 	}
-	if (child > 0) {
-		vec_push(&runner->minders, { child, outcome });
-		return;
-	}
-	error_print(error_os(errno, "cannot start the --on-incident command"));
-	runner->vitals->hooks[FATE_FAILED]++;
-	if (outcome != MAP_FAILED)
-		munmap(outcome, sizeof(*outcome));
 }
 
 // In one notice, since each may have to wait for room.
-static void pass_on(struct outcome *outcome)
+static void pass_on(struct hook_outcome *outcome)
 {
 	char *output = outcome->output;
 	for (char *at; (at = strpbrk(output, "\n\t"));)
@@ -224,7 +235,9 @@ static void pass_on(struct outcome *outcome)
 
 bool hook_reap(struct hook_runner *runner)
 {
-	for (size_t i = runner ? runner->minders.count : 0; i--;) {
+	if (!runner)
+		return false;
+	for (size_t i = runner->minders.count; i--;) {
 		struct minder *minder = &runner->minders.items[i];
 		if (waitpid(minder->pid, NULL, WNOHANG) == 0)
 			continue;
@@ -233,7 +246,7 @@ bool hook_reap(struct hook_runner *runner)
 		munmap(minder->outcome, sizeof(*minder->outcome));
 		*minder = runner->minders.items[--runner->minders.count];
 	}
-	return runner && runner->minders.count;
+	return runner->minders.count > 0;
 }
 
 void hook_runner_free(struct hook_runner *runner)

@@ -10,6 +10,7 @@
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
 #define SPACE_LIFE_NS (10 * NS_PER_MS)
+#define NO_END INT64_MAX
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
@@ -17,6 +18,7 @@ enum {
 	MOST_SAMPLERS = 16, // Their rings are locked in memory.
 	MOST_THREADS_GLANCED = 256,
 	MOST_OTHERS = 8,
+	SAMPLES_BEFORE_LOOKING_ASIDE = 3,
 };
 
 static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
@@ -88,15 +90,17 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	inspection->samples_away += !is_home && stack->is_whole;
 }
 
-// Samples from later than `until_ns` may be of the next unit.
+// Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
+// told by the slot.
 static void drain_sampler(struct inspector *inspector, struct inspection *inspection,
-			  int64_t until_ns)
+			  int64_t end_ns)
 {
+	if (!inspection->sampler)
+		return;
 	int64_t weight_ns;
-	while (inspection->sampler &&
-	       (until_ns != INT64_MAX || unit_is_running(&inspection->unit)) &&
+	while ((end_ns != NO_END || unit_is_running(&inspection->unit)) &&
 	       perf_next(inspection->sampler, &inspector->capture, &weight_ns))
-		if (inspector->capture.time_ns <= until_ns)
+		if (inspector->capture.time_ns <= end_ns)
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
 }
 
@@ -158,19 +162,17 @@ static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
 	return NULL;
 }
 
-static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid)
+static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
+			  const struct glance *glance)
 {
-	struct glance glance;
-	const struct slot *slot = find_slot(inspector->exchange, tid);
-	if ((slot && !slot->start_ticks) || !thread_glance(inspection->unit.pid, tid, &glance) ||
-	    (!slot && thread_seems_idle(&glance)))
+	if (inspection->others.count == MOST_OTHERS)
 		return;
 	struct side_look *other = vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
-	memcpy(other->name, glance.stat.name, sizeof(other->name));
+	memcpy(other->name, glance->stat.name, sizeof(other->name));
 	// A thread with no slot cannot shake hands before a ptrace stop, and so is not stopped.
-	if (glance.state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
+	if (glance->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
 		other->sampler = open_sampler(inspector, tid);
-	else if (thread_capture(inspection->unit.pid, tid, &glance, &inspector->capture))
+	else if (thread_capture(inspection->unit.pid, tid, glance, &inspector->capture))
 		other->leaf = add_stack(inspector, inspection, SAMPLE_WAITING, 0);
 }
 
@@ -178,12 +180,25 @@ static void look_at_other(struct inspector *inspector, struct inspection *inspec
 static void look_aside(struct inspector *inspector, struct inspection *inspection)
 {
 	inspection->has_looked_aside = true;
-	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", inspection->unit.pid);
-	for (size_t i = 0;
-	     i < MIN(threads.count, MOST_THREADS_GLANCED) && inspection->others.count < MOST_OTHERS;
-	     i++)
-		if ((pid_t)threads.items[i] != inspection->unit.tid)
-			look_at_other(inspector, inspection, (pid_t)threads.items[i]);
+	pid_t pid = inspection->unit.pid;
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid), sleepers = { 0 };
+	threads.count = MIN(threads.count, MOST_THREADS_GLANCED);
+	struct glance glance;
+	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
+		pid_t tid = (pid_t)threads.items[i];
+		const struct slot *slot = find_slot(inspector->exchange, tid);
+		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
+		    !thread_glance(pid, tid, &glance))
+			continue;
+		if (!slot && thread_is_asleep(&glance))
+			vec_push(&sleepers, tid);
+		else if (slot || !thread_seems_idle(&glance))
+			look_at_other(inspector, inspection, tid, &glance);
+	}
+	// One may be asleep with the lock held, but most are timers, so they come last.
+	for (size_t i = 0; i < MIN(sleepers.count, MOST_OTHERS); i++)
+		if (thread_glance(pid, (pid_t)sleepers.items[i], &glance))
+			look_at_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
 }
 
 static void collect_others(struct inspector *inspector, struct inspection *inspection)
@@ -197,10 +212,15 @@ static void collect_others(struct inspector *inspector, struct inspection *inspe
 	}
 }
 
+static bool means_gone(int code)
+{
+	return code == ESRCH || code == ENOENT;
+}
+
 static void sample_waiting(struct inspector *inspector, struct inspection *inspection,
 			   const struct glance *glance, int64_t weight_ns)
 {
-	if (glance->refusal && glance->refusal != ESRCH && glance->refusal != ENOENT)
+	if (glance->refusal && !means_gone(glance->refusal))
 		inspection->refusal = glance->refusal;
 	// If the unit has ended meanwhile, this is the wait for the next request.
 	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance,
@@ -211,7 +231,8 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 	if (glance->state != CAUSE_BLOCKED)
 		return;
 	note_wait(inspection, glance, weight_ns);
-	if (!inspection->has_looked_aside && inspection->samples_at_home >= 3)
+	if (!inspection->has_looked_aside &&
+	    inspection->samples_at_home >= SAMPLES_BEFORE_LOOKING_ASIDE)
 		look_aside(inspector, inspection);
 }
 
@@ -261,48 +282,65 @@ static bool put_off(struct inspection *inspection, int code, int64_t now_ns)
 	return true;
 }
 
+static int64_t choose_interval_ns(const struct inspection *inspection, int64_t now_ns)
+{
+	int64_t interval_ns = (now_ns - inspection->began_ns) / INTERVAL_DIVISOR;
+	interval_ns = MIN(MAX(interval_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
+}
+
+static void note_state(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+{
+	// A change of state came, on average, halfway between the two looks.
+	int64_t half_ns = (now_ns - inspection->last_look_ns) / 2;
+	inspection->seen_ns[inspection->state] += half_ns;
+	inspection->seen_ns[glance->state] += MAX(half_ns, 1);
+	inspection->state = glance->state;
+	inspection->last_look_ns = now_ns;
+	inspection->last_stat = glance->stat;
+	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+}
+
+static void take_stacks(struct inspector *inspector, struct inspection *inspection,
+			const struct glance *glance, int64_t interval_ns, int64_t weight_ns)
+{
+	drain_sampler(inspector, inspection, NO_END); // First, to keep the samples in order.
+	if (inspection->sampler)
+		perf_set_period(inspection->sampler, interval_ns);
+	if (glance->state == CAUSE_ON_CPU)
+		sample_running(inspector, inspection, weight_ns);
+	else
+		sample_waiting(inspector, inspection, glance, weight_ns);
+	collect_others(inspector, inspection);
+}
+
 bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns)
 {
-	struct glance glance;
 	bool is_first = !inspection->began_ns;
 	if (is_first && !inspection->space) {
 		inspection->refusal = read_space(inspector, &inspection->unit, &inspection->space);
-		if (inspection->refusal == EXDEV ||
-		    put_off(inspection, inspection->refusal, now_ns))
-			return inspection->refusal != EXDEV;
+		if (inspection->refusal == EXDEV)
+			return false;
+		if (put_off(inspection, inspection->refusal, now_ns))
+			return true;
 	}
+	struct glance glance;
 	errno = 0;
 	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance))
 		return put_off(inspection, errno, now_ns);
 	if (is_first)
 		begin(inspection, &glance, now_ns);
-	int64_t interval_ns =
-		MIN(MAX((now_ns - inspection->began_ns) / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS),
-		    LONGEST_INTERVAL_NS);
-	interval_ns = MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
+	int64_t interval_ns = choose_interval_ns(inspection, now_ns);
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!unit_is_running(&inspection->unit))
 		return true;
-	// The change of state came, on average, halfway between the two looks.
-	int64_t since_ns = now_ns - inspection->last_look_ns;
-	inspection->seen_ns[is_first ? glance.state : inspection->state] += since_ns / 2;
-	inspection->seen_ns[glance.state] += MAX(since_ns / 2, 1);
-	inspection->state = glance.state;
-	inspection->last_look_ns = now_ns;
-	inspection->last_stat = glance.stat;
-	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
+	note_state(inspection, &glance, now_ns);
 	if (!is_first)
 		count_so_far(inspector, inspection);
 	if (!inspection->space)
 		return true;
-	drain_sampler(inspector, inspection, INT64_MAX); // First, to keep the samples in order.
-	if (inspection->sampler)
-		perf_set_period(inspection->sampler, interval_ns);
-	if (glance.state == CAUSE_ON_CPU)
-		sample_running(inspector, inspection, MAX(since_ns, interval_ns));
-	else
-		sample_waiting(inspector, inspection, &glance, MAX(since_ns, interval_ns));
-	collect_others(inspector, inspection);
+	take_stacks(inspector, inspection, &glance, interval_ns, weight_ns);
 	// Last, since the first stack matters more.
 	if (is_first && inspector->perf != PERF_REFUSED)
 		inspection->hardware = counting_start(&inspector->counting, inspection->unit.tid);
@@ -341,40 +379,38 @@ bool inspection_is_astray(const struct inspection *inspection)
 static char *explain_no_stack(const struct inspection *inspection)
 {
 	int code = inspection->refusal;
-	if (code && code != ESRCH && code != ENOENT && code != EXDEV) {
+	if (code && !means_gone(code) && code != EXDEV) {
 		thread_say_why_no_stacks(code);
-		return code == EACCES || code == EPERM
-			       ? xstrdup("the kernel refused to let the thread be inspected")
-			       : xasprintf("the thread could not be inspected: %s", strerror(code));
+		if (code == EACCES || code == EPERM)
+			return xstrdup("the kernel refused to let the thread be inspected");
+		return xasprintf("the thread could not be inspected: %s", strerror(code));
 	}
-	return xstrdup(
-		inspection->began_ns
-			? "the unit ended before a sample was taken"
-			: "the unit was not inspected: it ended first, or too many were overrunning");
+	if (inspection->began_ns)
+		return xstrdup("the unit ended before a sample was taken");
+	return xstrdup("the unit was not inspected: it ended first, or too many were overrunning");
 }
 
-void inspection_report(const struct inspection *inspection, struct observations *seen,
-		       struct finding *finding)
+static void add_observations(const struct inspection *inspection, struct observations *seen)
+{
+	memcpy(seen->seen_ns, inspection->seen_ns, sizeof(seen->seen_ns));
+	seen->run_while_seen_ns = seen->wait_while_seen_ns = -1;
+	if (inspection->has_schedule) {
+		const struct proc_schedule *first = &inspection->first_schedule;
+		seen->run_while_seen_ns = inspection->last_schedule.run_ns - first->run_ns;
+		seen->wait_while_seen_ns = inspection->last_schedule.wait_ns - first->wait_ns;
+	}
+	if (inspection->state) {
+		const struct proc_stat *first = &inspection->first_stat;
+		seen->system_ns = inspection->last_stat.system_ns - first->system_ns;
+		seen->minor_faults = inspection->last_stat.minor_faults - first->minor_faults;
+	}
+}
+
+static void report_stacks(const struct inspection *inspection, struct finding *finding)
 {
 	struct incident *incident = finding->incident;
-	memcpy(seen->seen_ns, inspection->seen_ns, sizeof(seen->seen_ns));
-	seen->run_while_seen_ns =
-		inspection->has_schedule
-			? inspection->last_schedule.run_ns - inspection->first_schedule.run_ns
-			: -1;
-	seen->wait_while_seen_ns =
-		inspection->has_schedule
-			? inspection->last_schedule.wait_ns - inspection->first_schedule.wait_ns
-			: -1;
-	if (inspection->state) {
-		seen->system_ns =
-			inspection->last_stat.system_ns - inspection->first_stat.system_ns;
-		seen->minor_faults =
-			inspection->last_stat.minor_faults - inspection->first_stat.minor_faults;
-	}
-	incident->cause = verdict_reach(seen, incident->split_ns);
-
 	const int64_t *split = incident->split_ns;
+	// Paging that was never seen to block was minor faults, during which a thread runs.
 	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
 	const int64_t time_ns[SAMPLE_KINDS] = {
 		[SAMPLE_RUNNING] = split[CAUSE_ON_CPU] + faulting_ns,
@@ -382,13 +418,24 @@ void inspection_report(const struct inspection *inspection, struct observations 
 				   split[CAUSE_STOPPED],
 	};
 	samples_export(&inspection->samples, time_ns, &incident->tree, &finding->files);
+	int64_t overran_ns = inspection->unit.start_ns + incident->threshold_ns;
 	if (inspection->samples.count)
-		incident->first_stack_ns =
-			MAX(inspection->first_stack_ns - inspection->unit.start_ns -
-				    incident->threshold_ns,
-			    0);
+		incident->first_stack_ns = MAX(inspection->first_stack_ns - overran_ns, 0);
 	else
 		incident->no_stack = explain_no_stack(inspection);
+	VEC_EACH(other, &inspection->others)
+		if (other->leaf != NO_FRAME && incident->cause == CAUSE_BLOCKED)
+			vec_push(&incident->others,
+				 { other->tid, xstrdup(other->name), other->leaf });
+}
+
+void inspection_report(const struct inspection *inspection, struct observations *seen,
+		       struct finding *finding)
+{
+	struct incident *incident = finding->incident;
+	add_observations(inspection, seen);
+	incident->cause = verdict_reach(seen, incident->split_ns);
+	report_stacks(inspection, finding);
 	incident->counters.elapsed_s = inspection->counters.elapsed_s;
 	VEC_EACH(count, &inspection->counters.counts)
 		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);
@@ -396,8 +443,4 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	incident->blocked_on = xstrdup(inspection->wait.file);
 	incident->wait_channel = xstrdup(inspection->wait.channel);
 	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
-	VEC_EACH(other, &inspection->others)
-		if (other->leaf != NO_FRAME && incident->cause == CAUSE_BLOCKED)
-			vec_push(&incident->others,
-				 { other->tid, xstrdup(other->name), other->leaf });
 }

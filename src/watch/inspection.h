@@ -15,12 +15,12 @@ struct inspector {
 	enum perf_access perf;
 	unsigned open_samplers;
 	struct counting_setup counting;
-	int64_t children_cpu_ns; // Spent on our behalf, and not yet charged to the budget.
+	int64_t children_cpu_ns; // All that they have spent on our behalf.
 	struct capture capture;
 	struct stack stack;
 };
 
-// Or a backlog, which is inspected as if it were one long unit.
+// A unit; or a backlog, which is inspected as if it were one long unit.
 struct unit {
 	pid_t pid, tid;
 	struct slot *slot;
@@ -59,7 +59,7 @@ struct inspection {
 	int64_t first_stack_ns;
 	int64_t unwind_ns; // The least that unwinding a stack has lately taken.
 	int64_t seen_ns[CAUSE_COUNT];
-	enum cause state;
+	enum cause state; // Unknown until a look has found the unit running.
 	struct proc_stat first_stat, last_stat;
 	struct proc_schedule first_schedule, last_schedule;
 	bool has_schedule;

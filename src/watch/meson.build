@@ -20,6 +20,7 @@ core_sources += files(
   'supervisor.c',
   'suspect.c',
   'thread.c',
+  'tiebreak.c',
   'verdict.c',
   'vitals.c',
   'watchdog.c',

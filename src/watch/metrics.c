@@ -27,7 +27,7 @@ static void print_label(FILE *out, const char *name, const char *text)
 		fputc(text[i], out);
 	}
 	if (text[length])
-		fprintf(out, "...%016" PRIx64, text_hash(0, text));
+		fprintf(out, "...%016" PRIx64, hash_mix_text(0, text));
 	fputc('"', out);
 }
 
@@ -153,9 +153,8 @@ static void print_agents(FILE *out, const struct exchange *exchange)
 static double resident_bytes(void)
 {
 	char pages[128];
-	const char *second = file_read_into(pages, sizeof(pages), "/proc/self/statm")
-				     ? strchr(pages, ' ')
-				     : NULL;
+	file_read_into(pages, sizeof(pages), "/proc/self/statm");
+	const char *second = strchr(pages, ' ');
 	return second ? strtod(second, NULL) * getpagesize() : NAN;
 }
 
@@ -190,9 +189,7 @@ char *metrics_format(const struct snapshot *snapshot, const struct exchange *exc
 {
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		return NULL;
+	FILE *out = xopen_memstream(&text, &size);
 	print_heading(out, "info", "gauge", "The program, and the release that guards it.");
 	begin_sample(out, "info", "program", text_base_name(snapshot->program));
 	fputs(",version=\"" PERFGUARD_VERSION "\"", out);

@@ -2,6 +2,6 @@
 #pragma once
 #include "watch/snapshot.h"
 
-// The result is the caller's, or NULL if memory is short.
+// The result is the caller's.
 char *metrics_format(const struct snapshot *snapshot, const struct exchange *exchange,
 		     const struct vitals *vitals);

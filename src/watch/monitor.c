@@ -13,7 +13,7 @@
 
 // Our CPU time comes out of the watchdog's budget for inspection, so callers get a hundredth of a
 // core, however hard they press. What they leave unused is saved, up to a limit.
-#define CPU_SHARE 100
+#define CPU_DIVISOR 100
 #define LONGEST_SAVING_NS (5 * NS_PER_S)
 #define PATIENCE_US 200000
 
@@ -69,8 +69,8 @@ static void *serve(void *argument)
 		if (endpoint)
 			endpoint_turn(endpoint);
 		int64_t now_ns = clock_now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		paid_ns =
-			MAX(paid_ns, now_ns - LONGEST_SAVING_NS) + (cpu_ns - spent_ns) * CPU_SHARE;
+		paid_ns = MAX(paid_ns, now_ns - LONGEST_SAVING_NS) +
+			  (cpu_ns - spent_ns) * CPU_DIVISOR;
 		spent_ns = cpu_ns;
 		if (paid_ns > now_ns)
 			poll(stop, 1, (int)((paid_ns - now_ns) / NS_PER_MS) + 1);
@@ -102,8 +102,9 @@ struct error *monitor_open(const struct monitor_options *options, struct monitor
 	monitor->seat = seat_take(options->store_path);
 	if (options->metrics_address) {
 		struct error *err = endpoint_open(options->metrics_address, write_metrics, monitor,
-						  &monitor->endpoint)
-					    ?: start_thread(monitor);
+						  &monitor->endpoint);
+		if (!err)
+			err = start_thread(monitor);
 		if (err)
 			return err;
 	}

@@ -19,8 +19,8 @@ struct monitor_options {
 struct monitor;
 // The store must exist. What the options point to is borrowed.
 MUST_CHECK struct error *monitor_open(const struct monitor_options *options, struct monitor **out);
-void monitor_close(struct monitor *monitor); // Accepts NULL.
-struct vitals *monitor_vitals(struct monitor *monitor);
+void monitor_close(struct monitor *monitor);		// Accepts NULL.
+struct vitals *monitor_vitals(struct monitor *monitor); // Where to note what it is to show.
 
 // A descriptor, or -1. Once it is readable, stop polling it and call monitor_wake.
 int monitor_doorbell(const struct monitor *monitor);

@@ -36,19 +36,24 @@ static bool is_allowed(bool with_kernel)
 	return open_event(&attr, INT32_MAX) < 0 && errno == ESRCH;
 }
 
+static enum perf_access find_access(void)
+{
+	if (is_allowed(true))
+		return PERF_WITH_KERNEL;
+	return is_allowed(false) ? PERF_USER_ONLY : PERF_REFUSED;
+}
+
 enum perf_access perf_probe(void)
 {
 	pid_t child = fork();
 	if (child == 0) {
 		prctl(PR_SET_DUMPABLE, 0);
-		_exit(is_allowed(true)	  ? PERF_WITH_KERNEL
-		      : is_allowed(false) ? PERF_USER_ONLY
-					  : PERF_REFUSED);
+		_exit(find_access());
 	}
 	int status;
-	return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status)
-		       ? WEXITSTATUS(status)
-		       : PERF_REFUSED;
+	if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status))
+		return PERF_REFUSED;
+	return WEXITSTATUS(status);
 }
 
 int perf_keep_ready(void)
@@ -76,13 +81,14 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 		return NULL;
 	struct ring *ring;
 	struct error *err = ring_map(fd, RING_SIZE, &ring);
-	if (!err)
-		return xcopy(&(struct perf_sampler){ take_fd(&fd), tid, attr, ring },
-			     sizeof(struct perf_sampler));
-	int code = err->code == EPERM ? ENOMEM : err->code; // It is no want of privilege.
-	error_free(err);
-	errno = code;
-	return NULL;
+	if (err) {
+		int code = err->code == EPERM ? ENOMEM : err->code; // The limit on locked memory.
+		error_free(err);
+		errno = code;
+		return NULL;
+	}
+	struct perf_sampler sampler = { take_fd(&fd), tid, attr, ring };
+	return xcopy(&sampler, sizeof(sampler));
 }
 
 void perf_close(struct perf_sampler *sampler)

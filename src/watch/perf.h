@@ -15,7 +15,8 @@ enum perf_access perf_probe(void);
 int perf_keep_ready(void);
 
 struct perf_sampler;
-struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t period_ns); // Or NULL.
+// On failure it is NULL, and errno says why.
+struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t period_ns);
 void perf_close(struct perf_sampler *sampler); // Accepts NULL.
 // Take the samples that are waiting first, or they will be weighed by the new period.
 void perf_set_period(struct perf_sampler *sampler, int64_t period_ns);

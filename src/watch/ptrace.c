@@ -48,9 +48,8 @@ static int run_errand(void *argument)
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = PATIENCE_US }, NULL);
-	// Merely to be traced disturbs a call, for a signal that is ignored is then delivered. So
-	// the handshake comes first, and holds the thread back from its next call until it has
-	// stopped.
+	// Merely to be traced disturbs a call, for an ignored signal is then delivered. So the
+	// handshake comes first, and holds the thread back from its next call until it has stopped.
 	struct slot *slot = errand->slot;
 	slot->stop_pending = true;
 	if (slot->in_call)
@@ -65,6 +64,7 @@ static int run_errand(void *argument)
 		return ESRCH;
 	slot->stop_pending = false;
 	int result = capture_stopped(errand, status);
+	// A stop with no event is a signal on its way, which must still arrive.
 	long held_signal = status >> 16 ? 0 : WSTOPSIG(status);
 	ptrace(PTRACE_DETACH, errand->tid, NULL, held_signal);
 	return result;

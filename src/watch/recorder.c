@@ -14,14 +14,17 @@ enum {
 	NOTICES_PER_S = 10,
 };
 
-struct job {
-	struct finding finding;
-	pid_t peer_pid; // If set, the job is only to look up this link's peer.
+struct recorder_job {
+	enum { JOB_FINDING, JOB_PEER, JOB_COUNTS } kind;
+	struct finding finding; // For a peer, only the serial.
+	bool is_completed, was_told;
+
+	pid_t pid; // The process that has the link.
 	char *link;
+
 	struct latency_count *counts;
 	size_t count;
 	uint64_t unstored;
-	bool is_counts, is_prepared;
 };
 
 // What we remember of an incident until its final version.
@@ -37,7 +40,7 @@ struct recorder {
 	pthread_t thread;
 	pthread_mutex_t lock; // Guards the fields down to the blank line.
 	pthread_cond_t changed;
-	struct job queue[MOST_WAITING];
+	struct recorder_job queue[MOST_WAITING];
 	size_t head, tail;
 	uint64_t dropped;
 	bool is_stopping;
@@ -45,7 +48,8 @@ struct recorder {
 	VEC(struct open_incident) open;
 	struct hook_runner *hook;
 	int64_t notice_second;
-	unsigned notices;
+	unsigned notices; // In that second.
+	bool has_complained;
 };
 
 static struct open_incident *find_open(struct recorder *recorder, uint64_t serial)
@@ -82,78 +86,94 @@ static void announce(struct recorder *recorder, const struct incident *incident)
 	notice_with_detail(line, stack);
 }
 
-static void prepare(struct recorder *recorder, struct finding *finding, struct open_incident *open)
+// A job may have to be tried again, but is completed and told of only once.
+static void complete(struct recorder *recorder, struct recorder_job *job)
 {
-	struct incident *incident = finding->incident;
-	finding_complete(finding, recorder->options.profile);
+	struct incident *incident = job->finding.incident;
+	const struct open_incident *open = find_open(recorder, job->finding.serial);
+	incident->id = open->id;
+	if (job->is_completed)
+		return;
+	job->is_completed = true;
+	finding_complete(&job->finding, recorder->options.profile);
 	incident->peer = xstrdup(open->peer);
-	char *peer = incident->blocked_on && recorder->options.names_peers
-			     ? sockets_peer(incident->pid, incident->blocked_on)
-			     : NULL;
+	if (!incident->blocked_on || !recorder->options.names_peers)
+		return;
+	char *peer = sockets_peer(incident->pid, incident->blocked_on);
 	if (peer) {
 		free(incident->blocked_on);
 		incident->blocked_on = peer;
 	}
 }
 
-static struct error *record(struct recorder *recorder, struct job *job, struct error *err)
+// People hear of an incident when it first hangs, and when it ends.
+static void tell(struct recorder *recorder, struct recorder_job *job)
 {
-	struct finding *finding = &job->finding;
-	struct incident *incident = finding->incident;
-	struct open_incident *open = find_open(recorder, finding->serial);
-	if (!incident)
-		return err || !open->id ? err
-					: store_remove_incident(recorder->options.store, open->id);
-	if (!job->is_prepared)
-		prepare(recorder, finding, open);
-	incident->id = open->id;
-	err = err ? err : store_put_incident(recorder->options.store, incident);
-	open->id = incident->id;
-	// Only after it is stored: whoever reads the notice can count on finding it.
-	bool is_hanging = !open->was_announced && incident_is_hanging(incident);
-	if (!job->is_prepared &&
-	    (is_hanging || (finding->is_final && (incident->finished || !open->was_announced)))) {
+	struct incident *incident = job->finding.incident;
+	struct open_incident *open = find_open(recorder, job->finding.serial);
+	bool is_news = open->was_announced ? job->finding.is_final && incident->finished
+					   : job->finding.is_final || incident_is_hanging(incident);
+	if (is_news && !job->was_told) {
 		announce(recorder, incident);
 		hook_run(recorder->hook, incident);
 		open->was_announced = true;
 	}
-	job->is_prepared = true;
+	job->was_told = true;
+}
+
+static struct error *store_job(struct recorder *recorder, const struct recorder_job *job)
+{
+	struct store *store = recorder->options.store;
+	struct error *err = store_begin_run(store, &recorder->options.run);
+	if (err)
+		return err;
+	if (job->kind == JOB_COUNTS)
+		return store_add_counts(store, job->counts, job->count, job->unstored);
+	struct open_incident *open = find_open(recorder, job->finding.serial);
+	struct incident *incident = job->finding.incident;
+	if (!incident)
+		return open->id ? store_remove_incident(store, open->id) : NULL;
+	err = store_put_incident(store, incident);
+	open->id = incident->id;
 	return err;
 }
 
-// False if the store may take it later.
-static bool attempt(struct recorder *recorder, struct job *job)
+// Takes the error.
+static void note_failure(struct recorder *recorder, struct error *err)
 {
-	if (job->peer_pid) {
-		find_open(recorder, job->finding.serial)->peer =
-			sockets_peer(job->peer_pid, job->link);
+	recorder->options.vitals->store_failures++;
+	if (recorder->has_complained)
+		error_free(err);
+	else
+		error_print(error_wrap(err, "incidents are announced, but not stored for now"));
+	recorder->has_complained = true;
+}
+
+// False if the store may take it later.
+static bool attempt(struct recorder *recorder, struct recorder_job *job)
+{
+	if (job->kind == JOB_PEER) {
+		find_open(recorder, job->finding.serial)->peer = sockets_peer(job->pid, job->link);
 		return true;
 	}
-	struct error *err = store_begin_run(recorder->options.store, &recorder->options.run);
-	if (job->is_counts)
-		err = err ? err
-			  : store_add_counts(recorder->options.store, job->counts, job->count,
-					     job->unstored);
-	else
-		err = record(recorder, job, err);
-	recorder->options.vitals->store_failures += err != NULL;
-	static bool has_complained;
+	if (job->finding.incident)
+		complete(recorder, job);
+	struct error *err = store_job(recorder, job);
+	// Only after it is stored: whoever reads the notice can count on finding it.
+	if (job->finding.incident)
+		tell(recorder, job);
 	bool may_pass = err && err->code == EAGAIN;
-	if (err && !has_complained) {
-		error_print(
-			error_wrap(take(&err), "incidents are announced, but not stored for now"));
-		has_complained = true;
-	}
-	error_free(err);
+	if (err)
+		note_failure(recorder, err);
 	return !may_pass;
 }
 
-static uint64_t overruns_in(const struct job *job)
+static uint64_t overruns_in(const struct recorder_job *job)
 {
 	return job->unstored + (job->finding.incident && job->finding.is_final);
 }
 
-static void job_free(struct job *job)
+static void job_free(struct recorder_job *job)
 {
 	finding_free(&job->finding);
 	free(job->link);
@@ -162,7 +182,7 @@ static void job_free(struct job *job)
 
 static void retire_oldest(struct recorder *recorder, bool is_stored)
 {
-	struct job *job = &recorder->queue[recorder->head % MOST_WAITING];
+	struct recorder_job *job = &recorder->queue[recorder->head % MOST_WAITING];
 	uint64_t lost = is_stored ? 0 : overruns_in(job);
 	if (job->finding.is_final)
 		close_open(recorder, find_open(recorder, job->finding.serial));
@@ -179,10 +199,12 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 {
 	bool is_stuck = false;
 	for (size_t next = recorder->head; next != tail; next++) {
-		struct job *job = &recorder->queue[next % MOST_WAITING];
+		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
 		if (is_stuck) {
-			if (job->finding.incident && !job->is_prepared)
-				error_free(record(recorder, job, error_new("the store is busy")));
+			if (job->finding.incident) {
+				complete(recorder, job);
+				tell(recorder, job);
+			}
 			continue;
 		}
 		bool is_stored = attempt(recorder, job);
@@ -251,7 +273,7 @@ void recorder_stop(struct recorder *recorder)
 	pthread_join(recorder->thread, NULL);
 	if (recorder->dropped)
 		attempt(recorder,
-			&(struct job){ .is_counts = true, .unstored = recorder->dropped });
+			&(struct recorder_job){ JOB_COUNTS, .unstored = recorder->dropped });
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);
@@ -259,11 +281,11 @@ void recorder_stop(struct recorder *recorder)
 	free(recorder);
 }
 
-static void enqueue(struct recorder *recorder, struct job job)
+static void enqueue(struct recorder *recorder, struct recorder_job job)
 {
 	pthread_mutex_lock(&recorder->lock);
 	bool has_room = recorder->tail - recorder->head < MOST_WAITING;
-	if (has_room && job.is_counts) {
+	if (has_room && job.kind == JOB_COUNTS) {
 		job.unstored += recorder->dropped;
 		recorder->dropped = 0;
 	}
@@ -279,21 +301,21 @@ static void enqueue(struct recorder *recorder, struct job job)
 
 void recorder_add(struct recorder *recorder, struct finding *finding)
 {
-	vitals_note(recorder->options.vitals, finding);
-	enqueue(recorder, (struct job){ .finding = *finding });
+	vitals_note(recorder->options.vitals, finding->serial, finding->class, finding->incident,
+		    finding->is_final);
+	enqueue(recorder, (struct recorder_job){ JOB_FINDING, *finding });
 }
 
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link)
 {
-	enqueue(recorder, (struct job){ .finding.serial = serial, .peer_pid = pid, .link = link });
+	enqueue(recorder, (struct recorder_job){ JOB_PEER, { serial }, .pid = pid, .link = link });
 }
 
 void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
 			 uint64_t unstored)
 {
 	recorder->options.vitals->unexamined += unstored;
-	enqueue(recorder, (struct job){ .is_counts = true,
-					.counts = counts,
-					.count = count,
-					.unstored = unstored });
+	struct recorder_job job = { JOB_COUNTS, .counts = counts, .count = count,
+				    .unstored = unstored };
+	enqueue(recorder, job);
 }

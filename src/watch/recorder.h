@@ -2,6 +2,7 @@
 // a full pipe then never holds up the watchdog.
 #pragma once
 #include "store/writer.h"
+#include "watch/finding.h"
 #include "watch/hook.h"
 
 struct recorder_options {

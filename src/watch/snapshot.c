@@ -17,7 +17,8 @@ void snapshot_free(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){ 0 };
 }
 
-struct type_figures *snapshot_type(struct snapshot *snapshot, const char *name)
+// It is added if it is new, and is valid until the next call.
+static struct type_figures *type_named(struct snapshot *snapshot, const char *name)
 {
 	AUTO_FREE char *printable = text_printable(name);
 	VEC_EACH(type, &snapshot->types)
@@ -37,10 +38,9 @@ uint64_t type_figures_incidents(const struct type_figures *type)
 static struct type_figures *type_of_class(struct snapshot *snapshot, const struct profile *profile,
 					  uint32_t class)
 {
-	return snapshot_type(snapshot, class == CLASS_BACKLOG ? BACKLOG_NAME
-				       : class < profile->types.count
-					       ? profile->types.items[class].name
-					       : UNTYPED_NAME);
+	if (class == CLASS_BACKLOG)
+		return type_named(snapshot, BACKLOG_NAME);
+	return type_named(snapshot, profile_class_name(profile, class) ?: UNTYPED_NAME);
 }
 
 static void add_incidents(struct type_figures *type, const struct vitals *vitals, uint32_t class)
@@ -67,22 +67,21 @@ struct snapshot snapshot_take(const char *program, const struct exchange *exchan
 {
 	const struct profile *profile = vitals->profile;
 	AUTO_VEC ongoing_vec ongoing = vitals_copy_ongoing(vitals);
-	struct snapshot snapshot = { text_printable(profile ? profile->modules.items[0].path
-							    : program),
-				     getpid(), clock_now_ns() };
+	const char *path = profile ? profile->modules.items[0].path : program;
+	struct snapshot snapshot = { text_printable(path), getpid(), clock_now_ns() };
 	if (!profile)
 		return snapshot;
 	tally_collect(tally, exchange);
 	AUTO_VEC latency_vec latencies = { 0 };
-	for (uint32_t class = 0; class < profile->types.count + profile->loops.count; class ++) {
-		struct type_figures *type = type_of_class(&snapshot, profile, class);
-		if (class >= profile->types.count || !profile->types.items[class].is_muted)
+	for (uint32_t i = 0; i < profile_class_count(profile); i++) {
+		struct type_figures *type = type_of_class(&snapshot, profile, i);
+		if (i >= profile->types.count || !profile->types.items[i].is_muted)
 			type->threshold_ns =
-				MAX(type->threshold_ns, profile_threshold_ns(profile, class));
-		latencies_set(&latencies, tally->fresh[class], exchange->ticks_per_ns);
+				MAX(type->threshold_ns, profile_threshold_ns(profile, i));
+		latencies_set(&latencies, tally->fresh[i], exchange->ticks_per_ns);
 		VEC_EACH(bucket, &latencies)
 			vec_push(&type->latencies, *bucket);
-		add_incidents(type, vitals, class);
+		add_incidents(type, vitals, i);
 	}
 	add_backlogs(&snapshot, profile, vitals);
 	VEC_EACH(unit, &ongoing) {

@@ -31,10 +31,8 @@ struct snapshot {
 };
 
 void snapshot_free(struct snapshot *snapshot); // Leaves it empty.
-#define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_free)))
+#define AUTO_SNAPSHOT CLEANUP(snapshot_free)
 
-// The type of this name, which is added if it is new. Valid until the next call.
-struct type_figures *snapshot_type(struct snapshot *snapshot, const char *name);
 // Only reads the exchange, so any thread may call it, with a tally of its own.
 struct snapshot snapshot_take(const char *program, const struct exchange *exchange,
 			      struct vitals *vitals, struct tally *tally);

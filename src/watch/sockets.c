@@ -24,30 +24,46 @@ static char *format_address(const char *text)
 	return port ? xasprintf(count == 1 ? "%s:%lu" : "[%s]:%lu", host, port) : NULL;
 }
 
+static char *describe_row(char *row, bool is_unix, uint64_t inode)
+{
+	enum { REMOTE_COLUMN = 2, UNIX_INODE_COLUMN = 6, INET_INODE_COLUMN = 9 };
+	const char *remote = NULL, *word = NULL;
+	char *rest;
+	for (int column = 0; column <= (is_unix ? UNIX_INODE_COLUMN : INET_INODE_COLUMN);
+	     column++) {
+		word = strtok_r(column ? NULL : row, " \n", &rest);
+		if (!word)
+			return NULL;
+		if (column == REMOTE_COLUMN)
+			remote = word;
+	}
+	if (strtoull(word, NULL, 10) != inode)
+		return NULL;
+	if (!is_unix)
+		return format_address(remote);
+	int length = (int)strcspn(rest, "\n"); // The path comes last, and may hold spaces.
+	return length ? xasprintf("unix:%.*s", length, rest) : NULL;
+}
+
 static char *search_table(pid_t pid, const char *table, uint64_t inode)
 {
-	bool is_unix = strcmp(table, "unix") == 0;
-	size_t inode_column = is_unix ? 6 : 9;
-	AUTO_FREE char *path = xasprintf("/proc/%d/net/%s", pid, table), *line = NULL;
+	AUTO_FREE char *path = xasprintf("/proc/%d/net/%s", pid, table), *row = NULL;
 	AUTO(fclose) FILE *rows = fopen(path, "re");
-	for (size_t size = 0; rows && getline(&line, &size, rows) > 0;) {
-		char *columns[10] = { 0 }, *rest;
-		for (size_t i = 0; i < LENGTH(columns); i++)
-			columns[i] = strtok_r(i ? NULL : line, " \n", &rest);
-		if (columns[inode_column] && strtoull(columns[inode_column], NULL, 10) == inode)
-			return !is_unix	    ? format_address(columns[2])
-			       : columns[7] ? xasprintf("unix:%s", columns[7])
-					    : NULL;
-	}
-	return NULL;
+	char *peer = NULL;
+	for (size_t size = 0; rows && !peer && getline(&row, &size, rows) > 0;)
+		peer = describe_row(row, strcmp(table, "unix") == 0, inode);
+	return peer;
 }
 
 char *sockets_peer(pid_t pid, const char *link)
 {
-	static const char prefix[] = "socket:[", *const tables[] = { "tcp", "tcp6", "unix", "udp",
-								     "udp6" };
+	static const char prefix[] = "socket:[";
+	static const char *const tables[] = { "tcp", "tcp6", "unix", "udp", "udp6" };
+	if (!text_starts_with(link, prefix))
+		return NULL;
+	uint64_t inode = strtoull(link + strlen(prefix), NULL, 10);
 	char *peer = NULL;
-	for (size_t i = 0; i < LENGTH(tables) && !peer && text_starts_with(link, prefix); i++)
-		peer = search_table(pid, tables[i], strtoull(link + strlen(prefix), NULL, 10));
+	for (size_t i = 0; i < LENGTH(tables) && !peer; i++)
+		peer = search_table(pid, tables[i], inode);
 	return peer;
 }

@@ -3,18 +3,28 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "watch/backlog.h"
+#include "watch/tiebreak.h"
 
 // Most overruns are over by then, and are written once.
 #define FIRST_REPORT_NS (300 * NS_PER_MS)
 #define ALERT_NS (60 * NS_PER_S)
-#define RETRY_LOOK_NS (20 * NS_PER_MS)
+#define SHORTEST_RETRY_NS (20 * NS_PER_MS)
+#define LONGEST_RETRY_NS NS_PER_S
+#define SHORTEST_REPORT_GAP_NS (750 * NS_PER_MS)
+#define LONGEST_REPORT_GAP_NS (10 * NS_PER_S)
+
+void court_update_budget(struct court *court, int64_t now_ns)
+{
+	budget_update(&court->budget, now_ns,
+		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + court->inspector.children_cpu_ns);
+}
 
 struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline)
 {
 	struct suspect *suspect = xcalloc(1, sizeof(*suspect));
 	suspect->inspection.unit = *unit;
 	suspect->baseline = *baseline;
-	suspect->time_ns = clock_ns(CLOCK_REALTIME) - (clock_now_ns() - unit->start_ns);
+	suspect->time_ns = clock_unix_ns(unit->start_ns);
 	return suspect;
 }
 
@@ -26,20 +36,26 @@ static uint32_t elect(const struct court *court, const struct suspect *suspect)
 				: rules_elect(rules, unit->loop, &suspect->votes);
 }
 
-int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect)
+static int64_t threshold_as(const struct court *court, const struct suspect *suspect,
+			    uint32_t class)
 {
 	const struct profile *profile = court->inspector.profile;
 	if (suspect->inspection.unit.is_backlog)
 		return profile_backlog_limit_ns(profile, suspect->inspection.unit.loop);
-	return profile_threshold_ns(profile, elect(court, suspect));
+	return profile_threshold_ns(profile, class);
+}
+
+int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect)
+{
+	return threshold_as(court, suspect, elect(court, suspect));
 }
 
 static struct observations observe(const struct court *court, const struct suspect *suspect,
-				   int64_t elapsed_ns, bool is_ours)
+				   uint32_t class, int64_t elapsed_ns, bool is_ours)
 {
 	const struct inspection *inspection = &suspect->inspection;
 	const struct unit *unit = &inspection->unit;
-	struct observations seen = { elapsed_ns, suspect_threshold_ns(court, suspect),
+	struct observations seen = { elapsed_ns, threshold_as(court, suspect, class),
 				     .run_since_before_ns = -1, .wait_since_before_ns = -1 };
 	struct proc_schedule after = inspection->last_schedule;
 	if (inspection->has_schedule ||
@@ -59,7 +75,9 @@ static struct observations observe(const struct court *court, const struct suspe
 
 static uint64_t serial_of(struct court *court, struct suspect *suspect)
 {
-	return suspect->serial = suspect->serial ? suspect->serial : ++court->next_serial;
+	if (!suspect->serial)
+		suspect->serial = ++court->last_serial;
+	return suspect->serial;
 }
 
 static void report(struct court *court, struct suspect *suspect, int64_t elapsed_ns, bool finished,
@@ -67,10 +85,13 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 {
 	const struct unit *unit = &suspect->inspection.unit;
 	const struct profile *profile = court->inspector.profile;
-	struct finding finding = { serial_of(court, suspect), incident_new(),
-				   .class = elect(court, suspect), .is_final = is_final };
+	uint32_t class = tiebreak_by_stacks(profile, &court->inspector.exchange->board->rules,
+					    elect(court, suspect), &suspect->votes,
+					    &suspect->inspection.samples);
+	struct finding finding = { serial_of(court, suspect), incident_new(), .class = class,
+				   .is_final = is_final };
 	bool is_ours = !inspection_is_foreign(&court->inspector, &suspect->inspection);
-	struct observations seen = observe(court, suspect, elapsed_ns, is_ours);
+	struct observations seen = observe(court, suspect, class, elapsed_ns, is_ours);
 	struct incident *incident = finding.incident;
 	incident->time_ns = suspect->time_ns;
 	incident->pid = unit->pid;
@@ -78,9 +99,9 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 	incident->elapsed_ns = elapsed_ns;
 	incident->threshold_ns = seen.threshold_ns;
 	incident->finished = finished;
-	if (finding.class < profile->types.count) {
-		incident->type = xstrdup(profile->types.items[finding.class].name);
-		incident->usual_ns = profile->types.items[finding.class].timing.median_ns;
+	if (class < profile->types.count) {
+		incident->type = xstrdup(profile->types.items[class].name);
+		incident->usual_ns = profile->types.items[class].timing.median_ns;
 	}
 	if (unit->is_backlog)
 		backlog_describe(unit, profile, court->inspector.exchange->ticks_per_ns, incident);
@@ -113,35 +134,48 @@ static void ask_peer(struct court *court, struct suspect *suspect)
 		recorder_add_peer(court->recorder, serial_of(court, suspect), unit->pid, link);
 }
 
+// The longer a unit has run, the less a moment's delay matters.
+static int64_t pause_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longest_ns)
+{
+	return MAX(MIN(elapsed_ns / 8, longest_ns), shortest_ns);
+}
+
+static void report_if_due(struct court *court, struct suspect *suspect, int64_t now_ns,
+			  bool has_looked)
+{
+	const struct unit *unit = &suspect->inspection.unit;
+	int64_t elapsed_ns = now_ns - unit->start_ns;
+	if (elapsed_ns < suspect_threshold_ns(court, suspect) + FIRST_REPORT_NS ||
+	    now_ns < suspect->next_report_ns)
+		return;
+	// Without a look there is nothing to add, and no sign that the thread is still there.
+	if (!has_looked && (suspect->is_reported || !proc_is_alive(unit->pid, unit->tid)))
+		return;
+	if (!may_store(court, suspect))
+		return;
+	report(court, suspect, elapsed_ns, false, false);
+	suspect->next_report_ns =
+		now_ns + pause_ns(elapsed_ns, SHORTEST_REPORT_GAP_NS, LONGEST_REPORT_GAP_NS);
+}
+
 bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns, int64_t *wake_ns)
 {
 	struct inspection *inspection = &suspect->inspection;
-	int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 	if (now_ns >= inspection->next_look_ns) {
+		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = suspect_threshold_ns(court, suspect);
-		budget_update(&court->budget, now_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-		court->budget.cpu_ns -= (double)court->inspector.children_cpu_ns;
-		court->inspector.children_cpu_ns = 0;
-		bool is_allowed = budget_allows_look(&court->budget, elapsed_ns, threshold_ns);
-		if (is_allowed && inspection->began_ns && elapsed_ns >= threshold_ns)
-			ask_peer(court, suspect);
-		if (!is_allowed)
+		court_update_budget(court, now_ns);
+		if (!budget_allows_look(&court->budget, elapsed_ns, threshold_ns)) {
 			inspection->next_look_ns =
-				now_ns + MAX(RETRY_LOOK_NS, MIN(elapsed_ns / 8, NS_PER_S));
-		else if (!inspection_look(&court->inspector, inspection, now_ns))
-			return false;
-		bool is_due = elapsed_ns >= threshold_ns + FIRST_REPORT_NS &&
-			      now_ns >= suspect->next_report_ns;
-		if (is_due &&
-		    (is_allowed || (!suspect->is_reported &&
-				    proc_is_alive(inspection->unit.pid, inspection->unit.tid))) &&
-		    may_store(court, suspect)) {
-			report(court, suspect, elapsed_ns, false, false);
-			suspect->next_report_ns =
-				now_ns + MAX(MIN(elapsed_ns / 8, 10 * NS_PER_S), 3 * NS_PER_S / 4);
-		}
-		if (!is_allowed)
+				now_ns + pause_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);
+			report_if_due(court, suspect, now_ns, false);
 			return true; // The next tick will do: it is not worth a wake-up.
+		}
+		if (inspection->began_ns && elapsed_ns >= threshold_ns)
+			ask_peer(court, suspect);
+		if (!inspection_look(&court->inspector, inspection, now_ns))
+			return false;
+		report_if_due(court, suspect, now_ns, true);
 	}
 	if (inspection->began_ns)
 		*wake_ns = MIN(*wake_ns, inspection->next_look_ns);

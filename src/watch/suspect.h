@@ -11,6 +11,7 @@ struct baseline {
 	struct proc_schedule schedule;
 };
 
+// A time during which the watchdog should have run, and did not.
 struct late_wake {
 	int64_t from_ns, to_ns;
 };
@@ -21,12 +22,14 @@ struct court {
 	struct recorder *recorder;
 	struct budget budget;
 	bool names_peers;
-	uint64_t next_serial;
-	uint64_t unstored;
-	int64_t alert_until_ns; // An incident that had no stack may well recur, and then should
-				// have one.
+	uint64_t last_serial;
+	uint64_t unstored; // Overruns that came too fast to become incidents.
+	// An incident that had no stack may well recur, and then should have one.
+	int64_t alert_until_ns;
 	struct late_wake late_wakes[8];
 };
+
+void court_update_budget(struct court *court, int64_t now_ns);
 
 struct suspect {
 	struct inspection inspection;

@@ -11,38 +11,93 @@
 #include <sys/syscall.h>
 
 enum call_kind {
-	OTHER,
-	ON_FD,	  // Its first argument is a descriptor.
-	FOR_WORK, // Idle threads are found in it.
+	KIND_OTHER,
+	KIND_ON_FD,    // Its first argument is a descriptor.
+	KIND_FOR_WORK, // Idle threads are found in it.
+	KIND_SLEEP,
 };
 
+#define CALL(name) SYS_##name, #name
+
+// The calls in which a thread is likely to be found blocked.
 static const struct known_call {
 	long number;
 	const char *name;
 	enum call_kind kind;
 } known_calls[] = {
-#define CALL(name, kind) { SYS_##name, #name, kind },
-	// clang-format off
-	CALL(read, ON_FD) CALL(readv, ON_FD) CALL(pread64, ON_FD) CALL(preadv, ON_FD)
-	CALL(write, ON_FD) CALL(writev, ON_FD) CALL(pwrite64, ON_FD) CALL(pwritev, ON_FD)
-	CALL(recvfrom, ON_FD) CALL(recvmsg, ON_FD) CALL(sendto, ON_FD) CALL(sendmsg, ON_FD)
-	CALL(sendfile, ON_FD) CALL(splice, ON_FD) CALL(connect, ON_FD) CALL(ioctl, ON_FD)
-	CALL(fsync, ON_FD) CALL(fdatasync, ON_FD) CALL(sync_file_range, ON_FD) CALL(fallocate, ON_FD)
-	CALL(ftruncate, ON_FD) CALL(flock, ON_FD) CALL(fcntl, ON_FD) CALL(getdents64, ON_FD)
-	CALL(close, ON_FD) CALL(copy_file_range, ON_FD)
-	CALL(futex, FOR_WORK) CALL(poll, FOR_WORK) CALL(ppoll, FOR_WORK) CALL(select, FOR_WORK)
-	CALL(pselect6, FOR_WORK) CALL(epoll_wait, FOR_WORK) CALL(epoll_pwait, FOR_WORK)
-	CALL(epoll_pwait2, FOR_WORK) CALL(accept, FOR_WORK) CALL(accept4, FOR_WORK)
-	CALL(pause, FOR_WORK) CALL(rt_sigsuspend, FOR_WORK) CALL(rt_sigtimedwait, FOR_WORK)
-	CALL(io_getevents, FOR_WORK) CALL(io_uring_enter, FOR_WORK) CALL(msgrcv, FOR_WORK)
-	CALL(nanosleep, OTHER) CALL(clock_nanosleep, OTHER) CALL(semop, OTHER) CALL(semtimedop, OTHER)
-	CALL(wait4, OTHER) CALL(waitid, OTHER) CALL(clone, OTHER) CALL(clone3, OTHER) CALL(vfork, OTHER)
-	CALL(open, OTHER) CALL(openat, OTHER) CALL(newfstatat, OTHER) CALL(statx, OTHER)
-	CALL(rename, OTHER) CALL(renameat, OTHER) CALL(unlink, OTHER) CALL(unlinkat, OTHER)
-	CALL(mkdir, OTHER) CALL(sync, OTHER) CALL(msync, OTHER) CALL(mmap, OTHER) CALL(munmap, OTHER)
-	CALL(mprotect, OTHER) CALL(madvise, OTHER) CALL(brk, OTHER) CALL(restart_syscall, OTHER)
-// clang-format on
-#undef CALL
+	{ CALL(read), KIND_ON_FD },
+	{ CALL(readv), KIND_ON_FD },
+	{ CALL(pread64), KIND_ON_FD },
+	{ CALL(preadv), KIND_ON_FD },
+	{ CALL(preadv2), KIND_ON_FD },
+	{ CALL(write), KIND_ON_FD },
+	{ CALL(writev), KIND_ON_FD },
+	{ CALL(pwrite64), KIND_ON_FD },
+	{ CALL(pwritev), KIND_ON_FD },
+	{ CALL(pwritev2), KIND_ON_FD },
+	{ CALL(recvfrom), KIND_ON_FD },
+	{ CALL(recvmsg), KIND_ON_FD },
+	{ CALL(recvmmsg), KIND_ON_FD },
+	{ CALL(sendto), KIND_ON_FD },
+	{ CALL(sendmsg), KIND_ON_FD },
+	{ CALL(sendmmsg), KIND_ON_FD },
+	{ CALL(sendfile), KIND_ON_FD },
+	{ CALL(splice), KIND_ON_FD },
+	{ CALL(connect), KIND_ON_FD },
+	{ CALL(ioctl), KIND_ON_FD },
+	{ CALL(fsync), KIND_ON_FD },
+	{ CALL(fdatasync), KIND_ON_FD },
+	{ CALL(syncfs), KIND_ON_FD },
+	{ CALL(sync_file_range), KIND_ON_FD },
+	{ CALL(fallocate), KIND_ON_FD },
+	{ CALL(ftruncate), KIND_ON_FD },
+	{ CALL(flock), KIND_ON_FD },
+	{ CALL(fcntl), KIND_ON_FD },
+	{ CALL(getdents64), KIND_ON_FD },
+	{ CALL(close), KIND_ON_FD },
+	{ CALL(copy_file_range), KIND_ON_FD },
+	{ CALL(futex), KIND_FOR_WORK },
+	{ CALL(poll), KIND_FOR_WORK },
+	{ CALL(ppoll), KIND_FOR_WORK },
+	{ CALL(select), KIND_FOR_WORK },
+	{ CALL(pselect6), KIND_FOR_WORK },
+	{ CALL(epoll_wait), KIND_FOR_WORK },
+	{ CALL(epoll_pwait), KIND_FOR_WORK },
+	{ CALL(epoll_pwait2), KIND_FOR_WORK },
+	{ CALL(accept), KIND_FOR_WORK },
+	{ CALL(accept4), KIND_FOR_WORK },
+	{ CALL(pause), KIND_FOR_WORK },
+	{ CALL(rt_sigsuspend), KIND_FOR_WORK },
+	{ CALL(rt_sigtimedwait), KIND_FOR_WORK },
+	{ CALL(io_getevents), KIND_FOR_WORK },
+	{ CALL(io_uring_enter), KIND_FOR_WORK },
+	{ CALL(msgrcv), KIND_FOR_WORK },
+	{ CALL(nanosleep), KIND_SLEEP },
+	{ CALL(clock_nanosleep), KIND_SLEEP },
+	{ CALL(semop), KIND_OTHER },
+	{ CALL(semtimedop), KIND_OTHER },
+	{ CALL(wait4), KIND_OTHER },
+	{ CALL(waitid), KIND_OTHER },
+	{ CALL(clone), KIND_OTHER },
+	{ CALL(clone3), KIND_OTHER },
+	{ CALL(vfork), KIND_OTHER },
+	{ CALL(open), KIND_OTHER },
+	{ CALL(openat), KIND_OTHER },
+	{ CALL(newfstatat), KIND_OTHER },
+	{ CALL(statx), KIND_OTHER },
+	{ CALL(rename), KIND_OTHER },
+	{ CALL(renameat), KIND_OTHER },
+	{ CALL(unlink), KIND_OTHER },
+	{ CALL(unlinkat), KIND_OTHER },
+	{ CALL(mkdir), KIND_OTHER },
+	{ CALL(sync), KIND_OTHER },
+	{ CALL(msync), KIND_OTHER },
+	{ CALL(mmap), KIND_OTHER },
+	{ CALL(munmap), KIND_OTHER },
+	{ CALL(mprotect), KIND_OTHER },
+	{ CALL(madvise), KIND_OTHER },
+	{ CALL(brk), KIND_OTHER },
+	{ CALL(restart_syscall), KIND_OTHER },
 };
 
 static const struct known_call *find_call(const struct glance *glance)
@@ -97,9 +152,8 @@ bool thread_glance(pid_t pid, pid_t tid, struct glance *out)
 	read_call(pid, tid, out);
 	if (out->stat.state == 'T' || out->stat.state == 't' || is_frozen(out))
 		out->state = CAUSE_STOPPED;
-	else if (out->has_registers &&
-		 out->call < 0) // Outside any call, only a page fault can block.
-		out->state = CAUSE_PAGING;
+	else if (out->has_registers && out->call < 0)
+		out->state = CAUSE_PAGING; // Outside any call, only a page fault can block.
 	return true;
 }
 
@@ -133,25 +187,22 @@ char *thread_call_name(const struct glance *glance)
 // Of several, the last is taken: a loop lists its own wake-up descriptor first.
 static int polled_fd(pid_t tid, const struct glance *glance)
 {
-	const uint64_t *arguments = glance->arguments;
-	if (glance->call == SYS_poll || glance->call == SYS_ppoll) {
-		struct pollfd last;
-		bool has_one =
-			arguments[1] &&
-			proc_read_memory(tid, arguments[0] + (arguments[1] - 1) * sizeof(last),
-					 &last, sizeof(last)) == sizeof(last);
-		return has_one ? last.fd : -1;
-	}
-	return glance->call == SYS_select || glance->call == SYS_pselect6 ? (int)arguments[0] - 1
-									  : -1;
+	if (glance->call == SYS_select || glance->call == SYS_pselect6)
+		return (int)glance->arguments[0] - 1;
+	uint64_t list = glance->arguments[0], count = glance->arguments[1];
+	if ((glance->call != SYS_poll && glance->call != SYS_ppoll) || !count)
+		return -1;
+	struct pollfd last;
+	size_t got = proc_read_memory(tid, list + (count - 1) * sizeof(last), &last, sizeof(last));
+	return got == sizeof(last) ? last.fd : -1;
 }
 
 char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance)
 {
 	const struct known_call *call = find_call(glance);
-	int fd = !call		       ? -1
-		 : call->kind == ON_FD ? (int)glance->arguments[0]
-				       : polled_fd(tid, glance);
+	if (!call)
+		return NULL;
+	int fd = call->kind == KIND_ON_FD ? (int)glance->arguments[0] : polled_fd(tid, glance);
 	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
 }
 
@@ -172,10 +223,20 @@ char *thread_kernel_stack(pid_t pid, pid_t tid)
 	return NULL;
 }
 
-bool thread_seems_idle(const struct glance *glance)
+static bool is_blocked_in(const struct glance *glance, enum call_kind kind)
 {
 	const struct known_call *call = find_call(glance);
-	return glance->state == CAUSE_BLOCKED && call && call->kind == FOR_WORK;
+	return glance->state == CAUSE_BLOCKED && call && call->kind == kind;
+}
+
+bool thread_seems_idle(const struct glance *glance)
+{
+	return is_blocked_in(glance, KIND_FOR_WORK);
+}
+
+bool thread_is_asleep(const struct glance *glance)
+{
+	return is_blocked_in(glance, KIND_SLEEP);
 }
 
 void thread_say_why_no_stacks(int code)

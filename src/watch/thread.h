@@ -21,11 +21,11 @@ bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct ca
 
 // These results are the caller's, or NULL.
 char *thread_call_name(const struct glance *glance);
-char *thread_waited_file(pid_t pid, pid_t tid,
-			 const struct glance *glance); // As /proc/PID/fd has it.
-char *thread_kernel_stack(pid_t pid, pid_t tid);       // Its functions, leaf first, between spaces.
+char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance); // As /proc links it.
+char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
+
 // Whether it is in a call in which threads wait for work.
 bool thread_seems_idle(const struct glance *glance);
-// Given the errno with which inspection failed, says how to allow it; once for each kind of
-// failure.
+bool thread_is_asleep(const struct glance *glance); // It waits only for time to pass.
+// Given the errno with which inspection failed, says how to allow it. Each advice is given once.
 void thread_say_why_no_stacks(int code);

@@ -45,11 +45,11 @@ static enum cause split_own_time(const struct observations *seen, int64_t own_ns
 		[CAUSE_PAGING] = (double)(seen->seen_ns[CAUSE_PAGING] + faulting_ns),
 	};
 	double whole = parts[CAUSE_ON_CPU] + parts[CAUSE_BLOCKED] + parts[CAUSE_PAGING];
-	if (whole ==
-	    0) // A thread that has hardly run since before the unit cannot have computed in it.
-		return seen->run_since_before_ns >= 0 && seen->run_since_before_ns < own_ns / 2
-			       ? CAUSE_BLOCKED
-			       : CAUSE_UNKNOWN;
+	if (whole == 0) {
+		// A thread that has hardly run since before the unit cannot have computed in it.
+		int64_t run_ns = seen->run_since_before_ns;
+		return run_ns >= 0 && run_ns < own_ns / 2 ? CAUSE_BLOCKED : CAUSE_UNKNOWN;
+	}
 	enum cause largest = CAUSE_ON_CPU;
 	for (enum cause cause = CAUSE_ON_CPU; cause <= CAUSE_PAGING; cause++) {
 		split_ns[cause] = (int64_t)((double)own_ns * parts[cause] / whole);
@@ -64,12 +64,9 @@ enum cause verdict_reach(const struct observations *seen, int64_t split_ns[CAUSE
 		split_ns[cause] = -1;
 	int64_t total_ns = total_seen_ns(seen), waited_ns;
 	int64_t wait_ns = split_ns[CAUSE_PREEMPTED] = estimate_cpu_wait_ns(seen, &waited_ns);
-	// What we saw stands for the whole unit: a stop that began before we looked counts from
-	// then.
-	int64_t stopped_ns =
-		total_ns ? (int64_t)((double)seen->elapsed_ns *
-				     (double)seen->seen_ns[CAUSE_STOPPED] / (double)total_ns)
-			 : 0;
+	// What we saw stands for the whole unit, since a stop may have begun before we looked.
+	double stopped_share = (double)seen->seen_ns[CAUSE_STOPPED] / (double)MAX(total_ns, 1);
+	int64_t stopped_ns = (int64_t)((double)seen->elapsed_ns * stopped_share);
 	if (seen->overslept_ns >= FROZEN_NS)
 		stopped_ns = MAX(stopped_ns, seen->overslept_ns);
 	stopped_ns = MIN(stopped_ns, seen->elapsed_ns);

@@ -7,11 +7,9 @@
 
 struct observations {
 	int64_t elapsed_ns, threshold_ns;
-	// The time for which inspection saw the thread in each state. On-cpu includes waiting for
-	// one.
+	// How long inspection saw the thread in each state. On-cpu includes waiting for one.
 	int64_t seen_ns[CAUSE_COUNT];
-	// The scheduler's account: from some time before the unit, and from the start of
-	// inspection.
+	// The scheduler's account: since some time before the unit, and since the first look.
 	int64_t run_since_before_ns, wait_since_before_ns;
 	int64_t run_while_seen_ns, wait_while_seen_ns;
 	int64_t system_ns; // While seen, like the faults.
@@ -21,4 +19,5 @@ struct observations {
 	int64_t overslept_ns;
 };
 
+// Fills in the time that went to each cause.
 enum cause verdict_reach(const struct observations *seen, int64_t split_ns[CAUSE_COUNT]);

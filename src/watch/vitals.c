@@ -15,16 +15,17 @@ static bool forget(struct vitals *vitals, uint64_t serial)
 	return false;
 }
 
-void vitals_note(struct vitals *vitals, const struct finding *finding)
+void vitals_note(struct vitals *vitals, uint64_t serial, uint32_t class,
+		 const struct incident *incident, bool is_final)
 {
-	const struct incident *incident = finding->incident;
-	uint32_t class = incident && incident->is_backlog ? CLASS_BACKLOG : finding->class;
-	bool counts = incident && (finding->is_final || incident_is_hanging(incident));
+	if (incident && incident->is_backlog)
+		class = CLASS_BACKLOG;
+	bool counts = incident && (is_final || incident_is_hanging(incident));
 	pthread_mutex_lock(&vitals->lock);
-	bool was_counted = forget(vitals, finding->serial);
-	if (incident && !finding->is_final)
+	bool was_counted = forget(vitals, serial);
+	if (incident && !is_final)
 		vec_push(&vitals->ongoing,
-			 { finding->serial, class, incident->pid, incident->tid, incident->time_ns,
+			 { serial, class, incident->pid, incident->tid, incident->time_ns,
 			   incident->threshold_ns, clock_now_ns() - incident->elapsed_ns,
 			   incident->cause, counts || was_counted });
 	pthread_mutex_unlock(&vitals->lock);

@@ -1,6 +1,7 @@
 // What a supervisor's threads note as they work, for another thread to show.
 #pragma once
-#include "watch/finding.h"
+#include "profile/profile.h"
+#include "store/incident.h"
 
 #include <pthread.h>
 
@@ -44,8 +45,10 @@ struct vitals {
 	ongoing_vec ongoing;
 };
 
-// For each version of an incident, in order. It is counted once: when it ends, or hangs.
-void vitals_note(struct vitals *vitals, const struct finding *finding);
+// For each version of the incident with this serial, in order; NULL takes it back. It is counted
+// once: when it ends, or hangs.
+void vitals_note(struct vitals *vitals, uint64_t serial, uint32_t class,
+		 const struct incident *incident, bool is_final);
 ongoing_vec vitals_copy_ongoing(struct vitals *vitals); // The result is the caller's.
 
 // Whether it has run on for so long that nobody should wait for its end to hear of it.

@@ -16,6 +16,7 @@
 
 enum { MOST_OPEN_SCHEDULES = 8 };
 
+// The case, if any, against a thread's unit or its backlog.
 struct docket {
 	struct suspect *suspect;
 	uint64_t closed_start; // One whose case is closed, though the slot may still show it.
@@ -84,6 +85,7 @@ void watchdog_free(struct watchdog *watchdog)
 	free(watchdog);
 }
 
+// Capped, since the ticks may come from a slot.
 static int64_t to_ns(const struct watchdog *watchdog, uint64_t ticks)
 {
 	return (int64_t)MIN((double)ticks / watchdog->exchange->ticks_per_ns, 1e17);
@@ -101,15 +103,18 @@ static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_
 			      uint32_t loop, bool is_backlog)
 {
 	const struct watched *watched = &watchdog->watched[index];
-	struct unit unit = { watched->pid,
-			     watched->tid,
-			     &watchdog->exchange->slots.slots[index],
-			     slots_ledger(&watchdog->exchange->slots, index),
-			     start_ticks,
-			     watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
-			     loop,
-			     is_backlog };
-	return suspect_new(&unit, &watched->baselines[watched->baselines[0].at_ns > unit.start_ns]);
+	struct unit unit = {
+		.pid = watched->pid,
+		.tid = watched->tid,
+		.slot = &watchdog->exchange->slots.slots[index],
+		.ledger = slots_ledger(&watchdog->exchange->slots, index),
+		.start_ticks = start_ticks,
+		.start_ns = watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
+		.loop = loop,
+		.is_backlog = is_backlog,
+	};
+	bool is_latest_too_late = watched->baselines[0].at_ns > unit.start_ns;
+	return suspect_new(&unit, &watched->baselines[is_latest_too_late ? 1 : 0]);
 }
 
 static bool is_open(const struct docket *docket, uint64_t start_ticks)
@@ -127,8 +132,7 @@ static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct 
 	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
 	    (watched->is_exiting && !is_open(docket, start_ticks)))
 		return;
-	budget_update(&watchdog->court.budget, watchdog->now_ns,
-		      clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	court_update_budget(&watchdog->court, watchdog->now_ns);
 	struct suspect *suspect =
 		is_open(docket, start_ticks)
 			? take(&docket->suspect)
@@ -145,6 +149,7 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	const volatile struct ledger *ledger = slots_ledger(&watchdog->exchange->slots, index);
 	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
 	if (count - watched->overruns_read > OVERRUN_RING) {
+		// The count is not trusted, so it can add only so many at a time.
 		watchdog->court.unstored +=
 			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
 		watched->overruns_read = count - OVERRUN_RING;
@@ -155,21 +160,25 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	}
 }
 
+// For a unit in which the process exited.
+static bool is_shut_down(const struct watchdog *watchdog, const struct suspect *suspect,
+			 int64_t elapsed_ns)
+{
+	if (!watchdog->end_request_ns)
+		return elapsed_ns < LONGEST_SHUT_DOWN_NS;
+	int64_t threshold_ns = suspect_threshold_ns(&watchdog->court, suspect);
+	return suspect->inspection.unit.start_ns + threshold_ns >= watchdog->end_request_ns;
+}
+
 static void close_docket(struct watchdog *watchdog, struct docket *docket, bool is_exiting)
 {
 	struct suspect *suspect = take(&docket->suspect);
 	if (!suspect)
 		return;
 	const struct inspection *inspection = &suspect->inspection;
-	int64_t start_ns = inspection->unit.start_ns,
-		elapsed_ns = inspection->last_look_ns - start_ns;
+	int64_t elapsed_ns = inspection->last_look_ns - inspection->unit.start_ns;
 	docket->closed_start = inspection->unit.start_ticks;
-	bool is_shut_down = is_exiting &&
-			    (watchdog->end_request_ns
-				     ? start_ns + suspect_threshold_ns(&watchdog->court, suspect) >=
-					       watchdog->end_request_ns
-				     : elapsed_ns < LONGEST_SHUT_DOWN_NS);
-	if (is_shut_down || !inspection->state)
+	if (!inspection->state || (is_exiting && is_shut_down(watchdog, suspect, elapsed_ns)))
 		suspect_acquit(&watchdog->court, suspect);
 	else
 		suspect_convict(&watchdog->court, suspect, elapsed_ns, false);
@@ -297,8 +306,7 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 	}
 	if (state == SLOT_EXITING)
 		note_exit(watchdog, watched->pid);
-	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks whether it
-	// exists.
+	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks after it.
 	if (state != SLOT_LIVE ||
 	    (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
 		release(watchdog, index);
@@ -396,17 +404,16 @@ void watchdog_flush_counts(struct watchdog *watchdog)
 	const struct profile *profile = watchdog->court.inspector.profile;
 	VEC(struct latency_count) counts = { 0 };
 	tally_collect(&watchdog->tally, watchdog->exchange);
-	for (size_t class = 0; class < profile->types.count + profile->loops.count; class ++) {
+	for (uint32_t i = 0; i < profile_class_count(profile); i++) {
+		uint64_t *fresh = watchdog->tally.fresh[i];
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
-			uint64_t *fresh = &watchdog->tally.fresh[class][bucket];
-			if (*fresh)
-				vec_push(&counts, { class < profile->types.count
-							    ? profile->types.items[class].name
-							    : NULL,
-						    to_ns(watchdog, bucket_start_ticks(bucket)),
-						    to_ns(watchdog, bucket_start_ticks(bucket + 1)),
-						    *fresh });
-			*fresh = 0;
+			if (!fresh[bucket])
+				continue;
+			vec_push(&counts, { profile_class_name(profile, i),
+					    to_ns(watchdog, bucket_start_ticks(bucket)),
+					    to_ns(watchdog, bucket_start_ticks(bucket + 1)),
+					    fresh[bucket] });
+			fresh[bucket] = 0;
 		}
 	}
 	if (counts.count || watchdog->court.unstored)

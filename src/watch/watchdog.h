@@ -3,6 +3,7 @@
 #include "watch/suspect.h"
 
 struct watchdog;
+// Borrows its arguments.
 struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
 			      struct recorder *recorder, enum perf_access perf, bool names_peers);
 // Reports what is still open, as unfinished. The recorder must stop before watchdog_free.

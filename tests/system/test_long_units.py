@@ -1,17 +1,40 @@
 """The blame for a long unit follows its time, wherever in the unit that was spent."""
 
+import json
+
 import pytest
 from harness import compiled, incidents
-from shapes import Subject, shape
+from shapes import STALL_MS, Subject, shape
+
+
+@pytest.fixture
+def server(work):
+    return Subject(work, shape("long_units.c"), compiled("shapes/plugin.c", "-shared", "-fPIC")).learn()
+
+
+def incident_of(server, kind, ms):
+    with server.guarded() as client:
+        client.ask_ordinary()
+        client.ask(kind, ms)
+        client.ask_ordinary()
+    return max(incidents(server.store), key=lambda incident: incident["elapsed_ms"])
 
 
 @pytest.mark.parametrize("kind, culprit", [("phases", "long_units!evaluate"), ("load", "plugin!plugin_stall")])
-def test_later_and_longer_phase_is_blamed(work, kind, culprit):
+def test_later_and_longer_phase_is_blamed(server, kind, culprit):
     """Samples thin out as a unit goes on, and it may go on in a library that was not loaded when it began."""
-    server = Subject(work, shape("long_units.c"), compiled("shapes/plugin.c", "-shared", "-fPIC")).learn()
-    with server.guarded() as client:
-        client.ask_ordinary()
-        client.ask(kind, 1000)
-        client.ask_ordinary()
-    longest = max(incidents(server.store), key=lambda incident: incident["elapsed_ms"])
-    assert longest["culprit"] == culprit
+    assert incident_of(server, kind, 1000)["culprit"] == culprit
+
+
+def test_unit_of_two_types_is_named_after_the_slow_one(server):
+    profile = json.loads(server.profile.read_text())
+    for kind in profile["types"]:
+        kind["threshold_ms"] = 20 if kind["name"] == "handle_sum" else 50
+    server.profile.write_text(json.dumps(profile))
+    incident = incident_of(server, "both", STALL_MS)
+    assert (incident["type"], incident["threshold_ms"]) == ("handle_sum", 20)
+
+
+def test_sleeping_threads_do_not_crowd_out_the_holder_of_a_lock(server):
+    first, *_ = incident_of(server, "locked", 2 * STALL_MS)["other_threads"]
+    assert "long_units!hold_lock" in first["stack"]
