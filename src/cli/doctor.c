@@ -51,9 +51,9 @@ static int run(int argc, char **argv)
 	bool as_json = false;
 	command_parse(&doctor_command, argc, argv, &as_json);
 	struct error *err = NULL;
-	for (size_t i = 0; !err && i < facility_count; i++) {
-		struct checkup checkup = doctor_check(&facilities[i]);
-		(as_json ? print_json : print_text)(&facilities[i], &checkup);
+	for (size_t i = 0; !err && i < doctor_facility_count; i++) {
+		struct checkup checkup = doctor_check(&doctor_facilities[i]);
+		(as_json ? print_json : print_text)(&doctor_facilities[i], &checkup);
 		err = command_flush(); // Or the next check's child could write it again.
 	}
 	return command_finish(err);

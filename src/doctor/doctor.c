@@ -11,7 +11,7 @@
 
 #define PERF "perf_event_open"
 
-const struct facility facilities[] = {
+const struct facility doctor_facilities[] = {
 	{ "perf-events", "stat, record and audit", try_software_events, PERF },
 	{ "kernel-events", "counts and samples inside the kernel", try_kernel_events, PERF },
 	{ "cpu-events", "audit's comparison of ways to collect", try_cpu_events, PERF },
@@ -25,7 +25,7 @@ const struct facility facilities[] = {
 	{ "seccomp", "every other facility", try_seccomp, PERF " ptrace" },
 	{ "code-writing", "guards", try_writing_code, "mprotect pwrite64" },
 };
-const size_t facility_count = LENGTH(facilities);
+const size_t doctor_facility_count = LENGTH(doctor_facilities);
 
 void checkup_describe(struct checkup *checkup, const char *format, ...)
 {

@@ -16,8 +16,8 @@ struct facility {
 	const char *calls; // The system calls that a filter must allow.
 };
 
-extern const struct facility facilities[];
-extern const size_t facility_count;
+extern const struct facility doctor_facilities[];
+extern const size_t doctor_facility_count;
 
 // Tries it in a child, since a seccomp filter may kill whoever does.
 struct checkup doctor_check(const struct facility *facility);
