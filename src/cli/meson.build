@@ -32,6 +32,7 @@ command_sources = files(
   'report.c',
   'run.c',
   'show.c',
+  'simulate.c',
   'stat.c',
   'supervise.c',
   'top.c',

@@ -16,8 +16,11 @@
 #define HIDDEN_ALIAS(name) { name, 0, 0, OPTION_ALIAS | OPTION_HIDDEN } // Of the row above.
 
 // For a list of child parsers. Its options stay together in the help, after the command's own.
-#define SIMULATION_CHILD { &simulation_argp, .header = "Without a PMU:", .group = 1 }
+#define SIMULATION_CHILD { &simulate_argp, .header = "Without a PMU:", .group = 1 }
 // clang-format on
+
+// Gives --simulate and --sim-*. Its input is a zeroed struct simulation.
+extern const struct argp simulate_argp;
 
 // Such as 50000, 50,000 or 5e4.
 int64_t option_count(struct argp_state *state, const char *option, const char *text, int64_t least,

@@ -1,9 +1,7 @@
-// How to run the simulated PMU, the names of its events, and the options that choose both.
+// How to run the simulated PMU, and the names of its events.
 #pragma once
 #include "base/error.h"
 #include "counters/simulated_events.h"
-
-#include <argp.h>
 
 enum { DEFAULT_INTERRUPT_PERIOD = 1000000 };
 
@@ -16,9 +14,6 @@ struct simulation {
 	uint64_t seed;
 	struct misbehaviour planted;
 };
-
-// A child parser, whose input is a zeroed struct simulation. It gives --simulate and --sim-*.
-extern const struct argp simulation_argp;
 
 // What belongs in a meter_request: the simulation if it is enabled, or else NULL.
 const struct simulation *simulation_if_enabled(const struct simulation *simulation);
