@@ -318,6 +318,8 @@ struct error *csv_open(FILE *stream, const char *name, struct csv **out)
 	struct error *err = read_first_chunk(csv);
 	if (err)
 		return err;
+	if (peek(csv) == '{')
+		return error_new("%s is JSON, not a table", name);
 	csv->is_surveying = true;
 	size_t header_line = find_header(csv, choose_separator(csv));
 	rewind_survey(csv);
