@@ -31,8 +31,8 @@ need_packages() {
     # We need the servers' programs, not their services, so none is started or left enabled.
     local enabled_before new_units
     enabled_before=$(enabled_units)
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
-        apt-get install -qq -y --no-install-recommends "${missing[@]}" </dev/null >&2
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" </dev/null
     mapfile -t new_units < <(comm -13 <(echo "$enabled_before") <(enabled_units))
     ((${#new_units[@]})) || return 0
     say "disabling the services that came with them: ${new_units[*]}"
