@@ -8,7 +8,8 @@ import shutil
 import statistics
 import subprocess
 import time
-from pathlib import Path
+
+from stage import PERFGUARD
 
 ROUNDS = 100
 
@@ -19,11 +20,11 @@ def elapsed_ms(argv: list[str]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def main(perfguard: Path = Path(__file__).resolve().parents[1] / "build" / "perfguard") -> None:
+def run() -> None:
     if not shutil.which("perf") or subprocess.run(["perf", "stat", "true"], capture_output=True, check=False).returncode:
         print("stat: skipped, since 'perf stat' does not work here")
         return
-    prefixes: dict[str, list[str]] = {"alone": [], "perfguard": [str(perfguard), "stat"], "perf": ["perf", "stat"]}
+    prefixes: dict[str, list[str]] = {"alone": [], "perfguard": [str(PERFGUARD), "stat"], "perf": ["perf", "stat"]}
     times: dict[str, list[float]] = {name: [] for name in prefixes}
     order = random.Random(1)
     for _ in range(ROUNDS):
@@ -35,7 +36,3 @@ def main(perfguard: Path = Path(__file__).resolve().parents[1] / "build" / "perf
         low, median, high = statistics.quantiles(values)
         print(f"  {name + ' stat':15} {median:6.2f}  ({low:.2f} to {high:.2f})")
     print(f"  ratio           {statistics.median(added['perfguard']) / statistics.median(added['perf']):6.2f}")
-
-
-if __name__ == "__main__":
-    main()

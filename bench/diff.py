@@ -4,7 +4,6 @@ Each round learns and runs three builds of a small server: the plain one, one wh
 30% more calls, and one in which it spins 30% longer. Each is compared with the last round's plain one.
 """
 
-import argparse
 import json
 import socket
 import subprocess
@@ -13,8 +12,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-PERFGUARD = ROOT / "build" / "perfguard"
+from stage import PERFGUARD, ROOT, Failure, free_port
+
 SOURCES = [str(ROOT / "tests" / "fixtures" / name) for name in ("revise/releases.c", "shapes/requests.c")]
 BUILDS: dict[str, list[str]] = {"plain": [], "calls": ["-DMORE_CALLS"], "loop": ["-DLONGER_LOOP"]}
 TIMED_REQUESTS = 600  # of each kind
@@ -26,13 +25,11 @@ def connect(port: int) -> socket.socket:
             return socket.create_connection(("127.0.0.1", port), timeout=30)
         except ConnectionRefusedError:
             time.sleep(0.01)
-    raise SystemExit("the server did not start")
+    raise Failure("the server did not start")
 
 
 def serve(server: Path, *words: str | Path) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    log = server.parent / "log"
+    port, log = free_port(), server.parent / "log"
     with log.open("w") as errors, subprocess.Popen([PERFGUARD, *words, "--", server, str(port)], stderr=errors) as process:
         try:
             with connect(port) as connection:
@@ -52,9 +49,8 @@ def measure(folder: Path, build: str, number: int) -> None:
         server.parent.mkdir(parents=True)
         flags = ["-O2", "-D_GNU_SOURCE", "-rdynamic", *BUILDS[build]]
         subprocess.run(["gcc", *flags, *SOURCES, "-o", str(server)], check=True)
-    if not store.exists():
-        serve(server, "learn", "--trace", "0.25", "-o", profile)
-        serve(server, "run", "-p", profile, "-o", store)
+    serve(server, "learn", "--trace", "0.25", "-o", profile)
+    serve(server, "run", "-p", profile, "-o", store)
 
 
 def outcomes(old: Path, new: Path) -> list[str]:
@@ -71,23 +67,14 @@ def outcomes(old: Path, new: Path) -> list[str]:
     return [fact for fact, holds in facts.items() if holds]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tries", type=int, default=20)
-    parser.add_argument("--keep", type=Path, help="keep the runs in this folder, and reuse those that it has")
-    options = parser.parse_args()
+def run(tries: int = 20) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        for number in range(options.tries + 1):
+        folder = Path(scratch)
+        for number in range(tries + 1):
             for build in BUILDS:
                 measure(folder, build, number)
-        tries = range(options.tries)
         for files, suffix in (("profiles", "json"), ("stores", "db")):
             for build in BUILDS:
-                pairs = ((folder / f"plain-{i}.{suffix}", folder / f"{build}-{i + 1}.{suffix}") for i in tries)
+                pairs = ((folder / f"plain-{i}.{suffix}", folder / f"{build}-{i + 1}.{suffix}") for i in range(tries))
                 counts = Counter(fact for pair in pairs for fact in outcomes(*pair))
-                print(f"{files}, plain against {build}, of {options.tries}: {dict(counts)}")
-
-
-if __name__ == "__main__":
-    main()
+                print(f"{files}, plain against {build}, of {tries}: {dict(counts)}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from footprint import show
 from overhead import output_of
-from stage import ROOT, staged
+from stage import ROOT, Failure, staged
 
 USUAL_TYPES, USUAL_INCIDENTS = 10, 5000
 
@@ -16,8 +16,10 @@ USUAL_TYPES, USUAL_INCIDENTS = 10, 5000
 def copy_incidents(store: Path, count: int) -> None:
     with closing(sqlite3.connect(store)) as db, db:
         columns = ", ".join(row[1] for row in db.execute("PRAGMA table_info(incidents)") if row[1] != "id")
-        while missing := count - db.execute("SELECT count(*) FROM incidents").fetchone()[0]:
-            db.execute(f"INSERT INTO incidents ({columns}) SELECT {columns} FROM incidents LIMIT ?", [missing])
+        while (held := db.execute("SELECT count(*) FROM incidents").fetchone()[0]) < count:
+            if not held:
+                raise Failure(f"{store} has no incidents to copy")
+            db.execute(f"INSERT INTO incidents ({columns}) SELECT {columns} FROM incidents LIMIT ?", [count - held])
 
 
 def run(perfguard: Path) -> None:

@@ -6,23 +6,26 @@ import sys
 from collections.abc import Callable
 
 import counters
+import diff
 import footprint
 import growth
 import merging
 import overhead
+import page
 import recording
 import simulator
-from stage import ROOT, Failure
+from stage import PERFGUARD, Failure
 
 PR_SET_CHILD_SUBREAPER = 36
-PERFGUARD = ROOT / "build" / "perfguard"
 PARTS: dict[str, Callable[[], object]] = {
     "footprint": lambda: footprint.run(PERFGUARD),
     "growth": lambda: growth.run(PERFGUARD),
-    "counters": counters.main,
-    "recording": recording.main,
-    "simulator": simulator.main,
-    "merging": merging.main,
+    "counters": counters.run,
+    "recording": recording.run,
+    "simulator": simulator.run,
+    "merging": merging.run,
+    "page": page.run,
+    "diff": diff.run,
 }
 USUAL = [*PARTS, "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
 

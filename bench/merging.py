@@ -1,6 +1,5 @@
 """What it takes to merge many hosts' stores. docs/report.md gives the method and the current figures."""
 
-import argparse
 import contextlib
 import json
 import random
@@ -12,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-PERFGUARD = ROOT / "build" / "perfguard"
+from stage import PERFGUARD, ROOT
+
 REAL_STORE = ROOT / "tests" / "fixtures" / "recording" / "version-1.store"
 BUILDS, CULPRITS, OPEN_FILES = 20, 50, 32
 FORMATS = "text,json,csv,pprof,trace"
@@ -52,7 +51,7 @@ def measure(form: str, paths: list[Path]) -> None:
     print(f"  {form:6} {wall_s:6.1f} s, {user_s + system_s:6.1f} s of CPU, {peak_kib / 1024:5.0f} MiB at the peak")
 
 
-def main(stores: int = 1000, incidents: int = 100, forms: str = FORMATS) -> None:
+def run(stores: int = 1000, incidents: int = 100, forms: str = FORMATS) -> None:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder) / f"{host}.db" for host in range(stores)]
         for host, path in enumerate(paths):
@@ -61,12 +60,3 @@ def main(stores: int = 1000, incidents: int = 100, forms: str = FORMATS) -> None
         print(f"merging: {stores:,} stores of {incidents:,} incidents, {kib:.0f} KiB each, with {OPEN_FILES} open files")
         for form in forms.split(","):
             measure(form, paths)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stores", default=1000, type=int)
-    parser.add_argument("--incidents", default=100, type=int)
-    parser.add_argument("--formats", default=FORMATS)
-    options = parser.parse_args()
-    main(options.stores, options.incidents, options.formats)

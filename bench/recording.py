@@ -1,6 +1,5 @@
 """What `record` and `report` cost beside perf. docs/record.md gives the method and the current figures."""
 
-import argparse
 import os
 import shutil
 import statistics
@@ -12,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[1]
-PERFGUARD = ROOT / "build" / "perfguard"
+from stage import PERFGUARD
+
 PERF = "perf", "record", "--call-graph", "dwarf", "--no-buildid-cache"
 PARSING = "import ast, inspect\nfor _ in range(8): ast.unparse(ast.parse(inspect.getsource(inspect)))"
 WORKLOADS = {
@@ -90,7 +89,7 @@ def read_large(folder: Path) -> None:
         print(f"report of a {megabytes} MB perf.data: {time.monotonic() - start:.1f} s, {kib / 1024:.0f} MiB", flush=True)
 
 
-def main(trials: int = 5) -> None:
+def run(trials: int = 5) -> None:
     if not shutil.which("perf") or not shutil.which("time"):
         print("recording: skipped, since it needs perf and GNU time")
         return
@@ -98,9 +97,3 @@ def main(trials: int = 5) -> None:
         for name in WORKLOADS:
             compare(name, Path(folder), trials)
         read_large(Path(folder))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", default=5, type=int)
-    main(parser.parse_args().trials)

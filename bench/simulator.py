@@ -5,11 +5,11 @@ import random
 import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from stage import PERFGUARD
+
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes", "--cachegrind-out-file=/dev/null"]
 WORKLOADS = {
     "gzip": ["gzip", "-c", "numbers"],
@@ -26,8 +26,8 @@ def cpu_seconds(argv: list[str], folder: str) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def main(trials: int = 3) -> int:
-    simulate = [str(ROOT / "build" / "perfguard"), "stat", "--simulate", "--"]
+def run(trials: int = 3) -> None:
+    simulate = [str(PERFGUARD), "stat", "--simulate", "--"]
     print(f"{'CPU seconds':12}{'native':>8}{'simulated':>11}{'cachegrind':>12}   cachegrind / simulated")
     with tempfile.TemporaryDirectory() as folder:
         numbers = random.Random(1).sample(range(10**6), 150000)
@@ -39,8 +39,3 @@ def main(trials: int = 3) -> int:
             ratios = [run[2] / run[1] for run in runs]
             spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
             print(f"{name:12}{native:8.2f}{ours:11.2f}{theirs:12.2f}   {spread}", flush=True)
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

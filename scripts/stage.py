@@ -19,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SCENARIOS = ROOT / "tests" / "scenarios"
+PERFGUARD = ROOT / "build" / "perfguard"
 ROUNDING_MS = 1
 
 
@@ -129,6 +130,12 @@ class Scenario:
         with self.start(log, *prefix, *self.do("command").splitlines(), *extra) as process:
             self.do("ready")
             yield process
+
+    def learn(self, perfguard: Path, seconds: float, *options: object) -> None:
+        with self.serve("learn.log", perfguard, "learn", *options, "-o", self.profile, "--") as learner:
+            self.do("load", seconds)
+            if (status := stop(learner, 60)) or not self.profile.exists():
+                raise Failure(f"learn exited with {status}, or wrote no profile: {(self.out / 'learn.log').read_text()}")
 
     @contextlib.contextmanager
     def busy(self) -> Iterator[None]:

@@ -124,10 +124,8 @@ class Scenario(stage.Scenario):
         finally:
             self.do("teardown")
 
-    def learn(self, seconds=5):
-        with self.serving(PERFGUARD, "learn", "--trace", seconds / 2, "-o", self.profile, "--") as learner:
-            self.do("load", seconds)
-        assert learner.returncode == 0, self.log.read_text()
+    def train(self, seconds=5):
+        self.learn(PERFGUARD, seconds, "--trace", seconds / 2)
 
     def guarded(self, *options):
         return self.serving(PERFGUARD, "run", "-p", self.profile, "-o", self.store, *options, "--")

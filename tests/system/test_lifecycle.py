@@ -70,7 +70,7 @@ def test_server_that_drops_root_stays_guarded(work):
 
 def test_new_nginx_worker_is_guarded_after_a_graceful_reload(work):
     nginx = Scenario("nginx", work)
-    nginx.learn(4)
+    nginx.train(4)
 
     def stall_a_worker():
         before = {incident["id"] for incident in incidents(nginx.store)}

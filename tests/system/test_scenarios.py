@@ -29,7 +29,7 @@ def election_percent(shown):
 
 def test_redis_commands_are_types_and_a_hang_is_reported_while_it_lasts(work):
     redis = Scenario("redis", work)
-    redis.learn()
+    redis.train()
     names, shown = type_names(redis)
     assert {"getCommand", "setCommand", "delCommand", "evalCommand"} <= set(names)
     assert election_percent(shown) >= 99
@@ -50,7 +50,7 @@ def test_redis_commands_are_types_and_a_hang_is_reported_while_it_lasts(work):
 
 def test_a_huge_request_has_the_type_of_its_small_relatives(work):
     redis = Scenario("redis-mixed", work)
-    redis.learn()
+    redis.train()
     with redis.guarded():
         redis.do("fault", "del")
         redis.do("fault", "lua")
@@ -59,7 +59,7 @@ def test_a_huge_request_has_the_type_of_its_small_relatives(work):
 
 def test_nginx_requests_are_told_apart(work):
     nginx = Scenario("nginx", work)
-    nginx.learn()
+    nginx.train()
     names, shown = type_names(nginx)
     assert any("deflate" in name for name in names), shown
     assert election_percent(shown) >= 99
