@@ -105,16 +105,29 @@ void training_step(struct training *training)
 	training->slice_end_ns = clock_now_ns() + SLICE_NS;
 }
 
-static struct error *explain_no_units(const struct learner *learner)
+static bool is_traced_name(struct catalog *catalog, const char *name)
+{
+	for (uint32_t i = 0; i < catalog->modules.count; i++)
+		if (catalog_lookup(catalog, i, name) != NO_FUNCTION)
+			return true;
+	return false;
+}
+
+static struct error *explain_no_units(struct learner *learner)
 {
 	if (!learner->exchange->joined_count)
 		return error_hint(
 			error_new("the agent never entered the program"),
 			"Name a dynamically linked program, and no launcher that clears LD_PRELOAD.");
-	if (learner->options.unit)
+	const char *unit = learner->options.unit;
+	if (unit && !is_traced_name(&learner->catalog, unit))
 		return error_hint(
-			error_new("saw no call of %s", learner->options.unit),
-			"Give --unit a function that the load calls: by name, or as FILE!0xOFFSET. An inlined function has no entry to patch.");
+			error_new("saw no call of %s: no function that can be traced has that name",
+				  unit),
+			"In a stripped file, give --unit a function's start as FILE!0xOFFSET. An inlined function has no entry to patch.");
+	if (unit)
+		return error_hint(error_new("saw no call of %s", unit),
+				  "Give --unit a function that the load calls.");
 	return error_hint(
 		error_new("%sfound no event loop, and so no units",
 			  learner->traces.request_count ? "" : "no request came; "),

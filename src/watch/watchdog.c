@@ -45,7 +45,7 @@ struct watchdog {
 	bool is_relaxed;
 	uint32_t units_weighed;
 	int64_t weighed_ns;
-	// Both clocks, as read at the start of this run.
+	// Both clocks, as last read: at the start of this run, or at an overrun within it.
 	int64_t now_ns;
 	uint64_t now_ticks;
 };
@@ -83,6 +83,12 @@ void watchdog_free(struct watchdog *watchdog)
 		close_schedule(&watchdog->watched[i]);
 	free(watchdog->watched);
 	free(watchdog);
+}
+
+static void read_clocks(struct watchdog *watchdog)
+{
+	watchdog->now_ns = clock_now_ns();
+	watchdog->now_ticks = x86_ticks();
 }
 
 // Capped, since the ticks may come from a slot.
@@ -154,10 +160,17 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
 		watched->overruns_read = count - OVERRUN_RING;
 	}
-	for (; watched->overruns_read != count; watched->overruns_read++) {
-		struct overrun overrun = ledger->overruns[watched->overruns_read % OVERRUN_RING];
-		try_overrun(watchdog, index, &overrun);
-	}
+	// Trying one takes time, in which the thread could write over the others.
+	struct overrun overruns[OVERRUN_RING];
+	size_t fresh = 0;
+	for (; watched->overruns_read != count; watched->overruns_read++)
+		overruns[fresh++] = ledger->overruns[watched->overruns_read % OVERRUN_RING];
+	// If we lost the CPU in this run, they may have begun since, and would seem to be yet to
+	// come.
+	if (fresh)
+		read_clocks(watchdog);
+	for (size_t i = 0; i < fresh; i++)
+		try_overrun(watchdog, index, &overruns[i]);
 }
 
 // For a unit in which the process exited.
@@ -371,8 +384,7 @@ static void weigh_load(struct watchdog *watchdog, uint32_t used)
 
 struct wake watchdog_run(struct watchdog *watchdog)
 {
-	watchdog->now_ns = clock_now_ns();
-	watchdog->now_ticks = x86_ticks();
+	read_clocks(watchdog);
 	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
 	if (sweeps)
 		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
