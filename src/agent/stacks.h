@@ -3,4 +3,4 @@
 #include "agent/agent.h"
 
 // Makes a system call, unless the address is near the top of the thread's own stack.
-bool stacks_is_readable(const uint64_t *address);
+__attribute__((cold)) bool stacks_is_readable(const uint64_t *address);

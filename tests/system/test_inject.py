@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, perfguard, started, wait_for
+from living import children_of
 from shapes import BOTH_STALLS, STALL_MS, Client, Subject, idle_and_stall, shape
 
 AGENT = "libperfguard-agent.so"
@@ -143,10 +144,14 @@ def test_a_thread_is_unwound_when_it_blocks_in_a_guarded_function_with_a_frame_p
     assert blocked[blocked.index("single_loop!take_nap") + 1:] == computing[computing.index("single_loop!answer"):]
 
 
-def test_under_run_a_copy_starts_no_second_supervisor(work):
-    server = Injected(work, build("pie"), launcher=["env", f"PERFGUARD_STORE={work}/unused"])
+def test_under_run_a_copy_gets_no_second_agent_or_supervisor(work):
+    shutil.copy(SCRATCH / AGENT, work)
+    launcher = ["env", f"PERFGUARD_STORE={work}/unused"]
+    server = Injected(work, build("pie"), options=["--agent-dir", work], launcher=launcher)
     with Subject.guarded(server) as client:
         idle_and_stall(client)
+        (pid,) = children_of(server.process.pid)
+        assert str(work / AGENT) not in Path(f"/proc/{pid}/maps").read_text()
     assert server.stalls() == BOTH_STALLS and not (work / "unused").exists()
 
 

@@ -2,7 +2,7 @@
 // appends a struct boot_fields (see trampoline.c). In C it would be:
 //
 //	if (secure_getenv(variable))
-//		dlsym(dlopen(the first of the paths that loads), symbol)();
+//		(find(symbol) ?: dlsym(dlopen(the first of the paths that loads), symbol))();
 //	goto entry;
 //
 // It looks those functions up by itself, so the program gains no import and needs no new library.
@@ -58,6 +58,10 @@ x86_boot:
 	push %rax
 	mov (%rax), %eax
 	push %rax
+	field SYMBOL, %r8 // `perfguard run` may have preloaded another copy, and two would clash.
+	call .Lfind
+	test %rax, %rax
+	jnz .Lstart
 	field PATHS, %rbp
 .Ltry_path:
 	mov %rbp, %rdi
@@ -70,6 +74,7 @@ x86_boot:
 	call *%r13
 	test %rax, %rax
 	jz .Lnext_path
+.Lstart:
 	call *%rax
 	jmp .Lrestore_errno
 .Lnext_path:
