@@ -1,9 +1,9 @@
 #include "attach/attach.h"
 
 #include "attach/brood.h"
+#include "attach/incarnation.h"
 #include "attach/target.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/notice.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -17,25 +17,14 @@
 #define CHORES_NS (NS_PER_S / 4)
 #define STRAGGLER_NS NS_PER_S
 
-// The result is the caller's, or NULL with errno set.
-static char *executable_of(pid_t tid)
-{
-	static const char deleted[] = " (deleted)";
-	char *path = file_read_link("/proc/%d/exe", tid);
-	size_t length = path ? strlen(path) : 0;
-	if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
-		path[length - strlen(deleted)] = '\0';
-	return path;
-}
-
 struct error *attach_identify(pid_t pid, struct image **executable)
 {
 	pid_t leader = (pid_t)proc_status_number(pid, "Tgid", 10);
 	if (leader && leader != pid)
 		return error_hint(error_new("%d is a thread, not a process", pid),
 				  "Attach to its process, %d.", leader);
-	pid_t tid = target_live_thread(pid);
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid), *path = executable_of(tid);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", target_live_thread(pid));
+	AUTO_FREE char *path = incarnation_executable(pid);
 	if (!path)
 		return target_refusal(pid, errno);
 	AUTO(image_free) struct image *image = NULL;
@@ -48,37 +37,6 @@ struct error *attach_identify(pid_t pid, struct image **executable)
 	if (!err)
 		*executable = take(&image);
 	return err;
-}
-
-// One run of one program in a process, which lasts until it exits or calls exec.
-struct incarnation {
-	pid_t pid;
-	int memory; // Its file stays with the address space, and reads as empty once that has gone.
-	bool is_stale; // It was over before that was opened.
-};
-
-static struct incarnation incarnation_open(pid_t pid, const char *executable)
-{
-	pid_t tid = target_live_thread(pid);
-	AUTO_FREE char *path = xasprintf("/proc/%d/mem", tid);
-	int memory = open(path, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE char *current = executable_of(tid);
-	return (struct incarnation){ pid, memory, current && strcmp(current, executable) != 0 };
-}
-
-// The program that has taken its place in the process, or NULL. The result is the caller's.
-static char *incarnation_successor(const struct incarnation *incarnation)
-{
-	char byte;
-	if (pread(incarnation->memory, &byte, 1, 0) != 0 && !incarnation->is_stale)
-		return NULL;
-	return executable_of(target_live_thread(incarnation->pid));
-}
-
-static bool incarnation_is_replaced(const struct incarnation *incarnation)
-{
-	AUTO_FREE char *successor = incarnation_successor(incarnation);
-	return successor != NULL;
 }
 
 static void announce(const struct session *session, const struct brood *brood)
@@ -185,8 +143,8 @@ static struct error *supervise(const struct profile *profile, const char *execut
 		err = image_open(agent_path, &agent);
 	if (err)
 		return err;
+	CLEANUP(incarnation_close)
 	struct incarnation root = incarnation_open(options->attached, executable);
-	AUTO_FD int memory = root.memory;
 	struct session session;
 	err = session_open(&session, profile, executable, root.pid, options);
 	if (err)

@@ -23,7 +23,7 @@ static void mark_seen(struct brood *brood, pid_t pid)
 	u32_vec_make_set(&brood->seen);
 }
 
-static void add_newcomer(struct brood *brood, pid_t pid, enum errand first)
+static void add_newcomer(struct brood *brood, pid_t pid, enum errand_kind first)
 {
 	vec_push(&brood->waiting, { pid, first, clock_now_ns() });
 	mark_seen(brood, pid);
@@ -73,8 +73,8 @@ static void add_modules(struct learner *learner, pid_t pid)
 	}
 }
 
-static struct error *persist(struct brood *brood, enum errand errand, pid_t pid, int64_t since_ns,
-			     bool *has_worked)
+static struct error *persist(struct brood *brood, enum errand_kind errand, pid_t pid,
+			     int64_t since_ns, bool *has_worked)
 {
 	for (int64_t end_ns = clock_now_ns() + BURST_NS;; poll(NULL, 0, 2)) {
 		int64_t pause_ns;

@@ -6,7 +6,7 @@
 
 struct newcomer {
 	pid_t pid;
-	enum errand next;
+	enum errand_kind next;
 	int64_t since_ns;
 	bool is_announced;
 };

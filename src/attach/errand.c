@@ -263,8 +263,8 @@ struct errand_result {
 	int64_t pause_ns;
 };
 
-static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct errand_brief *brief,
-				   int output)
+static _Noreturn void run_in_child(enum errand_kind errand, pid_t pid,
+				   const struct errand_brief *brief, int output)
 {
 	static struct error *(*const steps[])(struct party *, const struct errand_brief *) = {
 		[ERRAND_LOAD] = load,	[ERRAND_CLEAR] = clear, [ERRAND_JOIN] = join,
@@ -295,7 +295,7 @@ static _Noreturn void run_in_child(enum errand errand, pid_t pid, const struct e
 	_exit(!is_told);
 }
 
-struct error *errand_run(enum errand errand, pid_t pid, const struct errand_brief *brief,
+struct error *errand_run(enum errand_kind errand, pid_t pid, const struct errand_brief *brief,
 			 int64_t *pause_ns)
 {
 	*pause_ns = 0;

@@ -5,7 +5,7 @@
 #include "attach/target.h"
 #include "launch/exchange.h"
 
-enum errand {
+enum errand_kind {
 	ERRAND_LOAD,  // The agent.
 	ERRAND_CLEAR, // What a supervisor that died has left.
 	ERRAND_JOIN,
@@ -23,5 +23,5 @@ struct errand_brief {
 
 // A child does it, so whatever goes wrong, its end lets every thread go. *pause_ns is how long any
 // was held. The error's code is as attach/target.h says.
-MUST_CHECK struct error *errand_run(enum errand errand, pid_t pid, const struct errand_brief *brief,
-				    int64_t *pause_ns);
+MUST_CHECK struct error *errand_run(enum errand_kind errand, pid_t pid,
+				    const struct errand_brief *brief, int64_t *pause_ns);

@@ -3,6 +3,7 @@ core_sources += files(
   'brood.c',
   'errand.c',
   'filter.c',
+  'incarnation.c',
   'jumps.c',
   'loan.c',
   'party.c',
