@@ -4,11 +4,6 @@
 
 #include <sys/stat.h>
 
-char *status_field(pid_t tid, const char *name)
-{
-	return proc_status_text(tid, name);
-}
-
 ino_t namespace_of(pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/ns/pid", pid);

@@ -10,5 +10,3 @@ struct pid_namespace {
 ino_t namespace_of(pid_t pid); // 0 if it cannot be told.
 // Replaces the namespace's IDs with ours, or with 0 where there is no such process or thread.
 void namespace_translate(struct pid_namespace *inner, pid_t *pid, pid_t *tid);
-// What follows "NAME:" in the thread's /proc status. The result is the caller's, or NULL.
-char *status_field(pid_t tid, const char *name);
