@@ -198,10 +198,6 @@ static void announce_stage(const char *stage, int number, int count)
 	notice("[%d/%d] %s", number, count, stage);
 }
 
-static void keep_quiet(const char *stage, int number, int count)
-{
-}
-
 static void say_what_is_missing(const finding_vec *findings)
 {
 	bool wants_hardware = false, has_hardware = false, has_any = false, lacks_cpus = false;
@@ -229,7 +225,7 @@ static void say_what_is_missing(const finding_vec *findings)
 static struct error *audit_machine(const struct audit_choices *chosen)
 {
 	struct audit_request request = { chosen->events, simulation_if_enabled(&chosen->simulation),
-					 chosen->is_quiet ? keep_quiet : announce_stage };
+					 chosen->is_quiet ? NULL : announce_stage };
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	struct error *err = audit_run(&request, &findings);
 	if (err)

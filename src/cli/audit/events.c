@@ -103,15 +103,11 @@ static void announce_run(size_t number, size_t count)
 	notice("run %zu of %zu", number, count);
 }
 
-static void keep_quiet(size_t number, size_t count)
-{
-}
-
 static struct error *survey_program(const struct audit_events_choices *chosen)
 {
 	struct survey_request request = { chosen->events, chosen->command, chosen->runs,
 					  simulation_if_enabled(&chosen->simulation),
-					  chosen->is_quiet ? keep_quiet : announce_run };
+					  chosen->is_quiet ? NULL : announce_run };
 	struct survey survey = { 0 };
 	struct error *err = survey_run(&request, &survey);
 	if (!err)
