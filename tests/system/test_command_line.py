@@ -11,6 +11,8 @@ from typing import NamedTuple
 import pytest
 from harness import FIXTURES, PERFGUARD, perfguard
 
+pytestmark = pytest.mark.quick
+
 
 class Usage(NamedTuple):
     """A command line that would do. {profile} and the like are files that it reads, and {out} is what it writes."""
