@@ -42,4 +42,3 @@ extern const struct format text_format, json_format, folded_format, svg_format, 
 	pprof_format, trace_format;
 
 const struct format *format_named(const char *name); // Or NULL.
-#define report_form_named format_named

@@ -9,9 +9,7 @@
 enum { RECORDING_UNASKED = 0, RECORDING_LAST = -1, RECORDING_ALL = -2 };
 
 struct report_request {
-	union {
-		const struct format *format, *form;
-	};
+	const struct format *format;
 	char *const *paths; // Of stores and perf.data files.
 	size_t path_count;
 	struct filter filter;

@@ -154,7 +154,7 @@ struct error *database_version(const struct store *store, const char *verb, int6
 // the first commit, so that does not wait for the disk at all.
 static struct error *begin_first(struct store *store)
 {
-	int64_t version;
+	int64_t version = 0;
 	struct error *err = database_version(store, "write", &version);
 	if (err)
 		return err;

@@ -245,7 +245,7 @@ static bool skim_frame(const char **at, struct skimmed_frame *frame)
 	frame->has_name = skip(at, "\"");
 	if (frame->has_name ? !skip_string(at) : !skip(at, "null"))
 		return false;
-	*at += strspn(*at, ",0123456789");
+	*at += strspn(*at, ",-0123456789");
 	return skip(at, "]");
 }
 

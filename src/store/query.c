@@ -16,7 +16,7 @@ struct query query_start(const struct store *store, enum store_version since_ver
 		return query;
 	query.statement = database_prepare(store, sql, "");
 	query.status = query.statement ? SQLITE_ROW : SQLITE_ERROR;
-	if (sqlite3_bind_parameter_count(query.statement))
+	if (query.statement && sqlite3_bind_parameter_count(query.statement))
 		sqlite3_bind_int64(query.statement, 1, parameter);
 	return query;
 }

@@ -47,11 +47,16 @@ static void *allocate(void *unused, unsigned count, unsigned size)
 	return xcalloc(count, size);
 }
 
+static void release(void *unused, void *memory)
+{
+	free(memory);
+}
+
 struct protobuf_file *protobuf_open(FILE *out)
 {
 	enum { AS_GZIP = 16, MEMORY_LEVEL = 8 };
 	struct protobuf_file *file = xcalloc(1, sizeof(*file));
-	*file = (struct protobuf_file){ out, { .zalloc = allocate } };
+	*file = (struct protobuf_file){ out, { .zalloc = allocate, .zfree = release } };
 	deflateInit2(&file->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + AS_GZIP,
 		     MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
 	return file;

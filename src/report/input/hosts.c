@@ -27,7 +27,8 @@ uint32_t hosts_add(struct hosts *hosts, const char *store, const char *name)
 	return *known - 1;
 }
 
-char *hosts_label(const struct hosts *hosts, uint32_t number)
+// "web1"; or "web1 in a.db" if other stores know the name too.
+static char *label_of(const struct hosts *hosts, uint32_t number)
 {
 	const struct host *host = &hosts->all.items[number];
 	if (!*host->name)
@@ -61,7 +62,7 @@ char *hosts_describe(const struct hosts *hosts, const struct map *counts, size_t
 	FILE *out = xopen_memstream(&text, &size);
 	fprintf(out, "%s of %s:", COUNT(ranked.count), COUNT(hosts->all.count));
 	for (size_t i = 0; i < MIN(ranked.count, most); i++) {
-		AUTO_FREE char *label = hosts_label(hosts, ranked.items[i].key);
+		AUTO_FREE char *label = label_of(hosts, ranked.items[i].key);
 		fprintf(out, "%s %s (%s)", i ? "," : "", label, COUNT(ranked.items[i].value));
 	}
 	if (ranked.count > most)

@@ -25,8 +25,6 @@ void hosts_free(struct hosts *hosts);
 uint32_t hosts_add(struct hosts *hosts, const char *store, const char *name); // Its number.
 
 // These results are the caller's.
-// "web1"; or "web1 in a.db" if other stores know the name too.
-char *hosts_label(const struct hosts *hosts, uint32_t number);
 // An incident, as --incident takes it: "12", or "a.db:12" if there are several stores.
 char *hosts_cite(const struct hosts *hosts, uint32_t number, int64_t id);
 // "2 of 5: web1 (12), web4 (1)", from a map of hosts' numbers to counts.
