@@ -1,9 +1,7 @@
 """Signals, the terminal and job control work as they would without perfguard."""
 
-import contextlib
 import os
 import pty
-import select
 import shlex
 import signal
 import subprocess
@@ -11,38 +9,9 @@ import subprocess
 import pytest
 from harness import PERFGUARD, free_port, started, wait_for, wait_for_incident
 from safety import Client, guarded, run_words, server_program, state_of, stopped, wait_for_end
+from terminal import on_terminal
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
-
-
-class Terminal:
-    def __init__(self, master):
-        self.master, self.unread = master, ""
-
-    def type(self, keys):
-        os.write(self.master, keys.encode())
-
-    def expect(self, text):
-        def has_come():
-            while select.select([self.master], [], [], 0)[0]:
-                self.unread += os.read(self.master, 4096).decode()
-            return text in self.unread
-
-        wait_for(has_come, f"{text!r} on the terminal", timeout=10)
-        self.unread = self.unread.partition(text)[2]
-
-
-@contextlib.contextmanager
-def on_terminal(*argv, **options):
-    master, slave = pty.openpty()
-    # A session leader with no terminal acquires the first one that it opens.
-    acquire = ["sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', os.ttyname(slave)]
-    with started(*acquire, *argv, **options) as process:
-        try:
-            yield Terminal(master), process
-        finally:
-            os.close(master)
-            os.close(slave)
 
 
 def command_words(command, work, port):
@@ -52,7 +21,7 @@ def command_words(command, work, port):
 
 
 def wait_until_caught(client, number, count):
-    wait_for(lambda: client.ask("caught", number) >= count, f"signal {number}", timeout=10)
+    wait_for(lambda: client.ask("caught", number) >= count, f"signal {number}")
 
 
 @pytest.mark.parametrize("command", ["run", "learn"])
