@@ -1,8 +1,8 @@
 """The quick subset, the closing line of a test run, and the fixtures that every test may use."""
 
-import shutil
 import signal
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -21,6 +21,13 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_configure(config):
     if config.getoption("--quick"):
         config.option.markexpr = "quick"
+    if threading.current_thread() is threading.main_thread():
+        prepare_signals()
+
+
+def prepare_signals():
+    # A run that is told to end still stops its servers and removes its folders.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Under nohup or `&` these are ignored, and children would inherit that. A handler is not inherited.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU:
         if signal.getsignal(number) == signal.SIG_IGN:
@@ -30,10 +37,9 @@ def pytest_configure(config):
 @pytest.fixture
 def work():
     """A scratch folder that a worker which has dropped root can still reach, unlike pytest's own."""
-    folder = Path(tempfile.mkdtemp(prefix="perfguard-test-"))
-    folder.chmod(0o755)
-    yield folder
-    shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="perfguard-test-", ignore_cleanup_errors=True) as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
 
 
 @pytest.hookimpl(trylast=True)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 
+from harness import SCRATCH
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
@@ -67,5 +68,7 @@ def chromium():
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(driver_path), options=options) as driver:
+    # Chromium leaves a folder behind, and needs a home that it may write.
+    service = Service(driver_path, env=os.environ | {"TMPDIR": str(SCRATCH), "HOME": str(SCRATCH)})
+    with webdriver.Chrome(service=service, options=options) as driver:
         yield Browser(driver)

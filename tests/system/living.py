@@ -7,7 +7,7 @@ import signal
 import threading
 from pathlib import Path
 
-from harness import PERFGUARD, started, wait_for
+from harness import PERFGUARD, let_units_end, started, wait_for
 from processes import children_of  # noqa: F401
 
 
@@ -65,6 +65,7 @@ def attached(folder, pid, *options, **popen):
     with attaching(folder, pid, *options, **popen) as process:
         wait_until_said(log, "attached to", process)
         yield process
+        let_units_end(pid)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0, log.read_text()
 

@@ -64,7 +64,7 @@ class Client(contextlib.AbstractContextManager):
                 return socket.create_connection(("127.0.0.1", port), timeout=30)
             return None
 
-        self.socket = wait_for(connect, "the server to listen", timeout=15)
+        self.socket = wait_for(connect, "the server to listen")
         self.replies = self.socket.makefile()
 
     def __exit__(self, *details):
@@ -93,13 +93,14 @@ class Client(contextlib.AbstractContextManager):
 
 
 def learned(command, load):
-    """A profile that any user may read. The command is a function of the port."""
+    """A profile that any user may read. The command is a function of the port, and load takes a client and seconds."""
     folder, port = Path(tempfile.mkdtemp(dir=SCRATCH)), free_port()
     folder.chmod(0o755)
     argv = [PERFGUARD, "learn", "--trace", 0.3, "-o", folder / "profile.json", "--", *command(port)]
     with (folder / "log").open("w") as log, started(*argv, cwd=folder, stdout=log, stderr=log) as learner:
         with Client(port) as client:
-            load(client)
+            wait_for(lambda: load(client, 0.1) or "now timing" in (folder / "log").read_text(), "learn to find a loop")
+            load(client, 1.5)
     assert learner.returncode == 0, (folder / "log").read_text()
     (folder / "profile.json").chmod(0o644)
     return folder / "profile.json"
@@ -107,7 +108,7 @@ def learned(command, load):
 
 @functools.cache
 def server_profile():
-    return learned(lambda port: [server_program(), port], lambda client: client.load(2))
+    return learned(lambda port: [server_program(), port], Client.load)
 
 
 def run_words(store, port, *options, perfguard=PERFGUARD, launcher=()):

@@ -102,7 +102,7 @@ class Subject:
             return "now timing" in self.log.read_text()
 
         with self.under("learn", "--trace", 0.3, "-o", self.profile, *options) as client:
-            wait_for(has_traced_enough, "learn to find a loop", timeout=15)
+            wait_for(has_traced_enough, "learn to find a loop")
             for _ in range(3):
                 load(client)
         assert self.process.returncode == 0, self.log.read_text()

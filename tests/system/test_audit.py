@@ -94,6 +94,7 @@ def audit_page_faults():
     return line
 
 
+@pytest.mark.quick
 def test_page_faults_are_exact_and_only_per_task_collection_keeps_them_so():
     line = audit_page_faults()
     assert (line["source"], line["verdict"]) == ("software", "exact")
@@ -137,6 +138,7 @@ def test_a_plain_audit_judges_every_usual_event_and_shows_progress(tmp_path):
 INTERRUPTS = [30, 21, 45, 28, 90, 33, 24, 51]
 
 
+@pytest.mark.quick
 def test_recorded_runs_are_judged_for_each_machine(tmp_path):
     rows = [f"steady,ins,{1_000_500 + n},{n}\nsteady,br,200,{n}" for n in INTERRUPTS]
     rows += [f"other,ins,{1_000_500 + i % 2},{n}\nother,br,<not counted>,{n}" for i, n in enumerate(INTERRUPTS)]

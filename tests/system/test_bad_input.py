@@ -10,6 +10,8 @@ import subprocess
 import pytest
 from harness import SCRATCH, compiled, has_frame, incidents, perfguard
 
+pytestmark = pytest.mark.quick
+
 ERROR, OWN_FAILURE, CANNOT_RUN, NOT_FOUND = 2, 125, 126, 127
 SOURCE = "patching/lines.c"
 

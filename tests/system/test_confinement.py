@@ -200,7 +200,7 @@ def test_a_supervisor_that_ran_out_of_descriptors_says_so_and_recovers(work):
         subprocess.run(["prlimit", f"--pid={server.supervisor}", "--nofile=3:"], check=True)
         server.do("spin", 250)
         server.do("nap", 250)
-        wait_for(lambda: len(long_incidents(server.store)) >= 2, "incidents without stacks", timeout=10)
+        wait_for(lambda: len(long_incidents(server.store)) >= 2, "incidents without stacks")
         subprocess.run(["prlimit", f"--pid={server.supervisor}", "--nofile=100:"], check=True)
         check_full_service(server)
         assert server.said("ulimit -n") == 1

@@ -9,6 +9,8 @@ import pytest
 
 from harness import PERFGUARD, compiled, perfguard
 
+pytestmark = pytest.mark.quick
+
 NOBODY = "nobody" if os.geteuid() == 0 else None
 
 

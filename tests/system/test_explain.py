@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from harness import perfguard
 
+pytestmark = pytest.mark.quick
+
 PRIMER = {"cycles": 10**9, "instructions": 12 * 10**8, "L1-dcache-loads": 4 * 10**8, "L1-dcache-load-misses": 72 * 10**6,
           "LLC-loads": 2 * 10**6, "LLC-load-misses": 6000}
 

@@ -8,6 +8,8 @@ from harness import perfguard
 from recordings import busy, record, recordings, report, stacks
 from reports import MS, NOON_S, Stall, exported, make_store, on_terminal, pprof_top, slices, table
 
+pytestmark = pytest.mark.quick
+
 DAY_S = 86400
 
 

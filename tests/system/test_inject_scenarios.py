@@ -43,6 +43,6 @@ def test_an_injected_server_replies_rightly_and_each_fault_is_diagnosed(work, na
             start = time.time()
             scenario.do("fault", fault.name)
             diagnosed = functools.partial(is_diagnosed, scenario.store, fault, start, time.time())
-            wait_for(diagnosed, f"the diagnosis of {fault.name}, after:\n{scenario.log.read_text()}", timeout=10)
+            wait_for(diagnosed, f"the diagnosis of {fault.name}, after:\n{scenario.log.read_text()}")
         assert changed_code(server.pid) == []
     wait_for(lambda: not supervisors(scenario.store), "the supervisor to leave")

@@ -10,6 +10,8 @@ from harness import perfguard
 from recordings import recordings, report
 from reports import NOON_S, Stall, make_store
 
+pytestmark = pytest.mark.quick
+
 OLD, NEW = "aa" * 20, "bb" * 20
 
 

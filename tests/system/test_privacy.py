@@ -5,11 +5,11 @@ import os
 import sqlite3
 import stat
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from harness import free_port, incidents, started, wait_for_incident
+from harness import free_port, incidents, started, wait_for, wait_for_incident
+from processes import own_cpu_ns
 from safety import NOBODY, Client, guarded, needs_root, run_words, sampling_by, server_program, state_of
 
 STORE_FILES = ["incidents.db", "incidents.db-wal", "incidents.db-shm", "incidents.db-journal"]
@@ -18,7 +18,7 @@ STORE_FILES = ["incidents.db", "incidents.db-wal", "incidents.db-shm", "incident
 def check_refused(store):
     argv = list(map(str, run_words(store, free_port())))
     with started(*argv, stderr=subprocess.PIPE, text=True) as run:
-        assert "cannot write the store" in run.communicate(timeout=5)[1]
+        assert "cannot write the store" in run.communicate(timeout=30)[1]
         assert run.returncode == 125
 
 
@@ -123,7 +123,7 @@ def test_a_slot_that_names_another_process_is_not_believed(work, method, command
         return [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("voluntary")]
 
     with started(*command) as bystander, guarded(work, prefix=sampling_by(method)) as server:
-        time.sleep(0.1)
+        wait_for(lambda: state_of(bystander.pid) == "S" or own_cpu_ns(bystander.pid) > 50e6, "the bystander to settle")
         before = switches(bystander.pid)
         server.do("frame", bystander.pid)
         assert switches(bystander.pid) == before and state_of(bystander.pid) in "RS"

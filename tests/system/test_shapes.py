@@ -8,7 +8,7 @@ import time
 import tty
 
 import pytest
-from harness import PERFGUARD, free_port, perfguard, started
+from harness import PERFGUARD, free_port, let_units_end, perfguard, started
 from shapes import BOTH_STALLS, IDLE_S, SHAPES, STALL_MS, Client, Subject, connected, idle_and_stall, shape
 
 
@@ -16,6 +16,7 @@ from shapes import BOTH_STALLS, IDLE_S, SHAPES, STALL_MS, Client, Subject, conne
     "source",
     ["single_loop.c", "thread_per_connection.c", "process_per_connection.c", "busy_polling.c", "background.c"],
 )
+@pytest.mark.quick
 def test_server_with_lasting_connections(work, source):
     Subject(work, shape(source)).learn().check_stalls_are_reported_and_idleness_is_not()
 
@@ -96,6 +97,7 @@ class LineProgram(Subject):
             os.close(theirs)
             with open(ours, "wb") as stdin, self.fifo.open("r+b", buffering=0) as fifo:
                 yield Client(fifo if self.channel == "fifo" else stdin, self.process.stdout)
+                let_units_end(self.process.pid)
 
 
 @pytest.mark.parametrize("channel", ["pipe", "fifo", "tty"])

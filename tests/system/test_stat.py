@@ -65,6 +65,7 @@ def test_counts_follow_threads_and_children(user):
     assert count(block, "cs") > 0
 
 
+@pytest.mark.quick
 def test_the_default_events_are_never_a_false_zero():
     [block] = stat("--", worker(), 0, 0, 100)
     assert count(block, "task-clock") > 0 and block["events"]["task-clock"]["source"] == "software"
@@ -130,6 +131,7 @@ def test_the_program_keeps_its_streams_signals_and_limits():
     assert counted.stdout == alone.stdout + alone.stdout.removeprefix("in\n")
 
 
+@pytest.mark.quick
 def test_it_exits_as_the_program_does(work):
     (work / "plain").write_text("")
     (work / "script").write_text("#!/no/such/shell\n")
@@ -263,5 +265,6 @@ def test_a_program_that_cannot_start_leaves_no_empty_output(work):
 
 
 @pytest.mark.parametrize("kib, verdict", [(16, "compute"), (128, "l1-cache"), (32768, "memory")])
+@pytest.mark.quick
 def test_stores_that_miss_are_blamed_too(kib, verdict):
     assert stat("--simulate", "--", compiled("counters/scatter.c"), kib)[0]["verdict"] == verdict

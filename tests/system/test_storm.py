@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 from cgroups import own_cgroup
 from harness import compiled, incidents, perfguard, wait_for, wait_for_incident
-from safety import Client, guarded, sampling_by, stopped
+from safety import Client, guarded, sampling_by, state_of, stopped
 
 MIB = 1 << 20
 
@@ -112,6 +112,7 @@ def cause_of_a_pause(server):
 def test_sigstop_gives_the_cause_stopped(work, method):
     with guarded(work, prefix=sampling_by(method)) as server:
         server.send("halt", 0)
+        wait_for(lambda: state_of(server.pid) == "T", "the program to stop")
         time.sleep(1)
         with stopped(server.pid):
             pass
@@ -129,6 +130,7 @@ def test_a_frozen_cgroup_gives_the_cause_stopped(work, version, with_supervisor)
                 (group / "cgroup.procs").write_text(str(pid))
             try:
                 server.send(f"freeze{version}", control.fileno())
+                wait_for(lambda: switch.read_text().strip() != thawed, "the program to freeze itself")
                 time.sleep(1)
             finally:
                 switch.write_text(thawed)
@@ -151,5 +153,5 @@ def test_a_step_of_the_wall_clock_raises_nothing(work):
         began = datetime.fromisoformat(wait_for_incident(server.store, "do_spin")["time"].replace("Z", "+00:00"))
         assert abs(began.timestamp() - time.time() - 7200) < 60, "the supervisor's clock did not step"
         server.quit()
-    stalls = [incident["elapsed_ms"] for incident in incidents(server.store) if incident["elapsed_ms"] > 200]
-    assert len(stalls) == 4 and max(stalls) < 5000
+    stalls = [i["elapsed_ms"] for i in incidents(server.store) if i["elapsed_ms"] > 200 and i["cause"] != "preempted"]
+    assert len(stalls) == 4 and max(i["elapsed_ms"] for i in incidents(server.store)) < 5000

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import PERFGUARD, free_port, has_frame, incidents, started, supervisor_of, wait_for, wait_for_incident
+from processes import own_cpu_ns
 from safety import Client, guarded, learned, sampling_by, server_program, state_of, stopped, wait_for_end
 
 BUSY_SCRIPT = 'EVAL "local n = 0 for i = 1, 4000000 do n = n + 1 end return n" 0'
@@ -45,7 +46,7 @@ def load_redis(client, seconds, with_stalls=False):
 def redis_profile():
     if not shutil.which("redis-server"):
         pytest.skip("redis-server is not installed")
-    return learned(redis_command, lambda client: load_redis(client, 2.5))
+    return learned(redis_command, load_redis)
 
 
 @contextlib.contextmanager
@@ -104,8 +105,9 @@ def test_redis_serves_on_while_perfguard_is_stopped(work, victim, method):
 
 def test_a_killed_program_keeps_its_incident(work):
     with guarded(work) as server:
+        before_ns = own_cpu_ns(server.pid)
         server.send("spin", 20000)
-        time.sleep(0.25)
+        wait_for(lambda: own_cpu_ns(server.pid) - before_ns > 200e6, "the stall to be under way")
         os.kill(server.pid, signal.SIGKILL)
         assert server.run.wait(30) == -signal.SIGKILL
         kept = [incident for incident in incidents(server.store) if has_frame(incident, "do_spin")]

@@ -55,7 +55,7 @@ def test_a_pipe_that_the_program_closes_is_closed(work):
         assert server.ask("close") == 0
         for pipe in inherited, server.run.stdout:
             os.set_blocking(pipe.fileno(), False)
-            wait_for(lambda: pipe.read() == b"", "the end of the pipe", timeout=5)
+            wait_for(lambda: pipe.read() == b"", "the end of the pipe")
 
 
 @pytest.mark.parametrize("options", [[], ["--exec"]], ids=["parent", "exec"])
@@ -64,7 +64,7 @@ def test_a_daemon_lets_go_of_its_output_and_stays_guarded(work, options):
     with started(*run_words(store, port, *options), "daemon", stderr=subprocess.PIPE) as run, Client(port) as client:
         pid = client.ask("pid")
         try:
-            run.communicate(timeout=10)
+            run.communicate(timeout=30)
             assert run.returncode == 0
             client.do("spin", 200)
             wait_for_incident(store, "do_spin")

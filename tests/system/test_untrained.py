@@ -29,7 +29,8 @@ def test_it_waits_for_load_learns_no_stall_guards_and_remembers(work):
 
     with untrained(subject):
         time.sleep(3.5)
-        assert "waiting for load" in subject.log.read_text() and "tracing" not in subject.log.read_text()
+        wait_until_said(subject.log, "waiting for load", subject.process)
+        assert "tracing" not in subject.log.read_text()
         with subject.client() as client:
             (pid,) = children_of(subject.process.pid)
             assert is_patched(pid, program, "find_kind")
