@@ -12,6 +12,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SCENARIOS = ROOT / "tests" / "scenarios"
 PERFGUARD = ROOT / "build" / "perfguard"
 ROUNDING_MS = 1
+
+recent_ports: deque[int] = deque(maxlen=100)
 
 
 class Failure(Exception):
@@ -78,11 +81,17 @@ class Incident:
 
 def free_port() -> int:
     """One below the range from which the kernel gives ports to clients, so that it stays free."""
+    # Each of pytest's workers has ports of its own, since a port is chosen a while before it is bound.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     lowest_for_clients = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
     while True:
-        port = random.SystemRandom().randrange(10000, max(lowest_for_clients, 20000))
+        port = random.SystemRandom().randrange(10000 + worker, max(lowest_for_clients, 20000), workers)
+        if port in recent_ports:
+            continue
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
+            recent_ports.append(port)
             return port
 
 
