@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -55,6 +56,29 @@ def test_a_storm_that_the_supervisor_slept_through_is_counted(work):
     with guarded(work) as server:
         with stopped(server.supervisor):
             overruns = raise_storm(server, 8, 40)
+        server.quit()
+    check_all_are_accounted_for(server.store, overruns)
+
+
+def stop_whenever_awake(pid, is_over):
+    while not is_over.is_set():
+        if state_of(pid) == "S":
+            time.sleep(0.0005)
+            continue
+        with stopped(pid):
+            time.sleep(0.07)
+
+
+def test_a_storm_is_counted_although_the_watchdog_is_held_up_in_mid_round(work):
+    is_over = threading.Event()
+    with guarded(work) as server:
+        hindrance = threading.Thread(target=stop_whenever_awake, args=(server.supervisor, is_over))
+        hindrance.start()
+        try:
+            overruns = raise_storm(server, 16, 40)
+        finally:
+            is_over.set()
+            hindrance.join()
         server.quit()
     check_all_are_accounted_for(server.store, overruns)
 
