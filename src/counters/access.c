@@ -36,8 +36,10 @@ bool access_has_watchdog(void)
 
 bool access_is_filtered(void)
 {
-	char status[8192];
-	return file_read_into(status, sizeof(status), "/proc/self/status") &&
+	// A user's groups come first, and there may be thousands.
+	AUTO(fclose) FILE *file = fopen("/proc/self/status", "re");
+	AUTO_FREE char *status = NULL;
+	return file && getdelim(&status, &(size_t){ 0 }, '\0', file) > 0 &&
 	       strstr(status, "\nSeccomp:\t2");
 }
 
@@ -92,11 +94,13 @@ static struct error *explain_refusal(struct error *err, const struct perf_event_
 	long level = access_setting("kernel/perf_event_paranoid", 2);
 	long needed = level_needed(attr, tid);
 	bool is_barred = !may_count_anything();
+	// The levels above 2 are Debian's and Ubuntu's, and most of those ignore CAP_PERFMON.
+	const char *other_way = level > 2 ? "be root" : "have CAP_PERFMON";
 	if (level > needed && (is_barred || needed < 2))
 		return error_hint(
 			err,
-			"kernel.perf_event_paranoid is %ld. Run 'sudo sysctl kernel.perf_event_paranoid=%ld', or have CAP_PERFMON.%s",
-			level, needed, needed == 2 ? WITHOUT : "");
+			"kernel.perf_event_paranoid is %ld. Run 'sudo sysctl kernel.perf_event_paranoid=%ld', or %s.%s",
+			level, needed, other_way, needed == 2 ? WITHOUT : "");
 	if (tid > 0)
 		return error_hint(
 			err,

@@ -1,7 +1,10 @@
 #include "counters/existing.h"
 
 #include "base/file.h"
+#include "base/notice.h"
 #include "base/proc.h"
+
+#include <errno.h>
 
 // START-END PERMISSIONS OFFSET DEVICE INODE PATH
 static void report_mapping(pid_t pid, char *line, const struct sample_sink *sink)
@@ -29,6 +32,11 @@ static bool report_mappings(pid_t pid, pid_t tid, const struct sample_sink *sink
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid), *line = NULL;
 	AUTO(fclose) FILE *maps = fopen(path, "re");
+	// CAP_PERFMON lets us sample any process, but on older kernels not read this.
+	if (!maps && errno == EACCES)
+		NOTICE_ONCE(
+			"cannot read the mappings of process %d, so its functions will be unknown. Run as its user, or as root.",
+			pid);
 	bool has_any = false;
 	for (size_t size = 0; maps && getline(&line, &size, maps) > 0; has_any = true)
 		report_mapping(pid, line, sink);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <sys/resource.h>
 
 // A group, open in one thread.
@@ -176,6 +177,10 @@ static void follow_threads(struct kernel_source *kernel)
 static struct error *open_process(struct kernel_source *kernel, pid_t pid)
 {
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid);
+	if (!threads.count && kill(pid, 0) < 0 && errno == EPERM)
+		return error_hint(
+			error_new("process %d is another user's, and /proc hides it", pid),
+			"Run as that user, or as root.");
 	VEC_EACH(tid, &threads) {
 		struct error *err = unless_gone(open_thread(kernel, (pid_t)*tid, false));
 		if (err)

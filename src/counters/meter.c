@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/exec.h"
+#include "base/notice.h"
 #include "base/proc.h"
 #include "base/relay.h"
 #include "counters/backend.h"
@@ -73,10 +74,21 @@ static struct error *start_watching(struct meter *meter)
 	return err;
 }
 
+// /proc answers to a thread's ID too, but samples and mappings bear that of its process.
+static pid_t process_of(pid_t id)
+{
+	pid_t pid = (pid_t)proc_status_number(id, "Tgid", 10) ?: id;
+	if (pid != id)
+		notice("%d is a thread, so its whole process, %d, is measured", id, pid);
+	return pid;
+}
+
 struct error *meter_start(const struct meter_request *request, struct meter **out, int *status)
 {
 	AUTO(meter_free) struct meter *meter = xcalloc(1, sizeof(*meter));
 	meter->request = *request;
+	if (request->pid)
+		meter->request.pid = process_of(request->pid);
 	meter->backend = request->simulation ? &simulated_backend : &kernel_backend;
 	meter->signals = -1;
 	*status = EXIT_OWN_FAILURE;
@@ -217,6 +229,11 @@ struct error *meter_read(struct meter *meter, struct count_block *block)
 	for (size_t i = first; !err && i < block->counts.count; i++)
 		complete(meter, elapsed_ns, &block->counts.items[i]);
 	return err;
+}
+
+const struct meter_request *meter_request(const struct meter *meter)
+{
+	return &meter->request;
 }
 
 struct sampling_mode meter_sampling_mode(const struct meter *meter)

@@ -204,6 +204,10 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 	if (!works) {
 		err = error_new("this machine cannot sample %s", leader->name);
 		err->code = EOPNOTSUPP;
+		if (leader->attr.type == PERF_TYPE_BREAKPOINT)
+			return error_hint(
+				err,
+				"A watchpoint takes 1, 2, 4 or 8 bytes at a multiple of that, and on x86 either w or rw.");
 		return error_hint(
 			err,
 			"Try cpu-clock, or --simulate. 'perfguard doctor' says what works here.");

@@ -1,5 +1,7 @@
 #include "counters/ring.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,4 +56,14 @@ void ring_pop(struct ring *ring)
 	uint64_t tail = ring->control->data_tail + MAX(ring->oldest->size, sizeof(*ring->oldest));
 	ring->oldest = NULL;
 	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+// The first line is: monotonic SECONDS NANOSECONDS
+int64_t ring_clock_offset_ns(void)
+{
+	char text[128], *rest;
+	if (!file_read_into(text, sizeof(text), "/proc/self/timens_offsets"))
+		return 0;
+	int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
+	return seconds * NS_PER_S + strtoll(rest, NULL, 10);
 }

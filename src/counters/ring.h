@@ -13,3 +13,7 @@ DEFINE_AUTO(struct ring *, ring_free)
 // The oldest record, whole and aligned, or NULL. It is valid until ring_pop.
 const struct perf_event_header *ring_peek(struct ring *ring);
 void ring_pop(struct ring *ring);
+
+// What to add to a record's CLOCK_MONOTONIC time to make it ours. The kernel's stamps take no
+// notice of a time namespace. It reads a file.
+int64_t ring_clock_offset_ns(void);

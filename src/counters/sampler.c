@@ -37,6 +37,7 @@ struct sampler {
 	VEC(struct lane) lanes;
 	double *counts;
 	uint64_t lost;
+	int64_t clock_offset_ns;
 };
 
 static void forget_thread(void *context, pid_t pid, pid_t tid)
@@ -101,6 +102,7 @@ struct error *sampler_new(const struct event *events, size_t count, const struct
 		.own_sink = { sampler, .on_exit = forget_thread, .on_lost = count_loss },
 		.attr = events->attr,
 		.counts = xcalloc(count, sizeof(double)),
+		.clock_offset_ns = ring_clock_offset_ns(),
 	};
 	sampler->attr.read_format |=
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -187,6 +189,7 @@ static void deliver(struct sampler *sampler, struct lane *lane)
 		if (sampler->second_sink)
 			decode_record(record, &sampler->attr, 0, sampler->second_sink);
 	} else if (sink->on_sample && decode_sample(record, &sampler->attr, &sample, &totals)) {
+		sample.time_ns += sampler->clock_offset_ns;
 		if (totals.count)
 			add_counts(sampler, lane, &totals, &sample);
 		// The kernel follows frame pointers, so only the start of its chain can be trusted.
@@ -209,7 +212,7 @@ static void look_ahead(const struct sampler *sampler, struct lane *lane)
 void sampler_drain(struct sampler *sampler)
 {
 	// Whatever led to a record that is older than this has been written by now, on any CPU.
-	int64_t horizon_ns = clock_now_ns();
+	int64_t horizon_ns = clock_now_ns() - sampler->clock_offset_ns;
 	VEC_EACH(lane, &sampler->lanes)
 		look_ahead(sampler, lane);
 	for (;;) {

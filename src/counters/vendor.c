@@ -100,13 +100,16 @@ static void list_event(int index, string_vec *names)
 		vec_push(names, to_lower(xstrdup(event.name)));
 }
 
-// Moves *pmu on to the next model that describes this CPU's cores.
+// Moves *pmu on to the next model that describes this CPU's cores. The library may be newer than
+// the header, so only it knows where the models end.
 static bool next_model(int *pmu, pfm_pmu_info_t *info)
 {
-	while (is_ready() && ++*pmu < PFM_PMU_MAX) {
+	while (is_ready()) {
 		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-		if (pfm.get_pmu_info(*pmu, info) == PFM_SUCCESS && info->is_present &&
-		    info->type == PFM_PMU_TYPE_CORE)
+		int code = pfm.get_pmu_info(++*pmu, info);
+		if (code != PFM_SUCCESS && code != PFM_ERR_NOTSUPP)
+			return false;
+		if (code == PFM_SUCCESS && info->is_present && info->type == PFM_PMU_TYPE_CORE)
 			return true;
 	}
 	return false;

@@ -160,7 +160,7 @@ struct error *record_run(struct meter_request request, const char *store_path,
 	run.started_ns = clock_now_ns();
 	// Each sampled file stays open. The program has started, and keeps its own limit.
 	file_allow_all_descriptors();
-	describe(recording, &request, meter_sampling_mode(run.meter));
+	describe(recording, meter_request(run.meter), meter_sampling_mode(run.meter));
 	err = sample_to_end(&run);
 	struct error *unsaved = save_at_last(&run);
 	if (err)

@@ -105,3 +105,4 @@ def test_without_root_the_users_part_is_counted(printed):
 
 def test_a_refusal_names_the_setting_to_change(printed):
     assert "perf_event_paranoid=2" in printed["barred"] and "status 125" in printed["barred"]
+    assert "CAP_PERFMON" not in printed["barred"], "Debian's level 3 takes CAP_SYS_ADMIN"

@@ -6,17 +6,21 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import FIXTURES, PERFGUARD, compiled, perfguard, started, wait_for
+from pmus import fake_hybrid
 from recordings import busy, ending, need_sampling, perf_record, perf_samples, record, recordings, report, stacks
 
 CLOCK = "-e", "cpu-clock"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
+@pytest.mark.quick
 def test_stacks_are_whole_in_a_stripped_program_without_frame_pointers(work):
     said = record(work / "s.db", "--", busy(), "spin", 400).stderr
     assert re.search(r"samples of .*(cycles|cpu-clock)", said) and "skid" in said
@@ -61,6 +65,25 @@ def test_a_watchpoint_traps_one_instruction_late_and_a_breakpoint_does_not(work,
     if "cannot sample" in done.stderr:
         pytest.skip("this machine has no breakpoints")
     assert recordings(work / "s.db")[0]["skid"] == skid
+
+
+def test_a_misaligned_watchpoint_is_explained(work):
+    need_sampling()
+    done = perfguard("record", "-e", "mem:0x1001/8:w", "-o", work / "s.db", "--", "true")
+    assert done.returncode == 125 and "at a multiple" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "event, offered, taken", [("cycles", "3 3", 3), ("cycles", "3 1", 1), ("cycles", "0 3", 0), ("cycles:p", "3 3", 1)]
+)
+def test_the_precision_is_the_one_named_or_the_most_that_both_kinds_of_core_have(work, event, offered, taken):
+    big, small, environment = fake_hybrid(work)
+    script = f"taskset -c {big} {busy()} spin 50; taskset -c {small} {busy()} odd 50"
+    record(work / "s.db", "-e", event, "--", "sh", "-c", script, env=environment | {"FAKE_PRECISION": offered})
+    (recording,) = recordings(work / "s.db")
+    assert (recording["event"], recording["precision"]) == (event, taken)
+    counts = stacks(work / "s.db")
+    assert ending(counts, "busy!repeat", "busy!both", "busy!heavy") and ending(counts, "busy!repeat", "busy!<script>&:x")
 
 
 def test_a_timer_s_samples_are_annotated_with_a_warning_and_never_with_another_build(work):
@@ -108,6 +131,14 @@ def test_a_stack_deeper_than_its_copy_is_said_to_be_cut(work):
     assert all(function["total_samples"] <= recording["samples"] for function in recording["functions"])
     assert "cut short" in record(work / "s.db", "--stack-size", 8, "--", busy(), "deep", 100, 100).stderr
     assert stacks(work / "s.db").most_common(1)[0][0][0] == "busy!descend"
+
+
+def test_the_largest_copy_of_a_stack_is_as_large_as_it_says(work):
+    depths = {}
+    for size in "32K", "63K":
+        record(work / "s.db", *CLOCK, "--stack-size", size, "--", busy(), "deep", 50, 450)
+        depths[size] = stacks(work / "s.db").most_common(1)[0][0].count("busy!descend")
+    assert depths["63K"] / depths["32K"] == pytest.approx(63 / 32, rel=0.02)
 
 
 def test_odd_names_stay_text_and_code_without_unwind_rules_has_callers(work):
@@ -244,3 +275,31 @@ def test_the_rate_that_is_stated_is_the_one_that_the_kernel_allowed(work):
     record(work / "s.db", "-e", "cpu-clock", "-c", 1, "--", "true")
     by_rate, by_period = recordings("-r", "all", work / "s.db")
     assert 0 < by_rate["frequency_hz"] <= most_hz and by_period["period"] == 10000
+
+
+def test_a_clock_that_a_time_namespace_has_set_back_loses_no_samples(work):
+    need_sampling()
+    earlier = "unshare", "--time", "--monotonic=-5", "--fork"
+    if subprocess.run([*earlier, "true"], check=False).returncode:
+        pytest.skip("needs root, and time namespaces")
+    subprocess.run([*earlier, PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", "100"], check=True, timeout=60)
+    assert ending(stacks(work / "s.db"), "busy!both", "busy!heavy") > 10
+
+
+def test_the_id_of_a_thread_stands_for_its_process(work):
+    is_over = threading.Event()
+
+    def spin():
+        while not is_over.is_set():
+            time.thread_time()
+
+    thread = threading.Thread(target=spin)
+    thread.start()
+    try:
+        said = record(work / "s.db", "-p", thread.native_id, "--", "sleep", 0.3).stderr
+    finally:
+        is_over.set()
+        thread.join()
+    (recording,) = recordings(work / "s.db")
+    assert "is a thread" in said and f"process {os.getpid()}" in recording["command"]
+    assert any(function["frame"].startswith("libc.so") for function in recording["functions"])
