@@ -24,13 +24,13 @@ static void append_field(char *text, size_t size, const char *cpuinfo, const cha
 	}
 }
 
-struct machine machine_identify(void)
+struct machine_identity machine_identify(void)
 {
 	static const char *const model_keys[] = {
 		"model name",	   "cpu family", "model",	"stepping",
 		"CPU implementer", "CPU part",	 "CPU variant", "CPU revision",
 	};
-	struct machine machine = { 0 };
+	struct machine_identity machine = { 0 };
 	// The first CPU's lines are enough, and the kernel writes no more than are read.
 	char cpuinfo[1024];
 	file_read_into(cpuinfo, sizeof(cpuinfo), "/proc/cpuinfo");

@@ -21,7 +21,7 @@ struct recorded_series {
 	VEC(struct recorded_run) runs;
 };
 
-struct recorded_table {
+struct run_table {
 	struct csv *csv;
 	const struct recorded_request *request;
 	int event, count, machine, disturbances[DISTURBANCES]; // Columns.
@@ -32,7 +32,7 @@ struct recorded_table {
 	string_vec passed_over; // The first few cells for which --where left a row out.
 };
 
-static void table_clear(struct recorded_table *table)
+static void table_clear(struct run_table *table)
 {
 	VEC_EACH(series, &table->series) {
 		free(series->event);
@@ -77,7 +77,7 @@ static struct error *find_chosen(const struct csv *csv, const char *heading, int
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-static struct error *find_columns(struct recorded_table *table)
+static struct error *find_columns(struct run_table *table)
 {
 	const char *const *usual[DISTURBANCES] = {
 		[BY_PAGE_FAULT] = NAMES("page-faults", "faults"),
@@ -101,7 +101,7 @@ static struct error *find_columns(struct recorded_table *table)
 	return err;
 }
 
-static void pass_over(struct recorded_table *table, const char *cell)
+static void pass_over(struct run_table *table, const char *cell)
 {
 	VEC_EACH(known, &table->passed_over)
 		if (strcmp(*known, cell) == 0)
@@ -110,7 +110,7 @@ static void pass_over(struct recorded_table *table, const char *cell)
 		vec_push(&table->passed_over, xstrdup(cell));
 }
 
-static bool row_is_wanted(struct recorded_table *table)
+static bool row_is_wanted(struct run_table *table)
 {
 	for (size_t i = 0; i < table->filtered.count; i++) {
 		const char *cell = csv_text(table->csv, table->filtered.items[i]);
@@ -123,7 +123,7 @@ static bool row_is_wanted(struct recorded_table *table)
 	return true;
 }
 
-static struct error *next_wanted_row(struct recorded_table *table, bool *has_row)
+static struct error *next_wanted_row(struct run_table *table, bool *has_row)
 {
 	struct error *err;
 	while (!(err = csv_next(table->csv, has_row)) && *has_row)
@@ -138,7 +138,7 @@ static struct error *next_wanted_row(struct recorded_table *table, bool *has_row
 			  "It must match a whole cell, such as one of %s", cells);
 }
 
-static struct error *read_count(struct recorded_table *table, int column, double *out)
+static struct error *read_count(struct run_table *table, int column, double *out)
 {
 	*out = NAN;
 	struct error *err = column == ABSENT ? NULL : csv_count(table->csv, column, out);
@@ -148,7 +148,7 @@ static struct error *read_count(struct recorded_table *table, int column, double
 	return err;
 }
 
-static struct error *check_size(struct recorded_table *table)
+static struct error *check_size(struct run_table *table)
 {
 	if (++table->counts > MOST_COUNTS || table->series.count > MOST_SERIES)
 		return error_hint(error_new("it is past the limit of %s counts and %s events",
@@ -157,7 +157,7 @@ static struct error *check_size(struct recorded_table *table)
 	return NULL;
 }
 
-static struct recorded_series *series_for(struct recorded_table *table, const char *event,
+static struct recorded_series *series_for(struct run_table *table, const char *event,
 					  const struct true_count *truth)
 {
 	const char *machine =
@@ -172,7 +172,7 @@ static struct recorded_series *series_for(struct recorded_table *table, const ch
 	return &table->series.items[*place - 1];
 }
 
-static struct error *add_run(struct recorded_table *table, const char *event, int column,
+static struct error *add_run(struct run_table *table, const char *event, int column,
 			     const struct true_count *truth)
 {
 	struct recorded_run run;
@@ -190,7 +190,7 @@ static struct error *add_run(struct recorded_table *table, const char *event, in
 	return check_size(table);
 }
 
-static bool row_is_marked(const struct recorded_table *table, const char *name)
+static bool row_is_marked(const struct run_table *table, const char *name)
 {
 	for (size_t i = 0; i < csv_width(table->csv); i++)
 		if (event_name_is_same(csv_text(table->csv, i), name))
@@ -198,7 +198,7 @@ static bool row_is_marked(const struct recorded_table *table, const char *name)
 	return false;
 }
 
-static struct error *add_row(struct recorded_table *table, const struct true_count *truth)
+static struct error *add_row(struct run_table *table, const struct true_count *truth)
 {
 	const struct csv *csv = table->csv;
 	if (table->event != ABSENT && table->count != ABSENT) {
@@ -253,7 +253,7 @@ static void judge_series(struct recorded_series *series, finding_vec *findings)
 		fit_corrections(series, finding);
 }
 
-static struct error *read_runs(struct recorded_table *table)
+static struct error *read_runs(struct run_table *table)
 {
 	const struct recorded_request *request = table->request;
 	for (;;) {
@@ -266,8 +266,7 @@ static struct error *read_runs(struct recorded_table *table)
 	}
 }
 
-static struct error *check_has_runs(const struct recorded_table *table,
-				    const struct true_count *truth)
+static struct error *check_has_runs(const struct run_table *table, const struct true_count *truth)
 {
 	VEC_EACH(series, &table->series)
 		if (series->truth == truth)
@@ -276,7 +275,7 @@ static struct error *check_has_runs(const struct recorded_table *table,
 	return with_headings(error_new("it has no runs of '%s'%s", truth->name, where), table->csv);
 }
 
-static struct error *audit_runs(struct recorded_table *table, finding_vec *findings)
+static struct error *audit_runs(struct run_table *table, finding_vec *findings)
 {
 	struct error *err = read_runs(table);
 	for (size_t i = 0; !err && i < table->request->truths.count; i++)
@@ -324,7 +323,7 @@ static struct error *judge_samples(number_vec *steps, double period, struct skid
 	return NULL;
 }
 
-static struct error *read_samples(struct recorded_table *table, int column, number_vec *counts)
+static struct error *read_samples(struct run_table *table, int column, number_vec *counts)
 {
 	for (;;) {
 		bool has_row;
@@ -339,7 +338,7 @@ static struct error *read_samples(struct recorded_table *table, int column, numb
 	}
 }
 
-static struct error *audit_samples(struct recorded_table *table, finding_vec *findings)
+static struct error *audit_samples(struct run_table *table, finding_vec *findings)
 {
 	const struct csv *csv = table->csv;
 	// A first column without a heading numbers the rows.
@@ -360,7 +359,7 @@ static struct error *audit_samples(struct recorded_table *table, finding_vec *fi
 struct error *recorded_audit(struct csv *csv, const struct recorded_request *request,
 			     finding_vec *findings)
 {
-	CLEANUP(table_clear) struct recorded_table table = { csv, request };
+	CLEANUP(table_clear) struct run_table table = { csv, request };
 	struct error *err = find_columns(&table);
 	if (err)
 		return err;

@@ -43,7 +43,8 @@ static json_t *simulation_to_json(const struct simulation *simulation)
 	return settings;
 }
 
-static json_t *machine_to_json(const struct machine *machine, const struct simulation *simulation)
+static json_t *machine_to_json(const struct machine_identity *machine,
+			       const struct simulation *simulation)
 {
 	return json_pack("{so so so so}", "cpu", json_text(machine->cpu), "microcode",
 			 json_text(machine->microcode), "kernel", json_text(machine->kernel),
@@ -66,7 +67,7 @@ static json_t *event_to_json(const struct event_trust *entry)
 			 json_number_or_null(entry->missing_share));
 }
 
-char *saved_audit_format(const struct trust *trust, const struct machine *machine,
+char *saved_audit_format(const struct trust *trust, const struct machine_identity *machine,
 			 const struct simulation *simulation)
 {
 	json_t *events = json_array(), *counted_by = json_object();
@@ -114,7 +115,8 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 	return is_sound ? NULL : error_new("%s has an impossible number", event);
 }
 
-struct error *saved_audit_parse(const char *text, size_t size, const struct machine *machine,
+struct error *saved_audit_parse(const char *text, size_t size,
+				const struct machine_identity *machine,
 				const struct simulation *simulation, struct trust **out)
 {
 	json_error_t problem;
@@ -155,7 +157,7 @@ static char *cache_folder(void)
 }
 
 // Machines may share a home folder, so each has a name of its own.
-static char *path_in(const char *folder, const struct machine *machine,
+static char *path_in(const char *folder, const struct machine_identity *machine,
 		     const struct simulation *simulation)
 {
 	AUTO_JSON json_t *identity = machine_to_json(machine, simulation);
@@ -172,7 +174,7 @@ struct trust *trust_load(const struct simulation *simulation)
 	AUTO_FREE char *folder = cache_folder();
 	if (!folder || access(folder, X_OK) < 0)
 		return NULL;
-	struct machine machine = machine_identify();
+	struct machine_identity machine = machine_identify();
 	AUTO_FREE char *path = path_in(folder, &machine, simulation), *text = NULL;
 	struct stat file;
 	if (stat(path, &file) < 0 || !S_ISREG(file.st_mode))
@@ -203,7 +205,7 @@ static struct error *write_audit(const struct trust *trust, const struct simulat
 	AUTO_FREE char *folder = cache_folder();
 	if (!folder)
 		return error_new("HOME is not set");
-	struct machine machine = machine_identify();
+	struct machine_identity machine = machine_identify();
 	AUTO_FREE char *target = path_in(folder, &machine, simulation);
 	AUTO_FREE char *text = saved_audit_format(trust, &machine, simulation);
 	make_folders(target);

@@ -7,9 +7,9 @@ enum { SAVED_AUDIT_VERSION = 1 };
 
 // *out is NULL if the audit is sound but belongs to another machine or simulation.
 MUST_CHECK struct error *saved_audit_parse(const char *text, size_t size,
-					   const struct machine *machine,
+					   const struct machine_identity *machine,
 					   const struct simulation *simulation, struct trust **out);
-char *saved_audit_format(const struct trust *trust, const struct machine *machine,
+char *saved_audit_format(const struct trust *trust, const struct machine_identity *machine,
 			 const struct simulation *simulation);
 // Where trust_load will find it. *path is the caller's.
 MUST_CHECK struct error *saved_audit_write(const struct trust *trust,

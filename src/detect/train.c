@@ -61,12 +61,6 @@ static struct error *choose_events(struct dataset *data, const bool *is_chosen, 
 				 data->origin.events.items[i], data->origin.trust[i],
 				 data->origin.noise[i]);
 	}
-	if (!err && !model->origin.events.count)
-		return error_new("none of the events was ever counted");
-	if (!err && model_features(model) > MOST_FEATURES)
-		return error_hint(
-			error_new("a window would hold more than %d counts", MOST_FEATURES),
-			"Choose a shorter --window.");
 	return err ?: dataset_conform(data, &model->origin, &model->left_out);
 }
 
@@ -137,7 +131,7 @@ static double choose_gamma(struct svm_node *const *rows, size_t count, size_t wi
 	uint64_t random = 0;
 	for (size_t pair = 0; pair < SURVEYED_PAIRS; pair++) {
 		size_t a = random_below(&random, count);
-		size_t b = (a + 1 + random_below(&random, count - 1)) % count;
+		size_t b = (a + 1 + random_below(&random, MAX(count - 1, 1))) % count;
 		for (size_t i = 0; i < width; i++)
 			square[pair] += pow(rows[a][i].value - rows[b][i].value, 2);
 	}
@@ -215,6 +209,13 @@ struct error *train_model(struct dataset *data, const bool *is_chosen,
 	struct error *err = choose_events(data, is_chosen, model);
 	if (err)
 		return err;
+	size_t features = model_features(model);
+	if (!features)
+		return error_new("none of the events was ever counted");
+	if (features > MOST_FEATURES)
+		return error_hint(
+			error_new("a window would hold more than %d counts", MOST_FEATURES),
+			"Choose a shorter --window.");
 	AUTO_VEC window_vec all = dataset_windows(data, is_chosen, model->window);
 	AUTO_VEC window_vec fitted = { 0 }, held = { 0 };
 	*report = (struct training_report){ .windows = all.count };
@@ -233,7 +234,7 @@ struct error *train_model(struct dataset *data, const bool *is_chosen,
 			"Record for longer, or sample more often. Some hundreds are needed.");
 	subsample(&fitted, MOST_FOR_TRANSFORMS);
 	fit_transforms(data, &fitted, model);
-	subsample(&fitted, MIN(MOST_FITTED, MOST_FITTED_FEATURES / model_features(model)));
+	subsample(&fitted, MIN(MOST_FITTED, MOST_FITTED_FEATURES / features));
 	err = fit_svm(data, &fitted, settings->nu, model);
 	if (err)
 		return err;

@@ -5,7 +5,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct machine machine = { "cpu", "1", "6.1" };
+	const struct machine_identity machine = { "cpu", "1", "6.1" };
 	AUTO(trust_free) struct trust *trust = NULL, *again = NULL;
 	if (error_discard(saved_audit_parse((const char *)data, size, &machine, NULL, &trust)) ||
 	    !trust)

@@ -59,6 +59,7 @@ def refusal(text):
     return done.stderr
 
 
+@pytest.mark.quick
 def test_finding_says_when_and_which_event_moved():
     train(form=intervals)
     windows = score(intervals(rows(7, 50) + rows(8, 50, returns=4000)))
@@ -217,7 +218,8 @@ def test_finding_ends_with_its_thread(work):
     program = compiled("detect/moods.c")
     succeed("collect", "--simulate", "-c", "200000", "-o", "samples", "--", program, status=7)
     succeed("train", "-o", "model", "samples")
-    with started(PERFGUARD, "detect", "watch", "-m", "model", "-o", "store", "--", program, "end", stdin=subprocess.PIPE) as watch:
+    words = ["detect", "watch", "-m", "model", "-o", "store", "--", program, "end"]
+    with started(PERFGUARD, *words, stdin=subprocess.PIPE) as watch:
         wait_for((work / "store").exists, "the store")
         wait_for_incident("store", "many_indirect_calls", finished=True)
         assert watch.poll() is None

@@ -50,6 +50,7 @@ def test_runs_of_one_build_do_not_differ_and_a_slowdown_is_placed_in_its_type(wo
         assert verdicts(old, store(work / "slow.db", seed + 200, machine, {"set": 1.3})) == (1, {"set": "slower"})
 
 
+@pytest.mark.quick
 def test_tolerance_decides_what_is_a_regression(work):
     old, new = store(work / "old.db", 1), store(work / "new.db", 2, slowdowns={"set": 1.3})
     assert verdicts(old, new, "--tolerance", "50%") == (0, {})

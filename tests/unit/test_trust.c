@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const struct machine here = { "Some CPU", "0x1", "6.1" };
+static const struct machine_identity here = { "Some CPU", "0x1", "6.1" };
 
 static struct trust *sample_audit(void)
 {
@@ -77,9 +77,9 @@ static void an_audit_holds_for_its_own_machine_alone(void **state)
 {
 	AUTO(trust_free) struct trust *trust = sample_audit(), *loaded = NULL;
 	AUTO_FREE char *text = saved_audit_format(trust, &here, NULL);
-	const struct machine others[] = { { "Other CPU", "0x1", "6.1" },
-					  { "Some CPU", "0x2", "6.1" },
-					  { "Some CPU", "0x1", "6.2" } };
+	const struct machine_identity others[] = { { "Other CPU", "0x1", "6.1" },
+						   { "Some CPU", "0x2", "6.1" },
+						   { "Some CPU", "0x1", "6.2" } };
 	for (size_t i = 0; i < LENGTH(others); i++) {
 		assert_succeeds(saved_audit_parse(text, strlen(text), &others[i], NULL, &loaded));
 		assert_null(loaded);

@@ -40,7 +40,8 @@ KERNEL guesses, "guesses", 20000, instructions=8, branches=3, conditional=2
 	ud2
 3:	AGAIN
 
-KERNEL calls, "calls", 100000, instructions=6, branches=5, calls=2, indirect=1, returns=2, loads=2, stores=2
+KERNEL calls, "calls", 100000, instructions=6, branches=5, calls=2, indirect=1, returns=2, \
+	loads=2, stores=2
 	lea 2f(%rip), %rax
 1:	call 2f
 	call *%rax
@@ -48,7 +49,8 @@ KERNEL calls, "calls", 100000, instructions=6, branches=5, calls=2, indirect=1, 
 2:	ret
 
 // No call announces these returns, so none can be predicted from one.
-KERNEL stray_returns, "stray returns", 20000, instructions=4, branches=2, returns=1, loads=1, stores=1
+KERNEL stray_returns, "stray returns", 20000, instructions=4, branches=2, returns=1, \
+	loads=1, stores=1
 	lea 2f(%rip), %rax
 1:	push %rax
 	ret
