@@ -14,9 +14,9 @@ pytestmark = pytest.mark.quick
 NOBODY = "nobody" if os.geteuid() == 0 else None
 
 
-def doctor(*restrictions, user=None):
+def doctor(*restrictions, **options):
     argv = [compiled("safety/confine.c"), *restrictions, "--", PERFGUARD, "doctor", "--format=json"]
-    done = subprocess.run(argv, capture_output=True, text=True, user=user, check=False)
+    done = subprocess.run(argv, capture_output=True, text=True, check=False, **options)
     if done.returncode == 77:
         pytest.skip(f"the kernel cannot impose {restrictions}")
     assert done.returncode == 0, done.stderr
@@ -50,6 +50,12 @@ def test_it_outlives_a_filter_and_names_the_call(action, call, lost):
     found = doctor(f"{action}={call}")
     assert not any(found[facility]["works"] for facility in [*lost, "seccomp"])
     assert call in found[lost[0]]["remedy"] and found["code-writing"]["works"]
+
+
+def test_it_sees_the_filter_of_a_user_with_many_groups():
+    if not NOBODY:
+        pytest.skip("needs root, to join groups")
+    assert not doctor("refuse=perf_event_open", extra_groups=[*range(60000, 62000)])["seccomp"]["works"]
 
 
 def test_it_tells_how_code_can_be_written():

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, PERFGUARD, ROOT, compiled, perfguard, started, wait_for
+from pmus import fake_hybrid, fake_pmu
 
 NOBODY = "nobody" if os.geteuid() == 0 else None
 
@@ -218,10 +219,6 @@ def test_sampling_cycles_works_with_or_without_a_pmu():
     assert told["event"] in ("cycles", "cpu-clock") and told["samples"] > 0
 
 
-def fake_pmu(setting):
-    return os.environ | {"LD_PRELOAD": str(compiled("counters/fake_pmu.c", "-shared", "-fPIC")), "FAKE_PMU": setting}
-
-
 def test_a_dead_pmu_gives_unknown_counts_and_sampling_falls_back_to_the_clock():
     [block] = stat("-e", "cycles,instructions,branch-misses", "true", env=fake_pmu("dead"))
     assert [(event["count"], event["trust"]) for event in block["events"].values()] == [(None, "dead")] * 3
@@ -230,18 +227,11 @@ def test_a_dead_pmu_gives_unknown_counts_and_sampling_falls_back_to_the_clock():
 
 
 def test_the_two_kinds_of_core_of_a_hybrid_cpu_add_up_unscaled(work):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("a hybrid CPU needs two cores")
-    big, small = sorted(os.sched_getaffinity(0))[:2]
-    for name, kind, cpu in ("cpu_core", 4, big), ("cpu_atom", 10, small):
-        pmu = work / "bus/event_source/devices" / name
-        pmu.mkdir(parents=True)
-        (pmu / "type").write_text(f"{kind}\n")
-        (pmu / "cpus").write_text(f"{cpu}\n")
+    big, small, environment = fake_hybrid(work)
     [block] = stat(
         *("-e", "{cycles,faults},page-faults,cpu_core/cycles/,cpu_atom/cycles/"),
         *("sh", "-c", f"taskset -c {big} {worker()} 0 0 6000; taskset -c {small} {worker()} 0 0 2000"),
-        env=fake_pmu(f"{big} {small}") | {"SYSFS_PATH": str(work)},
+        env=environment,
         preexec_fn=lambda: os.sched_setaffinity(0, {big}),
     )
     assert {event["state"] for event in block["events"].values()} == {"counted"}
@@ -268,3 +258,18 @@ def test_a_program_that_cannot_start_leaves_no_empty_output(work):
 @pytest.mark.quick
 def test_stores_that_miss_are_blamed_too(kib, verdict):
     assert stat("--simulate", "--", compiled("counters/scatter.c"), kib)[0]["verdict"] == verdict
+
+
+def test_a_libpfm4_that_is_newer_than_the_build_lists_its_new_models(work):
+    shutil.copy(compiled("counters/newer_libpfm.c", "-shared", "-fPIC"), work / "libpfm.so.4")
+    assert "novelties_retired" in perfguard("stat", "--list", env=os.environ | {"LD_LIBRARY_PATH": str(work)}).stdout
+
+
+def test_a_process_that_proc_hides_is_not_said_to_be_absent():
+    hiding = "unshare", "--mount", "sh", "-c", 'mount -t proc -o hidepid=2 proc /proc && exec "$@"', "sh"
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if not NOBODY or release < (5, 8) or subprocess.run([*hiding, "true"], check=False).returncode:
+        pytest.skip("needs root, and Linux 5.8, to mount a /proc with options of its own")
+    argv = *hiding, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", PERFGUARD, "stat", "-p", str(os.getpid())
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 125 and "/proc hides it" in done.stderr
