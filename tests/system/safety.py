@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, let_units_end, started, supervisor_of, wait_for
+from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, let_units_end, started, wait_for
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user, or mount")
@@ -115,6 +115,12 @@ def run_words(store, port, *options, perfguard=PERFGUARD, launcher=()):
     return [perfguard, "run", "-p", server_profile(), "-o", store, *options, "--", *launcher, server_program(), port]
 
 
+def named_supervisor(pid):
+    """The one in its environment, which it has even if its agent could not join."""
+    environment = Path(f"/proc/{pid}/environ").read_bytes()
+    return int(environment.split(b"PERFGUARD_SUPERVISOR=perfguard-")[1].split(b"-")[0])
+
+
 class Guarded(Client):
     """A connection to a guarded server, and what a test needs to know of the processes behind it."""
 
@@ -122,7 +128,7 @@ class Guarded(Client):
         super().__init__(port)
         self.port, self.run, self.store, self.log = port, run, store, log
         self.pid = self.ask("pid")
-        self.supervisor = supervisor_of(self.pid)
+        self.supervisor = named_supervisor(self.pid)
 
     def said(self, words):
         return self.log.read_text().count(words)

@@ -211,13 +211,18 @@ def test_no_memory_may_be_locked(work):
         with Client(port) as client:
             client.do("spin", 800)
 
-    with guarded(work, prefix=["prlimit", "--memlock=0"], **as_ordinary_user(work)) as server:
+    def stall_together():
+        before = len(long_incidents(server.store))
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(stall, [server.port] * 8))
         # A unit ends after its reply, and one that the exit cut short would be taken for the shut-down.
-        wait_for(lambda: sum(stall["finished"] for stall in long_incidents(server.store)) >= 8, "all the stalls")
+        wait_for(lambda: sum(stall["finished"] for stall in long_incidents(server.store)) >= before + 8, "all the stalls")
+        return any(stall["stack"] for stall in long_incidents(server.store))
+
+    with guarded(work, prefix=["prlimit", "--memlock=0"], **as_ordinary_user(work)) as server:
+        # What the kernel allows beyond the limit is for all of a user's processes, and others may hold it for a while.
+        wait_for(stall_together, "a stack", timeout=120)
         server.quit()
-        assert any(stall["stack"] for stall in long_incidents(server.store))
         assert server.said("ulimit") <= 1
 
 
