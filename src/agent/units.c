@@ -224,9 +224,9 @@ static inline bool can_begin(const struct thread *self, unsigned loop)
 	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->ledger) || units_claim_slot());
 }
 
-void units_begin(unsigned loop, const uint64_t *sp)
+__attribute__((always_inline)) static inline void begin_at_wait(struct thread *self, unsigned loop,
+								const uint64_t *sp)
 {
-	struct thread *self = units_thread();
 	if (UNLIKELY(self->start_ticks))
 		units_end(sp); // One that a signal handler began during the wait.
 	if (!agent.loop_is_contained[loop] || !units_inside_marker(self, sp))
@@ -234,6 +234,22 @@ void units_begin(unsigned loop, const uint64_t *sp)
 	self->idle_sp = sp;
 	if (can_begin(self, loop))
 		begin(self, x86_ticks(), loop);
+}
+
+__attribute__((noinline)) static void begin_at_wait_slowly(unsigned loop, const uint64_t *sp)
+{
+	begin_at_wait(units_thread(), loop, sp);
+}
+
+// Every case that makes a call is sent elsewhere first, so the usual one saves no register.
+void units_begin(unsigned loop, const uint64_t *sp)
+{
+	struct thread *self = units_thread();
+	if (UNLIKELY(self->start_ticks || !self->ledger ||
+		     (agent.loop_is_contained[loop] && units_marker_is_far(self, sp))))
+		begin_at_wait_slowly(loop, sp);
+	else
+		begin_at_wait(self, loop, sp);
 }
 
 void units_end(const uint64_t *sp)

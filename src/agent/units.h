@@ -23,13 +23,19 @@ static inline struct thread *units_thread(void)
 	return (struct thread *)((char *)__builtin_thread_pointer() + agent.thread_offset);
 }
 
+// Whether the marker's frame is so far above the one at sp that it may lie on another stack.
+static inline bool units_marker_is_far(const struct thread *self, const uint64_t *sp)
+{
+	enum { NEAR_WORDS = 1024 }; // Too few to span a stack.
+	return sp < self->marker_sp && UNLIKELY(self->marker_sp - sp > NEAR_WORDS);
+}
+
 // Whether the call that started the unit has yet to return, seen from the frame at sp.
 static inline bool units_inside_marker(const struct thread *self, const uint64_t *sp)
 {
-	enum { NEAR_WORDS = 1024 }; // Too few to span a stack, so the two frames share one.
 	if (sp >= self->marker_sp)
 		return false;
-	if (UNLIKELY(self->marker_sp - sp > NEAR_WORDS) && !stacks_is_readable(self->marker_sp))
+	if (units_marker_is_far(self, sp) && !stacks_is_readable(self->marker_sp))
 		return false;
 	return *self->marker_sp == self->marker_return;
 }
