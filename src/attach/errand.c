@@ -278,8 +278,12 @@ static _Noreturn void run_in_child(enum errand_kind errand, pid_t pid,
 	struct party party = { &target, brief->is_impatient };
 	struct error *err = open_target(pid, brief, &target) ?: steps[errand](&party, brief);
 	struct errand_result result = { .has_failed = err, .pause_ns = party_release(&party) };
+	if (err && !proc_is_alive(pid, target_live_thread(pid))) {
+		error_free(err); // Whatever failed, that was why.
+		err = target_refusal(pid, ESRCH);
+	}
 	if (err) {
-		result.code = proc_is_alive(pid, target_live_thread(pid)) ? err->code : ESRCH;
+		result.code = err->code;
 		snprintf(result.message, sizeof(result.message), "%s", err->message);
 		snprintf(result.hint, sizeof(result.hint), "%s", err->hint ?: "");
 	}

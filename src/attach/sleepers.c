@@ -46,6 +46,9 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 
 static void adopt(struct tracee *tracee, struct adopted_wait *wait)
 {
+	// Its handler would run before the wait began again, and the program would miss its EINTR.
+	if (tracee_has_handler_to_run(tracee))
+		return;
 	const struct target *target = tracee->target;
 	uint64_t scratch = tracee_plan_detour(tracee, sizeof(*wait), AGENT_STACK);
 	if (!scratch)

@@ -2,18 +2,67 @@
 
 #include "arch/x86_64/frame.h"
 #include "base/clock.h"
+#include "base/proc.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 
+enum {
+	ANY_CHANGE = WSTOPPED | WEXITED | WNOHANG | __WALL,
+	REAP_INTERVAL_US = 20000,
+};
+
+static u32_vec ever_seized;
+
+// An exec or an exit kills the other threads, even those that we hold or have just failed to
+// release, and cannot finish until their tracer has reaped them.
+static void reap_killed(void)
+{
+	VEC_EACH(tid, &ever_seized) {
+		siginfo_t change = { 0 };
+		if (waitid(P_PID, *tid, &change, ANY_CHANGE | WNOWAIT) == 0 && change.si_pid &&
+		    change.si_code != CLD_TRAPPED)
+			waitid(P_PID, *tid, &change, ANY_CHANGE);
+	}
+}
+
+static void reap_on_alarm(int number)
+{
+	int saved_errno = errno;
+	reap_killed();
+	errno = saved_errno;
+}
+
+// To seize a thread waits for any exec in its process, which may in turn be waiting for us. The
+// kernel never gives that call up, so only a signal handler can do the reaping meanwhile.
+static int seize_while_reaping(pid_t tid)
+{
+	const struct timeval interval = { .tv_usec = REAP_INTERVAL_US };
+	sigset_t alarm;
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = reap_on_alarm }, NULL);
+	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
+	// A thread that calls exec takes the first one's ID. With the second option, Linux 5.13 and
+	// later then refuse what we had meant for the first.
+	long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+	int code = ptrace(PTRACE_SEIZE, tid, NULL, options) < 0 ? errno : 0;
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	sigprocmask(SIG_BLOCK, &alarm, NULL);
+	return code;
+}
+
 int tracee_seize(const struct target *target, pid_t tid, struct tracee *out)
 {
 	*out = (struct tracee){ target, tid };
-	return ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) < 0 ? errno : 0;
+	vec_push(&ever_seized, tid);
+	return seize_while_reaping(tid);
 }
 
 void tracee_interrupt(const struct tracee *tracee)
@@ -51,14 +100,13 @@ bool tracee_poll(struct tracee *tracee)
 		return true;
 	// To take the status would also take the thread's signal, and lose it if we died.
 	siginfo_t change = { 0 };
-	int flags = WSTOPPED | WEXITED | WNOHANG | __WALL;
-	bool is_ours = waitid(P_PID, tracee->tid, &change, flags | WNOWAIT) == 0;
+	bool is_ours = waitid(P_PID, tracee->tid, &change, ANY_CHANGE | WNOWAIT) == 0;
 	if (is_ours && !change.si_pid)
 		return false;
 	if (is_ours && change.si_code == CLD_TRAPPED) {
 		note_stop(tracee, change.si_status);
 	} else {
-		waitid(P_PID, tracee->tid, &change, flags);
+		waitid(P_PID, tracee->tid, &change, ANY_CHANGE);
 		tracee->state = TRACEE_GONE;
 	}
 	return true;
@@ -73,7 +121,8 @@ bool tracee_doze(int64_t deadline_ns)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	struct timespec timeout = clock_timespec(MIN(left_ns, NS_PER_S));
-	sigtimedwait(&child, NULL, &timeout);
+	if (sigtimedwait(&child, NULL, &timeout) < 0)
+		reap_killed();
 	return true;
 }
 
@@ -106,6 +155,22 @@ uint64_t tracee_signal_mask(const struct tracee *tracee)
 	return mask;
 }
 
+bool tracee_has_handler_to_run(const struct tracee *tracee)
+{
+	pid_t tid = tracee->tid;
+	uint64_t pending =
+		proc_status_number(tid, "SigPnd", 16) | proc_status_number(tid, "ShdPnd", 16);
+	pending &= ~tracee_signal_mask(tracee);
+	return pending && (pending & proc_status_number(tid, "SigCgt", 16));
+}
+
+// After another thread's exec, its ID may be that of a thread of the new program.
+static bool has_its_memory(const struct tracee *tracee)
+{
+	char byte;
+	return target_read(tracee->target, tracee->frame, &byte, sizeof(byte));
+}
+
 // The frame would do this too, but the kernel would forget how long a wait had left.
 static void bring_home(struct tracee *tracee)
 {
@@ -119,7 +184,7 @@ static void bring_home(struct tracee *tracee)
 void tracee_release(struct tracee *tracee)
 {
 	// One that is still on its way goes home by itself. One that runs is let go as we exit.
-	if (tracee->home && tracee_leg_is_over(tracee))
+	if (tracee->home && tracee_leg_is_over(tracee) && has_its_memory(tracee))
 		bring_home(tracee);
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE)
 		ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);

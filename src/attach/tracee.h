@@ -1,5 +1,6 @@
 // One thread under ptrace. Between any two steps here the tracer may die, and the kernel then lets
-// the thread go on as if nothing had happened. Only for a process that has blocked SIGCHLD.
+// the thread go on as if nothing had happened. Only for a short-lived process that has blocked
+// SIGCHLD, and has no use for SIGALRM.
 #pragma once
 #include "attach/target.h"
 
@@ -34,6 +35,7 @@ bool tracee_await(struct tracee *tracee, int64_t deadline_ns);
 void tracee_step(struct tracee *tracee); // On to the next entry or exit of a system call.
 void tracee_store_registers(const struct tracee *tracee);
 uint64_t tracee_signal_mask(const struct tracee *tracee);
+bool tracee_has_handler_to_run(const struct tracee *tracee); // For a signal that is pending.
 // Ends any detour too.
 void tracee_release(struct tracee *tracee);
 

@@ -1,7 +1,6 @@
 #include "attach/transfer.h"
 
 #include "base/file.h"
-#include "base/proc.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -167,15 +166,6 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	return take(&transfer);
 }
 
-// A signal that is ignored cuts a call short only because we are tracing.
-static bool has_handler_to_run(const struct tracee *tracee)
-{
-	pid_t tid = tracee->tid;
-	uint64_t pending =
-		proc_status_number(tid, "SigPnd", 16) | proc_status_number(tid, "ShdPnd", 16);
-	return pending & proc_status_number(tid, "SigCgt", 16) & ~tracee_signal_mask(tracee);
-}
-
 bool transfer_advance(struct transfer *transfer)
 {
 	struct tracee *tracee = transfer->tracee;
@@ -187,8 +177,10 @@ bool transfer_advance(struct transfer *transfer)
 		long result = x86_system_call_of(&tracee->user).result;
 		skip_bytes(transfer, MAX(result, 0));
 		transfer->call.result += MAX(result, 0);
+		// A signal that is ignored cuts a call short only because we are tracing.
 		if ((uint64_t)transfer->call.result < transfer->size &&
-		    (result > 0 || x86_will_restart(result)) && !has_handler_to_run(tracee)) {
+		    (result > 0 || x86_will_restart(result)) &&
+		    !tracee_has_handler_to_run(tracee)) {
 			move_rest(transfer);
 			continue;
 		}

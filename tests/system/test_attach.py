@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import safety
-from harness import SCRATCH, free_port, perfguard, started, wait_for
+from harness import SCRATCH, compiled, free_port, perfguard, started, wait_for
 from living import attached, attaching, changed_code, children_of, repeating, wait_until_said
 from safety import NOBODY, confined, needs_root
 from shapes import BOTH_STALLS, OneShotClient, Subject, idle_and_stall, shape
@@ -80,6 +80,7 @@ def test_stalls_are_reported_and_the_code_is_restored(work, source):
         assert [changed_code(pid) for pid in family_of(subject.process.pid) if changed_code(pid)] == []
 
 
+@pytest.mark.quick
 def test_first_request_to_a_thread_that_was_already_waiting_is_guarded(work):
     with serving(work, "thread_per_connection.c") as (subject, client):
         for stalls in (1, 2):
@@ -132,6 +133,20 @@ def test_launcher_that_becomes_its_program_ends_the_attachment_and_is_unharmed(w
         assert f"now runs another program, {shape('single_loop.c')}" in log.read_text()
         with subject.client() as client:
             client.ask_ordinary()
+
+
+@pytest.mark.parametrize("call", ["exec", "exit"])
+def test_program_that_leaves_while_its_threads_are_being_stopped_is_not_held_up(work, call):
+    log = work / "attach.log"
+    with started(compiled("attach/leaver.c"), call, stdout=subprocess.PIPE) as program:
+        assert program.stdout.readline() == b"ready\n"
+        for _ in range(20):  # On a busy machine it can miss the moment.
+            with attaching(work, program.pid) as guard:
+                wait_for(lambda: guard.poll() is not None or "attached to" in log.read_text(), "attach to be done")
+            if program.poll() is not None or "attached to" not in log.read_text():
+                break
+        assert program.wait(10) == 42
+        assert "does not stop" not in log.read_text() and "is busy" not in log.read_text()
 
 
 def test_cycles_on_a_busy_server_do_no_harm_and_leave_nothing(work):
