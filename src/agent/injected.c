@@ -8,6 +8,7 @@
 #include "agent/supervisor.h"
 #include "agent/units.h"
 
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -27,7 +28,10 @@ static void complain(const char *reason)
 	const struct iovec parts[] = { { start, sizeof(start) - 1 },
 				       { (char *)reason, strlen(reason) },
 				       { "\n", 1 } };
-	SYS(writev, STDERR_FILENO, parts, LENGTH(parts));
+	// A pipe that is full would block the program, and one with no reader would kill it.
+	struct pollfd output = { STDERR_FILENO, POLLOUT };
+	if (SYS(poll, &output, 1, 0) == 1 && output.revents == POLLOUT)
+		SYS(writev, STDERR_FILENO, parts, LENGTH(parts));
 }
 
 static const struct injection *injection_of(const struct dl_phdr_info *module)

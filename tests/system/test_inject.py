@@ -246,6 +246,20 @@ def test_the_agent_is_found_where_it_is_shipped_and_its_absence_does_no_harm(wor
     assert tuple(behaviour) == usual and "cannot write the store" in said and "goes unguarded" in said
 
 
+def test_a_complaint_that_nobody_reads_does_not_kill_the_program(work):
+    server = Injected(work, witness(), options=["--agent-dir", "$ORIGIN/lib"])
+    (work / "lib").mkdir()
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as broken:
+        run = functools.partial(subprocess.run, stdout=subprocess.DEVNULL, stderr=broken, timeout=30)
+        usual = run([witness(), "0"]).returncode
+        assert usual >= 0 and run([server.copy, "0"], env=server.environment).returncode == usual
+        shutil.copy(SCRATCH / AGENT, work / "lib")  # Now it is the agent that complains, of the missing perfguard.
+        assert run([server.copy, "0"], env=server.environment).returncode == usual
+
+
+@pytest.mark.quick
 def test_a_daemon_is_guarded(work):
     server = Injected(work, shape("daemon.c"))
     with server.guarded() as client:

@@ -20,7 +20,9 @@
 #define DT_SYMTAB 6
 #define DT_GNU_HASH 0x6ffffef5
 #define RTLD_NOW 2
+#define POLLOUT 4
 #define SYS_write 1
+#define SYS_poll 7
 
 .macro field name, register
 	movslq \name(%rbx), \register
@@ -85,6 +87,17 @@ x86_boot:
 	jne .Ltry_path
 
 	call *%r14 // Or the program would take our error for its own.
+	// A pipe that is full would block the program, and one with no reader would kill it.
+	push $2 // A struct pollfd.
+	movw $POLLOUT, 4(%rsp)
+	mov $SYS_poll, %eax
+	mov %rsp, %rdi
+	mov $1, %esi
+	xor %edx, %edx
+	syscall
+	cmpw $POLLOUT, 6(%rsp)
+	pop %rax
+	jne .Lrestore_errno
 	mov $SYS_write, %eax
 	mov $2, %edi
 	field COMPLAINT, %rsi
