@@ -4,7 +4,8 @@
 #ifdef __ASSEMBLER__
 // clang-format off
 // Starts a kernel's code, and adds it to the table with the counts of one turn.
-.macro KERNEL symbol, name, turns, instructions, branches=1, conditional=1, calls=0, indirect=0, returns=0, loads=0, stores=0, system_calls=0
+.macro KERNEL symbol, name, turns, instructions, branches=1, conditional=1, calls=0, \
+	indirect=0, returns=0, loads=0, stores=0, system_calls=0
 	.section .rodata
 .Lname_\symbol:
 	.asciz "\name"
@@ -13,7 +14,8 @@
 	.hidden kernel_\symbol
 kernel_\symbol:
 	.quad .Lname_\symbol, run_\symbol, \turns
-	.quad \instructions, \branches, \conditional, \calls, \indirect, \returns, \loads, \stores, \system_calls
+	.quad \instructions, \branches, \conditional, \calls
+	.quad \indirect, \returns, \loads, \stores, \system_calls
 	.text
 	.p2align 6
 	.type run_\symbol, %function

@@ -295,11 +295,11 @@ static struct error *make_room(struct copy *copy)
 {
 	uint64_t start = copy->header.e_phoff;
 	uint64_t end = start + copy->segments.count * sizeof(Elf64_Phdr);
-	struct shift {
+	struct note_shift {
 		Elf64_Shdr *note;
 		uint64_t distance;
 	};
-	AUTO_VEC VEC(struct shift) shifts = { 0 };
+	AUTO_VEC VEC(struct note_shift) shifts = { 0 };
 	for (Elf64_Shdr *section; (section = first_between(copy, start, end));) {
 		const char *name = name_of(copy, section);
 		start = section->sh_offset + section->sh_size;
@@ -318,7 +318,7 @@ static struct error *make_room(struct copy *copy)
 	if (!is_loaded(copy, copy->header.e_phoff, end))
 		return error_new("it has no room for more program headers");
 	while (shifts.count) {
-		struct shift shift = shifts.items[--shifts.count];
+		struct note_shift shift = shifts.items[--shifts.count];
 		Elf64_Shdr place = *shift.note;
 		place.sh_addr += shift.distance;
 		place.sh_offset += shift.distance;
