@@ -85,7 +85,7 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	const struct stack *stack = &inspector->stack;
 	bool is_home = !loop->homes.count;
 	for (size_t i = 0; i < stack->count; i++)
-		is_home |= finding_is_home(loop, stack->frames[i].file, stack->frames[i].function);
+		is_home |= draft_is_home(loop, stack->frames[i].file, stack->frames[i].function);
 	inspection->samples_at_home += is_home;
 	inspection->samples_away += !is_home && stack->is_whole;
 }
@@ -406,9 +406,9 @@ static void add_observations(const struct inspection *inspection, struct observa
 	}
 }
 
-static void report_stacks(const struct inspection *inspection, struct finding *finding)
+static void report_stacks(const struct inspection *inspection, struct draft *draft)
 {
-	struct incident *incident = finding->incident;
+	struct incident *incident = draft->incident;
 	const int64_t *split = incident->split_ns;
 	// Paging that was never seen to block was minor faults, during which a thread runs.
 	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
@@ -417,7 +417,7 @@ static void report_stacks(const struct inspection *inspection, struct finding *f
 		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns +
 				   split[CAUSE_STOPPED],
 	};
-	samples_export(&inspection->samples, time_ns, &incident->tree, &finding->files);
+	samples_export(&inspection->samples, time_ns, &incident->tree, &draft->files);
 	int64_t overran_ns = inspection->unit.start_ns + incident->threshold_ns;
 	if (inspection->samples.count)
 		incident->first_stack_ns = MAX(inspection->first_stack_ns - overran_ns, 0);
@@ -430,12 +430,12 @@ static void report_stacks(const struct inspection *inspection, struct finding *f
 }
 
 void inspection_report(const struct inspection *inspection, struct observations *seen,
-		       struct finding *finding)
+		       struct draft *draft)
 {
-	struct incident *incident = finding->incident;
+	struct incident *incident = draft->incident;
 	add_observations(inspection, seen);
 	incident->cause = verdict_reach(seen, incident->split_ns);
-	report_stacks(inspection, finding);
+	report_stacks(inspection, draft);
 	incident->counters.elapsed_s = inspection->counters.elapsed_s;
 	VEC_EACH(count, &inspection->counters.counts)
 		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);

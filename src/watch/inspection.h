@@ -2,7 +2,7 @@
 #pragma once
 #include "launch/exchange.h"
 #include "watch/counting.h"
-#include "watch/finding.h"
+#include "watch/draft.h"
 #include "watch/perf.h"
 #include "watch/thread.h"
 #include "watch/verdict.h"
@@ -87,6 +87,6 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection);
 // Whether the stacks show that the thread has left its loop, so that this is no unit at all.
 bool inspection_is_astray(const struct inspection *inspection);
-// Adds what was seen to the observations, reaches the verdict, and fills in the finding's evidence.
+// Adds what was seen to the observations, reaches the verdict, and fills in the draft's evidence.
 void inspection_report(const struct inspection *inspection, struct observations *seen,
-		       struct finding *finding);
+		       struct draft *draft);

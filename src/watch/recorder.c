@@ -15,8 +15,8 @@ enum {
 };
 
 struct recorder_job {
-	enum { JOB_FINDING, JOB_PEER, JOB_COUNTS } kind;
-	struct finding finding; // For a peer, only the serial.
+	enum { JOB_DRAFT, JOB_PEER, JOB_COUNTS } kind;
+	struct draft draft; // For a peer, only the serial.
 	bool is_completed, was_told;
 
 	pid_t pid; // The process that has the link.
@@ -89,13 +89,13 @@ static void announce(struct recorder *recorder, const struct incident *incident)
 // A job may have to be tried again, but is completed and told of only once.
 static void complete(struct recorder *recorder, struct recorder_job *job)
 {
-	struct incident *incident = job->finding.incident;
-	const struct open_incident *open = find_open(recorder, job->finding.serial);
+	struct incident *incident = job->draft.incident;
+	const struct open_incident *open = find_open(recorder, job->draft.serial);
 	incident->id = open->id;
 	if (job->is_completed)
 		return;
 	job->is_completed = true;
-	finding_complete(&job->finding, recorder->options.profile);
+	draft_complete(&job->draft, recorder->options.profile);
 	incident->peer = xstrdup(open->peer);
 	if (!incident->blocked_on || !recorder->options.names_peers)
 		return;
@@ -109,10 +109,10 @@ static void complete(struct recorder *recorder, struct recorder_job *job)
 // People hear of an incident when it first hangs, and when it ends.
 static void tell(struct recorder *recorder, struct recorder_job *job)
 {
-	struct incident *incident = job->finding.incident;
-	struct open_incident *open = find_open(recorder, job->finding.serial);
-	bool is_news = open->was_announced ? job->finding.is_final && incident->finished
-					   : job->finding.is_final || incident_is_hanging(incident);
+	struct incident *incident = job->draft.incident;
+	struct open_incident *open = find_open(recorder, job->draft.serial);
+	bool is_news = open->was_announced ? job->draft.is_final && incident->finished
+					   : job->draft.is_final || incident_is_hanging(incident);
 	if (is_news && !job->was_told) {
 		announce(recorder, incident);
 		hook_run(recorder->hook, incident);
@@ -129,8 +129,8 @@ static struct error *store_job(struct recorder *recorder, const struct recorder_
 		return err;
 	if (job->kind == JOB_COUNTS)
 		return store_add_counts(store, job->counts, job->count, job->unstored);
-	struct open_incident *open = find_open(recorder, job->finding.serial);
-	struct incident *incident = job->finding.incident;
+	struct open_incident *open = find_open(recorder, job->draft.serial);
+	struct incident *incident = job->draft.incident;
 	if (!incident)
 		return open->id ? store_remove_incident(store, open->id) : NULL;
 	err = store_put_incident(store, incident);
@@ -153,14 +153,14 @@ static void note_failure(struct recorder *recorder, struct error *err)
 static bool attempt(struct recorder *recorder, struct recorder_job *job)
 {
 	if (job->kind == JOB_PEER) {
-		find_open(recorder, job->finding.serial)->peer = sockets_peer(job->pid, job->link);
+		find_open(recorder, job->draft.serial)->peer = sockets_peer(job->pid, job->link);
 		return true;
 	}
-	if (job->finding.incident)
+	if (job->draft.incident)
 		complete(recorder, job);
 	struct error *err = store_job(recorder, job);
 	// Only after it is stored: whoever reads the notice can count on finding it.
-	if (job->finding.incident)
+	if (job->draft.incident)
 		tell(recorder, job);
 	bool may_pass = err && err->code == EAGAIN;
 	if (err)
@@ -170,12 +170,12 @@ static bool attempt(struct recorder *recorder, struct recorder_job *job)
 
 static uint64_t overruns_in(const struct recorder_job *job)
 {
-	return job->unstored + (job->finding.incident && job->finding.is_final);
+	return job->unstored + (job->draft.incident && job->draft.is_final);
 }
 
 static void job_free(struct recorder_job *job)
 {
-	finding_free(&job->finding);
+	draft_free(&job->draft);
 	free(job->link);
 	free(job->counts);
 }
@@ -184,8 +184,8 @@ static void retire_oldest(struct recorder *recorder, bool is_stored)
 {
 	struct recorder_job *job = &recorder->queue[recorder->head % MOST_WAITING];
 	uint64_t lost = is_stored ? 0 : overruns_in(job);
-	if (job->finding.is_final)
-		close_open(recorder, find_open(recorder, job->finding.serial));
+	if (job->draft.is_final)
+		close_open(recorder, find_open(recorder, job->draft.serial));
 	job_free(job);
 	pthread_mutex_lock(&recorder->lock);
 	recorder->head++;
@@ -201,7 +201,7 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 	for (size_t next = recorder->head; next != tail; next++) {
 		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
 		if (is_stuck) {
-			if (job->finding.incident) {
+			if (job->draft.incident) {
 				complete(recorder, job);
 				tell(recorder, job);
 			}
@@ -299,11 +299,11 @@ static void enqueue(struct recorder *recorder, struct recorder_job job)
 		job_free(&job);
 }
 
-void recorder_add(struct recorder *recorder, struct finding *finding)
+void recorder_add(struct recorder *recorder, struct draft *draft)
 {
-	vitals_note(recorder->options.vitals, finding->serial, finding->class, finding->incident,
-		    finding->is_final);
-	enqueue(recorder, (struct recorder_job){ JOB_FINDING, *finding });
+	vitals_note(recorder->options.vitals, draft->serial, draft->class, draft->incident,
+		    draft->is_final);
+	enqueue(recorder, (struct recorder_job){ JOB_DRAFT, *draft });
 }
 
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link)

@@ -2,7 +2,7 @@
 // a full pipe then never holds up the watchdog.
 #pragma once
 #include "store/writer.h"
-#include "watch/finding.h"
+#include "watch/draft.h"
 #include "watch/hook.h"
 
 struct recorder_options {
@@ -20,8 +20,8 @@ MUST_CHECK struct error *recorder_start(const struct recorder_options *options,
 					struct recorder **out);
 void recorder_stop(struct recorder *recorder); // Once everything is written.
 
-// Takes what the finding owns. If too much is waiting already, it is only counted.
-void recorder_add(struct recorder *recorder, struct finding *finding);
+// Takes what the draft owns. If too much is waiting already, it is only counted.
+void recorder_add(struct recorder *recorder, struct draft *draft);
 // Looks up the peer while the connection is still open. Takes the link.
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link);
 // Takes the counts.

@@ -88,11 +88,11 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 	uint32_t class = tiebreak_by_stacks(profile, &court->inspector.exchange->board->rules,
 					    elect(court, suspect), &suspect->votes,
 					    &suspect->inspection.samples);
-	struct finding finding = { serial_of(court, suspect), incident_new(), .class = class,
-				   .is_final = is_final };
+	struct draft draft = { serial_of(court, suspect), incident_new(), .class = class,
+			       .is_final = is_final };
 	bool is_ours = !inspection_is_foreign(&court->inspector, &suspect->inspection);
 	struct observations seen = observe(court, suspect, class, elapsed_ns, is_ours);
-	struct incident *incident = finding.incident;
+	struct incident *incident = draft.incident;
 	incident->time_ns = suspect->time_ns;
 	incident->pid = unit->pid;
 	incident->tid = unit->tid;
@@ -108,10 +108,10 @@ static void report(struct court *court, struct suspect *suspect, int64_t elapsed
 	struct proc_stat stat = suspect->inspection.first_stat;
 	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
 		incident->thread = xstrdup(stat.name);
-	inspection_report(&suspect->inspection, &seen, &finding);
+	inspection_report(&suspect->inspection, &seen, &draft);
 	if (incident->no_stack && incident->cause != CAUSE_PREEMPTED)
 		court->alert_until_ns = clock_now_ns() + ALERT_NS;
-	recorder_add(court->recorder, &finding);
+	recorder_add(court->recorder, &draft);
 	suspect->is_reported = true;
 }
 
@@ -208,6 +208,6 @@ void suspect_acquit(struct court *court, struct suspect *suspect)
 {
 	if (suspect->serial)
 		recorder_add(court->recorder,
-			     &(struct finding){ .serial = suspect->serial, .is_final = true });
+			     &(struct draft){ .serial = suspect->serial, .is_final = true });
 	suspect_free(court, suspect);
 }

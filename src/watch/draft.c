@@ -1,18 +1,18 @@
-#include "watch/finding.h"
+#include "watch/draft.h"
 
 #include "elf/runtime.h"
 #include "patch/survey.h"
 #include "watch/culprit.h"
 
-void finding_free(struct finding *finding)
+void draft_free(struct draft *draft)
 {
-	if (finding->incident)
-		incident_free(finding->incident);
-	vec_free(&finding->files);
+	if (draft->incident)
+		incident_free(draft->incident);
+	vec_free(&draft->files);
 }
 
-bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		     uint64_t function)
+bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		   uint64_t function)
 {
 	VEC_EACH(home, &loop->homes)
 		if ((int)home->start.module == file->in_profile && home->start.address == function)
@@ -51,20 +51,20 @@ static struct frame_facts gather_facts(const struct profile *profile, uint32_t c
 	facts.is_new = !facts.is_waiting_code && !was_seen(profile, class, key) &&
 		       is_traceable(file, frame->function);
 	VEC_EACH(loop, &profile->loops)
-		facts.is_home |= finding_is_home(loop, file, frame->function);
+		facts.is_home |= draft_is_home(loop, file, frame->function);
 	return facts;
 }
 
-void finding_complete(struct finding *finding, const struct profile *profile)
+void draft_complete(struct draft *draft, const struct profile *profile)
 {
-	struct call_tree *tree = &finding->incident->tree;
+	struct call_tree *tree = &draft->incident->tree;
 	AUTO_VEC VEC(struct frame_facts) facts = { 0 };
 	VEC_EACH(frame, &tree->frames) {
-		struct mapped_file *file = finding->files.items[frame->module];
+		struct mapped_file *file = draft->files.items[frame->module];
 		if (file->image && !file->names)
 			file->names = symtab_load(file->image, NULL);
 		frame->name = file->names ? symtab_name(file->names, frame->function) : NULL;
-		vec_push(&facts, gather_facts(profile, finding->class, file, frame));
+		vec_push(&facts, gather_facts(profile, draft->class, file, frame));
 	}
-	culprit_choose(finding->incident, facts.items);
+	culprit_choose(draft->incident, facts.items);
 }

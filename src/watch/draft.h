@@ -3,7 +3,7 @@
 #pragma once
 #include "watch/samples.h"
 
-struct finding {
+struct draft {
 	uint64_t serial;	   // The same for every version of one incident.
 	struct incident *incident; // NULL takes the incident back.
 	file_vec files;		   // One for each module of its tree.
@@ -11,9 +11,9 @@ struct finding {
 	bool is_final;
 };
 
-void finding_free(struct finding *finding);
+void draft_free(struct draft *draft);
 // Names the frames and chooses the culprit.
-void finding_complete(struct finding *finding, const struct profile *profile);
+void draft_complete(struct draft *draft, const struct profile *profile);
 // Whether the function is one of those that are on the stack of each of the loop's units.
-bool finding_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		     uint64_t function);
+bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		   uint64_t function);
