@@ -88,15 +88,17 @@ static char *unique_name(struct author *author, uint32_t function)
 }
 
 static struct profile_type *add_type(struct author *author, const struct type *type,
-				     const struct loop *loop)
+				     const struct loops *loops)
 {
 	char *name = unique_name(author, type->namesake);
 	struct profile_type *out =
 		vec_push(&author->profile->types, { name, type->loop, type->ballot });
 	MAP_EACH(entry, &type->presence)
 		vec_push(&out->functions, function_key(author, entry->key));
-	VEC_EACH(function, &loop->open_code)
-		vec_push(&out->functions, function_key(author, *function));
+	VEC_EACH(loop, &loops->found)
+		if (loop - loops->found.items == type->loop)
+			VEC_EACH(function, &loop->open_code)
+				vec_push(&out->functions, function_key(author, *function));
 	u64_vec_make_set(&out->functions);
 	return out;
 }
@@ -126,7 +128,7 @@ static void add_types(struct author *author, const struct loops *loops, const st
 		add_function(author, &author->profile->guards, *guard);
 	for (size_t i = 0; i < typing->types.count; i++) {
 		const struct type *type = &typing->types.items[i];
-		struct profile_type *out = add_type(author, type, &loops->found.items[type->loop]);
+		struct profile_type *out = add_type(author, type, loops);
 		out->timing = timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
 					options->floor_ns);
 		AUTO_VEC counted_call_vec calls = calls_of_type(shapes, typing, i);

@@ -19,6 +19,7 @@ struct perf_sampler {
 	pid_t tid;
 	struct perf_event_attr attr;
 	struct ring *ring;
+	int64_t clock_offset_ns;
 };
 
 static int open_event(struct perf_event_attr *attr, pid_t tid)
@@ -87,7 +88,7 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 		errno = code;
 		return NULL;
 	}
-	struct perf_sampler sampler = { take_fd(&fd), tid, attr, ring };
+	struct perf_sampler sampler = { take_fd(&fd), tid, attr, ring, ring_clock_offset_ns() };
 	return xcopy(&sampler, sizeof(sampler));
 }
 
@@ -117,7 +118,7 @@ static bool read_sample(const struct perf_sampler *sampler, const struct perf_ev
 	    !sample.registers || !sample.stack)
 		return false;
 	capture->tid = sampler->tid;
-	capture->time_ns = sample.time_ns;
+	capture->time_ns = sample.time_ns + sampler->clock_offset_ns;
 	capture->registers = x86_registers_from_perf(sample.registers);
 	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
 	memcpy(capture->stack, sample.stack, capture->stack_size);

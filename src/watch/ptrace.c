@@ -20,15 +20,15 @@ struct errand {
 	struct capture *capture;
 };
 
-static int capture_stopped(const struct errand *errand, int status)
+static int capture_stopped(const struct errand *errand, bool is_group_stop)
 {
 	struct user_regs_struct user;
 	struct capture *capture = errand->capture;
 	if (ptrace(PTRACE_GETREGS, errand->tid, NULL, &user) < 0)
 		return errno;
-	// A signal, or job control, may have stopped it first. That is not ours to undo.
-	bool is_ours = status >> 8 == (SIGTRAP | PTRACE_EVENT_STOP << 8);
-	if (is_ours && x86_restart_interrupted_call(&user))
+	// A signal that stopped it first may be one that it ignores, and would not have felt but
+	// for us. What job control does to a call is not ours to undo.
+	if (!is_group_stop && x86_restart_interrupted_call(&user))
 		ptrace(PTRACE_SETREGS, errand->tid, NULL, &user);
 	capture->tid = errand->tid;
 	capture->time_ns = clock_now_ns();
@@ -59,14 +59,17 @@ static int run_errand(void *argument)
 	// If we were slow, the thread has tired of waiting and withdrawn our claim.
 	if (!slot->stop_pending || ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) < 0)
 		return EBUSY;
-	int status;
-	if (waitpid(errand->tid, &status, __WALL) < 0 || !WIFSTOPPED(status))
+	// To take the status would also take the thread's signal, and lose it if we died.
+	siginfo_t stop;
+	if (waitid(P_PID, errand->tid, &stop, WSTOPPED | WEXITED | __WALL | WNOWAIT) < 0 ||
+	    stop.si_code != CLD_TRAPPED)
 		return ESRCH;
 	slot->stop_pending = false;
-	int result = capture_stopped(errand, status);
 	// A stop with no event is a signal on its way, which must still arrive.
-	long held_signal = status >> 16 ? 0 : WSTOPSIG(status);
-	ptrace(PTRACE_DETACH, errand->tid, NULL, held_signal);
+	bool has_event = stop.si_status >> 8;
+	long number = stop.si_status & 0xff;
+	int result = capture_stopped(errand, has_event && number != SIGTRAP);
+	ptrace(PTRACE_DETACH, errand->tid, NULL, has_event ? 0 : number);
 	return result;
 }
 

@@ -1,9 +1,12 @@
 """The blame for a long unit follows its time, wherever in the unit that was spent."""
 
 import json
+import os
+import signal
+import subprocess
 
 import pytest
-from harness import compiled, incidents
+from harness import PERFGUARD, compiled, incidents, started, wait_for_incident
 from shapes import STALL_MS, Subject, shape
 
 
@@ -38,3 +41,17 @@ def test_unit_of_two_types_is_named_after_the_slow_one(server):
 def test_sleeping_threads_do_not_crowd_out_the_holder_of_a_lock(server):
     first, *_ = incident_of(server, "locked", 2 * STALL_MS)["other_threads"]
     assert "long_units!hold_lock" in first["stack"]
+
+
+@pytest.mark.parametrize("offset_s", [-5, 5])
+def test_samples_keep_their_times_in_a_time_namespace(server, offset_s):
+    unshare = ["unshare", "--time", f"--monotonic={offset_s}", "--fork", "--kill-child"]
+    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("time namespaces need root and Linux 5.6")
+    with started(*unshare, PERFGUARD, "run", "-p", server.profile, "-o", server.store, "--", *server.command) as process:
+        with server.client() as client:
+            client.ask_ordinary()
+            client.ask("sum", -STALL_MS)
+            incident = wait_for_incident(server.store, "burn_cpu")
+        os.killpg(process.pid, signal.SIGTERM)
+    assert 0 < incident["first_stack_ms"] < incident["elapsed_ms"]
