@@ -5,11 +5,20 @@ import time
 from pathlib import Path
 
 
+def read(pid: int, name: str) -> bytes:
+    """Nothing, if the process or thread has ended."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
 def children_of(pid: int) -> list[int]:
     try:
-        return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+        threads = os.listdir(f"/proc/{pid}/task")
     except OSError:
         return []
+    return [int(child) for thread in threads for child in read(pid, f"task/{thread}/children").split()]
 
 
 def own_cpu_ns(pid: int) -> int:
@@ -34,24 +43,18 @@ def guarded_pid(run_pid: int) -> int:
 
 
 def supervisor_of(guarded: int) -> int:
-    """The process that is not of its family, and yet maps the same slots."""
+    """The process that is not of its family, and yet maps the same slots. Others' names may be any bytes."""
 
-    def slots(pid: int) -> set[str]:
-        try:
-            return {line.split()[4] for line in Path(f"/proc/{pid}/maps").open() if "perfguard-slots" in line}
-        except OSError:
-            return set()
+    def slots(pid: int) -> set[bytes]:
+        return {line.split()[4] for line in read(pid, "maps").splitlines() if b"perfguard-slots" in line}
 
-    def is_named_so(pid: int) -> bool:
-        try:
-            return Path(f"/proc/{pid}/comm").read_text() == "perfguard-watch\n"
-        except OSError:
-            return False
-
-    wanted = slots(guarded)
-    everyone = (int(folder.name) for folder in Path("/proc").glob("[0-9]*"))
-    found = {pid for pid in everyone if is_named_so(pid) and slots(pid) & wanted}
+    wanted, parents = slots(guarded), {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        _, is_named_so, fields = read(pid, "stat").partition(b" (perfguard-watch) ")
+        if is_named_so and slots(pid) & wanted:
+            parents[pid] = int(fields.split()[1])
     # For a moment, what the supervisor forks looks just like it.
-    for pid in found - {child for pid in found for child in children_of(pid)}:
-        return pid
+    for pid, parent in parents.items():
+        if parent not in parents:
+            return pid
     raise LookupError(f"process {guarded} has no supervisor")

@@ -1,5 +1,4 @@
 core_sources += files(
-  '../base/statistics.c',
   'audit.c',
   'catalog.c',
   'correction.c',

@@ -11,6 +11,7 @@ core_sources += files(
   'numeral.c',
   'proc.c',
   'relay.c',
+  'statistics.c',
   'text.c',
   'utf16.c',
   'vec.c',

@@ -71,8 +71,7 @@ static bool hear_starter(struct session *session, struct starter *starter)
 	if (got == 1) {
 		starter->gone_ns = clock_now_ns();
 		if (!session->exchange->joined_count && session->profile)
-			notice("the command has ended, and the profile's program, %s, has not started; "
-			       "unless it does so now, nothing is guarded",
+			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
 			       session->profile->modules.items[0].path);
 		// The starter waits until we have written everything and exited.
 		if (has_ended(session, starter))

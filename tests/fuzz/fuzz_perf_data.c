@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "fuzz.h"
 #include "record/perf_data.h"
-#include "report/hot.h"
+#include "report/format.h"
 
 #include <sys/mman.h>
 
@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		check_sums(*recording);
 	AUTO(fclose) FILE *nowhere = fopen("/dev/null", "we");
 	struct report report = { nowhere };
-	hot_print_text(&report, &recordings);
-	hot_print_json(&report, &recordings);
-	folded_print_recordings(&report, &recordings);
-	svg_print_recordings(&report, &recordings);
+	const struct format *formats[] = { &text_format, &json_format, &folded_format,
+					   &svg_format };
+	for (size_t i = 0; i < LENGTH(formats); i++)
+		formats[i]->print_recordings(&report, &recordings);
 	return 0;
 }
