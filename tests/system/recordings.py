@@ -70,7 +70,8 @@ def perf(*arguments, **options):
 
 
 def perf_record(output, *arguments):
-    return perf("record", "--no-buildid-cache", "--no-bpf-event", "-o", output, *arguments)
+    scope = ["--user-callchains"] if os.geteuid() else []  # Some kernels refuse an ordinary user's event otherwise.
+    return perf("record", *scope, "--no-buildid-cache", "--no-bpf-event", "-o", output, *arguments)
 
 
 def perf_samples(data):
