@@ -12,6 +12,8 @@ from recordings import busy, recordings, report, stacks
 from reports import query
 from shapes import STALL_MS, Subject, shape
 
+pytestmark = pytest.mark.quick
+
 KEPT = FIXTURES / "formats"
 # The .jsonl and .folded beside it are what the release that wrote it printed.
 PRINTED_STORE = FIXTURES / "recording" / "version-1.store"

@@ -15,6 +15,7 @@ from fleet import HOSTILE_AS_TEXT, HOSTILE_NAME, server_in
 from harness import FIXTURES, PERFGUARD, perfguard, started, supervisor_of, wait_for
 from living import children_of, with_cache
 from shapes import STALL_MS
+from terminal import on_terminal
 
 TIME = r"[\d.]+ [num]?s"
 COLOUR = r"\x1b\[(\d+;)*3[0-8]"
@@ -181,6 +182,15 @@ def test_a_store_of_the_first_version_shows_in_colour(work):
     with top(shutil.copy(FIXTURES / "formats" / "store-1.sqlite", work)) as terminal:
         terminal.shows(r"not running(.*\n)+> ")
         assert re.search(COLOUR, terminal.screen("-e"))
+
+
+@pytest.mark.quick
+def test_it_draws_and_quits_on_a_bare_terminal(work):
+    store = shutil.copy(FIXTURES / "formats" / "store-1.sqlite", work)
+    with on_terminal(PERFGUARD, "top", store, env=os.environ | {"TERM": "xterm", "LC_ALL": "C"}) as (terminal, process):
+        terminal.expect("INCIDENTS")
+        terminal.type("q")
+        assert process.wait(30) == 0
 
 
 def test_what_it_cannot_show_is_explained(work):
