@@ -9,6 +9,7 @@ core_sources += files(
   'moment.c',
   'notice.c',
   'numeral.c',
+  'probe.c',
   'proc.c',
   'relay.c',
   'statistics.c',
