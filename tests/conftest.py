@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+# So that the shared steps, too, show the values of a check that fails.
+pytest.register_assert_rewrite("fleet", "harness", "living", "recordings", "releases", "reports", "safety", "shapes")
+
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests marked quick")

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import time
 
-from harness import FIXTURES, PERFGUARD, compiled, free_port, incidents, let_units_end, started, wait_for
+from harness import FIXTURES, PERFGUARD, compiled, free_port, incidents, let_units_end, perfguard, started, wait_for
 
 SHAPES = FIXTURES / "shapes"
 STALL_MS = 300
@@ -124,7 +124,7 @@ class Subject:
             idle_and_stall(client)
         assert self.stalls() == BOTH_STALLS
         typed, untyped = self.long_incidents()
-        assert (typed["type"], untyped["type"]) == ("handle_sum", None)
+        assert (typed["type"], untyped["type"]) == ("handle_sum", None), perfguard("show", self.profile).stdout
         assert typed["finished"] and untyped["finished"]
 
 
