@@ -30,6 +30,17 @@ static int open_if_own(const char *path, int flags, int mode)
 	return -1;
 }
 
+// SQLite does not promise that any build of it lets a call be replaced.
+static struct error *guard_opening(void)
+{
+	enum { VFS_WITH_SYSTEM_CALLS = 3 };
+	sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+	if (files->iVersion < VFS_WITH_SYSTEM_CALLS || !files->xSetSystemCall ||
+	    files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_if_own) != SQLITE_OK)
+		return error_new("this build of SQLite cannot be kept from other users' files");
+	return NULL;
+}
+
 // Like realpath, but it follows only the links that we or root made.
 static struct error *resolve_folder(const char *path, char **out)
 {
@@ -93,11 +104,9 @@ struct error *claim_store(const char *path, char **real_path)
 	struct error *err = resolve_folder(folder, &real_folder);
 	AUTO_FREE char *real = err ? NULL : xasprintf("%s/%s", real_folder, name);
 	if (!err)
-		err = database_check_path(real) ?: claim_files(real);
+		err = database_check_path(real) ?: guard_opening() ?: claim_files(real);
 	if (err)
 		return error_wrap(err, "cannot write the store %s", path);
-	sqlite3_vfs *files = sqlite3_vfs_find(NULL);
-	files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_if_own);
 	*real_path = take(&real);
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void store_close(struct store *store)
 {
@@ -17,10 +18,17 @@ void store_close(struct store *store)
 
 static const char *advice_on(const struct store *store, bool is_reading)
 {
+	// Only a connection that may write can undo what a rollback journal holds.
+	if (sqlite3_extended_errcode(store->db) == SQLITE_READONLY_ROLLBACK)
+		return "A write to it was cut short. As its owner, undo that with: "
+		       "sqlite3 STORE .tables";
 	switch (sqlite3_errcode(store->db)) {
 	case SQLITE_BUSY:
 	case SQLITE_LOCKED:
+	case SQLITE_PROTOCOL:
 		return "Close the program that holds its lock.";
+	case SQLITE_NOMEM:
+		return "Free some memory, or raise the limit on it (ulimit -v).";
 	case SQLITE_FULL:
 	case SQLITE_IOERR:
 		return is_reading ? "Check that its disk is sound and not full."
@@ -39,13 +47,18 @@ static const char *advice_on(const struct store *store, bool is_reading)
 	}
 }
 
+static bool may_pass(int code)
+{
+	return code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_PROTOCOL ||
+	       code == SQLITE_FULL || code == SQLITE_IOERR;
+}
+
 struct error *database_error(const struct store *store, const char *verb)
 {
 	struct error *err = error_new("cannot %s the store %s: %s", verb, store->path,
 				      sqlite3_errmsg(store->db));
 	int code = sqlite3_errcode(store->db);
-	if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL ||
-	    code == SQLITE_IOERR)
+	if (may_pass(code))
 		err->code = EAGAIN;
 	else if (code == SQLITE_NOTADB)
 		err->code = ENOEXEC;
@@ -149,26 +162,49 @@ struct error *database_version(const struct store *store, const char *verb, int6
 	return error_hint(err, "Upgrade perfguard, or name another file.");
 }
 
-// A write-ahead log lets `report` read meanwhile. With NORMAL, a commit outlives our death without
-// waiting for the disk; only a power cut can lose the latest ones. The program's start waits for
-// the first commit, so that does not wait for the disk at all.
+// With NORMAL, a commit outlives our death without waiting for the disk. A power cut can lose the
+// latest ones, but cannot damage the store.
+static void sync_normally(struct store *store)
+{
+	database_execute(store, "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256");
+}
+
+// The program's start waits for the first commit, so that should not wait for the disk at all. But
+// with no sync it is not safe to copy the log into the store, or to write over an old log.
+static void sync_least(struct store *store)
+{
+	struct stat log;
+	if (stat(sqlite3_filename_wal(sqlite3_db_filename(store->db, "main")), &log) == 0 &&
+	    log.st_size)
+		sync_normally(store);
+	else
+		database_execute(store, "PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 0");
+}
+
+// Returns the error. Closing copies the log into the store too, so syncing must be back on.
+static struct error *roll_back(struct store *store, struct error *err)
+{
+	database_execute(store, "ROLLBACK");
+	sync_normally(store);
+	return err;
+}
+
+// A write-ahead log lets `report` read meanwhile.
 static struct error *begin_first(struct store *store)
 {
 	int64_t version = 0;
 	struct error *err = database_version(store, "write", &version);
 	if (err)
 		return err;
-	if (!database_execute(store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
-				     "PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 256;"
+	sync_least(store);
+	if (!database_execute(store, "PRAGMA journal_mode = WAL; PRAGMA cache_size = -512;"
 				     "PRAGMA journal_size_limit = 1048576; BEGIN IMMEDIATE"))
-		return database_error(store, "write");
+		return roll_back(store, database_error(store, "write"));
 	// The version is read again under the lock, since another writer may have come first.
 	err = database_version(store, "write", &version);
 	if (!err && !schema_upgrade(store, version))
 		err = database_error(store, "write");
-	if (err)
-		database_execute(store, "ROLLBACK");
-	return err;
+	return err ? roll_back(store, err) : NULL;
 }
 
 struct error *database_begin(struct store *store)
@@ -180,13 +216,10 @@ struct error *database_begin(struct store *store)
 
 struct error *database_commit_if(struct store *store, bool went_well)
 {
-	if (!went_well || !database_execute(store, "COMMIT")) {
-		struct error *err = database_error(store, "write");
-		database_execute(store, "ROLLBACK");
-		return err;
-	}
+	if (!went_well || !database_execute(store, "COMMIT"))
+		return roll_back(store, database_error(store, "write"));
 	if (!store->is_ready)
-		database_execute(store, "PRAGMA synchronous = NORMAL");
+		sync_normally(store);
 	store->is_ready = true;
 	return NULL;
 }

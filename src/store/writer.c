@@ -6,7 +6,10 @@
 #include <errno.h>
 #include <limits.h>
 
-enum { PATIENCE_MS = 500 };
+enum {
+	PATIENCE_MS = 500,
+	HURRIED_PATIENCE_MS = 10,
+};
 
 struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out)
 {
@@ -25,6 +28,11 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	sqlite3_busy_timeout(store->db, PATIENCE_MS);
 	*out = take(&store);
 	return NULL;
+}
+
+void store_hurry(struct store *store)
+{
+	sqlite3_busy_timeout(store->db, HURRIED_PATIENCE_MS);
 }
 
 static bool put_thresholds(struct store *store, int64_t run, const struct profile *profile)

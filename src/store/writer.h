@@ -16,6 +16,8 @@ struct run_facts {
 // Creates the file if need be, closed to other users. Nothing is written until store_begin_run.
 MUST_CHECK struct error *store_open_to_write(const char *path, int64_t size_cap,
 					     struct store **out);
+// From now on, a write hardly waits for another's lock before it fails.
+void store_hurry(struct store *store);
 // Does nothing once it has succeeded. The calls below need it.
 MUST_CHECK struct error *store_begin_run(struct store *store, const struct run_facts *facts);
 

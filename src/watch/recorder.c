@@ -232,7 +232,7 @@ static void *work(void *argument)
 		bool gives_up = recorder->is_stopping;
 		pthread_mutex_unlock(&recorder->lock);
 		if (gives_up)
-			sqlite3_busy_timeout(recorder->options.store->db, 10);
+			store_hurry(recorder->options.store);
 		work_through(recorder, seen, gives_up);
 		has_hooks = hook_reap(recorder->hook);
 		pthread_mutex_lock(&recorder->lock);
