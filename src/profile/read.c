@@ -156,10 +156,29 @@ static profile_function_vec read_functions(struct profile_reader *in, const json
 	return functions;
 }
 
+// JSON holds only Unicode, so a path's other bytes were written as text_printable shows them.
+static char *restore_path(const char *text)
+{
+	AUTO_FREE char *path = xstrdup(text);
+	char *end = path;
+	for (const char *at = text; *at; end++) {
+		bool is_escape =
+			text_starts_with(at, "\\x") && strspn(at + 2, "0123456789abcdef") >= 2;
+		int byte = is_escape ? (int)strtol((char[]){ at[2], at[3], '\0' }, NULL, 16) : 0;
+		is_escape = byte && (byte < ' ' || byte > '~');
+		*end = (char)(is_escape ? byte : *at);
+		at += is_escape ? strlen("\\xff") : 1;
+	}
+	*end = '\0';
+	// A name may itself look like an escape, as those that systemd makes do.
+	AUTO_FREE char *written = text_printable(path);
+	return strcmp(written, text) == 0 ? take(&path) : xstrdup(text);
+}
+
 static void read_module(struct profile_reader *in, const json_t *json)
 {
 	struct profile_module *module = vec_extend(&in->profile->modules, 1);
-	module->path = xstrdup(read_text(in, json, "path"));
+	module->path = restore_path(read_text(in, json, "path"));
 	if (!module_id_parse(read_text(in, json, "id"), &module->id))
 		complain(in, "id", "a build ID in hexadecimal");
 	module->function_count = module->refusals[SITE_OK] =
