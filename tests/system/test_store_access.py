@@ -93,6 +93,17 @@ def test_a_log_without_its_index_is_not_passed_over(store, work):
     assert first_line(copy) == "1 incident"
 
 
+def test_a_write_that_was_cut_short_is_explained_and_can_be_undone(store):
+    copy = store.with_name("copy.db")
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as writer:
+        writer.executescript("PRAGMA journal_mode = DELETE; PRAGMA synchronous = OFF; BEGIN; DELETE FROM incidents")
+        for suffix in "", "-journal":
+            subprocess.run(["cp", "-p", f"{store}{suffix}", f"{copy}{suffix}"], check=True)
+    assert "cut short" in refusal(copy)
+    query(copy, "SELECT name FROM sqlite_master")
+    assert first_line(copy) == "2 incidents"
+
+
 def test_a_store_that_changes_under_a_reader_without_a_lock_is_not_believed(store):
     make_store(store, [Stall()] * 500)
     store.parent.chmod(0o555)

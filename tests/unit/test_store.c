@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 typedef VEC(struct incident *) incident_vec;
 
@@ -212,7 +213,7 @@ static void lock_that_is_held_may_pass(void **state)
 	AUTO(incident_free) struct incident *incident = example();
 	assert_succeeds(store_open_to_write(scratch.path, 0, &other));
 	assert_succeeds(database_begin(other));
-	sqlite3_busy_timeout(scratch.store->db, 0);
+	store_hurry(scratch.store);
 	struct error *err = store_put_incident(scratch.store, incident);
 	require(err);
 	assert_int_equal(err->code, EAGAIN);
@@ -222,8 +223,51 @@ static void lock_that_is_held_may_pass(void **state)
 	assert_int_equal(incident->id, 1);
 }
 
+static bool syncs(const struct store *store)
+{
+	int64_t level = 0;
+	require(database_number(store, "PRAGMA synchronous", &level));
+	return level > 0;
+}
+
+static struct store *begin_writing(const struct scratch *scratch)
+{
+	struct store *store = NULL;
+	assert_succeeds(store_open_to_write(scratch->path, 0, &store));
+	assert_succeeds(database_begin(store));
+	return store;
+}
+
+static void commit_without_a_sync_touches_only_a_new_log(void **state)
+{
+	AUTO_SCRATCH struct scratch scratch = scratch_new(1 << 20);
+	store_close(take(&scratch.store));
+	struct stat before, after;
+	require(stat(scratch.path, &before) == 0);
+	AUTO(store_close) struct store *first = begin_writing(&scratch);
+	assert_false(syncs(first));
+	const char *sql = "INSERT INTO anomalies (finding) VALUES (zeroblob(2000000))";
+	assert_succeeds(database_commit_if(first, database_execute(first, sql)));
+	require(stat(scratch.path, &after) == 0);
+	assert_int_equal(after.st_size, before.st_size);
+	assert_true(syncs(first));
+
+	AUTO(store_close) struct store *second = begin_writing(&scratch);
+	assert_true(syncs(second));
+}
+
+static void first_write_that_fails_leaves_syncing_on(void **state)
+{
+	AUTO_SCRATCH struct scratch scratch = scratch_new(1 << 20);
+	store_close(take(&scratch.store));
+	AUTO(store_close) struct store *store = begin_writing(&scratch);
+	assert_true(error_discard(database_commit_if(store, false)));
+	assert_true(syncs(store));
+}
+
 RUN_TESTS(TEST(incident_comes_back_with_its_evidence), TEST(incident_that_finishes_replaces_itself),
 	  TEST(second_run_adds_to_the_first), TEST(oldest_incidents_make_way_and_are_counted),
 	  TEST(damaged_evidence_leaves_no_stacks),
 	  TEST(skim_reads_what_is_encoded_and_agrees_with_decoding),
-	  TEST(lock_that_is_held_may_pass))
+	  TEST(lock_that_is_held_may_pass), TEST(commit_without_a_sync_touches_only_a_new_log),
+	  TEST(first_write_that_fails_leaves_syncing_on))
