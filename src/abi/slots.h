@@ -89,7 +89,7 @@ struct slots {
 	struct slot *slots;
 	char *ledgers;
 	size_t ledger_size;
-	struct ring *rings;
+	struct trace_ring *rings;
 };
 
 static inline size_t ledger_size(const struct board *board)
@@ -102,7 +102,7 @@ static inline size_t slots_size(const struct board *board)
 {
 	return sizeof(struct slots_header) +
 	       board->slot_count * (sizeof(struct slot) + ledger_size(board)) +
-	       board->ring_count * sizeof(struct ring);
+	       board->ring_count * sizeof(struct trace_ring);
 }
 
 static inline struct slots slots_at(void *memory, const struct board *board)
@@ -110,7 +110,7 @@ static inline struct slots slots_at(void *memory, const struct board *board)
 	struct slots view = { .header = memory, .ledger_size = ledger_size(board) };
 	view.slots = (struct slot *)(view.header + 1);
 	view.ledgers = (char *)(view.slots + board->slot_count);
-	view.rings = (struct ring *)(view.ledgers + board->slot_count * view.ledger_size);
+	view.rings = (struct trace_ring *)(view.ledgers + board->slot_count * view.ledger_size);
 	return view;
 }
 

@@ -44,7 +44,7 @@ struct trace_record {
 	uint32_t tag;
 };
 
-struct ring {
+struct trace_ring {
 	_Alignas(64) _Atomic uint64_t written;
 	_Alignas(64) _Atomic uint64_t read;
 	_Alignas(4096) struct trace_record records[RING_RECORDS];

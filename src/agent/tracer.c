@@ -21,7 +21,7 @@ struct traced_frame {
 struct tracer {
 	const uint64_t *busy_sp; // While set, the deeper calls of a signal handler are left out.
 	struct tracer *_Atomic *listed_at;
-	struct ring *ring;
+	struct trace_ring *ring;
 	uint64_t cursor;
 	uint32_t calls_left;	// In this span.
 	uint16_t calls_skipped; // Wraps.

@@ -165,9 +165,8 @@ static sigset_t heeded_signals(void)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < LENGTH(heeded); i++)
 		sigaddset(&signals, heeded[i]);
-	struct sigaction hangup;
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 &&
-	    hangup.sa_handler != SIG_IGN) // As under nohup.
+	struct sigaction hangup; // Under nohup, it is ignored.
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
 	return signals;
 }

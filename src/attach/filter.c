@@ -87,9 +87,9 @@ uint32_t filter_run(const struct sock_filter *steps, size_t count, const struct 
 			memory[step->k % BPF_MEMWORDS] = BPF_CLASS(step->code) == BPF_ST ? a : x;
 			break;
 		case BPF_ALU:
+			// The kernel then ends the filter with 0.
 			if (BPF_OP(step->code) == BPF_DIV && !operand)
-				return SECCOMP_RET_KILL_THREAD; // The kernel ends the filter with
-								// 0.
+				return SECCOMP_RET_KILL_THREAD;
 			a = compute(BPF_OP(step->code), a, operand);
 			break;
 		case BPF_JMP:

@@ -139,7 +139,7 @@ void finding_add_to_trust(const struct finding *finding, struct trust *trust)
 	for (int cause = 0; cause < DISTURBANCES; cause++)
 		if (finding->corrections[cause].is_kept)
 			entry->overcount[cause] = finding->corrections[cause].each;
-	const struct skid *skid = &finding->skids[PLAIN];
+	const struct measured_skid *skid = &finding->skids[PLAIN];
 	if (skid->period) {
 		entry->skid = skid->overshoot.median;
 		entry->most_skid = skid->overshoot.most;
@@ -147,7 +147,8 @@ void finding_add_to_trust(const struct finding *finding, struct trust *trust)
 	}
 }
 
-struct skid skid_of(const number_vec *steps, double total, double period, bool starts_afresh)
+struct measured_skid skid_of(const number_vec *steps, double total, double period,
+			     bool starts_afresh)
 {
 	AUTO_VEC number_vec overshoots = { 0 };
 	double reading = 0, missed = 0;
@@ -160,7 +161,7 @@ struct skid skid_of(const number_vec *steps, double total, double period, bool s
 	}
 	// One last sample may still have been on its way as the run ended.
 	missed += fmax(floor((total - reading) / period) - 1, 0);
-	return (struct skid){
+	return (struct measured_skid){
 		.period = period,
 		.missing_share = missed / (missed + (double)steps->count),
 		.overshoot = distribution_of(overshoots.items, overshoots.count),

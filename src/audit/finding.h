@@ -13,7 +13,7 @@ struct answer {
 
 enum { PLAIN, PRECISE, SAMPLING_MODES };
 
-struct skid {
+struct measured_skid {
 	double period; // 0 if this mode was not measured.
 	unsigned precision;
 	double missing_share;
@@ -52,7 +52,7 @@ struct finding {
 	char *refusal; // Why the event is unsupported.
 	VEC(struct answer) answers;
 	struct correction corrections[DISTURBANCES];
-	struct skid skids[SAMPLING_MODES];
+	struct measured_skid skids[SAMPLING_MODES];
 	VEC(struct collection_way) collections;
 	VEC(struct multiplexing) multiplexings;
 };
@@ -79,4 +79,5 @@ void finding_add_to_trust(const struct finding *finding, struct trust *trust);
 
 // `steps` are the counts from each sample to the next, and `total` is the count of the whole run.
 // Some tools start the counter afresh at each sample; the kernel lets it run on.
-struct skid skid_of(const number_vec *steps, double total, double period, bool starts_afresh);
+struct measured_skid skid_of(const number_vec *steps, double total, double period,
+			     bool starts_afresh);

@@ -298,7 +298,7 @@ static void turn_totals_into_steps(number_vec *counts, double period)
 		counts->items[i] -= counts->items[i - 1];
 }
 
-static struct error *judge_samples(number_vec *steps, double period, struct skid *out)
+static struct error *judge_samples(number_vec *steps, double period, struct measured_skid *out)
 {
 	turn_totals_into_steps(steps, period);
 	double total = 0;

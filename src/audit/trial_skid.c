@@ -62,7 +62,7 @@ static struct distribution distances_of(const u64_vec *addresses, uint64_t sled,
 
 // A clock runs on in the kernel, where we do not sample, so the worker's start and end are left
 // out. And its timer stops and starts with the thread, and so keeps no steady beat.
-static struct skid skid_of_clock(const number_vec *steps, double period)
+static struct measured_skid skid_of_clock(const number_vec *steps, double period)
 {
 	size_t margin = steps->count / 5;
 	number_vec middle = { margin ? steps->items + margin : NULL, 3 * margin };
@@ -70,7 +70,7 @@ static struct skid skid_of_clock(const number_vec *steps, double period)
 }
 
 static struct error *sample_job(const struct bench *bench, const char *event, struct job job,
-				double count_each_time, int mode, struct skid *out)
+				double count_each_time, int mode, struct measured_skid *out)
 {
 	AUTO(order_free) struct order *order = NULL;
 	uint64_t repeats = SIMULATED_REPEATS;
@@ -123,7 +123,7 @@ static struct error *measure_mode(const struct bench *bench, struct finding *fin
 	const struct answer *dense =
 		wants_arithmetic ? finding->answers.items : finding_busiest_answer(finding);
 	struct job job = trial_job_of(bench, dense), sled = job_of(&kernel_sled);
-	struct skid *skid = &finding->skids[mode], on_sled = { 0 };
+	struct measured_skid *skid = &finding->skids[mode], on_sled = { 0 };
 	if (job.chore != CHORE_KERNEL)
 		return NULL;
 	struct error *err =

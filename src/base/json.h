@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <math.h>
 
-#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+#define AUTO_JSON CLEANUP(json_decrefp)
 
 // Any bytes become a valid string, and NULL becomes null.
 static inline json_t *json_text(const char *text)

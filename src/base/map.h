@@ -11,7 +11,7 @@ struct map {
 	size_t count, capacity;
 };
 
-#define AUTO_MAP __attribute__((cleanup(map_free)))
+#define AUTO_MAP CLEANUP(map_free)
 
 #define MAP_EACH(entry, map)                                            \
 	for (struct map_entry * (entry) = map_next(map, NULL); (entry); \

@@ -55,13 +55,6 @@ bool text_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-uint64_t text_hash(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = hash_mix(hash, *text);
-	return hash;
-}
-
 const char *text_plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

@@ -6,8 +6,7 @@
 char *text_printable(const char *text);
 const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *prefix);
-uint64_t text_hash(uint64_t hash, const char *text); // As hash_mix.
-const char *text_plural(uint64_t count);	     // "s" or ""
+const char *text_plural(uint64_t count); // "s" or ""
 
 // Returned by value, so that a call can stand in an argument list.
 struct short_text {

@@ -1,5 +1,12 @@
 #include "base/vec.h"
 
+void strings_free(string_vec *strings)
+{
+	VEC_EACH(string, strings)
+		free(*string);
+	vec_free(strings);
+}
+
 int compare_u32(const void *a, const void *b)
 {
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);

@@ -52,6 +52,10 @@ typedef VEC(uint64_t) u64_vec;
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 
+typedef VEC(char *) string_vec; // It owns its strings.
+void strings_free(string_vec *strings);
+#define AUTO_STRINGS CLEANUP(strings_free)
+
 int compare_u32(const void *a, const void *b);
 int compare_u64(const void *a, const void *b);
 

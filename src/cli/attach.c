@@ -123,7 +123,7 @@ const struct command attach_command = {
 	.name = "attach",
 	.summary = "Guard a process that is already running",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 when the program ends or is let go, and 2 on an error.",
 	.run = run,
 };

@@ -89,11 +89,11 @@ static error_t parse_common_option(int key, char *value, struct argp_state *stat
 		if (command->run)
 			return 0;
 		print_help(command, state, stderr);
-		exit(command->usage_status);
+		exit(command->error_status);
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
-	exit(command_finish(NULL) ? command->usage_status : EXIT_SUCCESS);
+	exit(command_finish(NULL) ? command->error_status : EXIT_SUCCESS);
 }
 
 const struct argp command_common_argp = { common_options, parse_common_option };
@@ -119,11 +119,11 @@ void command_parse(const struct command *command, int argc, char **argv, void *c
 	unsigned flags = ARGP_NO_HELP;
 	if (command->parses_in_order || !command->run)
 		flags |= ARGP_IN_ORDER;
-	argp_err_exit_status = command->usage_status;
+	argp_err_exit_status = command->error_status;
 	error_t code = argp_parse(&both, argc, argv, flags, NULL, inputs);
 	if (code) {
 		error_print(error_os(code, "cannot read the command line"));
-		exit(command->usage_status);
+		exit(command->error_status);
 	}
 }
 
@@ -161,7 +161,7 @@ int command_dispatch(const struct command *command, int argc, char **argv)
 	if (command->run)
 		return command->run(argc, argv);
 	command_parse(command, argc, argv, NULL); // It exits, with the help or with a complaint.
-	return command->usage_status;
+	return command->error_status;
 }
 
 struct error *command_flush(void)

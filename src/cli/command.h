@@ -19,7 +19,7 @@ struct command {
 	// Options and other words are taken as they come, so that a program's own can be left
 	// alone.
 	bool parses_in_order;
-	int usage_status;		   // How to exit on a bad command line.
+	int error_status;		   // How to exit on a bad command line.
 	const char *exits;		   // A sentence for the help.
 	int (*run)(int argc, char **argv); // NULL, as is `exits`, if it only leads to subcommands.
 	const struct command *const *subcommands; // NULL, or a list that ends with NULL.

@@ -145,7 +145,7 @@ const struct command diff_command = {
 	.name = "diff",
 	.summary = "Compare two profiles or stores, type by type",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error.",
 	.run = run,

@@ -63,7 +63,7 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Say what this machine allows, and how to allow more",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever it finds, and 2 on an error.",
 	.run = run,
 };

@@ -83,7 +83,7 @@ const struct command explain_command = {
 	.name = "explain",
 	.summary = "Diagnose saved output of perf stat",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -253,7 +253,7 @@ const struct command inject_command = {
 	.name = "inject",
 	.summary = "Build the guards into a copy of a program",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -151,7 +151,7 @@ const struct command learn_command = {
 	.summary = "Learn a program's requests and their usual times",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 once the profile is written, and 2 if it found no unit or on an error.",
 	.run = run,
 };

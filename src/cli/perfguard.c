@@ -32,6 +32,6 @@ const struct command perfguard_command = {
 	.name = "perfguard",
 	.summary = "Tell which request was slow, which function held it, and why",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

@@ -138,7 +138,7 @@ const struct command record_command = {
 	.summary = "Sample where a program spends its time or events",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_OWN_FAILURE,
+	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
 	.run = run,
 };

@@ -198,7 +198,7 @@ const struct command refine_command = {
 	.name = "refine",
 	.summary = "Improve a profile from a store, or carry it to a new build",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -230,7 +230,7 @@ const struct command report_command = {
 	.name = "report",
 	.summary = "Explain incidents and recordings",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

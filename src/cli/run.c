@@ -104,7 +104,7 @@ const struct command run_command = {
 	.summary = "Run a program under guard",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_OWN_FAILURE,
+	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
 	.run = run,
 };

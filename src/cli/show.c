@@ -64,7 +64,7 @@ const struct command show_command = {
 	.name = "show",
 	.summary = "Describe a profile",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -268,7 +268,7 @@ const struct command stat_command = {
 	.summary = "Count a program's CPU events, and explain them",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_OWN_FAILURE,
+	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
 	.run = run,
 };

@@ -89,7 +89,7 @@ const struct command supervise_command = {
 	.name = "supervise",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -36,7 +36,7 @@ const struct command top_command = {
 	.name = "top",
 	.summary = "Watch a guarded program live",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

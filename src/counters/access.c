@@ -1,14 +1,14 @@
 #include "counters/access.h"
 
-#include "base/exec.h"
 #include "base/file.h"
+#include "base/probe.h"
+#include "base/proc.h"
 #include "counters/pmu.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #define WITHOUT " --simulate works without."
 #define FILTER_HINT                                                                    \
@@ -36,11 +36,7 @@ bool access_has_watchdog(void)
 
 bool access_is_filtered(void)
 {
-	// A user's groups come first, and there may be thousands.
-	AUTO(fclose) FILE *file = fopen("/proc/self/status", "re");
-	AUTO_FREE char *status = NULL;
-	return file && getdelim(&status, &(size_t){ 0 }, '\0', file) > 0 &&
-	       strstr(status, "\nSeccomp:\t2");
+	return proc_status_number(getpid(), "Seccomp", 10) == SECCOMP_MODE_FILTER;
 }
 
 // The kernel checks permission before it looks for the thread, and that costs next to nothing.
@@ -50,18 +46,14 @@ static bool may_count_anything(void)
 	return access_open(&attr, INT32_MAX, -1, -1) < 0 && errno == ESRCH;
 }
 
+static int attempt_counting(void)
+{
+	return may_count_anything();
+}
+
 struct error *access_check_survival(void)
 {
-	if (!access_is_filtered())
-		return NULL;
-	exec_heritage();
-	pid_t child = exec_fork();
-	if (child == 0) {
-		prctl(PR_SET_DUMPABLE, 0);
-		_exit(may_count_anything());
-	}
-	int status;
-	if (child < 0 || waitpid(child, &status, 0) != child || WIFEXITED(status))
+	if (!access_is_filtered() || probe_in_child(attempt_counting) != PROBE_KILLED)
 		return NULL;
 	struct error *err = error_new("a seccomp filter kills whatever calls perf_event_open");
 	err->code = EPERM;

@@ -9,13 +9,6 @@
 
 enum { MAX_SPELLING = 255, MAX_SUGGESTIONS = 3 };
 
-void strings_free(string_vec *strings)
-{
-	VEC_EACH(string, strings)
-		free(*string);
-	vec_free(strings);
-}
-
 void spellings_free(spelling_vec *spellings)
 {
 	VEC_EACH(spelling, spellings) {

@@ -5,10 +5,6 @@
 
 enum { MAX_EVENTS = 1024 }; // In one list.
 
-typedef VEC(char *) string_vec; // It owns its strings.
-void strings_free(string_vec *strings);
-#define AUTO_STRINGS CLEANUP(strings_free)
-
 struct listed_event {
 	char *text;	       // With its own modifiers.
 	char *group_modifiers; // What followed the closing brace and its colon, or NULL.

@@ -1,4 +1,5 @@
 // The facilities that reach into a process. Each is tried on one of our own.
+#include "base/probe.h"
 #include "counters/access.h"
 #include "doctor/tries.h"
 
@@ -13,18 +14,12 @@
 	"Allow ptrace in the seccomp filter: for Docker, --cap-add SYS_PTRACE; for systemd, " \
 	"SystemCallFilter=ptrace."
 
-enum { NO_YAMA = -1, KILLED = -1 };
+enum { NO_YAMA = -1 };
 
-// Has a child seize us, which Yama treats as it does a stranger. Returns 0, an errno or KILLED.
-static int be_seized(void)
+// Yama treats a child that seizes its parent as it does a stranger. Returns 0 or an errno.
+static int seize_parent(void)
 {
-	pid_t target = getpid(), tracer = fork();
-	if (tracer == 0)
-		_exit(ptrace(PTRACE_SEIZE, target, NULL, NULL) < 0 ? errno : 0);
-	int status;
-	if (tracer < 0 || waitpid(tracer, &status, 0) < 0)
-		return errno;
-	return WIFEXITED(status) ? WEXITSTATUS(status) : KILLED;
+	return ptrace(PTRACE_SEIZE, getppid(), NULL, NULL) < 0 ? errno : 0;
 }
 
 static struct error *try_seizing(struct checkup *checkup, long most_scope)
@@ -38,10 +33,12 @@ static struct error *try_seizing(struct checkup *checkup, long most_scope)
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	int code = be_seized();
+	int code = probe_in_child(seize_parent);
+	if (code == PROBE_NOT_RUN)
+		code = errno;
 	if (!code)
 		return NULL;
-	if (code == KILLED)
+	if (code == PROBE_KILLED)
 		return error_hint(error_new("a seccomp filter kills whatever calls ptrace"),
 				  FILTER_HINT);
 	struct error *err = error_os(code, "cannot trace a process of our own");

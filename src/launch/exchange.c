@@ -260,7 +260,7 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index)
 
 void exchange_release_rings(struct exchange *exchange)
 {
-	madvise(exchange->slots.rings, exchange->board->ring_count * sizeof(struct ring),
+	madvise(exchange->slots.rings, exchange->board->ring_count * sizeof(struct trace_ring),
 		MADV_REMOVE);
 }
 

@@ -16,7 +16,7 @@ typedef VEC(struct mapped_range) mapped_vec;
 // Empty, with errno set, if they cannot be read.
 mapped_vec mapped_read(pid_t tid);
 void mapped_free(mapped_vec *ranges);
-#define AUTO_MAPPED __attribute__((cleanup(mapped_free)))
+#define AUTO_MAPPED CLEANUP(mapped_free)
 
 // The first range of the file with this base name, or NULL.
 const struct mapped_range *mapped_find(const mapped_vec *ranges, const char *name);

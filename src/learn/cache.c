@@ -9,13 +9,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = hash_mix(hash, (uint8_t)*text);
-	return hash_mix(hash, UINT64_MAX);
-}
-
 char *cache_path(const char *program, const struct image *image, char *const *arguments)
 {
 	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -23,9 +16,9 @@ char *cache_path(const char *program, const struct image *image, char *const *ar
 	if (!has_cache && (!home || *home != '/'))
 		return NULL;
 	AUTO_FREE char *real = realpath(program, NULL);
-	uint64_t hash = hash_text(0, image ? module_id_text(&image->id).text : real ?: program);
+	uint64_t hash = hash_mix_text(0, image ? module_id_text(&image->id).text : real ?: program);
 	for (; *arguments; arguments++)
-		hash = hash_text(hash, *arguments);
+		hash = hash_mix_text(hash, *arguments);
 	return xasprintf("%s%s/perfguard/%.64s-%016" PRIx64 ".json", has_cache ? cache : home,
 			 has_cache ? "" : "/.cache", text_base_name(program), hash);
 }

@@ -40,7 +40,7 @@ static void give_back(struct trace_record *records, size_t count)
 static void drain(struct collector *collector, uint32_t index, const struct slot *slot,
 		  bool frees_pages)
 {
-	struct ring *ring = &collector->exchange->slots.rings[index];
+	struct trace_ring *ring = &collector->exchange->slots.rings[index];
 	uint64_t read = ring->read, written = ring->written;
 	if (written - read > RING_RECORDS || !collector->traces || budget_left(collector) < 0)
 		read = written;
@@ -64,7 +64,7 @@ static uint32_t count_busy_rings(const struct exchange *exchange)
 {
 	uint32_t busy = 0;
 	for (uint32_t i = 0; i < exchange->board->ring_count; i++) {
-		const struct ring *ring = &exchange->slots.rings[i];
+		const struct trace_ring *ring = &exchange->slots.rings[i];
 		busy += exchange->slots.header->ring_taken[i] && ring->written > BUSY_RECORDS;
 	}
 	return busy;

@@ -15,11 +15,11 @@ struct report {
 	struct store_totals totals;
 	struct hosts hosts;
 	uint64_t filtered_out;
-	struct origin origin; // Of the current incident.
-	size_t store_number;  // Of the store being read, since ids are unique only within one.
-	int64_t waits_for;    // The id of the incident that the current one waited for, or 0.
-	size_t top;	      // How many hot functions to show, or 0 for the format's default.
-	void *state;	      // The format's own.
+	struct run_origin origin; // Of the current incident.
+	size_t store_number;	  // Of the store being read, since ids are unique only within one.
+	int64_t waits_for;	  // The id of the incident that the current one waited for, or 0.
+	size_t top;		  // How many hot functions to show, or 0 for the format's default.
+	void *state;		  // The format's own.
 };
 
 // The escape code that starts or ends a style, or "" where there is no colour.

@@ -37,7 +37,7 @@ struct minder {
 
 struct hook_runner {
 	struct hook_options options;
-	struct origin origin; // But for the host.
+	struct run_origin origin; // But for the host.
 	struct vitals *vitals;
 	double allowance;
 	int64_t allowed_ns; // When that was worked out.
@@ -53,9 +53,9 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, const ch
 	runner->options.command = options->command;
 	runner->options.per_minute = options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE;
 	runner->options.timeout_ns = options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS;
-	runner->origin = (struct origin){ .store = store_path,
-					  .program = run->program,
-					  .program_id = run->program_id };
+	runner->origin = (struct run_origin){ .store = store_path,
+					      .program = run->program,
+					      .program_id = run->program_id };
 	runner->vitals = vitals;
 	runner->allowance = (double)runner->options.per_minute;
 	runner->allowed_ns = clock_now_ns();
@@ -76,7 +76,7 @@ static void let_go_of_supervisor(void)
 }
 
 // A file in memory, which unlike a pipe takes it all whether or not the command reads. Or -1.
-static int write_input(struct origin origin, struct incident *incident)
+static int write_input(struct run_origin origin, struct incident *incident)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof(host) - 1);

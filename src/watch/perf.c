@@ -1,6 +1,8 @@
 #include "watch/perf.h"
 
+#include "arch/x86_64/sampled.h"
 #include "base/memory.h"
+#include "base/probe.h"
 #include "counters/access.h"
 #include "counters/decode.h"
 #include "counters/ring.h"
@@ -8,8 +10,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 
 enum { RING_SIZE = 8 * CAPTURE_STACK_SIZE };
@@ -37,7 +37,7 @@ static bool is_allowed(bool with_kernel)
 	return open_event(&attr, INT32_MAX) < 0 && errno == ESRCH;
 }
 
-static enum perf_access find_access(void)
+static int find_access(void)
 {
 	if (is_allowed(true))
 		return PERF_WITH_KERNEL;
@@ -46,15 +46,8 @@ static enum perf_access find_access(void)
 
 enum perf_access perf_probe(void)
 {
-	pid_t child = fork();
-	if (child == 0) {
-		prctl(PR_SET_DUMPABLE, 0);
-		_exit(find_access());
-	}
-	int status;
-	if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status))
-		return PERF_REFUSED;
-	return WEXITSTATUS(status);
+	int access = probe_in_child(find_access);
+	return access < 0 ? PERF_REFUSED : (enum perf_access)access;
 }
 
 int perf_keep_ready(void)
@@ -71,7 +64,7 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.sample_period = period_ns,
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = x86_perf_register_mask(),
+		.sample_regs_user = SAMPLED_REGISTERS,
 		.sample_stack_user = CAPTURE_STACK_SIZE,
 		.exclude_kernel = access != PERF_WITH_KERNEL,
 		.use_clockid = true,

@@ -1,6 +1,7 @@
 #include "watch/ptrace.h"
 
 #include "base/clock.h"
+#include "base/probe.h"
 #include "base/proc.h"
 
 #include <errno.h>
@@ -92,13 +93,13 @@ int ptrace_capture(pid_t tid, struct slot *slot, struct capture *capture, int64_
 	return WIFSIGNALED(status) ? ETIMEDOUT : WEXITSTATUS(status);
 }
 
+// A refusal would come before the search for the thread.
+static int may_seize(void)
+{
+	return ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno == ESRCH;
+}
+
 bool ptrace_probe(void)
 {
-	pid_t child = fork();
-	if (child == 0) {
-		prctl(PR_SET_DUMPABLE, 0);
-		_exit(ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno == ESRCH ? 0 : 1);
-	}
-	int status;
-	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+	return probe_in_child(may_seize) > 0;
 }

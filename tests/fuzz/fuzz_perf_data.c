@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(fclose) FILE *in = fdopen(memfd_create("input", MFD_CLOEXEC), "r");
 	PROMISE(in && pwrite(fileno(in), data, size, 0) == (ssize_t)size);
-	__attribute__((cleanup(recording_vec_free))) recording_vec recordings = { 0 };
+	CLEANUP(recording_vec_free) recording_vec recordings = { 0 };
 	if (error_discard(perf_data_read(in, "input", NULL, &recordings)))
 		return 0;
 	PROMISE(recordings.count);

@@ -13,7 +13,7 @@ static void audit(const uint8_t *data, size_t size, const struct recorded_reques
 		return;
 	PROMISE(findings.count > 0);
 	VEC_EACH(finding, &findings) {
-		const struct skid *skid = &finding->skids[PLAIN];
+		const struct measured_skid *skid = &finding->skids[PLAIN];
 		PROMISE((finding_verdict(finding) == TRUST_UNAUDITED) == (request->period > 0));
 		PROMISE(!(skid->missing_share < 0 || skid->missing_share > 1 ||
 			  skid->overshoot.least < 0));

@@ -85,7 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		PROMISE(!image_open(SPECIMEN, &image));
 		free(catalog_add(&catalog, image));
 	}
-	__attribute__((cleanup(traces_free))) struct traces traces;
+	CLEANUP(traces_free) struct traces traces;
 	traces_init(&traces, &catalog);
 	feed(&traces, data, data + size);
 	analyse(&traces, NULL);

@@ -9,7 +9,7 @@ struct specimen {
 	function_vec functions;
 };
 
-#define AUTO_SPECIMEN __attribute__((cleanup(specimen_free)))
+#define AUTO_SPECIMEN CLEANUP(specimen_free)
 
 static inline struct specimen specimen_open(const char *path)
 {

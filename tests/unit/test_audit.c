@@ -76,7 +76,7 @@ static void the_verdict_follows_the_numbers(void **state)
 static void skid_is_counted_from_when_a_sample_was_due(void **state)
 {
 	number_vec steps = { NUMBERS(110, 120, 290) };
-	struct skid skid = skid_of(&steps, 550, 100, false);
+	struct measured_skid skid = skid_of(&steps, 550, 100, false);
 	assert_near(skid.overshoot.least, 10);
 	assert_near(skid.overshoot.median, 30);
 	assert_near(skid.overshoot.most, 220);

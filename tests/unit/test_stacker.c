@@ -1,5 +1,6 @@
 // Precise samples, whose address and registers come from different moments, made of our own stack.
 #include "arch/x86_64/frame.h"
+#include "arch/x86_64/sampled.h"
 #include "base/proc.h"
 #include "counters/existing.h"
 #include "record/stacker.h"
@@ -23,7 +24,7 @@ static __attribute__((noinline)) struct sample sample_here(void)
 		.pid = getpid(),
 		.address = words[WORD_IP],
 		.is_precise = true,
-		.register_mask = x86_perf_register_mask(),
+		.register_mask = SAMPLED_REGISTERS,
 		.registers = words,
 		.stack = copy,
 		.stack_size = proc_read_memory(getpid(), words[WORD_SP], copy, sizeof(copy)),

@@ -19,7 +19,7 @@ struct scratch {
 	struct store_totals totals;
 };
 
-#define AUTO_SCRATCH __attribute__((cleanup(scratch_free)))
+#define AUTO_SCRATCH CLEANUP(scratch_free)
 
 static void begin_run(struct scratch *scratch, int64_t size_cap)
 {

@@ -2,7 +2,7 @@
 #include "arch/x86_64/stub.h"
 #include "unit.h"
 
-#define AUTO_STUBS __attribute__((cleanup(x86_stubs_free)))
+#define AUTO_STUBS CLEANUP(x86_stubs_free)
 
 static struct x86_stubs moved(const uint8_t *code, size_t size)
 {

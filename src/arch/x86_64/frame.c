@@ -6,11 +6,6 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-uint64_t x86_perf_register_mask(void)
-{
-	return SAMPLED_REGISTERS;
-}
-
 struct x86_registers x86_registers_from_perf(const uint64_t *words)
 {
 	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.

@@ -24,8 +24,7 @@ static inline void x86_set_register(struct x86_registers *registers, unsigned nu
 	registers->known |= 1U << number;
 }
 
-// The registers to ask perf for, and the conversion of the X86_REG_COUNT words that it then gives.
-uint64_t x86_perf_register_mask(void);
+// From the X86_REG_COUNT words that perf gives when asked for SAMPLED_REGISTERS.
 struct x86_registers x86_registers_from_perf(const uint64_t *words);
 struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *user);
 

@@ -1,10 +1,11 @@
 #include "arch/x86_64/recorded.h"
 
 #include "arch/x86_64/decode.h"
+#include "arch/x86_64/sampled.h"
 
 struct x86_registers x86_registers_from_perf_mask(const uint64_t *words, uint64_t mask)
 {
-	uint64_t wanted = x86_perf_register_mask(), picked[X86_REG_COUNT];
+	uint64_t wanted = SAMPLED_REGISTERS, picked[X86_REG_COUNT];
 	if ((mask & wanted) != wanted)
 		return (struct x86_registers){ 0 };
 	for (size_t count = 0; mask; mask &= mask - 1, words++)

@@ -148,7 +148,7 @@ const struct command audit_events_command = {
 	.summary = "Find which events are worth counting",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -85,7 +85,7 @@ static json_t *overcount_to_json(const struct finding *finding)
 	return overcount;
 }
 
-static json_t *skid_to_json(const struct skid *skid)
+static json_t *skid_to_json(const struct measured_skid *skid)
 {
 	if (!skid->period)
 		return json_null();

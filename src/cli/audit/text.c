@@ -118,7 +118,7 @@ static char *range_of(const struct distribution *values)
 static void print_skid(struct audit_table *table, const struct finding *finding)
 {
 	for (int mode = 0; mode < SAMPLING_MODES; mode++) {
-		const struct skid *skid = &finding->skids[mode];
+		const struct measured_skid *skid = &finding->skids[mode];
 		if (!skid->period)
 			continue;
 		AUTO_FREE char *overshoot = range_of(&skid->overshoot),

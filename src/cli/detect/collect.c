@@ -204,7 +204,7 @@ const struct command detect_collect_command = {
 	.summary = "Sample a program's counts into a file",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_OWN_FAILURE,
+	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
 	.run = run,
 };

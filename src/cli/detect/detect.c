@@ -18,6 +18,6 @@ const struct command detect_command = {
 	.name = "detect",
 	.summary = "Tell when a program's counts become abnormal",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

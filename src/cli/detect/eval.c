@@ -142,7 +142,7 @@ const struct command detect_eval_command = {
 	.summary = "Measure how well a model tells abnormal runs from healthy ones",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

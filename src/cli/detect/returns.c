@@ -246,7 +246,7 @@ const struct command detect_returns_command = {
 	.summary = "Flag chains of mispredicted returns",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if any window is flagged or cannot be judged, 0 if all are clean, and 2 on an error.",
 	.run = run,

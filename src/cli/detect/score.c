@@ -208,7 +208,7 @@ const struct command detect_score_command = {
 	.name = "score",
 	.summary = "Apply a model to saved samples",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = "Exits 1 if any window is anomalous, 0 if none is, and 2 on an error.",
 	.run = run,
 };

@@ -102,7 +102,7 @@ const struct command detect_train_command = {
 	.name = "train",
 	.summary = "Learn a model from healthy samples",
 	.argp = &parser,
-	.usage_status = EXIT_ERROR,
+	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -208,7 +208,7 @@ const struct command detect_watch_command = {
 	.summary = "Apply a model to a program as it runs",
 	.argp = &parser,
 	.parses_in_order = true,
-	.usage_status = EXIT_OWN_FAILURE,
+	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,
 	.run = run,
 };

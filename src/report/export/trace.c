@@ -68,7 +68,8 @@ static uint32_t claim_id(struct trace *trace, struct map *used, int32_t id)
 	return is_free ? (uint32_t)id : FIRST_MADE_UP_ID + trace->made_up_ids++;
 }
 
-static uint32_t pid_for(struct trace *trace, const struct origin *origin, const struct incident *it)
+static uint32_t pid_for(struct trace *trace, const struct run_origin *origin,
+			const struct incident *it)
 {
 	uint64_t *pid =
 		map_at(&trace->pid_of_process,

@@ -41,15 +41,15 @@ static void add_run(const struct stored_run *run, void *context)
 	*map_at(&feed->run_of_id, run->id) = feed->runs.count;
 }
 
-static struct origin origin_of(struct feed *feed, const struct incident *incident)
+static struct run_origin origin_of(struct feed *feed, const struct incident *incident)
 {
 	if (!map_get(&feed->run_of_id, incident->run))
 		add_run(&(struct stored_run){ incident->run, "", "", .host = "" }, feed);
 	const struct known_run *run =
 		&feed->runs.items[map_get(&feed->run_of_id, incident->run) - 1];
 	const struct host *host = &feed->report->hosts.all.items[run->host_number];
-	return (struct origin){ host->store, *host->name ? host->name : NULL, run->program,
-				run->program_id, run->host_number };
+	return (struct run_origin){ host->store, *host->name ? host->name : NULL, run->program,
+				    run->program_id, run->host_number };
 }
 
 static void visit_whole(struct incident **incident, void *context)
@@ -106,7 +106,7 @@ uint64_t feed_incidents(struct inputs *inputs, const struct filter *filter,
 		feed.path = inputs->stores.items[i];
 		report->store_number = i;
 		inputs_skip(inputs, feed.path, feed_store(&feed));
-		report->origin = (struct origin){ 0 };
+		report->origin = (struct run_origin){ 0 };
 		count += feed.count;
 	}
 	return count;

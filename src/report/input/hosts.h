@@ -4,7 +4,7 @@
 #include "base/vec.h"
 
 // The run that an incident is from. Its texts are printable and borrowed, or NULL if unknown.
-struct origin {
+struct run_origin {
 	const char *store, *host, *program, *program_id;
 	uint32_t host_number;
 };

@@ -1,11 +1,11 @@
 #include "report/input/waiters.h"
 
-struct overrun {
+struct incident_span {
 	int64_t start_ns, end_ns, id, run;
 	bool waits_for_lock;
 };
 
-typedef VEC(struct overrun) overrun_vec;
+typedef VEC(struct incident_span) span_vec;
 
 static bool is_lock_call(const char *call)
 {
@@ -19,12 +19,12 @@ static bool is_lock_call(const char *call)
 static void add_overrun(struct incident **incident, void *overruns)
 {
 	const struct incident *it = *incident;
-	vec_push((overrun_vec *)overruns,
+	vec_push((span_vec *)overruns,
 		 { it->time_ns, it->time_ns + it->elapsed_ns, it->id, it->run,
 		   it->cause == CAUSE_BLOCKED && is_lock_call(it->blocked_in) });
 }
 
-static void drop_ended(overrun_vec *running, int64_t now_ns)
+static void drop_ended(span_vec *running, int64_t now_ns)
 {
 	size_t kept = 0;
 	VEC_EACH(overrun, running)
@@ -34,9 +34,10 @@ static void drop_ended(overrun_vec *running, int64_t now_ns)
 }
 
 // The holder's end is what releases the waiter, so the two ends lie close together.
-static const struct overrun *holder_for(const struct overrun *waiter, const overrun_vec *running)
+static const struct incident_span *holder_for(const struct incident_span *waiter,
+					      const span_vec *running)
 {
-	const struct overrun *best = NULL;
+	const struct incident_span *best = NULL;
 	int64_t least_gap_ns = (waiter->end_ns - waiter->start_ns) / 2;
 	VEC_EACH(holder, running) {
 		int64_t gap_ns = llabs(holder->end_ns - waiter->end_ns);
@@ -50,25 +51,25 @@ static const struct overrun *holder_for(const struct overrun *waiter, const over
 
 static int earliest_first(const void *left, const void *right)
 {
-	const struct overrun *a = left, *b = right;
+	const struct incident_span *a = left, *b = right;
 	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->id, b->id);
 }
 
 struct error *waiters_find(const struct store *store, struct map *at_fault)
 {
-	AUTO_VEC overrun_vec overruns = { 0 };
+	AUTO_VEC span_vec overruns = { 0 };
 	struct error *err = store_each_incident(store, false, add_overrun, &overruns);
 	if (err)
 		return err;
 	vec_sort(&overruns, earliest_first);
-	AUTO_VEC overrun_vec running = { 0 }; // Those that could hold a lock at the time reached.
+	AUTO_VEC span_vec running = { 0 }; // Those that could hold a lock at the time reached.
 	VEC_EACH(next, &overruns) {
 		if (!next->waits_for_lock) {
 			vec_push(&running, *next);
 			continue;
 		}
 		drop_ended(&running, next->start_ns);
-		const struct overrun *holder = holder_for(next, &running);
+		const struct incident_span *holder = holder_for(next, &running);
 		if (holder)
 			*map_at(at_fault, next->id) = holder->id;
 	}

@@ -27,7 +27,7 @@ static void found_free(struct found *found)
 static void keep_first(struct report *report, struct incident **incident)
 {
 	struct found *found = report->state;
-	const struct origin *origin = &report->origin;
+	const struct run_origin *origin = &report->origin;
 	if (found->incident) {
 		found->second_host_number = origin->host_number;
 		return;

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "report/words.h"
 
-static void keep_if_slow(struct culprit_group *group, struct group_member member)
+static void keep_if_slow(struct culprit_group *group, struct grouped_incident member)
 {
-	struct group_member *worst = group->worst;
+	struct grouped_incident *worst = group->worst;
 	size_t place = GROUP_KEEPS;
 	for (; place && (!worst[place - 1].incident ||
 			 worst[place - 1].incident->elapsed_ns < member.incident->elapsed_ns);
@@ -20,7 +20,7 @@ static void keep_if_slow(struct culprit_group *group, struct group_member member
 		incident_free(take(&worst[GROUP_KEEPS].incident));
 }
 
-static void add_member(struct culprit_group *group, struct group_member member)
+static void add_member(struct culprit_group *group, struct grouped_incident member)
 {
 	const struct incident *it = member.incident;
 	group->count++;
@@ -43,7 +43,7 @@ static const char *telling_name(const struct incident *incident)
 }
 
 // Returns the number of the group for this very code, plus 1.
-static uint64_t add_by_code(struct grouping *grouping, struct group_member member)
+static uint64_t add_by_code(struct grouping *grouping, struct grouped_incident member)
 {
 	const struct incident *it = member.incident;
 	uint64_t process = hash_mix(hash_mix(hash_mix(1, member.host_number), it->run), it->pid);
@@ -72,7 +72,7 @@ static uint64_t incident_key(const struct report *report, int64_t id)
 
 void grouping_add(struct grouping *grouping, const struct report *report, struct incident *incident)
 {
-	struct group_member member = { incident, report->origin.host_number };
+	struct grouped_incident member = { incident, report->origin.host_number };
 	uint64_t key = incident_key(report, incident->id);
 	grouping->count++;
 	if (report->waits_for) {
@@ -99,8 +99,8 @@ static void absorb(struct culprit_group *into, struct culprit_group *from)
 	into->count += from->count;
 	into->total_ns += from->total_ns;
 	for (size_t i = 0; from->worst[i].incident; i++)
-		keep_if_slow(into, (struct group_member){ take(&from->worst[i].incident),
-							  from->worst[i].host_number });
+		keep_if_slow(into, (struct grouped_incident){ take(&from->worst[i].incident),
+							      from->worst[i].host_number });
 	MAP_EACH(host, &from->hosts)
 		*map_at(&into->hosts, host->key) += host->value;
 	MAP_EACH(build, &from->builds)
@@ -156,7 +156,7 @@ static size_t *match(const struct grouping *grouping)
 	return leaders;
 }
 
-static void add_waiter(struct culprit_group *holder, struct group_member member)
+static void add_waiter(struct culprit_group *holder, struct grouped_incident member)
 {
 	struct culprit_group *found = NULL;
 	AUTO_FREE char *heading = words_heading(member.incident);

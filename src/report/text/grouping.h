@@ -5,7 +5,7 @@
 
 enum { GROUP_KEEPS = 5 };
 
-struct group_member {
+struct grouped_incident {
 	struct incident *incident;
 	uint32_t host_number;
 };
@@ -15,11 +15,11 @@ struct culprit_group {
 	bool is_excused; // The machine's doing, not the program's.
 	uint64_t count;
 	double total_ns;
-	struct group_member
-		worst[GROUP_KEEPS + 1]; // The slowest first. Only that one has its stacks.
-	struct map hosts;		// From a host's number to its incidents.
-	struct map builds;		// A set of hashes of the culprit's build IDs.
-	uint64_t kind;			// A hash of the cause, and of the call that blocked.
+	// The slowest first. Only that one has its stacks.
+	struct grouped_incident worst[GROUP_KEEPS + 1];
+	struct map hosts;  // From a host's number to its incidents.
+	struct map builds; // A set of hashes of the culprit's build IDs.
+	uint64_t kind;	   // A hash of the cause, and of the call that blocked.
 	struct culprit_marks culprit;
 	VEC(struct culprit_group) waiters; // Those that only waited for one of these.
 };
@@ -27,7 +27,7 @@ struct culprit_group {
 // An incident that waited for another, which may come later.
 struct waiter {
 	uint64_t at_fault;
-	struct group_member member;
+	struct grouped_incident member;
 };
 
 // A zeroed one is empty.

@@ -20,7 +20,7 @@ static void add(struct report *report, struct incident **incident)
 static void print_list(const struct report *report, const struct culprit_group *group, size_t first,
 		       const char *indent)
 {
-	for (const struct group_member *it = group->worst + first; it->incident; it++) {
+	for (const struct grouped_incident *it = group->worst + first; it->incident; it++) {
 		AUTO_FREE char *overrun = words_overrun(it->incident);
 		AUTO_FREE char *id = hosts_cite(&report->hosts, it->host_number, it->incident->id);
 		fprintf(report->out, "%sincident %s: %s\n", indent, id, overrun);
