@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "watch/thread.h"
+#include "inspect/thread.h"
 
 #include <errno.h>
 #include <linux/futex.h>

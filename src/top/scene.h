@@ -1,8 +1,8 @@
 // All that `top` shows: figures from a store's supervisors, or else from the store, and its latest
 // incidents. Every text in it is printable.
 #pragma once
+#include "outlet/seat.h"
 #include "top/uplink.h"
-#include "watch/seat.h"
 
 // Of all supervisors together. An unknown figure is NAN.
 struct type_row {

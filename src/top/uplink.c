@@ -1,7 +1,7 @@
 #include "top/uplink.h"
 
 #include "base/clock.h"
-#include "watch/seat.h"
+#include "outlet/seat.h"
 
 #include <poll.h>
 

@@ -1,6 +1,6 @@
 // The latest snapshots from the supervisor in one seat of a store.
 #pragma once
-#include "watch/snapshot.h"
+#include "outlet/snapshot.h"
 
 #define UPLINK_WINDOW_NS (10 * NS_PER_S)
 

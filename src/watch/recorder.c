@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "inspect/sockets.h"
 #include "report/words.h"
-#include "watch/sockets.h"
 
 #include <errno.h>
 #include <pthread.h>

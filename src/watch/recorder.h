@@ -1,9 +1,9 @@
 // Completes, stores and announces incidents, on a thread of its own. A slow disk, a locked store or
 // a full pipe then never holds up the watchdog.
 #pragma once
+#include "inspect/draft.h"
+#include "outlet/hook.h"
 #include "store/writer.h"
-#include "watch/draft.h"
-#include "watch/hook.h"
 
 struct recorder_options {
 	const struct profile *profile;

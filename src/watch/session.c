@@ -4,12 +4,12 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "inspect/ptrace.h"
+#include "inspect/verdict.h"
 #include "launch/guards.h"
 #include "learn/cache.h"
 #include "learn/ceiling.h"
 #include "revise/seal.h"
-#include "watch/ptrace.h"
-#include "watch/verdict.h"
 
 #include <errno.h>
 #include <malloc.h>

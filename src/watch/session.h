@@ -2,7 +2,7 @@
 // profile, and then guarding.
 #pragma once
 #include "learn/live.h"
-#include "watch/monitor.h"
+#include "outlet/monitor.h"
 #include "watch/watchdog.h"
 
 struct supervisor_options {

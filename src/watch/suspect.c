@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "watch/backlog.h"
-#include "watch/tiebreak.h"
+#include "inspect/backlog.h"
+#include "inspect/tiebreak.h"
 
 // Most overruns are over by then, and are written once.
 #define FIRST_REPORT_NS (300 * NS_PER_MS)

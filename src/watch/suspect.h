@@ -1,8 +1,8 @@
 // A unit that has passed the lowest threshold that could apply to it. It is inspected from then on,
 // but becomes an incident only past the threshold of the type that it elects.
 #pragma once
+#include "inspect/inspection.h"
 #include "watch/budget.h"
-#include "watch/inspection.h"
 #include "watch/recorder.h"
 
 // A thread's account with the scheduler, read now and then so that there is one from before a unit.

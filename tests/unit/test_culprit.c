@@ -1,5 +1,5 @@
+#include "inspect/culprit.h"
 #include "unit.h"
-#include "watch/culprit.h"
 
 enum { MOST_FRAMES = 8 };
 

@@ -1,5 +1,5 @@
+#include "inspect/verdict.h"
 #include "unit.h"
-#include "watch/verdict.h"
 
 static int64_t split_ns[CAUSE_COUNT];
 

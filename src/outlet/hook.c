@@ -1,4 +1,4 @@
-#include "watch/hook.h"
+#include "outlet/hook.h"
 
 #include "base/clock.h"
 #include "base/exec.h"

@@ -1,11 +1,11 @@
 // Watches one unit that is overrunning: what state its thread is in, and its stacks.
 #pragma once
+#include "inspect/counting.h"
+#include "inspect/draft.h"
+#include "inspect/perf.h"
+#include "inspect/thread.h"
+#include "inspect/verdict.h"
 #include "launch/exchange.h"
-#include "watch/counting.h"
-#include "watch/draft.h"
-#include "watch/perf.h"
-#include "watch/thread.h"
-#include "watch/verdict.h"
 
 // What all inspections share.
 struct inspector {

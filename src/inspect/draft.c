@@ -1,8 +1,8 @@
-#include "watch/draft.h"
+#include "inspect/draft.h"
 
 #include "elf/runtime.h"
+#include "inspect/culprit.h"
 #include "patch/survey.h"
-#include "watch/culprit.h"
 
 void draft_free(struct draft *draft)
 {

@@ -1,4 +1,4 @@
-#include "watch/snapshot.h"
+#include "outlet/snapshot.h"
 
 #include "base/clock.h"
 #include "base/json.h"

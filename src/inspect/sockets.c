@@ -1,4 +1,4 @@
-#include "watch/sockets.h"
+#include "inspect/sockets.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "watch/backlog.h"
+#include "inspect/backlog.h"
 
 static int costliest_first(const void *a, const void *b)
 {

@@ -1,4 +1,4 @@
-#include "watch/ptrace.h"
+#include "inspect/ptrace.h"
 
 #include "base/clock.h"
 #include "base/probe.h"

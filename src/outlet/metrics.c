@@ -1,4 +1,4 @@
-#include "watch/metrics.h"
+#include "outlet/metrics.h"
 
 #include "base/clock.h"
 #include "base/file.h"

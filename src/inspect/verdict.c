@@ -1,4 +1,4 @@
-#include "watch/verdict.h"
+#include "inspect/verdict.h"
 
 // A running thread's CPU time is brought up to date only at the scheduler's tick.
 #define TICK_NS (4 * NS_PER_MS)

@@ -1,4 +1,4 @@
-#include "watch/tiebreak.h"
+#include "inspect/tiebreak.h"
 
 static bool keys_hold_most(const struct profile *profile, const struct ballot *ballot,
 			   const struct samples *samples)

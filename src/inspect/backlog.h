@@ -1,6 +1,6 @@
 // What a backlog was made of.
 #pragma once
-#include "watch/inspection.h"
+#include "inspect/inspection.h"
 
 // Marks the incident as a backlog, and lists by type the units that the ledger still has.
 void backlog_describe(const struct unit *backlog, const struct profile *profile,

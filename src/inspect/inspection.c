@@ -1,7 +1,7 @@
-#include "watch/inspection.h"
+#include "inspect/inspection.h"
 
 #include "base/clock.h"
-#include "watch/ptrace.h"
+#include "inspect/ptrace.h"
 
 #include <errno.h>
 

@@ -1,4 +1,4 @@
-#include "watch/samples.h"
+#include "inspect/samples.h"
 
 // Past this, a new branch counts for its deepest known caller.
 enum { MOST_NODES = 2000 };

@@ -1,4 +1,4 @@
-#include "watch/vitals.h"
+#include "outlet/vitals.h"
 
 #include "base/clock.h"
 

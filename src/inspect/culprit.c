@@ -1,4 +1,4 @@
-#include "watch/culprit.h"
+#include "inspect/culprit.h"
 
 // Follows the heaviest branch down, for as long as it outweighs the frame's own time.
 static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *totals)

@@ -1,6 +1,6 @@
 // A supervisor's figures in Prometheus's text format. docs/fleet.md lists them.
 #pragma once
-#include "watch/snapshot.h"
+#include "outlet/snapshot.h"
 
 // The result is the caller's.
 char *metrics_format(const struct snapshot *snapshot, const struct exchange *exchange,

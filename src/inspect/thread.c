@@ -1,4 +1,4 @@
-#include "watch/thread.h"
+#include "inspect/thread.h"
 
 #include "base/clock.h"
 #include "base/file.h"

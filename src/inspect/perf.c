@@ -1,4 +1,4 @@
-#include "watch/perf.h"
+#include "inspect/perf.h"
 
 #include "arch/x86_64/sampled.h"
 #include "base/memory.h"

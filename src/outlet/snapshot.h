@@ -1,7 +1,7 @@
 // A guarded program's figures at one moment. Counts run from the start of guarding.
 #pragma once
 #include "launch/tally.h"
-#include "watch/vitals.h"
+#include "outlet/vitals.h"
 
 #define UNTYPED_NAME "(untyped)"
 #define BACKLOG_NAME "(backlog)"

@@ -1,4 +1,4 @@
-#include "watch/endpoint.h"
+#include "outlet/endpoint.h"
 
 #include <dlfcn.h>
 #include <errno.h>

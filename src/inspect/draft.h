@@ -1,7 +1,7 @@
 // An incident as the watchdog hands it over: without names, a culprit or peers. Those take time
 // that the watchdog cannot spare.
 #pragma once
-#include "watch/samples.h"
+#include "inspect/samples.h"
 
 struct draft {
 	uint64_t serial;	   // The same for every version of one incident.

@@ -1,4 +1,4 @@
-#include "watch/counting.h"
+#include "inspect/counting.h"
 
 #include "counters/dead.h"
 

@@ -1,4 +1,4 @@
-#include "watch/seat.h"
+#include "outlet/seat.h"
 
 #include "base/memory.h"
 

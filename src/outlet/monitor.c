@@ -1,9 +1,9 @@
-#include "watch/monitor.h"
+#include "outlet/monitor.h"
 
 #include "base/clock.h"
-#include "watch/endpoint.h"
-#include "watch/metrics.h"
-#include "watch/seat.h"
+#include "outlet/endpoint.h"
+#include "outlet/metrics.h"
+#include "outlet/seat.h"
 
 #include <errno.h>
 #include <limits.h>

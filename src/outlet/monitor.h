@@ -2,7 +2,7 @@
 // metrics to serve, that thread starts only when `top` first calls.
 #pragma once
 #include "launch/exchange.h"
-#include "watch/hook.h"
+#include "outlet/hook.h"
 
 // What the user asked to be told to other programs.
 struct outlets {

@@ -1,8 +1,8 @@
 // Runs the user's command for incidents. Each run has a minder: a child of ours that writes the
 // JSON, starts the command and enforces its timeout, even if we have gone. So nothing here waits.
 #pragma once
+#include "outlet/vitals.h"
 #include "store/writer.h"
-#include "watch/vitals.h"
 
 #define DEFAULT_HOOKS_PER_MINUTE 10
 #define DEFAULT_HOOK_TIMEOUT_NS (30 * NS_PER_S)
