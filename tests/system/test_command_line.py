@@ -295,3 +295,13 @@ def test_a_heading_cannot_steer_the_terminal(files):
     for words in words_of("detect eval"), words_of("audit events"), words_of("detect score", samples="odd"):
         done = perfguard(*words, cwd=files)
         assert "a\\x07" in done.stdout and "\a" not in done.stdout + done.stderr
+
+
+def test_an_error_is_not_dropped_behind_output_that_is_yet_to_be_read(work):
+    """As under `2>&1 | less`. Only a command that shares the pipe with a program may drop messages."""
+    reading, writing = os.pipe()
+    os.write(writing, b"." * 40000)
+    status = subprocess.run([PERFGUARD, "report", work / "missing.db"], stderr=writing, timeout=60).returncode
+    os.close(writing)
+    with open(reading) as pipe:
+        assert status == 2 and "missing.db" in pipe.read()
