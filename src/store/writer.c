@@ -18,7 +18,9 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	if (err && err->code == EMFILE)
 		return error_hint(err, "Raise the limit on open files (ulimit -n).");
 	if (err)
-		return error_hint(err, "Name a store that you may write.");
+		return error_hint(
+			err,
+			"Name a file that you may write with -o STORE, or with PERFGUARD_STORE for an injected program.");
 	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
 	store->path = xstrdup(path);
 	store->size_cap = size_cap;
