@@ -24,17 +24,22 @@ enum {
 	TRACE_PLANS_SIZE = 128 << 20,
 };
 
-static struct error *create_memory(const char *name, size_t size, int *fd, void **memory)
+// Returns MAP_FAILED and sets errno, as mmap does.
+static void *create_memory(const char *name, size_t size, int *fd)
 {
 	// Sealed, so that no agent can shrink it under us and make us fault.
 	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0 || fchmod(*fd, 0600) < 0 || ftruncate(*fd, (off_t)size) < 0 ||
-	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-	    (*memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)) == MAP_FAILED)
-		return error_hint(
-			error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
-			"Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
-	return NULL;
+	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+		return MAP_FAILED;
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+}
+
+static struct error *memory_refused(size_t size)
+{
+	return error_hint(
+		error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
+		"Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
 }
 
 // The memory is mostly never touched, but counts against limits, and the program's comes first.
@@ -82,17 +87,15 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 	sizes->ring_count = traces ? MAX_RINGS : 0;
 	fit_limits(sizes, &exchange->board_size);
 
-	void *board = NULL, *slots = NULL;
-	struct error *err =
-		create_memory("perfguard-board", exchange->board_size, &exchange->board_fd, &board);
-	if (err)
-		return err;
+	void *board = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd);
+	if (board == MAP_FAILED)
+		return memory_refused(exchange->board_size);
 	exchange->board = memcpy(board, sizes, sizeof(*sizes));
-	err = create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd, &slots);
-	if (err)
-		return err;
+	void *slots = create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd);
+	if (slots == MAP_FAILED)
+		return memory_refused(slots_size(sizes));
 	exchange->slots = slots_at(slots, sizes);
-	err = listen_for_agents(exchange);
+	struct error *err = listen_for_agents(exchange);
 	if (err)
 		return err;
 	exchange->board->supervisor = getpid();

@@ -35,18 +35,21 @@ static struct error *open_same_build(const char *path, const struct module_id *i
 	return NULL;
 }
 
-static struct error *add_patch(struct draft *draft, const struct profile_function *wanted,
-			       struct patch **out)
+// NULL if the module has no such function, or it is not safe to patch.
+static struct patch *add_patch(struct draft *draft, const struct profile_function *wanted)
 {
 	const struct function *function = functions_find(&draft->functions, wanted->start.address);
 	struct x86_site site;
 	if (!function || function->start != wanted->start.address ||
 	    survey_function(draft->image, &draft->functions, function, &site))
-		return error_new(
-			"the profile is damaged: %s is not a function of %s that can be patched",
-			wanted->name, draft->module->path);
-	*out = patch_for(&draft->patches, &site);
-	return NULL;
+		return NULL;
+	return patch_for(&draft->patches, &site);
+}
+
+static struct error *unpatchable(const struct draft *draft, const struct profile_function *wanted)
+{
+	return error_new("the profile is damaged: %s is not a function of %s that can be patched",
+			 wanted->name, draft->module->path);
 }
 
 static struct error *add_marker(struct draft *draft, const struct profile_marker *marker,
@@ -55,10 +58,9 @@ static struct error *add_marker(struct draft *draft, const struct profile_marker
 	VEC_EACH(callee, &marker->callees) {
 		if (callee->start.module != module)
 			continue;
-		struct patch *patch;
-		struct error *err = add_patch(draft, callee, &patch);
-		if (err)
-			return err;
+		struct patch *patch = add_patch(draft, callee);
+		if (!patch)
+			return unpatchable(draft, callee);
 		if (!patch->marker)
 			patch->marker = number;
 	}
@@ -85,10 +87,9 @@ static struct error *add_guards(struct draft *draft, const struct profile *profi
 		const struct profile_function *guard = &profile->guards.items[i];
 		if (guard->start.module != module)
 			continue;
-		struct patch *patch;
-		struct error *err = add_patch(draft, guard, &patch);
-		if (err)
-			return err;
+		struct patch *patch = add_patch(draft, guard);
+		if (!patch)
+			return unpatchable(draft, guard);
 		patch->guard = i + 1;
 	}
 	return NULL;
