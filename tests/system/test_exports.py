@@ -98,6 +98,12 @@ def test_recording_has_no_trace(recorded):
     assert (done.returncode, done.stdout) == (2, "") and "--format=pprof" in done.stderr
 
 
+def test_pprof_is_filtered(work):
+    stalls = [Stall("compute"), Stall("flush", NOON_S + 60, 200, "set", "blocked", "fsync", offset=0x3000)]
+    profile = saved(work, "pprof", "--cause=blocked", make_store(work / "a.db", stalls))
+    assert pprof_top(profile, "samples")[0] == {"server!flush": 190}
+
+
 def test_pprof_is_not_written_to_a_terminal(store):
     status, shown = on_terminal("--format=pprof", store)
     assert status == 2 and shown.startswith("perfguard: --format=pprof is binary")

@@ -6,7 +6,7 @@ import time
 import pytest
 from harness import perfguard
 from recordings import busy, record, recordings, report, stacks
-from reports import MS, NOON_S, Stall, exported, make_store, on_terminal, pprof_top, slices, table
+from reports import MS, NOON_S, Stall, exported, make_store, on_terminal, slices, table
 
 pytestmark = pytest.mark.quick
 
@@ -45,7 +45,7 @@ def test_filter_chooses(store, options, ids):
     assert [incident["id"] for incident in recordings(*options.split(), store)] == ids
 
 
-def test_every_format_is_filtered(store, work):
+def test_every_textual_format_is_filtered(store):
     chosen = "--cause=blocked", store
     text = report(*chosen)
     assert text.startswith("1 incident of 5") and "flush" in text and "compute" not in text
@@ -53,8 +53,6 @@ def test_every_format_is_filtered(store, work):
     assert [row["id"] for row in table(*chosen)] == ["2"]
     assert [event["name"] for event in slices(*chosen)] == ["set"]
     assert b"all (190 samples" in exported("svg", *chosen)
-    (work / "profile").write_bytes(exported("pprof", *chosen))
-    assert pprof_top(work / "profile", "samples")[0] == {"server!flush": 190}
 
 
 def test_filter_that_matches_nothing_says_what_there_is(store):
