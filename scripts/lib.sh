@@ -17,7 +17,7 @@ need_packages() {
         say "this is not Debian; make sure that you have the equivalents of: $*"
         return
     fi
-    for package; do
+    for package in $(printf '%s\n' "$@" | sort -u); do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
             missing+=("$package")
     done
