@@ -5,7 +5,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import PERFGUARD, ROOT, SCENARIOS, Scenario, incidents, perfguard, wait_for_incident
+from harness import PERFGUARD, ROOT, SCENARIOS, Scenario, has_frame, incidents, perfguard, wait_for_incident
 
 NAMES = sorted(path.name for path in SCENARIOS.iterdir() if os.access(path, os.X_OK))
 
@@ -52,9 +52,13 @@ def test_a_huge_request_has_the_type_of_its_small_relatives(work):
     redis = Scenario("redis-mixed", work)
     redis.train()
     with redis.guarded():
+        redis.do("load", 0)  # a command's first use runs code of its own, and may be a type apart
         redis.do("fault", "del")
         redis.do("fault", "lua")
-    assert {"delCommand", "evalCommand"} <= {incident["type"] for incident in incidents(redis.store)}
+    shown = perfguard("show", redis.profile).stdout
+    for kind in "del", "eval":
+        found = [i for i in incidents(redis.store) if has_frame(i, f"{kind}GenericCommand")]
+        assert found and max(found, key=lambda i: i["elapsed_ms"])["type"] == f"{kind}Command", shown
 
 
 def test_nginx_requests_are_told_apart(work):
