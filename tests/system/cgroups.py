@@ -1,12 +1,24 @@
 """Control groups of the tests' own."""
 
 import contextlib
+import errno
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import wait_for
+
+
+def try_to_remove(group):
+    """A process that is exiting leaves cgroup.procs before it lets go of its group, so only rmdir can tell."""
+    try:
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
+    except OSError as error:
+        if error.errno not in (errno.EBUSY, errno.ENOENT):
+            raise
+    return not group.exists()
 
 
 @contextlib.contextmanager
@@ -23,6 +35,4 @@ def own_cgroup(controller=None):
     try:
         yield group
     finally:
-        for folder, _, _ in os.walk(group, topdown=False):
-            wait_for(lambda: not Path(folder, "cgroup.procs").read_text(), "the cgroup to empty")
-            os.rmdir(folder)
+        wait_for(lambda: try_to_remove(group), "the cgroup to empty")
