@@ -1,9 +1,11 @@
-"""What the text report says where names are long or missing, or there is nothing to report."""
+"""What the text report says where names are long or missing, time is divided, or there is nothing to report."""
+
+import re
 
 import pytest
 from harness import FIXTURES, perfguard
 from recordings import recordings, report
-from reports import Stall, make_store
+from reports import MS, Stall, make_store
 
 LONG = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 
@@ -33,6 +35,14 @@ def test_a_culprit_with_no_name_comes_with_the_way_to_name_it(work):
     stalls = [Stall(None), Stall(None, offset=0x3000), Stall(None, file="/lib/idle.so", build="bb" * 20, cause="preempted")]
     advice = report(make_store(work / "stripped.db", stalls)).split("\n\n")[-1]
     assert advice.count("build ID") == 1 and f"/srv/acme/server, build ID {'aa' * 20}" in advice and "--debug-dir" in advice
+
+
+def test_calls_beside_the_stack_are_listed_largest_first(work):
+    calls = {"compute": 60, "small": 8, "large": 20, "slight": 2, "middling": 10}
+    frames = [[-1, 0, 0x1000, 0x1010, "main", 0, 0]]
+    frames += [[0, 0, 0x2000 + 16 * i, 0x2008 + 16 * i, name, ms * MS, ms] for i, (name, ms) in enumerate(calls.items())]
+    text = report(make_store(work / "a.db", [Stall(more={"frames": frames})]))
+    assert re.findall(r"also: +(\d+)% in (\w+) < main", text) == [("20", "large"), ("10", "middling"), ("8", "small")]
 
 
 def test_a_store_that_no_run_has_used_says_so(work):

@@ -144,6 +144,37 @@ static bool is_on_stack(const struct incident *incident, int32_t wanted)
 	return frame == wanted;
 }
 
+struct branch {
+	int32_t frame;
+	double share;
+};
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+	return COMPARE(b->share, a->share) ?: COMPARE(a->frame, b->frame);
+}
+
+// Where the rest of the time went: the calls that leave the printed stack.
+static void print_branches(FILE *out, const struct incident *incident, const int64_t *totals,
+			   double whole)
+{
+	const struct call_tree *tree = &incident->tree;
+	AUTO_VEC VEC(struct branch) branches = { 0 };
+	for (int32_t frame = 0; (size_t)frame < tree->frames.count; frame++) {
+		int32_t parent = tree->frames.items[frame].parent;
+		double share = (double)totals[frame] / whole;
+		if (share >= LEAST_SHARE && parent != NO_FRAME && is_on_stack(incident, parent) &&
+		    !is_on_stack(incident, frame))
+			vec_push(&branches, { frame, share });
+	}
+	vec_sort(&branches, largest_first);
+	VEC_EACH(branch, &branches) {
+		AUTO_FREE char *calls = words_stack(tree, branch->frame, 2);
+		fprintf(out, "   also:    %.0f%% in %s\n", 100 * branch->share, calls);
+	}
+}
+
 static void print_stack(struct report *report, const struct incident *incident, bool is_whole)
 {
 	const struct call_tree *tree = &incident->tree;
@@ -161,16 +192,7 @@ static void print_stack(struct report *report, const struct incident *incident, 
 	if (callers > MOST_CALLERS)
 		fprintf(report->out, "            and %d more; --incident shows them\n",
 			callers - MOST_CALLERS);
-
-	for (int32_t frame = 0; (size_t)frame < tree->frames.count; frame++) {
-		int32_t parent = tree->frames.items[frame].parent;
-		if ((double)totals[frame] < LEAST_SHARE * whole || parent == NO_FRAME ||
-		    !is_on_stack(incident, parent) || is_on_stack(incident, frame))
-			continue;
-		AUTO_FREE char *branch = words_stack(tree, frame, 2);
-		fprintf(report->out, "   also:    %.0f%% in %s\n",
-			100 * (double)totals[frame] / whole, branch);
-	}
+	print_branches(report->out, incident, totals, whole);
 }
 
 static void print_evidence(struct report *report, const struct incident *incident,
