@@ -184,6 +184,13 @@ def test_a_running_service_is_guarded_with_no_restart_and_reloads(machine):
     machine.run("systemctl", "start", "nginx")
     machine.wait_until_logged("perfguard@nginx", "attached to")
 
+    pid = machine.ask("nginx", "MainPID")
+    machine.run("systemctl", "disable", "--now", "perfguard@nginx")
+    assert machine.ask("perfguard@nginx", "ActiveState") == "inactive" and machine.ask("nginx", "MainPID") == pid
+    machine.run("python3", "-c", FETCH, "/small.txt", 1)
+    machine.run("systemctl", "restart", "nginx")
+    assert machine.ask("perfguard@nginx", "ActiveState") == "inactive"
+
 
 def test_a_guard_that_fails_leaves_the_service_alone(machine):
     machine.write("/etc/systemd/system/perfguard@redis-server.service.d/override.conf",
