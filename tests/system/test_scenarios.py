@@ -5,7 +5,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import PERFGUARD, ROOT, SCENARIOS, Scenario, has_frame, incidents, perfguard, wait_for_incident
+from harness import PERFGUARD, ROOT, SCENARIOS, Scenario, perfguard, wait_for_incident
 
 NAMES = sorted(path.name for path in SCENARIOS.iterdir() if os.access(path, os.X_OK))
 
@@ -55,10 +55,9 @@ def test_a_huge_request_has_the_type_of_its_small_relatives(work):
         redis.do("load", 0)  # a command's first use runs code of its own, and may be a type apart
         redis.do("fault", "del")
         redis.do("fault", "lua")
-    shown = perfguard("show", redis.profile).stdout
-    for kind in "del", "eval":
-        found = [i for i in incidents(redis.store) if has_frame(i, f"{kind}GenericCommand")]
-        assert found and max(found, key=lambda i: i["elapsed_ms"])["type"] == f"{kind}Command", shown
+    print(perfguard("show", redis.profile).stdout)  # pytest shows it if the test fails
+    assert wait_for_incident(redis.store, "delGenericCommand")["type"] == "delCommand"
+    assert wait_for_incident(redis.store, "evalGenericCommand")["type"] == "evalCommand"
 
 
 def test_nginx_requests_are_told_apart(work):
