@@ -47,6 +47,8 @@ static inline long x86_syscall(long number, long a, long b, long c, long d, long
 
 static inline int32_t x86_thread_offset(const void *thread_variable)
 {
+	// Left to see the address, gcc narrows the load of its offset, which assemblers refuse.
+	__asm__("" : "+r"(thread_variable));
 	return (int32_t)((const char *)thread_variable - (const char *)__builtin_thread_pointer());
 }
 
