@@ -16,4 +16,5 @@ core_sources += files(
   'text.c',
   'utf16.c',
   'vec.c',
+  'witness.c',
 )

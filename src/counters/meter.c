@@ -46,7 +46,7 @@ static struct error *start_command(struct meter *meter, char *path, int *status)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_os(errno, "cannot start %s", path);
 	AUTO_FD int gate = ends[0], childs_gate = ends[1];
-	meter->child = exec_fork();
+	meter->child = relay_fork();
 	if (meter->child < 0)
 		return error_os(errno, "cannot start %s", path);
 	if (meter->child == 0) {
@@ -116,20 +116,22 @@ void meter_free(struct meter *meter)
 	free(meter);
 }
 
-static void take_signal(struct meter *meter)
+// Returns whether there was one.
+static bool take_signal(struct meter *meter)
 {
-	struct signalfd_siginfo signal;
+	struct relay_signal signal;
 	if (!relay_read(meter->signals, &signal))
-		return;
+		return false;
 	meter->was_interrupted |= relay_asks_to_end(&signal);
 	if (meter->child) {
-		if (relay_is_only_ours(&signal))
-			relay_send(meter->child, &signal);
-	} else if (signal.ssi_signo == SIGHUP || signal.ssi_signo == SIGPIPE) {
+		if (!meter->end_ns)
+			relay_pass_on(meter->child, &signal);
+	} else if (signal.info.ssi_signo == SIGHUP || signal.info.ssi_signo == SIGPIPE) {
 		meter->was_interrupted = true;
-	} else if (signal.ssi_signo == SIGTSTP) {
+	} else if (signal.info.ssi_signo == SIGTSTP) {
 		raise(SIGSTOP);
 	}
+	return true;
 }
 
 static bool has_living_thread(pid_t pid)
@@ -167,8 +169,11 @@ static struct error *wait_once(struct meter *meter, int64_t timeout_ns)
 		return error_os(errno, "cannot wait for the program");
 	if (fds.items->revents)
 		take_signal(meter);
-	if (is_over(meter))
+	if (is_over(meter)) {
 		meter->end_ns = clock_now_ns();
+		while (meter->child && take_signal(meter))
+			continue;
+	}
 	return meter->backend->drain(meter->source, fds.items + 1, fds.count - 1,
 				     meter->end_ns != 0);
 }

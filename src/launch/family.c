@@ -3,18 +3,13 @@
 #include "base/proc.h"
 #include "base/relay.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 struct error *family_start(const struct program *program, const char *setting, struct family *out)
 {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	struct error *err =
-		relay_open(&out->signals) ?: program_spawn(program, setting, getpid(), &out->child);
-	if (!err)
-		fcntl(out->signals, F_SETFL, O_NONBLOCK);
-	return err;
+	return relay_open(&out->signals) ?: program_spawn(program, setting, getpid(), &out->child);
 }
 
 void family_free(struct family *family)
@@ -23,36 +18,50 @@ void family_free(struct family *family)
 	vec_free(&family->told);
 }
 
+// The relay's witness can be a child of another thread.
+static bool has_child(idtype_t kind, id_t id)
+{
+	siginfo_t child;
+	return waitid(kind, id, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;
+}
+
 // /proc/PID/task/TID/children is not in every kernel.
 static u32_vec list_children(void)
 {
 	u32_vec processes = proc_list("/proc");
 	size_t kept = 0;
-	VEC_EACH(pid, &processes) {
-		struct proc_stat stat;
-		if (proc_read_stat((pid_t)*pid, (pid_t)*pid, &stat) && stat.parent == getpid())
+	VEC_EACH(pid, &processes)
+		if (has_child(P_PID, *pid))
 			processes.items[kept++] = *pid;
-	}
 	processes.count = kept;
 	return processes;
 }
 
-static void pass_on(struct family *family, const struct signalfd_siginfo *signal)
+static void pass_on(struct family *family, const struct relay_signal *signal)
 {
-	bool is_only_ours = relay_is_only_ours(signal), asks_to_end = relay_asks_to_end(signal);
-	if (!is_only_ours && !(asks_to_end && signal->ssi_code == SI_KERNEL))
+	if (family->child)
+		relay_pass_on(family->child, signal);
+	if (signal->is_from_within)
 		return;
-	if (family->child && is_only_ours)
-		relay_send(family->child, signal);
-	if (asks_to_end) {
-		family->end_signal = (int)signal->ssi_signo;
-		family->spares_our_group = !is_only_ours;
+	if (relay_asks_to_end(signal)) {
+		family->end_signal = (int)signal->info.ssi_signo;
+		family->spares_our_group =
+			signal->scope == SCOPE_GROUP || signal->info.ssi_code == SI_KERNEL;
 		family->told.count = 0;
 	} else if (!family->child) {
 		AUTO_VEC u32_vec orphans = list_children();
 		VEC_EACH(orphan, &orphans)
-			relay_send((pid_t)*orphan, signal);
+			relay_pass_on((pid_t)*orphan, signal);
 	}
+}
+
+// Returns whether there were any.
+static bool take_signals(struct family *family)
+{
+	bool has_any = false;
+	for (struct relay_signal signal; relay_read(family->signals, &signal); has_any = true)
+		pass_on(family, &signal);
+	return has_any;
 }
 
 // Only once the child has gone: until then, an orphan may be one that it is about to stop itself.
@@ -71,23 +80,21 @@ static void end_orphans(struct family *family)
 
 void family_tend(struct family *family)
 {
-	bool has_changed = false;
-	for (struct signalfd_siginfo signal; relay_read(family->signals, &signal);
-	     has_changed = true)
-		pass_on(family, &signal);
+	if (!take_signals(family))
+		return;
 	int status;
-	for (pid_t pid; has_changed && (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
 		if (pid == family->child && relay_follow_status(status)) {
 			family->child = 0;
 			family->status = status;
+			take_signals(family);
 		}
 	}
-	if (has_changed && family->end_signal && !family->child)
+	if (family->end_signal && !family->child)
 		end_orphans(family);
 }
 
 bool family_has_children(void)
 {
-	siginfo_t child;
-	return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+	return has_child(P_ALL, 0);
 }
