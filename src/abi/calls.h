@@ -10,6 +10,7 @@ enum call_role {
 	ROLE_SLEEP,    // Waits for time to pass.
 	ROLE_OPEN,     // Makes a channel whose input is a reply, not a request.
 	ROLE_TRANSFER, // Would come back short if a debugger stopped it.
+	ROLE_CONFINE,  // Changes what the agent may do, or what its memory costs.
 	ROLE_EXIT,
 	ROLE_LOADER,
 };
@@ -56,6 +57,9 @@ enum call_role {
 	X(sendfile, TRANSFER)           \
 	X(splice, TRANSFER)             \
 	X(getrandom, TRANSFER)          \
+	X(mlockall, CONFINE)            \
+	X(chroot, CONFINE)              \
+	X(prctl, CONFINE)               \
 	X(exit, EXIT)                   \
 	X(__call_tls_dtors, EXIT)       \
 	X(_dl_debug_state, LOADER)
@@ -91,4 +95,21 @@ static inline bool call_can_wait(enum libc_call call)
 static inline uint64_t call_bit(enum libc_call call)
 {
 	return UINT64_C(1) << call;
+}
+
+// The calls that have wrappers whatever the profile. syscall(2) can install a seccomp filter.
+static inline bool call_is_always_wrapped(enum libc_call call)
+{
+	return call_role(call) >= ROLE_CONFINE || call == CALL_pipe || call == CALL_pipe2 ||
+	       call == CALL_syscall;
+}
+
+// Those that a guarded program needs wrapped: `idle_calls` is as in the rules.
+static inline bool call_needs_wrapper(enum libc_call call, uint64_t idle_calls,
+				      bool stops_by_ptrace)
+{
+	enum call_role role = call_role(call);
+	return call_is_always_wrapped(call) || (idle_calls & call_bit(call)) ||
+	       (stops_by_ptrace &&
+		(role == ROLE_INPUT || role == ROLE_POLL || role == ROLE_TRANSFER));
 }

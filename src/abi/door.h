@@ -1,9 +1,14 @@
-// What `attach` uses of an agent from outside: functions that it has a thread call, and the
+// What the supervisor uses of an agent from outside: functions that it has a thread call, and the
 // table from which it writes and removes the jumps itself. Pointers here are the agent's.
 #pragma once
 #include "abi/board.h"
 
 #define DOOR_SECTION ".perfguard.door"
+
+struct stubs {
+	uint8_t *code;
+	size_t size;
+};
 
 // A loaded module, as the agent knows it.
 struct module {
@@ -11,48 +16,66 @@ struct module {
 	size_t segment_count;
 	uintptr_t bias;
 	struct module_id id;
-	bool is_loaded;
+	bool is_loaded, is_new;
+	uint32_t trace_number;	 // Its number in traces plus one, or 0.
+	uint32_t pages_shed;	 // How far the door's `shed` has come through the plan.
 	const struct plan *plan; // The one in force, or NULL.
-	uint8_t *stubs;		 // Its code.
-	size_t stubs_size;
-};
-
-struct retired_stubs {
-	uint8_t *code;
-	size_t size;
+	struct stubs stubs;	 // Its code.
 };
 
 struct module_table {
 	_Atomic bool is_locked;
 	bool loader_is_busy;
+	bool has_traced; // It holds memory from tracing, which the door's `tidy` would free.
 	uint32_t count, retired_count;
+	struct plan_links links;
 	struct module entries[MAX_MODULES];
 	// No jump leads to these any more, but a thread may still be in one.
-	struct retired_stubs retired[2 * MAX_MODULES];
+	struct stubs retired[2 * MAX_MODULES];
 };
+
+// Code that the program cannot write, and that a file backs. So the kernel can drop a private copy
+// of one of its pages, and the file's takes its place.
+struct code_range {
+	uintptr_t start, end;
+};
+
+// Given fields of /proc/PID/maps. Some anonymous memory has a name like a file's.
+static inline bool code_range_admits(const char *permissions, const char *path)
+{
+	return strncmp(permissions, "r-xp", 4) == 0 && path[0] == '/' &&
+	       strncmp(path, "/anon_hugepage", strlen("/anon_hugepage")) != 0 &&
+	       strncmp(path, "/dev/zero", strlen("/dev/zero")) != 0;
+}
 
 // An idle wait that a thread was in before its wrapper came.
 struct adopted_wait {
-	long number; // Of the system call that resumes it.
-	// Code in libc that makes one, so that the thread sleeps outside the agent.
-	uint64_t system_call;
 	const uint64_t *sp; // Where the return address of libc's function lies.
-	uint8_t loop;
-	bool is_input;
+	int32_t fd;	    // What it reads, or -1.
+	uint32_t loop;
 };
 
 struct door {
 	uint32_t version;
 	// Lists the modules afresh. No site may be patched; other threads may run.
 	void (*survey)(void);
-	// Takes the two descriptors in place of any earlier supervisor's, and places the stubs. All
-	// other threads must be stopped, outside the agent and its stubs, and all be listed.
-	void (*join)(long board_fd, long slots_fd, char *const *thread_pointers, size_t count);
-	// Runs as a signal handler would, given the context at the system call's instruction.
-	void (*go_on_waiting)(const struct adopted_wait *wait, void *context);
+	// Frees the stubs that no jump leads to, and what tracing has left. All other threads must
+	// be stopped, outside the agent and its stubs, and all be listed. If it is OFF, it has no
+	// jumps.
+	void (*tidy)(char *const *thread_pointers, size_t count);
+	// For an agent that is OFF. Tidies, and takes the descriptors, unless they are -1, in place
+	// of any earlier supervisor's. Then it makes room for the stubs, and is HELD. If it never
+	// had a board, other threads may run and need not be listed.
+	void (*join)(char *const *thread_pointers, size_t count, long board_fd, long slots_fd);
+	// Turns OFF, and gives some of the patched pages back to their files. Other threads may
+	// run.
+	void (*shed)(const struct code_range *ranges, size_t count);
+	void (*end_wait)(void); // An adopted wait returns to this: see arch/x86_64/landing.S.
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;
 	const bool *is_injected; // If so, it cannot take other rules.
-	bool *loop_started; // To be set once the jumps are in; until then no wait would end a unit.
+	// These are to be set once the stubs and the jumps are in.
+	void *originals;
+	bool *loop_started;
 };

@@ -16,6 +16,14 @@ static inline bool module_id_equal(const struct module_id *a, const struct modul
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
+static inline uint64_t module_id_hash(const struct module_id *id)
+{
+	uint64_t hash = id->length;
+	for (size_t i = 0; i < sizeof(id->bytes); i++)
+		hash = hash_mix(hash, id->bytes[i]);
+	return hash;
+}
+
 // Takes the build ID from a PT_NOTE segment, if it holds one.
 static inline bool module_id_from_notes(const uint8_t *notes, size_t size, size_t align,
 					struct module_id *id)

@@ -27,6 +27,8 @@ struct slot {
 	uint32_t unit_count; // Wraps. Shows whether the thread has been active.
 	uint16_t ring;	     // Its trace ring's number plus one, or 0.
 	uint8_t loop;
+	uint8_t has_served;	     // It has taken a request while it was traced.
+	_Atomic uint8_t wants_jumps; // Its process has raised jump_requests.
 	// The handshake that keeps ptrace stops out of system calls: see agent/wrappers.c.
 	_Atomic uint8_t in_call, stop_pending;
 };
@@ -40,8 +42,9 @@ struct overrun {
 
 enum {
 	OVERRUN_RING = 16,
+	MOST_SLOTS = 4096,
 	MAX_RINGS = 256,
-	SLOT_COUNT_STEP = 64, // Keeps the rings aligned to pages.
+	SLOT_COUNT_STEP = 64, // Keeps the ledgers aligned to pages.
 };
 
 // The units of one class in one backlog.
@@ -69,21 +72,57 @@ enum trouble {
 	TROUBLE_READ_ONLY,    // No way to write to code.
 	TROUBLE_CODE_CHANGED, // Someone else, such as a debugger, has patched a site.
 	TROUBLE_SHADOW_STACK,
+	TROUBLE_FILTER, // The program's own seccomp filter forbids what the agent needs.
+	TROUBLE_UNREADABLE_AGENT,
 	TROUBLE_COUNT,
+};
+
+// A process that has patched itself for tracing.
+struct traced_process {
+	_Atomic int32_t pid;
+	uint32_t executable; // As in has_served.
+	_Atomic uint32_t cost_bytes;
 };
 
 struct slots_header {
 	_Alignas(4096) _Atomic uint32_t slots_used; // No slot at or past this one was ever claimed.
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
-	_Atomic uint32_t
-		jump_requests;	   // Raised by an agent that needs `attach` to write its jumps.
-	_Atomic uint8_t has_agent; // Some agent has mapped this memory.
+	_Atomic uint32_t jump_requests; // Raised by an agent that cannot write its own jumps.
+	_Atomic uint8_t has_agent;	// Some agent has mapped this memory.
 	_Atomic uint8_t ring_taken[MAX_RINGS];
+	// By the hash of an executable's ID. What a program starts once it has served is its
+	// helper.
+	_Atomic uint8_t has_served[4096];
+	struct traced_process traced[128];
 	// Only while learning. A backlog is lone if its thread went on to wait for the same client.
 	_Atomic uint32_t backlog_histograms[MAX_LOOPS][BUCKET_COUNT], lone_backlogs[MAX_LOOPS];
 };
 
-// Where the parts lie, given the sizes on the board.
+// The header and the slots come first, then a ledger for each slot, then the rings. An agent maps
+// a ledger or a ring only when a thread needs it.
+static inline size_t ledger_size(const struct board *board)
+{
+	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(struct class_ledger),
+			ABI_PAGE_SIZE);
+}
+
+static inline size_t slots_ledger_offset(const struct board *board, size_t index)
+{
+	return sizeof(struct slots_header) + board->slot_count * sizeof(struct slot) +
+	       index * ledger_size(board);
+}
+
+static inline size_t slots_ring_offset(const struct board *board, size_t index)
+{
+	return slots_ledger_offset(board, board->slot_count) + index * sizeof(struct trace_ring);
+}
+
+static inline size_t slots_size(const struct board *board)
+{
+	return slots_ring_offset(board, board->ring_count);
+}
+
+// The parts, for one who has mapped them all.
 struct slots {
 	struct slots_header *header;
 	struct slot *slots;
@@ -92,26 +131,12 @@ struct slots {
 	struct trace_ring *rings;
 };
 
-static inline size_t ledger_size(const struct board *board)
+static inline struct slots slots_at(char *memory, const struct board *board)
 {
-	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(struct class_ledger),
-			64);
-}
-
-static inline size_t slots_size(const struct board *board)
-{
-	return sizeof(struct slots_header) +
-	       board->slot_count * (sizeof(struct slot) + ledger_size(board)) +
-	       board->ring_count * sizeof(struct trace_ring);
-}
-
-static inline struct slots slots_at(void *memory, const struct board *board)
-{
-	struct slots view = { .header = memory, .ledger_size = ledger_size(board) };
-	view.slots = (struct slot *)(view.header + 1);
-	view.ledgers = (char *)(view.slots + board->slot_count);
-	view.rings = (struct trace_ring *)(view.ledgers + board->slot_count * view.ledger_size);
-	return view;
+	return (struct slots){ (struct slots_header *)memory,
+			       (struct slot *)(memory + sizeof(struct slots_header)),
+			       memory + slots_ledger_offset(board, 0), ledger_size(board),
+			       (struct trace_ring *)(memory + slots_ring_offset(board, 0)) };
 }
 
 static inline struct ledger *slots_ledger(const struct slots *view, size_t index)

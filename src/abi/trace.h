@@ -38,6 +38,11 @@ enum trace_outcome {
 	OUTCOME_FD_SHIFT = 8,
 };
 
+static inline bool outcome_is_request(uint32_t outcome)
+{
+	return (outcome & (OUTCOME_GOT_INPUT | OUTCOME_OWN_FD)) == OUTCOME_GOT_INPUT;
+}
+
 struct trace_record {
 	uint64_t value; // For a call, its return address.
 	uint32_t extra; // For a call, the low half of the address at which that lies.

@@ -4,11 +4,13 @@
 #include "abi/slots.h"
 #include "arch/x86_64/cpu.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define SYS_ARGS(number, a, b, c, d, e, f, ...) \
-	x86_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-// Returns the result, or minus the errno.
+	agent_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+// Returns the result, or minus the errno. A call that would kill the program fails with EPERM.
 #define SYS(name, ...) SYS_ARGS(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 // Every wrapped call fits this. Only syscall(2) has a seventh argument.
@@ -45,6 +47,7 @@ struct agent {
 	uint8_t marker_count, wait_count;
 	bool loop_started[MAX_LOOPS], loop_is_contained[MAX_LOOPS];
 	intptr_t thread_offset;
+	int (*kernel_clock)(clockid_t, struct timespec *); // NULL if the CPU's ticks will do.
 	uint64_t lowest_threshold_ticks, lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
 	struct placed_marker markers[MAX_MARKERS];
@@ -54,9 +57,11 @@ struct agent {
 	uint8_t election_shift;
 	struct idle_wait waits[MAX_WAITS]; // The page ends after the first few.
 
-	struct slots slots;
-	bool is_injected; // The program has its guards built in, and they are at work.
-	bool is_attached; // Its supervisor can stop the threads, and write jumps from outside.
+	struct slots_header *header;
+	struct slot *slots;
+	uint32_t executable; // Its place in the header's has_served.
+	bool is_injected;    // The program has its guards built in, and they are at work.
+	bool is_untraced;    // Other processes use up the budget for tracing.
 	_Atomic uint64_t many_elections[4096]; // For so many types that the few would collide.
 };
 
@@ -75,17 +80,43 @@ struct thread {
 	// Where each marker, and the idle wait, last lay on the stack. Deeper means a nested loop.
 	const uint64_t *loop_sps[MAX_MARKERS / MAX_LOOPS], *idle_sp;
 	struct tracer *tracer;
+	uint16_t calls_untraced; // Wraps.
 };
 
 #pragma GCC visibility push(hidden)
 extern struct agent agent;
 extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
 extern struct slot idle_slot; // Takes the votes of every thread that has no slot.
+// Whether a seccomp filter that the program has installed would punish this call.
+bool confinement_forbids(long number, const uint64_t args[6]);
+X86_HOOK void clock_read_kernel(uint64_t *ns);
 #pragma GCC visibility pop
+
+static inline long agent_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	if (confinement_forbids(number, (uint64_t[]){ a, b, c, d, e, f }))
+		return -EPERM;
+	return x86_syscall(number, a, b, c, d, e, f);
+}
+
+static inline uint64_t agent_ticks(void)
+{
+	if (LIKELY(!agent.kernel_clock))
+		return x86_ticks();
+	uint64_t ns = 0;
+	X86_CALL_HOOK(clock_read_kernel, &ns, 0);
+	return ns;
+}
+
+static inline void agent_note_served(void)
+{
+	if (!agent.header->has_served[agent.executable])
+		agent.header->has_served[agent.executable] = true;
+}
 
 static inline void agent_count_trouble(enum trouble trouble)
 {
-	agent.slots.header->troubles[trouble]++;
+	agent.header->troubles[trouble]++;
 }
 
 // The address that mmap returned, or NULL.

@@ -1,12 +1,14 @@
 #include "agent/bindings.h"
 
-#include <dlfcn.h>
+#include "agent/libc.h"
+
 #include <sys/mman.h>
 
 struct redirections {
 	const struct redirection *list;
 	size_t count;
 	bool has_failed;
+	unsigned long long loads; // As many as the loader had finished, when we last made sure.
 };
 
 static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, uintptr_t address)
@@ -72,6 +74,64 @@ static const void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
 	return (const void *)address;
 }
 
+typedef void export_visitor(const struct dl_phdr_info *module, const Elf64_Sym *symbol,
+			    void *context);
+
+// Returns false if the module has no table of them that we can read.
+static bool visit_exports(const struct dl_phdr_info *module, export_visitor *visit, void *context)
+{
+	const Elf64_Sym *symbols = dynamic_table(module, DT_SYMTAB);
+	const struct {
+		uint32_t bucket_count, first_symbol, filter_size, shift;
+		uint64_t filter[];
+	} *hash = dynamic_table(module, DT_GNU_HASH);
+	if (!symbols || !hash)
+		return false;
+	const uint32_t *buckets = (const uint32_t *)(hash->filter + hash->filter_size);
+	const uint32_t *chains = buckets + hash->bucket_count;
+	for (const uint32_t *bucket = buckets; bucket < chains; bucket++) {
+		bool is_over = !*bucket;
+		for (uint32_t i = *bucket; !is_over; i++) {
+			visit(module, &symbols[i], context);
+			is_over = chains[i - hash->first_symbol] & 1;
+		}
+	}
+	return true;
+}
+
+struct search {
+	const char *name, *strings;
+	void *function;
+	struct code_range *code;
+};
+
+static void compare_export(const struct dl_phdr_info *module, const Elf64_Sym *symbol,
+			   void *context)
+{
+	struct search *search = context;
+	uintptr_t address = module->dlpi_addr + symbol->st_value;
+	if (strcmp(search->strings + symbol->st_name, search->name) != 0)
+		return;
+	search->function = (void *)address;
+	*search->code = pages_of_segment(segment_at(module, address), module->dlpi_addr);
+}
+
+static int search_libc(struct dl_phdr_info *module, size_t size, void *context)
+{
+	struct search *search = context;
+	search->strings = dynamic_table(module, DT_STRTAB);
+	return search->strings &&
+	       strcmp(search->strings + dynamic_value(module, DT_SONAME), LIBC_SO) == 0 &&
+	       visit_exports(module, compare_export, search);
+}
+
+void *bindings_find_in_libc(const char *name, struct code_range *code)
+{
+	struct search search = { name, .code = code };
+	dl_iterate_phdr(search_libc, &search);
+	return search.function;
+}
+
 // The word holds an address, less `base`.
 static void redirect_word(struct redirections *all, const struct dl_phdr_info *module,
 			  const uint64_t *word, uintptr_t base)
@@ -81,30 +141,23 @@ static void redirect_word(struct redirections *all, const struct dl_phdr_info *m
 			all->has_failed |= !bindings_write(module, word, at->to - base);
 }
 
+static void redirect_export(const struct dl_phdr_info *module, const Elf64_Sym *symbol, void *all)
+{
+	redirect_word(all, module, &symbol->st_value, module->dlpi_addr);
+}
+
 // Whatever the loader looks up from now on, lazily or for a plug-in or for dlsym, it finds by
 // these symbols. So versions, aliases and other interposers all work as they did.
 static int redirect_exports(struct dl_phdr_info *module, size_t size, void *context)
 {
 	struct redirections *all = context;
-	if (!segment_at(module, all->list->from))
-		return 0;
-	const Elf64_Sym *symbols = dynamic_table(module, DT_SYMTAB);
-	const struct {
-		uint32_t bucket_count, first_symbol, filter_size, shift;
-		uint64_t filter[];
-	} *hash = dynamic_table(module, DT_GNU_HASH);
-	if (!symbols || !hash)
-		return 0;
-	const uint32_t *buckets = (const uint32_t *)(hash->filter + hash->filter_size);
-	const uint32_t *chains = buckets + hash->bucket_count;
-	for (const uint32_t *bucket = buckets; bucket < chains; bucket++) {
-		bool is_over = !*bucket;
-		for (uint32_t i = *bucket; !is_over; i++) {
-			redirect_word(all, module, &symbols[i].st_value, module->dlpi_addr);
-			is_over = chains[i - hash->first_symbol] & 1;
+	for (const struct redirection *at = all->list; at < all->list + all->count; at++) {
+		if (segment_at(module, at->from)) {
+			all->has_failed |= !visit_exports(module, redirect_export, all);
+			break;
 		}
 	}
-	return 1;
+	return 0;
 }
 
 static void redirect_table(struct redirections *all, const struct dl_phdr_info *module,
@@ -120,24 +173,28 @@ static void redirect_table(struct redirections *all, const struct dl_phdr_info *
 	}
 }
 
+static int count_loads(struct dl_phdr_info *module, size_t size, void *context)
+{
+	((struct redirections *)context)->loads = module->dlpi_adds;
+	return 1;
+}
+
 static int redirect_imports(struct dl_phdr_info *module, size_t size, void *context)
 {
-	// It is not found while another thread is still relocating it.
-	struct dl_find_object found;
-	const Elf64_Phdr *dynamic = segment_of_type(module, PT_DYNAMIC);
-	if (dynamic &&
-	    _dl_find_object((void *)(module->dlpi_addr + dynamic->p_vaddr), &found) == 0) {
-		redirect_table(context, module, DT_RELA, DT_RELASZ);
-		redirect_table(context, module, DT_JMPREL, DT_PLTRELSZ);
-	}
+	if (module->dlpi_adds != ((struct redirections *)context)->loads)
+		return 1; // Another thread may still be relocating the newest.
+	redirect_table(context, module, DT_RELA, DT_RELASZ);
+	redirect_table(context, module, DT_JMPREL, DT_PLTRELSZ);
 	return 0;
 }
 
 bool bindings_redirect(const struct redirection *list, size_t count)
 {
 	struct redirections all = { list, count };
-	if (!dl_iterate_phdr(redirect_exports, &all))
-		return false;
-	dl_iterate_phdr(redirect_imports, &all);
+	dl_iterate_phdr(redirect_exports, &all);
+	do {
+		dl_iterate_phdr(count_loads, &all);
+		dladdr(&agent, &(Dl_info){ 0 }); // It waits for any dlopen that is under way.
+	} while (dl_iterate_phdr(redirect_imports, &all));
 	return !all.has_failed;
 }

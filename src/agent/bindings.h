@@ -1,12 +1,15 @@
 // Changes what the loader has bound, and will bind, by writing to modules' data and never their
 // code.
 #pragma once
-#include "agent/agent.h"
+#include "agent/pages.h"
 
 #include <link.h>
 
 // Writes one word, even if it is read-only. False if it shares a segment with code.
 bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value);
+
+// libc's own function of this name, whatever else has the name too, and the code that it lies in.
+void *bindings_find_in_libc(const char *name, struct code_range *code);
 
 struct redirection {
 	uintptr_t from, to;

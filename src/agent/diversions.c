@@ -1,22 +1,18 @@
 #include "agent/diversions.h"
 
 #include "agent/bindings.h"
+#include "agent/libc.h"
 #include "agent/units.h"
 #include "agent/wrappers.h"
 
-#include <dlfcn.h>
-#include <gnu/lib-names.h>
 #include <poll.h>
-#include <pthread.h>
 
 // Every diversion ends in a tail call. The wrappers know a wait by the return address, dlsym knows
 // its caller by it too, and a seventh argument stays where it lies.
 typedef long diversion(long, long, long, long, long, long);
 
-// The C library's names for thread_local's destructors.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *module);
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// How the C library takes a thread_local's destructor.
+typedef int destructor_taker(void (*destructor)(void *), void *argument, void *module);
 
 #define OTHER_CALLS(X) \
 	X(exit) X(dlsym) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) X(__poll_chk) X(__ppoll_chk)
@@ -46,7 +42,8 @@ static void process_exits(void *unused)
 __attribute__((cold, noinline)) static void enrol(void)
 {
 	is_enrolled = true;
-	pthread_setspecific(departure, &departure);
+	if (pthread_setspecific)
+		pthread_setspecific(departure, &departure);
 }
 
 #define X(name, role)                                                           \
@@ -118,11 +115,15 @@ static long around___ppoll_chk(long fds, long count, long timeout, long mask, lo
 
 static bool needs_wrapper(enum libc_call call)
 {
-	enum call_role role = call_role(call);
-	return (agent.board->rules.idle_calls & call_bit(call)) || call == CALL_pipe ||
-	       call == CALL_pipe2 ||
-	       (agent.board->stops_by_ptrace &&
-		(role == ROLE_INPUT || role == ROLE_POLL || role == ROLE_TRANSFER));
+	return call_needs_wrapper(call, agent.board->rules.idle_calls,
+				  agent.board->stops_by_ptrace);
+}
+
+// Before glibc 2.34 libpthread had some of the calls, and came first in the search.
+static void *find_original(void *libc, const char *name)
+{
+	void *threads = dlopen(LIBPTHREAD_SO, RTLD_LAZY | RTLD_NOLOAD);
+	return dlsym(threads ?: libc, name);
 }
 
 bool diversions_install(void (*after_load)(void))
@@ -131,15 +132,18 @@ bool diversions_install(void (*after_load)(void))
 	static diversion *const diversions[] = { LIBC_CALLS(X) };
 #undef X
 	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	if (!libc || pthread_key_create(&departure, thread_exits) != 0)
+	destructor_taker *at_thread_exit = libc ? dlsym(libc, "__cxa_thread_atexit_impl") : NULL;
+	if (!at_thread_exit ||
+	    (pthread_key_create && pthread_key_create(&departure, thread_exits) != 0))
 		return false;
 	follow_loads = after_load;
 	// The first thing that exit does, even when it is the C library that calls it after main.
-	__cxa_thread_atexit_impl(process_exits, NULL, &departure);
+	at_thread_exit(process_exits, NULL, &departure);
 
 	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(diversion *)], *end = list;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
-		void *original = call_role(call) < ROLE_EXIT ? dlsym(libc, call_name(call)) : NULL;
+		void *original =
+			call_role(call) < ROLE_EXIT ? find_original(libc, call_name(call)) : NULL;
 		agent.originals[call] = original;
 		onward[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
 		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))

@@ -1,60 +1,81 @@
 // The agent's entry into a process that is already running.
 #include "abi/door.h"
 
+#include "agent/clock.h"
 #include "agent/modules.h"
+#include "agent/shared.h"
 #include "agent/start.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
-#include "arch/x86_64/context.h"
+
+void x86_landing(void) __attribute__((visibility("hidden")));
+X86_HOOK void door_end_wait(const struct adopted_wait *wait);
 
 static void survey(void)
 {
-	start_following_forks();
+	start_prepare();
 	modules_survey();
 }
 
-static void join(long board_fd, long slots_fd, char *const *thread_pointers, size_t count)
+static struct thread *thread_at(char *thread_pointer)
 {
-	intptr_t offset = x86_thread_offset(&thread);
-	for (size_t i = 0; i < count; i++)
-		*(struct thread *)(thread_pointers[i] + offset) =
-			(struct thread){ .slot = &idle_slot };
-	tracer_free_all();
-	if (!supervisor_replace((int)board_fd, (int)slots_fd))
-		return;
-	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
-	// no unit, unless the new rules say so too.
-	const struct board *board = agent.board;
-	struct slots slots = agent.slots;
-	memset(&agent, 0, sizeof(agent));
-	agent.board = board;
-	agent.slots = slots;
-	agent.thread_offset = offset;
-	agent.is_attached = true;
-	modules_join();
+	return (struct thread *)(thread_pointer + x86_thread_offset(&thread));
 }
 
-static void go_on_waiting(const struct adopted_wait *wait, void *context)
+static bool change_supervisor(int board_fd, int slots_fd)
 {
-	int fd = (int)x86_first_argument(context);
-	x86_complete_system_call(context, wait->number, wait->system_call);
+	supervisor_forget(); // Its socket may well be in another network namespace.
+	if (!shared_open(board_fd, slots_fd))
+		return false;
+	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
+	// no unit, unless the new rules say so too.
+	units_forget_rules();
+	agent.thread_offset = x86_thread_offset(&thread);
+	agent.is_untraced = false;
+	clock_choose();
+	return true;
+}
+
+static void tidy(char *const *thread_pointers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		thread_at(thread_pointers[i])->tracer = NULL;
+	tracer_free_all();
+	modules_tidy();
+}
+
+static void join(char *const *thread_pointers, size_t count, long board_fd, long slots_fd)
+{
+	tidy(thread_pointers, count);
+	if (board_fd >= 0 && !change_supervisor((int)board_fd, (int)slots_fd))
+		return;
+	for (size_t i = 0; board_fd >= 0 && i < count; i++)
+		*thread_at(thread_pointers[i]) = (struct thread){ .slot = &idle_slot };
+	modules_place();
+}
+
+X86_HOOK void door_end_wait(const struct adopted_wait *wait)
+{
 	// It may have slept through a detach, and into an attach with other rules.
 	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
 		return;
+	agent.loop_started[wait->loop] = true;
 	units_begin(wait->loop, wait->sp);
-	if (wait->is_input)
-		thread.slot->request_fd = fd;
+	thread.slot->request_fd = wait->fd;
 }
 
 __attribute__((section(DOOR_SECTION), used)) static struct door door = {
 	.version = ABI_VERSION,
 	.survey = survey,
+	.tidy = tidy,
 	.join = join,
-	.go_on_waiting = go_on_waiting,
+	.shed = modules_shed,
+	.end_wait = x86_landing,
 	.modules = &module_table,
 	.board = &agent.board,
 	.phase = &agent.phase,
 	.is_injected = &agent.is_injected,
+	.originals = agent.originals,
 	.loop_started = agent.loop_started,
 };

@@ -3,6 +3,8 @@
 #include "agent/bindings.h"
 #include "agent/diversions.h"
 #include "agent/modules.h"
+#include "agent/plans.h"
+#include "agent/shared.h"
 #include "agent/spawn.h"
 #include "agent/start.h"
 #include "agent/supervisor.h"
@@ -10,7 +12,6 @@
 
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -55,9 +56,8 @@ static int link_module(struct dl_phdr_info *module, size_t size, void *is_first)
 	loads_seen = module->dlpi_adds;
 
 	struct module_id id = modules_id_of(module);
-	const struct plan *plan = board_find_plan(agent.board, PHASE_GUARD, &id);
-	if (plan)
-		units_place_module(plan->module, module->dlpi_addr);
+	shared_unmap_plan(
+		plans_choose(&(struct module){ .bias = module->dlpi_addr, .id = id }, PHASE_GUARD));
 	const struct injection *injection = injection_of(module);
 	if (injection && !injection->slot_offset && injection->version == program->version &&
 	    injection->profile_hash == program->profile_hash &&
@@ -110,7 +110,7 @@ static bool join_inherited(const char *store, const struct module_id *id)
 	if (!space || space - value >= SETTING_SIZE || strcmp(space + 1, store) != 0)
 		return false;
 	memcpy(setting, value, space - value);
-	return supervisor_join(setting, id);
+	return supervisor_join(setting, id) == ADMITTED;
 }
 
 static bool join(void)
@@ -123,7 +123,7 @@ static bool join(void)
 	const char *obstacle = spawn_supervisor(store, setting);
 	if (obstacle)
 		complain(obstacle);
-	if (obstacle || !supervisor_join(setting, &id))
+	if (obstacle || supervisor_join(setting, &id) != ADMITTED)
 		return false;
 	share_supervisor(setting, store);
 	return true;
@@ -141,9 +141,7 @@ void perfguard_start_injected(void)
 	}
 	if (!join())
 		return;
-	if (agent.board->ptracer)
-		SYS(prctl, PR_SET_PTRACER, agent.board->ptracer);
-	start_following_forks();
+	start_as_member();
 	agent.is_injected = true;
 	agent.phase = PHASE_GUARD;
 	agent.is_plain = !agent.board->stops_by_ptrace;

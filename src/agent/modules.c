@@ -1,10 +1,16 @@
 #include "agent/modules.h"
 
+#include "agent/exec.h"
 #include "agent/patcher.h"
+#include "agent/plans.h"
+#include "agent/probe.h"
 #include "agent/supervisor.h"
+#include "agent/tracer.h"
 #include "agent/units.h"
+#include "agent/wrappers.h"
 
-#include <sys/single_threaded.h>
+// The thread that sheds them is held meanwhile, for a millisecond or two.
+enum { PAGES_SHED_AT_ONCE = 512 };
 
 #define EACH_MODULE(each)                                   \
 	for (struct module * (each) = module_table.entries; \
@@ -42,28 +48,6 @@ struct module_id modules_executable_id(void)
 	return id;
 }
 
-static const struct plan *guard_plan(const struct module *module)
-{
-	const struct plan *plan = board_find_plan(agent.board, PHASE_GUARD, &module->id);
-	if (plan)
-		units_place_module(plan->module, module->bias);
-	return plan;
-}
-
-static const struct plan *trace_plan(const struct module *module, const char *path)
-{
-	if (!board_find_plan(agent.board, PHASE_TRACE, &module->id))
-		supervisor_ask_plan(&module->id, path);
-	return board_find_plan(agent.board, PHASE_TRACE, &module->id);
-}
-
-static const struct plan *plan_for(const struct module *module, enum phase phase, const char *path)
-{
-	if (phase == PHASE_OFF)
-		return NULL;
-	return phase == PHASE_TRACE ? trace_plan(module, path) : guard_plan(module);
-}
-
 static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct module *module = NULL;
@@ -84,11 +68,12 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 		.bias = info->dlpi_addr,
 		.id = modules_id_of(info),
 		.is_loaded = true,
+		.is_new = true,
 	};
-	const struct plan *plan = plan_for(module, agent.phase, info->dlpi_name);
-	if (plan)
-		patcher_apply(module, plan, false);
-	list_version++;
+	if (agent.phase == PHASE_TRACE) {
+		supervisor_ask_plan(&module->id, info->dlpi_name);
+		plans_reserve(module);
+	}
 	return 0;
 }
 
@@ -102,76 +87,127 @@ static void unlock(void)
 	module_table.is_locked = false;
 }
 
+static void prepare_links(void)
+{
+	struct plan_links *links = &module_table.links;
+	links->hooks[HOOK_TRACE] = (uintptr_t)tracer_hook;
+	links->hooks[HOOK_MARKER] = (uintptr_t)units_marker_hook;
+	memcpy(links->hooks + HOOK_FIRST_WRAPPER, wrappers, sizeof(wrappers));
+	links->slot_offset = x86_thread_offset(&thread.slot);
+}
+
+static void enter_phase(enum phase phase)
+{
+	if (phase_has_guards(phase == PHASE_HELD ? agent.board->phase : phase))
+		units_prepare();
+	if (!phase_has_guards(phase)) // No unit may start while no wait would end it.
+		memset(agent.loop_started, false, sizeof(agent.loop_started));
+	agent.phase = phase;
+	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
+}
+
+// The supervisor learns which process it is from the slots.
+static void request_jumps(void)
+{
+	if (!agent.board->writes_jumps || !units_claim_slot()) {
+		agent_count_trouble(TROUBLE_READ_ONLY);
+		return;
+	}
+	thread.slot->wants_jumps = true;
+	agent.header->jump_requests++;
+}
+
+static void hold_for_jumps(enum patch_outcome outcome)
+{
+	// Jumps that we could not remove are the supervisor's to remove, before it starts afresh.
+	enter_phase(outcome == PATCH_STUCK ? PHASE_OFF : PHASE_HELD);
+	request_jumps();
+}
+
+// Nothing has had the chance to change the mappings of a module that has just been loaded.
+static enum patch_outcome patch_new(struct module *module, bool is_live)
+{
+	struct code_range ranges[4];
+	struct code_map map = { ranges };
+	for (size_t i = 0; i < module->segment_count && map.count < LENGTH(ranges); i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+		if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X))
+			ranges[map.count++] = pages_of_segment(segment, module->bias);
+	}
+	enum phase phase = agent.phase == PHASE_HELD ? PHASE_OFF : agent.phase;
+	return patcher_apply(module, plans_choose(module, phase), &map, is_live);
+}
+
+// Returns whether all their jumps are in.
+static bool patch_new_modules(bool is_live)
+{
+	bool has_jumps = true;
+	EACH_MODULE(module)
+		module->is_loaded = false;
+	dl_iterate_phdr(note_module, NULL);
+	EACH_MODULE(module) {
+		if (module->segments && !module->is_loaded) {
+			patcher_forget(module);
+			*module = (struct module){ 0 };
+		} else if (module->is_new) {
+			has_jumps &= patch_new(module, is_live) == PATCH_DONE;
+			module->is_new = false;
+			list_version++;
+		}
+	}
+	return has_jumps;
+}
+
 void modules_rescan(void)
 {
 	while (!try_lock())
 		SYS(sched_yield);
 	module_table.loader_is_busy = _r_debug.r_state != RT_CONSISTENT;
-	if (!module_table.loader_is_busy) {
-		EACH_MODULE(module)
-			module->is_loaded = false;
-		dl_iterate_phdr(note_module, NULL);
-		EACH_MODULE(module) {
-			if (module->segments && !module->is_loaded) {
-				patcher_forget(module);
-				*module = (struct module){ 0 };
-			}
-		}
-	}
+	if (!module_table.loader_is_busy && !patch_new_modules(false))
+		request_jumps();
 	unlock();
 }
 
-static void enter_phase(enum phase phase)
+void modules_start(bool is_live)
 {
-	if (phase_has_guards(phase))
-		units_prepare();
-	agent.phase = phase;
-	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
-}
-
-void modules_start(void)
-{
+	prepare_links();
 	enter_phase(agent.board->phase);
-	modules_rescan();
+	try_lock();
+	if (!patch_new_modules(is_live))
+		hold_for_jumps(PATCH_UNWRITTEN);
+	unlock();
 }
 
 static enum phase wanted_phase(void)
 {
 	enum phase phase = agent.board->phase;
 	uint64_t lease_ticks = agent.board->trace_lease_ticks;
-	return phase == PHASE_TRACE && lease_ticks && x86_ticks() > lease_ticks ? PHASE_OFF : phase;
+	return phase == PHASE_TRACE && lease_ticks && agent_ticks() > lease_ticks ? PHASE_OFF
+										  : phase;
 }
 
-// No unit may start while no wait would end it. `attach` undoes this once the jumps are in.
-static void hold_units(void)
+// Returns the worst that became of any module.
+static enum patch_outcome replace_plans(enum phase phase)
 {
-	memset(agent.loop_started, false, sizeof(agent.loop_started));
-}
-
-static void request_jumps(void)
-{
-	units_prepare();
-	hold_units();
-	enter_phase(PHASE_OFF);
-	agent.slots.header->jump_requests++;
-}
-
-// Returns whether every module has its jumps.
-static bool replace_plans(enum phase phase)
-{
-	bool has_jumps = true;
+	struct code_map map = pages_read_map();
+	bool is_live = !probe_is_only_thread();
+	if (phase == PHASE_OFF)
+		exec_unhook(&map, is_live);
+	enum patch_outcome worst = PATCH_DONE;
 	EACH_MODULE(module) {
 		if (!module->segments)
 			continue;
-		const struct plan *plan = phase == PHASE_OFF ? NULL : guard_plan(module);
-		has_jumps &= patcher_apply(module, plan, !__libc_single_threaded);
+		enum patch_outcome outcome =
+			patcher_apply(module, plans_choose(module, phase), &map, is_live);
+		worst = MAX(worst, outcome);
 	}
-	return has_jumps;
+	return worst;
 }
 
 static bool can_turn_to(enum phase phase)
 {
-	return agent.phase != phase && agent.phase != PHASE_OFF;
+	return agent.phase != phase && agent.phase != PHASE_OFF &&
+	       (agent.phase != PHASE_HELD || phase == PHASE_OFF);
 }
 
 static void turn_to(enum phase phase)
@@ -180,10 +216,11 @@ static void turn_to(enum phase phase)
 		return;
 	if (!module_table.loader_is_busy && can_turn_to(phase)) {
 		bool keeps_plans = phase_has_guards(agent.phase) && phase != PHASE_OFF;
-		if (keeps_plans || replace_plans(phase))
+		enum patch_outcome outcome = keeps_plans ? PATCH_DONE : replace_plans(phase);
+		if (outcome == PATCH_DONE || phase == PHASE_OFF)
 			enter_phase(phase);
 		else
-			request_jumps();
+			hold_for_jumps(outcome);
 	}
 	unlock();
 }
@@ -199,32 +236,69 @@ void modules_heed_end(void)
 		turn_to(PHASE_OFF);
 }
 
+void modules_stop(void)
+{
+	turn_to(PHASE_OFF);
+}
+
+void modules_before_chroot(void)
+{
+	if (try_lock()) {
+		pages_read_map();
+		unlock();
+	}
+}
+
+static void retire_plans(void)
+{
+	EACH_MODULE(module)
+		patcher_place(module, NULL);
+}
+
 void modules_survey(void)
 {
-	agent.phase = PHASE_OFF;
-	agent.is_plain = false;
+	enter_phase(PHASE_OFF);
 	// While nothing was patched, one module may have taken another's place unseen.
-	EACH_MODULE(module)
-		patcher_retire(module);
+	retire_plans();
 	module_table.count = 0;
 	modules_rescan();
 }
 
-void modules_join(void)
+void modules_tidy(void)
+{
+	if (agent.phase == PHASE_OFF)
+		retire_plans();
+	patcher_free_retired();
+	module_table.has_traced = false;
+}
+
+void modules_place(void)
 {
 	enum phase phase = agent.board->phase;
-	patcher_free_retired();
+	prepare_links();
 	EACH_MODULE(module)
 		if (module->segments)
-			patcher_place(module, plan_for(module, phase, ""));
-	enter_phase(phase);
-	hold_units();
+			patcher_place(module, plans_choose(module, phase));
+	enter_phase(PHASE_HELD);
+}
+
+void modules_shed(const struct code_range *ranges, size_t count)
+{
+	if (!try_lock())
+		return;
+	enter_phase(PHASE_OFF);
+	size_t left = PAGES_SHED_AT_ONCE;
+	EACH_MODULE(module)
+		left -= patcher_shed(module, &(struct code_map){ ranges, count }, left);
+	unlock();
 }
 
 void modules_after_fork(void)
 {
 	// Its holder did not come along. Whatever it left half done is redone, site by site.
 	unlock();
+	if (agent.phase == PHASE_HELD)
+		request_jumps();
 }
 
 const struct module *modules_list(size_t *count, uint32_t *version)

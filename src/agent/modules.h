@@ -11,16 +11,20 @@ extern struct module_table module_table __attribute__((visibility("hidden")));
 const uint8_t *modules_segment_bytes(const Elf64_Phdr *segment, const void *context);
 struct module_id modules_id_of(const struct dl_phdr_info *info);
 struct module_id modules_executable_id(void);
-void modules_start(void);
+void modules_start(bool is_live);
 // The loader calls this before and after each change, when nothing can be running a new module.
 void modules_rescan(void);
 // Turns to the board's phase, unless another thread is busy with the modules.
 void modules_follow_phase(void);
 // As that, but only to stop tracing for good, which calls nothing of libc's and so suits a hook.
 void modules_heed_end(void);
-// These two do as the door's survey and join say.
+void modules_stop(void); // For good, whatever the board says.
+void modules_before_chroot(void);
+// These do the modules' part of the door's survey, tidy, join and shed.
 void modules_survey(void);
-void modules_join(void);
+void modules_tidy(void);
+void modules_place(void);
+void modules_shed(const struct code_range *ranges, size_t count);
 void modules_after_fork(void);
 
 // For the tracer, which does not lock: an entry may be changing, but is always there to read.

@@ -1,10 +1,7 @@
 #include "agent/patcher.h"
 
-#include "agent/tracer.h"
-#include "agent/units.h"
-#include "agent/wrappers.h"
+#include "agent/shared.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 // A 32-bit jump reaches 2 GiB. This leaves room for the size of the module and of its stubs.
@@ -16,9 +13,10 @@ static uint8_t *map_anonymous(uintptr_t address, size_t size, int protection, in
 		SYS(mmap, address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1));
 }
 
+// Stubs are mapped as code from the start, for MemoryDenyWriteExecute lets nothing become code.
 static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 {
-	uint8_t *memory = map_anonymous(address, size, PROT_READ | PROT_WRITE,
+	uint8_t *memory = map_anonymous(address, size, PROT_READ | PROT_EXEC,
 					address ? MAP_FIXED_NOREPLACE : 0);
 	if (!memory || (uintptr_t)memory - wanted + REACH < 2 * REACH)
 		return memory;
@@ -39,108 +37,40 @@ static uint8_t *find_room(uintptr_t site, size_t size)
 	return memory;
 }
 
-// Where no page may be both writable and executable, the kernel still writes for us.
-static bool write_through_proc(void *to, const void *from, size_t size)
-{
-	long fd = SYS(openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-	bool written = fd >= 0 && SYS(pwrite64, fd, from, size, to) == (long)size;
-	if (fd >= 0)
-		SYS(close, fd);
-	return written;
-}
-
-static bool make_executable(uint8_t *code, size_t size)
-{
-	if (SYS(mprotect, code, size, PROT_READ | PROT_EXEC) == 0)
-		return true;
-	uint8_t *copy = map_anonymous(0, size, PROT_READ | PROT_WRITE, 0);
-	if (!copy)
-		return false;
-	memcpy(copy, code, size);
-	bool done = map_anonymous((uintptr_t)code, size, PROT_READ | PROT_EXEC, MAP_FIXED) &&
-		    write_through_proc(code, copy, size);
-	SYS(munmap, copy, size);
-	return done;
-}
-
-static void link_stubs(uint8_t *code, const struct plan *plan, uintptr_t bias)
-{
-	memcpy(code, plan_code(plan), plan->code_size);
-	void **hooks = (void **)code;
-	hooks[HOOK_TRACE] = tracer_hook;
-	hooks[HOOK_MARKER] = units_marker_hook;
-	memcpy(hooks + HOOK_FIRST_WRAPPER, wrappers, sizeof(wrappers));
-	const uint32_t addends[] = {
-		[FIXUP_MODULE] = bias - (uintptr_t)code,
-		[FIXUP_SLOT] = x86_thread_offset(&thread.slot),
-	};
-	for (uint32_t i = 0; i < plan->fixup_count; i++) {
-		const struct plan_fixup *fixup = &plan_fixups(plan)[i];
-		uint32_t field;
-		memcpy(&field, code + fixup->offset, sizeof(field));
-		field += addends[fixup->kind];
-		memcpy(code + fixup->offset, &field, sizeof(field));
-	}
-}
-
-static uint8_t *place_stubs(const struct plan *plan, uintptr_t bias)
+static struct stubs map_stubs(const struct plan *plan, uintptr_t bias)
 {
 	if (!plan || !plan->site_count)
-		return NULL;
+		return (struct stubs){ 0 };
 	uint8_t *code = find_room(bias + plan_sites(plan)->address, plan->code_size);
-	if (!code) {
+	if (!code)
 		agent_count_trouble(TROUBLE_NO_ROOM);
-		return NULL;
+	return (struct stubs){ code, code ? plan->code_size : 0 };
+}
+
+static bool write_stubs(struct stubs stubs, const struct plan *plan, uintptr_t bias)
+{
+	uintptr_t address = (uintptr_t)stubs.code;
+	if (SYS(mprotect, address, stubs.size, PROT_READ | PROT_WRITE) == 0) {
+		plan_link(plan, &module_table.links, bias, address, stubs.code);
+		if (SYS(mprotect, address, stubs.size, PROT_READ | PROT_EXEC) == 0)
+			return true;
 	}
-	link_stubs(code, plan, bias);
-	if (!make_executable(code, plan->code_size)) {
-		agent_count_trouble(TROUBLE_READ_ONLY);
-		SYS(munmap, code, plan->code_size);
-		return NULL;
-	}
+	uint8_t *copy = map_anonymous(0, stubs.size, PROT_READ | PROT_WRITE, 0);
+	if (copy)
+		plan_link(plan, &module_table.links, bias, address, copy);
+	bool is_written = map_anonymous(address, stubs.size, PROT_READ | PROT_EXEC, MAP_FIXED) &&
+			  copy && pages_write_through_proc(stubs.code, copy, stubs.size);
+	if (copy)
+		SYS(munmap, copy, stubs.size);
+	return is_written;
+}
+
+static void point_originals(const struct plan *plan, struct stubs stubs)
+{
 	for (enum libc_call call = 0; call < CALL_COUNT; call++)
 		if (plan->originals[call])
-			agent.originals[call] = (libc_function *)(code + plan->originals[call]);
-	return code;
-}
-
-enum treatment {
-	UNPROTECT,
-	PROTECT,
-	REVERT, // The private copies go, and the file's own pages come back, each in one step.
-};
-
-static bool treat_code(const struct module *module, enum treatment treatment)
-{
-	bool done = true;
-	for (size_t i = 0; i < module->segment_count; i++) {
-		const Elf64_Phdr *segment = &module->segments[i];
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-			continue;
-		uintptr_t start = module->bias + segment->p_vaddr, slack = start % X86_PAGE_SIZE;
-		size_t size = segment->p_memsz + slack;
-		bool holds_data = segment->p_flags & PF_W;
-		int protection = PROT_READ | PROT_EXEC;
-		if (treatment == UNPROTECT || holds_data)
-			protection |= PROT_WRITE;
-		if (treatment != REVERT)
-			done &= SYS(mprotect, start - slack, size, protection) == 0;
-		else if (holds_data || SYS(madvise, start - slack, size, MADV_DONTNEED) < 0)
-			done = false;
-	}
-	return done;
-}
-
-static void write_site(uint8_t *site, const uint8_t bytes[SITE_SIZE], bool is_writable)
-{
-	size_t offset = (uintptr_t)site % X86_PATCH_BLOCK;
-	uint64_t block[2];
-	memcpy(block, site - offset, sizeof(block));
-	memcpy((uint8_t *)block + offset, bytes, SITE_SIZE);
-	if (is_writable)
-		x86_replace_block((uint64_t *)(site - offset), block);
-	else if (!write_through_proc(site, bytes, SITE_SIZE))
-		agent_count_trouble(TROUBLE_READ_ONLY);
+			agent.originals[call] =
+				(libc_function *)(stubs.code + plan->originals[call]);
 }
 
 // The sites of one plan, in order, and the stubs that they jump to.
@@ -149,11 +79,12 @@ struct site_list {
 	const uint8_t *stubs;
 };
 
-static struct site_list list_sites(const struct plan *plan, const uint8_t *stubs)
+static struct site_list list_sites(const struct plan *plan, struct stubs stubs)
 {
-	if (!stubs)
+	if (!stubs.code)
 		return (struct site_list){ 0 };
-	return (struct site_list){ plan_sites(plan), plan_sites(plan) + plan->site_count, stubs };
+	return (struct site_list){ plan_sites(plan), plan_sites(plan) + plan->site_count,
+				   stubs.code };
 }
 
 static uint32_t next_address(const struct site_list *list)
@@ -173,37 +104,97 @@ static bool take_bytes(struct site_list *list, const struct plan_site *site, con
 	return has_jump;
 }
 
-// Not memcmp, which may use the vector registers of a function that a hook has interrupted.
-static bool holds(const volatile uint8_t *site, const uint8_t bytes[SITE_SIZE])
+static bool holds(const uint8_t *site, const uint8_t bytes[SITE_SIZE])
 {
-	bool is_same = true;
-	for (size_t i = 0; i < SITE_SIZE; i++)
-		is_same &= site[i] == bytes[i];
-	return is_same;
+	return memcmp(site, bytes, SITE_SIZE) == 0;
 }
 
-static void rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new, bool is_live,
-			  bool is_writable)
+static enum patch_outcome rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new,
+					struct code_writer *writer)
 {
+	enum patch_outcome outcome = PATCH_DONE;
 	while (next_address(&old) != UINT32_MAX || next_address(&new) != UINT32_MAX) {
 		const struct plan_site *site =
 			next_address(&old) < next_address(&new) ? old.next : new.next;
 		uint8_t *at = (uint8_t *)(bias + site->address);
-		uint8_t expected[SITE_SIZE], wanted[SITE_SIZE];
-		bool was_patched = take_bytes(&old, site, at, expected);
+		uint8_t old_jump[SITE_SIZE], wanted[SITE_SIZE];
+		bool was_planned = take_bytes(&old, site, at, old_jump);
 		take_bytes(&new, site, at, wanted);
-		if (!holds(at, expected))
+		if (!pages_are_readable(writer->map, at, SITE_SIZE) || holds(at, wanted))
+			continue;
+		bool has_old_jump = was_planned && holds(at, old_jump);
+		if (!has_old_jump && !holds(at, site->original))
 			agent_count_trouble(TROUBLE_CODE_CHANGED);
-		else if (was_patched || !is_live)
-			write_site(at, wanted, is_writable);
+		else if ((writer->is_live && !has_old_jump) ||
+			 !pages_write_site(writer, at, wanted))
+			outcome = MAX(outcome, has_old_jump ? PATCH_STUCK : PATCH_UNWRITTEN);
 	}
+	pages_finish_writing(writer);
+	return outcome;
 }
 
-void patcher_retire(const struct module *module)
+// Whether our jumps are all that sets the page apart from the file's. The program, a debugger or a
+// uprobe may have changed it too.
+static bool differs_only_by(struct site_list sites, uintptr_t bias, uint64_t file_hash)
 {
-	if (module->stubs && module_table.retired_count < LENGTH(module_table.retired))
-		module_table.retired[module_table.retired_count++] =
-			(struct retired_stubs){ module->stubs, module->stubs_size };
+	static uint64_t copy[X86_PAGE_SIZE / sizeof(uint64_t)]; // Under the lock on modules.
+	uint32_t page = plan_site_page(sites.next);
+	memcpy(copy, (const void *)(bias + page), sizeof(copy));
+	while (next_address(&sites) - page < X86_PAGE_SIZE) {
+		const struct plan_site *site = sites.next;
+		uint8_t jump[SITE_SIZE], *in_copy = (uint8_t *)copy + (site->address - page);
+		take_bytes(&sites, site, (const uint8_t *)(bias + site->address), jump);
+		if (holds(in_copy, jump))
+			memcpy(in_copy, site->original, SITE_SIZE);
+	}
+	return plan_hash_page(copy) == file_hash;
+}
+
+static void skip_to(struct site_list *list, uint64_t address)
+{
+	while (list->next && list->next < list->end && list->next->address < address)
+		list->next++;
+}
+
+// Drops the plan's pages from `first` to `end`, but for those in which `kept` has a site.
+static void shed_pages(const struct module *module, const struct code_map *map,
+		       struct site_list kept, size_t first, size_t end)
+{
+	struct site_list sites = list_sites(module->plan, module->stubs);
+	struct code_range run = { 0 };
+	for (size_t i = 0; i < end && next_address(&sites) != UINT32_MAX; i++) {
+		uint32_t page = plan_site_page(sites.next);
+		uintptr_t address = module->bias + page;
+		skip_to(&kept, page);
+		if (i >= first && next_address(&kept) - page >= X86_PAGE_SIZE &&
+		    pages_can_be_dropped(map, address) &&
+		    differs_only_by(sites, module->bias, plan_page_hashes(module->plan)[i])) {
+			if (run.end != address) {
+				pages_drop(run.start, run.end - run.start);
+				run.start = address;
+			}
+			run.end = address + X86_PAGE_SIZE;
+		}
+		skip_to(&sites, (uint64_t)page + X86_PAGE_SIZE);
+	}
+	pages_drop(run.start, run.end - run.start);
+}
+
+size_t patcher_shed(struct module *module, const struct code_map *map, size_t most)
+{
+	size_t first = module->pages_shed;
+	size_t count = module->stubs.code ? MIN(module->plan->page_count - first, most) : 0;
+	if (count)
+		shed_pages(module, map, (struct site_list){ 0 }, first, first + count);
+	module->pages_shed += count;
+	return count;
+}
+
+static void retire(const struct plan *plan, struct stubs stubs)
+{
+	shared_unmap_plan(plan);
+	if (stubs.code && module_table.retired_count < LENGTH(module_table.retired))
+		module_table.retired[module_table.retired_count++] = stubs;
 }
 
 void patcher_free_retired(void)
@@ -213,49 +204,50 @@ void patcher_free_retired(void)
 	module_table.retired_count = 0;
 }
 
-static void adopt(struct module *module, const struct plan *plan, uint8_t *stubs)
+static void adopt(struct module *module, const struct plan *plan, struct stubs stubs)
 {
-	patcher_retire(module);
+	retire(module->plan, module->stubs);
 	module->plan = plan;
 	module->stubs = stubs;
-	module->stubs_size = stubs ? plan->code_size : 0;
+	module->pages_shed = 0;
+	module->trace_number = plan && plan->phase == PHASE_TRACE && plan->module < MAX_MODULES
+				       ? plan->module + 1
+				       : 0;
+	module_table.has_traced |= module->trace_number != 0;
 }
 
 void patcher_place(struct module *module, const struct plan *plan)
 {
-	adopt(module, plan, place_stubs(plan, module->bias));
+	adopt(module, plan, map_stubs(plan, module->bias));
 }
 
-// A write through /proc is not one step, so under running threads such code can only be reverted.
-// Stubs that are not adopted stay mapped, since the wrappers' originals now lead into them.
-static bool revert(struct module *module, const struct plan *plan, uint8_t *stubs)
+enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
+				 const struct code_map *map, bool is_live)
 {
-	if ((stubs && !agent.is_attached) || !treat_code(module, REVERT)) {
-		agent_count_trouble(TROUBLE_READ_ONLY);
-		return true;
+	struct stubs stubs = map_stubs(plan, module->bias);
+	bool has_stubs = stubs.code && write_stubs(stubs, plan, module->bias);
+	struct site_list old = list_sites(module->plan, module->stubs), none = { 0 };
+	struct site_list new = has_stubs ? list_sites(plan, stubs) : none;
+	struct code_writer writer = { map, is_live };
+	if (has_stubs)
+		point_originals(plan, stubs);
+	shed_pages(module, map, new, 0, SIZE_MAX);
+	enum patch_outcome outcome = rewrite_sites(module->bias, old, new, &writer);
+	// Code that cannot be written can still be dropped, and the new jumps left for later.
+	if (outcome == PATCH_STUCK && has_stubs) {
+		shed_pages(module, map, none, 0, SIZE_MAX);
+		outcome = rewrite_sites(module->bias, old, none, &writer) ?: PATCH_UNWRITTEN;
 	}
-	adopt(module, plan, stubs);
-	return !stubs;
-}
-
-bool patcher_apply(struct module *module, const struct plan *plan, bool is_live)
-{
-	uint8_t *stubs = place_stubs(plan, module->bias);
-	if (stubs || module->stubs) {
-		bool is_writable = treat_code(module, UNPROTECT);
-		if (!is_writable && is_live)
-			return revert(module, plan, stubs);
-		rewrite_sites(module->bias, list_sites(module->plan, module->stubs),
-			      list_sites(plan, stubs), is_live, is_writable);
-		if (is_writable)
-			treat_code(module, PROTECT);
-	}
-	adopt(module, plan, stubs);
-	return true;
+	if (outcome == PATCH_STUCK)
+		retire(plan, stubs);
+	else
+		adopt(module, plan, stubs);
+	return stubs.code && !has_stubs ? MAX(outcome, PATCH_UNWRITTEN) : outcome;
 }
 
 void patcher_forget(const struct module *module)
 {
-	if (module->stubs)
-		SYS(munmap, module->stubs, module->stubs_size);
+	shared_unmap_plan(module->plan);
+	if (module->stubs.code)
+		SYS(munmap, module->stubs.code, module->stubs.size);
 }

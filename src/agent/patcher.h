@@ -1,16 +1,24 @@
 // Carries out a plan: places its stubs, and points the sites at them.
 #pragma once
 #include "agent/modules.h"
+#include "agent/pages.h"
 
-// Replaces the module's plan with another, or with none. While other threads may be running the
-// code (`is_live`), a jump is only ever changed or removed: a new one could cover an instruction
-// that some thread is about to run. Whatever cannot be done is counted as a trouble. Returns false
-// if the plan's jumps are left for `attach` to write.
-bool patcher_apply(struct module *module, const struct plan *plan, bool is_live);
-// Places the stubs alone, for someone outside to write the jumps.
+enum patch_outcome {
+	PATCH_DONE,
+	PATCH_UNWRITTEN, // The plan is in force, but some of its stubs or jumps are missing.
+	PATCH_STUCK,	 // The old plan is still in force, since its jumps cannot be taken out.
+};
+
+// Replaces the module's plan with another, which it takes, or with none. While other threads may be
+// running the code (`is_live`), a jump is only ever changed or removed: a new one could cover an
+// instruction that some thread is about to run.
+enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
+				 const struct code_map *map, bool is_live);
+// Takes the plan and makes room for its stubs, for the supervisor to write them and the jumps.
+// The module must have no jumps.
 void patcher_place(struct module *module, const struct plan *plan);
-// Sets the module's stubs aside, to be freed once no thread can be in them.
-void patcher_retire(const struct module *module);
-void patcher_free_retired(void);
-// Frees the stubs of a module that has been unloaded.
+// Goes on giving the patched pages back to the file. Returns how many of `most` it looked at.
+size_t patcher_shed(struct module *module, const struct code_map *map, size_t most);
+void patcher_free_retired(void); // No thread may be in the stubs of a plan that was replaced.
+// Frees the plan and the stubs of a module that has been unloaded.
 void patcher_forget(const struct module *module);

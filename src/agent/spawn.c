@@ -1,6 +1,7 @@
 #include "agent/spawn.h"
 
-#include <dlfcn.h>
+#include "agent/libc.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// It is ready in milliseconds, unless the store is locked or the machine is swamped.
-enum { PATIENCE_MS = 10000 };
+// It is ready in milliseconds, unless the machine is swamped.
+enum { PATIENCE_MS = 2000 };
 
 static bool find_perfguard(char path[PATH_MAX])
 {

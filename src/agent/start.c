@@ -1,13 +1,19 @@
 // The agent's entry into a process, and into each child that it forks.
 #include "agent/start.h"
 
+#include "agent/clock.h"
+#include "agent/environment.h"
+#include "agent/exec.h"
 #include "agent/modules.h"
+#include "agent/probe.h"
+#include "agent/shared.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
 
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 struct agent agent;
 struct slot idle_slot;
@@ -22,43 +28,55 @@ static void admit_supervisor(void)
 static void start_child(void)
 {
 	admit_supervisor();
-	modules_after_fork();
+	shared_after_fork();
 	tracer_after_fork();
 	units_after_fork();
+	modules_after_fork();
 }
 
-void start_following_forks(void)
+void start_prepare(void)
 {
-	static bool is_following;
-	if (!is_following)
-		is_following = pthread_atfork(NULL, NULL, start_child) == 0;
-}
-
-static const char *find_setting(char **environment)
-{
-	static const char prefix[] = AGENT_VARIABLE "=";
-	for (; environment && *environment; environment++)
-		if (strncmp(*environment, prefix, sizeof(prefix) - 1) == 0)
-			return *environment + sizeof(prefix) - 1;
-	return NULL;
-}
-
-// Linked with -z initfirst, this runs before any other constructor can start a thread, so code is
-// patched while nothing runs it. That is also before libc's own, which getenv would need.
-__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
-{
-	const char *setting = find_setting(environment);
-	if (!setting)
+	static bool is_prepared;
+	if (is_prepared)
 		return;
-	struct module_id executable = modules_executable_id();
-	if (!supervisor_join(setting, &executable))
-		return;
+	is_prepared = pthread_atfork(NULL, NULL, start_child) == 0;
+	clock_find_vdso();
+}
+
+void start_as_member(void)
+{
+	start_prepare();
+	clock_choose();
+	admit_supervisor();
+}
+
+static void start_guarding(bool is_live)
+{
 	// A moved call pushes its return address by hand, which a shadow stack would punish.
 	if (x86_has_shadow_stack()) {
 		agent_count_trouble(TROUBLE_SHADOW_STACK);
 		return;
 	}
-	admit_supervisor();
-	start_following_forks();
-	modules_start();
+	start_as_member();
+	modules_start(is_live);
+}
+
+// Linked with -z initfirst, this runs before any other constructor can start a thread, so code is
+// patched while nothing runs it. That is also before libc's own, which sets environ. But an old
+// libpthread takes that place, and we then come last.
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+{
+	const char *setting = environment_read(environment);
+	// Go does not start programs through libc, so it has to pass our entries on by itself.
+	if (!setting || exec_find_obstacle("/proc/self/exe") == OBSTACLE_GO)
+		return;
+	bool is_live = environ && !probe_is_only_thread();
+	struct module_id executable = modules_executable_id();
+	enum admission admission = supervisor_join(setting, &executable);
+	bool is_program = admission == ADMITTED && agent.board->phase != PHASE_TRACE;
+	// So does a launcher whose code we may not write.
+	if (admission == NO_SUPERVISOR || exec_hook(is_live) || is_program)
+		environment_clean(environment);
+	if (admission == ADMITTED)
+		start_guarding(is_live);
 }

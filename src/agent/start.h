@@ -1,4 +1,5 @@
 #pragma once
 
-// From now on, each child that the process forks takes slots of its own.
-void start_following_forks(void);
+// What the agent needs of the loader and of libc, whose locks these take.
+void start_prepare(void);
+void start_as_member(void); // That, and what the board asks for.

@@ -1,42 +1,74 @@
 #include "agent/supervisor.h"
 
-#include <errno.h>
-#include <sys/mman.h>
+#include "agent/shared.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum {
-	// A supervisor that has been stopped must not hold the program for long.
-	JOIN_TIMEOUT_S = 2,
-	LEARN_TIMEOUT_S = 30, // It may be busy reading a large module for another process.
+	STEP_MS = 20,	// How often we see whether the supervisor has been stopped.
+	JOIN_MS = 1000, // It has a thread for this alone, so only a swamped machine takes long.
+	// A large module takes seconds to read. That may delay a start, but not a request.
+	STARTING_PLAN_MS = 5000,
+	SERVING_PLAN_MS = 100,
 };
 
-static struct sockaddr_un address = { .sun_family = AF_UNIX };
-static size_t address_size;
-static int timeout_s;
+static char name[sizeof(((struct sockaddr_un *)0)->sun_path) - sizeof(REQUESTS_SUFFIX)];
+static pid_t supervisor; // As we know it.
 
-static bool receive_answer(long connection, int fds[2])
+// The result is the connection, or negative.
+static long connect_to(int type, const char *suffix)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	size_t size = stpcpy(stpcpy(address.sun_path + 1, name), suffix) - (char *)&address;
+	long fd = SYS(socket, AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd < 0 || SYS(connect, fd, &address, size) == 0)
+		return fd;
+	SYS(close, fd);
+	return -1;
+}
+
+static bool is_stopped(void)
+{
+	char path[32], text[64] = "";
+	snprintf(path, sizeof(path), "/proc/%d/stat", supervisor);
+	long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	SYS(read, fd, text, sizeof(text) - 1);
+	SYS(close, fd);
+	const char *end_of_name = strrchr(text, ')');
+	return end_of_name && end_of_name[1] && (end_of_name[2] == 'T' || end_of_name[2] == 't');
+}
+
+static bool await_answer(long connection)
+{
+	for (int waited_ms = 0; waited_ms < JOIN_MS; waited_ms += STEP_MS) {
+		if (SYS(poll, (&(struct pollfd){ (int)connection, POLLIN }), 1, STEP_MS) == 1)
+			return true;
+		if (is_stopped())
+			break;
+	}
+	return false;
+}
+
+static bool receive_fds(long connection, int fds[2])
 {
 	char answer;
 	union {
 		struct cmsghdr header;
 		char room[CMSG_SPACE(2 * sizeof(int))];
 	} control = { 0 };
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){ &answer, 1 },
-		.msg_iovlen = 1,
-		.msg_control = fds ? &control : NULL,
-		.msg_controllen = fds ? sizeof(control) : 0,
-	};
-	long got;
-	do
-		got = SYS(recvmsg, connection, &message, MSG_CMSG_CLOEXEC);
-	while (got == -EINTR);
-	if (got == -EAGAIN)
-		timeout_s = 0; // Do not wait for it again.
-	if (got != 1 || !fds)
-		return got == 1;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &answer, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	if (SYS(recvmsg, connection, &message, MSG_CMSG_CLOEXEC) != 1)
+		return false;
 	if (control.header.cmsg_len == CMSG_LEN(sizeof(int))) // No room for a second descriptor.
 		SYS(close, *(int *)CMSG_DATA(&control.header));
 	if (control.header.cmsg_len != CMSG_LEN(2 * sizeof(int)))
@@ -46,116 +78,87 @@ static bool receive_answer(long connection, int fds[2])
 }
 
 // Once the supervisor has gone, anyone could take its address and hand us code to run.
-static bool is_trusted(long connection, uid_t owner)
+static bool is_trusted(long connection)
 {
 	struct ucred peer = { .uid = -1 };
 	socklen_t size = sizeof(peer);
-	return SYS(getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	       (peer.uid == 0 || peer.uid == owner);
+	SYS(getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	supervisor = peer.pid;
+	return peer.uid == 0 || peer.uid == SYS(geteuid);
 }
 
-static bool ask(enum board_question question, const struct module_id *id, const char *path,
-		int fds[2])
+static bool open_shared_memory(void)
 {
-	if (!timeout_s)
-		return false;
-	// Questions are asked under the lock on modules, and a thread's stack may be small.
-	static struct board_request request;
-	request.version = ABI_VERSION;
-	request.question = question;
-	request.id = *id;
-	memset(request.path, 0, sizeof(request.path));
-	if (*path)
-		memcpy(request.path, path, strnlen(path, sizeof(request.path) - 1));
-	else
-		SYS(readlink, "/proc/self/exe", request.path, sizeof(request.path) - 1);
-
-	long connection = SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+	long connection = connect_to(SOCK_SEQPACKET, "");
 	if (connection < 0)
 		return false;
-	struct timeval timeout = { .tv_sec = timeout_s };
-	SYS(setsockopt, connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	SYS(setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-	bool answered = SYS(connect, connection, &address, address_size) == 0 &&
-			is_trusted(connection, SYS(geteuid)) &&
-			SYS(sendto, connection, &request, sizeof(request), MSG_NOSIGNAL) > 0 &&
-			receive_answer(connection, fds);
+	int fds[2];
+	bool has_fds =
+		is_trusted(connection) && await_answer(connection) && receive_fds(connection, fds);
 	SYS(close, connection);
-	return answered;
+	return has_fds && shared_open(fds[0], fds[1]);
 }
 
-struct shared {
-	void *memory;
-	size_t size;
-};
-
-static struct shared board, slots;
-
-// The kernel would put it just below the libraries, and take up all the room within reach of their
-// jumps. There are two places, since the memory that it replaces is still mapped.
-static uintptr_t hint_for(size_t size)
-{
-	const uintptr_t large = (uintptr_t)1 << 29, distance = (uintptr_t)1 << 33;
-	uintptr_t first = (uintptr_t)&agent / distance * distance - distance;
-	if (size < large || (uintptr_t)&agent < 4 * distance)
-		return 0;
-	return (uintptr_t)slots.memory == first ? first - distance : first;
-}
-
-static struct shared map_whole(int fd, int protection)
-{
-	long size = SYS(lseek, fd, 0, SEEK_END);
-	void *memory = agent_mapped(SYS(mmap, hint_for(size), size, protection, MAP_SHARED, fd));
-	if (memory) // Dumping it would fill in every page.
-		SYS(madvise, memory, size, MADV_DONTDUMP);
-	SYS(close, fd);
-	return (struct shared){ memory, size };
-}
-
-static void unmap(struct shared shared)
-{
-	if (shared.memory)
-		SYS(munmap, shared.memory, shared.size);
-}
-
-static bool map_shared(int board_fd, int slots_fd)
-{
-	struct shared new_board = map_whole(board_fd, PROT_READ);
-	struct shared new_slots = map_whole(slots_fd, PROT_READ | PROT_WRITE);
-	bool is_mapped = new_board.memory && new_slots.memory;
-	unmap(is_mapped ? board : new_board);
-	unmap(is_mapped ? slots : new_slots);
-	if (!is_mapped)
-		return false;
-	board = new_board;
-	slots = new_slots;
-	agent.board = board.memory;
-	agent.slots = slots_at(slots.memory, agent.board);
-	agent.slots.header->has_agent = true;
-	return true;
-}
-
-bool supervisor_join(const char *setting, const struct module_id *executable)
+enum admission supervisor_join(const char *setting, const struct module_id *executable)
 {
 	const char *wanted = strchrnul(setting, ':');
-	size_t length = MIN((size_t)(wanted - setting), sizeof(address.sun_path) - 1);
 	if (*wanted && strcmp(wanted + 1, module_id_text(executable).text) != 0)
-		return false;
-	memcpy(address.sun_path + 1, setting, length);
-	address_size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-	timeout_s = *wanted ? JOIN_TIMEOUT_S : LEARN_TIMEOUT_S;
-
-	int fds[2];
-	return ask(ASK_JOIN, executable, "", fds) && map_shared(fds[0], fds[1]);
+		return NOT_WANTED;
+	size_t length = MIN((size_t)(wanted - setting), sizeof(name) - 1);
+	memcpy(name, setting, length);
+	name[length] = '\0';
+	if (!open_shared_memory())
+		return NO_SUPERVISOR;
+	agent.executable = module_id_hash(executable) % LENGTH(agent.header->has_served);
+	enum phase phase = agent.board->phase;
+	if (phase == PHASE_TRACE ||
+	    (phase != PHASE_OFF && module_id_equal(&agent.board->executable, executable)))
+		return ADMITTED;
+	shared_close();
+	return phase == PHASE_OFF ? NO_SUPERVISOR : NOT_WANTED;
 }
 
-bool supervisor_replace(int board_fd, int slots_fd)
+void supervisor_forget(void)
 {
-	timeout_s = 0; // Its socket may well be in another network namespace.
-	return map_shared(board_fd, slots_fd);
+	name[0] = '\0';
+}
+
+// Returns minus the errno if the request was not taken.
+static long send_request(const struct module_id *id, const char *path)
+{
+	// Questions are asked under the lock on modules, and a thread's stack may be small.
+	static struct plan_request request;
+	request.id = *id;
+	long length = (long)strnlen(path, sizeof(request.path));
+	memcpy(request.path, path, length);
+	if (!length)
+		length = SYS(readlink, "/proc/self/exe", request.path, sizeof(request.path));
+	long connection = connect_to(SOCK_DGRAM, REQUESTS_SUFFIX);
+	if (connection < 0)
+		return -ECONNREFUSED;
+	long result = SYS(sendto, connection, &request,
+			  offsetof(struct plan_request, path) + MAX(length, 0), MSG_NOSIGNAL);
+	SYS(close, connection);
+	return result;
 }
 
 void supervisor_ask_plan(const struct module_id *id, const char *path)
 {
-	ask(ASK_PLAN, id, path, NULL);
+	const struct board *board = agent.board;
+	bool is_serving = agent.header->has_served[agent.executable];
+	int left_ms = is_serving ? SERVING_PLAN_MS : STARTING_PLAN_MS;
+	for (long sent = -EAGAIN; *name && board->phase == PHASE_TRACE;) {
+		uint32_t count = board->plan_count;
+		if (board_find_plan(board, PHASE_TRACE, id))
+			return;
+		if (sent == -EAGAIN)
+			sent = send_request(id, path);
+		if (sent < 0 && sent != -EAGAIN)
+			return;
+		long woken = SYS(futex, &board->plan_count, FUTEX_WAIT, count,
+				 &(struct timespec){ .tv_nsec = STEP_MS * NS_PER_MS });
+		left_ms -= woken == -ETIMEDOUT ? STEP_MS : 1;
+		if (left_ms <= 0 || (woken == -ETIMEDOUT && is_stopped()))
+			supervisor_forget();
+	}
 }

@@ -2,7 +2,8 @@
 
 #include "agent/channels.h"
 #include "agent/modules.h"
-#include "agent/stacks.h"
+#include "agent/probe.h"
+#include "agent/shared.h"
 #include "agent/units.h"
 #include "agent/waits.h"
 
@@ -11,6 +12,8 @@
 // Enough for a span's calls, its two lists of frames, and the list of modules.
 enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
 enum { MOST_TRACERS = 4096 };
+// A loop that has polled so often is a server's, even if we cannot see its requests.
+enum { SERVING_POLLS = 100 };
 
 struct traced_frame {
 	const uint64_t *sp;
@@ -23,8 +26,8 @@ struct tracer {
 	struct tracer *_Atomic *listed_at;
 	struct trace_ring *ring;
 	uint64_t cursor;
-	uint32_t calls_left;	// In this span.
-	uint16_t calls_skipped; // Wraps.
+	uint32_t calls_left; // In this span.
+	uint32_t poll_count;
 	uint32_t depth;
 	bool in_span, is_paused;
 	uint32_t modules_version;
@@ -56,32 +59,40 @@ static void put_modules(struct tracer *tracer)
 	uint32_t version;
 	const struct module *modules = modules_list(&count, &version);
 	for (size_t i = 0; i < count && version != tracer->modules_version; i++) {
-		const struct plan *plan = modules[i].plan;
-		if (plan && plan->phase == PHASE_TRACE)
-			put(tracer, TAG_MODULE, modules[i].bias, plan->module);
+		uint32_t number = modules[i].trace_number;
+		if (number)
+			put(tracer, TAG_MODULE, modules[i].bias, number - 1);
 	}
 	tracer->modules_version = version;
 }
 
-static bool claim_ring(struct tracer *tracer)
+// The ring's number plus one, or 0.
+static uint32_t claim_ring(void)
 {
-	for (uint32_t i = 0; i < agent.board->ring_count && units_claim_slot(); i++) {
-		if (agent.slots.header->ring_taken[i] ||
-		    atomic_exchange(&agent.slots.header->ring_taken[i], true))
-			continue;
-		tracer->ring = &agent.slots.rings[i];
+	for (uint32_t i = 0; i < agent.board->ring_count; i++)
+		if (!agent.header->ring_taken[i] &&
+		    !atomic_exchange(&agent.header->ring_taken[i], true))
+			return i + 1;
+	return 0;
+}
+
+static bool map_ring(struct tracer *tracer)
+{
+	if (!units_claim_slot())
+		return false;
+	uint32_t number = thread.slot->ring ?: claim_ring();
+	thread.slot->ring = number;
+	tracer->ring = number - 1 < agent.board->ring_count ? shared_map_ring(number - 1) : NULL;
+	if (tracer->ring)
 		tracer->cursor = tracer->ring->written;
-		thread.slot->ring = i + 1;
-		return true;
-	}
-	return false;
+	return tracer->ring;
 }
 
 __attribute__((noinline)) static void open_span(struct tracer *tracer)
 {
 	tracer->in_span = false;
 	tracer->calls_left = 0;
-	if (!tracer->ring && !claim_ring(tracer))
+	if (agent.is_untraced || (!tracer->ring && !map_ring(tracer)))
 		return;
 	// Once paused, wait for an empty ring: whole units need several spans in a row.
 	uint64_t unread = tracer->cursor - tracer->ring->read;
@@ -97,7 +108,7 @@ __attribute__((noinline)) static void open_span(struct tracer *tracer)
 	tracer->is_paused = false;
 	tracer->in_span = true;
 	tracer->calls_left = SPAN_CALLS;
-	tracer->span_start_ticks = x86_ticks();
+	tracer->span_start_ticks = agent_ticks();
 }
 
 static void list_tracer(struct tracer *tracer)
@@ -111,7 +122,7 @@ static void list_tracer(struct tracer *tracer)
 
 __attribute__((cold, noinline)) static struct tracer *start_tracer(void)
 {
-	if (thread.has_left)
+	if (thread.has_left || agent.phase != PHASE_TRACE || agent.is_untraced)
 		return NULL;
 	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE,
 					 MAP_PRIVATE | MAP_ANONYMOUS, -1));
@@ -142,12 +153,21 @@ static inline void leave(struct tracer *tracer)
 	tracer->busy_sp = NULL;
 }
 
+// A program that never waits passes no wrapper, and must still be rid of its patches.
+static inline void note_untraced_call(void)
+{
+	if (UNLIKELY(!++thread.calls_untraced))
+		modules_heed_end();
+}
+
 X86_HOOK void tracer_hook(uint32_t function)
 {
 	const uint64_t *sp = X86_HOOKED_SP();
 	struct tracer *tracer = enter(sp);
-	if (!tracer)
+	if (!tracer) {
+		note_untraced_call();
 		return;
+	}
 	uint32_t depth = tracer->depth;
 	if (LIKELY(depth < TRACE_DEPTH)) {
 		struct traced_frame *frame = &tracer->frames[depth];
@@ -160,9 +180,8 @@ X86_HOOK void tracer_hook(uint32_t function)
 			put(tracer, function, *sp, (uintptr_t)sp);
 		}
 	}
-	// A program that never waits passes no wrapper, and must still be rid of its patches.
-	if (!tracer->calls_left && UNLIKELY(!++tracer->calls_skipped))
-		modules_heed_end();
+	if (!tracer->calls_left)
+		note_untraced_call();
 	leave(tracer);
 }
 
@@ -173,7 +192,7 @@ static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 	for (const struct traced_frame *frame = tracer->frames;
 	     frame < tracer->frames + tracer->depth; frame++) {
 		uintptr_t page = (uintptr_t)frame->sp / X86_PAGE_SIZE;
-		if (page != readable_page && !stacks_is_readable(frame->sp))
+		if (page != readable_page && !probe_stack_is_readable(frame->sp))
 			continue;
 		readable_page = page;
 		if (*frame->sp == frame->returns_to)
@@ -197,23 +216,29 @@ static void close_span(struct tracer *tracer, const struct call *call, uint32_t 
 
 static uint64_t busy_ticks(void)
 {
-	return thread.tracer ? x86_ticks() - thread.tracer->span_start_ticks : 0;
+	return thread.tracer ? agent_ticks() - thread.tracer->span_start_ticks : 0;
 }
 
 struct traced_call tracer_before(const struct call *call)
 {
 	struct traced_call traced = { .busy_ticks = busy_ticks() };
-	traced.is_event = call_can_wait(call->which) && waits_is_wait(call) &&
-			  channels_describe(call, &traced.outcome);
+	traced.is_event = agent.phase == PHASE_TRACE && call_can_wait(call->which) &&
+			  waits_is_wait(call) && channels_describe(call, &traced.outcome);
 	return traced;
 }
 
 void tracer_after(const struct call *call, const struct traced_call *traced, long result)
 {
 	uint32_t outcome = traced->outcome | channels_note_result(call, result);
+	if (outcome_is_request(outcome) && traced->is_event) {
+		thread.slot->has_served = true;
+		agent_note_served();
+	}
 	struct tracer *tracer = traced->is_event ? enter(call->sp) : NULL;
 	if (!tracer)
 		return;
+	if (call_role(call->which) == ROLE_POLL && ++tracer->poll_count > SERVING_POLLS)
+		agent_note_served();
 	// A forked child's first event is often its only request, and must not be lost.
 	bool is_first = !tracer->ring;
 	if (is_first)
@@ -227,6 +252,7 @@ static void tracer_free(struct tracer *tracer)
 {
 	if (tracer->listed_at)
 		*tracer->listed_at = NULL;
+	shared_unmap_ring(tracer->ring);
 	SYS(munmap, tracer, sizeof(*tracer));
 }
 
@@ -248,13 +274,29 @@ void tracer_thread_exits(const struct call *call)
 	tracer_free(tracer);
 }
 
-// The child keeps the frames, and takes a ring of its own at its first event.
-void tracer_after_fork(void)
+// It keeps its frames, and maps a ring again at its next event.
+static void leave_ring(struct tracer *tracer)
 {
-	struct tracer *tracer = thread.tracer;
+	shared_unmap_ring(tracer->ring);
+	tracer->ring = NULL;
+	tracer->in_span = false;
+	tracer->calls_left = tracer->modules_version = 0;
+}
+
+void tracer_unmap_ring(const struct call *call)
+{
+	struct tracer *tracer = thread.tracer ? enter(call->sp) : NULL;
 	if (!tracer)
 		return;
-	tracer->ring = NULL;
-	tracer->in_span = tracer->is_paused = false;
-	tracer->calls_left = tracer->modules_version = 0;
+	leave_ring(tracer);
+	tracer->is_paused = true;
+	leave(tracer);
+}
+
+void tracer_after_fork(void)
+{
+	if (!thread.tracer)
+		return;
+	leave_ring(thread.tracer);
+	thread.tracer->is_paused = false;
 }

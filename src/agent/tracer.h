@@ -13,6 +13,7 @@ struct traced_call {
 struct traced_call tracer_before(const struct call *call);
 void tracer_after(const struct call *call, const struct traced_call *traced, long result);
 void tracer_thread_exits(const struct call *call);
+void tracer_unmap_ring(const struct call *call);
 void tracer_after_fork(void);
 // Also those of threads that ended while nothing was patched. No thread may use its own again.
 void tracer_free_all(void);

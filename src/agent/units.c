@@ -1,5 +1,6 @@
 #include "agent/units.h"
 
+#include "agent/shared.h"
 #include "agent/waits.h"
 
 enum { FEW_TYPES = 12 };
@@ -27,6 +28,15 @@ void units_prepare(void)
 		atomic_store_explicit(&agent.elections[i], 0, memory_order_relaxed);
 }
 
+void units_forget_rules(void)
+{
+	// Only what was used is cleared, so that no other page is touched.
+	memset(agent.markers, 0, agent.marker_count * sizeof(*agent.markers));
+	memset(agent.waits, 0, agent.wait_count * sizeof(*agent.waits));
+	agent.marker_count = agent.wait_count = 0;
+	agent.idle_calls = 0;
+}
+
 void units_place_module(uint32_t module, uintptr_t bias)
 {
 	const struct rules *rules = &agent.board->rules;
@@ -45,31 +55,59 @@ void units_place_module(uint32_t module, uintptr_t bias)
 	waits_place_module(module, bias);
 }
 
-__attribute__((cold, noinline)) bool units_claim_slot(void)
+// The slot's index, or UINT32_MAX.
+static uint32_t claim_free_slot(void)
 {
-	if (thread.ledger || thread.has_left)
-		return !thread.has_left;
 	for (uint32_t i = 0; i < agent.board->slot_count; i++) {
-		struct slot *slot = &agent.slots.slots[i];
-		uint32_t state = SLOT_FREE, used = agent.slots.header->slots_used;
+		struct slot *slot = &agent.slots[i];
+		uint32_t state = SLOT_FREE, used = agent.header->slots_used;
 		if (slot->state != SLOT_FREE ||
 		    !atomic_compare_exchange_strong(&slot->state, &state, SLOT_CLAIMED))
 			continue;
 		while (used <= i &&
-		       !atomic_compare_exchange_weak(&agent.slots.header->slots_used, &used, i + 1))
+		       !atomic_compare_exchange_weak(&agent.header->slots_used, &used, i + 1))
 			continue;
-		int32_t pid = (int32_t)SYS(getpid), tid = (int32_t)SYS(gettid);
-		thread.is_pthread = tid != pid;
-		slot->pid = pid;
-		slot->tid = tid;
-		slot->state = SLOT_LIVE;
-		thread.slot = slot;
-		thread.ledger = slots_ledger(&agent.slots, i);
-		return true;
+		return i;
 	}
-	agent_count_trouble(TROUBLE_NO_SLOT);
+	return UINT32_MAX;
+}
+
+static bool do_without_slot(enum trouble trouble)
+{
+	agent_count_trouble(trouble);
 	thread.has_left = true;
 	return false;
+}
+
+__attribute__((cold, noinline)) bool units_claim_slot(void)
+{
+	if (thread.ledger || thread.has_left)
+		return !thread.has_left;
+	int32_t pid = (int32_t)SYS(getpid), tid = (int32_t)SYS(gettid);
+	if (pid < 0 || tid < 0)
+		return do_without_slot(TROUBLE_FILTER);
+	uint32_t index = claim_free_slot();
+	if (index == UINT32_MAX)
+		return do_without_slot(TROUBLE_NO_SLOT);
+	struct slot *slot = &agent.slots[index];
+	struct ledger *ledger = shared_ledger(index);
+	if (!ledger) {
+		slot->state = SLOT_FREE;
+		return do_without_slot(TROUBLE_NO_SLOT);
+	}
+	thread.is_pthread = tid != pid;
+	slot->pid = pid;
+	slot->tid = tid;
+	slot->state = SLOT_LIVE;
+	thread.slot = slot;
+	thread.ledger = ledger;
+	return true;
+}
+
+__attribute__((cold, noinline)) static bool start_serving(void)
+{
+	agent_note_served();
+	return units_claim_slot();
 }
 
 static inline uint64_t hash_votes(const struct thread *self)
@@ -147,7 +185,7 @@ static void judge_backlog(struct thread *self, uint64_t end_ticks)
 __attribute__((noinline)) static void finish_backlog(struct thread *self, uint64_t now,
 						     const uint64_t *sp)
 {
-	struct slots_header *header = agent.slots.header;
+	struct slots_header *header = agent.header;
 	if (!is_learning())
 		judge_backlog(self, now);
 	else if (units_inside_marker(self, sp))
@@ -221,7 +259,7 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 
 static inline bool can_begin(const struct thread *self, unsigned loop)
 {
-	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->ledger) || units_claim_slot());
+	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->ledger) || start_serving());
 }
 
 __attribute__((always_inline)) static inline void begin_at_wait(struct thread *self, unsigned loop,
@@ -233,7 +271,7 @@ __attribute__((always_inline)) static inline void begin_at_wait(struct thread *s
 		self->marker_sp = NULL;
 	self->idle_sp = sp;
 	if (can_begin(self, loop))
-		begin(self, x86_ticks(), loop);
+		begin(self, agent_ticks(), loop);
 }
 
 __attribute__((noinline)) static void begin_at_wait_slowly(unsigned loop, const uint64_t *sp)
@@ -257,7 +295,7 @@ void units_end(const uint64_t *sp)
 	struct thread *self = units_thread();
 	if (!self->start_ticks)
 		return;
-	uint64_t now = x86_ticks();
+	uint64_t now = agent_ticks();
 	if (UNLIKELY(!finish_quickly(self, now, false)))
 		finish(self, now, false);
 	if (UNLIKELY(now - self->backlog_ticks >= agent.lowest_backlog_limit_ticks))
@@ -292,7 +330,7 @@ X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, co
 	if (is_nested && self->start_ticks)
 		return;
 	*usual_sp(self, first_marker) = sp;
-	uint64_t now = x86_ticks();
+	uint64_t now = agent_ticks();
 	if (self->start_ticks)
 		finish(self, now, true);
 	begin(self, now, marker->loop);
@@ -308,7 +346,7 @@ X86_HOOK void units_marker_hook(uint32_t first_marker)
 	const uint64_t *sp = X86_HOOKED_SP();
 	const struct placed_marker *marker = &agent.markers[first_marker];
 	if (LIKELY(sp == *usual_sp(self, first_marker) && is_marker(marker, sp))) {
-		uint64_t now = x86_ticks();
+		uint64_t now = agent_ticks();
 		if (LIKELY(finish_quickly(self, now, true))) {
 			begin(self, now, marker->loop);
 			self->marker_sp = sp;
@@ -331,14 +369,14 @@ static void leave(enum slot_state state)
 void units_thread_exits(void)
 {
 	if (thread.start_ticks)
-		finish(&thread, x86_ticks(), false);
+		finish(&thread, agent_ticks(), false);
 	leave(SLOT_ENDED);
 }
 
 void units_process_exits(void)
 {
 	if (thread.start_ticks && agent.board->rules.loops[thread.loop].one_shot)
-		finish(&thread, x86_ticks(), false);
+		finish(&thread, agent_ticks(), false);
 	units_claim_slot();
 	leave(SLOT_EXITING);
 }

@@ -2,9 +2,10 @@
 // atomic operation, nor a system call unless a unit starts on a coroutine's stack.
 // learn/shapes.c cuts traces by the same rules, so a change to them must be made there too.
 #pragma once
-#include "agent/stacks.h"
+#include "agent/probe.h"
 
 void units_prepare(void); // Once the rules are on the board.
+void units_forget_rules(void);
 void units_place_module(uint32_t module, uintptr_t bias);
 X86_HOOK void units_marker_hook(uint32_t first_marker);
 // Around the idle wait at sp.
@@ -35,7 +36,7 @@ static inline bool units_inside_marker(const struct thread *self, const uint64_t
 {
 	if (sp >= self->marker_sp)
 		return false;
-	if (units_marker_is_far(self, sp) && !stacks_is_readable(self->marker_sp))
+	if (units_marker_is_far(self, sp) && !probe_stack_is_readable(self->marker_sp))
 		return false;
 	return *self->marker_sp == self->marker_return;
 }

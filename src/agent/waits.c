@@ -1,11 +1,14 @@
 #include "agent/waits.h"
 
+#include "agent/probe.h"
 #include "agent/units.h"
 
 #include <linux/futex.h>
 #include <poll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+
+enum { MOST_POLLED = 1 << 20 }; // The usual ceiling on open files, past which poll fails.
 
 void waits_prepare(void)
 {
@@ -37,10 +40,22 @@ void waits_place_module(uint32_t module, uintptr_t bias)
 	}
 }
 
-static bool allows_time(long pointer)
+// The kernel fails a call whose pointer is wrong, so we must not fault on it first.
+static bool is_readable(const struct call *call, const void *argument, size_t size)
 {
-	const long *seconds_and_fraction = (const long *)pointer; // A timespec or a timeval.
-	return !pointer || seconds_and_fraction[0] || seconds_and_fraction[1];
+	uintptr_t above_sp = (uintptr_t)argument - (uintptr_t)call->sp;
+	size_t left_in_page = X86_PAGE_SIZE - (uintptr_t)call->sp % X86_PAGE_SIZE;
+	return (above_sp < left_in_page && size <= left_in_page - above_sp) ||
+	       probe_is_readable(argument, size);
+}
+
+static bool allows_time(const struct call *call, unsigned argument)
+{
+	const long *seconds_and_fraction =
+		(const long *)call->args[argument]; // A timespec or a timeval.
+	return !seconds_and_fraction ||
+	       (is_readable(call, seconds_and_fraction, 2 * sizeof(long)) &&
+		(seconds_and_fraction[0] || seconds_and_fraction[1]));
 }
 
 bool waits_may_block(const struct call *call)
@@ -58,12 +73,12 @@ bool waits_may_block(const struct call *call)
 	case CALL_epoll_pwait:
 		return (int)call->args[3] != 0;
 	case CALL_ppoll:
-		return allows_time(call->args[2]);
+		return allows_time(call, 2);
 	case CALL_epoll_pwait2:
-		return allows_time(call->args[3]);
+		return allows_time(call, 3);
 	case CALL_select:
 	case CALL_pselect:
-		return allows_time(call->args[4]);
+		return allows_time(call, 4);
 	default:
 		return true;
 	}
@@ -87,12 +102,17 @@ bool waits_for_fd(const struct call *call, int fd)
 		return (int)call->args[0] == fd;
 	if (call->which == CALL_select || call->which == CALL_pselect) {
 		const unsigned long *readable = (const unsigned long *)call->args[1];
-		return readable && fd < (int)call->args[0] && (readable[fd / 64] >> fd % 64 & 1);
+		return readable && fd < (int)call->args[0] &&
+		       is_readable(call, &readable[fd / 64], sizeof(*readable)) &&
+		       (readable[fd / 64] >> fd % 64 & 1);
 	}
 	if (call->which != CALL_poll && call->which != CALL_ppoll)
 		return false;
 	const struct pollfd *fds = (const struct pollfd *)call->args[0];
-	for (long i = 0; fds && i < call->args[1]; i++)
+	size_t count = (unsigned)call->args[1];
+	if (count > MOST_POLLED || !is_readable(call, fds, count * sizeof(*fds)))
+		return false;
+	for (size_t i = 0; i < count; i++)
 		if (fds[i].fd == fd && (fds[i].events & POLLIN))
 			return true;
 	return false;

@@ -1,5 +1,6 @@
 #include "agent/wrappers.h"
 
+#include "agent/confinement.h"
 #include "agent/modules.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
@@ -100,8 +101,18 @@ static long run_slowly(const struct call *call)
 	return result;
 }
 
+__attribute__((noinline)) static long run_confining(struct call call)
+{
+	confinement_before(&call);
+	long result = run_original(&call);
+	confinement_after(&call);
+	return result;
+}
+
 __attribute__((always_inline)) static inline long wrap(const struct call *call)
 {
+	if (confinement_concerns(call))
+		return run_confining(*call);
 	switch (call->which) {
 	case CALL__dl_debug_state:
 		modules_rescan();

@@ -3,62 +3,152 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
+#include "launch/program.h"
 
 #include <errno.h>
-#include <poll.h>
 
-#define BURST_NS (50 * NS_PER_MS) // Of tries at one process, before the others get their turn.
 #define IMPATIENT_NS NS_PER_S
 #define ANNOUNCE_NS (3 * NS_PER_S)
+#define ROUND_NS (NS_PER_S / 4) // Of the selection, and of tries at a process that holds out.
 #define LEAVE_NS (8 * NS_PER_S)
+
+typedef VEC(struct errand) errand_vec;
 
 static enum kinship kinship_of(const struct brood *brood, pid_t pid)
 {
 	return target_kinship(pid, &brood->brief.executable);
 }
 
-static void mark_seen(struct brood *brood, pid_t pid)
+// It takes the place of any other for that process.
+static void add_errand(struct brood *brood, pid_t pid, enum errand_kind kind)
 {
-	vec_push(&brood->seen, pid);
-	u32_vec_make_set(&brood->seen);
+	VEC_EACH(pending, &brood->pending) {
+		if (pending->pid == pid) {
+			pending->kind = kind;
+			return;
+		}
+	}
+	vec_push(&brood->pending, { pid, kind });
 }
 
-static void add_newcomer(struct brood *brood, pid_t pid, enum errand_kind first)
+static void start_entering(struct brood *brood, pid_t pid)
 {
-	vec_push(&brood->waiting, { pid, first, clock_now_ns() });
-	mark_seen(brood, pid);
-	brood->is_complete = false;
+	add_errand(brood, pid, brood->is_tracing ? ERRAND_LOAD : ERRAND_ENTER);
 }
 
-struct error *brood_init(struct brood *brood, pid_t root, const struct errand_brief *brief)
+struct error *brood_init(struct brood *brood, pid_t root, const struct brief *brief)
 {
-	*brood = (struct brood){ root, .brief = *brief };
-	add_newcomer(brood, root, ERRAND_LOAD);
+	*brood = (struct brood){ root, *brief,
+				 .is_tracing = brief->exchange->board->phase == PHASE_TRACE };
+	start_entering(brood, root);
 	if (!target_stat_executable(root, &brood->brief.executable))
 		return target_refusal(root, errno);
 	return NULL;
 }
 
+void brood_init_for_members(struct brood *brood, struct exchange *exchange)
+{
+	*brood = (struct brood){ .brief = { exchange, .only_members = true } };
+}
+
 void brood_free(struct brood *brood)
 {
-	vec_free(&brood->seen);
-	vec_free(&brood->waiting);
+	image_free(brood->own_agent);
+	vec_free(&brood->workers);
+	vec_free(&brood->pending);
+	vec_free(&brood->selection.candidates);
+}
+
+static bool shares_slots(const struct brood *brood, pid_t pid)
+{
+	if (pid == getpid() || kinship_of(brood, pid) != RUNS_PROGRAM)
+		return false;
+	AUTO_MAPPED mapped_vec ranges = mapped_read(target_live_thread(pid));
+	return target_slots(&ranges) == brood->brief.exchange->slots_inode;
 }
 
 // One whose executable we may not see is tried all the same, so that the user hears of it.
+static bool is_worker(const struct brood *brood, pid_t pid)
+{
+	if (pid == brood->root || !proc_descends_from(pid, brood->root) ||
+	    proc_descends_from(pid, getpid()))
+		return false;
+	enum kinship kinship = kinship_of(brood, pid);
+	return kinship == RUNS_UNSEEN ||
+	       (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(brood->root));
+}
+
 static void find_workers(struct brood *brood)
 {
-	AUTO_VEC u32_vec processes = proc_list("/proc");
-	VEC_EACH(each, &processes) {
-		pid_t pid = (pid_t)*each;
-		if (u32_set_has(&brood->seen, pid) || !proc_descends_from(pid, brood->root) ||
-		    proc_descends_from(pid, getpid()))
-			continue;
-		enum kinship kinship = kinship_of(brood, pid);
-		if (kinship == RUNS_UNSEEN ||
-		    (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(brood->root)))
-			add_newcomer(brood, pid, ERRAND_LOAD);
+	brood->needs_search = false;
+	AUTO_VEC u32_vec processes = proc_list("/proc"), found = { 0 };
+	VEC_EACH(pid, &processes)
+		if (!u32_set_has(&brood->workers, *pid) && is_worker(brood, (pid_t)*pid))
+			vec_push(&found, *pid);
+	VEC_EACH(pid, &found) {
+		vec_push(&brood->workers, *pid);
+		// One that a traced process forked shares its copy of the code, and needs no place.
+		if (brood->is_tracing && !shares_slots(brood, (pid_t)*pid))
+			selection_add(&brood->selection, (pid_t)*pid);
+		else
+			start_entering(brood, (pid_t)*pid);
 	}
+	u32_vec_make_set(&brood->workers);
+}
+
+static void select_workers(struct brood *brood)
+{
+	const struct exchange *exchange = brood->brief.exchange;
+	if (clock_now_ns() >= brood->next_selection_ns) {
+		if (brood->next_selection_ns)
+			selection_measure(&brood->selection, exchange);
+		brood->next_selection_ns = clock_now_ns() + ROUND_NS;
+	}
+	struct selection_changes changes =
+		selection_choose(&brood->selection, selection_places(exchange));
+	VEC_EACH(pid, &changes.to_leave)
+		add_errand(brood, (pid_t)*pid, ERRAND_LEAVE);
+	VEC_EACH(pid, &changes.to_trace)
+		start_entering(brood, (pid_t)*pid);
+	vec_free(&changes.to_leave);
+	vec_free(&changes.to_trace);
+}
+
+// The first process comes first, so that those that it forks from now on need nothing.
+static void end_tracing(struct brood *brood)
+{
+	brood->is_tracing = false;
+	start_entering(brood, brood->root);
+	VEC_EACH(pid, &brood->workers)
+		start_entering(brood, (pid_t)*pid);
+	brood->needs_search = true;
+}
+
+static struct error *open_agent(struct brood *brood)
+{
+	AUTO_FREE char *path = NULL;
+	struct error *err = program_find_agent(&path) ?: image_open(path, &brood->own_agent);
+	brood->brief.agent = brood->own_agent;
+	return err;
+}
+
+// An agent takes a slot before it asks. The others have nothing for us to do.
+static struct error *hear_requests(struct brood *brood)
+{
+	struct exchange *exchange = brood->brief.exchange;
+	uint32_t requests = exchange->slots.header->jump_requests;
+	if (requests == brood->jump_requests)
+		return NULL;
+	brood->jump_requests = requests;
+	struct error *err = brood->brief.agent ? NULL : open_agent(brood);
+	for (uint32_t i = 0, used = err ? 0 : exchange_slots_used(exchange); i < used; i++) {
+		struct slot *slot = &exchange->slots.slots[i];
+		exchange_name_thread(exchange, i);
+		if (slot->state == SLOT_LIVE && slot->pid > 0 &&
+		    atomic_exchange(&slot->wants_jumps, false))
+			add_errand(brood, slot->pid, ERRAND_ENTER);
+	}
+	return err;
 }
 
 static void add_modules(struct learner *learner, pid_t pid)
@@ -73,121 +163,157 @@ static void add_modules(struct learner *learner, pid_t pid)
 	}
 }
 
-static struct error *persist(struct brood *brood, enum errand_kind errand, pid_t pid,
-			     int64_t since_ns, bool *has_worked)
+// Takes it off the list. If it may work later, it goes back at the end, and this returns true.
+static bool reschedule(struct brood *brood, const struct errand *errand, int64_t tried_ns,
+		       int64_t patience_ns)
 {
-	for (int64_t end_ns = clock_now_ns() + BURST_NS;; poll(NULL, 0, 2)) {
-		int64_t pause_ns;
-		brood->brief.is_impatient = clock_now_ns() - since_ns > IMPATIENT_NS;
-		struct error *err = errand_run(errand, pid, &brood->brief, &pause_ns);
-		brood->longest_pause_ns = MAX(brood->longest_pause_ns, pause_ns);
-		*has_worked |= pause_ns != 0;
-		if (!err || err->code != EAGAIN || clock_now_ns() > end_ns)
-			return err;
-		error_free(err);
-	}
-}
-
-static struct error *enter(struct brood *brood, struct newcomer *newcomer, struct learner *learner,
-			   bool *has_worked)
-{
-	for (; newcomer->next <= ERRAND_PATCH; newcomer->next++) {
-		struct error *err = persist(brood, newcomer->next, newcomer->pid,
-					    newcomer->since_ns, has_worked);
-		if (err)
-			return err;
-		if (newcomer->next == ERRAND_CLEAR && learner)
-			add_modules(learner, newcomer->pid);
-		newcomer->since_ns = clock_now_ns();
-	}
-	brood->entered_count++;
-	return NULL;
-}
-
-static void note_delay(struct newcomer *newcomer, const struct error *reason)
-{
-	if (newcomer->is_announced || clock_now_ns() - newcomer->since_ns < ANNOUNCE_NS)
-		return;
-	notice("still waiting to enter process %d: %s", newcomer->pid, reason->message);
-	newcomer->is_announced = true;
-}
-
-// A worker that is forked before its parent is patched shows up in the next search. So it is over
-// once a search turns up none that needed anything.
-struct error *brood_enter(struct brood *brood, struct learner *learner)
-{
-	bool has_worked = false;
-	if (brood->entered_count)
-		find_workers(brood);
-	size_t kept = 0;
-	VEC_EACH(newcomer, &brood->waiting) {
-		struct error *err = enter(brood, newcomer, learner, &has_worked);
-		if (err && err->code == EAGAIN) {
-			note_delay(newcomer, err);
-			brood->waiting.items[kept++] = *newcomer;
-		} else if (err && !brood->entered_count) {
-			return err;
-		} else if (err && err->code != ESRCH &&
-			   kinship_of(brood, newcomer->pid) != RUNS_OTHER) {
-			error_print(error_wrap(take(&err), "a worker goes unguarded"));
-		}
-		has_worked |= newcomer->pid == brood->root;
-		error_free(err);
-	}
-	brood->waiting.count = kept;
-	brood->is_complete = !kept && !has_worked;
-	return NULL;
-}
-
-static bool shares_slots(const struct brood *brood, pid_t pid)
-{
-	if (pid == getpid() || kinship_of(brood, pid) != RUNS_PROGRAM)
+	struct pending_errand *at = brood->pending.items;
+	while (at->pid != errand->pid)
+		at++;
+	struct pending_errand pending = *at;
+	memmove(at, at + 1, (vec_last(&brood->pending) - at) * sizeof(*at));
+	brood->pending.count--;
+	pending.first_try_ns = pending.first_try_ns ?: tried_ns;
+	int64_t now_ns = clock_now_ns(), waited_ns = now_ns - pending.first_try_ns;
+	if (!errand->err || errand->err->code != EAGAIN || waited_ns > patience_ns)
 		return false;
-	AUTO_MAPPED mapped_vec ranges = mapped_read(target_live_thread(pid));
-	return target_slots(&ranges) == brood->brief.exchange->slots_inode;
+	if (!pending.is_announced && waited_ns > ANNOUNCE_NS && errand->kind != ERRAND_LEAVE) {
+		notice("still waiting to enter process %d: %s", errand->pid, errand->err->message);
+		pending.is_announced = true;
+	}
+	pending.next_try_ns = now_ns + MIN(waited_ns / 8, ROUND_NS);
+	vec_push(&brood->pending, pending);
+	return true;
 }
 
-static bool is_waiting(const struct brood *brood, pid_t pid)
+// Runs some of those that are due, and returns the ones that are over.
+static errand_vec run_due(struct brood *brood, int64_t patience_ns)
 {
-	VEC_EACH(newcomer, &brood->waiting)
-		if (newcomer->pid == pid)
-			return true;
-	return false;
+	int64_t now_ns = clock_now_ns();
+	errand_vec errands = { 0 };
+	VEC_EACH(pending, &brood->pending)
+		if (pending->next_try_ns <= now_ns)
+			vec_push(&errands,
+				 { pending->pid, pending->kind,
+				   pending->first_try_ns &&
+					   now_ns > pending->first_try_ns + IMPATIENT_NS });
+	if (errands.count)
+		errands.count = errand_run(errands.items, errands.count, &brood->brief);
+	size_t over = 0;
+	VEC_EACH(errand, &errands) {
+		brood->longest_pause_ns = MAX(brood->longest_pause_ns, errand->pause_ns);
+		if (reschedule(brood, errand, now_ns, patience_ns))
+			error_free(errand->err);
+		else
+			errands.items[over++] = *errand;
+	}
+	errands.count = over;
+	return errands;
 }
 
-void brood_hear_requests(struct brood *brood)
+static struct error *conclude(struct brood *brood, struct errand *errand, struct learner *learner)
 {
-	uint32_t requests = brood->brief.exchange->slots.header->jump_requests;
-	if (requests == brood->jump_requests)
-		return;
-	brood->jump_requests = requests;
+	struct error *err = take(&errand->err);
+	bool is_root = errand->pid == brood->root;
+	if (err && !brood->entered_ns && is_root)
+		return err;
+	if (!err && errand->kind == ERRAND_LOAD) {
+		add_modules(learner, errand->pid);
+		add_errand(brood, errand->pid, ERRAND_ENTER);
+	} else if (!err && errand->kind == ERRAND_ENTER) {
+		brood->entered_ns = clock_now_ns();
+		// A worker that is forked before its parent is patched shows up in the next search.
+		// So it is over once a search turns up none that needed anything.
+		brood->needs_search |= !brood->brief.only_members && (errand->pause_ns || is_root);
+	} else if (err && err->code != ESRCH && brood->brief.only_members) {
+		brood->brief.exchange->slots.header->troubles[TROUBLE_READ_ONLY]++;
+	} else if (err && err->code != ESRCH && kinship_of(brood, errand->pid) != RUNS_OTHER) {
+		if (is_root && !brood->workers.count)
+			return err;
+		error_print(error_wrap(take(&err), "a worker goes unguarded"));
+	}
+	error_free(err);
+	return NULL;
+}
+
+static int64_t next_try_ns(const struct brood *brood)
+{
+	int64_t soonest_ns = INT64_MAX;
+	VEC_EACH(pending, &brood->pending)
+		soonest_ns = MIN(soonest_ns, pending->next_try_ns);
+	return soonest_ns;
+}
+
+static bool has_untried(const struct brood *brood)
+{
+	return next_try_ns(brood) == 0;
+}
+
+struct error *brood_tend(struct brood *brood, struct learner *learner)
+{
+	enum phase phase = brood->brief.exchange->board->phase;
+	if (phase == PHASE_OFF)
+		return NULL;
+	if (brood->is_tracing && phase != PHASE_TRACE)
+		end_tracing(brood);
+	struct error *failure = hear_requests(brood);
+	if (brood->needs_search && !has_untried(brood))
+		find_workers(brood);
+	if (brood->is_tracing && brood->entered_ns && !has_untried(brood))
+		select_workers(brood);
+	// An agent waits in vain while we fail, so that has to come to light.
+	AUTO_VEC errand_vec errands =
+		run_due(brood, brood->brief.only_members ? ANNOUNCE_NS : INT64_MAX);
+	VEC_EACH(errand, &errands) {
+		struct error *err = conclude(brood, errand, learner);
+		error_free(failure ? err : NULL);
+		failure = failure ?: err;
+	}
+	return failure;
+}
+
+int64_t brood_due_ns(const struct brood *brood)
+{
+	if (brood->brief.exchange->board->phase == PHASE_OFF)
+		return INT64_MAX;
+	return brood->needs_search ? 0 : next_try_ns(brood);
+}
+
+bool brood_is_complete(const struct brood *brood)
+{
+	return !brood->needs_search && !brood->pending.count;
+}
+
+static void find_members(struct brood *brood)
+{
 	AUTO_VEC u32_vec processes = proc_list("/proc");
 	VEC_EACH(pid, &processes)
-		if (shares_slots(brood, (pid_t)*pid) && !is_waiting(brood, (pid_t)*pid))
-			add_newcomer(brood, (pid_t)*pid, ERRAND_PATCH);
+		if (!u32_set_has(&brood->workers, *pid) && shares_slots(brood, (pid_t)*pid))
+			add_errand(brood, (pid_t)*pid, ERRAND_LEAVE);
+	VEC_EACH(pending, &brood->pending)
+		vec_push(&brood->workers, pending->pid);
+	u32_vec_make_set(&brood->workers);
 }
 
 // Returns whether another round is needed: a process that was still patched may have forked.
-static bool leave_once(struct brood *brood, int64_t since_ns, struct error **failure)
+static bool leave_once(struct brood *brood, struct error **failure)
 {
+	find_members(brood);
 	bool goes_on = false;
-	AUTO_VEC u32_vec processes = proc_list("/proc");
-	VEC_EACH(pid, &processes) {
-		if (u32_set_has(&brood->seen, *pid) || !shares_slots(brood, (pid_t)*pid))
-			continue;
-		struct error *err = persist(brood, ERRAND_LEAVE, (pid_t)*pid, since_ns, &goes_on);
-		bool is_delayed =
-			err && err->code == EAGAIN && clock_now_ns() - since_ns < LEAVE_NS;
-		// Even one that has ended since may have forked first.
-		goes_on |= err != NULL;
-		if (!is_delayed)
-			mark_seen(brood, (pid_t)*pid);
-		if (err && !is_delayed && err->code != ESRCH && !*failure &&
-		    shares_slots(brood, (pid_t)*pid))
-			*failure = error_hint(
-				error_wrap(take(&err), "process %u keeps its guards", *pid),
-				"It runs on unharmed. Attach again and detach, to take them out.");
-		error_free(err);
+	while (brood->pending.count) {
+		clock_sleep_until(next_try_ns(brood));
+		AUTO_VEC errand_vec errands = run_due(brood, LEAVE_NS);
+		VEC_EACH(errand, &errands) {
+			struct error *err = errand->err;
+			goes_on |= err || errand->pause_ns || errand->is_impatient;
+			if (err && err->code != ESRCH && !*failure &&
+			    shares_slots(brood, errand->pid))
+				*failure = error_hint(
+					error_wrap(take(&err), "process %d keeps its guards",
+						   errand->pid),
+					"It runs on unharmed. Attach again and detach, to take them out.");
+			error_free(err);
+		}
 	}
 	return goes_on;
 }
@@ -195,10 +321,10 @@ static bool leave_once(struct brood *brood, int64_t since_ns, struct error **fai
 struct error *brood_leave(struct brood *brood)
 {
 	brood->brief.exchange->board->phase = PHASE_OFF;
-	brood->seen.count = 0;
+	brood->workers.count = brood->pending.count = 0;
 	struct error *failure = NULL;
 	for (int64_t since_ns = clock_now_ns();
-	     leave_once(brood, since_ns, &failure) && clock_now_ns() - since_ns < 2 * LEAVE_NS;)
+	     leave_once(brood, &failure) && clock_now_ns() - since_ns < 2 * LEAVE_NS;)
 		continue;
 	return failure;
 }

@@ -1,27 +1,22 @@
-// The steps of entering and leaving one process. Each may be repeated, and does nothing, and stops
-// no thread, if it finds its work done.
+// Enters or leaves processes. A child does it, so whatever goes wrong, its end lets every thread
+// go.
 #pragma once
-#include "attach/filter.h"
-#include "attach/target.h"
-#include "launch/exchange.h"
+#include "attach/steps.h"
 
 enum errand_kind {
-	ERRAND_LOAD,  // The agent.
-	ERRAND_CLEAR, // What a supervisor that died has left.
-	ERRAND_JOIN,
-	ERRAND_PATCH,
+	ERRAND_LOAD, // Only as much of entering as needs no plan.
+	ERRAND_ENTER,
 	ERRAND_LEAVE,
 };
 
-struct errand_brief {
-	const struct exchange *exchange;
-	const struct image *agent;
-	struct filter_needs needs;
-	struct stat executable; // A process that has come to run another is left alone.
-	bool is_impatient;	// It has failed for a while.
+struct errand {
+	pid_t pid;
+	enum errand_kind kind;
+	bool is_impatient; // It has failed for a while.
+	// The outcome. The error is the caller's, and its code is as tracee/target.h says.
+	struct error *err;
+	int64_t pause_ns; // The longest for which a thread was held.
 };
 
-// A child does it, so whatever goes wrong, its end lets every thread go. *pause_ns is how long any
-// was held. The error's code is as attach/target.h says.
-MUST_CHECK struct error *errand_run(enum errand_kind errand, pid_t pid,
-				    const struct errand_brief *brief, int64_t *pause_ns);
+// Runs as many as fit into a moment, in order, and returns how many: at least one.
+size_t errand_run(struct errand *errands, size_t count, const struct brief *brief);

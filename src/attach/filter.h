@@ -1,12 +1,7 @@
 // Whether a thread's seccomp filters would kill it for a call that attaching has it make.
 #pragma once
+#include "abi/seccomp.h"
 #include "base/error.h"
-
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-
-// The action that a filter chooses. Whatever cannot be followed counts as a kill.
-uint32_t filter_run(const struct sock_filter *steps, size_t count, const struct seccomp_data *call);
 
 struct filter_needs {
 	bool traces, is_sampled_by_ptrace;

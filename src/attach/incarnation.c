@@ -1,7 +1,7 @@
 #include "attach/incarnation.h"
 
-#include "attach/target.h"
 #include "base/file.h"
+#include "tracee/target.h"
 
 #include <fcntl.h>
 

@@ -1,5 +1,4 @@
 core_sources += files(
-  'attach.c',
   'brood.c',
   'errand.c',
   'filter.c',
@@ -7,8 +6,7 @@ core_sources += files(
   'jumps.c',
   'loan.c',
   'party.c',
+  'selection.c',
   'sleepers.c',
-  'target.c',
-  'tracee.c',
-  'transfer.c',
+  'steps.c',
 )

@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 
 // A thread that gets no CPU cannot stop, and the others must not wait for it for long.
-#define STOP_NS (15 * NS_PER_MS)
-#define IMPATIENT_STOP_NS (500 * NS_PER_MS)
+#define STOP_NS (8 * NS_PER_MS)
+#define IMPATIENT_STOP_NS (100 * NS_PER_MS)
 #define HUNT_NS (50 * NS_PER_MS)
 
 enum haven {
@@ -87,23 +87,28 @@ static u32_vec list_members(const struct party *party)
 	return members;
 }
 
-// The threads that are not yet members. The kernel's io_uring workers run none of the program.
+// The kernel's io_uring workers run none of the program.
+static void add_outsider(const struct party *party, pid_t tid, outsider_vec *outsiders)
+{
+	struct glance glance;
+	if (!thread_glance(party->target->pid, tid, &glance) ||
+	    text_starts_with(glance.stat.name, "iou-"))
+		return;
+	struct outsider *outsider = vec_push(outsiders, { .tid = tid });
+	outsider->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
+	outsider->call.number = glance.has_registers ? glance.call : -1;
+	memcpy(outsider->call.args, glance.arguments, sizeof(glance.arguments));
+}
+
+// The threads that are not yet members.
 static outsider_vec list_outsiders(const struct party *party)
 {
 	outsider_vec outsiders = { 0 };
 	AUTO_VEC u32_vec members = list_members(party);
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", party->target->pid);
-	VEC_EACH(tid, &threads) {
-		struct glance glance;
-		if (u32_set_has(&members, *tid) ||
-		    !thread_glance(party->target->pid, (pid_t)*tid, &glance) ||
-		    text_starts_with(glance.stat.name, "iou-"))
-			continue;
-		struct outsider *outsider = vec_push(&outsiders, { .tid = (pid_t)*tid });
-		outsider->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
-		outsider->call.number = glance.has_registers ? glance.call : -1;
-		memcpy(outsider->call.args, glance.arguments, sizeof(glance.arguments));
-	}
+	VEC_EACH(tid, &threads)
+		if (!u32_set_has(&members, *tid))
+			add_outsider(party, (pid_t)*tid, &outsiders);
 	return outsiders;
 }
 
@@ -155,14 +160,16 @@ static bool settle(struct party *party, int64_t deadline_ns)
 	}
 }
 
-static int64_t stop_deadline_ns(const struct party *party)
+static int64_t patience_ns(const struct party *party)
 {
-	return clock_now_ns() + (party->is_impatient ? IMPATIENT_STOP_NS : STOP_NS);
+	return party->is_impatient ? IMPATIENT_STOP_NS : STOP_NS;
 }
 
-static bool is_in_haven(const struct tracee *tracee)
+static bool is_in_haven(const struct party *party, const struct tracee *tracee)
 {
 	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	if (party->needs_no_wait && party->is_impatient)
+		return !tracee->held_signal && !transfer_can_be_cut(tracee->target, &call);
 	return !tracee->held_signal && haven_of(tracee->target, &call) != NO_HAVEN;
 }
 
@@ -171,7 +178,7 @@ static void hunt(struct party *party, struct tracee *tracee)
 {
 	int64_t deadline_ns = clock_now_ns() + HUNT_NS;
 	while (tracee->state != TRACEE_GONE && tracee->state != TRACEE_SUSPENDED &&
-	       !is_in_haven(tracee) && !is_about_to_exec(tracee)) {
+	       !is_in_haven(party, tracee) && !is_about_to_exec(tracee)) {
 		struct x86_system_call call = x86_system_call_of(&tracee->user);
 		if (transfer_can_be_cut(tracee->target, &call) || clock_now_ns() > deadline_ns)
 			break;
@@ -183,7 +190,7 @@ static void hunt(struct party *party, struct tracee *tracee)
 			break;
 		}
 	}
-	settle(party, stop_deadline_ns(party));
+	settle(party, clock_now_ns() + patience_ns(party));
 }
 
 enum fitness {
@@ -222,12 +229,35 @@ struct error *party_stop_one(struct party *party, struct tracee **out)
 	if (err)
 		return err;
 	struct tracee *tracee = party->members.count ? *vec_last(&party->members) : NULL;
-	if (tracee && settle(party, stop_deadline_ns(party)))
+	if (tracee && settle(party, clock_now_ns() + patience_ns(party)))
 		hunt(party, tracee);
-	if (!tracee || tracee->state != TRACEE_STOPPED || !is_in_haven(tracee))
+	if (!tracee || tracee->state != TRACEE_STOPPED || !is_in_haven(party, tracee))
 		return target_later("none of its threads has come to a wait");
 	*out = tracee;
 	return NULL;
+}
+
+static struct error *stop_outsiders(struct party *party, const outsider_vec *outsiders,
+				    int64_t wait_ns)
+{
+	VEC_EACH(outsider, outsiders)
+		if (!party->cuts_transfers && transfer_can_be_cut(party->target, &outsider->call))
+			return target_later(
+				"a thread is in a transfer that a stop would cut short");
+	VEC_EACH(outsider, outsiders) {
+		struct error *err = summon(party, outsider->tid);
+		if (err)
+			return err;
+	}
+	return settle(party, clock_now_ns() + wait_ns) ? NULL
+						       : target_later("a thread does not stop");
+}
+
+struct error *party_stop_thread(struct party *party, pid_t tid)
+{
+	AUTO_VEC outsider_vec one = { 0 };
+	add_outsider(party, tid, &one);
+	return stop_outsiders(party, &one, IMPATIENT_STOP_NS);
 }
 
 struct error *party_stop_all(struct party *party)
@@ -236,19 +266,9 @@ struct error *party_stop_all(struct party *party)
 		AUTO_VEC outsider_vec outsiders = list_outsiders(party);
 		if (!outsiders.count)
 			return NULL;
-		VEC_EACH(outsider, &outsiders) {
-			if (!party->cuts_transfers &&
-			    transfer_can_be_cut(party->target, &outsider->call))
-				return target_later(
-					"a thread is in a transfer that a stop would cut short");
-		}
-		VEC_EACH(outsider, &outsiders) {
-			struct error *err = summon(party, outsider->tid);
-			if (err)
-				return err;
-		}
-		if (!settle(party, stop_deadline_ns(party)))
-			return target_later("a thread does not stop");
+		struct error *err = stop_outsiders(party, &outsiders, patience_ns(party));
+		if (err)
+			return err;
 	}
 }
 
@@ -312,10 +332,18 @@ static void advance_transfers(struct party *party)
 	party->transfers.count = kept;
 }
 
-int64_t party_release(struct party *party)
+void party_release(struct party *party)
 {
 	release_stopped(party);
-	return party->stopped_ns ? clock_now_ns() - party->stopped_ns : 0;
+	int64_t pause_ns = party->stopped_ns ? clock_now_ns() - party->stopped_ns : 0;
+	party->longest_pause_ns = MAX(party->longest_pause_ns, pause_ns);
+	party->stopped_ns = 0;
+}
+
+void party_free(struct party *party)
+{
+	vec_free(&party->members);
+	vec_free(&party->transfers);
 }
 
 // A thread that has yet to stop may still have a call cut off by our request.

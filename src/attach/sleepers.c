@@ -1,9 +1,7 @@
 #include "attach/sleepers.h"
 
-enum {
-	LIBC_FRAME_WORDS = 24, // The most between a system call and its function's return address.
-	AGENT_STACK = 8 << 10,
-};
+// The most between a system call and its function's return address.
+enum { LIBC_FRAME_WORDS = 24 };
 
 static bool has_frames(const struct jumps *jumps, const struct wait_rule *rule,
 		       const uint64_t *biases, uint64_t sp)
@@ -36,7 +34,7 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 			    has_frames(jumps, rule, biases, at)) {
 				out->sp = (void *)at;
 				out->loop = rule->loop;
-				out->is_input = call_role(rule->call) == ROLE_INPUT;
+				out->fd = call_role(rule->call) == ROLE_INPUT ? out->fd : -1;
 				return true;
 			}
 		}
@@ -44,42 +42,40 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 	return false;
 }
 
-static void adopt(struct tracee *tracee, struct adopted_wait *wait)
+static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct rules *rules,
+		  const uint64_t *biases)
 {
-	// Its handler would run before the wait began again, and the program would miss its EINTR.
-	if (tracee_has_handler_to_run(tracee))
-		return;
 	const struct target *target = tracee->target;
-	uint64_t scratch = tracee_plan_detour(tracee, sizeof(*wait), AGENT_STACK);
-	if (!scratch)
+	struct x86_position at = x86_position_of(&tracee->user);
+	struct x86_landing landing;
+	uint8_t next_byte;
+	if (!target_read(target, at.sp, &landing, sizeof(landing)) ||
+	    !target_read(target, at.pc, &next_byte, sizeof(next_byte)))
 		return;
-	wait->number = x86_resuming_call(&tracee->user);
-	wait->system_call = x86_system_call_code(&target->waypoints);
-	if (target_write(target, scratch, wait, sizeof(*wait))) {
-		x86_aim_at_handler(&tracee->user, tracee->frame,
-				   (uintptr_t)target->door.go_on_waiting, scratch);
+	struct user_regs_struct user = tracee->user;
+	if (landing.address != (uintptr_t)target->door.end_wait) { // As an earlier attach left it.
+		landing = (struct x86_landing){ (uintptr_t)target->door.end_wait, .pc = at.pc };
+		x86_aim_at_landing(&user, &target->waypoints, next_byte);
+	}
+	uint64_t sp = x86_position_of(&user).sp;
+	landing.wait.fd = (int)x86_system_call_of(&user).args[0];
+	if (find_wait(jumps, rules, biases, sp + sizeof(landing) + X86_RED_ZONE, &landing.wait) &&
+	    target_write(target, sp, &landing, sizeof(landing))) {
+		tracee->user = user;
 		tracee_store_registers(tracee);
 	}
-	free(take(&tracee->home)); // It comes home by itself.
 }
 
 void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct rules *rules)
 {
 	AUTO_FREE uint64_t *biases = xcalloc(MAX_MODULES, sizeof(*biases));
-	for (const struct module *module = jumps->table.entries;
-	     module < jumps->table.entries + jumps->table.count; module++) {
-		struct plan plan;
-		if (module->segments &&
-		    target_read(jumps->target, (uintptr_t)module->plan, &plan, sizeof(plan)))
-			biases[plan.module % MAX_MODULES] = module->bias;
-	}
+	VEC_EACH(patched, &jumps->modules)
+		biases[patched->plan->module % MAX_MODULES] = patched->module->bias;
 	VEC_EACH(member, &party->members) {
 		struct tracee *tracee = *member;
 		struct x86_system_call call = x86_system_call_of(&tracee->user);
-		struct adopted_wait wait = { 0 };
-		if (tracee->state == TRACEE_STOPPED && !tracee->held_signal && call.number >= 0 &&
-		    x86_will_restart(call.result) &&
-		    find_wait(jumps, rules, biases, x86_position_of(&tracee->user).sp, &wait))
-			adopt(tracee, &wait);
+		if (tracee->state == TRACEE_STOPPED && call.number >= 0 &&
+		    x86_will_restart(call.result))
+			adopt(tracee, jumps, rules, biases);
 	}
 }

@@ -1,5 +1,5 @@
 // Threads that were in an idle wait when the jumps went in. No wrapper will see that wait end, so
-// the request that ends it would go unguarded. They go on waiting inside the agent instead.
+// the request that ends it would go unguarded. Their system calls return by way of the agent.
 #pragma once
 #include "attach/jumps.h"
 #include "attach/party.h"

@@ -25,3 +25,9 @@ static inline struct timespec clock_timespec(int64_t ns)
 {
 	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 }
+
+static inline void clock_sleep_until(int64_t ns)
+{
+	struct timespec then = clock_timespec(ns);
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &then, NULL);
+}

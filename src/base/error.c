@@ -69,3 +69,23 @@ bool error_discard(struct error *err)
 	error_free(err);
 	return failed;
 }
+
+struct packed_error error_pack(struct error *err)
+{
+	if (!err)
+		return (struct packed_error){ 0 };
+	struct packed_error packed = { true, err->code };
+	snprintf(packed.message, sizeof(packed.message), "%s", err->message);
+	snprintf(packed.hint, sizeof(packed.hint), "%s", err->hint ?: "");
+	error_free(err);
+	return packed;
+}
+
+struct error *error_unpack(const struct packed_error *packed)
+{
+	if (!packed->is_set)
+		return NULL;
+	struct error *err = error_new("%s", packed->message);
+	err->code = packed->code;
+	return *packed->hint ? error_hint(err, "%s", packed->hint) : err;
+}

@@ -22,3 +22,13 @@ void error_print(struct error *err); // Also frees it. Accepts NULL.
 void error_free(struct error *err);  // Accepts NULL.
 // For callers that have a fallback: frees err, and says whether there was one.
 bool error_discard(struct error *err);
+
+// An error, or none, in a form that can be sent to another process. Long texts are cut short.
+struct packed_error {
+	bool is_set;
+	int code;
+	char message[1000], hint[500];
+};
+
+struct packed_error error_pack(struct error *err); // Also frees it. Accepts NULL.
+MUST_CHECK struct error *error_unpack(const struct packed_error *packed);

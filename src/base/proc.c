@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <time.h>
 
 // Splits at spaces, and reads each word as a number; 0 if it is not one.
 static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
@@ -85,6 +86,23 @@ u32_vec proc_list(const char *path_format, ...)
 			vec_push(&numbers, strtoul(entry->d_name, NULL, 10));
 	closedir(folder);
 	return numbers;
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec used;
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+		return -1;
+	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+void proc_close_descriptors(int first, int kept, int also_kept)
+{
+	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
+	VEC_EACH(fd, &fds)
+		if ((int)*fd >= first && (int)*fd != kept && (int)*fd != also_kept)
+			close((int)*fd);
 }
 
 int proc_open_schedule(pid_t pid, pid_t tid)

@@ -19,6 +19,11 @@ uint64_t proc_status_number(pid_t tid, const char *name, int base); // 0 if it i
 // The numbered entries of a folder, such as a process's threads. The result is the caller's.
 u32_vec proc_list(const char *path_format, ...) PRINTF(1);
 
+// All that a process's threads have used, or -1 if it has gone. It needs no permission.
+int64_t proc_cpu_ns(pid_t pid);
+// Closes every descriptor of ours but these two, of which either may be -1, from `first` up.
+void proc_close_descriptors(int first, int kept, int also_kept);
+
 struct proc_schedule {
 	int64_t run_ns, wait_ns; // A wait is added only when it ends.
 	uint64_t turns;

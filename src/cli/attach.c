@@ -1,4 +1,4 @@
-#include "attach/attach.h"
+#include "watch/attached.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -87,7 +87,7 @@ static void follow_program(struct family *family, struct exchange *exchange,
 	const int64_t grace_ns = NS_PER_S;
 	for (int64_t last_seen_ns = clock_now_ns();
 	     family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
-		struct pollfd sources[] = { { exchange->listener, POLLIN },
+		struct pollfd sources[] = { { training->learner->listener->requests, POLLIN },
 					    { family->signals, POLLIN } };
 		poll(sources, LENGTH(sources), STEP_MS);
 		family_tend(family);
@@ -101,13 +101,16 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 {
 	AUTO(exchange_free) struct exchange *exchange = NULL;
 	CLEANUP(family_free) struct family family = { .signals = -1 };
-	struct error *err = exchange_open(MAX_CLASSES, true, &exchange);
+	AUTO(listener_free) struct listener *listener = NULL;
+	struct error *err = exchange_open(MAX_CLASSES, true, &exchange)
+				    ?: listener_open(exchange, getpid(), &listener);
 	if (err)
 		return err;
-	AUTO(learner_free) struct learner *learner = learner_new(exchange, &chosen->learn);
+	AUTO(learner_free)
+	struct learner *learner = learner_new(exchange, listener, &chosen->learn);
 	if (!chosen->learn.is_quiet)
 		notice("learning %s; send it ordinary load", chosen->command[0]);
-	err = family_start(program, exchange->address, &family);
+	err = family_start(program, listener->address, &family);
 	if (err)
 		return err;
 	struct training training = { learner };
@@ -138,6 +141,8 @@ static int run(int argc, char **argv)
 	AUTO(program_free) struct program *program = NULL;
 	int unused_status;
 	struct error *err = program_find(chosen.command, &program, &unused_status);
+	if (!err)
+		err = program_check(program);
 	// Better to hear of it now than after the load has run.
 	if (!err)
 		err = output_check_replaceable(chosen.profile_path, KIND_PROFILE);

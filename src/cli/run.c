@@ -1,3 +1,4 @@
+#include "base/notice.h"
 #include "base/relay.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
@@ -5,16 +6,21 @@
 #include "revise/carry.h"
 #include "watch/supervisor.h"
 
-enum { OPTION_EXEC = 256 };
+#include <errno.h>
+
+enum { OPTION_EXEC = 256, OPTION_STRICT };
 
 struct run_choices {
 	struct guarding guarding;
+	bool is_strict;
 	char **command;
 };
 
 static const struct argp_option options[] = {
 	{ "exec", OPTION_EXEC, 0, 0,
 	  "Become the program, keeping this process ID, as service managers want" },
+	{ "strict", OPTION_STRICT, 0, 0,
+	  "If the program cannot be guarded, exit 125 rather than start it unguarded" },
 	{ 0 },
 };
 
@@ -27,6 +33,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_EXEC:
 		chosen->guarding.supervisor.starter_becomes_program = true;
+		return 0;
+	case OPTION_STRICT:
+		chosen->is_strict = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		chosen->command = option_take_rest(state);
@@ -48,18 +57,30 @@ static const struct argp parser = {
 	guarding_children,
 };
 
-static struct error *find_profile(struct guarding *guarding, const struct program *program)
+static struct error *prepare(struct guarding *guarding, struct program *program)
 {
+	struct error *err = program_check(program);
+	if (err)
+		return err;
 	if (!guarding->profile_path) {
 		guarding_recall(guarding, program->path, program->image, program->argv + 1);
 		return NULL;
 	}
-	struct error *err = guarding_load(guarding);
-	if (err)
-		return err;
 	struct whereabouts where = { .executable = program->path };
-	err = carry_and_tell(guarding->profile, &where);
-	return err ?: program_check_profile(program, guarding->profile);
+	return carry_and_tell(guarding->profile, &where)
+		       ?: program_check_profile(program, guarding->profile);
+}
+
+// An upgrade of the program must not keep a service down. With nothing to watch, we become it.
+static struct error *start_unguarded(const struct run_choices *chosen,
+				     const struct program *program, struct error *obstacle)
+{
+	if (chosen->is_strict)
+		return obstacle;
+	AUTO_FREE char *warning = xasprintf("warning: starting %s unguarded: %s", program->argv[0],
+					    obstacle->message);
+	notice_with_detail(warning, obstacle->hint);
+	exec_become(program->path, program->argv, &program->heritage);
 }
 
 static void tell_end_requested(void *supervisor)
@@ -76,20 +97,26 @@ static int run(int argc, char **argv)
 	AUTO_FD int signals = -1;
 	struct command_ending ending = { EXIT_OWN_FAILURE };
 	struct error *err = program_find(chosen.command, &program, &ending.failure_status);
-	if (!err)
-		err = find_profile(guarding, program);
+	if (!err && guarding->profile_path)
+		err = guarding_load(guarding);
+	if (!err && (err = prepare(guarding, program)))
+		err = start_unguarded(&chosen, program, err);
 	if (!err)
 		err = relay_open(&signals);
 	if (err)
 		return command_finish_as_program(err, &ending);
 
 	struct supervisor supervisor;
-	if (!supervisor_start(program, guarding->profile, &guarding->supervisor, &supervisor))
-		return EXIT_OWN_FAILURE;
+	err = supervisor_start(program->path, guarding->profile, &guarding->supervisor,
+			       &supervisor);
+	if (err && err->code == ENOTSUP)
+		err = start_unguarded(&chosen, program, err);
+	if (err)
+		return command_finish_as_program(err, &ending);
 	if (guarding->supervisor.starter_becomes_program)
-		program_exec(program, supervisor.setting, supervisor.pid);
+		program_exec(program, supervisor.setting);
 	pid_t child;
-	err = program_spawn(program, supervisor.setting, supervisor.pid, &child);
+	err = program_spawn(program, supervisor.setting, &child);
 	if (!err) {
 		program_leave_descriptors();
 		ending.wait_status =

@@ -78,9 +78,9 @@ static int run(int argc, char **argv)
 		.injected = chosen.pid,
 	};
 	struct supervisor supervisor;
-	if (!supervisor_start(&(struct program){ .path = path, .agent_fd = -1 }, profile, &options,
-			      &supervisor))
-		return EXIT_ERROR;
+	err = supervisor_start(path, profile, &options, &supervisor);
+	if (err)
+		return command_finish(err);
 	fputs(supervisor.setting, stdout);
 	return command_finish(NULL);
 }

@@ -14,30 +14,20 @@ static bool matches_any(const char *name, const char *const *patterns)
 
 bool runtime_is_libc(const char *path)
 {
-	static const char *const patterns[] = { "libc.so.*", "ld-linux*", NULL };
+	static const char *const patterns[] = { "libc.so.*", "ld-linux*",
+						// Before glibc 2.34.
+						"libc-2.*", "ld-2.*", "libpthread-2.*", NULL };
 	return matches_any(text_base_name(path), patterns);
 }
 
 bool runtime_has_module(const char *path)
 {
 	static const char *const patterns[] = {
-		"libm.so*",
-		"libmvec.so*",
-		"libpthread.so*",
-		"libdl.so*",
-		"librt.so*",
-		"libgcc_s*",
-		"libstdc++.so*",
-		"libc++.so*",
-		"libc++abi.so*",
-		"libunwind.so*",
-		"libatomic.so*",
-		"libjemalloc*",
-		"libtcmalloc*",
-		"libmimalloc*",
-		"linux-vdso*",
-		AGENT_FILE,
-		NULL,
+		"libm.so*",	 "libm-2.*",	   "libdl-2.*",	   "librt-2.*",
+		"libmvec.so*",	 "libpthread.so*", "libdl.so*",	   "librt.so*",
+		"libgcc_s*",	 "libstdc++.so*",  "libc++.so*",   "libc++abi.so*",
+		"libunwind.so*", "libatomic.so*",  "libjemalloc*", "libtcmalloc*",
+		"libmimalloc*",	 "linux-vdso*",	   AGENT_FILE,	   NULL,
 	};
 	return runtime_is_libc(path) || matches_any(text_base_name(path), patterns);
 }

@@ -1,7 +1,6 @@
 #include "inspect/inspection.h"
 
 #include "base/clock.h"
-#include "inspect/ptrace.h"
 
 #include <errno.h>
 
@@ -108,11 +107,12 @@ static void sample_running(struct inspector *inspector, struct inspection *inspe
 			   int64_t weight_ns)
 {
 	if (inspector->exchange->board->stops_by_ptrace) {
-		int code = ptrace_capture(inspection->unit.tid, inspection->unit.slot,
-					  &inspector->capture, &inspector->children_cpu_ns);
-		if (!code && unit_is_running(&inspection->unit))
+		const struct unit *unit = &inspection->unit;
+		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
+					  &inspector->capture);
+		if (!code && unit_is_running(unit))
 			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
-		else if (code == EPERM || code == EAGAIN || code == ENOMEM)
+		else if (code == EPERM || code == EAGAIN || code == ENOMEM || code == EMFILE)
 			inspection->refusal = code;
 	} else if (inspector->perf == PERF_REFUSED) {
 		inspection->refusal = EPERM;

@@ -3,6 +3,7 @@
 #include "inspect/counting.h"
 #include "inspect/draft.h"
 #include "inspect/perf.h"
+#include "inspect/ptrace.h"
 #include "inspect/thread.h"
 #include "inspect/verdict.h"
 #include "launch/exchange.h"
@@ -15,7 +16,7 @@ struct inspector {
 	enum perf_access perf;
 	unsigned open_samplers;
 	struct counting_setup counting;
-	int64_t children_cpu_ns; // All that they have spent on our behalf.
+	struct ptrace_sampler ptrace;
 	struct capture capture;
 	struct stack stack;
 };

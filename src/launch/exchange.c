@@ -1,28 +1,26 @@
 #include "launch/exchange.h"
 
-#include "arch/x86_64/cpu.h"
 #include "base/notice.h"
-#include "base/proc.h"
 #include "launch/ticks.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
+#include <sys/syscall.h>
 
 enum {
-	MOST_SLOTS = 4096,
 	GUARD_PLANS_SIZE = 1 << 20,
 	TRACE_PLANS_SIZE = 128 << 20,
 };
+
+#define PLANS_START ROUND_UP(sizeof(struct board), ABI_PAGE_SIZE)
 
 // Returns MAP_FAILED and sets errno, as mmap does.
 static void *create_memory(const char *name, size_t size, int *fd)
@@ -56,30 +54,11 @@ static void fit_limits(struct board *sizes, size_t *board_size)
 	}
 }
 
-static struct error *listen_for_agents(struct exchange *exchange)
-{
-	uint64_t nonce;
-	if (getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK) != sizeof(nonce))
-		nonce = x86_ticks();
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int length = snprintf(exchange->address, sizeof(exchange->address), "perfguard-%d-%" PRIx64,
-			      getpid(), nonce);
-	memcpy(address.sun_path + 1, exchange->address, length);
-	exchange->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (exchange->listener < 0 ||
-	    bind(exchange->listener, (struct sockaddr *)&address,
-		 offsetof(struct sockaddr_un, sun_path) + 1 + length) < 0 ||
-	    listen(exchange->listener, SOMAXCONN) < 0)
-		return error_os(errno, "cannot open a Unix socket for the agent");
-	return NULL;
-}
-
 struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out)
 {
 	AUTO(exchange_free) struct exchange *exchange = xcalloc(1, sizeof(*exchange));
-	exchange->listener = exchange->board_fd = exchange->slots_fd = -1;
-	exchange->root = getpid();
-	exchange->board_used = sizeof(struct board);
+	exchange->board_fd = exchange->slots_fd = -1;
+	exchange->board_used = PLANS_START;
 	exchange->board_size = traces ? TRACE_PLANS_SIZE : GUARD_PLANS_SIZE;
 	AUTO_FREE struct board *sizes = xcalloc(1, sizeof(*sizes));
 	sizes->slot_count = MOST_SLOTS;
@@ -95,15 +74,13 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 	if (slots == MAP_FAILED)
 		return memory_refused(slots_size(sizes));
 	exchange->slots = slots_at(slots, sizes);
-	struct error *err = listen_for_agents(exchange);
-	if (err)
-		return err;
+	exchange->board->version = ABI_VERSION;
 	exchange->board->supervisor = getpid();
 	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
 	struct stat status;
 	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
-	exchange->opened_ticks = x86_ticks();
-	exchange->ticks_per_ns = ticks_measure_per_ns();
+	exchange->ticks_per_ns = ticks_choose(exchange->board);
+	exchange->opened_ticks = ticks_now(exchange->board);
 	*out = take(&exchange);
 	return NULL;
 }
@@ -116,7 +93,6 @@ void exchange_free(struct exchange *exchange)
 		munmap(exchange->slots.header, slots_size(exchange->board));
 	if (exchange->board)
 		munmap(exchange->board, exchange->board_size);
-	close_fd(&exchange->listener);
 	close_fd(&exchange->board_fd);
 	close_fd(&exchange->slots_fd);
 	map_free(&exchange->namespace.processes);
@@ -127,18 +103,30 @@ void exchange_free(struct exchange *exchange)
 bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
 {
 	struct board *board = exchange->board;
-	size_t size = ROUND_UP(plan_size(plan), _Alignof(struct plan));
+	size_t size = ROUND_UP(plan_size(plan), ABI_PAGE_SIZE);
 	// Plans for tracing leave room for those that will replace them.
 	size_t kept =
 		plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
 	if (exchange->board_used + size + kept > exchange->board_size ||
-	    board->plan_count == LENGTH(board->plan_offsets))
+	    board->plan_count == LENGTH(board->plans))
 		return false;
 	memcpy((char *)board + exchange->board_used, plan, plan_size(plan));
-	board->plan_offsets[board->plan_count] = exchange->board_used;
+	board->plans[board->plan_count] =
+		(struct plan_entry){ board_plan_key(plan->phase, &plan->id), exchange->board_used,
+				     plan_size(plan) };
 	board->plan_count++;
+	syscall(SYS_futex, &board->plan_count, FUTEX_WAKE, INT32_MAX);
 	exchange->board_used += size;
+	if (plan->phase == PHASE_TRACE)
+		exchange->trace_cost_bytes += plan_cost_bytes(plan);
 	return true;
+}
+
+const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
+				      const struct module_id *id)
+{
+	const struct plan_entry *entry = board_find_plan(exchange->board, phase, id);
+	return entry ? (const void *)((const char *)exchange->board + entry->offset) : NULL;
 }
 
 static int reopen(int fd, int access)
@@ -148,13 +136,23 @@ static int reopen(int fd, int access)
 	return open(path, access | O_CLOEXEC);
 }
 
+// exchange_has_members holds the other kind of lock for a moment.
+static bool lock_as_member(int fd)
+{
+	enum { MOST_TRIES = 100 };
+	for (int i = 0; i < MOST_TRIES; i++, poll(NULL, 0, 1))
+		if (flock(fd, LOCK_SH | LOCK_NB) == 0)
+			return true;
+	return false;
+}
+
 // A lock belongs to the open file, and a mapping keeps that open, through every fork and however
 // many descriptors the program closes. So the lock lasts just as long as some member does.
 bool exchange_admit(const struct exchange *exchange, int fds[2])
 {
 	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
 	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
-	if (board < 0 || slots < 0 || flock(slots, LOCK_SH | LOCK_NB) < 0)
+	if (board < 0 || slots < 0 || !lock_as_member(slots))
 		return false;
 	fds[0] = take_fd(&board);
 	fds[1] = take_fd(&slots);
@@ -175,58 +173,10 @@ bool exchange_send_fds(int connection, const int *fds, size_t count)
 	return sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-static void admit(struct exchange *exchange, int connection)
-{
-	exchange->joined_count++; // Even if it comes to nothing, the program has started.
-	int fds[2];
-	if (!exchange_admit(exchange, fds))
-		return;
-	exchange_send_fds(connection, fds, LENGTH(fds));
-	close(fds[0]);
-	close(fds[1]);
-}
-
 bool exchange_has_members(const struct exchange *exchange)
 {
 	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 ||
 	       flock(exchange->slots_fd, LOCK_UN) < 0;
-}
-
-static void answer(struct exchange *exchange, int connection, exchange_handler *handler,
-		   void *context)
-{
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    (peer.uid != geteuid() && !proc_descends_from(peer.pid, exchange->root)))
-		return;
-	struct board_request request;
-	struct pollfd question = { .fd = connection, .events = POLLIN };
-	if (poll(&question, 1, 500) != 1 ||
-	    recv(connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request) ||
-	    request.version != ABI_VERSION)
-		return;
-	request.path[sizeof(request.path) - 1] = '\0';
-	if (handler(&request, peer.pid, context) && request.question == ASK_JOIN)
-		admit(exchange, connection);
-	else
-		send(connection, "n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *context)
-{
-	// A bounded number, so that a flood of connections cannot starve the caller's other work.
-	for (int i = 0; i < 16; i++) {
-		AUTO_FD int connection = accept4(exchange->listener, NULL, NULL, SOCK_CLOEXEC);
-		if (connection < 0 && (errno == EMFILE || errno == ENFILE)) {
-			NOTICE_ONCE(
-				"perfguard has no descriptor to spare, so a new process may go unguarded. Raise the limit on open files (ulimit -n).");
-			poll(NULL, 0, 5); // The listener stays ready, and the caller would spin.
-		}
-		if (connection < 0)
-			return;
-		answer(exchange, connection, handler, context);
-	}
 }
 
 uint32_t exchange_slots_used(const struct exchange *exchange)
@@ -257,7 +207,7 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index)
 	exchange->is_named[index] = false;
 	slot->ring = 0;
 	slot->start_ticks = 0;
-	slot->in_call = slot->stop_pending = false;
+	slot->has_served = slot->in_call = slot->stop_pending = false;
 	slot->state = SLOT_FREE;
 }
 
@@ -270,6 +220,17 @@ void exchange_release_rings(struct exchange *exchange)
 void exchange_release_slots(struct exchange *exchange)
 {
 	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
+}
+
+// The head of each stays, since it tells an agent how much to unmap.
+void exchange_release_plans(struct exchange *exchange)
+{
+	struct board *board = exchange->board;
+	for (const struct plan_entry *at = board->plans; at < board->plans + board->plan_count;
+	     at++)
+		if (at->size > ABI_PAGE_SIZE)
+			madvise((char *)board + at->offset + ABI_PAGE_SIZE,
+				at->size - ABI_PAGE_SIZE, MADV_REMOVE);
 }
 
 static void report_trouble(enum trouble trouble)
@@ -287,7 +248,7 @@ static void report_trouble(enum trouble trouble)
 	case TROUBLE_READ_ONLY:
 		notice_with_detail(
 			"the agent may not write to the program's code, so some of it goes unguarded",
-			"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or writes to /proc/self/mem.");
+			"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or let perfguard use ptrace.");
 		return;
 	case TROUBLE_CODE_CHANGED:
 		notice_with_detail(
@@ -297,6 +258,16 @@ static void report_trouble(enum trouble trouble)
 	case TROUBLE_SHADOW_STACK:
 		notice_with_detail("the program runs with a shadow stack, so it goes unguarded",
 				   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+		return;
+	case TROUBLE_FILTER:
+		notice_with_detail(
+			"the program confines itself in a way that the agent would not survive, so some of it goes unguarded",
+			"Give it a profile that was learned without its sandbox, or allow the calls in docs/safety.md.");
+		return;
+	case TROUBLE_UNREADABLE_AGENT:
+		notice_with_detail(
+			"a launcher cannot read the agent, so what it starts goes unguarded",
+			"Install perfguard where the program's user can read it, or use 'perfguard attach'.");
 		return;
 	case TROUBLE_COUNT:
 		return;

@@ -1,5 +1,5 @@
-// The supervisor's end of everything that it shares with agents: the board, the slots, and the
-// socket on which they ask for them. Neither memory has a name that another user could open.
+// The supervisor's end of the memory that it shares with agents: the board and the slots. Neither
+// has a name that another user could open.
 #pragma once
 #include "abi/slots.h"
 #include "base/error.h"
@@ -8,20 +8,18 @@
 struct exchange {
 	struct board *board;
 	struct slots slots;
-	int listener;	  // Readable when an agent has a question.
-	char address[48]; // For AGENT_VARIABLE.
 	double ticks_per_ns;
 	uint64_t opened_ticks;
 	ino_t slots_inode; // A process that maps this is one of ours.
-	uint32_t joined_count;
+	_Atomic uint32_t joined_count;
 	bool is_injected; // The guards are built in, so plans only give the modules their numbers.
-	pid_t root;	  // Processes of other users are heard only if they descend from this one.
 	pid_t attached;	  // A process whose modules are the ones to patch, or 0.
 	struct pid_namespace namespace;
 	bool *is_named; // For each slot.
 
 	int board_fd, slots_fd;
 	size_t board_used, board_size;
+	size_t trace_cost_bytes; // Of all the plans for tracing, in one process.
 };
 
 // With `traces`, there is room for trace rings and for the plans that patch every function.
@@ -30,11 +28,8 @@ void exchange_free(struct exchange *exchange); // Accepts NULL.
 DEFINE_AUTO(struct exchange *, exchange_free)
 
 bool exchange_post_plan(struct exchange *exchange, const struct plan *plan); // False if full.
-
-// Decides whether a process may join, or posts a plan. The request's path is terminated.
-typedef bool exchange_handler(const struct board_request *request, pid_t asker, void *context);
-// Answers the questions that are waiting.
-void exchange_serve(struct exchange *exchange, exchange_handler *handler, void *context);
+const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
+				      const struct module_id *id); // Or NULL.
 
 // The board and the slots, opened for one process that is to join. They are the caller's.
 bool exchange_admit(const struct exchange *exchange, int fds[2]);
@@ -52,5 +47,7 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index);
 void exchange_release_rings(struct exchange *exchange);
 // Likewise for all of the slots, which agents that we have left go on mapping.
 void exchange_release_slots(struct exchange *exchange);
+// And for the plans, if no process has their jumps any more.
+void exchange_release_plans(struct exchange *exchange);
 // Says, once for each kind, what agents could not do.
 void exchange_report_troubles(const struct exchange *exchange);

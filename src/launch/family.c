@@ -9,7 +9,7 @@
 struct error *family_start(const struct program *program, const char *setting, struct family *out)
 {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	return relay_open(&out->signals) ?: program_spawn(program, setting, getpid(), &out->child);
+	return relay_open(&out->signals) ?: program_spawn(program, setting, &out->child);
 }
 
 void family_free(struct family *family)

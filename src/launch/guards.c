@@ -97,12 +97,10 @@ static struct error *add_guards(struct draft *draft, const struct profile *profi
 
 static void add_libc_calls(struct draft *draft, const struct board *board)
 {
-	uint64_t wrapped = board->rules.idle_calls | calls_with_role(ROLE_EXIT) |
-			   calls_with_role(ROLE_LOADER) | call_bit(CALL_pipe) |
-			   call_bit(CALL_pipe2);
-	if (board->stops_by_ptrace)
-		wrapped |= calls_with_role(ROLE_INPUT) | calls_with_role(ROLE_POLL) |
-			   calls_with_role(ROLE_TRANSFER);
+	uint64_t wrapped = 0;
+	for (enum libc_call call = 0; call < CALL_COUNT; call++)
+		if (call_needs_wrapper(call, board->rules.idle_calls, board->stops_by_ptrace))
+			wrapped |= call_bit(call);
 	patch_libc_calls(draft->image, &draft->functions, wrapped, calls_with_role(ROLE_INPUT),
 			 &draft->patches);
 }
@@ -189,8 +187,7 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 		return err;
 	if (is_libc && !exchange->is_injected)
 		add_libc_calls(&draft, exchange->board);
-	AUTO_FREE struct plan *plan =
-		plan_build(&draft.image->id, PHASE_GUARD, index, &draft.patches);
+	AUTO_FREE struct plan *plan = plan_build(draft.image, PHASE_GUARD, index, &draft.patches);
 	if (!exchange_post_plan(exchange, plan))
 		return error_new("the profile has more guards than there is room for");
 	return NULL;
@@ -218,6 +215,7 @@ struct error *guards_post(struct exchange *exchange, const struct profile *profi
 		if (err)
 			return error_hint(err, "Make a new profile with 'perfguard learn'.");
 	}
+	exchange->board->executable = profile->modules.items[0].id;
 	exchange->board->phase = judges ? PHASE_GUARD : PHASE_TIME;
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "launch/mapped.h"
 
+#include "abi/door.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -27,9 +28,10 @@ mapped_vec mapped_read(pid_t tid)
 			length -= tail;
 		char *dash;
 		uint64_t start = strtoull(fields[0], &dash, 16);
-		vec_push(&ranges, { start, strtoull(dash + 1, NULL, 16),
-				    strtoull(fields[2], NULL, 16), strtoull(fields[4], NULL, 10),
-				    fields[1][2] == 'x', xasprintf("%.*s", length, rest) });
+		vec_push(&ranges,
+			 { start, strtoull(dash + 1, NULL, 16), strtoull(fields[2], NULL, 16),
+			   strtoull(fields[4], NULL, 10), fields[1][2] == 'x',
+			   code_range_admits(fields[1], rest), xasprintf("%.*s", length, rest) });
 	}
 	errno = ESRCH;
 	return ranges;

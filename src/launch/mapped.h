@@ -8,7 +8,8 @@ struct mapped_range {
 	uint64_t start, end, offset;
 	ino_t inode;
 	bool is_code;
-	char *path; // As the process sees it. Empty for anonymous memory.
+	bool is_file_code; // Fit to be a code_range.
+	char *path;	   // As the process sees it. Empty for anonymous memory.
 };
 
 typedef VEC(struct mapped_range) mapped_vec;

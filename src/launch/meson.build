@@ -2,6 +2,7 @@ core_sources += files(
   'exchange.c',
   'family.c',
   'guards.c',
+  'listener.c',
   'mapped.c',
   'namespace.c',
   'program.c',

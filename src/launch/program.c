@@ -1,8 +1,10 @@
 #include "launch/program.h"
 
 #include "abi/board.h"
+#include "abi/preload.h"
 #include "base/home.h"
 #include "base/proc.h"
+#include "base/relay.h"
 #include "base/text.h"
 #include "elf/runtime.h"
 
@@ -11,18 +13,18 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-struct error *program_find_agent(char **path, int *fd)
+struct error *program_find_agent(char **path)
 {
 	AUTO_FREE char *home = NULL;
 	struct error *err = home_find(&home);
 	if (err)
 		return err;
-	*path = xasprintf("%s/" AGENT_FILE, home);
-	*fd = open(*path, O_RDONLY | O_CLOEXEC);
-	if (*fd < 0)
+	AUTO_FREE char *agent = xasprintf("%s/" AGENT_FILE, home);
+	if (access(agent, R_OK) < 0)
 		return error_hint(
-			error_os(errno, "cannot read the agent, %s", *path),
+			error_os(errno, "cannot read the agent, %s", agent),
 			"It belongs beside the executable: install perfguard, or link to it, rather than copy it.");
+	*path = take(&agent);
 	return NULL;
 }
 
@@ -36,31 +38,47 @@ static bool gains_privileges(const char *path)
 	       (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
+static size_t read_image(const void *file, void *buffer, size_t size, uint64_t offset)
+{
+	const struct image *image = file;
+	offset = MIN(offset, image->size);
+	size = MIN(size, image->size - offset);
+	memcpy(buffer, image->data + offset, size);
+	return size;
+}
+
 struct error *program_check_runtime(const struct image *image)
 {
-	const char *interpreter = image_interpreter(image), *path = image->path;
-	if (image_section(image, ".gopclntab", NULL) ||
-	    image_section(image, ".note.go.buildid", NULL))
+	const char *path = image->path;
+	enum obstacle obstacle = preload_find_obstacle(read_image, image);
+	if (obstacle == OBSTACLE_GO)
 		return error_hint(
 			error_new(
 				"%s is a Go program, which perfguard cannot guard: it waits without the C library, on stacks that move",
 				path),
 			"Use Go's own execution tracer, runtime/trace.");
-	if (!interpreter)
+	if (obstacle == OBSTACLE_STATIC)
 		return error_hint(
 			error_new(
 				"%s is statically linked, so perfguard cannot load its agent into it",
 				path),
 			"Use a dynamically linked build of the program.");
-	if (!runtime_is_libc(interpreter))
+	if (obstacle == OBSTACLE_OTHER_LIBC)
 		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc",
-					    path, interpreter),
+					    path, image_interpreter(image) ?: "an unknown loader"),
 				  "Use a build of the program for glibc.");
 	return NULL;
 }
 
-static struct error *check_privileges(const char *path)
+static struct error *check_preloading(const struct image *image)
 {
+	const char *path = image->path;
+	if (preload_find_obstacle(read_image, image) == OBSTACLE_SANITIZER)
+		return error_hint(
+			error_new(
+				"%s is built with a sanitizer, which lets no library load before its own",
+				path),
+			"Start it by itself, and use 'perfguard attach PID'.");
 	if (gains_privileges(path))
 		return error_hint(
 			error_new(
@@ -74,7 +92,7 @@ static struct error *open_program(struct program *program)
 {
 	struct error *err = image_open(program->path, &program->image);
 	if (!err)
-		return program_check_runtime(program->image) ?: check_privileges(program->path);
+		return program_check_runtime(program->image) ?: check_preloading(program->image);
 	// A script, or a launcher that we may run but not read.
 	if (err->code == ENOEXEC || err->code == EACCES)
 		error_free(take(&err));
@@ -85,17 +103,17 @@ struct error *program_find(char **argv, struct program **out, int *status)
 {
 	AUTO(program_free) struct program *program = xcalloc(1, sizeof(*program));
 	program->argv = argv;
-	program->agent_fd = -1;
 	program->heritage = exec_heritage();
 	*status = EXIT_OWN_FAILURE;
 	struct error *err = exec_find(argv[0], &program->path, status);
 	if (!err)
-		err = open_program(program);
-	if (!err)
-		err = program_find_agent(&program->agent, &program->agent_fd);
-	if (!err)
 		*out = take(&program);
 	return err;
+}
+
+struct error *program_check(struct program *program)
+{
+	return open_program(program) ?: program_find_agent(&program->agent);
 }
 
 void program_free(struct program *program)
@@ -103,7 +121,6 @@ void program_free(struct program *program)
 	image_free(program->image);
 	free(program->path);
 	free(program->agent);
-	close_fd(&program->agent_fd);
 	free(program);
 }
 
@@ -154,43 +171,33 @@ struct error *program_check_profile(const struct program *program, const struct 
 			  program->argv[0]);
 }
 
-static void add_to_list(const char *variable, const char *entry)
+// As abi/preload.h says. The result lasts until the exec.
+static char **add_agent(const struct program *program, const char *setting)
 {
-	const char *others = getenv(variable);
-	AUTO_FREE char *list =
-		others && *others ? xasprintf("%s:%s", others, entry) : xstrdup(entry);
-	setenv(variable, list, true);
+	const char *users = getenv("LD_PRELOAD"), *agent = program->agent;
+	if (strpbrk(agent, PRELOAD_SEPARATORS))
+		agent = xasprintf(PRELOAD_FD_PREFIX "%d", open(agent, O_RDONLY));
+	string_vec entries = { 0 };
+	for (char **entry = environ; entry && *entry; entry++)
+		vec_push(&entries, *entry);
+	vec_push(&entries,
+		 xasprintf(PRELOAD_PREFIX "%s%s%s", users ?: "", users ? ":" : "", agent));
+	vec_push(&entries, xasprintf(AGENT_VARIABLE "=%s", setting));
+	vec_push(&entries, NULL);
+	return entries.items;
 }
 
-// The loader's lists cannot quote their separators, but they have different ones.
-static void preload_agent(const struct program *program, pid_t supervisor)
+_Noreturn void program_exec(const struct program *program, const char *setting)
 {
-	const char *path = program->agent, *name = text_base_name(path);
-	if (!strpbrk(path, " :")) {
-		add_to_list("LD_PRELOAD", path);
-	} else if (!strpbrk(path, ";:")) {
-		AUTO_FREE char *folder = xasprintf("%.*s", (int)(name - path - 1), path);
-		add_to_list("LD_LIBRARY_PATH", folder);
-		add_to_list("LD_PRELOAD", name);
-	} else {
-		AUTO_FREE char *alias = xasprintf("/proc/%d/fd/%d", supervisor, program->agent_fd);
-		add_to_list("LD_PRELOAD", alias);
-	}
-}
-
-_Noreturn void program_exec(const struct program *program, const char *setting, pid_t supervisor)
-{
-	preload_agent(program, supervisor);
-	setenv(AGENT_VARIABLE, setting, true);
+	environ = add_agent(program, setting);
 	exec_become(program->path, program->argv, &program->heritage);
 }
 
-struct error *program_spawn(const struct program *program, const char *setting, pid_t supervisor,
-			    pid_t *pid)
+struct error *program_spawn(const struct program *program, const char *setting, pid_t *pid)
 {
-	*pid = exec_fork();
+	*pid = relay_fork();
 	if (*pid == 0)
-		program_exec(program, setting, supervisor);
+		program_exec(program, setting);
 	return *pid < 0 ? error_os(errno, "cannot start %s", program->path) : NULL;
 }
 

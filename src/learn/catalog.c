@@ -70,7 +70,7 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 		module->refusals = survey_module(image, &module->functions);
 		trace_all(module, &patches);
 	}
-	return plan_build(&image->id, PHASE_TRACE, catalog->modules.count - 1, &patches);
+	return plan_build(image, PHASE_TRACE, catalog->modules.count - 1, &patches);
 }
 
 int catalog_find_module(const struct catalog *catalog, const struct module_id *id)

@@ -13,7 +13,6 @@ struct catalog_module {
 	function_vec functions;
 	uint8_t *refusals; // NULL for the runtime, which is not surveyed.
 	struct symtab *names;
-	bool has_served; // As an executable, it has taken requests: what it runs is a helper.
 };
 
 struct catalog {

@@ -1,8 +1,6 @@
 #include "learn/learner.h"
 
-#include "base/file.h"
 #include "base/notice.h"
-#include "base/proc.h"
 #include "base/text.h"
 #include "launch/guards.h"
 #include "learn/analysis.h"
@@ -16,11 +14,13 @@ enum {
 	MOST_GLANCES = 400,
 };
 
-struct learner *learner_new(struct exchange *exchange, const struct learn_options *options)
+struct learner *learner_new(struct exchange *exchange, const struct listener *listener,
+			    const struct learn_options *options)
 {
 	struct learner *learner = xcalloc(1, sizeof(*learner));
 	learner->options = *options;
 	learner->exchange = exchange;
+	learner->listener = listener;
 	learner->catalog.wraps_transfers = exchange->board->stops_by_ptrace;
 	traces_init(&learner->traces, &learner->catalog);
 	learner->collector = (struct collector){ .exchange = exchange, .traces = &learner->traces };
@@ -38,7 +38,7 @@ void learner_free(struct learner *learner)
 }
 
 // Under its real name, which is the one that /proc will give when it is inspected.
-static struct image *open_module(const struct board_request *request, pid_t asker)
+static struct image *open_module(const struct plan_request *request, pid_t asker)
 {
 	AUTO_FREE char *as_seen = xasprintf(
 		"/proc/%d/%s/%s", asker, request->path[0] == '/' ? "root" : "cwd", request->path);
@@ -53,28 +53,11 @@ static struct image *open_module(const struct board_request *request, pid_t aske
 	return NULL;
 }
 
-// A launcher starts the program before anything is served. What a server starts is its helper.
-static bool is_helper(struct learner *learner, const struct module_id *executable, pid_t pid)
-{
-	if (learner->profile)
-		return !module_id_equal(executable, &learner->profile->modules.items[0].id);
-	collector_run(&learner->collector, false);
-	struct proc_stat stat;
-	for (; proc_read_stat(pid, pid, &stat) && stat.parent > 1 && stat.parent != getpid();
-	     pid = stat.parent) {
-		AUTO_FREE char *path = file_read_link("/proc/%d/exe", stat.parent);
-		VEC_EACH(module, &learner->catalog.modules)
-			if (path && module->has_served && strcmp(module->image->path, path) == 0 &&
-			    !module_id_equal(&module->image->id, executable))
-				return true;
-	}
-	return false;
-}
-
 static bool wants_module(const struct learner *learner, const struct module_id *id)
 {
 	return !learner->profile && learner->catalog.modules.count < MAX_MODULES &&
-	       catalog_find_module(&learner->catalog, id) < 0;
+	       catalog_find_module(&learner->catalog, id) < 0 &&
+	       !exchange_find_plan(learner->exchange, PHASE_TRACE, id);
 }
 
 void learner_add_module(struct learner *learner, struct image *image)
@@ -89,16 +72,22 @@ void learner_add_module(struct learner *learner, struct image *image)
 		       image->path);
 }
 
-static bool answer_agent(const struct board_request *request, pid_t asker, void *context)
+// A bounded number, so that a flood of them cannot starve the other work.
+static void answer_agents(struct learner *learner)
 {
-	struct learner *learner = context;
-	if (request->question == ASK_JOIN)
-		return !is_helper(learner, &request->id, asker);
-	struct image *image =
-		wants_module(learner, &request->id) ? open_module(request, asker) : NULL;
-	if (image)
-		learner_add_module(learner, image);
-	return true;
+	struct plan_request request;
+	pid_t asker;
+	for (int i = 0; i < 16 && listener_next_request(learner->listener, &request, &asker); i++) {
+		struct image *image =
+			wants_module(learner, &request.id) ? open_module(&request, asker) : NULL;
+		if (image)
+			learner_add_module(learner, image);
+		if (!learner->profile &&
+		    !exchange_find_plan(learner->exchange, PHASE_TRACE, &request.id))
+			exchange_post_plan(
+				learner->exchange,
+				&(struct plan){ request.id, PHASE_TRACE, .module = MAX_MODULES });
+	}
 }
 
 static void warn_if_jit(struct learner *learner)
@@ -115,7 +104,8 @@ static void warn_if_jit(struct learner *learner)
 
 void learner_listen(struct learner *learner)
 {
-	exchange_serve(learner->exchange, answer_agent, learner);
+	if (learner->listener)
+		answer_agents(learner);
 	collector_run(&learner->collector, false);
 	warn_if_jit(learner);
 }

@@ -1,6 +1,7 @@
 // The phases of learning. First every function is traced. Then the guards take the tracing's place,
 // and time each type. When to move on is for learn/training.h or learn/live.h to say.
 #pragma once
+#include "launch/listener.h"
 #include "launch/tally.h"
 #include "learn/collector.h"
 #include "profile/profile.h"
@@ -19,6 +20,7 @@ struct learn_options {
 struct learner {
 	struct learn_options options;
 	struct exchange *exchange;
+	const struct listener *listener; // NULL after an attach, where agents ask for nothing.
 	struct catalog catalog;
 	struct traces traces;
 	struct collector collector;
@@ -29,7 +31,8 @@ struct learner {
 	bool has_warned_of_jit;
 };
 
-struct learner *learner_new(struct exchange *exchange, const struct learn_options *options);
+struct learner *learner_new(struct exchange *exchange, const struct listener *listener,
+			    const struct learn_options *options);
 void learner_free(struct learner *learner);
 DEFINE_AUTO(struct learner *, learner_free)
 

@@ -1,9 +1,10 @@
 #include "learn/live.h"
 
-#include "arch/x86_64/cpu.h"
 #include "base/clock.h"
 #include "base/notice.h"
+#include "base/proc.h"
 #include "base/text.h"
+#include "launch/ticks.h"
 #include "learn/recurrence.h"
 
 // With the time that the analysis takes, the patches are out within three seconds of load.
@@ -36,7 +37,7 @@ struct live {
 static void renew_lease(const struct exchange *exchange)
 {
 	exchange->board->trace_lease_ticks =
-		x86_ticks() + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
+		ticks_now(exchange->board) + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
 }
 
 struct live *live_new(struct learner *learner)
@@ -79,10 +80,8 @@ static int64_t program_cpu_ns(const struct exchange *exchange)
 	u32_vec_make_set(&processes);
 	int64_t total_ns = 0;
 	VEC_EACH(pid, &processes) {
-		clockid_t clock;
-		struct timespec used;
-		if (!clock_getcpuclockid((pid_t)*pid, &clock) && !clock_gettime(clock, &used))
-			total_ns += used.tv_sec * NS_PER_S + used.tv_nsec;
+		int64_t used_ns = proc_cpu_ns((pid_t)*pid);
+		total_ns += MAX(used_ns, 0);
 	}
 	return total_ns;
 }
@@ -132,7 +131,7 @@ static enum live_outcome pass_traced_slice(struct live *live, int64_t slice_ns)
 {
 	struct learner *learner = live->learner;
 	struct exchange *exchange = learner->exchange;
-	if (x86_ticks() > exchange->board->trace_lease_ticks)
+	if (ticks_now(exchange->board) > exchange->board->trace_lease_ticks)
 		return give_up(live, "perfguard was held up while it traced",
 			       "Use 'perfguard attach' to start again.");
 	renew_lease(exchange);

@@ -240,8 +240,6 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 		(record->extra & (OUTCOME_MAY_BLOCK | OUTCOME_OWN_FD)) == OUTCOME_MAY_BLOCK;
 	traces->early_request_count +=
 		outcome_is_request(record->extra) && reader->has_polled && !reader->has_blocked;
-	if (outcome_is_request(record->extra) || (polls && stream->spans.count > 100))
-		traces->catalog->modules.items[reader->executable].has_served = true;
 }
 
 // A call that cannot wait is an event only as its thread's last.

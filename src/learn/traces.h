@@ -35,11 +35,6 @@ struct span {
 	float busy_ticks;
 };
 
-static inline bool outcome_is_request(uint32_t outcome)
-{
-	return (outcome & (OUTCOME_GOT_INPUT | OUTCOME_OWN_FD)) == OUTCOME_GOT_INPUT;
-}
-
 // One thread.
 struct stream {
 	uint32_t executable; // A module of the catalog.

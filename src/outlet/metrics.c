@@ -133,9 +133,13 @@ static void print_types(FILE *out, const struct snapshot *snapshot)
 static void print_agents(FILE *out, const struct exchange *exchange)
 {
 	static const char *const troubles[] = {
-		[TROUBLE_NO_SLOT] = "no-slot",		 [TROUBLE_NO_ROOM] = "no-room",
-		[TROUBLE_READ_ONLY] = "read-only",	 [TROUBLE_CODE_CHANGED] = "code-changed",
+		[TROUBLE_NO_SLOT] = "no-slot",
+		[TROUBLE_NO_ROOM] = "no-room",
+		[TROUBLE_READ_ONLY] = "read-only",
+		[TROUBLE_CODE_CHANGED] = "code-changed",
 		[TROUBLE_SHADOW_STACK] = "shadow-stack",
+		[TROUBLE_FILTER] = "seccomp",
+		[TROUBLE_UNREADABLE_AGENT] = "unreadable-agent",
 	};
 	_Static_assert(LENGTH(troubles) == TROUBLE_COUNT, "each trouble needs a label");
 	uint32_t threads = 0;

@@ -24,6 +24,10 @@ uint64_t calls_with_role(enum call_role role)
 void patch_libc_calls(const struct image *image, const function_vec *functions, uint64_t wrapped,
 		      uint64_t noted, patch_vec *patches)
 {
+	// Before glibc 2.34, libc's own only passed the call on to libpthread's.
+	if (!symtab_export(image, "pthread_create"))
+		wrapped &=
+			~(call_bit(CALL_pthread_cond_wait) | call_bit(CALL_pthread_cond_timedwait));
 	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
 		if (!((wrapped | noted) & call_bit(call)))
 			continue;
@@ -57,13 +61,28 @@ static void emit_stub(struct x86_stubs *stubs, const struct patch *patch, struct
 	x86_emit_displaced(stubs, &patch->site);
 }
 
-struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module,
+// The whole page, as the kernel maps it: beyond the segment too, and with zeros past the file's
+// end.
+static uint64_t hash_page(const struct image *image, const struct plan_site *site)
+{
+	uint64_t words[ABI_PAGE_SIZE / sizeof(uint64_t)] = { 0 };
+	size_t available, before = site->address - plan_site_page(site);
+	const uint8_t *bytes = image_bytes(image, site->address, &available);
+	if (bytes && (size_t)(bytes - image->data) >= before)
+		memcpy(words, bytes - before,
+		       MIN(sizeof(words), image->size - (bytes - before - image->data)));
+	return plan_hash_page(words);
+}
+
+#define APPEND(end, vec) \
+	((vec)->count ? mempcpy(end, (vec)->items, (vec)->count * sizeof(*(vec)->items)) : (end))
+
+struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,
 			patch_vec *patches)
 {
-	struct plan head = {
-		.id = *id, .phase = phase, .module = module, .site_count = patches->count
-	};
+	struct plan head = { .id = image->id, .phase = phase, .module = module };
 	AUTO_VEC VEC(struct plan_site) sites = { 0 };
+	AUTO_VEC u64_vec hashes = { 0 };
 	struct x86_stubs stubs;
 	x86_stubs_init(&stubs);
 	vec_sort(patches, compare_u64);
@@ -72,18 +91,19 @@ struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t m
 			vec_push(&sites, { patch->site.address, stubs.code.count });
 		memcpy(site->original, patch->site.code, SITE_SIZE);
 		emit_stub(&stubs, patch, &head);
+		if (site == sites.items || plan_site_page(site) != plan_site_page(site - 1))
+			vec_push(&hashes, hash_page(image, site));
 	}
+	head.page_count = hashes.count;
+	head.site_count = sites.count;
 	head.fixup_count = stubs.fixups.count;
 	head.code_size = stubs.code.count;
 
-	size_t sites_size = sites.count * sizeof(*sites.items);
-	size_t fixups_size = stubs.fixups.count * sizeof(*stubs.fixups.items);
-	struct plan *plan = xcalloc(1, sizeof(head) + sites_size + fixups_size + head.code_size);
-	char *end = mempcpy(plan, &head, sizeof(head));
-	if (sites.count) {
-		end = mempcpy(end, sites.items, sites_size);
-		end = mempcpy(end, stubs.fixups.items, fixups_size);
-	}
+	struct plan *plan = xcalloc(1, plan_size(&head));
+	*plan = head;
+	void *end = APPEND((void *)(plan + 1), &hashes);
+	end = APPEND(end, &sites);
+	end = APPEND(end, &stubs.fixups);
 	memcpy(end, stubs.code.items, head.code_size);
 	x86_stubs_free(&stubs);
 	return plan;

@@ -25,5 +25,5 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 uint64_t calls_with_role(enum call_role role);
 
 // The result is the caller's.
-struct plan *plan_build(const struct module_id *id, enum phase phase, uint32_t module,
+struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,
 			patch_vec *patches);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'attached.c',
   'budget.c',
   'recorder.c',
   'session.c',

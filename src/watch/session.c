@@ -73,7 +73,7 @@ static void start_learning(struct session *session)
 {
 	struct learn_options options = { .floor_ns = DEFAULT_FLOOR_NS,
 					 .is_quiet = session->options->is_quiet };
-	session->learner = learner_new(session->exchange, &options);
+	session->learner = learner_new(session->exchange, session->listener, &options);
 	session->live = live_new(session->learner);
 	if (!options.is_quiet)
 		notice("learning %s from its own traffic; waiting for load",
@@ -91,10 +91,19 @@ static struct error *open_sources(struct session *session)
 	if (session->signals < 0 || session->sources < 0)
 		return error_hint(error_os(errno, "cannot start the supervisor"),
 				  "Raise the limit on open files (ulimit -n).");
-	session_listen_to(session, session->exchange->listener);
+	if (session->listener)
+		session_listen_to(session, session->listener->requests);
 	session_listen_to(session, session->signals);
 	session_listen_to(session, monitor_doorbell(session->monitor));
 	return NULL;
+}
+
+static struct error *post_guards(struct session *session, const struct profile *profile)
+{
+	struct error *err = guards_post(session->exchange, profile, session->executable, true);
+	if (err && err->code != EMFILE && err->code != ENFILE)
+		err->code = ENOTSUP;
+	return err;
 }
 
 struct error *session_open(struct session *session, const struct profile *profile,
@@ -112,16 +121,17 @@ struct error *session_open(struct session *session, const struct profile *profil
 		return err;
 	struct exchange *exchange = session->exchange;
 	session->perf = perf_probe();
-	exchange->root = root;
 	exchange->is_injected = options->injected;
 	exchange->attached = options->attached;
 	if (options->attached && namespace_of(options->attached) != namespace_of(getpid()))
 		exchange->namespace.inode = namespace_of(options->attached);
 	exchange->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
+	exchange->board->writes_jumps = true;
 	exchange->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
 	struct monitor_options shown = { executable, options->store_path,
 					 options->outlets.metrics_address, exchange };
-	err = (profile ? guards_post(exchange, profile, executable, true) : NULL)
+	err = (profile ? post_guards(session, profile) : NULL)
+ ?: (options->attached ? NULL : listener_open(exchange, root, &session->listener))
 		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
 		?: monitor_open(&shown, &session->monitor)
 		?: open_sources(session);
@@ -139,25 +149,10 @@ void session_listen_to(const struct session *session, int fd)
 		  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
 }
 
-// Where there was no profile to name it, the agent could not check that it is in the program.
-static bool is_wanted(const struct board_request *request, pid_t asker, void *context)
-{
-	const struct session *session = context;
-	return session->profile &&
-	       (!session->learned ||
-		module_id_equal(&request->id, &session->learned->modules.items[0].id));
-}
-
-void session_answer_agents(struct session *session)
-{
-	if (session->learner)
-		learner_listen(session->learner);
-	else
-		exchange_serve(session->exchange, is_wanted, session);
-}
-
 static void stop_learning(struct session *session)
 {
+	if (session->listener)
+		epoll_ctl(session->sources, EPOLL_CTL_DEL, session->listener->requests, NULL);
 	live_free(take(&session->live));
 	learner_free(take(&session->learner));
 	exchange_release_rings(session->exchange);
@@ -295,7 +290,7 @@ static int sleep_until(struct session *session, struct wake wake)
 	return ready;
 }
 
-int session_turn(struct session *session)
+int session_turn(struct session *session, int64_t latest_ns)
 {
 	struct wake wake = session->live ? learn(session)
 			   : session->watchdog
@@ -305,6 +300,7 @@ int session_turn(struct session *session)
 		report_troubles(session);
 		session->next_report_ns = wake.at_ns + REPORT_NS;
 	}
+	wake.at_ns = MIN(wake.at_ns, latest_ns);
 	monitor_vitals(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
 	int ready = sleep_until(session, wake);
 	if (ready >= 0 && ready == monitor_doorbell(session->monitor)) {
@@ -312,9 +308,9 @@ int session_turn(struct session *session)
 		monitor_wake(session->monitor);
 		return -1;
 	}
-	if (ready == session->exchange->listener)
-		session_answer_agents(session);
-	return ready == session->exchange->listener || ready == session->signals ? -1 : ready;
+	// The next step of learning answers the requests.
+	bool is_request = session->listener && ready == session->listener->requests;
+	return is_request || ready == session->signals ? -1 : ready;
 }
 
 bool session_has_given_up(const struct session *session)
@@ -350,6 +346,7 @@ void session_finish(struct session *session)
 
 void session_free(struct session *session)
 {
+	listener_free(session->listener);
 	exchange_free(session->exchange);
 	profile_free(session->learned);
 	close_fd(&session->perf_hooks);

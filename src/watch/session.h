@@ -26,7 +26,8 @@ struct session {
 	struct profile *learned;
 	struct module_id_text program_id;
 	struct exchange *exchange;
-	struct learner *learner; // These two are NULL unless it is learning.
+	struct listener *listener; // NULL after an attach.
+	struct learner *learner;   // These two are NULL unless it is learning.
 	struct live *live;
 	struct store *store;
 	struct monitor *monitor;
@@ -35,21 +36,21 @@ struct session {
 	enum perf_access perf;
 	bool has_perf_hooks, is_stopped;
 	int signals, perf_hooks;
-	int sources; // An epoll set of the signals, the exchange's listener and the caller's own.
+	int sources; // An epoll set of the signals, the listener's requests and the caller's own.
 	int64_t slack_ns, next_flush_ns, next_report_ns;
 	int64_t terminated_ns; // When SIGTERM came, or 0.
 };
 
-// Borrows its arguments. With no profile, it learns one. `root` is as in the exchange. The caller
-// must have blocked SIGTERM and SIGCONT, and should exit after an error.
+// Borrows its arguments. With no profile, it learns one. `root` is as in the listener. The caller
+// must have blocked SIGTERM and SIGCONT, and should exit after an error. Its code is ENOTSUP if the
+// profile does not fit the program.
 MUST_CHECK struct error *session_open(struct session *session, const struct profile *profile,
 				      const char *executable, pid_t root,
 				      const struct supervisor_options *options);
 void session_listen_to(const struct session *session, int fd);
-void session_answer_agents(struct session *session);
-// Does what is due, and sleeps for half a second at most. Returns a descriptor of the caller's
-// that is ready, or -1.
-int session_turn(struct session *session);
+// Does what is due, and sleeps for half a second at most, and not past `latest_ns`. Returns a
+// descriptor of the caller's that is ready, or -1.
+int session_turn(struct session *session, int64_t latest_ns);
 void session_note_end_request(struct session *session);
 bool session_has_given_up(const struct session *session);
 void session_stop_watching(struct session *session);

@@ -1,5 +1,6 @@
 #include "watch/supervisor.h"
 
+#include "attach/brood.h"
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
@@ -17,16 +18,24 @@
 // A launcher may exit before the program that it started has reached the agent.
 #define STRAGGLER_NS (3 * NS_PER_S)
 #define PATIENCE_MS 5000
+#define OVERDUE_NS (30 * NS_PER_S)
 
 enum message {
 	END_REQUESTED = 'e',
 	EXITED = 'x',
 };
 
+// What the supervisor first says to its starter.
+struct greeting {
+	struct packed_error failure;
+	struct supervisor supervisor;
+};
+
 // The supervisor's view of the process that started it.
 struct starter {
 	pid_t pid;
 	int control;
+	int64_t start_ns;
 	int64_t gone_ns; // When the program that it started ended; 0 until then.
 	bool becomes_program;
 };
@@ -38,7 +47,7 @@ static void point_at_nothing(int fd)
 }
 
 // The program's descriptors are not ours to hold: whoever reads its output waits for all to close.
-static void leave_starter(int control, int agent_fd)
+static void leave_starter(int control)
 {
 	setsid();
 	prctl(PR_SET_NAME, "perfguard-watch");
@@ -46,10 +55,7 @@ static void leave_starter(int control, int agent_fd)
 	signal(SIGCHLD, SIG_DFL);
 	point_at_nothing(STDIN_FILENO);
 	point_at_nothing(STDOUT_FILENO);
-	AUTO_VEC u32_vec fds = proc_list("/proc/self/fd");
-	VEC_EACH(fd, &fds)
-		if (*fd > STDERR_FILENO && (int)*fd != control && (int)*fd != agent_fd)
-			close((int)*fd);
+	proc_close_descriptors(STDERR_FILENO + 1, control, -1);
 }
 
 static bool has_ended(const struct session *session, const struct starter *starter)
@@ -92,6 +98,11 @@ static bool do_chores(const struct session *session, struct starter *starter, in
 	if (has_ended(session, starter) ||
 	    (session->terminated_ns && now_ns > session->terminated_ns + CHORES_NS))
 		return true;
+	if (session->profile && !session->exchange->joined_count &&
+	    now_ns > starter->start_ns + OVERDUE_NS)
+		NOTICE_ONCE(
+			"nothing is guarded yet: %s has not started, or was started in a way that the agent could not follow. If it runs, use 'perfguard attach PID'.",
+			session->profile->modules.items[0].path);
 	// It has daemonised, and whoever reads its output waits for all to close.
 	if (starter->becomes_program && starter->gone_ns) {
 		point_at_nothing(STDERR_FILENO);
@@ -104,9 +115,13 @@ static void supervise(struct session *session, struct starter *starter)
 {
 	session_listen_to(session, starter->control);
 	struct stray_search strays = { 0 };
+	CLEANUP(brood_free) struct brood brood;
+	brood_init_for_members(&brood, session->exchange);
 	for (int64_t next_chores_ns = 0;;) {
-		if (session_turn(session) >= 0 && hear_starter(session, starter))
+		if (session_turn(session, brood_due_ns(&brood)) >= 0 &&
+		    hear_starter(session, starter))
 			return;
+		error_print(brood_tend(&brood, NULL));
 		int64_t now_ns = clock_now_ns();
 		if (now_ns < next_chores_ns)
 			continue;
@@ -118,23 +133,18 @@ static void supervise(struct session *session, struct starter *starter)
 	}
 }
 
-static int run_supervisor(struct starter *starter, const struct program *program,
+static int run_supervisor(struct starter *starter, const char *executable,
 			  const struct profile *profile, const struct supervisor_options *options)
 {
 	struct session session;
-	struct error *err = session_open(&session, profile, program->path, starter->pid, options);
-	if (err) {
-		error_print(err);
+	struct greeting greeting = { error_pack(
+		session_open(&session, profile, executable, starter->pid, options)) };
+	if (!greeting.failure.is_set)
+		snprintf(greeting.supervisor.setting, sizeof(greeting.supervisor.setting), "%s%s%s",
+			 session.listener->address, profile ? ":" : "", session.program_id.text);
+	send(starter->control, &greeting, sizeof(greeting), MSG_NOSIGNAL);
+	if (greeting.failure.is_set)
 		return EXIT_FAILURE;
-	}
-	struct supervisor ready = { .pid = getpid() };
-	snprintf(ready.setting, sizeof(ready.setting), "%s%s%s", session.exchange->address,
-		 profile ? ":" : "", session.program_id.text);
-	send(starter->control, &ready, sizeof(ready), MSG_NOSIGNAL);
-	// The program is about to ask for the slots, and the first turn can take a while.
-	poll(&(struct pollfd){ session.exchange->listener, POLLIN }, 1, 20);
-	session_answer_agents(&session);
-
 	supervise(&session, starter);
 	if (session.live) // Nobody will read the traces now.
 		session.exchange->board->phase = PHASE_OFF;
@@ -143,34 +153,39 @@ static int run_supervisor(struct starter *starter, const struct program *program
 	return EXIT_SUCCESS;
 }
 
-bool supervisor_start(const struct program *program, const struct profile *profile,
-		      const struct supervisor_options *options, struct supervisor *out)
+static struct error *explain_no_start(int code)
+{
+	return error_hint(error_os(code, "cannot start the supervisor"),
+			  "Raise the limits on processes and open files (ulimit -u, -n).");
+}
+
+struct error *supervisor_start(const char *executable, const struct profile *profile,
+			       const struct supervisor_options *options, struct supervisor *out)
 {
 	int ends[2];
 	struct starter starter = { .pid = options->injected ?: getpid(),
+				   .start_ns = clock_now_ns(),
 				   .becomes_program = options->starter_becomes_program };
 	pid_t middle =
 		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
 	// Forked twice, so that with --exec the program does not find a child that it never had.
-	pid_t child = middle == 0 ? fork() : middle;
-	if (child < 0)
-		error_print(error_hint(
-			error_os(errno, "cannot start the supervisor"),
-			"Raise the limits on processes and open files (ulimit -u, -n)."));
-	if (child == 0) {
+	if (middle == 0 && fork() == 0) {
 		starter.control = ends[1];
-		leave_starter(starter.control, program->agent_fd);
-		_exit(run_supervisor(&starter, program, profile, options));
+		leave_starter(starter.control);
+		_exit(run_supervisor(&starter, executable, profile, options));
 	}
 	if (middle == 0)
 		_exit(EXIT_SUCCESS);
 	if (middle < 0)
-		return false;
+		return explain_no_start(errno);
 	close(ends[1]);
 	waitpid(middle, NULL, 0);
-	bool is_ready = recv(ends[0], out, sizeof(*out), 0) == sizeof(*out);
+	struct greeting greeting;
+	if (recv(ends[0], &greeting, sizeof(greeting), 0) != sizeof(greeting))
+		return explain_no_start(EAGAIN);
+	*out = greeting.supervisor;
 	out->control = ends[0];
-	return is_ready;
+	return error_unpack(&greeting.failure);
 }
 
 void supervisor_tell_end_requested(const struct supervisor *supervisor)

@@ -7,15 +7,14 @@
 
 // The starter's handle on it.
 struct supervisor {
-	pid_t pid;
 	int control;
 	char setting[128]; // For AGENT_VARIABLE.
 };
 
-// With no profile, it learns one.
-// Returns once it is ready. If it cannot start, it has said why, and this returns false.
-bool supervisor_start(const struct program *program, const struct profile *profile,
-		      const struct supervisor_options *options, struct supervisor *out);
+// With no profile, it learns one. Returns once it is ready. An error's code is as session_open's.
+MUST_CHECK struct error *supervisor_start(const char *executable, const struct profile *profile,
+					  const struct supervisor_options *options,
+					  struct supervisor *out);
 void supervisor_tell_end_requested(const struct supervisor *supervisor);
 // The program that we started has exited. Returns once the store is complete; or, if the program
 // lives on as a daemon, once the supervisor has let go of our standard error.

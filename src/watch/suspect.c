@@ -16,7 +16,7 @@
 void court_update_budget(struct court *court, int64_t now_ns)
 {
 	budget_update(&court->budget, now_ns,
-		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + court->inspector.children_cpu_ns);
+		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + court->inspector.ptrace.cpu_ns);
 }
 
 struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline)

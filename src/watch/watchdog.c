@@ -1,8 +1,8 @@
 #include "watch/watchdog.h"
 
-#include "arch/x86_64/cpu.h"
 #include "base/clock.h"
 #include "launch/tally.h"
+#include "launch/ticks.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -78,6 +78,7 @@ static void close_schedule(struct watched *watched)
 void watchdog_free(struct watchdog *watchdog)
 {
 	file_cache_free(&watchdog->court.inspector.files);
+	ptrace_sampler_free(&watchdog->court.inspector.ptrace);
 	counting_setup_free(&watchdog->court.inspector.counting);
 	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
 		close_schedule(&watchdog->watched[i]);
@@ -88,7 +89,7 @@ void watchdog_free(struct watchdog *watchdog)
 static void read_clocks(struct watchdog *watchdog)
 {
 	watchdog->now_ns = clock_now_ns();
-	watchdog->now_ticks = x86_ticks();
+	watchdog->now_ticks = ticks_now(watchdog->exchange->board);
 }
 
 // Capped, since the ticks may come from a slot.
@@ -134,7 +135,8 @@ static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct 
 	struct docket *docket = overrun->is_backlog ? &watched->backlog : &watched->unit;
 	uint64_t start_ticks = overrun->start_ticks, ticks = overrun->end_ticks - start_ticks;
 	if (!is_plausible(watchdog, start_ticks, overrun->loop) ||
-	    ticks > x86_ticks() - start_ticks || start_ticks == docket->closed_start ||
+	    ticks > ticks_now(watchdog->exchange->board) - start_ticks ||
+	    start_ticks == docket->closed_start ||
 	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
 	    (watched->is_exiting && !is_open(docket, start_ticks)))
 		return;

@@ -25,6 +25,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		patched_up_to = site.address + SITE_SIZE;
 		vec_push(&patches, { .site = site, .trace = 1 });
 	}
-	free(plan_build(&image->id, PHASE_TRACE, 0, &patches));
+	free(plan_build(image, PHASE_TRACE, 0, &patches));
 	return 0;
 }

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import processes
 import pytest
 from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, let_units_end, started, wait_for
 
@@ -115,10 +116,13 @@ def run_words(store, port, *options, perfguard=PERFGUARD, launcher=()):
     return [perfguard, "run", "-p", server_profile(), "-o", store, *options, "--", *launcher, server_program(), port]
 
 
-def named_supervisor(pid):
-    """The one in its environment, which it has even if its agent could not join."""
-    environment = Path(f"/proc/{pid}/environ").read_bytes()
-    return int(environment.split(b"PERFGUARD_SUPERVISOR=perfguard-")[1].split(b"-")[0])
+def supervisor_for(port):
+    """Of the server on that port, even if its agent could not join. It is a fork of `run`, with the same command line."""
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        words = processes.read(pid, "cmdline").split(b"\0")
+        if processes.read(pid, "comm") == b"perfguard-watch\n" and str(port).encode() in words and os.getsid(pid) == pid:
+            return pid
+    raise LookupError(f"the server on port {port} has no supervisor")
 
 
 class Guarded(Client):
@@ -128,7 +132,7 @@ class Guarded(Client):
         super().__init__(port)
         self.port, self.run, self.store, self.log = port, run, store, log
         self.pid = self.ask("pid")
-        self.supervisor = named_supervisor(self.pid)
+        self.supervisor = supervisor_for(port)
 
     def said(self, words):
         return self.log.read_text().count(words)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import stat
 import subprocess
@@ -55,7 +56,8 @@ def test_the_shared_memory_is_private_and_its_code_read_only(work):
 @pytest.mark.parametrize("user, is_admitted", [(0, True), (NOBODY, False)], ids=["same-user", "other-user"])
 def test_only_its_own_user_is_handed_the_shared_memory(work, user, is_admitted):
     with guarded(work) as server:
-        environment = dict(entry.split("=", 1) for entry in Path(f"/proc/{server.pid}/environ").read_text().split("\0")[:-1])
+        address = re.search(rf"@(perfguard-{server.supervisor}-\w+)$", Path("/proc/net/unix").read_text(), re.M)[1]
+        environment = {"LD_PRELOAD": PERFGUARD.with_name("libperfguard-agent.so"), "PERFGUARD_SUPERVISOR": address}
         port = free_port()
         with started(server_program(), port, env=environment, user=user) as outsider, Client(port) as client:
             client.load()

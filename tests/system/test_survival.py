@@ -21,8 +21,7 @@ BUSY_SCRIPT = 'EVAL "local n = 0 for i = 1, 4000000 do n = n + 1 end return n" 0
 
 
 def redis_command(port):
-    # Its title would overwrite its environment, in which the supervisor is named.
-    options = ["--bind", "127.0.0.1", "--save", "", "--enable-debug-command", "local", "--set-proc-title", "no"]
+    options = ["--bind", "127.0.0.1", "--save", "", "--enable-debug-command", "local"]
     return ["redis-server", "--port", port, *options]
 
 

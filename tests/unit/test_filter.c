@@ -20,12 +20,14 @@ static void filter_may_test_the_number_and_an_argument(void **state)
 		BPF_STMT(BPF_RET | BPF_K, ALLOW),
 	};
 	assert_int_equal(
-		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 7 }), KILL);
+		seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 7 }),
+		KILL);
 	assert_int_equal(
-		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 5 }),
+		seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 10, .args[2] = 5 }),
 		ALLOW);
 	assert_int_equal(
-		filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 9, .args[2] = 7 }), ALLOW);
+		seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 9, .args[2] = 7 }),
+		ALLOW);
 }
 
 static void filter_may_compute_its_answer(void **state)
@@ -41,21 +43,21 @@ static void filter_may_compute_its_answer(void **state)
 		BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0),
 		BPF_STMT(BPF_RET | BPF_A, 0),
 	};
-	assert_int_equal(filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 5 }), 0x55);
+	assert_int_equal(seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 5 }), 0x55);
 }
 
 static void filter_that_runs_off_its_end_kills(void **state)
 {
 	const struct sock_filter steps[] = { BPF_STMT(BPF_JMP | BPF_JA, 7),
 					     BPF_STMT(BPF_RET | BPF_K, ALLOW) };
-	assert_int_equal(filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 0 }), KILL);
+	assert_int_equal(seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 0 }), KILL);
 }
 
 static void filter_that_divides_by_zero_kills(void **state)
 {
 	const struct sock_filter steps[] = { BPF_STMT(BPF_ALU | BPF_DIV | BPF_X, 0),
 					     BPF_STMT(BPF_RET | BPF_K, ALLOW) };
-	assert_int_equal(filter_run(steps, LENGTH(steps), &(struct seccomp_data){ 0 }),
+	assert_int_equal(seccomp_run(steps, LENGTH(steps), &(struct seccomp_data){ 0 }),
 			 SECCOMP_RET_KILL_THREAD);
 }
 

@@ -29,22 +29,16 @@ static struct outcome run_from(struct outcome state, uint8_t *module)
 	return state;
 }
 
-// Does what abi/board.h asks of an agent.
+// Does what abi/plan.h asks of an agent.
 static void apply(struct patch patch, uint8_t *module, uint8_t *stubs)
 {
 	AUTO_FREE struct plan *plan =
-		plan_build(&(struct module_id){ 0 }, PHASE_GUARD, 0, &(patch_vec){ &patch, 1, 1 });
-	memcpy(stubs, plan_code(plan), plan->code_size);
-	void (*hooks[])(void) = { [HOOK_TRACE] = machine_hook, [HOOK_MARKER] = machine_hook };
-	memcpy(stubs, hooks, sizeof(hooks));
-	for (uint32_t i = 0; i < plan->fixup_count; i++) {
-		const struct plan_fixup *fixup = &plan_fixups(plan)[i];
-		uint32_t field;
-		memcpy(&field, stubs + fixup->offset, sizeof(field));
-		field += fixup->kind == FIXUP_SLOT ? x86_thread_offset(&current_slot)
-						   : module - stubs;
-		memcpy(stubs + fixup->offset, &field, sizeof(field));
-	}
+		plan_build(&(struct image){ 0 }, PHASE_GUARD, 0, &(patch_vec){ &patch, 1, 1 });
+	const struct plan_links links = {
+		{ [HOOK_TRACE] = (uintptr_t)machine_hook, [HOOK_MARKER] = (uintptr_t)machine_hook },
+		x86_thread_offset(&current_slot)
+	};
+	plan_link(plan, &links, (uintptr_t)module, (uintptr_t)stubs, stubs);
 	uint8_t *site = module + plan_sites(plan)->address;
 	x86_encode_jump(site, (uintptr_t)site, (uintptr_t)stubs + plan_sites(plan)->stub);
 }

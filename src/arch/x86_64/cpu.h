@@ -2,6 +2,7 @@
 #pragma once
 #include "base/macros.h"
 
+#include <cpuid.h>
 #include <elf.h>
 
 #define X86_ELF_MACHINE EM_X86_64
@@ -34,6 +35,14 @@ static inline uint64_t x86_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+// Whether they come at one rate, whatever the CPU's speed and however deeply it sleeps.
+static inline bool x86_ticks_are_invariant(void)
+{
+	unsigned unused, power_features;
+	return __get_cpuid(0x80000007, &unused, &unused, &unused, &power_features) &&
+	       (power_features >> 8 & 1);
+}
+
 // Returns the result, or minus the errno.
 static inline long x86_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -64,6 +73,27 @@ static inline void x86_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to
 	int32_t distance = (int32_t)(to - from - 5);
 	jump[0] = 0xe9;
 	__builtin_memcpy(jump + 1, &distance, sizeof(distance));
+}
+
+// The site in a function that begins by loading this system call's number, or NULL.
+static inline uint8_t *x86_system_call_site(uint8_t *function, uint32_t number)
+{
+	const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	// mov eax, NUMBER; syscall
+	const uint8_t call[] = { 0xb8, number, number >> 8, 0, 0, 0x0f, 0x05 };
+	if (__builtin_memcmp(function, endbr64, sizeof(endbr64)) == 0)
+		function += sizeof(endbr64);
+	return __builtin_memcmp(function, call, sizeof(call)) == 0 ? function : NULL;
+}
+
+static inline void x86_copy_bytes(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static inline void x86_fill_bytes(void *to, int byte, size_t size)
+{
+	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
 }
 
 // Replaces an aligned block of code, so that another CPU runs all of the old or all of the new.

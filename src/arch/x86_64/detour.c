@@ -37,7 +37,8 @@ bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 	return out->getpid && out->sigreturn;
 }
 
-uint64_t x86_system_call_code(const struct x86_waypoints *waypoints)
+// It makes any, and returns.
+static uint64_t system_call_code(const struct x86_waypoints *waypoints)
 {
 	return waypoints->getpid + LOAD_NUMBER_SIZE;
 }
@@ -80,12 +81,6 @@ void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_
 bool x86_will_restart(long result)
 {
 	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
-}
-
-long x86_resuming_call(const struct user_regs_struct *user)
-{
-	return (long)user->rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall
-							 : (long)user->orig_rax;
 }
 
 struct x86_position x86_position_of(const struct user_regs_struct *user)
@@ -173,14 +168,6 @@ void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t
 	user->eflags &= ~DIRECTION_FLAG;
 }
 
-// The stack is a word out of its usual alignment, which the agent does not mind.
-void x86_aim_at_handler(struct user_regs_struct *user, uint64_t frame, uint64_t function,
-			uint64_t argument)
-{
-	x86_aim_at_function(user, frame + sizeof(uint64_t), function,
-			    (uint64_t[4]){ argument, frame + 2 * sizeof(uint64_t) });
-}
-
 void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 			    const struct x86_waypoints *waypoints,
 			    const struct x86_system_call *call)
@@ -188,8 +175,20 @@ void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 	x86_set_system_call(user, call);
 	user->orig_rax = -1;
 	user->rax = call->number;
-	user->rip = x86_system_call_code(waypoints);
+	user->rip = system_call_code(waypoints);
 	user->rsp = frame + sizeof(uint64_t);
+}
+
+// From 2.41, glibc cancels a blocked thread only if it is at libc's one cancellable system call.
+// That is followed by a return, so the thread can stay there.
+void x86_aim_at_landing(struct user_regs_struct *user, const struct x86_waypoints *waypoints,
+			uint8_t next_byte)
+{
+	enum { RETURN = 0xc3 };
+	_Static_assert(sizeof(struct adopted_wait) == 16, "landing.S counts on it");
+	if (next_byte != RETURN)
+		user->rip = system_call_code(waypoints) + SYSCALL_SIZE;
+	user->rsp -= X86_RED_ZONE + sizeof(struct x86_landing);
 }
 
 bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame)
@@ -200,7 +199,9 @@ bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame)
 bool x86_is_signal_frame(const uint64_t *words, size_t count, const struct x86_waypoints *waypoints,
 			 struct x86_interruption *out)
 {
-	if (words[0] != waypoints->sigreturn || (count - 1) * sizeof(*words) < KERNEL_CONTEXT_SIZE)
+	bool is_restorer = words[0] == waypoints->sigreturn ||
+			   (words[0] && words[0] == waypoints->other_sigreturn);
+	if (!is_restorer || (count - 1) * sizeof(*words) < KERNEL_CONTEXT_SIZE)
 		return false;
 	const uint64_t *context = words + 1;
 	out->pc = context[offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) / sizeof(*words)];

@@ -3,6 +3,7 @@
 // Its stack gets a frame like that of a signal handler, and the detour ends in the C library's
 // sigreturn. So if the tracer dies at any point, the thread still resumes just as it was.
 #pragma once
+#include "abi/door.h"
 #include "base/vec.h"
 
 #include <sys/user.h>
@@ -13,12 +14,12 @@ enum { X86_RED_ZONE = 128, X86_XSTATE_ROOM = 16384 };
 struct x86_waypoints {
 	uint64_t getpid; // A function returns into this, which tells the tracer that it is done.
 	uint64_t sigreturn;
+	uint64_t other_sigreturn; // libpthread's, where that is apart; or 0.
 };
 
 // Looks in the library's code, which is loaded at `address`.
 bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 			struct x86_waypoints *out);
-uint64_t x86_system_call_code(const struct x86_waypoints *waypoints); // It makes any, and returns.
 // Given the code of __errno_location: where the offset of errno from the thread pointer lies, or 0.
 uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address);
 
@@ -32,8 +33,6 @@ struct x86_system_call x86_system_call_of(const struct user_regs_struct *user);
 // Changes the call that a thread is entering, or the result of the one that it is leaving.
 void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_call *call);
 bool x86_will_restart(long result);
-// For a call that will restart: the one that the kernel would make.
-long x86_resuming_call(const struct user_regs_struct *user);
 
 struct x86_position {
 	uint64_t pc, sp, thread_pointer;
@@ -58,11 +57,21 @@ void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t
 void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
 			    const struct x86_waypoints *waypoints,
 			    const struct x86_system_call *call);
-// The function gets the argument and the frame's context, and returns straight home.
-void x86_aim_at_handler(struct user_regs_struct *user, uint64_t frame, uint64_t function,
-			uint64_t argument);
 // Whether the system call that the thread is leaving ends the leg.
 bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame);
+
+// What a thread's system call returns into, once its wait is adopted. It lies beneath the red zone.
+struct x86_landing {
+	uint64_t address; // Of the agent's x86_landing.
+	struct adopted_wait wait;
+	uint64_t pc; // After the thread's own call.
+};
+
+// For a thread whose system call will restart: has it return to the landing, which must then be
+// written at the new sp. The kernel still restarts the call, or fails it for a signal, as it would
+// have. `next_byte` is the code at the thread's pc.
+void x86_aim_at_landing(struct user_regs_struct *user, const struct x86_waypoints *waypoints,
+			uint8_t next_byte);
 
 // Where a signal handler will return to, and the mask that it will restore.
 struct x86_interruption {

@@ -1,4 +1,4 @@
-#include "attach/transfer.h"
+#include "tracee/transfer.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,13 +1,13 @@
-#include "attach/attach.h"
+#include "watch/attached.h"
 
 #include "attach/brood.h"
 #include "attach/incarnation.h"
-#include "attach/target.h"
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "launch/program.h"
+#include "tracee/target.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,8 +43,8 @@ static void announce(const struct session *session, const struct brood *brood)
 {
 	if (session->options->is_quiet)
 		return;
-	uint32_t workers = brood->entered_count - 1;
-	AUTO_FREE char *others = xasprintf(" and %u worker%s", workers, text_plural(workers));
+	size_t workers = brood->workers.count;
+	AUTO_FREE char *others = xasprintf(" and %zu worker%s", workers, text_plural(workers));
 	notice("attached to process %d%s, with a pause of %s; Ctrl-C detaches", brood->root,
 	       workers ? others : "", DURATION(brood->longest_pause_ns));
 }
@@ -54,34 +54,26 @@ static struct error *watch(struct session *session, struct brood *brood,
 			   const struct incarnation *root)
 {
 	bool is_announced = false;
-	for (int64_t entered_ns = 0, next_chores_ns = 0;;) {
-		int64_t now_ns = clock_now_ns();
-		bool has_chores = now_ns >= next_chores_ns;
-		if ((has_chores || !entered_ns) && incarnation_is_replaced(root))
+	for (int64_t next_chores_ns = 0;;) {
+		bool has_chores = clock_now_ns() >= next_chores_ns;
+		if ((has_chores || !brood->entered_ns) && incarnation_is_replaced(root))
 			return NULL;
-		if (has_chores)
-			brood_hear_requests(brood);
-		// While one holds out, the others must be watched, and are tried less often.
-		if (!brood->is_complete && (!is_announced || has_chores)) {
-			struct error *err = brood_enter(brood, session->learner);
-			if (err)
-				return err;
-			if (!entered_ns && brood->entered_count)
-				entered_ns = now_ns;
-		}
-		if (!is_announced && entered_ns &&
-		    (brood->is_complete || now_ns > entered_ns + STRAGGLER_NS)) {
+		struct error *err = brood_tend(brood, session->learner);
+		if (err)
+			return err;
+		// While one holds out, the others must be watched.
+		if (!is_announced && brood->entered_ns &&
+		    (brood_is_complete(brood) ||
+		     clock_now_ns() > brood->entered_ns + STRAGGLER_NS)) {
 			announce(session, brood);
 			is_announced = true;
 		}
 		if (has_chores) {
-			if (entered_ns && !exchange_has_members(session->exchange))
+			if (brood->entered_ns && !exchange_has_members(session->exchange))
 				return NULL;
 			next_chores_ns = clock_now_ns() + CHORES_NS;
 		}
-		if (!is_announced && entered_ns && !brood->waiting.count)
-			continue;
-		if (session_turn(session) >= 0 || session->terminated_ns)
+		if (session_turn(session, brood_due_ns(brood)) >= 0 || session->terminated_ns)
 			return NULL;
 		if (session_has_given_up(session))
 			return error_new("there is nothing to guard in process %d", brood->root);
@@ -103,7 +95,7 @@ static struct error *excuse_by_exec(struct error *err, const struct incarnation 
 static struct error *attend(struct session *session, const struct incarnation *root,
 			    const struct image *agent, bool trusts_seccomp)
 {
-	struct errand_brief brief = {
+	struct brief brief = {
 		session->exchange,
 		agent,
 		{ session->learner != NULL, session->exchange->board->stops_by_ptrace,
@@ -118,7 +110,9 @@ static struct error *attend(struct session *session, const struct incarnation *r
 	bool is_running = exchange_has_members(session->exchange);
 	brood.longest_pause_ns = 0;
 	struct error *failure = brood_leave(&brood);
-	if (!failure && brood.entered_count && !session->options->is_quiet) {
+	if (!failure)
+		exchange_release_plans(session->exchange);
+	if (!failure && brood.entered_ns && !session->options->is_quiet) {
 		if (is_running)
 			notice("detached, with a pause of %s; the code is as it was",
 			       DURATION(brood.longest_pause_ns));
@@ -136,9 +130,8 @@ static struct error *supervise(const struct profile *profile, const char *execut
 			       int lifeline)
 {
 	AUTO_FREE char *agent_path = NULL;
-	AUTO_FD int agent_fd = -1;
 	AUTO(image_free) struct image *agent = NULL;
-	struct error *err = program_find_agent(&agent_path, &agent_fd);
+	struct error *err = program_find_agent(&agent_path);
 	if (!err)
 		err = image_open(agent_path, &agent);
 	if (err)

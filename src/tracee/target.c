@@ -1,4 +1,4 @@
-#include "attach/target.h"
+#include "tracee/target.h"
 
 #include "base/file.h"
 #include "base/proc.h"
@@ -109,59 +109,94 @@ static uint64_t bias_of(const struct mapped_range *code, const Elf64_Phdr *segme
 	return code->start - code->offset + segment->p_offset - segment->p_vaddr;
 }
 
-// Before 2.34, its file was named for its version.
-static bool has_old_libc(const struct target *target)
+// Before glibc 2.34, its files were named for its version.
+static const struct mapped_range *find_versioned(const struct target *target, const char *prefix)
 {
 	VEC_EACH(range, &target->ranges)
-		if (text_starts_with(text_base_name(range->path), "libc-2."))
-			return true;
-	return false;
+		if (range->is_code && text_starts_with(text_base_name(range->path), prefix))
+			return range;
+	return NULL;
 }
 
-static struct error *find_waypoints(struct target *target, const struct image *libc, uint64_t bias)
+// Places in the C library. Workers share theirs, so the last that was read is kept.
+static struct {
+	ino_t inode;
+	uint64_t start;
+	struct x86_waypoints waypoints;
+	uint64_t dlopen, errno_offset_at;
+} known_libc;
+
+static bool find_waypoints(const struct image *library, const struct mapped_range *range,
+			   struct x86_waypoints *out)
 {
-	uint64_t dlopen = symtab_export(libc, "dlopen");
+	const Elf64_Phdr *segment = code_segment(library);
+	size_t size;
+	const uint8_t *code = segment ? image_bytes(library, segment->p_vaddr, &size) : NULL;
+	return code &&
+	       x86_find_waypoints(code, size, bias_of(range, segment) + segment->p_vaddr, out);
+}
+
+static uint64_t find_other_sigreturn(const struct target *target)
+{
+	const struct mapped_range *range = find_versioned(target, "libpthread-2.");
+	AUTO(image_free) struct image *library = range ? mapped_open(target->tid, range) : NULL;
+	struct x86_waypoints its = { 0 };
+	if (library)
+		find_waypoints(library, range, &its);
+	return its.sigreturn;
+}
+
+static struct error *read_libc(const struct target *target, const struct mapped_range *range)
+{
+	AUTO(image_free) struct image *libc = mapped_open(target->tid, range);
+	if (!libc || !code_segment(libc))
+		return error_hint(
+			error_new("cannot read the %s that process %d has loaded", range->path,
+				  target->pid),
+			"If it has been upgraded since the process started, run perfguard as root.");
+	uint64_t bias = bias_of(range, code_segment(libc));
+	// Before glibc 2.34, dlopen was in libdl, which the program may not have.
+	uint64_t dlopen =
+		symtab_export(libc, "dlopen") ?: symtab_export(libc, "__libc_dlopen_mode");
 	uint64_t locate_errno = symtab_export(libc, "__errno_location");
-	uint64_t code_start = code_segment(libc)->p_vaddr;
 	size_t size;
 	const uint8_t *code = image_bytes(libc, locate_errno, &size);
-	uint64_t offset_at = x86_errno_offset_at(code, size, bias + locate_errno);
-	code = image_bytes(libc, code_start, &size);
-	if (!dlopen || !offset_at || !code ||
-	    !x86_find_waypoints(code, size, bias + code_start, &target->waypoints))
+	known_libc.inode = 0;
+	known_libc.errno_offset_at = x86_errno_offset_at(code, size, bias + locate_errno);
+	if (!dlopen || !known_libc.errno_offset_at ||
+	    !find_waypoints(libc, range, &known_libc.waypoints))
 		return error_hint(
 			error_new("the C library of process %d is not one that perfguard can enter",
 				  target->pid),
-			"Start the program with 'perfguard run' instead.");
-	target->dlopen = bias + dlopen;
-	// Thread variables lie below the pointer. The loader fills this in as the program starts.
-	if (!target_read(target, offset_at, &target->errno_offset, sizeof(target->errno_offset)) ||
-	    target->errno_offset >= 0)
-		return target_later("it is still loading the C library");
+			"Attaching needs glibc 2.28 or later. Try 'perfguard run' instead.");
+	known_libc.waypoints.other_sigreturn = find_other_sigreturn(target);
+	known_libc.dlopen = bias + dlopen;
+	known_libc.inode = range->inode;
+	known_libc.start = range->start;
 	return NULL;
 }
 
 static struct error *find_libc(struct target *target)
 {
-	const struct mapped_range *range = find_code(target, "libc.so.6");
-	if (!range && !has_old_libc(target))
-		return target_later("it has not loaded the C library");
+	const struct mapped_range *range =
+		find_code(target, "libc.so.6") ?: find_versioned(target, "libc-2.");
 	if (!range)
-		return error_hint(
-			error_new("process %d has a glibc older than 2.34, which attaching needs",
-				  target->pid),
-			"Use a build of the program that is linked against a later one.");
-	AUTO(image_free) struct image *libc = mapped_open(target->tid, range);
-	const Elf64_Phdr *segment = libc ? code_segment(libc) : NULL;
-	if (!segment)
-		return error_hint(
-			error_new("cannot read the %s that process %d has loaded", range->path,
-				  target->pid),
-			"If it has been upgraded since the process started, run perfguard as root.");
-	return find_waypoints(target, libc, bias_of(range, segment));
+		return target_later("it has not loaded the C library");
+	bool is_known = known_libc.inode == range->inode && known_libc.start == range->start;
+	struct error *err = is_known ? NULL : read_libc(target, range);
+	if (err)
+		return err;
+	target->waypoints = known_libc.waypoints;
+	target->dlopen = known_libc.dlopen;
+	// Thread variables lie below the pointer. The loader fills this in as the program starts.
+	if (!target_read(target, known_libc.errno_offset_at, &target->errno_offset,
+			 sizeof(target->errno_offset)) ||
+	    target->errno_offset >= 0)
+		return target_later("it is still loading the C library");
+	return NULL;
 }
 
-static struct error *find_door(struct target *target, const struct image *agent)
+struct error *target_find_door(struct target *target, const struct image *agent)
 {
 	const struct mapped_range *range = find_code(target, AGENT_FILE);
 	if (!range)
@@ -182,7 +217,7 @@ static struct error *find_door(struct target *target, const struct image *agent)
 	return NULL;
 }
 
-struct error *target_open(pid_t pid, const struct image *agent, struct target *out)
+struct error *target_open(pid_t pid, struct target *out)
 {
 	*out = (struct target){ pid, target_live_thread(pid) };
 	AUTO_FREE char *path = xasprintf("/proc/%d/mem", out->tid);
@@ -191,7 +226,20 @@ struct error *target_open(pid_t pid, const struct image *agent, struct target *o
 		out->ranges = mapped_read(out->tid);
 	if (!out->ranges.count)
 		return target_refusal(pid, errno);
-	return find_libc(out) ?: find_door(out, agent);
+	return find_libc(out);
+}
+
+void target_close(struct target *target)
+{
+	close_fd(&target->memory);
+	mapped_free(&target->ranges);
+}
+
+uint64_t target_board(const struct target *target)
+{
+	uint64_t address = 0;
+	target_read(target, (uintptr_t)target->door.board, &address, sizeof(address));
+	return address;
 }
 
 ino_t target_slots(const mapped_vec *ranges)
@@ -202,11 +250,9 @@ ino_t target_slots(const mapped_vec *ranges)
 
 pid_t target_supervisor(const struct target *target)
 {
-	uint64_t address = 0;
 	AUTO_FREE struct board *board = xcalloc(1, sizeof(*board));
-	if (!target_read(target, (uintptr_t)target->door.board, &address, sizeof(address)) ||
-	    !target_read(target, address, board, sizeof(*board)) || board->phase == PHASE_OFF ||
-	    !proc_is_alive(board->supervisor, board->supervisor))
+	if (!target_read(target, target_board(target), board, sizeof(*board)) ||
+	    board->phase == PHASE_OFF || !proc_is_alive(board->supervisor, board->supervisor))
 		return 0;
 	// Its ID may have gone to another process. One that we may not look into is taken on trust.
 	AUTO_MAPPED mapped_vec its = mapped_read(board->supervisor);

@@ -2,7 +2,7 @@
 // the thread go on as if nothing had happened. Only for a short-lived process that has blocked
 // SIGCHLD, and has no use for SIGALRM.
 #pragma once
-#include "attach/target.h"
+#include "tracee/target.h"
 
 enum tracee_state {
 	TRACEE_RUNNING,
@@ -38,6 +38,8 @@ uint64_t tracee_signal_mask(const struct tracee *tracee);
 bool tracee_has_handler_to_run(const struct tracee *tracee); // For a signal that is pending.
 // Ends any detour too.
 void tracee_release(struct tracee *tracee);
+// Whether some thread that was seized can be let go only by our exit.
+bool tracee_any_is_left(void);
 
 // Prepares a detour, with `scratch_size` bytes of its stack for our use. Returns their address, or
 // 0 if there is no room for that and `stack_size` more.

@@ -1,4 +1,4 @@
-#include "attach/tracee.h"
+#include "tracee/tracee.h"
 
 #include "arch/x86_64/frame.h"
 #include "base/clock.h"
@@ -17,13 +17,13 @@ enum {
 	REAP_INTERVAL_US = 20000,
 };
 
-static u32_vec ever_seized;
+static u32_vec seized; // But for those that have been released.
 
 // An exec or an exit kills the other threads, even those that we hold or have just failed to
 // release, and cannot finish until their tracer has reaped them.
 static void reap_killed(void)
 {
-	VEC_EACH(tid, &ever_seized) {
+	VEC_EACH(tid, &seized) {
 		siginfo_t change = { 0 };
 		if (waitid(P_PID, *tid, &change, ANY_CHANGE | WNOWAIT) == 0 && change.si_pid &&
 		    change.si_code != CLD_TRAPPED)
@@ -61,8 +61,22 @@ static int seize_while_reaping(pid_t tid)
 int tracee_seize(const struct target *target, pid_t tid, struct tracee *out)
 {
 	*out = (struct tracee){ target, tid };
-	vec_push(&ever_seized, tid);
-	return seize_while_reaping(tid);
+	int code = seize_while_reaping(tid);
+	if (!code)
+		vec_push(&seized, tid);
+	return code;
+}
+
+static void note_released(pid_t tid)
+{
+	VEC_EACH(each, &seized)
+		if ((pid_t)*each == tid)
+			*each = seized.items[--seized.count];
+}
+
+bool tracee_any_is_left(void)
+{
+	return seized.count;
 }
 
 void tracee_interrupt(const struct tracee *tracee)
@@ -186,8 +200,9 @@ void tracee_release(struct tracee *tracee)
 	// One that is still on its way goes home by itself. One that runs is let go as we exit.
 	if (tracee->home && tracee_leg_is_over(tracee) && has_its_memory(tracee))
 		bring_home(tracee);
-	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE)
-		ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
+	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
+	    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal) == 0)
+		note_released(tracee->tid);
 	tracee->state = TRACEE_GONE;
 	free(take(&tracee->home));
 }

@@ -1,4 +1,4 @@
-// A running process as `attach` sees it from outside: its memory, its C library and its agent.
+// A running process as its tracer sees it from outside: its memory, its C library and its agent.
 #pragma once
 #include "abi/door.h"
 #include "arch/x86_64/detour.h"
@@ -17,7 +17,7 @@ struct target {
 	struct door door;     // Zeroed if it has no agent.
 };
 
-// In this folder, an error's code is ESRCH if the process has gone, and EAGAIN if the same may
+// Here and in attach/, an error's code is ESRCH if the process has gone, and EAGAIN if the same may
 // work a moment later.
 MUST_CHECK struct error *target_later(const char *reason);
 // Given the errno of a refusal, says what to grant.
@@ -33,11 +33,16 @@ enum kinship {
 };
 enum kinship target_kinship(pid_t pid, const struct stat *executable);
 
-// For a short-lived process, whose end releases the target.
-MUST_CHECK struct error *target_open(pid_t pid, const struct image *agent, struct target *out);
+// Close it even after an error.
+MUST_CHECK struct error *target_open(pid_t pid, struct target *out);
+void target_close(struct target *target);
+MUST_CHECK struct error *target_find_door(struct target *target, const struct image *agent);
 bool target_read(const struct target *target, uint64_t address, void *buffer, size_t size);
+// To write to code, the thread that is the target's `tid` must be under our ptrace: some kernels
+// allow it only then.
 bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);
 // The inode of the slots that the process maps, or 0.
 ino_t target_slots(const mapped_vec *ranges);
+uint64_t target_board(const struct target *target); // Its address, or 0 if it never had one.
 // The supervisor that is watching it now, or 0.
 pid_t target_supervisor(const struct target *target);

@@ -2,7 +2,7 @@
 // No thread is stopped on purpose in one, but it may enter one just as it is told to stop. It is
 // then made to move the rest, and the program sees a single call that did it all.
 #pragma once
-#include "attach/tracee.h"
+#include "tracee/tracee.h"
 
 // Whether this is such a call, and its descriptor one that makes it wait.
 bool transfer_can_be_cut(const struct target *target, const struct x86_system_call *call);

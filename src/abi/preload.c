@@ -1,0 +1,99 @@
+#include "abi/preload.h"
+
+#include <elf.h>
+#include <string.h>
+
+// A little at a time, since the agent may be on the small stack of posix_spawn's child.
+struct executable {
+	preload_reader *read;
+	const void *file;
+	Elf64_Ehdr header;
+};
+
+static bool read_item(const struct executable *elf, void *item, size_t size, uint64_t table,
+		      size_t index)
+{
+	return elf->read(elf->file, item, size, table + index * size) == size;
+}
+
+// Whether the string there, less any folders, starts with one of these.
+static bool has_name(const struct executable *elf, uint64_t offset, const char *const *starts)
+{
+	char text[512];
+	text[elf->read(elf->file, text, sizeof(text) - 1, offset)] = '\0';
+	const char *slash = strrchr(text, '/'), *name = slash ? slash + 1 : text;
+	for (; *starts; starts++)
+		if (strncmp(name, *starts, strlen(*starts)) == 0)
+			return true;
+	return false;
+}
+
+// The first of this type; or, with an address, the first that holds it.
+static bool find_segment(const struct executable *elf, uint32_t type, uint64_t address,
+			 Elf64_Phdr *out)
+{
+	for (size_t i = 0;
+	     i < elf->header.e_phnum && read_item(elf, out, sizeof(*out), elf->header.e_phoff, i);
+	     i++)
+		if (out->p_type == type && (!address || address - out->p_vaddr < out->p_filesz))
+			return true;
+	return false;
+}
+
+static bool is_go(const struct executable *elf)
+{
+	static const char *const sections[] = { ".gopclntab", ".note.go.buildid", NULL };
+	Elf64_Shdr names, section;
+	uint64_t table = elf->header.e_shoff;
+	if (!table || !read_item(elf, &names, sizeof(names), table, elf->header.e_shstrndx))
+		return false;
+	for (size_t i = 0;
+	     i < elf->header.e_shnum && read_item(elf, &section, sizeof(section), table, i); i++)
+		if (has_name(elf, names.sh_offset + section.sh_name, sections))
+			return true;
+	return false;
+}
+
+// The value of the first entry with this tag, or 0.
+static uint64_t find_dynamic(const struct executable *elf, int64_t tag)
+{
+	Elf64_Phdr segment;
+	Elf64_Dyn entry;
+	if (!find_segment(elf, PT_DYNAMIC, 0, &segment))
+		return 0;
+	for (size_t i = 0;
+	     read_item(elf, &entry, sizeof(entry), segment.p_offset, i) && entry.d_tag; i++)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
+	return 0;
+}
+
+// Compilers link a sanitizer's runtime before every other library.
+static bool needs_sanitizer(const struct executable *elf)
+{
+	static const char *const runtimes[] = { "libasan.",   "libtsan.",     "liblsan.",
+						"libhwasan.", "libclang_rt.", NULL };
+	uint64_t strings = find_dynamic(elf, DT_STRTAB), name = find_dynamic(elf, DT_NEEDED);
+	Elf64_Phdr load;
+	return strings && find_segment(elf, PT_LOAD, strings, &load) &&
+	       has_name(elf, load.p_offset + (strings - load.p_vaddr) + name, runtimes);
+}
+
+enum obstacle preload_find_obstacle(preload_reader *read, const void *file)
+{
+	static const char *const loaders[] = { "ld-linux", "ld-2.", NULL };
+	struct executable elf = { read, file };
+	const unsigned char *kind = elf.header.e_ident;
+	if (!read_item(&elf, &elf.header, sizeof(elf.header), 0, 0) ||
+	    memcmp(kind, ELFMAG, SELFMAG) != 0 || kind[EI_CLASS] != ELFCLASS64 ||
+	    elf.header.e_machine != EM_X86_64)
+		return OBSTACLE_FOREIGN;
+	if (is_go(&elf))
+		return OBSTACLE_GO;
+	Elf64_Phdr interpreter;
+	if (!find_segment(&elf, PT_INTERP, 0, &interpreter))
+		return OBSTACLE_STATIC;
+	if (!has_name(&elf, interpreter.p_offset, loaders))
+		return OBSTACLE_OTHER_LIBC;
+	return needs_sanitizer(&elf) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
+}

@@ -1,0 +1,73 @@
+#include "agent/plans.h"
+
+#include "agent/shared.h"
+#include "agent/units.h"
+
+#define EACH_TRACED(each)                                           \
+	for (struct traced_process * (each) = agent.header->traced; \
+	     (each) < agent.header->traced + LENGTH(agent.header->traced); (each)++)
+
+const struct plan *plans_choose(const struct module *module, enum phase phase)
+{
+	if (phase == PHASE_OFF)
+		return NULL;
+	const struct plan *plan = shared_map_plan(phase, &module->id);
+	if (plan && phase != PHASE_TRACE)
+		units_place_module(plan->module, module->bias);
+	// Without the wrappers, a process would never notice that tracing is over.
+	if (!plan || phase != PHASE_TRACE || !agent.is_untraced || plan_has_wrappers(plan))
+		return plan;
+	shared_unmap_plan(plan);
+	return NULL;
+}
+
+static bool is_alive(int32_t pid)
+{
+	return pid > 0 && SYS(kill, pid, 0) != -ESRCH;
+}
+
+static struct traced_process *find_account(int32_t pid)
+{
+	EACH_TRACED(account)
+	if (account->pid == pid && account->executable == agent.executable)
+		return account;
+	EACH_TRACED(account)
+	{
+		int32_t owner = account->pid;
+		if ((owner == pid || !is_alive(owner)) &&
+		    atomic_compare_exchange_strong(&account->pid, &owner, pid)) {
+			account->executable = agent.executable;
+			account->cost_bytes = 0;
+			return account;
+		}
+	}
+	return NULL;
+}
+
+// Those that came first go on, so that many which start together do not all stop half-way.
+static bool fits_budget(const struct traced_process *own)
+{
+	size_t earlier = 0, most_bytes = own->cost_bytes;
+	EACH_TRACED(account)
+	{
+		if (account->executable != own->executable || !is_alive(account->pid))
+			continue;
+		earlier += account < own;
+		most_bytes = MAX(most_bytes, account->cost_bytes);
+	}
+	return earlier < FEWEST_TRACED_PROCESSES ||
+	       (earlier + 1) * most_bytes <= TRACE_BUDGET_BYTES;
+}
+
+void plans_reserve(const struct module *module)
+{
+	const struct plan *plan =
+		agent.is_untraced ? NULL : shared_map_plan(PHASE_TRACE, &module->id);
+	if (!plan)
+		return;
+	struct traced_process *account = find_account((int32_t)SYS(getpid));
+	if (account)
+		account->cost_bytes += plan_cost_bytes(plan);
+	shared_unmap_plan(plan);
+	agent.is_untraced = !account || !fits_budget(account);
+}

@@ -1,0 +1,5 @@
+core_sources += files(
+  'target.c',
+  'tracee.c',
+  'transfer.c',
+)
