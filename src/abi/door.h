@@ -26,7 +26,8 @@ struct module {
 struct module_table {
 	_Atomic bool is_locked;
 	bool loader_is_busy;
-	bool has_traced; // It holds memory from tracing, which the door's `tidy` would free.
+	bool has_traced;  // It holds memory from tracing, which the door's `tidy` would give up.
+	bool has_garbage; // For the door's `collect`.
 	uint32_t count, retired_count;
 	struct plan_links links;
 	struct module entries[MAX_MODULES];
@@ -59,10 +60,12 @@ struct door {
 	uint32_t version;
 	// Lists the modules afresh. No site may be patched; other threads may run.
 	void (*survey)(void);
-	// Frees the stubs that no jump leads to, and what tracing has left. All other threads must
-	// be stopped, outside the agent and its stubs, and all be listed. If it is OFF, it has no
-	// jumps.
+	// Gives up the stubs that no jump leads to, and what tracing has left. All other threads
+	// must be stopped, outside the agent and its stubs, and all be listed. If it is OFF, it has
+	// no jumps.
 	void (*tidy)(char *const *thread_pointers, size_t count);
+	// Frees some of what was given up. Other threads may run.
+	void (*collect)(void);
 	// For an agent that is OFF. Tidies, and takes the descriptors, unless they are -1, in place
 	// of any earlier supervisor's. Then it makes room for the stubs, and is HELD. If it never
 	// had a board, other threads may run and need not be listed.

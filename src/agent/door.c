@@ -26,6 +26,7 @@ static struct thread *thread_at(char *thread_pointer)
 static bool change_supervisor(int board_fd, int slots_fd)
 {
 	supervisor_forget(); // Its socket may well be in another network namespace.
+	module_table.has_garbage |= agent.board != NULL; // Its ledgers.
 	if (!shared_open(board_fd, slots_fd))
 		return false;
 	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
@@ -41,7 +42,7 @@ static void tidy(char *const *thread_pointers, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		thread_at(thread_pointers[i])->tracer = NULL;
-	tracer_free_all();
+	tracer_disown_all();
 	modules_tidy();
 }
 
@@ -69,6 +70,7 @@ __attribute__((section(DOOR_SECTION), used)) static struct door door = {
 	.version = ABI_VERSION,
 	.survey = survey,
 	.tidy = tidy,
+	.collect = modules_collect,
 	.join = join,
 	.shed = modules_shed,
 	.end_wait = x86_landing,

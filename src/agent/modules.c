@@ -4,13 +4,14 @@
 #include "agent/patcher.h"
 #include "agent/plans.h"
 #include "agent/probe.h"
+#include "agent/shared.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
 #include "agent/wrappers.h"
 
-// The thread that sheds them is held meanwhile, for a millisecond or two.
-enum { PAGES_SHED_AT_ONCE = 512 };
+// The thread that does these is held meanwhile, for a millisecond or two.
+enum { PAGES_SHED_AT_ONCE = 512, MAPPINGS_FREED_AT_ONCE = 32 };
 
 #define EACH_MODULE(each)                                   \
 	for (struct module * (each) = module_table.entries; \
@@ -268,8 +269,19 @@ void modules_tidy(void)
 {
 	if (agent.phase == PHASE_OFF)
 		retire_plans();
-	patcher_free_retired();
+	patcher_disown_retired();
+	module_table.has_garbage |= module_table.has_traced || module_table.retired_count;
 	module_table.has_traced = false;
+}
+
+void modules_collect(void)
+{
+	if (!try_lock())
+		return;
+	for (int i = 0; i < MAPPINGS_FREED_AT_ONCE && module_table.has_garbage; i++)
+		module_table.has_garbage =
+			patcher_free_one() || tracer_free_one() || shared_free_one();
+	unlock();
 }
 
 void modules_place(void)

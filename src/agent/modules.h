@@ -20,9 +20,10 @@ void modules_follow_phase(void);
 void modules_heed_end(void);
 void modules_stop(void); // For good, whatever the board says.
 void modules_before_chroot(void);
-// These do the modules' part of the door's survey, tidy, join and shed.
+// These do the modules' part of the door's survey, tidy, collect, join and shed.
 void modules_survey(void);
 void modules_tidy(void);
+void modules_collect(void);
 void modules_place(void);
 void modules_shed(const struct code_range *ranges, size_t count);
 void modules_after_fork(void);

@@ -1,5 +1,6 @@
 #include "agent/patcher.h"
 
+#include "agent/probe.h"
 #include "agent/shared.h"
 
 #include <sys/mman.h>
@@ -24,16 +25,21 @@ static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 	return NULL;
 }
 
+// Threads' stacks can fill all the space below the libraries, so that is combed only as a last
+// resort.
 static uint8_t *find_room(uintptr_t site, size_t size)
 {
 	enum { STEP = 1 << 18 };
-	uintptr_t base = site / STEP * STEP, span = ROUND_UP(size, STEP);
+	uintptr_t base = site / STEP * STEP, span = ROUND_UP(size, STEP), depth = MIN(base, REACH);
 	uint8_t *memory = map_near(site, 0, size);
-	// Below first, for the heap grows upwards from the executable.
-	for (uintptr_t distance = span; !memory && distance < MIN(base, REACH); distance += STEP)
+	// Below first, and above from afar, for the heap grows upwards from the executable.
+	for (uintptr_t distance = span; !memory && distance < depth; distance *= 2)
 		memory = map_near(site, base - distance, size);
 	for (uintptr_t distance = REACH - span; !memory && distance > span; distance -= STEP)
-		memory = map_near(site, base + distance, size);
+		if (base + distance + size <= probe_stack_limit())
+			memory = map_near(site, base + distance, size);
+	for (uintptr_t distance = span; !memory && distance < depth; distance += STEP)
+		memory = map_near(site, base - distance, size);
 	return memory;
 }
 
@@ -197,11 +203,21 @@ static void retire(const struct plan *plan, struct stubs stubs)
 		module_table.retired[module_table.retired_count++] = stubs;
 }
 
-void patcher_free_retired(void)
+static uint32_t disowned_count; // The first so many of the retired stubs.
+
+void patcher_disown_retired(void)
 {
-	for (uint32_t i = 0; i < module_table.retired_count; i++)
-		SYS(munmap, module_table.retired[i].code, module_table.retired[i].size);
-	module_table.retired_count = 0;
+	disowned_count = module_table.retired_count;
+}
+
+bool patcher_free_one(void)
+{
+	if (!disowned_count)
+		return false;
+	struct stubs *stubs = &module_table.retired[--disowned_count];
+	SYS(munmap, stubs->code, stubs->size);
+	*stubs = module_table.retired[--module_table.retired_count];
+	return true;
 }
 
 static void adopt(struct module *module, const struct plan *plan, struct stubs stubs)

@@ -19,6 +19,7 @@ enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
 void patcher_place(struct module *module, const struct plan *plan);
 // Goes on giving the patched pages back to the file. Returns how many of `most` it looked at.
 size_t patcher_shed(struct module *module, const struct code_map *map, size_t most);
-void patcher_free_retired(void); // No thread may be in the stubs of a plan that was replaced.
+void patcher_disown_retired(void); // No thread may be in the stubs of a plan that was replaced.
+bool patcher_free_one(void);	   // Of those. False if there is none.
 // Frees the plan and the stubs of a module that has been unloaded.
 void patcher_forget(const struct module *module);

@@ -60,6 +60,11 @@ bool probe_stack_is_readable(const uint64_t *address)
 	       probe_is_readable(address, sizeof(*address));
 }
 
+uintptr_t probe_stack_limit(void)
+{
+	return (uintptr_t)__libc_stack_end - 2 * (uintptr_t)FIRST_STACK_REACH;
+}
+
 bool probe_is_only_thread(void)
 {
 	enum { OWN_LINKS = 2 }; // Of any folder. This one has another for each thread.

@@ -5,7 +5,8 @@
 // The thread that is waited for may be the one that our signal handler has interrupted.
 enum { MOST_NAPS = 1000 };
 
-static struct ledger *ledgers[MOST_SLOTS];
+static struct ledger *_Atomic ledgers[MOST_SLOTS];
+static _Atomic uint8_t stale_pages[MOST_SLOTS]; // The size of one that is an earlier supervisor's.
 static char *all_ledgers;
 static _Atomic uint32_t holders, mappers;
 
@@ -71,17 +72,33 @@ void shared_close(void)
 	const struct board *board = agent.board;
 	if (!board)
 		return;
-	for (size_t i = 0; i < LENGTH(ledgers); i++) {
-		if (ledgers[i]) {
-			unmap(ledgers[i], ledger_size(board));
-			ledgers[i] = NULL;
-		}
-	}
+	for (size_t i = 0; i < LENGTH(ledgers); i++)
+		if (ledgers[i] && !stale_pages[i])
+			stale_pages[i] = ledger_size(board) / ABI_PAGE_SIZE;
 	unmap(all_ledgers, board->slot_count * ledger_size(board));
 	unmap(agent.header, slots_ledger_offset(board, 0));
 	unmap(board, sizeof(*board));
 	all_ledgers = NULL;
 	agent.board = NULL;
+}
+
+// A thread that takes the slot may be doing the same.
+static bool free_if_stale(size_t index)
+{
+	struct ledger *ledger = ledgers[index];
+	size_t pages = stale_pages[index];
+	if (!ledger || !pages || !atomic_compare_exchange_strong(&ledgers[index], &ledger, NULL))
+		return false;
+	unmap(ledger, pages * ABI_PAGE_SIZE);
+	return true;
+}
+
+bool shared_free_one(void)
+{
+	for (size_t i = 0; i < LENGTH(ledgers); i++)
+		if (free_if_stale(i))
+			return true;
+	return false;
 }
 
 bool shared_open(int board_fd, int slots_fd)
@@ -136,9 +153,12 @@ struct ledger *shared_ledger(uint32_t index)
 	size_t size = ledger_size(agent.board);
 	if (all_ledgers)
 		return (struct ledger *)(all_ledgers + index * size);
-	if (!ledgers[index])
+	free_if_stale(index);
+	if (!ledgers[index]) {
+		stale_pages[index] = 0;
 		ledgers[index] =
 			map_part(agent.header, slots_ledger_offset(agent.board, index), size);
+	}
 	return ledgers[index];
 }
 

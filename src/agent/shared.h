@@ -6,7 +6,8 @@
 
 // Maps the board and the slots in place of what it had, and closes the descriptors.
 bool shared_open(int board_fd, int slots_fd);
-void shared_close(void);
+void shared_close(void);    // But for the ledgers, which may be many.
+bool shared_free_one(void); // Of those. False if there is none.
 
 // These return NULL if the memory cannot be mapped.
 const struct plan *shared_map_plan(enum phase phase, const struct module_id *id); // Or has none.

@@ -29,7 +29,7 @@ struct tracer {
 	uint32_t calls_left; // In this span.
 	uint32_t poll_count;
 	uint32_t depth;
-	bool in_span, is_paused;
+	bool in_span, is_paused, is_disowned;
 	uint32_t modules_version;
 	uint64_t span_start_ticks;
 	// Returns are not seen, so a frame stays here until a later call shows that it has gone.
@@ -256,11 +256,24 @@ static void tracer_free(struct tracer *tracer)
 	SYS(munmap, tracer, sizeof(*tracer));
 }
 
-void tracer_free_all(void)
+void tracer_disown_all(void)
 {
 	for (size_t i = 0; i < MOST_TRACERS; i++)
 		if (tracers[i])
-			tracer_free(tracers[i]);
+			tracers[i]->is_disowned = true;
+}
+
+bool tracer_free_one(void)
+{
+	// While tracing goes on, a thread may be freeing its own.
+	for (size_t i = 0; i < MOST_TRACERS && agent.phase != PHASE_TRACE; i++) {
+		struct tracer *tracer = tracers[i];
+		if (tracer && tracer->is_disowned) {
+			tracer_free(tracer);
+			return true;
+		}
+	}
+	return false;
 }
 
 void tracer_thread_exits(const struct call *call)

@@ -16,4 +16,5 @@ void tracer_thread_exits(const struct call *call);
 void tracer_unmap_ring(const struct call *call);
 void tracer_after_fork(void);
 // Also those of threads that ended while nothing was patched. No thread may use its own again.
-void tracer_free_all(void);
+void tracer_disown_all(void);
+bool tracer_free_one(void); // Of those. False if there is none.

@@ -68,14 +68,6 @@ static enum haven haven_of(const struct target *target, const struct x86_system_
 	}
 }
 
-struct outsider {
-	pid_t tid;
-	char state;
-	struct x86_system_call call;
-};
-
-typedef VEC(struct outsider) outsider_vec;
-
 // The result is a set, and the caller's.
 static u32_vec list_members(const struct party *party)
 {
@@ -94,7 +86,7 @@ static void add_outsider(const struct party *party, pid_t tid, outsider_vec *out
 	if (!thread_glance(party->target->pid, tid, &glance) ||
 	    text_starts_with(glance.stat.name, "iou-"))
 		return;
-	struct outsider *outsider = vec_push(outsiders, { .tid = tid });
+	struct outsider *outsider = vec_push(outsiders, { tid, .sp = glance.sp, .pc = glance.pc });
 	outsider->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
 	outsider->call.number = glance.has_registers ? glance.call : -1;
 	memcpy(outsider->call.args, glance.arguments, sizeof(glance.arguments));
@@ -110,6 +102,35 @@ static outsider_vec list_outsiders(const struct party *party)
 		if (!u32_set_has(&members, *tid))
 			add_outsider(party, (pid_t)*tid, &outsiders);
 	return outsiders;
+}
+
+// Old frames linger in parts of the stack that were never written again. But a running handler has
+// its own signal blocked, unless it asked not to; so given the thread's mask, fewer are taken.
+static void add_interruptions(const struct target *target, uint64_t sp, const uint64_t *signal_mask,
+			      u64_vec *positions)
+{
+	static uint64_t words[8192];
+	ssize_t size = pread(target->memory, words, sizeof(words), (off_t)(sp / 8 * 8));
+	for (size_t i = 0, count = MAX(size, 0) / sizeof(*words); i < count; i++) {
+		struct x86_interruption frame;
+		if (x86_is_signal_frame(words + i, count - i, &target->waypoints, &frame) &&
+		    (!signal_mask || frame.signal_mask != *signal_mask))
+			vec_push(positions, frame.pc);
+	}
+}
+
+void party_survey(struct party *party)
+{
+	if (party->surveyed.count)
+		return;
+	party->surveyed = list_outsiders(party);
+	vec_sort(&party->surveyed, compare_u64);
+	VEC_EACH(outsider, &party->surveyed) {
+		AUTO_VEC u64_vec positions = { 0 };
+		if (outsider->sp)
+			add_interruptions(party->target, outsider->sp, NULL, &positions);
+		outsider->is_in_no_handler = outsider->sp && !positions.count;
+	}
 }
 
 static struct error *summon(struct party *party, pid_t tid)
@@ -225,7 +246,7 @@ struct error *party_stop_one(struct party *party, struct tracee **out)
 			best_fitness = fitness;
 		}
 	}
-	struct error *err = best ? summon(party, best->tid) : NULL;
+	struct error *err = best ? summon(party, (pid_t)best->tid) : NULL;
 	if (err)
 		return err;
 	struct tracee *tracee = party->members.count ? *vec_last(&party->members) : NULL;
@@ -244,8 +265,11 @@ static struct error *stop_outsiders(struct party *party, const outsider_vec *out
 		if (!party->cuts_transfers && transfer_can_be_cut(party->target, &outsider->call))
 			return target_later(
 				"a thread is in a transfer that a stop would cut short");
+	AUTO_VEC u32_vec members = list_members(party);
 	VEC_EACH(outsider, outsiders) {
-		struct error *err = summon(party, outsider->tid);
+		struct error *err = u32_set_has(&members, outsider->tid)
+					    ? NULL
+					    : summon(party, (pid_t)outsider->tid);
 		if (err)
 			return err;
 	}
@@ -262,29 +286,24 @@ struct error *party_stop_thread(struct party *party, pid_t tid)
 
 struct error *party_stop_all(struct party *party)
 {
-	for (;;) { // Until none has started another meanwhile.
+	party_survey(party);
+	struct error *err = stop_outsiders(party, &party->surveyed, patience_ns(party));
+	while (!err) { // Until none has started another meanwhile.
 		AUTO_VEC outsider_vec outsiders = list_outsiders(party);
 		if (!outsiders.count)
-			return NULL;
-		struct error *err = stop_outsiders(party, &outsiders, patience_ns(party));
-		if (err)
-			return err;
+			break;
+		err = stop_outsiders(party, &outsiders, patience_ns(party));
 	}
+	return err;
 }
 
-// Old frames linger in parts of the stack that were never written again. But a running handler
-// has its own signal blocked, unless it asked not to.
-static void add_interruptions(const struct party *party, const struct tracee *tracee, uint64_t sp,
-			      u64_vec *positions)
+// One that sleeps just where it did has the same callers, or at least has entered no handler.
+static bool is_in_no_handler(const struct party *party, pid_t tid, struct x86_position at)
 {
-	static uint64_t words[8192];
-	ssize_t size = pread(party->target->memory, words, sizeof(words), (off_t)(sp / 8 * 8));
-	for (size_t i = 0, count = MAX(size, 0) / sizeof(*words); i < count; i++) {
-		struct x86_interruption frame;
-		if (x86_is_signal_frame(words + i, count - i, &party->target->waypoints, &frame) &&
-		    (!party->is_impatient || frame.signal_mask != tracee_signal_mask(tracee)))
-			vec_push(positions, frame.pc);
-	}
+	size_t count = vec_count_up_to(&party->surveyed, tid);
+	const struct outsider *seen = count ? &party->surveyed.items[count - 1] : NULL;
+	return seen && seen->tid == (uint64_t)tid && seen->is_in_no_handler && seen->sp == at.sp &&
+	       seen->pc == at.pc;
 }
 
 u64_vec party_positions(const struct party *party)
@@ -297,7 +316,11 @@ u64_vec party_positions(const struct party *party)
 		struct x86_position at =
 			x86_position_of(tracee->home ? &tracee->home->user : &tracee->user);
 		vec_push(&positions, at.pc);
-		add_interruptions(party, tracee, at.sp, &positions);
+		if (is_in_no_handler(party, tracee->tid, at))
+			continue;
+		uint64_t mask = tracee_signal_mask(tracee);
+		add_interruptions(party->target, at.sp, party->is_impatient ? &mask : NULL,
+				  &positions);
 	}
 	u64_vec_make_set(&positions);
 	return positions;
@@ -338,6 +361,7 @@ void party_release(struct party *party)
 	int64_t pause_ns = party->stopped_ns ? clock_now_ns() - party->stopped_ns : 0;
 	party->longest_pause_ns = MAX(party->longest_pause_ns, pause_ns);
 	party->stopped_ns = 0;
+	vec_free(&party->surveyed);
 }
 
 void party_free(struct party *party)

@@ -53,6 +53,15 @@ static struct error *borrow(struct visit *visit, size_t scratch_size, struct loa
 	return err ?: loan_begin(tracee, scratch_size, out);
 }
 
+// For a function of the agent's that takes no lock of libc's.
+static struct error *borrow_anywhere(struct visit *visit, size_t scratch_size, struct loan *out)
+{
+	visit->party.needs_no_wait = true;
+	struct error *err = borrow(visit, scratch_size, out);
+	visit->party.needs_no_wait = false;
+	return err;
+}
+
 struct error *step_load(struct visit *visit)
 {
 	const struct target *target = visit->party.target;
@@ -101,9 +110,7 @@ static struct error *shed(struct visit *visit)
 			vec_push(&ranges, { range->start, range->end });
 	size_t size = ranges.count * sizeof(*ranges.items);
 	struct loan loan;
-	visit->party.needs_no_wait = true;
-	struct error *err = borrow(visit, size, &loan);
-	visit->party.needs_no_wait = false;
+	struct error *err = borrow_anywhere(visit, size, &loan);
 	uint64_t list = err ? 0 : loan_put(&loan, ranges.items, size);
 	if (list)
 		err = loan_call(&loan, (uintptr_t)target->door.shed,
@@ -254,17 +261,20 @@ struct error *step_join(struct visit *visit)
 	bool is_member = has_joined(visit);
 	if (is_member && read_phase(target) != PHASE_OFF)
 		return NULL;
+	bool stops_all = target_board(target);
+	if (stops_all)
+		party_survey(&visit->party);
 	struct loan loan;
 	struct error *err = borrow_with_list(visit, &loan);
-	if (!err &&
-	    read_phase(target) != PHASE_OFF) // Another attach has joined since the last step.
+	// Another attach may have joined since the last step.
+	if (!err && read_phase(target) != PHASE_OFF)
 		err = error_hint(error_new("process %d is already watched, by another perfguard",
 					   target->pid),
 				 "End that one first, with SIGTERM.");
 	if (!err)
 		err = loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 });
 	uint64_t list[2] = { 0 };
-	if (!err && target_board(target))
+	if (!err && stops_all)
 		err = stop_outside_agent(visit, &loan, list);
 	int fds[2] = { -1, -1 };
 	if (!err && !is_member)
@@ -274,27 +284,40 @@ struct error *step_join(struct visit *visit)
 				    (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
 }
 
+static struct error *collect(struct visit *visit)
+{
+	struct loan loan;
+	struct error *err =
+		borrow_anywhere(visit, 0, &loan)
+			?: loan_call(&loan, (uintptr_t)visit->party.target->door.collect,
+				     (uint64_t[4]){ 0 });
+	return err ?: error_os(EINPROGRESS, "there may be more memory to free");
+}
+
 static struct error *tidy(struct visit *visit)
 {
 	const struct target *target = visit->party.target;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(target, &jumps);
+	if (!err && jumps->table.has_garbage)
+		return collect(visit);
 	if (err || !jumps->table.has_traced ||
 	    (jumps_are_for_tracing(jumps) && read_phase(target) != PHASE_OFF))
 		return err;
+	party_survey(&visit->party);
 	struct loan loan;
 	uint64_t args[4] = { 0 };
 	err = borrow_with_list(visit, &loan)
 		?: stop_outside_agent(visit, &loan, args)
 		?: loan_call(&loan, (uintptr_t)target->door.tidy, args);
 	visit->has_tidied = !err;
-	return err;
+	return err ?: error_os(EINPROGRESS, "there is memory to free");
 }
 
 struct error *step_tidy(struct visit *visit)
 {
 	struct error *err = has_joined(visit) && !visit->brief->only_members ? tidy(visit) : NULL;
-	if (err && (err->code != EAGAIN || visit->party.is_impatient))
+	if (err && err->code != EINPROGRESS && (err->code != EAGAIN || visit->party.is_impatient))
 		error_free(take(&err));
 	return err;
 }

@@ -244,8 +244,11 @@ uint64_t target_board(const struct target *target)
 
 ino_t target_slots(const mapped_vec *ranges)
 {
-	const struct mapped_range *slots = mapped_find(ranges, "memfd:perfguard-slots");
-	return slots ? slots->inode : 0;
+	// Its other parts may still be an earlier supervisor's.
+	VEC_EACH(range, ranges)
+		if (!range->offset && strcmp(range->path, "/memfd:perfguard-slots") == 0)
+			return range->inode;
+	return 0;
 }
 
 pid_t target_supervisor(const struct target *target)
