@@ -1,6 +1,8 @@
 """The quick subset, the closing line of a test run, and the fixtures that every test may use."""
 
+import os
 import signal
+import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -43,6 +45,20 @@ def work():
     with tempfile.TemporaryDirectory(prefix="perfguard-test-", ignore_cleanup_errors=True) as name:
         Path(name).chmod(0o755)
         yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def may_attach():
+    with subprocess.Popen(["sleep", "30"]) as sleeper:
+        try:
+            open(f"/proc/{sleeper.pid}/mem", "rb").close()
+        except PermissionError:
+            pytest.skip("this user may not trace its own processes")
+        finally:
+            sleeper.kill()
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if os.geteuid() != 0 and scope.exists() and int(scope.read_text()):
+        pytest.skip("Yama lets only root attach")
 
 
 @pytest.hookimpl(trylast=True)

@@ -37,6 +37,7 @@ unit_tests = [
   'relocation',
   'return_rule',
   'roc',
+  'selection',
   'site',
   'stacker',
   'store',

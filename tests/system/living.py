@@ -27,6 +27,17 @@ def changed_code(pid):
     return changed
 
 
+def private_code_kib(pid, with_stubs=False):
+    """How much of the files' code the process has in pages of its own, or shares only with its forks."""
+    total, is_counted = 0, False
+    for fields in map(str.split, Path(f"/proc/{pid}/smaps").read_text().splitlines()):
+        if not fields[0].endswith(":"):
+            is_counted = "x" in fields[1] and (with_stubs or fields[4] != "0")
+        elif fields[0] == "Anonymous:" and is_counted:
+            total += int(fields[1])
+    return total
+
+
 def is_patched(pid, program, function):
     """Whether this function of the program begins with a jump."""
     symbols = os.popen(f"nm {program}").read()
@@ -38,6 +49,15 @@ def is_patched(pid, program, function):
 
 def with_cache(folder):
     return os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+
+
+@contextlib.contextmanager
+def untrained(subject, *options, prefix=(), **popen):
+    """The subject, under `run` with no profile."""
+    argv = [*prefix, PERFGUARD, "run", "-o", subject.store, *options, "--", *subject.command]
+    with subject.log.open("w") as log:
+        with started(*argv, stderr=log, env=with_cache(subject.log.parent), **popen) as subject.process:
+            yield
 
 
 def wait_until_said(log, words, process=None, meanwhile=lambda: None):

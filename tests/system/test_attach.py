@@ -14,24 +14,13 @@ from pathlib import Path
 import pytest
 import safety
 from harness import SCRATCH, compiled, free_port, perfguard, started, wait_for
-from living import attached, attaching, changed_code, children_of, repeating, wait_until_said
+from living import attached, attaching, changed_code, children_of, private_code_kib, repeating, wait_until_said
 from safety import NOBODY, confined, needs_root
 from shapes import BOTH_STALLS, OneShotClient, Subject, idle_and_stall, shape
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 25))
 RESTLESS = "../attach/restless.c"
-
-
-@pytest.fixture(autouse=True, scope="module")
-def ptrace_is_allowed():
-    with started("sleep", 30) as sleeper:
-        try:
-            open(f"/proc/{sleeper.pid}/mem", "rb").close()
-        except PermissionError:
-            pytest.skip("this user may not trace its own processes")
-    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
-    if os.geteuid() != 0 and scope.exists() and int(scope.read_text()):
-        pytest.skip("Yama lets only root attach")
+pytestmark = pytest.mark.usefixtures("may_attach")
 
 
 @functools.cache
@@ -78,6 +67,7 @@ def test_stalls_are_reported_and_the_code_is_restored(work, source):
             later.enter_context(subject.client()).ask_ordinary()
         assert subject.stalls() == BOTH_STALLS
         assert [changed_code(pid) for pid in family_of(subject.process.pid) if changed_code(pid)] == []
+        assert {private_code_kib(pid) for pid in family_of(subject.process.pid)} == {0}
 
 
 @pytest.mark.quick
@@ -87,6 +77,22 @@ def test_first_request_to_a_thread_that_was_already_waiting_is_guarded(work):
             with attached(work, subject.process.pid, "-p", profile_of("thread_per_connection.c")):
                 client.ask("sum", -300)
             assert subject.stalls() == stalls * [("burn_cpu", "on-cpu")]
+
+
+@pytest.mark.parametrize("is_detached", [False, True], ids=["attached", "detached"])
+def test_thread_that_was_already_waiting_can_still_be_cancelled(work, is_detached):
+    subject, profile = Subject(work, shape("habits.c")), profile_of("habits.c")
+    with started(*subject.command) as server, subject.client() as idle, subject.client() as client:
+        idle.ask_ordinary()
+        with attaching(work, server.pid, "-p", profile) as guard:
+            wait_until_said(work / "attach.log", "attached to", guard)
+            client.ask("sum", -300)
+            if is_detached:
+                guard.terminate()
+                assert guard.wait(30) == 0
+            server.terminate()
+            assert server.wait(30) == 0
+    assert subject.stalls() == [("burn_cpu", "on-cpu")]
 
 
 def test_unit_that_was_under_way_is_no_incident_and_sleeps_its_time(work):
@@ -319,6 +325,27 @@ def test_user_without_root_is_told_what_to_grant(work):
         with attached(work, subject.process.pid, *words[1:3], "--trust-seccomp", user=NOBODY):
             idle_and_stall(client)
         assert subject.stalls() == BOTH_STALLS
+
+
+def test_process_in_which_nothing_can_be_patched_is_not_said_to_be_attached(work):
+    profile = profile_of("single_loop.c")
+    with serving(work, "single_loop.c") as (subject, client):
+        pid = subject.process.pid
+        with attached(work, pid, "-p", profile):
+            libc = [line.split() for line in open(f"/proc/{pid}/maps") if "libc.so" in line and " r-xp " in line][0]
+            start, end = (int(address, 16) for address in libc[0].split("-"))
+            memory = os.open(f"/proc/{pid}/mem", os.O_RDWR)
+            patched = os.pread(memory, end - start, start)
+        plain = os.pread(memory, end - start, start)
+        # As another tool's breakpoints would, while nothing runs them.
+        sites = [at for at in range(len(plain)) if patched[at] == 0xE9 != plain[at]]
+        for at in sites:
+            os.pwrite(memory, b"\xcc", start + at)
+        done = perfguard("attach", "-p", profile, "-o", subject.store, pid)
+        for at in sites:
+            os.pwrite(memory, plain[at : at + 1], start + at)
+        os.close(memory)
+        assert done.returncode == 2 and "can be patched" in done.stderr and "attached" not in done.stderr
 
 
 def test_wrong_process_is_refused(work):

@@ -35,8 +35,16 @@ def profile(work, learned):
     return work / "profile.json"
 
 
-def run(profile, program, store="incidents.db", lines="quick\n", **options):
-    return perfguard("run", "-p", profile, "-o", profile.parent / store, "--", program, input=lines, **options)
+def run(profile, program, store="incidents.db", lines="quick\n", words=(), **options):
+    return perfguard("run", *words, "-p", profile, "-o", profile.parent / store, "--", program, input=lines, **options)
+
+
+def assert_runs_unguarded_unless_strict(profile, program, cause, advice):
+    assert_refused(run(profile, program, words=["--strict"]), OWN_FAILURE, cause, advice)
+    done, alone = run(profile, program), subprocess.run([program], input="quick\n", capture_output=True, text=True, check=True)
+    assert (done.returncode, done.stdout) == (0, alone.stdout) and alone.stdout
+    warning, hint = done.stderr.splitlines()
+    assert warning.startswith("perfguard: warning:") and "unguarded" in warning and cause in warning and advice in hint
 
 
 def assert_refused(done, status, cause, advice):
@@ -67,6 +75,7 @@ BAD_PROGRAMS = {
     "folder": (lambda program, work: work, CANNOT_RUN, "Is a directory", "execute"),
     "static": (lambda program, work: compiled(SOURCE, "-static"), OWN_FAILURE, "statically", "dynamically"),
     "static-pie": (lambda program, work: compiled(SOURCE, "-static-pie"), OWN_FAILURE, "statically", "dynamically"),
+    "sanitized": (lambda program, work: compiled(SOURCE, "-fsanitize=address"), OWN_FAILURE, "sanitizer", "attach"),
     "musl": (
         lambda program, work: compiled(SOURCE, "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1"),
         OWN_FAILURE, "ld-musl", "glibc",
@@ -94,10 +103,16 @@ BAD_PROGRAMS = {
 def test_bad_program_is_refused_and_the_profile_stays_whole(kind, work, program, profile, learned):
     make, status, cause, advice = BAD_PROGRAMS[kind]
     bad = make(program, work)
-    assert_refused(run(profile, bad), status, cause, advice)
+    assert_refused(run(profile, bad, words=["--strict"]), status, cause, advice)
     assert_refused(perfguard("learn", "-o", profile, "--", bad), ERROR, cause, advice)
     assert profile.read_text() == learned
     assert not (work / "incidents.db").exists()
+
+
+@pytest.mark.parametrize("kind", ["static", "static-pie", "sanitized"])
+def test_program_that_cannot_be_guarded_is_started_all_the_same(kind, work, program, profile):
+    make, _, cause, advice = BAD_PROGRAMS[kind]
+    assert_runs_unguarded_unless_strict(profile, make(program, work), cause, advice)
 
 
 BAD_PROFILES = {
@@ -141,15 +156,15 @@ def test_guard_that_is_no_safe_entry_is_refused(symbol, offset, program, profile
     contents = json.loads(learned)
     contents["guards"][0]["at"] = f"0:{int(words[words.index(symbol) - 2], 16) + offset:#x}"
     profile.write_text(json.dumps(contents))
-    assert_refused(run(profile, program), OWN_FAILURE, "that can be patched", "perfguard learn")
+    assert_runs_unguarded_unless_strict(profile, program, "that can be patched", "perfguard learn")
 
 
 def test_profile_of_another_binary_is_refused(program, profile):
-    assert_refused(run(profile, "cat"), OWN_FAILURE, f"is of {program}, not of", "perfguard learn")
+    assert_runs_unguarded_unless_strict(profile, "cat", f"is of {program}, not of", "perfguard learn")
 
 
 def test_profile_of_another_build_is_refused(profile):
-    assert_refused(run(profile, compiled(SOURCE, "-O1")), OWN_FAILURE, "another build", "perfguard learn")
+    assert_runs_unguarded_unless_strict(profile, compiled(SOURCE, "-O1"), "another build", "perfguard learn")
 
 
 @pytest.mark.parametrize("store, cause", [("nowhere/incidents.db", "No such file"), (".", "Is a directory")])

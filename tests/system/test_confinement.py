@@ -250,7 +250,7 @@ def test_with_neither_perf_nor_ptrace_only_running_stacks_are_lost(work, action)
 
 
 def test_code_that_cannot_be_written_goes_unguarded(work):
-    with guarded(work, launcher=confined("mdwe", "refuse=pwrite64")) as server:
+    with guarded(work, prefix=confined("kill=ptrace"), launcher=confined("mdwe", "refuse=pwrite64")) as server:
         assert server.ask("patched") == 0
         assert stall_and_quit(server) == []
         assert server.said("MemoryDenyWriteExecute=no") == 1
@@ -280,18 +280,32 @@ def test_a_worker_that_is_not_dumpable_has_incidents_without_stacks(work):
 
 
 @needs_root
+def test_a_time_stamp_counter_that_the_kernel_has_given_up_is_not_read(work):
+    sources = Path("/sys/devices/system/clocksource/clocksource0")
+    prefix = on_tiny_disk(work / "unused", "size=4k")[:2]
+    prefix += ["sh", "-c", f'mount -t tmpfs none {sources} && cd {sources} && echo hpet | tee $0 >/dev/null && cd - && exec "$@"']
+    prefix += ["current_clocksource available_clocksource"]
+    with guarded(work, prefix=prefix) as server:
+        assert server.ask("ticks") == 0
+        assert 249 <= min(stall["elapsed_ms"] for stall in stall_and_quit(server)) < 2500
+        assert all(stall["stack"] for stall in long_incidents(server.store))
+
+
+@needs_root
 def test_root_gets_the_stacks_of_a_worker_that_is_not_dumpable(work):
     with guarded(work, launcher=["setpriv", f"--reuid={NOBODY}"]) as server:
         assert server.ask("hide") == 0
         check_full_service(server)
 
 
-def test_perfguard_may_be_installed_under_a_path_with_a_space(work):
-    folder = work / "my tools"
+@pytest.mark.parametrize("name", ["my tools", "a:b"])
+def test_perfguard_may_be_installed_under_a_path_that_the_loader_would_split(work, name):
+    folder = work / name
     folder.mkdir()
     for file in "perfguard", "libperfguard-agent.so":
         shutil.copy(PERFGUARD.parent / file, folder)
-    with guarded(work, perfguard=folder / "perfguard") as server:
+    with guarded(work, perfguard=folder / "perfguard", launcher=["env"]) as server:
+        assert not [fd for fd in Path(f"/proc/{server.pid}/fd").iterdir() if "agent" in os.path.realpath(fd)]
         server.do("spin", 250)
         wait_for_incident(server.store, "do_spin")
         os.kill(server.supervisor, signal.SIGKILL)

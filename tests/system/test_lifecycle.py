@@ -109,6 +109,7 @@ def test_patch_counter_sees_the_patches_of_a_program_that_is_traced(work):
 
 LAUNCHERS = {
     "env": None,
+    "cleared environment": 'exec env -i "$@"\n',
     "script with exec": 'date >/dev/null\nexec "$@"\n',
     "script without exec": 'trap \'kill $server; wait\' TERM\n"$@" &\nserver=$!\nwait\n',
     "script that reads lines first": 'seq 50 | while read -r line; do :; done\nexec "$@"\n',

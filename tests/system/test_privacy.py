@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import free_port, incidents, started, wait_for, wait_for_incident
+from harness import PERFGUARD, free_port, incidents, started, wait_for, wait_for_incident
 from processes import own_cpu_ns
 from safety import NOBODY, Client, guarded, needs_root, run_words, sampling_by, server_program, state_of
 

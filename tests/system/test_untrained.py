@@ -1,20 +1,13 @@
 """`run` with no profile learns on live traffic, and `--ceiling` caps what any command learned."""
 
-import contextlib
 import json
 import time
 
-from harness import PERFGUARD, incidents, perfguard, started, wait_for
-from living import changed_code, children_of, is_patched, wait_until_said, with_cache
+import pytest
+from harness import incidents, perfguard, wait_for
+from living import changed_code, children_of, is_patched, untrained, wait_until_said, with_cache
 from safety import confined
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
-
-
-@contextlib.contextmanager
-def untrained(subject, *options, prefix=()):
-    argv = [*prefix, PERFGUARD, "run", "-o", subject.store, *options, "--", *subject.command]
-    with subject.log.open("w") as log, started(*argv, stderr=log, env=with_cache(subject.log.parent)) as subject.process:
-        yield
 
 
 def test_it_waits_for_load_learns_no_stall_guards_and_remembers(work):
@@ -69,12 +62,21 @@ def test_probes_that_a_starting_server_answers_are_not_its_load(work):
         wait_until_said(subject.log, "tracing", subject.process, client.ask_ordinary)
 
 
-def test_where_code_cannot_change_under_threads_the_next_run_guards(work):
-    subject, prefix = Subject(work, shape("thread_per_connection.c")), confined("mdwe")
+@pytest.mark.parametrize("restrictions", [["mdwe"], ["mdwe", "refuse=pwrite64"]], ids=" ".join)
+def test_where_the_agent_cannot_write_its_jumps_the_supervisor_does(work, restrictions):
+    subject = Subject(work, shape("thread_per_connection.c"), launcher=confined(*restrictions))
+    with untrained(subject), subject.client() as client:
+        wait_until_said(subject.log, "guarding", subject.process, client.ask_ordinary)
+        idle_and_stall(client)
+    assert subject.stalls() == BOTH_STALLS and "unguarded" not in subject.log.read_text()
+
+
+def test_where_nobody_can_change_code_under_threads_the_next_run_guards(work):
+    subject, prefix = Subject(work, shape("thread_per_connection.c")), confined("mdwe", "kill=ptrace")
     with untrained(subject, prefix=prefix), subject.client() as client:
         wait_until_said(subject.log, "the next run", subject.process, client.ask_ordinary)
         client.ask_ordinary()
-        assert changed_code(*children_of(subject.process.pid)) == set()
+        assert not is_patched(*children_of(subject.process.pid), subject.command[0], "find_kind")
     with untrained(subject, prefix=prefix), subject.client() as client:
         idle_and_stall(client)
     assert subject.stalls() == BOTH_STALLS
