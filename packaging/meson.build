@@ -8,10 +8,9 @@ install_symlink('perfguard',
 docdir = get_option('datadir') / 'doc/perfguard'
 install_data('../README.md', '../LICENSE', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
-install_data('grafana/perfguard.json', 'prometheus/alerts.yml', 'systemd/perfguard.conf',
-  install_dir: get_option('datadir') / 'perfguard',
-  preserve_path: true,
-)
+foreach folder, file : { 'grafana': 'perfguard.json', 'prometheus': 'alerts.yml', 'systemd': 'perfguard.conf' }
+  install_data(folder / file, install_dir: get_option('datadir') / 'perfguard' / folder)
+endforeach
 
 install_data('systemd/attach-service', install_dir: home, install_mode: 'rwxr-xr-x')
 configure_file(

@@ -33,12 +33,12 @@ subdir('cli')
 cc.check_header('perfmon/pfmlib.h', required: true) # The library is loaded when a name needs it.
 libraries = [
   dependency('jansson'),
-  dependency('libdw', version: '>=0.188'),
+  dependency('libdw'),
   dependency('libelf'),
   dependency('libmicrohttpd').partial_dependency(compile_args: true), # Loaded when asked for.
   dependency('libzstd'),
   dependency('ncursesw'),
-  dependency('sqlite3', version: '>=3.38'),
+  dependency('sqlite3', version: '>=3.34'),
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),

@@ -4,6 +4,26 @@
 
 #include <Zydis/Zydis.h>
 
+// Ubuntu 22.04 has Zydis 3, which keeps the operands inside the instruction. ZYDIS_VERSION holds a
+// cast, so the preprocessor cannot compare it.
+#ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE
+#define X86_FLAGS_READ(insn) ((insn)->cpu_flags->tested)
+#define X86_FLAGS_WRITTEN(insn)                                                              \
+	((insn)->cpu_flags->modified | (insn)->cpu_flags->set_0 | (insn)->cpu_flags->set_1 | \
+	 (insn)->cpu_flags->undefined)
+#else
+#define X86_FLAGS_READ(insn) ((insn)->cpu_flags_read)
+#define X86_FLAGS_WRITTEN(insn) ((insn)->cpu_flags_written)
+#define ZYDIS_STACK_WIDTH_64 ZYDIS_ADDRESS_WIDTH_64
+#define ZydisDecoderDecodeInstruction(decoder, context, code, size, insn) \
+	ZydisDecoderDecodeBuffer(decoder, code, size, insn)
+#define ZydisDecoderDecodeFull(decoder, code, size, insn, operands) \
+	((void)(operands), ZydisDecoderDecodeBuffer(decoder, code, size, insn))
+#define ZydisFormatterFormatInstruction(formatter, insn, operands, count, text, size, address, \
+					user)                                                  \
+	ZydisFormatterFormatInstruction(formatter, insn, text, size, address)
+#endif
+
 // A minimal decoding gives the mnemonic, the length and the raw fields, and is twice as fast.
 static inline bool x86_decode(const uint8_t *code, size_t size, bool minimal,
 			      ZydisDecodedInstruction *out)

@@ -4,6 +4,8 @@
 #include "arch/x86_64/cpu.h"
 #include "arch/x86_64/decode.h"
 
+#include <asm/processor-flags.h>
+
 static const struct {
 	const char *name, *meaning;
 } refusals[] = {
@@ -65,15 +67,15 @@ static bool is_padding(const uint8_t *code, size_t needed, size_t room)
 // The ABI leaves the flags undefined at a call, and stubs rely on that. Assembly may not.
 static bool reads_flags(const uint8_t *code, size_t size)
 {
-	ZydisAccessedFlagsMask unset = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF |
-				       ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+	// Not ZYDIS_CPUFLAG_*, which are masks in Zydis 4 but bit numbers in Zydis 3.
+	uint32_t unset =
+		X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_ZF | X86_EFLAGS_SF | X86_EFLAGS_OF;
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0; unset && at < size && x86_decode(code + at, size - at, false, &insn);
 	     at += insn.length) {
-		const ZydisAccessedFlags *flags = insn.cpu_flags;
-		if (flags->tested & unset)
+		if (X86_FLAGS_READ(&insn) & unset)
 			return true;
-		unset &= ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+		unset &= ~X86_FLAGS_WRITTEN(&insn);
 		if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
 			break;
 	}
