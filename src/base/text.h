@@ -6,6 +6,7 @@
 char *text_printable(const char *text);
 const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *prefix);
+char *text_to_lower(char *text);	 // In place.
 const char *text_plural(uint64_t count); // "s" or ""
 
 // Returned by value, so that a call can stand in an argument list.

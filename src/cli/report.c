@@ -6,7 +6,6 @@
 #include "report/request.h"
 #include "store/writer.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 enum {
@@ -70,9 +69,7 @@ static struct moment parse_moment(struct argp_state *state, const char *option, 
 
 static unsigned parse_causes(struct argp_state *state, const char *list)
 {
-	AUTO_FREE char *lower = xstrdup(list);
-	for (char *letter = lower; *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
+	AUTO_FREE char *lower = text_to_lower(xstrdup(list));
 	unsigned causes = 0;
 	for (char *rest = lower, *word; (word = strsep(&rest, ","));) {
 		option_check_choice(state, "--cause", word);

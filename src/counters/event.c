@@ -288,6 +288,12 @@ static struct error *parse_name(struct event *event, const struct core_pmus *cor
 		error_free(err);
 		return unknown_event(text);
 	}
+	// libpfm4 refuses an event if it does not know the kernel's name for the PMU.
+	AUTO_FREE char *lower = text_to_lower(xstrdup(text));
+	if (find_in_sysfs(event, cores, lower)) {
+		error_free(err);
+		return NULL;
+	}
 	AUTO_STRINGS string_vec names = event_names();
 	return spelling_suggest(err, text, &names);
 }

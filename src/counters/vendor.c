@@ -1,8 +1,8 @@
 #include "counters/vendor.h"
 
 #include "base/notice.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <perfmon/pfmlib.h>
@@ -75,13 +75,6 @@ struct error *vendor_encode(const char *name, struct perf_event_attr *attr)
 	return NULL;
 }
 
-static char *to_lower(char *text)
-{
-	for (char *letter = text; *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
-	return text;
-}
-
 static void list_event(int index, string_vec *names)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
@@ -93,11 +86,11 @@ static void list_event(int index, string_vec *names)
 		if (pfm.get_event_attr_info(index, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
 		    umask.type != PFM_ATTR_UMASK || umask.equiv)
 			continue;
-		vec_push(names, to_lower(xasprintf("%s.%s", event.name, umask.name)));
+		vec_push(names, text_to_lower(xasprintf("%s.%s", event.name, umask.name)));
 		has_umasks = true;
 	}
 	if (!has_umasks)
-		vec_push(names, to_lower(xstrdup(event.name)));
+		vec_push(names, text_to_lower(xstrdup(event.name)));
 }
 
 // Moves *pmu on to the next model that describes this CPU's cores. The library may be newer than
