@@ -12,15 +12,12 @@ die() { say "$@"; exit 1; }
 
 # need_packages PACKAGE...: install those that are missing, saying so.
 need_packages() {
-    local package missing=() as_root=()
+    local missing=() as_root=()
     if ! command -v dpkg-query >/dev/null; then
         say "this is not Debian; make sure that you have the equivalents of: $*"
         return
     fi
-    for package in $(printf '%s\n' "$@" | sort -u); do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-            missing+=("$package")
-    done
+    mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(installed_packages))
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
     if ((EUID != 0)); then
@@ -37,6 +34,12 @@ need_packages() {
     ((${#new_units[@]})) || return 0
     say "disabling the services that came with them: ${new_units[*]}"
     quietly "${as_root[@]}" systemctl disable "${new_units[@]}"
+}
+
+# With the names that they provide: what is a package in one release may be part of another in the next.
+installed_packages() {
+    dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' |
+        sed -n 's/ *([^)]*)//g; s/^installed //p' | tr -s ', ' '\n' | sort -u
 }
 
 enabled_units() {
