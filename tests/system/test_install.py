@@ -60,5 +60,6 @@ def test_the_package_of_a_clone_passes_lintian_and_works_with_the_clone_deleted(
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libmicrohttpd12" in depends and "libpfm4" in depends and "libsqlite3-0" in depends
     run("dpkg-deb", "--extract", package, work / "root")
-    assert "ExecStart=/usr/lib/perfguard/attach-service" in (work / "root/lib/systemd/system/perfguard@.service").read_text()
+    unit = work / "root/usr/lib/systemd/system/perfguard@.service"
+    assert "ExecStart=/usr/lib/perfguard/attach-service" in unit.read_text()
     check_installation(work / "root" / "usr", work)
