@@ -20,8 +20,8 @@ COMMANDS = {
     "crowded out": f"{STAT} -e {TWELVE} count_down 1",
     "big group": f"perfguard stat -e '{{{EIGHT}}}' count_down 1; echo status $?",
     "weak group": f"{STAT} -e '{{{EIGHT}}}:W' count_down 100000000",
-    "full group": f"{STAT} -e '{FULL}' count_down 1000",
-    "watchdog": f"echo 1 >on; mount --bind on {WATCHDOG}; {STAT} -e '{FULL}' count_down 1000",
+    "full group": f"echo 0 >says; mount --bind says {WATCHDOG}; {STAT} -e '{FULL}' count_down 1000",
+    "watchdog": f"echo 1 >says; {STAT} -e '{FULL}' count_down 1000",
     "watchdog, weak": f"{STAT} -e '{FULL}:W,instructions:u' count_down 100000000; umount {WATCHDOG}",
     "sampled": "take_samples cycles:u 1000000 ps count_down 50000000",
     "with counts": "take_samples cycles:u,instructions:u 1000000 c sh -c 'count_down 100000000; count_down 100000000; :'",
@@ -70,7 +70,7 @@ def test_a_group_that_cannot_fit_is_refused_unless_it_is_weak(printed):
 
 
 def test_a_group_that_needs_the_watchdogs_counter_is_warned_of_unless_it_is_weak(printed):
-    """The guest has no watchdog, but is made to say that it has."""
+    """The guest has no watchdog that holds a counter. It is made to say that it has none, and then that it has one."""
     assert None not in counts(printed["full group"])
     assert "nmi_watchdog=0" in printed["watchdog"]
     members = list(json.loads(printed["watchdog, weak"])["events"].values())[:-1]

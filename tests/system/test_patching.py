@@ -19,39 +19,40 @@ def exported_functions(module):
     return {name: int(address, 16) for address, kind, name in rows if kind == "T"}
 
 
-def patched_functions(pid, module, functions):
-    """Those whose entries, in the process's memory, jump to code that is in no file."""
+def patched_entries(pid, module, functions):
+    """For each function that has room, whether its entry in the process's memory jumps to code that is in no file."""
     rows = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
     spans = [(range(*(int(edge, 16) for edge in row[0].split("-"))), row[1], row[5:]) for row in rows]
     stubs = [span for span, access, path in spans if "x" in access and not path]
     starts = [span.start for span, _, path in spans if path == [str(module)]]
     if not starts:
-        return set()
+        return {}
     with module.open("rb") as file:
         bias = 0 if file.read(17)[16] == ET_EXEC else starts[0]
-    patched = set()
+    entries = {}
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for name, address in functions.items():
             memory.seek(bias + address)
             code = memory.read(9)
             skip = len(ENDBR64) if code.startswith(ENDBR64) else 0
             opcode, distance = struct.unpack_from("<Bi", code, skip)
-            if opcode == JUMP and any(bias + address + skip + 5 + distance in span for span in stubs):
-                patched.add(name)
-    return patched
+            # A jump that would straddle 16 bytes is refused, and code built for size has many such entries.
+            if (address + skip) % 16 + 5 <= 16:
+                entries[name] = opcode == JUMP and any(bias + address + skip + 5 + distance in span for span in stubs)
+    return entries
 
 
 def check_unchanged(work, argv, workload, module=None, must_patch=None):
     """The program waits for its workload on standard input, and meanwhile its code is read."""
     module = Path(module or argv[0]).resolve()
-    # A jump that would straddle 16 bytes is refused, and code built for size has many such entries.
-    functions = {name: address for name, address in exported_functions(module).items() if address % 16 + 5 <= 16}
+    functions = exported_functions(module)
     expected = output_of(*argv, input=workload)
     assert len(expected) > 500
 
     def is_patched():
-        patched = patched_functions(pid, module, functions)
-        return must_patch <= patched if must_patch else len(patched) > 0.95 * len(functions) > 100
+        entries = patched_entries(pid, module, functions)
+        patched = {name for name, has_jump in entries.items() if has_jump}
+        return must_patch <= patched if must_patch else len(patched) > 0.95 * len(entries) > 100
 
     # So long a trace never gives way to the few guards.
     learn = [PERFGUARD, "learn", "--trace", 3600, "-o", work / "profile.json", "--"]

@@ -49,7 +49,9 @@ class Terminal:
 def top(store, *settings):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
-    command = shlex.join(["env", "-u", "NO_COLOR", "LC_ALL=C.UTF-8", *settings, str(PERFGUARD), "top", str(store)])
+    # Python's readline exports LINES and COLUMNS, which curses believes over the terminal.
+    unset = ["-u", "NO_COLOR", "-u", "LINES", "-u", "COLUMNS"]
+    command = shlex.join(["env", *unset, "LC_ALL=C.UTF-8", *settings, str(PERFGUARD), "top", str(store)])
     with tempfile.TemporaryDirectory() as folder:
         terminal = Terminal(f"{folder}/tmux")
         terminal.tmux("new-session", "-d", "-x", 110, "-y", 30, "sh", "-c", f"trap : INT; {command}; echo exit $?; cat")
