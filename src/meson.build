@@ -38,7 +38,7 @@ libraries = [
   dependency('libmicrohttpd').partial_dependency(compile_args: true), # Loaded when asked for.
   dependency('libzstd'),
   dependency('ncursesw'),
-  dependency('sqlite3', version: '>=3.34'),
+  dependency('sqlite3', version: '>=3.35'), # For an upsert that names no column.
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
