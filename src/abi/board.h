@@ -34,6 +34,7 @@ struct plan_entry {
 
 struct board {
 	uint32_t version;
+	uint32_t size;		// With the plans.
 	_Atomic uint32_t phase; // The rules and guard plans are complete before it turns to them.
 	// Unless this is 0, agents stop tracing once it has passed, for the supervisor has died.
 	_Atomic uint64_t trace_lease_ticks;

@@ -38,22 +38,6 @@ static bool is_protected_after_relocation(const struct dl_phdr_info *module, uin
 	       page < (relro->p_vaddr + relro->p_memsz) / X86_PAGE_SIZE;
 }
 
-bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
-{
-	uintptr_t address = (uintptr_t)word, page = address / X86_PAGE_SIZE * X86_PAGE_SIZE;
-	const Elf64_Phdr *segment = segment_at(module, address);
-	if (!segment || (segment->p_flags & PF_X))
-		return false;
-	bool is_read_only =
-		!(segment->p_flags & PF_W) || is_protected_after_relocation(module, address);
-	if (is_read_only && SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
-		return false;
-	atomic_store_explicit((_Atomic uint64_t *)address, value, memory_order_release);
-	if (is_read_only)
-		SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ);
-	return true;
-}
-
 static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
 {
 	const Elf64_Phdr *segment = segment_of_type(module, PT_DYNAMIC);
@@ -72,6 +56,32 @@ static const void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
 	if (address && address < module->dlpi_addr)
 		address += module->dlpi_addr;
 	return (const void *)address;
+}
+
+// Older linkers put the loader's tables in the code's segment, ahead of the code.
+static bool holds_only_tables(const struct dl_phdr_info *module, uintptr_t page)
+{
+	return page + X86_PAGE_SIZE <= (uintptr_t)dynamic_table(module, DT_STRTAB) +
+					       dynamic_value(module, DT_STRSZ) &&
+	       page + X86_PAGE_SIZE > (uintptr_t)dynamic_table(module, DT_SYMTAB);
+}
+
+bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
+{
+	uintptr_t address = (uintptr_t)word, page = address / X86_PAGE_SIZE * X86_PAGE_SIZE;
+	const Elf64_Phdr *segment = segment_at(module, address);
+	if (!segment || ((segment->p_flags & PF_X) && !holds_only_tables(module, page)))
+		return false;
+	bool is_read_only =
+		!(segment->p_flags & PF_W) || is_protected_after_relocation(module, address);
+	if (is_read_only && SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
+		return false;
+	atomic_store_explicit((_Atomic uint64_t *)address, value, memory_order_release);
+	bool was_code = segment->p_flags & PF_X;
+	if (is_read_only &&
+	    (!was_code || SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_EXEC) < 0))
+		SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ);
+	return true;
 }
 
 typedef void export_visitor(const struct dl_phdr_info *module, const Elf64_Sym *symbol,
@@ -130,6 +140,19 @@ void *bindings_find_in_libc(const char *name, struct code_range *code)
 	struct search search = { name, .code = code };
 	dl_iterate_phdr(search_libc, &search);
 	return search.function;
+}
+
+static int read_debug_entry(struct dl_phdr_info *executable, size_t size, void *state)
+{
+	*(uint64_t *)state = dynamic_value(executable, DT_DEBUG);
+	return 1;
+}
+
+const struct r_debug *bindings_find_loader_state(void)
+{
+	uint64_t address = 0;
+	dl_iterate_phdr(read_debug_entry, &address);
+	return address ? (const struct r_debug *)address : &_r_debug;
 }
 
 // The word holds an address, less `base`.

@@ -62,7 +62,7 @@ static void before_filter(const struct sock_fprog *filter)
 	    !probe_is_readable(filter->filter, filter->len * sizeof(*steps)))
 		return;
 	if (would_punish(filter, SYS_mremap, 0) || would_punish(filter, SYS_munmap, 0))
-		shared_map_all_ledgers();
+		shared_map_all();
 	units_claim_slot();
 	if (agent.phase == PHASE_TRACE &&
 	    would_punish(filter, SYS_mprotect, PROT_READ | PROT_WRITE | PROT_EXEC))

@@ -1,5 +1,6 @@
 #include "agent/modules.h"
 
+#include "agent/bindings.h"
 #include "agent/exec.h"
 #include "agent/patcher.h"
 #include "agent/plans.h"
@@ -163,7 +164,7 @@ void modules_rescan(void)
 {
 	while (!try_lock())
 		SYS(sched_yield);
-	module_table.loader_is_busy = _r_debug.r_state != RT_CONSISTENT;
+	module_table.loader_is_busy = bindings_find_loader_state()->r_state != RT_CONSISTENT;
 	if (!module_table.loader_is_busy && !patch_new_modules(false))
 		request_jumps();
 	unlock();

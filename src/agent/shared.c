@@ -5,23 +5,30 @@
 // The thread that is waited for may be the one that our signal handler has interrupted.
 enum { MOST_NAPS = 1000 };
 
+// The board's or the slots'.
+struct memory {
+	char *start;
+	size_t start_size, size;
+	char *whole; // NULL, unless parts can no longer be mapped.
+};
+
+static struct memory board, slots;
 static struct ledger *_Atomic ledgers[MOST_SLOTS];
 static _Atomic uint8_t stale_pages[MOST_SLOTS]; // The size of one that is an earlier supervisor's.
-static char *all_ledgers;
 static _Atomic uint32_t holders, mappers;
 
 static void *map_start(int fd, size_t size, int protection)
 {
-	void *memory = agent_mapped(SYS(mmap, NULL, size, protection, MAP_SHARED, fd));
-	if (memory) // Dumping it would fill in every page. Other parts inherit the advice.
-		SYS(madvise, memory, size, MADV_DONTDUMP);
-	return memory;
+	void *start = agent_mapped(SYS(mmap, NULL, size, protection, MAP_SHARED, fd));
+	if (start) // Dumping it would fill in every page. Other parts inherit the advice.
+		SYS(madvise, start, size, MADV_DONTDUMP);
+	return start;
 }
 
-static void unmap(const void *memory, size_t size)
+static void unmap(const void *address, size_t size)
 {
-	if (memory)
-		SYS(munmap, memory, size);
+	if (address && size)
+		SYS(munmap, address, size);
 }
 
 static void nap(void)
@@ -30,33 +37,48 @@ static void nap(void)
 }
 
 // What is mapped again from a locked mapping is locked too, and filled, at its whole length.
-static void unlock_starts(void)
+static void unlock_start(const struct memory *memory)
 {
-	SYS(munlock, agent.board, sizeof(*agent.board));
-	SYS(munlock, agent.header, slots_ledger_offset(agent.board, 0));
+	SYS(munlock, memory->start, memory->start_size);
 }
 
 // We keep no descriptor, since the program may close it. But the kernel will map a shared mapping
 // again, at any length, and what comes before the part can then go.
-static void *map_part(const void *start, size_t offset, size_t size)
+static void *map_part(const struct memory *memory, size_t offset, size_t size)
 {
+	if (memory->whole)
+		return memory->whole + offset;
 	mappers++;
 	for (int i = 0; holders && i < MOST_NAPS; i++) {
 		mappers--;
 		nap();
 		mappers++;
 	}
-	unlock_starts();
-	char *memory = agent_mapped(SYS(mremap, start, 0, offset + size, MREMAP_MAYMOVE));
-	unmap(memory, offset);
+	unlock_start(memory);
+	char *again = agent_mapped(SYS(mremap, memory->start, 0, offset + size, MREMAP_MAYMOVE));
+	unmap(again, offset);
 	mappers--;
-	return memory ? memory + offset : NULL;
+	return again ? again + offset : NULL;
+}
+
+static void unmap_part(const struct memory *memory, const void *part, size_t size)
+{
+	if (!memory->whole || (uintptr_t)part - (uintptr_t)memory->whole >= memory->size)
+		unmap(part, size);
+}
+
+void shared_map_all(void)
+{
+	board.whole = map_part(&board, 0, board.size);
+	slots.whole = map_part(&slots, 0, slots.size);
 }
 
 void shared_hold(bool is_held)
 {
-	if (!is_held)
-		unlock_starts();
+	if (!is_held) {
+		unlock_start(&board);
+		unlock_start(&slots);
+	}
 	holders += is_held ? 1 : -1;
 	for (int i = 0; is_held && mappers && i < MOST_NAPS; i++)
 		nap();
@@ -69,17 +91,62 @@ void shared_after_fork(void)
 
 void shared_close(void)
 {
-	const struct board *board = agent.board;
-	if (!board)
-		return;
-	for (size_t i = 0; i < LENGTH(ledgers); i++)
+	for (size_t i = 0; agent.board && i < LENGTH(ledgers); i++)
 		if (ledgers[i] && !stale_pages[i])
-			stale_pages[i] = ledger_size(board) / ABI_PAGE_SIZE;
-	unmap(all_ledgers, board->slot_count * ledger_size(board));
-	unmap(agent.header, slots_ledger_offset(board, 0));
-	unmap(board, sizeof(*board));
-	all_ledgers = NULL;
+			stale_pages[i] = ledger_size(agent.board) / ABI_PAGE_SIZE;
+	unmap(slots.start, slots.start_size);
+	unmap(board.start, board.start_size);
+	board = slots = (struct memory){ 0 };
 	agent.board = NULL;
+}
+
+bool shared_open(int board_fd, int slots_fd)
+{
+	struct board *new_board = map_start(board_fd, sizeof(*new_board), PROT_READ);
+	size_t start_size = new_board && new_board->version == ABI_VERSION
+				    ? slots_ledger_offset(new_board, 0)
+				    : 0;
+	struct slots_header *header =
+		start_size ? map_start(slots_fd, start_size, PROT_READ | PROT_WRITE) : NULL;
+	SYS(close, board_fd);
+	SYS(close, slots_fd);
+	if (!header) {
+		unmap(new_board, sizeof(*new_board));
+		return false;
+	}
+	shared_close();
+	board = (struct memory){ (char *)new_board, sizeof(*new_board), new_board->size };
+	slots = (struct memory){ (char *)header, start_size, slots_size(new_board) };
+	agent.board = new_board;
+	agent.header = header;
+	agent.slots = (struct slot *)(header + 1);
+	header->has_agent = true;
+	return true;
+}
+
+const struct plan *shared_map_plan(enum phase phase, const struct module_id *id)
+{
+	const struct plan_entry *entry = board_find_plan(agent.board, phase, id);
+	const struct plan *plan = entry ? map_part(&board, entry->offset, entry->size) : NULL;
+	if (entry && !plan)
+		agent_count_trouble(TROUBLE_NO_ROOM);
+	return plan;
+}
+
+void shared_unmap_plan(const struct plan *plan)
+{
+	if (plan)
+		unmap_part(&board, plan, plan_size(plan));
+}
+
+struct trace_ring *shared_map_ring(uint32_t index)
+{
+	return map_part(&slots, slots_ring_offset(agent.board, index), sizeof(struct trace_ring));
+}
+
+void shared_unmap_ring(struct trace_ring *ring)
+{
+	unmap_part(&slots, ring, sizeof(*ring));
 }
 
 // A thread that takes the slot may be doing the same.
@@ -101,70 +168,13 @@ bool shared_free_one(void)
 	return false;
 }
 
-bool shared_open(int board_fd, int slots_fd)
-{
-	const struct board *board = map_start(board_fd, sizeof(*board), PROT_READ);
-	struct slots_header *header =
-		board && board->version == ABI_VERSION
-			? map_start(slots_fd, slots_ledger_offset(board, 0), PROT_READ | PROT_WRITE)
-			: NULL;
-	SYS(close, board_fd);
-	SYS(close, slots_fd);
-	if (!header) {
-		unmap(board, sizeof(*board));
-		return false;
-	}
-	shared_close();
-	agent.board = board;
-	agent.header = header;
-	agent.slots = (struct slot *)(header + 1);
-	header->has_agent = true;
-	return true;
-}
-
-const struct plan *shared_map_plan(enum phase phase, const struct module_id *id)
-{
-	const struct plan_entry *entry = board_find_plan(agent.board, phase, id);
-	const struct plan *plan = entry ? map_part(agent.board, entry->offset, entry->size) : NULL;
-	if (entry && !plan)
-		agent_count_trouble(TROUBLE_NO_ROOM);
-	return plan;
-}
-
-void shared_unmap_plan(const struct plan *plan)
-{
-	if (plan)
-		unmap(plan, plan_size(plan));
-}
-
-struct trace_ring *shared_map_ring(uint32_t index)
-{
-	return map_part(agent.header, slots_ring_offset(agent.board, index),
-			sizeof(struct trace_ring));
-}
-
-void shared_unmap_ring(struct trace_ring *ring)
-{
-	unmap(ring, sizeof(*ring));
-}
-
 struct ledger *shared_ledger(uint32_t index)
 {
-	size_t size = ledger_size(agent.board);
-	if (all_ledgers)
-		return (struct ledger *)(all_ledgers + index * size);
 	free_if_stale(index);
 	if (!ledgers[index]) {
 		stale_pages[index] = 0;
-		ledgers[index] =
-			map_part(agent.header, slots_ledger_offset(agent.board, index), size);
+		ledgers[index] = map_part(&slots, slots_ledger_offset(agent.board, index),
+					  ledger_size(agent.board));
 	}
 	return ledgers[index];
-}
-
-void shared_map_all_ledgers(void)
-{
-	if (!all_ledgers)
-		all_ledgers = map_part(agent.header, slots_ledger_offset(agent.board, 0),
-				       agent.board->slot_count * ledger_size(agent.board));
 }

@@ -16,8 +16,8 @@ struct ledger *shared_ledger(uint32_t index); // It stays mapped, for the slot's
 
 void shared_unmap_plan(const struct plan *plan); // Accepts NULL.
 void shared_unmap_ring(struct trace_ring *ring); // Accepts NULL.
-// For a process that will not be allowed to map a ledger later.
-void shared_map_all_ledgers(void);
+// For a process that will not be allowed to map a part later.
+void shared_map_all(void);
 // Around mlockall, which must not find a part with all that comes before it still mapped.
 void shared_hold(bool is_held);
 void shared_after_fork(void);

@@ -11,8 +11,12 @@
 __attribute__((always_inline)) static inline long run_original(const struct call *call)
 {
 	const long *args = call->args;
-	return agent.originals[call->which](args[0], args[1], args[2], args[3], args[4], args[5],
-					    args[6]);
+	long result = agent.originals[call->which](args[0], args[1], args[2], args[3], args[4],
+						   args[5], args[6]);
+	// A tail call would store the seventh argument in our caller's frame, which has no place
+	// for it.
+	__asm__ volatile("");
+	return result;
 }
 
 // A ptrace stop would cut this call short. So the supervisor raises stop_pending before it looks

@@ -75,6 +75,7 @@ struct error *exchange_open(uint32_t class_count, bool traces, struct exchange *
 		return memory_refused(slots_size(sizes));
 	exchange->slots = slots_at(slots, sizes);
 	exchange->board->version = ABI_VERSION;
+	exchange->board->size = exchange->board_size;
 	exchange->board->supervisor = getpid();
 	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
 	struct stat status;

@@ -10,7 +10,7 @@ from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
 
 SYSROOT = Path(os.environ.get("TEST_SYSROOT", "/nonexistent")).resolve()
 pytestmark = pytest.mark.skipif(not SYSROOT.is_dir(), reason="TEST_SYSROOT does not name the root of an old glibc")
-SOURCES = ["single_loop.c", "thread_per_connection.c", "pool.c"]
+SOURCES = ["single_loop.c", "thread_per_connection.c"]
 
 
 def old(source, *flags):
@@ -19,9 +19,9 @@ def old(source, *flags):
     return shape(source, f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/usr/lib64", linking, *flags)
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", [*SOURCES, "pool.c"])
 def test_run_learns_and_guards(work, source):
-    subject = Subject(work, old(source))
+    subject = Subject(work, old(source), is_one_shot=source == "pool.c")
     with untrained(subject), subject.client() as client:
         wait_until_said(subject.log, "guarding", subject.process, client.ask_ordinary)
         idle_and_stall(client)

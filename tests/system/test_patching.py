@@ -4,7 +4,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import FIXTURES, PERFGUARD, ROOT, compiled, started, wait_for
+import pytest
+from harness import FIXTURES, PERFGUARD, ROOT, compiled, perfguard, started, wait_for
 
 WORKLOADS = FIXTURES / "patching"
 ENDBR64, JUMP, ET_EXEC = bytes.fromhex("f30f1efa"), 0xE9, 2
@@ -96,3 +97,10 @@ def test_exceptions_cross_patched_functions(work):
     words = " ".join(str(number) if number % 7 else "word" for number in range(5000)).encode()
     program = compiled("patching/throws.cc", compiler="g++")
     check_unchanged(work, [program], words, must_patch={"parse", "calls_at_once", "cleans_up", "catches"})
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("model", ["-fPIC", "-fPIE"], ids=["plain", "with-a-stale-copy-of-r_debug"])
+def test_wrapper_leaves_its_callers_stack_alone(work, model):
+    done = perfguard("learn", "-o", work / "profile.json", "--", compiled("patching/caller_stack.c", model))
+    assert done.stdout == "patched 42\n"
