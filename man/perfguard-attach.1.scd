@@ -8,7 +8,7 @@ while the guards go in. Incidents are announced and stored as by
 On SIGINT, SIGTERM or SIGHUP, *attach* restores the program's code byte for byte
 and leaves it running.
 
-It needs Linux 5.6, glibc 2.34 in the program, and the right to trace it: root,
+It needs Linux 5.6, glibc 2.28 in the program, and the right to trace it: root,
 or the same user where Yama's *ptrace_scope* is 0. For a program in a container,
 run it on the host, and give the host's ID of the program itself.
 

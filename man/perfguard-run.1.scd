@@ -10,6 +10,9 @@ saves that profile, so the next run guards at once. If the program is a newer
 build than a profile's, *run* finds the guards again, and says what it could not
 carry over.
 
+If the program cannot be guarded, *run* warns and starts it unguarded, unless
+*--strict* is given.
+
 The program keeps the standard streams, the terminal and job control, and
 signals are passed on to it. If it daemonises, *run* returns, and a supervisor
 stays until the last guarded process ends. If the supervisor dies or the disk

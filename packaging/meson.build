@@ -6,7 +6,7 @@ install_symlink('perfguard',
 )
 
 docdir = get_option('datadir') / 'doc/perfguard'
-install_data('../README.md', '../LICENSE', install_dir: docdir)
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
 foreach folder, file : { 'grafana': 'perfguard.json', 'prometheus': 'alerts.yml', 'systemd': 'perfguard.conf' }
   install_data(folder / file, install_dir: get_option('datadir') / 'perfguard' / folder)

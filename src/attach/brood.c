@@ -96,7 +96,7 @@ static void find_workers(struct brood *brood)
 	u32_vec_make_set(&brood->workers);
 }
 
-static void select_workers(struct brood *brood)
+static void select_workers(struct brood *brood, struct learner *learner)
 {
 	const struct exchange *exchange = brood->brief.exchange;
 	if (clock_now_ns() >= brood->next_selection_ns) {
@@ -104,8 +104,9 @@ static void select_workers(struct brood *brood)
 			selection_measure(&brood->selection, exchange);
 		brood->next_selection_ns = clock_now_ns() + ROUND_NS;
 	}
-	struct selection_changes changes =
-		selection_choose(&brood->selection, selection_places(exchange));
+	size_t places = selection_places(exchange);
+	learner->sees_sample = brood->selection.candidates.count > places;
+	struct selection_changes changes = selection_choose(&brood->selection, places);
 	VEC_EACH(pid, &changes.to_leave)
 		add_errand(brood, (pid_t)*pid, ERRAND_LEAVE);
 	VEC_EACH(pid, &changes.to_trace)
@@ -260,7 +261,7 @@ struct error *brood_tend(struct brood *brood, struct learner *learner)
 	if (brood->needs_search && !has_untried(brood))
 		find_workers(brood);
 	if (brood->is_tracing && brood->entered_ns && !has_untried(brood))
-		select_workers(brood);
+		select_workers(brood, learner);
 	// An agent waits in vain while we fail, so that has to come to light.
 	AUTO_VEC errand_vec errands =
 		run_due(brood, brood->brief.only_members ? ANNOUNCE_NS : INT64_MAX);

@@ -29,6 +29,7 @@ struct learner {
 	// The traces' totals when learner_had_load was last asked.
 	uint64_t requests_before, early_before, wakes_before, spans_before;
 	bool has_warned_of_jit;
+	bool sees_sample; // Only some of the workers are traced.
 };
 
 struct learner *learner_new(struct exchange *exchange, const struct listener *listener,

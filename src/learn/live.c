@@ -18,6 +18,10 @@
 #define LEASE_NS (30 * NS_PER_S)
 enum {
 	MOST_SPARSE_SLICES = 480,
+	// A few workers see only their share of the load, so they are given longer to meet the
+	// rarer kinds.
+	ENOUGH_SAMPLED_UNITS = 10 * ENOUGH_TRACED_UNITS,
+	MOST_SAMPLED_SLICES = 20,
 	FEWEST_TIMING_SLICES = 24,
 	MOST_TIMING_SLICES = 32,
 };
@@ -114,7 +118,10 @@ static enum live_outcome end_tracing(struct live *live)
 	if (!is_last && live->coarse_ns < live->next_attempt_ns)
 		return LIVE_LEARNING;
 	live->next_attempt_ns = live->coarse_ns * 5 / 4;
-	struct error *err = learner_begin_timing(live->learner, is_last ? 0 : ENOUGH_TRACED_UNITS);
+	bool wants_more =
+		live->learner->sees_sample && live->coarse_ns < MOST_SAMPLED_SLICES * SLICE_NS;
+	uint64_t enough = wants_more ? ENOUGH_SAMPLED_UNITS : ENOUGH_TRACED_UNITS;
+	struct error *err = learner_begin_timing(live->learner, is_last ? 0 : enough);
 	if (err) {
 		give_up(live, err->message, err->hint);
 		error_free(err);
