@@ -5,6 +5,7 @@ import ctypes
 import sys
 from collections.abc import Callable
 
+import attaching
 import counters
 import diff
 import footprint
@@ -19,6 +20,7 @@ from stage import PERFGUARD, Failure
 PR_SET_CHILD_SUBREAPER = 36
 PARTS: dict[str, Callable[[], object]] = {
     "footprint": lambda: footprint.run(PERFGUARD),
+    "attaching": lambda: attaching.run(PERFGUARD),
     "growth": lambda: growth.run(PERFGUARD),
     "counters": counters.run,
     "recording": recording.run,

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-// A little at a time, since the agent may be on the small stack of posix_spawn's child.
+// A little at a time, since the agent may be on a signal handler's small stack.
 struct executable {
 	preload_reader *read;
 	const void *file;
@@ -19,7 +19,7 @@ static bool read_item(const struct executable *elf, void *item, size_t size, uin
 // Whether the string there, less any folders, starts with one of these.
 static bool has_name(const struct executable *elf, uint64_t offset, const char *const *starts)
 {
-	char text[512];
+	char text[256];
 	text[elf->read(elf->file, text, sizeof(text) - 1, offset)] = '\0';
 	const char *slash = strrchr(text, '/'), *name = slash ? slash + 1 : text;
 	for (; *starts; starts++)
@@ -68,15 +68,33 @@ static uint64_t find_dynamic(const struct executable *elf, int64_t tag)
 	return 0;
 }
 
-// Compilers link a sanitizer's runtime before every other library.
-static bool needs_sanitizer(const struct executable *elf)
+static bool has_string(const struct executable *elf, uint64_t offset, uint64_t size,
+		       const char *wanted)
+{
+	char text[256];
+	size_t length = strlen(wanted), got;
+	for (uint64_t at = 0;
+	     at < size && (got = elf->read(elf->file, text, sizeof(text), offset + at)) >= length;
+	     at += got - length + 1)
+		for (size_t i = 0; i + length <= got; i++)
+			if (memcmp(text + i, wanted, length) == 0)
+				return true;
+	return false;
+}
+
+// Its runtime is either the first library, or is linked in and set up before any library is.
+static bool has_sanitizer(const struct executable *elf)
 {
 	static const char *const runtimes[] = { "libasan.",   "libtsan.",     "liblsan.",
 						"libhwasan.", "libclang_rt.", NULL };
-	uint64_t strings = find_dynamic(elf, DT_STRTAB), name = find_dynamic(elf, DT_NEEDED);
+	uint64_t address = find_dynamic(elf, DT_STRTAB);
 	Elf64_Phdr load;
-	return strings && find_segment(elf, PT_LOAD, strings, &load) &&
-	       has_name(elf, load.p_offset + (strings - load.p_vaddr) + name, runtimes);
+	if (!address || !find_segment(elf, PT_LOAD, address, &load))
+		return false;
+	uint64_t strings = load.p_offset + (address - load.p_vaddr);
+	return has_name(elf, strings + find_dynamic(elf, DT_NEEDED), runtimes) ||
+	       (find_dynamic(elf, DT_PREINIT_ARRAY) &&
+		has_string(elf, strings, find_dynamic(elf, DT_STRSZ), "__sanitizer_"));
 }
 
 enum obstacle preload_find_obstacle(preload_reader *read, const void *file)
@@ -95,5 +113,5 @@ enum obstacle preload_find_obstacle(preload_reader *read, const void *file)
 		return OBSTACLE_STATIC;
 	if (!has_name(&elf, interpreter.p_offset, loaders))
 		return OBSTACLE_OTHER_LIBC;
-	return needs_sanitizer(&elf) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
+	return has_sanitizer(&elf) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
 }

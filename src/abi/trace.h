@@ -35,6 +35,7 @@ enum trace_outcome {
 	OUTCOME_OWN_FD = 1 << 3,   // The process opened this channel itself: its input is a reply.
 	OUTCOME_TERMINAL = 1 << 4, // It waited for a terminal or for standard input.
 	OUTCOME_ENDED = 1 << 5,	   // The thread's last event.
+	OUTCOME_SOCKET = 1 << 6,   // It reads one.
 	OUTCOME_FD_SHIFT = 8,
 };
 

@@ -32,6 +32,8 @@ static bool describe_input(int fd, uint32_t *outcome)
 	struct stat status = { 0 };
 	if (SYS(fstat, fd, &status) < 0)
 		return false;
+	if (S_ISSOCK(status.st_mode))
+		*outcome |= OUTCOME_SOCKET;
 	if (S_ISCHR(status.st_mode) && is_terminal(fd))
 		terminal_fd = fd;
 	else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode))

@@ -9,6 +9,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 // Copies of the filters that any thread has asked for. Every thread heeds them all.
 static struct sock_filter steps[BPF_MAXINSNS];
@@ -22,6 +23,22 @@ bool confinement_forbids(long number, const uint64_t args[6])
 		if (seccomp_is_fatal(filters[i].filter, filters[i].len, (int)number, args))
 			return true;
 	return forbids_all;
+}
+
+bool confinement_allows_start(void)
+{
+	// Besides those that the loader makes anyway.
+	static const short calls[] = { SYS_socket,  SYS_connect,  SYS_getsockopt,    SYS_poll,
+				       SYS_recvmsg, SYS_sendto,	  SYS_mremap,	     SYS_munlock,
+				       SYS_msync,   SYS_madvise,  SYS_mprotect,	     SYS_futex,
+				       SYS_kill,    SYS_readlink, SYS_faccessat,     SYS_prctl,
+				       SYS_getpid,  SYS_gettid,	  SYS_getuid,	     SYS_geteuid,
+				       SYS_getgid,  SYS_getegid,  SYS_rt_sigprocmask };
+	static const uint64_t args[6] = { AF_UNIX, 0, PROT_READ | PROT_WRITE | PROT_EXEC };
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		if (confinement_forbids(calls[i], args))
+			return false;
+	return true;
 }
 
 static void keep_filter(const struct sock_fprog *filter)

@@ -32,7 +32,6 @@ static bool change_supervisor(int board_fd, int slots_fd)
 	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
 	// no unit, unless the new rules say so too.
 	units_forget_rules();
-	agent.thread_offset = x86_thread_offset(&thread);
 	agent.is_untraced = false;
 	clock_choose();
 	return true;

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -121,48 +120,56 @@ static long count_entries(char *const *environment)
 	return count;
 }
 
-// In a child of vfork, memory that is mapped stays with the parent, so the stack is used if it can
-// be.
+// A signal handler may exec on a small stack, so little is taken of it. But in a child of vfork,
+// memory that is mapped stays with the parent.
 static long exec_with(const char *path, char *const *argv, char *const *environment, size_t count,
-		      char *preload)
+		      const char *agent_name)
 {
-	char *few[512];
-	size_t size = (count + 3) * sizeof(*few);
-	char **entries = size <= sizeof(few)
-				 ? few
+	enum { MOST_ON_STACK = 1536 };
+	char *const *found = find_entry(environment, NULL, PRELOAD_PREFIX);
+	const char *users = found ? *found : PRELOAD_PREFIX;
+	size_t size =
+		(count + 3) * sizeof(char *) + strlen(users) + strlen(agent_name) + sizeof(":");
+	char **entries = size <= MOST_ON_STACK
+				 ? __builtin_alloca(size)
 				 : agent_mapped(SYS(mmap, NULL, size, PROT_READ | PROT_WRITE,
 						    MAP_PRIVATE | MAP_ANONYMOUS, -1));
 	if (!entries)
 		return -E2BIG;
+	char *preload = (char *)(entries + count + 3);
+	stpcpy(stpcpy(stpcpy(preload, users), found ? ":" : ""), agent_name);
 	if (count)
 		memcpy(entries, environment, count * sizeof(*entries));
 	memcpy(entries + count, (char *[]){ preload, setting_entry, NULL }, 3 * sizeof(*entries));
 	long result = x86_syscall(SYS_execve, (long)path, (long)argv, (long)entries, 0, 0, 0);
-	if (entries != few)
+	if (size > MOST_ON_STACK)
 		SYS(munmap, entries, size);
+	return result;
+}
+
+static long exec_by_descriptor(const char *path, char *const *argv, char *const *environment,
+			       size_t count)
+{
+	long fd = SYS(openat, AT_FDCWD, agent_path, O_RDONLY);
+	if (fd < 0)
+		return -E2BIG;
+	char alias[32] = PRELOAD_FD_PREFIX, *end = alias + strlen(PRELOAD_FD_PREFIX);
+	for (long rest = fd; rest >= 10; rest /= 10)
+		end++;
+	for (long rest = fd; end >= alias + strlen(PRELOAD_FD_PREFIX); rest /= 10)
+		*end-- = (char)('0' + rest % 10);
+	long result = exec_with(path, argv, environment, count, alias);
+	SYS(close, fd);
 	return result;
 }
 
 long environment_exec(const char *path, char *const *argv, char *const *environment)
 {
 	long count = count_entries(environment);
-	// Another perfguard is starting a program of its own.
+	// With a setting of its own, another perfguard is starting the program.
 	if (count < 0 || find_entry(environment, NULL, SETTING_PREFIX))
 		return -E2BIG;
-	char alias[32], preload[PATH_MAX];
-	long fd = -1;
-	if (strpbrk(agent_path, PRELOAD_SEPARATORS)) {
-		fd = SYS(openat, AT_FDCWD, agent_path, O_RDONLY);
-		if (fd < 0)
-			return -E2BIG;
-		snprintf(alias, sizeof(alias), PRELOAD_FD_PREFIX "%d", (int)fd);
-	}
-	char *const *users = find_entry(environment, NULL, PRELOAD_PREFIX);
-	int length = snprintf(preload, sizeof(preload), "%s%s%s", users ? *users : PRELOAD_PREFIX,
-			      users ? ":" : "", fd < 0 ? agent_path : alias);
-	long result =
-		length < PATH_MAX ? exec_with(path, argv, environment, count, preload) : -E2BIG;
-	if (fd >= 0)
-		SYS(close, fd);
-	return result;
+	if (strpbrk(agent_path, PRELOAD_SEPARATORS))
+		return exec_by_descriptor(path, argv, environment, count);
+	return exec_with(path, argv, environment, count, agent_path);
 }

@@ -1,12 +1,11 @@
 #include "agent/exec.h"
 
 #include "agent/bindings.h"
+#include "agent/confinement.h"
 #include "agent/environment.h"
 #include "agent/probe.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -79,11 +78,14 @@ static bool is_command(const char *word)
 	for (char **entry = environ; entry && *entry; entry++)
 		if (strncmp(*entry, "PATH=", strlen("PATH=")) == 0)
 			folders = *entry + strlen("PATH=");
-	char path[PATH_MAX];
-	for (int length; *folders; folders += length + (folders[length] == ':')) {
-		length = (int)strcspn(folders, ":");
-		if (snprintf(path, sizeof(path), "%.*s/%s", length, folders, word) < PATH_MAX &&
-		    is_runnable(path))
+	char path[256];
+	for (size_t length; *folders; folders += length + (folders[length] == ':')) {
+		length = strcspn(folders, ":");
+		if (length + strlen(word) + sizeof("/") > sizeof(path))
+			continue;
+		memcpy(path, folders, length);
+		stpcpy(stpcpy(path + length, "/"), word);
+		if (is_runnable(path))
 			return true;
 	}
 	return false;
@@ -118,9 +120,9 @@ static bool is_own_file(const struct stat *file)
 	return file->st_dev == own_file.st_dev && file->st_ino == own_file.st_ino;
 }
 
-static bool should_get_agent(const char *path, char *const *argv)
+__attribute__((noinline)) static bool should_get_agent(const char *path, char *const *argv)
 {
-	if (agent.board && agent.board->phase == PHASE_OFF)
+	if ((agent.board && agent.board->phase == PHASE_OFF) || !confinement_allows_start())
 		return false;
 	struct candidate candidate = examine(path);
 	if (candidate.obstacle == OBSTACLE_FOREIGN || changes_user(&candidate.file) ||

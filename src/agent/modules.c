@@ -150,8 +150,7 @@ static bool patch_new_modules(bool is_live)
 	EACH_MODULE(module) {
 		if (module->segments && !module->is_loaded) {
 			patcher_forget(module);
-			*module = (struct module){ 0 };
-		} else if (module->is_new) {
+		} else if (module->segments && module->is_new) {
 			has_jumps &= patch_new(module, is_live) == PATCH_DONE;
 			module->is_new = false;
 			list_version++;
@@ -178,6 +177,8 @@ void modules_start(bool is_live)
 	if (!patch_new_modules(is_live))
 		hold_for_jumps(PATCH_UNWRITTEN);
 	unlock();
+	// Or the plug-ins that the program loads first would be missed.
+	supervisor_await_jumps();
 }
 
 static enum phase wanted_phase(void)

@@ -93,16 +93,23 @@ static struct site_list list_sites(const struct plan *plan, struct stubs stubs)
 				   stubs.code };
 }
 
+// The site that comes next, or NULL.
+static const struct plan_site *peek(const struct site_list *list)
+{
+	return list->next && list->next < list->end ? list->next : NULL;
+}
+
 static uint32_t next_address(const struct site_list *list)
 {
-	return list->next && list->next < list->end ? list->next->address : UINT32_MAX;
+	const struct plan_site *site = peek(list);
+	return site ? site->address : UINT32_MAX;
 }
 
 // What this plan wants at the site: its jump, or else the original code.
 static bool take_bytes(struct site_list *list, const struct plan_site *site, const uint8_t *at,
 		       uint8_t bytes[SITE_SIZE])
 {
-	bool has_jump = next_address(list) == site->address;
+	bool has_jump = peek(list) && list->next->address == site->address;
 	if (has_jump)
 		x86_encode_jump(bytes, (uintptr_t)at, (uintptr_t)list->stubs + list->next++->stub);
 	else
@@ -119,9 +126,8 @@ static enum patch_outcome rewrite_sites(uintptr_t bias, struct site_list old, st
 					struct code_writer *writer)
 {
 	enum patch_outcome outcome = PATCH_DONE;
-	while (next_address(&old) != UINT32_MAX || next_address(&new) != UINT32_MAX) {
-		const struct plan_site *site =
-			next_address(&old) < next_address(&new) ? old.next : new.next;
+	for (const struct plan_site *site;
+	     (site = peek(next_address(&old) < next_address(&new) ? &old : &new));) {
 		uint8_t *at = (uint8_t *)(bias + site->address);
 		uint8_t old_jump[SITE_SIZE], wanted[SITE_SIZE];
 		bool was_planned = take_bytes(&old, site, at, old_jump);
@@ -158,7 +164,7 @@ static bool differs_only_by(struct site_list sites, uintptr_t bias, uint64_t fil
 
 static void skip_to(struct site_list *list, uint64_t address)
 {
-	while (list->next && list->next < list->end && list->next->address < address)
+	while (peek(list) && list->next->address < address)
 		list->next++;
 }
 
@@ -168,7 +174,7 @@ static void shed_pages(const struct module *module, const struct code_map *map,
 {
 	struct site_list sites = list_sites(module->plan, module->stubs);
 	struct code_range run = { 0 };
-	for (size_t i = 0; i < end && next_address(&sites) != UINT32_MAX; i++) {
+	for (size_t i = 0; i < end && peek(&sites); i++) {
 		uint32_t page = plan_site_page(sites.next);
 		uintptr_t address = module->bias + page;
 		skip_to(&kept, page);
@@ -196,6 +202,8 @@ size_t patcher_shed(struct module *module, const struct code_map *map, size_t mo
 	return count;
 }
 
+// Here and below the table changes before anything is unmapped, for another thread may fork
+// meanwhile.
 static void retire(const struct plan *plan, struct stubs stubs)
 {
 	shared_unmap_plan(plan);
@@ -214,22 +222,26 @@ bool patcher_free_one(void)
 {
 	if (!disowned_count)
 		return false;
-	struct stubs *stubs = &module_table.retired[--disowned_count];
-	SYS(munmap, stubs->code, stubs->size);
-	*stubs = module_table.retired[--module_table.retired_count];
+	struct stubs *place = &module_table.retired[--disowned_count], stubs = *place;
+	*place = module_table.retired[--module_table.retired_count];
+	SYS(munmap, stubs.code, stubs.size);
 	return true;
 }
 
 static void adopt(struct module *module, const struct plan *plan, struct stubs stubs)
 {
-	retire(module->plan, module->stubs);
+	struct module old = *module;
+	module->stubs = (struct stubs){ 0 };
+	atomic_signal_fence(memory_order_seq_cst);
 	module->plan = plan;
+	atomic_signal_fence(memory_order_seq_cst);
 	module->stubs = stubs;
 	module->pages_shed = 0;
 	module->trace_number = plan && plan->phase == PHASE_TRACE && plan->module < MAX_MODULES
 				       ? plan->module + 1
 				       : 0;
 	module_table.has_traced |= module->trace_number != 0;
+	retire(old.plan, old.stubs);
 }
 
 void patcher_place(struct module *module, const struct plan *plan)
@@ -261,9 +273,11 @@ enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
 	return stubs.code && !has_stubs ? MAX(outcome, PATCH_UNWRITTEN) : outcome;
 }
 
-void patcher_forget(const struct module *module)
+void patcher_forget(struct module *module)
 {
-	shared_unmap_plan(module->plan);
-	if (module->stubs.code)
-		SYS(munmap, module->stubs.code, module->stubs.size);
+	struct module old = *module;
+	*module = (struct module){ 0 };
+	shared_unmap_plan(old.plan);
+	if (old.stubs.code)
+		SYS(munmap, old.stubs.code, old.stubs.size);
 }

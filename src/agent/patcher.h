@@ -21,5 +21,5 @@ void patcher_place(struct module *module, const struct plan *plan);
 size_t patcher_shed(struct module *module, const struct code_map *map, size_t most);
 void patcher_disown_retired(void); // No thread may be in the stubs of a plan that was replaced.
 bool patcher_free_one(void);	   // Of those. False if there is none.
-// Frees the plan and the stubs of a module that has been unloaded.
-void patcher_forget(const struct module *module);
+// Frees the plan and the stubs of a module that has been unloaded, and empties its entry.
+void patcher_forget(struct module *module);

@@ -40,6 +40,7 @@ void start_prepare(void)
 	if (is_prepared)
 		return;
 	is_prepared = pthread_atfork(NULL, NULL, start_child) == 0;
+	agent.thread_offset = x86_thread_offset(&thread);
 	clock_find_vdso();
 }
 

@@ -118,6 +118,14 @@ enum admission supervisor_join(const char *setting, const struct module_id *exec
 	return phase == PHASE_OFF ? NO_SUPERVISOR : NOT_WANTED;
 }
 
+void supervisor_await_jumps(void)
+{
+	for (int waited_ms = 0; agent.phase == PHASE_HELD && waited_ms < JOIN_MS &&
+				!agent.header->troubles[TROUBLE_READ_ONLY] && !is_stopped();
+	     waited_ms += STEP_MS)
+		SYS(poll, NULL, 0, STEP_MS);
+}
+
 void supervisor_forget(void)
 {
 	name[0] = '\0';

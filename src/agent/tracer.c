@@ -12,8 +12,8 @@
 // Enough for a span's calls, its two lists of frames, and the list of modules.
 enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
 enum { MOST_TRACERS = 4096 };
-// A loop that has polled so often is a server's, even if we cannot see its requests.
-enum { SERVING_POLLS = 100 };
+// A launcher may read a few lines, or wait a while. After so many turns, it is a server.
+enum { SERVING_TURNS = 100 };
 
 struct traced_frame {
 	const uint64_t *sp;
@@ -27,7 +27,7 @@ struct tracer {
 	struct trace_ring *ring;
 	uint64_t cursor;
 	uint32_t calls_left; // In this span.
-	uint32_t poll_count;
+	uint32_t turn_count;
 	uint32_t depth;
 	bool in_span, is_paused, is_disowned;
 	uint32_t modules_version;
@@ -230,14 +230,15 @@ struct traced_call tracer_before(const struct call *call)
 void tracer_after(const struct call *call, const struct traced_call *traced, long result)
 {
 	uint32_t outcome = traced->outcome | channels_note_result(call, result);
-	if (outcome_is_request(outcome) && traced->is_event) {
-		thread.slot->has_served = true;
+	bool is_request = traced->is_event && outcome_is_request(outcome);
+	thread.slot->has_served |= is_request;
+	if (is_request && (outcome & OUTCOME_SOCKET))
 		agent_note_served();
-	}
 	struct tracer *tracer = traced->is_event ? enter(call->sp) : NULL;
 	if (!tracer)
 		return;
-	if (call_role(call->which) == ROLE_POLL && ++tracer->poll_count > SERVING_POLLS)
+	if ((is_request || call_role(call->which) == ROLE_POLL) &&
+	    ++tracer->turn_count > SERVING_TURNS)
 		agent_note_served();
 	// A forked child's first event is often its only request, and must not be lost.
 	bool is_first = !tracer->ring;

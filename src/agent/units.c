@@ -40,7 +40,6 @@ void units_forget_rules(void)
 void units_place_module(uint32_t module, uintptr_t bias)
 {
 	const struct rules *rules = &agent.board->rules;
-	agent.thread_offset = x86_thread_offset(&thread);
 	bool has_few = rules->type_count <= FEW_TYPES;
 	size_t count = has_few ? LENGTH(agent.few_elections) : LENGTH(agent.many_elections);
 	agent.elections = has_few ? agent.few_elections : agent.many_elections;

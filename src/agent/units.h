@@ -17,7 +17,7 @@ void units_thread_exits(void);
 void units_process_exits(void);
 void units_after_fork(void);
 
-// &thread, once any module is placed. The compiler's own way reads the global offset table, and
+// &thread, once the agent has started. The compiler's own way reads the global offset table, and
 // just after a wait each further page costs a walk of the page tables.
 static inline struct thread *units_thread(void)
 {

@@ -145,9 +145,12 @@ static struct error *hear_requests(struct brood *brood)
 	for (uint32_t i = 0, used = err ? 0 : exchange_slots_used(exchange); i < used; i++) {
 		struct slot *slot = &exchange->slots.slots[i];
 		exchange_name_thread(exchange, i);
-		if (slot->state == SLOT_LIVE && slot->pid > 0 &&
-		    atomic_exchange(&slot->wants_jumps, false))
-			add_errand(brood, slot->pid, ERRAND_ENTER);
+		pid_t pid = slot->pid;
+		// The slot could name any process. A visit that is only for members checks that
+		// itself.
+		if (slot->state == SLOT_LIVE && atomic_exchange(&slot->wants_jumps, false) &&
+		    pid > 0 && (brood->brief.only_members || shares_slots(brood, pid)))
+			add_errand(brood, pid, ERRAND_ENTER);
 	}
 	return err;
 }
@@ -296,6 +299,12 @@ static void find_members(struct brood *brood)
 	u32_vec_make_set(&brood->workers);
 }
 
+static struct error *explain_kept_guards(struct error *cause, pid_t pid)
+{
+	return error_hint(error_wrap(cause, "process %d keeps its guards", pid),
+			  "It runs on unharmed. Attach again and detach, to take them out.");
+}
+
 // Returns whether another round is needed: a process that was still patched may have forked.
 static bool leave_once(struct brood *brood, struct error **failure)
 {
@@ -309,14 +318,24 @@ static bool leave_once(struct brood *brood, struct error **failure)
 			goes_on |= err || errand->pause_ns || errand->is_impatient;
 			if (err && err->code != ESRCH && !*failure &&
 			    shares_slots(brood, errand->pid))
-				*failure = error_hint(
-					error_wrap(take(&err), "process %d keeps its guards",
-						   errand->pid),
-					"It runs on unharmed. Attach again and detach, to take them out.");
+				*failure = explain_kept_guards(take(&err), errand->pid);
 			error_free(err);
 		}
 	}
 	return goes_on;
+}
+
+// A member that has since dropped privileges is known only by its slots.
+static struct error *check_none_is_hidden(const struct brood *brood)
+{
+	const struct exchange *exchange = brood->brief.exchange;
+	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++) {
+		pid_t pid = exchange->slots.slots[i].pid;
+		if (exchange->slots.slots[i].state == SLOT_LIVE &&
+		    kinship_of(brood, pid) == RUNS_UNSEEN)
+			return explain_kept_guards(target_refusal(pid, EACCES), pid);
+	}
+	return NULL;
 }
 
 struct error *brood_leave(struct brood *brood)
@@ -327,5 +346,5 @@ struct error *brood_leave(struct brood *brood)
 	for (int64_t since_ns = clock_now_ns();
 	     leave_once(brood, &failure) && clock_now_ns() - since_ns < 2 * LEAVE_NS;)
 		continue;
-	return failure;
+	return failure ?: check_none_is_hidden(brood);
 }

@@ -14,6 +14,7 @@
 
 #define BATCH_NS (100 * NS_PER_MS) // The supervisor does nothing else meanwhile.
 #define BURST_NS (50 * NS_PER_MS)  // Of tries at one step, before the others get their turn.
+#define ERRAND_NS (2 * NS_PER_S) // However well it advances, for the process could make it seem to.
 #define LINGER_NS (100 * NS_PER_MS)
 enum { BREATHER_MS = 2 }; // Between two pauses of one process.
 
@@ -61,16 +62,16 @@ static bool let_go(struct party *party)
 static struct error *take_steps(const struct errand *errand, struct visit *visit,
 				struct target *target)
 {
-	int64_t end_ns = clock_now_ns() + BURST_NS;
+	int64_t start_ns = clock_now_ns(), end_ns = start_ns + BURST_NS;
 	for (step *const *next = steps_of[errand->kind]; *next;) {
 		struct error *err =
 			target->memory < 0 ? open_target(errand->pid, visit->brief, target) : NULL;
 		err = err ?: (*next)(visit);
 		bool has_held = visit->party.members.count;
-		if (!let_go(&visit->party)) {
+		if (!let_go(&visit->party) || clock_now_ns() > start_ns + ERRAND_NS) {
 			if (err && err->code == EINPROGRESS)
 				err->code = EAGAIN;
-			return err || !next[1] ? err : target_later("a thread was slow to go on");
+			return err || !next[1] ? err : target_later("it is slow to respond");
 		}
 		bool has_advanced = !err || err->code == EINPROGRESS;
 		if (!has_advanced && (err->code != EAGAIN || clock_now_ns() > end_ns))

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-enum { LARGEST_PLAN = 128 << 20 };
+enum { MOST_PLAN_BYTES = 128 << 20 }; // In all: no board holds more.
 
 // Only the entries that are in use, since there is room for many.
 static bool read_table(const struct target *target, struct module_table *table)
@@ -34,12 +34,13 @@ static bool can_be_linked(const struct plan *plan)
 	return is_sound;
 }
 
-static struct plan *read_plan(const struct target *target, const struct module *module)
+static struct plan *read_plan(const struct target *target, const struct module *module,
+			      size_t most_bytes)
 {
 	struct plan head;
 	uintptr_t address = (uintptr_t)module->plan;
 	if (!module->segments || !target_read(target, address, &head, sizeof(head)) ||
-	    plan_size(&head) > LARGEST_PLAN)
+	    plan_size(&head) > most_bytes)
 		return NULL;
 	AUTO_FREE struct plan *plan = xcalloc(1, plan_size(&head));
 	*plan = head;
@@ -56,8 +57,10 @@ struct error *jumps_read(const struct target *target, struct jumps **out)
 	jumps->target = target;
 	if (!read_table(target, &jumps->table))
 		return target_later("the agent is busy");
+	size_t left_bytes = MOST_PLAN_BYTES;
 	for (uint32_t i = 0; i < jumps->table.count; i++) {
-		struct plan *plan = read_plan(target, &jumps->table.entries[i]);
+		struct plan *plan = read_plan(target, &jumps->table.entries[i], left_bytes);
+		left_bytes -= plan ? plan_size(plan) : 0;
 		if (plan)
 			vec_push(&jumps->modules, { &jumps->table.entries[i], plan });
 	}

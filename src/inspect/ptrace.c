@@ -181,10 +181,12 @@ int ptrace_capture(struct ptrace_sampler *sampler, pid_t pid, pid_t tid, struct 
 		if (code || !ask(sampler, &question))
 			return code ?: EBUSY;
 	}
-	struct answer answer = { ETIMEDOUT, .is_last = true };
+	struct answer answer;
 	struct iovec parts[] = { { &answer, sizeof(answer) }, { capture, sizeof(*capture) } };
-	if (poll(&(struct pollfd){ sampler->channel, POLLIN }, 1, ANSWER_MS) == 1)
-		recvmsg(sampler->channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0);
+	if (poll(&(struct pollfd){ sampler->channel, POLLIN }, 1, ANSWER_MS) != 1 ||
+	    recvmsg(sampler->channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0) <=
+		    0)
+		answer = (struct answer){ ETIMEDOUT, .is_last = true };
 	sampler->cpu_ns += answer.cpu_ns;
 	if (answer.is_last)
 		dismiss_child(sampler);

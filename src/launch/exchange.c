@@ -208,7 +208,8 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index)
 	exchange->is_named[index] = false;
 	slot->ring = 0;
 	slot->start_ticks = 0;
-	slot->has_served = slot->in_call = slot->stop_pending = false;
+	slot->has_served = false;
+	slot->wants_jumps = slot->in_call = slot->stop_pending = false;
 	slot->state = SLOT_FREE;
 }
 
@@ -221,17 +222,6 @@ void exchange_release_rings(struct exchange *exchange)
 void exchange_release_slots(struct exchange *exchange)
 {
 	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
-}
-
-// The head of each stays, since it tells an agent how much to unmap.
-void exchange_release_plans(struct exchange *exchange)
-{
-	struct board *board = exchange->board;
-	for (const struct plan_entry *at = board->plans; at < board->plans + board->plan_count;
-	     at++)
-		if (at->size > ABI_PAGE_SIZE)
-			madvise((char *)board + at->offset + ABI_PAGE_SIZE,
-				at->size - ABI_PAGE_SIZE, MADV_REMOVE);
 }
 
 static void report_trouble(enum trouble trouble)

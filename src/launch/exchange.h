@@ -47,7 +47,5 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index);
 void exchange_release_rings(struct exchange *exchange);
 // Likewise for all of the slots, which agents that we have left go on mapping.
 void exchange_release_slots(struct exchange *exchange);
-// And for the plans, if no process has their jumps any more.
-void exchange_release_plans(struct exchange *exchange);
 // Says, once for each kind, what agents could not do.
 void exchange_report_troubles(const struct exchange *exchange);

@@ -119,8 +119,9 @@ void listener_free(struct listener *listener)
 	free(listener);
 }
 
-bool listener_next_request(const struct listener *listener, struct plan_request *request,
-			   pid_t *asker)
+// Returns false if there is none.
+static bool receive_request(const struct listener *listener, struct plan_request *request,
+			    struct ucred *peer)
 {
 	// Just room for the credentials, which come first, so that no descriptor can be sent to us.
 	union {
@@ -135,8 +136,19 @@ bool listener_next_request(const struct listener *listener, struct plan_request 
 	if (recvmsg(listener->requests, &message, MSG_DONTWAIT) < 0 ||
 	    control.header.cmsg_type != SCM_CREDENTIALS)
 		return false;
+	memcpy(peer, CMSG_DATA(&control.header), sizeof(*peer));
+	return true;
+}
+
+bool listener_next_request(const struct listener *listener, struct plan_request *request,
+			   pid_t *asker)
+{
+	enum { MOST_SKIPPED = 64 }; // Anyone may send them.
 	struct ucred peer;
-	memcpy(&peer, CMSG_DATA(&control.header), sizeof(peer));
-	*asker = peer.pid;
-	return is_welcome(listener, &peer);
+	for (int i = 0; i < MOST_SKIPPED && receive_request(listener, request, &peer); i++) {
+		*asker = peer.pid;
+		if (is_welcome(listener, &peer))
+			return true;
+	}
+	return false;
 }

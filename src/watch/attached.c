@@ -110,8 +110,6 @@ static struct error *attend(struct session *session, const struct incarnation *r
 	bool is_running = exchange_has_members(session->exchange);
 	brood.longest_pause_ns = 0;
 	struct error *failure = brood_leave(&brood);
-	if (!failure)
-		exchange_release_plans(session->exchange);
 	if (!failure && brood.entered_ns && !session->options->is_quiet) {
 		if (is_running)
 			notice("detached, with a pause of %s; the code is as it was",

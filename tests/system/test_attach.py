@@ -348,6 +348,21 @@ def test_process_in_which_nothing_can_be_patched_is_not_said_to_be_attached(work
         assert done.returncode == 2 and "can be patched" in done.stderr and "attached" not in done.stderr
 
 
+@needs_root
+def test_member_that_can_no_longer_be_reached_is_named_and_rids_itself_of_the_tracing(work):
+    shutil.chown(work, NOBODY)
+    port, log = free_port(), work / "attach.log"
+    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
+        pytest.skip("Yama lets only root attach")
+    with started(safety.server_program(), port, user=NOBODY) as server, safety.Client(port) as client:
+        with attaching(work, server.pid, user=NOBODY) as guard:
+            wait_until_said(log, "attached to", guard)
+            assert client.ask("patched") and client.ask("hide") == 0
+        assert guard.returncode == 2 and "keeps its guards" in log.read_text()
+        client.load()
+        assert client.ask("patched") == 0
+
+
 def test_wrong_process_is_refused(work):
     with started("sleep", 30) as sleeper:
         refusals = {sleeper.pid: "the profile is of", 2**31 - 1: "No such process", "redis": "ID of one process"}

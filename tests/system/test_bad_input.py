@@ -41,7 +41,8 @@ def run(profile, program, store="incidents.db", lines="quick\n", words=(), **opt
 
 def assert_runs_unguarded_unless_strict(profile, program, cause, advice):
     assert_refused(run(profile, program, words=["--strict"]), OWN_FAILURE, cause, advice)
-    done, alone = run(profile, program), subprocess.run([program], input="quick\n", capture_output=True, text=True, check=True)
+    done = run(profile, program)
+    alone = subprocess.run([program], input="quick\n", capture_output=True, text=True, check=True)
     assert (done.returncode, done.stdout) == (0, alone.stdout) and alone.stdout
     warning, hint = done.stderr.splitlines()
     assert warning.startswith("perfguard: warning:") and "unguarded" in warning and cause in warning and advice in hint

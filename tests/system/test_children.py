@@ -32,14 +32,15 @@ def server(work, launcher=()):
 @pytest.mark.parametrize("preload", [{}, {"LD_PRELOAD": "libz.so.1"}], ids=["plain", "own-preload"])
 @pytest.mark.parametrize("has_profile", [False, True], ids=["learning", "guarding"])
 def test_launcher_and_its_helpers_see_the_environment_that_they_were_given(work, has_profile, preload):
-    helpers = [compiled(LAUNCHER, *flags) for flags in ([], ["-static"], ["-fsanitize=address"])]
+    builds = [], ["-static"], ["-fsanitize=address"], ["-fsanitize=thread", "-static-libtsan"]
+    helpers = [compiled(LAUNCHER, *flags) for flags in builds]
     script = "; ".join([*map(str, helpers), "tr -s '\\0' '\\n' </proc/$$/environ", "grep -c libz /proc/self/maps"])
-    environment = with_cache(work) | {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=" + str(int(not preload))} | preload
+    environment = with_cache(work) | preload | {"ASAN_OPTIONS": f"detect_leaks=0:verify_asan_link_order={int(not preload)}"}
     alone = subprocess.run(["sh", "-c", script], env=environment, capture_output=True, text=True, check=False)
     options = ["-p", profile()] if has_profile else []
     done = perfguard("run", "-q", *options, "-o", work / "incidents.db", "--", "sh", "-c", script, env=environment)
     assert (done.returncode, done.stdout) == (alone.returncode, alone.stdout), done.stderr
-    assert alone.stdout.count("ASAN_OPTIONS") == 4 and "unguarded" not in done.stderr
+    assert alone.stdout.count("ASAN_OPTIONS") == 5 and "unguarded" not in done.stderr
 
 
 def test_helper_of_a_server_gets_no_agent(work, monkeypatch):
@@ -62,7 +63,8 @@ def test_static_launcher_still_leads_to_the_program(work):
 @pytest.mark.parametrize("phase", ["waiting for load", "guarding"])
 def test_stopped_supervisor_holds_up_no_child(work, monkeypatch, phase):
     monkeypatch.setenv("HELPER", f"/bin/true && exec timeout 0.1 {shape('habits.c')} 0")
-    subject = Subject(work, shape("habits.c"), launcher=["sh", "-c", '"$@" & while read -r line; do $line; echo; done', "sh"])
+    script = '"$@" & while read -r line; do $line; echo; done'
+    subject = Subject(work, shape("habits.c"), launcher=["sh", "-c", script, "sh"])
     with untrained(subject, stdin=subprocess.PIPE, stdout=subprocess.PIPE), subject.client() as client:
         wait_until_said(subject.log, phase, subject.process, client.ask_ordinary if phase == "guarding" else lambda: None)
         with stopped(supervisor_of(*children_of(*children_of(subject.process.pid)))):

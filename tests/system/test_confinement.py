@@ -45,7 +45,7 @@ def as_ordinary_user(work):
 
 def on_tiny_disk(folder, options):
     """The words that run a command with a file system of its own there."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     words = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {options} none "$0" && exec "$@"', folder]
     if subprocess.run([*words, "true"], check=False).returncode:
         pytest.skip("no mount namespace can be made here")
@@ -282,9 +282,8 @@ def test_a_worker_that_is_not_dumpable_has_incidents_without_stacks(work):
 @needs_root
 def test_a_time_stamp_counter_that_the_kernel_has_given_up_is_not_read(work):
     sources = Path("/sys/devices/system/clocksource/clocksource0")
-    prefix = on_tiny_disk(work / "unused", "size=4k")[:2]
-    prefix += ["sh", "-c", f'mount -t tmpfs none {sources} && cd {sources} && echo hpet | tee $0 >/dev/null && cd - && exec "$@"']
-    prefix += ["current_clocksource available_clocksource"]
+    fake = 'echo hpet | tee "$0/current_clocksource" >"$0/available_clocksource" && exec "$@"'
+    prefix = [*on_tiny_disk(sources, "size=64k"), "sh", "-c", fake, sources]
     with guarded(work, prefix=prefix) as server:
         assert server.ask("ticks") == 0
         assert 249 <= min(stall["elapsed_ms"] for stall in stall_and_quit(server)) < 2500

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SCRATCH, started
-from living import attached, children_of, private_code_kib, untrained, wait_until_said
+from harness import SCRATCH, compiled, perfguard, started
+from living import attached, children_of, private_code_kib, untrained, wait_until_said, with_cache
 from processes import resident_kib
 from safety import NOBODY, needs_root
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
@@ -93,6 +93,16 @@ def test_program_that_has_lost_sight_of_proc_still_drops_the_traced_code(work):
         traced_kib = private_code_kib(pid)
         finish()
         assert private_code_kib(pid) < traced_kib
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("act", ["strict", "no-mprotect", "no-sockets", "small-stack"])
+def test_program_that_confines_itself_while_it_is_traced_ends_as_it_would_alone(work, act):
+    if act == "strict" and "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("a process under a filter cannot enter strict mode")
+    program = compiled("safety/last_acts.c", "-Wl,-z,now")
+    done = perfguard("run", "-o", work / "incidents.db", "--", program, act, env=with_cache(work))
+    assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr
 
 
 def test_own_seccomp_filter_costs_nothing_while_it_allows_what_guarding_needs(work):

@@ -113,6 +113,7 @@ LAUNCHERS = {
     "script with exec": 'date >/dev/null\nexec "$@"\n',
     "script without exec": 'trap \'kill $server; wait\' TERM\n"$@" &\nserver=$!\nwait\n',
     "script that reads lines first": 'seq 50 | while read -r line; do :; done\nexec "$@"\n',
+    "script that reads a line, without exec": 'echo a | sh -c "read -r a"\ntrap \'kill $!; wait\' TERM\n"$@" &\nwait\n',
     "script that reads a file first": 'while read -r line; do :; done <"$0"\nexec "$@"\n',
 }
 

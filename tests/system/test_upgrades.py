@@ -116,5 +116,6 @@ def test_profile_without_landmarks_is_carried_only_while_its_build_is_here(work)
     rebuilt = shape("single_loop.c", "-falign-functions=64")
     done = perfguard("refine", "-p", subject.profile, "-o", work / "new.json", "--for", rebuilt)
     assert "handle_sum: carried" in done.stdout
-    done = perfguard("run", "--strict", "-p", subject.profile, "-o", subject.store, "--", install(rebuilt, work), subject.port)
+    command = [install(rebuilt, work), subject.port]
+    done = perfguard("run", "--strict", "-p", subject.profile, "-o", subject.store, "--", *command)
     assert done.returncode == 125 and "too old" in done.stderr

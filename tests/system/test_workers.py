@@ -45,7 +45,8 @@ def check_stalls_are_found(subject, clients, pids):
     for pid in pids:
         clients[pid].ask("nap", 250)
         let_units_end(pid)
-    wait_for(lambda: {i["pid"] for i in subject.long_incidents() if i["culprit"].endswith("!take_nap")} == set(pids), "stalls")
+    expected = {(pid, "prefork!take_nap") for pid in pids}
+    wait_for(lambda: {(stall["pid"], stall["culprit"]) for stall in subject.long_incidents()} >= expected, "the stalls")
 
 
 @pytest.mark.usefixtures("may_attach")
