@@ -131,8 +131,15 @@ struct page_edit {
 	uint64_t address;
 	size_t size;
 	uint8_t bytes[X86_PAGE_SIZE + SITE_SIZE];
-	size_t changed, occupied, with_jump;
+	size_t changed, occupied;
 };
+
+static void encode_jump(const struct module *module, const struct plan_site *site,
+			uint8_t jump[SITE_SIZE])
+{
+	x86_encode_jump(jump, module->bias + site->address,
+			(uintptr_t)module->stubs.code + site->stub);
+}
 
 // A site that holds neither its own code nor our jump is someone else's, and is left alone.
 static void edit_site(struct page_edit *edit, const struct module *module,
@@ -140,7 +147,7 @@ static void edit_site(struct page_edit *edit, const struct module *module,
 {
 	uint64_t address = module->bias + site->address;
 	uint8_t jump[SITE_SIZE], *bytes = edit->bytes + site->address % X86_PAGE_SIZE;
-	x86_encode_jump(jump, address, (uintptr_t)module->stubs.code + site->stub);
+	encode_jump(module, site, jump);
 	if (memcmp(bytes, adds ? site->original : jump, SITE_SIZE) == 0) {
 		if (holds_any(positions, address + 1, SITE_SIZE - 1)) {
 			edit->occupied++;
@@ -149,7 +156,6 @@ static void edit_site(struct page_edit *edit, const struct module *module,
 			edit->changed++;
 		}
 	}
-	edit->with_jump += memcmp(bytes, jump, SITE_SIZE) == 0;
 }
 
 // No site spans two pages, so each write leaves every site whole.
@@ -157,7 +163,7 @@ static void edit_page(const struct jumps *jumps, const struct page_change *chang
 		      const u64_vec *positions, struct page_edit *edit)
 {
 	const struct module *module = change->patched->module;
-	edit->changed = edit->occupied = edit->with_jump = 0;
+	edit->changed = edit->occupied = 0;
 	if (!change->sites) {
 		edit->address = (uintptr_t)module->stubs.code + change->stubs_offset;
 		edit->size =
@@ -176,14 +182,34 @@ static void edit_page(const struct jumps *jumps, const struct page_change *chang
 			edit_site(edit, module, &change->sites[i], jumps->adds, positions);
 }
 
+// A wrapped call goes on within its site's stub.
+static void note_wrappers(struct jumps *jumps, const struct page_change *change,
+			  const struct page_edit *edit)
+{
+	const struct plan *plan = change->patched->plan;
+	const struct plan_site *last = plan_sites(plan) + plan->site_count - 1;
+	for (const struct plan_site *site = change->sites;
+	     site < change->sites + change->site_count; site++) {
+		uint8_t jump[SITE_SIZE];
+		encode_jump(change->patched->module, site, jump);
+		bool has_jump =
+			memcmp(edit->bytes + site->address % X86_PAGE_SIZE, jump, SITE_SIZE) == 0;
+		for (enum libc_call call = 0; call < CALL_COUNT; call++)
+			if (plan->originals[call] > site->stub &&
+			    (site == last || plan->originals[call] < site[1].stub))
+				*(has_jump ? &jumps->wrapped_calls : &jumps->blocked_calls) |=
+					call_bit(call);
+	}
+}
+
 static void consider(struct jumps *jumps, struct page_change change)
 {
-	struct page_edit edit;
+	struct page_edit edit = { 0 };
 	edit_page(jumps, &change, NULL, &edit);
 	if (edit.changed)
 		vec_push(&jumps->changes, change);
-	if (plan_has_wrappers(change.patched->plan))
-		jumps->wrappers_in_place += edit.with_jump;
+	if (change.sites && plan_has_wrappers(change.patched->plan))
+		note_wrappers(jumps, &change, &edit);
 }
 
 static void list_stub_pages(struct jumps *jumps, struct patched_module *patched)

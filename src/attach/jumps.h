@@ -25,7 +25,9 @@ struct jumps {
 	VEC(struct patched_module) modules;
 	bool adds;
 	VEC(struct page_change) changes;
-	size_t wrappers_in_place; // How many of libc's sites the changes will leave with a jump.
+	// The call_bits of libc's calls whose sites the changes will leave with a jump, and
+	// without.
+	uint64_t wrapped_calls, blocked_calls;
 };
 
 // Fails if the table cannot be read, or the agent is changing it.

@@ -322,8 +322,9 @@ struct error *step_tidy(struct visit *visit)
 	return err;
 }
 
-// Without all the stubs, or with none of the wrappers, the program would only seem to be guarded.
-static struct error *check_effect(const struct jumps *jumps)
+// Without all the stubs, or the wrapper of any of its waits, the program would only seem to be
+// guarded.
+static struct error *check_effect(const struct jumps *jumps, uint64_t idle_calls)
 {
 	pid_t pid = jumps->target->pid;
 	VEC_EACH(patched, &jumps->modules)
@@ -332,9 +333,10 @@ static struct error *check_effect(const struct jumps *jumps)
 			return error_hint(
 				error_new("process %d could not map the stubs for its guards", pid),
 				"Raise its limits on address space and locked memory with prlimit, and allow it executable memory.");
-	if (!jumps->wrappers_in_place)
+	if (!jumps->wrapped_calls ||
+	    ((jumps->blocked_calls & idle_calls) && !(jumps->wrapped_calls & idle_calls)))
 		return error_hint(
-			error_new("none of the C library's calls can be patched in process %d",
+			error_new("none of the calls in which process %d waits can be patched",
 				  pid),
 			"Remove any other tool's hooks and uprobes from it; or, if it has run out of address space, raise that limit.");
 	return NULL;
@@ -369,11 +371,12 @@ struct error *step_patch(struct visit *visit)
 	enum phase phase = read_phase(target);
 	if (err || phase == PHASE_OFF)
 		return err;
+	const struct rules *rules = &visit->brief->exchange->board->rules;
 	jumps_list_changes(jumps, true);
 	// An agent that turned from tracing to guards by itself has adopted no wait.
 	if (!jumps->changes.count && phase != PHASE_HELD && !visit->has_tidied)
 		return NULL;
-	err = check_effect(jumps) ?: stop_all(party, jumps);
+	err = check_effect(jumps, rules->idle_calls) ?: stop_all(party, jumps);
 	if (err || read_phase(target) != phase)
 		return err ?: target_later("the agent is busy");
 	AUTO_VEC u64_vec positions = party_positions(party);
@@ -381,7 +384,7 @@ struct error *step_patch(struct visit *visit)
 	if (!err && phase == PHASE_HELD)
 		start_agent(visit, jumps);
 	if (!err && !jumps_are_for_tracing(jumps))
-		sleepers_adopt(party, jumps, &visit->brief->exchange->board->rules);
+		sleepers_adopt(party, jumps, rules);
 	return err;
 }
 

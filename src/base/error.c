@@ -70,13 +70,23 @@ bool error_discard(struct error *err)
 	return failed;
 }
 
+// A message ends with its cause, after a path that may be long.
+static void pack_text(char *room, size_t size, const char *text)
+{
+	size_t length = strlen(text), half = (size - sizeof("...")) / 2;
+	if (length < size)
+		memcpy(room, text, length + 1);
+	else
+		snprintf(room, size, "%.*s...%s", (int)half, text, text + length - half);
+}
+
 struct packed_error error_pack(struct error *err)
 {
 	if (!err)
 		return (struct packed_error){ 0 };
 	struct packed_error packed = { true, err->code };
-	snprintf(packed.message, sizeof(packed.message), "%s", err->message);
-	snprintf(packed.hint, sizeof(packed.hint), "%s", err->hint ?: "");
+	pack_text(packed.message, sizeof(packed.message), err->message);
+	pack_text(packed.hint, sizeof(packed.hint), err->hint ?: "");
 	error_free(err);
 	return packed;
 }

@@ -23,7 +23,7 @@ void error_free(struct error *err);  // Accepts NULL.
 // For callers that have a fallback: frees err, and says whether there was one.
 bool error_discard(struct error *err);
 
-// An error, or none, in a form that can be sent to another process. Long texts are cut short.
+// An error, or none, in a form that can be sent to another process. A long text loses its middle.
 struct packed_error {
 	bool is_set;
 	int code;

@@ -328,8 +328,8 @@ def test_user_without_root_is_told_what_to_grant(work):
 
 
 def test_process_in_which_nothing_can_be_patched_is_not_said_to_be_attached(work):
-    profile = profile_of("single_loop.c")
-    with serving(work, "single_loop.c") as (subject, client):
+    profile = profile_of("thread_per_connection.c")
+    with serving(work, "thread_per_connection.c") as (subject, client):
         pid = subject.process.pid
         with attached(work, pid, "-p", profile):
             libc = [line.split() for line in open(f"/proc/{pid}/maps") if "libc.so" in line and " r-xp " in line][0]

@@ -85,7 +85,7 @@ def test_without_the_option_there_is_no_server(work):
         supervisor = supervisor_of(*children_of(server.process.pid))
         assert not listeners(supervisor)
         assert not re.search("microhttpd|gnutls", Path(f"/proc/{supervisor}/maps").read_text())
-        assert len(os.listdir(f"/proc/{supervisor}/task")) == 2  # The watchdog and the recorder.
+        assert len(os.listdir(f"/proc/{supervisor}/task")) == 3  # The watchdog, the recorder, and one that admits agents.
 
 
 def test_a_bad_address_stops_the_program_from_starting(work):
