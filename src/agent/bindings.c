@@ -110,7 +110,7 @@ static bool visit_exports(const struct dl_phdr_info *module, export_visitor *vis
 }
 
 struct search {
-	const char *name, *strings;
+	const char *library, *name, *strings;
 	void *function;
 	struct code_range *code;
 };
@@ -126,19 +126,19 @@ static void compare_export(const struct dl_phdr_info *module, const Elf64_Sym *s
 	*search->code = pages_of_segment(segment_at(module, address), module->dlpi_addr);
 }
 
-static int search_libc(struct dl_phdr_info *module, size_t size, void *context)
+static int search_library(struct dl_phdr_info *module, size_t size, void *context)
 {
 	struct search *search = context;
 	search->strings = dynamic_table(module, DT_STRTAB);
 	return search->strings &&
-	       strcmp(search->strings + dynamic_value(module, DT_SONAME), LIBC_SO) == 0 &&
+	       strcmp(search->strings + dynamic_value(module, DT_SONAME), search->library) == 0 &&
 	       visit_exports(module, compare_export, search);
 }
 
-void *bindings_find_in_libc(const char *name, struct code_range *code)
+void *bindings_find(const char *library, const char *name, struct code_range *code)
 {
-	struct search search = { name, .code = code };
-	dl_iterate_phdr(search_libc, &search);
+	struct search search = { library, name, .code = code };
+	dl_iterate_phdr(search_library, &search);
 	return search.function;
 }
 
@@ -217,7 +217,7 @@ bool bindings_redirect(const struct redirection *list, size_t count)
 	dl_iterate_phdr(redirect_exports, &all);
 	do {
 		dl_iterate_phdr(count_loads, &all);
-		dladdr(&agent, &(Dl_info){ 0 }); // It waits for any dlopen that is under way.
+		moved.dladdr(&agent, &(Dl_info){ 0 }); // It waits for any dlopen that is under way.
 	} while (dl_iterate_phdr(redirect_imports, &all));
 	return !all.has_failed;
 }

@@ -8,8 +8,8 @@
 // Writes one word, even if it is read-only. False if it may share a page with code.
 bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value);
 
-// libc's own function of this name, whatever else has the name too, and the code that it lies in.
-void *bindings_find_in_libc(const char *name, struct code_range *code);
+// That library's own function of this name, whatever else has it too, and the code that it lies in.
+void *bindings_find(const char *library, const char *name, struct code_range *code);
 
 // The loader's own. A program that names _r_debug has a copy of it, which never changes.
 const struct r_debug *bindings_find_loader_state(void);

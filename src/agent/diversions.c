@@ -42,8 +42,8 @@ static void process_exits(void *unused)
 __attribute__((cold, noinline)) static void enrol(void)
 {
 	is_enrolled = true;
-	if (pthread_setspecific)
-		pthread_setspecific(departure, &departure);
+	if (moved.pthread_setspecific)
+		moved.pthread_setspecific(departure, &departure);
 }
 
 #define X(name, role)                                                           \
@@ -122,8 +122,8 @@ static bool needs_wrapper(enum libc_call call)
 // Before glibc 2.34 libpthread had some of the calls, and came first in the search.
 static void *find_original(void *libc, const char *name)
 {
-	void *threads = dlopen(LIBPTHREAD_SO, RTLD_LAZY | RTLD_NOLOAD);
-	return dlsym(threads ?: libc, name);
+	void *threads = moved.dlopen(LIBPTHREAD_SO, RTLD_LAZY | RTLD_NOLOAD);
+	return moved.dlsym(threads ?: libc, name);
 }
 
 bool diversions_install(void (*after_load)(void))
@@ -131,10 +131,11 @@ bool diversions_install(void (*after_load)(void))
 #define X(name, role) to_##name,
 	static diversion *const diversions[] = { LIBC_CALLS(X) };
 #undef X
-	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	destructor_taker *at_thread_exit = libc ? dlsym(libc, "__cxa_thread_atexit_impl") : NULL;
+	void *libc = moved.dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	destructor_taker *at_thread_exit =
+		libc ? moved.dlsym(libc, "__cxa_thread_atexit_impl") : NULL;
 	if (!at_thread_exit ||
-	    (pthread_key_create && pthread_key_create(&departure, thread_exits) != 0))
+	    (moved.pthread_key_create && moved.pthread_key_create(&departure, thread_exits) != 0))
 		return false;
 	follow_loads = after_load;
 	// The first thing that exit does, even when it is the C library that calls it after main.
@@ -151,11 +152,11 @@ bool diversions_install(void (*after_load)(void))
 						       (uintptr_t)diversions[call] };
 	}
 #define X(name)                                                           \
-	if ((originals.name = dlsym(libc, #name)))                        \
+	if ((originals.name = moved.dlsym(libc, #name)))                  \
 		*end++ = (struct redirection){ (uintptr_t)originals.name, \
 					       (uintptr_t)around_##name };
 	OTHER_CALLS(X)
 #undef X
-	dlerror(); // An older C library lacks some of them.
+	moved.dlerror(); // An older C library lacks some of them.
 	return bindings_redirect(list, end - list);
 }

@@ -6,6 +6,7 @@
 #include "agent/probe.h"
 
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -171,7 +172,7 @@ bool exec_hook(bool is_live)
 	first_pid = SYS(getpid);
 	SYS(newfstatat, AT_FDCWD, "/proc/self/exe", &own_file);
 	struct code_range code;
-	uint8_t *function = bindings_find_in_libc("execve", &code), jump[SITE_SIZE];
+	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[SITE_SIZE];
 	site = function ? x86_system_call_site(function, SYS_execve) : NULL;
 	intptr_t distance = (intptr_t)exec_in_place_of_libc - (intptr_t)site;
 	if (site && (distance != (int32_t)distance ||

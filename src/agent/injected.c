@@ -2,6 +2,7 @@
 #include "abi/injection.h"
 #include "agent/bindings.h"
 #include "agent/diversions.h"
+#include "agent/libc.h"
 #include "agent/modules.h"
 #include "agent/plans.h"
 #include "agent/shared.h"
@@ -139,6 +140,7 @@ void perfguard_start_injected(void)
 		complain("another version of perfguard injected it. Inject it again.");
 		return;
 	}
+	libc_find_moved();
 	if (!join())
 		return;
 	start_as_member();

@@ -1,19 +1,19 @@
-// Functions that glibc moved into libc.so.6, or added, later than the oldest one that we enter.
-// Named by their first versions, and weakly, they let the agent load into any glibc: a helper that
-// gets it must not die of it. Only an injected program calls them, and that has found dlopen.
+// Functions that were in libdl and libpthread before glibc 2.34. An older loader kills a program if
+// the agent so much as names one, even weakly, so they are looked up. Only an injected program
+// needs them, and that has found dlopen already.
 #pragma once
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <pthread.h>
 
-#define FIRST_VERSION(name)                                 \
-	extern __typeof__(name) name __attribute__((weak)); \
-	__asm__(".symver " #name ", " #name "@GLIBC_2.2.5")
+// The last two are NULL in a program that cannot have threads.
+#define MOVED_FUNCTIONS(X) \
+	X(dladdr) X(dlerror) X(dlopen) X(dlsym) X(pthread_key_create) X(pthread_setspecific)
 
-FIRST_VERSION(dladdr);
-FIRST_VERSION(dlerror);
-FIRST_VERSION(dlopen);
-FIRST_VERSION(dlsym);
-// These two are NULL in a program that cannot have threads.
-FIRST_VERSION(pthread_key_create);
-FIRST_VERSION(pthread_setspecific);
+extern struct moved_functions {
+#define X(name) __typeof__(name) *name;
+	MOVED_FUNCTIONS(X)
+#undef X
+} moved __attribute__((visibility("hidden")));
+
+void libc_find_moved(void);

@@ -9,6 +9,7 @@ agent_sources = abi_sources + files(
   'environment.c',
   'exec.c',
   'injected.c',
+  'libc.c',
   'modules.c',
   'pages.c',
   'patcher.c',

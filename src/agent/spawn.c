@@ -18,7 +18,7 @@ enum { PATIENCE_MS = 2000 };
 static bool find_perfguard(char path[PATH_MAX])
 {
 	Dl_info self;
-	const char *name = dladdr(&agent, &self) ? strrchr(self.dli_fname, '/') : NULL;
+	const char *name = moved.dladdr(&agent, &self) ? strrchr(self.dli_fname, '/') : NULL;
 	if (!name)
 		return false;
 	int folder_length = (int)(name - self.dli_fname);

@@ -1,6 +1,7 @@
 """For tests of programs that are guarded with no restart or no training."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
@@ -38,10 +39,14 @@ def private_code_kib(pid, with_stubs=False):
     return total
 
 
+@functools.cache
+def offset_of(program, function):
+    return int(re.search(rf"^(\w+) T {function}$", os.popen(f"nm {program}").read(), re.M)[1], 16)
+
+
 def is_patched(pid, program, function):
     """Whether this function of the program begins with a jump."""
-    symbols = os.popen(f"nm {program}").read()
-    offset = int(re.search(rf"^(\w+) T {function}$", symbols, re.M)[1], 16)
+    offset = offset_of(program, function)
     base = next(int(line.split("-")[0], 16) for line in open(f"/proc/{pid}/maps") if line.rstrip().endswith(str(program)))
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return os.pread(memory.fileno(), 9, base + offset).removeprefix(b"\xf3\x0f\x1e\xfa")[0] == 0xE9

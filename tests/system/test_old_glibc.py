@@ -1,10 +1,11 @@
 """Programs on a glibc that still has libpthread and libdl apart. TEST_SYSROOT names the root that holds one."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import perfguard, started, wait_for
+from harness import PERFGUARD, perfguard, started, wait_for
 from living import attached, changed_code, untrained, wait_until_said
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
 
@@ -17,6 +18,18 @@ def old(source, *flags):
     folder = SYSROOT / "lib64"
     linking = f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
     return shape(source, f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/usr/lib64", linking, *flags)
+
+
+def test_agent_names_nothing_that_lies_outside_libc_and_the_loader():
+    """Before glibc 2.30, even a weak reference to what libpthread has is fatal, though some distributions mended that."""
+
+    def symbols(option, *files):
+        table = subprocess.run(["nm", "-D", option, *files], capture_output=True, text=True, check=True).stdout
+        return {word.replace("@@", "@") for word in table.split() if "@" in word}
+
+    needed = symbols("--undefined-only", PERFGUARD.with_name("libperfguard-agent.so"))
+    offered = symbols("--defined-only", SYSROOT / "lib64/libc.so.6", SYSROOT / "lib64/ld-linux-x86-64.so.2")
+    assert needed and needed <= offered
 
 
 @pytest.mark.parametrize("source", [*SOURCES, "pool.c"])
