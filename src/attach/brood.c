@@ -115,13 +115,19 @@ static void select_workers(struct brood *brood, struct learner *learner)
 	vec_free(&changes.to_trace);
 }
 
-// The first process comes first, so that those that it forks from now on need nothing.
+// Load may have been long in coming, and the ID of a worker that has gone may now be another's.
 static void end_tracing(struct brood *brood)
 {
 	brood->is_tracing = false;
-	start_entering(brood, brood->root);
-	VEC_EACH(pid, &brood->workers)
-		start_entering(brood, (pid_t)*pid);
+	// It comes first, so that those that it forks from now on need nothing.
+	if (!brood->entered_ns || shares_slots(brood, brood->root))
+		start_entering(brood, brood->root);
+	brood->workers.count = 0;
+	VEC_EACH(candidate, &brood->selection.candidates) {
+		vec_push(&brood->workers, candidate->pid);
+		start_entering(brood, candidate->pid);
+	}
+	u32_vec_make_set(&brood->workers);
 	brood->needs_search = true;
 }
 

@@ -90,6 +90,7 @@ static void add_outsider(const struct party *party, pid_t tid, outsider_vec *out
 	outsider->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
 	outsider->call.number = glance.has_registers ? glance.call : -1;
 	memcpy(outsider->call.args, glance.arguments, sizeof(glance.arguments));
+	outsider->sleep = timeout_observe(party->target, tid, &outsider->call);
 }
 
 // The threads that are not yet members.
@@ -133,8 +134,9 @@ void party_survey(struct party *party)
 	}
 }
 
-static struct error *summon(struct party *party, pid_t tid)
+static struct error *summon(struct party *party, const struct outsider *outsider)
 {
+	pid_t tid = (pid_t)outsider->tid;
 	AUTO_FREE struct tracee *tracee = xcalloc(1, sizeof(*tracee));
 	int code = tracee_seize(party->target, tid, tracee);
 	if (code && !proc_is_alive(party->target->pid, tid))
@@ -146,6 +148,8 @@ static struct error *summon(struct party *party, pid_t tid)
 			err->code = EAGAIN;
 		return err;
 	}
+	tracee->sleep = outsider->sleep;
+	timeout_confirm(party->target, tid, &tracee->sleep);
 	party->stopped_ns = party->stopped_ns ?: clock_now_ns();
 	tracee_interrupt(tracee);
 	vec_push(&party->members, take(&tracee));
@@ -246,7 +250,7 @@ struct error *party_stop_one(struct party *party, struct tracee **out)
 			best_fitness = fitness;
 		}
 	}
-	struct error *err = best ? summon(party, (pid_t)best->tid) : NULL;
+	struct error *err = best ? summon(party, best) : NULL;
 	if (err)
 		return err;
 	struct tracee *tracee = party->members.count ? *vec_last(&party->members) : NULL;
@@ -267,9 +271,8 @@ static struct error *stop_outsiders(struct party *party, const outsider_vec *out
 				"a thread is in a transfer that a stop would cut short");
 	AUTO_VEC u32_vec members = list_members(party);
 	VEC_EACH(outsider, outsiders) {
-		struct error *err = u32_set_has(&members, outsider->tid)
-					    ? NULL
-					    : summon(party, (pid_t)outsider->tid);
+		struct error *err =
+			u32_set_has(&members, outsider->tid) ? NULL : summon(party, outsider);
 		if (err)
 			return err;
 	}

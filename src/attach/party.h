@@ -8,6 +8,7 @@ struct outsider {
 	char state;
 	struct x86_system_call call;
 	uint64_t sp, pc; // 0 if it was running.
+	struct sleep_record sleep;
 	bool is_in_no_handler;
 };
 

@@ -18,8 +18,15 @@ static size_t parse_numbers(char *text, uint64_t *numbers, size_t most)
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 {
-	enum { PARENT = 1, MINOR_FAULTS = 7, MAJOR_FAULTS = 9, SYSTEM_TICKS = 12, FIELDS };
-	char text[512];
+	enum {
+		PARENT = 1,
+		MINOR_FAULTS = 7,
+		MAJOR_FAULTS = 9,
+		SYSTEM_TICKS = 12,
+		CPU = 36,
+		FIELDS
+	};
+	char text[1024];
 	uint64_t fields[FIELDS];
 	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))
 		return false;
@@ -31,6 +38,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 	*out = (struct proc_stat){
 		.state = close[2],
 		.parent = (pid_t)fields[PARENT],
+		.cpu = (int)fields[CPU],
 		.minor_faults = fields[MINOR_FAULTS],
 		.major_faults = fields[MAJOR_FAULTS],
 		.system_ns = (int64_t)fields[SYSTEM_TICKS] * (NS_PER_S / sysconf(_SC_CLK_TCK)),

@@ -6,6 +6,7 @@ struct proc_stat {
 	char name[16];
 	char state; // As ps shows it.
 	pid_t parent;
+	int cpu; // The one that it last ran on.
 	uint64_t minor_faults, major_faults;
 	int64_t system_ns; // In whole clock ticks.
 };

@@ -1,5 +1,6 @@
 core_sources += files(
   'target.c',
+  'timeout.c',
   'tracee.c',
   'transfer.c',
 )

@@ -102,10 +102,13 @@ static void note_stop(struct tracee *tracee, int status)
 	else
 		tracee->state = TRACEE_STOPPED;
 	tracee->is_leaving_call = is_call && tracee->state == TRACEE_STOPPED;
-	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0)
+	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0) {
 		tracee->state = TRACEE_GONE;
-	else if (tracee->state == TRACEE_STOPPED && x86_restart_interrupted_call(&tracee->user))
+	} else if (tracee->state == TRACEE_STOPPED && x86_restart_interrupted_call(&tracee->user)) {
+		timeout_deduct(tracee->target, tracee->tid, &tracee->sleep, &tracee->user);
 		tracee_store_registers(tracee);
+	}
+	tracee->sleep = (struct sleep_record){ 0 };
 }
 
 bool tracee_poll(struct tracee *tracee)

@@ -2,7 +2,7 @@
 // the thread go on as if nothing had happened. Only for a short-lived process that has blocked
 // SIGCHLD, and has no use for SIGALRM.
 #pragma once
-#include "tracee/target.h"
+#include "tracee/timeout.h"
 
 enum tracee_state {
 	TRACEE_RUNNING,
@@ -19,6 +19,7 @@ struct tracee {
 	bool is_leaving_call; // The stop is that at a system call's exit.
 	int held_signal;      // One that it was about to get.
 	struct user_regs_struct user;
+	struct sleep_record sleep; // Until its first stop.
 	// On a detour: where its frame starts, and what it must come home to.
 	uint64_t frame;
 	struct x86_homecoming *home;

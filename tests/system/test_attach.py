@@ -106,6 +106,18 @@ def test_unit_that_was_under_way_is_no_incident_and_sleeps_its_time(work):
         assert subject.stalls() == []
 
 
+def test_epoll_wait_does_not_start_its_timeout_afresh(work):
+    if not Path("/proc/self/sched").exists():
+        pytest.skip("this kernel does not say when a thread last ran")
+    with started(compiled("attach/timer.c"), 7000, stdout=subprocess.PIPE) as timer:
+        assert timer.stdout.readline() == b"waiting\n"
+        time.sleep(3)
+        with attached(work, timer.pid):
+            pass
+        result, took_ms = map(float, timer.stdout.readline().split())
+    assert result == 0 and 7000 <= took_ms < 9500
+
+
 def test_with_no_profile_it_learns_and_next_time_remembers(work):
     log = work / "attach.log"
     with serving(work, RESTLESS) as (subject, client):
