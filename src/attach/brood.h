@@ -34,8 +34,8 @@ void brood_free(struct brood *brood);
 // Does a moment's worth of what is due. It fails only if the first process cannot be entered. The
 // learner, unless it is NULL, is given the modules of those that are to be traced.
 MUST_CHECK struct error *brood_tend(struct brood *brood, struct learner *learner);
-int64_t
-brood_due_ns(const struct brood *brood); // When brood_tend should next be called, at the latest.
+// When brood_tend should next be called, at the latest.
+int64_t brood_due_ns(const struct brood *brood);
 bool brood_is_complete(const struct brood *brood);
 // Restores the code of every process that shares our slots, whoever its parent now is.
 MUST_CHECK struct error *brood_leave(struct brood *brood);

@@ -124,6 +124,12 @@ static bool is_suspended(const struct target *target)
 	return proc_read_stat(target->pid, target->tid, &stat) && stat.state == 'T';
 }
 
+// For work that the process can do without.
+static bool is_worth_retrying(const struct party *party, const struct error *err)
+{
+	return err && (err->code == EINPROGRESS || (err->code == EAGAIN && !party->is_impatient));
+}
+
 // If no thread can be borrowed, the code is still restored, but its pages stay private.
 static struct error *withdraw(struct visit *visit)
 {
@@ -132,8 +138,7 @@ static struct error *withdraw(struct visit *visit)
 	struct error *err = jumps_read(party->target, &jumps);
 	if (!err && has_pages_to_shed(jumps) && !is_suspended(party->target)) {
 		err = shed(visit);
-		if (err &&
-		    (err->code == EINPROGRESS || (err->code == EAGAIN && !party->is_impatient)))
+		if (is_worth_retrying(party, err))
 			return err;
 		error_free(take(&err));
 		party_release(party);
@@ -317,7 +322,7 @@ static struct error *tidy(struct visit *visit)
 struct error *step_tidy(struct visit *visit)
 {
 	struct error *err = has_joined(visit) && !visit->brief->only_members ? tidy(visit) : NULL;
-	if (err && err->code != EINPROGRESS && (err->code != EAGAIN || visit->party.is_impatient))
+	if (!is_worth_retrying(&visit->party, err))
 		error_free(take(&err));
 	return err;
 }
