@@ -62,6 +62,12 @@ const char *environment_agent_path(void)
 	return agent_path;
 }
 
+const char *environment_search_path(void)
+{
+	char *const *entry = find_entry(environ, NULL, "PATH=");
+	return entry ? *entry + strlen("PATH=") : "";
+}
+
 // Some runtimes look for the auxiliary vector just after the first NULL. Two entries fewer leave
 // room there for one item, and we make it one that they ignore.
 static void remove_entries(char **environment, const char *first, const char *second)

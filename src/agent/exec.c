@@ -75,10 +75,7 @@ static bool is_command(const char *word)
 {
 	if (strchr(word, '/'))
 		return is_runnable(word);
-	const char *folders = "";
-	for (char **entry = environ; entry && *entry; entry++)
-		if (strncmp(*entry, "PATH=", strlen("PATH=")) == 0)
-			folders = *entry + strlen("PATH=");
+	const char *folders = environment_search_path();
 	char path[256];
 	for (size_t length; *folders; folders += length + (folders[length] == ':')) {
 		length = strcspn(folders, ":");

@@ -29,10 +29,9 @@ static bool is_alive(int32_t pid)
 static struct traced_process *find_account(int32_t pid)
 {
 	EACH_TRACED(account)
-	if (account->pid == pid && account->executable == agent.executable)
-		return account;
-	EACH_TRACED(account)
-	{
+		if (account->pid == pid && account->executable == agent.executable)
+			return account;
+	EACH_TRACED(account) {
 		int32_t owner = account->pid;
 		if ((owner == pid || !is_alive(owner)) &&
 		    atomic_compare_exchange_strong(&account->pid, &owner, pid)) {
@@ -48,8 +47,7 @@ static struct traced_process *find_account(int32_t pid)
 static bool fits_budget(const struct traced_process *own)
 {
 	size_t earlier = 0, most_bytes = own->cost_bytes;
-	EACH_TRACED(account)
-	{
+	EACH_TRACED(account) {
 		if (account->executable != own->executable || !is_alive(account->pid))
 			continue;
 		earlier += account < own;
