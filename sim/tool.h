@@ -5,7 +5,7 @@
 #undef LIKELY // Valgrind has its own.
 #undef UNLIKELY
 
-#include "counters/simulator_wire.h"
+#include "pmu/simulator_wire.h"
 
 #include <pub_tool_basics.h>
 

@@ -1,6 +1,6 @@
 // Starts and ends units. This is the hot path: after a thread's first unit, nothing here makes an
 // atomic operation, nor a system call unless a unit starts on a coroutine's stack.
-// learn/shapes.c cuts traces by the same rules, so a change to them must be made there too.
+// guard/learn/shapes.c cuts traces by the same rules, so a change to them must be made there too.
 #pragma once
 #include "agent/probe.h"
 

@@ -1,12 +1,12 @@
-#include "watch/attached.h"
+#include "guard/enter/attach/supervisor.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
 #include "cli/option.h"
-#include "launch/mapped.h"
-#include "revise/carry.h"
+#include "guard/link/mapped.h"
+#include "guard/revise/carry.h"
 
 enum { OPTION_TRUST_SECCOMP = 256 };
 enum { MOST_ARGUMENT_BYTES = 64 << 20 };

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "base/relay.h"
-#include "counters/spelling.h"
+#include "pmu/spelling.h"
 
 #include <errno.h>
 

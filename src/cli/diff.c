@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/kind.h"
 #include "cli/option.h"
-#include "html/html.h"
-#include "profile/file.h"
+#include "model/profile/file.h"
+#include "report/html/html.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/option.h"
-#include "explain/print.h"
-#include "explain/saved.h"
+#include "counters/explain/print.h"
+#include "counters/explain/saved.h"
 
 struct explain_choices {
 	char **paths;

@@ -3,9 +3,9 @@
 #include "base/notice.h"
 #include "cli/option.h"
 #include "cli/outlets.h"
-#include "learn/cache.h"
-#include "learn/ceiling.h"
-#include "profile/file.h"
+#include "guard/learn/cache.h"
+#include "guard/learn/ceiling.h"
+#include "model/profile/file.h"
 
 enum { OPTION_RELEARN = 256, OPTION_CEILING, OPTION_NO_PEERS, OPTION_STORE_CAP };
 

@@ -1,6 +1,6 @@
 // The options that `run` and `attach` share, and the profile that they lead to.
 #pragma once
-#include "watch/session.h"
+#include "guard/watch/session.h"
 
 #include <argp.h>
 

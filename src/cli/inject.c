@@ -2,14 +2,14 @@
 #include "base/home.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "binary/elf/system.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "elf/runtime.h"
-#include "inject/coverage.h"
-#include "inject/rewrite.h"
-#include "launch/guards.h"
-#include "profile/file.h"
+#include "guard/enter/inject/coverage.h"
+#include "guard/enter/inject/rewrite.h"
+#include "guard/link/guards.h"
+#include "model/profile/file.h"
 
 #include <errno.h>
 #include <sys/stat.h>

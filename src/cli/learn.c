@@ -4,11 +4,11 @@
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "launch/family.h"
-#include "learn/ceiling.h"
-#include "learn/training.h"
-#include "profile/file.h"
-#include "revise/seal.h"
+#include "guard/enter/run/family.h"
+#include "guard/learn/ceiling.h"
+#include "guard/learn/training.h"
+#include "guard/revise/seal.h"
+#include "model/profile/file.h"
 
 #include <poll.h>
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
 
 #include "base/numeral.h"
 #include "base/text.h"
-#include "counters/spelling.h"
+#include "pmu/spelling.h"
 
 #include <math.h>
 

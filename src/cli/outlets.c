@@ -1,7 +1,7 @@
 #include "cli/outlets.h"
 
 #include "cli/option.h"
-#include "outlet/monitor.h"
+#include "report/live/monitor.h"
 
 enum { OPTION_METRICS = 256, OPTION_HOOK, OPTION_HOOK_RATE, OPTION_HOOK_TIMEOUT };
 enum { MOST_HOOKS_PER_MINUTE = 6000 };

@@ -2,11 +2,11 @@
 #include "base/notice.h"
 #include "cli/command.h"
 #include "cli/option.h"
-#include "counters/simulation.h"
-#include "counters/spelling.h"
-#include "record/run.h"
+#include "counters/record/run.h"
+#include "model/store/writer.h"
+#include "pmu/simulation.h"
+#include "pmu/spelling.h"
 #include "report/provenance.h"
-#include "store/writer.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
-#include "revise/refine.h"
+#include "guard/revise/refine.h"
 
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "profile/file.h"
-#include "revise/carry.h"
-#include "revise/seal.h"
+#include "guard/revise/carry.h"
+#include "guard/revise/seal.h"
+#include "model/profile/file.h"
 
 enum { OPTION_FOR = 256, OPTION_RAISE };
 

@@ -2,9 +2,9 @@
 #include "base/moment.h"
 #include "cli/command.h"
 #include "cli/option.h"
-#include "html/html.h"
+#include "model/store/writer.h"
+#include "report/html/html.h"
 #include "report/request.h"
-#include "store/writer.h"
 
 #include <errno.h>
 

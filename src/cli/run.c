@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/guarding.h"
 #include "cli/option.h"
-#include "revise/carry.h"
-#include "watch/supervisor.h"
+#include "guard/enter/run/supervisor.h"
+#include "guard/revise/carry.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/option.h"
-#include "profile/file.h"
+#include "model/profile/file.h"
 #include "report/profile.h"
 
 #define SAVED_PROFILES "Those that run and attach learn by themselves are in ~/.cache/perfguard."

@@ -1,6 +1,6 @@
 // The options that choose the simulated PMU, and plant faults in it.
 #include "cli/option.h"
-#include "counters/simulation.h"
+#include "pmu/simulation.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,14 +1,14 @@
-#include "audit/trust.h"
 #include "base/clock.h"
 #include "base/exec.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "counters/event.h"
-#include "counters/meter.h"
-#include "counters/series.h"
-#include "counters/simulation.h"
-#include "explain/print.h"
+#include "counters/explain/print.h"
+#include "pmu/event.h"
+#include "pmu/meter.h"
+#include "pmu/series.h"
+#include "pmu/simulation.h"
+#include "pmu/trust.h"
 
 enum { OPTION_WARM_UP = 256, OPTION_LIST };
 enum { MOST_RUNS = 100000 };

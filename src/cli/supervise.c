@@ -1,11 +1,11 @@
 // The command that the agent of an injected program runs. It is not for people, and is not listed.
 #include "cli/command.h"
 #include "cli/option.h"
-#include "inject/coverage.h"
-#include "inject/rewrite.h"
-#include "profile/file.h"
-#include "store/writer.h"
-#include "watch/supervisor.h"
+#include "guard/enter/inject/coverage.h"
+#include "guard/enter/inject/rewrite.h"
+#include "guard/enter/run/supervisor.h"
+#include "model/profile/file.h"
+#include "model/store/writer.h"
 
 #include <stdio.h>
 

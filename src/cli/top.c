@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "store/writer.h"
-#include "top/screen.h"
+#include "model/store/writer.h"
+#include "report/top/screen.h"
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {

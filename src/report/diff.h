@@ -1,6 +1,6 @@
 // A comparison of two profiles or stores, for people and for programs.
 #pragma once
-#include "revise/diff.h"
+#include "guard/revise/diff.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 // What a format does, and the report that it writes into.
 #pragma once
 #include "base/json.h"
+#include "model/recording.h"
+#include "model/store/reader.h"
 #include "report/input/hosts.h"
 #include "report/input/namer.h"
-#include "store/reader.h"
-#include "store/recording.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // A profile, for people.
 #pragma once
-#include "profile/profile.h"
+#include "model/profile/profile.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // How a recording was taken and how far it can be believed, as `record` and `report` both put it.
 #pragma once
-#include "store/recording.h"
+#include "model/recording.h"
 
 typedef VEC(char *) line_vec;
 void line_vec_free(line_vec *lines);

@@ -1,6 +1,6 @@
 // An incident in words, as the notice and the report both put it. Results are the caller's.
 #pragma once
-#include "store/incident.h"
+#include "model/incident.h"
 
 // "40 evalCommand in 200 ms, 3 getCommand in 12 ms": at most this many types of a backlog.
 char *words_queued(const struct incident *incident, size_t most);

@@ -1,6 +1,6 @@
 #include "report/work.h"
 
-#include "explain/facts.h"
+#include "counters/explain/facts.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // Whether a slow unit did more work than usual, or the same work more slowly.
 #pragma once
-#include "store/incident.h"
+#include "model/incident.h"
 
 enum work {
 	WORK_UNKNOWN,

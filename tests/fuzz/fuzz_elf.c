@@ -1,7 +1,7 @@
 // An ELF file, through its unwind tables to the plan that patches every safe site.
+#include "binary/patch/plan.h"
+#include "binary/patch/survey.h"
 #include "fuzz.h"
-#include "patch/plan.h"
-#include "patch/survey.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

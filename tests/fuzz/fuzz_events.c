@@ -1,6 +1,6 @@
 // A list of events, as a user may type it.
-#include "counters/event.h"
 #include "fuzz.h"
+#include "pmu/event.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

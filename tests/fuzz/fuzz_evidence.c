@@ -1,6 +1,6 @@
 // An incident's evidence, as a store from anywhere may hold it.
 #include "fuzz.h"
-#include "store/evidence.h"
+#include "model/store/evidence.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 // An ELF file, through to its copy with a guard at every safe site.
+#include "binary/patch/survey.h"
 #include "fuzz.h"
-#include "inject/rewrite.h"
-#include "patch/survey.h"
+#include "guard/enter/inject/rewrite.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

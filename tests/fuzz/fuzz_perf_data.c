@@ -1,7 +1,7 @@
 // A perf.data file, through to each form of its report.
 #include "base/file.h"
+#include "counters/record/perf_data.h"
 #include "fuzz.h"
-#include "record/perf_data.h"
 #include "report/format.h"
 
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // Saved output of perf stat, and the diagnosis of each block that is accepted.
 #include "base/file.h"
-#include "explain/print.h"
-#include "explain/saved.h"
+#include "counters/explain/print.h"
+#include "counters/explain/saved.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 // A profile's text, and all that is done with one that is accepted.
 #include "base/file.h"
 #include "fuzz.h"
-#include "profile/file.h"
+#include "model/profile/file.h"
 #include "report/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

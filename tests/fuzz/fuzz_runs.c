@@ -1,6 +1,6 @@
 // A table, read as runs and as samples that were recorded elsewhere.
-#include "audit/recorded.h"
 #include "base/file.h"
+#include "counters/audit/recorded.h"
 #include "fuzz.h"
 
 static void audit(const uint8_t *data, size_t size, const struct recorded_request *request)

@@ -1,7 +1,7 @@
 // Samples in any of their forms. A model that is trained on them must be one that can be loaded.
 #include "base/file.h"
-#include "detect/input.h"
-#include "detect/train.h"
+#include "counters/detect/input.h"
+#include "counters/detect/train.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

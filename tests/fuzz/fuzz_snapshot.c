@@ -1,6 +1,6 @@
 // A supervisor's answer to `top`.
 #include "fuzz.h"
-#include "outlet/snapshot.h"
+#include "report/live/snapshot.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

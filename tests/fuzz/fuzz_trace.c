@@ -1,8 +1,8 @@
 // Trace records, as a program may scribble them, through to the profile that is learned from them.
 // Random records are nearly all ignored, so the input is a denser code, which seeds.py writes too.
 #include "fuzz.h"
-#include "learn/analysis.h"
-#include "profile/file.h"
+#include "guard/learn/analysis.h"
+#include "model/profile/file.h"
 
 enum { THREADS = 2, BIAS = 0x10000000 };
 

@@ -85,7 +85,7 @@ def test_sqlite_computes_the_same(work):
 
 
 def test_c_compiler_writes_the_same_code(work):
-    source = output_of("gcc", "-E", "-D_GNU_SOURCE", "-I", ROOT / "src", ROOT / "src/profile/read.c")
+    source = output_of("gcc", "-E", "-D_GNU_SOURCE", "-I", ROOT / "src", ROOT / "src/model/profile/read.c")
     check_unchanged(work, compiler_proper("cc1"), source)
 
 

@@ -1,7 +1,7 @@
 // A module from tests/fixtures/patching, whose functions are found by their exported names.
 #pragma once
-#include "elf/functions.h"
-#include "elf/symtab.h"
+#include "binary/elf/functions.h"
+#include "binary/elf/symtab.h"
 #include "unit.h"
 
 struct specimen {

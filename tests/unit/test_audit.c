@@ -1,5 +1,5 @@
-#include "audit/finding.h"
-#include "audit/survey.h"
+#include "counters/audit/finding.h"
+#include "counters/audit/survey.h"
 #include "unit.h"
 
 #include <math.h>

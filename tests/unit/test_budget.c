@@ -1,5 +1,5 @@
+#include "guard/watch/budget.h"
 #include "unit.h"
-#include "watch/budget.h"
 
 static bool allows_slight_overrun(const struct budget *budget)
 {

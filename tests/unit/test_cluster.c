@@ -1,4 +1,4 @@
-#include "learn/cluster.h"
+#include "guard/learn/cluster.h"
 #include "unit.h"
 
 // The set of the numbers from `first` up to, but without, `end`.

@@ -1,4 +1,4 @@
-#include "inspect/culprit.h"
+#include "guard/inspect/culprit.h"
 #include "unit.h"
 
 enum { MOST_FRAMES = 8 };

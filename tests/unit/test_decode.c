@@ -1,6 +1,6 @@
 // Records laid out by hand, after perf_event_open(2).
 #include "base/macros.h"
-#include "counters/decode.h"
+#include "pmu/decode.h"
 #include "unit.h"
 
 #include <sys/mman.h>

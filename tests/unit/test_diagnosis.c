@@ -1,5 +1,5 @@
 // What only live counts can have. Saved ones are tested through `explain`.
-#include "explain/diagnosis.h"
+#include "counters/explain/diagnosis.h"
 #include "unit.h"
 
 #include <math.h>

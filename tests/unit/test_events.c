@@ -1,8 +1,8 @@
 // Spellings, on made-up machines. The encodings are those of the CPU makers' manuals.
 #include "base/file.h"
-#include "counters/event.h"
-#include "counters/quantity.h"
-#include "counters/topdown.h"
+#include "pmu/event.h"
+#include "pmu/quantity.h"
+#include "pmu/topdown.h"
 #include "unit.h"
 
 #include <ftw.h>

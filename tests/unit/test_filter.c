@@ -1,4 +1,4 @@
-#include "attach/filter.h"
+#include "guard/enter/attach/filter.h"
 #include "unit.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "learn/groups.h"
+#include "guard/learn/groups.h"
 #include "unit.h"
 
 enum { EMPTY, UNLOCK, SERVE, SEARCH, BIND, PATH_COUNT };

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/json.h"
-#include "profile/file.h"
+#include "model/profile/file.h"
 #include "unit.h"
 
 static struct profile *sample(void)

@@ -1,5 +1,5 @@
-#include "counters/reading.h"
-#include "counters/series.h"
+#include "pmu/reading.h"
+#include "pmu/series.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 // A tick is a nanosecond here.
-#include "learn/recurrence.h"
+#include "guard/learn/recurrence.h"
 #include "unit.h"
 
 enum { QUICK, OTHER, UNTYPED, CLASS_COUNT };

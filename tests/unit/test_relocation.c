@@ -1,8 +1,8 @@
 // Runs random functions natively, before and after they are patched.
 #include "abi/slots.h"
 #include "arch/x86_64/cpu.h"
+#include "binary/patch/plan.h"
 #include "machine.h"
-#include "patch/plan.h"
 #include "random_entry.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "detect/return_rule.h"
+#include "counters/detect/return_rule.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "detect/roc.h"
+#include "counters/detect/roc.h"
 #include "unit.h"
 
 static scored_vec three_against_four(void)

@@ -1,4 +1,4 @@
-#include "attach/selection.h"
+#include "guard/enter/attach/selection.h"
 #include "unit.h"
 
 // The IDs that one round starts to trace, as digits; then a dash and those that it leaves.

@@ -2,8 +2,8 @@
 #include "arch/x86_64/frame.h"
 #include "arch/x86_64/sampled.h"
 #include "base/proc.h"
-#include "counters/existing.h"
-#include "record/stacker.h"
+#include "counters/record/stacker.h"
+#include "pmu/existing.h"
 #include "unit.h"
 
 #include <ucontext.h>

@@ -1,7 +1,7 @@
 #include "base/json.h"
-#include "store/evidence.h"
-#include "store/reader.h"
-#include "store/writer.h"
+#include "model/store/evidence.h"
+#include "model/store/reader.h"
+#include "model/store/writer.h"
 #include "unit.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "patch/survey.h"
+#include "binary/patch/survey.h"
 #include "specimen.h"
 
 static const char *fate_in(const char *path, const char *name)

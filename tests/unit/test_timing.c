@@ -1,5 +1,5 @@
 // A tick is a nanosecond here, unless a test says otherwise.
-#include "learn/timing.h"
+#include "guard/learn/timing.h"
 #include "unit.h"
 
 static struct timing timing_for(uint64_t count, int64_t ns, uint64_t slow_count, int64_t slow_ns)

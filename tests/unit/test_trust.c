@@ -1,5 +1,5 @@
-#include "audit/saved.h"
-#include "counters/simulation.h"
+#include "pmu/simulation.h"
+#include "pmu/trust_file.h"
 #include "unit.h"
 
 #include <math.h>
@@ -76,18 +76,18 @@ static void noise_grows_with_the_count_from_a_floor(void **state)
 static void an_audit_holds_for_its_own_machine_alone(void **state)
 {
 	AUTO(trust_free) struct trust *trust = sample_audit(), *loaded = NULL;
-	AUTO_FREE char *text = saved_audit_format(trust, &here, NULL);
+	AUTO_FREE char *text = trust_file_format(trust, &here, NULL);
 	const struct machine_identity others[] = { { "Other CPU", "0x1", "6.1" },
 						   { "Some CPU", "0x2", "6.1" },
 						   { "Some CPU", "0x1", "6.2" } };
 	for (size_t i = 0; i < LENGTH(others); i++) {
-		assert_succeeds(saved_audit_parse(text, strlen(text), &others[i], NULL, &loaded));
+		assert_succeeds(trust_file_parse(text, strlen(text), &others[i], NULL, &loaded));
 		assert_null(loaded);
 	}
-	assert_succeeds(saved_audit_parse(text, strlen(text), &here, &(struct simulation){ true },
-					  &loaded));
+	assert_succeeds(
+		trust_file_parse(text, strlen(text), &here, &(struct simulation){ true }, &loaded));
 	assert_null(loaded);
-	assert_succeeds(saved_audit_parse(text, strlen(text), &here, NULL, &loaded));
+	assert_succeeds(trust_file_parse(text, strlen(text), &here, NULL, &loaded));
 	assert_float_equal(trust_overcount(loaded, "branches", BY_PAGE_FAULT), 2, 0);
 	assert_float_equal(trust_skid(loaded, "branches"), 205, 0);
 }
@@ -95,7 +95,7 @@ static void an_audit_holds_for_its_own_machine_alone(void **state)
 static void a_newer_audit_is_refused(void **state)
 {
 	struct trust *trust;
-	assert_fails_with(saved_audit_parse("{\"version\":2}", 13, &here, NULL, &trust), "newer");
+	assert_fails_with(trust_file_parse("{\"version\":2}", 13, &here, NULL, &trust), "newer");
 }
 
 RUN_TESTS(TEST(spellings_of_one_event_share_its_verdict),

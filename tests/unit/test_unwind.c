@@ -1,6 +1,6 @@
 #include "base/file.h"
+#include "binary/unwind/unwind.h"
 #include "unit.h"
-#include "unwind/unwind.h"
 
 #include <link.h>
 

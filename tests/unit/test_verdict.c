@@ -1,4 +1,4 @@
-#include "inspect/verdict.h"
+#include "guard/inspect/verdict.h"
 #include "unit.h"
 
 static int64_t split_ns[CAUSE_COUNT];

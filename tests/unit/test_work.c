@@ -1,5 +1,5 @@
+#include "model/store/evidence.h"
 #include "report/work.h"
-#include "store/evidence.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,15 +1,15 @@
-#include "audit/audit.h"
+#include "counters/audit/audit.h"
 
-#include "audit/recorded.h"
-#include "audit/worker.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "cli/audit/print.h"
 #include "cli/command.h"
 #include "cli/option.h"
-#include "counters/simulation.h"
-#include "counters/spelling.h"
-#include "explain/lines.h"
+#include "counters/audit/recorded.h"
+#include "counters/audit/worker.h"
+#include "counters/explain/lines.h"
+#include "pmu/simulation.h"
+#include "pmu/spelling.h"
 
 #include <errno.h>
 

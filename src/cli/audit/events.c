@@ -2,9 +2,9 @@
 #include "cli/audit/print.h"
 #include "cli/command.h"
 #include "cli/option.h"
-#include "counters/simulation.h"
-#include "counters/spelling.h"
-#include "detect/input.h"
+#include "counters/detect/input.h"
+#include "pmu/simulation.h"
+#include "pmu/spelling.h"
 
 enum { USUAL_RUNS = 5, MOST_RUNS = 100 };
 

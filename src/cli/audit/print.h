@@ -1,8 +1,8 @@
 // What `audit` found, for people and as JSON Lines.
 #pragma once
-#include "audit/finding.h"
-#include "audit/survey.h"
 #include "cli/audit/ranking.h"
+#include "counters/audit/finding.h"
+#include "counters/audit/survey.h"
 
 void audit_print_text(const finding_vec *findings);
 void audit_print_json(const finding_vec *findings);

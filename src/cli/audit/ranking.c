@@ -1,6 +1,6 @@
 #include "cli/audit/ranking.h"
 
-#include "audit/survey.h"
+#include "counters/audit/survey.h"
 
 #include <math.h>
 

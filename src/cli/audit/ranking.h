@@ -1,7 +1,7 @@
 // Which events best tell healthy samples from abnormal ones.
 #pragma once
-#include "audit/finding.h"
-#include "detect/dataset.h"
+#include "counters/audit/finding.h"
+#include "counters/detect/dataset.h"
 
 struct separation {
 	const char *event;  // Borrowed from the dataset.

@@ -5,9 +5,9 @@
 #include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "counters/spelling.h"
-#include "detect/collection.h"
-#include "detect/input.h"
+#include "counters/detect/collection.h"
+#include "counters/detect/input.h"
+#include "pmu/spelling.h"
 
 #include <math.h>
 

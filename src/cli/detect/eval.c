@@ -2,7 +2,7 @@
 #include "cli/detect/outcome.h"
 #include "cli/detect/training.h"
 #include "cli/option.h"
-#include "detect/input.h"
+#include "counters/detect/input.h"
 
 enum { OPTION_TRAIN = 256, OPTION_HEALTHY, OPTION_ABNORMAL, OPTION_SPLIT };
 

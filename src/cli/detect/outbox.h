@@ -2,7 +2,7 @@
 // does not hold up each sample.
 #pragma once
 #include "base/vec.h"
-#include "store/anomalies.h"
+#include "model/store/anomalies.h"
 
 struct outbox_entry {
 	int64_t number, row;

@@ -1,7 +1,7 @@
 // What `detect eval` found, for people and as JSON.
 #pragma once
-#include "detect/evaluate.h"
-#include "detect/train.h"
+#include "counters/detect/evaluate.h"
+#include "counters/detect/train.h"
 
 enum outcome_split { SPLIT_BY_DEFAULT, SPLIT_BY_RUN, SPLIT_BY_PROGRAM, SPLIT_AS_GIVEN };
 

@@ -1,10 +1,10 @@
 #include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "counters/meter.h"
-#include "counters/spelling.h"
-#include "detect/return_report.h"
-#include "record/stacker.h"
+#include "counters/detect/return_report.h"
+#include "counters/record/stacker.h"
+#include "pmu/meter.h"
+#include "pmu/spelling.h"
 
 #include <sys/wait.h>
 

@@ -2,9 +2,9 @@
 #include "base/notice.h"
 #include "cli/detect/detect.h"
 #include "cli/option.h"
-#include "detect/input.h"
-#include "detect/model.h"
-#include "explain/lines.h"
+#include "counters/detect/input.h"
+#include "counters/detect/model.h"
+#include "counters/explain/lines.h"
 #include "report/anomalies.h"
 
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "cli/detect/training.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "detect/input.h"
+#include "counters/detect/input.h"
 
 struct train_choices {
 	const char *output_path;

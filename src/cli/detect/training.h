@@ -1,6 +1,6 @@
 // What `detect train` and `detect eval` share: the options of training, and its warnings.
 #pragma once
-#include "detect/train.h"
+#include "counters/detect/train.h"
 
 #include <argp.h>
 

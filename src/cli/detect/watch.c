@@ -3,11 +3,11 @@
 #include "cli/detect/detect.h"
 #include "cli/detect/outbox.h"
 #include "cli/option.h"
-#include "detect/collection.h"
-#include "detect/watcher.h"
-#include "record/run.h"
+#include "counters/detect/collection.h"
+#include "counters/detect/watcher.h"
+#include "counters/record/run.h"
+#include "model/store/writer.h"
 #include "report/anomalies.h"
-#include "store/writer.h"
 
 #define STORE_EACH_NS (250 * NS_PER_MS)
 

@@ -1,7 +1,7 @@
 // Stacks merged by their labels, as a flame graph shows them.
 #pragma once
 #include "base/map.h"
-#include "store/recording.h"
+#include "model/recording.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // One line of JSON for each incident. docs/formats.md lists the keys.
 #include "base/json.h"
-#include "explain/print.h"
+#include "counters/explain/print.h"
 #include "report/anomalies.h"
 #include "report/format.h"
 #include "report/hot.h"

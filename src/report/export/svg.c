@@ -2,7 +2,7 @@
 // are on top, so that a deep graph opens on its wide boxes and not on the tips of its rarest
 // stacks.
 #include "base/text.h"
-#include "elf/runtime.h"
+#include "binary/elf/system.h"
 #include "report/export/flame.h"
 #include "report/format.h"
 #include "report/provenance.h"
@@ -79,7 +79,7 @@ static void print_colour(FILE *out, const char *label)
 	unsigned shade = hash_mix_text(0, label) % 50;
 	if (file[0] == '[')
 		fprintf(out, "#%02x%02xf0", 130 + shade, 170 + shade);
-	else if (runtime_has_module(file))
+	else if (system_has_module(file))
 		fprintf(out, "#f0%02x%02x", 190 + shade / 2, 70 + shade);
 	else
 		fprintf(out, "#f5%02x%02x", 110 + shade, 80 + shade / 2);

@@ -1,6 +1,6 @@
 // When two culprits are the same function. Addresses are link-time ones, so layouts do not matter.
 #pragma once
-#include "store/incident.h"
+#include "model/incident.h"
 
 // What a culprit has in common with the same function in other stores: FILE!name, without the
 // version of a library and the suffixes of a compiler; or BUILD_ID!0xOFFSET if it has no name. It

@@ -1,7 +1,7 @@
 // Which incidents a report is about.
 #pragma once
 #include "base/error.h"
-#include "store/incident.h"
+#include "model/incident.h"
 
 // Each is a name, or a pattern as the shell has them. Any one of them may fit.
 typedef VEC(const char *) pattern_vec;

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "record/perf_data.h"
-#include "record/perf_file.h"
-#include "store/anomalies.h"
-#include "store/recordings.h"
+#include "counters/record/perf_data.h"
+#include "counters/record/perf_file.h"
+#include "model/store/anomalies.h"
+#include "model/store/recordings.h"
 
 #include <errno.h>
 #include <sys/stat.h>

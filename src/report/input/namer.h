@@ -2,8 +2,8 @@
 // A file is used only if it is the very build that the incident was in.
 #pragma once
 #include "base/map.h"
-#include "elf/symtab.h"
-#include "store/incident.h"
+#include "binary/elf/symtab.h"
+#include "model/incident.h"
 
 struct known_module {
 	struct module_id id;

@@ -2,7 +2,7 @@
 // that time a unit that was not had been running since before it.
 #pragma once
 #include "base/map.h"
-#include "store/reader.h"
+#include "model/store/reader.h"
 
 // Maps the id of each waiter to the id of the incident at fault.
 MUST_CHECK struct error *waiters_find(const struct store *store, struct map *at_fault);

@@ -1,7 +1,7 @@
 #include "report/text/detail.h"
 
 #include "base/text.h"
-#include "explain/diagnosis.h"
+#include "counters/explain/diagnosis.h"
 #include "report/brief.h"
 #include "report/words.h"
 #include "report/work.h"

@@ -1,7 +1,0 @@
-// Threads that were in an idle wait when the jumps went in. No wrapper will see that wait end, so
-// the request that ends it would go unguarded. Their system calls return by way of the agent.
-#pragma once
-#include "attach/jumps.h"
-#include "attach/party.h"
-
-void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct rules *rules);

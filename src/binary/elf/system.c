@@ -1,0 +1,43 @@
+#include "binary/elf/system.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (fnmatch(*patterns, name, 0) == 0)
+			return true;
+	return false;
+}
+
+bool system_is_libc(const char *path)
+{
+	static const char *const patterns[] = { "libc.so.*", "ld-linux*",
+						// Before glibc 2.34.
+						"libc-2.*", "ld-2.*", "libpthread-2.*", NULL };
+	return matches_any(text_base_name(path), patterns);
+}
+
+bool system_has_module(const char *path)
+{
+	static const char *const patterns[] = {
+		"libm.so*",	 "libm-2.*",	   "libdl-2.*",	   "librt-2.*",
+		"libmvec.so*",	 "libpthread.so*", "libdl.so*",	   "librt.so*",
+		"libgcc_s*",	 "libstdc++.so*",  "libc++.so*",   "libc++abi.so*",
+		"libunwind.so*", "libatomic.so*",  "libjemalloc*", "libtcmalloc*",
+		"libmimalloc*",	 "linux-vdso*",	   AGENT_FILE,	   NULL,
+	};
+	return system_is_libc(path) || matches_any(text_base_name(path), patterns);
+}
+
+bool system_has_function(const char *name)
+{
+	static const char *const patterns[] = {
+		"malloc",	    "calloc",	"realloc",    "free",	      "operator new*",
+		"operator delete*", "je_*",	"tc_malloc*", "tc_free*",     "tcmalloc::*",
+		"mi_malloc*",	    "mi_free*", "std::*",     "__gnu_cxx::*", NULL,
+	};
+	return matches_any(name, patterns);
+}

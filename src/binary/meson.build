@@ -1,0 +1,11 @@
+core_sources += files(
+  'elf/functions.c',
+  'elf/image.c',
+  'elf/symtab.c',
+  'elf/system.c',
+  'patch/plan.c',
+  'patch/survey.c',
+  'unwind/cfi.c',
+  'unwind/space.c',
+  'unwind/unwind.c',
+)

@@ -1,0 +1,29 @@
+// Builds the plan that tells an agent how to patch one module.
+#pragma once
+#include "abi/board.h"
+#include "arch/x86_64/site.h"
+#include "binary/elf/functions.h"
+
+// What to do at one function's entry. Each number is stored plus one, so that 0 means nothing.
+struct patch {
+	struct x86_site site;
+	uint32_t trace;	 // The function's number in traces.
+	uint32_t marker; // The first of the rules' markers that may have called it.
+	uint32_t guard;
+	uint32_t wrapper; // A libc_call.
+	bool notes_fd;
+};
+
+typedef VEC(struct patch) patch_vec;
+
+// The patch for this site, which is added if there is none yet.
+struct patch *patch_for(patch_vec *patches, const struct x86_site *site);
+
+// Patches the calls that this part of the C library holds: `wrapped` and `noted` are call_bits.
+void patch_libc_calls(const struct image *image, const function_vec *functions, uint64_t wrapped,
+		      uint64_t noted, patch_vec *patches);
+uint64_t calls_with_role(enum call_role role);
+
+// The result is the caller's.
+struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,
+			patch_vec *patches);

@@ -1,0 +1,299 @@
+#include "binary/unwind/space.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/elf/system.h"
+#include "binary/unwind/cfi.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#define DELETED " (deleted)"
+#define ANONYMOUS "[anonymous]"
+#define VDSO "[vdso]"
+#define VDSO_FILE "linux-vdso.so.1"
+
+struct mapping {
+	uint64_t start, end, offset;
+	uint64_t identity; // Of the file.
+	char *path;
+	struct module_id id;	  // The build that was mapped, if we were told.
+	struct mapped_file *file; // Once an address in it has been looked up.
+	uint64_t bias;
+};
+
+struct space {
+	struct file_cache *cache;
+	pid_t pid;
+	VEC(struct mapping) mappings;
+};
+
+void file_cache_init(struct file_cache *cache, const struct profile *profile)
+{
+	enum { MOST_SPARES = 16 };
+	*cache = (struct file_cache){ .profile = profile };
+	// They are a luxury, and must not take the descriptors that agents and stacks need.
+	size_t most = MIN(MOST_SPARES, (size_t)sysconf(_SC_OPEN_MAX) / 32);
+	for (size_t i = 0; i < MIN(profile->modules.count, most); i++) {
+		struct image *image;
+		if (!error_discard(image_open(profile->modules.items[i].path, &image)))
+			vec_push(&cache->spares, image);
+	}
+}
+
+void file_cache_free(struct file_cache *cache)
+{
+	MAP_EACH(entry, &cache->files) {
+		struct mapped_file *file = (struct mapped_file *)entry->value;
+		symtab_free(file->names);
+		cfi_free(file->cfi);
+		image_free(file->image);
+		vec_free(&file->functions);
+		free(file->path);
+		free(file);
+	}
+	VEC_EACH(spare, &cache->spares)
+		image_free(*spare);
+	vec_free(&cache->spares);
+	map_free(&cache->files);
+	free(cache->vdso);
+}
+
+// A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". Returns whether it is the slots'.
+static bool read_mapping(struct space *space, char *line, ino_t slots_inode)
+{
+	struct mapping mapping = { .start = strtoull(line, &line, 16) };
+	mapping.end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < 6)
+		return false;
+	bool is_code = line[3] == 'x';
+	mapping.offset = strtoull(line + 5, &line, 16);
+	uint64_t major = strtoull(line, &line, 16), minor = strtoull(line + 1, &line, 16);
+	uint64_t inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	line[strcspn(line, "\n")] = '\0';
+	if (is_code) {
+		mapping.path = xstrdup(inode || strcmp(line, VDSO) == 0 ? line : ANONYMOUS);
+		// Inode numbers are used again.
+		mapping.identity = hash_mix_text(hash_mix(hash_mix(major << 32 | minor, 1), inode),
+						 mapping.path);
+		vec_push(&space->mappings, mapping);
+	}
+	return inode == slots_inode && text_starts_with(line, "/memfd:perfguard-slots");
+}
+
+int space_read(struct file_cache *cache, pid_t pid, ino_t slots_inode, struct space **out)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
+	AUTO(fclose) FILE *maps = fopen(path, "re");
+	if (!maps)
+		return errno;
+	struct space *space = space_new(cache, pid);
+	bool is_ours = false;
+	for (size_t size = 0; getline(&line, &size, maps) > 0;)
+		is_ours |= read_mapping(space, line, slots_inode);
+	if (!is_ours) {
+		space_free(space);
+		return EXDEV;
+	}
+	*out = space;
+	return 0;
+}
+
+struct space *space_new(struct file_cache *cache, pid_t pid)
+{
+	return xcopy(&(struct space){ cache, pid }, sizeof(struct space));
+}
+
+struct space *space_fork(const struct space *parent, pid_t pid)
+{
+	struct space *space = space_new(parent->cache, pid);
+	VEC_EACH(mapping, &parent->mappings)
+		vec_push(&space->mappings, *mapping)->path = xstrdup(mapping->path);
+	return space;
+}
+
+static void insert_mapping(struct space *space, size_t place, struct mapping mapping)
+{
+	vec_extend(&space->mappings, 1);
+	struct mapping *at = &space->mappings.items[place];
+	memmove(at + 1, at, (space->mappings.count - 1 - place) * sizeof(*at));
+	*at = mapping;
+}
+
+// Makes the address a boundary. Returns the place of the first mapping that lies at or above it.
+static size_t split_at(struct space *space, uint64_t address)
+{
+	size_t count = vec_count_up_to(&space->mappings, address);
+	struct mapping *lower = count ? &space->mappings.items[count - 1] : NULL;
+	if (!lower || lower->end <= address)
+		return count;
+	if (lower->start == address)
+		return count - 1;
+	struct mapping upper = *lower;
+	upper.offset += address - lower->start;
+	upper.start = lower->end = address;
+	upper.path = xstrdup(lower->path);
+	insert_mapping(space, count, upper);
+	return count;
+}
+
+// A program may be rebuilt between two runs of it.
+static uint64_t identify(const struct space *space, const struct mapping *mapping)
+{
+	uint64_t hash =
+		hash_mix_text(hash_mix_text(1, mapping->path), module_id_text(&mapping->id).text);
+	struct stat status;
+	if (!mapping->id.length && space->pid && stat(mapping->path, &status) == 0)
+		hash = hash_mix(hash_mix(hash, status.st_ino),
+				status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec);
+	return hash;
+}
+
+void space_map(struct space *space, uint64_t start, uint64_t size, uint64_t file_offset,
+	       const char *path, const struct module_id *id)
+{
+	if (start + size <= start)
+		return;
+	size_t first = split_at(space, start), after = split_at(space, start + size);
+	struct mapping *items = space->mappings.items;
+	for (size_t i = first; i < after; i++)
+		free(items[i].path);
+	if (after > first)
+		memmove(items + first, items + after,
+			(space->mappings.count - after) * sizeof(*items));
+	space->mappings.count -= after - first;
+
+	// The kernel calls memory with no file "//anon", "[heap]" and the like.
+	bool is_named =
+		strcmp(path, VDSO) == 0 || (*path && *path != '[' && !text_starts_with(path, "//"));
+	struct mapping mapping = { start, start + size, file_offset,
+				   .path = xstrdup(is_named ? path : ANONYMOUS), .id = *id };
+	mapping.identity = identify(space, &mapping);
+	insert_mapping(space, first, mapping);
+}
+
+void space_free(struct space *space)
+{
+	if (!space)
+		return;
+	VEC_EACH(mapping, &space->mappings)
+		free(mapping->path);
+	vec_free(&space->mappings);
+	free(space);
+}
+
+// The kernel gives every 64-bit process the same one.
+static struct image *open_vdso(struct file_cache *cache, const struct module_id *id)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (!header)
+		return NULL;
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	cache->vdso = cache->vdso ?: xcopy(header, size);
+	AUTO(image_free) struct image *image = NULL;
+	error_free(image_from_memory(VDSO_FILE, cache->vdso, size, &image));
+	return image && image_is_build(image, id) ? take(&image) : NULL;
+}
+
+static struct image *open_build(struct file_cache *cache, const char *path,
+				const struct module_id *id)
+{
+	AUTO(image_free) struct image *image = NULL;
+	struct error *err = image_open(path, &image);
+	if (err && (err->code == EMFILE || err->code == ENFILE))
+		cache->shortage = err->code;
+	return !error_discard(err) && image_is_build(image, id) ? take(&image) : NULL;
+}
+
+static struct image *open_through_process(struct space *space, const struct mapping *mapping,
+					  const char *path, bool is_deleted)
+{
+	AUTO_FREE char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
+					   mapping->start, mapping->end);
+	AUTO_FREE char *rooted = xasprintf("/proc/%d/root%s", space->pid, path);
+	AUTO_FREE char *program = xasprintf("/proc/%d/exe", space->pid);
+	// The first is exact, but only for root.
+	struct image *image = open_build(space->cache, mapped, &mapping->id);
+	if (!image && !is_deleted)
+		image = open_build(space->cache, rooted, &mapping->id);
+	if (!image && mapping->id.length)
+		image = open_build(space->cache, program, &mapping->id);
+	return image;
+}
+
+static struct image *open_file(struct space *space, const struct mapping *mapping, const char *path,
+			       bool is_deleted)
+{
+	struct image *image =
+		space->pid ? open_through_process(space, mapping, path, is_deleted) : NULL;
+	if (!image && !is_deleted)
+		image = open_build(space->cache, path, &mapping->id);
+	image = image ?: image_open_perf_copy(&mapping->id);
+	if (image) {
+		free(image->path);
+		image->path = xstrdup(path);
+		return image;
+	}
+	VEC_EACH(spare, &space->cache->spares)
+		if (*spare && strcmp((*spare)->path, path) == 0)
+			return take(spare);
+	return NULL;
+}
+
+static struct mapped_file *load_file(struct space *space, const struct mapping *mapping)
+{
+	struct mapped_file *file = xcalloc(1, sizeof(*file));
+	size_t length = strlen(mapping->path), tail = strlen(DELETED);
+	bool is_deleted = length > tail && strcmp(mapping->path + length - tail, DELETED) == 0;
+	bool is_vdso = strcmp(mapping->path, VDSO) == 0;
+	file->path =
+		is_vdso ? xstrdup(VDSO_FILE)
+			: xasprintf("%.*s", (int)(length - (is_deleted ? tail : 0)), mapping->path);
+	bool can_be_told = space->pid || mapping->id.length; // From another build.
+	if (can_be_told && is_vdso)
+		file->image = open_vdso(space->cache, &mapping->id);
+	else if (can_be_told && file->path[0] == '/')
+		file->image = open_file(space, mapping, file->path, is_deleted);
+	file->is_runtime = system_has_module(file->path);
+	file->id = file->image ? file->image->id : mapping->id;
+	const struct profile *profile = space->cache->profile;
+	file->in_profile = file->image && profile ? profile_find_module(profile, &file->id) : -1;
+	if (file->image) {
+		file->functions = functions_read(file->image);
+		file->cfi = cfi_load(file->image->elf);
+	}
+	return file;
+}
+
+static uint64_t find_bias(const struct mapping *mapping)
+{
+	const struct image *image = mapping->file->image;
+	for (size_t i = 0; image && i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    mapping->offset < segment->p_offset + segment->p_filesz)
+			return mapping->start - mapping->offset + segment->p_offset -
+			       segment->p_vaddr;
+	}
+	return mapping->start - mapping->offset;
+}
+
+bool space_find(struct space *space, uint64_t address, struct place *out)
+{
+	size_t count = vec_count_up_to(&space->mappings, address);
+	struct mapping *mapping = count ? &space->mappings.items[count - 1] : NULL;
+	if (!mapping || address >= mapping->end)
+		return false;
+	if (!mapping->file) {
+		uint64_t *cached = map_at(&space->cache->files, mapping->identity);
+		if (!*cached)
+			*cached = (uintptr_t)load_file(space, mapping);
+		mapping->file = (struct mapped_file *)*cached;
+		mapping->bias = find_bias(mapping);
+	}
+	*out = (struct place){ mapping->file, address - mapping->bias };
+	return true;
+}

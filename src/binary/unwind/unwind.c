@@ -1,0 +1,218 @@
+#include "binary/unwind/unwind.h"
+
+#include "base/text.h"
+#include "binary/elf/system.h"
+#include "binary/unwind/cfi.h"
+
+enum {
+	// Searches lie within one another and so multiply. These two bound them all together.
+	MOST_STEPS = 8192,
+	MOST_WORDS_SEARCHED = 1 << 18,
+	MOST_SEARCHES = 8, // Within one another.
+	SEARCH_BYTES = 16384,
+};
+
+struct unwinder {
+	struct space *space;
+	struct stack *out;
+	unsigned steps, words_searched;
+	unsigned searches; // Those that are under way.
+	struct stack_memory memory;
+};
+
+static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return);
+
+// Whether the word could be where `callee` returns to. The callee is NULL if its code is unknown.
+static bool could_return_to(struct unwinder *unwinder, uint64_t word,
+			    const struct stack_frame *callee)
+{
+	struct place place;
+	size_t available;
+	if (!space_find(unwinder->space, word, &place) || !place.file->image)
+		return false;
+	const uint8_t *before =
+		image_bytes(place.file->image, place.address - X86_CALL_LOOKBACK, &available);
+	int32_t distance;
+	if (available < X86_CALL_LOOKBACK || x86_call_before(before, &distance) == X86_NO_CALL)
+		return false;
+	// A call through the PLT or a pointer could have gone anywhere.
+	const struct function *target =
+		distance ? functions_find(&place.file->functions, place.address + distance) : NULL;
+	bool is_known = target && target->is_entry && target->start == place.address + distance &&
+			target->size > 16;
+	return !is_known || !callee ||
+	       (place.file == callee->file && target->start == callee->function);
+}
+
+// If so, *reserved is how far below it the prologue leaves sp.
+static bool keeps_frame_pointer(const struct stack_frame *frame, size_t *reserved)
+{
+	const struct function *function = functions_find(&frame->file->functions, frame->address);
+	if (!function)
+		return false;
+	size_t available;
+	const uint8_t *code = image_bytes(frame->file->image, function->start, &available);
+	return code && x86_frame_pointer_distance(code, MIN(function->size, available), reserved);
+}
+
+static bool is_spent(const struct unwinder *unwinder)
+{
+	return unwinder->steps >= MOST_STEPS || unwinder->words_searched >= MOST_WORDS_SEARCHED;
+}
+
+// A blocked thread shows no frame pointer, and generated code has no unwind rules. Then we look up
+// the stack for the return address. Old ones lie about there too, so the search starts above what
+// the prologue reserves, and a candidate counts only if it unwinds to the start of the thread.
+// NOLINTNEXTLINE(misc-no-recursion): MOST_SEARCHES bounds it.
+static bool search_caller(struct unwinder *unwinder, const struct stack_frame *frame, uint64_t sp)
+{
+	if (unwinder->searches == MOST_SEARCHES)
+		return false;
+	size_t reserved = 0, count = unwinder->out->count;
+	bool has_frame_pointer = keeps_frame_pointer(frame, &reserved);
+	uint64_t first = sp + (has_frame_pointer ? reserved + 8 : 0);
+	unwinder->searches++;
+	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_spent(unwinder); at += 8) {
+		uint64_t word;
+		if (!stack_memory_read(&unwinder->memory, at, &word))
+			break;
+		unwinder->words_searched++;
+		// Just where the prologue says, a call of another function is one that ended in a
+		// jump here.
+		const struct stack_frame *callee = has_frame_pointer && at != first ? frame : NULL;
+		if (!could_return_to(unwinder, word, callee))
+			continue;
+		struct x86_registers caller = { 0 };
+		x86_set_register(&caller, X86_REG_PC, word);
+		x86_set_register(&caller, X86_REG_SP, at + 8);
+		if (has_frame_pointer && stack_memory_read(&unwinder->memory, at - 8, &word))
+			x86_set_register(&caller, X86_REG_FP, word);
+		if (walk(unwinder, caller, true))
+			return true;
+		unwinder->out->count = count;
+	}
+	unwinder->searches--;
+	return false;
+}
+
+// The loader's first instructions have no unwind rules to say that nothing called them.
+static bool is_at_entry(const struct place *place)
+{
+	enum { ENTRY_CODE_BYTES = 64 };
+	const struct image *image = place->file->image;
+	return image && image->header->e_entry &&
+	       place->address - image->header->e_entry < ENTRY_CODE_BYTES;
+}
+
+static uint64_t function_start(const struct place *place, const struct function *function)
+{
+	if (function)
+		return function->start;
+	if (is_at_entry(place))
+		return place->file->image->header->e_entry;
+	// Code with no file has no functions that we know of, and all counts as one.
+	return place->file->image ? place->address : 0;
+}
+
+static struct stack_frame frame_at(const struct place *place, const struct function *function)
+{
+	return (struct stack_frame){ place->file, function_start(place, function), place->address };
+}
+
+// The last resort, for code that has no unwind rules and keeps a frame pointer, such as Go's.
+static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
+					    struct x86_registers *registers)
+{
+	uint64_t at = registers->values[X86_REG_FP], saved, return_address;
+	struct place place;
+	if (!(registers->known >> X86_REG_FP & 1) || at < registers->values[X86_REG_SP] ||
+	    !stack_memory_read(&unwinder->memory, at, &saved) ||
+	    !stack_memory_read(&unwinder->memory, at + 8, &return_address) ||
+	    !space_find(unwinder->space, return_address, &place))
+		return CFI_STUCK;
+	registers->known = 0;
+	x86_set_register(registers, X86_REG_PC, return_address);
+	x86_set_register(registers, X86_REG_SP, at + 16);
+	x86_set_register(registers, X86_REG_FP, saved);
+	return CFI_STEPPED;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return)
+{
+	struct stack *out = unwinder->out;
+	while (!is_spent(unwinder) && out->count < MOST_STACK_FRAMES) {
+		unwinder->steps++;
+		struct place place;
+		// A return address may lie past the end of a function whose last act is a call.
+		if (!space_find(unwinder->space, registers.values[X86_REG_PC] - is_return, &place))
+			return false;
+		const struct function *function =
+			functions_find(&place.file->functions, place.address);
+		struct stack_frame frame = frame_at(&place, function);
+		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
+			out->frames[out->count++] = frame;
+		if (!function && is_at_entry(&place))
+			return true;
+		enum cfi_result result =
+			cfi_step(place.file->cfi, place.address, &unwinder->memory, &registers);
+		if (result == CFI_STUCK && !function && !unwinder->searches &&
+		    !unwinder->memory.live)
+			result = follow_frame_pointer(unwinder, &registers);
+		if (result == CFI_OUTERMOST || result == CFI_PAST_COPY)
+			return result == CFI_OUTERMOST;
+		if (result == CFI_STUCK) {
+			// Within a search, only a missing register is reason to search again.
+			bool is_lost = unwinder->searches && function &&
+				       (registers.known >> X86_REG_FP & 1);
+			return !is_lost &&
+			       search_caller(unwinder, &frame, registers.values[X86_REG_SP]);
+		}
+		is_return = result == CFI_STEPPED;
+	}
+	return false;
+}
+
+static void unwind_from(struct space *space, const struct x86_registers *registers,
+			struct stack_memory memory, struct stack *out)
+{
+	struct unwinder unwinder = { .space = space, .out = out, .memory = memory };
+	unwinder.memory.sp = registers->values[X86_REG_SP];
+	out->count = 0;
+	out->is_whole = walk(&unwinder, *registers, false);
+}
+
+void unwind(struct space *space, const struct capture *capture, struct stack *out)
+{
+	struct stack_window live = { capture->tid };
+	struct stack_memory memory = { .copy = capture->stack,
+				       .copy_size = capture->stack_size,
+				       .live = &live };
+	unwind_from(space, &capture->registers, memory, out);
+}
+
+void unwind_copy(struct space *space, const struct x86_registers *registers, const uint8_t *copy,
+		 size_t size, struct stack *out)
+{
+	unwind_from(space, registers, (struct stack_memory){ .copy = copy, .copy_size = size },
+		    out);
+}
+
+bool unwind_frame_at(struct space *space, uint64_t address, struct stack_frame *out)
+{
+	struct place place;
+	if (!space_find(space, address, &place))
+		return false;
+	*out = frame_at(&place, functions_find(&place.file->functions, place.address));
+	return true;
+}
+
+void unwind_chain(struct space *space, const uint64_t *chain, size_t length, struct stack *out)
+{
+	size_t count = 0;
+	while (count < MIN(length, MOST_STACK_FRAMES) &&
+	       unwind_frame_at(space, chain[count] - (count > 0), &out->frames[count]))
+		count++;
+	out->count = count;
+	out->is_whole = count == length;
+}

@@ -1,0 +1,69 @@
+#include "cli/doctor/checks.h"
+
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/option.h"
+
+static const struct argp_option options[] = {
+	FORMAT_OPTION("a line for each facility"),
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	if (key != 'f')
+		return ARGP_ERR_UNKNOWN;
+	bool *as_json = state->input;
+	*as_json = option_is_json(state, value);
+	return 0;
+}
+
+static const struct argp parser = {
+	options, parse_option, NULL,
+	"Try each facility that perfguard uses, and say what would allow those that do not work. "
+	"Nothing is changed. Run it as the same user, and in the same container, as the rest."
+};
+
+static void print_json(const struct facility *facility, const struct checkup *checkup)
+{
+	AUTO_JSON json_t *line =
+		json_pack("{ss sb so ss so}", "facility", facility->name, "works", checkup->works,
+			  "detail", json_text(checkup->detail), "needed_for", facility->purpose,
+			  "remedy", json_text(*checkup->remedy ? checkup->remedy : NULL));
+	json_print_line(line, stdout);
+}
+
+static void print_text(const struct facility *facility, const struct checkup *checkup)
+{
+	enum { NAME_WIDTH = 16, INDENT = NAME_WIDTH + 7 };
+	AUTO_FREE char *detail = text_printable(checkup->detail);
+	AUTO_FREE char *remedy = text_printable(checkup->remedy);
+	printf("%-*s  %-3s  %s\n", NAME_WIDTH, facility->name, checkup->works ? "yes" : "no",
+	       detail);
+	if (!checkup->works)
+		printf("%*sNeeded for: %s\n", INDENT, "", facility->purpose);
+	if (*remedy)
+		printf("%*s%s\n", INDENT, "", remedy);
+}
+
+static int run(int argc, char **argv)
+{
+	bool as_json = false;
+	command_parse(&doctor_command, argc, argv, &as_json);
+	struct error *err = NULL;
+	for (size_t i = 0; !err && i < doctor_facility_count; i++) {
+		struct checkup checkup = doctor_check(&doctor_facilities[i]);
+		(as_json ? print_json : print_text)(&doctor_facilities[i], &checkup);
+		err = command_flush(); // Or the next check's child could write it again.
+	}
+	return command_finish(err);
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what this machine allows, and how to allow more",
+	.argp = &parser,
+	.error_status = EXIT_ERROR,
+	.exits = "Exits 0 whatever it finds, and 2 on an error.",
+	.run = run,
+};

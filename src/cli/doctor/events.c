@@ -1,0 +1,169 @@
+// The facilities that count and sample.
+#include "base/file.h"
+#include "cli/doctor/tries.h"
+#include "pmu/access.h"
+#include "pmu/dead.h"
+#include "pmu/group.h"
+#include "pmu/meter.h"
+#include "pmu/plan.h"
+#include "pmu/ring.h"
+#include "pmu/simulation.h"
+
+#define ENABLE_VIRTUAL_PMU                                                                  \
+	"Turn on the virtual PMU: '-cpu host' for QEMU, vpmc.enable = TRUE for VMware, "    \
+	"'Set-VMProcessor -Perfmon pmu' for Hyper-V; in a cloud, choose a kind of machine " \
+	"with one. Until then, use --simulate."
+
+static const struct group_place ourselves = { .cpu = -1 };
+
+static long paranoia(void)
+{
+	return access_setting("kernel/perf_event_paranoid", 2);
+}
+
+static bool is_virtual(void)
+{
+	char info[8192];
+	return (file_read_into(info, sizeof(info), "/proc/cpuinfo") &&
+		strstr(info, " hypervisor")) ||
+	       access("/sys/hypervisor/type", F_OK) == 0;
+}
+
+static struct error *open_event(const char *spelling, struct group_place place)
+{
+	AUTO_EVENTS event_vec events = { 0 };
+	AUTO(group_free) struct group *group = NULL;
+	struct error *err = events_parse(spelling, &events);
+	if (!err)
+		err = group_open(events.items, 1, place, &group);
+	if (!err && !group_has(group, 0))
+		err = error_new("the kernel cannot count %s", spelling);
+	return err;
+}
+
+struct error *try_software_events(struct checkup *checkup)
+{
+	checkup_describe(checkup, "kernel.perf_event_paranoid is %ld", paranoia());
+	return open_event("task-clock", ourselves);
+}
+
+struct error *try_kernel_events(struct checkup *checkup)
+{
+	checkup_describe(checkup, "the kernel's work for a thread is counted too");
+	return open_event("page-faults:k", ourselves);
+}
+
+struct error *try_cpu_events(struct checkup *checkup)
+{
+	checkup_describe(checkup, "all that runs on a CPU can be counted");
+	return open_event("cpu-clock", (struct group_place){ .tid = -1, .cpu = sched_getcpu() });
+}
+
+struct error *try_sampling(struct checkup *checkup)
+{
+	enum { RING_SIZE = 256 << 10, PERIOD_NS = 100000, PATIENCE = 200000000 };
+	AUTO_EVENTS event_vec events = { 0 };
+	AUTO(group_free) struct group *group = NULL;
+	AUTO(ring_free) struct ring *ring = NULL;
+	struct sampling sampling = { .period = PERIOD_NS, .wants_stacks = true };
+	struct sampling_plan plan;
+	struct error *err = events_parse("cpu-clock", &events);
+	if (!err)
+		err = plan_sampling(&events, &sampling, &plan);
+	if (!err)
+		err = group_open(events.items, 1, ourselves, &group);
+	if (!err)
+		err = ring_map(group_descriptor(group), RING_SIZE, &ring);
+	if (err)
+		return err;
+	group_enable(group);
+	for (long turn = 0; turn < PATIENCE && !ring_peek(ring); turn++)
+		continue;
+	checkup_describe(checkup, "up to %ld samples a second",
+			 access_setting("kernel/perf_event_max_sample_rate", 0));
+	return ring_peek(ring) ? NULL : error_new("the CPU clock opens, and delivers no samples");
+}
+
+struct error *try_pmu(struct checkup *checkup)
+{
+	struct error *err = open_event("cycles", ourselves);
+	if (err && !err->code) {
+		error_free(err);
+		if (is_virtual())
+			return error_hint(error_new("this virtual machine has no PMU"),
+					  ENABLE_VIRTUAL_PMU);
+		return error_hint(error_new("the kernel found no PMU"),
+				  "'dmesg | grep -i -e pmu -e \"performance events\"' may say why. "
+				  "Until then, use --simulate.");
+	}
+	struct core_pmus cores = pmu_cores();
+	const struct core_pmu *core = &cores.items[0];
+	const char *name = *core->design ? core->design : core->name;
+	const char *advice = "; 'sysctl kernel.nmi_watchdog=0' would free a counter";
+	checkup_describe(checkup, "%s, %s%s", is_virtual() ? "a virtual PMU" : "a PMU",
+			 cores.count > 1 ? "on a hybrid CPU" : name,
+			 access_has_watchdog() ? advice : "");
+	return err;
+}
+
+static struct error *need_pmu(struct checkup *checkup)
+{
+	if (!error_discard(try_pmu(checkup)))
+		return NULL;
+	return error_hint(error_new("there is no PMU that may be used"), "See pmu, above.");
+}
+
+struct error *try_live_counters(struct checkup *checkup)
+{
+	AUTO_EVENTS event_vec events = { 0 };
+	struct error *err =
+		need_pmu(checkup) ?: events_parse("cycles,instructions,branches", &events);
+	if (err)
+		return err;
+	VEC_EACH(event, &events)
+		if (event_is_dead(event))
+			return error_hint(
+				error_new("%s opens, and then counts nothing", event->name),
+				ENABLE_VIRTUAL_PMU);
+	checkup_describe(checkup, "no basic event is stuck at 0; 'perfguard audit' tries more");
+	return NULL;
+}
+
+struct error *try_precise_sampling(struct checkup *checkup)
+{
+	AUTO_EVENTS event_vec events = { 0 };
+	struct sampling sampling = { .frequency_hz = 100, .wants_precision = true };
+	struct sampling_plan plan = { 0 };
+	struct error *err = need_pmu(checkup) ?: events_parse("cycles", &events);
+	if (!err)
+		err = plan_sampling(&events, &sampling, &plan);
+	checkup_describe(checkup, "cycles can be sampled at precise_ip %u", plan.mode.precision);
+	if (err || plan.mode.precision)
+		return err;
+	if (pmu_most_precision())
+		return error_hint(error_new("the CPU has a precise mode, which does not open"),
+				  "AMD's IBS needs root or CAP_PERFMON, and Linux 6.2.");
+	return error_hint(
+		error_new("the PMU offers neither PEBS nor IBS"),
+		"That takes an Intel or AMD CPU and, in a virtual machine, a host that passes it on.");
+}
+
+struct error *try_simulator(struct checkup *checkup)
+{
+	struct meter_request request = { .events = "instructions",
+					 .command = (char *[]){ "true", NULL },
+					 .simulation = &(struct simulation){ .is_enabled = true } };
+	AUTO(meter_free) struct meter *meter = NULL;
+	struct count_block block = count_block_new();
+	int status;
+	bool has_ended;
+	struct error *err = meter_start(&request, &meter, &status);
+	if (!err)
+		err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &block);
+	if (!err && !(block.counts.items->value > 0))
+		err = error_hint(error_new("the simulated PMU counted nothing in 'true'"),
+				 "'perfguard stat --simulate -- true' may say why.");
+	checkup_describe(checkup, "the simulated PMU counted a small program");
+	count_block_clear(&block);
+	return err;
+}

@@ -1,0 +1,119 @@
+#include "counters/audit/worker.h"
+
+#include "base/file.h"
+#include "counters/audit/metered.h"
+#include "pmu/simulation.h"
+#include "pmu/spelling.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static struct error *map_order(int fd, struct order **out)
+{
+	struct stat file;
+	if (fstat(fd, &file) < 0 || file.st_size != sizeof(**out))
+		return error_new("descriptor %d holds no jobs", fd);
+	void *memory = mmap(NULL, sizeof(**out), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return error_os(errno, "cannot share the audit's jobs");
+	*out = memory;
+	return NULL;
+}
+
+struct error *order_new(const struct job *jobs, size_t job_count, struct order **out)
+{
+	if (job_count > MOST_ORDERED_JOBS)
+		return error_new("a worker takes at most %d jobs", MOST_ORDERED_JOBS);
+	AUTO_FD int fd = memfd_create("perfguard-audit", 0); // The worker inherits it.
+	if (fd < 0 || ftruncate(fd, sizeof(**out)) < 0)
+		return error_os(errno, "cannot share the audit's jobs");
+	struct error *err = map_order(fd, out);
+	if (err)
+		return err;
+	(*out)->fd = take_fd(&fd);
+	(*out)->job_count = job_count;
+	memcpy((*out)->jobs, jobs, job_count * sizeof(*jobs));
+	return NULL;
+}
+
+void order_free(struct order *order)
+{
+	close(order->fd);
+	munmap(order, sizeof(*order));
+}
+
+struct error *worker_run(struct order *order, struct meter_request request,
+			 struct worker_result *out)
+{
+	AUTO_FREE char *self = file_read_link("/proc/self/exe");
+	if (!self)
+		return error_os(errno, "cannot find perfguard's own file");
+	AUTO_FREE char *option = xasprintf("--" WORKER_OPTION "=%d", order->fd);
+	request.command = (char *[]){ self, "audit", option, NULL };
+	AUTO_METERED struct metered worker = { 0 };
+	AUTO_BLOCK struct count_block totals = count_block_new();
+	bool has_ended;
+	struct error *err = metered_start(&request, &worker);
+	if (!err)
+		err = metered_wait(&worker, -1, &totals, &has_ended);
+	if (err)
+		return err;
+	out->total = totals.counts.items->value;
+	out->precision = meter_sampling_mode(worker.meter).precision;
+	return NULL;
+}
+
+struct error *worker_count(struct order *order, const struct simulation *simulation)
+{
+	AUTO_FREE char *all = NULL;
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		spelling_append(&all, simulated_event_name(event));
+	struct meter_request request = { .events = all, .simulation = simulation };
+	struct worker_result unused;
+	return worker_run(order, request, &unused);
+}
+
+// Every run must take the same path between its two readings, so there is one copy of this.
+__attribute__((noinline)) static bool
+count_run(const struct job *job, const struct workshop *workshop, uint64_t turns, int64_t *counts)
+{
+	uint64_t before[SIM_EVENT_COUNT] = { 0 }, after[SIM_EVENT_COUNT] = { 0 };
+	bool is_simulated = simulation_read_own(before);
+	job_run(job, workshop, turns);
+	is_simulated &= simulation_read_own(after);
+	for (int event = 0; event < SIM_EVENT_COUNT; event++)
+		counts[event] = (int64_t)(after[event] - before[event]);
+	return is_simulated;
+}
+
+static bool count_job(const struct job *job, const struct workshop *workshop, int64_t *counts)
+{
+	int64_t overheads[OVERHEAD_RUNS][SIM_EVENT_COUNT];
+	for (int i = 0; i < OVERHEAD_RUNS; i++)
+		count_run(job, workshop, 0, overheads[i]);
+	job_prepare(job, workshop);
+	bool is_simulated = count_run(job, workshop, job->turns, counts);
+	for (int event = 0; event < SIM_EVENT_COUNT; event++) {
+		int64_t least = INT64_MAX;
+		for (int i = 0; i < OVERHEAD_RUNS; i++)
+			least = MIN(least, overheads[i][event]);
+		counts[event] -= least;
+	}
+	return is_simulated;
+}
+
+struct error *worker_serve(int fd)
+{
+	AUTO(order_free) struct order *order = NULL;
+	AUTO_WORKSHOP struct workshop workshop = { 0 };
+	struct error *err = map_order(fd, &order) ?: workshop_open(&workshop);
+	if (err || !order)
+		return err;
+	order->sled_address = (uintptr_t)kernel_sled.run;
+	job_repeat(order->jobs, &workshop, order->repeats);
+	for (size_t i = 0; !order->repeats && i < order->job_count; i++)
+		if (!count_job(&order->jobs[i], &workshop, order->counts[i]))
+			return error_new("the simulated PMU does not answer");
+	return NULL;
+}

@@ -1,0 +1,228 @@
+#include "counters/detect/watcher.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+
+#include <math.h>
+
+enum {
+	MOST_STACKS = 64, // Unwound for one finding.
+	MOST_WATCHED_THREADS = 4096,
+};
+
+struct witness {
+	uint64_t leaf;
+	unsigned votes;
+	json_t *stack;
+};
+
+struct episode {
+	uint64_t windows;
+	int64_t start_ns, end_ns, id;
+	double peak;
+	json_t *moved; // At the peak.
+	unsigned stacks;
+	VEC(struct witness) witnesses;
+};
+
+struct watched_thread {
+	pid_t pid, tid;
+	unsigned samples; // In the window so far.
+	int64_t times_ns[LONGEST_WINDOW];
+	float counts[MOST_FEATURES];
+	struct episode episode;
+};
+
+struct watcher {
+	struct watcher_settings settings;
+	struct watcher_totals totals;
+	VEC(struct watched_thread) threads;
+	struct map places; // From a thread's ID to its index, plus one, or once was.
+};
+
+struct watcher *watcher_new(const struct watcher_settings *settings)
+{
+	struct watcher *watcher = xcalloc(1, sizeof(*watcher));
+	watcher->settings = *settings;
+	return watcher;
+}
+
+static void episode_clear(struct episode *episode)
+{
+	json_decref(episode->moved);
+	VEC_EACH(witness, &episode->witnesses)
+		json_decref(witness->stack);
+	vec_free(&episode->witnesses);
+	*episode = (struct episode){ 0 };
+}
+
+void watcher_free(struct watcher *watcher)
+{
+	if (!watcher)
+		return;
+	VEC_EACH(thread, &watcher->threads)
+		episode_clear(&thread->episode);
+	vec_free(&watcher->threads);
+	map_free(&watcher->places);
+	free(watcher);
+}
+
+static void report(struct watcher *watcher, struct watched_thread *thread, bool is_finished)
+{
+	const struct watcher_settings *settings = &watcher->settings;
+	struct episode *episode = &thread->episode;
+	const struct witness *typical = episode->witnesses.items;
+	VEC_EACH(witness, &episode->witnesses)
+		if (witness->votes > typical->votes)
+			typical = witness;
+	int64_t unix_ns = clock_unix_ns(episode->start_ns);
+	AUTO_JSON json_t *finding = json_pack(
+		"{ss ss si si so ss so sb sI sf sf sO sO sO?}", "kind", "anomaly", "time",
+		text_time(unix_ns).text, "pid", thread->pid, "tid", thread->tid, "program",
+		json_text(settings->program), "source", count_source_name(settings->origin->source),
+		"elapsed_ms", json_ms(episode->end_ns - episode->start_ns), "finished", is_finished,
+		"windows", (json_int_t)episode->windows, "score", episode->peak, "threshold",
+		settings->model->threshold, "moved", episode->moved, "stack", typical->stack,
+		"culprit", json_array_get(typical->stack, 0));
+	settings->on_finding(settings->context, finding, &episode->id);
+}
+
+static void end_episode(struct watcher *watcher, struct watched_thread *thread)
+{
+	if (thread->episode.windows >= watcher->settings.least_windows)
+		report(watcher, thread, true);
+	episode_clear(&thread->episode);
+}
+
+static void note_stack(struct stacker *stacker, struct episode *episode,
+		       const struct sample *sample)
+{
+	const struct stack *stack = stacker_unwind(stacker, sample);
+	uint64_t leaf = hash_mix((uintptr_t)stack->frames->file, stack->frames->function);
+	episode->stacks++;
+	VEC_EACH(witness, &episode->witnesses) {
+		if (witness->leaf == leaf) {
+			witness->votes++;
+			return;
+		}
+	}
+	json_t *labels = json_array();
+	for (size_t i = 0; i < stack->count; i++) {
+		AUTO_FREE char *label = stacker_label(stacker, &stack->frames[i]);
+		json_array_append_new(labels, json_text(label));
+	}
+	vec_push(&episode->witnesses, { leaf, 1, labels });
+}
+
+static void extend_episode(struct watcher *watcher, struct watched_thread *thread,
+			   const struct sample *sample, double score)
+{
+	const struct watcher_settings *settings = &watcher->settings;
+	struct episode *episode = &thread->episode;
+	if (!episode->windows++)
+		episode->start_ns = thread->times_ns[0];
+	episode->end_ns = sample->time_ns;
+	if (!episode->moved || score > episode->peak) {
+		json_decref(episode->moved);
+		episode->moved = model_moves(settings->model, settings->origin, thread->counts);
+		episode->peak = score;
+	}
+	if (episode->stacks < MOST_STACKS)
+		note_stack(settings->stacker, episode, sample);
+	if (episode->windows == settings->least_windows) {
+		watcher->totals.findings++;
+		report(watcher, thread, false);
+	}
+}
+
+static int64_t last_seen_ns(const struct watched_thread *thread)
+{
+	return thread->times_ns[thread->samples - 1];
+}
+
+// Among too many threads, the one that has been silent longest makes way.
+static struct watched_thread *make_room(struct watcher *watcher)
+{
+	if (watcher->threads.count < MOST_WATCHED_THREADS)
+		return vec_extend(&watcher->threads, 1);
+	struct watched_thread *stalest = watcher->threads.items;
+	VEC_EACH(thread, &watcher->threads)
+		if (last_seen_ns(thread) < last_seen_ns(stalest))
+			stalest = thread;
+	end_episode(watcher, stalest);
+	return stalest;
+}
+
+static struct watched_thread *find_thread(const struct watcher *watcher, pid_t tid)
+{
+	uint64_t place = map_get(&watcher->places, tid);
+	if (!place || place > watcher->threads.count)
+		return NULL;
+	struct watched_thread *thread = &watcher->threads.items[place - 1];
+	return thread->tid == tid ? thread : NULL;
+}
+
+static void note_place(struct watcher *watcher, const struct watched_thread *thread)
+{
+	*map_at(&watcher->places, thread->tid) = thread - watcher->threads.items + 1;
+}
+
+static struct watched_thread *thread_of(struct watcher *watcher, const struct sample *sample)
+{
+	struct watched_thread *thread = find_thread(watcher, sample->tid);
+	if (thread)
+		return thread;
+	thread = make_room(watcher);
+	*thread = (struct watched_thread){ sample->pid, sample->tid };
+	note_place(watcher, thread);
+	return thread;
+}
+
+void watcher_add(struct watcher *watcher, const struct sample *sample)
+{
+	const struct model *model = watcher->settings.model;
+	size_t events = model->origin.events.count;
+	if (sample->event_count != events + 1)
+		return;
+	struct watched_thread *thread = thread_of(watcher, sample);
+	if (thread->samples == model->window) {
+		thread->samples--;
+		memmove(thread->counts, thread->counts + events,
+			thread->samples * events * sizeof(float));
+		memmove(thread->times_ns, thread->times_ns + 1, thread->samples * sizeof(int64_t));
+	}
+	for (size_t i = 0; i < events; i++)
+		thread->counts[thread->samples * events + i] = (float)origin_even_out(
+			&model->origin, sample->counts[i + 1], sample->counts[0]);
+	thread->times_ns[thread->samples++] = sample->time_ns;
+	if (thread->samples < model->window)
+		return;
+
+	double score = model_score(model, thread->counts);
+	watcher->totals.windows++;
+	watcher->totals.unjudged += isnan(score) != 0;
+	bool is_anomalous = model_flags(model, watcher->settings.origin, thread->counts, score);
+	watcher->totals.anomalous += is_anomalous;
+	if (is_anomalous)
+		extend_episode(watcher, thread, sample, score);
+	else if (!isnan(score))
+		end_episode(watcher, thread);
+}
+
+void watcher_end_thread(struct watcher *watcher, pid_t tid)
+{
+	struct watched_thread *thread = find_thread(watcher, tid);
+	if (!thread)
+		return;
+	end_episode(watcher, thread);
+	*thread = *vec_last(&watcher->threads);
+	note_place(watcher, thread);
+	watcher->threads.count--;
+}
+
+struct watcher_totals watcher_finish(struct watcher *watcher)
+{
+	VEC_EACH(thread, &watcher->threads)
+		end_episode(watcher, thread);
+	return watcher->totals;
+}

@@ -1,0 +1,79 @@
+// A diagnosis in the making, as the files that make it share it. Comparisons with NAN are false, so
+// a rule that lacks a count does not fire.
+#pragma once
+#include "counters/explain/diagnosis.h"
+#include "counters/explain/facts.h"
+
+#include <math.h>
+
+#define SAY(list, ...) vec_push(list, xasprintf(__VA_ARGS__))
+
+// The least share of all cycles for which a kind of miss is ever blamed.
+#define TELLING_SHARE 0.10
+// Of the cost of a load's miss. A store waits in a buffer, and holds up nothing until that is full.
+#define STORE_WEIGHT 0.25
+
+// Typical cycles lost to one miss. That for memory allows for two misses being under way at once.
+enum {
+	BRANCH_PENALTY = 20,
+	L2_PENALTY = 10,
+	LLC_PENALTY = 25,
+	MEMORY_PENALTY = 100,
+	TLB_PENALTY = 25,
+};
+
+// One kind of miss, as a suspect.
+struct stall {
+	enum bottleneck bottleneck;
+	const char *misses;
+	double cost; // In cycles.
+	double miss_rate;
+	enum fact fact;
+};
+
+enum { BRANCHES, L1_CACHE, MEMORY, FRONT_END, SUSPECTS };
+
+struct inquiry {
+	struct facts facts;
+	struct stall suspects[SUSPECTS];
+	enum fact memory_misses, memory_loads;
+	bool rests_on[FACTS];
+	struct diagnosis out;
+};
+
+static inline double value(const struct inquiry *in, enum fact fact)
+{
+	return in->facts.value[fact];
+}
+
+static inline bool knows(const struct inquiry *in, enum fact fact)
+{
+	return !isnan(value(in, fact));
+}
+
+static inline double ratio(const struct inquiry *in, enum fact part, enum fact whole)
+{
+	return value(in, whole) > 0 ? value(in, part) / value(in, whole) : NAN;
+}
+
+static inline double or_zero(double number)
+{
+	return isnan(number) ? 0 : number;
+}
+
+static inline void ask_for(struct inquiry *in, enum fact fact)
+{
+	if (!knows(in, fact))
+		vec_push(&in->out.events_to_add, fact_event(fact));
+}
+
+static inline double share_of_cycles(const struct inquiry *in, const struct stall *suspect)
+{
+	return isnan(in->out.ipc) ? NAN : suspect->cost / value(in, FACT_CYCLES);
+}
+
+// The steps, in their order. Each adds to in->out.
+void inquiry_cite_evidence(struct inquiry *in);
+void inquiry_judge(struct inquiry *in, const struct count_block *block);
+void inquiry_advise(struct inquiry *in);
+void inquiry_add_caveats(struct inquiry *in);

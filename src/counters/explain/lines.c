@@ -1,0 +1,108 @@
+#include "counters/explain/lines.h"
+
+#include "base/text.h"
+#include "base/utf16.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+struct error *lines_open_file(const char *path, FILE **out)
+{
+	FILE *file = strcmp(path, "-") == 0 ? fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r")
+					    : fopen(path, "re");
+	if (!file)
+		return error_os(errno, "cannot open %s", lines_name_of(path));
+	*out = utf16_open(file, true) ?: file;
+	return NULL;
+}
+
+const char *lines_name_of(const char *path)
+{
+	return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static void tidy(char *text)
+{
+	static const struct {
+		const char *from, *to;
+	} changes[] = {
+		{ "\ufeff", "" },  { "\u00a0", " " }, { "\u202f", " " }, { "\u2009", " " },
+		{ "\u2007", " " }, { "\u2019", "'" }, { "\u066c", "'" }, { "\u066b", "." },
+	};
+	char *to = text;
+	for (const char *from = text; *from;) {
+		size_t i = (uint8_t)*from < 0x80 ? LENGTH(changes) : 0;
+		while (i < LENGTH(changes) && !text_starts_with(from, changes[i].from))
+			i++;
+		if (i < LENGTH(changes)) {
+			to = mempcpy(to, changes[i].to, strlen(changes[i].to));
+			from += strlen(changes[i].from);
+		} else if (from[0] == '\033' && from[1] == '[') {
+			from += 2 + strspn(from + 2, "0123456789;?");
+			from += *from != '\0';
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
+static struct error *read_line(struct lines *lines, bool *has_ended)
+{
+	lines->text.count = 0;
+	int byte = getc_unlocked(lines->file);
+	if (byte == '\n' && lines->follows_return)
+		byte = getc_unlocked(lines->file);
+	*has_ended = byte == EOF;
+	lines->number += !*has_ended;
+	for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(lines->file)) {
+		if (byte == '\0')
+			return error_hint(
+				error_new("%s is not text", lines->name),
+				"If it is a spreadsheet, save it as text. For a perf.data file or a store, use 'perfguard report'.");
+		if (lines->text.count == LONGEST_LINE)
+			return lines_blame(
+				lines, error_new("it is longer than %d MiB", LONGEST_LINE >> 20));
+		vec_push(&lines->text, (char)byte);
+	}
+	if (ferror(lines->file))
+		return error_os(errno, "cannot read %s", lines->name);
+	lines->follows_return = byte == '\r';
+	lines->is_unterminated = byte == EOF;
+	vec_push(&lines->text, '\0');
+	tidy(lines->text.items);
+	return NULL;
+}
+
+struct error *lines_next(struct lines *lines, const char **line)
+{
+	bool has_ended = false;
+	struct error *err = lines->is_held ? NULL : read_line(lines, &has_ended);
+	lines->is_held = false;
+	*line = err || has_ended ? NULL : lines->text.items;
+	return err;
+}
+
+void lines_hold(struct lines *lines)
+{
+	lines->is_held = true;
+}
+
+struct error *lines_blame(const struct lines *lines, struct error *err)
+{
+	return err ? error_wrap(err, "%s, line %zu", lines->name, lines->number) : NULL;
+}
+
+void lines_free(struct lines *lines)
+{
+	vec_free(&lines->text);
+}
+
+char *lines_trim(char *text)
+{
+	text += strspn(text, " \t");
+	size_t length = strlen(text);
+	while (length && strchr(" \t", text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}

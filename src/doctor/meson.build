@@ -1,5 +1,0 @@
-core_sources += files(
-  'doctor.c',
-  'events.c',
-  'process.c',
-)

@@ -1,6 +1,0 @@
-core_sources += files(
-  'functions.c',
-  'image.c',
-  'runtime.c',
-  'symtab.c',
-)

@@ -1,0 +1,167 @@
+#include "guard/enter/attach/errand.h"
+
+#include "base/clock.h"
+#include "base/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#define BATCH_NS (100 * NS_PER_MS) // The supervisor does nothing else meanwhile.
+#define BURST_NS (50 * NS_PER_MS)  // Of tries at one step, before the others get their turn.
+#define ERRAND_NS (2 * NS_PER_S) // However well it advances, for the process could make it seem to.
+#define LINGER_NS (100 * NS_PER_MS)
+enum { BREATHER_MS = 2 }; // Between two pauses of one process.
+
+static step *const *const steps_of[] = {
+	[ERRAND_LOAD] = (step *const[]){ step_load, step_clear, NULL },
+	[ERRAND_ENTER] = (step *const[]){ step_load, step_clear, step_check_filters, step_join,
+					  step_tidy, step_patch, NULL },
+	[ERRAND_LEAVE] = (step *const[]){ step_leave, step_tidy, NULL },
+};
+
+struct report {
+	struct packed_error failure;
+	int64_t pause_ns;
+	bool lingers; // The child has to see some thread out.
+};
+
+// Two attaches must not both find the process free. Only who may trace it can open this file.
+static struct error *lock(const struct target *target)
+{
+	if (flock(target->memory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return target_later("another perfguard is entering or leaving it");
+	return NULL;
+}
+
+// After this, an exec leaves us holding memory that reads as empty, so nothing more is done.
+static struct error *open_target(pid_t pid, const struct brief *brief, struct target *out)
+{
+	struct error *err = target_open(pid, out);
+	bool is_ours = brief->only_members ? !out->ranges.count || steps_has_joined(out, brief)
+					   : target_kinship(pid, &brief->executable) != RUNS_OTHER;
+	if (is_ours)
+		return err ?: target_find_door(out, brief->agent) ?: lock(out);
+	error_free(err);
+	return error_os(ESRCH, "cannot attach to process %d", pid);
+}
+
+// Returns false if we must end before any other thread is seized.
+static bool let_go(struct party *party)
+{
+	party_release(party);
+	return party_finish(party, clock_now_ns() + LINGER_NS) && !tracee_any_is_left();
+}
+
+// The target is opened again once a thread has been held, since its mappings may have changed.
+static struct error *take_steps(const struct errand *errand, struct visit *visit,
+				struct target *target)
+{
+	int64_t start_ns = clock_now_ns(), end_ns = start_ns + BURST_NS;
+	for (step *const *next = steps_of[errand->kind]; *next;) {
+		struct error *err =
+			target->memory < 0 ? open_target(errand->pid, visit->brief, target) : NULL;
+		err = err ?: (*next)(visit);
+		bool has_held = visit->party.members.count;
+		if (!let_go(&visit->party) || clock_now_ns() > start_ns + ERRAND_NS) {
+			if (err && err->code == EINPROGRESS)
+				err->code = EAGAIN;
+			return err || !next[1] ? err : target_later("it is slow to respond");
+		}
+		bool has_advanced = !err || err->code == EINPROGRESS;
+		if (!has_advanced && (err->code != EAGAIN || clock_now_ns() > end_ns))
+			return err;
+		if (has_advanced)
+			end_ns = clock_now_ns() + BURST_NS;
+		if (err || has_held)
+			target_close(target);
+		if (error_discard(err))
+			poll(NULL, 0, BREATHER_MS);
+		else
+			next++;
+	}
+	return NULL;
+}
+
+// Returns whether another may follow.
+static bool run_one(const struct errand *errand, const struct brief *brief, int output)
+{
+	CLEANUP(target_close) struct target target = { .memory = -1 };
+	struct visit visit = { brief, { &target, errand->is_impatient } };
+	struct error *err = take_steps(errand, &visit, &target);
+	if (err && !proc_is_alive(errand->pid, target_live_thread(errand->pid))) {
+		error_free(err); // Whatever failed, that was why.
+		err = target_refusal(errand->pid, ESRCH);
+	}
+	struct report report = { error_pack(err), visit.party.longest_pause_ns,
+				 !party_finish(&visit.party, 0) };
+	flock(target.memory, LOCK_UN);
+	bool is_told = write(output, &report, sizeof(report)) == sizeof(report);
+	if (report.lingers) {
+		// We may outlive the supervisor, and must not hold its output or its port.
+		proc_close_descriptors(0, target.memory, -1);
+		party_finish(&visit.party, INT64_MAX);
+	}
+	party_free(&visit.party);
+	return is_told && !report.lingers && !tracee_any_is_left();
+}
+
+static _Noreturn void run_in_child(const struct errand *errands, size_t count,
+				   const struct brief *brief, int output)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, "perfguard-trace");
+	// Threads are held for as long as we wait for a CPU. Only root may do this.
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	int64_t end_ns = clock_now_ns() + BATCH_NS;
+	for (size_t i = 0;
+	     i < count && run_one(&errands[i], brief, output) && clock_now_ns() < end_ns; i++)
+		continue;
+	_exit(EXIT_SUCCESS);
+}
+
+// Returns how many came.
+static size_t read_reports(int input, struct errand *errands, size_t count, bool *lingers)
+{
+	size_t done = 0;
+	for (struct report report;
+	     done < count && !*lingers &&
+	     TEMP_FAILURE_RETRY(read(input, &report, sizeof(report))) == sizeof(report);
+	     done++) {
+		errands[done].err = error_unpack(&report.failure);
+		errands[done].pause_ns = report.pause_ns;
+		*lingers = report.lingers;
+	}
+	return done;
+}
+
+size_t errand_run(struct errand *errands, size_t count, const struct brief *brief)
+{
+	int ends[2] = { -1, -1 };
+	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+	AUTO_FD int input = ends[0], output = ends[1];
+	if (child == 0)
+		run_in_child(errands, count, brief, output);
+	if (child < 0) {
+		errands->err = error_os(errno, "cannot start a process to trace with");
+		return 1;
+	}
+	close_fd(&output);
+	bool lingers = false;
+	size_t done = read_reports(input, errands, count, &lingers);
+	if (!lingers)
+		waitpid(child, NULL, 0);
+	if (!done)
+		errands->err = error_hint(
+			error_new("the process that was tracing process %d has been killed",
+				  errands->pid),
+			"Allow ptrace and pidfd_getfd in perfguard's own seccomp filter.");
+	return MAX(done, 1);
+}

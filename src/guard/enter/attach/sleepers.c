@@ -1,0 +1,81 @@
+#include "guard/enter/attach/sleepers.h"
+
+// The most between a system call and its function's return address.
+enum { LIBC_FRAME_WORDS = 24 };
+
+static bool has_frames(const struct jumps *jumps, const struct wait_rule *rule,
+		       const uint64_t *biases, uint64_t sp)
+{
+	for (const struct wait_frame *frame = rule->frames;
+	     frame < rule->frames + rule->frame_count; frame++) {
+		uint64_t word;
+		if (!target_read(jumps->target, sp + frame->offset, &word, sizeof(word)) ||
+		    word != biases[frame->returns_to.module] + frame->returns_to.address)
+			return false;
+	}
+	return true;
+}
+
+// A thread that waits for a condition may well wake only to wait again, within libc.
+static bool find_wait(const struct jumps *jumps, const struct rules *rules, const uint64_t *biases,
+		      uint64_t sp, struct adopted_wait *out)
+{
+	uint64_t words[LIBC_FRAME_WORDS];
+	if (!target_read(jumps->target, sp, words, sizeof(words)))
+		return false;
+	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count;
+	     rule++) {
+		if (!rule->starts_unit || !rule->frame_count || call_role(rule->call) > ROLE_POLL)
+			continue;
+		struct location first = rule->frames[0].returns_to;
+		for (size_t i = 0; i < LENGTH(words); i++) {
+			uint64_t at = sp + i * sizeof(*words);
+			if (words[i] == biases[first.module] + first.address &&
+			    has_frames(jumps, rule, biases, at)) {
+				out->sp = (void *)at;
+				out->loop = rule->loop;
+				out->fd = call_role(rule->call) == ROLE_INPUT ? out->fd : -1;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct rules *rules,
+		  const uint64_t *biases)
+{
+	const struct target *target = tracee->target;
+	struct x86_position at = x86_position_of(&tracee->user);
+	struct x86_landing landing;
+	uint8_t next_byte;
+	if (!target_read(target, at.sp, &landing, sizeof(landing)) ||
+	    !target_read(target, at.pc, &next_byte, sizeof(next_byte)))
+		return;
+	struct user_regs_struct user = tracee->user;
+	if (landing.address != (uintptr_t)target->door.end_wait) { // As an earlier attach left it.
+		landing = (struct x86_landing){ (uintptr_t)target->door.end_wait, .pc = at.pc };
+		x86_aim_at_landing(&user, &target->waypoints, next_byte);
+	}
+	uint64_t sp = x86_position_of(&user).sp;
+	landing.wait.fd = (int)x86_system_call_of(&user).args[0];
+	if (find_wait(jumps, rules, biases, sp + sizeof(landing) + X86_RED_ZONE, &landing.wait) &&
+	    target_write(target, sp, &landing, sizeof(landing))) {
+		tracee->user = user;
+		tracee_store_registers(tracee);
+	}
+}
+
+void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct rules *rules)
+{
+	AUTO_FREE uint64_t *biases = xcalloc(MAX_MODULES, sizeof(*biases));
+	VEC_EACH(patched, &jumps->modules)
+		biases[patched->plan->module % MAX_MODULES] = patched->module->bias;
+	VEC_EACH(member, &party->members) {
+		struct tracee *tracee = *member;
+		struct x86_system_call call = x86_system_call_of(&tracee->user);
+		if (tracee->state == TRACEE_STOPPED && call.number >= 0 &&
+		    x86_will_restart(call.result))
+			adopt(tracee, jumps, rules, biases);
+	}
+}

@@ -1,0 +1,400 @@
+#include "guard/enter/attach/steps.h"
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "guard/enter/attach/jumps.h"
+#include "guard/enter/attach/loan.h"
+#include "guard/enter/attach/sleepers.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#define WRITING_NS (4 * NS_PER_MS) // In one pause.
+enum { SPARE_THREADS = 256 };
+
+bool steps_has_joined(const struct target *target, const struct brief *brief)
+{
+	return target_slots(&target->ranges) == brief->exchange->slots_inode;
+}
+
+static bool has_joined(const struct visit *visit)
+{
+	return steps_has_joined(visit->party.target, visit->brief);
+}
+
+// PHASE_TRACE if it cannot be read.
+static enum phase read_phase(const struct target *target)
+{
+	uint32_t phase = PHASE_TRACE;
+	target_read(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+	return phase;
+}
+
+static void write_phase(const struct target *target, uint32_t phase)
+{
+	target_write(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+}
+
+static struct error *borrow(struct visit *visit, size_t scratch_size, struct loan *out)
+{
+	const struct target *target = visit->party.target;
+	AUTO_FREE char *features = proc_status_text(target->tid, "x86_Thread_features");
+	if (features && strstr(features, "shstk"))
+		return error_hint(
+			error_new(
+				"process %d runs with a shadow stack, which perfguard's stubs would upset",
+				target->pid),
+			"Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+	struct tracee *tracee = NULL;
+	struct error *err = party_stop_one(&visit->party, &tracee);
+	if (!err)
+		err = filter_check(target->pid, tracee->tid, &visit->brief->needs);
+	return err ?: loan_begin(tracee, scratch_size, out);
+}
+
+// For a function of the agent's that takes no lock of libc's.
+static struct error *borrow_anywhere(struct visit *visit, size_t scratch_size, struct loan *out)
+{
+	visit->party.needs_no_wait = true;
+	struct error *err = borrow(visit, scratch_size, out);
+	visit->party.needs_no_wait = false;
+	return err;
+}
+
+struct error *step_load(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	const struct brief *brief = visit->brief;
+	if (target->door.version)
+		return NULL;
+	// Opened anew, since the loader reads from wherever the last reader left off.
+	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", brief->agent->fd);
+	AUTO_FD int agent = open(own, O_RDONLY | O_CLOEXEC);
+	const char *path = brief->agent->path;
+	struct loan loan;
+	struct error *err = borrow(visit, strlen(path) + 1, &loan);
+	if (!err)
+		err = loan_give(&loan, &agent, 1, &loan.lent_fd);
+	if (err)
+		return err;
+	loan.lent_path = path;
+	err = loan_call(&loan, target->dlopen,
+			(uint64_t[4]){ loan_put(&loan, path, strlen(path) + 1), RTLD_NOW });
+	loan_close(&loan, loan.lent_fd);
+	return err;
+}
+
+static struct error *stop_all(struct party *party, const struct jumps *jumps)
+{
+	struct error *err = party_stop_all(party);
+	return err || jumps_are_current(jumps) ? err : target_later("the agent is busy");
+}
+
+static bool has_pages_to_shed(const struct jumps *jumps)
+{
+	VEC_EACH(patched, &jumps->modules)
+		if (patched->module->stubs.code &&
+		    patched->module->pages_shed < patched->plan->page_count)
+			return true;
+	return false;
+}
+
+// Only the process itself can drop its pages. That needs no other thread to be stopped.
+static struct error *shed(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	AUTO_VEC VEC(struct code_range) ranges = { 0 };
+	VEC_EACH(range, &target->ranges)
+		if (range->is_file_code)
+			vec_push(&ranges, { range->start, range->end });
+	size_t size = ranges.count * sizeof(*ranges.items);
+	struct loan loan;
+	struct error *err = borrow_anywhere(visit, size, &loan);
+	uint64_t list = err ? 0 : loan_put(&loan, ranges.items, size);
+	if (list)
+		err = loan_call(&loan, (uintptr_t)target->door.shed,
+				(uint64_t[4]){ list, ranges.count });
+	return err || !list ? err : error_os(EINPROGRESS, "there are more pages to give back");
+}
+
+static bool is_suspended(const struct target *target)
+{
+	struct proc_stat stat;
+	return proc_read_stat(target->pid, target->tid, &stat) && stat.state == 'T';
+}
+
+// For work that the process can do without.
+static bool is_worth_retrying(const struct party *party, const struct error *err)
+{
+	return err && (err->code == EINPROGRESS || (err->code == EAGAIN && !party->is_impatient));
+}
+
+// If no thread can be borrowed, the code is still restored, but its pages stay private.
+static struct error *withdraw(struct visit *visit)
+{
+	struct party *party = &visit->party;
+	AUTO(jumps_free) struct jumps *jumps = NULL;
+	struct error *err = jumps_read(party->target, &jumps);
+	if (!err && has_pages_to_shed(jumps) && !is_suspended(party->target)) {
+		err = shed(visit);
+		if (is_worth_retrying(party, err))
+			return err;
+		error_free(take(&err));
+		party_release(party);
+	}
+	if (err)
+		return err;
+	jumps_list_changes(jumps, false);
+	if (jumps->changes.count)
+		err = stop_all(party, jumps)
+			      ?: jumps_make_changes(jumps, NULL, clock_now_ns() + WRITING_NS);
+	if (!err)
+		write_phase(party->target, PHASE_OFF);
+	return err;
+}
+
+static struct error *clear_own(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	AUTO(jumps_free) struct jumps *jumps = NULL;
+	struct error *err = jumps_read(target, &jumps);
+	if (err)
+		return err;
+	bool is_over =
+		jumps_are_for_tracing(jumps) && visit->brief->exchange->board->phase != PHASE_TRACE;
+	return is_over || read_phase(target) == PHASE_OFF ? withdraw(visit) : NULL;
+}
+
+struct error *step_clear(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	if (!target->door.version)
+		return error_hint(
+			error_new("process %d could not load %s", target->pid,
+				  visit->brief->agent->path),
+			"It must be allowed to run code from that folder, and to map half a megabyte more.");
+	if (has_joined(visit))
+		return clear_own(visit);
+	pid_t other = target_supervisor(target);
+	if (other)
+		return error_hint(
+			error_new("process %d is already watched, by perfguard's process %d",
+				  target->pid, other),
+			"End that one first, with SIGTERM.");
+	bool is_injected = false;
+	target_read(target, (uintptr_t)target->door.is_injected, &is_injected, sizeof(is_injected));
+	if (is_injected)
+		return error_hint(
+			error_new("process %d has guards built in, whose supervisor has ended",
+				  target->pid),
+			"Restart it, for they cannot be given another.");
+	return withdraw(visit);
+}
+
+// Any thread may come to make the agent's calls. Each is stopped alone, and only if it has a
+// filter.
+struct error *step_check_filters(struct visit *visit)
+{
+	struct party *party = &visit->party;
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", party->target->pid);
+	if (has_joined(visit) || threads.count == 1) // The one that is borrowed is checked anyway.
+		return NULL;
+	VEC_EACH(tid, &threads) {
+		if (!proc_status_number((pid_t)*tid, "Seccomp", 10))
+			continue;
+		struct error *err = party_stop_thread(party, (pid_t)*tid);
+		if (!err && party->members.count)
+			err = filter_check(party->target->pid, (pid_t)*tid, &visit->brief->needs);
+		if (err)
+			return err;
+		party_release(party);
+	}
+	return NULL;
+}
+
+// A thread that libc did not start has no variables of ours.
+static u64_vec list_thread_pointers(const struct party *party)
+{
+	u64_vec pointers = { 0 };
+	VEC_EACH(member, &party->members) {
+		uint64_t pointer = x86_position_of(&(*member)->user).thread_pointer, self;
+		if ((*member)->state != TRACEE_GONE &&
+		    target_read(party->target, pointer, &self, sizeof(self)) && self == pointer)
+			vec_push(&pointers, pointer);
+	}
+	return pointers;
+}
+
+static struct error *borrow_with_list(struct visit *visit, struct loan *out)
+{
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", visit->party.target->pid);
+	return borrow(visit, (threads.count + SPARE_THREADS) * sizeof(uint64_t), out);
+}
+
+// As the door's tidy needs. Gives the first two of its arguments.
+static struct error *stop_outside_agent(struct visit *visit, struct loan *loan, uint64_t args[2])
+{
+	struct party *party = &visit->party;
+	AUTO(jumps_free) struct jumps *jumps = NULL;
+	struct error *err = jumps_read(party->target, &jumps) ?: stop_all(party, jumps);
+	if (err)
+		return err;
+	AUTO_VEC u64_vec positions = party_positions(party), pointers = list_thread_pointers(party);
+	if (jumps->table.loader_is_busy ||
+	    jumps_are_in_use(jumps, &positions, visit->brief->exchange->board->uses_kernel_clock))
+		return target_later("a thread is inside the agent or the loader");
+	args[0] = loan_put(loan, pointers.items, pointers.count * sizeof(uint64_t));
+	args[1] = pointers.count;
+	return args[0] ? NULL : target_later("it is starting threads too quickly");
+}
+
+static struct error *give_shared_memory(struct loan *loan, const struct brief *brief, int theirs[2])
+{
+	int ours[2];
+	if (!exchange_admit(brief->exchange, ours))
+		return error_os(errno, "cannot open the shared memory");
+	struct error *err = loan_give(loan, ours, LENGTH(ours), theirs);
+	close(ours[0]);
+	close(ours[1]);
+	return err;
+}
+
+struct error *step_join(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	bool is_member = has_joined(visit);
+	if (is_member && read_phase(target) != PHASE_OFF)
+		return NULL;
+	bool stops_all = target_board(target);
+	if (stops_all)
+		party_survey(&visit->party);
+	struct loan loan;
+	struct error *err = borrow_with_list(visit, &loan);
+	// Another attach may have joined since the last step.
+	if (!err && read_phase(target) != PHASE_OFF)
+		err = error_hint(error_new("process %d is already watched, by another perfguard",
+					   target->pid),
+				 "End that one first, with SIGTERM.");
+	if (!err)
+		err = loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 });
+	uint64_t list[2] = { 0 };
+	if (!err && stops_all)
+		err = stop_outside_agent(visit, &loan, list);
+	int fds[2] = { -1, -1 };
+	if (!err && !is_member)
+		err = give_shared_memory(&loan, visit->brief, fds);
+	return err
+		       ?: loan_call(&loan, (uintptr_t)target->door.join,
+				    (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
+}
+
+static struct error *collect(struct visit *visit)
+{
+	struct loan loan;
+	struct error *err =
+		borrow_anywhere(visit, 0, &loan)
+			?: loan_call(&loan, (uintptr_t)visit->party.target->door.collect,
+				     (uint64_t[4]){ 0 });
+	return err ?: error_os(EINPROGRESS, "there may be more memory to free");
+}
+
+static struct error *tidy(struct visit *visit)
+{
+	const struct target *target = visit->party.target;
+	AUTO(jumps_free) struct jumps *jumps = NULL;
+	struct error *err = jumps_read(target, &jumps);
+	if (!err && jumps->table.has_garbage)
+		return collect(visit);
+	if (err || !jumps->table.has_traced ||
+	    (jumps_are_for_tracing(jumps) && read_phase(target) != PHASE_OFF))
+		return err;
+	party_survey(&visit->party);
+	struct loan loan;
+	uint64_t args[4] = { 0 };
+	err = borrow_with_list(visit, &loan)
+		?: stop_outside_agent(visit, &loan, args)
+		?: loan_call(&loan, (uintptr_t)target->door.tidy, args);
+	visit->has_tidied = !err;
+	return err ?: error_os(EINPROGRESS, "there is memory to free");
+}
+
+struct error *step_tidy(struct visit *visit)
+{
+	struct error *err = has_joined(visit) && !visit->brief->only_members ? tidy(visit) : NULL;
+	if (!is_worth_retrying(&visit->party, err))
+		error_free(take(&err));
+	return err;
+}
+
+// Without all the stubs, or the wrapper of any of its waits, the program would only seem to be
+// guarded.
+static struct error *check_effect(const struct jumps *jumps, uint64_t idle_calls)
+{
+	pid_t pid = jumps->target->pid;
+	VEC_EACH(patched, &jumps->modules)
+		if (patched->plan->phase == PHASE_GUARD && patched->plan->site_count &&
+		    !patched->module->stubs.code)
+			return error_hint(
+				error_new("process %d could not map the stubs for its guards", pid),
+				"Raise its limits on address space and locked memory with prlimit, and allow it executable memory.");
+	if (!jumps->wrapped_calls ||
+	    ((jumps->blocked_calls & idle_calls) && !(jumps->wrapped_calls & idle_calls)))
+		return error_hint(
+			error_new("none of the calls in which process %d waits can be patched",
+				  pid),
+			"Remove any other tool's hooks and uprobes from it; or, if it has run out of address space, raise that limit.");
+	return NULL;
+}
+
+static void start_agent(const struct visit *visit, const struct jumps *jumps)
+{
+	const struct target *target = visit->party.target;
+	const struct rules *rules = &visit->brief->exchange->board->rules;
+	if (jumps_are_for_tracing(jumps)) {
+		write_phase(target, PHASE_TRACE);
+		return;
+	}
+	bool started[MAX_LOOPS]; // After an attach, its start-up is long past.
+	for (size_t i = 0; i < LENGTH(started); i++)
+		started[i] = !visit->brief->only_members || !rules->loops[i].starts_at_wait;
+	target_write(target, (uintptr_t)target->door.loop_started, started, sizeof(started));
+	write_phase(target, PHASE_TIME); // From here it follows the board.
+}
+
+struct error *step_patch(struct visit *visit)
+{
+	struct party *party = &visit->party;
+	const struct target *target = party->target;
+	if (!has_joined(visit))
+		return error_hint(
+			error_new("process %d could not map perfguard's shared memory",
+				  target->pid),
+			"Raise its limits on address space and locked memory with prlimit.");
+	AUTO(jumps_free) struct jumps *jumps = NULL;
+	struct error *err = jumps_read(target, &jumps);
+	enum phase phase = read_phase(target);
+	if (err || phase == PHASE_OFF)
+		return err;
+	const struct rules *rules = &visit->brief->exchange->board->rules;
+	jumps_list_changes(jumps, true);
+	// An agent that turned from tracing to guards by itself has adopted no wait.
+	if (!jumps->changes.count && phase != PHASE_HELD && !visit->has_tidied)
+		return NULL;
+	err = check_effect(jumps, rules->idle_calls) ?: stop_all(party, jumps);
+	if (err || read_phase(target) != phase)
+		return err ?: target_later("the agent is busy");
+	AUTO_VEC u64_vec positions = party_positions(party);
+	err = jumps_make_changes(jumps, &positions, clock_now_ns() + WRITING_NS);
+	if (!err && phase == PHASE_HELD)
+		start_agent(visit, jumps);
+	if (!err && !jumps_are_for_tracing(jumps))
+		sleepers_adopt(party, jumps, rules);
+	return err;
+}
+
+struct error *step_leave(struct visit *visit)
+{
+	visit->party.cuts_transfers = visit->party.is_impatient;
+	return has_joined(visit) ? withdraw(visit) : NULL;
+}

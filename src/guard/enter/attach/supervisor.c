@@ -1,0 +1,205 @@
+#include "guard/enter/attach/supervisor.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "guard/enter/attach/brood.h"
+#include "guard/enter/attach/incarnation.h"
+#include "guard/enter/program.h"
+#include "guard/tracee/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define CHORES_NS (NS_PER_S / 4)
+#define STRAGGLER_NS NS_PER_S
+
+struct error *attach_identify(pid_t pid, struct image **executable)
+{
+	pid_t leader = (pid_t)proc_status_number(pid, "Tgid", 10);
+	if (leader && leader != pid)
+		return error_hint(error_new("%d is a thread, not a process", pid),
+				  "Attach to its process, %d.", leader);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", target_live_thread(pid));
+	AUTO_FREE char *path = incarnation_executable(pid);
+	if (!path)
+		return target_refusal(pid, errno);
+	AUTO(image_free) struct image *image = NULL;
+	struct error *err = image_open(link, &image);
+	if (err)
+		return err;
+	free(image->path);
+	image->path = take(&path);
+	err = program_check_runtime(image);
+	if (!err)
+		*executable = take(&image);
+	return err;
+}
+
+static void announce(const struct session *session, const struct brood *brood)
+{
+	if (session->options->is_quiet)
+		return;
+	size_t workers = brood->workers.count;
+	AUTO_FREE char *others = xasprintf(" and %zu worker%s", workers, text_plural(workers));
+	notice("attached to process %d%s, with a pause of %s; Ctrl-C detaches", brood->root,
+	       workers ? others : "", DURATION(brood->longest_pause_ns));
+}
+
+// Until the starter goes, or the last process that we entered, or the first calls exec.
+static struct error *watch(struct session *session, struct brood *brood,
+			   const struct incarnation *root)
+{
+	bool is_announced = false;
+	for (int64_t next_chores_ns = 0;;) {
+		bool has_chores = clock_now_ns() >= next_chores_ns;
+		if ((has_chores || !brood->entered_ns) && incarnation_is_replaced(root))
+			return NULL;
+		struct error *err = brood_tend(brood, session->learner);
+		if (err)
+			return err;
+		// While one holds out, the others must be watched.
+		if (!is_announced && brood->entered_ns &&
+		    (brood_is_complete(brood) ||
+		     clock_now_ns() > brood->entered_ns + STRAGGLER_NS)) {
+			announce(session, brood);
+			is_announced = true;
+		}
+		if (has_chores) {
+			if (brood->entered_ns && !exchange_has_members(session->exchange))
+				return NULL;
+			next_chores_ns = clock_now_ns() + CHORES_NS;
+		}
+		if (session_turn(session, brood_due_ns(brood)) >= 0 || session->terminated_ns)
+			return NULL;
+		if (session_has_given_up(session))
+			return error_new("there is nothing to guard in process %d", brood->root);
+	}
+}
+
+// A launcher may become its program at any moment, and whatever failed then is nobody's fault.
+static struct error *excuse_by_exec(struct error *err, const struct incarnation *root)
+{
+	AUTO_FREE char *successor = incarnation_successor(root);
+	if (!successor)
+		return err;
+	error_free(err);
+	notice("process %d now runs another program, %s; attach again to guard that", root->pid,
+	       successor);
+	return NULL;
+}
+
+static struct error *attend(struct session *session, const struct incarnation *root,
+			    const struct image *agent, bool trusts_seccomp)
+{
+	struct brief brief = {
+		session->exchange,
+		agent,
+		{ session->learner != NULL, session->exchange->board->stops_by_ptrace,
+		  trusts_seccomp },
+	};
+	CLEANUP(brood_free) struct brood brood;
+	struct error *err = brood_init(&brood, root->pid, &brief);
+	if (err)
+		return excuse_by_exec(err, root);
+	err = watch(session, &brood, root);
+	session_stop_watching(session);
+	bool is_running = exchange_has_members(session->exchange);
+	brood.longest_pause_ns = 0;
+	struct error *failure = brood_leave(&brood);
+	if (!failure && brood.entered_ns && !session->options->is_quiet) {
+		if (is_running)
+			notice("detached, with a pause of %s; the code is as it was",
+			       DURATION(brood.longest_pause_ns));
+		else if (!incarnation_is_replaced(root))
+			notice("process %d has ended", brood.root);
+	}
+	if (!failure)
+		return excuse_by_exec(err, root);
+	error_print(err);
+	return failure;
+}
+
+static struct error *supervise(const struct profile *profile, const char *executable,
+			       const struct supervisor_options *options, bool trusts_seccomp,
+			       int lifeline)
+{
+	AUTO_FREE char *agent_path = NULL;
+	AUTO(image_free) struct image *agent = NULL;
+	struct error *err = program_find_agent(&agent_path);
+	if (!err)
+		err = image_open(agent_path, &agent);
+	if (err)
+		return err;
+	CLEANUP(incarnation_close)
+	struct incarnation root = incarnation_open(options->attached, executable);
+	struct session session;
+	err = session_open(&session, profile, executable, root.pid, options);
+	if (err)
+		return excuse_by_exec(err, &root);
+	session_listen_to(&session, lifeline);
+	err = attend(&session, &root, agent, trusts_seccomp);
+	session_finish(&session);
+	exchange_release_slots(session.exchange);
+	session_free(&session);
+	return err;
+}
+
+// Those that end the attachment, and SIGCHLD.
+static sigset_t heeded_signals(void)
+{
+	static const int heeded[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
+	sigset_t signals;
+	sigemptyset(&signals);
+	for (size_t i = 0; i < LENGTH(heeded); i++)
+		sigaddset(&signals, heeded[i]);
+	struct sigaction hangup; // Under nohup, it is ignored.
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+// The supervisor is a child, in a session of its own, and detaches when our end of a pipe closes.
+// So the code is restored even if we are killed, and Ctrl-Z cannot catch it with threads held.
+bool attach_and_guard(const struct profile *profile, const char *executable,
+		      const struct supervisor_options *options, bool trusts_seccomp)
+{
+	sigset_t signals = heeded_signals();
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	int ends[2];
+	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+	if (child < 0) {
+		error_print(error_os(errno, "cannot start the supervisor"));
+		return false;
+	}
+	if (child == 0) {
+		close(ends[1]);
+		setsid();
+		prctl(PR_SET_NAME, "perfguard-watch");
+		notice_never_block();
+		sigfillset(&signals);
+		sigprocmask(SIG_BLOCK, &signals, NULL);
+		struct error *err =
+			supervise(profile, executable, options, trusts_seccomp, ends[0]);
+		int status = err ? EXIT_FAILURE : EXIT_SUCCESS;
+		error_print(err);
+		_exit(status);
+	}
+	close(ends[0]);
+	int status;
+	while (waitpid(child, &status, WNOHANG) == 0) {
+		int number = sigwaitinfo(&signals, NULL);
+		if (number > 0 && number != SIGCHLD)
+			close_fd(&ends[1]);
+	}
+	close_fd(&ends[1]);
+	if (WIFSIGNALED(status))
+		notice("the supervisor was killed, so process %d may keep its guards; "
+		       "attach again and detach, to take them out",
+		       options->attached);
+	return status == 0;
+}

@@ -1,0 +1,152 @@
+#include "guard/enter/inject/rewrite.h"
+
+#include "binary/elf/system.h"
+#include "guard/enter/inject/copy.h"
+#include "guard/enter/inject/frames.h"
+
+static const uint8_t *bytes_of(const Elf64_Phdr *segment, const void *context)
+{
+	// image_open has checked that what is loaded lies within the file.
+	return ((const struct image *)context)->data + segment->p_offset;
+}
+
+const struct injection *rewrite_find_injection(const struct image *image)
+{
+	return injection_find(image->segments, image->segment_count, bytes_of, image);
+}
+
+static struct error *add_trampolines(struct copy *copy, const patch_vec *patches,
+				     struct x86_trampolines *code)
+{
+	VEC_EACH(patch, patches) {
+		uint8_t entry[X86_LONGEST_SITE];
+		size_t size =
+			x86_add_trampoline(code, &patch->site, patch->marker, patch->guard, entry);
+		uint8_t *site = copy_at(copy, patch->site.address, size);
+		if (!site)
+			return error_new("a guard lies outside its code");
+		memcpy(site, entry, size);
+	}
+	return NULL;
+}
+
+static struct error *add_boot(struct copy *copy, const char *agent_folder,
+			      struct x86_trampolines *code)
+{
+	uint64_t debug = copy_find_dynamic(copy, DT_DEBUG);
+	if (!debug)
+		return error_hint(error_new("it has no DT_DEBUG, by which to find the C library"),
+				  "Link it as a dynamic executable, without -z rodynamic.");
+	AUTO_FREE char *agent = xasprintf("%s/" AGENT_FILE, agent_folder);
+	AUTO_FREE char *complaint = xasprintf(
+		"perfguard: cannot load %s, so the program goes unguarded. Install it there, or beside the program.\n",
+		agent);
+	const char *const paths[] = { agent, "$ORIGIN/" AGENT_FILE, NULL };
+	const struct x86_boot boot = {
+		.entry = copy->header.e_entry,
+		.debug = debug,
+		.variable = STORE_VARIABLE,
+		.symbol = INJECTION_ENTRY,
+		.paths = paths,
+		.complaint = complaint,
+	};
+	copy->header.e_entry = x86_add_boot(code, &boot);
+	return NULL;
+}
+
+static void add_injection(struct copy *copy, const char *profile_text)
+{
+	size_t size = strlen(profile_text);
+	struct module_id digest;
+	module_id_from_code((const uint8_t *)profile_text, size, &digest);
+	AUTO_FREE struct injection *injection = xcalloc(1, sizeof(*injection) + size + 1);
+	*injection = (struct injection){ INJECTION_MAGIC, ABI_VERSION, size };
+	memcpy(&injection->profile_hash, digest.bytes, sizeof(injection->profile_hash));
+	memcpy(injection + 1, profile_text, size + 1);
+	copy_add_section(copy, ".perfguard", SHT_PROGBITS, _Alignof(struct injection), injection,
+			 sizeof(*injection) + size);
+}
+
+// A file with no build ID is known by a hash of its code, which the jumps have changed.
+static void keep_identity(struct copy *copy)
+{
+	const struct image *image = copy->image;
+	struct module_id id;
+	VEC_EACH(segment, &copy->segments) {
+		size_t size = 0;
+		const uint8_t *notes = segment->p_type == PT_NOTE
+					       ? image_bytes(image, segment->p_vaddr, &size)
+					       : NULL;
+		if (notes && module_id_from_notes(notes, MIN(size, segment->p_filesz),
+						  segment->p_align, &id))
+			return;
+	}
+	struct {
+		Elf64_Nhdr head;
+		char owner[sizeof(ELF_NOTE_GNU)];
+		uint64_t hash;
+	} note = { { sizeof(note.owner), sizeof(note.hash), NT_GNU_BUILD_ID }, ELF_NOTE_GNU };
+	memcpy(&note.hash, image->id.bytes, sizeof(note.hash));
+	copy_add_section(copy, ".note.gnu.build-id", SHT_NOTE, 4, &note, sizeof(note));
+}
+
+// Returns whether the file had claimed to be fit for a shadow stack.
+static bool disclaim_shadow_stack(struct copy *copy)
+{
+	const Elf64_Phdr *segment = image_segment(copy->image, PT_GNU_PROPERTY);
+	uint8_t *note = segment ? copy_at(copy, segment->p_vaddr, segment->p_filesz) : NULL;
+	struct {
+		uint32_t type, size, bits;
+	} property;
+	for (size_t at = sizeof(Elf64_Nhdr) + sizeof(ELF_NOTE_GNU);
+	     note && at + sizeof(property) <= segment->p_filesz;
+	     at += 8 + ROUND_UP((size_t)property.size, 8)) {
+		memcpy(&property, note + at, sizeof(property));
+		if (property.type == GNU_PROPERTY_X86_FEATURE_1_AND &&
+		    (property.bits & GNU_PROPERTY_X86_FEATURE_1_SHSTK)) {
+			property.bits &= ~GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+			memcpy(note + at, &property, sizeof(property));
+			return true;
+		}
+	}
+	return false;
+}
+
+struct error *rewrite_module(const struct image *image, const struct rewrite *wanted,
+			     struct rewritten *out)
+{
+	if (!wanted->patches->count && !wanted->agent_folder)
+		return error_new("there is nothing to build into it");
+	CLEANUP(copy_free) struct copy copy;
+	struct error *err = copy_open(image, &copy);
+	if (err)
+		return err;
+	CLEANUP(x86_trampolines_free)
+	struct x86_trampolines code = { .address = copy_next_page(&copy) };
+	err = add_trampolines(&copy, wanted->patches, &code);
+	if (!err && wanted->agent_folder)
+		err = add_boot(&copy, wanted->agent_folder, &code);
+	if (err)
+		return err;
+	bool lost_shadow_stack = code.moves_call && disclaim_shadow_stack(&copy);
+	x86_link_trampolines(&code);
+	copy_begin_segment(&copy, PF_R | PF_X);
+	copy_add_section(&copy, ".perfguard.text", SHT_PROGBITS, 16, code.stubs.code.items,
+			 code.stubs.code.count);
+
+	copy_begin_segment(&copy, PF_R);
+	add_injection(&copy, wanted->profile_text);
+	CLEANUP(frames_free) struct frames frames = { 0 };
+	err = frames_build(image, &code, copy_next_address(&copy, FRAMES_ALIGNMENT), &frames);
+	if (err)
+		return err;
+	copy_replace_section(&copy, ".eh_frame", FRAMES_ALIGNMENT, &frames.table);
+	copy_replace_section(&copy, ".eh_frame_hdr", FRAMES_ALIGNMENT, &frames.index);
+	keep_identity(&copy);
+	err = copy_finish(&copy);
+	if (err)
+		return err;
+	*out = (struct rewritten){ copy.bytes, lost_shadow_stack };
+	copy.bytes = (byte_vec){ 0 };
+	return NULL;
+}

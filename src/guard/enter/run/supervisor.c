@@ -1,0 +1,200 @@
+#include "guard/enter/run/supervisor.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/proc.h"
+#include "guard/enter/attach/brood.h"
+#include "guard/enter/run/strays.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define CHORES_NS (NS_PER_S / 2)
+// A launcher may exit before the program that it started has reached the agent.
+#define STRAGGLER_NS (3 * NS_PER_S)
+#define PATIENCE_MS 5000
+#define OVERDUE_NS (30 * NS_PER_S)
+
+enum message {
+	END_REQUESTED = 'e',
+	EXITED = 'x',
+};
+
+// What the supervisor first says to its starter.
+struct greeting {
+	struct packed_error failure;
+	struct supervisor supervisor;
+};
+
+// The supervisor's view of the process that started it.
+struct starter {
+	pid_t pid;
+	int control;
+	int64_t start_ns;
+	int64_t gone_ns; // When the program that it started ended; 0 until then.
+	bool becomes_program;
+};
+
+static void point_at_nothing(int fd)
+{
+	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	dup2(null, fd);
+}
+
+// The program's descriptors are not ours to hold: whoever reads its output waits for all to close.
+static void leave_starter(int control)
+{
+	setsid();
+	prctl(PR_SET_NAME, "perfguard-watch");
+	notice_never_block();
+	signal(SIGCHLD, SIG_DFL);
+	point_at_nothing(STDIN_FILENO);
+	point_at_nothing(STDOUT_FILENO);
+	proc_close_descriptors(STDERR_FILENO + 1, control, -1);
+}
+
+static bool has_ended(const struct session *session, const struct starter *starter)
+{
+	return starter->gone_ns && !exchange_has_members(session->exchange) &&
+	       (session->exchange->joined_count ||
+		clock_now_ns() - starter->gone_ns > STRAGGLER_NS);
+}
+
+// Returns whether all is over.
+static bool hear_starter(struct session *session, struct starter *starter)
+{
+	char message;
+	ssize_t got = recv(starter->control, &message, 1, MSG_DONTWAIT);
+	if (got == 1 && message == END_REQUESTED) {
+		session_note_end_request(session);
+		return false;
+	}
+	if (got == 1) {
+		starter->gone_ns = clock_now_ns();
+		if (!session->exchange->joined_count && session->profile)
+			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
+			       session->profile->modules.items[0].path);
+		// The starter waits until we have written everything and exited.
+		if (has_ended(session, starter))
+			return true;
+		point_at_nothing(STDERR_FILENO);
+	}
+	close_fd(&starter->control);
+	return false;
+}
+
+// Returns whether all is over.
+static bool do_chores(const struct session *session, struct starter *starter, int64_t now_ns)
+{
+	// With --exec, or once it is killed, the starter cannot tell us.
+	if (!starter->gone_ns && starter->control < 0 && !proc_is_alive(starter->pid, starter->pid))
+		starter->gone_ns = now_ns;
+	// A service manager sends SIGTERM to every process at once, so see the program out first.
+	if (has_ended(session, starter) ||
+	    (session->terminated_ns && now_ns > session->terminated_ns + CHORES_NS))
+		return true;
+	if (session->profile && !session->exchange->joined_count &&
+	    now_ns > starter->start_ns + OVERDUE_NS)
+		NOTICE_ONCE(
+			"nothing is guarded yet: %s has not started, or was started in a way that the agent could not follow. If it runs, use 'perfguard attach PID'.",
+			session->profile->modules.items[0].path);
+	// It has daemonised, and whoever reads its output waits for all to close.
+	if (starter->becomes_program && starter->gone_ns) {
+		point_at_nothing(STDERR_FILENO);
+		starter->becomes_program = false; // Once is enough.
+	}
+	return false;
+}
+
+static void supervise(struct session *session, struct starter *starter)
+{
+	session_listen_to(session, starter->control);
+	struct stray_search strays = { 0 };
+	CLEANUP(brood_free) struct brood brood;
+	brood_init_for_members(&brood, session->exchange);
+	for (int64_t next_chores_ns = 0;;) {
+		if (session_turn(session, brood_due_ns(&brood)) >= 0 &&
+		    hear_starter(session, starter))
+			return;
+		error_print(brood_tend(&brood, NULL));
+		int64_t now_ns = clock_now_ns();
+		if (now_ns < next_chores_ns)
+			continue;
+		if (do_chores(session, starter, now_ns))
+			return;
+		if (!session->options->injected)
+			strays_look(&strays, session->exchange, now_ns);
+		next_chores_ns = now_ns + CHORES_NS;
+	}
+}
+
+static int run_supervisor(struct starter *starter, const char *executable,
+			  const struct profile *profile, const struct supervisor_options *options)
+{
+	struct session session;
+	struct greeting greeting = { error_pack(
+		session_open(&session, profile, executable, starter->pid, options)) };
+	if (!greeting.failure.is_set)
+		snprintf(greeting.supervisor.setting, sizeof(greeting.supervisor.setting), "%s%s%s",
+			 session.listener->address, profile ? ":" : "", session.program_id.text);
+	send(starter->control, &greeting, sizeof(greeting), MSG_NOSIGNAL);
+	if (greeting.failure.is_set)
+		return EXIT_FAILURE;
+	supervise(&session, starter);
+	if (session.live) // Nobody will read the traces now.
+		session.exchange->board->phase = PHASE_OFF;
+	session_finish(&session);
+	session_free(&session);
+	return EXIT_SUCCESS;
+}
+
+static struct error *explain_no_start(int code)
+{
+	return error_hint(error_os(code, "cannot start the supervisor"),
+			  "Raise the limits on processes and open files (ulimit -u, -n).");
+}
+
+struct error *supervisor_start(const char *executable, const struct profile *profile,
+			       const struct supervisor_options *options, struct supervisor *out)
+{
+	int ends[2];
+	struct starter starter = { .pid = options->injected ?: getpid(),
+				   .start_ns = clock_now_ns(),
+				   .becomes_program = options->starter_becomes_program };
+	pid_t middle =
+		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+	// Forked twice, so that with --exec the program does not find a child that it never had.
+	if (middle == 0 && fork() == 0) {
+		starter.control = ends[1];
+		leave_starter(starter.control);
+		_exit(run_supervisor(&starter, executable, profile, options));
+	}
+	if (middle == 0)
+		_exit(EXIT_SUCCESS);
+	if (middle < 0)
+		return explain_no_start(errno);
+	close(ends[1]);
+	waitpid(middle, NULL, 0);
+	struct greeting greeting;
+	if (recv(ends[0], &greeting, sizeof(greeting), 0) != sizeof(greeting))
+		return explain_no_start(EAGAIN);
+	*out = greeting.supervisor;
+	out->control = ends[0];
+	return error_unpack(&greeting.failure);
+}
+
+void supervisor_tell_end_requested(const struct supervisor *supervisor)
+{
+	send(supervisor->control, &(char){ END_REQUESTED }, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void supervisor_tell_exited(const struct supervisor *supervisor)
+{
+	if (send(supervisor->control, &(char){ EXITED }, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		poll(&(struct pollfd){ supervisor->control, POLLIN }, 1, PATIENCE_MS);
+}

@@ -1,0 +1,70 @@
+#include "guard/inspect/draft.h"
+
+#include "binary/elf/system.h"
+#include "binary/patch/survey.h"
+#include "guard/inspect/culprit.h"
+
+void draft_free(struct draft *draft)
+{
+	if (draft->incident)
+		incident_free(draft->incident);
+	vec_free(&draft->files);
+}
+
+bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		   uint64_t function)
+{
+	VEC_EACH(home, &loop->homes)
+		if ((int)home->start.module == file->in_profile && home->start.address == function)
+			return true;
+	return false;
+}
+
+static bool is_traceable(const struct mapped_file *file, uint64_t start)
+{
+	const struct function *function = functions_find(&file->functions, start);
+	struct x86_site site;
+	return !file->is_runtime && function &&
+	       survey_function(file->image, &file->functions, function, &site) == SITE_OK;
+}
+
+// An untyped unit is compared with every type.
+static bool was_seen(const struct profile *profile, uint32_t class, uint64_t key)
+{
+	for (uint32_t i = 0; i < profile->types.count; i++)
+		if ((i == class || class >= profile->types.count) &&
+		    u64_set_has(&profile->types.items[i].functions, key))
+			return true;
+	return false;
+}
+
+static struct frame_facts gather_facts(const struct profile *profile, uint32_t class,
+				       const struct mapped_file *file, const struct frame *frame)
+{
+	uint64_t key = location_key((struct location){ file->in_profile, frame->function });
+	struct frame_facts facts = {
+		.is_runtime = file->is_runtime || !file->image ||
+			      (frame->name && system_has_function(frame->name)),
+		.is_waiting_code = u64_set_has(&profile->waiting_code, key),
+		.is_library = file->in_profile != 0,
+	};
+	facts.is_new = !facts.is_waiting_code && !was_seen(profile, class, key) &&
+		       is_traceable(file, frame->function);
+	VEC_EACH(loop, &profile->loops)
+		facts.is_home |= draft_is_home(loop, file, frame->function);
+	return facts;
+}
+
+void draft_complete(struct draft *draft, const struct profile *profile)
+{
+	struct call_tree *tree = &draft->incident->tree;
+	AUTO_VEC VEC(struct frame_facts) facts = { 0 };
+	VEC_EACH(frame, &tree->frames) {
+		struct mapped_file *file = draft->files.items[frame->module];
+		if (file->image && !file->names)
+			file->names = symtab_load(file->image, NULL);
+		frame->name = file->names ? symtab_name(file->names, frame->function) : NULL;
+		vec_push(&facts, gather_facts(profile, draft->class, file, frame));
+	}
+	culprit_choose(draft->incident, facts.items);
+}

@@ -1,0 +1,19 @@
+// An incident as the watchdog hands it over: without names, a culprit or peers. Those take time
+// that the watchdog cannot spare.
+#pragma once
+#include "guard/inspect/samples.h"
+
+struct draft {
+	uint64_t serial;	   // The same for every version of one incident.
+	struct incident *incident; // NULL takes the incident back.
+	file_vec files;		   // One for each module of its tree.
+	uint32_t class;		   // As the rules number them.
+	bool is_final;
+};
+
+void draft_free(struct draft *draft);
+// Names the frames and chooses the culprit.
+void draft_complete(struct draft *draft, const struct profile *profile);
+// Whether the function is one of those that are on the stack of each of the loop's units.
+bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		   uint64_t function);

@@ -1,0 +1,446 @@
+#include "guard/inspect/inspection.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+
+#define FIRST_PERIOD_NS (200 * NS_PER_US)
+#define SHORTEST_INTERVAL_NS NS_PER_MS
+#define LONGEST_INTERVAL_NS (NS_PER_S / 2)
+#define RETRY_NS (20 * NS_PER_MS)
+#define SPACE_LIFE_NS (10 * NS_PER_MS)
+#define NO_END INT64_MAX
+enum {
+	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
+	INTERVAL_DIVISOR = 64,
+	COST_DIVISOR = 16,  // Deep stacks are taken less often, to leave budget for the next unit.
+	MOST_SAMPLERS = 16, // Their rings are locked in memory.
+	MOST_THREADS_GLANCED = 256,
+	MOST_OTHERS = 8,
+	SAMPLES_BEFORE_LOOKING_ASIDE = 3,
+};
+
+static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
+{
+	struct perf_sampler *sampler = inspector->open_samplers < MOST_SAMPLERS
+					       ? perf_open(tid, inspector->perf, FIRST_PERIOD_NS)
+					       : NULL;
+	inspector->open_samplers += sampler != NULL;
+	return sampler;
+}
+
+static void close_sampler(struct inspector *inspector, struct perf_sampler **sampler)
+{
+	inspector->open_samplers -= *sampler != NULL;
+	perf_close(take(sampler));
+}
+
+// The slot could name any process, and we may be root. This also finds one that has exec'd. It
+// asks the thread, because a process whose first thread has ended shows no mappings.
+static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
+{
+	return space_read(&inspector->files, unit->tid, inspector->exchange->slots_inode, out);
+}
+
+// The unit may have loaded a library since we looked. But some stacks can never be unwound, so each
+// reading puts the next off for longer. Returns whether there was one.
+static bool refresh_space(struct inspector *inspector, struct inspection *inspection)
+{
+	int64_t now_ns = clock_now_ns(), age_ns = now_ns - inspection->began_ns;
+	if (age_ns < inspection->space_age_ns * 3 / 2 + SPACE_LIFE_NS)
+		return false;
+	inspection->space_age_ns = age_ns;
+	struct space *space;
+	if (read_space(inspector, &inspection->unit, &space) != 0)
+		return false;
+	space_free(inspection->space);
+	inspection->space = space;
+	return true;
+}
+
+static int32_t add_stack(struct inspector *inspector, struct inspection *inspection,
+			 enum sample_kind kind, int64_t weight_ns)
+{
+	int64_t before_ns = clock_now_ns();
+	unwind(inspection->space, &inspector->capture, &inspector->stack);
+	// The cost may at most double, so that a turn that had to load a file counts little.
+	int64_t took_ns = clock_now_ns() - before_ns;
+	inspection->unwind_ns = MIN(took_ns, 2 * inspection->unwind_ns + 10 * NS_PER_US);
+	if (!inspector->stack.is_whole && refresh_space(inspector, inspection))
+		unwind(inspection->space, &inspector->capture, &inspector->stack);
+	if (inspector->files.shortage)
+		thread_say_why_no_stacks(inspector->files.shortage);
+	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
+}
+
+static void add_sample(struct inspector *inspector, struct inspection *inspection,
+		       enum sample_kind kind, int64_t weight_ns)
+{
+	if (add_stack(inspector, inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
+		return;
+	if (!inspection->first_stack_ns)
+		inspection->first_stack_ns = inspector->capture.time_ns;
+	const struct profile_loop *loop = &inspector->profile->loops.items[inspection->unit.loop];
+	const struct stack *stack = &inspector->stack;
+	bool is_home = !loop->homes.count;
+	for (size_t i = 0; i < stack->count; i++)
+		is_home |= draft_is_home(loop, stack->frames[i].file, stack->frames[i].function);
+	inspection->samples_at_home += is_home;
+	inspection->samples_away += !is_home && stack->is_whole;
+}
+
+// Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
+// told by the slot.
+static void drain_sampler(struct inspector *inspector, struct inspection *inspection,
+			  int64_t end_ns)
+{
+	if (!inspection->sampler)
+		return;
+	int64_t weight_ns;
+	while ((end_ns != NO_END || unit_is_running(&inspection->unit)) &&
+	       perf_next(inspection->sampler, &inspector->capture, &weight_ns))
+		if (inspector->capture.time_ns <= end_ns)
+			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+}
+
+static void sample_running(struct inspector *inspector, struct inspection *inspection,
+			   int64_t weight_ns)
+{
+	if (inspector->exchange->board->stops_by_ptrace) {
+		const struct unit *unit = &inspection->unit;
+		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
+					  &inspector->capture);
+		if (!code && unit_is_running(unit))
+			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+		else if (code == EPERM || code == EAGAIN || code == ENOMEM || code == EMFILE)
+			inspection->refusal = code;
+	} else if (inspector->perf == PERF_REFUSED) {
+		inspection->refusal = EPERM;
+	} else if (!inspection->sampler) {
+		inspection->sampler = open_sampler(inspector, inspection->unit.tid);
+		if (!inspection->sampler && inspector->open_samplers < MOST_SAMPLERS)
+			inspection->refusal = errno;
+	}
+}
+
+static void wait_site_free(struct wait_site *wait)
+{
+	free(wait->call_name);
+	free(wait->file);
+	free(wait->channel);
+	free(wait->kernel_stack);
+}
+
+// A majority vote, so that only one site's details are held at a time.
+static void note_wait(struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
+{
+	struct wait_site *wait = &inspection->wait;
+	bool is_same = wait->lead_ns && wait->call == glance->call &&
+		       wait->first_argument == glance->arguments[0];
+	wait->lead_ns += is_same ? weight_ns : -weight_ns;
+	if (wait->lead_ns > 0)
+		return;
+	wait_site_free(wait);
+	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
+	*wait = (struct wait_site){
+		glance->call,
+		glance->arguments[0],
+		MAX(-wait->lead_ns, 1),
+		thread_call_name(glance),
+		thread_waited_file(pid, tid, glance),
+		xstrdup(*glance->wait_channel ? glance->wait_channel : NULL),
+		thread_kernel_stack(pid, tid),
+	};
+}
+
+static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
+{
+	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
+		if (exchange->slots.slots[i].state == SLOT_LIVE &&
+		    exchange->slots.slots[i].tid == tid)
+			return &exchange->slots.slots[i];
+	return NULL;
+}
+
+static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
+			  const struct glance *glance)
+{
+	if (inspection->others.count == MOST_OTHERS)
+		return;
+	struct side_look *other = vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
+	memcpy(other->name, glance->stat.name, sizeof(other->name));
+	// A thread with no slot cannot shake hands before a ptrace stop, and so is not stopped.
+	if (glance->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
+		other->sampler = open_sampler(inspector, tid);
+	else if (thread_capture(inspection->unit.pid, tid, glance, &inspector->capture))
+		other->leaf = add_stack(inspector, inspection, SAMPLE_WAITING, 0);
+}
+
+// Whoever holds the lock that the unit waits for may be a thread that has no units.
+static void look_aside(struct inspector *inspector, struct inspection *inspection)
+{
+	inspection->has_looked_aside = true;
+	pid_t pid = inspection->unit.pid;
+	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid), sleepers = { 0 };
+	threads.count = MIN(threads.count, MOST_THREADS_GLANCED);
+	struct glance glance;
+	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
+		pid_t tid = (pid_t)threads.items[i];
+		const struct slot *slot = find_slot(inspector->exchange, tid);
+		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
+		    !thread_glance(pid, tid, &glance))
+			continue;
+		if (!slot && thread_is_asleep(&glance))
+			vec_push(&sleepers, tid);
+		else if (slot || !thread_seems_idle(&glance))
+			look_at_other(inspector, inspection, tid, &glance);
+	}
+	// One may be asleep with the lock held, but most are timers, so they come last.
+	for (size_t i = 0; i < MIN(sleepers.count, MOST_OTHERS); i++)
+		if (thread_glance(pid, (pid_t)sleepers.items[i], &glance))
+			look_at_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
+}
+
+static void collect_others(struct inspector *inspector, struct inspection *inspection)
+{
+	int64_t weight_ns;
+	VEC_EACH(other, &inspection->others) {
+		if (other->sampler && perf_next(other->sampler, &inspector->capture, &weight_ns)) {
+			other->leaf = add_stack(inspector, inspection, SAMPLE_RUNNING, 0);
+			close_sampler(inspector, &other->sampler);
+		}
+	}
+}
+
+static bool means_gone(int code)
+{
+	return code == ESRCH || code == ENOENT;
+}
+
+static void sample_waiting(struct inspector *inspector, struct inspection *inspection,
+			   const struct glance *glance, int64_t weight_ns)
+{
+	if (glance->refusal && !means_gone(glance->refusal))
+		inspection->refusal = glance->refusal;
+	// If the unit has ended meanwhile, this is the wait for the next request.
+	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance,
+			    &inspector->capture) ||
+	    !unit_is_running(&inspection->unit))
+		return;
+	add_sample(inspector, inspection, SAMPLE_WAITING, weight_ns);
+	if (glance->state != CAUSE_BLOCKED)
+		return;
+	note_wait(inspection, glance, weight_ns);
+	if (!inspection->has_looked_aside &&
+	    inspection->samples_at_home >= SAMPLES_BEFORE_LOOKING_ASIDE)
+		look_aside(inspector, inspection);
+}
+
+static void begin(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+{
+	const struct unit *unit = &inspection->unit;
+	inspection->began_ns = inspection->last_look_ns = now_ns;
+	inspection->first_stat = glance->stat;
+	inspection->has_schedule =
+		proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
+	inspection->last_schedule = inspection->first_schedule;
+}
+
+static void count_so_far(const struct inspector *inspector, struct inspection *inspection)
+{
+	const struct proc_stat *first = &inspection->first_stat, *last = &inspection->last_stat;
+	struct count_block *block = &inspection->counters;
+	count_block_clear(block);
+	block->elapsed_s = (double)(inspection->last_look_ns - inspection->began_ns) / NS_PER_S;
+	uint64_t major_faults = last->major_faults - first->major_faults;
+	count_block_add(block, "page-faults", SOURCE_SOFTWARE,
+			(double)(last->minor_faults - first->minor_faults + major_faults));
+	count_block_add(block, "major-faults", SOURCE_SOFTWARE, (double)major_faults);
+	if (inspection->has_schedule)
+		count_block_add(block, "context-switches", SOURCE_SOFTWARE,
+				(double)(inspection->last_schedule.turns -
+					 inspection->first_schedule.turns));
+	counting_read(inspection->hardware, block);
+	trust_mark(inspector->counting.trust, block);
+}
+
+bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection)
+{
+	struct space *space = NULL;
+	int code = inspection->began_ns ? 0 : read_space(inspector, &inspection->unit, &space);
+	space_free(space);
+	return code == EXDEV;
+}
+
+// Our own want of descriptors or memory says nothing of the thread, and may pass.
+static bool put_off(struct inspection *inspection, int code, int64_t now_ns)
+{
+	if (code != EMFILE && code != ENFILE && code != ENOMEM)
+		return false;
+	inspection->refusal = code;
+	inspection->next_look_ns = now_ns + RETRY_NS;
+	return true;
+}
+
+static int64_t choose_interval_ns(const struct inspection *inspection, int64_t now_ns)
+{
+	int64_t interval_ns = (now_ns - inspection->began_ns) / INTERVAL_DIVISOR;
+	interval_ns = MIN(MAX(interval_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
+}
+
+static void note_state(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+{
+	// A change of state came, on average, halfway between the two looks.
+	int64_t half_ns = (now_ns - inspection->last_look_ns) / 2;
+	inspection->seen_ns[inspection->state] += half_ns;
+	inspection->seen_ns[glance->state] += MAX(half_ns, 1);
+	inspection->state = glance->state;
+	inspection->last_look_ns = now_ns;
+	inspection->last_stat = glance->stat;
+	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+}
+
+static void take_stacks(struct inspector *inspector, struct inspection *inspection,
+			const struct glance *glance, int64_t interval_ns, int64_t weight_ns)
+{
+	drain_sampler(inspector, inspection, NO_END); // First, to keep the samples in order.
+	if (inspection->sampler)
+		perf_set_period(inspection->sampler, interval_ns);
+	if (glance->state == CAUSE_ON_CPU)
+		sample_running(inspector, inspection, weight_ns);
+	else
+		sample_waiting(inspector, inspection, glance, weight_ns);
+	collect_others(inspector, inspection);
+}
+
+bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns)
+{
+	bool is_first = !inspection->began_ns;
+	if (is_first && !inspection->space) {
+		inspection->refusal = read_space(inspector, &inspection->unit, &inspection->space);
+		if (inspection->refusal == EXDEV)
+			return false;
+		if (put_off(inspection, inspection->refusal, now_ns))
+			return true;
+	}
+	struct glance glance;
+	errno = 0;
+	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance))
+		return put_off(inspection, errno, now_ns);
+	if (is_first)
+		begin(inspection, &glance, now_ns);
+	int64_t interval_ns = choose_interval_ns(inspection, now_ns);
+	inspection->next_look_ns = now_ns + interval_ns;
+	if (!unit_is_running(&inspection->unit))
+		return true;
+	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
+	note_state(inspection, &glance, now_ns);
+	if (!is_first)
+		count_so_far(inspector, inspection);
+	if (!inspection->space)
+		return true;
+	take_stacks(inspector, inspection, &glance, interval_ns, weight_ns);
+	// Last, since the first stack matters more.
+	if (is_first && inspector->perf != PERF_REFUSED)
+		inspection->hardware = counting_start(&inspector->counting, inspection->unit.tid);
+	return true;
+}
+
+void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns)
+{
+	if (!inspection->began_ns)
+		return;
+	if (end_ns > inspection->last_look_ns && inspection->state)
+		inspection->seen_ns[inspection->state] += end_ns - inspection->last_look_ns;
+	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
+	drain_sampler(inspector, inspection, end_ns);
+	collect_others(inspector, inspection);
+}
+
+void inspection_free(struct inspector *inspector, struct inspection *inspection)
+{
+	close_sampler(inspector, &inspection->sampler);
+	VEC_EACH(other, &inspection->others)
+		close_sampler(inspector, &other->sampler);
+	vec_free(&inspection->others);
+	group_free(inspection->hardware);
+	count_block_clear(&inspection->counters);
+	wait_site_free(&inspection->wait);
+	samples_free(&inspection->samples);
+	space_free(inspection->space);
+}
+
+bool inspection_is_astray(const struct inspection *inspection)
+{
+	return inspection->samples_away && !inspection->samples_at_home;
+}
+
+static char *explain_no_stack(const struct inspection *inspection)
+{
+	int code = inspection->refusal;
+	if (code && !means_gone(code) && code != EXDEV) {
+		thread_say_why_no_stacks(code);
+		if (code == EACCES || code == EPERM)
+			return xstrdup("the kernel refused to let the thread be inspected");
+		return xasprintf("the thread could not be inspected: %s", strerror(code));
+	}
+	if (inspection->began_ns)
+		return xstrdup("the unit ended before a sample was taken");
+	return xstrdup("the unit was not inspected: it ended first, or too many were overrunning");
+}
+
+static void add_observations(const struct inspection *inspection, struct observations *seen)
+{
+	memcpy(seen->seen_ns, inspection->seen_ns, sizeof(seen->seen_ns));
+	seen->run_while_seen_ns = seen->wait_while_seen_ns = -1;
+	if (inspection->has_schedule) {
+		const struct proc_schedule *first = &inspection->first_schedule;
+		seen->run_while_seen_ns = inspection->last_schedule.run_ns - first->run_ns;
+		seen->wait_while_seen_ns = inspection->last_schedule.wait_ns - first->wait_ns;
+	}
+	if (inspection->state) {
+		const struct proc_stat *first = &inspection->first_stat;
+		seen->system_ns = inspection->last_stat.system_ns - first->system_ns;
+		seen->minor_faults = inspection->last_stat.minor_faults - first->minor_faults;
+	}
+}
+
+static void report_stacks(const struct inspection *inspection, struct draft *draft)
+{
+	struct incident *incident = draft->incident;
+	const int64_t *split = incident->split_ns;
+	// Paging that was never seen to block was minor faults, during which a thread runs.
+	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
+	const int64_t time_ns[SAMPLE_KINDS] = {
+		[SAMPLE_RUNNING] = split[CAUSE_ON_CPU] + faulting_ns,
+		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns +
+				   split[CAUSE_STOPPED],
+	};
+	samples_export(&inspection->samples, time_ns, &incident->tree, &draft->files);
+	int64_t overran_ns = inspection->unit.start_ns + incident->threshold_ns;
+	if (inspection->samples.count)
+		incident->first_stack_ns = MAX(inspection->first_stack_ns - overran_ns, 0);
+	else
+		incident->no_stack = explain_no_stack(inspection);
+	VEC_EACH(other, &inspection->others)
+		if (other->leaf != NO_FRAME && incident->cause == CAUSE_BLOCKED)
+			vec_push(&incident->others,
+				 { other->tid, xstrdup(other->name), other->leaf });
+}
+
+void inspection_report(const struct inspection *inspection, struct observations *seen,
+		       struct draft *draft)
+{
+	struct incident *incident = draft->incident;
+	add_observations(inspection, seen);
+	incident->cause = verdict_reach(seen, incident->split_ns);
+	report_stacks(inspection, draft);
+	incident->counters.elapsed_s = inspection->counters.elapsed_s;
+	VEC_EACH(count, &inspection->counters.counts)
+		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);
+	incident->blocked_in = xstrdup(inspection->wait.call_name);
+	incident->blocked_on = xstrdup(inspection->wait.file);
+	incident->wait_channel = xstrdup(inspection->wait.channel);
+	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
+}

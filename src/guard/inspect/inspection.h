@@ -1,0 +1,93 @@
+// Watches one unit that is overrunning: what state its thread is in, and its stacks.
+#pragma once
+#include "guard/inspect/counting.h"
+#include "guard/inspect/draft.h"
+#include "guard/inspect/perf.h"
+#include "guard/inspect/ptrace.h"
+#include "guard/inspect/thread.h"
+#include "guard/inspect/verdict.h"
+#include "guard/link/exchange.h"
+
+// What all inspections share.
+struct inspector {
+	struct exchange *exchange;
+	const struct profile *profile;
+	struct file_cache files;
+	enum perf_access perf;
+	unsigned open_samplers;
+	struct counting_setup counting;
+	struct ptrace_sampler ptrace;
+	struct capture capture;
+	struct stack stack;
+};
+
+// A unit; or a backlog, which is inspected as if it were one long unit.
+struct unit {
+	pid_t pid, tid;
+	struct slot *slot;
+	const struct ledger *ledger;
+	uint64_t start_ticks;
+	int64_t start_ns;
+	uint32_t loop;
+	bool is_backlog;
+};
+
+static inline bool unit_is_running(const struct unit *unit)
+{
+	return unit->start_ticks ==
+	       (unit->is_backlog ? unit->slot->backlog_ticks : unit->slot->start_ticks);
+}
+
+// One stack of another thread, while it is awaited.
+struct side_look {
+	pid_t tid;
+	char name[16];
+	struct perf_sampler *sampler;
+	int32_t leaf;
+};
+
+// Where a blocked unit spent longest, so far as we saw.
+struct wait_site {
+	long call;
+	uint64_t first_argument;
+	int64_t lead_ns; // Its time less that of all others since it took the lead.
+	char *call_name, *file, *channel, *kernel_stack;
+};
+
+struct inspection {
+	struct unit unit;
+	int64_t began_ns, last_look_ns, next_look_ns; // The first is 0 until the first look.
+	int64_t first_stack_ns;
+	int64_t unwind_ns; // The least that unwinding a stack has lately taken.
+	int64_t seen_ns[CAUSE_COUNT];
+	enum cause state; // Unknown until a look has found the unit running.
+	struct proc_stat first_stat, last_stat;
+	struct proc_schedule first_schedule, last_schedule;
+	bool has_schedule;
+	struct group *hardware;
+	struct count_block counters; // From the first look to the last that found the unit running.
+
+	struct space *space;
+	int64_t space_age_ns; // How long after the first look it was last read.
+	int refusal;	      // Why there are no stacks, as an errno.
+	struct perf_sampler *sampler;
+	struct samples samples;
+	uint32_t samples_at_home, samples_away;
+	struct wait_site wait;
+	bool has_looked_aside;
+	VEC(struct side_look) others;
+};
+
+// False if the thread has gone, or is no longer ours.
+bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns);
+// Once the unit has ended: takes the last samples from before then.
+void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns);
+void inspection_free(struct inspector *inspector, struct inspection *inspection);
+
+// Whether the slot names a thread that is not ours, of which nothing may be read.
+bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection);
+// Whether the stacks show that the thread has left its loop, so that this is no unit at all.
+bool inspection_is_astray(const struct inspection *inspection);
+// Adds what was seen to the observations, reaches the verdict, and fills in the draft's evidence.
+void inspection_report(const struct inspection *inspection, struct observations *seen,
+		       struct draft *draft);

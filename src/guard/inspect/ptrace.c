@@ -1,0 +1,211 @@
+#include "guard/inspect/ptrace.h"
+
+#include "base/clock.h"
+#include "base/probe.h"
+#include "base/proc.h"
+#include "guard/tracee/transfer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define STOP_NS (100 * NS_PER_MS)
+enum { ANSWER_MS = 250, IDLE_MS = 500 };
+
+struct question {
+	pid_t pid, tid;
+	struct slot *slot;
+};
+
+// The capture follows it in the same message.
+struct answer {
+	int code;
+	bool is_last;
+	int64_t cpu_ns; // Since the one before.
+};
+
+// Merely to be traced disturbs a call, for an ignored signal is then delivered. So the handshake
+// comes first, and holds the thread back from its next call until it has stopped.
+static int stop(const struct question *question, const struct target *target, struct tracee *tracee)
+{
+	struct slot *slot = question->slot;
+	slot->stop_pending = true;
+	// A wait that bypasses libc starts its timeout afresh when it is resumed. If the thread is
+	// running now, that wait has yet to begin, and the stop only delays it as a busy CPU might.
+	struct proc_stat stat;
+	if (slot->in_call || !proc_read_stat(question->pid, question->tid, &stat) ||
+	    stat.state != 'R')
+		return EBUSY;
+	int code = tracee_seize(target, question->tid, tracee);
+	// If we were slow, the thread has tired of waiting and withdrawn our claim.
+	if (code || !slot->stop_pending) {
+		tracee->state = TRACEE_GONE;
+		return code ?: EBUSY;
+	}
+	tracee_interrupt(tracee);
+	if (!tracee_await(tracee, clock_now_ns() + STOP_NS))
+		return ETIMEDOUT;
+	return tracee->state == TRACEE_GONE ? ESRCH : 0;
+}
+
+static void capture_stopped(const struct tracee *tracee, struct capture *capture)
+{
+	capture->tid = tracee->tid;
+	capture->time_ns = clock_now_ns();
+	capture->registers = x86_registers_from_ptrace(&tracee->user);
+	capture->stack_size = proc_read_memory(tracee->tid, capture->registers.values[X86_REG_SP],
+					       capture->stack, sizeof(capture->stack));
+}
+
+static bool may_have_cut_transfer(const struct tracee *tracee)
+{
+	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	return tracee->state == TRACEE_STOPPED && call.result > 0 &&
+	       transfer_can_be_cut(tracee->target, &call);
+}
+
+// A thread that was slow to stop, or that was caught in a write which no wrapper had marked. That
+// must move the rest of its bytes, which takes as long as its peer likes.
+static void see_out(struct tracee *tracee, struct target *target)
+{
+	tracee_await(tracee, INT64_MAX);
+	struct transfer *transfer = NULL;
+	if (may_have_cut_transfer(tracee) && !error_discard(target_open(target->pid, target)))
+		transfer = transfer_resume(xcopy(tracee, sizeof(*tracee)));
+	if (!transfer)
+		tracee_release(tracee);
+	while (transfer && !transfer_advance(transfer))
+		tracee_doze(INT64_MAX);
+}
+
+// Returns whether another may follow.
+static bool answer_question(int channel, const struct question *question)
+{
+	static struct capture capture;
+	static int64_t told_cpu_ns;
+	struct target target = { question->pid, question->tid, .memory = -1 };
+	struct tracee tracee = { .state = TRACEE_GONE };
+	struct answer answer = { stop(question, &target, &tracee) };
+	question->slot->stop_pending = false;
+	if (!answer.code)
+		capture_stopped(&tracee, &capture);
+	bool lingers = tracee.state == TRACEE_RUNNING || may_have_cut_transfer(&tracee);
+	if (!lingers)
+		tracee_release(&tracee);
+	answer.is_last = tracee_any_is_left();
+	answer.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - told_cpu_ns;
+	told_cpu_ns += answer.cpu_ns;
+	struct iovec parts[] = { { &answer, sizeof(answer) }, { &capture, sizeof(capture) } };
+	sendmsg(channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = answer.code ? 1 : 2 },
+		MSG_NOSIGNAL | MSG_DONTWAIT);
+	if (lingers)
+		see_out(&tracee, &target);
+	return !answer.is_last;
+}
+
+static _Noreturn void serve(int channel)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, "ptrace-sampler");
+	proc_close_descriptors(0, channel, -1);
+	struct question question;
+	while (poll(&(struct pollfd){ channel, POLLIN }, 1, IDLE_MS) == 1 &&
+	       recv(channel, &question, sizeof(question), 0) == sizeof(question) &&
+	       answer_question(channel, &question))
+		continue;
+	_exit(EXIT_SUCCESS);
+}
+
+static void dismiss_child(struct ptrace_sampler *sampler)
+{
+	if (sampler->child) {
+		close(sampler->channel);
+		vec_push(&sampler->former_children, sampler->child);
+	}
+	sampler->child = 0;
+	size_t kept = 0;
+	VEC_EACH(child, &sampler->former_children)
+		if (waitpid((pid_t)*child, NULL, WNOHANG) == 0)
+			sampler->former_children.items[kept++] = *child;
+	sampler->former_children.count = kept;
+}
+
+// Returns 0 or an errno.
+static int start_child(struct ptrace_sampler *sampler)
+{
+	dismiss_child(sampler);
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return errno;
+	AUTO_FD int ours = ends[0], theirs = ends[1];
+	pid_t child = fork();
+	if (child == 0)
+		serve(theirs);
+	if (child < 0)
+		return errno;
+	sampler->child = child;
+	sampler->channel = take_fd(&ours);
+	return 0;
+}
+
+static bool ask(const struct ptrace_sampler *sampler, const struct question *question)
+{
+	return sampler->child &&
+	       send(sampler->channel, question, sizeof(*question), MSG_NOSIGNAL) > 0;
+}
+
+static bool is_held_by_former_child(const struct ptrace_sampler *sampler, pid_t tid)
+{
+	uint64_t tracer = proc_status_number(tid, "TracerPid", 10);
+	VEC_EACH(child, &sampler->former_children)
+		if (*child == tracer)
+			return true;
+	return false;
+}
+
+int ptrace_capture(struct ptrace_sampler *sampler, pid_t pid, pid_t tid, struct slot *slot,
+		   struct capture *capture)
+{
+	if (slot->in_call ||
+	    (sampler->former_children.count && is_held_by_former_child(sampler, tid)))
+		return EBUSY;
+	const struct question question = { pid, tid, slot };
+	if (!ask(sampler, &question)) {
+		int code = start_child(sampler);
+		if (code || !ask(sampler, &question))
+			return code ?: EBUSY;
+	}
+	struct answer answer;
+	struct iovec parts[] = { { &answer, sizeof(answer) }, { capture, sizeof(*capture) } };
+	if (poll(&(struct pollfd){ sampler->channel, POLLIN }, 1, ANSWER_MS) != 1 ||
+	    recvmsg(sampler->channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0) <=
+		    0)
+		answer = (struct answer){ ETIMEDOUT, .is_last = true };
+	sampler->cpu_ns += answer.cpu_ns;
+	if (answer.is_last)
+		dismiss_child(sampler);
+	return answer.code;
+}
+
+void ptrace_sampler_free(struct ptrace_sampler *sampler)
+{
+	dismiss_child(sampler);
+	vec_free(&sampler->former_children);
+}
+
+// A refusal would come before the search for the thread.
+static int may_seize(void)
+{
+	return ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno == ESRCH;
+}
+
+bool ptrace_probe(void)
+{
+	return probe_in_child(may_seize) > 0;
+}

@@ -1,0 +1,102 @@
+#include "guard/inspect/samples.h"
+
+// Past this, a new branch counts for its deepest known caller.
+enum { MOST_NODES = 2000 };
+
+void samples_free(struct samples *samples)
+{
+	vec_free(&samples->nodes);
+	map_free(&samples->index);
+}
+
+static uint64_t key_of(int32_t parent, const struct stack_frame *frame, bool is_whole)
+{
+	uint64_t context = hash_mix(is_whole + 1, parent + 1);
+	return hash_mix(hash_mix(context, (uintptr_t)frame->file), frame->function);
+}
+
+int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
+		    int64_t weight_ns)
+{
+	int32_t node = NO_FRAME;
+	for (size_t i = stack->count; i--;) {
+		const struct stack_frame *frame = &stack->frames[i];
+		uint64_t key = key_of(node, frame, stack->is_whole);
+		if (!map_get(&samples->index, key)) {
+			if (samples->nodes.count == MOST_NODES)
+				break;
+			vec_push(&samples->nodes, { node, *frame, stack->is_whole });
+			*map_at(&samples->index, key) = samples->nodes.count;
+		}
+		node = (int32_t)map_get(&samples->index, key) - 1;
+		struct sample_node *passed = &samples->nodes.items[node];
+		if (weight_ns && stack->is_whole) {
+			passed->visits +=
+				!passed->visits || passed->last_sample != samples->whole_count;
+			passed->last_sample = samples->whole_count + 1;
+		}
+	}
+	if (node != NO_FRAME && weight_ns) {
+		samples->nodes.items[node].count++;
+		samples->nodes.items[node].weight_ns[kind] += weight_ns;
+		samples->count++;
+		samples->whole_count += stack->is_whole;
+	}
+	return node;
+}
+
+static uint32_t export_module(struct mapped_file *file, struct call_tree *tree, file_vec *files)
+{
+	for (uint32_t i = 0; i < files->count; i++)
+		if (files->items[i] == file)
+			return i;
+	vec_push(files, file);
+	vec_push(&tree->modules,
+		 { xstrdup(file->path), file->image ? file->image->id : (struct module_id){ 0 } });
+	return files->count - 1;
+}
+
+// A stack that ends early cannot be placed among the others. A few such are left out.
+static bool is_counted(const struct samples *samples, const struct sample_node *node)
+{
+	return node->is_whole || 2 * samples->whole_count < samples->count;
+}
+
+double samples_share_beneath(const struct samples *samples, struct location function)
+{
+	AUTO_FREE bool *is_beneath = xcalloc(samples->nodes.count, sizeof(*is_beneath));
+	int64_t beneath_ns = 0, total_ns = 0;
+	for (size_t i = 0; i < samples->nodes.count; i++) {
+		const struct sample_node *node = &samples->nodes.items[i];
+		is_beneath[i] = (node->parent != NO_FRAME && is_beneath[node->parent]) ||
+				(node->frame.file->in_profile == (int)function.module &&
+				 node->frame.function == function.address);
+		if (!is_counted(samples, node))
+			continue;
+		int64_t own_ns = node->weight_ns[SAMPLE_RUNNING] + node->weight_ns[SAMPLE_WAITING];
+		total_ns += own_ns;
+		beneath_ns += is_beneath[i] ? own_ns : 0;
+	}
+	return (double)beneath_ns / (double)MAX(total_ns, 1);
+}
+
+void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],
+		    struct call_tree *tree, file_vec *files)
+{
+	double totals[SAMPLE_KINDS] = { 0 };
+	VEC_EACH(node, &samples->nodes)
+		for (int kind = 0; kind < SAMPLE_KINDS && is_counted(samples, node); kind++)
+			totals[kind] += (double)node->weight_ns[kind];
+	VEC_EACH(node, &samples->nodes) {
+		struct frame *frame = vec_push(
+			&tree->frames, { node->parent, export_module(node->frame.file, tree, files),
+					 node->frame.function, node->frame.address });
+		for (int kind = 0; kind < SAMPLE_KINDS && is_counted(samples, node); kind++)
+			if (node->weight_ns[kind])
+				frame->self_ns +=
+					1 + (int64_t)((double)MAX(time_ns[kind], 0) *
+						      (double)node->weight_ns[kind] / totals[kind]);
+		frame->visits = node->visits;
+		frame->samples = frame->self_ns ? node->count : 0;
+	}
+}

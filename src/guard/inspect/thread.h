@@ -1,0 +1,31 @@
+// Looks at a thread through /proc, which neither stops nor wakes it.
+#pragma once
+#include "base/proc.h"
+#include "binary/unwind/capture.h"
+#include "model/incident.h"
+
+struct glance {
+	struct proc_stat stat;
+	// What it is doing: on-cpu, which includes waiting for one; blocked; paging; or stopped.
+	enum cause state;
+	char wait_channel[64]; // Or "".
+	int refusal;	       // The errno, if we may not see its system call; else 0.
+	bool has_registers;    // If so, the fields below are set.
+	long call;	       // The system call's number, or -1.
+	uint64_t arguments[6], sp, pc;
+};
+
+bool thread_glance(pid_t pid, pid_t tid, struct glance *out); // False if the thread has gone.
+// For a thread that is not running. False if it moved meanwhile.
+bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct capture *capture);
+
+// These results are the caller's, or NULL.
+char *thread_call_name(const struct glance *glance);
+char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance); // As /proc links it.
+char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
+
+// Whether it is in a call in which threads wait for work.
+bool thread_seems_idle(const struct glance *glance);
+bool thread_is_asleep(const struct glance *glance); // It waits only for time to pass.
+// Given the errno with which inspection failed, says how to allow it. Each advice is given once.
+void thread_say_why_no_stacks(int code);

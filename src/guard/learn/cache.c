@@ -1,0 +1,78 @@
+#include "guard/learn/cache.h"
+
+#include "base/notice.h"
+#include "base/text.h"
+#include "guard/link/mapped.h"
+#include "model/profile/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+char *cache_path(const char *program, const struct image *image, char *const *arguments)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	bool has_cache = cache && *cache == '/';
+	if (!has_cache && (!home || *home != '/'))
+		return NULL;
+	AUTO_FREE char *real = realpath(program, NULL);
+	uint64_t hash = hash_mix_text(0, image ? module_id_text(&image->id).text : real ?: program);
+	for (; *arguments; arguments++)
+		hash = hash_mix_text(hash, *arguments);
+	return xasprintf("%s%s/perfguard/%.64s-%016" PRIx64 ".json", has_cache ? cache : home,
+			 has_cache ? "" : "/.cache", text_base_name(program), hash);
+}
+
+static char *folder_of(const char *path)
+{
+	return xasprintf("%.*s", (int)(text_base_name(path) - path - 1), path);
+}
+
+// A profile says which code to patch, and under sudo HOME may be another user's.
+static struct error *check_folder(const char *path)
+{
+	AUTO_FREE char *folder = folder_of(path);
+	struct stat status;
+	if (lstat(folder, &status) < 0)
+		return error_os(errno, "cannot use %s", folder);
+	if (status.st_uid != geteuid() || (S_ISDIR(status.st_mode) && (status.st_mode & S_IWOTH)))
+		return error_new("%s is not yours alone to write", folder);
+	return NULL;
+}
+
+static struct error *check_modules(const struct profile *profile, pid_t pid)
+{
+	VEC_EACH(module, &profile->modules) {
+		struct image *image = mapped_open_module(pid, module->path, &module->id);
+		if (!image)
+			return error_new("%s has changed", module->path);
+		image_free(image);
+	}
+	return NULL;
+}
+
+struct profile *cache_load(const char *path, pid_t pid)
+{
+	if (access(path, F_OK) < 0)
+		return NULL;
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct error *err = check_folder(path) ?: profile_load(path, &profile);
+	if (!err)
+		err = check_modules(profile, pid);
+	if (!err)
+		return take(&profile);
+	notice("learning again, since the saved profile will not do: %s", err->message);
+	error_free(err);
+	return NULL;
+}
+
+struct error *cache_save(const char *path, const struct profile *profile)
+{
+	AUTO_FREE char *folder = xstrdup(path);
+	for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(folder, 0700);
+	}
+	struct error *err = check_folder(path) ?: profile_save(profile, path);
+	return err ? error_hint(err, "Set XDG_CACHE_HOME to a folder of your own.") : NULL;
+}

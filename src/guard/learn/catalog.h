@@ -1,0 +1,43 @@
+// Every module that the traced processes have loaded, with a number for each of its functions.
+#pragma once
+#include "abi/board.h"
+#include "base/map.h"
+#include "binary/elf/functions.h"
+#include "binary/elf/symtab.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+struct catalog_module {
+	uint64_t first_function; // Its functions are numbered from here, in order.
+	struct image *image;
+	function_vec functions;
+	uint8_t *refusals; // NULL for the runtime, which is not surveyed.
+	struct symtab *names;
+};
+
+struct catalog {
+	VEC(struct catalog_module) modules;
+	uint32_t function_count;
+	bool wraps_transfers;  // The guards will need to, and cannot add a jump later.
+	struct map tail_calls; // Answers of catalog_may_tail_call.
+};
+
+void catalog_free(struct catalog *catalog);
+// Takes the image, and returns the plan that traces it, which is the caller's.
+struct plan *catalog_add(struct catalog *catalog, struct image *image);
+int catalog_find_module(const struct catalog *catalog, const struct module_id *id); // Or -1.
+
+struct location catalog_start(const struct catalog *catalog, uint32_t function);
+// The function that holds the call before this return address, or NO_FUNCTION.
+uint32_t catalog_caller(const struct catalog *catalog, struct location returns_to);
+bool catalog_is_indirect_call(const struct catalog *catalog, struct location returns_to);
+// False only if the code of `from` shows that it cannot jump to `to`.
+bool catalog_may_tail_call(struct catalog *catalog, uint32_t from, uint32_t to);
+bool catalog_is_runtime(const struct catalog *catalog, uint32_t function);
+
+// The results are the caller's. The first is NULL for a nameless function; the second is then
+// FILE!0xOFFSET.
+char *catalog_name(struct catalog *catalog, uint32_t function);
+char *catalog_label(struct catalog *catalog, uint32_t function);
+// The traced function of the module that has this name or label, or NO_FUNCTION.
+uint32_t catalog_lookup(struct catalog *catalog, uint32_t module_index, const char *name);

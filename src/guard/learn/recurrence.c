@@ -1,0 +1,84 @@
+#include "guard/learn/recurrence.h"
+
+#include "guard/learn/timing.h"
+
+enum {
+	FEWEST_RECURRENCES = 5,
+	DOUBLING = 4, // Buckets.
+	// A median stands for the type once it is of this many traced units.
+	ENOUGH_TRACED = 12,
+	MEDIAN_MARGIN = 8,
+};
+
+bool recurrence_note(struct recurrence *recurrence, const uint64_t counts[BUCKET_COUNT])
+{
+	unsigned end = BUCKET_COUNT;
+	while (end && counts[end - 1] == recurrence->counts[end - 1])
+		end--;
+	if (!end)
+		return false;
+	recurrence->peaks[end - 1]++;
+	recurrence->slices++;
+	memcpy(recurrence->counts, counts, sizeof(recurrence->counts));
+	return true;
+}
+
+bool recurrence_is_known(const struct recurrence *recurrence)
+{
+	return recurrence->slices >= FEWEST_RECURRENCES;
+}
+
+// Leaves out the units that took over twice a time which many slices reached.
+static struct timing usual_timing(const struct recurrence *recurrence, double ticks_per_ns,
+				  int64_t floor_ns)
+{
+	unsigned bucket = BUCKET_COUNT;
+	for (uint32_t reached = 0; reached < MAX(FEWEST_RECURRENCES, recurrence->slices / 5);)
+		reached += recurrence->peaks[--bucket];
+	uint64_t usual[BUCKET_COUNT] = { 0 };
+	memcpy(usual, recurrence->counts,
+	       MIN(bucket + 1 + DOUBLING, BUCKET_COUNT) * sizeof(*usual));
+	return timing_of(usual, ticks_per_ns, floor_ns);
+}
+
+static int64_t median_known_threshold_ns(const struct profile *profile,
+					 const struct recurrence *recurrences, uint32_t loop)
+{
+	AUTO_VEC u64_vec thresholds = { 0 };
+	VEC_EACH(type, &profile->types)
+		if (type->loop == loop &&
+		    recurrence_is_known(&recurrences[type - profile->types.items]))
+			vec_push(&thresholds, type->timing.threshold_ns);
+	vec_sort(&thresholds, compare_u64);
+	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
+				: profile->floor_ns;
+}
+
+void recurrence_set_timings(struct profile *profile, const struct recurrence *recurrences,
+			    double ticks_per_ns)
+{
+	for (size_t i = 0; i < profile->types.count; i++)
+		if (recurrence_is_known(&recurrences[i]))
+			profile->types.items[i].timing =
+				usual_timing(&recurrences[i], ticks_per_ns, profile->floor_ns);
+	// A type that hardly came back may be nothing but a stall with a shape of its own.
+	VEC_EACH(type, &profile->types) {
+		if (recurrence_is_known(&recurrences[type - profile->types.items]))
+			continue;
+		struct timing *traced = &type->timing;
+		int64_t limit_ns = median_known_threshold_ns(profile, recurrences, type->loop);
+		if (traced->samples >= ENOUGH_TRACED)
+			limit_ns = MAX(limit_ns, MEDIAN_MARGIN * traced->median_ns);
+		traced->threshold_ns = MIN(traced->threshold_ns, limit_ns);
+		traced->basis = BASIS_FEW;
+	}
+	// So brief a trace can miss a kind of request that is slow, and yet keeps coming.
+	for (uint32_t i = 0; i < profile->loops.count; i++) {
+		const struct recurrence *untyped = &recurrences[profile->types.count + i];
+		if (!recurrence_is_known(untyped))
+			continue;
+		struct timing usual = usual_timing(untyped, ticks_per_ns, profile->floor_ns);
+		if (usual.threshold_ns > profile_untyped_threshold_ns(profile, i))
+			profile->loops.items[i].untyped_threshold_ns = usual.threshold_ns;
+	}
+}

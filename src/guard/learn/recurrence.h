@@ -1,0 +1,18 @@
+// Tells a type's usual times from its stalls, where nobody vouches that the load was healthy. A
+// time is usual only if it comes back: a stall, with all the units that it held up, ends at once.
+#pragma once
+#include "abi/histogram.h"
+#include "model/profile/profile.h"
+
+struct recurrence {
+	uint64_t counts[BUCKET_COUNT]; // The units so far.
+	uint32_t peaks[BUCKET_COUNT];  // How many slices of time had their slowest unit here.
+	uint32_t slices;
+};
+
+// Ends a slice, given the histogram of all units up to now. Returns whether it had any.
+bool recurrence_note(struct recurrence *recurrence, const uint64_t counts[BUCKET_COUNT]);
+bool recurrence_is_known(const struct recurrence *recurrence); // Enough slices had units.
+// Replaces the types' traced timings. There is one recurrence for each class.
+void recurrence_set_timings(struct profile *profile, const struct recurrence *recurrences,
+			    double ticks_per_ns);

@@ -1,0 +1,28 @@
+// Turns groups of shapes into types, each with a name and a guard that tells it from the others.
+#pragma once
+#include "guard/learn/shapes.h"
+
+#define NO_TYPE UINT32_MAX
+
+struct type {
+	uint32_t loop;
+	uint32_t namesake; // The function that it is named after.
+	uint32_t key;	   // The guard that tells it apart.
+	uint32_t relative; // The type that it would otherwise be taken for, or NO_TYPE.
+	struct ballot ballot;
+	uint32_t units;
+	double mean_calls;
+	struct map presence; // For each function, how many of its units ran it.
+};
+
+struct typing {
+	VEC(struct type) types;
+	u32_vec guards; // Functions.
+	uint32_t *type_of_shape;
+	uint64_t held_out_units, held_out_right;
+};
+
+// A shape that was seen only once makes a type only if it took at least `notable_ticks`.
+struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count,
+			  double notable_ticks);
+void typing_free(struct typing *typing);

@@ -1,0 +1,277 @@
+#include "guard/link/exchange.h"
+
+#include "base/notice.h"
+#include "guard/link/ticks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+enum {
+	GUARD_PLANS_SIZE = 1 << 20,
+	TRACE_PLANS_SIZE = 128 << 20,
+};
+
+#define PLANS_START ROUND_UP(sizeof(struct board), ABI_PAGE_SIZE)
+
+// Returns MAP_FAILED and sets errno, as mmap does.
+static void *create_memory(const char *name, size_t size, int *fd)
+{
+	// Sealed, so that no agent can shrink it under us and make us fault.
+	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0 || fchmod(*fd, 0600) < 0 || ftruncate(*fd, (off_t)size) < 0 ||
+	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+		return MAP_FAILED;
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+}
+
+static struct error *memory_refused(size_t size)
+{
+	return error_hint(
+		error_os(errno, "cannot make %zu MiB of shared memory", (size >> 20) + 1),
+		"Raise the limits on address space, file size and open files (ulimit -v, -f, -n).");
+}
+
+// The memory is mostly never touched, but counts against limits, and the program's comes first.
+static void fit_limits(struct board *sizes, size_t *board_size)
+{
+	struct rlimit space, file;
+	getrlimit(RLIMIT_AS, &space);
+	getrlimit(RLIMIT_FSIZE, &file);
+	size_t allowed = MIN(space.rlim_cur / 32, file.rlim_cur);
+	*board_size = MIN(*board_size, MAX(allowed, 2 * sizeof(struct board)));
+	while (slots_size(sizes) > allowed && sizes->slot_count > SLOT_COUNT_STEP) {
+		sizes->slot_count /= 2;
+		sizes->ring_count /= 2;
+	}
+}
+
+struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out)
+{
+	AUTO(exchange_free) struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+	exchange->board_fd = exchange->slots_fd = -1;
+	exchange->board_used = PLANS_START;
+	exchange->board_size = traces ? TRACE_PLANS_SIZE : GUARD_PLANS_SIZE;
+	AUTO_FREE struct board *sizes = xcalloc(1, sizeof(*sizes));
+	sizes->slot_count = MOST_SLOTS;
+	sizes->class_count = class_count;
+	sizes->ring_count = traces ? MAX_RINGS : 0;
+	fit_limits(sizes, &exchange->board_size);
+
+	void *board = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd);
+	if (board == MAP_FAILED)
+		return memory_refused(exchange->board_size);
+	exchange->board = memcpy(board, sizes, sizeof(*sizes));
+	void *slots = create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd);
+	if (slots == MAP_FAILED)
+		return memory_refused(slots_size(sizes));
+	exchange->slots = slots_at(slots, sizes);
+	exchange->board->version = ABI_VERSION;
+	exchange->board->size = exchange->board_size;
+	exchange->board->supervisor = getpid();
+	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
+	struct stat status;
+	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
+	exchange->ticks_per_ns = ticks_choose(exchange->board);
+	exchange->opened_ticks = ticks_now(exchange->board);
+	*out = take(&exchange);
+	return NULL;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	if (!exchange)
+		return;
+	if (exchange->slots.header)
+		munmap(exchange->slots.header, slots_size(exchange->board));
+	if (exchange->board)
+		munmap(exchange->board, exchange->board_size);
+	close_fd(&exchange->board_fd);
+	close_fd(&exchange->slots_fd);
+	map_free(&exchange->namespace.processes);
+	free(exchange->is_named);
+	free(exchange);
+}
+
+bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
+{
+	struct board *board = exchange->board;
+	size_t size = ROUND_UP(plan_size(plan), ABI_PAGE_SIZE);
+	// Plans for tracing leave room for those that will replace them.
+	size_t kept =
+		plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
+	if (exchange->board_used + size + kept > exchange->board_size ||
+	    board->plan_count == LENGTH(board->plans))
+		return false;
+	memcpy((char *)board + exchange->board_used, plan, plan_size(plan));
+	board->plans[board->plan_count] =
+		(struct plan_entry){ board_plan_key(plan->phase, &plan->id), exchange->board_used,
+				     plan_size(plan) };
+	board->plan_count++;
+	syscall(SYS_futex, &board->plan_count, FUTEX_WAKE, INT32_MAX);
+	exchange->board_used += size;
+	if (plan->phase == PHASE_TRACE)
+		exchange->trace_cost_bytes += plan_cost_bytes(plan);
+	return true;
+}
+
+const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
+				      const struct module_id *id)
+{
+	const struct plan_entry *entry = board_find_plan(exchange->board, phase, id);
+	return entry ? (const void *)((const char *)exchange->board + entry->offset) : NULL;
+}
+
+static int reopen(int fd, int access)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return open(path, access | O_CLOEXEC);
+}
+
+// exchange_has_members holds the other kind of lock for a moment.
+static bool lock_as_member(int fd)
+{
+	enum { MOST_TRIES = 100 };
+	for (int i = 0; i < MOST_TRIES; i++, poll(NULL, 0, 1))
+		if (flock(fd, LOCK_SH | LOCK_NB) == 0)
+			return true;
+	return false;
+}
+
+// A lock belongs to the open file, and a mapping keeps that open, through every fork and however
+// many descriptors the program closes. So the lock lasts just as long as some member does.
+bool exchange_admit(const struct exchange *exchange, int fds[2])
+{
+	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
+	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
+	if (board < 0 || slots < 0 || !lock_as_member(slots))
+		return false;
+	fds[0] = take_fd(&board);
+	fds[1] = take_fd(&slots);
+	return true;
+}
+
+bool exchange_send_fds(int connection, const int *fds, size_t count)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(2 * sizeof(int))];
+	} control = { .header = { CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
+	struct msghdr message = { .msg_iov = &(struct iovec){ "y", 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	return sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+bool exchange_has_members(const struct exchange *exchange)
+{
+	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 ||
+	       flock(exchange->slots_fd, LOCK_UN) < 0;
+}
+
+uint32_t exchange_slots_used(const struct exchange *exchange)
+{
+	uint32_t used = exchange->slots.header->slots_used;
+	return MIN(used, exchange->board->slot_count);
+}
+
+void exchange_name_thread(struct exchange *exchange, uint32_t index)
+{
+	struct slot *slot = &exchange->slots.slots[index];
+	if (!exchange->namespace.inode || exchange->is_named[index] || slot->state < SLOT_LIVE)
+		return;
+	pid_t pid = slot->pid, tid = slot->tid;
+	namespace_translate(&exchange->namespace, &pid, &tid);
+	// One that has gone already gets IDs that no thread can have.
+	slot->pid = pid ?: INT32_MAX;
+	slot->tid = tid ?: INT32_MAX;
+	exchange->is_named[index] = true;
+}
+
+void exchange_free_slot(struct exchange *exchange, uint32_t index)
+{
+	struct slot *slot = &exchange->slots.slots[index];
+	uint32_t ring = slot->ring - 1;
+	if (ring < exchange->board->ring_count)
+		exchange->slots.header->ring_taken[ring] = false;
+	exchange->is_named[index] = false;
+	slot->ring = 0;
+	slot->start_ticks = 0;
+	slot->has_served = false;
+	slot->wants_jumps = slot->in_call = slot->stop_pending = false;
+	slot->state = SLOT_FREE;
+}
+
+void exchange_release_rings(struct exchange *exchange)
+{
+	madvise(exchange->slots.rings, exchange->board->ring_count * sizeof(struct trace_ring),
+		MADV_REMOVE);
+}
+
+void exchange_release_slots(struct exchange *exchange)
+{
+	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
+}
+
+static void report_trouble(enum trouble trouble)
+{
+	switch (trouble) {
+	case TROUBLE_NO_SLOT:
+		notice_with_detail(
+			"the program has more threads than there are slots, and the rest go unguarded",
+			"Up to 4,096 are guarded at a time; fewer under a low ulimit -v.");
+		return;
+	case TROUBLE_NO_ROOM:
+		notice_with_detail("a module has no free address space near it, and goes unguarded",
+				   "Raise the limit on address space (ulimit -v).");
+		return;
+	case TROUBLE_READ_ONLY:
+		notice_with_detail(
+			"the agent may not write to the program's code, so some of it goes unguarded",
+			"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or let perfguard use ptrace.");
+		return;
+	case TROUBLE_CODE_CHANGED:
+		notice_with_detail(
+			"something else has patched a function that perfguard needs, so it is left alone",
+			"Remove any debugger's breakpoints and uprobes from the program.");
+		return;
+	case TROUBLE_SHADOW_STACK:
+		notice_with_detail("the program runs with a shadow stack, so it goes unguarded",
+				   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+		return;
+	case TROUBLE_FILTER:
+		notice_with_detail(
+			"the program confines itself in a way that the agent would not survive, so some of it goes unguarded",
+			"Give it a profile that was learned without its sandbox, or allow the calls in docs/safety.md.");
+		return;
+	case TROUBLE_UNREADABLE_AGENT:
+		notice_with_detail(
+			"a launcher cannot read the agent, so what it starts goes unguarded",
+			"Install perfguard where the program's user can read it, or use 'perfguard attach'.");
+		return;
+	case TROUBLE_COUNT:
+		return;
+	}
+}
+
+void exchange_report_troubles(const struct exchange *exchange)
+{
+	static bool said[TROUBLE_COUNT];
+	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
+		if (exchange->slots.header->troubles[trouble] && !said[trouble]) {
+			report_trouble(trouble);
+			said[trouble] = true;
+		}
+	}
+}

@@ -1,0 +1,51 @@
+// The supervisor's end of the memory that it shares with agents: the board and the slots. Neither
+// has a name that another user could open.
+#pragma once
+#include "abi/slots.h"
+#include "base/error.h"
+#include "guard/link/namespace.h"
+
+struct exchange {
+	struct board *board;
+	struct slots slots;
+	double ticks_per_ns;
+	uint64_t opened_ticks;
+	ino_t slots_inode; // A process that maps this is one of ours.
+	_Atomic uint32_t joined_count;
+	bool is_injected; // The guards are built in, so plans only give the modules their numbers.
+	pid_t attached;	  // A process whose modules are the ones to patch, or 0.
+	struct pid_namespace namespace;
+	bool *is_named; // For each slot.
+
+	int board_fd, slots_fd;
+	size_t board_used, board_size;
+	size_t trace_cost_bytes; // Of all the plans for tracing, in one process.
+};
+
+// With `traces`, there is room for trace rings and for the plans that patch every function.
+MUST_CHECK struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out);
+void exchange_free(struct exchange *exchange); // Accepts NULL.
+DEFINE_AUTO(struct exchange *, exchange_free)
+
+bool exchange_post_plan(struct exchange *exchange, const struct plan *plan); // False if full.
+const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
+				      const struct module_id *id); // Or NULL.
+
+// The board and the slots, opened for one process that is to join. They are the caller's.
+bool exchange_admit(const struct exchange *exchange, int fds[2]);
+bool exchange_send_fds(int connection, const int *fds, size_t count); // Two at most.
+
+// Whether any process that joined, or any that it forked, is still running.
+bool exchange_has_members(const struct exchange *exchange);
+// How many slots to look at. The count in shared memory is not to be trusted.
+uint32_t exchange_slots_used(const struct exchange *exchange);
+// Rewrites a live slot's pid and tid as we know them, if its thread is in another PID namespace.
+void exchange_name_thread(struct exchange *exchange, uint32_t index);
+// Makes the slot of a thread that has gone free for another.
+void exchange_free_slot(struct exchange *exchange, uint32_t index);
+// Frees the memory of the trace rings, once nobody reads them.
+void exchange_release_rings(struct exchange *exchange);
+// Likewise for all of the slots, which agents that we have left go on mapping.
+void exchange_release_slots(struct exchange *exchange);
+// Says, once for each kind, what agents could not do.
+void exchange_report_troubles(const struct exchange *exchange);

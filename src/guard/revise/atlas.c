@@ -1,0 +1,255 @@
+#include "guard/revise/atlas.h"
+
+#include "abi/rules.h"
+#include "arch/x86_64/frame.h"
+#include "arch/x86_64/outline.h"
+#include "base/map.h"
+#include "binary/elf/symtab.h"
+#include "guard/revise/match.h"
+
+#include <ctype.h>
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+enum {
+	MOST_MARKS = 48, // Those with the lowest hashes are a fair sample.
+	LEAD_IN_STEPS = 4,
+};
+
+struct surveyor {
+	const struct image *image;
+	const function_vec *functions;
+	landmark_vec atlas;
+	struct map imports;  // From a word of the global offset table to the hash of its symbol.
+	struct map pointers; // From a word that the loader fills in to the address that it gets.
+};
+
+// Profiles keep every hash that is made in this file, so none of them may ever change.
+static uint32_t hash_text(const char *text, size_t length)
+{
+	uint64_t hash = length;
+	for (size_t i = 0; i < length; i++)
+		hash = hash_mix(hash, (unsigned char)text[i]);
+	return (uint32_t)hash | 1;
+}
+
+// A hash of the constant string at the address, or 0 if there is none.
+static uint32_t text_at(const struct image *image, uint64_t address)
+{
+	enum { SHORTEST = 3, LONGEST = 200 };
+	size_t available, length = 0;
+	const uint8_t *bytes = image_bytes(image, address, &available);
+	while (bytes && length < MIN(available, LONGEST) &&
+	       (isprint(bytes[length]) || isspace(bytes[length])))
+		length++;
+	bool is_text =
+		length >= SHORTEST && length < available && (length == LONGEST || !bytes[length]);
+	return is_text ? hash_text((const char *)bytes, length) : 0;
+}
+
+static void read_relocations(struct surveyor *surveyor, const char *section)
+{
+	Elf_Data *relocations = image_section(surveyor->image, section, NULL);
+	Elf_Data *symbols = image_section(surveyor->image, ".dynsym", NULL);
+	Elf_Data *names = image_section(surveyor->image, ".dynstr", NULL);
+	GElf_Rela entry;
+	for (int i = 0; relocations && gelf_getrela(relocations, i, &entry); i++) {
+		GElf_Sym symbol = { 0 };
+		if (symbols && GELF_R_SYM(entry.r_info))
+			gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
+		if (symbol.st_name && symbol.st_shndx == SHN_UNDEF && names && names->d_buf &&
+		    symbol.st_name < names->d_size) {
+			const char *name = (const char *)names->d_buf + symbol.st_name;
+			*map_at(&surveyor->imports, entry.r_offset) =
+				hash_text(name, strnlen(name, names->d_size - symbol.st_name));
+		} else if (symbol.st_value + entry.r_addend) {
+			*map_at(&surveyor->pointers, entry.r_offset) =
+				symbol.st_value + entry.r_addend;
+		}
+	}
+}
+
+static const struct function *function_at(const struct surveyor *surveyor, uint64_t address)
+{
+	const struct function *function = functions_find(surveyor->functions, address);
+	return function && function->start == address ? function : NULL;
+}
+
+// The word through which the stub at `target` jumps, or 0 if there is no stub.
+static uint64_t slot_of_stub(const struct surveyor *surveyor, uint64_t target)
+{
+	enum { LONGEST_STUB = 16 };
+	const struct function *own = function_at(surveyor, target);
+	if (!image_is_code(surveyor->image, target) ||
+	    (own && own->is_entry && own->size < LONGEST_STUB / 2))
+		return 0;
+	struct x86_function stub = { .address = target };
+	stub.code = image_bytes(surveyor->image, target, &stub.room);
+	stub.size = MIN(stub.room, LONGEST_STUB);
+	return stub.code ? x86_stub_slot(&stub) : 0;
+}
+
+// What an address stands for, through any stub and table: a function here, or one elsewhere.
+static struct landmark_call resolve(const struct surveyor *surveyor, uint64_t target,
+				    bool is_branch)
+{
+	uint64_t slot = (is_branch ? slot_of_stub(surveyor, target) : 0) ?: target;
+	uint32_t import = map_get(&surveyor->imports, slot);
+	if (import)
+		return (struct landmark_call){ .import = import };
+	const struct function *callee = function_at(surveyor, map_get(&surveyor->pointers, slot));
+	if (!callee)
+		callee = function_at(surveyor, target);
+	return (struct landmark_call){ .callee = callee ? callee->start : 0 };
+}
+
+static bool is_address(const struct image *image, uint64_t value)
+{
+	const Elf64_Phdr *first = image_segment(image, PT_LOAD);
+	return image->header->e_type == ET_EXEC && first && value >= first->p_vaddr &&
+	       value <= INT32_MAX;
+}
+
+// Notes what one instruction refers to, and returns its hash, but for its registers.
+static uint64_t take_step(const struct surveyor *surveyor, struct x86_step step,
+			  struct landmark *landmark)
+{
+	enum { SMALLEST_MARK = 0x100 };
+	if (is_address(surveyor->image, step.constant)) {
+		step.target = step.constant;
+		step.constant = 0;
+	}
+	if (is_address(surveyor->image, step.displacement))
+		step.displacement = 0;
+	struct landmark_call call = { 0 };
+	uint32_t mark = 0;
+	if (step.target) {
+		call = resolve(surveyor, step.target, step.kind != X86_STEP_PLAIN);
+		bool is_data = !call.import && !call.callee && step.kind == X86_STEP_PLAIN;
+		mark = is_data ? text_at(surveyor->image, step.target) : call.import;
+	} else if (step.constant >= SMALLEST_MARK && -step.constant >= SMALLEST_MARK) {
+		mark = hash_mix(1, step.constant);
+	}
+	if (mark)
+		vec_push(&landmark->marks, mark);
+	if (call.callee)
+		vec_push(&landmark->callees, call.callee);
+	call.returns_to = step.next;
+	if (step.kind == X86_STEP_CALL)
+		vec_push(&landmark->calls, call);
+	uint64_t hash = hash_mix(hash_mix(1, step.mnemonic), step.constant);
+	return hash_mix(hash_mix(hash, step.displacement), mark);
+}
+
+static void describe(const struct surveyor *surveyor, const x86_step_vec *steps,
+		     struct landmark *landmark)
+{
+	uint64_t recent[LEAD_IN_STEPS] = { 0 }, sorts[MIX_SIZE] = { 0 }, most = UINT8_MAX;
+	VEC_EACH(step, steps) {
+		uint64_t hash = take_step(surveyor, *step, landmark);
+		landmark->shape = hash_mix(hash_mix(landmark->shape, hash), step->registers);
+		uint64_t count = ++sorts[hash_mix(1, step->mnemonic) % MIX_SIZE];
+		most = MAX(most, count);
+		recent[(step - steps->items) % LEAD_IN_STEPS] = hash;
+		for (size_t i = 0; step->kind == X86_STEP_CALL && i < LEAD_IN_STEPS; i++)
+			vec_last(&landmark->calls)->lead_in += (uint32_t)recent[i];
+	}
+	for (size_t i = 0; i < MIX_SIZE; i++)
+		landmark->mix[i] = sorts[i] * UINT8_MAX / most;
+	u32_vec_make_set(&landmark->callees);
+}
+
+// A hash of the text to which the nearest pointer before this word points, or 0.
+static uint32_t label_before(const struct surveyor *surveyor, uint64_t word)
+{
+	enum { FARTHEST_WORDS = 2 };
+	for (uint64_t words = 1; words <= FARTHEST_WORDS; words++) {
+		uint64_t target = map_get(&surveyor->pointers, word - words * sizeof(uint64_t));
+		if (target)
+			return function_at(surveyor, target) ? 0 : text_at(surveyor->image, target);
+	}
+	return 0;
+}
+
+// A handler is often listed in a table, just after the name of its command.
+static void add_labels(struct surveyor *surveyor, uint64_t module_key)
+{
+	MAP_EACH(pointer, &surveyor->pointers) {
+		if (pointer->value > INT32_MAX)
+			continue;
+		struct landmark *handler =
+			landmarks_find(&surveyor->atlas, module_key | pointer->value);
+		uint32_t label = handler ? label_before(surveyor, pointer->key) : 0;
+		if (label)
+			vec_push(&handler->marks, label);
+	}
+}
+
+static void note_uniqueness(landmark_vec *atlas)
+{
+	AUTO_MAP struct map counts = { 0 };
+	VEC_EACH(landmark, atlas) {
+		++*map_at(&counts, match_name_key(landmark));
+		++*map_at(&counts, match_shape_key(landmark));
+	}
+	VEC_EACH(landmark, atlas) {
+		landmark->has_own_name =
+			landmark->name && map_get(&counts, match_name_key(landmark)) == 1;
+		landmark->has_own_shape = map_get(&counts, match_shape_key(landmark)) == 1;
+	}
+}
+
+landmark_vec atlas_read(const struct image *image, const function_vec *functions, uint32_t module)
+{
+	struct surveyor surveyor = { image, functions };
+	read_relocations(&surveyor, ".rela.dyn");
+	read_relocations(&surveyor, ".rela.plt");
+	AUTO(symtab_free) struct symtab *names = symtab_load(image, NULL);
+	AUTO_VEC x86_step_vec steps = { 0 };
+	VEC_EACH(function, functions) {
+		struct x86_function code = { .address = function->start, .size = function->size };
+		code.code = image_bytes(image, function->start, &code.room);
+		x86_outline(&code, &steps);
+		struct location start = { module, function->start };
+		describe(&surveyor, &steps,
+			 vec_push(&surveyor.atlas,
+				  { location_key(start), symtab_name(names, function->start),
+				    function->size }));
+	}
+	add_labels(&surveyor, location_key((struct location){ module }));
+	VEC_EACH(landmark, &surveyor.atlas) {
+		u32_vec_make_set(&landmark->marks);
+		landmark->marks.count = MIN(landmark->marks.count, MOST_MARKS);
+	}
+	note_uniqueness(&surveyor.atlas);
+	map_free(&surveyor.imports);
+	map_free(&surveyor.pointers);
+	return surveyor.atlas;
+}
+
+static uint32_t frame_size_at(const struct image *image, Dwarf_CFI *cfi,
+			      const struct landmark *landmark, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_Op *rule;
+	size_t count, available, below;
+	if (dwarf_cfi_addrframe(cfi, address, &frame) < 0 ||
+	    dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 || rule->atom != DW_OP_bregx)
+		return 0;
+	if (rule->number == X86_REG_SP)
+		return rule->number2;
+	const uint8_t *code =
+		image_bytes(image, location_of_key(landmark->key).address, &available);
+	if (rule->number != X86_REG_FP || !x86_frame_pointer_distance(code, landmark->size, &below))
+		return 0;
+	return rule->number2 + below;
+}
+
+void atlas_measure_frames(const struct image *image, struct landmark *landmark)
+{
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(image->elf);
+	VEC_EACH(call, &landmark->calls)
+		call->frame_size = frame_size_at(image, cfi, landmark, call->returns_to - 1);
+	dwarf_cfi_end(cfi);
+}

@@ -1,0 +1,214 @@
+#include "guard/revise/leads.h"
+
+#include "guard/revise/builds.h"
+#include "guard/revise/match.h"
+
+enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
+
+// A workload varies a little from run to run.
+#define LEAST_GROWTH 1.2
+#define FEWEST_ADDED_CALLS 0.5
+// A hash table's chains differ from run to run. Unless the type regressed, a function that is only
+// called more often must add this share of all its calls.
+#define LEAST_ADDED_SHARE 0.05
+
+// The module has one build in both profiles, but perhaps another number.
+static void trace_same_build(struct lineage *lineage, uint32_t new_module, uint32_t old_module)
+{
+	VEC_EACH(type, &lineage->new->types) {
+		VEC_EACH(key, &type->functions) {
+			struct location at = location_of_key(*key);
+			if (at.module != new_module)
+				continue;
+			at.module = old_module;
+			*map_at(&lineage->ancestors, *key) = location_key(at);
+		}
+	}
+}
+
+static void trace_other_build(struct lineage *lineage, uint32_t new_module)
+{
+	const struct profile *old = lineage->old, *new = lineage->new;
+	const char *path = new->modules.items[new_module].path;
+	for (uint32_t i = 0; i < old->modules.count; i++) {
+		// Two programs are compared whatever their names.
+		bool are_programs = i == 0 && new_module == 0;
+		bool are_libraries = i != 0 && new_module != 0;
+		if (are_programs ||
+		    (are_libraries && builds_share_name(old->modules.items[i].path, path)))
+			match_functions(match_span(&new->landmarks, new_module),
+					match_span(&old->landmarks, i), &lineage->ancestors);
+	}
+}
+
+struct lineage lineage_trace(const struct profile *old, const struct profile *new)
+{
+	struct lineage lineage = { old, new };
+	for (uint32_t i = 0; i < new->modules.count; i++) {
+		int same = profile_find_module(old, &new->modules.items[i].id);
+		if (same >= 0)
+			trace_same_build(&lineage, i, same);
+		else
+			trace_other_build(&lineage, i);
+	}
+	return lineage;
+}
+
+double lineage_overlap(const struct lineage *lineage, const struct profile_type *old,
+		       const struct profile_type *new)
+{
+	size_t shared = 0;
+	VEC_EACH(key, &new->functions)
+		shared += u64_set_has(&old->functions, map_get(&lineage->ancestors, *key));
+	size_t all = old->functions.count + new->functions.count - shared;
+	return shared ? (double)shared / (double)all : 0;
+}
+
+// One function's part in a type.
+struct callee {
+	uint64_t key;
+	double calls;
+	const struct profile_call *commonest;
+};
+
+typedef VEC(struct callee) callee_vec; // Sorted.
+
+static callee_vec list_callees(const struct profile_type *type)
+{
+	callee_vec callees = { 0 };
+	VEC_EACH(call, &type->calls)
+		vec_push(&callees, { call->callee, call->per_unit, call });
+	vec_sort(&callees, compare_u64);
+	size_t kept = 0;
+	VEC_EACH(callee, &callees) {
+		if (!kept || callees.items[kept - 1].key != callee->key) {
+			callees.items[kept++] = *callee;
+			continue;
+		}
+		struct callee *sum = &callees.items[kept - 1];
+		bool is_recursive = sum->commonest->caller == sum->key;
+		if (is_recursive || (callee->commonest->caller != sum->key &&
+				     callee->calls > sum->commonest->per_unit))
+			sum->commonest = callee->commonest;
+		sum->calls += callee->calls;
+	}
+	callees.count = kept;
+	return callees;
+}
+
+static const struct callee *find_callee(const callee_vec *callees, uint64_t key)
+{
+	size_t count = callees->items ? vec_count_up_to(callees, key) : 0;
+	const struct callee *callee = count ? &callees->items[count - 1] : NULL;
+	return callee && callee->key == key ? callee : NULL;
+}
+
+static char *label_of(const struct profile *profile, uint64_t key)
+{
+	const struct landmark *landmark = landmarks_find(&profile->landmarks, key);
+	const char *path = profile->modules.items[location_of_key(key).module].path;
+	return builds_label(path, landmark ? landmark->name : NULL, key);
+}
+
+static void add_path(struct lead *lead, const struct profile *profile, const callee_vec *callees)
+{
+	AUTO_VEC u64_vec keys = { 0 };
+	AUTO_MAP struct map seen = { 0 }; // Functions may call each other in a ring.
+	const struct callee *at = find_callee(callees, lead->function);
+	while (at && keys.count < DEEPEST_PATH && !map_get(&seen, at->key)) {
+		*map_at(&seen, at->key) = true;
+		vec_push(&keys, at->key);
+		at = find_callee(callees, at->commonest->caller);
+	}
+	for (size_t i = keys.count; i-- > 0;)
+		vec_push(&lead->path, label_of(profile, keys.items[i]));
+}
+
+static bool has_changed(const struct lineage *lineage, uint64_t key)
+{
+	const struct landmark *new = landmarks_find(&lineage->new->landmarks, key);
+	const struct landmark *old =
+		landmarks_find(&lineage->old->landmarks, map_get(&lineage->ancestors, key));
+	return old && new && old->shape != new->shape;
+}
+
+// Whether its caller's growth accounts for its own.
+static bool follows(const struct lead *lead, const struct lead *caller)
+{
+	return caller->kind == LEAD_NEW ||
+	       lead->new_calls * caller->old_calls <
+		       LEAST_GROWTH * lead->old_calls * caller->new_calls;
+}
+
+// Each lead that only follows from another gives its weight to that.
+static void fold_followers(lead_vec *leads, const callee_vec *callees)
+{
+	AUTO_MAP struct map places = { 0 };
+	for (size_t i = 0; i < leads->count; i++)
+		*map_at(&places, leads->items[i].function) = i + 1;
+	VEC_EACH(lead, leads) {
+		struct lead *top = lead;
+		for (int depth = 0; depth < DEEPEST_PATH; depth++) {
+			uint64_t caller = find_callee(callees, top->function)->commonest->caller;
+			uint64_t above = map_get(&places, caller);
+			if (!above || !follows(top, &leads->items[above - 1]))
+				break;
+			top = &leads->items[above - 1];
+		}
+		double weight = lead->weight;
+		lead->weight = 0;
+		top->weight += weight;
+	}
+}
+
+static int weightiest_first(const void *left, const void *right)
+{
+	const struct lead *a = left, *b = right;
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return COMPARE(b->new_calls, a->new_calls) ?: COMPARE(a->function, b->function);
+}
+
+lead_vec leads_find(const struct lineage *lineage, const struct profile_type *old,
+		    const struct profile_type *new, const u64_vec *cleared)
+{
+	AUTO_VEC callee_vec before = list_callees(old), after = list_callees(new);
+	AUTO_VEC lead_vec grown = { 0 };
+	lead_vec leads = { 0 };
+	VEC_EACH(callee, &after) {
+		uint64_t ancestor = map_get(&lineage->ancestors, callee->key);
+		const struct callee *known = find_callee(&before, ancestor);
+		double old_calls = known ? known->calls : 0, added = callee->calls - old_calls;
+		enum lead_kind kind =
+			u64_set_has(&old->functions, ancestor) ? LEAD_MORE_CALLS : LEAD_NEW;
+		if (before.count && added >= FEWEST_ADDED_CALLS &&
+		    callee->calls >= LEAST_GROWTH * old_calls)
+			vec_push(&grown, { kind, callee->key, old_calls, callee->calls, added });
+		else if (cleared && callee->calls >= FEWEST_ADDED_CALLS &&
+			 !u64_set_has(cleared, callee->key) && has_changed(lineage, callee->key))
+			vec_push(&leads,
+				 { LEAD_CHANGED_CODE, callee->key, old_calls, callee->calls });
+	}
+	fold_followers(&grown, &after);
+	double least = 0;
+	VEC_EACH(callee, &before)
+		least += cleared ? 0 : LEAST_ADDED_SHARE * callee->calls;
+	VEC_EACH(lead, &grown)
+		if (lead->weight > (lead->kind == LEAD_NEW ? 0 : least))
+			vec_push(&leads, *lead);
+	vec_sort(&leads, weightiest_first);
+	leads.count = MIN(leads.count, MOST_LEADS);
+	VEC_EACH(lead, &leads)
+		add_path(lead, lineage->new, &after);
+	return leads;
+}
+
+void leads_free(lead_vec *leads)
+{
+	VEC_EACH(lead, leads) {
+		VEC_EACH(name, &lead->path)
+			free(*name);
+		vec_free(&lead->path);
+	}
+	vec_free(leads);
+}

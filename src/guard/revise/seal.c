@@ -1,0 +1,167 @@
+#include "guard/revise/seal.h"
+
+#include "guard/revise/atlas.h"
+#include "guard/revise/match.h"
+
+enum { MOST_CALLERS = 8 }; // More, and they say little about the function.
+
+enum landmark_role {
+	NEIGHBOUR = 1, // Kept only so that others can be found.
+	MENTIONED = 2,
+	PINNED = 4, // A guard, a home or a marker's callee.
+	HOLDS_SITE = 8,
+};
+
+struct chooser {
+	landmark_vec atlas;
+	uint8_t *roles;
+};
+
+static struct landmark *choose(struct chooser *chooser, uint64_t key, enum landmark_role role)
+{
+	struct landmark *landmark = landmarks_around(&chooser->atlas, key);
+	if (landmark)
+		chooser->roles[landmark - chooser->atlas.items] |= role;
+	return landmark;
+}
+
+static void choose_functions(struct chooser *chooser, const profile_function_vec *functions)
+{
+	VEC_EACH(function, functions)
+		choose(chooser, location_key(function->start), PINNED);
+}
+
+static void choose_site(struct chooser *chooser, struct location returns_to)
+{
+	if (!returns_to.address)
+		return;
+	const struct landmark *holder = choose(chooser, location_key(returns_to) - 1, HOLDS_SITE);
+	if (!holder)
+		return;
+	VEC_EACH(call, &holder->calls) {
+		struct location callee = { returns_to.module, call->callee };
+		if (call->returns_to == returns_to.address)
+			choose(chooser, location_key(callee), HOLDS_SITE);
+	}
+}
+
+static void choose_mentioned(struct chooser *chooser, const struct profile *profile)
+{
+	choose_functions(chooser, &profile->guards);
+	VEC_EACH(loop, &profile->loops) {
+		choose_functions(chooser, &loop->homes);
+		VEC_EACH(marker, &loop->markers) {
+			choose_functions(chooser, &marker->callees);
+			choose_site(chooser, marker->returns_to);
+		}
+		VEC_EACH(wait, &loop->waits)
+			for (unsigned i = 0; i < wait->frame_count; i++)
+				choose_site(chooser, wait->frames[i].returns_to);
+	}
+	VEC_EACH(type, &profile->types)
+		VEC_EACH(key, &type->functions)
+			choose(chooser, *key, MENTIONED);
+	VEC_EACH(key, &profile->waiting_code)
+		choose(chooser, *key, MENTIONED);
+}
+
+static void choose_neighbours(struct chooser *chooser, uint32_t module)
+{
+	AUTO_FREE uint32_t *callers = xcalloc(chooser->atlas.count, sizeof(*callers));
+	VEC_EACH(caller, &chooser->atlas) {
+		VEC_EACH(address, &caller->callees) {
+			uint64_t key = location_key((struct location){ module, *address });
+			size_t callee = landmarks_find(&chooser->atlas, key) - chooser->atlas.items;
+			if (chooser->roles[caller - chooser->atlas.items] >= PINNED)
+				choose(chooser, key, NEIGHBOUR);
+			if (chooser->roles[callee] >= PINNED && callers[callee]++ < MOST_CALLERS)
+				choose(chooser, caller->key, NEIGHBOUR);
+		}
+	}
+}
+
+// Moves the chosen ones out of the atlas.
+static void keep_chosen(struct chooser *chooser, const struct image *image, uint32_t module,
+			landmark_vec *kept)
+{
+	for (size_t i = 0; i < chooser->atlas.count; i++)
+		if (chooser->roles[i])
+			vec_push(kept, chooser->atlas.items[i]);
+	struct landmark_span chosen = match_span(kept, module);
+	match_find_rivals(chosen, match_span(&chooser->atlas, module));
+	VEC_EACH(landmark, &chosen) {
+		size_t index = vec_count_up_to(&chooser->atlas, landmark->key) - 1;
+		chooser->atlas.items[index] = (struct landmark){ landmark->key };
+		if (chooser->roles[index] & HOLDS_SITE)
+			atlas_measure_frames(image, landmark);
+		else
+			vec_free(&landmark->calls);
+		size_t count = 0;
+		VEC_EACH(address, &landmark->callees)
+			if (landmarks_find(kept,
+					   location_key((struct location){ module, *address })))
+				landmark->callees.items[count++] = *address;
+		landmark->callees.count = count;
+	}
+}
+
+// To decode a module takes a while, so a bare list of its functions first shows if there is need.
+static bool mentions_any(const struct profile *profile, const function_vec *functions,
+			 uint32_t module)
+{
+	AUTO_FREE uint8_t *roles = xcalloc(functions->count, sizeof(*roles));
+	struct chooser chooser = { .roles = roles };
+	VEC_EACH(function, functions) {
+		struct location start = { module, function->start };
+		vec_push(&chooser.atlas, { location_key(start), .size = function->size });
+	}
+	choose_mentioned(&chooser, profile);
+	vec_free(&chooser.atlas);
+	for (size_t i = 0; i < functions->count; i++)
+		if (roles[i])
+			return true;
+	return false;
+}
+
+static void add_landmarks(const struct profile *profile, const struct image *image, uint32_t module,
+			  landmark_vec *kept)
+{
+	AUTO_VEC function_vec functions = functions_read(image);
+	if (!mentions_any(profile, &functions, module))
+		return;
+	AUTO_FREE uint8_t *roles = xcalloc(functions.count, sizeof(*roles));
+	struct chooser chooser = { atlas_read(image, &functions, module), roles };
+	choose_mentioned(&chooser, profile);
+	choose_neighbours(&chooser, module);
+	keep_chosen(&chooser, image, module, kept);
+	landmarks_free(&chooser.atlas);
+}
+
+void seal_landmarks(struct profile *profile, const struct whereabouts *where)
+{
+	landmark_vec kept = { 0 };
+	for (uint32_t module = 0; module < profile->modules.count; module++) {
+		AUTO(image_free) struct image *image = builds_open(profile, module, where);
+		if (image && module_id_equal(&image->id, &profile->modules.items[module].id)) {
+			add_landmarks(profile, image, module, &kept);
+			continue;
+		}
+		struct landmark_span old = match_span(&profile->landmarks, module);
+		VEC_EACH(landmark, &old) {
+			vec_push(&kept, *landmark);
+			*landmark = (struct landmark){ landmark->key };
+		}
+	}
+	landmarks_free(&profile->landmarks);
+	profile->landmarks = kept;
+}
+
+void seal_profile(struct profile *profile, const struct whereabouts *where)
+{
+	VEC_EACH(type, &profile->types) {
+		type->learned_name = type->learned_name ?: xstrdup(type->name);
+		type->learned_threshold_ns =
+			type->learned_threshold_ns ?: type->timing.threshold_ns;
+	}
+	seal_landmarks(profile, where);
+}

@@ -1,0 +1,260 @@
+#include "guard/tracee/tracee.h"
+
+#include "arch/x86_64/frame.h"
+#include "base/clock.h"
+#include "base/proc.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
+
+enum {
+	ANY_CHANGE = WSTOPPED | WEXITED | WNOHANG | __WALL,
+	REAP_INTERVAL_US = 20000,
+};
+
+static u32_vec seized; // But for those that have been released.
+
+// An exec or an exit kills the other threads, even those that we hold or have just failed to
+// release, and cannot finish until their tracer has reaped them.
+static void reap_killed(void)
+{
+	VEC_EACH(tid, &seized) {
+		siginfo_t change = { 0 };
+		if (waitid(P_PID, *tid, &change, ANY_CHANGE | WNOWAIT) == 0 && change.si_pid &&
+		    change.si_code != CLD_TRAPPED)
+			waitid(P_PID, *tid, &change, ANY_CHANGE);
+	}
+}
+
+static void reap_on_alarm(int number)
+{
+	int saved_errno = errno;
+	reap_killed();
+	errno = saved_errno;
+}
+
+// To seize a thread waits for any exec in its process, which may in turn be waiting for us. The
+// kernel never gives that call up, so only a signal handler can do the reaping meanwhile.
+static int seize_while_reaping(pid_t tid)
+{
+	const struct timeval interval = { .tv_usec = REAP_INTERVAL_US };
+	sigset_t alarm;
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = reap_on_alarm }, NULL);
+	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
+	// A thread that calls exec takes the first one's ID. With the second option, Linux 5.13 and
+	// later then refuse what we had meant for the first.
+	long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+	int code = ptrace(PTRACE_SEIZE, tid, NULL, options) < 0 ? errno : 0;
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	sigprocmask(SIG_BLOCK, &alarm, NULL);
+	return code;
+}
+
+int tracee_seize(const struct target *target, pid_t tid, struct tracee *out)
+{
+	*out = (struct tracee){ target, tid };
+	int code = seize_while_reaping(tid);
+	if (!code)
+		vec_push(&seized, tid);
+	return code;
+}
+
+static void note_released(pid_t tid)
+{
+	VEC_EACH(each, &seized)
+		if ((pid_t)*each == tid)
+			*each = seized.items[--seized.count];
+}
+
+bool tracee_any_is_left(void)
+{
+	return seized.count;
+}
+
+void tracee_interrupt(const struct tracee *tracee)
+{
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
+static bool is_entering(const struct tracee *tracee)
+{
+	struct __ptrace_syscall_info info = { 0 };
+	ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(info), &info);
+	return info.op == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
+static void note_stop(struct tracee *tracee, int status)
+{
+	bool is_event = status >> 8, is_call = status == SYSTEM_CALL_STOP;
+	tracee->held_signal = is_event || is_call ? 0 : status;
+	if (is_event && (status & 0xff) != SIGTRAP) // Our own interruption shows as SIGTRAP.
+		tracee->state = TRACEE_SUSPENDED;
+	else if (is_call && is_entering(tracee))
+		tracee->state = TRACEE_ENTERING;
+	else
+		tracee->state = TRACEE_STOPPED;
+	tracee->is_leaving_call = is_call && tracee->state == TRACEE_STOPPED;
+	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0) {
+		tracee->state = TRACEE_GONE;
+	} else if (tracee->state == TRACEE_STOPPED && x86_restart_interrupted_call(&tracee->user)) {
+		timeout_deduct(tracee->target, tracee->tid, &tracee->sleep, &tracee->user);
+		tracee_store_registers(tracee);
+	}
+	tracee->sleep = (struct sleep_record){ 0 };
+}
+
+bool tracee_poll(struct tracee *tracee)
+{
+	if (tracee->state != TRACEE_RUNNING)
+		return true;
+	// To take the status would also take the thread's signal, and lose it if we died.
+	siginfo_t change = { 0 };
+	bool is_ours = waitid(P_PID, tracee->tid, &change, ANY_CHANGE | WNOWAIT) == 0;
+	if (is_ours && !change.si_pid)
+		return false;
+	if (is_ours && change.si_code == CLD_TRAPPED) {
+		note_stop(tracee, change.si_status);
+	} else {
+		waitid(P_PID, tracee->tid, &change, ANY_CHANGE);
+		tracee->state = TRACEE_GONE;
+	}
+	return true;
+}
+
+bool tracee_doze(int64_t deadline_ns)
+{
+	int64_t left_ns = deadline_ns - clock_now_ns();
+	if (left_ns <= 0)
+		return false;
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	struct timespec timeout = clock_timespec(MIN(left_ns, NS_PER_S));
+	if (sigtimedwait(&child, NULL, &timeout) < 0)
+		reap_killed();
+	return true;
+}
+
+bool tracee_await(struct tracee *tracee, int64_t deadline_ns)
+{
+	while (!tracee_poll(tracee))
+		if (!tracee_doze(deadline_ns))
+			return false;
+	return true;
+}
+
+void tracee_step(struct tracee *tracee)
+{
+	if (tracee->state == TRACEE_GONE)
+		return;
+	ptrace(tracee->state == TRACEE_SUSPENDED ? PTRACE_LISTEN : PTRACE_SYSCALL, tracee->tid,
+	       NULL, (long)tracee->held_signal);
+	tracee->state = TRACEE_RUNNING;
+}
+
+void tracee_store_registers(const struct tracee *tracee)
+{
+	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->user);
+}
+
+uint64_t tracee_signal_mask(const struct tracee *tracee)
+{
+	uint64_t mask = 0;
+	ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(mask), &mask);
+	return mask;
+}
+
+bool tracee_has_handler_to_run(const struct tracee *tracee)
+{
+	pid_t tid = tracee->tid;
+	uint64_t pending =
+		proc_status_number(tid, "SigPnd", 16) | proc_status_number(tid, "ShdPnd", 16);
+	pending &= ~tracee_signal_mask(tracee);
+	return pending && (pending & proc_status_number(tid, "SigCgt", 16));
+}
+
+// After another thread's exec, its ID may be that of a thread of the new program.
+static bool has_its_memory(const struct tracee *tracee)
+{
+	char byte;
+	return target_read(tracee->target, tracee->frame, &byte, sizeof(byte));
+}
+
+// The frame would do this too, but the kernel would forget how long a wait had left.
+static void bring_home(struct tracee *tracee)
+{
+	struct x86_homecoming *home = tracee->home;
+	ptrace(PTRACE_SETREGSET, tracee->tid, NT_X86_XSTATE,
+	       &(struct iovec){ home->xstate, home->xstate_size });
+	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(home->signal_mask), &home->signal_mask);
+	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &home->user);
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	// One that is still on its way goes home by itself. One that runs is let go as we exit.
+	if (tracee->home && tracee_leg_is_over(tracee) && has_its_memory(tracee))
+		bring_home(tracee);
+	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
+	    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal) == 0)
+		note_released(tracee->tid);
+	tracee->state = TRACEE_GONE;
+	free(take(&tracee->home));
+}
+
+static bool has_room(const struct target *target, uint64_t sp, size_t size)
+{
+	size_t count = vec_count_up_to(&target->ranges, sp);
+	const struct mapped_range *range = count ? &target->ranges.items[count - 1] : NULL;
+	return range && sp < range->end &&
+	       (sp - range->start > size || strcmp(range->path, "[stack]") == 0);
+}
+
+bool tracee_write_frame(struct tracee *tracee, uint64_t scratch)
+{
+	AUTO_VEC byte_vec frame =
+		x86_detour_frame(tracee->home, &tracee->target->waypoints, scratch);
+	tracee->frame = scratch - frame.count;
+	return target_write(tracee->target, tracee->frame, frame.items, frame.count);
+}
+
+uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t stack_size)
+{
+	struct x86_position at = x86_position_of(&tracee->user);
+	uint64_t scratch = (at.sp - X86_RED_ZONE - scratch_size) / 16 * 16;
+	struct x86_homecoming *home = tracee->home = xcalloc(1, sizeof(*home));
+	home->user = tracee->user;
+	home->signal_mask = tracee_signal_mask(tracee);
+	struct iovec xstate = { home->xstate, sizeof(home->xstate) };
+	bool is_ready =
+		ptrace(PTRACE_GETREGSET, tracee->tid, NT_X86_XSTATE, &xstate) == 0 &&
+		has_room(tracee->target, at.sp, at.sp - scratch + xstate.iov_len + stack_size) &&
+		target_read(tracee->target, at.pc - sizeof(home->before_pc), home->before_pc,
+			    sizeof(home->before_pc));
+	home->xstate_size = xstate.iov_len;
+	if (is_ready && tracee_write_frame(tracee, scratch))
+		return scratch;
+	free(take(&tracee->home));
+	return 0;
+}
+
+void tracee_start_system_call(struct tracee *tracee, const struct x86_system_call *call)
+{
+	x86_aim_at_system_call(&tracee->user, tracee->frame, &tracee->target->waypoints, call);
+	tracee_store_registers(tracee);
+	tracee_step(tracee);
+}
+
+bool tracee_leg_is_over(const struct tracee *tracee)
+{
+	return tracee->state == TRACEE_STOPPED && tracee->is_leaving_call &&
+	       x86_leg_is_over(&tracee->user, tracee->frame);
+}

@@ -1,0 +1,321 @@
+#include "guard/watch/recorder.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "guard/inspect/sockets.h"
+#include "report/words.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum {
+	MOST_WAITING = 512,
+	NOTICES_PER_S = 10,
+};
+
+struct recorder_job {
+	enum { JOB_DRAFT, JOB_PEER, JOB_COUNTS } kind;
+	struct draft draft; // For a peer, only the serial.
+	bool is_completed, was_told;
+
+	pid_t pid; // The process that has the link.
+	char *link;
+
+	struct latency_count *counts;
+	size_t count;
+	uint64_t unstored;
+};
+
+// What we remember of an incident until its final version.
+struct open_incident {
+	uint64_t serial;
+	int64_t id;
+	char *peer;
+	bool was_announced;
+};
+
+struct recorder {
+	struct recorder_options options;
+	pthread_t thread;
+	pthread_mutex_t lock; // Guards the fields down to the blank line.
+	pthread_cond_t changed;
+	struct recorder_job queue[MOST_WAITING];
+	size_t head, tail;
+	uint64_t dropped;
+	bool is_stopping;
+
+	VEC(struct open_incident) open;
+	struct hook_runner *hook;
+	int64_t notice_second;
+	unsigned notices; // In that second.
+	bool has_complained;
+};
+
+static struct open_incident *find_open(struct recorder *recorder, uint64_t serial)
+{
+	VEC_EACH(open, &recorder->open)
+		if (open->serial == serial)
+			return open;
+	return vec_push(&recorder->open, { serial });
+}
+
+static void close_open(struct recorder *recorder, struct open_incident *open)
+{
+	free(open->peer);
+	*open = recorder->open.items[--recorder->open.count];
+}
+
+static void announce(struct recorder *recorder, const struct incident *incident)
+{
+	if (recorder->options.is_quiet)
+		return;
+	int64_t second = clock_now_ns() / NS_PER_S;
+	recorder->notices = second == recorder->notice_second ? recorder->notices + 1 : 0;
+	recorder->notice_second = second;
+	if (recorder->notices == NOTICES_PER_S)
+		NOTICE_ONCE(
+			"incidents are coming too fast to announce them all; 'perfguard report' has the rest");
+	if (recorder->notices >= NOTICES_PER_S)
+		return;
+	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
+	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
+	AUTO_FREE char *stack = incident->culprit == NO_FRAME
+					? NULL
+					: words_stack(&incident->tree, incident->culprit, 5);
+	notice_with_detail(line, stack);
+}
+
+// A job may have to be tried again, but is completed and told of only once.
+static void complete(struct recorder *recorder, struct recorder_job *job)
+{
+	struct incident *incident = job->draft.incident;
+	const struct open_incident *open = find_open(recorder, job->draft.serial);
+	incident->id = open->id;
+	if (job->is_completed)
+		return;
+	job->is_completed = true;
+	draft_complete(&job->draft, recorder->options.profile);
+	incident->peer = xstrdup(open->peer);
+	if (!incident->blocked_on || !recorder->options.names_peers)
+		return;
+	char *peer = sockets_peer(incident->pid, incident->blocked_on);
+	if (peer) {
+		free(incident->blocked_on);
+		incident->blocked_on = peer;
+	}
+}
+
+// People hear of an incident when it first hangs, and when it ends.
+static void tell(struct recorder *recorder, struct recorder_job *job)
+{
+	struct incident *incident = job->draft.incident;
+	struct open_incident *open = find_open(recorder, job->draft.serial);
+	bool is_news = open->was_announced ? job->draft.is_final && incident->finished
+					   : job->draft.is_final || incident_is_hanging(incident);
+	if (is_news && !job->was_told) {
+		announce(recorder, incident);
+		hook_run(recorder->hook, incident);
+		open->was_announced = true;
+	}
+	job->was_told = true;
+}
+
+static struct error *store_job(struct recorder *recorder, const struct recorder_job *job)
+{
+	struct store *store = recorder->options.store;
+	struct error *err = store_begin_run(store, &recorder->options.run);
+	if (err)
+		return err;
+	if (job->kind == JOB_COUNTS)
+		return store_add_counts(store, job->counts, job->count, job->unstored);
+	struct open_incident *open = find_open(recorder, job->draft.serial);
+	struct incident *incident = job->draft.incident;
+	if (!incident)
+		return open->id ? store_remove_incident(store, open->id) : NULL;
+	err = store_put_incident(store, incident);
+	open->id = incident->id;
+	return err;
+}
+
+// Takes the error.
+static void note_failure(struct recorder *recorder, struct error *err)
+{
+	recorder->options.vitals->store_failures++;
+	if (recorder->has_complained)
+		error_free(err);
+	else
+		error_print(error_wrap(err, "incidents are announced, but not stored for now"));
+	recorder->has_complained = true;
+}
+
+// False if the store may take it later.
+static bool attempt(struct recorder *recorder, struct recorder_job *job)
+{
+	if (job->kind == JOB_PEER) {
+		find_open(recorder, job->draft.serial)->peer = sockets_peer(job->pid, job->link);
+		return true;
+	}
+	if (job->draft.incident)
+		complete(recorder, job);
+	struct error *err = store_job(recorder, job);
+	// Only after it is stored: whoever reads the notice can count on finding it.
+	if (job->draft.incident)
+		tell(recorder, job);
+	bool may_pass = err && err->code == EAGAIN;
+	if (err)
+		note_failure(recorder, err);
+	return !may_pass;
+}
+
+static uint64_t overruns_in(const struct recorder_job *job)
+{
+	return job->unstored + (job->draft.incident && job->draft.is_final);
+}
+
+static void job_free(struct recorder_job *job)
+{
+	draft_free(&job->draft);
+	free(job->link);
+	free(job->counts);
+}
+
+static void retire_oldest(struct recorder *recorder, bool is_stored)
+{
+	struct recorder_job *job = &recorder->queue[recorder->head % MOST_WAITING];
+	uint64_t lost = is_stored ? 0 : overruns_in(job);
+	if (job->draft.is_final)
+		close_open(recorder, find_open(recorder, job->draft.serial));
+	job_free(job);
+	pthread_mutex_lock(&recorder->lock);
+	recorder->head++;
+	recorder->dropped += lost;
+	pthread_mutex_unlock(&recorder->lock);
+}
+
+// While the store refuses, later incidents are still announced, and all wait their turn. The
+// oldest give up theirs, so that there is always room for the next to be announced.
+static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
+{
+	bool is_stuck = false;
+	for (size_t next = recorder->head; next != tail; next++) {
+		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
+		if (is_stuck) {
+			if (job->draft.incident) {
+				complete(recorder, job);
+				tell(recorder, job);
+			}
+			continue;
+		}
+		bool is_stored = attempt(recorder, job);
+		is_stuck = !is_stored && !gives_up;
+		if (!is_stuck)
+			retire_oldest(recorder, is_stored);
+	}
+	while (tail - recorder->head > MOST_WAITING / 2)
+		retire_oldest(recorder, false);
+}
+
+static void *work(void *argument)
+{
+	struct recorder *recorder = argument;
+	bool has_hooks = false; // To reap.
+	pthread_mutex_lock(&recorder->lock);
+	for (size_t seen = 0; !recorder->is_stopping || recorder->head != recorder->tail;) {
+		struct timespec retry = clock_timespec(clock_now_ns() + NS_PER_S);
+		if (!recorder->is_stopping && recorder->head == recorder->tail && !has_hooks)
+			pthread_cond_wait(&recorder->changed, &recorder->lock);
+		else if (!recorder->is_stopping && seen == recorder->tail)
+			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC,
+					       &retry);
+		seen = recorder->tail;
+		bool gives_up = recorder->is_stopping;
+		pthread_mutex_unlock(&recorder->lock);
+		if (gives_up)
+			store_hurry(recorder->options.store);
+		work_through(recorder, seen, gives_up);
+		has_hooks = hook_reap(recorder->hook);
+		pthread_mutex_lock(&recorder->lock);
+	}
+	pthread_mutex_unlock(&recorder->lock);
+	return NULL;
+}
+
+struct error *recorder_start(const struct recorder_options *options, struct recorder **out)
+{
+	AUTO_FREE struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	recorder->options = *options;
+	pthread_mutex_init(&recorder->lock, NULL);
+	pthread_cond_init(&recorder->changed, NULL);
+	recorder->hook = hook_runner_new(&options->hook, options->store->path, &options->run,
+					 options->vitals);
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 2 << 20); // The demangler recurses.
+	int code = pthread_create(&recorder->thread, &attributes, work, recorder);
+	pthread_attr_destroy(&attributes);
+	if (code) {
+		hook_runner_free(recorder->hook);
+		return error_hint(error_os(code, "cannot start a thread"),
+				  "Raise the limits on processes and memory (ulimit -u, -v).");
+	}
+	options->vitals->profile = options->profile;
+	*out = take(&recorder);
+	return NULL;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	pthread_mutex_lock(&recorder->lock);
+	recorder->is_stopping = true;
+	pthread_cond_signal(&recorder->changed);
+	pthread_mutex_unlock(&recorder->lock);
+	pthread_join(recorder->thread, NULL);
+	if (recorder->dropped)
+		attempt(recorder,
+			&(struct recorder_job){ JOB_COUNTS, .unstored = recorder->dropped });
+	while (recorder->open.count)
+		close_open(recorder, recorder->open.items);
+	vec_free(&recorder->open);
+	hook_runner_free(recorder->hook);
+	free(recorder);
+}
+
+static void enqueue(struct recorder *recorder, struct recorder_job job)
+{
+	pthread_mutex_lock(&recorder->lock);
+	bool has_room = recorder->tail - recorder->head < MOST_WAITING;
+	if (has_room && job.kind == JOB_COUNTS) {
+		job.unstored += recorder->dropped;
+		recorder->dropped = 0;
+	}
+	if (has_room)
+		recorder->queue[recorder->tail++ % MOST_WAITING] = job;
+	else
+		recorder->dropped += overruns_in(&job);
+	pthread_cond_signal(&recorder->changed);
+	pthread_mutex_unlock(&recorder->lock);
+	if (!has_room)
+		job_free(&job);
+}
+
+void recorder_add(struct recorder *recorder, struct draft *draft)
+{
+	vitals_note(recorder->options.vitals, draft->serial, draft->class, draft->incident,
+		    draft->is_final);
+	enqueue(recorder, (struct recorder_job){ JOB_DRAFT, *draft });
+}
+
+void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link)
+{
+	enqueue(recorder, (struct recorder_job){ JOB_PEER, { serial }, .pid = pid, .link = link });
+}
+
+void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
+			 uint64_t unstored)
+{
+	recorder->options.vitals->unexamined += unstored;
+	struct recorder_job job = { JOB_COUNTS, .counts = counts, .count = count,
+				    .unstored = unstored };
+	enqueue(recorder, job);
+}

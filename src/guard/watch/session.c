@@ -1,0 +1,355 @@
+#include "guard/watch/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "guard/inspect/ptrace.h"
+#include "guard/inspect/verdict.h"
+#include "guard/learn/cache.h"
+#include "guard/learn/ceiling.h"
+#include "guard/link/guards.h"
+#include "guard/revise/seal.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+#define REPORT_NS (NS_PER_S / 2)
+#define FLUSH_NS (10 * NS_PER_S)
+#define LATE_NS (2 * NS_PER_MS)
+
+static bool needs_invitation(void)
+{
+	char scope[8];
+	return file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope") &&
+	       scope[0] == '1';
+}
+
+static struct error *start_guarding(struct session *session, const struct profile *profile)
+{
+	const struct supervisor_options *options = session->options;
+	const struct profile_module *executable = &profile->modules.items[0];
+	session->program_id = module_id_text(&executable->id);
+	struct run_facts run = { clock_ns(CLOCK_REALTIME), executable->path,
+				 session->program_id.text, profile };
+	struct error *err = store_begin_run(session->store, &run);
+	// A lock or a full disk may pass, and is no reason to keep the program from starting.
+	if (err && err->code == EAGAIN)
+		error_free(take(&err));
+	err = err ? err
+		  : recorder_start(&(struct recorder_options){ profile, session->store, run,
+							       options->names_peers,
+							       options->is_quiet,
+							       options->outlets.hook,
+							       monitor_vitals(session->monitor) },
+				   &session->recorder);
+	if (err)
+		return err;
+	if (!session->store->run) // Have the recorder try again, and say what is wrong.
+		recorder_add_counts(session->recorder, NULL, 0, 0);
+	session->profile = profile;
+	session->watchdog = watchdog_new(session->exchange, profile, session->recorder,
+					 session->perf, options->names_peers);
+	session->next_flush_ns = clock_now_ns() + NS_PER_S;
+	return NULL;
+}
+
+// Better to hear of a wrong file now than once the learning is done.
+static struct error *check_store(const struct store *store)
+{
+	int64_t version;
+	struct error *err = database_version(store, "write", &version);
+	if (err && err->code == EAGAIN)
+		error_free(take(&err));
+	return err;
+}
+
+static void start_learning(struct session *session)
+{
+	struct learn_options options = { .floor_ns = DEFAULT_FLOOR_NS,
+					 .is_quiet = session->options->is_quiet };
+	session->learner = learner_new(session->exchange, session->listener, &options);
+	session->live = live_new(session->learner);
+	if (!options.is_quiet)
+		notice("learning %s from its own traffic; waiting for load",
+		       text_base_name(session->executable));
+}
+
+static struct error *open_sources(struct session *session)
+{
+	sigset_t wanted;
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGTERM);
+	sigaddset(&wanted, SIGCONT);
+	session->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->sources = epoll_create1(EPOLL_CLOEXEC);
+	if (session->signals < 0 || session->sources < 0)
+		return error_hint(error_os(errno, "cannot start the supervisor"),
+				  "Raise the limit on open files (ulimit -n).");
+	if (session->listener)
+		session_listen_to(session, session->listener->requests);
+	session_listen_to(session, session->signals);
+	session_listen_to(session, monitor_doorbell(session->monitor));
+	return NULL;
+}
+
+static struct error *post_guards(struct session *session, const struct profile *profile)
+{
+	struct error *err = guards_post(session->exchange, profile, session->executable, true);
+	if (err && err->code != EMFILE && err->code != ENFILE)
+		err->code = ENOTSUP;
+	return err;
+}
+
+struct error *session_open(struct session *session, const struct profile *profile,
+			   const char *executable, pid_t root,
+			   const struct supervisor_options *options)
+{
+	*session =
+		(struct session){ .options = options, .executable = executable, .perf_hooks = -1 };
+	file_allow_all_descriptors(); // We hold one for each of the program's modules.
+	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
+	struct error *err =
+		exchange_open(profile ? profile->types.count + profile->loops.count : MAX_CLASSES,
+			      !profile, &session->exchange);
+	if (err)
+		return err;
+	struct exchange *exchange = session->exchange;
+	session->perf = perf_probe();
+	exchange->is_injected = options->injected;
+	exchange->attached = options->attached;
+	if (options->attached && namespace_of(options->attached) != namespace_of(getpid()))
+		exchange->namespace.inode = namespace_of(options->attached);
+	exchange->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
+	exchange->board->writes_jumps = true;
+	exchange->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
+	struct monitor_options shown = { executable, options->store_path,
+					 options->outlets.metrics_address, exchange };
+	err = (profile ? post_guards(session, profile) : NULL)
+ ?: (options->attached ? NULL : listener_open(exchange, root, &session->listener))
+		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
+		?: monitor_open(&shown, &session->monitor)
+		?: open_sources(session);
+	if (err || profile)
+		return err ? err : start_guarding(session, profile);
+	err = check_store(session->store);
+	if (!err)
+		start_learning(session);
+	return err;
+}
+
+void session_listen_to(const struct session *session, int fd)
+{
+	epoll_ctl(session->sources, EPOLL_CTL_ADD, fd,
+		  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
+}
+
+static void stop_learning(struct session *session)
+{
+	if (session->listener)
+		epoll_ctl(session->sources, EPOLL_CTL_DEL, session->listener->requests, NULL);
+	live_free(take(&session->live));
+	learner_free(take(&session->learner));
+	exchange_release_rings(session->exchange);
+	malloc_trim(0);
+}
+
+// Returns whether it is saved.
+static bool keep_learned(struct session *session)
+{
+	const struct supervisor_options *options = session->options;
+	struct profile *profile = session->learned = learner_take_profile(session->learner);
+	profile->launcher = xstrdup(text_base_name(session->executable));
+	AUTO_FREE char *root =
+		options->attached ? xasprintf("/proc/%d/root", options->attached) : NULL;
+	seal_profile(profile, &(struct whereabouts){ .root = root });
+	struct error *err = options->cache_path ? cache_save(options->cache_path, profile) : NULL;
+	bool is_saved = options->cache_path && !err;
+	error_print(err ? error_wrap(err, "the profile is not saved") : NULL);
+	return is_saved;
+}
+
+static void leave_stranded(struct session *session)
+{
+	session->exchange->board->phase = PHASE_OFF;
+	notice_with_detail(
+		"the program may not change its code while its threads run, so it goes unguarded this time",
+		keep_learned(session)
+			? "The profile is saved, and the next run or attach will guard with it."
+			: NULL);
+}
+
+static void guard_as_learned(struct session *session)
+{
+	const struct supervisor_options *options = session->options;
+	bool is_saved = keep_learned(session);
+	struct profile *profile = session->learned;
+	ceiling_apply(profile, options->ceiling_ns);
+	guards_start_judging(session->exchange, profile);
+	struct error *err = start_guarding(session, profile);
+	if (err)
+		session->exchange->board->phase = PHASE_OFF;
+	else if (!options->is_quiet)
+		notice("guarding, with %zu type%s%s%s", profile->types.count,
+		       text_plural(profile->types.count),
+		       is_saved ? "; the profile is saved as " : "",
+		       is_saved ? options->cache_path : "");
+	error_print(err);
+}
+
+static struct wake learn(struct session *session)
+{
+	struct wake wake = { .slack_ns = NS_PER_MS };
+	enum live_outcome outcome = live_step(session->live, &wake.at_ns);
+	if (outcome == LIVE_LEARNED)
+		guard_as_learned(session);
+	else if (outcome == LIVE_STRANDED)
+		leave_stranded(session);
+	if (outcome != LIVE_LEARNING)
+		stop_learning(session);
+	return wake;
+}
+
+static struct wake guard(struct session *session)
+{
+	// This can take a while, so it waits until the program has been let in.
+	if (!session->has_perf_hooks && session->perf != PERF_REFUSED)
+		session->perf_hooks = perf_keep_ready();
+	session->has_perf_hooks = true;
+	struct wake wake = watchdog_run(session->watchdog);
+	if (wake.at_ns >= session->next_flush_ns) {
+		watchdog_flush_counts(session->watchdog);
+		session->next_flush_ns = wake.at_ns + FLUSH_NS;
+	}
+	return wake;
+}
+
+// An agent that cannot map the slots has no way to say so, but the lock that it was sent lapses.
+static void report_troubles(const struct session *session)
+{
+	const struct exchange *exchange = session->exchange;
+	exchange_report_troubles(exchange);
+	if (exchange->joined_count && !exchange->slots.header->has_agent &&
+	    !exchange_has_members(exchange))
+		NOTICE_ONCE(
+			"the agent could not take the shared memory, so the program goes unguarded. Raise its limits on open files and address space (ulimit -n, -v), and allow it recvmsg.");
+}
+
+void session_note_end_request(struct session *session)
+{
+	if (session->watchdog)
+		watchdog_note_end_request(session->watchdog);
+}
+
+// Returns whether we had been stopped.
+static bool hear_signals(struct session *session)
+{
+	bool was_stopped = false;
+	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
+		was_stopped |= signal.ssi_signo == SIGCONT;
+		if (signal.ssi_signo == SIGTERM) {
+			session_note_end_request(session);
+			session->terminated_ns = clock_now_ns();
+		}
+	}
+	return was_stopped;
+}
+
+// Returns the descriptor that is ready, or -1.
+static int wait_for_source(struct session *session, int64_t timeout_ns, int64_t slack_ns)
+{
+	if (slack_ns != session->slack_ns)
+		prctl(PR_SET_TIMERSLACK, MAX(slack_ns, 1));
+	session->slack_ns = slack_ns;
+	// epoll_wait is the cheaper, but counts in milliseconds.
+	struct timespec timeout = clock_timespec(timeout_ns);
+	if (!slack_ns && ppoll(&(struct pollfd){ session->sources, POLLIN }, 1, &timeout, NULL) < 1)
+		return -1;
+	struct epoll_event event;
+	int timeout_ms = slack_ns ? (int)((timeout_ns + NS_PER_MS / 2) / NS_PER_MS) : 0;
+	return epoll_wait(session->sources, &event, 1, timeout_ms) == 1 ? event.data.fd : -1;
+}
+
+static int sleep_until(struct session *session, struct wake wake)
+{
+	int64_t asleep_ns = clock_now_ns();
+	int ready = wait_for_source(session, MAX(wake.at_ns - asleep_ns, 0), wake.slack_ns);
+	int64_t due_ns = MAX(wake.at_ns, asleep_ns) + wake.slack_ns, now_ns = clock_now_ns();
+	bool is_late = now_ns - due_ns > LATE_NS;
+	// Whoever stopped us alone did not hold up the program.
+	bool was_stopped = (is_late || ready == session->signals) && hear_signals(session);
+	// A freeze may have begun at any time in our sleep, which can be longer than a threshold.
+	if (is_late && !was_stopped && session->watchdog)
+		watchdog_note_late_wake(session->watchdog,
+					now_ns - due_ns >= FROZEN_NS ? asleep_ns : due_ns, now_ns);
+	return ready;
+}
+
+int session_turn(struct session *session, int64_t latest_ns)
+{
+	struct wake wake = session->live ? learn(session)
+			   : session->watchdog
+				   ? guard(session)
+				   : (struct wake){ clock_now_ns() + REPORT_NS, NS_PER_MS };
+	if (wake.at_ns >= session->next_report_ns) {
+		report_troubles(session);
+		session->next_report_ns = wake.at_ns + REPORT_NS;
+	}
+	wake.at_ns = MIN(wake.at_ns, latest_ns);
+	monitor_vitals(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
+	int ready = sleep_until(session, wake);
+	if (ready >= 0 && ready == monitor_doorbell(session->monitor)) {
+		epoll_ctl(session->sources, EPOLL_CTL_DEL, ready, NULL);
+		monitor_wake(session->monitor);
+		return -1;
+	}
+	// The next step of learning answers the requests.
+	bool is_request = session->listener && ready == session->listener->requests;
+	return is_request || ready == session->signals ? -1 : ready;
+}
+
+bool session_has_given_up(const struct session *session)
+{
+	return !session->live && !session->watchdog;
+}
+
+void session_stop_watching(struct session *session)
+{
+	if (session->is_stopped)
+		return;
+	session->is_stopped = true;
+	report_troubles(session);
+	if (session->watchdog)
+		watchdog_finish(session->watchdog);
+}
+
+void session_finish(struct session *session)
+{
+	session_stop_watching(session);
+	if (session->live) {
+		if (!session->options->is_quiet && session->exchange->slots.header->has_agent)
+			notice("learning was not finished, so nothing was guarded and no profile is saved");
+		stop_learning(session);
+	}
+	if (session->watchdog) {
+		recorder_stop(take(&session->recorder));
+		watchdog_free(take(&session->watchdog));
+	}
+	store_close(take(&session->store));
+	monitor_close(take(&session->monitor));
+}
+
+void session_free(struct session *session)
+{
+	listener_free(session->listener);
+	exchange_free(session->exchange);
+	profile_free(session->learned);
+	close_fd(&session->perf_hooks);
+	close_fd(&session->signals);
+	close_fd(&session->sources);
+}

@@ -1,0 +1,52 @@
+// A unit that has passed the lowest threshold that could apply to it. It is inspected from then on,
+// but becomes an incident only past the threshold of the type that it elects.
+#pragma once
+#include "guard/inspect/inspection.h"
+#include "guard/watch/budget.h"
+#include "guard/watch/recorder.h"
+
+// A thread's account with the scheduler, read now and then so that there is one from before a unit.
+struct baseline {
+	int64_t at_ns; // 0 if there is none.
+	struct proc_schedule schedule;
+};
+
+// A time during which the watchdog should have run, and did not.
+struct late_wake {
+	int64_t from_ns, to_ns;
+};
+
+// What the watchdog lends to its suspects.
+struct court {
+	struct inspector inspector;
+	struct recorder *recorder;
+	struct budget budget;
+	bool names_peers;
+	uint64_t last_serial;
+	uint64_t unstored; // Overruns that came too fast to become incidents.
+	// An incident that had no stack may well recur, and then should have one.
+	int64_t alert_until_ns;
+	struct late_wake late_wakes[8];
+};
+
+void court_update_budget(struct court *court, int64_t now_ns);
+
+struct suspect {
+	struct inspection inspection;
+	struct baseline baseline;
+	struct votes votes;
+	int64_t time_ns; // When it started, on the wall clock.
+	uint64_t serial; // 0 until the recorder has heard of it.
+	int64_t next_report_ns;
+	bool is_reported;
+};
+
+struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline);
+// Inspects it, and reports it as it stands, if either is due. False if its thread has gone.
+bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns, int64_t *wake_ns);
+int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect);
+
+// Each of these ends the case, and frees the suspect.
+void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns,
+		     bool finished);
+void suspect_acquit(struct court *court, struct suspect *suspect);

@@ -1,0 +1,58 @@
+// What a supervisor's threads note as they work, for another thread to show.
+#pragma once
+#include "model/incident.h"
+#include "model/profile/profile.h"
+
+#include <pthread.h>
+
+enum { CLASS_BACKLOG = MAX_CLASSES };
+
+#define HOOK_FATES(X)             \
+	X(SUCCEEDED, "succeeded") \
+	X(FAILED, "failed")       \
+	X(TIMED_OUT, "timed-out") \
+	X(SKIPPED, "skipped")
+
+enum hook_fate {
+#define X(id, name) FATE_##id,
+	HOOK_FATES(X)
+#undef X
+		FATE_COUNT
+};
+
+// An incident whose unit is still running.
+struct ongoing {
+	uint64_t serial;
+	uint32_t class;
+	pid_t pid, tid;
+	int64_t time_ns, threshold_ns;
+	int64_t start_ns; // On the monotonic clock.
+	enum cause cause;
+	bool is_counted;
+};
+
+typedef VEC(struct ongoing) ongoing_vec;
+
+// A zeroed one is ready.
+struct vitals {
+	const struct profile *_Atomic profile; // NULL until guarding begins.
+	_Atomic int64_t due_ns;		       // When the watchdog means to run next.
+	_Atomic uint64_t incidents[CLASS_BACKLOG + 1][CAUSE_COUNT];
+	_Atomic uint64_t unexamined; // Overruns that came too fast to become incidents.
+	_Atomic uint64_t store_failures;
+	_Atomic uint64_t hooks[FATE_COUNT];
+	pthread_mutex_t lock; // For `ongoing`. Readers hold it only to copy that.
+	ongoing_vec ongoing;
+};
+
+// For each version of the incident with this serial, in order; NULL takes it back. It is counted
+// once: when it ends, or hangs.
+void vitals_note(struct vitals *vitals, uint64_t serial, uint32_t class,
+		 const struct incident *incident, bool is_final);
+ongoing_vec vitals_copy_ongoing(struct vitals *vitals); // The result is the caller's.
+
+// Whether it has run on for so long that nobody should wait for its end to hear of it.
+static inline bool incident_is_hanging(const struct incident *incident)
+{
+	return incident->elapsed_ns - incident->threshold_ns >= NS_PER_S;
+}

@@ -1,0 +1,445 @@
+#include "guard/watch/watchdog.h"
+
+#include "base/clock.h"
+#include "guard/link/tally.h"
+#include "guard/link/ticks.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#define LONGEST_TICK_NS (100 * NS_PER_MS)
+#define BASELINE_AGE_NS (200 * NS_PER_MS)
+#define SWEEP_NS NS_PER_S
+#define BUSY_UNITS_PER_S 2000.0
+// A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
+#define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
+
+enum { MOST_OPEN_SCHEDULES = 8 };
+
+// The case, if any, against a thread's unit or its backlog.
+struct docket {
+	struct suspect *suspect;
+	uint64_t closed_start; // One whose case is closed, though the slot may still show it.
+};
+
+// Our own record of a slot's thread.
+struct watched {
+	pid_t pid, tid; // 0 until the slot has been seen live.
+	uint32_t overruns_read;
+	uint32_t units_at_baseline;
+	bool is_exiting;
+	int schedule_fd; // 0 if it is not open.
+	struct docket unit, backlog;
+	struct baseline baselines[2]; // The latest first.
+};
+
+struct watchdog {
+	struct court court;
+	struct exchange *exchange;
+	const struct rules *rules;
+	struct watched *watched;
+	struct tally tally;
+	uint64_t lowest_ticks;
+	int64_t end_request_ns, next_sweep_ns;
+	uint32_t next_baseline, next_late_wake;
+	bool is_relaxed;
+	uint32_t units_weighed;
+	int64_t weighed_ns;
+	// Both clocks, as last read: at the start of this run, or at an overrun within it.
+	int64_t now_ns;
+	uint64_t now_ticks;
+};
+
+struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+			      struct recorder *recorder, enum perf_access perf, bool names_peers)
+{
+	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
+	struct court *court = &watchdog->court;
+	court->inspector.exchange = watchdog->exchange = exchange;
+	court->inspector.profile = profile;
+	court->inspector.perf = perf;
+	file_cache_init(&court->inspector.files, profile);
+	court->recorder = recorder;
+	court->names_peers = names_peers;
+	budget_init(&court->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	watchdog->rules = &exchange->board->rules;
+	watchdog->watched = xcalloc(exchange->board->slot_count, sizeof(*watchdog->watched));
+	watchdog->lowest_ticks = rules_lowest_threshold(watchdog->rules);
+	return watchdog;
+}
+
+static void close_schedule(struct watched *watched)
+{
+	if (watched->schedule_fd)
+		close(watched->schedule_fd);
+	watched->schedule_fd = 0;
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+	file_cache_free(&watchdog->court.inspector.files);
+	ptrace_sampler_free(&watchdog->court.inspector.ptrace);
+	counting_setup_free(&watchdog->court.inspector.counting);
+	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
+		close_schedule(&watchdog->watched[i]);
+	free(watchdog->watched);
+	free(watchdog);
+}
+
+static void read_clocks(struct watchdog *watchdog)
+{
+	watchdog->now_ns = clock_now_ns();
+	watchdog->now_ticks = ticks_now(watchdog->exchange->board);
+}
+
+// Capped, since the ticks may come from a slot.
+static int64_t to_ns(const struct watchdog *watchdog, uint64_t ticks)
+{
+	return (int64_t)MIN((double)ticks / watchdog->exchange->ticks_per_ns, 1e17);
+}
+
+// Whether the slot's figures could be those of a real unit.
+static bool is_plausible(const struct watchdog *watchdog, uint64_t start_ticks, uint32_t loop)
+{
+	return loop < watchdog->rules->loop_count &&
+	       start_ticks >= watchdog->exchange->opened_ticks &&
+	       start_ticks <= watchdog->now_ticks;
+}
+
+static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
+			      uint32_t loop, bool is_backlog)
+{
+	const struct watched *watched = &watchdog->watched[index];
+	struct unit unit = {
+		.pid = watched->pid,
+		.tid = watched->tid,
+		.slot = &watchdog->exchange->slots.slots[index],
+		.ledger = slots_ledger(&watchdog->exchange->slots, index),
+		.start_ticks = start_ticks,
+		.start_ns = watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
+		.loop = loop,
+		.is_backlog = is_backlog,
+	};
+	bool is_latest_too_late = watched->baselines[0].at_ns > unit.start_ns;
+	return suspect_new(&unit, &watched->baselines[is_latest_too_late ? 1 : 0]);
+}
+
+static bool is_open(const struct docket *docket, uint64_t start_ticks)
+{
+	return docket->suspect && docket->suspect->inspection.unit.start_ticks == start_ticks;
+}
+
+static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct overrun *overrun)
+{
+	struct watched *watched = &watchdog->watched[index];
+	struct docket *docket = overrun->is_backlog ? &watched->backlog : &watched->unit;
+	uint64_t start_ticks = overrun->start_ticks, ticks = overrun->end_ticks - start_ticks;
+	if (!is_plausible(watchdog, start_ticks, overrun->loop) ||
+	    ticks > ticks_now(watchdog->exchange->board) - start_ticks ||
+	    start_ticks == docket->closed_start ||
+	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
+	    (watched->is_exiting && !is_open(docket, start_ticks)))
+		return;
+	court_update_budget(&watchdog->court, watchdog->now_ns);
+	struct suspect *suspect =
+		is_open(docket, start_ticks)
+			? take(&docket->suspect)
+			: accuse(watchdog, index, start_ticks, overrun->loop, overrun->is_backlog);
+	suspect->votes = overrun->votes;
+	docket->closed_start = start_ticks;
+	suspect_convict(&watchdog->court, suspect, to_ns(watchdog, ticks), true);
+}
+
+// The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
+static void read_overruns(struct watchdog *watchdog, uint32_t index)
+{
+	struct watched *watched = &watchdog->watched[index];
+	const volatile struct ledger *ledger = slots_ledger(&watchdog->exchange->slots, index);
+	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
+	if (count - watched->overruns_read > OVERRUN_RING) {
+		// The count is not trusted, so it can add only so many at a time.
+		watchdog->court.unstored +=
+			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
+		watched->overruns_read = count - OVERRUN_RING;
+	}
+	// Trying one takes time, in which the thread could write over the others.
+	struct overrun overruns[OVERRUN_RING];
+	size_t fresh = 0;
+	for (; watched->overruns_read != count; watched->overruns_read++)
+		overruns[fresh++] = ledger->overruns[watched->overruns_read % OVERRUN_RING];
+	// If we lost the CPU in this run, they may have begun since, and would seem to be yet to
+	// come.
+	if (fresh)
+		read_clocks(watchdog);
+	for (size_t i = 0; i < fresh; i++)
+		try_overrun(watchdog, index, &overruns[i]);
+}
+
+// For a unit in which the process exited.
+static bool is_shut_down(const struct watchdog *watchdog, const struct suspect *suspect,
+			 int64_t elapsed_ns)
+{
+	if (!watchdog->end_request_ns)
+		return elapsed_ns < LONGEST_SHUT_DOWN_NS;
+	int64_t threshold_ns = suspect_threshold_ns(&watchdog->court, suspect);
+	return suspect->inspection.unit.start_ns + threshold_ns >= watchdog->end_request_ns;
+}
+
+static void close_docket(struct watchdog *watchdog, struct docket *docket, bool is_exiting)
+{
+	struct suspect *suspect = take(&docket->suspect);
+	if (!suspect)
+		return;
+	const struct inspection *inspection = &suspect->inspection;
+	int64_t elapsed_ns = inspection->last_look_ns - inspection->unit.start_ns;
+	docket->closed_start = inspection->unit.start_ticks;
+	if (!inspection->state || (is_exiting && is_shut_down(watchdog, suspect, elapsed_ns)))
+		suspect_acquit(&watchdog->court, suspect);
+	else
+		suspect_convict(&watchdog->court, suspect, elapsed_ns, false);
+}
+
+static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
+{
+	close_docket(watchdog, &watched->backlog, watched->is_exiting);
+	close_docket(watchdog, &watched->unit, watched->is_exiting);
+}
+
+static void release(struct watchdog *watchdog, uint32_t index)
+{
+	struct watched *watched = &watchdog->watched[index];
+	read_overruns(watchdog, index);
+	close_unfinished(watchdog, watched);
+	close_schedule(watched);
+	*watched = (struct watched){ .overruns_read = watched->overruns_read };
+	exchange_free_slot(watchdog->exchange, index);
+}
+
+// The lowest threshold among the classes that the unit could still end up in.
+static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop,
+				      const struct votes *votes)
+{
+	unsigned leader = rules_elect(rules, loop, votes);
+	uint64_t lowest = rules->classes[leader].threshold_ticks;
+	for (unsigned i = 0; i < rules->type_count; i++) {
+		const struct class_rule *type = &rules->classes[i];
+		if (type->loop == loop &&
+		    (leader >= rules->type_count ||
+		     rules_tally(type, votes) >= rules_tally(&rules->classes[leader], votes)))
+			lowest = MIN(lowest, type->threshold_ticks);
+	}
+	return lowest;
+}
+
+static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
+		     int64_t *wake_ns)
+{
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	uint32_t loop = slot->loop;
+	if (!is_plausible(watchdog, start_ticks, loop))
+		return;
+	uint64_t age = watchdog->now_ticks - start_ticks, limit = watchdog->lowest_ticks;
+	if (age >= limit)
+		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
+	if (age >= limit)
+		watchdog->watched[index].unit.suspect =
+			accuse(watchdog, index, start_ticks, loop, false);
+	else if (!watchdog->is_relaxed || 2 * age >= limit) // A busy thread is always in some unit.
+		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
+}
+
+// The current unit does not count: it may yet turn out to be an incident of its own.
+static void consider_backlog(struct watchdog *watchdog, uint32_t index, uint64_t backlog_ticks,
+			     uint64_t unit_ticks)
+{
+	uint32_t loop = watchdog->exchange->slots.slots[index].loop;
+	if (!is_plausible(watchdog, backlog_ticks, loop) || unit_ticks > watchdog->now_ticks)
+		return;
+	uint64_t limit = watchdog->rules->backlog_limit_ticks[loop];
+	if (limit && unit_ticks >= backlog_ticks + limit)
+		watchdog->watched[index].backlog.suspect =
+			accuse(watchdog, index, backlog_ticks, loop, true);
+}
+
+// Drops a suspect that has ended in time. Returns whether the one now in the slot may be accused.
+static bool make_way(struct watchdog *watchdog, struct docket *docket, uint64_t start_ticks)
+{
+	if (docket->suspect && !is_open(docket, start_ticks))
+		suspect_acquit(&watchdog->court, take(&docket->suspect));
+	return !docket->suspect && start_ticks && start_ticks != docket->closed_start;
+}
+
+static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_ns)
+{
+	struct watched *watched = &watchdog->watched[index];
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	// In this order: what is gone from the slot has had its overrun written, and the unit is
+	// not of a later backlog.
+	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
+	read_overruns(watchdog, index);
+	if (make_way(watchdog, &watched->unit, start_ticks) && !watched->is_exiting)
+		consider(watchdog, index, start_ticks, wake_ns);
+	if (make_way(watchdog, &watched->backlog, backlog_ticks) && !watched->is_exiting)
+		consider_backlog(watchdog, index, backlog_ticks, start_ticks);
+	struct docket *docket = watched->unit.suspect ? &watched->unit : &watched->backlog;
+	struct suspect *suspect = docket->suspect;
+	if (!suspect)
+		return;
+	struct votes votes = slot->votes;
+	if (slot->start_ticks == start_ticks)
+		suspect->votes = votes;
+	if (!suspect_follow(&watchdog->court, suspect, clock_now_ns(), wake_ns)) {
+		release(watchdog, index);
+	} else if (inspection_is_astray(&suspect->inspection) &&
+		   suspect->inspection.samples.count >= 2) {
+		docket->closed_start = suspect->inspection.unit.start_ticks;
+		suspect_acquit(&watchdog->court, take(&docket->suspect));
+	}
+}
+
+static void note_exit(struct watchdog *watchdog, pid_t pid)
+{
+	for (uint32_t i = 0, used = exchange_slots_used(watchdog->exchange); i < used; i++) {
+		if (watchdog->watched[i].pid == pid && !watchdog->watched[i].is_exiting) {
+			read_overruns(watchdog, i);
+			watchdog->watched[i].is_exiting = true;
+		}
+	}
+}
+
+static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_t *wake_ns)
+{
+	struct watched *watched = &watchdog->watched[index];
+	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	uint32_t state = slot->state;
+	if (state < SLOT_LIVE && !watched->tid)
+		return;
+	if (!watched->tid) {
+		exchange_name_thread(watchdog->exchange, index);
+		watched->pid = slot->pid;
+		watched->tid = slot->tid;
+	}
+	if (state == SLOT_EXITING)
+		note_exit(watchdog, watched->pid);
+	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks after it.
+	if (state != SLOT_LIVE ||
+	    (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
+		release(watchdog, index);
+	else
+		watch_live(watchdog, index, wake_ns);
+}
+
+// Opening the file costs several times what reading it does, so the first few stay open.
+static void read_baseline(struct watchdog *watchdog, uint32_t index, struct proc_schedule *out)
+{
+	struct watched *watched = &watchdog->watched[index];
+	if (!watched->schedule_fd)
+		watched->schedule_fd = MAX(proc_open_schedule(watched->pid, watched->tid), 0);
+	if (watched->schedule_fd)
+		proc_reread_schedule(watched->schedule_fd, out);
+	if (index >= MOST_OPEN_SCHEDULES)
+		close_schedule(watched);
+}
+
+// One thread at a time, so that the cost does not grow with their number.
+static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
+{
+	for (uint32_t i = 0; i < used; i++) {
+		uint32_t index = (watchdog->next_baseline + i) % used;
+		struct watched *watched = &watchdog->watched[index];
+		const struct slot *slot = &watchdog->exchange->slots.slots[index];
+		if (!watched->tid || slot->unit_count == watched->units_at_baseline ||
+		    watched->unit.suspect || watched->backlog.suspect ||
+		    watchdog->now_ns - watched->baselines[0].at_ns < BASELINE_AGE_NS)
+			continue;
+		watched->units_at_baseline = slot->unit_count;
+		watched->baselines[1] = watched->baselines[0];
+		watched->baselines[0].at_ns = watchdog->now_ns;
+		read_baseline(watchdog, index, &watched->baselines[0].schedule);
+		watchdog->next_baseline = index + 1;
+		return;
+	}
+}
+
+// Waking is most of what we cost. A busy program is looked at a third as often while all is well:
+// its overruns are still caught, but up to two thresholds later.
+static struct wake routine_wake(struct watchdog *watchdog)
+{
+	int64_t tick_ns =
+		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
+	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
+	return (struct wake){ watchdog->now_ns + (watchdog->is_relaxed ? 3 : 1) * tick_ns,
+			      tick_ns * 2 / 5 };
+}
+
+static void weigh_load(struct watchdog *watchdog, uint32_t used)
+{
+	uint32_t units = 0;
+	for (uint32_t i = 0; i < used; i++)
+		units += watchdog->exchange->slots.slots[i].unit_count;
+	bool is_busy = (double)(units - watchdog->units_weighed) * NS_PER_S >
+		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->weighed_ns);
+	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->court.alert_until_ns;
+	watchdog->units_weighed = units;
+	watchdog->weighed_ns = watchdog->now_ns;
+}
+
+struct wake watchdog_run(struct watchdog *watchdog)
+{
+	read_clocks(watchdog);
+	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
+	if (sweeps)
+		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
+	uint32_t used = exchange_slots_used(watchdog->exchange);
+	weigh_load(watchdog, used);
+	int64_t needed_ns = INT64_MAX;
+	for (uint32_t i = 0; i < used; i++)
+		watch(watchdog, i, sweeps, &needed_ns);
+	refresh_a_baseline(watchdog, used);
+	struct wake routine = routine_wake(watchdog);
+	return needed_ns < routine.at_ns + routine.slack_ns ? (struct wake){ needed_ns, 0 }
+							    : routine;
+}
+
+void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
+{
+	struct court *court = &watchdog->court;
+	court->late_wakes[watchdog->next_late_wake++ % LENGTH(court->late_wakes)] =
+		(struct late_wake){ from_ns, to_ns };
+}
+
+void watchdog_note_end_request(struct watchdog *watchdog)
+{
+	watchdog->end_request_ns = clock_now_ns();
+}
+
+void watchdog_flush_counts(struct watchdog *watchdog)
+{
+	const struct profile *profile = watchdog->court.inspector.profile;
+	VEC(struct latency_count) counts = { 0 };
+	tally_collect(&watchdog->tally, watchdog->exchange);
+	for (uint32_t i = 0; i < profile_class_count(profile); i++) {
+		uint64_t *fresh = watchdog->tally.fresh[i];
+		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
+			if (!fresh[bucket])
+				continue;
+			vec_push(&counts, { profile_class_name(profile, i),
+					    to_ns(watchdog, bucket_start_ticks(bucket)),
+					    to_ns(watchdog, bucket_start_ticks(bucket + 1)),
+					    fresh[bucket] });
+			fresh[bucket] = 0;
+		}
+	}
+	if (counts.count || watchdog->court.unstored)
+		recorder_add_counts(watchdog->court.recorder, counts.items, counts.count,
+				    watchdog->court.unstored);
+	watchdog->court.unstored = 0;
+}
+
+void watchdog_finish(struct watchdog *watchdog)
+{
+	watchdog_run(watchdog);
+	for (uint32_t i = 0; i < watchdog->exchange->board->slot_count; i++)
+		close_unfinished(watchdog, &watchdog->watched[i]);
+	watchdog_flush_counts(watchdog);
+}

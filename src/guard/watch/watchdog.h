@@ -1,0 +1,24 @@
+// Reads the slots, and follows every unit that runs too long.
+#pragma once
+#include "guard/watch/suspect.h"
+
+struct watchdog;
+// Borrows its arguments.
+struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+			      struct recorder *recorder, enum perf_access perf, bool names_peers);
+// Reports what is still open, as unfinished. The recorder must stop before watchdog_free.
+void watchdog_finish(struct watchdog *watchdog);
+void watchdog_free(struct watchdog *watchdog);
+
+// When to run next, on the monotonic clock. With slack, any time up to that much later will do.
+struct wake {
+	int64_t at_ns, slack_ns;
+};
+
+struct wake watchdog_run(struct watchdog *watchdog);
+// It slept on past its time, for a reason that would have held up the program too.
+void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns);
+// The program has been told to end, so what it starts from now on may be its shut-down.
+void watchdog_note_end_request(struct watchdog *watchdog);
+// Hands the histograms, and the count of overruns that were not stored, to the recorder.
+void watchdog_flush_counts(struct watchdog *watchdog);

@@ -1,6 +1,0 @@
-core_sources += files(
-  'copy.c',
-  'coverage.c',
-  'frames.c',
-  'rewrite.c',
-)

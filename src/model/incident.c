@@ -1,0 +1,90 @@
+#include "model/incident.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+void call_tree_free(struct call_tree *tree)
+{
+	VEC_EACH(module, &tree->modules)
+		free(module->path);
+	VEC_EACH(frame, &tree->frames)
+		free(frame->name);
+	vec_free(&tree->modules);
+	vec_free(&tree->frames);
+}
+
+char *call_tree_label(const struct call_tree *tree, int32_t index)
+{
+	const struct frame *frame = &tree->frames.items[index];
+	AUTO_FREE char *file =
+		text_printable(text_base_name(tree->modules.items[frame->module].path));
+	return frame->name ? xasprintf("%s!%s", file, frame->name)
+			   : xasprintf("%s!0x%" PRIx64, file, frame->function);
+}
+
+char *call_tree_short_label(const struct call_tree *tree, int32_t index)
+{
+	return xstrdup(tree->frames.items[index].name) ?: call_tree_label(tree, index);
+}
+
+int64_t *call_tree_totals(const struct call_tree *tree)
+{
+	int64_t *totals = xcalloc(tree->frames.count, sizeof(*totals));
+	for (size_t i = tree->frames.count; i--;) {
+		const struct frame *frame = &tree->frames.items[i];
+		totals[i] += frame->self_ns;
+		if (frame->parent != NO_FRAME)
+			totals[frame->parent] += totals[i];
+	}
+	return totals;
+}
+
+const char *cause_name(enum cause cause)
+{
+#define X(id, name) name,
+	static const char *const names[] = { CAUSES(X) };
+#undef X
+	return names[cause];
+}
+
+bool cause_is_excused(enum cause cause)
+{
+	return cause == CAUSE_PREEMPTED || cause == CAUSE_STOPPED;
+}
+
+struct incident *incident_new(void)
+{
+	struct incident *incident = xcalloc(1, sizeof(*incident));
+	incident->leaf = incident->culprit = NO_FRAME;
+	incident->counters = count_block_new();
+	incident->usual_ns = incident->first_stack_ns = -1;
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		incident->split_ns[cause] = -1;
+	return incident;
+}
+
+void incident_free(struct incident *incident)
+{
+	char *texts[] = { incident->thread,	  incident->peer,	incident->type,
+			  incident->blocked_in,	  incident->blocked_on, incident->wait_channel,
+			  incident->kernel_stack, incident->no_stack };
+	for (size_t i = 0; i < LENGTH(texts); i++)
+		free(texts[i]);
+	VEC_EACH(other, &incident->others)
+		free(other->name);
+	vec_free(&incident->others);
+	VEC_EACH(queued, &incident->queued)
+		free(queued->type);
+	vec_free(&incident->queued);
+	count_block_clear(&incident->counters);
+	call_tree_free(&incident->tree);
+	free(incident);
+}
+
+char *incident_culprit_label(const struct incident *incident)
+{
+	if (incident->culprit == NO_FRAME)
+		return NULL;
+	return call_tree_label(&incident->tree, incident->culprit);
+}

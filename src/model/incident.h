@@ -1,0 +1,100 @@
+// A unit that overran its threshold, with its evidence. A negative time is unknown.
+#pragma once
+#include "abi/identity.h"
+#include "pmu/count.h"
+
+#define NO_FRAME (-1)
+
+// Identity and offsets are kept so that frames can be named later, on a machine with debug files.
+struct frame_module {
+	char *path;
+	struct module_id id;
+};
+
+// One physical frame, in the context of its callers. A parent comes before its children.
+struct frame {
+	int32_t parent;
+	uint32_t module;
+	uint64_t function; // Its start, as a link-time address.
+	uint64_t address;  // Where in it the first sample was; for a caller, within the call.
+	char *name;	   // NULL if it has none.
+	int64_t self_ns;
+	uint32_t samples; // Those that ended here.
+	uint32_t visits;  // It was called at least this often. Not stored.
+};
+
+struct call_tree {
+	VEC(struct frame_module) modules;
+	VEC(struct frame) frames;
+};
+
+void call_tree_free(struct call_tree *tree);
+char *call_tree_label(const struct call_tree *tree, int32_t frame); // FILE!name, the caller's.
+char *call_tree_short_label(const struct call_tree *tree, int32_t frame); // The name, if any.
+// The time in each frame and all beneath it. The result is the caller's.
+int64_t *call_tree_totals(const struct call_tree *tree);
+
+#define CAUSES(X)                 \
+	X(UNKNOWN, "unknown")     \
+	X(ON_CPU, "on-cpu")       \
+	X(BLOCKED, "blocked")     \
+	X(PAGING, "paging")       \
+	X(PREEMPTED, "preempted") \
+	X(STOPPED, "stopped")
+
+enum cause {
+#define X(id, name) CAUSE_##id,
+	CAUSES(X)
+#undef X
+		CAUSE_COUNT
+};
+
+const char *cause_name(enum cause cause);
+// It is the machine's doing, so the stack shows only where the unit happened to be.
+bool cause_is_excused(enum cause cause);
+
+struct other_thread {
+	int32_t tid;
+	char *name;
+	int32_t leaf;
+};
+
+// The units of one type in a backlog.
+struct queued {
+	char *type; // NULL for those that fit none.
+	uint32_t count;
+	int64_t total_ns;
+};
+
+struct incident {
+	int64_t id, run;
+	int64_t time_ns; // Since 1970.
+	int32_t pid, tid;
+	char *thread;
+	char *peer; // Of the connection that the request came from.
+	char *type; // NULL where the unit fits none.
+	int64_t usual_ns, threshold_ns, elapsed_ns;
+	bool finished, new_path;
+	// A backlog is many units, none of them slow, that kept a loop from its wait.
+	bool is_backlog;
+	VEC(struct queued) queued; // The costliest first.
+
+	enum cause cause;
+	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
+	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
+
+	// For as long as the thread was inspected, which is its elapsed_s.
+	struct count_block counters;
+
+	// Frames without time belong to the other threads.
+	struct call_tree tree;
+	int32_t leaf, culprit;	// The end of the most typical stack, and one of its frames.
+	int64_t first_stack_ns; // How long after the threshold the first stack was taken.
+	char *no_stack;		// Why there is none.
+	VEC(struct other_thread) others;
+};
+
+struct incident *incident_new(void);
+void incident_free(struct incident *incident);
+DEFINE_AUTO(struct incident *, incident_free)
+char *incident_culprit_label(const struct incident *incident); // The caller's, or NULL.

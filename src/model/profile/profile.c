@@ -1,0 +1,173 @@
+#include "model/profile/profile.h"
+
+const char *basis_name(enum basis basis)
+{
+#define X(id, name) name,
+	static const char *const names[] = { BASES(X) };
+#undef X
+	return names[basis];
+}
+
+void profile_functions_free(profile_function_vec *functions)
+{
+	VEC_EACH(function, functions)
+		free(function->name);
+	vec_free(functions);
+}
+
+void profile_marker_free(struct profile_marker *marker)
+{
+	free(marker->caller);
+	profile_functions_free(&marker->callees);
+}
+
+void profile_loop_free(struct profile_loop *loop)
+{
+	VEC_EACH(marker, &loop->markers)
+		profile_marker_free(marker);
+	profile_functions_free(&loop->homes);
+	vec_free(&loop->markers);
+	vec_free(&loop->waits);
+}
+
+void profile_type_free(struct profile_type *type)
+{
+	VEC_EACH(name, &type->former_names)
+		free(*name);
+	vec_free(&type->former_names);
+	free(type->name);
+	free(type->learned_name);
+	vec_free(&type->functions);
+	vec_free(&type->calls);
+	vec_free(&type->latencies);
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	VEC_EACH(module, &profile->modules)
+		free(module->path);
+	VEC_EACH(loop, &profile->loops)
+		profile_loop_free(loop);
+	VEC_EACH(type, &profile->types)
+		profile_type_free(type);
+	landmarks_free(&profile->landmarks);
+	profile_functions_free(&profile->guards);
+	vec_free(&profile->modules);
+	vec_free(&profile->loops);
+	vec_free(&profile->types);
+	vec_free(&profile->waiting_code);
+	free(profile->launcher);
+	free(profile);
+}
+
+int profile_find_module(const struct profile *profile, const struct module_id *id)
+{
+	for (size_t i = 0; i < profile->modules.count; i++)
+		if (module_id_equal(&profile->modules.items[i].id, id))
+			return (int)i;
+	return -1;
+}
+
+int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop)
+{
+	if (profile->loops.items[loop].untyped_threshold_ns)
+		return profile->loops.items[loop].untyped_threshold_ns;
+	AUTO_VEC u64_vec thresholds = { 0 };
+	VEC_EACH(type, &profile->types)
+		if (type->loop == loop)
+			vec_push(&thresholds, type->timing.threshold_ns);
+	vec_sort(&thresholds, compare_u64);
+	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
+				: profile->floor_ns;
+}
+
+int64_t profile_threshold_ns(const struct profile *profile, uint32_t class)
+{
+	// Never met, and yet sums of it do not overflow, even in ticks.
+	const int64_t years_ns = INT64_C(1) << 57;
+	if (class >= profile->types.count)
+		return profile_untyped_threshold_ns(profile, class - profile->types.count);
+	const struct profile_type *type = &profile->types.items[class];
+	return type->is_muted ? years_ns : type->timing.threshold_ns;
+}
+
+int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop)
+{
+	int64_t longest_ns = profile->loops.items[loop].longest_backlog_ns, lowest_ns = 0;
+	VEC_EACH(type, &profile->types)
+		if (type->loop == loop && (!lowest_ns || type->timing.threshold_ns < lowest_ns))
+			lowest_ns = type->timing.threshold_ns;
+	if (!longest_ns)
+		return 0;
+	return MAX(BACKLOG_MARGIN * longest_ns, 3 * (lowest_ns ?: profile->floor_ns));
+}
+
+int profile_find_type(const struct profile *profile, const char *name)
+{
+	int found = -1;
+	VEC_EACH(type, &profile->types) {
+		int index = (int)(type - profile->types.items);
+		if (strcmp(type->name, name) == 0)
+			return index;
+		if (type->learned_name && strcmp(type->learned_name, name) == 0)
+			found = index;
+		VEC_EACH(former, &type->former_names)
+			if (strcmp(*former, name) == 0)
+				found = index;
+	}
+	return found;
+}
+
+static uint64_t calls_of_wait(const struct wait_rule *wait)
+{
+	// A program may ask its terminal in more ways than training saw.
+	uint64_t any_on_fd = call_bit(CALL_read) | call_bit(CALL_poll) | call_bit(CALL_ppoll) |
+			     call_bit(CALL_select) | call_bit(CALL_pselect);
+	return wait->frame_count ? call_bit(wait->call) : any_on_fd;
+}
+
+// Once the marker's call has returned, any wait is idle. Reads are left out unless the user chose
+// the function: they are many, and rarely what a thread goes on to wait in.
+static uint64_t calls_after_marker(const struct loop_rule *rule)
+{
+	uint64_t calls = 0;
+	for (enum libc_call call = rule->by_hand ? 0 : CALL_accept; call_can_wait(call); call++)
+		calls |= call_bit(call);
+	return calls;
+}
+
+static uint64_t to_ticks(int64_t ns, double ticks_per_ns)
+{
+	return (uint64_t)((double)ns * ticks_per_ns);
+}
+
+void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules)
+{
+	*rules = (struct rules){ .type_count = profile->types.count };
+	for (uint32_t i = 0; i < profile_class_count(profile); i++)
+		rules->classes[i].threshold_ticks =
+			to_ticks(profile_threshold_ns(profile, i), ticks_per_ns);
+	for (uint32_t i = 0; i < profile->types.count; i++) {
+		rules->classes[i].ballot = profile->types.items[i].ballot;
+		rules->classes[i].loop = profile->types.items[i].loop;
+	}
+	VEC_EACH(loop, &profile->loops) {
+		uint32_t index = rules->loop_count++;
+		rules->loops[index] = loop->rule;
+		rules->classes[rules->type_count + index].loop = index;
+		rules->backlog_limit_ticks[index] =
+			to_ticks(profile_backlog_limit_ns(profile, index), ticks_per_ns);
+		VEC_EACH(marker, &loop->markers)
+			rules->markers[rules->marker_count++] =
+				(struct marker_rule){ marker->returns_to, index };
+		VEC_EACH(wait, &loop->waits) {
+			rules->waits[rules->wait_count] = *wait;
+			rules->waits[rules->wait_count++].loop = index;
+			rules->idle_calls |= calls_of_wait(wait);
+		}
+		if (loop->rule.is_contained)
+			rules->idle_calls |= calls_after_marker(&loop->rule);
+	}
+}

@@ -1,0 +1,299 @@
+#include "model/store/evidence.h"
+
+#include "base/json.h"
+
+#include <math.h>
+
+#define TEXT_FIELDS(X) X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack)
+#define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns)
+
+// Keeps any sum over a tree far from overflowing.
+#define LONGEST_NS (INT64_C(1) << 50)
+#define MOST_FRAMES 8192
+
+static json_t *encode_queued(const struct incident *incident)
+{
+	json_t *types = json_array();
+	VEC_EACH(queued, &incident->queued)
+		json_array_append_new(types, json_pack("[oII]", json_text(queued->type),
+						       (json_int_t)queued->count,
+						       (json_int_t)queued->total_ns));
+	return types;
+}
+
+static json_t *encode_number(double number)
+{
+	return isfinite(number) ? json_real(number) : json_null();
+}
+
+static json_t *encode_counters(const struct count_block *block)
+{
+	json_t *counts = json_array();
+	VEC_EACH(count, &block->counts)
+		json_array_append_new(counts, json_pack("[siiiooo]", count->event, count->source,
+							count->state, count->trust,
+							encode_number(count->value),
+							encode_number(count->running_share),
+							encode_number(count->corrected)));
+	return json_pack("{so so}", "elapsed_s", encode_number(block->elapsed_s), "counts", counts);
+}
+
+char *evidence_encode(const struct incident *incident)
+{
+	json_t *modules = json_array(), *frames = json_array(), *others = json_array(),
+	       *split = json_object();
+	VEC_EACH(module, &incident->tree.modules)
+		json_array_append_new(modules, json_pack("[os]", json_text(module->path),
+							 module_id_text(&module->id).text));
+	VEC_EACH(frame, &incident->tree.frames)
+		json_array_append_new(frames,
+				      json_pack("[iiIIoIi]", frame->parent, (int)frame->module,
+						(json_int_t)frame->function,
+						(json_int_t)frame->address, json_text(frame->name),
+						(json_int_t)frame->self_ns, (int)frame->samples));
+	VEC_EACH(other, &incident->others)
+		json_array_append_new(others, json_pack("[ioi]", other->tid, json_text(other->name),
+							other->leaf));
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (incident->split_ns[cause] >= 0)
+			json_object_set_new(split, cause_name(cause),
+					    json_integer(incident->split_ns[cause]));
+	AUTO_JSON json_t *json =
+		json_pack("{sb si si so so so so}", "new_path", incident->new_path, "leaf",
+			  incident->leaf, "culprit", incident->culprit, "split_ns", split,
+			  "modules", modules, "frames", frames, "others", others);
+#define X(field)             \
+	if (incident->field) \
+		json_object_set_new(json, #field, json_text(incident->field));
+	TEXT_FIELDS(X)
+#undef X
+#define X(field) json_object_set_new(json, #field, json_integer(incident->field));
+	TIME_FIELDS(X)
+#undef X
+	if (incident->counters.counts.count)
+		json_object_set_new(json, "counters", encode_counters(&incident->counters));
+	if (incident->is_backlog)
+		json_object_set_new(json, "queued", encode_queued(incident));
+	return json_dumps(json, JSON_COMPACT);
+}
+
+static char *text_of(const json_t *json)
+{
+	return json_is_string(json) ? text_printable(json_string_value(json)) : NULL;
+}
+
+static int64_t time_of(const json_t *json)
+{
+	return json_is_integer(json) ? MIN(json_integer_value(json), LONGEST_NS) : -1;
+}
+
+static bool is_frame(const struct call_tree *tree, int index)
+{
+	return index >= 0 && (size_t)index < tree->frames.count;
+}
+
+static bool decode_tree(const json_t *json, struct call_tree *tree)
+{
+	size_t i;
+	json_t *item, *name;
+	json_array_foreach(json_object_get(json, "modules"), i, item) {
+		const char *id;
+		if (json_unpack(item, "[os]", &name, &id) < 0 || !json_is_string(name))
+			return false;
+		module_id_parse(id, &vec_push(&tree->modules, { text_of(name) })->id);
+	}
+	json_array_foreach(json_object_get(json, "frames"), i, item) {
+		int parent, module, samples;
+		json_int_t function, address, self_ns;
+		if (json_unpack(item, "[iiIIoIi]", &parent, &module, &function, &address, &name,
+				&self_ns, &samples) < 0 ||
+		    i >= MOST_FRAMES || (parent != NO_FRAME && !is_frame(tree, parent)) ||
+		    (size_t)module >= tree->modules.count || self_ns < 0 || self_ns >= LONGEST_NS)
+			return false;
+		vec_push(&tree->frames,
+			 { parent, module, function, address, text_of(name), self_ns, samples });
+	}
+	return true;
+}
+
+static bool decode_stacks(json_t *json, struct incident *incident)
+{
+	int leaf, culprit;
+	if (!decode_tree(json, &incident->tree) ||
+	    json_unpack(json, "{si si}", "leaf", &leaf, "culprit", &culprit) < 0)
+		return false;
+	if (is_frame(&incident->tree, leaf) && is_frame(&incident->tree, culprit)) {
+		incident->leaf = leaf;
+		incident->culprit = culprit;
+	}
+	size_t i;
+	json_t *item, *name;
+	json_array_foreach(json_object_get(json, "others"), i, item) {
+		int tid;
+		if (json_unpack(item, "[ioi]", &tid, &name, &leaf) == 0 &&
+		    is_frame(&incident->tree, leaf))
+			vec_push(&incident->others, { tid, text_of(name), leaf });
+	}
+	return true;
+}
+
+static void decode_queued(const json_t *types, struct incident *incident)
+{
+	size_t i;
+	json_t *item;
+	incident->is_backlog = json_is_array(types);
+	json_array_foreach(types, i, item)
+		vec_push(&incident->queued, { text_of(json_array_get(item, 0)),
+					      (uint32_t)json_integer_value(json_array_get(item, 1)),
+					      time_of(json_array_get(item, 2)) });
+}
+
+static double number_of(const json_t *json)
+{
+	return json_is_number(json) ? json_number_value(json) : NAN;
+}
+
+static void decode_counters(const json_t *json, struct count_block *block)
+{
+	size_t i;
+	json_t *item, *event, *value, *share, *corrected;
+	json_array_foreach(json_object_get(json, "counts"), i, item) {
+		unsigned source, state, trust;
+		if (json_unpack(item, "[oiiiooo]", &event, &source, &state, &trust, &value, &share,
+				&corrected) < 0 ||
+		    !json_is_string(event) || source > SOURCE_SIMULATED ||
+		    state > COUNT_UNSUPPORTED || trust > TRUST_UNSUPPORTED)
+			continue;
+		AUTO_FREE char *name = text_of(event);
+		struct count *count = count_block_add(block, name, source, number_of(value));
+		count->state = state;
+		count->trust = trust;
+		count->running_share = number_of(share);
+		count->corrected = number_of(corrected);
+	}
+	block->elapsed_s = number_of(json_object_get(json, "elapsed_s"));
+}
+
+bool evidence_decode(const char *text, struct incident *incident)
+{
+	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+	incident->new_path = json_is_true(json_object_get(json, "new_path"));
+#define X(field) incident->field = text_of(json_object_get(json, #field));
+	TEXT_FIELDS(X)
+#undef X
+#define X(field) incident->field = time_of(json_object_get(json, #field));
+	TIME_FIELDS(X)
+#undef X
+	const json_t *split = json_object_get(json, "split_ns");
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		incident->split_ns[cause] = time_of(json_object_get(split, cause_name(cause)));
+	decode_queued(json_object_get(json, "queued"), incident);
+	decode_counters(json_object_get(json, "counters"), &incident->counters);
+	if (decode_stacks(json, incident))
+		return true;
+	call_tree_free(&incident->tree);
+	return false;
+}
+
+// The rest reads the text in place, as evidence_encode lays it out. Any other is decoded instead.
+
+struct skimmed_frame {
+	int64_t parent, module, function;
+	bool has_name;
+};
+
+typedef VEC(struct skimmed_frame) skimmed_frame_vec;
+
+// A quote within a string is escaped, so only a key can match.
+static const char *after_key(const char *text, const char *key)
+{
+	const char *found = strstr(text, key);
+	return found ? found + strlen(key) : "";
+}
+
+static bool skip(const char **at, const char *expected)
+{
+	bool is_there = text_starts_with(*at, expected);
+	if (is_there)
+		*at += strlen(expected);
+	return is_there;
+}
+
+// And the comma after it.
+static bool skim_number(const char **at, int64_t *out)
+{
+	const char *start = *at;
+	*out = strtoll(start, (char **)at, 10);
+	return *at != start && skip(at, ",");
+}
+
+// From after the opening quote.
+static bool skip_string(const char **at)
+{
+	for (*at += strcspn(*at, "\"\\"); **at == '\\' && (*at)[1]; *at += strcspn(*at, "\"\\"))
+		*at += 2;
+	return skip(at, "\"");
+}
+
+static bool skim_frame(const char **at, struct skimmed_frame *frame)
+{
+	int64_t address;
+	if (!skip(at, "[") || !skim_number(at, &frame->parent) ||
+	    !skim_number(at, &frame->module) || !skim_number(at, &frame->function) ||
+	    !skim_number(at, &address))
+		return false;
+	frame->has_name = skip(at, "\"");
+	if (frame->has_name ? !skip_string(at) : !skip(at, "null"))
+		return false;
+	*at += strspn(*at, ",-0123456789");
+	return skip(at, "]");
+}
+
+// Gives the frames up to the culprit, which is the last.
+static bool skim_frames(const char *text, skimmed_frame_vec *frames)
+{
+	const char *at = after_key(text, "\"culprit\":");
+	int64_t culprit;
+	if (!skim_number(&at, &culprit))
+		return false;
+	at = after_key(at, "\"frames\":");
+	if (!skip(&at, "["))
+		return false;
+	for (int64_t i = 0; i <= culprit; i++) {
+		struct skimmed_frame *frame = vec_extend(frames, 1);
+		if ((i && !skip(&at, ",")) || !skim_frame(&at, frame) || frame->parent >= i)
+			return false;
+	}
+	return true;
+}
+
+static void decode_frames(const char *text, skimmed_frame_vec *frames, bool *is_backlog)
+{
+	AUTO(incident_free) struct incident *incident = incident_new();
+	evidence_decode(text, incident);
+	*is_backlog = incident->is_backlog;
+	frames->count = 0;
+	for (int32_t i = 0; i <= incident->culprit; i++) {
+		const struct frame *frame = &incident->tree.frames.items[i];
+		vec_push(frames,
+			 { frame->parent, frame->module, (int64_t)frame->function, frame->name });
+	}
+}
+
+struct skimmed evidence_skim(const char *text)
+{
+	AUTO_VEC skimmed_frame_vec frames = { 0 };
+	struct skimmed skimmed = { .was_decoded = !skim_frames(text, &frames) };
+	if (skimmed.was_decoded)
+		decode_frames(text, &frames, &skimmed.is_backlog);
+	else
+		skimmed.is_backlog = *after_key(text, "\"queued\":") == '[';
+	for (int64_t i = (int64_t)frames.count - 1; i >= 0; i = frames.items[i].parent) {
+		const struct skimmed_frame *frame = &frames.items[i];
+		skimmed.culprit_hash =
+			hash_mix(hash_mix(skimmed.culprit_hash, frame->module), frame->function);
+		if (frame->has_name)
+			break;
+	}
+	return skimmed;
+}

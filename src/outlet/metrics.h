@@ -1,7 +1,0 @@
-// A supervisor's figures in Prometheus's text format. docs/fleet.md lists them.
-#pragma once
-#include "outlet/snapshot.h"
-
-// The result is the caller's.
-char *metrics_format(const struct snapshot *snapshot, const struct exchange *exchange,
-		     const struct vitals *vitals);

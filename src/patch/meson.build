@@ -1,4 +1,0 @@
-core_sources += files(
-  'plan.c',
-  'survey.c',
-)

@@ -1,0 +1,29 @@
+// A source of events behind pmu/meter.h. The meter starts the command, relays signals to it
+// and waits for it; a backend only counts. It is called in the order of the fields below.
+#pragma once
+#include "pmu/meter.h"
+
+#include <poll.h>
+
+typedef VEC(struct pollfd) pollfd_vec;
+
+struct backend {
+	// Checks the request, which outlives *self. There is no process yet.
+	struct error *(*create)(const struct meter_request *request, void **self);
+	// In the child, just before it becomes the command: may change the environment and the
+	// descriptors, and put another command in its place. `path` is as found on PATH. May be
+	// NULL.
+	void (*prepare_child)(void *self, char **path, char ***argv);
+	// In the parent. A child is held back from prepare_child until this has returned.
+	struct error *(*attach)(void *self, pid_t pid);
+	// Before each wait: appends the descriptors whose input should end that wait.
+	void (*list_descriptors)(void *self, pollfd_vec *fds);
+	// After each wait, with those descriptors as poll left them: feeds the sink, and does not
+	// block. The last call comes once the command has ended.
+	struct error *(*drain)(void *self, const struct pollfd *fds, size_t count, bool is_last);
+	struct error *(*read)(void *self, struct count_block *block); // As meter_read.
+	struct sampling_mode (*sampling_mode)(const void *self);
+	void (*destroy)(void *self);
+};
+
+extern const struct backend kernel_backend, simulated_backend;

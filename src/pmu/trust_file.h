@@ -1,0 +1,16 @@
+// The file that keeps an audit, one for each machine and each setting of the simulated PMU.
+#pragma once
+#include "pmu/machine.h"
+#include "pmu/trust.h"
+
+enum { TRUST_FILE_VERSION = 1 };
+
+// *out is NULL if the audit is sound but belongs to another machine or simulation.
+MUST_CHECK struct error *trust_file_parse(const char *text, size_t size,
+					  const struct machine_identity *machine,
+					  const struct simulation *simulation, struct trust **out);
+char *trust_file_format(const struct trust *trust, const struct machine_identity *machine,
+			const struct simulation *simulation);
+// Where trust_load will find it. *path is the caller's.
+MUST_CHECK struct error *trust_file_write(const struct trust *trust,
+					  const struct simulation *simulation, char **path);

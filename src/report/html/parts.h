@@ -1,0 +1,12 @@
+// The parts of a page. Each has its counterpart in page/.
+#pragma once
+#include "model/profile/profile.h"
+#include "report/html/page.h"
+#include "report/input/inputs.h"
+
+// A store that fails is passed to inputs_skip.
+void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
+			struct namer *namer);
+// `top` is how many functions to list, or 0 for the default.
+void page_add_recording(struct page *page, struct recording *recording, size_t top);
+void page_add_profile(struct page *page, const struct profile *profile);

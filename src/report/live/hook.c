@@ -1,0 +1,263 @@
+#include "report/live/hook.h"
+
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "report/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define FAREWELL_NS NS_PER_S
+
+enum {
+	MOST_AT_ONCE = 16,
+	POLL_MS = 20,
+};
+
+// In memory that the minder shares with us. The command never gets our standard error: it could
+// fill the program's pipe, or keep that pipe's reader waiting.
+struct hook_outcome {
+	enum hook_fate fate;
+	char complaint[128];
+	char output[512];
+};
+
+struct minder {
+	pid_t pid;
+	struct hook_outcome *outcome;
+};
+
+struct hook_runner {
+	struct hook_options options;
+	struct run_origin origin; // But for the host.
+	struct vitals *vitals;
+	double allowance;
+	int64_t allowed_ns; // When that was worked out.
+	VEC(struct minder) minders;
+};
+
+struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
+				    const struct run_facts *run, struct vitals *vitals)
+{
+	if (!options->command)
+		return NULL;
+	struct hook_runner *runner = xcalloc(1, sizeof(*runner));
+	runner->options.command = options->command;
+	runner->options.per_minute = options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE;
+	runner->options.timeout_ns = options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS;
+	runner->origin = (struct run_origin){ .store = store_path,
+					      .program = run->program,
+					      .program_id = run->program_id };
+	runner->vitals = vitals;
+	runner->allowance = (double)runner->options.per_minute;
+	runner->allowed_ns = clock_now_ns();
+	return runner;
+}
+
+static void let_go_of_supervisor(void)
+{
+	prctl(PR_SET_NAME, "perfguard-hook");
+	closefrom(STDIN_FILENO);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		open("/dev/null", O_RDWR);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+// A file in memory, which unlike a pipe takes it all whether or not the command reads. Or -1.
+static int write_input(struct run_origin origin, struct incident *incident)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof(host) - 1);
+	origin.host = host;
+	int fd = memfd_create("incident", MFD_CLOEXEC);
+	struct report report = { .out = fd < 0 ? NULL : fdopen(fd, "w"), .origin = origin };
+	if (!report.out)
+		return -1;
+	json_format.add(&report, &incident);
+	return fseek(report.out, 0, SEEK_SET) == 0 ? fd : -1;
+}
+
+// In a process group of its own, so that all that it starts can be ended with it.
+static pid_t start_command(const char *command, int input, int output)
+{
+	pid_t child = fork();
+	if (child >= 0)
+		setpgid(child, child);
+	if (child != 0)
+		return child;
+	dup2(input, STDIN_FILENO);
+	dup2(output, STDOUT_FILENO);
+	dup2(output, STDERR_FILENO);
+	closefrom(STDERR_FILENO + 1); // libdw leaves its debug files open.
+	execl("/bin/sh", "sh", "-c", command, NULL);
+	_exit(EXIT_NOT_FOUND);
+}
+
+// Keeps the start of the output.
+static void hear(int *fd, struct hook_outcome *outcome, int timeout_ms)
+{
+	if (poll(&(struct pollfd){ *fd, POLLIN }, 1, timeout_ms) < 1)
+		return;
+	char text[1 << 16];
+	ssize_t got = read(*fd, text, sizeof(text));
+	size_t kept = strlen(outcome->output);
+	if (got > 0)
+		snprintf(outcome->output + kept, sizeof(outcome->output) - kept, "%.*s", (int)got,
+			 text);
+	else
+		close_fd(fd);
+}
+
+#define COMPLAIN(outcome, ...) \
+	snprintf((outcome)->complaint, sizeof((outcome)->complaint), __VA_ARGS__)
+
+static void see_out(pid_t child, int output, int64_t timeout_ns, struct hook_outcome *outcome)
+{
+	int status;
+	for (int64_t deadline_ns = clock_now_ns() + timeout_ns;
+	     waitpid(child, &status, WNOHANG) == 0;) {
+		if (clock_now_ns() >= deadline_ns) {
+			kill(-child, SIGKILL);
+			waitpid(child, NULL, 0);
+			outcome->fate = FATE_TIMED_OUT;
+			COMPLAIN(outcome,
+				 "was killed after %s; --on-incident-timeout allows it more",
+				 DURATION((double)timeout_ns));
+			return;
+		}
+		hear(&output, outcome, POLL_MS);
+	}
+	hear(&output, outcome, 0);
+	if (status == 0)
+		outcome->fate = FATE_SUCCEEDED;
+	else if (WIFEXITED(status))
+		COMPLAIN(outcome, "exited with status %d", WEXITSTATUS(status));
+	else
+		COMPLAIN(outcome, "died of signal %d", WTERMSIG(status));
+}
+
+static void mind(const struct hook_runner *runner, struct incident *incident,
+		 struct hook_outcome *outcome)
+{
+	let_go_of_supervisor();
+	alarm(DEFAULT_HOOK_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
+	int input = write_input(runner->origin, incident), ends[2];
+	alarm(0);
+	pid_t child = -1;
+	if (input >= 0 && pipe2(ends, O_CLOEXEC) == 0)
+		child = start_command(runner->options.command, input, ends[1]);
+	if (child < 0) {
+		COMPLAIN(outcome, "could not start: %s", strerror(errno));
+		return;
+	}
+	close(ends[1]);
+	see_out(child, ends[0], runner->options.timeout_ns, outcome);
+}
+
+static bool take_allowance(struct hook_runner *runner)
+{
+	int64_t now_ns = clock_now_ns();
+	double most = (double)runner->options.per_minute;
+	runner->allowance += most * (double)(now_ns - runner->allowed_ns) / (60.0 * NS_PER_S);
+	runner->allowance = MIN(runner->allowance, most);
+	runner->allowed_ns = now_ns;
+	if (runner->allowance < 1 || runner->minders.count == MOST_AT_ONCE)
+		return false;
+	runner->allowance--;
+	return true;
+}
+
+// Returns 0 or an errno.
+static int start_minder(struct hook_runner *runner, struct incident *incident)
+{
+	struct hook_outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (outcome == MAP_FAILED)
+		return errno;
+	*outcome = (struct hook_outcome){ FATE_FAILED, "was cut short" };
+	pid_t child = fork();
+	if (child == 0) {
+		mind(runner, incident, outcome);
+		_exit(EXIT_SUCCESS);
+	}
+	if (child < 0) {
+		int code = errno;
+		munmap(outcome, sizeof(*outcome));
+		return code;
+	}
+	vec_push(&runner->minders, { child, outcome });
+	return 0;
+}
+
+void hook_run(struct hook_runner *runner, struct incident *incident)
+{
+	if (!runner)
+		return;
+	hook_reap(runner);
+	if (!take_allowance(runner)) {
+		runner->vitals->hooks[FATE_SKIPPED]++;
+		NOTICE_ONCE(
+			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",
+			(int)runner->options.per_minute, MOST_AT_ONCE);
+		return;
+	}
+	int code = start_minder(runner, incident);
+	if (code) {
+		error_print(error_os(code, "cannot start the --on-incident command"));
+		runner->vitals->hooks[FATE_FAILED]++;
+	}
+}
+
+// In one notice, since each may have to wait for room.
+static void pass_on(struct hook_outcome *outcome)
+{
+	char *output = outcome->output;
+	for (char *at; (at = strpbrk(output, "\n\t"));)
+		*at = at[1] ? ' ' : '\0';
+	bool has_failed = outcome->fate != FATE_SUCCEEDED;
+	AUTO_FREE char *message = xasprintf("the --on-incident command %s",
+					    has_failed ? outcome->complaint : "said:");
+	if (has_failed || *output)
+		notice_with_detail(message, *output ? output : NULL);
+}
+
+bool hook_reap(struct hook_runner *runner)
+{
+	if (!runner)
+		return false;
+	for (size_t i = runner->minders.count; i--;) {
+		struct minder *minder = &runner->minders.items[i];
+		if (waitpid(minder->pid, NULL, WNOHANG) == 0)
+			continue;
+		runner->vitals->hooks[minder->outcome->fate]++;
+		pass_on(minder->outcome);
+		munmap(minder->outcome, sizeof(*minder->outcome));
+		*minder = runner->minders.items[--runner->minders.count];
+	}
+	return runner->minders.count > 0;
+}
+
+void hook_runner_free(struct hook_runner *runner)
+{
+	if (!runner)
+		return;
+	for (int64_t deadline_ns = clock_now_ns() + FAREWELL_NS;
+	     hook_reap(runner) && clock_now_ns() < deadline_ns;)
+		poll(NULL, 0, POLL_MS);
+	VEC_EACH(minder, &runner->minders)
+		munmap(minder->outcome, sizeof(*minder->outcome));
+	vec_free(&runner->minders);
+	free(runner);
+}

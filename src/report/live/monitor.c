@@ -1,0 +1,146 @@
+#include "report/live/monitor.h"
+
+#include "base/clock.h"
+#include "report/live/endpoint.h"
+#include "report/live/metrics.h"
+#include "report/live/seat.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+// Our CPU time comes out of the watchdog's budget for inspection, so callers get a hundredth of a
+// core, however hard they press. What they leave unused is saved, up to a limit.
+#define CPU_DIVISOR 100
+#define LONGEST_SAVING_NS (5 * NS_PER_S)
+#define PATIENCE_US 200000
+
+struct monitor {
+	struct monitor_options options;
+	struct endpoint *endpoint; // Or NULL.
+	int seat;
+	int stop; // An eventfd.
+	pthread_t thread;
+	struct tally *tally; // NULL unless the thread runs.
+	struct vitals vitals;
+};
+
+static struct snapshot take_snapshot(struct monitor *monitor)
+{
+	return snapshot_take(monitor->options.program, monitor->options.exchange, &monitor->vitals,
+			     monitor->tally);
+}
+
+static char *write_metrics(void *context)
+{
+	struct monitor *monitor = context;
+	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
+	return metrics_format(&snapshot, monitor->options.exchange, &monitor->vitals);
+}
+
+static void answer_top(struct monitor *monitor)
+{
+	AUTO_FD int caller = seat_admit(monitor->seat);
+	if (caller < 0)
+		return;
+	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
+	AUTO_FREE char *text = snapshot_encode(&snapshot);
+	// With room for all of it, a caller that reads late need not be waited for.
+	setsockopt(caller, SOL_SOCKET, SO_SNDBUF, &(int){ INT_MAX }, sizeof(int));
+	struct timeval patience = { .tv_usec = PATIENCE_US };
+	if (text && setsockopt(caller, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0)
+		send(caller, text, strlen(text), MSG_NOSIGNAL);
+}
+
+static void *serve(void *argument)
+{
+	struct monitor *monitor = argument;
+	struct endpoint *endpoint = monitor->endpoint;
+	struct pollfd sources[] = { { monitor->stop, POLLIN },
+				    { monitor->seat, POLLIN },
+				    { endpoint ? endpoint_fd(endpoint) : -1, POLLIN } };
+	struct pollfd *stop = &sources[0], *seat = &sources[1];
+	for (int64_t spent_ns = 0, paid_ns = 0; !stop->revents;) {
+		poll(sources, LENGTH(sources), endpoint ? endpoint_timeout_ms(endpoint) : -1);
+		if (seat->revents)
+			answer_top(monitor);
+		if (endpoint)
+			endpoint_turn(endpoint);
+		int64_t now_ns = clock_now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		paid_ns = MAX(paid_ns, now_ns - LONGEST_SAVING_NS) +
+			  (cpu_ns - spent_ns) * CPU_DIVISOR;
+		spent_ns = cpu_ns;
+		if (paid_ns > now_ns)
+			poll(stop, 1, (int)((paid_ns - now_ns) / NS_PER_MS) + 1);
+	}
+	return NULL;
+}
+
+static struct error *start_thread(struct monitor *monitor)
+{
+	monitor->tally = xcalloc(1, sizeof(*monitor->tally));
+	monitor->stop = eventfd(0, EFD_CLOEXEC);
+	int code =
+		monitor->stop < 0 ? errno : pthread_create(&monitor->thread, NULL, serve, monitor);
+	if (!code)
+		return NULL;
+	free(take(&monitor->tally));
+	return error_hint(
+		error_os(code, "cannot start a thread for metrics and 'perfguard top'"),
+		"Raise the limits on processes, memory and open files (ulimit -u, -v, -n).");
+}
+
+DEFINE_AUTO(struct monitor *, monitor_close)
+
+struct error *monitor_open(const struct monitor_options *options, struct monitor **out)
+{
+	AUTO(monitor_close) struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+	monitor->options = *options;
+	monitor->stop = -1;
+	monitor->seat = seat_take(options->store_path);
+	if (options->metrics_address) {
+		struct error *err = endpoint_open(options->metrics_address, write_metrics, monitor,
+						  &monitor->endpoint);
+		if (!err)
+			err = start_thread(monitor);
+		if (err)
+			return err;
+	}
+	*out = take(&monitor);
+	return NULL;
+}
+
+void monitor_close(struct monitor *monitor)
+{
+	if (!monitor)
+		return;
+	if (monitor->tally && eventfd_write(monitor->stop, 1) == 0)
+		pthread_join(monitor->thread, NULL);
+	if (monitor->endpoint)
+		endpoint_close(monitor->endpoint);
+	close_fd(&monitor->seat);
+	close_fd(&monitor->stop);
+	vec_free(&monitor->vitals.ongoing);
+	free(monitor->tally);
+	free(monitor);
+}
+
+struct vitals *monitor_vitals(struct monitor *monitor)
+{
+	return &monitor->vitals;
+}
+
+int monitor_doorbell(const struct monitor *monitor)
+{
+	return monitor->seat;
+}
+
+void monitor_wake(struct monitor *monitor)
+{
+	struct error *err = monitor->tally ? NULL : start_thread(monitor);
+	if (err)
+		close_fd(&monitor->seat);
+	error_print(err);
+}

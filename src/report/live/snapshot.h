@@ -1,0 +1,43 @@
+// A guarded program's figures at one moment. Counts run from the start of guarding.
+#pragma once
+#include "guard/link/tally.h"
+#include "guard/watch/vitals.h"
+
+#define UNTYPED_NAME "(untyped)"
+#define BACKLOG_NAME "(backlog)"
+
+// Types that share a name share one of these.
+struct type_figures {
+	char *name;
+	int64_t threshold_ns; // Negative if there is none.
+	latency_vec latencies;
+	uint64_t incidents[CAUSE_COUNT];
+};
+
+struct late_unit {
+	uint32_t type; // An index.
+	pid_t pid, tid;
+	int64_t time_ns, elapsed_ns, threshold_ns; // As in its incident.
+	enum cause cause;
+};
+
+// A zeroed one is empty. Its texts are printable.
+struct snapshot {
+	char *program;
+	pid_t supervisor;
+	int64_t taken_ns;		// On the monotonic clock.
+	VEC(struct type_figures) types; // There are none until guarding begins.
+	VEC(struct late_unit) late;
+};
+
+void snapshot_free(struct snapshot *snapshot); // Leaves it empty.
+#define AUTO_SNAPSHOT CLEANUP(snapshot_free)
+
+// Only reads the exchange, so any thread may call it, with a tally of its own.
+struct snapshot snapshot_take(const char *program, const struct exchange *exchange,
+			      struct vitals *vitals, struct tally *tally);
+uint64_t type_figures_incidents(const struct type_figures *type); // Of all causes.
+
+char *snapshot_encode(const struct snapshot *snapshot); // The result is the caller's.
+// False if the text is not one. Either way, *out is the caller's to free.
+bool snapshot_decode(const char *text, struct snapshot *out);

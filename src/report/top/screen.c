@@ -1,0 +1,270 @@
+#include "report/top/screen.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "report/text/detail.h"
+#include "report/top/layout.h"
+#include "report/words.h"
+
+#include <curses.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+
+#define REFRESH_NS NS_PER_S
+// A rate takes two snapshots, and the user is waiting for the first.
+#define SECOND_REFRESH_NS (NS_PER_S / 4)
+
+enum { ESCAPE = 27, ESCAPE_DELAY_MS = 50, PAIR_ALARM = 1, PAIR_TITLE };
+
+enum mode { MODE_OVERVIEW, MODE_TYPES, MODE_INCIDENT };
+
+struct view {
+	struct scene scene;
+	struct error *trouble; // Of the last refresh.
+	enum mode mode;
+	bool is_whole_run, has_colour;
+	int64_t chosen_id; // 0 follows the newest incident.
+	int first_line;	   // Of a sheet that scrolls.
+	char *incident_text;
+	struct report report; // For its debug files, which take a while to load.
+};
+
+static volatile sig_atomic_t is_told_to_end;
+
+static void on_signal(int number)
+{
+	is_told_to_end = true;
+}
+
+static size_t chosen_index(const struct view *view)
+{
+	const incident_vec *incidents = &view->scene.incidents;
+	size_t index = 0;
+	while (view->chosen_id && index + 1 < incidents->count &&
+	       incidents->items[index]->id > view->chosen_id)
+		index++;
+	return index;
+}
+
+static void print_incident(struct report *report, struct incident *incident)
+{
+	namer_fill_in(&report->namer, &incident->tree);
+	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
+	fprintf(report->out, "\nIncident %" PRId64 ": %s, %s\n\n", incident->id, overrun, cause);
+	fprintf(report->out, "   began:   %s\n", text_time(incident->time_ns).text);
+	fprintf(report->out, "   thread:  %d (%s) of process %d\n", incident->tid,
+		incident->thread ?: "?", incident->pid);
+	if (incident->peer)
+		fprintf(report->out, "   peer:    %s\n", incident->peer);
+	detail_print_evidence(report, incident, incident->blocked_on);
+}
+
+// If it is no longer among the latest, its text stays as it was.
+static void describe_chosen(struct view *view)
+{
+	VEC_EACH(incident, &view->scene.incidents) {
+		size_t size;
+		if ((*incident)->id != view->chosen_id)
+			continue;
+		free(take(&view->incident_text));
+		view->report.out = xopen_memstream(&view->incident_text, &size);
+		print_incident(&view->report, *incident);
+		fclose(view->report.out);
+	}
+}
+
+static attr_t attributes_of(enum style style, bool has_colour)
+{
+	static const attr_t attributes[] = {
+		[STYLE_PLAIN] = A_NORMAL,
+		[STYLE_TITLE] = A_BOLD,
+		[STYLE_HEADING] = A_BOLD | A_UNDERLINE,
+		[STYLE_ALARM] = A_BOLD,
+		[STYLE_CHOSEN] = A_REVERSE,
+		[STYLE_FAINT] = A_DIM,
+	};
+	int pair = style == STYLE_ALARM ? PAIR_ALARM : style == STYLE_TITLE ? PAIR_TITLE : 0;
+	return attributes[style] | COLOR_PAIR(has_colour ? pair : 0);
+}
+
+static void paint(const struct view *view, const struct sheet *sheet, int first, int row,
+		  int height)
+{
+	for (int i = 0; i < height && first + i < (int)sheet->lines.count; i++) {
+		const struct sheet_line *line = &sheet->lines.items[first + i];
+		attrset(attributes_of(line->style, view->has_colour));
+		mvaddstr(row + i, 0, line->text);
+	}
+}
+
+static int body_height(void)
+{
+	return MAX(LINES - 2, 1);
+}
+
+static void draw(struct view *view)
+{
+	static const char *const keys[] = {
+		[MODE_OVERVIEW] = "q quit  Enter open  Up/Down choose  t all types  w whole run",
+		[MODE_TYPES] = "q back  Up/Down scroll  w whole run",
+		[MODE_INCIDENT] = "q back  Up/Down scroll  Left/Right newer/older",
+	};
+	struct viewpoint viewpoint = { view->is_whole_run, chosen_index(view) };
+	AUTO_SHEET struct sheet edges = { COLS }, body = { COLS };
+	layout_title(&edges, &view->scene, viewpoint);
+	sheet_add(&edges, view->trouble ? STYLE_ALARM : STYLE_FAINT, "%s",
+		  view->trouble ? view->trouble->message : keys[view->mode]);
+	if (view->mode == MODE_OVERVIEW)
+		layout_overview(&body, &view->scene, viewpoint, body_height());
+	else if (view->mode == MODE_TYPES)
+		layout_types(&body, &view->scene, viewpoint, INT_MAX);
+	else
+		sheet_add_wrapped(&body, view->incident_text ?: "");
+	view->first_line = MAX(MIN(view->first_line, (int)body.lines.count - body_height()), 0);
+	erase();
+	paint(view, &edges, 1, LINES - 1, 1);
+	paint(view, &edges, 0, 0, 1);
+	paint(view, &body, view->first_line, 1, body_height());
+	refresh();
+}
+
+static int lines_moved_by(int key)
+{
+	switch (key) {
+	case KEY_UP:
+	case 'k':
+		return -1;
+	case KEY_DOWN:
+	case 'j':
+		return 1;
+	case KEY_PPAGE:
+		return -body_height();
+	case KEY_NPAGE:
+	case ' ':
+		return body_height();
+	case KEY_HOME:
+	case 'g':
+		return -INT_MAX / 2;
+	case KEY_END:
+	case 'G':
+		return INT_MAX / 2;
+	default:
+		return 0;
+	}
+}
+
+static void choose(struct view *view, int steps)
+{
+	const incident_vec *incidents = &view->scene.incidents;
+	int index = MIN((int)chosen_index(view) + steps, (int)incidents->count - 1);
+	bool follows = index <= 0 && view->mode == MODE_OVERVIEW;
+	view->chosen_id = follows || !incidents->count ? 0 : incidents->items[MAX(index, 0)]->id;
+}
+
+static void enter(struct view *view, enum mode mode, int steps)
+{
+	view->mode = mode;
+	view->first_line = 0;
+	choose(view, steps);
+	if (mode == MODE_INCIDENT)
+		describe_chosen(view);
+}
+
+// Returns whether to go on.
+static bool obey(struct view *view, int key)
+{
+	bool is_overview = view->mode == MODE_OVERVIEW;
+	bool is_enter = key == '\n' || key == '\r' || key == KEY_ENTER;
+	if (key == 'q' && is_overview)
+		return false;
+	if (key == 'q' || key == ESCAPE || key == KEY_BACKSPACE)
+		enter(view, MODE_OVERVIEW, 0);
+	else if (key == 't')
+		enter(view, view->mode == MODE_TYPES ? MODE_OVERVIEW : MODE_TYPES, 0);
+	else if (key == 'w')
+		view->is_whole_run = !view->is_whole_run;
+	else if (is_enter && is_overview && view->scene.incidents.count)
+		enter(view, MODE_INCIDENT, 0);
+	else if ((key == KEY_LEFT || key == KEY_RIGHT) && view->mode == MODE_INCIDENT)
+		enter(view, MODE_INCIDENT, key == KEY_LEFT ? -1 : 1);
+	else if (is_overview)
+		choose(view, lines_moved_by(key));
+	else
+		view->first_line += lines_moved_by(key);
+	return true;
+}
+
+static bool has_hung_up(void)
+{
+	return poll(&(struct pollfd){ STDIN_FILENO }, 1, 0) > 0;
+}
+
+static void interact(struct view *view)
+{
+	int64_t due_ns = clock_now_ns() + SECOND_REFRESH_NS;
+	while (!is_told_to_end && !has_hung_up()) {
+		draw(view);
+		timeout((int)(MAX(due_ns - clock_now_ns(), 0) / NS_PER_MS) + 1);
+		int key = getch();
+		if (key != ERR && !obey(view, key))
+			return;
+		if (clock_now_ns() < due_ns)
+			continue;
+		due_ns = clock_now_ns() + REFRESH_NS;
+		error_free(view->trouble);
+		view->trouble = scene_refresh(&view->scene);
+		if (view->mode == MODE_INCIDENT)
+			describe_chosen(view);
+	}
+}
+
+static bool start_colour(void)
+{
+	const char *refusal = getenv("NO_COLOR");
+	return !(refusal && *refusal) && has_colors() && start_color() == OK &&
+	       use_default_colors() == OK && init_pair(PAIR_ALARM, COLOR_RED, -1) == OK &&
+	       init_pair(PAIR_TITLE, COLOR_CYAN, -1) == OK;
+}
+
+static struct error *take_terminal(struct view *view)
+{
+	setlocale(LC_CTYPE, "");
+	// Before ncurses puts in handlers of its own, which exit with a failure.
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_signal }, NULL);
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_signal }, NULL);
+	SCREEN *screen = newterm(NULL, stdout, stdin);
+	bool can_draw = screen && tigetstr("cup");
+	if (can_draw) {
+		cbreak();
+		noecho();
+		keypad(stdscr, true);
+		set_escdelay(ESCAPE_DELAY_MS);
+		curs_set(0);
+		view->has_colour = start_colour();
+		interact(view);
+	}
+	if (screen) {
+		endwin();
+		delscreen(screen);
+	}
+	if (can_draw)
+		return NULL;
+	return error_hint(
+		error_new("cannot draw on a terminal of the type '%s'", getenv("TERM") ?: ""),
+		"Set TERM to one that can, such as xterm; or use 'perfguard report'.");
+}
+
+struct error *screen_show(const char *store_path)
+{
+	unsetenv("DEBUGINFOD_URLS"); // A download would freeze the view; `report` asks instead.
+	struct view view = { .scene.store_path = store_path };
+	struct error *err = scene_refresh(&view.scene) ?: take_terminal(&view);
+	scene_free(&view.scene);
+	error_free(view.trouble);
+	free(view.incident_text);
+	namer_free(&view.report.namer);
+	return err;
+}

@@ -1,0 +1,91 @@
+#include "report/top/sheet.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <wchar.h>
+
+enum { WRAP_INDENT = 12 };
+
+typedef VEC(char) char_vec;
+
+void sheet_free(struct sheet *sheet)
+{
+	VEC_EACH(line, &sheet->lines)
+		free(line->text);
+	vec_free(&sheet->lines);
+}
+
+// Moves as much of the text to `out` as fits, and returns the columns that it fills. A byte that
+// the locale cannot show becomes \xNN.
+static int move_text(const char **text, int columns, char_vec *out)
+{
+	int used = 0;
+	while (**text) {
+		wchar_t character;
+		char escape[sizeof("\\xff")];
+		size_t length = mbrtowc(&character, *text, MB_CUR_MAX, &(mbstate_t){ 0 });
+		int width = length <= MB_CUR_MAX ? wcwidth(character) : -1;
+		bool is_escaped = width < 0;
+		if (is_escaped)
+			length = width = sprintf(escape, "\\x%02x", (unsigned char)**text);
+		if (width > columns - used)
+			break;
+		memcpy(vec_extend(out, length), is_escaped ? escape : *text, length);
+		*text += is_escaped ? 1 : length;
+		used += width;
+	}
+	return used;
+}
+
+int sheet_columns(const char *text)
+{
+	AUTO_VEC char_vec unwanted = { 0 };
+	return move_text(&text, INT_MAX, &unwanted);
+}
+
+char *sheet_fit(const char *text, int columns)
+{
+	AUTO_VEC char_vec kept = { 0 };
+	bool is_cut = columns > 0 && sheet_columns(text) > columns;
+	int used = move_text(&text, columns - is_cut, &kept);
+	vec_push(&kept, '\0');
+	return xasprintf("%s%-*s", kept.items, MAX(columns - used, 0), is_cut ? "~" : "");
+}
+
+void sheet_add(struct sheet *sheet, enum style style, const char *format, ...)
+{
+	char text[8192];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	AUTO_FREE char *printable = text_printable(text);
+	vec_push(&sheet->lines, { sheet_fit(printable, sheet->width), style });
+}
+
+void sheet_add_wrapped(struct sheet *sheet, const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	for (char *lines = copy; lines && *lines;) {
+		const char *rest = strsep(&lines, "\n");
+		int indent = 0;
+		do {
+			AUTO_VEC char_vec part = { 0 };
+			if (!move_text(&rest, sheet->width - indent, &part) && *rest)
+				break; // Not even one character fits.
+			vec_push(&part, '\0');
+			char *space = *rest && *rest != ' ' ? strrchr(part.items, ' ') : NULL;
+			// Only a word that was moved as it is can be given back.
+			if (space && space > part.items + part.count / 2 && !strchr(space, '\\')) {
+				rest -= strlen(space);
+				*space = '\0';
+			}
+			sheet_add(sheet, STYLE_PLAIN, "%*s%s", indent, "", part.items);
+			rest += strspn(rest, " ");
+			indent = MIN(WRAP_INDENT, sheet->width / 4);
+		} while (*rest);
+	}
+}

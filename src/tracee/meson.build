@@ -1,6 +1,0 @@
-core_sources += files(
-  'target.c',
-  'timeout.c',
-  'tracee.c',
-  'transfer.c',
-)

@@ -1,5 +1,0 @@
-core_sources += files(
-  'cfi.c',
-  'space.c',
-  'unwind.c',
-)
