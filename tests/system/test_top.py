@@ -161,8 +161,8 @@ def test_the_supervisor_answers_no_other_user(work):
     server = server_in(work)
     with server.guarded():
         store = server.store.stat()
-        seat = f"\0perfguard-top-{store.st_dev:x}-{store.st_ino:x}-0"
-        script = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({seat!r}); print(s.recv(4096))"
+        address = f"\0perfguard-top-{store.st_dev:x}-{store.st_ino:x}-0"
+        script = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({address!r}); print(s.recv(4096))"
         asks = [sys.executable, "-c", script]
         assert b"handle_sum" in subprocess.check_output(asks)
         assert subprocess.check_output(asks, user="nobody", cwd="/") == b"b''\n"

@@ -163,7 +163,7 @@ int endpoint_timeout_ms(const struct endpoint *endpoint)
 	return mhd.get_timeout(endpoint->daemon, &ms) == MHD_YES ? (int)ms : -1;
 }
 
-void endpoint_turn(struct endpoint *endpoint)
+void endpoint_run(struct endpoint *endpoint)
 {
 	mhd.run(endpoint->daemon);
 }

@@ -1,4 +1,4 @@
-// The HTTP server of /metrics. It has no thread, and never blocks: its owner polls and turns it.
+// The HTTP server of /metrics. It has no thread, and never blocks: its owner polls and runs it.
 #pragma once
 #include "base/error.h"
 
@@ -9,7 +9,7 @@ typedef char *endpoint_page(void *context); // The result is freed.
 MUST_CHECK struct error *endpoint_open(const char *address, endpoint_page *page, void *context,
 				       struct endpoint **out);
 void endpoint_close(struct endpoint *endpoint);
-// Turn it when this is readable, or when the timeout, which may be -1, has passed.
+// Run it when this is readable, or when the timeout, which may be -1, has passed.
 int endpoint_fd(const struct endpoint *endpoint);
 int endpoint_timeout_ms(const struct endpoint *endpoint);
-void endpoint_turn(struct endpoint *endpoint);
+void endpoint_run(struct endpoint *endpoint);

@@ -15,22 +15,22 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define FAREWELL_NS NS_PER_S
+#define EXIT_GRACE_NS NS_PER_S
 
 enum {
 	MOST_AT_ONCE = 16,
 	POLL_MS = 20,
 };
 
-// In memory that the minder shares with us. The command never gets our standard error: it could
-// fill the program's pipe, or keep that pipe's reader waiting.
+// In memory that the job's process shares with us. The command never gets our standard error: it
+// could fill the program's pipe, or keep that pipe's reader waiting.
 struct hook_outcome {
 	enum hook_fate fate;
-	char complaint[128];
+	char failure[128];
 	char output[512];
 };
 
-struct minder {
+struct job {
 	pid_t pid;
 	struct hook_outcome *outcome;
 };
@@ -41,7 +41,7 @@ struct hook_runner {
 	struct vitals *vitals;
 	double allowance;
 	int64_t allowed_ns; // When that was worked out.
-	VEC(struct minder) minders;
+	VEC(struct job) jobs;
 };
 
 struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
@@ -62,7 +62,7 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, const ch
 	return runner;
 }
 
-static void let_go_of_supervisor(void)
+static void detach_from_supervisor(void)
 {
 	prctl(PR_SET_NAME, "perfguard-hook");
 	closefrom(STDIN_FILENO);
@@ -106,7 +106,7 @@ static pid_t start_command(const char *command, int input, int output)
 }
 
 // Keeps the start of the output.
-static void hear(int *fd, struct hook_outcome *outcome, int timeout_ms)
+static void read_output(int *fd, struct hook_outcome *outcome, int timeout_ms)
 {
 	if (poll(&(struct pollfd){ *fd, POLLIN }, 1, timeout_ms) < 1)
 		return;
@@ -120,10 +120,11 @@ static void hear(int *fd, struct hook_outcome *outcome, int timeout_ms)
 		close_fd(fd);
 }
 
-#define COMPLAIN(outcome, ...) \
-	snprintf((outcome)->complaint, sizeof((outcome)->complaint), __VA_ARGS__)
+#define SET_FAILURE(outcome, ...) \
+	snprintf((outcome)->failure, sizeof((outcome)->failure), __VA_ARGS__)
 
-static void see_out(pid_t child, int output, int64_t timeout_ns, struct hook_outcome *outcome)
+static void wait_for_command(pid_t child, int output, int64_t timeout_ns,
+			     struct hook_outcome *outcome)
 {
 	int status;
 	for (int64_t deadline_ns = clock_now_ns() + timeout_ns;
@@ -132,26 +133,26 @@ static void see_out(pid_t child, int output, int64_t timeout_ns, struct hook_out
 			kill(-child, SIGKILL);
 			waitpid(child, NULL, 0);
 			outcome->fate = FATE_TIMED_OUT;
-			COMPLAIN(outcome,
-				 "was killed after %s; --on-incident-timeout allows it more",
-				 DURATION((double)timeout_ns));
+			SET_FAILURE(outcome,
+				    "was killed after %s; --on-incident-timeout allows it more",
+				    DURATION((double)timeout_ns));
 			return;
 		}
-		hear(&output, outcome, POLL_MS);
+		read_output(&output, outcome, POLL_MS);
 	}
-	hear(&output, outcome, 0);
+	read_output(&output, outcome, 0);
 	if (status == 0)
 		outcome->fate = FATE_SUCCEEDED;
 	else if (WIFEXITED(status))
-		COMPLAIN(outcome, "exited with status %d", WEXITSTATUS(status));
+		SET_FAILURE(outcome, "exited with status %d", WEXITSTATUS(status));
 	else
-		COMPLAIN(outcome, "died of signal %d", WTERMSIG(status));
+		SET_FAILURE(outcome, "died of signal %d", WTERMSIG(status));
 }
 
-static void mind(const struct hook_runner *runner, struct incident *incident,
-		 struct hook_outcome *outcome)
+static void run_job(const struct hook_runner *runner, struct incident *incident,
+		    struct hook_outcome *outcome)
 {
-	let_go_of_supervisor();
+	detach_from_supervisor();
 	alarm(DEFAULT_HOOK_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
 	int input = write_input(runner->origin, incident), ends[2];
 	alarm(0);
@@ -159,11 +160,11 @@ static void mind(const struct hook_runner *runner, struct incident *incident,
 	if (input >= 0 && pipe2(ends, O_CLOEXEC) == 0)
 		child = start_command(runner->options.command, input, ends[1]);
 	if (child < 0) {
-		COMPLAIN(outcome, "could not start: %s", strerror(errno));
+		SET_FAILURE(outcome, "could not start: %s", strerror(errno));
 		return;
 	}
 	close(ends[1]);
-	see_out(child, ends[0], runner->options.timeout_ns, outcome);
+	wait_for_command(child, ends[0], runner->options.timeout_ns, outcome);
 }
 
 static bool take_allowance(struct hook_runner *runner)
@@ -173,14 +174,14 @@ static bool take_allowance(struct hook_runner *runner)
 	runner->allowance += most * (double)(now_ns - runner->allowed_ns) / (60.0 * NS_PER_S);
 	runner->allowance = MIN(runner->allowance, most);
 	runner->allowed_ns = now_ns;
-	if (runner->allowance < 1 || runner->minders.count == MOST_AT_ONCE)
+	if (runner->allowance < 1 || runner->jobs.count == MOST_AT_ONCE)
 		return false;
 	runner->allowance--;
 	return true;
 }
 
 // Returns 0 or an errno.
-static int start_minder(struct hook_runner *runner, struct incident *incident)
+static int start_job(struct hook_runner *runner, struct incident *incident)
 {
 	struct hook_outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -189,7 +190,7 @@ static int start_minder(struct hook_runner *runner, struct incident *incident)
 	*outcome = (struct hook_outcome){ FATE_FAILED, "was cut short" };
 	pid_t child = fork();
 	if (child == 0) {
-		mind(runner, incident, outcome);
+		run_job(runner, incident, outcome);
 		_exit(EXIT_SUCCESS);
 	}
 	if (child < 0) {
@@ -197,7 +198,7 @@ static int start_minder(struct hook_runner *runner, struct incident *incident)
 		munmap(outcome, sizeof(*outcome));
 		return code;
 	}
-	vec_push(&runner->minders, { child, outcome });
+	vec_push(&runner->jobs, { child, outcome });
 	return 0;
 }
 
@@ -213,7 +214,7 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 			(int)runner->options.per_minute, MOST_AT_ONCE);
 		return;
 	}
-	int code = start_minder(runner, incident);
+	int code = start_job(runner, incident);
 	if (code) {
 		error_print(error_os(code, "cannot start the --on-incident command"));
 		runner->vitals->hooks[FATE_FAILED]++;
@@ -221,14 +222,14 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 }
 
 // In one notice, since each may have to wait for room.
-static void pass_on(struct hook_outcome *outcome)
+static void print_outcome(struct hook_outcome *outcome)
 {
 	char *output = outcome->output;
 	for (char *at; (at = strpbrk(output, "\n\t"));)
 		*at = at[1] ? ' ' : '\0';
 	bool has_failed = outcome->fate != FATE_SUCCEEDED;
-	AUTO_FREE char *message = xasprintf("the --on-incident command %s",
-					    has_failed ? outcome->complaint : "said:");
+	AUTO_FREE char *message =
+		xasprintf("the --on-incident command %s", has_failed ? outcome->failure : "said:");
 	if (has_failed || *output)
 		notice_with_detail(message, *output ? output : NULL);
 }
@@ -237,27 +238,27 @@ bool hook_reap(struct hook_runner *runner)
 {
 	if (!runner)
 		return false;
-	for (size_t i = runner->minders.count; i--;) {
-		struct minder *minder = &runner->minders.items[i];
-		if (waitpid(minder->pid, NULL, WNOHANG) == 0)
+	for (size_t i = runner->jobs.count; i--;) {
+		struct job *job = &runner->jobs.items[i];
+		if (waitpid(job->pid, NULL, WNOHANG) == 0)
 			continue;
-		runner->vitals->hooks[minder->outcome->fate]++;
-		pass_on(minder->outcome);
-		munmap(minder->outcome, sizeof(*minder->outcome));
-		*minder = runner->minders.items[--runner->minders.count];
+		runner->vitals->hooks[job->outcome->fate]++;
+		print_outcome(job->outcome);
+		munmap(job->outcome, sizeof(*job->outcome));
+		*job = runner->jobs.items[--runner->jobs.count];
 	}
-	return runner->minders.count > 0;
+	return runner->jobs.count > 0;
 }
 
 void hook_runner_free(struct hook_runner *runner)
 {
 	if (!runner)
 		return;
-	for (int64_t deadline_ns = clock_now_ns() + FAREWELL_NS;
+	for (int64_t deadline_ns = clock_now_ns() + EXIT_GRACE_NS;
 	     hook_reap(runner) && clock_now_ns() < deadline_ns;)
 		poll(NULL, 0, POLL_MS);
-	VEC_EACH(minder, &runner->minders)
-		munmap(minder->outcome, sizeof(*minder->outcome));
-	vec_free(&runner->minders);
+	VEC_EACH(job, &runner->jobs)
+		munmap(job->outcome, sizeof(*job->outcome));
+	vec_free(&runner->jobs);
 	free(runner);
 }

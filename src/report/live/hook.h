@@ -1,5 +1,5 @@
-// Runs the user's command for incidents. Each run has a minder: a child of ours that writes the
-// JSON, starts the command and enforces its timeout, even if we have gone. So nothing here waits.
+// Runs the user's command for incidents. Each run is a job: a child of ours that writes the JSON,
+// starts the command and enforces its timeout, even if we have exited. So nothing here waits.
 #pragma once
 #include "guard/watch/vitals.h"
 #include "model/store/writer.h"

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "report/live/endpoint.h"
 #include "report/live/metrics.h"
-#include "report/live/seat.h"
+#include "report/live/top_socket.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,16 +11,16 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-// Our CPU time comes out of the watchdog's budget for inspection, so callers get a hundredth of a
-// core, however hard they press. What they leave unused is saved, up to a limit.
+// Our CPU time comes out of the watchdog's budget for inspection, so clients get a hundredth of a
+// core, however often they ask. What they leave unused is saved, up to a limit.
 #define CPU_DIVISOR 100
 #define LONGEST_SAVING_NS (5 * NS_PER_S)
-#define PATIENCE_US 200000
+#define SEND_TIMEOUT_US 200000
 
 struct monitor {
 	struct monitor_options options;
 	struct endpoint *endpoint; // Or NULL.
-	int seat;
+	int top_listener;
 	int stop; // An eventfd.
 	pthread_t thread;
 	struct tally *tally; // NULL unless the thread runs.
@@ -42,16 +42,16 @@ static char *write_metrics(void *context)
 
 static void answer_top(struct monitor *monitor)
 {
-	AUTO_FD int caller = seat_admit(monitor->seat);
-	if (caller < 0)
+	AUTO_FD int client = top_socket_accept(monitor->top_listener);
+	if (client < 0)
 		return;
 	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
 	AUTO_FREE char *text = snapshot_encode(&snapshot);
-	// With room for all of it, a caller that reads late need not be waited for.
-	setsockopt(caller, SOL_SOCKET, SO_SNDBUF, &(int){ INT_MAX }, sizeof(int));
-	struct timeval patience = { .tv_usec = PATIENCE_US };
-	if (text && setsockopt(caller, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0)
-		send(caller, text, strlen(text), MSG_NOSIGNAL);
+	// With room for all of it, a client that reads late need not be waited for.
+	setsockopt(client, SOL_SOCKET, SO_SNDBUF, &(int){ INT_MAX }, sizeof(int));
+	struct timeval timeout = { .tv_usec = SEND_TIMEOUT_US };
+	if (text && setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0)
+		send(client, text, strlen(text), MSG_NOSIGNAL);
 }
 
 static void *serve(void *argument)
@@ -59,15 +59,15 @@ static void *serve(void *argument)
 	struct monitor *monitor = argument;
 	struct endpoint *endpoint = monitor->endpoint;
 	struct pollfd sources[] = { { monitor->stop, POLLIN },
-				    { monitor->seat, POLLIN },
+				    { monitor->top_listener, POLLIN },
 				    { endpoint ? endpoint_fd(endpoint) : -1, POLLIN } };
-	struct pollfd *stop = &sources[0], *seat = &sources[1];
+	struct pollfd *stop = &sources[0], *top = &sources[1];
 	for (int64_t spent_ns = 0, paid_ns = 0; !stop->revents;) {
 		poll(sources, LENGTH(sources), endpoint ? endpoint_timeout_ms(endpoint) : -1);
-		if (seat->revents)
+		if (top->revents)
 			answer_top(monitor);
 		if (endpoint)
-			endpoint_turn(endpoint);
+			endpoint_run(endpoint);
 		int64_t now_ns = clock_now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		paid_ns = MAX(paid_ns, now_ns - LONGEST_SAVING_NS) +
 			  (cpu_ns - spent_ns) * CPU_DIVISOR;
@@ -99,7 +99,7 @@ struct error *monitor_open(const struct monitor_options *options, struct monitor
 	AUTO(monitor_close) struct monitor *monitor = xcalloc(1, sizeof(*monitor));
 	monitor->options = *options;
 	monitor->stop = -1;
-	monitor->seat = seat_take(options->store_path);
+	monitor->top_listener = top_socket_listen(options->store_path);
 	if (options->metrics_address) {
 		struct error *err = endpoint_open(options->metrics_address, write_metrics, monitor,
 						  &monitor->endpoint);
@@ -120,7 +120,7 @@ void monitor_close(struct monitor *monitor)
 		pthread_join(monitor->thread, NULL);
 	if (monitor->endpoint)
 		endpoint_close(monitor->endpoint);
-	close_fd(&monitor->seat);
+	close_fd(&monitor->top_listener);
 	close_fd(&monitor->stop);
 	vec_free(&monitor->vitals.ongoing);
 	free(monitor->tally);
@@ -134,13 +134,13 @@ struct vitals *monitor_vitals(struct monitor *monitor)
 
 int monitor_doorbell(const struct monitor *monitor)
 {
-	return monitor->seat;
+	return monitor->top_listener;
 }
 
 void monitor_wake(struct monitor *monitor)
 {
 	struct error *err = monitor->tally ? NULL : start_thread(monitor);
 	if (err)
-		close_fd(&monitor->seat);
+		close_fd(&monitor->top_listener);
 	error_print(err);
 }

@@ -37,7 +37,7 @@ void scene_free(struct scene *scene)
 	clear_rows(scene);
 	free_incidents(&scene->incidents);
 	vec_free(&scene->overrunning);
-	for (unsigned seat = 0; seat < SEAT_COUNT; seat++)
+	for (unsigned seat = 0; seat < TOP_SOCKET_COUNT; seat++)
 		uplink_free(&scene->uplinks[seat]);
 }
 
@@ -111,10 +111,10 @@ static void hear_supervisors(struct scene *scene)
 	scene->supervisors = scene->learning = scene->silent = 0;
 	scene->is_refused = false;
 	scene->overrunning.count = 0;
-	for (unsigned seat = 0; seat < SEAT_COUNT; seat++)
+	for (unsigned seat = 0; seat < TOP_SOCKET_COUNT; seat++)
 		uplink_ask(&scene->uplinks[seat], scene->store_path, seat);
 	int64_t now_ns = clock_now_ns();
-	for (unsigned seat = 0; seat < SEAT_COUNT; seat++) {
+	for (unsigned seat = 0; seat < TOP_SOCKET_COUNT; seat++) {
 		struct uplink *uplink = &scene->uplinks[seat];
 		uplink_listen(uplink, now_ns + PATIENCE_NS);
 		scene->is_refused |= uplink->is_refused;

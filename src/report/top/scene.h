@@ -1,7 +1,7 @@
 // All that `top` shows: figures from a store's supervisors, or else from the store, and its latest
 // incidents. Every text in it is printable.
 #pragma once
-#include "report/live/seat.h"
+#include "report/live/top_socket.h"
 #include "report/top/uplink.h"
 
 // Of all supervisors together. An unknown figure is NAN.
@@ -31,7 +31,7 @@ struct scene {
 	VEC(struct overrunning) overrunning;	// The longest first.
 	incident_vec incidents;			// The newest first.
 
-	struct uplink uplinks[SEAT_COUNT];
+	struct uplink uplinks[TOP_SOCKET_COUNT];
 	int64_t stored_rows_ns; // When the rows were read, or 0 if they are not from the store.
 };
 

@@ -1,7 +1,7 @@
 #include "report/top/uplink.h"
 
 #include "base/clock.h"
-#include "report/live/seat.h"
+#include "report/live/top_socket.h"
 
 #include <poll.h>
 
@@ -35,7 +35,7 @@ void uplink_ask(struct uplink *uplink, const char *store_path, unsigned seat)
 {
 	if (uplink->is_asking)
 		return;
-	uplink->connection = seat_call(store_path, seat);
+	uplink->connection = top_socket_connect(store_path, seat);
 	uplink->is_asking = uplink->connection >= 0;
 	uplink->asked_ns = clock_now_ns();
 	if (!uplink->is_asking)

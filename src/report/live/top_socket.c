@@ -1,4 +1,4 @@
-#include "report/live/seat.h"
+#include "report/live/top_socket.h"
 
 #include "base/memory.h"
 
@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-enum { MOST_CALLERS = 16 };
+enum { LISTEN_BACKLOG = 16 };
 
-static socklen_t name_seat(const struct stat *store, unsigned seat, struct sockaddr_un *out)
+static socklen_t socket_address(const struct stat *store, unsigned number, struct sockaddr_un *out)
 {
 	*out = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	int length =
 		snprintf(out->sun_path + 1, sizeof(out->sun_path) - 1, "perfguard-top-%jx-%jx-%u",
-			 (uintmax_t)store->st_dev, (uintmax_t)store->st_ino, seat);
+			 (uintmax_t)store->st_dev, (uintmax_t)store->st_ino, number);
 	return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
@@ -31,32 +31,32 @@ static bool peer_is(int fd, uid_t user)
 	       peer.uid == user;
 }
 
-int seat_take(const char *store_path)
+int top_socket_listen(const char *store_path)
 {
 	struct stat store;
 	AUTO_FD int fd = stat(store_path, &store) == 0 ? new_socket() : -1;
-	for (unsigned seat = 0; fd >= 0 && seat < SEAT_COUNT; seat++) {
+	for (unsigned number = 0; fd >= 0 && number < TOP_SOCKET_COUNT; number++) {
 		struct sockaddr_un name;
-		socklen_t size = name_seat(&store, seat, &name);
+		socklen_t size = socket_address(&store, number, &name);
 		if (bind(fd, (struct sockaddr *)&name, size) == 0)
-			return listen(fd, MOST_CALLERS) == 0 ? take_fd(&fd) : -1;
+			return listen(fd, LISTEN_BACKLOG) == 0 ? take_fd(&fd) : -1;
 	}
 	return -1;
 }
 
-int seat_admit(int listener)
+int top_socket_accept(int listener)
 {
 	AUTO_FD int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 	return fd >= 0 && (peer_is(fd, geteuid()) || peer_is(fd, 0)) ? take_fd(&fd) : -1;
 }
 
-int seat_call(const char *store_path, unsigned seat)
+int top_socket_connect(const char *store_path, unsigned number)
 {
 	struct stat store;
 	if (stat(store_path, &store) < 0)
 		return -1;
 	struct sockaddr_un name;
-	socklen_t size = name_seat(&store, seat, &name);
+	socklen_t size = socket_address(&store, number, &name);
 	AUTO_FD int fd = new_socket();
 	return fd >= 0 && connect(fd, (struct sockaddr *)&name, size) == 0 &&
 			       peer_is(fd, store.st_uid)
