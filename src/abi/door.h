@@ -73,7 +73,7 @@ struct door {
 	// Turns OFF, and gives some of the patched pages back to their files. Other threads may
 	// run.
 	void (*shed)(const struct code_range *ranges, size_t count);
-	void (*end_wait)(void); // An adopted wait returns to this: see arch/x86_64/landing.S.
+	void (*end_wait)(void); // An adopted wait returns to this: see arch/x86_64/wait_return.S.
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;

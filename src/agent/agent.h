@@ -2,7 +2,7 @@
 // heap or changes errno, and makes its own system calls, since libc's may be patched to come here.
 #pragma once
 #include "abi/slots.h"
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -41,7 +41,7 @@ struct idle_wait {
 
 // Between two units a server's own work evicts all of this, so what a unit reads shares one page.
 struct agent {
-	_Alignas(X86_PAGE_SIZE) const struct board *board;
+	_Alignas(ARCH_PAGE_SIZE) const struct board *board;
 	_Atomic uint32_t phase; // The one that this process is patched for.
 	bool is_plain; // Guarding with no ptrace handshake: wrappers take their short path.
 	uint8_t marker_count, wait_count;
@@ -89,22 +89,22 @@ extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
 extern struct slot idle_slot; // Takes the votes of every thread that has no slot.
 // Whether a seccomp filter that the program has installed would punish this call.
 bool confinement_forbids(long number, const uint64_t args[6]);
-X86_HOOK void clock_read_kernel(uint64_t *ns);
+ARCH_HOOK void clock_read_kernel(uint64_t *ns);
 #pragma GCC visibility pop
 
 static inline long agent_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (confinement_forbids(number, (uint64_t[]){ a, b, c, d, e, f }))
 		return -EPERM;
-	return x86_syscall(number, a, b, c, d, e, f);
+	return arch_syscall(number, a, b, c, d, e, f);
 }
 
 static inline uint64_t agent_ticks(void)
 {
 	if (LIKELY(!agent.kernel_clock))
-		return x86_ticks();
+		return arch_ticks();
 	uint64_t ns = 0;
-	X86_CALL_HOOK(clock_read_kernel, &ns, 0);
+	ARCH_CALL_HOOK(clock_read_kernel, &ns, 0);
 	return ns;
 }
 

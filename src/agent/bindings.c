@@ -33,9 +33,9 @@ static const Elf64_Phdr *segment_of_type(const struct dl_phdr_info *module, uint
 static bool is_protected_after_relocation(const struct dl_phdr_info *module, uintptr_t address)
 {
 	const Elf64_Phdr *relro = segment_of_type(module, PT_GNU_RELRO);
-	uintptr_t page = (address - module->dlpi_addr) / X86_PAGE_SIZE;
-	return relro && page >= relro->p_vaddr / X86_PAGE_SIZE &&
-	       page < (relro->p_vaddr + relro->p_memsz) / X86_PAGE_SIZE;
+	uintptr_t page = (address - module->dlpi_addr) / ARCH_PAGE_SIZE;
+	return relro && page >= relro->p_vaddr / ARCH_PAGE_SIZE &&
+	       page < (relro->p_vaddr + relro->p_memsz) / ARCH_PAGE_SIZE;
 }
 
 static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
@@ -61,26 +61,26 @@ static const void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
 // Older linkers put the loader's tables in the code's segment, ahead of the code.
 static bool holds_only_tables(const struct dl_phdr_info *module, uintptr_t page)
 {
-	return page + X86_PAGE_SIZE <= (uintptr_t)dynamic_table(module, DT_STRTAB) +
-					       dynamic_value(module, DT_STRSZ) &&
-	       page + X86_PAGE_SIZE > (uintptr_t)dynamic_table(module, DT_SYMTAB);
+	return page + ARCH_PAGE_SIZE <= (uintptr_t)dynamic_table(module, DT_STRTAB) +
+						dynamic_value(module, DT_STRSZ) &&
+	       page + ARCH_PAGE_SIZE > (uintptr_t)dynamic_table(module, DT_SYMTAB);
 }
 
 bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
 {
-	uintptr_t address = (uintptr_t)word, page = address / X86_PAGE_SIZE * X86_PAGE_SIZE;
+	uintptr_t address = (uintptr_t)word, page = address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
 	const Elf64_Phdr *segment = segment_at(module, address);
 	if (!segment || ((segment->p_flags & PF_X) && !holds_only_tables(module, page)))
 		return false;
 	bool is_read_only =
 		!(segment->p_flags & PF_W) || is_protected_after_relocation(module, address);
-	if (is_read_only && SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
+	if (is_read_only && SYS(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	atomic_store_explicit((_Atomic uint64_t *)address, value, memory_order_release);
 	bool was_code = segment->p_flags & PF_X;
 	if (is_read_only &&
-	    (!was_code || SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ | PROT_EXEC) < 0))
-		SYS(mprotect, page, X86_PAGE_SIZE, PROT_READ);
+	    (!was_code || SYS(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_EXEC) < 0))
+		SYS(mprotect, page, ARCH_PAGE_SIZE, PROT_READ);
 	return true;
 }
 

@@ -33,7 +33,7 @@ void clock_choose(void)
 		agent.kernel_clock = ask_kernel;
 }
 
-X86_HOOK __attribute__((used)) void clock_read_kernel(uint64_t *ns)
+ARCH_HOOK __attribute__((used)) void clock_read_kernel(uint64_t *ns)
 {
 	struct timespec now = { 0 };
 	agent.kernel_clock(CLOCK_MONOTONIC, &now);

@@ -9,8 +9,8 @@
 #include "agent/tracer.h"
 #include "agent/units.h"
 
-void x86_landing(void) __attribute__((visibility("hidden")));
-X86_HOOK void door_end_wait(const struct adopted_wait *wait);
+void arch_wait_return(void) __attribute__((visibility("hidden")));
+ARCH_HOOK void door_end_wait(const struct adopted_wait *wait);
 
 static void survey(void)
 {
@@ -20,7 +20,7 @@ static void survey(void)
 
 static struct thread *thread_at(char *thread_pointer)
 {
-	return (struct thread *)(thread_pointer + x86_thread_offset(&thread));
+	return (struct thread *)(thread_pointer + arch_thread_offset(&thread));
 }
 
 static bool change_supervisor(int board_fd, int slots_fd)
@@ -55,7 +55,7 @@ static void join(char *const *thread_pointers, size_t count, long board_fd, long
 	modules_place();
 }
 
-X86_HOOK void door_end_wait(const struct adopted_wait *wait)
+ARCH_HOOK void door_end_wait(const struct adopted_wait *wait)
 {
 	// It may have slept through a detach, and into an attach with other rules.
 	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
@@ -72,7 +72,7 @@ __attribute__((section(DOOR_SECTION), used)) static struct door door = {
 	.collect = modules_collect,
 	.join = join,
 	.shed = modules_shed,
-	.end_wait = x86_landing,
+	.end_wait = arch_wait_return,
 	.modules = &module_table,
 	.board = &agent.board,
 	.phase = &agent.phase,

@@ -147,7 +147,7 @@ static long exec_with(const char *path, char *const *argv, char *const *environm
 	if (count)
 		memcpy(entries, environment, count * sizeof(*entries));
 	memcpy(entries + count, (char *[]){ preload, setting_entry, NULL }, 3 * sizeof(*entries));
-	long result = x86_syscall(SYS_execve, (long)path, (long)argv, (long)entries, 0, 0, 0);
+	long result = arch_syscall(SYS_execve, (long)path, (long)argv, (long)entries, 0, 0, 0);
 	if (size > MOST_ON_STACK)
 		SYS(munmap, entries, size);
 	return result;

@@ -149,8 +149,8 @@ static int exec_in_place_of_libc(const char *path, char *const *argv, char *cons
 			      ? environment_exec(path, argv, environment)
 			      : -E2BIG;
 	if (result == -E2BIG)
-		result =
-			x86_syscall(SYS_execve, (long)path, (long)argv, (long)environment, 0, 0, 0);
+		result = arch_syscall(SYS_execve, (long)path, (long)argv, (long)environment, 0, 0,
+				      0);
 	errno = (int)-result;
 	return -1;
 }
@@ -170,15 +170,15 @@ bool exec_hook(bool is_live)
 	SYS(newfstatat, AT_FDCWD, "/proc/self/exe", &own_file);
 	struct code_range code;
 	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[SITE_SIZE];
-	site = function ? x86_system_call_site(function, SYS_execve) : NULL;
+	site = function ? arch_system_call_site(function, SYS_execve) : NULL;
 	intptr_t distance = (intptr_t)exec_in_place_of_libc - (intptr_t)site;
 	if (site && (distance != (int32_t)distance ||
-		     (uintptr_t)site % X86_PATCH_BLOCK + SITE_SIZE > X86_PATCH_BLOCK))
+		     (uintptr_t)site % ARCH_PATCH_BLOCK + SITE_SIZE > ARCH_PATCH_BLOCK))
 		site = NULL;
 	if (!site)
 		return false;
 	memcpy(original, site, SITE_SIZE);
-	x86_encode_jump(jump, (uintptr_t)site, (uintptr_t)exec_in_place_of_libc);
+	arch_encode_jump(jump, (uintptr_t)site, (uintptr_t)exec_in_place_of_libc);
 	return write_site(&(struct code_map){ &code, 1 }, is_live, jump);
 }
 

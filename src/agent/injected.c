@@ -63,7 +63,7 @@ static int link_module(struct dl_phdr_info *module, size_t size, void *is_first)
 	if (injection && !injection->slot_offset && injection->version == program->version &&
 	    injection->profile_hash == program->profile_hash &&
 	    bindings_write(module, &injection->marker_hook, (uintptr_t)units_marker_hook))
-		bindings_write(module, &injection->slot_offset, x86_thread_offset(&thread.slot));
+		bindings_write(module, &injection->slot_offset, arch_thread_offset(&thread.slot));
 	return 0;
 }
 

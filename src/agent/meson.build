@@ -1,5 +1,5 @@
 agent_sources = abi_sources + files(
-  '../arch/x86_64/landing.S',
+  '../arch/x86_64/wait_return.S',
   'bindings.c',
   'channels.c',
   'clock.c',

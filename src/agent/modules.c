@@ -95,7 +95,7 @@ static void prepare_links(void)
 	links->hooks[HOOK_TRACE] = (uintptr_t)tracer_hook;
 	links->hooks[HOOK_MARKER] = (uintptr_t)units_marker_hook;
 	memcpy(links->hooks + HOOK_FIRST_WRAPPER, wrappers, sizeof(wrappers));
-	links->slot_offset = x86_thread_offset(&thread.slot);
+	links->slot_offset = arch_thread_offset(&thread.slot);
 }
 
 static void enter_phase(enum phase phase)

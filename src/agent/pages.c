@@ -67,7 +67,7 @@ bool pages_are_readable(const struct code_map *map, const void *address, size_t 
 bool pages_can_be_dropped(const struct code_map *map, uintptr_t page)
 {
 	return find_range(map, page) &&
-	       (!map->is_stale || probe_is_readable((void *)page, X86_PAGE_SIZE));
+	       (!map->is_stale || probe_is_readable((void *)page, ARCH_PAGE_SIZE));
 }
 
 void pages_drop(uintptr_t start, size_t size)
@@ -76,7 +76,7 @@ void pages_drop(uintptr_t start, size_t size)
 	    SYS(madvise, start, size, DONTNEED_LOCKED) < 0)
 		return;
 	// The program has locked them, so they must stay in memory.
-	for (size_t at = 0; at < size; at += X86_PAGE_SIZE)
+	for (size_t at = 0; at < size; at += ARCH_PAGE_SIZE)
 		(void)*(const volatile char *)(start + at);
 }
 
@@ -105,12 +105,12 @@ void pages_finish_writing(struct code_writer *writer)
 // kernel would copy every page of one that is locked.
 static void open_code(struct code_writer *writer, const uint8_t *site)
 {
-	uintptr_t page = (uintptr_t)site / X86_PAGE_SIZE * X86_PAGE_SIZE;
+	uintptr_t page = (uintptr_t)site / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
 	const struct code_range *range =
 		writer->map->is_stale ? NULL : find_range(writer->map, page);
 	writer->open = range && !probe_is_locked(site)
 			       ? *range
-			       : (struct code_range){ page, page + X86_PAGE_SIZE };
+			       : (struct code_range){ page, page + ARCH_PAGE_SIZE };
 	if (!range && probe_is_writable(site))
 		writer->way = WRITES_DIRECTLY;
 	else if (protect(writer->open, PROT_READ | PROT_WRITE | PROT_EXEC))
@@ -128,10 +128,10 @@ bool pages_write_site(struct code_writer *writer, uint8_t *site, const uint8_t b
 	// A write through /proc is not one step.
 	if (writer->way == WRITES_THROUGH_PROC)
 		return !writer->is_live && pages_write_through_proc(site, bytes, SITE_SIZE);
-	size_t offset = (uintptr_t)site % X86_PATCH_BLOCK;
+	size_t offset = (uintptr_t)site % ARCH_PATCH_BLOCK;
 	uint64_t block[2];
 	memcpy(block, site - offset, sizeof(block));
 	memcpy((uint8_t *)block + offset, bytes, SITE_SIZE);
-	x86_replace_block((uint64_t *)(site - offset), block);
+	arch_replace_block((uint64_t *)(site - offset), block);
 	return true;
 }

@@ -14,8 +14,8 @@ struct code_map {
 static inline struct code_range pages_of_segment(const Elf64_Phdr *segment, uintptr_t bias)
 {
 	uintptr_t start = bias + segment->p_vaddr;
-	return (struct code_range){ start - start % X86_PAGE_SIZE,
-				    ROUND_UP(start + segment->p_memsz, X86_PAGE_SIZE) };
+	return (struct code_range){ start - start % ARCH_PAGE_SIZE,
+				    ROUND_UP(start + segment->p_memsz, ARCH_PAGE_SIZE) };
 }
 
 // From /proc/self/maps; or, if that is out of reach, as they were at the last call.

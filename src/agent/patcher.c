@@ -111,7 +111,7 @@ static bool take_bytes(struct site_list *list, const struct plan_site *site, con
 {
 	bool has_jump = peek(list) && list->next->address == site->address;
 	if (has_jump)
-		x86_encode_jump(bytes, (uintptr_t)at, (uintptr_t)list->stubs + list->next++->stub);
+		arch_encode_jump(bytes, (uintptr_t)at, (uintptr_t)list->stubs + list->next++->stub);
 	else
 		memcpy(bytes, site->original, SITE_SIZE);
 	return has_jump;
@@ -149,10 +149,10 @@ static enum patch_outcome rewrite_sites(uintptr_t bias, struct site_list old, st
 // uprobe may have changed it too.
 static bool differs_only_by(struct site_list sites, uintptr_t bias, uint64_t file_hash)
 {
-	static uint64_t copy[X86_PAGE_SIZE / sizeof(uint64_t)]; // Under the lock on modules.
+	static uint64_t copy[ARCH_PAGE_SIZE / sizeof(uint64_t)]; // Under the lock on modules.
 	uint32_t page = plan_site_page(sites.next);
 	memcpy(copy, (const void *)(bias + page), sizeof(copy));
-	while (next_address(&sites) - page < X86_PAGE_SIZE) {
+	while (next_address(&sites) - page < ARCH_PAGE_SIZE) {
 		const struct plan_site *site = sites.next;
 		uint8_t jump[SITE_SIZE], *in_copy = (uint8_t *)copy + (site->address - page);
 		take_bytes(&sites, site, (const uint8_t *)(bias + site->address), jump);
@@ -178,16 +178,16 @@ static void shed_pages(const struct module *module, const struct code_map *map,
 		uint32_t page = plan_site_page(sites.next);
 		uintptr_t address = module->bias + page;
 		skip_to(&kept, page);
-		if (i >= first && next_address(&kept) - page >= X86_PAGE_SIZE &&
+		if (i >= first && next_address(&kept) - page >= ARCH_PAGE_SIZE &&
 		    pages_can_be_dropped(map, address) &&
 		    differs_only_by(sites, module->bias, plan_page_hashes(module->plan)[i])) {
 			if (run.end != address) {
 				pages_drop(run.start, run.end - run.start);
 				run.start = address;
 			}
-			run.end = address + X86_PAGE_SIZE;
+			run.end = address + ARCH_PAGE_SIZE;
 		}
-		skip_to(&sites, (uint64_t)page + X86_PAGE_SIZE);
+		skip_to(&sites, (uint64_t)page + ARCH_PAGE_SIZE);
 	}
 	pages_drop(run.start, run.end - run.start);
 }

@@ -15,7 +15,7 @@ enum {
 
 static uintptr_t page_of(const void *address)
 {
-	return (uintptr_t)address / X86_PAGE_SIZE * X86_PAGE_SIZE;
+	return (uintptr_t)address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
 }
 
 bool probe_is_readable(const void *address, size_t size)
@@ -24,14 +24,14 @@ bool probe_is_readable(const void *address, size_t size)
 	// This reads its argument before it rejects the operation.
 	while (page && page < end &&
 	       SYS(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL)
-		page += X86_PAGE_SIZE;
+		page += ARCH_PAGE_SIZE;
 	return page >= end && end > (uintptr_t)address;
 }
 
 bool probe_is_string(const char *text)
 {
 	for (size_t size; probe_is_readable(text, 1); text += size) {
-		size = X86_PAGE_SIZE - (uintptr_t)text % X86_PAGE_SIZE;
+		size = ARCH_PAGE_SIZE - (uintptr_t)text % ARCH_PAGE_SIZE;
 		if (strnlen(text, size) < size)
 			return true;
 	}
@@ -48,7 +48,7 @@ bool probe_is_writable(const void *address)
 
 bool probe_is_locked(const void *address)
 {
-	return SYS(msync, page_of(address), X86_PAGE_SIZE, MS_INVALIDATE) == -EBUSY;
+	return SYS(msync, page_of(address), ARCH_PAGE_SIZE, MS_INVALIDATE) == -EBUSY;
 }
 
 bool probe_stack_is_readable(const uint64_t *address)

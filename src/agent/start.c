@@ -40,7 +40,7 @@ void start_prepare(void)
 	if (is_prepared)
 		return;
 	is_prepared = pthread_atfork(NULL, NULL, start_child) == 0;
-	agent.thread_offset = x86_thread_offset(&thread);
+	agent.thread_offset = arch_thread_offset(&thread);
 	clock_find_vdso();
 }
 
@@ -54,7 +54,7 @@ void start_as_member(void)
 static void start_guarding(bool is_live)
 {
 	// A moved call pushes its return address by hand, which a shadow stack would punish.
-	if (x86_has_shadow_stack()) {
+	if (arch_has_shadow_stack()) {
 		agent_count_trouble(TROUBLE_SHADOW_STACK);
 		return;
 	}

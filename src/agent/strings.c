@@ -4,13 +4,13 @@
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)
 {
-	x86_copy_bytes(to, from, size);
+	arch_copy_bytes(to, from, size);
 	return to;
 }
 
 void *memset(void *to, int byte, size_t size)
 {
-	x86_fill_bytes(to, byte, size);
+	arch_fill_bytes(to, byte, size);
 	return to;
 }
 

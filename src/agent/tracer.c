@@ -160,9 +160,9 @@ static inline void note_untraced_call(void)
 		modules_heed_end();
 }
 
-X86_HOOK void tracer_hook(uint32_t function)
+ARCH_HOOK void tracer_hook(uint32_t function)
 {
-	const uint64_t *sp = X86_HOOKED_SP();
+	const uint64_t *sp = ARCH_HOOKED_SP();
 	struct tracer *tracer = enter(sp);
 	if (!tracer) {
 		note_untraced_call();
@@ -187,11 +187,11 @@ X86_HOOK void tracer_hook(uint32_t function)
 
 static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 {
-	uintptr_t readable_page = (uintptr_t)sp / X86_PAGE_SIZE;
+	uintptr_t readable_page = (uintptr_t)sp / ARCH_PAGE_SIZE;
 	uint32_t kept = 0;
 	for (const struct traced_frame *frame = tracer->frames;
 	     frame < tracer->frames + tracer->depth; frame++) {
-		uintptr_t page = (uintptr_t)frame->sp / X86_PAGE_SIZE;
+		uintptr_t page = (uintptr_t)frame->sp / ARCH_PAGE_SIZE;
 		if (page != readable_page && !probe_stack_is_readable(frame->sp))
 			continue;
 		readable_page = page;

@@ -2,7 +2,7 @@
 #pragma once
 #include "agent/agent.h"
 
-X86_HOOK void tracer_hook(uint32_t function);
+ARCH_HOOK void tracer_hook(uint32_t function);
 
 struct traced_call {
 	bool is_event;

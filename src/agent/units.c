@@ -314,7 +314,7 @@ static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_mark
 	return &self->loop_sps[first_marker % LENGTH(self->loop_sps)];
 }
 
-X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
+ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
 {
 	struct thread *self = &thread;
 	const struct placed_marker *marker = &agent.markers[first_marker];
@@ -339,10 +339,10 @@ X86_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, co
 
 // A marker is known at the entry of the function that it calls, by the return address. If the stack
 // is as deep as last time, then the loop has started, the thread has a slot, and nothing is nested.
-X86_HOOK void units_marker_hook(uint32_t first_marker)
+ARCH_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	struct thread *self = units_thread();
-	const uint64_t *sp = X86_HOOKED_SP();
+	const uint64_t *sp = ARCH_HOOKED_SP();
 	const struct placed_marker *marker = &agent.markers[first_marker];
 	if (LIKELY(sp == *usual_sp(self, first_marker) && is_marker(marker, sp))) {
 		uint64_t now = agent_ticks();
@@ -353,7 +353,7 @@ X86_HOOK void units_marker_hook(uint32_t first_marker)
 			return;
 		}
 	}
-	X86_CALL_HOOK(pass_marker, first_marker, sp);
+	ARCH_CALL_HOOK(pass_marker, first_marker, sp);
 }
 
 static void leave(enum slot_state state)

@@ -7,7 +7,7 @@
 void units_prepare(void); // Once the rules are on the board.
 void units_forget_rules(void);
 void units_place_module(uint32_t module, uintptr_t bias);
-X86_HOOK void units_marker_hook(uint32_t first_marker);
+ARCH_HOOK void units_marker_hook(uint32_t first_marker);
 // Around the idle wait at sp.
 void units_begin(unsigned loop, const uint64_t *sp);
 void units_end(const uint64_t *sp);

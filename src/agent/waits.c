@@ -44,7 +44,7 @@ void waits_place_module(uint32_t module, uintptr_t bias)
 static bool is_readable(const struct call *call, const void *argument, size_t size)
 {
 	uintptr_t above_sp = (uintptr_t)argument - (uintptr_t)call->sp;
-	size_t left_in_page = X86_PAGE_SIZE - (uintptr_t)call->sp % X86_PAGE_SIZE;
+	size_t left_in_page = ARCH_PAGE_SIZE - (uintptr_t)call->sp % ARCH_PAGE_SIZE;
 	return (above_sp < left_in_page && size <= left_in_page - above_sp) ||
 	       probe_is_readable(argument, size);
 }

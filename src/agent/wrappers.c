@@ -137,11 +137,11 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 #define X(name, role)                                                                              \
 	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g)            \
 	{                                                                                          \
-		X86_SAVE_FRAME_POINTER();                                                          \
+		ARCH_SAVE_FRAME_POINTER();                                                         \
 		return wrap(                                                                       \
 			&(struct call){ CALL_##name,                                               \
 					{ a, b, c, d, e, f, CALL_##name == CALL_syscall ? g : 0 }, \
-					X86_WRAPPED_SP() });                                       \
+					ARCH_WRAPPED_SP() });                                      \
 	}
 LIBC_CALLS(X)
 #undef X

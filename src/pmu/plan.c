@@ -1,16 +1,11 @@
 #include "pmu/plan.h"
 
+#include "arch/machine.h"
 #include "base/notice.h"
 #include "pmu/access.h"
 #include "pmu/dead.h"
 #include "pmu/group.h"
 #include "pmu/topdown.h"
-
-#ifdef __aarch64__
-#include "arch/arm64/sampled.h"
-#else
-#include "arch/x86_64/sampled.h"
-#endif
 
 #include <errno.h>
 #include <time.h>
@@ -114,7 +109,7 @@ static void ask_for_samples(struct event *event, const struct sampling *sampling
 		attr->sample_type |=
 			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->exclude_callchain_user = !precision; // For a sample's interrupted_at.
-		attr->sample_regs_user = SAMPLED_REGISTERS;
+		attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
 		attr->sample_stack_user =
 			MIN(sampling->stack_size ?: DEFAULT_STACK_SIZE, MAX_STACK_SIZE) / 8 * 8;
 	}

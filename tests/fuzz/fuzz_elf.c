@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		PROMISE(functions_find(&functions, function->start) == function);
 		if (refusals[function - functions.items])
 			continue;
-		struct x86_site site;
+		struct arch_site site;
 		PROMISE(survey_function(image, &functions, function, &site) == SITE_OK);
 		PROMISE(site.address >= patched_up_to);
 		patched_up_to = site.address + SITE_SIZE;

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_VEC function_vec functions = functions_read(image);
 	AUTO_VEC patch_vec patches = { 0 };
 	VEC_EACH(function, &functions) {
-		struct x86_site site;
+		struct arch_site site;
 		if (survey_function(image, &functions, function, &site) == SITE_OK)
 			vec_push(&patches, { .site = site, .marker = 1, .guard = 1 });
 	}

@@ -173,6 +173,6 @@ struct random_entry random_entry_write(uint8_t module[MODULE_SIZE], uint64_t *se
 		PUT(&out, 0x4d, 0x8d, 0x5b, 1, 0xc3); // lea r11, [r11 + 1]; ret
 	}
 	entry.function =
-		(struct x86_function){ module + ENTRY_AT, ENTRY_AT, out.at - ENTRY_AT, 0x40 };
+		(struct arch_function){ module + ENTRY_AT, ENTRY_AT, out.at - ENTRY_AT, 0x40 };
 	return entry;
 }

@@ -1,6 +1,6 @@
 // Writes a small module around one random function, which is safe to run from any registers.
 #pragma once
-#include "arch/x86_64/site.h"
+#include "arch/site.h"
 
 // Where the module's parts lie. Code and data have a page each.
 enum {
@@ -27,7 +27,7 @@ enum feature {
 };
 
 struct random_entry {
-	struct x86_function function;
+	struct arch_function function;
 	bool has[FEATURE_COUNT]; // In the bytes that a jump displaces, or just before them.
 };
 

@@ -1,6 +1,6 @@
 // Runs random functions natively, before and after they are patched.
 #include "abi/slots.h"
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "binary/patch/plan.h"
 #include "machine.h"
 #include "random_entry.h"
@@ -11,7 +11,7 @@
 enum {
 	CASES = 20000,
 	// The module lies between two pages, either of which may take the stubs.
-	ARENA_SIZE = X86_PAGE_SIZE + MODULE_SIZE + X86_PAGE_SIZE,
+	ARENA_SIZE = ARCH_PAGE_SIZE + MODULE_SIZE + ARCH_PAGE_SIZE,
 };
 
 static __thread struct slot *current_slot;
@@ -36,23 +36,23 @@ static void apply(struct patch patch, uint8_t *module, uint8_t *stubs)
 		plan_build(&(struct image){ 0 }, PHASE_GUARD, 0, &(patch_vec){ &patch, 1, 1 });
 	const struct plan_links links = {
 		{ [HOOK_TRACE] = (uintptr_t)machine_hook, [HOOK_MARKER] = (uintptr_t)machine_hook },
-		x86_thread_offset(&current_slot)
+		arch_thread_offset(&current_slot)
 	};
 	plan_link(plan, &links, (uintptr_t)module, (uintptr_t)stubs, stubs);
 	uint8_t *site = module + plan_sites(plan)->address;
-	x86_encode_jump(site, (uintptr_t)site, (uintptr_t)stubs + plan_sites(plan)->stub);
+	arch_encode_jump(site, (uintptr_t)site, (uintptr_t)stubs + plan_sites(plan)->stub);
 }
 
 static void check_case(uint8_t *arena, unsigned number, unsigned seen[FEATURE_COUNT])
 {
 	uint64_t seed = (uint64_t)number << 32;
-	uint8_t *module = arena + X86_PAGE_SIZE;
+	uint8_t *module = arena + ARCH_PAGE_SIZE;
 	struct random_entry entry = random_entry_write(module, &seed);
 	struct patch patch = { .trace = 1 + number,
 			       .marker = 1 + number % MAX_MARKERS,
 			       .guard = 1 + number % MAX_GUARDS,
 			       .notes_fd = true };
-	enum refusal refusal = x86_find_site(&entry.function, &patch.site);
+	enum refusal refusal = arch_find_site(&entry.function, &patch.site);
 	if (refusal)
 		fail_msg("case %u was refused as %s", number, refusal_name(refusal));
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)

@@ -1,12 +1,12 @@
-#include "arch/x86_64/site.h"
+#include "arch/site.h"
 #include "unit.h"
 
-static struct x86_site site;
+static struct arch_site site;
 
 // The last `spare` bytes lie between the function and the next.
 static enum refusal judge_at(uint64_t address, size_t spare, const uint8_t *code, size_t size)
 {
-	return x86_find_site(&(struct x86_function){ code, address, size - spare, size }, &site);
+	return arch_find_site(&(struct arch_function){ code, address, size - spare, size }, &site);
 }
 
 static enum refusal judge(const uint8_t *code, size_t size)
@@ -94,10 +94,10 @@ static void exits_are_the_jumps_that_leave(void **state)
 	// je 0x1007; call 0x1107; jmp 0x1019; jmp rax
 	const uint8_t code[] = { 0x74, 0x05, 0xe8, 0, 1, 0, 0, 0xeb, 0x10, 0xff, 0xe0 };
 	AUTO_VEC u64_vec exits = { 0 };
-	assert_false(x86_collect_exits(&(struct x86_function){ code, 0x1000, 9 }, &exits));
+	assert_false(arch_collect_exits(&(struct arch_function){ code, 0x1000, 9 }, &exits));
 	require(exits.count == 1);
 	assert_int_equal(exits.items[0], 0x1019);
-	assert_true(x86_collect_exits(&(struct x86_function){ code, 0x1000, 11 }, &exits));
+	assert_true(arch_collect_exits(&(struct arch_function){ code, 0x1000, 11 }, &exits));
 }
 
 RUN_TESTS(TEST(site_takes_whole_instructions), TEST(endbr64_stays_in_place),

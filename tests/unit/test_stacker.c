@@ -1,6 +1,6 @@
 // Precise samples, whose address and registers come from different moments, made of our own stack.
-#include "arch/x86_64/frame.h"
-#include "arch/x86_64/sampled.h"
+#include "arch/frame.h"
+#include "arch/machine.h"
 #include "base/proc.h"
 #include "counters/record/stacker.h"
 #include "pmu/existing.h"
@@ -10,7 +10,7 @@
 
 enum { WORD_BP = 6, WORD_SP, WORD_IP }; // In perf's order.
 
-static uint64_t words[X86_REG_COUNT];
+static uint64_t words[ARCH_REG_COUNT];
 static uint8_t copy[64 << 10];
 
 static __attribute__((noinline)) struct sample sample_here(void)
@@ -24,7 +24,7 @@ static __attribute__((noinline)) struct sample sample_here(void)
 		.pid = getpid(),
 		.address = words[WORD_IP],
 		.is_precise = true,
-		.register_mask = SAMPLED_REGISTERS,
+		.register_mask = ARCH_SAMPLED_REGISTERS,
 		.registers = words,
 		.stack = copy,
 		.stack_size = proc_read_memory(getpid(), words[WORD_SP], copy, sizeof(copy)),

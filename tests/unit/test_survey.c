@@ -80,7 +80,7 @@ static void survey_of_one_function_minds_its_own_ways_in(void **state)
 {
 	AUTO_SPECIMEN struct specimen module = specimen_open(SPECIMEN);
 	const char *names[] = { "loops_into_entry", "with_early_pad" };
-	struct x86_site site;
+	struct arch_site site;
 	for (size_t i = 0; i < LENGTH(names); i++)
 		assert_int_equal(survey_function(module.image, &module.functions,
 						 specimen_function(&module, names[i]), &site),

@@ -33,9 +33,9 @@ static void deep_recursion_without_rules_is_given_up(void **state)
 	struct file_cache files = { 0 };
 	struct space *space = space_new(&files, getpid());
 	dl_iterate_phdr(map_own_code, space);
-	struct x86_registers registers = { 0 };
-	x86_set_register(&registers, X86_REG_PC, (uintptr_t)bare_return);
-	x86_set_register(&registers, X86_REG_SP, (uintptr_t)words);
+	struct arch_registers registers = { 0 };
+	arch_set_register(&registers, ARCH_REG_PC, (uintptr_t)bare_return);
+	arch_set_register(&registers, ARCH_REG_SP, (uintptr_t)words);
 
 	static struct stack stack;
 	alarm(20);

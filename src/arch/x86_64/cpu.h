@@ -3,40 +3,32 @@
 #include "base/macros.h"
 
 #include <cpuid.h>
-#include <elf.h>
-
-#define X86_ELF_MACHINE EM_X86_64
-
-enum {
-	X86_PAGE_SIZE = 4096,
-	X86_PATCH_BLOCK = 16, // The most code that can be replaced in one step.
-};
 
 // A hook is called from a stub that has saved only rdi, its argument. It saves what else it uses.
 // The agent is built without vector registers, so that leaves the program's state whole.
-#define X86_HOOK __attribute__((no_caller_saved_registers))
+#define ARCH_HOOK __attribute__((no_caller_saved_registers))
 
 // Calls one hook from another. Were the compiler to see the call, the caller would save every
 // register on every path. The agent is built without a red zone, which this would overwrite.
-#define X86_CALL_HOOK(hook, first, second) \
+#define ARCH_CALL_HOOK(hook, first, second) \
 	__asm__ volatile("call " #hook : : "D"(first), "S"(second) : "cc", "memory")
 
 // In a hook, the address of the return address of the function that was patched.
-#define X86_HOOKED_SP() ((const uint64_t *)__builtin_dwarf_cfa() + 1)
+#define ARCH_HOOKED_SP() ((const uint64_t *)__builtin_dwarf_cfa() + 1)
 // In a wrapper, the address of its own return address.
-#define X86_WRAPPED_SP() ((const uint64_t *)__builtin_dwarf_cfa() - 1)
+#define ARCH_WRAPPED_SP() ((const uint64_t *)__builtin_dwarf_cfa() - 1)
 
 // Makes the function push rbp. For a blocked thread the kernel shows only sp and pc, and callers
 // that keep a frame pointer cannot be unwound without it.
-#define X86_SAVE_FRAME_POINTER() __asm__ volatile("" ::: "rbp")
+#define ARCH_SAVE_FRAME_POINTER() __asm__ volatile("" ::: "rbp")
 
-static inline uint64_t x86_ticks(void)
+static inline uint64_t arch_ticks(void)
 {
 	return __builtin_ia32_rdtsc();
 }
 
 // Whether they come at one rate, whatever the CPU's speed and however deeply it sleeps.
-static inline bool x86_ticks_are_invariant(void)
+static inline bool arch_ticks_are_invariant(void)
 {
 	unsigned unused, power_features;
 	return __get_cpuid(0x80000007, &unused, &unused, &unused, &power_features) &&
@@ -44,7 +36,7 @@ static inline bool x86_ticks_are_invariant(void)
 }
 
 // Returns the result, or minus the errno.
-static inline long x86_syscall(long number, long a, long b, long c, long d, long e, long f)
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
 	__asm__ volatile("syscall"
@@ -54,21 +46,21 @@ static inline long x86_syscall(long number, long a, long b, long c, long d, long
 	return number;
 }
 
-static inline int32_t x86_thread_offset(const void *thread_variable)
+static inline int32_t arch_thread_offset(const void *thread_variable)
 {
 	// Left to see the address, gcc narrows the load of its offset, which assemblers refuse.
 	__asm__("" : "+r"(thread_variable));
 	return (int32_t)((const char *)thread_variable - (const char *)__builtin_thread_pointer());
 }
 
-static inline bool x86_has_shadow_stack(void)
+static inline bool arch_has_shadow_stack(void)
 {
 	uint64_t pointer = 0;
 	__asm__ volatile("rdsspq %0" : "+r"(pointer)); // A no-op where there is none.
 	return pointer != 0;
 }
 
-static inline void x86_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to)
+static inline void arch_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to)
 {
 	int32_t distance = (int32_t)(to - from - 5);
 	jump[0] = 0xe9;
@@ -76,7 +68,7 @@ static inline void x86_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to
 }
 
 // The site in a function that begins by loading this system call's number, or NULL.
-static inline uint8_t *x86_system_call_site(uint8_t *function, uint32_t number)
+static inline uint8_t *arch_system_call_site(uint8_t *function, uint32_t number)
 {
 	const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 	// mov eax, NUMBER; syscall
@@ -86,18 +78,18 @@ static inline uint8_t *x86_system_call_site(uint8_t *function, uint32_t number)
 	return __builtin_memcmp(function, call, sizeof(call)) == 0 ? function : NULL;
 }
 
-static inline void x86_copy_bytes(void *to, const void *from, size_t size)
+static inline void arch_copy_bytes(void *to, const void *from, size_t size)
 {
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
-static inline void x86_fill_bytes(void *to, int byte, size_t size)
+static inline void arch_fill_bytes(void *to, int byte, size_t size)
 {
 	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
 }
 
 // Replaces an aligned block of code, so that another CPU runs all of the old or all of the new.
-static inline void x86_replace_block(uint64_t block[2], const uint64_t with[2])
+static inline void arch_replace_block(uint64_t block[2], const uint64_t with[2])
 {
 	uint64_t low = block[0], high = block[1];
 	__asm__ volatile("lock cmpxchg16b %0"

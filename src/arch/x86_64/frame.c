@@ -1,34 +1,34 @@
-#include "arch/x86_64/frame.h"
+#include "arch/frame.h"
 
+#include "arch/machine.h"
 #include "arch/x86_64/decode.h"
-#include "arch/x86_64/sampled.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
 
-struct x86_registers x86_registers_from_perf(const uint64_t *words)
+struct arch_registers arch_registers_from_perf(const uint64_t *words)
 {
 	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.
 	static const uint8_t numbers[] = {
 		0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15
 	};
-	struct x86_registers registers = { 0 };
+	struct arch_registers registers = { 0 };
 	for (size_t i = 0; i < LENGTH(numbers); i++)
-		x86_set_register(&registers, numbers[i], words[i]);
+		arch_set_register(&registers, numbers[i], words[i]);
 	return registers;
 }
 
-struct x86_registers x86_registers_from_ptrace(const struct user_regs_struct *user)
+struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user)
 {
-	return (struct x86_registers){
+	return (struct arch_registers){
 		.values = { user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi,
 			    user->rbp, user->rsp, user->r8, user->r9, user->r10, user->r11,
 			    user->r12, user->r13, user->r14, user->r15, user->rip },
-		.known = (1U << X86_REG_COUNT) - 1,
+		.known = (1U << ARCH_REG_COUNT) - 1,
 	};
 }
 
-bool x86_restart_interrupted_call(struct user_regs_struct *user)
+bool arch_restart_interrupted_call(arch_user_regs *user)
 {
 	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
 	// close has already released its descriptor, and sigreturn's result is the program's rax.
@@ -45,7 +45,7 @@ static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, 
 	       insn->raw.rex.W && !insn->raw.rex.R && !insn->raw.rex.B;
 }
 
-bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
+bool arch_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
 {
 	enum { RSP = 4, RBP = 5, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
 	bool has_frame = false;
@@ -70,20 +70,31 @@ bool x86_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distan
 	return has_frame;
 }
 
-enum x86_call x86_call_before(const uint8_t *bytes, int32_t *distance)
+enum arch_call arch_call_before(const uint8_t *bytes, int32_t *distance)
 {
 	static const uint8_t likeliest_first[] = { 5, 6, 2, 3, 7, 4 };
 	*distance = 0;
 	for (size_t i = 0; i < LENGTH(likeliest_first); i++) {
 		size_t length = likeliest_first[i];
 		ZydisDecodedInstruction insn;
-		if (!x86_decode(bytes + X86_CALL_LOOKBACK - length, length, true, &insn) ||
+		if (!x86_decode(bytes + ARCH_CALL_LOOKBACK - length, length, true, &insn) ||
 		    insn.length != length || insn.mnemonic != ZYDIS_MNEMONIC_CALL)
 			continue;
 		if (x86_is_branch(&insn))
 			*distance = (int32_t)insn.raw.imm[0].value.s;
-		return x86_is_branch(&insn) || x86_is_rip_relative(&insn) ? X86_DIRECT_CALL
-									  : X86_INDIRECT_CALL;
+		return x86_is_branch(&insn) || x86_is_rip_relative(&insn) ? ARCH_DIRECT_CALL
+									  : ARCH_INDIRECT_CALL;
 	}
-	return X86_NO_CALL;
+	return ARCH_NO_CALL;
+}
+
+struct arch_registers arch_registers_from_perf_mask(const uint64_t *words, uint64_t mask)
+{
+	uint64_t wanted = ARCH_SAMPLED_REGISTERS, picked[ARCH_REG_COUNT];
+	if ((mask & wanted) != wanted)
+		return (struct arch_registers){ 0 };
+	for (size_t count = 0; mask; mask &= mask - 1, words++)
+		if (mask & -mask & wanted)
+			picked[count++] = *words;
+	return arch_registers_from_perf(picked);
 }

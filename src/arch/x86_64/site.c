@@ -1,7 +1,7 @@
-#include "arch/x86_64/site.h"
+#include "arch/site.h"
 
 #include "abi/board.h"
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "arch/x86_64/decode.h"
 
 #include <asm/processor-flags.h>
@@ -82,13 +82,13 @@ static bool reads_flags(const uint8_t *code, size_t size)
 	return false;
 }
 
-enum refusal x86_find_site(const struct x86_function *function, struct x86_site *out)
+enum refusal arch_find_site(const struct arch_function *function, struct arch_site *out)
 {
 	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 	size_t skip = function->size > 4 && memcmp(function->code, endbr64, 4) == 0 ? 4 : 0;
 	size_t size = function->size - skip, room = function->room - skip;
-	struct x86_site site = { .address = function->address + skip,
-				 .code = function->code + skip };
+	struct arch_site site = { .address = function->address + skip,
+				  .code = function->code + skip };
 	ZydisDecodedInstruction insn;
 	do {
 		if (!x86_decode(site.code + site.size, size - site.size, false, &insn))
@@ -102,7 +102,7 @@ enum refusal x86_find_site(const struct x86_function *function, struct x86_site 
 	    (!ends_flow(&insn) || room < SITE_SIZE ||
 	     !is_padding(site.code + site.size, SITE_SIZE - site.size, room - site.size)))
 		return REFUSED_TOO_SHORT;
-	if (site.address % X86_PATCH_BLOCK + SITE_SIZE > X86_PATCH_BLOCK)
+	if (site.address % ARCH_PATCH_BLOCK + SITE_SIZE > ARCH_PATCH_BLOCK)
 		return REFUSED_UNALIGNED;
 	if (reads_flags(site.code, size))
 		return REFUSED_READS_FLAGS;
@@ -110,8 +110,8 @@ enum refusal x86_find_site(const struct x86_function *function, struct x86_site 
 	return SITE_OK;
 }
 
-void x86_collect_references(const struct x86_function *function, bool with_constants,
-			    struct x86_references *references)
+void arch_collect_references(const struct arch_function *function, bool with_constants,
+			     struct arch_references *references)
 {
 	// Past this, a function's own branches cannot reach into its site.
 	const uint64_t entry_end = function->address + 4 + SITE_SIZE;
@@ -138,7 +138,7 @@ void x86_collect_references(const struct x86_function *function, bool with_const
 	}
 }
 
-bool x86_collect_exits(const struct x86_function *function, u64_vec *targets)
+bool arch_collect_exits(const struct arch_function *function, u64_vec *targets)
 {
 	bool has_indirect = false;
 	ZydisDecodedInstruction insn;

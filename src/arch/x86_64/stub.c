@@ -1,40 +1,40 @@
-#include "arch/x86_64/stub.h"
+#include "arch/stub.h"
 
 #include "abi/slots.h"
 #include "arch/x86_64/decode.h"
 #include "arch/x86_64/emit.h"
 
-static void emit_fixup(struct x86_stubs *stubs, enum fixup_kind kind, uint32_t value)
+static void emit_fixup(struct arch_stubs *stubs, enum fixup_kind kind, uint32_t value)
 {
 	vec_push(&stubs->fixups, { .offset = stubs->code.count, .kind = kind });
 	emit_u32(stubs, value);
 }
 
 // A distance to an address in the module, from the end of an instruction with `rest` more bytes.
-static void emit_distance(struct x86_stubs *stubs, uint64_t target, size_t rest)
+static void emit_distance(struct arch_stubs *stubs, uint64_t target, size_t rest)
 {
 	emit_fixup(stubs, FIXUP_MODULE, target - (stubs->code.count + 4 + rest));
 }
 
-static void emit_hook_operand(struct x86_stubs *stubs, enum hook hook)
+static void emit_hook_operand(struct arch_stubs *stubs, enum hook hook)
 {
 	emit_u32(stubs, hook * sizeof(uint64_t) - (stubs->code.count + 4));
 }
 
-void x86_stubs_init(struct x86_stubs *stubs)
+void arch_stubs_init(struct arch_stubs *stubs)
 {
-	*stubs = (struct x86_stubs){ 0 };
+	*stubs = (struct arch_stubs){ 0 };
 	vec_extend(&stubs->code, ROUND_UP(HOOK_COUNT * sizeof(uint64_t), 64));
 }
 
-void x86_stubs_free(struct x86_stubs *stubs)
+void arch_stubs_free(struct arch_stubs *stubs)
 {
 	vec_free(&stubs->code);
 	vec_free(&stubs->fixups);
 }
 
 // Stubs may push: at a function's entry, nothing below the return address is in use.
-void x86_emit_hook_call(struct x86_stubs *stubs, enum hook hook, uint32_t argument)
+void arch_emit_hook_call(struct arch_stubs *stubs, enum hook hook, uint32_t argument)
 {
 	EMIT(stubs, 0x57, 0xbf); // push rdi; mov edi, argument
 	emit_u32(stubs, argument);
@@ -43,19 +43,19 @@ void x86_emit_hook_call(struct x86_stubs *stubs, enum hook hook, uint32_t argume
 	EMIT(stubs, 0x5f); // pop rdi
 }
 
-void x86_emit_hook_jump(struct x86_stubs *stubs, enum hook hook)
+void arch_emit_hook_jump(struct arch_stubs *stubs, enum hook hook)
 {
 	EMIT(stubs, 0xff, 0x25); // jmp [rip + hook]
 	emit_hook_operand(stubs, hook);
 }
 
-static void emit_load_slot(struct x86_stubs *stubs)
+static void emit_load_slot(struct arch_stubs *stubs)
 {
 	EMIT(stubs, 0x50, 0x64, 0x48, 0x8b, 0x04, 0x25); // push rax; mov rax, fs:[slot pointer]
 	emit_fixup(stubs, FIXUP_SLOT, 0);
 }
 
-void x86_emit_vote(struct x86_stubs *stubs, unsigned guard)
+void arch_emit_vote(struct arch_stubs *stubs, unsigned guard)
 {
 	// A whole word, because the agent reads it back as one and a narrower store would stall
 	// that.
@@ -70,7 +70,7 @@ void x86_emit_vote(struct x86_stubs *stubs, unsigned guard)
 	EMIT(stubs, 0x58); // pop rax
 }
 
-void x86_emit_note_fd(struct x86_stubs *stubs)
+void arch_emit_note_fd(struct arch_stubs *stubs)
 {
 	uint8_t field = offsetof(struct slot, request_fd);
 	emit_load_slot(stubs);
@@ -82,14 +82,14 @@ void x86_emit_note_fd(struct x86_stubs *stubs)
 
 // A moved call leaves the original return address, so that exceptions and debuggers still find
 // the function's unwind rules.
-static void emit_return_address(struct x86_stubs *stubs, uint64_t address)
+static void emit_return_address(struct arch_stubs *stubs, uint64_t address)
 {
 	EMIT(stubs, 0x50, 0x50, 0x48, 0x8d, 0x05); // push rax; push rax; lea rax, [rip + address]
 	emit_distance(stubs, address, 0);
 	EMIT(stubs, 0x48, 0x89, 0x44, 0x24, 0x08, 0x58); // mov [rsp + 8], rax; pop rax
 }
 
-static void emit_moved(struct x86_stubs *stubs, const ZydisDecodedInstruction *insn,
+static void emit_moved(struct arch_stubs *stubs, const ZydisDecodedInstruction *insn,
 		       const uint8_t *code, uint64_t address)
 {
 	bool is_call = insn->meta.category == ZYDIS_CATEGORY_CALL;
@@ -116,7 +116,7 @@ static void emit_moved(struct x86_stubs *stubs, const ZydisDecodedInstruction *i
 	}
 }
 
-void x86_emit_displaced(struct x86_stubs *stubs, const struct x86_site *site)
+void arch_emit_displaced(struct arch_stubs *stubs, const struct arch_site *site)
 {
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0;

@@ -1,8 +1,8 @@
-#include "arch/x86_64/trampoline.h"
+#include "arch/trampoline.h"
 
 #include "abi/injection.h"
 #include "abi/slots.h"
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "arch/x86_64/decode.h"
 #include "arch/x86_64/emit.h"
 
@@ -14,26 +14,26 @@ struct boot_fields {
 	uint32_t complaint_size;
 };
 
-static size_t size_of(const struct x86_trampolines *code)
+static size_t size_of(const struct arch_trampolines *code)
 {
 	return code->stubs.code.count;
 }
 
 // A distance to a field of the injection, from the end of an instruction with `rest` more bytes.
-static void emit_field(struct x86_trampolines *code, size_t field, size_t rest)
+static void emit_field(struct arch_trampolines *code, size_t field, size_t rest)
 {
 	vec_push(&code->field_uses, size_of(code));
 	emit_u32(&code->stubs, field - (size_of(code) + 4 + rest));
 }
 
-void x86_trampolines_free(struct x86_trampolines *code)
+void arch_trampolines_free(struct arch_trampolines *code)
 {
-	x86_stubs_free(&code->stubs);
+	arch_stubs_free(&code->stubs);
 	vec_free(&code->field_uses);
 	vec_free(&code->steps);
 }
 
-static void emit_marker(struct x86_trampolines *code, uint32_t marker)
+static void emit_marker(struct arch_trampolines *code, uint32_t marker)
 {
 	EMIT(&code->stubs, 0x57, 0xbf); // push rdi; mov edi, marker
 	emit_u32(&code->stubs, marker);
@@ -42,7 +42,7 @@ static void emit_marker(struct x86_trampolines *code, uint32_t marker)
 	EMIT(&code->stubs, 0x5f); // pop rdi
 }
 
-static void emit_vote(struct x86_trampolines *code, uint32_t guard)
+static void emit_vote(struct arch_trampolines *code, uint32_t guard)
 {
 	EMIT(&code->stubs, 0x50, 0x48, 0x8b, 0x05); // push rax; mov rax, [rip + slot_offset]
 	emit_field(code, offsetof(struct injection, slot_offset), 0);
@@ -52,7 +52,7 @@ static void emit_vote(struct x86_trampolines *code, uint32_t guard)
 	EMIT(&code->stubs, guard % 64, 0x58); // pop rax
 }
 
-static void emit_work(struct x86_trampolines *code, uint32_t marker, uint32_t guard)
+static void emit_work(struct arch_trampolines *code, uint32_t marker, uint32_t guard)
 {
 	EMIT(&code->stubs, 0x48, 0x83, 0x3d); // cmp qword [rip + slot_offset], 0
 	emit_field(code, offsetof(struct injection, slot_offset), 1);
@@ -66,7 +66,7 @@ static void emit_work(struct x86_trampolines *code, uint32_t marker, uint32_t gu
 }
 
 // Notes a step for each instruction from `at` to `end`, all of which stand for the one at `origin`.
-static void follow_pushes(struct x86_trampolines *code, size_t at, size_t end, uint64_t origin)
+static void follow_pushes(struct arch_trampolines *code, size_t at, size_t end, uint64_t origin)
 {
 	ZydisDecodedInstruction insn;
 	for (uint32_t pushed = 0;
@@ -79,7 +79,7 @@ static void follow_pushes(struct x86_trampolines *code, size_t at, size_t end, u
 }
 
 // Each instruction has become one, but for a call, which comes last and never returns here.
-static void follow_displaced(struct x86_trampolines *code, size_t at, const struct x86_site *site)
+static void follow_displaced(struct arch_trampolines *code, size_t at, const struct arch_site *site)
 {
 	ZydisDecodedInstruction original, moved;
 	for (size_t from = 0;
@@ -97,30 +97,30 @@ static void follow_displaced(struct x86_trampolines *code, size_t at, const stru
 	vec_push(&code->steps, { code->address + at, site->address + site->size });
 }
 
-size_t x86_add_trampoline(struct x86_trampolines *code, const struct x86_site *site,
-			  uint32_t marker, uint32_t guard, uint8_t entry[X86_LONGEST_SITE])
+size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site *site,
+			   uint32_t marker, uint32_t guard, uint8_t entry[ARCH_LONGEST_SITE])
 {
 	size_t start = size_of(code);
 	emit_work(code, marker, guard);
 	size_t displaced = size_of(code);
 	follow_pushes(code, start, displaced, site->address);
-	x86_emit_displaced(&code->stubs, site);
+	arch_emit_displaced(&code->stubs, site);
 	follow_displaced(code, displaced, site);
 
-	memset(entry, 0x90, X86_LONGEST_SITE); // nop, so that disassemblers keep their step
-	x86_encode_jump(entry, site->address, code->address + start);
+	memset(entry, 0x90, ARCH_LONGEST_SITE); // nop, so that disassemblers keep their step
+	arch_encode_jump(entry, site->address, code->address + start);
 	return MAX(site->size, SITE_SIZE);
 }
 
 // Returns its distance from the fields.
-static int32_t emit_text(struct x86_trampolines *code, size_t fields, const char *text)
+static int32_t emit_text(struct arch_trampolines *code, size_t fields, const char *text)
 {
 	size_t start = size_of(code);
 	emit(&code->stubs, text, strlen(text) + 1);
 	return (int32_t)(start - fields);
 }
 
-uint64_t x86_add_boot(struct x86_trampolines *code, const struct x86_boot *boot)
+uint64_t arch_add_boot(struct arch_trampolines *code, const struct arch_boot *boot)
 {
 	uint64_t address = code->address + size_of(code);
 	vec_push(&code->steps, { address });
@@ -142,7 +142,7 @@ uint64_t x86_add_boot(struct x86_trampolines *code, const struct x86_boot *boot)
 	return address;
 }
 
-static void add_to_distance(struct x86_trampolines *code, size_t offset, uint32_t addend)
+static void add_to_distance(struct arch_trampolines *code, size_t offset, uint32_t addend)
 {
 	uint32_t distance;
 	memcpy(&distance, code->stubs.code.items + offset, sizeof(distance));
@@ -150,11 +150,11 @@ static void add_to_distance(struct x86_trampolines *code, size_t offset, uint32_
 	memcpy(code->stubs.code.items + offset, &distance, sizeof(distance));
 }
 
-void x86_link_trampolines(struct x86_trampolines *code)
+void arch_link_trampolines(struct arch_trampolines *code)
 {
 	VEC_EACH(fixup, &code->stubs.fixups) // Displaced code has only those of FIXUP_MODULE.
 		add_to_distance(code, fixup->offset, -code->address);
-	uint64_t injection = ROUND_UP(code->address + size_of(code), X86_PAGE_SIZE);
+	uint64_t injection = ROUND_UP(code->address + size_of(code), ARCH_PAGE_SIZE);
 	VEC_EACH(offset, &code->field_uses)
 		add_to_distance(code, *offset, injection - code->address);
 }

@@ -1,6 +1,6 @@
 #include "binary/elf/image.h"
 
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,7 @@ static struct error *read_headers(struct image *image)
 		return err;
 	}
 	image->header = elf64_getehdr(image->elf);
-	if (!image->header || image->header->e_machine != X86_ELF_MACHINE ||
+	if (!image->header || image->header->e_machine != ARCH_ELF_MACHINE ||
 	    image->header->e_ident[EI_DATA] != ELFDATA2LSB)
 		return error_hint(
 			error_new("%s is not built for x86-64", image->path),

@@ -1,10 +1,10 @@
 #include "binary/patch/plan.h"
 
-#include "arch/x86_64/stub.h"
+#include "arch/stub.h"
 #include "binary/elf/symtab.h"
 #include "binary/patch/survey.h"
 
-struct patch *patch_for(patch_vec *patches, const struct x86_site *site)
+struct patch *patch_for(patch_vec *patches, const struct arch_site *site)
 {
 	VEC_EACH(patch, patches)
 		if (patch->site.address == site->address)
@@ -33,7 +33,7 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 			continue;
 		uint64_t start = symtab_export(image, call_name(call));
 		const struct function *function = start ? functions_find(functions, start) : NULL;
-		struct x86_site site;
+		struct arch_site site;
 		if (!function || function->start != start ||
 		    survey_function(image, functions, function, &site))
 			continue;
@@ -43,22 +43,22 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 	}
 }
 
-static void emit_stub(struct x86_stubs *stubs, const struct patch *patch, struct plan *plan)
+static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struct plan *plan)
 {
 	if (patch->trace)
-		x86_emit_hook_call(stubs, HOOK_TRACE, patch->trace - 1);
+		arch_emit_hook_call(stubs, HOOK_TRACE, patch->trace - 1);
 	// The marker goes first, so that a vote by the same function counts for the new unit.
 	if (patch->marker)
-		x86_emit_hook_call(stubs, HOOK_MARKER, patch->marker - 1);
+		arch_emit_hook_call(stubs, HOOK_MARKER, patch->marker - 1);
 	if (patch->guard)
-		x86_emit_vote(stubs, patch->guard - 1);
+		arch_emit_vote(stubs, patch->guard - 1);
 	if (patch->notes_fd)
-		x86_emit_note_fd(stubs);
+		arch_emit_note_fd(stubs);
 	if (patch->wrapper) {
-		x86_emit_hook_jump(stubs, HOOK_FIRST_WRAPPER + patch->wrapper - 1);
+		arch_emit_hook_jump(stubs, HOOK_FIRST_WRAPPER + patch->wrapper - 1);
 		plan->originals[patch->wrapper - 1] = stubs->code.count;
 	}
-	x86_emit_displaced(stubs, &patch->site);
+	arch_emit_displaced(stubs, &patch->site);
 }
 
 // The whole page, as the kernel maps it: beyond the segment too, and with zeros past the file's
@@ -83,8 +83,8 @@ struct plan *plan_build(const struct image *image, enum phase phase, uint32_t mo
 	struct plan head = { .id = image->id, .phase = phase, .module = module };
 	AUTO_VEC VEC(struct plan_site) sites = { 0 };
 	AUTO_VEC u64_vec hashes = { 0 };
-	struct x86_stubs stubs;
-	x86_stubs_init(&stubs);
+	struct arch_stubs stubs;
+	arch_stubs_init(&stubs);
 	vec_sort(patches, compare_u64);
 	VEC_EACH(patch, patches) {
 		struct plan_site *site =
@@ -105,6 +105,6 @@ struct plan *plan_build(const struct image *image, enum phase phase, uint32_t mo
 	end = APPEND(end, &sites);
 	end = APPEND(end, &stubs.fixups);
 	memcpy(end, stubs.code.items, head.code_size);
-	x86_stubs_free(&stubs);
+	arch_stubs_free(&stubs);
 	return plan;
 }

@@ -1,12 +1,12 @@
 // Builds the plan that tells an agent how to patch one module.
 #pragma once
 #include "abi/board.h"
-#include "arch/x86_64/site.h"
+#include "arch/site.h"
 #include "binary/elf/functions.h"
 
 // What to do at one function's entry. Each number is stored plus one, so that 0 means nothing.
 struct patch {
-	struct x86_site site;
+	struct arch_site site;
 	uint32_t trace;	 // The function's number in traces.
 	uint32_t marker; // The first of the rules' markers that may have called it.
 	uint32_t guard;
@@ -17,7 +17,7 @@ struct patch {
 typedef VEC(struct patch) patch_vec;
 
 // The patch for this site, which is added if there is none yet.
-struct patch *patch_for(patch_vec *patches, const struct x86_site *site);
+struct patch *patch_for(patch_vec *patches, const struct arch_site *site);
 
 // Patches the calls that this part of the C library holds: `wrapped` and `noted` are call_bits.
 void patch_libc_calls(const struct image *image, const function_vec *functions, uint64_t wrapped,

@@ -4,10 +4,10 @@
 
 #include <gelf.h>
 
-static struct x86_function code_of(const struct image *image, const function_vec *functions,
-				   const struct function *function)
+static struct arch_function code_of(const struct image *image, const function_vec *functions,
+				    const struct function *function)
 {
-	struct x86_function code = { .address = function->start, .size = function->size };
+	struct arch_function code = { .address = function->start, .size = function->size };
 	code.code = image_bytes(image, function->start, &code.room);
 	if (function != vec_last(functions))
 		code.room = MIN(code.room, function[1].start - function->start);
@@ -15,15 +15,15 @@ static struct x86_function code_of(const struct image *image, const function_vec
 }
 
 enum refusal survey_entry(const struct image *image, const function_vec *functions,
-			  const struct function *function, struct x86_site *site)
+			  const struct function *function, struct arch_site *site)
 {
 	if (!function->is_entry || function->start == image->header->e_entry)
 		return REFUSED_FRAGMENT;
-	struct x86_function code = code_of(image, functions, function);
-	return x86_find_site(&code, site);
+	struct arch_function code = code_of(image, functions, function);
+	return arch_find_site(&code, site);
 }
 
-static void references_free(struct x86_references *references)
+static void references_free(struct arch_references *references)
 {
 	vec_free(&references->targets);
 	vec_free(&references->constants);
@@ -31,7 +31,7 @@ static void references_free(struct x86_references *references)
 }
 
 // A loop back to the site itself counts too: it is not a call, so its red zone and flags are live.
-static bool is_jumped_into(const struct x86_site *site, const struct x86_references *references)
+static bool is_jumped_into(const struct arch_site *site, const struct arch_references *references)
 {
 	size_t count = vec_count_up_to(&references->targets, site->address + SITE_SIZE - 1);
 	return (count && references->targets.items[count - 1] > site->address) ||
@@ -39,21 +39,21 @@ static bool is_jumped_into(const struct x86_site *site, const struct x86_referen
 	       u64_set_has(&references->loops, site->address - 4);
 }
 
-static void sort_references(struct x86_references *references)
+static void sort_references(struct arch_references *references)
 {
 	u64_vec_make_set(&references->targets);
 	u64_vec_make_set(&references->loops);
 }
 
 enum refusal survey_function(const struct image *image, const function_vec *functions,
-			     const struct function *function, struct x86_site *site)
+			     const struct function *function, struct arch_site *site)
 {
 	enum refusal refusal = survey_entry(image, functions, function, site);
 	if (refusal)
 		return refusal;
-	CLEANUP(references_free) struct x86_references references = { 0 };
-	struct x86_function code = code_of(image, functions, function);
-	x86_collect_references(&code, false, &references);
+	CLEANUP(references_free) struct arch_references references = { 0 };
+	struct arch_function code = code_of(image, functions, function);
+	arch_collect_references(&code, false, &references);
 	functions_add_landing_pads(image, function, &references.targets);
 	sort_references(&references);
 	return is_jumped_into(site, &references) ? REFUSED_JUMPED_INTO : SITE_OK;
@@ -119,18 +119,18 @@ static void add_stored_pointers(const struct image *image, u64_vec *targets)
 }
 
 static void collect_between(const struct image *image, uint64_t start, uint64_t end,
-			    struct x86_references *references)
+			    struct arch_references *references)
 {
-	struct x86_function gap = { .address = start };
+	struct arch_function gap = { .address = start };
 	gap.code = start < end ? image_bytes(image, start, &gap.room) : NULL;
 	gap.size = MIN(end - start, gap.room);
 	if (gap.code && image_is_code(image, start))
-		x86_collect_references(&gap, image->header->e_type == ET_EXEC, references);
+		arch_collect_references(&gap, image->header->e_type == ET_EXEC, references);
 }
 
 // Assembly without unwind rules lies around the functions, and may jump into them.
 static void collect_from_gaps(const struct image *image, const function_vec *functions,
-			      struct x86_references *references)
+			      struct arch_references *references)
 {
 	uint64_t text_start = 0;
 	const Elf_Data *text = image_section(image, ".text", &text_start);
@@ -144,12 +144,12 @@ static void collect_from_gaps(const struct image *image, const function_vec *fun
 }
 
 static void collect_references(const struct image *image, const function_vec *functions,
-			       struct x86_references *references)
+			       struct arch_references *references)
 {
 	bool is_fixed = image->header->e_type == ET_EXEC;
 	VEC_EACH(function, functions) {
-		struct x86_function code = code_of(image, functions, function);
-		x86_collect_references(&code, is_fixed, references);
+		struct arch_function code = code_of(image, functions, function);
+		arch_collect_references(&code, is_fixed, references);
 		functions_add_landing_pads(image, function, &references->targets);
 	}
 	collect_from_gaps(image, functions, references);
@@ -168,10 +168,10 @@ uint8_t *survey_module(const struct image *image, const function_vec *functions)
 	// The loader would rewrite this code after we had copied it.
 	if (image_has_text_relocations(image))
 		return memset(refusals, REFUSED_UNMOVABLE, functions->count);
-	CLEANUP(references_free) struct x86_references references = { 0 };
+	CLEANUP(references_free) struct arch_references references = { 0 };
 	collect_references(image, functions, &references);
 	for (size_t i = 0; i < functions->count; i++) {
-		struct x86_site site;
+		struct arch_site site;
 		refusals[i] = survey_entry(image, functions, &functions->items[i], &site);
 		if (!refusals[i] && is_jumped_into(&site, &references))
 			refusals[i] = REFUSED_JUMPED_INTO;

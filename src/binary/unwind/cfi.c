@@ -11,7 +11,7 @@ struct plain_rule {
 	uint64_t address; // 0 in an empty place.
 	int32_t cfa_offset;
 	uint8_t cfa_register;
-	int16_t saved_at[X86_REG_COUNT]; // 0 for one that is unchanged.
+	int16_t saved_at[ARCH_REG_COUNT]; // 0 for one that is unchanged.
 };
 
 struct cfi {
@@ -63,7 +63,7 @@ bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *
 // The state of one of DWARF's expressions.
 struct evaluator {
 	struct stack_memory *memory;
-	const struct x86_registers *registers;
+	const struct arch_registers *registers;
 	uint64_t cfa;
 	uint64_t stack[8];
 	size_t depth;
@@ -88,7 +88,7 @@ static bool pop(struct evaluator *evaluator)
 
 static bool push_register(struct evaluator *evaluator, uint64_t number, uint64_t offset)
 {
-	return number < X86_REG_COUNT && (evaluator->registers->known >> number & 1) &&
+	return number < ARCH_REG_COUNT && (evaluator->registers->known >> number & 1) &&
 	       push(evaluator, evaluator->registers->values[number] + offset);
 }
 
@@ -162,12 +162,12 @@ static bool evaluate(struct evaluator evaluator, const Dwarf_Op *ops, size_t cou
 }
 
 static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *memory,
-				    struct x86_registers *registers)
+				    struct arch_registers *registers)
 {
 	Dwarf_Op *ops, room[3];
 	size_t count;
 	struct evaluator evaluator = { .memory = memory, .registers = registers, .is_value = true };
-	if (dwarf_frame_register(frame, X86_REG_PC, room, &ops, &count) < 0)
+	if (dwarf_frame_register(frame, ARCH_REG_PC, room, &ops, &count) < 0)
 		return CFI_STUCK;
 	if (!count)
 		return CFI_OUTERMOST;
@@ -178,20 +178,20 @@ static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *mem
 	dwarf_frame_info(frame, NULL, NULL, &is_signal);
 
 	evaluator.is_value = false;
-	struct x86_registers caller = *registers; // A register with no rule is unchanged.
-	for (int number = 0; number < X86_REG_COUNT; number++) {
+	struct arch_registers caller = *registers; // A register with no rule is unchanged.
+	for (int number = 0; number < ARCH_REG_COUNT; number++) {
 		uint64_t value;
 		if (dwarf_frame_register(frame, number, room, &ops, &count) < 0 || !count)
 			continue;
 		caller.known &= ~(1U << number);
 		if (evaluate(evaluator, ops, count, &value))
-			x86_set_register(&caller, number, value);
+			arch_set_register(&caller, number, value);
 	}
-	if (!(caller.known >> X86_REG_PC & 1) ||
-	    (!is_signal && evaluator.cfa <= registers->values[X86_REG_SP]))
+	if (!(caller.known >> ARCH_REG_PC & 1) ||
+	    (!is_signal && evaluator.cfa <= registers->values[ARCH_REG_SP]))
 		return CFI_STUCK;
 	if (!is_signal)
-		x86_set_register(&caller, X86_REG_SP, evaluator.cfa);
+		arch_set_register(&caller, ARCH_REG_SP, evaluator.cfa);
 	*registers = caller;
 	return is_signal ? CFI_INTERRUPTED : CFI_STEPPED;
 }
@@ -203,13 +203,13 @@ static bool make_plain(Dwarf_Frame *frame, struct plain_rule *rule)
 	bool is_signal;
 	dwarf_frame_info(frame, NULL, NULL, &is_signal);
 	if (is_signal || dwarf_frame_cfa(frame, &ops, &count) < 0 || count != 1 ||
-	    ops[0].atom != DW_OP_bregx || ops[0].number >= X86_REG_COUNT ||
+	    ops[0].atom != DW_OP_bregx || ops[0].number >= ARCH_REG_COUNT ||
 	    ops[0].number2 > INT32_MAX)
 		return false;
 	rule->cfa_register = ops[0].number;
 	rule->cfa_offset = (int32_t)ops[0].number2;
-	for (int number = 0; number < X86_REG_COUNT; number++) {
-		if (number == X86_REG_SP ||
+	for (int number = 0; number < ARCH_REG_COUNT; number++) {
+		if (number == ARCH_REG_SP ||
 		    dwarf_frame_register(frame, number, room, &ops, &count) < 0 || !count)
 			continue;
 		if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
@@ -218,32 +218,32 @@ static bool make_plain(Dwarf_Frame *frame, struct plain_rule *rule)
 			return false;
 		rule->saved_at[number] = (int16_t)ops[1].number;
 	}
-	return rule->saved_at[X86_REG_PC];
+	return rule->saved_at[ARCH_REG_PC];
 }
 
 static enum cfi_result step_plainly(const struct plain_rule *rule, struct stack_memory *memory,
-				    struct x86_registers *registers)
+				    struct arch_registers *registers)
 {
 	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset, value;
-	if (!(registers->known >> rule->cfa_register & 1) || cfa <= registers->values[X86_REG_SP])
+	if (!(registers->known >> rule->cfa_register & 1) || cfa <= registers->values[ARCH_REG_SP])
 		return CFI_STUCK;
-	if (!stack_memory_read(memory, cfa + rule->saved_at[X86_REG_PC], &value))
+	if (!stack_memory_read(memory, cfa + rule->saved_at[ARCH_REG_PC], &value))
 		return memory->live ? CFI_STUCK : CFI_PAST_COPY;
-	for (int number = 0; number < X86_REG_COUNT; number++) {
+	for (int number = 0; number < ARCH_REG_COUNT; number++) {
 		uint64_t place = cfa + rule->saved_at[number];
 		// Compilers leave a rule standing after the epilogue has popped its register.
 		if (!rule->saved_at[number] || (!memory->live && place < memory->sp))
 			continue;
 		registers->known &= ~(1U << number);
 		if (stack_memory_read(memory, place, &value))
-			x86_set_register(registers, number, value);
+			arch_set_register(registers, number, value);
 	}
-	x86_set_register(registers, X86_REG_SP, cfa);
+	arch_set_register(registers, ARCH_REG_SP, cfa);
 	return CFI_STEPPED;
 }
 
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct stack_memory *memory,
-			 struct x86_registers *registers)
+			 struct arch_registers *registers)
 {
 	if (!cfi || !address)
 		return CFI_STUCK;

@@ -40,4 +40,4 @@ enum cfi_result {
 // Turns a frame's registers into its caller's. `address` is the frame's pc at link time. Accepts a
 // NULL cfi.
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct stack_memory *memory,
-			 struct x86_registers *registers);
+			 struct arch_registers *registers);

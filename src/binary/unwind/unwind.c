@@ -20,7 +20,7 @@ struct unwinder {
 	struct stack_memory memory;
 };
 
-static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return);
+static bool walk(struct unwinder *unwinder, struct arch_registers registers, bool is_return);
 
 // Whether the word could be where `callee` returns to. The callee is NULL if its code is unknown.
 static bool could_return_to(struct unwinder *unwinder, uint64_t word,
@@ -31,9 +31,9 @@ static bool could_return_to(struct unwinder *unwinder, uint64_t word,
 	if (!space_find(unwinder->space, word, &place) || !place.file->image)
 		return false;
 	const uint8_t *before =
-		image_bytes(place.file->image, place.address - X86_CALL_LOOKBACK, &available);
+		image_bytes(place.file->image, place.address - ARCH_CALL_LOOKBACK, &available);
 	int32_t distance;
-	if (available < X86_CALL_LOOKBACK || x86_call_before(before, &distance) == X86_NO_CALL)
+	if (available < ARCH_CALL_LOOKBACK || arch_call_before(before, &distance) == ARCH_NO_CALL)
 		return false;
 	// A call through the PLT or a pointer could have gone anywhere.
 	const struct function *target =
@@ -52,7 +52,7 @@ static bool keeps_frame_pointer(const struct stack_frame *frame, size_t *reserve
 		return false;
 	size_t available;
 	const uint8_t *code = image_bytes(frame->file->image, function->start, &available);
-	return code && x86_frame_pointer_distance(code, MIN(function->size, available), reserved);
+	return code && arch_frame_pointer_distance(code, MIN(function->size, available), reserved);
 }
 
 static bool is_spent(const struct unwinder *unwinder)
@@ -82,11 +82,11 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 		const struct stack_frame *callee = has_frame_pointer && at != first ? frame : NULL;
 		if (!could_return_to(unwinder, word, callee))
 			continue;
-		struct x86_registers caller = { 0 };
-		x86_set_register(&caller, X86_REG_PC, word);
-		x86_set_register(&caller, X86_REG_SP, at + 8);
+		struct arch_registers caller = { 0 };
+		arch_set_register(&caller, ARCH_REG_PC, word);
+		arch_set_register(&caller, ARCH_REG_SP, at + 8);
 		if (has_frame_pointer && stack_memory_read(&unwinder->memory, at - 8, &word))
-			x86_set_register(&caller, X86_REG_FP, word);
+			arch_set_register(&caller, ARCH_REG_FP, word);
 		if (walk(unwinder, caller, true))
 			return true;
 		unwinder->out->count = count;
@@ -121,31 +121,31 @@ static struct stack_frame frame_at(const struct place *place, const struct funct
 
 // The last resort, for code that has no unwind rules and keeps a frame pointer, such as Go's.
 static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
-					    struct x86_registers *registers)
+					    struct arch_registers *registers)
 {
-	uint64_t at = registers->values[X86_REG_FP], saved, return_address;
+	uint64_t at = registers->values[ARCH_REG_FP], saved, return_address;
 	struct place place;
-	if (!(registers->known >> X86_REG_FP & 1) || at < registers->values[X86_REG_SP] ||
+	if (!(registers->known >> ARCH_REG_FP & 1) || at < registers->values[ARCH_REG_SP] ||
 	    !stack_memory_read(&unwinder->memory, at, &saved) ||
 	    !stack_memory_read(&unwinder->memory, at + 8, &return_address) ||
 	    !space_find(unwinder->space, return_address, &place))
 		return CFI_STUCK;
 	registers->known = 0;
-	x86_set_register(registers, X86_REG_PC, return_address);
-	x86_set_register(registers, X86_REG_SP, at + 16);
-	x86_set_register(registers, X86_REG_FP, saved);
+	arch_set_register(registers, ARCH_REG_PC, return_address);
+	arch_set_register(registers, ARCH_REG_SP, at + 16);
+	arch_set_register(registers, ARCH_REG_FP, saved);
 	return CFI_STEPPED;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool is_return)
+static bool walk(struct unwinder *unwinder, struct arch_registers registers, bool is_return)
 {
 	struct stack *out = unwinder->out;
 	while (!is_spent(unwinder) && out->count < MOST_STACK_FRAMES) {
 		unwinder->steps++;
 		struct place place;
 		// A return address may lie past the end of a function whose last act is a call.
-		if (!space_find(unwinder->space, registers.values[X86_REG_PC] - is_return, &place))
+		if (!space_find(unwinder->space, registers.values[ARCH_REG_PC] - is_return, &place))
 			return false;
 		const struct function *function =
 			functions_find(&place.file->functions, place.address);
@@ -164,20 +164,20 @@ static bool walk(struct unwinder *unwinder, struct x86_registers registers, bool
 		if (result == CFI_STUCK) {
 			// Within a search, only a missing register is reason to search again.
 			bool is_lost = unwinder->searches && function &&
-				       (registers.known >> X86_REG_FP & 1);
+				       (registers.known >> ARCH_REG_FP & 1);
 			return !is_lost &&
-			       search_caller(unwinder, &frame, registers.values[X86_REG_SP]);
+			       search_caller(unwinder, &frame, registers.values[ARCH_REG_SP]);
 		}
 		is_return = result == CFI_STEPPED;
 	}
 	return false;
 }
 
-static void unwind_from(struct space *space, const struct x86_registers *registers,
+static void unwind_from(struct space *space, const struct arch_registers *registers,
 			struct stack_memory memory, struct stack *out)
 {
 	struct unwinder unwinder = { .space = space, .out = out, .memory = memory };
-	unwinder.memory.sp = registers->values[X86_REG_SP];
+	unwinder.memory.sp = registers->values[ARCH_REG_SP];
 	out->count = 0;
 	out->is_whole = walk(&unwinder, *registers, false);
 }
@@ -191,7 +191,7 @@ void unwind(struct space *space, const struct capture *capture, struct stack *ou
 	unwind_from(space, &capture->registers, memory, out);
 }
 
-void unwind_copy(struct space *space, const struct x86_registers *registers, const uint8_t *copy,
+void unwind_copy(struct space *space, const struct arch_registers *registers, const uint8_t *copy,
 		 size_t size, struct stack *out)
 {
 	unwind_from(space, registers, (struct stack_memory){ .copy = copy, .copy_size = size },

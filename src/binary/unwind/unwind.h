@@ -22,7 +22,7 @@ bool unwind_frame_at(struct space *space, uint64_t address, struct stack_frame *
 // For a thread that is still within the frames that lie beyond the capture, which may be read.
 void unwind(struct space *space, const struct capture *capture, struct stack *out);
 // For a thread that has moved on, or ended. The copy starts at sp.
-void unwind_copy(struct space *space, const struct x86_registers *registers, const uint8_t *copy,
+void unwind_copy(struct space *space, const struct arch_registers *registers, const uint8_t *copy,
 		 size_t size, struct stack *out);
 // For a stack that someone else has walked: the leaf's address, and then return addresses. It
 // ends at the first that is not executable.

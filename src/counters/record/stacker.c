@@ -1,6 +1,6 @@
 #include "counters/record/stacker.h"
 
-#include "arch/x86_64/recorded.h"
+#include "arch/frame.h"
 #include "base/text.h"
 #include "counters/record/kallsyms.h"
 #include "counters/record/processes.h"
@@ -203,11 +203,11 @@ static void add_kernel_frames(struct stacker *stacker, const struct sample *samp
 
 static void unwind_registers(struct space *space, const struct sample *sample, struct stack *out)
 {
-	struct x86_registers registers =
-		x86_registers_from_perf_mask(sample->registers, sample->register_mask);
-	if (sample->interrupted_at && sample->interrupted_at != registers.values[X86_REG_PC]) {
-		struct x86_registers at_interrupt = registers;
-		x86_set_register(&at_interrupt, X86_REG_PC, sample->interrupted_at);
+	struct arch_registers registers =
+		arch_registers_from_perf_mask(sample->registers, sample->register_mask);
+	if (sample->interrupted_at && sample->interrupted_at != registers.values[ARCH_REG_PC]) {
+		struct arch_registers at_interrupt = registers;
+		arch_set_register(&at_interrupt, ARCH_REG_PC, sample->interrupted_at);
 		unwind_copy(space, &at_interrupt, sample->stack, sample->stack_size, out);
 		// A copy that ends too soon leaves even the right attempt unfinished.
 		if (out->is_whole || out->count > FRAMES_BY_CHANCE)

@@ -23,7 +23,7 @@ bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *fi
 static bool is_traceable(const struct mapped_file *file, uint64_t start)
 {
 	const struct function *function = functions_find(&file->functions, start);
-	struct x86_site site;
+	struct arch_site site;
 	return !file->is_runtime && function &&
 	       survey_function(file->image, &file->functions, function, &site) == SITE_OK;
 }

@@ -1,6 +1,6 @@
 #include "guard/inspect/perf.h"
 
-#include "arch/x86_64/sampled.h"
+#include "arch/machine.h"
 #include "base/memory.h"
 #include "base/probe.h"
 #include "pmu/access.h"
@@ -64,7 +64,7 @@ struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t perio
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.sample_period = period_ns,
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = SAMPLED_REGISTERS,
+		.sample_regs_user = ARCH_SAMPLED_REGISTERS,
 		.sample_stack_user = CAPTURE_STACK_SIZE,
 		.exclude_kernel = access != PERF_WITH_KERNEL,
 		.use_clockid = true,
@@ -112,7 +112,7 @@ static bool read_sample(const struct perf_sampler *sampler, const struct perf_ev
 		return false;
 	capture->tid = sampler->tid;
 	capture->time_ns = sample.time_ns + sampler->clock_offset_ns;
-	capture->registers = x86_registers_from_perf(sample.registers);
+	capture->registers = arch_registers_from_perf(sample.registers);
 	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
 	memcpy(capture->stack, sample.stack, capture->stack_size);
 	// PERF_SAMPLE_PERIOD will not do: for a clock, it stays what it was when the event opened.

@@ -56,14 +56,14 @@ static void capture_stopped(const struct tracee *tracee, struct capture *capture
 {
 	capture->tid = tracee->tid;
 	capture->time_ns = clock_now_ns();
-	capture->registers = x86_registers_from_ptrace(&tracee->user);
-	capture->stack_size = proc_read_memory(tracee->tid, capture->registers.values[X86_REG_SP],
+	capture->registers = arch_registers_from_ptrace(&tracee->user);
+	capture->stack_size = proc_read_memory(tracee->tid, capture->registers.values[ARCH_REG_SP],
 					       capture->stack, sizeof(capture->stack));
 }
 
 static bool may_have_cut_transfer(const struct tracee *tracee)
 {
-	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	struct arch_system_call call = arch_system_call_of(&tracee->user);
 	return tracee->state == TRACEE_STOPPED && call.result > 0 &&
 	       transfer_can_be_cut(tracee->target, &call);
 }

@@ -163,9 +163,9 @@ bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct ca
 		return false;
 	capture->tid = tid;
 	capture->time_ns = clock_now_ns();
-	capture->registers = (struct x86_registers){ 0 };
-	x86_set_register(&capture->registers, X86_REG_SP, glance->sp);
-	x86_set_register(&capture->registers, X86_REG_PC, glance->pc);
+	capture->registers = (struct arch_registers){ 0 };
+	arch_set_register(&capture->registers, ARCH_REG_SP, glance->sp);
+	arch_set_register(&capture->registers, ARCH_REG_PC, glance->pc);
 	capture->stack_size =
 		proc_read_memory(tid, glance->sp, capture->stack, sizeof(capture->stack));
 	struct glance after = { 0 };

@@ -1,6 +1,6 @@
 #include "guard/learn/catalog.h"
 
-#include "arch/x86_64/frame.h"
+#include "arch/frame.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "binary/patch/plan.h"
@@ -29,7 +29,7 @@ static uint32_t number_of(const struct catalog_module *module, const struct func
 static void trace_all(const struct catalog_module *module, patch_vec *patches)
 {
 	VEC_EACH(function, &module->functions) {
-		struct x86_site site;
+		struct arch_site site;
 		if (!module->refusals[function - module->functions.items] &&
 		    !survey_entry(module->image, &module->functions, function, &site))
 			vec_push(patches,
@@ -49,7 +49,7 @@ static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 	for (size_t i = 0; i < LENGTH(readers); i++) {
 		const struct function *function = functions_find(
 			&module->functions, symtab_export(module->image, readers[i]));
-		struct x86_site site;
+		struct arch_site site;
 		if (function &&
 		    !survey_function(module->image, &module->functions, function, &site))
 			patch_for(patches, &site)->trace = number_of(module, function) + 1;
@@ -113,19 +113,19 @@ bool catalog_is_indirect_call(const struct catalog *catalog, struct location ret
 	size_t available;
 	int32_t distance;
 	const uint8_t *before = image_bytes(catalog->modules.items[returns_to.module].image,
-					    returns_to.address - X86_CALL_LOOKBACK, &available);
-	return available >= X86_CALL_LOOKBACK &&
-	       x86_call_before(before, &distance) == X86_INDIRECT_CALL;
+					    returns_to.address - ARCH_CALL_LOOKBACK, &available);
+	return available >= ARCH_CALL_LOOKBACK &&
+	       arch_call_before(before, &distance) == ARCH_INDIRECT_CALL;
 }
 
 static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
 {
 	const struct catalog_module *module = module_of(catalog, from);
 	const struct function *function = function_of(catalog, from);
-	struct x86_function code = { .address = function->start, .size = function->size };
+	struct arch_function code = { .address = function->start, .size = function->size };
 	code.code = image_bytes(module->image, function->start, &code.room);
 	AUTO_VEC u64_vec exits = { 0 };
-	if (x86_collect_exits(&code, &exits))
+	if (arch_collect_exits(&code, &exits))
 		return true;
 	VEC_EACH(exit, &exits) {
 		// Code that is not traced, such as the PLT, may lead anywhere.

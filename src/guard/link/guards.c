@@ -39,7 +39,7 @@ static struct error *open_same_build(const char *path, const struct module_id *i
 static struct patch *add_patch(struct draft *draft, const struct profile_function *wanted)
 {
 	const struct function *function = functions_find(&draft->functions, wanted->start.address);
-	struct x86_site site;
+	struct arch_site site;
 	if (!function || function->start != wanted->start.address ||
 	    survey_function(draft->image, &draft->functions, function, &site))
 		return NULL;

@@ -1,6 +1,6 @@
 #include "guard/link/ticks.h"
 
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -21,9 +21,9 @@ static struct clock_pair read_both_clocks(void)
 	struct clock_pair best = { 0 };
 	uint64_t shortest = UINT64_MAX;
 	for (int i = 0; i < 8; i++) {
-		uint64_t before = x86_ticks();
+		uint64_t before = arch_ticks();
 		int64_t ns = clock_now_ns();
-		uint64_t length = x86_ticks() - before;
+		uint64_t length = arch_ticks() - before;
 		if (length < shortest) {
 			shortest = length;
 			best = (struct clock_pair){ ns, before + length / 2 };
@@ -56,7 +56,7 @@ static bool lists_counter(const char *file)
 static bool is_counter_trusted(void)
 {
 	return lists_counter("current_clocksource") ||
-	       (lists_counter("available_clocksource") && x86_ticks_are_invariant());
+	       (lists_counter("available_clocksource") && arch_ticks_are_invariant());
 }
 
 // Every process has the same vDSO.
@@ -78,5 +78,5 @@ double ticks_choose(struct board *board)
 
 uint64_t ticks_now(const struct board *board)
 {
-	return board->uses_kernel_clock ? (uint64_t)clock_now_ns() : x86_ticks();
+	return board->uses_kernel_clock ? (uint64_t)clock_now_ns() : arch_ticks();
 }

@@ -1,8 +1,8 @@
 #include "guard/revise/atlas.h"
 
 #include "abi/rules.h"
-#include "arch/x86_64/frame.h"
-#include "arch/x86_64/outline.h"
+#include "arch/code.h"
+#include "arch/frame.h"
 #include "base/map.h"
 #include "binary/elf/symtab.h"
 #include "guard/revise/match.h"
@@ -84,10 +84,10 @@ static uint64_t slot_of_stub(const struct surveyor *surveyor, uint64_t target)
 	if (!image_is_code(surveyor->image, target) ||
 	    (own && own->is_entry && own->size < LONGEST_STUB / 2))
 		return 0;
-	struct x86_function stub = { .address = target };
+	struct arch_function stub = { .address = target };
 	stub.code = image_bytes(surveyor->image, target, &stub.room);
 	stub.size = MIN(stub.room, LONGEST_STUB);
-	return stub.code ? x86_stub_slot(&stub) : 0;
+	return stub.code ? arch_plt_slot(&stub) : 0;
 }
 
 // What an address stands for, through any stub and table: a function here, or one elsewhere.
@@ -112,7 +112,7 @@ static bool is_address(const struct image *image, uint64_t value)
 }
 
 // Notes what one instruction refers to, and returns its hash, but for its registers.
-static uint64_t take_step(const struct surveyor *surveyor, struct x86_step step,
+static uint64_t take_step(const struct surveyor *surveyor, struct arch_instruction step,
 			  struct landmark *landmark)
 {
 	enum { SMALLEST_MARK = 0x100 };
@@ -125,8 +125,8 @@ static uint64_t take_step(const struct surveyor *surveyor, struct x86_step step,
 	struct landmark_call call = { 0 };
 	uint32_t mark = 0;
 	if (step.target) {
-		call = resolve(surveyor, step.target, step.kind != X86_STEP_PLAIN);
-		bool is_data = !call.import && !call.callee && step.kind == X86_STEP_PLAIN;
+		call = resolve(surveyor, step.target, step.kind != ARCH_PLAIN);
+		bool is_data = !call.import && !call.callee && step.kind == ARCH_PLAIN;
 		mark = is_data ? text_at(surveyor->image, step.target) : call.import;
 	} else if (step.constant >= SMALLEST_MARK && -step.constant >= SMALLEST_MARK) {
 		mark = hash_mix(1, step.constant);
@@ -136,13 +136,13 @@ static uint64_t take_step(const struct surveyor *surveyor, struct x86_step step,
 	if (call.callee)
 		vec_push(&landmark->callees, call.callee);
 	call.returns_to = step.next;
-	if (step.kind == X86_STEP_CALL)
+	if (step.kind == ARCH_CALL)
 		vec_push(&landmark->calls, call);
 	uint64_t hash = hash_mix(hash_mix(1, step.mnemonic), step.constant);
 	return hash_mix(hash_mix(hash, step.displacement), mark);
 }
 
-static void describe(const struct surveyor *surveyor, const x86_step_vec *steps,
+static void describe(const struct surveyor *surveyor, const arch_instruction_vec *steps,
 		     struct landmark *landmark)
 {
 	uint64_t recent[LEAD_IN_STEPS] = { 0 }, sorts[MIX_SIZE] = { 0 }, most = UINT8_MAX;
@@ -152,7 +152,7 @@ static void describe(const struct surveyor *surveyor, const x86_step_vec *steps,
 		uint64_t count = ++sorts[hash_mix(1, step->mnemonic) % MIX_SIZE];
 		most = MAX(most, count);
 		recent[(step - steps->items) % LEAD_IN_STEPS] = hash;
-		for (size_t i = 0; step->kind == X86_STEP_CALL && i < LEAD_IN_STEPS; i++)
+		for (size_t i = 0; step->kind == ARCH_CALL && i < LEAD_IN_STEPS; i++)
 			vec_last(&landmark->calls)->lead_in += (uint32_t)recent[i];
 	}
 	for (size_t i = 0; i < MIX_SIZE; i++)
@@ -206,11 +206,11 @@ landmark_vec atlas_read(const struct image *image, const function_vec *functions
 	read_relocations(&surveyor, ".rela.dyn");
 	read_relocations(&surveyor, ".rela.plt");
 	AUTO(symtab_free) struct symtab *names = symtab_load(image, NULL);
-	AUTO_VEC x86_step_vec steps = { 0 };
+	AUTO_VEC arch_instruction_vec steps = { 0 };
 	VEC_EACH(function, functions) {
-		struct x86_function code = { .address = function->start, .size = function->size };
+		struct arch_function code = { .address = function->start, .size = function->size };
 		code.code = image_bytes(image, function->start, &code.room);
-		x86_outline(&code, &steps);
+		arch_decode_function(&code, &steps);
 		struct location start = { module, function->start };
 		describe(&surveyor, &steps,
 			 vec_push(&surveyor.atlas,
@@ -237,11 +237,12 @@ static uint32_t frame_size_at(const struct image *image, Dwarf_CFI *cfi,
 	if (dwarf_cfi_addrframe(cfi, address, &frame) < 0 ||
 	    dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 || rule->atom != DW_OP_bregx)
 		return 0;
-	if (rule->number == X86_REG_SP)
+	if (rule->number == ARCH_REG_SP)
 		return rule->number2;
 	const uint8_t *code =
 		image_bytes(image, location_of_key(landmark->key).address, &available);
-	if (rule->number != X86_REG_FP || !x86_frame_pointer_distance(code, landmark->size, &below))
+	if (rule->number != ARCH_REG_FP ||
+	    !arch_frame_pointer_distance(code, landmark->size, &below))
 		return 0;
 	return rule->number2 + below;
 }

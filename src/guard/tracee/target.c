@@ -122,25 +122,25 @@ static const struct mapped_range *find_versioned(const struct target *target, co
 static struct {
 	ino_t inode;
 	uint64_t start;
-	struct x86_waypoints waypoints;
+	struct arch_gadgets gadgets;
 	uint64_t dlopen, errno_offset_at;
 } known_libc;
 
 static bool find_waypoints(const struct image *library, const struct mapped_range *range,
-			   struct x86_waypoints *out)
+			   struct arch_gadgets *out)
 {
 	const Elf64_Phdr *segment = code_segment(library);
 	size_t size;
 	const uint8_t *code = segment ? image_bytes(library, segment->p_vaddr, &size) : NULL;
 	return code &&
-	       x86_find_waypoints(code, size, bias_of(range, segment) + segment->p_vaddr, out);
+	       arch_find_gadgets(code, size, bias_of(range, segment) + segment->p_vaddr, out);
 }
 
 static uint64_t find_other_sigreturn(const struct target *target)
 {
 	const struct mapped_range *range = find_versioned(target, "libpthread-2.");
 	AUTO(image_free) struct image *library = range ? mapped_open(target->tid, range) : NULL;
-	struct x86_waypoints its = { 0 };
+	struct arch_gadgets its = { 0 };
 	if (library)
 		find_waypoints(library, range, &its);
 	return its.sigreturn;
@@ -162,14 +162,14 @@ static struct error *read_libc(const struct target *target, const struct mapped_
 	size_t size;
 	const uint8_t *code = image_bytes(libc, locate_errno, &size);
 	known_libc.inode = 0;
-	known_libc.errno_offset_at = x86_errno_offset_at(code, size, bias + locate_errno);
+	known_libc.errno_offset_at = arch_errno_offset_at(code, size, bias + locate_errno);
 	if (!dlopen || !known_libc.errno_offset_at ||
-	    !find_waypoints(libc, range, &known_libc.waypoints))
+	    !find_waypoints(libc, range, &known_libc.gadgets))
 		return error_hint(
 			error_new("the C library of process %d is not one that perfguard can enter",
 				  target->pid),
 			"Attaching needs glibc 2.28 or later. Try 'perfguard run' instead.");
-	known_libc.waypoints.other_sigreturn = find_other_sigreturn(target);
+	known_libc.gadgets.other_sigreturn = find_other_sigreturn(target);
 	known_libc.dlopen = bias + dlopen;
 	known_libc.inode = range->inode;
 	known_libc.start = range->start;
@@ -186,7 +186,7 @@ static struct error *find_libc(struct target *target)
 	struct error *err = is_known ? NULL : read_libc(target, range);
 	if (err)
 		return err;
-	target->waypoints = known_libc.waypoints;
+	target->gadgets = known_libc.gadgets;
 	target->dlopen = known_libc.dlopen;
 	// Thread variables lie below the pointer. The loader fills this in as the program starts.
 	if (!target_read(target, known_libc.errno_offset_at, &target->errno_offset,

@@ -1,7 +1,7 @@
 // A running process as its tracer sees it from outside: its memory, its C library and its agent.
 #pragma once
 #include "abi/door.h"
-#include "arch/x86_64/detour.h"
+#include "arch/tracee.h"
 #include "guard/link/mapped.h"
 
 #include <sys/stat.h>
@@ -11,7 +11,7 @@ struct target {
 	pid_t tid; // A thread that is alive, which the first need not be.
 	int memory;
 	mapped_vec ranges;
-	struct x86_waypoints waypoints;
+	struct arch_gadgets gadgets;
 	uint64_t dlopen;
 	int64_t errno_offset; // From a thread's pointer.
 	struct door door;     // Zeroed if it has no agent.

@@ -10,7 +10,7 @@
 
 enum { TIMEOUT_ARGUMENT = 3 };
 
-static bool has_timeout(const struct x86_system_call *call)
+static bool has_timeout(const struct arch_system_call *call)
 {
 	return (call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait) &&
 	       (int)call->args[TIMEOUT_ARGUMENT] > 0;
@@ -49,7 +49,7 @@ static uint64_t count_turns(const struct target *target, pid_t tid)
 }
 
 struct sleep_record timeout_observe(const struct target *target, pid_t tid,
-				    const struct x86_system_call *call)
+				    const struct arch_system_call *call)
 {
 	struct sleep_record record = { .turns = has_timeout(call) ? count_turns(target, tid) : 0 };
 	struct proc_stat stat;
@@ -76,17 +76,17 @@ static bool is_in_libc(const struct target *target, uint64_t pc)
 }
 
 void timeout_deduct(const struct target *target, pid_t tid, const struct sleep_record *record,
-		    struct user_regs_struct *user)
+		    arch_user_regs *user)
 {
 	// The scheduler's clock is not kept in step with the monotonic one.
 	const double safe_share = 0.999;
-	struct x86_system_call call = x86_system_call_of(user);
+	struct arch_system_call call = arch_system_call_of(user);
 	if (!record->since_ns || !has_timeout(&call) ||
-	    !is_in_libc(target, x86_position_of(user).pc) ||
+	    !is_in_libc(target, arch_position_of(user).pc) ||
 	    count_turns(target, tid) != record->turns + 1)
 		return;
 	int64_t waited_ms =
 		(int64_t)(safe_share * (double)(clock_now_ns() - record->since_ns) / NS_PER_MS);
 	call.args[TIMEOUT_ARGUMENT] = MAX((int)call.args[TIMEOUT_ARGUMENT] - waited_ms, 0);
-	x86_set_system_call(user, &call);
+	arch_set_system_call(user, &call);
 }

@@ -10,9 +10,9 @@ struct sleep_record {
 
 // For a thread that is asleep in this call.
 struct sleep_record timeout_observe(const struct target *target, pid_t tid,
-				    const struct x86_system_call *call);
+				    const struct arch_system_call *call);
 // Just before the thread is told to stop: forgets the record if it has run since.
 void timeout_confirm(const struct target *target, pid_t tid, struct sleep_record *record);
 // Once it has stopped, with its call set to be made again: shortens the timeout in its registers.
 void timeout_deduct(const struct target *target, pid_t tid, const struct sleep_record *record,
-		    struct user_regs_struct *user);
+		    arch_user_regs *user);

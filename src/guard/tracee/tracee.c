@@ -1,6 +1,6 @@
 #include "guard/tracee/tracee.h"
 
-#include "arch/x86_64/frame.h"
+#include "arch/frame.h"
 #include "base/clock.h"
 #include "base/proc.h"
 
@@ -104,7 +104,8 @@ static void note_stop(struct tracee *tracee, int status)
 	tracee->is_leaving_call = is_call && tracee->state == TRACEE_STOPPED;
 	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0) {
 		tracee->state = TRACEE_GONE;
-	} else if (tracee->state == TRACEE_STOPPED && x86_restart_interrupted_call(&tracee->user)) {
+	} else if (tracee->state == TRACEE_STOPPED &&
+		   arch_restart_interrupted_call(&tracee->user)) {
 		timeout_deduct(tracee->target, tracee->tid, &tracee->sleep, &tracee->user);
 		tracee_store_registers(tracee);
 	}
@@ -191,7 +192,7 @@ static bool has_its_memory(const struct tracee *tracee)
 // The frame would do this too, but the kernel would forget how long a wait had left.
 static void bring_home(struct tracee *tracee)
 {
-	struct x86_homecoming *home = tracee->home;
+	struct arch_thread_state *home = tracee->home;
 	ptrace(PTRACE_SETREGSET, tracee->tid, NT_X86_XSTATE,
 	       &(struct iovec){ home->xstate, home->xstate_size });
 	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(home->signal_mask), &home->signal_mask);
@@ -220,17 +221,16 @@ static bool has_room(const struct target *target, uint64_t sp, size_t size)
 
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch)
 {
-	AUTO_VEC byte_vec frame =
-		x86_detour_frame(tracee->home, &tracee->target->waypoints, scratch);
+	AUTO_VEC byte_vec frame = arch_call_frame(tracee->home, &tracee->target->gadgets, scratch);
 	tracee->frame = scratch - frame.count;
 	return target_write(tracee->target, tracee->frame, frame.items, frame.count);
 }
 
 uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t stack_size)
 {
-	struct x86_position at = x86_position_of(&tracee->user);
-	uint64_t scratch = (at.sp - X86_RED_ZONE - scratch_size) / 16 * 16;
-	struct x86_homecoming *home = tracee->home = xcalloc(1, sizeof(*home));
+	struct arch_position at = arch_position_of(&tracee->user);
+	uint64_t scratch = (at.sp - ARCH_RED_ZONE - scratch_size) / 16 * 16;
+	struct arch_thread_state *home = tracee->home = xcalloc(1, sizeof(*home));
 	home->user = tracee->user;
 	home->signal_mask = tracee_signal_mask(tracee);
 	struct iovec xstate = { home->xstate, sizeof(home->xstate) };
@@ -246,9 +246,9 @@ uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t s
 	return 0;
 }
 
-void tracee_start_system_call(struct tracee *tracee, const struct x86_system_call *call)
+void tracee_start_system_call(struct tracee *tracee, const struct arch_system_call *call)
 {
-	x86_aim_at_system_call(&tracee->user, tracee->frame, &tracee->target->waypoints, call);
+	arch_prepare_system_call(&tracee->user, tracee->frame, &tracee->target->gadgets, call);
 	tracee_store_registers(tracee);
 	tracee_step(tracee);
 }
@@ -256,5 +256,5 @@ void tracee_start_system_call(struct tracee *tracee, const struct x86_system_cal
 bool tracee_leg_is_over(const struct tracee *tracee)
 {
 	return tracee->state == TRACEE_STOPPED && tracee->is_leaving_call &&
-	       x86_leg_is_over(&tracee->user, tracee->frame);
+	       arch_call_has_returned(&tracee->user, tracee->frame);
 }

@@ -18,11 +18,11 @@ struct tracee {
 	enum tracee_state state;
 	bool is_leaving_call; // The stop is that at a system call's exit.
 	int held_signal;      // One that it was about to get.
-	struct user_regs_struct user;
+	arch_user_regs user;
 	struct sleep_record sleep; // Until its first stop.
 	// On a detour: where its frame starts, and what it must come home to.
 	uint64_t frame;
-	struct x86_homecoming *home;
+	struct arch_thread_state *home;
 };
 
 // Returns 0 or an errno. It does not wait for the thread to stop.
@@ -47,5 +47,5 @@ bool tracee_any_is_left(void);
 uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t stack_size);
 // Rewrites the frame, after a change to `home`.
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch);
-void tracee_start_system_call(struct tracee *tracee, const struct x86_system_call *call);
+void tracee_start_system_call(struct tracee *tracee, const struct arch_system_call *call);
 bool tracee_leg_is_over(const struct tracee *tracee);

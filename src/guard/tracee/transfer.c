@@ -28,7 +28,7 @@ static const struct layout {
 struct transfer {
 	struct tracee *tracee;
 	const struct layout *layout;
-	struct x86_system_call call; // As the program made it. Its result is the bytes so far.
+	struct arch_system_call call; // As the program made it. Its result is the bytes so far.
 	VEC(struct iovec) parts;
 	uint64_t size, scratch;
 };
@@ -54,7 +54,7 @@ static bool is_blocking_stream(const struct target *target, int fd)
 	       (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
-bool transfer_can_be_cut(const struct target *target, const struct x86_system_call *call)
+bool transfer_can_be_cut(const struct target *target, const struct arch_system_call *call)
 {
 	const struct layout *layout = layout_of(call->number);
 	uint64_t flags = layout && layout->flags ? call->args[layout->flags] : 0;
@@ -104,7 +104,7 @@ static void move_rest(struct transfer *transfer)
 {
 	const struct target *target = transfer->tracee->target;
 	const struct layout *layout = transfer->layout;
-	struct x86_system_call rest = transfer->call;
+	struct arch_system_call rest = transfer->call;
 	uint64_t vector = transfer->scratch + sizeof(struct msghdr);
 	struct msghdr message = { .msg_iov = (void *)vector, .msg_iovlen = transfer->parts.count };
 	target_write(target, transfer->scratch, &message, sizeof(message));
@@ -142,7 +142,7 @@ static bool is_stream_socket(const struct target *target, int fd)
 
 struct transfer *transfer_resume(struct tracee *tracee)
 {
-	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	struct arch_system_call call = arch_system_call_of(&tracee->user);
 	if (tracee->state != TRACEE_STOPPED || tracee->home || call.result <= 0 ||
 	    !layout_of(call.number))
 		return NULL;
@@ -160,7 +160,7 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	skip_bytes(transfer, call.result);
 	// Should we die, the rest is still moved, and it is likeliest that all of it goes.
 	call.result = (long)transfer->size;
-	x86_set_system_call(&tracee->home->user, &call);
+	arch_set_system_call(&tracee->home->user, &call);
 	tracee_write_frame(tracee, transfer->scratch);
 	move_rest(transfer);
 	return take(&transfer);
@@ -174,17 +174,17 @@ bool transfer_advance(struct transfer *transfer)
 			tracee_step(tracee);
 			continue;
 		}
-		long result = x86_system_call_of(&tracee->user).result;
+		long result = arch_system_call_of(&tracee->user).result;
 		skip_bytes(transfer, MAX(result, 0));
 		transfer->call.result += MAX(result, 0);
 		// A signal that is ignored cuts a call short only because we are tracing.
 		if ((uint64_t)transfer->call.result < transfer->size &&
-		    (result > 0 || x86_will_restart(result)) &&
+		    (result > 0 || arch_will_restart(result)) &&
 		    !tracee_has_handler_to_run(tracee)) {
 			move_rest(transfer);
 			continue;
 		}
-		x86_set_system_call(&tracee->home->user, &transfer->call);
+		arch_set_system_call(&tracee->home->user, &transfer->call);
 		tracee_release(tracee);
 	}
 	bool is_over = tracee->state == TRACEE_GONE;

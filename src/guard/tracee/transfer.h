@@ -5,7 +5,7 @@
 #include "guard/tracee/tracee.h"
 
 // Whether this is such a call, and its descriptor one that makes it wait.
-bool transfer_can_be_cut(const struct target *target, const struct x86_system_call *call);
+bool transfer_can_be_cut(const struct target *target, const struct arch_system_call *call);
 
 struct transfer;
 // NULL unless the thread's stop cut a transfer short. If it did, the thread is now moving the rest,

@@ -2,7 +2,7 @@
 #pragma once
 #include "abi/identity.h"
 #include "abi/rules.h"
-#include "arch/x86_64/site.h"
+#include "arch/site.h"
 #include "base/error.h"
 #include "model/profile/landmark.h"
 #include "model/profile/latencies.h"

@@ -1,6 +1,6 @@
 #include "report/text/annotate.h"
 
-#include "arch/x86_64/recorded.h"
+#include "arch/code.h"
 #include "base/text.h"
 #include "report/hot.h"
 #include "report/provenance.h"
@@ -44,7 +44,7 @@ static void print_source(struct listing *listing, uint64_t address)
 }
 
 static void print_instruction(struct listing *listing, uint64_t address, struct hits hits,
-			      const struct x86_instruction *instruction)
+			      const struct arch_disassembly *instruction)
 {
 	print_source(listing, address);
 	if (hits.samples)
@@ -64,9 +64,9 @@ static void print_code(struct listing *listing, const uint8_t *code, uint64_t st
 	const struct instruction_hits *sampled = listing->sampled.items;
 	size_t next = 0, count = listing->sampled.count;
 	bool is_skipping = false;
-	struct x86_instruction instruction;
+	struct arch_disassembly instruction;
 	for (uint64_t at = start; at - start < size; at += instruction.length) {
-		instruction = x86_disassemble(code + (at - start), size - (at - start), at);
+		instruction = arch_disassemble(code + (at - start), size - (at - start), at);
 		struct hits hits = { 0 };
 		for (; next < count && sampled[next].address < at + instruction.length; next++)
 			hits_add(&hits, sampled[next].self);
@@ -115,7 +115,7 @@ static void print_function(struct report *report, const struct recording *it, ui
 	else
 		VEC_EACH(sampled, &listing.sampled)
 			print_instruction(&listing, sampled->address, sampled->self,
-					  &(struct x86_instruction){ .text = "?" });
+					  &(struct arch_disassembly){ .text = "?" });
 	vec_free(&listing.sampled);
 	free(listing.source);
 }

@@ -1,6 +1,6 @@
 #include "guard/enter/attach/jumps.h"
 
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
@@ -130,15 +130,15 @@ bool jumps_are_in_use(const struct jumps *jumps, const u64_vec *positions, bool 
 struct page_edit {
 	uint64_t address;
 	size_t size;
-	uint8_t bytes[X86_PAGE_SIZE + SITE_SIZE];
+	uint8_t bytes[ARCH_PAGE_SIZE + SITE_SIZE];
 	size_t changed, occupied;
 };
 
 static void encode_jump(const struct module *module, const struct plan_site *site,
 			uint8_t jump[SITE_SIZE])
 {
-	x86_encode_jump(jump, module->bias + site->address,
-			(uintptr_t)module->stubs.code + site->stub);
+	arch_encode_jump(jump, module->bias + site->address,
+			 (uintptr_t)module->stubs.code + site->stub);
 }
 
 // A site that holds neither its own code nor our jump is someone else's, and is left alone.
@@ -146,7 +146,7 @@ static void edit_site(struct page_edit *edit, const struct module *module,
 		      const struct plan_site *site, bool adds, const u64_vec *positions)
 {
 	uint64_t address = module->bias + site->address;
-	uint8_t jump[SITE_SIZE], *bytes = edit->bytes + site->address % X86_PAGE_SIZE;
+	uint8_t jump[SITE_SIZE], *bytes = edit->bytes + site->address % ARCH_PAGE_SIZE;
 	encode_jump(module, site, jump);
 	if (memcmp(bytes, adds ? site->original : jump, SITE_SIZE) == 0) {
 		if (holds_any(positions, address + 1, SITE_SIZE - 1)) {
@@ -166,8 +166,8 @@ static void edit_page(const struct jumps *jumps, const struct page_change *chang
 	edit->changed = edit->occupied = 0;
 	if (!change->sites) {
 		edit->address = (uintptr_t)module->stubs.code + change->stubs_offset;
-		edit->size =
-			MIN(change->patched->plan->code_size - change->stubs_offset, X86_PAGE_SIZE);
+		edit->size = MIN(change->patched->plan->code_size - change->stubs_offset,
+				 ARCH_PAGE_SIZE);
 		const uint8_t *wanted = change->patched->stubs + change->stubs_offset;
 		edit->changed =
 			target_read(jumps->target, edit->address, edit->bytes, edit->size) &&
@@ -176,7 +176,7 @@ static void edit_page(const struct jumps *jumps, const struct page_change *chang
 		return;
 	}
 	edit->address = module->bias + plan_site_page(change->sites);
-	edit->size = X86_PAGE_SIZE;
+	edit->size = ARCH_PAGE_SIZE;
 	if (target_read(jumps->target, edit->address, edit->bytes, edit->size))
 		for (size_t i = 0; i < change->site_count; i++)
 			edit_site(edit, module, &change->sites[i], jumps->adds, positions);
@@ -193,7 +193,7 @@ static void note_wrappers(struct jumps *jumps, const struct page_change *change,
 		uint8_t jump[SITE_SIZE];
 		encode_jump(change->patched->module, site, jump);
 		bool has_jump =
-			memcmp(edit->bytes + site->address % X86_PAGE_SIZE, jump, SITE_SIZE) == 0;
+			memcmp(edit->bytes + site->address % ARCH_PAGE_SIZE, jump, SITE_SIZE) == 0;
 		for (enum libc_call call = 0; call < CALL_COUNT; call++)
 			if (plan->originals[call] > site->stub &&
 			    (site == last || plan->originals[call] < site[1].stub))
@@ -218,7 +218,7 @@ static void list_stub_pages(struct jumps *jumps, struct patched_module *patched)
 	patched->stubs = xcalloc(1, patched->plan->code_size);
 	plan_link(patched->plan, &jumps->table.links, module->bias, (uintptr_t)module->stubs.code,
 		  patched->stubs);
-	for (size_t at = 0; at < patched->plan->code_size; at += X86_PAGE_SIZE)
+	for (size_t at = 0; at < patched->plan->code_size; at += ARCH_PAGE_SIZE)
 		consider(jumps, (struct page_change){ patched, at });
 }
 

@@ -18,7 +18,7 @@ enum {
 
 static uint64_t errno_address(const struct loan *loan)
 {
-	return x86_position_of(&loan->tracee->home->user).thread_pointer +
+	return arch_position_of(&loan->tracee->home->user).thread_pointer +
 	       loan->tracee->target->errno_offset;
 }
 
@@ -46,23 +46,23 @@ uint64_t loan_put(struct loan *loan, const void *bytes, size_t size)
 static void lend_file(const struct loan *loan)
 {
 	struct tracee *tracee = loan->tracee;
-	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	struct arch_system_call call = arch_system_call_of(&tracee->user);
 	char path[PATH_MAX];
 	size_t size = MIN(strlen(loan->lent_path) + 1, sizeof(path));
 	if (call.number != SYS_openat || !target_read(tracee->target, call.args[1], path, size) ||
 	    memcmp(path, loan->lent_path, size) != 0)
 		return;
-	struct user_regs_struct asked = tracee->user;
-	x86_set_system_call(&tracee->user,
-			    &(struct x86_system_call){
-				    SYS_fcntl, { loan->lent_fd, F_DUPFD_CLOEXEC }, -ENOSYS });
+	arch_user_regs asked = tracee->user;
+	arch_set_system_call(&tracee->user,
+			     &(struct arch_system_call){
+				     SYS_fcntl, { loan->lent_fd, F_DUPFD_CLOEXEC }, -ENOSYS });
 	tracee_store_registers(tracee);
 	tracee_step(tracee);
 	if (!tracee_await(tracee, clock_now_ns() + PATIENCE_NS))
 		return;
 	// The caller counts on the kernel to have kept its arguments.
-	call.result = x86_system_call_of(&tracee->user).result;
-	x86_set_system_call(&asked, &call);
+	call.result = arch_system_call_of(&tracee->user).result;
+	arch_set_system_call(&asked, &call);
 	tracee->user = asked;
 	tracee_store_registers(tracee);
 }
@@ -93,7 +93,7 @@ struct error *loan_call(struct loan *loan, uint64_t function, const uint64_t arg
 	struct tracee *tracee = loan->tracee;
 	// A system call's leg leaves the stack as it was, but a function's writes over the frame.
 	tracee_write_frame(tracee, loan->scratch);
-	x86_aim_at_function(&tracee->user, tracee->frame, function, args);
+	arch_prepare_call(&tracee->user, tracee->frame, function, args);
 	struct error *err = run_leg(loan);
 	if (!err)
 		target_write(tracee->target, errno_address(loan), &loan->saved_errno, sizeof(int));
@@ -101,12 +101,12 @@ struct error *loan_call(struct loan *loan, uint64_t function, const uint64_t arg
 }
 
 static struct error *make_system_call(struct loan *loan, const char *name,
-				      struct x86_system_call call)
+				      struct arch_system_call call)
 {
 	struct tracee *tracee = loan->tracee;
-	x86_aim_at_system_call(&tracee->user, tracee->frame, &tracee->target->waypoints, &call);
+	arch_prepare_system_call(&tracee->user, tracee->frame, &tracee->target->gadgets, &call);
 	struct error *err = run_leg(loan);
-	long result = x86_system_call_of(&tracee->user).result;
+	long result = arch_system_call_of(&tracee->user).result;
 	if (err || result >= 0)
 		return err;
 	return error_hint(
@@ -118,7 +118,7 @@ void loan_close(struct loan *loan, int theirs)
 {
 	if (tracee_leg_is_over(loan->tracee))
 		error_free(make_system_call(loan, "close",
-					    (struct x86_system_call){ SYS_close, { theirs } }));
+					    (struct arch_system_call){ SYS_close, { theirs } }));
 }
 
 static struct error *send_to(pid_t pid, int their_socket, const int *ours, size_t count)
@@ -148,7 +148,7 @@ static struct error *receive(struct loan *loan, int their_socket, size_t count, 
 	uint64_t address = loan_put(loan, &message, sizeof(message));
 	struct error *err = make_system_call(
 		loan, "recvmsg",
-		(struct x86_system_call){
+		(struct arch_system_call){
 			SYS_recvmsg, { their_socket, address, MSG_CMSG_CLOEXEC | MSG_DONTWAIT } });
 	if (err)
 		return err;
@@ -171,8 +171,8 @@ struct error *loan_give(struct loan *loan, const int *ours, size_t count, int *t
 	uint64_t address = loan_put(loan, ends, sizeof(ends));
 	struct error *err = make_system_call(
 		loan, "socketpair",
-		(struct x86_system_call){ SYS_socketpair,
-					  { AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, address } });
+		(struct arch_system_call){
+			SYS_socketpair, { AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, address } });
 	if (err)
 		return err;
 	target_read(target, address, ends, sizeof(ends));

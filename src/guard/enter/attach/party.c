@@ -21,7 +21,7 @@ enum haven {
 	HAVEN_INPUT,
 };
 
-static enum haven haven_of(const struct target *target, const struct x86_system_call *call)
+static enum haven haven_of(const struct target *target, const struct arch_system_call *call)
 {
 	switch (call->number) {
 	case SYS_read:
@@ -113,8 +113,8 @@ static void add_interruptions(const struct target *target, uint64_t sp, const ui
 	static uint64_t words[8192];
 	ssize_t size = pread(target->memory, words, sizeof(words), (off_t)(sp / 8 * 8));
 	for (size_t i = 0, count = MAX(size, 0) / sizeof(*words); i < count; i++) {
-		struct x86_interruption frame;
-		if (x86_is_signal_frame(words + i, count - i, &target->waypoints, &frame) &&
+		struct arch_interruption frame;
+		if (arch_is_signal_frame(words + i, count - i, &target->gadgets, &frame) &&
 		    (!signal_mask || frame.signal_mask != *signal_mask))
 			vec_push(positions, frame.pc);
 	}
@@ -159,7 +159,7 @@ static struct error *summon(struct party *party, const struct outsider *outsider
 // A set-ID program would not get its privileges if we were still tracing as it started.
 static bool is_about_to_exec(const struct tracee *tracee)
 {
-	long number = x86_system_call_of(&tracee->user).number;
+	long number = arch_system_call_of(&tracee->user).number;
 	return tracee->state == TRACEE_ENTERING && (number == SYS_execve || number == SYS_execveat);
 }
 
@@ -192,7 +192,7 @@ static int64_t patience_ns(const struct party *party)
 
 static bool is_in_haven(const struct party *party, const struct tracee *tracee)
 {
-	struct x86_system_call call = x86_system_call_of(&tracee->user);
+	struct arch_system_call call = arch_system_call_of(&tracee->user);
 	if (party->needs_no_wait && party->is_impatient)
 		return !tracee->held_signal && !transfer_can_be_cut(tracee->target, &call);
 	return !tracee->held_signal && haven_of(tracee->target, &call) != NO_HAVEN;
@@ -204,7 +204,7 @@ static void hunt(struct party *party, struct tracee *tracee)
 	int64_t deadline_ns = clock_now_ns() + HUNT_NS;
 	while (tracee->state != TRACEE_GONE && tracee->state != TRACEE_SUSPENDED &&
 	       !is_in_haven(party, tracee) && !is_about_to_exec(tracee)) {
-		struct x86_system_call call = x86_system_call_of(&tracee->user);
+		struct arch_system_call call = arch_system_call_of(&tracee->user);
 		if (transfer_can_be_cut(tracee->target, &call) || clock_now_ns() > deadline_ns)
 			break;
 		tracee_step(tracee);
@@ -301,7 +301,7 @@ struct error *party_stop_all(struct party *party)
 }
 
 // One that sleeps just where it did has the same callers, or at least has entered no handler.
-static bool is_in_no_handler(const struct party *party, pid_t tid, struct x86_position at)
+static bool is_in_no_handler(const struct party *party, pid_t tid, struct arch_position at)
 {
 	size_t count = vec_count_up_to(&party->surveyed, tid);
 	const struct outsider *seen = count ? &party->surveyed.items[count - 1] : NULL;
@@ -316,8 +316,8 @@ u64_vec party_positions(const struct party *party)
 		const struct tracee *tracee = *member;
 		if (tracee->state == TRACEE_GONE)
 			continue;
-		struct x86_position at =
-			x86_position_of(tracee->home ? &tracee->home->user : &tracee->user);
+		struct arch_position at =
+			arch_position_of(tracee->home ? &tracee->home->user : &tracee->user);
 		vec_push(&positions, at.pc);
 		if (is_in_no_handler(party, tracee->tid, at))
 			continue;

@@ -6,7 +6,7 @@
 struct outsider {
 	uint64_t tid;
 	char state;
-	struct x86_system_call call;
+	struct arch_system_call call;
 	uint64_t sp, pc; // 0 if it was running.
 	struct sleep_record sleep;
 	bool is_in_no_handler;

@@ -46,20 +46,20 @@ static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct
 		  const uint64_t *biases)
 {
 	const struct target *target = tracee->target;
-	struct x86_position at = x86_position_of(&tracee->user);
-	struct x86_landing landing;
+	struct arch_position at = arch_position_of(&tracee->user);
+	struct arch_wait_frame landing;
 	uint8_t next_byte;
 	if (!target_read(target, at.sp, &landing, sizeof(landing)) ||
 	    !target_read(target, at.pc, &next_byte, sizeof(next_byte)))
 		return;
-	struct user_regs_struct user = tracee->user;
+	arch_user_regs user = tracee->user;
 	if (landing.address != (uintptr_t)target->door.end_wait) { // As an earlier attach left it.
-		landing = (struct x86_landing){ (uintptr_t)target->door.end_wait, .pc = at.pc };
-		x86_aim_at_landing(&user, &target->waypoints, next_byte);
+		landing = (struct arch_wait_frame){ (uintptr_t)target->door.end_wait, .pc = at.pc };
+		arch_hook_wait_return(&user, &target->gadgets, next_byte);
 	}
-	uint64_t sp = x86_position_of(&user).sp;
-	landing.wait.fd = (int)x86_system_call_of(&user).args[0];
-	if (find_wait(jumps, rules, biases, sp + sizeof(landing) + X86_RED_ZONE, &landing.wait) &&
+	uint64_t sp = arch_position_of(&user).sp;
+	landing.wait.fd = (int)arch_system_call_of(&user).args[0];
+	if (find_wait(jumps, rules, biases, sp + sizeof(landing) + ARCH_RED_ZONE, &landing.wait) &&
 	    target_write(target, sp, &landing, sizeof(landing))) {
 		tracee->user = user;
 		tracee_store_registers(tracee);
@@ -73,9 +73,9 @@ void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct
 		biases[patched->plan->module % MAX_MODULES] = patched->module->bias;
 	VEC_EACH(member, &party->members) {
 		struct tracee *tracee = *member;
-		struct x86_system_call call = x86_system_call_of(&tracee->user);
+		struct arch_system_call call = arch_system_call_of(&tracee->user);
 		if (tracee->state == TRACEE_STOPPED && call.number >= 0 &&
-		    x86_will_restart(call.result))
+		    arch_will_restart(call.result))
 			adopt(tracee, jumps, rules, biases);
 	}
 }

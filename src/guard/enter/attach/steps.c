@@ -218,7 +218,7 @@ static u64_vec list_thread_pointers(const struct party *party)
 {
 	u64_vec pointers = { 0 };
 	VEC_EACH(member, &party->members) {
-		uint64_t pointer = x86_position_of(&(*member)->user).thread_pointer, self;
+		uint64_t pointer = arch_position_of(&(*member)->user).thread_pointer, self;
 		if ((*member)->state != TRACEE_GONE &&
 		    target_read(party->target, pointer, &self, sizeof(self)) && self == pointer)
 			vec_push(&pointers, pointer);

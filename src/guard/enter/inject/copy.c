@@ -1,6 +1,6 @@
 #include "guard/enter/inject/copy.h"
 
-#include "arch/x86_64/cpu.h"
+#include "arch/cpu.h"
 #include "base/text.h"
 
 static bool is_inside(uint64_t offset, uint64_t size, uint64_t limit)
@@ -139,16 +139,17 @@ uint64_t copy_next_address(const struct copy *copy, size_t alignment)
 
 uint64_t copy_next_page(const struct copy *copy)
 {
-	return copy_next_address(copy, X86_PAGE_SIZE);
+	return copy_next_address(copy, ARCH_PAGE_SIZE);
 }
 
 void copy_begin_segment(struct copy *copy, uint32_t flags)
 {
-	uint64_t address = copy_next_page(copy), offset = append(copy, X86_PAGE_SIZE, "", 0);
+	uint64_t address = copy_next_page(copy), offset = append(copy, ARCH_PAGE_SIZE, "", 0);
 	vec_extend(&copy->segments, 1);
 	Elf64_Phdr *place = &copy->segments.items[++copy->last_load];
 	memmove(place + 1, place, (vec_last(&copy->segments) - place) * sizeof(*place));
-	*place = (Elf64_Phdr){ PT_LOAD, flags, offset, address, address, .p_align = X86_PAGE_SIZE };
+	*place =
+		(Elf64_Phdr){ PT_LOAD, flags, offset, address, address, .p_align = ARCH_PAGE_SIZE };
 }
 
 // The result has only its place and size filled in.

@@ -1,6 +1,6 @@
 #include "guard/enter/inject/frames.h"
 
-#include "arch/x86_64/frame.h"
+#include "arch/frame.h"
 #include "base/map.h"
 
 #include <dwarf.h>
@@ -144,13 +144,13 @@ static void put_cie(byte_vec *table)
 		0,
 		1,	     // Code advances in bytes,
 		0x80 - WORD, // and saved registers lie whole words below the CFA.
-		X86_REG_PC,
+		ARCH_REG_PC,
 		1,
 		RELATIVE_POINTER,
 		DW_CFA_def_cfa,
-		X86_REG_SP,
+		ARCH_REG_SP,
 		WORD,
-		DW_CFA_offset + X86_REG_PC,
+		DW_CFA_offset + ARCH_REG_PC,
 		1,
 	};
 	size_t start = table->count;
@@ -159,7 +159,7 @@ static void put_cie(byte_vec *table)
 }
 
 // The first instructions of a function only ever push, or name another register for the CFA.
-static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct x86_unwind_step *step)
+static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct arch_unwind_step *step)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op room[3], *ops;
@@ -169,8 +169,8 @@ static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct x86_unwind_s
 		return false;
 	vec_push(table, DW_CFA_def_cfa);
 	put_uleb128(table, ops->number);
-	put_uleb128(table, ops->number2 + (ops->number == X86_REG_SP ? step->pushed : 0));
-	for (int i = 0; i < X86_REG_PC; i++) {
+	put_uleb128(table, ops->number2 + (ops->number == ARCH_REG_SP ? step->pushed : 0));
+	for (int i = 0; i < ARCH_REG_PC; i++) {
 		if (dwarf_frame_register(frame, i, room, &ops, &count) == 0 && count == 2 &&
 		    ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst) {
 			vec_push(table, DW_CFA_offset + i);
@@ -182,7 +182,7 @@ static bool put_rules(byte_vec *table, Dwarf_CFI *cfi, const struct x86_unwind_s
 
 // One FDE covers all of the new code. Each step starts again from the CIE's rules.
 static void put_fde(byte_vec *table, uint64_t table_address, size_t cie, const struct image *image,
-		    const struct x86_trampolines *code)
+		    const struct arch_trampolines *code)
 {
 	size_t start = table->count;
 	put_u32(table, 0);
@@ -199,7 +199,7 @@ static void put_fde(byte_vec *table, uint64_t table_address, size_t cie, const s
 		vec_push(table, DW_CFA_remember_state);
 		if (!put_rules(table, cfi, step)) {
 			vec_push(table, DW_CFA_undefined);
-			put_uleb128(table, X86_REG_PC);
+			put_uleb128(table, ARCH_REG_PC);
 		}
 	}
 	if (cfi)
@@ -240,7 +240,7 @@ static bool move_index(const struct image *image, uint64_t table_address, int64_
 	return true;
 }
 
-struct error *frames_build(const struct image *image, const struct x86_trampolines *code,
+struct error *frames_build(const struct image *image, const struct arch_trampolines *code,
 			   uint64_t address, struct frames *out)
 {
 	uint64_t old_address;

@@ -1,7 +1,7 @@
 // The unwind tables of a file that has gained trampolines. Debuggers read only one .eh_frame, and
 // it has no room to grow, so both tables are written anew at another address.
 #pragma once
-#include "arch/x86_64/trampoline.h"
+#include "arch/trampoline.h"
 #include "binary/elf/image.h"
 
 enum { FRAMES_ALIGNMENT = 8 }; // Of both tables.
@@ -13,6 +13,7 @@ struct frames {
 };
 
 // The table is for `address`, and the index follows it. Free *out even after an error.
-MUST_CHECK struct error *frames_build(const struct image *image, const struct x86_trampolines *code,
-				      uint64_t address, struct frames *out);
+MUST_CHECK struct error *frames_build(const struct image *image,
+				      const struct arch_trampolines *code, uint64_t address,
+				      struct frames *out);
 void frames_free(struct frames *frames);

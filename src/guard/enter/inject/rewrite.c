@@ -16,12 +16,12 @@ const struct injection *rewrite_find_injection(const struct image *image)
 }
 
 static struct error *add_trampolines(struct copy *copy, const patch_vec *patches,
-				     struct x86_trampolines *code)
+				     struct arch_trampolines *code)
 {
 	VEC_EACH(patch, patches) {
-		uint8_t entry[X86_LONGEST_SITE];
+		uint8_t entry[ARCH_LONGEST_SITE];
 		size_t size =
-			x86_add_trampoline(code, &patch->site, patch->marker, patch->guard, entry);
+			arch_add_trampoline(code, &patch->site, patch->marker, patch->guard, entry);
 		uint8_t *site = copy_at(copy, patch->site.address, size);
 		if (!site)
 			return error_new("a guard lies outside its code");
@@ -31,7 +31,7 @@ static struct error *add_trampolines(struct copy *copy, const patch_vec *patches
 }
 
 static struct error *add_boot(struct copy *copy, const char *agent_folder,
-			      struct x86_trampolines *code)
+			      struct arch_trampolines *code)
 {
 	uint64_t debug = copy_find_dynamic(copy, DT_DEBUG);
 	if (!debug)
@@ -42,7 +42,7 @@ static struct error *add_boot(struct copy *copy, const char *agent_folder,
 		"perfguard: cannot load %s, so the program goes unguarded. Install it there, or beside the program.\n",
 		agent);
 	const char *const paths[] = { agent, "$ORIGIN/" AGENT_FILE, NULL };
-	const struct x86_boot boot = {
+	const struct arch_boot boot = {
 		.entry = copy->header.e_entry,
 		.debug = debug,
 		.variable = STORE_VARIABLE,
@@ -50,7 +50,7 @@ static struct error *add_boot(struct copy *copy, const char *agent_folder,
 		.paths = paths,
 		.complaint = complaint,
 	};
-	copy->header.e_entry = x86_add_boot(code, &boot);
+	copy->header.e_entry = arch_add_boot(code, &boot);
 	return NULL;
 }
 
@@ -121,15 +121,15 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 	struct error *err = copy_open(image, &copy);
 	if (err)
 		return err;
-	CLEANUP(x86_trampolines_free)
-	struct x86_trampolines code = { .address = copy_next_page(&copy) };
+	CLEANUP(arch_trampolines_free)
+	struct arch_trampolines code = { .address = copy_next_page(&copy) };
 	err = add_trampolines(&copy, wanted->patches, &code);
 	if (!err && wanted->agent_folder)
 		err = add_boot(&copy, wanted->agent_folder, &code);
 	if (err)
 		return err;
 	bool lost_shadow_stack = code.moves_call && disclaim_shadow_stack(&copy);
-	x86_link_trampolines(&code);
+	arch_link_trampolines(&code);
 	copy_begin_segment(&copy, PF_R | PF_X);
 	copy_add_section(&copy, ".perfguard.text", SHT_PROGBITS, 16, code.stubs.code.items,
 			 code.stubs.code.count);

@@ -1,5 +1,6 @@
 // Whether a function's entry can hold a jump, and what else in the code might lead into it.
 #pragma once
+#include "arch/machine.h"
 #include "base/vec.h"
 
 #define REFUSALS(X)                                                                          \
@@ -24,29 +25,29 @@ const char *refusal_meaning(enum refusal refusal);
 
 // Code and its link-time address. The function is the first `size` bytes; `room` counts the bytes
 // after it too, as far as the next function.
-struct x86_function {
+struct arch_function {
 	const uint8_t *code;
 	uint64_t address;
 	size_t size, room;
 };
 
 // The instructions that the jump displaces.
-struct x86_site {
+struct arch_site {
 	uint64_t address; // After any endbr64, which stays.
 	const uint8_t *code;
 	size_t size; // May be less than the jump, which then runs on into padding.
 };
 
 // Judges the entry by the function's own first instructions.
-enum refusal x86_find_site(const struct x86_function *function, struct x86_site *out);
+enum refusal arch_find_site(const struct arch_function *function, struct arch_site *out);
 
-struct x86_references {
+struct arch_references {
 	u64_vec targets;   // Of direct branches, and of addresses taken relative to rip.
 	u64_vec constants; // Immediates and displacements: addresses, in code that is not PIC.
 	u64_vec loops;	   // The starts of functions that branch back to their own first bytes.
 };
-void x86_collect_references(const struct x86_function *function, bool with_constants,
-			    struct x86_references *references);
+void arch_collect_references(const struct arch_function *function, bool with_constants,
+			     struct arch_references *references);
 
 // Adds the targets of the jumps that leave the function. Returns whether it has indirect jumps.
-bool x86_collect_exits(const struct x86_function *function, u64_vec *targets);
+bool arch_collect_exits(const struct arch_function *function, u64_vec *targets);

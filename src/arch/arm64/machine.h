@@ -2,4 +2,4 @@
 #pragma once
 
 // In perf's numbering: x0 to x30, sp and pc.
-#define SAMPLED_REGISTERS 0x1ffffffffULL
+#define ARCH_SAMPLED_REGISTERS 0x1ffffffffULL

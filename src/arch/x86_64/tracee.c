@@ -1,4 +1,4 @@
-#include "arch/x86_64/detour.h"
+#include "arch/tracee.h"
 
 #include <cpuid.h>
 #include <signal.h>
@@ -27,8 +27,7 @@ static uint64_t find_code(const uint8_t *code, size_t size, uint64_t address, co
 	return found ? address + (found - code) : 0;
 }
 
-bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
-			struct x86_waypoints *out)
+bool arch_find_gadgets(const uint8_t *code, size_t size, uint64_t address, struct arch_gadgets *out)
 {
 	// mov eax, SYS_getpid; syscall; ret
 	out->getpid = find_code(code, size, address, "\xb8\x27\0\0\0\x0f\x05\xc3", 8);
@@ -38,12 +37,12 @@ bool x86_find_waypoints(const uint8_t *code, size_t size, uint64_t address,
 }
 
 // It makes any, and returns.
-static uint64_t system_call_code(const struct x86_waypoints *waypoints)
+static uint64_t system_call_code(const struct arch_gadgets *gadgets)
 {
-	return waypoints->getpid + LOAD_NUMBER_SIZE;
+	return gadgets->getpid + LOAD_NUMBER_SIZE;
 }
 
-uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
+uint64_t arch_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
 {
 	enum { LOAD_SIZE = 7 }; // mov rax, [rip + distance]
 	enum { REACH = 16 };	// It comes first, but for an endbr64 or a frame's set-up.
@@ -57,16 +56,16 @@ uint64_t x86_errno_offset_at(const uint8_t *code, size_t size, uint64_t address)
 	return load + LOAD_SIZE + distance;
 }
 
-struct x86_system_call x86_system_call_of(const struct user_regs_struct *user)
+struct arch_system_call arch_system_call_of(const arch_user_regs *user)
 {
-	return (struct x86_system_call){
+	return (struct arch_system_call){
 		(long)user->orig_rax,
 		{ user->rdi, user->rsi, user->rdx, user->r10, user->r8, user->r9 },
 		(long)user->rax,
 	};
 }
 
-void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_call *call)
+void arch_set_system_call(arch_user_regs *user, const struct arch_system_call *call)
 {
 	user->orig_rax = call->number;
 	user->rdi = call->args[0];
@@ -78,21 +77,21 @@ void x86_set_system_call(struct user_regs_struct *user, const struct x86_system_
 	user->rax = call->result;
 }
 
-bool x86_will_restart(long result)
+bool arch_will_restart(long result)
 {
 	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 }
 
-struct x86_position x86_position_of(const struct user_regs_struct *user)
+struct arch_position arch_position_of(const arch_user_regs *user)
 {
-	return (struct x86_position){ user->rip, user->rsp, user->fs_base };
+	return (struct arch_position){ user->rip, user->rsp, user->fs_base };
 }
 
 // sigreturn restarts nothing, and forgets how long a wait had left, so the call is made anew.
-static struct user_regs_struct rewound(const struct x86_homecoming *home)
+static arch_user_regs rewound(const struct arch_thread_state *home)
 {
-	struct user_regs_struct user = home->user;
-	if ((long)user.orig_rax < 0 || !x86_will_restart((long)user.rax))
+	arch_user_regs user = home->user;
+	if ((long)user.orig_rax < 0 || !arch_will_restart((long)user.rax))
 		return user;
 	user.rax = user.orig_rax;
 	user.rip -= SYSCALL_SIZE;
@@ -103,9 +102,9 @@ static struct user_regs_struct rewound(const struct x86_homecoming *home)
 	return user;
 }
 
-static ucontext_t context_of(const struct x86_homecoming *home, uint64_t xstate_address)
+static ucontext_t context_of(const struct arch_thread_state *home, uint64_t xstate_address)
 {
-	struct user_regs_struct user = rewound(home);
+	arch_user_regs user = rewound(home);
 	ucontext_t context = {
 		// These flags are invalid together, so the thread keeps its signal stack.
 		.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
@@ -122,7 +121,7 @@ static ucontext_t context_of(const struct x86_homecoming *home, uint64_t xstate_
 }
 
 // ptrace gives room for every component, but sigreturn refuses more than the thread may use.
-static struct _fpx_sw_bytes describe_xstate(const struct x86_homecoming *home)
+static struct _fpx_sw_bytes describe_xstate(const struct arch_thread_state *home)
 {
 	struct _fpx_sw_bytes area = { FP_XSTATE_MAGIC1, .xstate_size = XSTATE_LEAST_SIZE };
 	memcpy(&area.xstate_bv, home->xstate + XSTATE_FEATURES, sizeof(area.xstate_bv));
@@ -138,13 +137,13 @@ static struct _fpx_sw_bytes describe_xstate(const struct x86_homecoming *home)
 	return area;
 }
 
-byte_vec x86_detour_frame(const struct x86_homecoming *home, const struct x86_waypoints *waypoints,
-			  uint64_t top)
+byte_vec arch_call_frame(const struct arch_thread_state *home, const struct arch_gadgets *gadgets,
+			 uint64_t top)
 {
 	struct _fpx_sw_bytes area = describe_xstate(home);
 	uint64_t xstate = (top - area.extended_size) / 64 * 64;
 	ucontext_t context = context_of(home, xstate);
-	const uint64_t returns[] = { waypoints->getpid, waypoints->sigreturn };
+	const uint64_t returns[] = { gadgets->getpid, gadgets->sigreturn };
 	// The kernel wants room for a siginfo after the context, and a callee an aligned stack.
 	uint64_t frame =
 		(xstate - sizeof(siginfo_t) - KERNEL_CONTEXT_SIZE - sizeof(returns)) / 16 * 16 - 8;
@@ -158,49 +157,49 @@ byte_vec x86_detour_frame(const struct x86_homecoming *home, const struct x86_wa
 	return bytes;
 }
 
-void x86_aim_at_function(struct user_regs_struct *user, uint64_t frame, uint64_t function,
-			 const uint64_t args[4])
+void arch_prepare_call(arch_user_regs *user, uint64_t frame, uint64_t function,
+		       const uint64_t args[4])
 {
-	x86_set_system_call(user, &(struct x86_system_call){ -1, { args[0], args[1], args[2] } });
+	arch_set_system_call(user, &(struct arch_system_call){ -1, { args[0], args[1], args[2] } });
 	user->rcx = args[3];
 	user->rip = function;
 	user->rsp = frame;
 	user->eflags &= ~DIRECTION_FLAG;
 }
 
-void x86_aim_at_system_call(struct user_regs_struct *user, uint64_t frame,
-			    const struct x86_waypoints *waypoints,
-			    const struct x86_system_call *call)
+void arch_prepare_system_call(arch_user_regs *user, uint64_t frame,
+			      const struct arch_gadgets *gadgets,
+			      const struct arch_system_call *call)
 {
-	x86_set_system_call(user, call);
+	arch_set_system_call(user, call);
 	user->orig_rax = -1;
 	user->rax = call->number;
-	user->rip = system_call_code(waypoints);
+	user->rip = system_call_code(gadgets);
 	user->rsp = frame + sizeof(uint64_t);
 }
 
 // From 2.41, glibc cancels a blocked thread only if it is at libc's one cancellable system call.
 // That is followed by a return, so the thread can stay there.
-void x86_aim_at_landing(struct user_regs_struct *user, const struct x86_waypoints *waypoints,
-			uint8_t next_byte)
+void arch_hook_wait_return(arch_user_regs *user, const struct arch_gadgets *gadgets,
+			   uint8_t next_byte)
 {
 	enum { RETURN = 0xc3 };
 	_Static_assert(sizeof(struct adopted_wait) == 16, "landing.S counts on it");
 	if (next_byte != RETURN)
-		user->rip = system_call_code(waypoints) + SYSCALL_SIZE;
-	user->rsp -= X86_RED_ZONE + sizeof(struct x86_landing);
+		user->rip = system_call_code(gadgets) + SYSCALL_SIZE;
+	user->rsp -= ARCH_RED_ZONE + sizeof(struct arch_wait_frame);
 }
 
-bool x86_leg_is_over(const struct user_regs_struct *user, uint64_t frame)
+bool arch_call_has_returned(const arch_user_regs *user, uint64_t frame)
 {
 	return user->rsp == frame + sizeof(uint64_t);
 }
 
-bool x86_is_signal_frame(const uint64_t *words, size_t count, const struct x86_waypoints *waypoints,
-			 struct x86_interruption *out)
+bool arch_is_signal_frame(const uint64_t *words, size_t count, const struct arch_gadgets *gadgets,
+			  struct arch_interruption *out)
 {
-	bool is_restorer = words[0] == waypoints->sigreturn ||
-			   (words[0] && words[0] == waypoints->other_sigreturn);
+	bool is_restorer = words[0] == gadgets->sigreturn ||
+			   (words[0] && words[0] == gadgets->other_sigreturn);
 	if (!is_restorer || (count - 1) * sizeof(*words) < KERNEL_CONTEXT_SIZE)
 		return false;
 	const uint64_t *context = words + 1;

@@ -1,4 +1,4 @@
-#include "arch/x86_64/outline.h"
+#include "arch/code.h"
 
 #include "arch/x86_64/decode.h"
 
@@ -8,10 +8,10 @@ static bool is_padding(const ZydisDecodedInstruction *insn)
 	       insn->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 }
 
-static struct x86_step step_of(const ZydisDecodedInstruction *insn, uint64_t address,
-			       const struct x86_function *function)
+static struct arch_instruction step_of(const ZydisDecodedInstruction *insn, uint64_t address,
+				       const struct arch_function *function)
 {
-	struct x86_step step = {
+	struct arch_instruction step = {
 		.mnemonic = insn->mnemonic,
 		.next = address + insn->length,
 		.registers = insn->raw.modrm.reg << 3 | insn->raw.modrm.rm,
@@ -24,15 +24,15 @@ static struct x86_step step_of(const ZydisDecodedInstruction *insn, uint64_t add
 	if (!is_branch)
 		step.constant = insn->raw.imm[0].value.u;
 	if (insn->mnemonic == ZYDIS_MNEMONIC_CALL)
-		step.kind = X86_STEP_CALL;
+		step.kind = ARCH_CALL;
 	else if (is_branch && step.target - function->address < function->size)
 		step.target = 0;
 	else if (is_branch || insn->mnemonic == ZYDIS_MNEMONIC_JMP)
-		step.kind = X86_STEP_JUMP;
+		step.kind = ARCH_JUMP;
 	return step;
 }
 
-void x86_outline(const struct x86_function *function, x86_step_vec *steps)
+void arch_decode_function(const struct arch_function *function, arch_instruction_vec *steps)
 {
 	steps->count = 0;
 	ZydisDecodedInstruction insn;
@@ -43,7 +43,7 @@ void x86_outline(const struct x86_function *function, x86_step_vec *steps)
 			vec_push(steps, step_of(&insn, function->address + at, function));
 }
 
-uint64_t x86_stub_slot(const struct x86_function *stub)
+uint64_t arch_plt_slot(const struct arch_function *stub)
 {
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0; x86_decode(stub->code + at, stub->size - at, true, &insn);
@@ -54,4 +54,25 @@ uint64_t x86_stub_slot(const struct x86_function *stub)
 			break;
 	}
 	return 0;
+}
+
+struct arch_disassembly arch_disassemble(const uint8_t *code, size_t size, uint64_t address)
+{
+	ZydisDecoder decoder;
+	ZydisDecodedInstruction insn;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &insn, operands)))
+		return (struct arch_disassembly){ 1, .text = "(bad)" };
+
+	struct arch_disassembly out = { insn.length,
+					x86_is_branch(&insn) ? x86_target(&insn, address) : 0 };
+	ZydisFormatter formatter;
+	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+				  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	ZydisFormatterFormatInstruction(&formatter, &insn, operands, insn.operand_count_visible,
+					out.text, sizeof(out.text), address, NULL);
+	return out;
 }

@@ -1,19 +1,19 @@
 // Where the system call of an adopted wait returns to, in the agent. The supervisor has put on the
 // stack, beneath the red zone: this address, a struct adopted_wait, and the address after the
-// thread's own system call. See x86_aim_at_landing.
+// thread's own system call. See arch_hook_wait_return.
 #define WAIT_SIZE 16
 #define RED_ZONE 128
 
 	.text
-	.globl x86_landing
-	.hidden x86_landing
-	.type x86_land, @function
-x86_land:
+	.globl arch_wait_return
+	.hidden arch_wait_return
+	.type wait_return, @function
+wait_return:
 	.cfi_startproc
 	.cfi_def_cfa %rsp, WAIT_SIZE + 8 + RED_ZONE
 	.cfi_offset %rip, -(8 + RED_ZONE)
 	nop // An unwinder looks up the byte before a return address.
-x86_landing:
+arch_wait_return:
 	pushfq
 	.cfi_adjust_cfa_offset 8
 	push %rdi
@@ -28,6 +28,6 @@ x86_landing:
 	.cfi_adjust_cfa_offset -WAIT_SIZE
 	ret $RED_ZONE
 	.cfi_endproc
-	.size x86_land, . - x86_land
+	.size wait_return, . - wait_return
 
 	.section .note.GNU-stack, "", @progbits
