@@ -20,7 +20,7 @@ typedef long libc_function(long, long, long, long, long, long, long);
 struct call {
 	enum libc_call which;
 	long args[7];
-	const uint64_t *sp; // Where its return address lies.
+	struct arch_caller caller;
 };
 
 // A marker_rule for this process's addresses.
@@ -70,7 +70,7 @@ struct thread {
 	struct ledger *ledger;	   // NULL until the thread has a slot of its own.
 	uint64_t start_ticks;	   // Of the current unit, or 0.
 	uint64_t backlog_ticks;	   // As in the slot, which others can write.
-	const uint64_t *marker_sp; // Where the return address of the unit's marker lies, or NULL.
+	const uint64_t *marker_sp; // The stack position of the unit's marker, or NULL.
 	uint64_t marker_return;
 	uint8_t loop;
 	uint8_t pipe_count;

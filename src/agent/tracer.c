@@ -162,8 +162,8 @@ static inline void note_untraced_call(void)
 
 ARCH_HOOK void tracer_hook(uint32_t function)
 {
-	const uint64_t *sp = ARCH_HOOKED_SP();
-	struct tracer *tracer = enter(sp);
+	struct arch_caller caller = ARCH_HOOK_CALLER();
+	struct tracer *tracer = enter(caller.sp);
 	if (!tracer) {
 		note_untraced_call();
 		return;
@@ -171,13 +171,13 @@ ARCH_HOOK void tracer_hook(uint32_t function)
 	uint32_t depth = tracer->depth;
 	if (LIKELY(depth < TRACE_DEPTH)) {
 		struct traced_frame *frame = &tracer->frames[depth];
-		frame->sp = sp;
-		frame->returns_to = *sp;
+		frame->sp = caller.sp;
+		frame->returns_to = arch_return_address(caller);
 		frame->function = function;
 		tracer->depth = depth + 1;
 		if (tracer->calls_left) {
 			tracer->calls_left--;
-			put(tracer, function, *sp, (uintptr_t)sp);
+			put(tracer, function, arch_return_address(caller), (uintptr_t)caller.sp);
 		}
 	}
 	if (!tracer->calls_left)
@@ -195,7 +195,7 @@ static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 		if (page != readable_page && !probe_stack_is_readable(frame->sp))
 			continue;
 		readable_page = page;
-		if (*frame->sp == frame->returns_to)
+		if (arch_call_is_pending(frame->sp, frame->returns_to))
 			tracer->frames[kept++] = *frame;
 	}
 	tracer->depth = kept;
@@ -204,12 +204,13 @@ static void drop_dead_frames(struct tracer *tracer, const uint64_t *sp)
 static void close_span(struct tracer *tracer, const struct call *call, uint32_t outcome,
 		       uint64_t busy_ticks)
 {
-	drop_dead_frames(tracer, call->sp);
+	drop_dead_frames(tracer, call->caller.sp);
 	if (!tracer->in_span)
 		return;
 	put(tracer, TAG_CLOSE, 0, 0);
 	put_frames(tracer);
-	put(tracer, TAG_EVENT + call->which, *call->sp, (uintptr_t)call->sp);
+	put(tracer, TAG_EVENT + call->which, arch_return_address(call->caller),
+	    (uintptr_t)call->caller.sp);
 	put(tracer, TAG_OUTCOME, busy_ticks, outcome);
 	atomic_store_explicit(&tracer->ring->written, tracer->cursor, memory_order_release);
 }
@@ -234,7 +235,7 @@ void tracer_after(const struct call *call, const struct traced_call *traced, lon
 	thread.slot->has_served |= is_request;
 	if (is_request && (outcome & OUTCOME_SOCKET))
 		agent_note_served();
-	struct tracer *tracer = traced->is_event ? enter(call->sp) : NULL;
+	struct tracer *tracer = traced->is_event ? enter(call->caller.sp) : NULL;
 	if (!tracer)
 		return;
 	if ((is_request || call_role(call->which) == ROLE_POLL) &&
@@ -279,7 +280,7 @@ bool tracer_free_one(void)
 
 void tracer_thread_exits(const struct call *call)
 {
-	struct tracer *tracer = thread.tracer ? enter(call->sp) : NULL;
+	struct tracer *tracer = thread.tracer ? enter(call->caller.sp) : NULL;
 	if (!tracer)
 		return;
 	close_span(tracer, call, OUTCOME_ENDED, busy_ticks());
@@ -299,7 +300,7 @@ static void leave_ring(struct tracer *tracer)
 
 void tracer_unmap_ring(const struct call *call)
 {
-	struct tracer *tracer = thread.tracer ? enter(call->sp) : NULL;
+	struct tracer *tracer = thread.tracer ? enter(call->caller.sp) : NULL;
 	if (!tracer)
 		return;
 	leave_ring(tracer);

@@ -304,9 +304,9 @@ void units_end(const uint64_t *sp)
 	set_backlog(self, 0);
 }
 
-static inline bool is_marker(const struct placed_marker *marker, const uint64_t *sp)
+static inline bool is_marker(const struct placed_marker *marker, struct arch_caller caller)
 {
-	return LIKELY(*sp == marker->returns_to) || marker->by_hand;
+	return LIKELY(arch_return_address(caller) == marker->returns_to) || marker->by_hand;
 }
 
 static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_marker)
@@ -314,27 +314,29 @@ static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_mark
 	return &self->loop_sps[first_marker % LENGTH(self->loop_sps)];
 }
 
-ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, const uint64_t *sp)
+ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker,
+							struct arch_caller caller)
 {
 	struct thread *self = &thread;
 	const struct placed_marker *marker = &agent.markers[first_marker];
-	while (marker < agent.markers + agent.marker_count && !is_marker(marker, sp))
+	while (marker < agent.markers + agent.marker_count && !is_marker(marker, caller))
 		marker++;
 	if (marker >= agent.markers + agent.marker_count || !can_begin(self, marker->loop))
 		return;
 	// A loop that a unit runs while it waits for its own child is part of that unit. So is a
 	// recursive call of a function that was named by hand.
-	bool is_nested = marker->by_hand ? units_inside_marker(self, sp)
-					 : self->pipe_count && sp < *usual_sp(self, first_marker);
+	bool is_nested = marker->by_hand
+				 ? units_inside_marker(self, caller.sp)
+				 : self->pipe_count && caller.sp < *usual_sp(self, first_marker);
 	if (is_nested && self->start_ticks)
 		return;
-	*usual_sp(self, first_marker) = sp;
+	*usual_sp(self, first_marker) = caller.sp;
 	uint64_t now = agent_ticks();
 	if (self->start_ticks)
 		finish(self, now, true);
 	begin(self, now, marker->loop);
-	self->marker_sp = sp;
-	self->marker_return = *sp;
+	self->marker_sp = caller.sp;
+	self->marker_return = arch_return_address(caller);
 }
 
 // A marker is known at the entry of the function that it calls, by the return address. If the stack
@@ -342,18 +344,18 @@ ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker, c
 ARCH_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	struct thread *self = units_thread();
-	const uint64_t *sp = ARCH_HOOKED_SP();
+	struct arch_caller caller = ARCH_HOOK_CALLER();
 	const struct placed_marker *marker = &agent.markers[first_marker];
-	if (LIKELY(sp == *usual_sp(self, first_marker) && is_marker(marker, sp))) {
+	if (LIKELY(caller.sp == *usual_sp(self, first_marker) && is_marker(marker, caller))) {
 		uint64_t now = agent_ticks();
 		if (LIKELY(finish_quickly(self, now, true))) {
 			begin(self, now, marker->loop);
-			self->marker_sp = sp;
-			self->marker_return = *sp;
+			self->marker_sp = caller.sp;
+			self->marker_return = arch_return_address(caller);
 			return;
 		}
 	}
-	ARCH_CALL_HOOK(pass_marker, first_marker, sp);
+	ARCH_CALL_HOOK(pass_marker, first_marker, caller);
 }
 
 static void leave(enum slot_state state)

@@ -38,5 +38,5 @@ static inline bool units_inside_marker(const struct thread *self, const uint64_t
 		return false;
 	if (units_marker_is_far(self, sp) && !probe_stack_is_readable(self->marker_sp))
 		return false;
-	return *self->marker_sp == self->marker_return;
+	return arch_call_is_pending(self->marker_sp, self->marker_return);
 }

@@ -43,8 +43,8 @@ void waits_place_module(uint32_t module, uintptr_t bias)
 // The kernel fails a call whose pointer is wrong, so we must not fault on it first.
 static bool is_readable(const struct call *call, const void *argument, size_t size)
 {
-	uintptr_t above_sp = (uintptr_t)argument - (uintptr_t)call->sp;
-	size_t left_in_page = ARCH_PAGE_SIZE - (uintptr_t)call->sp % ARCH_PAGE_SIZE;
+	uintptr_t above_sp = (uintptr_t)argument - (uintptr_t)call->caller.sp;
+	size_t left_in_page = ARCH_PAGE_SIZE - (uintptr_t)call->caller.sp % ARCH_PAGE_SIZE;
 	return (above_sp < left_in_page && size <= left_in_page - above_sp) ||
 	       probe_is_readable(argument, size);
 }
@@ -119,10 +119,11 @@ bool waits_for_fd(const struct call *call, int fd)
 }
 
 // Each frame that matches vouches for the stack up to the next, so none is read out of bounds.
-static bool has_frames(const struct idle_wait *wait, const uint64_t *sp)
+static bool has_frames(const struct idle_wait *wait, struct arch_caller caller)
 {
 	for (unsigned i = 0; i < wait->frame_count; i++)
-		if (!wait->returns_to[i] || sp[wait->words_above[i]] != wait->returns_to[i])
+		if (!wait->returns_to[i] ||
+		    arch_outer_return_address(caller, wait->words_above[i]) != wait->returns_to[i])
 			return false;
 	return true;
 }
@@ -130,7 +131,7 @@ static bool has_frames(const struct idle_wait *wait, const uint64_t *sp)
 static inline bool is_that_wait(const struct idle_wait *wait, const struct call *call)
 {
 	if (wait->frame_count)
-		return wait->call == call->which && has_frames(wait, call->sp);
+		return wait->call == call->which && has_frames(wait, call->caller);
 	return waits_for_fd(call, wait->fd) && waits_may_block(call);
 }
 
@@ -149,7 +150,7 @@ const struct idle_wait *waits_find_idle(const struct call *call)
 	const struct thread *self = units_thread();
 	if (!waits_is_wait(call))
 		return NULL;
-	if (UNLIKELY(self->pipe_count) && self->start_ticks && call->sp < self->idle_sp &&
+	if (UNLIKELY(self->pipe_count) && self->start_ticks && call->caller.sp < self->idle_sp &&
 	    waits_for_own_pipe(call))
 		return NULL;
 	for (const struct idle_wait *wait = agent.waits; wait < agent.waits + agent.wait_count;
@@ -157,6 +158,6 @@ const struct idle_wait *waits_find_idle(const struct call *call)
 		if (is_that_wait(wait, call))
 			return wait;
 	bool has_returned = agent.loop_is_contained[self->loop] && self->marker_sp &&
-			    !units_inside_marker(self, call->sp);
+			    !units_inside_marker(self, call->caller.sp);
 	return has_returned ? &after_marker : NULL;
 }

@@ -48,7 +48,7 @@ static inline const struct idle_wait *before_wait(const struct call *call)
 	const struct idle_wait *idle = waits_find_idle(call);
 	if (!idle)
 		return NULL;
-	units_end(call->sp);
+	units_end(call->caller.sp);
 	// Until its first real wait, a program that turns its loop is still starting.
 	if (UNLIKELY(!agent.loop_started[idle->loop]) && idle->starts_unit && waits_may_block(call))
 		agent.loop_started[idle->loop] = true;
@@ -60,7 +60,7 @@ static inline void after_wait(const struct idle_wait *idle, const struct call *c
 {
 	if (!idle->starts_unit)
 		return;
-	units_begin(idle->loop, call->sp);
+	units_begin(idle->loop, call->caller.sp);
 	if (role == ROLE_INPUT)
 		units_thread()->slot->request_fd = (int32_t)call->args[0];
 }
@@ -141,7 +141,7 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 		return wrap(                                                                       \
 			&(struct call){ CALL_##name,                                               \
 					{ a, b, c, d, e, f, CALL_##name == CALL_syscall ? g : 0 }, \
-					ARCH_WRAPPED_SP() });                                      \
+					ARCH_WRAPPER_CALLER() });                                  \
 	}
 LIBC_CALLS(X)
 #undef X

@@ -13,10 +13,29 @@
 #define ARCH_CALL_HOOK(hook, first, second) \
 	__asm__ volatile("call " #hook : : "D"(first), "S"(second) : "cc", "memory")
 
-// In a hook, the address of the return address of the function that was patched.
-#define ARCH_HOOKED_SP() ((const uint64_t *)__builtin_dwarf_cfa() + 1)
-// In a wrapper, the address of its own return address.
-#define ARCH_WRAPPED_SP() ((const uint64_t *)__builtin_dwarf_cfa() - 1)
+// The return address lies at sp, so it is loaded only where it is wanted.
+struct arch_caller {
+	const uint64_t *sp;
+};
+
+// Between a hook's return address and the patched function's lies the rdi that the stub saved.
+#define ARCH_HOOK_CALLER() ((struct arch_caller){ (const uint64_t *)__builtin_dwarf_cfa() + 1 })
+#define ARCH_WRAPPER_CALLER() ((struct arch_caller){ (const uint64_t *)__builtin_dwarf_cfa() - 1 })
+
+static inline uint64_t arch_return_address(struct arch_caller caller)
+{
+	return *caller.sp;
+}
+
+static inline uint64_t arch_outer_return_address(struct arch_caller caller, size_t words_above)
+{
+	return caller.sp[words_above];
+}
+
+static inline bool arch_call_is_pending(const uint64_t *sp, uint64_t return_address)
+{
+	return *sp == return_address;
+}
 
 // Makes the function push rbp. For a blocked thread the kernel shows only sp and pc, and callers
 // that keep a frame pointer cannot be unwound without it.
