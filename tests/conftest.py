@@ -1,8 +1,6 @@
-"""The quick subset, the closing line of a test run, and the fixtures that every test may use."""
+"""The quick subset, the `needs` mark, the closing line of a test run, and the fixtures that every test may use."""
 
-import os
 import signal
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -11,6 +9,8 @@ import pytest
 
 # So that the shared steps, too, show the values of a check that fails.
 pytest.register_assert_rewrite("fleet", "harness", "living", "recordings", "releases", "reports", "safety", "shapes")
+
+import capabilities  # noqa: E402 (it imports harness, which must be registered first)
 
 
 def pytest_addoption(parser):
@@ -24,6 +24,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_configure(config):
+    if unknown := set(capabilities.required()) - set(capabilities.CAPABILITIES):
+        raise pytest.UsageError(f"TEST_REQUIRE lists {', '.join(sorted(unknown))}, which capabilities.py does not define")
     if config.getoption("--quick"):
         config.option.markexpr = "quick"
     if threading.current_thread() is threading.main_thread():
@@ -47,18 +49,10 @@ def work():
         yield Path(name)
 
 
-@pytest.fixture(scope="session")
-def may_attach():
-    with subprocess.Popen(["sleep", "30"]) as sleeper:
-        try:
-            open(f"/proc/{sleeper.pid}/mem", "rb").close()
-        except PermissionError:
-            pytest.skip("this user may not trace its own processes")
-        finally:
-            sleeper.kill()
-    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
-    if os.geteuid() != 0 and scope.exists() and int(scope.read_text()):
-        pytest.skip("Yama lets only root attach")
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Before any fixture is made, since that may need them too."""
+    capabilities.need(*(name for mark in item.iter_markers("needs") for name in mark.args))
 
 
 @pytest.hookimpl(trylast=True)

@@ -6,7 +6,6 @@ import os
 import tempfile
 from pathlib import Path
 
-import pytest
 from harness import wait_for
 
 
@@ -27,10 +26,7 @@ def own_cgroup(controller=None):
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     roots = [m[1] for m in mounts if (m[2] == "cgroup" and controller in m[3] if controller else m[2] == "cgroup2")]
     homes = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    try:
-        group = Path(tempfile.mkdtemp(prefix="perfguard-test-", dir=roots[0] + homes[controller or ""]))
-    except (LookupError, OSError) as error:
-        pytest.skip(f"no {controller or 'version 2'} cgroup can be made here: {error!r}")
+    group = Path(tempfile.mkdtemp(prefix="perfguard-test-", dir=roots[0] + homes[controller or ""]))
     group.chmod(0o755)
     try:
         yield group

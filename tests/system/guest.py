@@ -2,8 +2,7 @@
 
 import subprocess
 
-import pytest
-
+from capabilities import need
 from harness import FIXTURES, ROOT
 
 MARK = "=== "
@@ -11,10 +10,9 @@ MARK = "=== "
 
 def run_in_guest(commands, *fixtures):
     """Runs a dictionary's shell commands in one boot, and returns what each printed, under the same key."""
+    need("arm64-guest")
     script = "".join(f"echo '{MARK}{name}'\n{command}\n" for name, command in commands.items()) + "exit 0\n"
     argv = [ROOT / "scripts" / "arm64-guest", *(FIXTURES / fixture for fixture in fixtures)]
     done = subprocess.run(argv, input=script, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode == 77:
-        pytest.skip(done.stderr.strip().splitlines()[-1])
     assert done.returncode == 0, done.stdout + done.stderr
     return dict(part.split("\n", 1) for part in done.stdout.split(MARK)[1:])

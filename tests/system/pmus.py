@@ -2,7 +2,7 @@
 
 import os
 
-import pytest
+from capabilities import need
 from harness import compiled
 
 
@@ -12,8 +12,7 @@ def fake_pmu(setting):
 
 def fake_hybrid(sysfs):
     """A big core, a small one, and the environment in which they are so."""
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("a hybrid CPU needs two cores")
+    need("two-cpus")
     big, small = sorted(os.sched_getaffinity(0))[:2]
     for name, kind, cpu in ("cpu_core", 4, big), ("cpu_atom", 10, small):
         pmu = sysfs / "bus/event_source/devices" / name

@@ -1,14 +1,12 @@
 """What the tests of recordings share."""
 
 import collections
-import functools
 import json
 import os
 import re
-import shutil
 import subprocess
 
-import pytest
+from capabilities import need
 from harness import SCRATCH, compiled, perfguard
 
 
@@ -17,20 +15,9 @@ def busy(*flags):
     return compiled("recording/busy.c", "-s", "-fomit-frame-pointer", *flags)
 
 
-@functools.cache
-def why_no_sampling():
-    done = perfguard("stat", "-e", "task-clock", "--", "true")
-    return done.stderr if done.returncode else None
-
-
-def need_sampling():
-    if why_no_sampling():
-        pytest.skip(f"perf_event_open is refused here: {why_no_sampling()}")
-
-
 def record(store, *arguments, **options):
     if "--simulate" not in arguments:
-        need_sampling()
+        need("perf-events")
     done = perfguard("record", "-o", store, *arguments, **options)
     assert done.returncode == 0, done.stderr
     return done
@@ -63,9 +50,7 @@ def ending(counts, *frames):
 
 
 def perf(*arguments, **options):
-    need_sampling()
-    if not shutil.which("perf"):
-        pytest.skip("perf is not installed")
+    need("perf-events", "perf")
     return subprocess.run(["perf", *map(str, arguments)], capture_output=True, timeout=120, check=True, **options).stdout
 
 

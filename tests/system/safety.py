@@ -5,17 +5,15 @@ import functools
 import os
 import signal
 import socket
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import processes
-import pytest
+from capabilities import need
 from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, free_port, let_units_end, started, wait_for
 
 NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user, or mount")
 
 
 def server_program():
@@ -25,12 +23,8 @@ def server_program():
 
 def confined(*restrictions):
     """The words that run a command under these restrictions."""
-    words = [compiled("safety/confine.c"), *restrictions, "--"]
-    trial = subprocess.run([*words, "true"], capture_output=True, text=True, check=False)
-    if trial.returncode == 77:
-        pytest.skip(f"this kernel cannot impose {trial.stderr.strip()}")
-    assert trial.returncode == 0, trial.stderr
-    return words
+    need(*("mdwe" if restriction == "mdwe" else "seccomp" for restriction in restrictions))
+    return [compiled("safety/confine.c"), *restrictions, "--"]
 
 
 def sampling_by(method):

@@ -15,12 +15,12 @@ import pytest
 import safety
 from harness import SCRATCH, compiled, free_port, perfguard, started, wait_for
 from living import attached, attaching, changed_code, children_of, private_code_kib, repeating, wait_until_said
-from safety import NOBODY, confined, needs_root
+from safety import NOBODY, confined
 from shapes import BOTH_STALLS, OneShotClient, Subject, idle_and_stall, shape
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 25))
 RESTLESS = "../attach/restless.c"
-pytestmark = pytest.mark.usefixtures("may_attach")
+pytestmark = pytest.mark.needs("ptrace")
 
 
 @functools.cache
@@ -57,7 +57,12 @@ def footprint(pid):
 
 @pytest.mark.parametrize(
     "source",
-    ["single_loop.c", "thread_per_connection.c", "process_per_connection.c", pytest.param("drop_root.c", marks=needs_root)],
+    [
+        "single_loop.c",
+        "thread_per_connection.c",
+        "process_per_connection.c",
+        pytest.param("drop_root.c", marks=pytest.mark.needs("root")),
+    ],
 )
 def test_stalls_are_reported_and_the_code_is_restored(work, source):
     with serving(work, source) as (subject, client), contextlib.ExitStack() as later:
@@ -106,9 +111,8 @@ def test_unit_that_was_under_way_is_no_incident_and_sleeps_its_time(work):
         assert subject.stalls() == []
 
 
+@pytest.mark.needs("proc-sched")
 def test_epoll_wait_does_not_start_its_timeout_afresh(work):
-    if not Path("/proc/self/sched").exists():
-        pytest.skip("this kernel does not say when a thread last ran")
     with started(compiled("attach/timer.c"), 7000, stdout=subprocess.PIPE) as timer:
         assert timer.stdout.readline() == b"waiting\n"
         time.sleep(3)
@@ -289,14 +293,12 @@ def test_two_that_attach_at_once_do_no_harm(work):
             assert changed_code(subject.process.pid) == set()
 
 
-@needs_root
+@pytest.mark.needs("namespaces")
 def test_across_namespaces(work):
     """The program sees neither perfguard's files nor a /proc, and we do not see the program's file."""
     source, inside = "thread_per_connection.c", work / "inside"
     inside.mkdir()
     unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
-    if subprocess.run([*unshare, "true"], check=False).returncode:
-        pytest.skip("namespaces cannot be made here")
     hide = "mount -t tmpfs none"
     script = f'{hide} {inside} && cp "$0" {inside} && {hide} {SCRATCH} && {hide} /proc'
     launcher = [*unshare, "sh", "-c", f'{script} && exec {inside}/thread_per_connection "$1"']
@@ -308,10 +310,8 @@ def test_across_namespaces(work):
         assert {incident["pid"] for incident in subject.long_incidents()} == {pid}
 
 
-@needs_root
+@pytest.mark.needs("root", "unfiltered")
 def test_seccomp_filter_that_would_kill_is_named_and_a_harmless_one_is_not(work):
-    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
-        pytest.skip("a process under a filter may not read another's")
     profile = profile_of("single_loop.c")
     with serving(work, "single_loop.c", confined("kill=ptrace", "kill=recvmsg")) as (subject, client):
         done = perfguard("attach", "-p", profile, "-o", subject.store, subject.process.pid)
@@ -322,15 +322,19 @@ def test_seccomp_filter_that_would_kill_is_named_and_a_harmless_one_is_not(work)
         assert subject.stalls() == BOTH_STALLS and changed_code(subject.process.pid) == set()
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_user_without_root_is_told_what_to_grant(work):
     shutil.chown(work, NOBODY)
     words = ["attach", "-p", profile_of("single_loop.c"), "-o", work / "incidents.db"]
     with serving(work, "single_loop.c") as (subject, client):
         done = perfguard(*words, subject.process.pid, user=NOBODY)
         assert done.returncode == 2 and "CAP_SYS_PTRACE" in done.stderr
-    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
-        return
+
+
+@pytest.mark.needs("root", "user-ptrace")
+def test_user_without_root_may_vouch_for_a_filter_that_only_root_can_read(work):
+    shutil.chown(work, NOBODY)
+    words = ["attach", "-p", profile_of("single_loop.c"), "-o", work / "incidents.db"]
     with serving(work, "single_loop.c", confined("kill=ptrace"), user=NOBODY) as (subject, client):
         done = perfguard(*words, subject.process.pid, user=NOBODY)
         assert done.returncode == 2 and "--trust-seccomp" in done.stderr
@@ -360,12 +364,10 @@ def test_process_in_which_nothing_can_be_patched_is_not_said_to_be_attached(work
         assert done.returncode == 2 and "can be patched" in done.stderr and "attached" not in done.stderr
 
 
-@needs_root
+@pytest.mark.needs("root", "user-ptrace")
 def test_member_that_can_no_longer_be_reached_is_named_and_rids_itself_of_the_tracing(work):
     shutil.chown(work, NOBODY)
     port, log = free_port(), work / "attach.log"
-    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
-        pytest.skip("Yama lets only root attach")
     with started(safety.server_program(), port, user=NOBODY) as server, safety.Client(port) as client:
         with attaching(work, server.pid, user=NOBODY) as guard:
             wait_until_said(log, "attached to", guard)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from capabilities import has, need
 from harness import perfguard
 
 PLANTED = [
@@ -88,10 +89,8 @@ def test_stat_calls_a_difference_within_the_noise_none(planted, tmp_path):
 
 
 def audit_page_faults():
-    line = audit("-e", "page-faults")["page-faults"]
-    if line["verdict"] == "unsupported":
-        pytest.skip(line["reason"])
-    return line
+    need("perf-events")
+    return audit("-e", "page-faults")["page-faults"]
 
 
 @pytest.mark.quick
@@ -99,18 +98,16 @@ def test_page_faults_are_exact_and_only_per_task_collection_keeps_them_so():
     line = audit_page_faults()
     assert (line["source"], line["verdict"]) == ("software", "exact")
     assert line["skid"]["plain"]["distance"]["median"] == 0
-    for way in line["collection"]:
-        if way["filter"] == "switch":
-            assert abs(way["error"]) < 0.01
-        elif way["filter"] == "none" and way["error"] is not None:
-            assert way["error"] > 0.1
+    per_task, unfiltered = ([way["error"] for way in line["collection"] if way["filter"] == by] for by in ("switch", "none"))
+    assert max(map(abs, per_task)) < 0.01
+    if has("cpu-events"):
+        assert min(unfiltered) > 0.1
 
 
+@pytest.mark.needs("perf-events")
 def test_without_root_it_says_what_is_not_allowed_and_does_the_rest():
     done = perfguard("audit", "--no-save", "--format=json", "-e", "faults", user="nobody" if os.getuid() == 0 else None)
     line = json.loads(done.stdout)
-    if line["verdict"] == "unsupported":
-        pytest.skip(line["reason"])
     refused = {way["filter"] for way in line["collection"] if way["error"] is None}
     assert line["verdict"] == "exact" and "switch" not in refused
     assert ("whole-CPU events are not allowed" in done.stderr) == bool(refused)

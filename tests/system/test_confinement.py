@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from capabilities import need
 from harness import PERFGUARD, free_port, has_frame, incidents, wait_for, wait_for_incident
-from safety import NOBODY, Client, confined, guarded, needs_root, run_words, wait_for_end
+from safety import NOBODY, Client, confined, guarded, run_words, wait_for_end
 
 
 def check_full_service(server):
@@ -46,10 +47,8 @@ def as_ordinary_user(work):
 def on_tiny_disk(folder, options):
     """The words that run a command with a file system of its own there."""
     folder.mkdir(exist_ok=True)
-    words = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {options} none "$0" && exec "$@"', folder]
-    if subprocess.run([*words, "true"], check=False).returncode:
-        pytest.skip("no mount namespace can be made here")
-    return words
+    need("namespaces")
+    return ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {options} none "$0" && exec "$@"', folder]
 
 
 def fill(path):
@@ -279,7 +278,7 @@ def test_a_worker_that_is_not_dumpable_has_incidents_without_stacks(work):
         assert server.said("CAP_SYS_PTRACE") == 1
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_a_time_stamp_counter_that_the_kernel_has_given_up_is_not_read(work):
     sources = Path("/sys/devices/system/clocksource/clocksource0")
     fake = 'echo hpet | tee "$0/current_clocksource" >"$0/available_clocksource" && exec "$@"'
@@ -290,7 +289,7 @@ def test_a_time_stamp_counter_that_the_kernel_has_given_up_is_not_read(work):
         assert all(stall["stack"] for stall in long_incidents(server.store))
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_root_gets_the_stacks_of_a_worker_that_is_not_dumpable(work):
     with guarded(work, launcher=["setpriv", f"--reuid={NOBODY}"]) as server:
         assert server.ask("hide") == 0

@@ -225,11 +225,10 @@ def test_finding_ends_with_its_thread(work):
         assert watch.poll() is None
 
 
+@pytest.mark.needs("inherited-counts")
 def test_watch_finds_page_faults_on_a_timer():
     options = ["-e", "page-faults", "-c", "task-clock=100000", "-o", "samples"]
-    done = perfguard("detect", "collect", *options, "--", compiled("detect/moods.c"))
-    if done.returncode == 125:
-        pytest.skip(f"this kernel will not sample each thread's counts: {done.stderr}")
+    succeed("collect", *options, "--", compiled("detect/moods.c"), status=7)
     findings = watch_moods("pages")
     assert any("moods!many_fresh_pages" in finding["stack"] and finding["source"] == "software" for finding in findings)
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from capabilities import has
 from harness import perfguard, wait_for_incident
 from shapes import STALL_MS, Subject, function_of, shape
 
@@ -99,7 +100,8 @@ def test_incident_counts_what_its_thread_did(server):
     assert events["page-faults"]["count"] > 1000 and events["page-faults"]["source"] == "software"
     assert events["major-faults"]["count"] < 100 and "context-switches" in events
     assert re.search(r"counts: +in \d+ ms, [\d,]+ page-faults", text_report(server))
-    if "instructions" not in events:  # There is no PMU.
+    if not has("counters"):
+        assert "instructions" not in events
         assert (incident["counters"]["ipc"], incident["work"]) == (None, None)
 
 

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import PERFGUARD, compiled, perfguard
+from harness import PERFGUARD, perfguard
+from safety import confined
 
 pytestmark = pytest.mark.quick
 
@@ -15,10 +15,8 @@ NOBODY = "nobody" if os.geteuid() == 0 else None
 
 
 def doctor(*restrictions, **options):
-    argv = [compiled("safety/confine.c"), *restrictions, "--", PERFGUARD, "doctor", "--format=json"]
+    argv = [*confined(*restrictions), PERFGUARD, "doctor", "--format=json"]
     done = subprocess.run(argv, capture_output=True, text=True, check=False, **options)
-    if done.returncode == 77:
-        pytest.skip(f"the kernel cannot impose {restrictions}")
     assert done.returncode == 0, done.stderr
     found = {line["facility"]: line for line in map(json.loads, done.stdout.splitlines())}
     assert all(line["works"] != bool(line["remedy"]) for line in found.values()), found
@@ -35,9 +33,8 @@ def test_it_agrees_with_stat(user):
     assert found["simulator"]["works"]
 
 
+@pytest.mark.needs("perf-events", "paranoid-2", "unfiltered")
 def test_it_names_the_level_of_paranoia_that_each_facility_needs():
-    if Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n" or not doctor()["seccomp"]["works"]:
-        pytest.skip("this needs kernel.perf_event_paranoid at 2, and no filter in the way")
     found = doctor(user=NOBODY)
     assert found["perf-events"]["works"] and found["sampling"]["works"]
     assert "perf_event_paranoid=1" in found["kernel-events"]["remedy"]
@@ -52,9 +49,8 @@ def test_it_outlives_a_filter_and_names_the_call(action, call, lost):
     assert call in found[lost[0]]["remedy"] and found["code-writing"]["works"]
 
 
+@pytest.mark.needs("root")
 def test_it_sees_the_filter_of_a_user_with_many_groups():
-    if not NOBODY:
-        pytest.skip("needs root, to join groups")
     assert not doctor("refuse=perf_event_open", extra_groups=[*range(60000, 62000)])["seccomp"]["works"]
 
 

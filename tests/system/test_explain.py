@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -160,12 +159,10 @@ def test_a_bad_file_does_not_hide_the_others(work):
 
 
 @pytest.mark.parametrize("form", ["", "-r2", "-x,", "-x; -r2", "-j", "-I20", "-I20 -x,", "-I20 -j"])
+@pytest.mark.needs("perf-events", "perf")
 def test_real_perf_is_read(form):
-    if not shutil.which("perf"):
-        pytest.skip("perf is not installed")
     argv = ["perf", "stat", "-e", "page-faults,minor-faults", *form.split(), "sleep", "0.05"]
     done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}, check=False)
-    if done.returncode:
-        pytest.skip(f"perf cannot count here: {done.stderr[:80]}")
+    assert done.returncode == 0, done.stderr
     faults = [count or 0 for block in explain(done.stderr) for count in counts_in(block).values()]
     assert len(faults) == done.stderr.count("-faults") and 20 < sum(faults) < 2000

@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from capabilities import need
 from harness import SCRATCH, compiled, perfguard, started
 from living import attached, children_of, private_code_kib, untrained, wait_until_said, with_cache
 from processes import resident_kib
-from safety import NOBODY, needs_root
+from safety import NOBODY
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
 
 
@@ -47,7 +48,7 @@ def learning(work, how, *habits, **popen):
 @pytest.fixture(params=["run", "attach"])
 def how(request):
     if request.param == "attach":
-        request.getfixturevalue("may_attach")
+        need("ptrace")
     return request.param
 
 
@@ -67,7 +68,7 @@ def test_code_that_the_program_changed_or_moved_is_not_dropped(work, how):
         client.ask("moved", 9)
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_program_that_locks_its_memory_stays_small_and_locked(work, how):
     subject, sizes = Subject(work, shape("habits.c"), "lock"), []
     with started(*subject.command) as alone, subject.client() as client:
@@ -87,7 +88,7 @@ def test_ordinary_user_can_lock_all_within_the_usual_limit(work):
         finish()
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_program_that_has_lost_sight_of_proc_still_drops_the_traced_code(work):
     with learning(work, "run", "chroot", cwd=work) as (_, pid, finish):
         traced_kib = private_code_kib(pid)
@@ -98,8 +99,8 @@ def test_program_that_has_lost_sight_of_proc_still_drops_the_traced_code(work):
 @pytest.mark.quick
 @pytest.mark.parametrize("act", ["strict", "no-mprotect", "no-sockets", "small-stack"])
 def test_program_that_confines_itself_while_it_is_traced_ends_as_it_would_alone(work, act):
-    if act == "strict" and "Seccomp:\t0" not in Path("/proc/self/status").read_text():
-        pytest.skip("a process under a filter cannot enter strict mode")
+    if act == "strict":
+        need("seccomp", "unfiltered")  # A process under a filter cannot enter strict mode.
     program = compiled("safety/last_acts.c", "-Wl,-z,now")
     done = perfguard("run", "-o", work / "incidents.db", "--", program, act, env=with_cache(work))
     assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr

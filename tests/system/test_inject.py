@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from capabilities import need
 from harness import FIXTURES, PERFGUARD, ROOT, SCRATCH, compiled, perfguard, started, wait_for
 from living import children_of
 from shapes import BOTH_STALLS, STALL_MS, Client, Subject, idle_and_stall, shape
@@ -101,8 +102,8 @@ BUILDS = {
 
 
 def build(name):
-    if name == "lld" and not shutil.which("ld.lld"):
-        pytest.skip("lld is not installed")
+    if name == "lld":
+        need("ld.lld")
     return shape("single_loop.c", *BUILDS[name])
 
 
@@ -155,6 +156,7 @@ def test_under_run_a_copy_gets_no_second_agent_or_supervisor(work):
     assert server.stalls() == BOTH_STALLS and not (work / "unused").exists()
 
 
+@pytest.mark.needs("ptrace")
 def test_attach_leaves_a_copy_alone_once_its_supervisor_has_died(work):
     server = Injected(work, build("pie"))
     with server.guarded() as client:
@@ -162,16 +164,13 @@ def test_attach_leaves_a_copy_alone_once_its_supervisor_has_died(work):
         os.kill(*supervisors(server.store), signal.SIGKILL)
         wait_for(lambda: not supervisors(server.store), "the supervisor to die")
         done = perfguard("attach", "-p", server.profile, "-o", work / "second.db", server.process.pid)
-        if "cannot attach" in done.stderr:
-            pytest.skip("this user may not trace its own processes")
         assert done.returncode == 2 and "whose supervisor has ended" in done.stderr
         client.ask_ordinary()
 
 
+@pytest.mark.needs("mdwe")
 def test_no_code_is_written(work):
     confine = compiled("safety/confine.c")
-    if output_of(confine, "mdwe", "--", "true")[0] == 77:
-        pytest.skip("this kernel has no PR_SET_MDWE")
     server = Injected(work, build("pie"), launcher=[confine, "mdwe", "--"])
     with server.guarded() as client:
         idle_and_stall(client)
@@ -219,9 +218,8 @@ def test_a_program_that_runs_itself_again_keeps_its_supervisor(work):
     assert server.stalls() == BOTH_STALLS
 
 
+@pytest.mark.needs("setuid")
 def test_a_program_that_gains_privileges_ignores_the_variable(work):
-    if os.geteuid() or os.statvfs(work).f_flag & os.ST_NOSUID:
-        pytest.skip("only root can make a set-user-ID file, where the file system allows them")
     server = Injected(work, witness())
     work.chmod(0o777)
     server.copy.chmod(0o4755)

@@ -47,9 +47,8 @@ def test_meson_install_works_under_any_prefix(work):
     check_installation(folder.parents[1].rename(work / "a prefix"), work)
 
 
+@pytest.mark.needs("git-checkout", "dpkg")
 def test_the_package_of_a_clone_passes_lintian_and_works_with_the_clone_deleted(work):
-    if not (ROOT / ".git").exists() or not shutil.which("dpkg"):
-        pytest.skip("this needs a git checkout, on Debian")
     clone = work / "clone"
     run("git", "-c", "safe.directory=*", "clone", "--depth=1", ROOT.as_uri(), clone)
     run(clone / "scripts" / "package")

@@ -59,7 +59,7 @@ def test_daemon_is_learned_and_guarded_to_its_end(work):
     assert {incident["pid"] for incident in server.long_incidents()} == {daemon}
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can drop root")
+@pytest.mark.needs("root")
 def test_server_that_drops_root_stays_guarded(work):
     server = Subject(work, shape("drop_root.c")).learn()
     with server.guarded() as client:

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 from harness import PERFGUARD, compiled, incidents, started, wait_for_incident
@@ -44,10 +43,9 @@ def test_sleeping_threads_do_not_crowd_out_the_holder_of_a_lock(server):
 
 
 @pytest.mark.parametrize("offset_s", [-5, 5])
+@pytest.mark.needs("time-namespaces")
 def test_samples_keep_their_times_in_a_time_namespace(server, offset_s):
     unshare = ["unshare", "--time", f"--monotonic={offset_s}", "--fork", "--kill-child"]
-    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("time namespaces need root and Linux 5.6")
     with started(*unshare, PERFGUARD, "run", "-p", server.profile, "-o", server.store, "--", *server.command) as process:
         with server.client() as client:
             client.ask_ordinary()

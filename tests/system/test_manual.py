@@ -8,17 +8,16 @@ import pty
 import re
 import select
 import shlex
-import shutil
 import subprocess
 import termios
 import textwrap
 from pathlib import Path
 
 import pytest
+from capabilities import BASH_COMPLETION, need
 from harness import BUILD, PERFGUARD, ROOT, perfguard, wait_for
 
 COMPLETIONS = BUILD / "packaging" / "completions"
-BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
 
 
 @functools.cache
@@ -59,7 +58,7 @@ def test_each_command_has_its_prose_and_no_other_does():
     assert {path.name for path in (ROOT / "man").glob("*.scd")} == {f"{page_of(command)}.1.scd" for command in commands()}
 
 
-@pytest.mark.skipif(not (shutil.which("scdoc") and shutil.which("man")), reason="needs scdoc and man")
+@pytest.mark.needs("scdoc", "man")
 @pytest.mark.parametrize("command", list(commands()), ids=page_of)
 def test_a_page_renders_cleanly_and_names_every_option(command):
     page = BUILD / "man" / f"{page_of(command)}.1"
@@ -210,8 +209,9 @@ class Shell:
 
 @pytest.fixture(scope="module", params=["bash", "zsh"])
 def shell(request, tmp_path_factory):
-    if not shutil.which(request.param) or (request.param == "bash" and not BASH_COMPLETION.exists()):
-        pytest.skip(f"needs {request.param} and its completion system")
+    need(request.param)
+    if request.param == "bash":
+        need("bash-completion")
     with contextlib.closing(Shell(request.param, tmp_path_factory.mktemp("home"))) as shell:
         wait_for(lambda: shell.find("ready> "), "the prompt")
         yield shell

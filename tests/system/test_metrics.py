@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import time
@@ -21,7 +20,6 @@ from shapes import STALL_MS
 ALERTS = ROOT / "packaging" / "prometheus" / "alerts.yml"
 DASHBOARD = ROOT / "packaging" / "grafana" / "perfguard.json"
 NAME_PAIRS = {"hostile": (HOSTILE_NAME, "plain"), "same": ("same", "same"), "long": ("é" * 99 + "1", "é" * 99 + "2")}
-needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
 
 
 def promtool(*words, **options):
@@ -127,7 +125,7 @@ def test_attach_serves_metrics_while_it_learns_and_then_guards(work):
         assert attach.returncode == 0
 
 
-@needs_prometheus
+@pytest.mark.needs("promtool")
 @pytest.mark.parametrize("kind", NAME_PAIRS)
 def test_any_names_make_valid_and_distinct_labels(work, kind):
     names = NAME_PAIRS[kind]
@@ -142,7 +140,7 @@ def test_any_names_make_valid_and_distinct_labels(work, kind):
     assert names[0] != HOSTILE_NAME or HOSTILE_AS_TEXT in types
 
 
-@needs_prometheus
+@pytest.mark.needs("promtool")
 def test_every_alert_passes_its_unit_test():
     tests = ALERTS.with_name("alerts_test.yml")
     promtool("check", "rules", "--lint-fatal", ALERTS)
@@ -182,7 +180,7 @@ def dashboard_queries():
     return [re.sub(r"\$(job|instance|type)", ".+", re.sub(r"\$__(range|rate_interval)", "5m", query)) for query in queries]
 
 
-@needs_prometheus
+@pytest.mark.needs("promtool")
 def test_a_stall_in_one_of_three_servers_fires_the_alert_and_fills_the_dashboard(work):
     with contextlib.ExitStack() as running:
         clients = {}

@@ -10,7 +10,7 @@ from living import attached, changed_code, untrained, wait_until_said
 from shapes import BOTH_STALLS, Subject, idle_and_stall, shape
 
 SYSROOT = Path(os.environ.get("TEST_SYSROOT", "/nonexistent")).resolve()
-pytestmark = pytest.mark.skipif(not SYSROOT.is_dir(), reason="TEST_SYSROOT does not name the root of an old glibc")
+pytestmark = pytest.mark.needs("old-glibc")
 SOURCES = ["single_loop.c", "thread_per_connection.c"]
 
 
@@ -41,7 +41,7 @@ def test_run_learns_and_guards(work, source):
     assert subject.stalls() == BOTH_STALLS
 
 
-@pytest.mark.usefixtures("may_attach")
+@pytest.mark.needs("ptrace")
 @pytest.mark.parametrize("source", SOURCES)
 def test_attach_learns_guards_and_leaves(work, source):
     subject = Subject(work, old(source))

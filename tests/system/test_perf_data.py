@@ -59,10 +59,8 @@ def test_perf_s_own_copy_names_a_binary_that_is_gone(work):
     assert "imul" in report("--annotate", "heavy", work / "perf.data", env=home)
 
 
+@pytest.mark.needs("kallsyms")
 def test_kernel_samples_have_the_names_that_perf_gives(work):
-    with open("/proc/kallsyms") as symbols:
-        if os.getuid() != 0 or not any(int(line.split()[0], 16) for line in symbols):
-            pytest.skip("needs root, and sight of the kernel's addresses")
     perf_record(work / "perf.data", "-e", "cpu-clock:k", "-g", "--", busy(), "touch", 30000)
     (recording,) = recordings(work / "perf.data")
     hottest = recording["functions"][0]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import PERFGUARD, free_port, incidents, started, wait_for, wait_for_incident
 from processes import own_cpu_ns
-from safety import NOBODY, Client, guarded, needs_root, run_words, sampling_by, server_program, state_of
+from safety import NOBODY, Client, guarded, run_words, sampling_by, server_program, state_of
 
 STORE_FILES = ["incidents.db", "incidents.db-wal", "incidents.db-shm", "incidents.db-journal"]
 
@@ -52,7 +52,7 @@ def test_the_shared_memory_is_private_and_its_code_read_only(work):
         assert "rd" in flags and "wr" not in flags and "mw" not in flags
 
 
-@needs_root
+@pytest.mark.needs("root")
 @pytest.mark.parametrize("user, is_admitted", [(0, True), (NOBODY, False)], ids=["same-user", "other-user"])
 def test_only_its_own_user_is_handed_the_shared_memory(work, user, is_admitted):
     with guarded(work) as server:
@@ -81,7 +81,7 @@ def test_a_dangling_link_creates_nothing(work):
     assert not (work / "elsewhere").exists()
 
 
-@needs_root
+@pytest.mark.needs("root")
 @pytest.mark.parametrize("name", STORE_FILES)
 def test_another_users_file_is_refused(work, name):
     (work / name).touch()
@@ -90,7 +90,7 @@ def test_another_users_file_is_refused(work, name):
     assert (work / name).read_bytes() == b""
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_a_link_to_a_folder_is_followed_only_if_it_is_our_own(work):
     (work / "precious").mkdir()
     (work / "theirs").symlink_to("precious")

@@ -8,13 +8,12 @@ import sqlite3
 import subprocess
 import threading
 import time
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import FIXTURES, PERFGUARD, compiled, perfguard, started, wait_for
 from pmus import fake_hybrid
-from recordings import busy, ending, need_sampling, perf_record, perf_samples, record, recordings, report, stacks
+from recordings import busy, ending, perf_record, perf_samples, record, recordings, report, stacks
 
 CLOCK = "-e", "cpu-clock"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -59,16 +58,14 @@ def test_each_page_fault_is_sampled_at_its_instruction_and_line(work):
 
 
 @pytest.mark.parametrize("event, skid", [("mem:0x1000/8:w", "constant"), ("mem:0x1000:x", "none")])
+@pytest.mark.needs("breakpoints")
 def test_a_watchpoint_traps_one_instruction_late_and_a_breakpoint_does_not(work, event, skid):
-    need_sampling()
-    done = perfguard("record", "-e", event, "-c", 1, "-o", work / "s.db", "--", "true")
-    if "cannot sample" in done.stderr:
-        pytest.skip("this machine has no breakpoints")
+    record(work / "s.db", "-e", event, "-c", 1, "--", "true")
     assert recordings(work / "s.db")[0]["skid"] == skid
 
 
+@pytest.mark.needs("perf-events")
 def test_a_misaligned_watchpoint_is_explained(work):
-    need_sampling()
     done = perfguard("record", "-e", "mem:0x1001/8:w", "-o", work / "s.db", "--", "true")
     assert done.returncode == 125 and "at a multiple" in done.stderr
 
@@ -161,8 +158,8 @@ def test_the_simulated_pmu_gives_exact_shares_and_says_what_it_is(work):
     assert "simulated" in report(work / "s.db") and "simulated" in report("--format=svg", work / "s.db")
 
 
+@pytest.mark.needs("perf-events")
 def test_a_running_process_is_sampled_until_interrupted(work):
-    need_sampling()
     with started(busy(), "spin", 60000, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
         with started(PERFGUARD, "record", "-o", work / "s.db", "-p", program.pid) as recorder:
@@ -179,8 +176,8 @@ def wait_for_samples(store):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.needs("perf-events")
 def test_what_was_sampled_outlives_a_signal(work, how):
-    need_sampling()
     with started(PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", 60000) as recorder:
         seen = wait_for_samples(work / "s.db")
         recorder.send_signal(how)
@@ -198,9 +195,8 @@ def test_lost_samples_are_reported(work):
     assert "were lost" in said and recordings(work / "s.db")[0]["lost"] > 10000
 
 
+@pytest.mark.needs("root", "paranoid-2")
 def test_an_ordinary_user_can_record(work):
-    if os.getuid() != 0 or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
-        pytest.skip("needs root, to become another user, and perf_event_paranoid 2")
     shutil.chown(work, "nobody")
     assert "kernel's own code was not sampled" in record(work / "s.db", "--", busy(), "spin", 100, user="nobody").stderr
     assert ending(stacks(work / "s.db"), "busy!main", "busy!repeat", "busy!both", "busy!heavy") > 10
@@ -218,8 +214,8 @@ def test_an_ordinary_user_can_record(work):
         ([], 125, "name the program"),
     ],
 )
+@pytest.mark.needs("perf-events")
 def test_exit_status(work, arguments, status, words):
-    need_sampling()
     done = perfguard("record", *arguments, cwd=work)
     assert done.returncode == status and re.search(words, done.stderr)
 
@@ -257,8 +253,8 @@ def test_an_event_that_an_audit_found_noisy_is_marked(work):
     assert recordings(work / "s.db")[0]["trust"] == "noisy" and "noisy" in report(work / "s.db")
 
 
+@pytest.mark.needs("perf-events")
 def test_a_running_process_is_sampled_for_as_long_as_a_command_takes(work):
-    need_sampling()
     with started(busy(), "spin", 60000, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
         record(work / "s.db", "-g", "-p", program.pid, "--", "sleep", 0.5)
@@ -277,11 +273,9 @@ def test_the_rate_that_is_stated_is_the_one_that_the_kernel_allowed(work):
     assert 0 < by_rate["frequency_hz"] <= most_hz and by_period["period"] == 10000
 
 
+@pytest.mark.needs("perf-events", "time-namespaces")
 def test_a_clock_that_a_time_namespace_has_set_back_loses_no_samples(work):
-    need_sampling()
     earlier = "unshare", "--time", "--monotonic=-5", "--fork"
-    if subprocess.run([*earlier, "true"], check=False).returncode:
-        pytest.skip("needs root, and time namespaces")
     subprocess.run([*earlier, PERFGUARD, "record", "-o", work / "s.db", "--", busy(), "spin", "100"], check=True, timeout=60)
     assert ending(stacks(work / "s.db"), "busy!both", "busy!heavy") > 10
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from capabilities import has
 from harness import FIXTURES, compiled, perfguard
 
 
@@ -82,11 +83,12 @@ def test_text_says_simulated_and_may_go_to_a_file(work):
 
 
 def test_hardware_is_used_or_its_lack_is_explained():
-    done = perfguard("detect", "returns", "--summary", "--", *chain(0))
-    if done.returncode == 2:
-        assert "--simulate" in done.stderr and not done.stdout
+    if has("counters"):
+        # Not every CPU has an event for returns alone.
+        assert "[hardware]" in perfguard("detect", "returns", "--summary", "-e", "branch-misses", "--", *chain(0)).stdout
     else:
-        assert "[hardware]" in done.stdout
+        done = perfguard("detect", "returns", "--summary", "--", *chain(0))
+        assert (done.returncode, done.stdout) == (2, "") and "--simulate" in done.stderr
 
 
 @pytest.mark.parametrize("option", ["-m0", "-m65", "-m6,", "-t5", "-tx", "--rule=best", "--format=xml", "-ea,b"])

@@ -307,10 +307,9 @@ def test_exec_leaves_no_witness(work):
 
 
 @pytest.mark.parametrize("command", ["run", "learn", "stat"])
+@pytest.mark.needs("user-namespaces")
 def test_a_containers_first_process_relays_once_and_ends(work, command):
     prefix = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
-    if subprocess.run([*prefix, "true"], check=False).returncode:
-        pytest.skip("no PID namespace can be made here")
     with receiving(work, command, [*prefix, "setsid"]) as program:
         (program.relay,) = main_thread_children(program.process.pid)
         program.settle()

@@ -9,18 +9,17 @@ import subprocess
 
 import pytest
 
+from capabilities import has, need
 from harness import BUILD, PERFGUARD, ROOT, compiled, perfguard, started, wait_for
 from pmus import fake_hybrid, fake_pmu
 
 NOBODY = "nobody" if os.geteuid() == 0 else None
+pytestmark = pytest.mark.needs("perf-events")
 
 
 @pytest.fixture(autouse=True)
-def needs_perf_events(work, monkeypatch):
+def own_cache(work, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(work))
-    done = perfguard("stat", "-e", "task-clock", "--", "true")
-    if done.returncode and re.search("perf_event_paranoid|seccomp|no perf events", done.stderr):
-        pytest.skip(done.stderr)
 
 
 def worker():
@@ -29,11 +28,9 @@ def worker():
 
 def tick():
     """A breakpoint that counts the worker's calls exactly."""
+    need("breakpoints")
     symbols = subprocess.run(["nm", worker()], capture_output=True, text=True, check=True).stdout
-    event = f"mem:0x{re.search(r'([0-9a-f]+) T tick', symbols)[1]}:x"
-    if stat("-e", event, "--", "true")[0]["events"][event]["count"] is None:
-        pytest.skip("this machine has no hardware breakpoints")
-    return event
+    return f"mem:0x{re.search(r'([0-9a-f]+) T tick', symbols)[1]}:x"
 
 
 def blocks(text):
@@ -71,7 +68,8 @@ def test_the_default_events_are_never_a_false_zero():
     [block] = stat("--", worker(), 0, 0, 100)
     assert count(block, "task-clock") > 0 and block["events"]["task-clock"]["source"] == "software"
     assert count(block, "cycles") != 0
-    if block["events"]["cycles"]["state"] == "not supported":
+    if not has("counters"):
+        assert block["events"]["cycles"]["state"] == "not supported"
         assert block["verdict"] == "unknown" and "--simulate" in "".join(block["advice"])
 
 
@@ -187,7 +185,7 @@ def test_a_seccomp_filter_is_named(action):
     assert done.returncode == 125 and "seccomp" in done.stderr and "--simulate" in done.stderr
 
 
-@pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
+@pytest.mark.needs("perf")
 def test_page_faults_agree_with_perf():
     command = [str(worker()), "2", "2", "2000"]
     peer = subprocess.run(["perf", "stat", "-x;", "-e", "faults:u", *command], capture_output=True, text=True, check=True)
@@ -207,9 +205,8 @@ def test_samples_of_threads_and_children_come_in_order_with_stacks():
     assert [told[key] for key in ("samples", "stacks", "threads", "forks", "exits", "disorders")] == [5, 5, 5, 4, 5, 0]
 
 
+@pytest.mark.needs("lost-counts")
 def test_samples_that_find_the_ring_full_are_reported_as_lost():
-    if int(os.uname().release.split(".")[0]) < 6:
-        pytest.skip("before Linux 6.0, a loss at the very end goes unreported")
     told = sample(tick(), 1, "sl", worker(), 0, 0, 3000)
     assert told["lost"] > 0 and told["samples"] + told["lost"] == pytest.approx(3000, abs=2)
 
@@ -265,11 +262,9 @@ def test_a_libpfm4_that_is_newer_than_the_build_lists_its_new_models(work):
     assert "novelties_retired" in perfguard("stat", "--list", env=os.environ | {"LD_LIBRARY_PATH": str(work)}).stdout
 
 
+@pytest.mark.needs("hidepid")
 def test_a_process_that_proc_hides_is_not_said_to_be_absent():
     hiding = "unshare", "--mount", "sh", "-c", 'mount -t proc -o hidepid=2 proc /proc && exec "$@"', "sh"
-    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    if not NOBODY or release < (5, 8) or subprocess.run([*hiding, "true"], check=False).returncode:
-        pytest.skip("needs root, and Linux 5.8, to mount a /proc with options of its own")
     argv = *hiding, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", PERFGUARD, "stat", "-p", str(os.getpid())
     done = subprocess.run(argv, capture_output=True, text=True, timeout=60, check=False)
     assert done.returncode == 125 and "/proc hides it" in done.stderr

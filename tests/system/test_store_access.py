@@ -10,7 +10,6 @@ import pytest
 from harness import FIXTURES, PERFGUARD, perfguard
 from reports import Stall, make_store, query
 
-needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
 # Permissions do not bind root.
 UNPRIVILEGED = {"user": "nobody"} if os.getuid() == 0 else {}
 
@@ -55,7 +54,7 @@ def test_reading_leaves_nothing_beside_the_store(store, mode, folder_mode, user)
     assert list(store.parent.iterdir()) == [store]
 
 
-@needs_root
+@pytest.mark.needs("root")
 def test_root_leaves_another_user_able_to_write(store):
     for path in store, store.parent:
         shutil.chown(path, "nobody")
@@ -71,7 +70,7 @@ def test_the_log_is_read_too_even_through_a_link(store, work, user):
         assert first_line(store, **user) == first_line(work / "link.db", **user) == "1 incident"
 
 
-@needs_root
+@pytest.mark.needs("root")
 @pytest.mark.parametrize("closed", ["service", "service/a.db", "service/a.db-wal", "service/a.db-shm"])
 def test_a_user_without_the_right_is_told_whose_it_is_and_what_to_do(store, work, closed):
     (work / "link.db").symlink_to(store)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+from capabilities import need
 from cgroups import own_cgroup
 from harness import compiled, incidents, perfguard, wait_for, wait_for_incident
 from safety import Client, guarded, sampling_by, state_of, stopped
@@ -123,6 +124,7 @@ def test_the_oldest_incidents_make_way_under_the_cap(work):
 def own_freezer(version):
     """Yields a cgroup, the file that freezes it, and the word that thaws it."""
     switch, thawed = ("cgroup.freeze", "0") if version == 2 else ("freezer.state", "THAWED")
+    need("cgroup2" if version == 2 else "cgroup1-freezer")
     with own_cgroup(None if version == 2 else "freezer") as group:
         yield group, group / switch, thawed
 

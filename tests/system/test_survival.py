@@ -4,8 +4,6 @@ import contextlib
 import functools
 import os
 import random
-import resource
-import shutil
 import signal
 import sqlite3
 import threading
@@ -13,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from capabilities import need
 from harness import PERFGUARD, free_port, has_frame, incidents, started, supervisor_of, wait_for, wait_for_incident
 from processes import own_cpu_ns
 from safety import Client, guarded, learned, sampling_by, server_program, state_of, stopped, wait_for_end
@@ -43,8 +42,7 @@ def load_redis(client, seconds, with_stalls=False):
 
 @functools.cache
 def redis_profile():
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
+    need("redis-server")
     return learned(redis_command, load_redis)
 
 
@@ -122,10 +120,8 @@ def test_a_crash_keeps_its_incident_and_its_status(work, method):
         assert [incident["finished"] for incident in kept] == [False]
 
 
+@pytest.mark.needs("core-files")
 def test_a_crash_leaves_the_core_of_the_program_alone(work):
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-    if not pattern.startswith("core") or resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
-        pytest.skip("this machine does not write cores to the working folder")
     dumping, port = ["prlimit", "--core=unlimited"], free_port()
     (work / "bare").mkdir()
     with started(*dumping, server_program(), port, cwd=work / "bare") as bare, Client(port) as client:

@@ -6,12 +6,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from capabilities import NAMESPACES, need
 from cgroups import own_cgroup
 from harness import BUILD, FIXTURES, has_frame, started, wait_for
 from living import children_of, repeating
 
-NAMESPACES = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
-INSTALLED = "/usr/local/lib/perfguard/perfguard"
 DROP_IN = "/usr/local/share/perfguard/systemd/perfguard.conf"
 
 
@@ -60,10 +59,7 @@ class Machine:
 
 @pytest.fixture
 def machine(work):
-    if os.geteuid() != 0 or subprocess.run(["unshare", *NAMESPACES, "--fork", "true"]).returncode != 0:
-        pytest.skip("booting systemd takes root, and the right to make namespaces")
-    if json.loads((BUILD / "meson-info" / "intro-installed.json").read_text())[str(BUILD / "perfguard")] != INSTALLED:
-        pytest.skip("build/ is configured for a prefix other than /usr/local")
+    need("namespaces", "cgroup2", "default-prefix")
     subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", work / "files"], check=True)
     boot = ["unshare", *NAMESPACES, "--fork", "--kill-child", FIXTURES / "systemd" / "boot", work]
     with own_cgroup() as group, (work / "boot.log").open("w") as log:

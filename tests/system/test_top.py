@@ -11,6 +11,7 @@ import sys
 import tempfile
 
 import pytest
+from capabilities import need
 from fleet import HOSTILE_AS_TEXT, HOSTILE_NAME, server_in
 from harness import FIXTURES, PERFGUARD, perfguard, started, supervisor_of, wait_for
 from living import children_of, with_cache
@@ -47,8 +48,7 @@ class Terminal:
 
 @contextlib.contextmanager
 def top(store, *settings):
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
+    need("tmux")
     # Python's readline exports LINES and COLUMNS, which curses believes over the terminal.
     unset = ["-u", "NO_COLOR", "-u", "LINES", "-u", "COLUMNS"]
     command = shlex.join(["env", *unset, "LC_ALL=C.UTF-8", *settings, str(PERFGUARD), "top", str(store)])
@@ -156,7 +156,7 @@ def test_it_waits_while_a_run_learns(work):
             terminal.shows(r"^single_loop: live(.*\n)+handle_square", client.ask_ordinary)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+@pytest.mark.needs("root")
 def test_the_supervisor_answers_no_other_user(work):
     server = server_in(work)
     with server.guarded():
@@ -168,7 +168,7 @@ def test_the_supervisor_answers_no_other_user(work):
         assert subprocess.check_output(asks, user="nobody", cwd="/") == b"b''\n"
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
+@pytest.mark.needs("root")
 def test_another_user_is_told_how_to_get_the_figures_that_are_kept_from_them(work):
     server = server_in(work)
     with server.guarded():

@@ -49,7 +49,7 @@ def check_stalls_are_found(subject, clients, pids):
     wait_for(lambda: {(stall["pid"], stall["culprit"]) for stall in subject.long_incidents()} >= expected, "the stalls")
 
 
-@pytest.mark.usefixtures("may_attach")
+@pytest.mark.needs("ptrace")
 def test_attach_traces_a_few_guards_all_and_gives_the_pages_back(work):
     subject, counts = prefork(work), []
     with started(*subject.command) as server, connected_to_each(subject) as clients:
@@ -62,7 +62,7 @@ def test_attach_traces_a_few_guards_all_and_gives_the_pages_back(work):
         assert {private_code_kib(pid) for pid in [server.pid, *clients]} == {0}
 
 
-@pytest.mark.usefixtures("may_attach")
+@pytest.mark.needs("ptrace")
 def test_attach_finds_the_one_worker_that_comes_to_have_load(work):
     subject = prefork(work)
     with started(*subject.command) as server, connected_to_each(subject) as clients, attached(work, server.pid):
@@ -72,7 +72,7 @@ def test_attach_finds_the_one_worker_that_comes_to_have_load(work):
         check_stalls_are_found(subject, clients, [busy, idle])
 
 
-@pytest.mark.usefixtures("may_attach")
+@pytest.mark.needs("ptrace")
 def test_detaching_in_the_middle_of_tracing_leaves_no_stubs(work):
     subject = prefork(work)
     with started(*subject.command) as server, connected_to_each(subject):
