@@ -1,95 +1,116 @@
-// The functions of the C library that the agent wraps. It patches their entries rather than
-// interpose their names, so that it also sees libc's calls to itself, such as stdio's reads.
+// The functions of glibc that the agent wraps, each with the system call that it makes or leads to.
+// Their order means nothing. The agent patches their entries rather than interpose their names, so
+// that it also sees libc's calls to itself, such as stdio's reads.
 #pragma once
-#include "base/macros.h"
+#include "abi/syscalls.h"
 
-enum call_role {
-	ROLE_INPUT,    // Takes a request from the descriptor in its first argument, and may block.
-	ROLE_POLL,     // Waits for any of several descriptors.
-	ROLE_WAIT,     // Waits for another thread, a signal or a message.
-	ROLE_SLEEP,    // Waits for time to pass.
-	ROLE_OPEN,     // Makes a channel whose input is a reply, not a request.
-	ROLE_TRANSFER, // Would come back short if a debugger stopped it.
-	ROLE_CONFINE,  // Changes what the agent may do, or what its memory costs.
-	ROLE_EXIT,
-	ROLE_LOADER,
-};
-
-#define LIBC_CALLS(X)                   \
-	X(read, INPUT)                  \
-	X(readv, INPUT)                 \
-	X(recv, INPUT)                  \
-	X(recvfrom, INPUT)              \
-	X(recvmsg, INPUT)               \
-	X(recvmmsg, INPUT)              \
-	X(accept, INPUT)                \
-	X(accept4, INPUT)               \
-	X(poll, POLL)                   \
-	X(ppoll, POLL)                  \
-	X(select, POLL)                 \
-	X(pselect, POLL)                \
-	X(epoll_wait, POLL)             \
-	X(epoll_pwait, POLL)            \
-	X(epoll_pwait2, POLL)           \
-	X(pthread_cond_wait, WAIT)      \
-	X(pthread_cond_timedwait, WAIT) \
-	X(pthread_cond_clockwait, WAIT) \
-	X(sem_wait, WAIT)               \
-	X(sem_timedwait, WAIT)          \
-	X(sem_clockwait, WAIT)          \
-	X(syscall, WAIT)                \
-	X(sigsuspend, WAIT)             \
-	X(sigtimedwait, WAIT)           \
-	X(pause, WAIT)                  \
-	X(msgrcv, WAIT)                 \
-	X(mq_timedreceive, WAIT)        \
-	X(clock_nanosleep, SLEEP)       \
-	X(connect, OPEN)                \
-	X(pipe, OPEN)                   \
-	X(pipe2, OPEN)                  \
-	X(socketpair, OPEN)             \
-	X(write, TRANSFER)              \
-	X(writev, TRANSFER)             \
-	X(send, TRANSFER)               \
-	X(sendto, TRANSFER)             \
-	X(sendmsg, TRANSFER)            \
-	X(sendmmsg, TRANSFER)           \
-	X(sendfile, TRANSFER)           \
-	X(splice, TRANSFER)             \
-	X(getrandom, TRANSFER)          \
-	X(mlockall, CONFINE)            \
-	X(chroot, CONFINE)              \
-	X(prctl, CONFINE)               \
-	X(exit, EXIT)                   \
-	X(__call_tls_dtors, EXIT)       \
-	X(_dl_debug_state, LOADER)
+#define LIBC_CALLS(X)                       \
+	X(read, read)                       \
+	X(readv, readv)                     \
+	X(recv, recvfrom)                   \
+	X(recvfrom, recvfrom)               \
+	X(recvmsg, recvmsg)                 \
+	X(recvmmsg, recvmmsg)               \
+	X(accept, accept)                   \
+	X(accept4, accept4)                 \
+	X(poll, poll)                       \
+	X(ppoll, ppoll)                     \
+	X(select, select)                   \
+	X(pselect, pselect6)                \
+	X(epoll_wait, epoll_wait)           \
+	X(epoll_pwait, epoll_pwait)         \
+	X(epoll_pwait2, epoll_pwait2)       \
+	X(pthread_cond_wait, futex)         \
+	X(pthread_cond_timedwait, futex)    \
+	X(pthread_cond_clockwait, futex)    \
+	X(sem_wait, futex)                  \
+	X(sem_timedwait, futex)             \
+	X(sem_clockwait, futex)             \
+	X(syscall, any)                     \
+	X(sigsuspend, rt_sigsuspend)        \
+	X(sigtimedwait, rt_sigtimedwait)    \
+	X(pause, pause)                     \
+	X(msgrcv, msgrcv)                   \
+	X(mq_timedreceive, mq_timedreceive) \
+	X(clock_nanosleep, clock_nanosleep) \
+	X(connect, connect)                 \
+	X(pipe, pipe)                       \
+	X(pipe2, pipe2)                     \
+	X(socketpair, socketpair)           \
+	X(write, write)                     \
+	X(writev, writev)                   \
+	X(send, sendto)                     \
+	X(sendto, sendto)                   \
+	X(sendmsg, sendmsg)                 \
+	X(sendmmsg, sendmmsg)               \
+	X(sendfile, sendfile)               \
+	X(splice, splice)                   \
+	X(getrandom, getrandom)             \
+	X(mlockall, mlockall)               \
+	X(chroot, chroot)                   \
+	X(prctl, prctl)                     \
+	X(exit, exit_group)                 \
+	X(__call_tls_dtors, exit)           \
+	X(_dl_debug_state, none)
 
 enum libc_call {
-#define X(name, role) CALL_##name,
+#define X(name, made) CALL_##name,
 	LIBC_CALLS(X)
 #undef X
 		CALL_COUNT
 };
 
+static inline const struct syscall_traits *call_traits(enum libc_call call)
+{
+#define X(name, made) SYSCALL_##made,
+	static const uint8_t system_calls[] = { LIBC_CALLS(X) };
+#undef X
+	return syscall_traits(system_calls[call]);
+}
+
 static inline enum call_role call_role(enum libc_call call)
 {
-#define X(name, role) ROLE_##role,
-	static const uint8_t roles[] = { LIBC_CALLS(X) };
-#undef X
-	return roles[call];
+	return call_traits(call)->role;
 }
 
 static inline const char *call_name(enum libc_call call)
 {
-#define X(name, role) #name,
+#define X(name, made) #name,
 	static const char *const names[] = { LIBC_CALLS(X) };
 #undef X
 	return names[call];
 }
 
+// CALL_COUNT if no call has the name.
+static inline enum libc_call call_by_name(const char *name)
+{
+	enum libc_call call = 0;
+	while (call < CALL_COUNT && __builtin_strcmp(call_name(call), name) != 0)
+		call++;
+	return call;
+}
+
+static inline bool call_waits_for_fds(enum libc_call call)
+{
+	return call_role(call) == ROLE_INPUT || call_role(call) == ROLE_POLL;
+}
+
 static inline bool call_can_wait(enum libc_call call)
 {
-	return call_role(call) <= ROLE_SLEEP;
+	return call_waits_for_fds(call) || call_role(call) == ROLE_WAIT ||
+	       call_role(call) == ROLE_SLEEP;
+}
+
+static inline bool call_waits_for_condition(enum libc_call call)
+{
+	return call == CALL_pthread_cond_wait || call == CALL_pthread_cond_timedwait ||
+	       call == CALL_pthread_cond_clockwait;
+}
+
+// It only tells us that a thread or process is ending, or that a module has loaded.
+static inline bool call_is_notification(enum libc_call call)
+{
+	return call_role(call) == ROLE_EXIT || call_role(call) == ROLE_NONE;
 }
 
 static inline uint64_t call_bit(enum libc_call call)
@@ -97,19 +118,13 @@ static inline uint64_t call_bit(enum libc_call call)
 	return UINT64_C(1) << call;
 }
 
-// The calls that have wrappers whatever the profile. syscall(2) can install a seccomp filter.
-static inline bool call_is_always_wrapped(enum libc_call call)
-{
-	return call_role(call) >= ROLE_CONFINE || call == CALL_pipe || call == CALL_pipe2 ||
-	       call == CALL_syscall;
-}
-
 // Those that a guarded program needs wrapped: `idle_calls` is as in the rules.
 static inline bool call_needs_wrapper(enum libc_call call, uint64_t idle_calls,
 				      bool stops_by_ptrace)
 {
-	enum call_role role = call_role(call);
-	return call_is_always_wrapped(call) || (idle_calls & call_bit(call)) ||
-	       (stops_by_ptrace &&
-		(role == ROLE_INPUT || role == ROLE_POLL || role == ROLE_TRANSFER));
+	// syscall(2) can install a seccomp filter.
+	bool may_confine = call_role(call) == ROLE_CONFINE || call == CALL_syscall;
+	bool may_be_cut_short = call_waits_for_fds(call) || call_role(call) == ROLE_TRANSFER;
+	return may_confine || call_is_notification(call) || call_traits(call)->fds == FDS_PIPE ||
+	       (idle_calls & call_bit(call)) || (stops_by_ptrace && may_be_cut_short);
 }

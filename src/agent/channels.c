@@ -65,10 +65,11 @@ bool channels_describe(const struct call *call, uint32_t *outcome)
 
 static void note_opened(const struct call *call, int result)
 {
-	if (call->which == CALL_connect) {
+	enum call_fds fds = call_traits(call->which)->fds;
+	if (fds == FDS_STREAM) {
 		note_own((int)call->args[0]);
 	} else if (result == 0) {
-		const int *pair = (const int *)call->args[call->which == CALL_socketpair ? 3 : 0];
+		const int *pair = (const int *)call->args[fds == FDS_SOCKETS ? 3 : 0];
 		note_own(pair[0]);
 		note_own(pair[1]);
 	}
@@ -76,7 +77,7 @@ static void note_opened(const struct call *call, int result)
 
 uint32_t channels_note_result(const struct call *call, long result)
 {
-	bool is_accept = call->which == CALL_accept || call->which == CALL_accept4;
+	bool is_accept = call_traits(call->which)->fds == FDS_LISTENER;
 	switch (call_role(call->which)) {
 	case ROLE_INPUT:
 		if ((int)result < 0)

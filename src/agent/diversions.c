@@ -46,14 +46,14 @@ __attribute__((cold, noinline)) static void enrol(void)
 		moved.pthread_setspecific(departure, &departure);
 }
 
-#define X(name, role)                                                           \
-	static long to_##name(long a, long b, long c, long d, long e, long f)   \
-	{                                                                       \
-		if (UNLIKELY(!is_enrolled))                                     \
-			enrol();                                                \
-		if (ROLE_##role == ROLE_INPUT && thread.slot->request_fd == -1) \
-			thread.slot->request_fd = (int32_t)a;                   \
-		return onward[CALL_##name](a, b, c, d, e, f);                   \
+#define X(name, made)                                                                      \
+	static long to_##name(long a, long b, long c, long d, long e, long f)              \
+	{                                                                                  \
+		if (UNLIKELY(!is_enrolled))                                                \
+			enrol();                                                           \
+		if (call_role(CALL_##name) == ROLE_INPUT && thread.slot->request_fd == -1) \
+			thread.slot->request_fd = (int32_t)a;                              \
+		return onward[CALL_##name](a, b, c, d, e, f);                              \
 	}
 LIBC_CALLS(X)
 #undef X
@@ -128,7 +128,7 @@ static void *find_original(void *libc, const char *name)
 
 bool diversions_install(void (*after_load)(void))
 {
-#define X(name, role) to_##name,
+#define X(name, made) to_##name,
 	static diversion *const diversions[] = { LIBC_CALLS(X) };
 #undef X
 	void *libc = moved.dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
@@ -144,7 +144,7 @@ bool diversions_install(void (*after_load)(void))
 	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(diversion *)], *end = list;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
 		void *original =
-			call_role(call) < ROLE_EXIT ? find_original(libc, call_name(call)) : NULL;
+			call_is_notification(call) ? NULL : find_original(libc, call_name(call));
 		agent.originals[call] = original;
 		onward[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
 		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))

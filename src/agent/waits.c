@@ -60,25 +60,14 @@ static bool allows_time(const struct call *call, unsigned argument)
 
 bool waits_may_block(const struct call *call)
 {
-	switch (call->which) {
-	case CALL_recv:
-	case CALL_recvfrom:
-	case CALL_recvmmsg:
-		return !(call->args[3] & MSG_DONTWAIT);
-	case CALL_recvmsg:
-		return !(call->args[2] & MSG_DONTWAIT);
-	case CALL_poll:
-		return (int)call->args[2] != 0;
-	case CALL_epoll_wait:
-	case CALL_epoll_pwait:
-		return (int)call->args[3] != 0;
-	case CALL_ppoll:
-		return allows_time(call, 2);
-	case CALL_epoll_pwait2:
-		return allows_time(call, 3);
-	case CALL_select:
-	case CALL_pselect:
-		return allows_time(call, 4);
+	const struct syscall_traits *traits = call_traits(call->which);
+	switch (traits->timeout) {
+	case TIMEOUT_FLAGS:
+		return !(call->args[traits->timeout_argument] & MSG_DONTWAIT);
+	case TIMEOUT_MS:
+		return (int)call->args[traits->timeout_argument] != 0;
+	case TIMEOUT_POINTER:
+		return allows_time(call, traits->timeout_argument);
 	default:
 		return true;
 	}
@@ -100,13 +89,13 @@ bool waits_for_fd(const struct call *call, int fd)
 {
 	if (call_role(call->which) == ROLE_INPUT)
 		return (int)call->args[0] == fd;
-	if (call->which == CALL_select || call->which == CALL_pselect) {
+	if (call_traits(call->which)->fds == FDS_SELECT) {
 		const unsigned long *readable = (const unsigned long *)call->args[1];
 		return readable && fd < (int)call->args[0] &&
 		       is_readable(call, &readable[fd / 64], sizeof(*readable)) &&
 		       (readable[fd / 64] >> fd % 64 & 1);
 	}
-	if (call->which != CALL_poll && call->which != CALL_ppoll)
+	if (call_traits(call->which)->fds != FDS_POLL)
 		return false;
 	const struct pollfd *fds = (const struct pollfd *)call->args[0];
 	size_t count = (unsigned)call->args[1];
@@ -137,7 +126,7 @@ static inline bool is_that_wait(const struct idle_wait *wait, const struct call 
 
 static bool waits_for_own_pipe(const struct call *call)
 {
-	bool is_epoll = call->which >= CALL_epoll_wait && call->which <= CALL_epoll_pwait2;
+	bool is_epoll = call_traits(call->which)->fds == FDS_EPOLL;
 	for (unsigned i = 0; i < thread.pipe_count; i++)
 		if (is_epoll || waits_for_fd(call, thread.pipes[i]))
 			return true;

@@ -36,7 +36,7 @@ static long run_undisturbed(const struct call *call)
 
 static void note_pipe(const struct call *call, long result)
 {
-	if ((call->which == CALL_pipe || call->which == CALL_pipe2) && (int)result == 0 &&
+	if (call_traits(call->which)->fds == FDS_PIPE && (int)result == 0 &&
 	    thread.pipe_count < LENGTH(thread.pipes))
 		thread.pipes[thread.pipe_count++] = *(const int *)call->args[0];
 }
@@ -134,7 +134,7 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 	}
 }
 
-#define X(name, role)                                                                              \
+#define X(name, made)                                                                              \
 	static long wrap_##name(long a, long b, long c, long d, long e, long f, long g)            \
 	{                                                                                          \
 		ARCH_SAVE_FRAME_POINTER();                                                         \
@@ -146,6 +146,6 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 LIBC_CALLS(X)
 #undef X
 
-#define X(name, role) wrap_##name,
+#define X(name, made) wrap_##name,
 libc_function *const wrappers[CALL_COUNT] = { LIBC_CALLS(X) };
 #undef X

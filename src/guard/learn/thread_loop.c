@@ -389,7 +389,7 @@ static void describe_interpreter(struct finder *finder)
 		const struct node_rhythm *seen = &finder->rhythm->nodes[*event];
 		enum libc_call call = node_call(&finder->nodes[*event]);
 		if (!seen->is_wait || (call_role(call) == ROLE_INPUT && !seen->is_request) ||
-		    (call >= CALL_pthread_cond_wait && call <= CALL_pthread_cond_clockwait))
+		    call_waits_for_condition(call))
 			continue;
 		struct wait_rule rule = { .starts_unit = true };
 		if (!describe_wait(finder, *event, finder->nodes[*event].parent, &rule))

@@ -7,19 +7,19 @@
 #include "binary/patch/survey.h"
 #include "guard/link/mapped.h"
 
-// One module's plan in the making. Its file is read only if something in it is to be patched.
-struct draft {
+// What one module's plan is built from. Its file is read only if something in it is to be patched.
+struct plan_source {
 	const struct profile_module *module;
 	struct image *image;
 	function_vec functions;
 	patch_vec patches;
 };
 
-static void draft_free(struct draft *draft)
+static void source_free(struct plan_source *source)
 {
-	image_free(draft->image);
-	vec_free(&draft->functions);
-	vec_free(&draft->patches);
+	image_free(source->image);
+	vec_free(&source->functions);
+	vec_free(&source->patches);
 }
 
 static struct error *open_same_build(const char *path, const struct module_id *id,
@@ -36,44 +36,45 @@ static struct error *open_same_build(const char *path, const struct module_id *i
 }
 
 // NULL if the module has no such function, or it is not safe to patch.
-static struct patch *add_patch(struct draft *draft, const struct profile_function *wanted)
+static struct patch *add_patch(struct plan_source *source, const struct profile_function *wanted)
 {
-	const struct function *function = functions_find(&draft->functions, wanted->start.address);
+	const struct function *function = functions_find(&source->functions, wanted->start.address);
 	struct arch_site site;
 	if (!function || function->start != wanted->start.address ||
-	    survey_function(draft->image, &draft->functions, function, &site))
+	    survey_function(source->image, &source->functions, function, &site))
 		return NULL;
-	return patch_for(&draft->patches, &site);
+	return patch_for(&source->patches, &site);
 }
 
-static struct error *unpatchable(const struct draft *draft, const struct profile_function *wanted)
+static struct error *unpatchable(const struct plan_source *source,
+				 const struct profile_function *wanted)
 {
 	return error_new("the profile is damaged: %s is not a function of %s that can be patched",
-			 wanted->name, draft->module->path);
+			 wanted->name, source->module->path);
 }
 
-static struct error *add_marker(struct draft *draft, const struct profile_marker *marker,
+static struct error *add_marker(struct plan_source *source, const struct profile_marker *marker,
 				uint32_t number, uint32_t module)
 {
 	VEC_EACH(callee, &marker->callees) {
 		if (callee->start.module != module)
 			continue;
-		struct patch *patch = add_patch(draft, callee);
+		struct patch *patch = add_patch(source, callee);
 		if (!patch)
-			return unpatchable(draft, callee);
+			return unpatchable(source, callee);
 		if (!patch->marker)
 			patch->marker = number;
 	}
 	return NULL;
 }
 
-static struct error *add_markers(struct draft *draft, const struct profile *profile,
+static struct error *add_markers(struct plan_source *source, const struct profile *profile,
 				 uint32_t module)
 {
 	uint32_t number = 0;
 	VEC_EACH(loop, &profile->loops) {
 		VEC_EACH(marker, &loop->markers) {
-			struct error *err = add_marker(draft, marker, ++number, module);
+			struct error *err = add_marker(source, marker, ++number, module);
 			if (err)
 				return err;
 		}
@@ -81,28 +82,29 @@ static struct error *add_markers(struct draft *draft, const struct profile *prof
 	return NULL;
 }
 
-static struct error *add_guards(struct draft *draft, const struct profile *profile, uint32_t module)
+static struct error *add_guards(struct plan_source *source, const struct profile *profile,
+				uint32_t module)
 {
 	for (uint32_t i = 0; i < profile->guards.count; i++) {
 		const struct profile_function *guard = &profile->guards.items[i];
 		if (guard->start.module != module)
 			continue;
-		struct patch *patch = add_patch(draft, guard);
+		struct patch *patch = add_patch(source, guard);
 		if (!patch)
-			return unpatchable(draft, guard);
+			return unpatchable(source, guard);
 		patch->guard = i + 1;
 	}
 	return NULL;
 }
 
-static void add_libc_calls(struct draft *draft, const struct board *board)
+static void add_libc_calls(struct plan_source *source, const struct board *board)
 {
 	uint64_t wrapped = 0;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++)
 		if (call_needs_wrapper(call, board->rules.idle_calls, board->stops_by_ptrace))
 			wrapped |= call_bit(call);
-	patch_libc_calls(draft->image, &draft->functions, wrapped, calls_with_role(ROLE_INPUT),
-			 &draft->patches);
+	patch_libc_calls(source->image, &source->functions, wrapped, calls_with_role(ROLE_INPUT),
+			 &source->patches);
 }
 
 static bool holds_loop(const struct profile *profile, uint32_t module)
@@ -129,51 +131,53 @@ static bool holds_guard(const struct profile *profile, uint32_t module)
 	return false;
 }
 
-static struct error *open_module(struct draft *draft, const char *other_path)
+static struct error *open_module(struct plan_source *source, const char *other_path)
 {
-	const struct profile_module *module = draft->module;
-	if (other_path && !error_discard(open_same_build(other_path, &module->id, &draft->image)))
+	const struct profile_module *module = source->module;
+	if (other_path && !error_discard(open_same_build(other_path, &module->id, &source->image)))
 		return NULL;
-	return open_same_build(module->path, &module->id, &draft->image);
+	return open_same_build(module->path, &module->id, &source->image);
 }
 
 // The C library is often upgraded alone, and its calls are found by name, so any build will do.
-static struct error *open_libc(struct draft *draft)
+static struct error *open_libc(struct plan_source *source)
 {
-	return image_open(draft->module->path, &draft->image);
+	return image_open(source->module->path, &source->image);
 }
 
-static struct error *open_loaded(struct draft *draft, pid_t pid, bool is_pinned)
+static struct error *open_loaded(struct plan_source *source, pid_t pid, bool is_pinned)
 {
-	const struct profile_module *module = draft->module;
-	draft->image = mapped_open_module(pid, module->path, is_pinned ? &module->id : NULL);
-	if (!draft->image)
+	const struct profile_module *module = source->module;
+	source->image = mapped_open_module(pid, module->path, is_pinned ? &module->id : NULL);
+	if (!source->image)
 		return error_new("the %s of process %d is not the profile's, or cannot be read",
 				 text_base_name(module->path), pid);
 	return NULL;
 }
 
-static struct error *add_sites(struct draft *draft, const struct profile *profile, uint32_t module)
+static struct error *add_sites(struct plan_source *source, const struct profile *profile,
+			       uint32_t module)
 {
-	draft->functions = functions_read(draft->image);
-	return add_markers(draft, profile, module) ?: add_guards(draft, profile, module);
+	source->functions = functions_read(source->image);
+	return add_markers(source, profile, module) ?: add_guards(source, profile, module);
 }
 
 static struct error *post_module(struct exchange *exchange, const struct profile *profile,
 				 uint32_t index, const char *executable)
 {
-	CLEANUP(draft_free) struct draft draft = { .module = &profile->modules.items[index] };
-	bool is_libc = system_is_libc(draft.module->path), is_needed = holds_loop(profile, index);
+	CLEANUP(source_free)
+	struct plan_source source = { .module = &profile->modules.items[index] };
+	bool is_libc = system_is_libc(source.module->path), is_needed = holds_loop(profile, index);
 	bool is_pinned = is_needed || holds_guard(profile, index);
 	if (!is_libc && !is_pinned)
 		return NULL;
 	struct error *err;
 	if (exchange->attached)
-		err = open_loaded(&draft, exchange->attached, is_pinned);
+		err = open_loaded(&source, exchange->attached, is_pinned);
 	else if (is_pinned)
-		err = open_module(&draft, index == 0 ? executable : NULL);
+		err = open_module(&source, index == 0 ? executable : NULL);
 	else
-		err = open_libc(&draft);
+		err = open_libc(&source);
 	if (err && !is_needed && !is_libc) {
 		notice_with_detail(
 			err->message,
@@ -182,12 +186,12 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 		return NULL;
 	}
 	if (!err && !exchange->is_injected)
-		err = add_sites(&draft, profile, index);
+		err = add_sites(&source, profile, index);
 	if (err)
 		return err;
 	if (is_libc && !exchange->is_injected)
-		add_libc_calls(&draft, exchange->board);
-	AUTO_FREE struct plan *plan = plan_build(draft.image, PHASE_GUARD, index, &draft.patches);
+		add_libc_calls(&source, exchange->board);
+	AUTO_FREE struct plan *plan = plan_build(source.image, PHASE_GUARD, index, &source.patches);
 	if (!exchange_post_plan(exchange, plan))
 		return error_new("the profile has more guards than there is room for");
 	return NULL;
@@ -196,10 +200,10 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 struct error *guards_list(const struct profile *profile, uint32_t module, struct image *image,
 			  patch_vec *out)
 {
-	struct draft draft = { &profile->modules.items[module], image };
-	struct error *err = add_sites(&draft, profile, module);
-	vec_free(&draft.functions);
-	*out = draft.patches;
+	struct plan_source source = { &profile->modules.items[module], image };
+	struct error *err = add_sites(&source, profile, module);
+	vec_free(&source.functions);
+	*out = source.patches;
 	return err;
 }
 

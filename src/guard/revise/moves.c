@@ -213,8 +213,7 @@ static bool move_epoll(const struct moves *moves, struct wait_rule *wait)
 	struct location first = wait->frames[0].returns_to;
 	struct moved_call call;
 	find_call(moves, first, &call);
-	if (wait->call < CALL_epoll_wait || wait->call > CALL_epoll_pwait2 || !call.old ||
-	    !call.old->import)
+	if (call_traits(wait->call)->fds != FDS_EPOLL || !call.old || !call.old->import)
 		return false;
 	AUTO_VEC u32_vec sites = { 0 };
 	for (unsigned i = 0;

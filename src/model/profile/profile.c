@@ -120,21 +120,26 @@ int profile_find_type(const struct profile *profile, const char *name)
 	return found;
 }
 
-static uint64_t calls_of_wait(const struct wait_rule *wait)
+static bool may_wait_in(const struct wait_rule *wait, enum libc_call call)
 {
+	enum call_fds fds = call_traits(call)->fds;
 	// A program may ask its terminal in more ways than training saw.
-	uint64_t any_on_fd = call_bit(CALL_read) | call_bit(CALL_poll) | call_bit(CALL_ppoll) |
-			     call_bit(CALL_select) | call_bit(CALL_pselect);
-	return wait->frame_count ? call_bit(wait->call) : any_on_fd;
+	return wait->frame_count ? call == wait->call
+				 : call == CALL_read || fds == FDS_POLL || fds == FDS_SELECT;
 }
 
-// Once the marker's call has returned, any wait is idle. Reads are left out unless the user chose
-// the function: they are many, and rarely what a thread goes on to wait in.
-static uint64_t calls_after_marker(const struct loop_rule *rule)
+uint64_t profile_idle_calls(const struct profile_loop *loop)
 {
 	uint64_t calls = 0;
-	for (enum libc_call call = rule->by_hand ? 0 : CALL_accept; call_can_wait(call); call++)
-		calls |= call_bit(call);
+	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
+		// Once a contained loop's marker has returned, any wait is idle. Reads are left out
+		// unless the user chose the function: they are many, and rarely the next wait.
+		bool may_be_idle = loop->rule.is_contained && call_can_wait(call) &&
+				   (loop->rule.by_hand || call_traits(call)->fds != FDS_STREAM);
+		VEC_EACH(wait, &loop->waits)
+			may_be_idle |= may_wait_in(wait, call);
+		calls |= may_be_idle ? call_bit(call) : 0;
+	}
 	return calls;
 }
 
@@ -165,9 +170,7 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 		VEC_EACH(wait, &loop->waits) {
 			rules->waits[rules->wait_count] = *wait;
 			rules->waits[rules->wait_count++].loop = index;
-			rules->idle_calls |= calls_of_wait(wait);
 		}
-		if (loop->rule.is_contained)
-			rules->idle_calls |= calls_after_marker(&loop->rule);
+		rules->idle_calls |= profile_idle_calls(loop);
 	}
 }

@@ -132,5 +132,7 @@ int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);
 int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop);
 // The type that a store knows by this name, or -1.
 int profile_find_type(const struct profile *profile, const char *name);
+// The calls in which the loop may be idle, as call_bits.
+uint64_t profile_idle_calls(const struct profile_loop *loop);
 // The profile as the agent needs it.
 void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules);

@@ -196,10 +196,8 @@ static struct wait_rule read_wait(struct profile_reader *in, const json_t *json)
 {
 	enum { DEEPEST_FRAME = 1 << 20 };
 	struct wait_rule wait = { .starts_unit = read_flag(in, json, "starts_unit") };
-	const char *name = read_text(in, json, "call");
-	while (call_can_wait(wait.call) && strcmp(call_name(wait.call), name) != 0)
-		wait.call++;
-	if (!call_can_wait(wait.call))
+	wait.call = call_by_name(read_text(in, json, "call"));
+	if (wait.call == CALL_COUNT || !call_can_wait(wait.call))
 		complain(in, "call", "a call that waits, such as \"poll\"");
 	if (json_object_get(json, "fd")) {
 		wait.fd = (int32_t)read_count(in, json, "fd", INT32_MAX);

@@ -25,7 +25,7 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 		return false;
 	for (const struct wait_rule *rule = rules->waits; rule < rules->waits + rules->wait_count;
 	     rule++) {
-		if (!rule->starts_unit || !rule->frame_count || call_role(rule->call) > ROLE_POLL)
+		if (!rule->starts_unit || !rule->frame_count || !call_waits_for_fds(rule->call))
 			continue;
 		struct location first = rule->frames[0].returns_to;
 		for (size_t i = 0; i < LENGTH(words); i++) {
