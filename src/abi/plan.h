@@ -2,8 +2,7 @@
 #pragma once
 #include "abi/calls.h"
 #include "abi/identity.h"
-
-enum { ABI_PAGE_SIZE = 4096 };
+#include "arch/machine.h"
 
 enum phase {
 	PHASE_TRACE,
@@ -26,12 +25,10 @@ enum hook {
 	HOOK_COUNT = HOOK_FIRST_WRAPPER + CALL_COUNT,
 };
 
-enum { SITE_SIZE = 5 };
-
 struct plan_site {
 	uint32_t address; // Link-time.
 	uint32_t stub;	  // An offset in the plan's code.
-	uint8_t original[SITE_SIZE];
+	uint8_t original[ARCH_JUMP_SIZE];
 };
 
 enum fixup_kind {
@@ -84,13 +81,13 @@ static inline size_t plan_size(const struct plan *plan)
 
 static inline uint32_t plan_site_page(const struct plan_site *site)
 {
-	return site->address / ABI_PAGE_SIZE * ABI_PAGE_SIZE;
+	return site->address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
 }
 
-static inline uint64_t plan_hash_page(const uint64_t words[ABI_PAGE_SIZE / sizeof(uint64_t)])
+static inline uint64_t plan_hash_page(const uint64_t words[ARCH_PAGE_SIZE / sizeof(uint64_t)])
 {
 	uint64_t hash = 1;
-	for (size_t i = 0; i < ABI_PAGE_SIZE / sizeof(*words); i++)
+	for (size_t i = 0; i < ARCH_PAGE_SIZE / sizeof(*words); i++)
 		hash = hash_mix(hash, words[i]);
 	return hash;
 }
@@ -98,7 +95,7 @@ static inline uint64_t plan_hash_page(const uint64_t words[ABI_PAGE_SIZE / sizeo
 // The memory that a process needs of its own to carry the plan out.
 static inline size_t plan_cost_bytes(const struct plan *plan)
 {
-	return (size_t)plan->page_count * ABI_PAGE_SIZE + plan->code_size;
+	return (size_t)plan->page_count * ARCH_PAGE_SIZE + plan->code_size;
 }
 
 static inline bool plan_has_wrappers(const struct plan *plan)

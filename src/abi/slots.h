@@ -44,7 +44,7 @@ enum {
 	OVERRUN_RING = 16,
 	MOST_SLOTS = 4096,
 	MAX_RINGS = 256,
-	SLOT_COUNT_STEP = 64, // Keeps the ledgers aligned to pages.
+	SLOT_COUNT_STEP = 64, // Keeps the all_stats aligned to pages.
 };
 
 // The units of one class in one backlog.
@@ -54,16 +54,16 @@ struct share {
 	uint64_t ticks;
 };
 
-struct class_ledger {
+struct class_stats {
 	struct share latest, overran;
 	uint32_t histogram[BUCKET_COUNT];
 };
 
 // The rest of a slot. Its counts are never reset, not even for a new thread, and may wrap.
-struct ledger {
+struct slot_stats {
 	struct overrun overruns[OVERRUN_RING];
 	uint8_t class_seen[MAX_CLASSES]; // Spares the supervisor from touching unused pages.
-	struct class_ledger classes[];
+	struct class_stats classes[];
 };
 
 enum trouble {
@@ -98,23 +98,23 @@ struct slots_header {
 	_Atomic uint32_t backlog_histograms[MAX_LOOPS][BUCKET_COUNT], lone_backlogs[MAX_LOOPS];
 };
 
-// The header and the slots come first, then a ledger for each slot, then the rings. An agent maps
-// a ledger or a ring only when a thread needs it.
-static inline size_t ledger_size(const struct board *board)
+// The header and the slots come first, then statistics for each slot, then the rings. An agent maps
+// statistics or a ring only when a thread needs it.
+static inline size_t stats_size(const struct board *board)
 {
-	return ROUND_UP(sizeof(struct ledger) + board->class_count * sizeof(struct class_ledger),
-			ABI_PAGE_SIZE);
+	return ROUND_UP(sizeof(struct slot_stats) + board->class_count * sizeof(struct class_stats),
+			ARCH_PAGE_SIZE);
 }
 
-static inline size_t slots_ledger_offset(const struct board *board, size_t index)
+static inline size_t slots_stats_offset(const struct board *board, size_t index)
 {
 	return sizeof(struct slots_header) + board->slot_count * sizeof(struct slot) +
-	       index * ledger_size(board);
+	       index * stats_size(board);
 }
 
 static inline size_t slots_ring_offset(const struct board *board, size_t index)
 {
-	return slots_ledger_offset(board, board->slot_count) + index * sizeof(struct trace_ring);
+	return slots_stats_offset(board, board->slot_count) + index * sizeof(struct trace_ring);
 }
 
 static inline size_t slots_size(const struct board *board)
@@ -126,8 +126,8 @@ static inline size_t slots_size(const struct board *board)
 struct slots {
 	struct slots_header *header;
 	struct slot *slots;
-	char *ledgers;
-	size_t ledger_size;
+	char *all_stats;
+	size_t stats_size;
 	struct trace_ring *rings;
 };
 
@@ -135,11 +135,11 @@ static inline struct slots slots_at(char *memory, const struct board *board)
 {
 	return (struct slots){ (struct slots_header *)memory,
 			       (struct slot *)(memory + sizeof(struct slots_header)),
-			       memory + slots_ledger_offset(board, 0), ledger_size(board),
+			       memory + slots_stats_offset(board, 0), stats_size(board),
 			       (struct trace_ring *)(memory + slots_ring_offset(board, 0)) };
 }
 
-static inline struct ledger *slots_ledger(const struct slots *view, size_t index)
+static inline struct slot_stats *slots_stats(const struct slots *view, size_t index)
 {
-	return (struct ledger *)(view->ledgers + index * view->ledger_size);
+	return (struct slot_stats *)(view->all_stats + index * view->stats_size);
 }

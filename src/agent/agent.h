@@ -67,7 +67,7 @@ struct agent {
 
 struct thread {
 	struct slot *slot;	   // Stubs write through this, so it is never NULL: see idle_slot.
-	struct ledger *ledger;	   // NULL until the thread has a slot of its own.
+	struct slot_stats *stats;  // NULL until the thread has a slot of its own.
 	uint64_t start_ticks;	   // Of the current unit, or 0.
 	uint64_t backlog_ticks;	   // As in the slot, which others can write.
 	const uint64_t *marker_sp; // The stack position of the unit's marker, or NULL.

@@ -12,7 +12,7 @@
 
 enum { MOST_INTERPRETERS = 4, SCRIPT_LINE_SIZE = 256 }; // As the kernel has them.
 
-static uint8_t *site, original[SITE_SIZE];
+static uint8_t *site, original[ARCH_JUMP_SIZE];
 static long first_pid; // The process that was started with the agent, and not forked.
 static struct stat own_file;
 
@@ -155,7 +155,8 @@ static int exec_in_place_of_libc(const char *path, char *const *argv, char *cons
 	return -1;
 }
 
-static bool write_site(const struct code_map *map, bool is_live, const uint8_t bytes[SITE_SIZE])
+static bool write_site(const struct code_map *map, bool is_live,
+		       const uint8_t bytes[ARCH_JUMP_SIZE])
 {
 	struct code_writer writer = { map, is_live };
 	bool is_written = pages_write_site(&writer, site, bytes);
@@ -169,15 +170,15 @@ bool exec_hook(bool is_live)
 	first_pid = SYS(getpid);
 	SYS(newfstatat, AT_FDCWD, "/proc/self/exe", &own_file);
 	struct code_range code;
-	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[SITE_SIZE];
+	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[ARCH_JUMP_SIZE];
 	site = function ? arch_system_call_site(function, SYS_execve) : NULL;
 	intptr_t distance = (intptr_t)exec_in_place_of_libc - (intptr_t)site;
 	if (site && (distance != (int32_t)distance ||
-		     (uintptr_t)site % ARCH_PATCH_BLOCK + SITE_SIZE > ARCH_PATCH_BLOCK))
+		     (uintptr_t)site % ARCH_PATCH_BLOCK + ARCH_JUMP_SIZE > ARCH_PATCH_BLOCK))
 		site = NULL;
 	if (!site)
 		return false;
-	memcpy(original, site, SITE_SIZE);
+	memcpy(original, site, ARCH_JUMP_SIZE);
 	arch_encode_jump(jump, (uintptr_t)site, (uintptr_t)exec_in_place_of_libc);
 	return write_site(&(struct code_map){ &code, 1 }, is_live, jump);
 }

@@ -1,7 +1,7 @@
 // The agent's entry into a program that has its guards built in, whose start-up code has loaded it.
 #include "abi/injection.h"
 #include "agent/bindings.h"
-#include "agent/diversions.h"
+#include "agent/interpose.h"
 #include "agent/libc.h"
 #include "agent/modules.h"
 #include "agent/plans.h"
@@ -147,7 +147,7 @@ void perfguard_start_injected(void)
 	agent.is_injected = true;
 	agent.phase = PHASE_GUARD;
 	agent.is_plain = !agent.board->stops_by_ptrace;
-	if (!diversions_install(link_modules)) {
+	if (!interpose_install(link_modules)) {
 		complain("its calls of the C library cannot be diverted. Use 'perfguard run'.");
 		return;
 	}

@@ -1,6 +1,6 @@
 // Keeps every loaded module patched by its plan, as modules come and go and the phase changes.
 #pragma once
-#include "abi/door.h"
+#include "abi/control.h"
 #include "agent/agent.h"
 
 #include <link.h>

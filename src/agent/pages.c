@@ -119,7 +119,8 @@ static void open_code(struct code_writer *writer, const uint8_t *site)
 		writer->way = WRITES_THROUGH_PROC;
 }
 
-bool pages_write_site(struct code_writer *writer, uint8_t *site, const uint8_t bytes[SITE_SIZE])
+bool pages_write_site(struct code_writer *writer, uint8_t *site,
+		      const uint8_t bytes[ARCH_JUMP_SIZE])
 {
 	if ((uintptr_t)site < writer->open.start || (uintptr_t)site >= writer->open.end) {
 		pages_finish_writing(writer);
@@ -127,11 +128,11 @@ bool pages_write_site(struct code_writer *writer, uint8_t *site, const uint8_t b
 	}
 	// A write through /proc is not one step.
 	if (writer->way == WRITES_THROUGH_PROC)
-		return !writer->is_live && pages_write_through_proc(site, bytes, SITE_SIZE);
+		return !writer->is_live && pages_write_through_proc(site, bytes, ARCH_JUMP_SIZE);
 	size_t offset = (uintptr_t)site % ARCH_PATCH_BLOCK;
 	uint64_t block[2];
 	memcpy(block, site - offset, sizeof(block));
-	memcpy((uint8_t *)block + offset, bytes, SITE_SIZE);
+	memcpy((uint8_t *)block + offset, bytes, ARCH_JUMP_SIZE);
 	arch_replace_block((uint64_t *)(site - offset), block);
 	return true;
 }

@@ -1,7 +1,7 @@
 // Writes to the program's pages of code, and gives them back to their files. Each is left with the
 // protection that the program gave it.
 #pragma once
-#include "abi/door.h"
+#include "abi/control.h"
 #include "agent/agent.h"
 
 // What is known of the code's mappings. Of a page that is in no range, the kernel is asked.
@@ -34,7 +34,8 @@ struct code_writer {
 	enum { WRITES_DIRECTLY, WRITES_UNPROTECTED, WRITES_THROUGH_PROC } way;
 };
 
-bool pages_write_site(struct code_writer *writer, uint8_t *site, const uint8_t bytes[SITE_SIZE]);
+bool pages_write_site(struct code_writer *writer, uint8_t *site,
+		      const uint8_t bytes[ARCH_JUMP_SIZE]);
 void pages_finish_writing(struct code_writer *writer);
 // Where no page may be both writable and executable, most kernels will still write for us.
 bool pages_write_through_proc(void *to, const void *from, size_t size);

@@ -107,19 +107,19 @@ static uint32_t next_address(const struct site_list *list)
 
 // What this plan wants at the site: its jump, or else the original code.
 static bool take_bytes(struct site_list *list, const struct plan_site *site, const uint8_t *at,
-		       uint8_t bytes[SITE_SIZE])
+		       uint8_t bytes[ARCH_JUMP_SIZE])
 {
 	bool has_jump = peek(list) && list->next->address == site->address;
 	if (has_jump)
 		arch_encode_jump(bytes, (uintptr_t)at, (uintptr_t)list->stubs + list->next++->stub);
 	else
-		memcpy(bytes, site->original, SITE_SIZE);
+		memcpy(bytes, site->original, ARCH_JUMP_SIZE);
 	return has_jump;
 }
 
-static bool holds(const uint8_t *site, const uint8_t bytes[SITE_SIZE])
+static bool holds(const uint8_t *site, const uint8_t bytes[ARCH_JUMP_SIZE])
 {
-	return memcmp(site, bytes, SITE_SIZE) == 0;
+	return memcmp(site, bytes, ARCH_JUMP_SIZE) == 0;
 }
 
 static enum patch_outcome rewrite_sites(uintptr_t bias, struct site_list old, struct site_list new,
@@ -129,10 +129,10 @@ static enum patch_outcome rewrite_sites(uintptr_t bias, struct site_list old, st
 	for (const struct plan_site *site;
 	     (site = peek(next_address(&old) < next_address(&new) ? &old : &new));) {
 		uint8_t *at = (uint8_t *)(bias + site->address);
-		uint8_t old_jump[SITE_SIZE], wanted[SITE_SIZE];
+		uint8_t old_jump[ARCH_JUMP_SIZE], wanted[ARCH_JUMP_SIZE];
 		bool was_planned = take_bytes(&old, site, at, old_jump);
 		take_bytes(&new, site, at, wanted);
-		if (!pages_are_readable(writer->map, at, SITE_SIZE) || holds(at, wanted))
+		if (!pages_are_readable(writer->map, at, ARCH_JUMP_SIZE) || holds(at, wanted))
 			continue;
 		bool has_old_jump = was_planned && holds(at, old_jump);
 		if (!has_old_jump && !holds(at, site->original))
@@ -154,10 +154,10 @@ static bool differs_only_by(struct site_list sites, uintptr_t bias, uint64_t fil
 	memcpy(copy, (const void *)(bias + page), sizeof(copy));
 	while (next_address(&sites) - page < ARCH_PAGE_SIZE) {
 		const struct plan_site *site = sites.next;
-		uint8_t jump[SITE_SIZE], *in_copy = (uint8_t *)copy + (site->address - page);
+		uint8_t jump[ARCH_JUMP_SIZE], *in_copy = (uint8_t *)copy + (site->address - page);
 		take_bytes(&sites, site, (const uint8_t *)(bias + site->address), jump);
 		if (holds(in_copy, jump))
-			memcpy(in_copy, site->original, SITE_SIZE);
+			memcpy(in_copy, site->original, ARCH_JUMP_SIZE);
 	}
 	return plan_hash_page(copy) == file_hash;
 }

@@ -1,6 +1,6 @@
 // Chooses the plan that a module is to have.
 #pragma once
-#include "abi/door.h"
+#include "abi/control.h"
 #include "agent/agent.h"
 
 // The plan for this phase, which is the caller's, or NULL. With guards, it also tells the rules

@@ -13,7 +13,7 @@ struct memory {
 };
 
 static struct memory board, slots;
-static struct ledger *_Atomic ledgers[MOST_SLOTS];
+static struct slot_stats *_Atomic all_stats[MOST_SLOTS];
 static _Atomic uint8_t stale_pages[MOST_SLOTS]; // The size of one that is an earlier supervisor's.
 static _Atomic uint32_t holders, mappers;
 
@@ -91,9 +91,9 @@ void shared_after_fork(void)
 
 void shared_close(void)
 {
-	for (size_t i = 0; agent.board && i < LENGTH(ledgers); i++)
-		if (ledgers[i] && !stale_pages[i])
-			stale_pages[i] = ledger_size(agent.board) / ABI_PAGE_SIZE;
+	for (size_t i = 0; agent.board && i < LENGTH(all_stats); i++)
+		if (all_stats[i] && !stale_pages[i])
+			stale_pages[i] = stats_size(agent.board) / ARCH_PAGE_SIZE;
 	unmap(slots.start, slots.start_size);
 	unmap(board.start, board.start_size);
 	board = slots = (struct memory){ 0 };
@@ -104,7 +104,7 @@ bool shared_open(int board_fd, int slots_fd)
 {
 	struct board *new_board = map_start(board_fd, sizeof(*new_board), PROT_READ);
 	size_t start_size = new_board && new_board->version == ABI_VERSION
-				    ? slots_ledger_offset(new_board, 0)
+				    ? slots_stats_offset(new_board, 0)
 				    : 0;
 	struct slots_header *header =
 		start_size ? map_start(slots_fd, start_size, PROT_READ | PROT_WRITE) : NULL;
@@ -152,29 +152,29 @@ void shared_unmap_ring(struct trace_ring *ring)
 // A thread that takes the slot may be doing the same.
 static bool free_if_stale(size_t index)
 {
-	struct ledger *ledger = ledgers[index];
+	struct slot_stats *stats = all_stats[index];
 	size_t pages = stale_pages[index];
-	if (!ledger || !pages || !atomic_compare_exchange_strong(&ledgers[index], &ledger, NULL))
+	if (!stats || !pages || !atomic_compare_exchange_strong(&all_stats[index], &stats, NULL))
 		return false;
-	unmap(ledger, pages * ABI_PAGE_SIZE);
+	unmap(stats, pages * ARCH_PAGE_SIZE);
 	return true;
 }
 
 bool shared_free_one(void)
 {
-	for (size_t i = 0; i < LENGTH(ledgers); i++)
+	for (size_t i = 0; i < LENGTH(all_stats); i++)
 		if (free_if_stale(i))
 			return true;
 	return false;
 }
 
-struct ledger *shared_ledger(uint32_t index)
+struct slot_stats *shared_stats(uint32_t index)
 {
 	free_if_stale(index);
-	if (!ledgers[index]) {
+	if (!all_stats[index]) {
 		stale_pages[index] = 0;
-		ledgers[index] = map_part(&slots, slots_ledger_offset(agent.board, index),
-					  ledger_size(agent.board));
+		all_stats[index] = map_part(&slots, slots_stats_offset(agent.board, index),
+					    stats_size(agent.board));
 	}
-	return ledgers[index];
+	return all_stats[index];
 }

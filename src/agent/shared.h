@@ -1,18 +1,18 @@
 // Maps the memory that is shared with the supervisor. Most of it is for other threads and
 // processes, and a program that locks its memory would pay for all that is mapped. So each plan,
-// ledger and ring is mapped only when it is needed.
+// stats and ring is mapped only when it is needed.
 #pragma once
 #include "agent/agent.h"
 
 // Maps the board and the slots in place of what it had, and closes the descriptors.
 bool shared_open(int board_fd, int slots_fd);
-void shared_close(void);    // But for the ledgers, which may be many.
+void shared_close(void);    // But for the all_stats, which may be many.
 bool shared_free_one(void); // Of those. False if there is none.
 
 // These return NULL if the memory cannot be mapped.
 const struct plan *shared_map_plan(enum phase phase, const struct module_id *id); // Or has none.
 struct trace_ring *shared_map_ring(uint32_t index);
-struct ledger *shared_ledger(uint32_t index); // It stays mapped, for the slot's next thread.
+struct slot_stats *shared_stats(uint32_t index); // It stays mapped, for the slot's next thread.
 
 void shared_unmap_plan(const struct plan *plan); // Accepts NULL.
 void shared_unmap_ring(struct trace_ring *ring); // Accepts NULL.

@@ -80,7 +80,7 @@ static bool do_without_slot(enum trouble trouble)
 
 __attribute__((cold, noinline)) bool units_claim_slot(void)
 {
-	if (thread.ledger || thread.has_left)
+	if (thread.stats || thread.has_left)
 		return !thread.has_left;
 	int32_t pid = (int32_t)SYS(getpid), tid = (int32_t)SYS(gettid);
 	if (pid < 0 || tid < 0)
@@ -89,8 +89,8 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	if (index == UINT32_MAX)
 		return do_without_slot(TROUBLE_NO_SLOT);
 	struct slot *slot = &agent.slots[index];
-	struct ledger *ledger = shared_ledger(index);
-	if (!ledger) {
+	struct slot_stats *stats = shared_stats(index);
+	if (!stats) {
 		slot->state = SLOT_FREE;
 		return do_without_slot(TROUBLE_NO_SLOT);
 	}
@@ -99,7 +99,7 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	slot->tid = tid;
 	slot->state = SLOT_LIVE;
 	thread.slot = slot;
-	thread.ledger = ledger;
+	thread.stats = stats;
 	return true;
 }
 
@@ -150,7 +150,7 @@ static inline bool is_counted(const struct slot *slot, bool at_marker)
 static void post_overrun(struct thread *self, struct overrun overrun)
 {
 	uint32_t count = self->slot->overrun_count;
-	self->ledger->overruns[count % OVERRUN_RING] = overrun;
+	self->stats->overruns[count % OVERRUN_RING] = overrun;
 	atomic_store_explicit(&self->slot->overrun_count, count + 1, memory_order_release);
 }
 
@@ -175,8 +175,8 @@ static void judge_backlog(struct thread *self, uint64_t end_ticks)
 	if (!limit || end_ticks < self->backlog_ticks + limit)
 		return;
 	for (unsigned i = 0; i < rules->type_count + rules->loop_count; i++)
-		if (self->ledger->class_seen[i])
-			self->ledger->classes[i].overran = self->ledger->classes[i].latest;
+		if (self->stats->class_seen[i])
+			self->stats->classes[i].overran = self->stats->classes[i].latest;
 	post_overrun(self, (struct overrun){ self->backlog_ticks, end_ticks, .loop = self->loop,
 					     .is_backlog = true });
 }
@@ -208,10 +208,10 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 		set_backlog(self, now);
 	}
 	if (is_counted(self->slot, at_marker)) {
-		self->ledger->class_seen[class] = true;
-		self->ledger->classes[class].histogram[bucket_of(elapsed)]++;
+		self->stats->class_seen[class] = true;
+		self->stats->classes[class].histogram[bucket_of(elapsed)]++;
 		if (!cuts_backlog)
-			add_to_backlog(self, &self->ledger->classes[class].latest, elapsed);
+			add_to_backlog(self, &self->stats->classes[class].latest, elapsed);
 	}
 	if (overran)
 		post_overrun(self, (struct overrun){ self->start_ticks, now, self->slot->votes,
@@ -230,12 +230,12 @@ __attribute__((always_inline)) static inline bool finish_quickly(struct thread *
 	uint64_t class = recall_election(hash_votes(self));
 	if (UNLIKELY(class >= MAX_CLASSES))
 		return false;
-	struct class_ledger *ledger = &self->ledger->classes[class];
-	uint32_t *count = &ledger->histogram[bucket_of(elapsed)];
+	struct class_stats *stats = &self->stats->classes[class];
+	uint32_t *count = &stats->histogram[bucket_of(elapsed)];
 	if (UNLIKELY(!*count))
 		return false;
 	++*count;
-	add_to_backlog(self, &ledger->latest, elapsed);
+	add_to_backlog(self, &stats->latest, elapsed);
 	return true;
 }
 
@@ -258,7 +258,7 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 
 static inline bool can_begin(const struct thread *self, unsigned loop)
 {
-	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->ledger) || start_serving());
+	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->stats) || start_serving());
 }
 
 __attribute__((always_inline)) static inline void begin_at_wait(struct thread *self, unsigned loop,
@@ -282,7 +282,7 @@ __attribute__((noinline)) static void begin_at_wait_slowly(unsigned loop, const 
 void units_begin(unsigned loop, const uint64_t *sp)
 {
 	struct thread *self = units_thread();
-	if (UNLIKELY(self->start_ticks || !self->ledger ||
+	if (UNLIKELY(self->start_ticks || !self->stats ||
 		     (agent.loop_is_contained[loop] && units_marker_is_far(self, sp))))
 		begin_at_wait_slowly(loop, sp);
 	else
@@ -387,7 +387,7 @@ void units_after_fork(void)
 	for (size_t i = 0; i < LENGTH(thread.loop_sps); i++)
 		thread.loop_sps[i] = NULL;
 	thread.slot = &idle_slot;
-	thread.ledger = NULL;
+	thread.stats = NULL;
 	thread.start_ticks = 0;
 	thread.has_left = false;
 }

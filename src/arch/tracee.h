@@ -3,7 +3,7 @@
 // Its stack gets a frame like that of a signal handler, and the detour ends in the C library's
 // sigreturn. So if the tracer dies at any point, the thread still resumes just as it was.
 #pragma once
-#include "abi/door.h"
+#include "abi/control.h"
 #include "arch/machine.h"
 #include "base/vec.h"
 

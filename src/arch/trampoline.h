@@ -22,7 +22,7 @@ void arch_trampolines_free(struct arch_trampolines *code);
 
 // The numbers are plus one, as in a patch. `entry` gets what the site's bytes must become, and its
 // size is returned.
-enum { ARCH_LONGEST_SITE = SITE_SIZE - 1 + 15 };
+enum { ARCH_LONGEST_SITE = ARCH_JUMP_SIZE - 1 + 15 };
 size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site *site,
 			   uint32_t marker, uint32_t guard, uint8_t entry[ARCH_LONGEST_SITE]);
 

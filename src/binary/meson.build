@@ -4,7 +4,7 @@ core_sources += files(
   'elf/symtab.c',
   'elf/system.c',
   'patch/plan.c',
-  'patch/survey.c',
+  'patch/sites.c',
   'unwind/cfi.c',
   'unwind/space.c',
   'unwind/unwind.c',

@@ -1,6 +1,6 @@
 // An ELF file, through its unwind tables to the plan that patches every safe site.
 #include "binary/patch/plan.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	image_interpreter(image);
 	image_imports(image, "accept");
 	AUTO_VEC function_vec functions = functions_read(image);
-	AUTO_FREE uint8_t *refusals = survey_module(image, &functions);
+	AUTO_FREE uint8_t *refusals = sites_check_module(image, &functions);
 	AUTO_VEC patch_vec patches = { 0 };
 	uint64_t patched_up_to = 0;
 	VEC_EACH(function, &functions) {
@@ -20,9 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (refusals[function - functions.items])
 			continue;
 		struct arch_site site;
-		PROMISE(survey_function(image, &functions, function, &site) == SITE_OK);
+		PROMISE(sites_check_function(image, &functions, function, &site) == SITE_OK);
 		PROMISE(site.address >= patched_up_to);
-		patched_up_to = site.address + SITE_SIZE;
+		patched_up_to = site.address + ARCH_JUMP_SIZE;
 		vec_push(&patches, { .site = site, .trace = 1 });
 	}
 	free(plan_build(image, PHASE_TRACE, 0, &patches));

@@ -1,5 +1,5 @@
 // An ELF file, through to its copy with a guard at every safe site.
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "fuzz.h"
 #include "guard/enter/inject/rewrite.h"
 
@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_VEC patch_vec patches = { 0 };
 	VEC_EACH(function, &functions) {
 		struct arch_site site;
-		if (survey_function(image, &functions, function, &site) == SITE_OK)
+		if (sites_check_function(image, &functions, function, &site) == SITE_OK)
 			vec_push(&patches, { .site = site, .marker = 1, .guard = 1 });
 	}
 	struct rewritten copy;

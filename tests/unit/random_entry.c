@@ -165,7 +165,7 @@ struct random_entry random_entry_write(uint8_t module[MODULE_SIZE], uint64_t *se
 	entry.has[FEATURE_ENDBR64] = !pick(&out, 4);
 	if (entry.has[FEATURE_ENDBR64])
 		PUT(&out, 0xf3, 0x0f, 0x1e, 0xfa);
-	for (size_t site_end = out.at + SITE_SIZE; out.at < site_end && !out.has_ended;)
+	for (size_t site_end = out.at + ARCH_JUMP_SIZE; out.at < site_end && !out.has_ended;)
 		entry.has[put_instruction(&out)] = true;
 	if (!out.has_ended) {
 		if (out.has_flags)

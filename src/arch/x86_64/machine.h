@@ -7,6 +7,7 @@
 
 enum {
 	ARCH_PAGE_SIZE = 4096,
+	ARCH_JUMP_SIZE = 5,
 	ARCH_PATCH_BLOCK = 16, // The most code that can be replaced in one step.
 };
 

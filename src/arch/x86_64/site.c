@@ -94,15 +94,15 @@ enum refusal arch_find_site(const struct arch_function *function, struct arch_si
 		if (!x86_decode(site.code + site.size, size - site.size, false, &insn))
 			return REFUSED_UNDECODABLE;
 		site.size += insn.length;
-		if (!is_movable(&insn, site.size >= SITE_SIZE))
+		if (!is_movable(&insn, site.size >= ARCH_JUMP_SIZE))
 			return REFUSED_UNMOVABLE;
-	} while (site.size < SITE_SIZE && site.size < size && !ends_flow(&insn));
+	} while (site.size < ARCH_JUMP_SIZE && site.size < size && !ends_flow(&insn));
 
-	if (site.size < SITE_SIZE &&
-	    (!ends_flow(&insn) || room < SITE_SIZE ||
-	     !is_padding(site.code + site.size, SITE_SIZE - site.size, room - site.size)))
+	if (site.size < ARCH_JUMP_SIZE &&
+	    (!ends_flow(&insn) || room < ARCH_JUMP_SIZE ||
+	     !is_padding(site.code + site.size, ARCH_JUMP_SIZE - site.size, room - site.size)))
 		return REFUSED_TOO_SHORT;
-	if (site.address % ARCH_PATCH_BLOCK + SITE_SIZE > ARCH_PATCH_BLOCK)
+	if (site.address % ARCH_PATCH_BLOCK + ARCH_JUMP_SIZE > ARCH_PATCH_BLOCK)
 		return REFUSED_UNALIGNED;
 	if (reads_flags(site.code, size))
 		return REFUSED_READS_FLAGS;
@@ -114,7 +114,7 @@ void arch_collect_references(const struct arch_function *function, bool with_con
 			     struct arch_references *references)
 {
 	// Past this, a function's own branches cannot reach into its site.
-	const uint64_t entry_end = function->address + 4 + SITE_SIZE;
+	const uint64_t entry_end = function->address + 4 + ARCH_JUMP_SIZE;
 	const uint64_t end = function->address + function->size;
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0; at < function->size; at += insn.length) {

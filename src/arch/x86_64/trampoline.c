@@ -109,7 +109,7 @@ size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site
 
 	memset(entry, 0x90, ARCH_LONGEST_SITE); // nop, so that disassemblers keep their step
 	arch_encode_jump(entry, site->address, code->address + start);
-	return MAX(site->size, SITE_SIZE);
+	return MAX(site->size, ARCH_JUMP_SIZE);
 }
 
 // Returns its distance from the fields.

@@ -19,7 +19,7 @@ arch_wait_return:
 	push %rdi
 	.cfi_adjust_cfa_offset 8
 	lea 16(%rsp), %rdi
-	call door_end_wait // A hook, so it keeps every other register.
+	call control_end_wait // A hook, so it keeps every other register.
 	pop %rdi
 	.cfi_adjust_cfa_offset -8
 	popfq

@@ -2,7 +2,7 @@
 
 #include "arch/stub.h"
 #include "binary/elf/symtab.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 
 struct patch *patch_for(patch_vec *patches, const struct arch_site *site)
 {
@@ -35,7 +35,7 @@ void patch_libc_calls(const struct image *image, const function_vec *functions, 
 		const struct function *function = start ? functions_find(functions, start) : NULL;
 		struct arch_site site;
 		if (!function || function->start != start ||
-		    survey_function(image, functions, function, &site))
+		    sites_check_function(image, functions, function, &site))
 			continue;
 		struct patch *patch = patch_for(patches, &site);
 		patch->notes_fd = noted & call_bit(call);
@@ -65,7 +65,7 @@ static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struc
 // end.
 static uint64_t hash_page(const struct image *image, const struct plan_site *site)
 {
-	uint64_t words[ABI_PAGE_SIZE / sizeof(uint64_t)] = { 0 };
+	uint64_t words[ARCH_PAGE_SIZE / sizeof(uint64_t)] = { 0 };
 	size_t available, before = site->address - plan_site_page(site);
 	const uint8_t *bytes = image_bytes(image, site->address, &available);
 	if (bytes && (size_t)(bytes - image->data) >= before)
@@ -89,7 +89,7 @@ struct plan *plan_build(const struct image *image, enum phase phase, uint32_t mo
 	VEC_EACH(patch, patches) {
 		struct plan_site *site =
 			vec_push(&sites, { patch->site.address, stubs.code.count });
-		memcpy(site->original, patch->site.code, SITE_SIZE);
+		memcpy(site->original, patch->site.code, ARCH_JUMP_SIZE);
 		emit_stub(&stubs, patch, &head);
 		if (site == sites.items || plan_site_page(site) != plan_site_page(site - 1))
 			vec_push(&hashes, hash_page(image, site));

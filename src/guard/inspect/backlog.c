@@ -9,15 +9,15 @@ static int costliest_first(const void *a, const void *b)
 void backlog_describe(const struct unit *backlog, const struct profile *profile,
 		      double ticks_per_ns, struct incident *incident)
 {
-	const volatile struct ledger *ledger = backlog->ledger;
+	const volatile struct slot_stats *stats = backlog->stats;
 	uint32_t stamp = (uint32_t)backlog->start_ticks;
 	incident->is_backlog = true;
 	for (size_t i = 0; i < profile_class_count(profile); i++) {
-		if (!ledger->class_seen[i])
+		if (!stats->class_seen[i])
 			continue;
-		struct share share = ledger->classes[i].latest;
+		struct share share = stats->classes[i].latest;
 		if (share.backlog != stamp)
-			share = ledger->classes[i].overran;
+			share = stats->classes[i].overran;
 		if (share.backlog != stamp || !share.count)
 			continue;
 		double total_ns =

@@ -1,7 +1,7 @@
 #include "guard/inspect/draft.h"
 
 #include "binary/elf/system.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "guard/inspect/culprit.h"
 
 void draft_free(struct draft *draft)
@@ -25,7 +25,7 @@ static bool is_traceable(const struct mapped_file *file, uint64_t start)
 	const struct function *function = functions_find(&file->functions, start);
 	struct arch_site site;
 	return !file->is_runtime && function &&
-	       survey_function(file->image, &file->functions, function, &site) == SITE_OK;
+	       sites_check_function(file->image, &file->functions, function, &site) == SITE_OK;
 }
 
 // An untyped unit is compared with every type.

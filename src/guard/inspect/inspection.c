@@ -132,7 +132,8 @@ static void wait_site_free(struct wait_site *wait)
 }
 
 // A majority vote, so that only one site's details are held at a time.
-static void note_wait(struct inspection *inspection, const struct glance *glance, int64_t weight_ns)
+static void note_wait(struct inspection *inspection, const struct thread_snapshot *glance,
+		      int64_t weight_ns)
 {
 	struct wait_site *wait = &inspection->wait;
 	bool is_same = wait->lead_ns && wait->call == glance->call &&
@@ -163,7 +164,7 @@ static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
 }
 
 static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
-			  const struct glance *glance)
+			  const struct thread_snapshot *glance)
 {
 	if (inspection->others.count == MOST_OTHERS)
 		return;
@@ -183,12 +184,12 @@ static void look_aside(struct inspector *inspector, struct inspection *inspectio
 	pid_t pid = inspection->unit.pid;
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid), sleepers = { 0 };
 	threads.count = MIN(threads.count, MOST_THREADS_GLANCED);
-	struct glance glance;
+	struct thread_snapshot glance;
 	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
 		pid_t tid = (pid_t)threads.items[i];
 		const struct slot *slot = find_slot(inspector->exchange, tid);
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
-		    !thread_glance(pid, tid, &glance))
+		    !thread_take_snapshot(pid, tid, &glance))
 			continue;
 		if (!slot && thread_is_asleep(&glance))
 			vec_push(&sleepers, tid);
@@ -197,7 +198,7 @@ static void look_aside(struct inspector *inspector, struct inspection *inspectio
 	}
 	// One may be asleep with the lock held, but most are timers, so they come last.
 	for (size_t i = 0; i < MIN(sleepers.count, MOST_OTHERS); i++)
-		if (thread_glance(pid, (pid_t)sleepers.items[i], &glance))
+		if (thread_take_snapshot(pid, (pid_t)sleepers.items[i], &glance))
 			look_at_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
 }
 
@@ -218,7 +219,7 @@ static bool means_gone(int code)
 }
 
 static void sample_waiting(struct inspector *inspector, struct inspection *inspection,
-			   const struct glance *glance, int64_t weight_ns)
+			   const struct thread_snapshot *glance, int64_t weight_ns)
 {
 	if (glance->refusal && !means_gone(glance->refusal))
 		inspection->refusal = glance->refusal;
@@ -236,7 +237,8 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 		look_aside(inspector, inspection);
 }
 
-static void begin(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+static void begin(struct inspection *inspection, const struct thread_snapshot *glance,
+		  int64_t now_ns)
 {
 	const struct unit *unit = &inspection->unit;
 	inspection->began_ns = inspection->last_look_ns = now_ns;
@@ -289,7 +291,8 @@ static int64_t choose_interval_ns(const struct inspection *inspection, int64_t n
 	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
 }
 
-static void note_state(struct inspection *inspection, const struct glance *glance, int64_t now_ns)
+static void note_state(struct inspection *inspection, const struct thread_snapshot *glance,
+		       int64_t now_ns)
 {
 	// A change of state came, on average, halfway between the two looks.
 	int64_t half_ns = (now_ns - inspection->last_look_ns) / 2;
@@ -302,7 +305,8 @@ static void note_state(struct inspection *inspection, const struct glance *glanc
 }
 
 static void take_stacks(struct inspector *inspector, struct inspection *inspection,
-			const struct glance *glance, int64_t interval_ns, int64_t weight_ns)
+			const struct thread_snapshot *glance, int64_t interval_ns,
+			int64_t weight_ns)
 {
 	drain_sampler(inspector, inspection, NO_END); // First, to keep the samples in order.
 	if (inspection->sampler)
@@ -324,9 +328,9 @@ bool inspection_look(struct inspector *inspector, struct inspection *inspection,
 		if (put_off(inspection, inspection->refusal, now_ns))
 			return true;
 	}
-	struct glance glance;
+	struct thread_snapshot glance;
 	errno = 0;
-	if (!thread_glance(inspection->unit.pid, inspection->unit.tid, &glance))
+	if (!thread_take_snapshot(inspection->unit.pid, inspection->unit.tid, &glance))
 		return put_off(inspection, errno, now_ns);
 	if (is_first)
 		begin(inspection, &glance, now_ns);

@@ -25,7 +25,7 @@ struct inspector {
 struct unit {
 	pid_t pid, tid;
 	struct slot *slot;
-	const struct ledger *ledger;
+	const struct slot_stats *stats;
 	uint64_t start_ticks;
 	int64_t start_ns;
 	uint32_t loop;

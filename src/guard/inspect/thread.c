@@ -100,45 +100,45 @@ static const struct known_call {
 	{ CALL(restart_syscall), KIND_OTHER },
 };
 
-static const struct known_call *find_call(const struct glance *glance)
+static const struct known_call *find_call(const struct thread_snapshot *snapshot)
 {
-	for (size_t i = 0; glance->has_registers && i < LENGTH(known_calls); i++)
-		if (known_calls[i].number == glance->call)
+	for (size_t i = 0; snapshot->has_registers && i < LENGTH(known_calls); i++)
+		if (known_calls[i].number == snapshot->call)
 			return &known_calls[i];
 	return NULL;
 }
 
 // The file holds "running", or "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
-static void read_call(pid_t pid, pid_t tid, struct glance *glance)
+static void read_call(pid_t pid, pid_t tid, struct thread_snapshot *snapshot)
 {
 	char text[256], *at;
-	glance->has_registers = false;
+	snapshot->has_registers = false;
 	if (!file_read_into(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid)) {
-		glance->refusal = errno;
+		snapshot->refusal = errno;
 		return;
 	}
-	glance->call = strtol(text, &at, 10);
+	snapshot->call = strtol(text, &at, 10);
 	if (at == text) {
-		glance->state = CAUSE_ON_CPU;
+		snapshot->state = CAUSE_ON_CPU;
 		return;
 	}
-	for (size_t i = 0; i < LENGTH(glance->arguments) && glance->call >= 0; i++)
-		glance->arguments[i] = strtoull(at, &at, 16);
-	glance->sp = strtoull(at, &at, 16);
-	glance->pc = strtoull(at, &at, 16);
-	glance->has_registers = true;
+	for (size_t i = 0; i < LENGTH(snapshot->arguments) && snapshot->call >= 0; i++)
+		snapshot->arguments[i] = strtoull(at, &at, 16);
+	snapshot->sp = strtoull(at, &at, 16);
+	snapshot->pc = strtoull(at, &at, 16);
+	snapshot->has_registers = true;
 }
 
-static bool is_frozen(const struct glance *glance)
+static bool is_frozen(const struct thread_snapshot *snapshot)
 {
-	return strstr(glance->wait_channel, "freezer") ||
-	       strstr(glance->wait_channel, "refrigerator") ||
-	       text_starts_with(glance->wait_channel, "get_signal");
+	return strstr(snapshot->wait_channel, "freezer") ||
+	       strstr(snapshot->wait_channel, "refrigerator") ||
+	       text_starts_with(snapshot->wait_channel, "get_signal");
 }
 
-bool thread_glance(pid_t pid, pid_t tid, struct glance *out)
+bool thread_take_snapshot(pid_t pid, pid_t tid, struct thread_snapshot *out)
 {
-	*out = (struct glance){ .state = CAUSE_ON_CPU };
+	*out = (struct thread_snapshot){ .state = CAUSE_ON_CPU };
 	if (!proc_read_stat(pid, tid, &out->stat) || out->stat.state == 'Z' ||
 	    out->stat.state == 'X')
 		return false;
@@ -157,52 +157,53 @@ bool thread_glance(pid_t pid, pid_t tid, struct glance *out)
 	return true;
 }
 
-bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct capture *capture)
+bool thread_capture(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot,
+		    struct capture *capture)
 {
-	if (!glance->has_registers)
+	if (!snapshot->has_registers)
 		return false;
 	capture->tid = tid;
 	capture->time_ns = clock_now_ns();
 	capture->registers = (struct arch_registers){ 0 };
-	arch_set_register(&capture->registers, ARCH_REG_SP, glance->sp);
-	arch_set_register(&capture->registers, ARCH_REG_PC, glance->pc);
+	arch_set_register(&capture->registers, ARCH_REG_SP, snapshot->sp);
+	arch_set_register(&capture->registers, ARCH_REG_PC, snapshot->pc);
 	capture->stack_size =
-		proc_read_memory(tid, glance->sp, capture->stack, sizeof(capture->stack));
-	struct glance after = { 0 };
+		proc_read_memory(tid, snapshot->sp, capture->stack, sizeof(capture->stack));
+	struct thread_snapshot after = { 0 };
 	read_call(pid, tid, &after);
-	return capture->stack_size && after.has_registers && after.sp == glance->sp &&
-	       after.pc == glance->pc;
+	return capture->stack_size && after.has_registers && after.sp == snapshot->sp &&
+	       after.pc == snapshot->pc;
 }
 
-char *thread_call_name(const struct glance *glance)
+char *thread_call_name(const struct thread_snapshot *snapshot)
 {
-	const struct known_call *call = find_call(glance);
+	const struct known_call *call = find_call(snapshot);
 	if (call)
 		return xstrdup(call->name);
-	return glance->has_registers && glance->call >= 0
-		       ? xasprintf("system call %ld", glance->call)
+	return snapshot->has_registers && snapshot->call >= 0
+		       ? xasprintf("system call %ld", snapshot->call)
 		       : NULL;
 }
 
 // Of several, the last is taken: a loop lists its own wake-up descriptor first.
-static int polled_fd(pid_t tid, const struct glance *glance)
+static int polled_fd(pid_t tid, const struct thread_snapshot *snapshot)
 {
-	if (glance->call == SYS_select || glance->call == SYS_pselect6)
-		return (int)glance->arguments[0] - 1;
-	uint64_t list = glance->arguments[0], count = glance->arguments[1];
-	if ((glance->call != SYS_poll && glance->call != SYS_ppoll) || !count)
+	if (snapshot->call == SYS_select || snapshot->call == SYS_pselect6)
+		return (int)snapshot->arguments[0] - 1;
+	uint64_t list = snapshot->arguments[0], count = snapshot->arguments[1];
+	if ((snapshot->call != SYS_poll && snapshot->call != SYS_ppoll) || !count)
 		return -1;
 	struct pollfd last;
 	size_t got = proc_read_memory(tid, list + (count - 1) * sizeof(last), &last, sizeof(last));
 	return got == sizeof(last) ? last.fd : -1;
 }
 
-char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance)
+char *thread_waited_file(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot)
 {
-	const struct known_call *call = find_call(glance);
+	const struct known_call *call = find_call(snapshot);
 	if (!call)
 		return NULL;
-	int fd = call->kind == KIND_ON_FD ? (int)glance->arguments[0] : polled_fd(tid, glance);
+	int fd = call->kind == KIND_ON_FD ? (int)snapshot->arguments[0] : polled_fd(tid, snapshot);
 	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
 }
 
@@ -223,20 +224,20 @@ char *thread_kernel_stack(pid_t pid, pid_t tid)
 	return NULL;
 }
 
-static bool is_blocked_in(const struct glance *glance, enum call_kind kind)
+static bool is_blocked_in(const struct thread_snapshot *snapshot, enum call_kind kind)
 {
-	const struct known_call *call = find_call(glance);
-	return glance->state == CAUSE_BLOCKED && call && call->kind == kind;
+	const struct known_call *call = find_call(snapshot);
+	return snapshot->state == CAUSE_BLOCKED && call && call->kind == kind;
 }
 
-bool thread_seems_idle(const struct glance *glance)
+bool thread_seems_idle(const struct thread_snapshot *snapshot)
 {
-	return is_blocked_in(glance, KIND_FOR_WORK);
+	return is_blocked_in(snapshot, KIND_FOR_WORK);
 }
 
-bool thread_is_asleep(const struct glance *glance)
+bool thread_is_asleep(const struct thread_snapshot *snapshot)
 {
-	return is_blocked_in(glance, KIND_SLEEP);
+	return is_blocked_in(snapshot, KIND_SLEEP);
 }
 
 void thread_say_why_no_stacks(int code)

@@ -4,7 +4,7 @@
 #include "binary/unwind/capture.h"
 #include "model/incident.h"
 
-struct glance {
+struct thread_snapshot {
 	struct proc_stat stat;
 	// What it is doing: on-cpu, which includes waiting for one; blocked; paging; or stopped.
 	enum cause state;
@@ -15,17 +15,20 @@ struct glance {
 	uint64_t arguments[6], sp, pc;
 };
 
-bool thread_glance(pid_t pid, pid_t tid, struct glance *out); // False if the thread has gone.
+bool thread_take_snapshot(pid_t pid, pid_t tid,
+			  struct thread_snapshot *out); // False if the thread has gone.
 // For a thread that is not running. False if it moved meanwhile.
-bool thread_capture(pid_t pid, pid_t tid, const struct glance *glance, struct capture *capture);
+bool thread_capture(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot,
+		    struct capture *capture);
 
 // These results are the caller's, or NULL.
-char *thread_call_name(const struct glance *glance);
-char *thread_waited_file(pid_t pid, pid_t tid, const struct glance *glance); // As /proc links it.
+char *thread_call_name(const struct thread_snapshot *snapshot);
+char *thread_waited_file(pid_t pid, pid_t tid,
+			 const struct thread_snapshot *snapshot); // As /proc links it.
 char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
 
 // Whether it is in a call in which threads wait for work.
-bool thread_seems_idle(const struct glance *glance);
-bool thread_is_asleep(const struct glance *glance); // It waits only for time to pass.
+bool thread_seems_idle(const struct thread_snapshot *snapshot);
+bool thread_is_asleep(const struct thread_snapshot *snapshot); // It waits only for time to pass.
 // Given the errno with which inspection failed, says how to allow it. Each advice is given once.
 void thread_say_why_no_stacks(int code);

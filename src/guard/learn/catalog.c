@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "binary/patch/plan.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 
 #include <inttypes.h>
 
@@ -31,7 +31,7 @@ static void trace_all(const struct catalog_module *module, patch_vec *patches)
 	VEC_EACH(function, &module->functions) {
 		struct arch_site site;
 		if (!module->refusals[function - module->functions.items] &&
-		    !survey_entry(module->image, &module->functions, function, &site))
+		    !sites_check_entry(module->image, &module->functions, function, &site))
 			vec_push(patches,
 				 { .site = site, .trace = number_of(module, function) + 1 });
 	}
@@ -51,7 +51,7 @@ static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 			&module->functions, symtab_export(module->image, readers[i]));
 		struct arch_site site;
 		if (function &&
-		    !survey_function(module->image, &module->functions, function, &site))
+		    !sites_check_function(module->image, &module->functions, function, &site))
 			patch_for(patches, &site)->trace = number_of(module, function) + 1;
 	}
 }
@@ -67,7 +67,7 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 		uint64_t spared = catalog->wraps_transfers ? 0 : calls_with_role(ROLE_TRANSFER);
 		patch_libc_calls(image, &module->functions, ~spared, 0, &patches);
 	} else if (!system_has_module(image->path)) {
-		module->refusals = survey_module(image, &module->functions);
+		module->refusals = sites_check_module(image, &module->functions);
 		trace_all(module, &patches);
 	}
 	return plan_build(image, PHASE_TRACE, catalog->modules.count - 1, &patches);

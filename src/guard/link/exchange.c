@@ -20,7 +20,7 @@ enum {
 	TRACE_PLANS_SIZE = 128 << 20,
 };
 
-#define PLANS_START ROUND_UP(sizeof(struct board), ABI_PAGE_SIZE)
+#define PLANS_START ROUND_UP(sizeof(struct board), ARCH_PAGE_SIZE)
 
 // Returns MAP_FAILED and sets errno, as mmap does.
 static void *create_memory(const char *name, size_t size, int *fd)
@@ -104,7 +104,7 @@ void exchange_free(struct exchange *exchange)
 bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
 {
 	struct board *board = exchange->board;
-	size_t size = ROUND_UP(plan_size(plan), ABI_PAGE_SIZE);
+	size_t size = ROUND_UP(plan_size(plan), ARCH_PAGE_SIZE);
 	// Plans for tracing leave room for those that will replace them.
 	size_t kept =
 		plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "binary/patch/plan.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "guard/link/mapped.h"
 
 // What one module's plan is built from. Its file is read only if something in it is to be patched.
@@ -41,7 +41,7 @@ static struct patch *add_patch(struct plan_source *source, const struct profile_
 	const struct function *function = functions_find(&source->functions, wanted->start.address);
 	struct arch_site site;
 	if (!function || function->start != wanted->start.address ||
-	    survey_function(source->image, &source->functions, function, &site))
+	    sites_check_function(source->image, &source->functions, function, &site))
 		return NULL;
 	return patch_for(&source->patches, &site);
 }

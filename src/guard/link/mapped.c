@@ -1,6 +1,6 @@
 #include "guard/link/mapped.h"
 
-#include "abi/door.h"
+#include "abi/control.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -8,10 +8,10 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-mapped_vec mapped_read(pid_t tid)
+maps_vec mapped_read(pid_t tid)
 {
 	static const char deleted[] = " (deleted)";
-	mapped_vec ranges = { 0 };
+	maps_vec ranges = { 0 };
 	AUTO_FREE char *path = xasprintf("/proc/%d/maps", tid), *line = NULL;
 	AUTO(fclose) FILE *maps = fopen(path, "re");
 	if (!maps)
@@ -37,14 +37,14 @@ mapped_vec mapped_read(pid_t tid)
 	return ranges;
 }
 
-void mapped_free(mapped_vec *ranges)
+void maps_free(maps_vec *ranges)
 {
 	VEC_EACH(range, ranges)
 		free(range->path);
 	vec_free(ranges);
 }
 
-const struct mapped_range *mapped_find(const mapped_vec *ranges, const char *name)
+const struct maps_entry *mapped_find(const maps_vec *ranges, const char *name)
 {
 	VEC_EACH(range, ranges)
 		if (range->inode && strcmp(text_base_name(range->path), name) == 0)
@@ -62,7 +62,7 @@ static struct image *open_as(const char *path, const char *name)
 	return image;
 }
 
-struct image *mapped_open(pid_t tid, const struct mapped_range *range)
+struct image *mapped_open(pid_t tid, const struct maps_entry *range)
 {
 	// The first way is exact, but only for root.
 	AUTO_FREE char *exact =
@@ -90,8 +90,8 @@ struct image *mapped_open_module(pid_t tid, const char *path, const struct modul
 {
 	if (!tid)
 		return keep_if_build(open_as(path, path), id);
-	AUTO_MAPPED mapped_vec ranges = mapped_read(tid);
-	const struct mapped_range *namesake = mapped_find(&ranges, text_base_name(path));
+	AUTO_MAPS maps_vec ranges = mapped_read(tid);
+	const struct maps_entry *namesake = mapped_find(&ranges, text_base_name(path));
 	if (namesake)
 		return keep_if_build(mapped_open(tid, namesake), id);
 	VEC_EACH(range, &ranges) {

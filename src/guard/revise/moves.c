@@ -1,6 +1,6 @@
 #include "guard/revise/moves.h"
 
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "guard/revise/atlas.h"
 #include "guard/revise/match.h"
 
@@ -56,7 +56,7 @@ bool moves_function(const struct moves *moves, uint64_t *key)
 const uint8_t *moves_refusals(struct moved_module *module)
 {
 	if (!module->refusals)
-		module->refusals = survey_module(module->image, &module->functions);
+		module->refusals = sites_check_module(module->image, &module->functions);
 	return module->refusals;
 }
 

@@ -1,7 +1,7 @@
 #include "guard/revise/telltale.h"
 
 #include "binary/elf/system.h"
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 
 void telltale_search_clear(struct telltale_search *search)
 {
@@ -92,7 +92,7 @@ static const struct surveyed_file *survey(struct telltale_search *search,
 	if (image && module_id_equal(&image->id, &module->id)) {
 		file->image = take(&image);
 		file->functions = functions_read(file->image);
-		file->refusals = survey_module(file->image, &file->functions);
+		file->refusals = sites_check_module(file->image, &file->functions);
 	}
 	return file;
 }

@@ -68,7 +68,7 @@ bool target_stat_executable(pid_t pid, struct stat *out)
 	return stat(other, out) == 0;
 }
 
-enum kinship target_kinship(pid_t pid, const struct stat *executable)
+enum program_match target_match_program(pid_t pid, const struct stat *executable)
 {
 	struct stat its;
 	if (!target_stat_executable(pid, &its))
@@ -88,7 +88,7 @@ bool target_write(const struct target *target, uint64_t address, const void *byt
 }
 
 // Some programs map a library's file as data too, so it is found by its code.
-static const struct mapped_range *find_code(const struct target *target, const char *name)
+static const struct maps_entry *find_code(const struct target *target, const char *name)
 {
 	VEC_EACH(range, &target->ranges)
 		if (range->is_code && strcmp(text_base_name(range->path), name) == 0)
@@ -104,13 +104,13 @@ static const Elf64_Phdr *code_segment(const struct image *image)
 	return NULL;
 }
 
-static uint64_t bias_of(const struct mapped_range *code, const Elf64_Phdr *segment)
+static uint64_t bias_of(const struct maps_entry *code, const Elf64_Phdr *segment)
 {
 	return code->start - code->offset + segment->p_offset - segment->p_vaddr;
 }
 
 // Before glibc 2.34, its files were named for its version.
-static const struct mapped_range *find_versioned(const struct target *target, const char *prefix)
+static const struct maps_entry *find_versioned(const struct target *target, const char *prefix)
 {
 	VEC_EACH(range, &target->ranges)
 		if (range->is_code && text_starts_with(text_base_name(range->path), prefix))
@@ -126,7 +126,7 @@ static struct {
 	uint64_t dlopen, errno_offset_at;
 } known_libc;
 
-static bool find_waypoints(const struct image *library, const struct mapped_range *range,
+static bool find_waypoints(const struct image *library, const struct maps_entry *range,
 			   struct arch_gadgets *out)
 {
 	const Elf64_Phdr *segment = code_segment(library);
@@ -138,7 +138,7 @@ static bool find_waypoints(const struct image *library, const struct mapped_rang
 
 static uint64_t find_other_sigreturn(const struct target *target)
 {
-	const struct mapped_range *range = find_versioned(target, "libpthread-2.");
+	const struct maps_entry *range = find_versioned(target, "libpthread-2.");
 	AUTO(image_free) struct image *library = range ? mapped_open(target->tid, range) : NULL;
 	struct arch_gadgets its = { 0 };
 	if (library)
@@ -146,7 +146,7 @@ static uint64_t find_other_sigreturn(const struct target *target)
 	return its.sigreturn;
 }
 
-static struct error *read_libc(const struct target *target, const struct mapped_range *range)
+static struct error *read_libc(const struct target *target, const struct maps_entry *range)
 {
 	AUTO(image_free) struct image *libc = mapped_open(target->tid, range);
 	if (!libc || !code_segment(libc))
@@ -178,7 +178,7 @@ static struct error *read_libc(const struct target *target, const struct mapped_
 
 static struct error *find_libc(struct target *target)
 {
-	const struct mapped_range *range =
+	const struct maps_entry *range =
 		find_code(target, "libc.so.6") ?: find_versioned(target, "libc-2.");
 	if (!range)
 		return target_later("it has not loaded the C library");
@@ -196,9 +196,9 @@ static struct error *find_libc(struct target *target)
 	return NULL;
 }
 
-struct error *target_find_door(struct target *target, const struct image *agent)
+struct error *target_find_agent(struct target *target, const struct image *agent)
 {
-	const struct mapped_range *range = find_code(target, AGENT_FILE);
+	const struct maps_entry *range = find_code(target, AGENT_FILE);
 	if (!range)
 		return NULL;
 	AUTO(image_free) struct image *loaded = mapped_open(target->tid, range);
@@ -208,11 +208,11 @@ struct error *target_find_door(struct target *target, const struct image *agent)
 				  target->pid),
 			"Attach with that build, or restart the program.");
 	uint64_t door = 0;
-	image_section(agent, DOOR_SECTION, &door);
+	image_section(agent, CONTROL_SECTION, &door);
 	door += bias_of(range, code_segment(agent));
 	// Until the loader has relocated it, its pointers lead nowhere near its code.
-	if (!target_read(target, door, &target->door, sizeof(target->door)) ||
-	    (uintptr_t)target->door.join - range->start > agent->size)
+	if (!target_read(target, door, &target->control, sizeof(target->control)) ||
+	    (uintptr_t)target->control.join - range->start > agent->size)
 		return target_later("the agent is still being loaded");
 	return NULL;
 }
@@ -232,17 +232,17 @@ struct error *target_open(pid_t pid, struct target *out)
 void target_close(struct target *target)
 {
 	close_fd(&target->memory);
-	mapped_free(&target->ranges);
+	maps_free(&target->ranges);
 }
 
 uint64_t target_board(const struct target *target)
 {
 	uint64_t address = 0;
-	target_read(target, (uintptr_t)target->door.board, &address, sizeof(address));
+	target_read(target, (uintptr_t)target->control.board, &address, sizeof(address));
 	return address;
 }
 
-ino_t target_slots(const mapped_vec *ranges)
+ino_t target_slots(const maps_vec *ranges)
 {
 	// Its other parts may still be an earlier supervisor's.
 	VEC_EACH(range, ranges)
@@ -258,7 +258,7 @@ pid_t target_supervisor(const struct target *target)
 	    board->phase == PHASE_OFF || !proc_is_alive(board->supervisor, board->supervisor))
 		return 0;
 	// Its ID may have gone to another process. One that we may not look into is taken on trust.
-	AUTO_MAPPED mapped_vec its = mapped_read(board->supervisor);
+	AUTO_MAPS maps_vec its = mapped_read(board->supervisor);
 	bool is_it = !its.count || target_slots(&its) == target_slots(&target->ranges);
 	return is_it ? board->supervisor : 0;
 }

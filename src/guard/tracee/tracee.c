@@ -192,7 +192,7 @@ static bool has_its_memory(const struct tracee *tracee)
 // The frame would do this too, but the kernel would forget how long a wait had left.
 static void bring_home(struct tracee *tracee)
 {
-	struct arch_thread_state *home = tracee->home;
+	struct arch_thread_state *home = tracee->saved;
 	ptrace(PTRACE_SETREGSET, tracee->tid, NT_X86_XSTATE,
 	       &(struct iovec){ home->xstate, home->xstate_size });
 	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(home->signal_mask), &home->signal_mask);
@@ -202,35 +202,35 @@ static void bring_home(struct tracee *tracee)
 void tracee_release(struct tracee *tracee)
 {
 	// One that is still on its way goes home by itself. One that runs is let go as we exit.
-	if (tracee->home && tracee_leg_is_over(tracee) && has_its_memory(tracee))
+	if (tracee->saved && tracee_call_has_returned(tracee) && has_its_memory(tracee))
 		bring_home(tracee);
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
 	    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal) == 0)
 		note_released(tracee->tid);
 	tracee->state = TRACEE_GONE;
-	free(take(&tracee->home));
+	free(take(&tracee->saved));
 }
 
 static bool has_room(const struct target *target, uint64_t sp, size_t size)
 {
 	size_t count = vec_count_up_to(&target->ranges, sp);
-	const struct mapped_range *range = count ? &target->ranges.items[count - 1] : NULL;
+	const struct maps_entry *range = count ? &target->ranges.items[count - 1] : NULL;
 	return range && sp < range->end &&
 	       (sp - range->start > size || strcmp(range->path, "[stack]") == 0);
 }
 
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch)
 {
-	AUTO_VEC byte_vec frame = arch_call_frame(tracee->home, &tracee->target->gadgets, scratch);
+	AUTO_VEC byte_vec frame = arch_call_frame(tracee->saved, &tracee->target->gadgets, scratch);
 	tracee->frame = scratch - frame.count;
 	return target_write(tracee->target, tracee->frame, frame.items, frame.count);
 }
 
-uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t stack_size)
+uint64_t tracee_save_state(struct tracee *tracee, size_t scratch_size, size_t stack_size)
 {
 	struct arch_position at = arch_position_of(&tracee->user);
 	uint64_t scratch = (at.sp - ARCH_RED_ZONE - scratch_size) / 16 * 16;
-	struct arch_thread_state *home = tracee->home = xcalloc(1, sizeof(*home));
+	struct arch_thread_state *home = tracee->saved = xcalloc(1, sizeof(*home));
 	home->user = tracee->user;
 	home->signal_mask = tracee_signal_mask(tracee);
 	struct iovec xstate = { home->xstate, sizeof(home->xstate) };
@@ -242,7 +242,7 @@ uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t s
 	home->xstate_size = xstate.iov_len;
 	if (is_ready && tracee_write_frame(tracee, scratch))
 		return scratch;
-	free(take(&tracee->home));
+	free(take(&tracee->saved));
 	return 0;
 }
 
@@ -253,7 +253,7 @@ void tracee_start_system_call(struct tracee *tracee, const struct arch_system_ca
 	tracee_step(tracee);
 }
 
-bool tracee_leg_is_over(const struct tracee *tracee)
+bool tracee_call_has_returned(const struct tracee *tracee)
 {
 	return tracee->state == TRACEE_STOPPED && tracee->is_leaving_call &&
 	       arch_call_has_returned(&tracee->user, tracee->frame);

@@ -22,7 +22,7 @@ struct tracee {
 	struct sleep_record sleep; // Until its first stop.
 	// On a detour: where its frame starts, and what it must come home to.
 	uint64_t frame;
-	struct arch_thread_state *home;
+	struct arch_thread_state *saved;
 };
 
 // Returns 0 or an errno. It does not wait for the thread to stop.
@@ -44,8 +44,8 @@ bool tracee_any_is_left(void);
 
 // Prepares a detour, with `scratch_size` bytes of its stack for our use. Returns their address, or
 // 0 if there is no room for that and `stack_size` more.
-uint64_t tracee_plan_detour(struct tracee *tracee, size_t scratch_size, size_t stack_size);
+uint64_t tracee_save_state(struct tracee *tracee, size_t scratch_size, size_t stack_size);
 // Rewrites the frame, after a change to `home`.
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch);
 void tracee_start_system_call(struct tracee *tracee, const struct arch_system_call *call);
-bool tracee_leg_is_over(const struct tracee *tracee);
+bool tracee_call_has_returned(const struct tracee *tracee);

@@ -143,7 +143,7 @@ static bool is_stream_socket(const struct target *target, int fd)
 struct transfer *transfer_resume(struct tracee *tracee)
 {
 	struct arch_system_call call = arch_system_call_of(&tracee->user);
-	if (tracee->state != TRACEE_STOPPED || tracee->home || call.result <= 0 ||
+	if (tracee->state != TRACEE_STOPPED || tracee->saved || call.result <= 0 ||
 	    !layout_of(call.number))
 		return NULL;
 	AUTO(transfer_free) struct transfer *transfer = xcalloc(1, sizeof(*transfer));
@@ -153,14 +153,14 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	    !transfer_can_be_cut(tracee->target, &call) ||
 	    (transfer->layout->receives && !is_stream_socket(tracee->target, (int)call.args[0])))
 		return NULL;
-	transfer->scratch = tracee_plan_detour(
+	transfer->scratch = tracee_save_state(
 		tracee, sizeof(struct msghdr) + transfer->parts.count * sizeof(struct iovec), 0);
 	if (!transfer->scratch)
 		return NULL;
 	skip_bytes(transfer, call.result);
 	// Should we die, the rest is still moved, and it is likeliest that all of it goes.
 	call.result = (long)transfer->size;
-	arch_set_system_call(&tracee->home->user, &call);
+	arch_set_system_call(&tracee->saved->user, &call);
 	tracee_write_frame(tracee, transfer->scratch);
 	move_rest(transfer);
 	return take(&transfer);
@@ -170,7 +170,7 @@ bool transfer_advance(struct transfer *transfer)
 {
 	struct tracee *tracee = transfer->tracee;
 	while (tracee_poll(tracee) && tracee->state != TRACEE_GONE) {
-		if (!tracee_leg_is_over(tracee)) {
+		if (!tracee_call_has_returned(tracee)) {
 			tracee_step(tracee);
 			continue;
 		}
@@ -184,12 +184,12 @@ bool transfer_advance(struct transfer *transfer)
 			move_rest(transfer);
 			continue;
 		}
-		arch_set_system_call(&tracee->home->user, &transfer->call);
+		arch_set_system_call(&tracee->saved->user, &transfer->call);
 		tracee_release(tracee);
 	}
 	bool is_over = tracee->state == TRACEE_GONE;
 	if (is_over) {
-		free(tracee->home);
+		free(tracee->saved);
 		free(tracee);
 		transfer_free(transfer);
 	}

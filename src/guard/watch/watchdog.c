@@ -114,7 +114,7 @@ static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_
 		.pid = watched->pid,
 		.tid = watched->tid,
 		.slot = &watchdog->exchange->slots.slots[index],
-		.ledger = slots_ledger(&watchdog->exchange->slots, index),
+		.stats = slots_stats(&watchdog->exchange->slots, index),
 		.start_ticks = start_ticks,
 		.start_ns = watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
 		.loop = loop,
@@ -154,7 +154,7 @@ static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct 
 static void read_overruns(struct watchdog *watchdog, uint32_t index)
 {
 	struct watched *watched = &watchdog->watched[index];
-	const volatile struct ledger *ledger = slots_ledger(&watchdog->exchange->slots, index);
+	const volatile struct slot_stats *stats = slots_stats(&watchdog->exchange->slots, index);
 	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
 	if (count - watched->overruns_read > OVERRUN_RING) {
 		// The count is not trusted, so it can add only so many at a time.
@@ -166,7 +166,7 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	struct overrun overruns[OVERRUN_RING];
 	size_t fresh = 0;
 	for (; watched->overruns_read != count; watched->overruns_read++)
-		overruns[fresh++] = ledger->overruns[watched->overruns_read % OVERRUN_RING];
+		overruns[fresh++] = stats->overruns[watched->overruns_read % OVERRUN_RING];
 	// If we lost the CPU in this run, they may have begun since, and would seem to be yet to
 	// come.
 	if (fresh)

@@ -14,9 +14,9 @@
 
 typedef VEC(struct errand) errand_vec;
 
-static enum kinship kinship_of(const struct brood *brood, pid_t pid)
+static enum program_match kinship_of(const struct brood *brood, pid_t pid)
 {
-	return target_kinship(pid, &brood->brief.executable);
+	return target_match_program(pid, &brood->brief.executable);
 }
 
 // It takes the place of any other for that process.
@@ -63,7 +63,7 @@ static bool shares_slots(const struct brood *brood, pid_t pid)
 {
 	if (pid == getpid() || kinship_of(brood, pid) != RUNS_PROGRAM)
 		return false;
-	AUTO_MAPPED mapped_vec ranges = mapped_read(target_live_thread(pid));
+	AUTO_MAPS maps_vec ranges = mapped_read(target_live_thread(pid));
 	return target_slots(&ranges) == brood->brief.exchange->slots_inode;
 }
 
@@ -73,7 +73,7 @@ static bool is_worker(const struct brood *brood, pid_t pid)
 	if (pid == brood->root || !proc_descends_from(pid, brood->root) ||
 	    proc_descends_from(pid, getpid()))
 		return false;
-	enum kinship kinship = kinship_of(brood, pid);
+	enum program_match kinship = kinship_of(brood, pid);
 	return kinship == RUNS_UNSEEN ||
 	       (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(brood->root));
 }
@@ -164,7 +164,7 @@ static struct error *hear_requests(struct brood *brood)
 static void add_modules(struct learner *learner, pid_t pid)
 {
 	pid_t tid = target_live_thread(pid);
-	AUTO_MAPPED mapped_vec ranges = mapped_read(tid);
+	AUTO_MAPS maps_vec ranges = mapped_read(tid);
 	VEC_EACH(range, &ranges) {
 		struct image *image =
 			range->is_code && range->inode ? mapped_open(tid, range) : NULL;

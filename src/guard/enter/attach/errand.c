@@ -43,10 +43,11 @@ static struct error *lock(const struct target *target)
 static struct error *open_target(pid_t pid, const struct brief *brief, struct target *out)
 {
 	struct error *err = target_open(pid, out);
-	bool is_ours = brief->only_members ? !out->ranges.count || steps_has_joined(out, brief)
-					   : target_kinship(pid, &brief->executable) != RUNS_OTHER;
+	bool is_ours = brief->only_members
+			       ? !out->ranges.count || steps_has_joined(out, brief)
+			       : target_match_program(pid, &brief->executable) != RUNS_OTHER;
 	if (is_ours)
-		return err ?: target_find_door(out, brief->agent) ?: lock(out);
+		return err ?: target_find_agent(out, brief->agent) ?: lock(out);
 	error_free(err);
 	return error_os(ESRCH, "cannot attach to process %d", pid);
 }

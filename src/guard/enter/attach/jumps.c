@@ -12,7 +12,7 @@ enum { MOST_PLAN_BYTES = 128 << 20 }; // In all: no board holds more.
 // Only the entries that are in use, since there is room for many.
 static bool read_table(const struct target *target, struct module_table *table)
 {
-	uintptr_t address = (uintptr_t)target->door.modules;
+	uintptr_t address = (uintptr_t)target->control.modules;
 	size_t entries = offsetof(struct module_table, entries);
 	size_t retired = offsetof(struct module_table, retired);
 	return target_read(target, address, table, entries) && !table->is_locked &&
@@ -130,12 +130,12 @@ bool jumps_are_in_use(const struct jumps *jumps, const u64_vec *positions, bool 
 struct page_edit {
 	uint64_t address;
 	size_t size;
-	uint8_t bytes[ARCH_PAGE_SIZE + SITE_SIZE];
+	uint8_t bytes[ARCH_PAGE_SIZE + ARCH_JUMP_SIZE];
 	size_t changed, occupied;
 };
 
 static void encode_jump(const struct module *module, const struct plan_site *site,
-			uint8_t jump[SITE_SIZE])
+			uint8_t jump[ARCH_JUMP_SIZE])
 {
 	arch_encode_jump(jump, module->bias + site->address,
 			 (uintptr_t)module->stubs.code + site->stub);
@@ -146,13 +146,13 @@ static void edit_site(struct page_edit *edit, const struct module *module,
 		      const struct plan_site *site, bool adds, const u64_vec *positions)
 {
 	uint64_t address = module->bias + site->address;
-	uint8_t jump[SITE_SIZE], *bytes = edit->bytes + site->address % ARCH_PAGE_SIZE;
+	uint8_t jump[ARCH_JUMP_SIZE], *bytes = edit->bytes + site->address % ARCH_PAGE_SIZE;
 	encode_jump(module, site, jump);
-	if (memcmp(bytes, adds ? site->original : jump, SITE_SIZE) == 0) {
-		if (holds_any(positions, address + 1, SITE_SIZE - 1)) {
+	if (memcmp(bytes, adds ? site->original : jump, ARCH_JUMP_SIZE) == 0) {
+		if (holds_any(positions, address + 1, ARCH_JUMP_SIZE - 1)) {
 			edit->occupied++;
 		} else {
-			memcpy(bytes, adds ? jump : site->original, SITE_SIZE);
+			memcpy(bytes, adds ? jump : site->original, ARCH_JUMP_SIZE);
 			edit->changed++;
 		}
 	}
@@ -190,10 +190,10 @@ static void note_wrappers(struct jumps *jumps, const struct page_change *change,
 	const struct plan_site *last = plan_sites(plan) + plan->site_count - 1;
 	for (const struct plan_site *site = change->sites;
 	     site < change->sites + change->site_count; site++) {
-		uint8_t jump[SITE_SIZE];
+		uint8_t jump[ARCH_JUMP_SIZE];
 		encode_jump(change->patched->module, site, jump);
-		bool has_jump =
-			memcmp(edit->bytes + site->address % ARCH_PAGE_SIZE, jump, SITE_SIZE) == 0;
+		bool has_jump = memcmp(edit->bytes + site->address % ARCH_PAGE_SIZE, jump,
+				       ARCH_JUMP_SIZE) == 0;
 		for (enum libc_call call = 0; call < CALL_COUNT; call++)
 			if (plan->originals[call] > site->stub &&
 			    (site == last || plan->originals[call] < site[1].stub))
@@ -257,7 +257,7 @@ static void point_originals(const struct jumps *jumps)
 			uint64_t address = (uintptr_t)patched->module->stubs.code + offset;
 			if (offset)
 				target_write(jumps->target,
-					     (uintptr_t)jumps->target->door.originals +
+					     (uintptr_t)jumps->target->control.originals +
 						     call * sizeof(address),
 					     &address, sizeof(address));
 		}

@@ -18,18 +18,18 @@ enum {
 
 static uint64_t errno_address(const struct loan *loan)
 {
-	return arch_position_of(&loan->tracee->home->user).thread_pointer +
+	return arch_position_of(&loan->tracee->saved->user).thread_pointer +
 	       loan->tracee->target->errno_offset;
 }
 
 struct error *loan_begin(struct tracee *tracee, size_t scratch_size, struct loan *out)
 {
 	*out = (struct loan){ tracee, .scratch_size = scratch_size + OWN_SCRATCH };
-	out->scratch = tracee_plan_detour(tracee, out->scratch_size, LOADER_STACK);
+	out->scratch = tracee_save_state(tracee, out->scratch_size, LOADER_STACK);
 	if (out->scratch &&
 	    target_read(tracee->target, errno_address(out), &out->saved_errno, sizeof(int)))
 		return NULL;
-	free(take(&tracee->home));
+	free(take(&tracee->saved));
 	return target_later("the threads that wait have too little stack left");
 }
 
@@ -84,7 +84,7 @@ static struct error *run_leg(struct loan *loan)
 			return target_later("the thread has ended");
 		if (tracee->state == TRACEE_ENTERING && loan->lent_path)
 			lend_file(loan);
-	} while (!tracee_leg_is_over(tracee));
+	} while (!tracee_call_has_returned(tracee));
 	return NULL;
 }
 
@@ -116,7 +116,7 @@ static struct error *make_system_call(struct loan *loan, const char *name,
 
 void loan_close(struct loan *loan, int theirs)
 {
-	if (tracee_leg_is_over(loan->tracee))
+	if (tracee_call_has_returned(loan->tracee))
 		error_free(make_system_call(loan, "close",
 					    (struct arch_system_call){ SYS_close, { theirs } }));
 }

@@ -82,8 +82,8 @@ static u32_vec list_members(const struct party *party)
 // The kernel's io_uring workers run none of the program.
 static void add_outsider(const struct party *party, pid_t tid, outsider_vec *outsiders)
 {
-	struct glance glance;
-	if (!thread_glance(party->target->pid, tid, &glance) ||
+	struct thread_snapshot glance;
+	if (!thread_take_snapshot(party->target->pid, tid, &glance) ||
 	    text_starts_with(glance.stat.name, "iou-"))
 		return;
 	struct outsider *outsider = vec_push(outsiders, { tid, .sp = glance.sp, .pc = glance.pc });
@@ -179,7 +179,7 @@ static bool settle(struct party *party, int64_t deadline_ns)
 	for (;;) {
 		bool are_stopped = true;
 		VEC_EACH(member, &party->members)
-			are_stopped &= (*member)->home || has_settled(*member);
+			are_stopped &= (*member)->saved || has_settled(*member);
 		if (are_stopped || !tracee_doze(deadline_ns))
 			return are_stopped;
 	}
@@ -317,7 +317,7 @@ u64_vec party_positions(const struct party *party)
 		if (tracee->state == TRACEE_GONE)
 			continue;
 		struct arch_position at =
-			arch_position_of(tracee->home ? &tracee->home->user : &tracee->user);
+			arch_position_of(tracee->saved ? &tracee->saved->user : &tracee->user);
 		vec_push(&positions, at.pc);
 		if (is_in_no_handler(party, tracee->tid, at))
 			continue;
@@ -334,7 +334,7 @@ static void release_stopped(struct party *party)
 	size_t kept = 0;
 	VEC_EACH(member, &party->members) {
 		struct tracee *tracee = *member;
-		if (!tracee->home && !has_settled(tracee)) {
+		if (!tracee->saved && !has_settled(tracee)) {
 			party->members.items[kept++] = tracee;
 			continue;
 		}

@@ -53,8 +53,10 @@ static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct
 	    !target_read(target, at.pc, &next_byte, sizeof(next_byte)))
 		return;
 	arch_user_regs user = tracee->user;
-	if (landing.address != (uintptr_t)target->door.end_wait) { // As an earlier attach left it.
-		landing = (struct arch_wait_frame){ (uintptr_t)target->door.end_wait, .pc = at.pc };
+	if (landing.address !=
+	    (uintptr_t)target->control.wait_return) { // As an earlier attach left it.
+		landing = (struct arch_wait_frame){ (uintptr_t)target->control.wait_return,
+						    .pc = at.pc };
 		arch_hook_wait_return(&user, &target->gadgets, next_byte);
 	}
 	uint64_t sp = arch_position_of(&user).sp;

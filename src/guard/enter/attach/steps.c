@@ -27,13 +27,13 @@ static bool has_joined(const struct visit *visit)
 static enum phase read_phase(const struct target *target)
 {
 	uint32_t phase = PHASE_TRACE;
-	target_read(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+	target_read(target, (uintptr_t)target->control.phase, &phase, sizeof(phase));
 	return phase;
 }
 
 static void write_phase(const struct target *target, uint32_t phase)
 {
-	target_write(target, (uintptr_t)target->door.phase, &phase, sizeof(phase));
+	target_write(target, (uintptr_t)target->control.phase, &phase, sizeof(phase));
 }
 
 static struct error *borrow(struct visit *visit, size_t scratch_size, struct loan *out)
@@ -66,7 +66,7 @@ struct error *step_load(struct visit *visit)
 {
 	const struct target *target = visit->party.target;
 	const struct brief *brief = visit->brief;
-	if (target->door.version)
+	if (target->control.version)
 		return NULL;
 	// Opened anew, since the loader reads from wherever the last reader left off.
 	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", brief->agent->fd);
@@ -113,7 +113,7 @@ static struct error *shed(struct visit *visit)
 	struct error *err = borrow_anywhere(visit, size, &loan);
 	uint64_t list = err ? 0 : loan_put(&loan, ranges.items, size);
 	if (list)
-		err = loan_call(&loan, (uintptr_t)target->door.shed,
+		err = loan_call(&loan, (uintptr_t)target->control.drop_pages,
 				(uint64_t[4]){ list, ranges.count });
 	return err || !list ? err : error_os(EINPROGRESS, "there are more pages to give back");
 }
@@ -169,7 +169,7 @@ static struct error *clear_own(struct visit *visit)
 struct error *step_clear(struct visit *visit)
 {
 	const struct target *target = visit->party.target;
-	if (!target->door.version)
+	if (!target->control.version)
 		return error_hint(
 			error_new("process %d could not load %s", target->pid,
 				  visit->brief->agent->path),
@@ -183,7 +183,8 @@ struct error *step_clear(struct visit *visit)
 				  target->pid, other),
 			"End that one first, with SIGTERM.");
 	bool is_injected = false;
-	target_read(target, (uintptr_t)target->door.is_injected, &is_injected, sizeof(is_injected));
+	target_read(target, (uintptr_t)target->control.is_injected, &is_injected,
+		    sizeof(is_injected));
 	if (is_injected)
 		return error_hint(
 			error_new("process %d has guards built in, whose supervisor has ended",
@@ -232,7 +233,7 @@ static struct error *borrow_with_list(struct visit *visit, struct loan *out)
 	return borrow(visit, (threads.count + SPARE_THREADS) * sizeof(uint64_t), out);
 }
 
-// As the door's tidy needs. Gives the first two of its arguments.
+// As the agent's `retire` needs. Gives the first two of its arguments.
 static struct error *stop_outside_agent(struct visit *visit, struct loan *loan, uint64_t args[2])
 {
 	struct party *party = &visit->party;
@@ -277,7 +278,7 @@ struct error *step_join(struct visit *visit)
 					   target->pid),
 				 "End that one first, with SIGTERM.");
 	if (!err)
-		err = loan_call(&loan, (uintptr_t)target->door.survey, (uint64_t[4]){ 0 });
+		err = loan_call(&loan, (uintptr_t)target->control.list_modules, (uint64_t[4]){ 0 });
 	uint64_t list[2] = { 0 };
 	if (!err && stops_all)
 		err = stop_outside_agent(visit, &loan, list);
@@ -285,7 +286,7 @@ struct error *step_join(struct visit *visit)
 	if (!err && !is_member)
 		err = give_shared_memory(&loan, visit->brief, fds);
 	return err
-		       ?: loan_call(&loan, (uintptr_t)target->door.join,
+		       ?: loan_call(&loan, (uintptr_t)target->control.join,
 				    (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
 }
 
@@ -294,7 +295,7 @@ static struct error *collect(struct visit *visit)
 	struct loan loan;
 	struct error *err =
 		borrow_anywhere(visit, 0, &loan)
-			?: loan_call(&loan, (uintptr_t)visit->party.target->door.collect,
+			?: loan_call(&loan, (uintptr_t)visit->party.target->control.free_retired,
 				     (uint64_t[4]){ 0 });
 	return err ?: error_os(EINPROGRESS, "there may be more memory to free");
 }
@@ -314,7 +315,7 @@ static struct error *tidy(struct visit *visit)
 	uint64_t args[4] = { 0 };
 	err = borrow_with_list(visit, &loan)
 		?: stop_outside_agent(visit, &loan, args)
-		?: loan_call(&loan, (uintptr_t)target->door.tidy, args);
+		?: loan_call(&loan, (uintptr_t)target->control.retire, args);
 	visit->has_tidied = !err;
 	return err ?: error_os(EINPROGRESS, "there is memory to free");
 }
@@ -358,7 +359,7 @@ static void start_agent(const struct visit *visit, const struct jumps *jumps)
 	bool started[MAX_LOOPS]; // After an attach, its start-up is long past.
 	for (size_t i = 0; i < LENGTH(started); i++)
 		started[i] = !visit->brief->only_members || !rules->loops[i].starts_at_wait;
-	target_write(target, (uintptr_t)target->door.loop_started, started, sizeof(started));
+	target_write(target, (uintptr_t)target->control.loop_started, started, sizeof(started));
 	write_phase(target, PHASE_TIME); // From here it follows the board.
 }
 

@@ -12,7 +12,7 @@
 
 static bool is_member(const struct exchange *exchange, pid_t pid)
 {
-	AUTO_MAPPED mapped_vec ranges = mapped_read(pid);
+	AUTO_MAPS maps_vec ranges = mapped_read(pid);
 	VEC_EACH(range, &ranges)
 		if (range->inode == exchange->slots_inode && strstr(range->path, "perfguard-slots"))
 			return true;
@@ -28,7 +28,7 @@ static bool is_stray(const struct exchange *exchange, pid_t pid)
 	AUTO_FREE char *parents = file_read_link("/proc/%d/exe", stat.parent);
 	if (!parents || strcmp(executable, parents) != 0 || !is_member(exchange, stat.parent))
 		return false;
-	AUTO_MAPPED mapped_vec ranges = mapped_read(pid);
+	AUTO_MAPS maps_vec ranges = mapped_read(pid);
 	return ranges.count && !mapped_find(&ranges, AGENT_FILE);
 }
 

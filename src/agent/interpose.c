@@ -1,4 +1,4 @@
-#include "agent/diversions.h"
+#include "agent/interpose.h"
 
 #include "agent/bindings.h"
 #include "agent/libc.h"
@@ -126,7 +126,7 @@ static void *find_original(void *libc, const char *name)
 	return moved.dlsym(threads ?: libc, name);
 }
 
-bool diversions_install(void (*after_load)(void))
+bool interpose_install(void (*after_load)(void))
 {
 #define X(name, made) to_##name,
 	static diversion *const diversions[] = { LIBC_CALLS(X) };

@@ -3,7 +3,7 @@
 #pragma once
 #include "abi/board.h"
 
-#define DOOR_SECTION ".perfguard.door"
+#define CONTROL_SECTION ".perfguard.control"
 
 struct stubs {
 	uint8_t *code;
@@ -56,24 +56,25 @@ struct adopted_wait {
 	uint32_t loop;
 };
 
-struct door {
+struct agent_control {
 	uint32_t version;
 	// Lists the modules afresh. No site may be patched; other threads may run.
-	void (*survey)(void);
+	void (*list_modules)(void);
 	// Gives up the stubs that no jump leads to, and what tracing has left. All other threads
 	// must be stopped, outside the agent and its stubs, and all be listed. If it is OFF, it has
 	// no jumps.
-	void (*tidy)(char *const *thread_pointers, size_t count);
+	void (*retire)(char *const *thread_pointers, size_t count);
 	// Frees some of what was given up. Other threads may run.
-	void (*collect)(void);
+	void (*free_retired)(void);
 	// For an agent that is OFF. Tidies, and takes the descriptors, unless they are -1, in place
 	// of any earlier supervisor's. Then it makes room for the stubs, and is HELD. If it never
 	// had a board, other threads may run and need not be listed.
 	void (*join)(char *const *thread_pointers, size_t count, long board_fd, long slots_fd);
 	// Turns OFF, and gives some of the patched pages back to their files. Other threads may
 	// run.
-	void (*shed)(const struct code_range *ranges, size_t count);
-	void (*end_wait)(void); // An adopted wait returns to this: see arch/x86_64/wait_return.S.
+	void (*drop_pages)(const struct code_range *ranges, size_t count);
+	void (*wait_return)(
+		void); // An adopted wait returns to this: see arch/x86_64/wait_return.S.
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;

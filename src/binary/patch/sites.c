@@ -1,4 +1,4 @@
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 
 #include "abi/board.h"
 
@@ -14,8 +14,8 @@ static struct arch_function code_of(const struct image *image, const function_ve
 	return code;
 }
 
-enum refusal survey_entry(const struct image *image, const function_vec *functions,
-			  const struct function *function, struct arch_site *site)
+enum refusal sites_check_entry(const struct image *image, const function_vec *functions,
+			       const struct function *function, struct arch_site *site)
 {
 	if (!function->is_entry || function->start == image->header->e_entry)
 		return REFUSED_FRAGMENT;
@@ -33,7 +33,7 @@ static void references_free(struct arch_references *references)
 // A loop back to the site itself counts too: it is not a call, so its red zone and flags are live.
 static bool is_jumped_into(const struct arch_site *site, const struct arch_references *references)
 {
-	size_t count = vec_count_up_to(&references->targets, site->address + SITE_SIZE - 1);
+	size_t count = vec_count_up_to(&references->targets, site->address + ARCH_JUMP_SIZE - 1);
 	return (count && references->targets.items[count - 1] > site->address) ||
 	       u64_set_has(&references->loops, site->address) ||
 	       u64_set_has(&references->loops, site->address - 4);
@@ -45,10 +45,10 @@ static void sort_references(struct arch_references *references)
 	u64_vec_make_set(&references->loops);
 }
 
-enum refusal survey_function(const struct image *image, const function_vec *functions,
-			     const struct function *function, struct arch_site *site)
+enum refusal sites_check_function(const struct image *image, const function_vec *functions,
+				  const struct function *function, struct arch_site *site)
 {
-	enum refusal refusal = survey_entry(image, functions, function, site);
+	enum refusal refusal = sites_check_entry(image, functions, function, site);
 	if (refusal)
 		return refusal;
 	CLEANUP(references_free) struct arch_references references = { 0 };
@@ -162,7 +162,7 @@ static void collect_references(const struct image *image, const function_vec *fu
 	sort_references(references);
 }
 
-uint8_t *survey_module(const struct image *image, const function_vec *functions)
+uint8_t *sites_check_module(const struct image *image, const function_vec *functions)
 {
 	uint8_t *refusals = xcalloc(functions->count, 1);
 	// The loader would rewrite this code after we had copied it.
@@ -172,7 +172,7 @@ uint8_t *survey_module(const struct image *image, const function_vec *functions)
 	collect_references(image, functions, &references);
 	for (size_t i = 0; i < functions->count; i++) {
 		struct arch_site site;
-		refusals[i] = survey_entry(image, functions, &functions->items[i], &site);
+		refusals[i] = sites_check_entry(image, functions, &functions->items[i], &site);
 		if (!refusals[i] && is_jumped_into(&site, &references))
 			refusals[i] = REFUSED_JUMPED_INTO;
 	}

@@ -1,10 +1,10 @@
-#include "binary/patch/survey.h"
+#include "binary/patch/sites.h"
 #include "specimen.h"
 
 static const char *fate_in(const char *path, const char *name)
 {
 	AUTO_SPECIMEN struct specimen module = specimen_open(path);
-	AUTO_FREE uint8_t *refusals = survey_module(module.image, &module.functions);
+	AUTO_FREE uint8_t *refusals = sites_check_module(module.image, &module.functions);
 	enum refusal refusal = refusals[specimen_function(&module, name) - module.functions.items];
 	return refusal ? refusal_name(refusal) : "safe";
 }
@@ -82,8 +82,8 @@ static void survey_of_one_function_minds_its_own_ways_in(void **state)
 	const char *names[] = { "loops_into_entry", "with_early_pad" };
 	struct arch_site site;
 	for (size_t i = 0; i < LENGTH(names); i++)
-		assert_int_equal(survey_function(module.image, &module.functions,
-						 specimen_function(&module, names[i]), &site),
+		assert_int_equal(sites_check_function(module.image, &module.functions,
+						      specimen_function(&module, names[i]), &site),
 				 REFUSED_JUMPED_INTO);
 }
 

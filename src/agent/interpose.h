@@ -4,4 +4,4 @@
 
 // `after_load` runs at each dlsym, by when the plug-in that it asks about has been loaded.
 // False if some caller could not be reached.
-bool diversions_install(void (*after_load)(void));
+bool interpose_install(void (*after_load)(void));

@@ -1,5 +1,5 @@
 // The agent's entry into a process that is already running.
-#include "abi/door.h"
+#include "abi/control.h"
 
 #include "agent/clock.h"
 #include "agent/modules.h"
@@ -10,7 +10,7 @@
 #include "agent/units.h"
 
 void arch_wait_return(void) __attribute__((visibility("hidden")));
-ARCH_HOOK void door_end_wait(const struct adopted_wait *wait);
+ARCH_HOOK void control_end_wait(const struct adopted_wait *wait);
 
 static void survey(void)
 {
@@ -26,7 +26,7 @@ static struct thread *thread_at(char *thread_pointer)
 static bool change_supervisor(int board_fd, int slots_fd)
 {
 	supervisor_forget(); // Its socket may well be in another network namespace.
-	module_table.has_garbage |= agent.board != NULL; // Its ledgers.
+	module_table.has_garbage |= agent.board != NULL; // Its all_stats.
 	if (!shared_open(board_fd, slots_fd))
 		return false;
 	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
@@ -55,7 +55,7 @@ static void join(char *const *thread_pointers, size_t count, long board_fd, long
 	modules_place();
 }
 
-ARCH_HOOK void door_end_wait(const struct adopted_wait *wait)
+ARCH_HOOK void control_end_wait(const struct adopted_wait *wait)
 {
 	// It may have slept through a detach, and into an attach with other rules.
 	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
@@ -65,14 +65,14 @@ ARCH_HOOK void door_end_wait(const struct adopted_wait *wait)
 	thread.slot->request_fd = wait->fd;
 }
 
-__attribute__((section(DOOR_SECTION), used)) static struct door door = {
+__attribute__((section(CONTROL_SECTION), used)) static struct agent_control control = {
 	.version = ABI_VERSION,
-	.survey = survey,
-	.tidy = tidy,
-	.collect = modules_collect,
+	.list_modules = survey,
+	.retire = tidy,
+	.free_retired = modules_collect,
 	.join = join,
-	.shed = modules_shed,
-	.end_wait = arch_wait_return,
+	.drop_pages = modules_shed,
+	.wait_return = arch_wait_return,
 	.modules = &module_table,
 	.board = &agent.board,
 	.phase = &agent.phase,
