@@ -19,6 +19,7 @@ paths = [
 unit_tests = [
   'audit',
   'budget',
+  'cause',
   'cluster',
   'containers',
   'csv',
@@ -47,7 +48,6 @@ unit_tests = [
   'timing',
   'trust',
   'unwind',
-  'verdict',
   'work',
 ]
 more_sources = { 'relocation': ['unit/machine.S', 'unit/random_entry.c'] }

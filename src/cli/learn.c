@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
-#include "guard/enter/run/family.h"
+#include "guard/enter/run/children.h"
 #include "guard/learn/ceiling.h"
 #include "guard/learn/training.h"
 #include "guard/revise/seal.h"
@@ -80,47 +80,48 @@ static const struct argp parser = {
 	"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
 };
 
-static void follow_program(struct family *family, struct exchange *exchange,
+static void follow_program(struct children *children, struct shmem *shmem,
 			   struct training *training)
 {
 	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
 	const int64_t grace_ns = NS_PER_S;
 	for (int64_t last_seen_ns = clock_now_ns();
-	     family_has_children() && clock_now_ns() - last_seen_ns < grace_ns;) {
+	     children_remain() && clock_now_ns() - last_seen_ns < grace_ns;) {
 		struct pollfd sources[] = { { training->learner->listener->requests, POLLIN },
-					    { family->signals, POLLIN } };
+					    { children->signals, POLLIN } };
 		poll(sources, LENGTH(sources), STEP_MS);
-		family_tend(family);
+		children_step(children);
 		training_step(training);
-		if (family->child || exchange_has_members(exchange))
+		if (children->child || shmem_has_members(shmem))
 			last_seen_ns = clock_now_ns();
 	}
 }
 
 static struct error *learn(const struct learn_choices *chosen, const struct program *program)
 {
-	AUTO(exchange_free) struct exchange *exchange = NULL;
-	CLEANUP(family_free) struct family family = { .signals = -1 };
+	AUTO(shmem_free) struct shmem *shmem = NULL;
+	CLEANUP(children_free) struct children children = { .signals = -1 };
 	AUTO(listener_free) struct listener *listener = NULL;
-	struct error *err = exchange_open(MAX_CLASSES, true, &exchange)
-				    ?: listener_open(exchange, getpid(), &listener);
+	struct error *err =
+		shmem_open(MAX_CLASSES, true, &shmem) ?: listener_open(shmem, getpid(), &listener);
 	if (err)
 		return err;
 	AUTO(learner_free)
-	struct learner *learner = learner_new(exchange, listener, &chosen->learn);
+	struct learner *learner = learner_new(shmem, listener, &chosen->learn);
 	if (!chosen->learn.is_quiet)
 		notice("learning %s; send it ordinary load", chosen->command[0]);
-	err = family_start(program, listener->address, &family);
+	err = children_start(program, listener->address, &children);
 	if (err)
 		return err;
 	struct training training = { learner };
-	follow_program(&family, exchange, &training);
+	follow_program(&children, shmem, &training);
 
 	AUTO(profile_free) struct profile *profile = NULL;
 	err = training_finish(&training, &profile);
-	if (err && WIFEXITED(family.status) && WEXITSTATUS(family.status) && !family.end_signal)
+	if (err && WIFEXITED(children.status) && WEXITSTATUS(children.status) &&
+	    !children.end_signal)
 		return error_wrap(err, "the program exited with status %d",
-				  WEXITSTATUS(family.status));
+				  WEXITSTATUS(children.status));
 	if (err)
 		return err;
 	profile->launcher = xstrdup(text_base_name(program->path));

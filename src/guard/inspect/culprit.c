@@ -20,21 +20,21 @@ static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *to
 // The deepest frame that holds most of the time. But a function that is called over and over, and
 // is only a part of the work, did not hold the unit: some caller's loop did. Callers that add next
 // to nothing only pass each call on, so the loop lies above them.
-static int32_t find_holder(const struct frame *frames, const int64_t *totals, int32_t leaf)
+static int32_t find_dominant(const struct frame *frames, const int64_t *totals, int32_t leaf)
 {
-	int32_t root = leaf, holder = leaf;
+	int32_t root = leaf, dominant = leaf;
 	while (frames[root].parent != NO_FRAME)
 		root = frames[root].parent;
-	while (2 * totals[holder] <= totals[root] && holder != root)
-		holder = frames[holder].parent;
-	for (int64_t repeated_ns = 0; 4 * totals[holder] < 3 * totals[root];
-	     holder = frames[holder].parent) {
-		if (frames[holder].visits > 1)
-			repeated_ns = totals[holder];
-		if (!repeated_ns || totals[holder] - repeated_ns > totals[root] / 20)
+	while (2 * totals[dominant] <= totals[root] && dominant != root)
+		dominant = frames[dominant].parent;
+	for (int64_t repeated_ns = 0; 4 * totals[dominant] < 3 * totals[root];
+	     dominant = frames[dominant].parent) {
+		if (frames[dominant].visits > 1)
+			repeated_ns = totals[dominant];
+		if (!repeated_ns || totals[dominant] - repeated_ns > totals[root] / 20)
 			break;
 	}
-	return holder;
+	return dominant;
 }
 
 static int32_t skip_runtime(const struct frame *frames, const struct frame_facts *facts,
@@ -94,7 +94,8 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;
-	int32_t culprit = skip_runtime(frames, facts, find_holder(frames, totals, incident->leaf));
+	int32_t culprit =
+		skip_runtime(frames, facts, find_dominant(frames, totals, incident->leaf));
 	if (incident->cause == CAUSE_BLOCKED)
 		culprit = skip_waiting_code(frames, facts, culprit);
 	incident->culprit = culprit;

@@ -17,7 +17,7 @@ enum {
 	MOST_SAMPLERS = 16, // Their rings are locked in memory.
 	MOST_THREADS_GLANCED = 256,
 	MOST_OTHERS = 8,
-	SAMPLES_BEFORE_LOOKING_ASIDE = 3,
+	SAMPLES_BEFORE_OTHERS = 3,
 };
 
 static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
@@ -39,7 +39,7 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 // asks the thread, because a process whose first thread has ended shows no mappings.
 static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
 {
-	return space_read(&inspector->files, unit->tid, inspector->exchange->slots_inode, out);
+	return space_read(&inspector->files, unit->tid, inspector->shmem->slots_inode, out);
 }
 
 // The unit may have loaded a library since we looked. But some stacks can never be unwound, so each
@@ -84,7 +84,8 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	const struct stack *stack = &inspector->stack;
 	bool is_home = !loop->homes.count;
 	for (size_t i = 0; i < stack->count; i++)
-		is_home |= draft_is_home(loop, stack->frames[i].file, stack->frames[i].function);
+		is_home |=
+			raw_frame_is_home(loop, stack->frames[i].file, stack->frames[i].function);
 	inspection->samples_at_home += is_home;
 	inspection->samples_away += !is_home && stack->is_whole;
 }
@@ -106,7 +107,7 @@ static void drain_sampler(struct inspector *inspector, struct inspection *inspec
 static void sample_running(struct inspector *inspector, struct inspection *inspection,
 			   int64_t weight_ns)
 {
-	if (inspector->exchange->board->stops_by_ptrace) {
+	if (inspector->shmem->board->stops_by_ptrace) {
 		const struct unit *unit = &inspection->unit;
 		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
 					  &inspector->capture);
@@ -154,21 +155,21 @@ static void note_wait(struct inspection *inspection, const struct thread_snapsho
 	};
 }
 
-static const struct slot *find_slot(const struct exchange *exchange, pid_t tid)
+static const struct slot *find_slot(const struct shmem *shmem, pid_t tid)
 {
-	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
-		if (exchange->slots.slots[i].state == SLOT_LIVE &&
-		    exchange->slots.slots[i].tid == tid)
-			return &exchange->slots.slots[i];
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
+		if (shmem->slots.slots[i].state == SLOT_LIVE && shmem->slots.slots[i].tid == tid)
+			return &shmem->slots.slots[i];
 	return NULL;
 }
 
-static void look_at_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
-			  const struct thread_snapshot *glance)
+static void sample_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
+			 const struct thread_snapshot *glance)
 {
 	if (inspection->others.count == MOST_OTHERS)
 		return;
-	struct side_look *other = vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
+	struct other_sample *other =
+		vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
 	memcpy(other->name, glance->stat.name, sizeof(other->name));
 	// A thread with no slot cannot shake hands before a ptrace stop, and so is not stopped.
 	if (glance->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
@@ -178,28 +179,28 @@ static void look_at_other(struct inspector *inspector, struct inspection *inspec
 }
 
 // Whoever holds the lock that the unit waits for may be a thread that has no units.
-static void look_aside(struct inspector *inspector, struct inspection *inspection)
+static void sample_others(struct inspector *inspector, struct inspection *inspection)
 {
-	inspection->has_looked_aside = true;
+	inspection->has_sampled_others = true;
 	pid_t pid = inspection->unit.pid;
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid), sleepers = { 0 };
 	threads.count = MIN(threads.count, MOST_THREADS_GLANCED);
 	struct thread_snapshot glance;
 	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
 		pid_t tid = (pid_t)threads.items[i];
-		const struct slot *slot = find_slot(inspector->exchange, tid);
+		const struct slot *slot = find_slot(inspector->shmem, tid);
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
 		    !thread_take_snapshot(pid, tid, &glance))
 			continue;
 		if (!slot && thread_is_asleep(&glance))
 			vec_push(&sleepers, tid);
 		else if (slot || !thread_seems_idle(&glance))
-			look_at_other(inspector, inspection, tid, &glance);
+			sample_other(inspector, inspection, tid, &glance);
 	}
 	// One may be asleep with the lock held, but most are timers, so they come last.
 	for (size_t i = 0; i < MIN(sleepers.count, MOST_OTHERS); i++)
 		if (thread_take_snapshot(pid, (pid_t)sleepers.items[i], &glance))
-			look_at_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
+			sample_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
 }
 
 static void collect_others(struct inspector *inspector, struct inspection *inspection)
@@ -232,9 +233,8 @@ static void sample_waiting(struct inspector *inspector, struct inspection *inspe
 	if (glance->state != CAUSE_BLOCKED)
 		return;
 	note_wait(inspection, glance, weight_ns);
-	if (!inspection->has_looked_aside &&
-	    inspection->samples_at_home >= SAMPLES_BEFORE_LOOKING_ASIDE)
-		look_aside(inspector, inspection);
+	if (!inspection->has_sampled_others && inspection->samples_at_home >= SAMPLES_BEFORE_OTHERS)
+		sample_others(inspector, inspection);
 }
 
 static void begin(struct inspection *inspection, const struct thread_snapshot *glance,
@@ -375,7 +375,7 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 	space_free(inspection->space);
 }
 
-bool inspection_is_astray(const struct inspection *inspection)
+bool inspection_has_left_loop(const struct inspection *inspection)
 {
 	return inspection->samples_away && !inspection->samples_at_home;
 }
@@ -410,9 +410,9 @@ static void add_observations(const struct inspection *inspection, struct observa
 	}
 }
 
-static void report_stacks(const struct inspection *inspection, struct draft *draft)
+static void report_stacks(const struct inspection *inspection, struct raw_incident *raw)
 {
-	struct incident *incident = draft->incident;
+	struct incident *incident = raw->incident;
 	const int64_t *split = incident->split_ns;
 	// Paging that was never seen to block was minor faults, during which a thread runs.
 	int64_t faulting_ns = inspection->seen_ns[CAUSE_PAGING] ? 0 : split[CAUSE_PAGING];
@@ -421,7 +421,7 @@ static void report_stacks(const struct inspection *inspection, struct draft *dra
 		[SAMPLE_WAITING] = split[CAUSE_BLOCKED] + split[CAUSE_PAGING] - faulting_ns +
 				   split[CAUSE_STOPPED],
 	};
-	samples_export(&inspection->samples, time_ns, &incident->tree, &draft->files);
+	samples_export(&inspection->samples, time_ns, &incident->tree, &raw->files);
 	int64_t overran_ns = inspection->unit.start_ns + incident->threshold_ns;
 	if (inspection->samples.count)
 		incident->first_stack_ns = MAX(inspection->first_stack_ns - overran_ns, 0);
@@ -434,12 +434,12 @@ static void report_stacks(const struct inspection *inspection, struct draft *dra
 }
 
 void inspection_report(const struct inspection *inspection, struct observations *seen,
-		       struct draft *draft)
+		       struct raw_incident *raw)
 {
-	struct incident *incident = draft->incident;
+	struct incident *incident = raw->incident;
 	add_observations(inspection, seen);
-	incident->cause = verdict_reach(seen, incident->split_ns);
-	report_stacks(inspection, draft);
+	incident->cause = cause_attribute(seen, incident->split_ns);
+	report_stacks(inspection, raw);
 	incident->counters.elapsed_s = inspection->counters.elapsed_s;
 	VEC_EACH(count, &inspection->counters.counts)
 		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);

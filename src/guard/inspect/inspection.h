@@ -1,16 +1,16 @@
 // Watches one unit that is overrunning: what state its thread is in, and its stacks.
 #pragma once
+#include "guard/inspect/cause.h"
 #include "guard/inspect/counting.h"
-#include "guard/inspect/draft.h"
 #include "guard/inspect/perf.h"
 #include "guard/inspect/ptrace.h"
+#include "guard/inspect/raw_incident.h"
 #include "guard/inspect/thread.h"
-#include "guard/inspect/verdict.h"
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 // What all inspections share.
 struct inspector {
-	struct exchange *exchange;
+	struct shmem *shmem;
 	const struct profile *profile;
 	struct file_cache files;
 	enum perf_access perf;
@@ -39,7 +39,7 @@ static inline bool unit_is_running(const struct unit *unit)
 }
 
 // One stack of another thread, while it is awaited.
-struct side_look {
+struct other_sample {
 	pid_t tid;
 	char name[16];
 	struct perf_sampler *sampler;
@@ -74,8 +74,8 @@ struct inspection {
 	struct samples samples;
 	uint32_t samples_at_home, samples_away;
 	struct wait_site wait;
-	bool has_looked_aside;
-	VEC(struct side_look) others;
+	bool has_sampled_others;
+	VEC(struct other_sample) others;
 };
 
 // False if the thread has gone, or is no longer ours.
@@ -87,7 +87,7 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 // Whether the slot names a thread that is not ours, of which nothing may be read.
 bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection);
 // Whether the stacks show that the thread has left its loop, so that this is no unit at all.
-bool inspection_is_astray(const struct inspection *inspection);
-// Adds what was seen to the observations, reaches the verdict, and fills in the draft's evidence.
+bool inspection_has_left_loop(const struct inspection *inspection);
+// Adds what was seen to the observations, reaches the verdict, and fills in the raw's evidence.
 void inspection_report(const struct inspection *inspection, struct observations *seen,
-		       struct draft *draft);
+		       struct raw_incident *raw);

@@ -40,7 +40,7 @@ static void give_back(struct trace_record *records, size_t count)
 static void drain(struct collector *collector, uint32_t index, const struct slot *slot,
 		  bool frees_pages)
 {
-	struct trace_ring *ring = &collector->exchange->slots.rings[index];
+	struct trace_ring *ring = &collector->shmem->slots.rings[index];
 	uint64_t read = ring->read, written = ring->written;
 	if (written - read > RING_RECORDS || !collector->traces || budget_left(collector) < 0)
 		read = written;
@@ -60,12 +60,12 @@ static void drain(struct collector *collector, uint32_t index, const struct slot
 }
 
 // Those that have been written enough to take up memory.
-static uint32_t count_busy_rings(const struct exchange *exchange)
+static uint32_t count_busy_rings(const struct shmem *shmem)
 {
 	uint32_t busy = 0;
-	for (uint32_t i = 0; i < exchange->board->ring_count; i++) {
-		const struct trace_ring *ring = &exchange->slots.rings[i];
-		busy += exchange->slots.header->ring_taken[i] && ring->written > BUSY_RECORDS;
+	for (uint32_t i = 0; i < shmem->board->ring_count; i++) {
+		const struct trace_ring *ring = &shmem->slots.rings[i];
+		busy += shmem->slots.header->ring_taken[i] && ring->written > BUSY_RECORDS;
 	}
 	return busy;
 }
@@ -86,30 +86,30 @@ static void top_up_allowance(struct collector *collector, int64_t passed_ns)
 
 void collector_run(struct collector *collector, bool everything)
 {
-	struct exchange *exchange = collector->exchange;
+	struct shmem *shmem = collector->shmem;
 	int64_t now_ns = clock_now_ns();
 	bool asks_kernel = now_ns / ROLL_CALL_NS != collector->last_ns / ROLL_CALL_NS;
 	if (collector->traces)
 		top_up_allowance(collector, now_ns - collector->last_ns);
 	collector->last_ns = now_ns;
-	uint32_t busy = count_busy_rings(exchange), used = exchange_slots_used(exchange);
-	exchange->board->trace_window = RESIDENT_RINGS * RING_RECORDS / MAX(busy, RESIDENT_RINGS);
+	uint32_t busy = count_busy_rings(shmem), used = shmem_slots_used(shmem);
+	shmem->board->trace_window = RESIDENT_RINGS * RING_RECORDS / MAX(busy, RESIDENT_RINGS);
 
 	for (uint32_t i = 0, first = collector->next_slot; i < used; i++) {
 		uint32_t index = (first + i) % used;
-		const struct slot *slot = &exchange->slots.slots[index];
-		exchange_name_thread(exchange, index);
+		const struct slot *slot = &shmem->slots.slots[index];
+		shmem_name_thread(shmem, index);
 		bool is_gone = has_gone(slot, asks_kernel);
 		uint32_t ring = slot->ring - 1;
-		if (ring < exchange->board->ring_count &&
+		if (ring < shmem->board->ring_count &&
 		    (collector->allowance > 0 || is_gone || everything)) {
 			drain(collector, ring, slot, busy > RESIDENT_RINGS);
 			collector->next_slot = index + 1;
 		}
-		if (is_gone && ring < exchange->board->ring_count)
+		if (is_gone && ring < shmem->board->ring_count)
 			trace_reader_free(take(&collector->readers[ring]));
 		if (is_gone)
-			exchange_free_slot(exchange, index);
+			shmem_free_slot(shmem, index);
 	}
 }
 

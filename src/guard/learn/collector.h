@@ -2,10 +2,10 @@
 // A thread that gets ahead of it leaves spans out, so heavy load is sampled in bursts.
 #pragma once
 #include "guard/learn/traces.h"
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 struct collector {
-	struct exchange *exchange;
+	struct shmem *shmem;
 	struct traces *traces; // NULL once tracing is over: what still arrives is dropped.
 	struct trace_reader *readers[MAX_RINGS];
 	double allowance; // Records that may be read now.

@@ -14,17 +14,17 @@ enum {
 	MOST_GLANCES = 400,
 };
 
-struct learner *learner_new(struct exchange *exchange, const struct listener *listener,
+struct learner *learner_new(struct shmem *shmem, const struct listener *listener,
 			    const struct learn_options *options)
 {
 	struct learner *learner = xcalloc(1, sizeof(*learner));
 	learner->options = *options;
-	learner->exchange = exchange;
+	learner->shmem = shmem;
 	learner->listener = listener;
-	learner->catalog.wraps_transfers = exchange->board->stops_by_ptrace;
+	learner->catalog.wraps_transfers = shmem->board->stops_by_ptrace;
 	traces_init(&learner->traces, &learner->catalog);
-	learner->collector = (struct collector){ .exchange = exchange, .traces = &learner->traces };
-	exchange->board->trace_window = RING_RECORDS;
+	learner->collector = (struct collector){ .shmem = shmem, .traces = &learner->traces };
+	shmem->board->trace_window = RING_RECORDS;
 	return learner;
 }
 
@@ -57,7 +57,7 @@ static bool wants_module(const struct learner *learner, const struct module_id *
 {
 	return !learner->profile && learner->catalog.modules.count < MAX_MODULES &&
 	       catalog_find_module(&learner->catalog, id) < 0 &&
-	       !exchange_find_plan(learner->exchange, PHASE_TRACE, id);
+	       !shmem_find_plan(learner->shmem, PHASE_TRACE, id);
 }
 
 void learner_add_module(struct learner *learner, struct image *image)
@@ -67,7 +67,7 @@ void learner_add_module(struct learner *learner, struct image *image)
 		return;
 	}
 	AUTO_FREE struct plan *plan = catalog_add(&learner->catalog, image);
-	if (!exchange_post_plan(learner->exchange, plan))
+	if (!shmem_post_plan(learner->shmem, plan))
 		notice("there is no room to trace %s; its functions will not tell types apart",
 		       image->path);
 }
@@ -82,18 +82,16 @@ static void answer_agents(struct learner *learner)
 			wants_module(learner, &request.id) ? open_module(&request, asker) : NULL;
 		if (image)
 			learner_add_module(learner, image);
-		if (!learner->profile &&
-		    !exchange_find_plan(learner->exchange, PHASE_TRACE, &request.id))
-			exchange_post_plan(
-				learner->exchange,
-				&(struct plan){ request.id, PHASE_TRACE, .module = MAX_MODULES });
+		if (!learner->profile && !shmem_find_plan(learner->shmem, PHASE_TRACE, &request.id))
+			shmem_post_plan(learner->shmem, &(struct plan){ request.id, PHASE_TRACE,
+									.module = MAX_MODULES });
 	}
 }
 
 static void warn_if_jit(struct learner *learner)
 {
 	// After an attach, the code of a library that loads late is just as unknown.
-	if (learner->has_warned_of_jit || learner->exchange->attached ||
+	if (learner->has_warned_of_jit || learner->shmem->attached ||
 	    learner->traces.jit_span_count < FEWEST_JIT_SPANS)
 		return;
 	learner->has_warned_of_jit = true;
@@ -130,7 +128,7 @@ struct profile *learner_analyse(struct learner *learner, uint64_t *unit_count)
 {
 	warn_if_jit(learner);
 	struct analysis_options options = { learner->options.unit, learner->options.floor_ns,
-					    learner->exchange->ticks_per_ns };
+					    learner->shmem->ticks_per_ns };
 	return analysis_run(&learner->traces, &options, unit_count);
 }
 
@@ -140,7 +138,7 @@ struct error *learner_begin_timing(struct learner *learner, uint64_t fewest_unit
 	AUTO(profile_free) struct profile *profile = learner_analyse(learner, &unit_count);
 	if (!profile || unit_count < fewest_units)
 		return NULL;
-	struct error *err = guards_post(learner->exchange, profile, NULL, false);
+	struct error *err = guards_post(learner->shmem, profile, NULL, false);
 	if (err)
 		return error_wrap(err, "cannot time the types with guards alone");
 	if (!learner->options.is_quiet)
@@ -158,7 +156,7 @@ uint64_t learner_timed_units(const struct learner *learner, size_t class)
 {
 	uint64_t count = 0;
 	for (unsigned i = 0; i < BUCKET_COUNT; i++)
-		count += learner->tally.fresh[class][i];
+		count += learner->histograms.counts[class][i];
 	return count;
 }
 
@@ -166,11 +164,11 @@ struct profile *learner_take_profile(struct learner *learner)
 {
 	struct profile *profile = take(&learner->profile);
 	for (size_t i = 0; i < profile->types.count; i++)
-		latencies_set(&profile->types.items[i].latencies, learner->tally.fresh[i],
-			      learner->exchange->ticks_per_ns);
+		latencies_set(&profile->types.items[i].latencies, learner->histograms.counts[i],
+			      learner->shmem->ticks_per_ns);
 	for (size_t i = 0; i < profile->loops.count; i++)
 		profile->loops.items[i].untyped_count =
 			learner_timed_units(learner, profile->types.count + i);
-	timing_measure_backlogs(profile, &learner->tally, learner->exchange);
+	timing_measure_backlogs(profile, &learner->histograms, learner->shmem);
 	return profile;
 }

@@ -2,8 +2,8 @@
 // and time each type. When to move on is for guard/learn/training.h or guard/learn/live.h to say.
 #pragma once
 #include "guard/learn/collector.h"
+#include "guard/link/histograms.h"
 #include "guard/link/listener.h"
-#include "guard/link/tally.h"
 #include "model/profile/profile.h"
 
 // Time is counted in slices, and only in those that had load.
@@ -19,20 +19,20 @@ struct learn_options {
 
 struct learner {
 	struct learn_options options;
-	struct exchange *exchange;
+	struct shmem *shmem;
 	const struct listener *listener; // NULL after an attach, where agents ask for nothing.
 	struct catalog catalog;
 	struct traces traces;
 	struct collector collector;
 	struct profile *profile; // Once tracing is over.
-	struct tally tally;
+	struct histograms histograms;
 	// The traces' totals when learner_had_load was last asked.
 	uint64_t requests_before, early_before, wakes_before, spans_before;
 	bool has_warned_of_jit;
 	bool sees_sample; // Only some of the workers are traced.
 };
 
-struct learner *learner_new(struct exchange *exchange, const struct listener *listener,
+struct learner *learner_new(struct shmem *shmem, const struct listener *listener,
 			    const struct learn_options *options);
 void learner_free(struct learner *learner);
 DEFINE_AUTO(struct learner *, learner_free)

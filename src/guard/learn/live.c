@@ -38,15 +38,15 @@ struct live {
 	struct recurrence recurrences[MAX_CLASSES];
 };
 
-static void renew_lease(const struct exchange *exchange)
+static void renew_lease(const struct shmem *shmem)
 {
-	exchange->board->trace_lease_ticks =
-		ticks_now(exchange->board) + (uint64_t)(LEASE_NS * exchange->ticks_per_ns);
+	shmem->board->trace_lease_ticks =
+		ticks_now(shmem->board) + (uint64_t)(LEASE_NS * shmem->ticks_per_ns);
 }
 
 struct live *live_new(struct learner *learner)
 {
-	renew_lease(learner->exchange);
+	renew_lease(learner->shmem);
 	struct live *live = xcalloc(1, sizeof(*live));
 	live->learner = learner;
 	live->next_attempt_ns = TRACE_NS;
@@ -61,7 +61,7 @@ void live_free(struct live *live)
 
 static enum live_outcome give_up(struct live *live, const char *reason, const char *advice)
 {
-	live->learner->exchange->board->phase = PHASE_OFF;
+	live->learner->shmem->board->phase = PHASE_OFF;
 	AUTO_FREE char *message = xasprintf("%s, so the program goes unguarded", reason);
 	notice_with_detail(message, advice);
 	return LIVE_GAVE_UP;
@@ -75,12 +75,12 @@ static bool can_listen(const struct learner *learner)
 	return false;
 }
 
-static int64_t program_cpu_ns(const struct exchange *exchange)
+static int64_t program_cpu_ns(const struct shmem *shmem)
 {
 	AUTO_VEC u32_vec processes = { 0 };
-	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
-		if (exchange->slots.slots[i].state == SLOT_LIVE)
-			vec_push(&processes, exchange->slots.slots[i].pid);
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
+		if (shmem->slots.slots[i].state == SLOT_LIVE)
+			vec_push(&processes, shmem->slots.slots[i].pid);
 	u32_vec_make_set(&processes);
 	int64_t total_ns = 0;
 	VEC_EACH(pid, &processes) {
@@ -137,13 +137,13 @@ static enum live_outcome end_tracing(struct live *live)
 static enum live_outcome pass_traced_slice(struct live *live, int64_t slice_ns)
 {
 	struct learner *learner = live->learner;
-	struct exchange *exchange = learner->exchange;
-	if (ticks_now(exchange->board) > exchange->board->trace_lease_ticks)
+	struct shmem *shmem = learner->shmem;
+	if (ticks_now(shmem->board) > shmem->board->trace_lease_ticks)
 		return give_up(live, "perfguard was held up while it traced",
 			       "Use 'perfguard attach' to start again.");
-	renew_lease(exchange);
+	renew_lease(shmem);
 
-	int64_t cpu_ns = program_cpu_ns(exchange), new_cpu_ns = cpu_ns - live->cpu_ns;
+	int64_t cpu_ns = program_cpu_ns(shmem), new_cpu_ns = cpu_ns - live->cpu_ns;
 	live->cpu_ns = cpu_ns;
 	// A process that is first seen brings all of its past with it.
 	if (!learner_had_load(learner, !can_listen(learner)))
@@ -160,19 +160,19 @@ static enum live_outcome pass_timed_slice(struct live *live)
 {
 	struct learner *learner = live->learner;
 	struct profile *profile = learner->profile;
-	tally_collect(&learner->tally, learner->exchange);
+	histograms_collect(&learner->histograms, learner->shmem);
 	bool had_load = false, knows_all = true;
 	for (size_t i = 0; i < profile_class_count(profile); i++) {
-		had_load |= recurrence_note(&live->recurrences[i], learner->tally.fresh[i]);
+		had_load |= recurrence_note(&live->recurrences[i], learner->histograms.counts[i]);
 		knows_all &=
 			i >= profile->types.count || recurrence_is_known(&live->recurrences[i]);
 	}
 	live->timed_slices += had_load;
-	bool is_stranded = learner->exchange->slots.header->troubles[TROUBLE_READ_ONLY];
+	bool is_stranded = learner->shmem->slots.header->troubles[TROUBLE_READ_ONLY];
 	if (!is_stranded &&
 	    live->timed_slices < (knows_all ? FEWEST_TIMING_SLICES : MOST_TIMING_SLICES))
 		return LIVE_LEARNING;
-	recurrence_set_timings(profile, live->recurrences, learner->exchange->ticks_per_ns);
+	recurrence_set_timings(profile, live->recurrences, learner->shmem->ticks_per_ns);
 	return is_stranded ? LIVE_STRANDED : LIVE_LEARNED;
 }
 

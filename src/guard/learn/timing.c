@@ -60,7 +60,7 @@ struct timing timing_choose(struct timing guarded, struct timing traced)
 }
 
 static uint64_t count_stalls(const struct profile *profile, uint32_t loop,
-			     const struct tally *tally, double ticks_per_ns)
+			     const struct histograms *histograms, double ticks_per_ns)
 {
 	uint64_t stalls = 0;
 	for (size_t i = 0; i < profile->types.count; i++) {
@@ -68,15 +68,15 @@ static uint64_t count_stalls(const struct profile *profile, uint32_t loop,
 		unsigned first =
 			bucket_of((uint64_t)((double)type->timing.threshold_ns * ticks_per_ns));
 		for (unsigned bucket = first; type->loop == loop && bucket < BUCKET_COUNT; bucket++)
-			stalls += tally->fresh[i][bucket];
+			stalls += histograms->counts[i][bucket];
 	}
 	return stalls;
 }
 
-void timing_measure_backlogs(struct profile *profile, const struct tally *tally,
-			     const struct exchange *exchange)
+void timing_measure_backlogs(struct profile *profile, const struct histograms *histograms,
+			     const struct shmem *shmem)
 {
-	const struct slots_header *header = exchange->slots.header;
+	const struct slots_header *header = shmem->slots.header;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++) {
 		uint64_t counts[BUCKET_COUNT], n = 0;
 		for (unsigned i = 0; i < BUCKET_COUNT; i++) {
@@ -84,10 +84,10 @@ void timing_measure_backlogs(struct profile *profile, const struct tally *tally,
 			n += counts[i];
 		}
 		// Each unit that stalled in training made one backlog long, and is not normal.
-		uint64_t stalls = count_stalls(profile, loop, tally, exchange->ticks_per_ns);
+		uint64_t stalls = count_stalls(profile, loop, histograms, shmem->ticks_per_ns);
 		// Nobody queues behind a thread that serves one client.
 		if (n >= ENOUGH_SAMPLES + stalls && n > header->lone_backlogs[loop])
 			profile->loops.items[loop].longest_backlog_ns = round_up_to_two_digits(
-				(double)time_of_rank(counts, n - stalls, exchange->ticks_per_ns));
+				(double)time_of_rank(counts, n - stalls, shmem->ticks_per_ns));
 	}
 }

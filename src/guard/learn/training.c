@@ -70,7 +70,7 @@ static const struct profile_type *find_undertimed(const struct learner *learner)
 static void pace_timing(struct training *training)
 {
 	struct learner *learner = training->learner;
-	tally_collect(&learner->tally, learner->exchange);
+	histograms_collect(&learner->histograms, learner->shmem);
 	uint64_t total = 0;
 	for (size_t i = 0; i < profile_class_count(learner->profile); i++)
 		total += learner_timed_units(learner, i);
@@ -96,8 +96,8 @@ void training_step(struct training *training)
 	learner_listen(learner);
 	if (clock_now_ns() < training->slice_end_ns)
 		return;
-	exchange_report_troubles(learner->exchange);
-	strays_look(&training->strays, learner->exchange, clock_now_ns());
+	shmem_report_troubles(learner->shmem);
+	unguarded_search_step(&training->search, learner->shmem, clock_now_ns());
 	if (learner->profile)
 		pace_timing(training);
 	else
@@ -115,7 +115,7 @@ static bool is_traced_name(struct catalog *catalog, const char *name)
 
 static struct error *explain_no_units(struct learner *learner)
 {
-	if (!learner->exchange->joined_count)
+	if (!learner->shmem->joined_count)
 		return error_hint(
 			error_new("the agent never entered the program"),
 			"Name a dynamically linked program, and no launcher that clears LD_PRELOAD.");
@@ -157,7 +157,7 @@ static void warn_if_thin(const struct training *training, const struct profile *
 struct error *training_finish(struct training *training, struct profile **out)
 {
 	struct learner *learner = training->learner;
-	exchange_report_troubles(learner->exchange);
+	shmem_report_troubles(learner->shmem);
 	if (learner->profile) {
 		training->has_seen_enough = true;
 		pace_timing(training);
@@ -171,9 +171,8 @@ struct error *training_finish(struct training *training, struct profile **out)
 		return explain_no_units(learner);
 	const struct profile_type *lacking = find_undertimed(learner);
 	for (size_t i = 0; i < profile->types.count; i++) {
-		struct timing guarded =
-			timing_of(learner->tally.fresh[i], learner->exchange->ticks_per_ns,
-				  profile->floor_ns);
+		struct timing guarded = timing_of(learner->histograms.counts[i],
+						  learner->shmem->ticks_per_ns, profile->floor_ns);
 		profile->types.items[i].timing =
 			timing_choose(guarded, profile->types.items[i].timing);
 	}

@@ -1,7 +1,7 @@
 // Paces a learner on load that the user supplies. It traces until the load shows nothing new, and
 // then times each type for as long as the program runs.
 #pragma once
-#include "guard/enter/run/strays.h"
+#include "guard/enter/run/unguarded.h"
 #include "guard/learn/learner.h"
 
 struct training {
@@ -10,7 +10,7 @@ struct training {
 	uint32_t slices, last_news, next_attempt;
 	uint64_t functions_before, timed_units;
 	bool has_seen_enough;
-	struct stray_search strays;
+	struct unguarded_search search;
 };
 
 // To be called whenever an agent has a question, and every few milliseconds.

@@ -162,8 +162,8 @@ static struct error *add_sites(struct plan_source *source, const struct profile 
 	return add_markers(source, profile, module) ?: add_guards(source, profile, module);
 }
 
-static struct error *post_module(struct exchange *exchange, const struct profile *profile,
-				 uint32_t index, const char *executable)
+static struct error *post_module(struct shmem *shmem, const struct profile *profile, uint32_t index,
+				 const char *executable)
 {
 	CLEANUP(source_free)
 	struct plan_source source = { .module = &profile->modules.items[index] };
@@ -172,8 +172,8 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 	if (!is_libc && !is_pinned)
 		return NULL;
 	struct error *err;
-	if (exchange->attached)
-		err = open_loaded(&source, exchange->attached, is_pinned);
+	if (shmem->attached)
+		err = open_loaded(&source, shmem->attached, is_pinned);
 	else if (is_pinned)
 		err = open_module(&source, index == 0 ? executable : NULL);
 	else
@@ -185,14 +185,14 @@ static struct error *post_module(struct exchange *exchange, const struct profile
 		error_free(err);
 		return NULL;
 	}
-	if (!err && !exchange->is_injected)
+	if (!err && !shmem->is_injected)
 		err = add_sites(&source, profile, index);
 	if (err)
 		return err;
-	if (is_libc && !exchange->is_injected)
-		add_libc_calls(&source, exchange->board);
+	if (is_libc && !shmem->is_injected)
+		add_libc_calls(&source, shmem->board);
 	AUTO_FREE struct plan *plan = plan_build(source.image, PHASE_GUARD, index, &source.patches);
-	if (!exchange_post_plan(exchange, plan))
+	if (!shmem_post_plan(shmem, plan))
 		return error_new("the profile has more guards than there is room for");
 	return NULL;
 }
@@ -207,32 +207,32 @@ struct error *guards_list(const struct profile *profile, uint32_t module, struct
 	return err;
 }
 
-struct error *guards_post(struct exchange *exchange, const struct profile *profile,
+struct error *guards_post(struct shmem *shmem, const struct profile *profile,
 			  const char *executable, bool judges)
 {
-	struct rules *rules = &exchange->board->rules;
-	profile_to_rules(profile, exchange->ticks_per_ns, rules);
+	struct rules *rules = &shmem->board->rules;
+	profile_to_rules(profile, shmem->ticks_per_ns, rules);
 	for (size_t i = 0; !judges && i < LENGTH(rules->classes); i++)
 		rules->classes[i].threshold_ticks = UINT64_MAX;
 	for (uint32_t i = 0; i < profile->modules.count; i++) {
-		struct error *err = post_module(exchange, profile, i, executable);
+		struct error *err = post_module(shmem, profile, i, executable);
 		if (err)
 			return error_hint(err, "Make a new profile with 'perfguard learn'.");
 	}
-	exchange->board->executable = profile->modules.items[0].id;
-	exchange->board->phase = judges ? PHASE_GUARD : PHASE_TIME;
+	shmem->board->executable = profile->modules.items[0].id;
+	shmem->board->phase = judges ? PHASE_GUARD : PHASE_TIME;
 	return NULL;
 }
 
 // Agents are reading the rules meanwhile, so only the numbers that differ are written.
-void guards_start_judging(struct exchange *exchange, const struct profile *profile)
+void guards_start_judging(struct shmem *shmem, const struct profile *profile)
 {
-	struct rules *posted = &exchange->board->rules;
+	struct rules *posted = &shmem->board->rules;
 	AUTO_FREE struct rules *rules = xcalloc(1, sizeof(*rules));
-	profile_to_rules(profile, exchange->ticks_per_ns, rules);
+	profile_to_rules(profile, shmem->ticks_per_ns, rules);
 	for (size_t i = 0; i < LENGTH(rules->classes); i++)
 		posted->classes[i].threshold_ticks = rules->classes[i].threshold_ticks;
 	for (size_t i = 0; i < MAX_LOOPS; i++)
 		posted->backlog_limit_ticks[i] = rules->backlog_limit_ticks[i];
-	exchange->board->phase = PHASE_GUARD;
+	shmem->board->phase = PHASE_GUARD;
 }

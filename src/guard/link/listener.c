@@ -39,11 +39,11 @@ static void admit(const struct listener *listener, int connection)
 	    !is_welcome(listener, &peer))
 		return;
 	int fds[2];
-	bool is_admitted = exchange_admit(listener->exchange, fds);
-	listener->exchange->joined_count++; // Even if it comes to nothing, the program has started.
+	bool is_admitted = shmem_admit(listener->shmem, fds);
+	listener->shmem->joined_count++; // Even if it comes to nothing, the program has started.
 	if (!is_admitted)
 		return;
-	exchange_send_fds(connection, fds, LENGTH(fds));
+	shmem_send_fds(connection, fds, LENGTH(fds));
 	close(fds[0]);
 	close(fds[1]);
 }
@@ -81,16 +81,16 @@ static int start_thread(struct listener *listener)
 	return code;
 }
 
-struct error *listener_open(struct exchange *exchange, pid_t root, struct listener **out)
+struct error *listener_open(struct shmem *shmem, pid_t root, struct listener **out)
 {
 	AUTO_FREE struct listener *listener = xcalloc(1, sizeof(*listener));
-	*listener = (struct listener){ exchange, root };
+	*listener = (struct listener){ shmem, root };
 	uint64_t nonce;
 	if (getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK) != sizeof(nonce))
 		nonce = clock_now_ns();
 	snprintf(listener->address, sizeof(listener->address), "perfguard-%d-%" PRIx64, getpid(),
 		 nonce);
-	bool traces = exchange->board->ring_count;
+	bool traces = shmem->board->ring_count;
 	AUTO_FD int joins = listener->joins = bind_to(listener->address, "", SOCK_SEQPACKET);
 	AUTO_FD int requests =
 		traces ? bind_to(listener->address, REQUESTS_SUFFIX, SOCK_DGRAM) : -1;

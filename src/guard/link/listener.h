@@ -1,11 +1,11 @@
 // The sockets by which agents reach the supervisor. Nothing here ever waits for an agent.
 #pragma once
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 #include <pthread.h>
 
 struct listener {
-	struct exchange *exchange;
+	struct shmem *shmem;
 	pid_t root;	  // Processes of other users are heard only if they descend from this one.
 	char address[48]; // For AGENT_VARIABLE.
 	int joins;
@@ -14,8 +14,7 @@ struct listener {
 };
 
 // A thread admits those who join, so that they need not wait while a module or a trace is read.
-MUST_CHECK struct error *listener_open(struct exchange *exchange, pid_t root,
-				       struct listener **out);
+MUST_CHECK struct error *listener_open(struct shmem *shmem, pid_t root, struct listener **out);
 void listener_free(struct listener *listener); // Accepts NULL.
 DEFINE_AUTO(struct listener *, listener_free)
 

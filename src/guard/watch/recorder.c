@@ -15,8 +15,8 @@ enum {
 };
 
 struct recorder_job {
-	enum { JOB_DRAFT, JOB_PEER, JOB_COUNTS } kind;
-	struct draft draft; // For a peer, only the serial.
+	enum { JOB_INCIDENT, JOB_PEER, JOB_COUNTS } kind;
+	struct raw_incident raw; // For a peer, only the serial.
 	bool is_completed, was_told;
 
 	pid_t pid; // The process that has the link.
@@ -89,13 +89,13 @@ static void announce(struct recorder *recorder, const struct incident *incident)
 // A job may have to be tried again, but is completed and told of only once.
 static void complete(struct recorder *recorder, struct recorder_job *job)
 {
-	struct incident *incident = job->draft.incident;
-	const struct open_incident *open = find_open(recorder, job->draft.serial);
+	struct incident *incident = job->raw.incident;
+	const struct open_incident *open = find_open(recorder, job->raw.serial);
 	incident->id = open->id;
 	if (job->is_completed)
 		return;
 	job->is_completed = true;
-	draft_complete(&job->draft, recorder->options.profile);
+	raw_incident_resolve(&job->raw, recorder->options.profile);
 	incident->peer = xstrdup(open->peer);
 	if (!incident->blocked_on || !recorder->options.names_peers)
 		return;
@@ -109,10 +109,10 @@ static void complete(struct recorder *recorder, struct recorder_job *job)
 // People hear of an incident when it first hangs, and when it ends.
 static void tell(struct recorder *recorder, struct recorder_job *job)
 {
-	struct incident *incident = job->draft.incident;
-	struct open_incident *open = find_open(recorder, job->draft.serial);
-	bool is_news = open->was_announced ? job->draft.is_final && incident->finished
-					   : job->draft.is_final || incident_is_hanging(incident);
+	struct incident *incident = job->raw.incident;
+	struct open_incident *open = find_open(recorder, job->raw.serial);
+	bool is_news = open->was_announced ? job->raw.is_final && incident->finished
+					   : job->raw.is_final || incident_is_hanging(incident);
 	if (is_news && !job->was_told) {
 		announce(recorder, incident);
 		hook_run(recorder->hook, incident);
@@ -129,8 +129,8 @@ static struct error *store_job(struct recorder *recorder, const struct recorder_
 		return err;
 	if (job->kind == JOB_COUNTS)
 		return store_add_counts(store, job->counts, job->count, job->unstored);
-	struct open_incident *open = find_open(recorder, job->draft.serial);
-	struct incident *incident = job->draft.incident;
+	struct open_incident *open = find_open(recorder, job->raw.serial);
+	struct incident *incident = job->raw.incident;
 	if (!incident)
 		return open->id ? store_remove_incident(store, open->id) : NULL;
 	err = store_put_incident(store, incident);
@@ -141,7 +141,7 @@ static struct error *store_job(struct recorder *recorder, const struct recorder_
 // Takes the error.
 static void note_failure(struct recorder *recorder, struct error *err)
 {
-	recorder->options.vitals->store_failures++;
+	recorder->options.stats->store_failures++;
 	if (recorder->has_complained)
 		error_free(err);
 	else
@@ -153,14 +153,14 @@ static void note_failure(struct recorder *recorder, struct error *err)
 static bool attempt(struct recorder *recorder, struct recorder_job *job)
 {
 	if (job->kind == JOB_PEER) {
-		find_open(recorder, job->draft.serial)->peer = sockets_peer(job->pid, job->link);
+		find_open(recorder, job->raw.serial)->peer = sockets_peer(job->pid, job->link);
 		return true;
 	}
-	if (job->draft.incident)
+	if (job->raw.incident)
 		complete(recorder, job);
 	struct error *err = store_job(recorder, job);
 	// Only after it is stored: whoever reads the notice can count on finding it.
-	if (job->draft.incident)
+	if (job->raw.incident)
 		tell(recorder, job);
 	bool may_pass = err && err->code == EAGAIN;
 	if (err)
@@ -170,12 +170,12 @@ static bool attempt(struct recorder *recorder, struct recorder_job *job)
 
 static uint64_t overruns_in(const struct recorder_job *job)
 {
-	return job->unstored + (job->draft.incident && job->draft.is_final);
+	return job->unstored + (job->raw.incident && job->raw.is_final);
 }
 
 static void job_free(struct recorder_job *job)
 {
-	draft_free(&job->draft);
+	raw_incident_free(&job->raw);
 	free(job->link);
 	free(job->counts);
 }
@@ -184,8 +184,8 @@ static void retire_oldest(struct recorder *recorder, bool is_stored)
 {
 	struct recorder_job *job = &recorder->queue[recorder->head % MOST_WAITING];
 	uint64_t lost = is_stored ? 0 : overruns_in(job);
-	if (job->draft.is_final)
-		close_open(recorder, find_open(recorder, job->draft.serial));
+	if (job->raw.is_final)
+		close_open(recorder, find_open(recorder, job->raw.serial));
 	job_free(job);
 	pthread_mutex_lock(&recorder->lock);
 	recorder->head++;
@@ -201,7 +201,7 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 	for (size_t next = recorder->head; next != tail; next++) {
 		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
 		if (is_stuck) {
-			if (job->draft.incident) {
+			if (job->raw.incident) {
 				complete(recorder, job);
 				tell(recorder, job);
 			}
@@ -248,7 +248,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	pthread_mutex_init(&recorder->lock, NULL);
 	pthread_cond_init(&recorder->changed, NULL);
 	recorder->hook = hook_runner_new(&options->hook, options->store->path, &options->run,
-					 options->vitals);
+					 options->stats);
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 2 << 20); // The demangler recurses.
@@ -259,7 +259,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 		return error_hint(error_os(code, "cannot start a thread"),
 				  "Raise the limits on processes and memory (ulimit -u, -v).");
 	}
-	options->vitals->profile = options->profile;
+	options->stats->profile = options->profile;
 	*out = take(&recorder);
 	return NULL;
 }
@@ -299,11 +299,10 @@ static void enqueue(struct recorder *recorder, struct recorder_job job)
 		job_free(&job);
 }
 
-void recorder_add(struct recorder *recorder, struct draft *draft)
+void recorder_add(struct recorder *recorder, struct raw_incident *raw)
 {
-	vitals_note(recorder->options.vitals, draft->serial, draft->class, draft->incident,
-		    draft->is_final);
-	enqueue(recorder, (struct recorder_job){ JOB_DRAFT, *draft });
+	stats_note(recorder->options.stats, raw->serial, raw->class, raw->incident, raw->is_final);
+	enqueue(recorder, (struct recorder_job){ JOB_INCIDENT, *raw });
 }
 
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link)
@@ -314,7 +313,7 @@ void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, ch
 void recorder_add_counts(struct recorder *recorder, struct latency_count *counts, size_t count,
 			 uint64_t unstored)
 {
-	recorder->options.vitals->unexamined += unstored;
+	recorder->options.stats->unexamined += unstored;
 	struct recorder_job job = { JOB_COUNTS, .counts = counts, .count = count,
 				    .unstored = unstored };
 	enqueue(recorder, job);

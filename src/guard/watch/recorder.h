@@ -1,7 +1,7 @@
 // Completes, stores and announces incidents, on a thread of its own. A slow disk, a locked store or
 // a full pipe then never holds up the watchdog.
 #pragma once
-#include "guard/inspect/draft.h"
+#include "guard/inspect/raw_incident.h"
 #include "model/store/writer.h"
 #include "report/live/hook.h"
 
@@ -12,7 +12,7 @@ struct recorder_options {
 	bool names_peers;
 	bool is_quiet;
 	struct hook_options hook;
-	struct vitals *vitals;
+	struct stats *stats;
 };
 
 struct recorder;
@@ -20,8 +20,8 @@ MUST_CHECK struct error *recorder_start(const struct recorder_options *options,
 					struct recorder **out);
 void recorder_stop(struct recorder *recorder); // Once everything is written.
 
-// Takes what the draft owns. If too much is waiting already, it is only counted.
-void recorder_add(struct recorder *recorder, struct draft *draft);
+// Takes what the raw owns. If too much is waiting already, it is only counted.
+void recorder_add(struct recorder *recorder, struct raw_incident *raw);
 // Looks up the peer while the connection is still open. Takes the link.
 void recorder_add_peer(struct recorder *recorder, uint64_t serial, pid_t pid, char *link);
 // Takes the counts.

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "guard/inspect/cause.h"
 #include "guard/inspect/ptrace.h"
-#include "guard/inspect/verdict.h"
 #include "guard/learn/cache.h"
 #include "guard/learn/ceiling.h"
 #include "guard/link/guards.h"
@@ -46,15 +46,15 @@ static struct error *start_guarding(struct session *session, const struct profil
 							       options->names_peers,
 							       options->is_quiet,
 							       options->outlets.hook,
-							       monitor_vitals(session->monitor) },
+							       monitor_stats(session->monitor) },
 				   &session->recorder);
 	if (err)
 		return err;
 	if (!session->store->run) // Have the recorder try again, and say what is wrong.
 		recorder_add_counts(session->recorder, NULL, 0, 0);
 	session->profile = profile;
-	session->watchdog = watchdog_new(session->exchange, profile, session->recorder,
-					 session->perf, options->names_peers);
+	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
+					 options->names_peers);
 	session->next_flush_ns = clock_now_ns() + NS_PER_S;
 	return NULL;
 }
@@ -73,7 +73,7 @@ static void start_learning(struct session *session)
 {
 	struct learn_options options = { .floor_ns = DEFAULT_FLOOR_NS,
 					 .is_quiet = session->options->is_quiet };
-	session->learner = learner_new(session->exchange, session->listener, &options);
+	session->learner = learner_new(session->shmem, session->listener, &options);
 	session->live = live_new(session->learner);
 	if (!options.is_quiet)
 		notice("learning %s from its own traffic; waiting for load",
@@ -100,7 +100,7 @@ static struct error *open_sources(struct session *session)
 
 static struct error *post_guards(struct session *session, const struct profile *profile)
 {
-	struct error *err = guards_post(session->exchange, profile, session->executable, true);
+	struct error *err = guards_post(session->shmem, profile, session->executable, true);
 	if (err && err->code != EMFILE && err->code != ENFILE)
 		err->code = ENOTSUP;
 	return err;
@@ -115,23 +115,23 @@ struct error *session_open(struct session *session, const struct profile *profil
 	file_allow_all_descriptors(); // We hold one for each of the program's modules.
 	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
 	struct error *err =
-		exchange_open(profile ? profile->types.count + profile->loops.count : MAX_CLASSES,
-			      !profile, &session->exchange);
+		shmem_open(profile ? profile->types.count + profile->loops.count : MAX_CLASSES,
+			   !profile, &session->shmem);
 	if (err)
 		return err;
-	struct exchange *exchange = session->exchange;
+	struct shmem *shmem = session->shmem;
 	session->perf = perf_probe();
-	exchange->is_injected = options->injected;
-	exchange->attached = options->attached;
+	shmem->is_injected = options->injected;
+	shmem->attached = options->attached;
 	if (options->attached && namespace_of(options->attached) != namespace_of(getpid()))
-		exchange->namespace.inode = namespace_of(options->attached);
-	exchange->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
-	exchange->board->writes_jumps = true;
-	exchange->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
+		shmem->namespace.inode = namespace_of(options->attached);
+	shmem->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
+	shmem->board->writes_jumps = true;
+	shmem->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
 	struct monitor_options shown = { executable, options->store_path,
-					 options->outlets.metrics_address, exchange };
+					 options->outlets.metrics_address, shmem };
 	err = (profile ? post_guards(session, profile) : NULL)
- ?: (options->attached ? NULL : listener_open(exchange, root, &session->listener))
+ ?: (options->attached ? NULL : listener_open(shmem, root, &session->listener))
 		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
 		?: monitor_open(&shown, &session->monitor)
 		?: open_sources(session);
@@ -155,7 +155,7 @@ static void stop_learning(struct session *session)
 		epoll_ctl(session->sources, EPOLL_CTL_DEL, session->listener->requests, NULL);
 	live_free(take(&session->live));
 	learner_free(take(&session->learner));
-	exchange_release_rings(session->exchange);
+	shmem_release_rings(session->shmem);
 	malloc_trim(0);
 }
 
@@ -176,7 +176,7 @@ static bool keep_learned(struct session *session)
 
 static void leave_stranded(struct session *session)
 {
-	session->exchange->board->phase = PHASE_OFF;
+	session->shmem->board->phase = PHASE_OFF;
 	notice_with_detail(
 		"the program may not change its code while its threads run, so it goes unguarded this time",
 		keep_learned(session)
@@ -190,10 +190,10 @@ static void guard_as_learned(struct session *session)
 	bool is_saved = keep_learned(session);
 	struct profile *profile = session->learned;
 	ceiling_apply(profile, options->ceiling_ns);
-	guards_start_judging(session->exchange, profile);
+	guards_start_judging(session->shmem, profile);
 	struct error *err = start_guarding(session, profile);
 	if (err)
-		session->exchange->board->phase = PHASE_OFF;
+		session->shmem->board->phase = PHASE_OFF;
 	else if (!options->is_quiet)
 		notice("guarding, with %zu type%s%s%s", profile->types.count,
 		       text_plural(profile->types.count),
@@ -232,10 +232,9 @@ static struct wake guard(struct session *session)
 // An agent that cannot map the slots has no way to say so, but the lock that it was sent lapses.
 static void report_troubles(const struct session *session)
 {
-	const struct exchange *exchange = session->exchange;
-	exchange_report_troubles(exchange);
-	if (exchange->joined_count && !exchange->slots.header->has_agent &&
-	    !exchange_has_members(exchange))
+	const struct shmem *shmem = session->shmem;
+	shmem_report_troubles(shmem);
+	if (shmem->joined_count && !shmem->slots.header->has_agent && !shmem_has_members(shmem))
 		NOTICE_ONCE(
 			"the agent could not take the shared memory, so the program goes unguarded. Raise its limits on open files and address space (ulimit -n, -v), and allow it recvmsg.");
 }
@@ -301,7 +300,7 @@ int session_turn(struct session *session, int64_t latest_ns)
 		session->next_report_ns = wake.at_ns + REPORT_NS;
 	}
 	wake.at_ns = MIN(wake.at_ns, latest_ns);
-	monitor_vitals(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
+	monitor_stats(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
 	int ready = sleep_until(session, wake);
 	if (ready >= 0 && ready == monitor_doorbell(session->monitor)) {
 		epoll_ctl(session->sources, EPOLL_CTL_DEL, ready, NULL);
@@ -332,7 +331,7 @@ void session_finish(struct session *session)
 {
 	session_stop_watching(session);
 	if (session->live) {
-		if (!session->options->is_quiet && session->exchange->slots.header->has_agent)
+		if (!session->options->is_quiet && session->shmem->slots.header->has_agent)
 			notice("learning was not finished, so nothing was guarded and no profile is saved");
 		stop_learning(session);
 	}
@@ -347,7 +346,7 @@ void session_finish(struct session *session)
 void session_free(struct session *session)
 {
 	listener_free(session->listener);
-	exchange_free(session->exchange);
+	shmem_free(session->shmem);
 	profile_free(session->learned);
 	close_fd(&session->perf_hooks);
 	close_fd(&session->signals);

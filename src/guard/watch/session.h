@@ -25,7 +25,7 @@ struct session {
 	const struct profile *profile; // NULL while learning, and after giving that up.
 	struct profile *learned;
 	struct module_id_text program_id;
-	struct exchange *exchange;
+	struct shmem *shmem;
 	struct listener *listener; // NULL after an attach.
 	struct learner *learner;   // These two are NULL unless it is learning.
 	struct live *live;
@@ -54,6 +54,6 @@ int session_turn(struct session *session, int64_t latest_ns);
 void session_note_end_request(struct session *session);
 bool session_has_given_up(const struct session *session);
 void session_stop_watching(struct session *session);
-// Stops watching too, and completes the store. The exchange stays until session_free.
+// Stops watching too, and completes the store. The shmem stays until session_free.
 void session_finish(struct session *session);
 void session_free(struct session *session);

@@ -1,7 +1,7 @@
 #include "guard/watch/watchdog.h"
 
 #include "base/clock.h"
-#include "guard/link/tally.h"
+#include "guard/link/histograms.h"
 #include "guard/link/ticks.h"
 
 #include <errno.h>
@@ -17,8 +17,8 @@
 enum { MOST_OPEN_SCHEDULES = 8 };
 
 // The case, if any, against a thread's unit or its backlog.
-struct docket {
-	struct suspect *suspect;
+struct tracker {
+	struct pending_incident *pending;
 	uint64_t closed_start; // One whose case is closed, though the slot may still show it.
 };
 
@@ -29,16 +29,16 @@ struct watched {
 	uint32_t units_at_baseline;
 	bool is_exiting;
 	int schedule_fd; // 0 if it is not open.
-	struct docket unit, backlog;
+	struct tracker unit, backlog;
 	struct baseline baselines[2]; // The latest first.
 };
 
 struct watchdog {
-	struct court court;
-	struct exchange *exchange;
+	struct pending_context context;
+	struct shmem *shmem;
 	const struct rules *rules;
 	struct watched *watched;
-	struct tally tally;
+	struct histograms histograms;
 	uint64_t lowest_ticks;
 	int64_t end_request_ns, next_sweep_ns;
 	uint32_t next_baseline, next_late_wake;
@@ -50,20 +50,20 @@ struct watchdog {
 	uint64_t now_ticks;
 };
 
-struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile,
 			      struct recorder *recorder, enum perf_access perf, bool names_peers)
 {
 	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
-	struct court *court = &watchdog->court;
-	court->inspector.exchange = watchdog->exchange = exchange;
-	court->inspector.profile = profile;
-	court->inspector.perf = perf;
-	file_cache_init(&court->inspector.files, profile);
-	court->recorder = recorder;
-	court->names_peers = names_peers;
-	budget_init(&court->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-	watchdog->rules = &exchange->board->rules;
-	watchdog->watched = xcalloc(exchange->board->slot_count, sizeof(*watchdog->watched));
+	struct pending_context *context = &watchdog->context;
+	context->inspector.shmem = watchdog->shmem = shmem;
+	context->inspector.profile = profile;
+	context->inspector.perf = perf;
+	file_cache_init(&context->inspector.files, profile);
+	context->recorder = recorder;
+	context->names_peers = names_peers;
+	budget_init(&context->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	watchdog->rules = &shmem->board->rules;
+	watchdog->watched = xcalloc(shmem->board->slot_count, sizeof(*watchdog->watched));
 	watchdog->lowest_ticks = rules_lowest_threshold(watchdog->rules);
 	return watchdog;
 }
@@ -77,9 +77,9 @@ static void close_schedule(struct watched *watched)
 
 void watchdog_free(struct watchdog *watchdog)
 {
-	file_cache_free(&watchdog->court.inspector.files);
-	ptrace_sampler_free(&watchdog->court.inspector.ptrace);
-	counting_setup_free(&watchdog->court.inspector.counting);
+	file_cache_free(&watchdog->context.inspector.files);
+	ptrace_sampler_free(&watchdog->context.inspector.ptrace);
+	counting_setup_free(&watchdog->context.inspector.counting);
 	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
 		close_schedule(&watchdog->watched[i]);
 	free(watchdog->watched);
@@ -89,76 +89,75 @@ void watchdog_free(struct watchdog *watchdog)
 static void read_clocks(struct watchdog *watchdog)
 {
 	watchdog->now_ns = clock_now_ns();
-	watchdog->now_ticks = ticks_now(watchdog->exchange->board);
+	watchdog->now_ticks = ticks_now(watchdog->shmem->board);
 }
 
 // Capped, since the ticks may come from a slot.
 static int64_t to_ns(const struct watchdog *watchdog, uint64_t ticks)
 {
-	return (int64_t)MIN((double)ticks / watchdog->exchange->ticks_per_ns, 1e17);
+	return (int64_t)MIN((double)ticks / watchdog->shmem->ticks_per_ns, 1e17);
 }
 
 // Whether the slot's figures could be those of a real unit.
 static bool is_plausible(const struct watchdog *watchdog, uint64_t start_ticks, uint32_t loop)
 {
-	return loop < watchdog->rules->loop_count &&
-	       start_ticks >= watchdog->exchange->opened_ticks &&
+	return loop < watchdog->rules->loop_count && start_ticks >= watchdog->shmem->opened_ticks &&
 	       start_ticks <= watchdog->now_ticks;
 }
 
-static struct suspect *accuse(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
-			      uint32_t loop, bool is_backlog)
+static struct pending_incident *open_pending(struct watchdog *watchdog, uint32_t index,
+					     uint64_t start_ticks, uint32_t loop, bool is_backlog)
 {
 	const struct watched *watched = &watchdog->watched[index];
 	struct unit unit = {
 		.pid = watched->pid,
 		.tid = watched->tid,
-		.slot = &watchdog->exchange->slots.slots[index],
-		.stats = slots_stats(&watchdog->exchange->slots, index),
+		.slot = &watchdog->shmem->slots.slots[index],
+		.stats = slots_stats(&watchdog->shmem->slots, index),
 		.start_ticks = start_ticks,
 		.start_ns = watchdog->now_ns - to_ns(watchdog, watchdog->now_ticks - start_ticks),
 		.loop = loop,
 		.is_backlog = is_backlog,
 	};
 	bool is_latest_too_late = watched->baselines[0].at_ns > unit.start_ns;
-	return suspect_new(&unit, &watched->baselines[is_latest_too_late ? 1 : 0]);
+	return pending_new(&unit, &watched->baselines[is_latest_too_late ? 1 : 0]);
 }
 
-static bool is_open(const struct docket *docket, uint64_t start_ticks)
+static bool is_open(const struct tracker *tracker, uint64_t start_ticks)
 {
-	return docket->suspect && docket->suspect->inspection.unit.start_ticks == start_ticks;
+	return tracker->pending && tracker->pending->inspection.unit.start_ticks == start_ticks;
 }
 
-static void try_overrun(struct watchdog *watchdog, uint32_t index, const struct overrun *overrun)
+static void handle_overrun(struct watchdog *watchdog, uint32_t index, const struct overrun *overrun)
 {
 	struct watched *watched = &watchdog->watched[index];
-	struct docket *docket = overrun->is_backlog ? &watched->backlog : &watched->unit;
+	struct tracker *tracker = overrun->is_backlog ? &watched->backlog : &watched->unit;
 	uint64_t start_ticks = overrun->start_ticks, ticks = overrun->end_ticks - start_ticks;
 	if (!is_plausible(watchdog, start_ticks, overrun->loop) ||
-	    ticks > ticks_now(watchdog->exchange->board) - start_ticks ||
-	    start_ticks == docket->closed_start ||
+	    ticks > ticks_now(watchdog->shmem->board) - start_ticks ||
+	    start_ticks == tracker->closed_start ||
 	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
-	    (watched->is_exiting && !is_open(docket, start_ticks)))
+	    (watched->is_exiting && !is_open(tracker, start_ticks)))
 		return;
-	court_update_budget(&watchdog->court, watchdog->now_ns);
-	struct suspect *suspect =
-		is_open(docket, start_ticks)
-			? take(&docket->suspect)
-			: accuse(watchdog, index, start_ticks, overrun->loop, overrun->is_backlog);
-	suspect->votes = overrun->votes;
-	docket->closed_start = start_ticks;
-	suspect_convict(&watchdog->court, suspect, to_ns(watchdog, ticks), true);
+	pending_update_budget(&watchdog->context, watchdog->now_ns);
+	struct pending_incident *pending =
+		is_open(tracker, start_ticks) ? take(&tracker->pending)
+					      : open_pending(watchdog, index, start_ticks,
+							     overrun->loop, overrun->is_backlog);
+	pending->votes = overrun->votes;
+	tracker->closed_start = start_ticks;
+	pending_confirm(&watchdog->context, pending, to_ns(watchdog, ticks), true);
 }
 
 // The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
 static void read_overruns(struct watchdog *watchdog, uint32_t index)
 {
 	struct watched *watched = &watchdog->watched[index];
-	const volatile struct slot_stats *stats = slots_stats(&watchdog->exchange->slots, index);
-	uint32_t count = watchdog->exchange->slots.slots[index].overrun_count;
+	const volatile struct slot_stats *stats = slots_stats(&watchdog->shmem->slots, index);
+	uint32_t count = watchdog->shmem->slots.slots[index].overrun_count;
 	if (count - watched->overruns_read > OVERRUN_RING) {
 		// The count is not trusted, so it can add only so many at a time.
-		watchdog->court.unstored +=
+		watchdog->context.unstored +=
 			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
 		watched->overruns_read = count - OVERRUN_RING;
 	}
@@ -172,37 +171,37 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	if (fresh)
 		read_clocks(watchdog);
 	for (size_t i = 0; i < fresh; i++)
-		try_overrun(watchdog, index, &overruns[i]);
+		handle_overrun(watchdog, index, &overruns[i]);
 }
 
 // For a unit in which the process exited.
-static bool is_shut_down(const struct watchdog *watchdog, const struct suspect *suspect,
+static bool is_shut_down(const struct watchdog *watchdog, const struct pending_incident *pending,
 			 int64_t elapsed_ns)
 {
 	if (!watchdog->end_request_ns)
 		return elapsed_ns < LONGEST_SHUT_DOWN_NS;
-	int64_t threshold_ns = suspect_threshold_ns(&watchdog->court, suspect);
-	return suspect->inspection.unit.start_ns + threshold_ns >= watchdog->end_request_ns;
+	int64_t threshold_ns = pending_threshold_ns(&watchdog->context, pending);
+	return pending->inspection.unit.start_ns + threshold_ns >= watchdog->end_request_ns;
 }
 
-static void close_docket(struct watchdog *watchdog, struct docket *docket, bool is_exiting)
+static void close_tracker(struct watchdog *watchdog, struct tracker *tracker, bool is_exiting)
 {
-	struct suspect *suspect = take(&docket->suspect);
-	if (!suspect)
+	struct pending_incident *pending = take(&tracker->pending);
+	if (!pending)
 		return;
-	const struct inspection *inspection = &suspect->inspection;
+	const struct inspection *inspection = &pending->inspection;
 	int64_t elapsed_ns = inspection->last_look_ns - inspection->unit.start_ns;
-	docket->closed_start = inspection->unit.start_ticks;
-	if (!inspection->state || (is_exiting && is_shut_down(watchdog, suspect, elapsed_ns)))
-		suspect_acquit(&watchdog->court, suspect);
+	tracker->closed_start = inspection->unit.start_ticks;
+	if (!inspection->state || (is_exiting && is_shut_down(watchdog, pending, elapsed_ns)))
+		pending_dismiss(&watchdog->context, pending);
 	else
-		suspect_convict(&watchdog->court, suspect, elapsed_ns, false);
+		pending_confirm(&watchdog->context, pending, elapsed_ns, false);
 }
 
 static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
 {
-	close_docket(watchdog, &watched->backlog, watched->is_exiting);
-	close_docket(watchdog, &watched->unit, watched->is_exiting);
+	close_tracker(watchdog, &watched->backlog, watched->is_exiting);
+	close_tracker(watchdog, &watched->unit, watched->is_exiting);
 }
 
 static void release(struct watchdog *watchdog, uint32_t index)
@@ -212,7 +211,7 @@ static void release(struct watchdog *watchdog, uint32_t index)
 	close_unfinished(watchdog, watched);
 	close_schedule(watched);
 	*watched = (struct watched){ .overruns_read = watched->overruns_read };
-	exchange_free_slot(watchdog->exchange, index);
+	shmem_free_slot(watchdog->shmem, index);
 }
 
 // The lowest threshold among the classes that the unit could still end up in.
@@ -234,7 +233,7 @@ static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop,
 static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
 		     int64_t *wake_ns)
 {
-	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	const struct slot *slot = &watchdog->shmem->slots.slots[index];
 	uint32_t loop = slot->loop;
 	if (!is_plausible(watchdog, start_ticks, loop))
 		return;
@@ -242,8 +241,8 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 	if (age >= limit)
 		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
 	if (age >= limit)
-		watchdog->watched[index].unit.suspect =
-			accuse(watchdog, index, start_ticks, loop, false);
+		watchdog->watched[index].unit.pending =
+			open_pending(watchdog, index, start_ticks, loop, false);
 	else if (!watchdog->is_relaxed || 2 * age >= limit) // A busy thread is always in some unit.
 		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
 }
@@ -252,27 +251,27 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 static void consider_backlog(struct watchdog *watchdog, uint32_t index, uint64_t backlog_ticks,
 			     uint64_t unit_ticks)
 {
-	uint32_t loop = watchdog->exchange->slots.slots[index].loop;
+	uint32_t loop = watchdog->shmem->slots.slots[index].loop;
 	if (!is_plausible(watchdog, backlog_ticks, loop) || unit_ticks > watchdog->now_ticks)
 		return;
 	uint64_t limit = watchdog->rules->backlog_limit_ticks[loop];
 	if (limit && unit_ticks >= backlog_ticks + limit)
-		watchdog->watched[index].backlog.suspect =
-			accuse(watchdog, index, backlog_ticks, loop, true);
+		watchdog->watched[index].backlog.pending =
+			open_pending(watchdog, index, backlog_ticks, loop, true);
 }
 
-// Drops a suspect that has ended in time. Returns whether the one now in the slot may be accused.
-static bool make_way(struct watchdog *watchdog, struct docket *docket, uint64_t start_ticks)
+// Drops a pending that has ended in time. Returns whether the one now in the slot may be accused.
+static bool make_way(struct watchdog *watchdog, struct tracker *tracker, uint64_t start_ticks)
 {
-	if (docket->suspect && !is_open(docket, start_ticks))
-		suspect_acquit(&watchdog->court, take(&docket->suspect));
-	return !docket->suspect && start_ticks && start_ticks != docket->closed_start;
+	if (tracker->pending && !is_open(tracker, start_ticks))
+		pending_dismiss(&watchdog->context, take(&tracker->pending));
+	return !tracker->pending && start_ticks && start_ticks != tracker->closed_start;
 }
 
 static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_ns)
 {
 	struct watched *watched = &watchdog->watched[index];
-	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	const struct slot *slot = &watchdog->shmem->slots.slots[index];
 	// In this order: what is gone from the slot has had its overrun written, and the unit is
 	// not of a later backlog.
 	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
@@ -281,25 +280,25 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 		consider(watchdog, index, start_ticks, wake_ns);
 	if (make_way(watchdog, &watched->backlog, backlog_ticks) && !watched->is_exiting)
 		consider_backlog(watchdog, index, backlog_ticks, start_ticks);
-	struct docket *docket = watched->unit.suspect ? &watched->unit : &watched->backlog;
-	struct suspect *suspect = docket->suspect;
-	if (!suspect)
+	struct tracker *tracker = watched->unit.pending ? &watched->unit : &watched->backlog;
+	struct pending_incident *pending = tracker->pending;
+	if (!pending)
 		return;
 	struct votes votes = slot->votes;
 	if (slot->start_ticks == start_ticks)
-		suspect->votes = votes;
-	if (!suspect_follow(&watchdog->court, suspect, clock_now_ns(), wake_ns)) {
+		pending->votes = votes;
+	if (!pending_follow(&watchdog->context, pending, clock_now_ns(), wake_ns)) {
 		release(watchdog, index);
-	} else if (inspection_is_astray(&suspect->inspection) &&
-		   suspect->inspection.samples.count >= 2) {
-		docket->closed_start = suspect->inspection.unit.start_ticks;
-		suspect_acquit(&watchdog->court, take(&docket->suspect));
+	} else if (inspection_has_left_loop(&pending->inspection) &&
+		   pending->inspection.samples.count >= 2) {
+		tracker->closed_start = pending->inspection.unit.start_ticks;
+		pending_dismiss(&watchdog->context, take(&tracker->pending));
 	}
 }
 
 static void note_exit(struct watchdog *watchdog, pid_t pid)
 {
-	for (uint32_t i = 0, used = exchange_slots_used(watchdog->exchange); i < used; i++) {
+	for (uint32_t i = 0, used = shmem_slots_used(watchdog->shmem); i < used; i++) {
 		if (watchdog->watched[i].pid == pid && !watchdog->watched[i].is_exiting) {
 			read_overruns(watchdog, i);
 			watchdog->watched[i].is_exiting = true;
@@ -310,12 +309,12 @@ static void note_exit(struct watchdog *watchdog, pid_t pid)
 static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_t *wake_ns)
 {
 	struct watched *watched = &watchdog->watched[index];
-	const struct slot *slot = &watchdog->exchange->slots.slots[index];
+	const struct slot *slot = &watchdog->shmem->slots.slots[index];
 	uint32_t state = slot->state;
 	if (state < SLOT_LIVE && !watched->tid)
 		return;
 	if (!watched->tid) {
-		exchange_name_thread(watchdog->exchange, index);
+		shmem_name_thread(watchdog->shmem, index);
 		watched->pid = slot->pid;
 		watched->tid = slot->tid;
 	}
@@ -347,9 +346,9 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 	for (uint32_t i = 0; i < used; i++) {
 		uint32_t index = (watchdog->next_baseline + i) % used;
 		struct watched *watched = &watchdog->watched[index];
-		const struct slot *slot = &watchdog->exchange->slots.slots[index];
+		const struct slot *slot = &watchdog->shmem->slots.slots[index];
 		if (!watched->tid || slot->unit_count == watched->units_at_baseline ||
-		    watched->unit.suspect || watched->backlog.suspect ||
+		    watched->unit.pending || watched->backlog.pending ||
 		    watchdog->now_ns - watched->baselines[0].at_ns < BASELINE_AGE_NS)
 			continue;
 		watched->units_at_baseline = slot->unit_count;
@@ -376,10 +375,10 @@ static void weigh_load(struct watchdog *watchdog, uint32_t used)
 {
 	uint32_t units = 0;
 	for (uint32_t i = 0; i < used; i++)
-		units += watchdog->exchange->slots.slots[i].unit_count;
+		units += watchdog->shmem->slots.slots[i].unit_count;
 	bool is_busy = (double)(units - watchdog->units_weighed) * NS_PER_S >
 		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->weighed_ns);
-	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->court.alert_until_ns;
+	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->context.alert_until_ns;
 	watchdog->units_weighed = units;
 	watchdog->weighed_ns = watchdog->now_ns;
 }
@@ -390,7 +389,7 @@ struct wake watchdog_run(struct watchdog *watchdog)
 	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
 	if (sweeps)
 		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
-	uint32_t used = exchange_slots_used(watchdog->exchange);
+	uint32_t used = shmem_slots_used(watchdog->shmem);
 	weigh_load(watchdog, used);
 	int64_t needed_ns = INT64_MAX;
 	for (uint32_t i = 0; i < used; i++)
@@ -403,8 +402,8 @@ struct wake watchdog_run(struct watchdog *watchdog)
 
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
 {
-	struct court *court = &watchdog->court;
-	court->late_wakes[watchdog->next_late_wake++ % LENGTH(court->late_wakes)] =
+	struct pending_context *context = &watchdog->context;
+	context->late_wakes[watchdog->next_late_wake++ % LENGTH(context->late_wakes)] =
 		(struct late_wake){ from_ns, to_ns };
 }
 
@@ -415,11 +414,11 @@ void watchdog_note_end_request(struct watchdog *watchdog)
 
 void watchdog_flush_counts(struct watchdog *watchdog)
 {
-	const struct profile *profile = watchdog->court.inspector.profile;
+	const struct profile *profile = watchdog->context.inspector.profile;
 	VEC(struct latency_count) counts = { 0 };
-	tally_collect(&watchdog->tally, watchdog->exchange);
+	histograms_collect(&watchdog->histograms, watchdog->shmem);
 	for (uint32_t i = 0; i < profile_class_count(profile); i++) {
-		uint64_t *fresh = watchdog->tally.fresh[i];
+		uint64_t *fresh = watchdog->histograms.counts[i];
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
 			if (!fresh[bucket])
 				continue;
@@ -430,16 +429,16 @@ void watchdog_flush_counts(struct watchdog *watchdog)
 			fresh[bucket] = 0;
 		}
 	}
-	if (counts.count || watchdog->court.unstored)
-		recorder_add_counts(watchdog->court.recorder, counts.items, counts.count,
-				    watchdog->court.unstored);
-	watchdog->court.unstored = 0;
+	if (counts.count || watchdog->context.unstored)
+		recorder_add_counts(watchdog->context.recorder, counts.items, counts.count,
+				    watchdog->context.unstored);
+	watchdog->context.unstored = 0;
 }
 
 void watchdog_finish(struct watchdog *watchdog)
 {
 	watchdog_run(watchdog);
-	for (uint32_t i = 0; i < watchdog->exchange->board->slot_count; i++)
+	for (uint32_t i = 0; i < watchdog->shmem->board->slot_count; i++)
 		close_unfinished(watchdog, &watchdog->watched[i]);
 	watchdog_flush_counts(watchdog);
 }

@@ -1,10 +1,10 @@
 // Reads the slots, and follows every unit that runs too long.
 #pragma once
-#include "guard/watch/suspect.h"
+#include "guard/watch/pending.h"
 
 struct watchdog;
 // Borrows its arguments.
-struct watchdog *watchdog_new(struct exchange *exchange, const struct profile *profile,
+struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile,
 			      struct recorder *recorder, enum perf_access perf, bool names_peers);
 // Reports what is still open, as unfinished. The recorder must stop before watchdog_free.
 void watchdog_finish(struct watchdog *watchdog);

@@ -25,7 +25,7 @@ enum {
 // In memory that the job's process shares with us. The command never gets our standard error: it
 // could fill the program's pipe, or keep that pipe's reader waiting.
 struct hook_outcome {
-	enum hook_fate fate;
+	enum hook_result result;
 	char failure[128];
 	char output[512];
 };
@@ -38,14 +38,14 @@ struct job {
 struct hook_runner {
 	struct hook_options options;
 	struct run_origin origin; // But for the host.
-	struct vitals *vitals;
+	struct stats *stats;
 	double allowance;
 	int64_t allowed_ns; // When that was worked out.
 	VEC(struct job) jobs;
 };
 
 struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
-				    const struct run_facts *run, struct vitals *vitals)
+				    const struct run_facts *run, struct stats *stats)
 {
 	if (!options->command)
 		return NULL;
@@ -56,7 +56,7 @@ struct hook_runner *hook_runner_new(const struct hook_options *options, const ch
 	runner->origin = (struct run_origin){ .store = store_path,
 					      .program = run->program,
 					      .program_id = run->program_id };
-	runner->vitals = vitals;
+	runner->stats = stats;
 	runner->allowance = (double)runner->options.per_minute;
 	runner->allowed_ns = clock_now_ns();
 	return runner;
@@ -132,7 +132,7 @@ static void wait_for_command(pid_t child, int output, int64_t timeout_ns,
 		if (clock_now_ns() >= deadline_ns) {
 			kill(-child, SIGKILL);
 			waitpid(child, NULL, 0);
-			outcome->fate = FATE_TIMED_OUT;
+			outcome->result = RESULT_TIMED_OUT;
 			SET_FAILURE(outcome,
 				    "was killed after %s; --on-incident-timeout allows it more",
 				    DURATION((double)timeout_ns));
@@ -142,7 +142,7 @@ static void wait_for_command(pid_t child, int output, int64_t timeout_ns,
 	}
 	read_output(&output, outcome, 0);
 	if (status == 0)
-		outcome->fate = FATE_SUCCEEDED;
+		outcome->result = RESULT_SUCCEEDED;
 	else if (WIFEXITED(status))
 		SET_FAILURE(outcome, "exited with status %d", WEXITSTATUS(status));
 	else
@@ -187,7 +187,7 @@ static int start_job(struct hook_runner *runner, struct incident *incident)
 					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (outcome == MAP_FAILED)
 		return errno;
-	*outcome = (struct hook_outcome){ FATE_FAILED, "was cut short" };
+	*outcome = (struct hook_outcome){ RESULT_FAILED, "was cut short" };
 	pid_t child = fork();
 	if (child == 0) {
 		run_job(runner, incident, outcome);
@@ -208,7 +208,7 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 		return;
 	hook_reap(runner);
 	if (!take_allowance(runner)) {
-		runner->vitals->hooks[FATE_SKIPPED]++;
+		runner->stats->hooks[RESULT_SKIPPED]++;
 		NOTICE_ONCE(
 			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",
 			(int)runner->options.per_minute, MOST_AT_ONCE);
@@ -217,7 +217,7 @@ void hook_run(struct hook_runner *runner, struct incident *incident)
 	int code = start_job(runner, incident);
 	if (code) {
 		error_print(error_os(code, "cannot start the --on-incident command"));
-		runner->vitals->hooks[FATE_FAILED]++;
+		runner->stats->hooks[RESULT_FAILED]++;
 	}
 }
 
@@ -227,7 +227,7 @@ static void print_outcome(struct hook_outcome *outcome)
 	char *output = outcome->output;
 	for (char *at; (at = strpbrk(output, "\n\t"));)
 		*at = at[1] ? ' ' : '\0';
-	bool has_failed = outcome->fate != FATE_SUCCEEDED;
+	bool has_failed = outcome->result != RESULT_SUCCEEDED;
 	AUTO_FREE char *message =
 		xasprintf("the --on-incident command %s", has_failed ? outcome->failure : "said:");
 	if (has_failed || *output)
@@ -242,7 +242,7 @@ bool hook_reap(struct hook_runner *runner)
 		struct job *job = &runner->jobs.items[i];
 		if (waitpid(job->pid, NULL, WNOHANG) == 0)
 			continue;
-		runner->vitals->hooks[job->outcome->fate]++;
+		runner->stats->hooks[job->outcome->result]++;
 		print_outcome(job->outcome);
 		munmap(job->outcome, sizeof(*job->outcome));
 		*job = runner->jobs.items[--runner->jobs.count];

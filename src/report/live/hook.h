@@ -1,7 +1,7 @@
 // Runs the user's command for incidents. Each run is a job: a child of ours that writes the JSON,
 // starts the command and enforces its timeout, even if we have exited. So nothing here waits.
 #pragma once
-#include "guard/watch/vitals.h"
+#include "guard/watch/stats.h"
 #include "model/store/writer.h"
 
 #define DEFAULT_HOOKS_PER_MINUTE 10
@@ -17,7 +17,7 @@ struct hook_options {
 struct hook_runner;
 // NULL if there is no command. The functions below accept that, and do nothing.
 struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
-				    const struct run_facts *run, struct vitals *vitals);
+				    const struct run_facts *run, struct stats *stats);
 void hook_runner_free(struct hook_runner *runner); // Gives the commands a moment to end.
 void hook_run(struct hook_runner *runner, struct incident *incident);
 // Collects the runs that have ended, and passes on what they said. Returns whether any are left.

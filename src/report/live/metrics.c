@@ -130,7 +130,7 @@ static void print_types(FILE *out, const struct snapshot *snapshot)
 	}
 }
 
-static void print_agents(FILE *out, const struct exchange *exchange)
+static void print_agents(FILE *out, const struct shmem *shmem)
 {
 	static const char *const troubles[] = {
 		[TROUBLE_NO_SLOT] = "no-slot",
@@ -143,14 +143,14 @@ static void print_agents(FILE *out, const struct exchange *exchange)
 	};
 	_Static_assert(LENGTH(troubles) == TROUBLE_COUNT, "each trouble needs a label");
 	uint32_t threads = 0;
-	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
-		threads += exchange->slots.slots[i].state == SLOT_LIVE;
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
+		threads += shmem->slots.slots[i].state == SLOT_LIVE;
 	print_single(out, "guarded_threads", "gauge", "Threads that are being watched.", threads);
 	print_heading(out, "agent_troubles_total", "counter",
 		      "Times that a thread or some code had to go unguarded.");
 	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
 		begin_sample(out, "agent_troubles_total", "trouble", troubles[trouble]);
-		end_sample(out, exchange->slots.header->troubles[trouble]);
+		end_sample(out, shmem->slots.header->troubles[trouble]);
 	}
 }
 
@@ -162,25 +162,24 @@ static double resident_bytes(void)
 	return second ? strtod(second, NULL) * getpagesize() : NAN;
 }
 
-static void print_health(FILE *out, const struct vitals *vitals)
+static void print_health(FILE *out, const struct stats *stats)
 {
-	static const char *const fates[] = {
+	static const char *const results[] = {
 #define X(id, name) name,
-		HOOK_FATES(X)
+		HOOK_RESULTS(X)
 #undef X
 	};
-	int64_t due_ns = vitals->due_ns;
+	int64_t due_ns = stats->due_ns;
 	print_single(out, "watchdog_delay_seconds", "gauge", "How overdue the watchdog is.",
 		     due_ns ? seconds(MAX(clock_now_ns() - due_ns, 0)) : 0);
 	print_single(out, "unexamined_overruns_total", "counter",
-		     "Overruns that came too fast to become incidents.",
-		     (double)vitals->unexamined);
+		     "Overruns that came too fast to become incidents.", (double)stats->unexamined);
 	print_single(out, "store_failures_total", "counter", "Writes that the store refused.",
-		     (double)vitals->store_failures);
+		     (double)stats->store_failures);
 	print_heading(out, "hooks_total", "counter", "What became of --on-incident commands.");
-	for (enum hook_fate fate = 0; fate < FATE_COUNT; fate++) {
-		begin_sample(out, "hooks_total", "result", fates[fate]);
-		end_sample(out, (double)vitals->hooks[fate]);
+	for (enum hook_result result = 0; result < RESULT_COUNT; result++) {
+		begin_sample(out, "hooks_total", "result", results[result]);
+		end_sample(out, (double)stats->hooks[result]);
 	}
 	print_single(out, "supervisor_cpu_seconds_total", "counter", "The supervisor's CPU time.",
 		     seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
@@ -188,8 +187,8 @@ static void print_health(FILE *out, const struct vitals *vitals)
 		     resident_bytes());
 }
 
-char *metrics_format(const struct snapshot *snapshot, const struct exchange *exchange,
-		     const struct vitals *vitals)
+char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
+		     const struct stats *stats)
 {
 	char *text = NULL;
 	size_t size;
@@ -201,8 +200,8 @@ char *metrics_format(const struct snapshot *snapshot, const struct exchange *exc
 	print_single(out, "guarding", "gauge", "1 if there is a profile, 0 while there is none.",
 		     snapshot->types.count > 0);
 	print_types(out, snapshot);
-	print_agents(out, exchange);
-	print_health(out, vitals);
+	print_agents(out, shmem);
+	print_health(out, stats);
 	fclose(out);
 	return text;
 }

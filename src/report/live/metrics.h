@@ -3,5 +3,5 @@
 #include "report/live/snapshot.h"
 
 // The result is the caller's.
-char *metrics_format(const struct snapshot *snapshot, const struct exchange *exchange,
-		     const struct vitals *vitals);
+char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
+		     const struct stats *stats);

@@ -23,21 +23,21 @@ struct monitor {
 	int top_listener;
 	int stop; // An eventfd.
 	pthread_t thread;
-	struct tally *tally; // NULL unless the thread runs.
-	struct vitals vitals;
+	struct histograms *histograms; // NULL unless the thread runs.
+	struct stats stats;
 };
 
 static struct snapshot take_snapshot(struct monitor *monitor)
 {
-	return snapshot_take(monitor->options.program, monitor->options.exchange, &monitor->vitals,
-			     monitor->tally);
+	return snapshot_take(monitor->options.program, monitor->options.shmem, &monitor->stats,
+			     monitor->histograms);
 }
 
 static char *write_metrics(void *context)
 {
 	struct monitor *monitor = context;
 	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
-	return metrics_format(&snapshot, monitor->options.exchange, &monitor->vitals);
+	return metrics_format(&snapshot, monitor->options.shmem, &monitor->stats);
 }
 
 static void answer_top(struct monitor *monitor)
@@ -80,13 +80,13 @@ static void *serve(void *argument)
 
 static struct error *start_thread(struct monitor *monitor)
 {
-	monitor->tally = xcalloc(1, sizeof(*monitor->tally));
+	monitor->histograms = xcalloc(1, sizeof(*monitor->histograms));
 	monitor->stop = eventfd(0, EFD_CLOEXEC);
 	int code =
 		monitor->stop < 0 ? errno : pthread_create(&monitor->thread, NULL, serve, monitor);
 	if (!code)
 		return NULL;
-	free(take(&monitor->tally));
+	free(take(&monitor->histograms));
 	return error_hint(
 		error_os(code, "cannot start a thread for metrics and 'perfguard top'"),
 		"Raise the limits on processes, memory and open files (ulimit -u, -v, -n).");
@@ -116,20 +116,20 @@ void monitor_close(struct monitor *monitor)
 {
 	if (!monitor)
 		return;
-	if (monitor->tally && eventfd_write(monitor->stop, 1) == 0)
+	if (monitor->histograms && eventfd_write(monitor->stop, 1) == 0)
 		pthread_join(monitor->thread, NULL);
 	if (monitor->endpoint)
 		endpoint_close(monitor->endpoint);
 	close_fd(&monitor->top_listener);
 	close_fd(&monitor->stop);
-	vec_free(&monitor->vitals.ongoing);
-	free(monitor->tally);
+	vec_free(&monitor->stats.ongoing);
+	free(monitor->histograms);
 	free(monitor);
 }
 
-struct vitals *monitor_vitals(struct monitor *monitor)
+struct stats *monitor_stats(struct monitor *monitor)
 {
-	return &monitor->vitals;
+	return &monitor->stats;
 }
 
 int monitor_doorbell(const struct monitor *monitor)
@@ -139,7 +139,7 @@ int monitor_doorbell(const struct monitor *monitor)
 
 void monitor_wake(struct monitor *monitor)
 {
-	struct error *err = monitor->tally ? NULL : start_thread(monitor);
+	struct error *err = monitor->histograms ? NULL : start_thread(monitor);
 	if (err)
 		close_fd(&monitor->top_listener);
 	error_print(err);

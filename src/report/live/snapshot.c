@@ -43,14 +43,14 @@ static struct type_figures *type_of_class(struct snapshot *snapshot, const struc
 	return type_named(snapshot, profile_class_name(profile, class) ?: UNTYPED_NAME);
 }
 
-static void add_incidents(struct type_figures *type, const struct vitals *vitals, uint32_t class)
+static void add_incidents(struct type_figures *type, const struct stats *stats, uint32_t class)
 {
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		type->incidents[cause] += vitals->incidents[class][cause];
+		type->incidents[cause] += stats->incidents[class][cause];
 }
 
 static void add_backlogs(struct snapshot *snapshot, const struct profile *profile,
-			 const struct vitals *vitals)
+			 const struct stats *stats)
 {
 	int64_t limit_ns = 0;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++)
@@ -59,31 +59,31 @@ static void add_backlogs(struct snapshot *snapshot, const struct profile *profil
 		return;
 	struct type_figures *type = type_of_class(snapshot, profile, CLASS_BACKLOG);
 	type->threshold_ns = limit_ns;
-	add_incidents(type, vitals, CLASS_BACKLOG);
+	add_incidents(type, stats, CLASS_BACKLOG);
 }
 
-struct snapshot snapshot_take(const char *program, const struct exchange *exchange,
-			      struct vitals *vitals, struct tally *tally)
+struct snapshot snapshot_take(const char *program, const struct shmem *shmem, struct stats *stats,
+			      struct histograms *histograms)
 {
-	const struct profile *profile = vitals->profile;
-	AUTO_VEC ongoing_vec ongoing = vitals_copy_ongoing(vitals);
+	const struct profile *profile = stats->profile;
+	AUTO_VEC ongoing_vec ongoing = stats_copy_ongoing(stats);
 	const char *path = profile ? profile->modules.items[0].path : program;
 	struct snapshot snapshot = { text_printable(path), getpid(), clock_now_ns() };
 	if (!profile)
 		return snapshot;
-	tally_collect(tally, exchange);
+	histograms_collect(histograms, shmem);
 	AUTO_VEC latency_vec latencies = { 0 };
 	for (uint32_t i = 0; i < profile_class_count(profile); i++) {
 		struct type_figures *type = type_of_class(&snapshot, profile, i);
 		if (i >= profile->types.count || !profile->types.items[i].is_muted)
 			type->threshold_ns =
 				MAX(type->threshold_ns, profile_threshold_ns(profile, i));
-		latencies_set(&latencies, tally->fresh[i], exchange->ticks_per_ns);
+		latencies_set(&latencies, histograms->counts[i], shmem->ticks_per_ns);
 		VEC_EACH(bucket, &latencies)
 			vec_push(&type->latencies, *bucket);
-		add_incidents(type, vitals, i);
+		add_incidents(type, stats, i);
 	}
-	add_backlogs(&snapshot, profile, vitals);
+	add_backlogs(&snapshot, profile, stats);
 	VEC_EACH(unit, &ongoing) {
 		const struct type_figures *type = type_of_class(&snapshot, profile, unit->class);
 		vec_push(&snapshot.late,

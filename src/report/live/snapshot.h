@@ -1,7 +1,7 @@
 // A guarded program's figures at one moment. Counts run from the start of guarding.
 #pragma once
-#include "guard/link/tally.h"
-#include "guard/watch/vitals.h"
+#include "guard/link/histograms.h"
+#include "guard/watch/stats.h"
 
 #define UNTYPED_NAME "(untyped)"
 #define BACKLOG_NAME "(backlog)"
@@ -33,9 +33,9 @@ struct snapshot {
 void snapshot_free(struct snapshot *snapshot); // Leaves it empty.
 #define AUTO_SNAPSHOT CLEANUP(snapshot_free)
 
-// Only reads the exchange, so any thread may call it, with a tally of its own.
-struct snapshot snapshot_take(const char *program, const struct exchange *exchange,
-			      struct vitals *vitals, struct tally *tally);
+// Only reads the shmem, so any thread may call it, with a histograms of its own.
+struct snapshot snapshot_take(const char *program, const struct shmem *shmem, struct stats *stats,
+			      struct histograms *histograms);
 uint64_t type_figures_incidents(const struct type_figures *type); // Of all causes.
 
 char *snapshot_encode(const struct snapshot *snapshot); // The result is the caller's.

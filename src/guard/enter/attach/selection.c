@@ -16,15 +16,15 @@ void selection_add(struct selection *selection, pid_t pid)
 	vec_push(&selection->candidates, { pid, .cpu_ns = proc_cpu_ns(pid) });
 }
 
-static bool has_served(const struct exchange *exchange, pid_t pid)
+static bool has_served(const struct shmem *shmem, pid_t pid)
 {
-	for (uint32_t i = 0, used = exchange_slots_used(exchange); i < used; i++)
-		if (exchange->slots.slots[i].pid == pid && exchange->slots.slots[i].has_served)
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
+		if (shmem->slots.slots[i].pid == pid && shmem->slots.slots[i].has_served)
 			return true;
 	return false;
 }
 
-void selection_measure(struct selection *selection, const struct exchange *exchange)
+void selection_measure(struct selection *selection, const struct shmem *shmem)
 {
 	size_t kept = 0;
 	VEC_EACH(candidate, &selection->candidates) {
@@ -35,15 +35,15 @@ void selection_measure(struct selection *selection, const struct exchange *excha
 		candidate->active_rounds += cpu_ns > candidate->cpu_ns;
 		candidate->cpu_ns = cpu_ns;
 		if (candidate->is_traced && candidate->active_rounds >= BACKGROUND_ROUNDS)
-			candidate->is_background = !has_served(exchange, candidate->pid);
+			candidate->is_background = !has_served(shmem, candidate->pid);
 		selection->candidates.items[kept++] = *candidate;
 	}
 	selection->candidates.count = kept;
 }
 
-size_t selection_places(const struct exchange *exchange)
+size_t selection_places(const struct shmem *shmem)
 {
-	size_t processes = TRACE_BUDGET_BYTES / MAX(exchange->trace_cost_bytes, 1);
+	size_t processes = TRACE_BUDGET_BYTES / MAX(shmem->trace_cost_bytes, 1);
 	return MIN(MAX(processes, FEWEST_TRACED_PROCESSES) - 1, MOST_PLACES);
 }
 
@@ -58,15 +58,15 @@ static int best_first(const void *left, const void *right)
 	return COMPARE(merit(right), merit(left));
 }
 
-static bool displaces(const struct candidate *challenger, const struct candidate *holder)
+static bool displaces(const struct candidate *challenger, const struct candidate *incumbent)
 {
-	if (holder->is_background && !challenger->is_background)
+	if (incumbent->is_background && !challenger->is_background)
 		return true;
 	return challenger->active_rounds >= CONVINCING_ROUNDS &&
-	       merit(challenger) > CONVINCING_FACTOR * merit(holder);
+	       merit(challenger) > CONVINCING_FACTOR * merit(incumbent);
 }
 
-static struct candidate *find_weakest_holder(const struct selection *selection)
+static struct candidate *find_weakest_traced(const struct selection *selection)
 {
 	struct candidate *weakest = NULL;
 	VEC_EACH(candidate, &selection->candidates)
@@ -85,14 +85,15 @@ struct selection_changes selection_choose(struct selection *selection, size_t pl
 	VEC_EACH(candidate, &selection->candidates) {
 		if (candidate->is_traced || (!all_fit && !candidate->used_ns))
 			continue;
-		struct candidate *holder = traced < places ? NULL : find_weakest_holder(selection);
-		if (holder && (holder < candidate || !displaces(candidate, holder)))
+		struct candidate *incumbent =
+			traced < places ? NULL : find_weakest_traced(selection);
+		if (incumbent && (incumbent < candidate || !displaces(candidate, incumbent)))
 			break;
-		if (holder) {
-			holder->is_traced = false;
-			vec_push(&changes.to_leave, holder->pid);
+		if (incumbent) {
+			incumbent->is_traced = false;
+			vec_push(&changes.to_leave, incumbent->pid);
 		}
-		traced += !holder;
+		traced += !incumbent;
 		candidate->is_traced = true;
 		vec_push(&changes.to_trace, candidate->pid);
 	}

@@ -2,7 +2,7 @@
 // only so many places, and they go to the workers that take requests.
 #pragma once
 #include "base/vec.h"
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 struct candidate {
 	pid_t pid;
@@ -24,7 +24,7 @@ struct selection_changes {
 
 void selection_add(struct selection *selection, pid_t pid);
 // Notes what each has done since the last round, and forgets those that have gone.
-void selection_measure(struct selection *selection, const struct exchange *exchange);
-size_t selection_places(const struct exchange *exchange); // Besides the first process's.
+void selection_measure(struct selection *selection, const struct shmem *shmem);
+size_t selection_places(const struct shmem *shmem); // Besides the first process's.
 // The result is the caller's.
 struct selection_changes selection_choose(struct selection *selection, size_t places);

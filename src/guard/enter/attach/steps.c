@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "guard/enter/attach/idle_waits.h"
 #include "guard/enter/attach/jumps.h"
-#include "guard/enter/attach/loan.h"
-#include "guard/enter/attach/sleepers.h"
+#include "guard/enter/attach/remote.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,14 +13,14 @@
 #define WRITING_NS (4 * NS_PER_MS) // In one pause.
 enum { SPARE_THREADS = 256 };
 
-bool steps_has_joined(const struct target *target, const struct brief *brief)
+bool steps_has_joined(const struct target *target, const struct attach_config *config)
 {
-	return target_slots(&target->ranges) == brief->exchange->slots_inode;
+	return target_slots(&target->ranges) == config->shmem->slots_inode;
 }
 
-static bool has_joined(const struct visit *visit)
+static bool has_joined(const struct step_state *state)
 {
-	return steps_has_joined(visit->party.target, visit->brief);
+	return steps_has_joined(state->threads.target, state->config);
 }
 
 // PHASE_TRACE if it cannot be read.
@@ -36,9 +36,9 @@ static void write_phase(const struct target *target, uint32_t phase)
 	target_write(target, (uintptr_t)target->control.phase, &phase, sizeof(phase));
 }
 
-static struct error *borrow(struct visit *visit, size_t scratch_size, struct loan *out)
+static struct error *borrow(struct step_state *state, size_t scratch_size, struct remote *out)
 {
-	const struct target *target = visit->party.target;
+	const struct target *target = state->threads.target;
 	AUTO_FREE char *features = proc_status_text(target->tid, "x86_Thread_features");
 	if (features && strstr(features, "shstk"))
 		return error_hint(
@@ -47,47 +47,48 @@ static struct error *borrow(struct visit *visit, size_t scratch_size, struct loa
 				target->pid),
 			"Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
 	struct tracee *tracee = NULL;
-	struct error *err = party_stop_one(&visit->party, &tracee);
+	struct error *err = threads_stop_one(&state->threads, &tracee);
 	if (!err)
-		err = filter_check(target->pid, tracee->tid, &visit->brief->needs);
-	return err ?: loan_begin(tracee, scratch_size, out);
+		err = filter_check(target->pid, tracee->tid, &state->config->needs);
+	return err ?: remote_begin(tracee, scratch_size, out);
 }
 
 // For a function of the agent's that takes no lock of libc's.
-static struct error *borrow_anywhere(struct visit *visit, size_t scratch_size, struct loan *out)
+static struct error *borrow_anywhere(struct step_state *state, size_t scratch_size,
+				     struct remote *out)
 {
-	visit->party.needs_no_wait = true;
-	struct error *err = borrow(visit, scratch_size, out);
-	visit->party.needs_no_wait = false;
+	state->threads.needs_no_wait = true;
+	struct error *err = borrow(state, scratch_size, out);
+	state->threads.needs_no_wait = false;
 	return err;
 }
 
-struct error *step_load(struct visit *visit)
+struct error *step_load(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
-	const struct brief *brief = visit->brief;
+	const struct target *target = state->threads.target;
+	const struct attach_config *config = state->config;
 	if (target->control.version)
 		return NULL;
 	// Opened anew, since the loader reads from wherever the last reader left off.
-	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", brief->agent->fd);
+	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", config->agent->fd);
 	AUTO_FD int agent = open(own, O_RDONLY | O_CLOEXEC);
-	const char *path = brief->agent->path;
-	struct loan loan;
-	struct error *err = borrow(visit, strlen(path) + 1, &loan);
+	const char *path = config->agent->path;
+	struct remote remote;
+	struct error *err = borrow(state, strlen(path) + 1, &remote);
 	if (!err)
-		err = loan_give(&loan, &agent, 1, &loan.lent_fd);
+		err = remote_send_fds(&remote, &agent, 1, &remote.redirect_fd);
 	if (err)
 		return err;
-	loan.lent_path = path;
-	err = loan_call(&loan, target->dlopen,
-			(uint64_t[4]){ loan_put(&loan, path, strlen(path) + 1), RTLD_NOW });
-	loan_close(&loan, loan.lent_fd);
+	remote.redirect_path = path;
+	err = remote_call(&remote, target->dlopen,
+			  (uint64_t[4]){ remote_put(&remote, path, strlen(path) + 1), RTLD_NOW });
+	remote_close(&remote, remote.redirect_fd);
 	return err;
 }
 
-static struct error *stop_all(struct party *party, const struct jumps *jumps)
+static struct error *stop_all(struct threads *threads, const struct jumps *jumps)
 {
-	struct error *err = party_stop_all(party);
+	struct error *err = threads_stop_all(threads);
 	return err || jumps_are_current(jumps) ? err : target_later("the agent is busy");
 }
 
@@ -101,20 +102,20 @@ static bool has_pages_to_shed(const struct jumps *jumps)
 }
 
 // Only the process itself can drop its pages. That needs no other thread to be stopped.
-static struct error *shed(struct visit *visit)
+static struct error *shed(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
+	const struct target *target = state->threads.target;
 	AUTO_VEC VEC(struct code_range) ranges = { 0 };
 	VEC_EACH(range, &target->ranges)
 		if (range->is_file_code)
 			vec_push(&ranges, { range->start, range->end });
 	size_t size = ranges.count * sizeof(*ranges.items);
-	struct loan loan;
-	struct error *err = borrow_anywhere(visit, size, &loan);
-	uint64_t list = err ? 0 : loan_put(&loan, ranges.items, size);
+	struct remote remote;
+	struct error *err = borrow_anywhere(state, size, &remote);
+	uint64_t list = err ? 0 : remote_put(&remote, ranges.items, size);
 	if (list)
-		err = loan_call(&loan, (uintptr_t)target->control.drop_pages,
-				(uint64_t[4]){ list, ranges.count });
+		err = remote_call(&remote, (uintptr_t)target->control.drop_pages,
+				  (uint64_t[4]){ list, ranges.count });
 	return err || !list ? err : error_os(EINPROGRESS, "there are more pages to give back");
 }
 
@@ -125,57 +126,57 @@ static bool is_suspended(const struct target *target)
 }
 
 // For work that the process can do without.
-static bool is_worth_retrying(const struct party *party, const struct error *err)
+static bool is_worth_retrying(const struct threads *threads, const struct error *err)
 {
-	return err && (err->code == EINPROGRESS || (err->code == EAGAIN && !party->is_impatient));
+	return err && (err->code == EINPROGRESS || (err->code == EAGAIN && !threads->is_overdue));
 }
 
 // If no thread can be borrowed, the code is still restored, but its pages stay private.
-static struct error *withdraw(struct visit *visit)
+static struct error *withdraw(struct step_state *state)
 {
-	struct party *party = &visit->party;
+	struct threads *threads = &state->threads;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
-	struct error *err = jumps_read(party->target, &jumps);
-	if (!err && has_pages_to_shed(jumps) && !is_suspended(party->target)) {
-		err = shed(visit);
-		if (is_worth_retrying(party, err))
+	struct error *err = jumps_read(threads->target, &jumps);
+	if (!err && has_pages_to_shed(jumps) && !is_suspended(threads->target)) {
+		err = shed(state);
+		if (is_worth_retrying(threads, err))
 			return err;
 		error_free(take(&err));
-		party_release(party);
+		threads_release(threads);
 	}
 	if (err)
 		return err;
 	jumps_list_changes(jumps, false);
 	if (jumps->changes.count)
-		err = stop_all(party, jumps)
+		err = stop_all(threads, jumps)
 			      ?: jumps_make_changes(jumps, NULL, clock_now_ns() + WRITING_NS);
 	if (!err)
-		write_phase(party->target, PHASE_OFF);
+		write_phase(threads->target, PHASE_OFF);
 	return err;
 }
 
-static struct error *clear_own(struct visit *visit)
+static struct error *clear_own(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
+	const struct target *target = state->threads.target;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(target, &jumps);
 	if (err)
 		return err;
 	bool is_over =
-		jumps_are_for_tracing(jumps) && visit->brief->exchange->board->phase != PHASE_TRACE;
-	return is_over || read_phase(target) == PHASE_OFF ? withdraw(visit) : NULL;
+		jumps_are_for_tracing(jumps) && state->config->shmem->board->phase != PHASE_TRACE;
+	return is_over || read_phase(target) == PHASE_OFF ? withdraw(state) : NULL;
 }
 
-struct error *step_clear(struct visit *visit)
+struct error *step_clear(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
+	const struct target *target = state->threads.target;
 	if (!target->control.version)
 		return error_hint(
 			error_new("process %d could not load %s", target->pid,
-				  visit->brief->agent->path),
+				  state->config->agent->path),
 			"It must be allowed to run code from that folder, and to map half a megabyte more.");
-	if (has_joined(visit))
-		return clear_own(visit);
+	if (has_joined(state))
+		return clear_own(state);
 	pid_t other = target_supervisor(target);
 	if (other)
 		return error_hint(
@@ -190,140 +191,146 @@ struct error *step_clear(struct visit *visit)
 			error_new("process %d has guards built in, whose supervisor has ended",
 				  target->pid),
 			"Restart it, for they cannot be given another.");
-	return withdraw(visit);
+	return withdraw(state);
 }
 
 // Any thread may come to make the agent's calls. Each is stopped alone, and only if it has a
 // filter.
-struct error *step_check_filters(struct visit *visit)
+struct error *step_check_filters(struct step_state *state)
 {
-	struct party *party = &visit->party;
-	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", party->target->pid);
-	if (has_joined(visit) || threads.count == 1) // The one that is borrowed is checked anyway.
+	struct threads *threads = &state->threads;
+	AUTO_VEC u32_vec tids = proc_list("/proc/%d/task", threads->target->pid);
+	if (has_joined(state) || tids.count == 1) // The one that is borrowed is checked anyway.
 		return NULL;
-	VEC_EACH(tid, &threads) {
+	VEC_EACH(tid, &tids) {
 		if (!proc_status_number((pid_t)*tid, "Seccomp", 10))
 			continue;
-		struct error *err = party_stop_thread(party, (pid_t)*tid);
-		if (!err && party->members.count)
-			err = filter_check(party->target->pid, (pid_t)*tid, &visit->brief->needs);
+		struct error *err = threads_stop_thread(threads, (pid_t)*tid);
+		if (!err && threads->seized.count)
+			err = filter_check(threads->target->pid, (pid_t)*tid,
+					   &state->config->needs);
 		if (err)
 			return err;
-		party_release(party);
+		threads_release(threads);
 	}
 	return NULL;
 }
 
 // A thread that libc did not start has no variables of ours.
-static u64_vec list_thread_pointers(const struct party *party)
+static u64_vec list_thread_pointers(const struct threads *threads)
 {
 	u64_vec pointers = { 0 };
-	VEC_EACH(member, &party->members) {
+	VEC_EACH(member, &threads->seized) {
 		uint64_t pointer = arch_position_of(&(*member)->user).thread_pointer, self;
 		if ((*member)->state != TRACEE_GONE &&
-		    target_read(party->target, pointer, &self, sizeof(self)) && self == pointer)
+		    target_read(threads->target, pointer, &self, sizeof(self)) && self == pointer)
 			vec_push(&pointers, pointer);
 	}
 	return pointers;
 }
 
-static struct error *borrow_with_list(struct visit *visit, struct loan *out)
+static struct error *borrow_with_list(struct step_state *state, struct remote *out)
 {
-	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", visit->party.target->pid);
-	return borrow(visit, (threads.count + SPARE_THREADS) * sizeof(uint64_t), out);
+	AUTO_VEC u32_vec tids = proc_list("/proc/%d/task", state->threads.target->pid);
+	return borrow(state, (tids.count + SPARE_THREADS) * sizeof(uint64_t), out);
 }
 
 // As the agent's `retire` needs. Gives the first two of its arguments.
-static struct error *stop_outside_agent(struct visit *visit, struct loan *loan, uint64_t args[2])
+static struct error *stop_outside_agent(struct step_state *state, struct remote *remote,
+					uint64_t args[2])
 {
-	struct party *party = &visit->party;
+	struct threads *threads = &state->threads;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
-	struct error *err = jumps_read(party->target, &jumps) ?: stop_all(party, jumps);
+	struct error *err = jumps_read(threads->target, &jumps) ?: stop_all(threads, jumps);
 	if (err)
 		return err;
-	AUTO_VEC u64_vec positions = party_positions(party), pointers = list_thread_pointers(party);
+	AUTO_VEC u64_vec positions = threads_positions(threads),
+			 pointers = list_thread_pointers(threads);
 	if (jumps->table.loader_is_busy ||
-	    jumps_are_in_use(jumps, &positions, visit->brief->exchange->board->uses_kernel_clock))
+	    jumps_are_in_use(jumps, &positions, state->config->shmem->board->uses_kernel_clock))
 		return target_later("a thread is inside the agent or the loader");
-	args[0] = loan_put(loan, pointers.items, pointers.count * sizeof(uint64_t));
+	args[0] = remote_put(remote, pointers.items, pointers.count * sizeof(uint64_t));
 	args[1] = pointers.count;
 	return args[0] ? NULL : target_later("it is starting threads too quickly");
 }
 
-static struct error *give_shared_memory(struct loan *loan, const struct brief *brief, int theirs[2])
+static struct error *give_shared_memory(struct remote *remote, const struct attach_config *config,
+					int theirs[2])
 {
 	int ours[2];
-	if (!exchange_admit(brief->exchange, ours))
+	if (!shmem_admit(config->shmem, ours))
 		return error_os(errno, "cannot open the shared memory");
-	struct error *err = loan_give(loan, ours, LENGTH(ours), theirs);
+	struct error *err = remote_send_fds(remote, ours, LENGTH(ours), theirs);
 	close(ours[0]);
 	close(ours[1]);
 	return err;
 }
 
-struct error *step_join(struct visit *visit)
+struct error *step_join(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
-	bool is_member = has_joined(visit);
+	const struct target *target = state->threads.target;
+	bool is_member = has_joined(state);
 	if (is_member && read_phase(target) != PHASE_OFF)
 		return NULL;
 	bool stops_all = target_board(target);
 	if (stops_all)
-		party_survey(&visit->party);
-	struct loan loan;
-	struct error *err = borrow_with_list(visit, &loan);
+		threads_scan(&state->threads);
+	struct remote remote;
+	struct error *err = borrow_with_list(state, &remote);
 	// Another attach may have joined since the last step.
 	if (!err && read_phase(target) != PHASE_OFF)
 		err = error_hint(error_new("process %d is already watched, by another perfguard",
 					   target->pid),
 				 "End that one first, with SIGTERM.");
 	if (!err)
-		err = loan_call(&loan, (uintptr_t)target->control.list_modules, (uint64_t[4]){ 0 });
+		err = remote_call(&remote, (uintptr_t)target->control.list_modules,
+				  (uint64_t[4]){ 0 });
 	uint64_t list[2] = { 0 };
 	if (!err && stops_all)
-		err = stop_outside_agent(visit, &loan, list);
+		err = stop_outside_agent(state, &remote, list);
 	int fds[2] = { -1, -1 };
 	if (!err && !is_member)
-		err = give_shared_memory(&loan, visit->brief, fds);
+		err = give_shared_memory(&remote, state->config, fds);
 	return err
-		       ?: loan_call(&loan, (uintptr_t)target->control.join,
-				    (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
+		       ?: remote_call(&remote, (uintptr_t)target->control.join,
+				      (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
 }
 
-static struct error *collect(struct visit *visit)
+static struct error *collect(struct step_state *state)
 {
-	struct loan loan;
+	struct remote remote;
 	struct error *err =
-		borrow_anywhere(visit, 0, &loan)
-			?: loan_call(&loan, (uintptr_t)visit->party.target->control.free_retired,
-				     (uint64_t[4]){ 0 });
+		borrow_anywhere(state, 0, &remote)
+			?: remote_call(&remote,
+				       (uintptr_t)state->threads.target->control.free_retired,
+				       (uint64_t[4]){ 0 });
 	return err ?: error_os(EINPROGRESS, "there may be more memory to free");
 }
 
-static struct error *tidy(struct visit *visit)
+static struct error *tidy(struct step_state *state)
 {
-	const struct target *target = visit->party.target;
+	const struct target *target = state->threads.target;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(target, &jumps);
 	if (!err && jumps->table.has_garbage)
-		return collect(visit);
+		return collect(state);
 	if (err || !jumps->table.has_traced ||
 	    (jumps_are_for_tracing(jumps) && read_phase(target) != PHASE_OFF))
 		return err;
-	party_survey(&visit->party);
-	struct loan loan;
+	threads_scan(&state->threads);
+	struct remote remote;
 	uint64_t args[4] = { 0 };
-	err = borrow_with_list(visit, &loan)
-		?: stop_outside_agent(visit, &loan, args)
-		?: loan_call(&loan, (uintptr_t)target->control.retire, args);
-	visit->has_tidied = !err;
+	err = borrow_with_list(state, &remote)
+		?: stop_outside_agent(state, &remote, args)
+		?: remote_call(&remote, (uintptr_t)target->control.retire, args);
+	state->has_tidied = !err;
 	return err ?: error_os(EINPROGRESS, "there is memory to free");
 }
 
-struct error *step_tidy(struct visit *visit)
+struct error *step_tidy(struct step_state *state)
 {
-	struct error *err = has_joined(visit) && !visit->brief->only_members ? tidy(visit) : NULL;
-	if (!is_worth_retrying(&visit->party, err))
+	struct error *err = has_joined(state) && !state->config->only_members ? tidy(state) : NULL;
+	if (!is_worth_retrying(&state->threads, err))
 		error_free(take(&err));
 	return err;
 }
@@ -348,26 +355,26 @@ static struct error *check_effect(const struct jumps *jumps, uint64_t idle_calls
 	return NULL;
 }
 
-static void start_agent(const struct visit *visit, const struct jumps *jumps)
+static void start_agent(const struct step_state *state, const struct jumps *jumps)
 {
-	const struct target *target = visit->party.target;
-	const struct rules *rules = &visit->brief->exchange->board->rules;
+	const struct target *target = state->threads.target;
+	const struct rules *rules = &state->config->shmem->board->rules;
 	if (jumps_are_for_tracing(jumps)) {
 		write_phase(target, PHASE_TRACE);
 		return;
 	}
 	bool started[MAX_LOOPS]; // After an attach, its start-up is long past.
 	for (size_t i = 0; i < LENGTH(started); i++)
-		started[i] = !visit->brief->only_members || !rules->loops[i].starts_at_wait;
+		started[i] = !state->config->only_members || !rules->loops[i].starts_at_wait;
 	target_write(target, (uintptr_t)target->control.loop_started, started, sizeof(started));
 	write_phase(target, PHASE_TIME); // From here it follows the board.
 }
 
-struct error *step_patch(struct visit *visit)
+struct error *step_patch(struct step_state *state)
 {
-	struct party *party = &visit->party;
-	const struct target *target = party->target;
-	if (!has_joined(visit))
+	struct threads *threads = &state->threads;
+	const struct target *target = threads->target;
+	if (!has_joined(state))
 		return error_hint(
 			error_new("process %d could not map perfguard's shared memory",
 				  target->pid),
@@ -377,25 +384,25 @@ struct error *step_patch(struct visit *visit)
 	enum phase phase = read_phase(target);
 	if (err || phase == PHASE_OFF)
 		return err;
-	const struct rules *rules = &visit->brief->exchange->board->rules;
+	const struct rules *rules = &state->config->shmem->board->rules;
 	jumps_list_changes(jumps, true);
 	// An agent that turned from tracing to guards by itself has adopted no wait.
-	if (!jumps->changes.count && phase != PHASE_HELD && !visit->has_tidied)
+	if (!jumps->changes.count && phase != PHASE_HELD && !state->has_tidied)
 		return NULL;
-	err = check_effect(jumps, rules->idle_calls) ?: stop_all(party, jumps);
+	err = check_effect(jumps, rules->idle_calls) ?: stop_all(threads, jumps);
 	if (err || read_phase(target) != phase)
 		return err ?: target_later("the agent is busy");
-	AUTO_VEC u64_vec positions = party_positions(party);
+	AUTO_VEC u64_vec positions = threads_positions(threads);
 	err = jumps_make_changes(jumps, &positions, clock_now_ns() + WRITING_NS);
 	if (!err && phase == PHASE_HELD)
-		start_agent(visit, jumps);
+		start_agent(state, jumps);
 	if (!err && !jumps_are_for_tracing(jumps))
-		sleepers_adopt(party, jumps, rules);
+		idle_waits_adopt(threads, jumps, rules);
 	return err;
 }
 
-struct error *step_leave(struct visit *visit)
+struct error *step_leave(struct step_state *state)
 {
-	visit->party.cuts_transfers = visit->party.is_impatient;
-	return has_joined(visit) ? withdraw(visit) : NULL;
+	state->threads.cuts_transfers = state->threads.is_overdue;
+	return has_joined(state) ? withdraw(state) : NULL;
 }

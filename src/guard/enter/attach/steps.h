@@ -1,27 +1,27 @@
 // The steps of entering and leaving one process. Each may be repeated, and does nothing, and stops
 // no thread, if it finds its work done. One that has more to do than fits in a short pause returns
-// EINPROGRESS. The caller releases the party.
+// EINPROGRESS. The caller releases the threads.
 #pragma once
 #include "guard/enter/attach/filter.h"
-#include "guard/enter/attach/party.h"
-#include "guard/link/exchange.h"
+#include "guard/enter/attach/threads.h"
+#include "guard/link/shmem.h"
 
 // What holds for all of a program's processes.
-struct brief {
-	struct exchange *exchange;
+struct attach_config {
+	struct shmem *shmem;
 	const struct image *agent;
 	struct filter_needs needs;
 	struct stat executable; // A process that has come to run another is left alone.
 	bool only_members;	// The agents are preloaded, and we only write jumps for them.
 };
 
-struct visit {
-	const struct brief *brief;
-	struct party party;
+struct step_state {
+	const struct attach_config *config;
+	struct threads threads;
 	bool has_tidied;
 };
 
-typedef struct error *step(struct visit *visit);
+typedef struct error *step(struct step_state *state);
 
 MUST_CHECK step step_load;  // The agent.
 MUST_CHECK step step_clear; // Jumps of a supervisor that died, or of a phase that is over.
@@ -31,4 +31,4 @@ MUST_CHECK step step_patch;
 MUST_CHECK step step_leave;
 MUST_CHECK step step_tidy; // It never fails for long, since the process can do without.
 
-bool steps_has_joined(const struct target *target, const struct brief *brief);
+bool steps_has_joined(const struct target *target, const struct attach_config *config);

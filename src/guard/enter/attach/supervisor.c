@@ -4,8 +4,8 @@
 #include "base/notice.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "guard/enter/attach/brood.h"
-#include "guard/enter/attach/incarnation.h"
+#include "guard/enter/attach/exec_watch.h"
+#include "guard/enter/attach/workers.h"
 #include "guard/enter/program.h"
 #include "guard/tracee/target.h"
 
@@ -14,7 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define CHORES_NS (NS_PER_S / 4)
+#define CHECK_NS (NS_PER_S / 4)
 #define STRAGGLER_NS NS_PER_S
 
 struct error *attach_identify(pid_t pid, struct image **executable)
@@ -24,7 +24,7 @@ struct error *attach_identify(pid_t pid, struct image **executable)
 		return error_hint(error_new("%d is a thread, not a process", pid),
 				  "Attach to its process, %d.", leader);
 	AUTO_FREE char *link = xasprintf("/proc/%d/exe", target_live_thread(pid));
-	AUTO_FREE char *path = incarnation_executable(pid);
+	AUTO_FREE char *path = exec_watch_executable(pid);
 	if (!path)
 		return target_refusal(pid, errno);
 	AUTO(image_free) struct image *image = NULL;
@@ -39,51 +39,51 @@ struct error *attach_identify(pid_t pid, struct image **executable)
 	return err;
 }
 
-static void announce(const struct session *session, const struct brood *brood)
+static void announce(const struct session *session, const struct workers *workers)
 {
 	if (session->options->is_quiet)
 		return;
-	size_t workers = brood->workers.count;
-	AUTO_FREE char *others = xasprintf(" and %zu worker%s", workers, text_plural(workers));
-	notice("attached to process %d%s, with a pause of %s; Ctrl-C detaches", brood->root,
-	       workers ? others : "", DURATION(brood->longest_pause_ns));
+	size_t count = workers->found.count;
+	AUTO_FREE char *others = xasprintf(" and %zu worker%s", count, text_plural(count));
+	notice("attached to process %d%s, with a pause of %s; Ctrl-C detaches", workers->root,
+	       count ? others : "", DURATION(workers->longest_pause_ns));
 }
 
 // Until the starter goes, or the last process that we entered, or the first calls exec.
-static struct error *watch(struct session *session, struct brood *brood,
-			   const struct incarnation *root)
+static struct error *watch(struct session *session, struct workers *workers,
+			   const struct exec_watch *root)
 {
 	bool is_announced = false;
-	for (int64_t next_chores_ns = 0;;) {
-		bool has_chores = clock_now_ns() >= next_chores_ns;
-		if ((has_chores || !brood->entered_ns) && incarnation_is_replaced(root))
+	for (int64_t next_check_ns = 0;;) {
+		bool is_check_due = clock_now_ns() >= next_check_ns;
+		if ((is_check_due || !workers->entered_ns) && exec_watch_has_fired(root))
 			return NULL;
-		struct error *err = brood_tend(brood, session->learner);
+		struct error *err = workers_step(workers, session->learner);
 		if (err)
 			return err;
 		// While one holds out, the others must be watched.
-		if (!is_announced && brood->entered_ns &&
-		    (brood_is_complete(brood) ||
-		     clock_now_ns() > brood->entered_ns + STRAGGLER_NS)) {
-			announce(session, brood);
+		if (!is_announced && workers->entered_ns &&
+		    (workers_is_complete(workers) ||
+		     clock_now_ns() > workers->entered_ns + STRAGGLER_NS)) {
+			announce(session, workers);
 			is_announced = true;
 		}
-		if (has_chores) {
-			if (brood->entered_ns && !exchange_has_members(session->exchange))
+		if (is_check_due) {
+			if (workers->entered_ns && !shmem_has_members(session->shmem))
 				return NULL;
-			next_chores_ns = clock_now_ns() + CHORES_NS;
+			next_check_ns = clock_now_ns() + CHECK_NS;
 		}
-		if (session_turn(session, brood_due_ns(brood)) >= 0 || session->terminated_ns)
+		if (session_turn(session, workers_due_ns(workers)) >= 0 || session->terminated_ns)
 			return NULL;
 		if (session_has_given_up(session))
-			return error_new("there is nothing to guard in process %d", brood->root);
+			return error_new("there is nothing to guard in process %d", workers->root);
 	}
 }
 
 // A launcher may become its program at any moment, and whatever failed then is nobody's fault.
-static struct error *excuse_by_exec(struct error *err, const struct incarnation *root)
+static struct error *excuse_by_exec(struct error *err, const struct exec_watch *root)
 {
-	AUTO_FREE char *successor = incarnation_successor(root);
+	AUTO_FREE char *successor = exec_watch_new_program(root);
 	if (!successor)
 		return err;
 	error_free(err);
@@ -92,30 +92,30 @@ static struct error *excuse_by_exec(struct error *err, const struct incarnation 
 	return NULL;
 }
 
-static struct error *attend(struct session *session, const struct incarnation *root,
-			    const struct image *agent, bool trusts_seccomp)
+static struct error *enter_and_watch(struct session *session, const struct exec_watch *root,
+				     const struct image *agent, bool trusts_seccomp)
 {
-	struct brief brief = {
-		session->exchange,
+	struct attach_config config = {
+		session->shmem,
 		agent,
-		{ session->learner != NULL, session->exchange->board->stops_by_ptrace,
+		{ session->learner != NULL, session->shmem->board->stops_by_ptrace,
 		  trusts_seccomp },
 	};
-	CLEANUP(brood_free) struct brood brood;
-	struct error *err = brood_init(&brood, root->pid, &brief);
+	CLEANUP(workers_free) struct workers workers;
+	struct error *err = workers_init(&workers, root->pid, &config);
 	if (err)
 		return excuse_by_exec(err, root);
-	err = watch(session, &brood, root);
+	err = watch(session, &workers, root);
 	session_stop_watching(session);
-	bool is_running = exchange_has_members(session->exchange);
-	brood.longest_pause_ns = 0;
-	struct error *failure = brood_leave(&brood);
-	if (!failure && brood.entered_ns && !session->options->is_quiet) {
+	bool is_running = shmem_has_members(session->shmem);
+	workers.longest_pause_ns = 0;
+	struct error *failure = workers_leave(&workers);
+	if (!failure && workers.entered_ns && !session->options->is_quiet) {
 		if (is_running)
 			notice("detached, with a pause of %s; the code is as it was",
-			       DURATION(brood.longest_pause_ns));
-		else if (!incarnation_is_replaced(root))
-			notice("process %d has ended", brood.root);
+			       DURATION(workers.longest_pause_ns));
+		else if (!exec_watch_has_fired(root))
+			notice("process %d has ended", workers.root);
 	}
 	if (!failure)
 		return excuse_by_exec(err, root);
@@ -134,16 +134,16 @@ static struct error *supervise(const struct profile *profile, const char *execut
 		err = image_open(agent_path, &agent);
 	if (err)
 		return err;
-	CLEANUP(incarnation_close)
-	struct incarnation root = incarnation_open(options->attached, executable);
+	CLEANUP(exec_watch_close)
+	struct exec_watch root = exec_watch_open(options->attached, executable);
 	struct session session;
 	err = session_open(&session, profile, executable, root.pid, options);
 	if (err)
 		return excuse_by_exec(err, &root);
 	session_listen_to(&session, lifeline);
-	err = attend(&session, &root, agent, trusts_seccomp);
+	err = enter_and_watch(&session, &root, agent, trusts_seccomp);
 	session_finish(&session);
-	exchange_release_slots(session.exchange);
+	shmem_release_slots(session.shmem);
 	session_free(&session);
 	return err;
 }

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
-#include "guard/enter/attach/brood.h"
-#include "guard/enter/run/strays.h"
+#include "guard/enter/attach/workers.h"
+#include "guard/enter/run/unguarded.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,10 +14,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define CHORES_NS (NS_PER_S / 2)
+#define CHECK_NS (NS_PER_S / 2)
 // A launcher may exit before the program that it started has reached the agent.
 #define STRAGGLER_NS (3 * NS_PER_S)
-#define PATIENCE_MS 5000
+#define TIMEOUT_MS 5000
 #define OVERDUE_NS (30 * NS_PER_S)
 
 enum message {
@@ -26,7 +26,7 @@ enum message {
 };
 
 // What the supervisor first says to its starter.
-struct greeting {
+struct startup_reply {
 	struct packed_error failure;
 	struct supervisor supervisor;
 };
@@ -60,9 +60,8 @@ static void leave_starter(int control)
 
 static bool has_ended(const struct session *session, const struct starter *starter)
 {
-	return starter->gone_ns && !exchange_has_members(session->exchange) &&
-	       (session->exchange->joined_count ||
-		clock_now_ns() - starter->gone_ns > STRAGGLER_NS);
+	return starter->gone_ns && !shmem_has_members(session->shmem) &&
+	       (session->shmem->joined_count || clock_now_ns() - starter->gone_ns > STRAGGLER_NS);
 }
 
 // Returns whether all is over.
@@ -76,7 +75,7 @@ static bool hear_starter(struct session *session, struct starter *starter)
 	}
 	if (got == 1) {
 		starter->gone_ns = clock_now_ns();
-		if (!session->exchange->joined_count && session->profile)
+		if (!session->shmem->joined_count && session->profile)
 			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
 			       session->profile->modules.items[0].path);
 		// The starter waits until we have written everything and exited.
@@ -89,16 +88,16 @@ static bool hear_starter(struct session *session, struct starter *starter)
 }
 
 // Returns whether all is over.
-static bool do_chores(const struct session *session, struct starter *starter, int64_t now_ns)
+static bool check_progress(const struct session *session, struct starter *starter, int64_t now_ns)
 {
 	// With --exec, or once it is killed, the starter cannot tell us.
 	if (!starter->gone_ns && starter->control < 0 && !proc_is_alive(starter->pid, starter->pid))
 		starter->gone_ns = now_ns;
 	// A service manager sends SIGTERM to every process at once, so see the program out first.
 	if (has_ended(session, starter) ||
-	    (session->terminated_ns && now_ns > session->terminated_ns + CHORES_NS))
+	    (session->terminated_ns && now_ns > session->terminated_ns + CHECK_NS))
 		return true;
-	if (session->profile && !session->exchange->joined_count &&
+	if (session->profile && !session->shmem->joined_count &&
 	    now_ns > starter->start_ns + OVERDUE_NS)
 		NOTICE_ONCE(
 			"nothing is guarded yet: %s has not started, or was started in a way that the agent could not follow. If it runs, use 'perfguard attach PID'.",
@@ -114,22 +113,22 @@ static bool do_chores(const struct session *session, struct starter *starter, in
 static void supervise(struct session *session, struct starter *starter)
 {
 	session_listen_to(session, starter->control);
-	struct stray_search strays = { 0 };
-	CLEANUP(brood_free) struct brood brood;
-	brood_init_for_members(&brood, session->exchange);
-	for (int64_t next_chores_ns = 0;;) {
-		if (session_turn(session, brood_due_ns(&brood)) >= 0 &&
+	struct unguarded_search search = { 0 };
+	CLEANUP(workers_free) struct workers workers;
+	workers_init_for_members(&workers, session->shmem);
+	for (int64_t next_check_ns = 0;;) {
+		if (session_turn(session, workers_due_ns(&workers)) >= 0 &&
 		    hear_starter(session, starter))
 			return;
-		error_print(brood_tend(&brood, NULL));
+		error_print(workers_step(&workers, NULL));
 		int64_t now_ns = clock_now_ns();
-		if (now_ns < next_chores_ns)
+		if (now_ns < next_check_ns)
 			continue;
-		if (do_chores(session, starter, now_ns))
+		if (check_progress(session, starter, now_ns))
 			return;
 		if (!session->options->injected)
-			strays_look(&strays, session->exchange, now_ns);
-		next_chores_ns = now_ns + CHORES_NS;
+			unguarded_search_step(&search, session->shmem, now_ns);
+		next_check_ns = now_ns + CHECK_NS;
 	}
 }
 
@@ -137,17 +136,17 @@ static int run_supervisor(struct starter *starter, const char *executable,
 			  const struct profile *profile, const struct supervisor_options *options)
 {
 	struct session session;
-	struct greeting greeting = { error_pack(
+	struct startup_reply reply = { error_pack(
 		session_open(&session, profile, executable, starter->pid, options)) };
-	if (!greeting.failure.is_set)
-		snprintf(greeting.supervisor.setting, sizeof(greeting.supervisor.setting), "%s%s%s",
+	if (!reply.failure.is_set)
+		snprintf(reply.supervisor.setting, sizeof(reply.supervisor.setting), "%s%s%s",
 			 session.listener->address, profile ? ":" : "", session.program_id.text);
-	send(starter->control, &greeting, sizeof(greeting), MSG_NOSIGNAL);
-	if (greeting.failure.is_set)
+	send(starter->control, &reply, sizeof(reply), MSG_NOSIGNAL);
+	if (reply.failure.is_set)
 		return EXIT_FAILURE;
 	supervise(&session, starter);
 	if (session.live) // Nobody will read the traces now.
-		session.exchange->board->phase = PHASE_OFF;
+		session.shmem->board->phase = PHASE_OFF;
 	session_finish(&session);
 	session_free(&session);
 	return EXIT_SUCCESS;
@@ -180,12 +179,12 @@ struct error *supervisor_start(const char *executable, const struct profile *pro
 		return explain_no_start(errno);
 	close(ends[1]);
 	waitpid(middle, NULL, 0);
-	struct greeting greeting;
-	if (recv(ends[0], &greeting, sizeof(greeting), 0) != sizeof(greeting))
+	struct startup_reply reply;
+	if (recv(ends[0], &reply, sizeof(reply), 0) != sizeof(reply))
 		return explain_no_start(EAGAIN);
-	*out = greeting.supervisor;
+	*out = reply.supervisor;
 	out->control = ends[0];
-	return error_unpack(&greeting.failure);
+	return error_unpack(&reply.failure);
 }
 
 void supervisor_tell_end_requested(const struct supervisor *supervisor)
@@ -196,5 +195,5 @@ void supervisor_tell_end_requested(const struct supervisor *supervisor)
 void supervisor_tell_exited(const struct supervisor *supervisor)
 {
 	if (send(supervisor->control, &(char){ EXITED }, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
-		poll(&(struct pollfd){ supervisor->control, POLLIN }, 1, PATIENCE_MS);
+		poll(&(struct pollfd){ supervisor->control, POLLIN }, 1, TIMEOUT_MS);
 }

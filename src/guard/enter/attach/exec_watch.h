@@ -2,7 +2,7 @@
 #pragma once
 #include "base/memory.h"
 
-struct incarnation {
+struct exec_watch {
 	pid_t pid;
 	int folder;    // In /proc. It is empty once the process has gone, whoever gets the ID.
 	int memory;    // This stays with the address space, and reads as empty once that has gone.
@@ -10,10 +10,10 @@ struct incarnation {
 };
 
 // The path of what the process runs now. The result is the caller's, or NULL with errno set.
-char *incarnation_executable(pid_t pid);
+char *exec_watch_executable(pid_t pid);
 
-struct incarnation incarnation_open(pid_t pid, const char *executable);
-void incarnation_close(struct incarnation *incarnation);
+struct exec_watch exec_watch_open(pid_t pid, const char *executable);
+void exec_watch_close(struct exec_watch *watch);
 // The program that has taken its place in the process, or NULL. The result is the caller's.
-char *incarnation_successor(const struct incarnation *incarnation);
-bool incarnation_is_replaced(const struct incarnation *incarnation);
+char *exec_watch_new_program(const struct exec_watch *watch);
+bool exec_watch_has_fired(const struct exec_watch *watch);

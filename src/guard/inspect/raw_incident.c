@@ -1,18 +1,18 @@
-#include "guard/inspect/draft.h"
+#include "guard/inspect/raw_incident.h"
 
 #include "binary/elf/system.h"
 #include "binary/patch/sites.h"
 #include "guard/inspect/culprit.h"
 
-void draft_free(struct draft *draft)
+void raw_incident_free(struct raw_incident *raw)
 {
-	if (draft->incident)
-		incident_free(draft->incident);
-	vec_free(&draft->files);
+	if (raw->incident)
+		incident_free(raw->incident);
+	vec_free(&raw->files);
 }
 
-bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		   uint64_t function)
+bool raw_frame_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		       uint64_t function)
 {
 	VEC_EACH(home, &loop->homes)
 		if ((int)home->start.module == file->in_profile && home->start.address == function)
@@ -51,20 +51,20 @@ static struct frame_facts gather_facts(const struct profile *profile, uint32_t c
 	facts.is_new = !facts.is_waiting_code && !was_seen(profile, class, key) &&
 		       is_traceable(file, frame->function);
 	VEC_EACH(loop, &profile->loops)
-		facts.is_home |= draft_is_home(loop, file, frame->function);
+		facts.is_home |= raw_frame_is_home(loop, file, frame->function);
 	return facts;
 }
 
-void draft_complete(struct draft *draft, const struct profile *profile)
+void raw_incident_resolve(struct raw_incident *raw, const struct profile *profile)
 {
-	struct call_tree *tree = &draft->incident->tree;
+	struct call_tree *tree = &raw->incident->tree;
 	AUTO_VEC VEC(struct frame_facts) facts = { 0 };
 	VEC_EACH(frame, &tree->frames) {
-		struct mapped_file *file = draft->files.items[frame->module];
+		struct mapped_file *file = raw->files.items[frame->module];
 		if (file->image && !file->names)
 			file->names = symtab_load(file->image, NULL);
 		frame->name = file->names ? symtab_name(file->names, frame->function) : NULL;
-		vec_push(&facts, gather_facts(profile, draft->class, file, frame));
+		vec_push(&facts, gather_facts(profile, raw->class, file, frame));
 	}
-	culprit_choose(draft->incident, facts.items);
+	culprit_choose(raw->incident, facts.items);
 }

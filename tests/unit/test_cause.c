@@ -1,4 +1,4 @@
-#include "guard/inspect/verdict.h"
+#include "guard/inspect/cause.h"
 #include "unit.h"
 
 static int64_t split_ns[CAUSE_COUNT];
@@ -29,7 +29,7 @@ static struct observations seen_to(int64_t run_ms, int64_t queue_ms, enum cause 
 
 static enum cause verdict(struct observations seen)
 {
-	return verdict_reach(&seen, split_ns);
+	return cause_attribute(&seen, split_ns);
 }
 
 static void no_evidence_is_unknown_and_never_zero(void **state)

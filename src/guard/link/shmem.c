@@ -1,4 +1,4 @@
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 #include "base/notice.h"
 #include "guard/link/ticks.h"
@@ -54,80 +54,79 @@ static void fit_limits(struct board *sizes, size_t *board_size)
 	}
 }
 
-struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out)
+struct error *shmem_open(uint32_t class_count, bool traces, struct shmem **out)
 {
-	AUTO(exchange_free) struct exchange *exchange = xcalloc(1, sizeof(*exchange));
-	exchange->board_fd = exchange->slots_fd = -1;
-	exchange->board_used = PLANS_START;
-	exchange->board_size = traces ? TRACE_PLANS_SIZE : GUARD_PLANS_SIZE;
+	AUTO(shmem_free) struct shmem *shmem = xcalloc(1, sizeof(*shmem));
+	shmem->board_fd = shmem->slots_fd = -1;
+	shmem->board_used = PLANS_START;
+	shmem->board_size = traces ? TRACE_PLANS_SIZE : GUARD_PLANS_SIZE;
 	AUTO_FREE struct board *sizes = xcalloc(1, sizeof(*sizes));
 	sizes->slot_count = MOST_SLOTS;
 	sizes->class_count = class_count;
 	sizes->ring_count = traces ? MAX_RINGS : 0;
-	fit_limits(sizes, &exchange->board_size);
+	fit_limits(sizes, &shmem->board_size);
 
-	void *board = create_memory("perfguard-board", exchange->board_size, &exchange->board_fd);
+	void *board = create_memory("perfguard-board", shmem->board_size, &shmem->board_fd);
 	if (board == MAP_FAILED)
-		return memory_refused(exchange->board_size);
-	exchange->board = memcpy(board, sizes, sizeof(*sizes));
-	void *slots = create_memory("perfguard-slots", slots_size(sizes), &exchange->slots_fd);
+		return memory_refused(shmem->board_size);
+	shmem->board = memcpy(board, sizes, sizeof(*sizes));
+	void *slots = create_memory("perfguard-slots", slots_size(sizes), &shmem->slots_fd);
 	if (slots == MAP_FAILED)
 		return memory_refused(slots_size(sizes));
-	exchange->slots = slots_at(slots, sizes);
-	exchange->board->version = ABI_VERSION;
-	exchange->board->size = exchange->board_size;
-	exchange->board->supervisor = getpid();
-	exchange->is_named = xcalloc(sizes->slot_count, sizeof(bool));
+	shmem->slots = slots_at(slots, sizes);
+	shmem->board->version = ABI_VERSION;
+	shmem->board->size = shmem->board_size;
+	shmem->board->supervisor = getpid();
+	shmem->is_named = xcalloc(sizes->slot_count, sizeof(bool));
 	struct stat status;
-	exchange->slots_inode = fstat(exchange->slots_fd, &status) == 0 ? status.st_ino : 0;
-	exchange->ticks_per_ns = ticks_choose(exchange->board);
-	exchange->opened_ticks = ticks_now(exchange->board);
-	*out = take(&exchange);
+	shmem->slots_inode = fstat(shmem->slots_fd, &status) == 0 ? status.st_ino : 0;
+	shmem->ticks_per_ns = ticks_choose(shmem->board);
+	shmem->opened_ticks = ticks_now(shmem->board);
+	*out = take(&shmem);
 	return NULL;
 }
 
-void exchange_free(struct exchange *exchange)
+void shmem_free(struct shmem *shmem)
 {
-	if (!exchange)
+	if (!shmem)
 		return;
-	if (exchange->slots.header)
-		munmap(exchange->slots.header, slots_size(exchange->board));
-	if (exchange->board)
-		munmap(exchange->board, exchange->board_size);
-	close_fd(&exchange->board_fd);
-	close_fd(&exchange->slots_fd);
-	map_free(&exchange->namespace.processes);
-	free(exchange->is_named);
-	free(exchange);
+	if (shmem->slots.header)
+		munmap(shmem->slots.header, slots_size(shmem->board));
+	if (shmem->board)
+		munmap(shmem->board, shmem->board_size);
+	close_fd(&shmem->board_fd);
+	close_fd(&shmem->slots_fd);
+	map_free(&shmem->namespace.processes);
+	free(shmem->is_named);
+	free(shmem);
 }
 
-bool exchange_post_plan(struct exchange *exchange, const struct plan *plan)
+bool shmem_post_plan(struct shmem *shmem, const struct plan *plan)
 {
-	struct board *board = exchange->board;
+	struct board *board = shmem->board;
 	size_t size = ROUND_UP(plan_size(plan), ARCH_PAGE_SIZE);
 	// Plans for tracing leave room for those that will replace them.
-	size_t kept =
-		plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, exchange->board_size / 4) : 0;
-	if (exchange->board_used + size + kept > exchange->board_size ||
+	size_t kept = plan->phase == PHASE_TRACE ? MIN(GUARD_PLANS_SIZE, shmem->board_size / 4) : 0;
+	if (shmem->board_used + size + kept > shmem->board_size ||
 	    board->plan_count == LENGTH(board->plans))
 		return false;
-	memcpy((char *)board + exchange->board_used, plan, plan_size(plan));
+	memcpy((char *)board + shmem->board_used, plan, plan_size(plan));
 	board->plans[board->plan_count] =
-		(struct plan_entry){ board_plan_key(plan->phase, &plan->id), exchange->board_used,
+		(struct plan_entry){ board_plan_key(plan->phase, &plan->id), shmem->board_used,
 				     plan_size(plan) };
 	board->plan_count++;
 	syscall(SYS_futex, &board->plan_count, FUTEX_WAKE, INT32_MAX);
-	exchange->board_used += size;
+	shmem->board_used += size;
 	if (plan->phase == PHASE_TRACE)
-		exchange->trace_cost_bytes += plan_cost_bytes(plan);
+		shmem->trace_cost_bytes += plan_cost_bytes(plan);
 	return true;
 }
 
-const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
-				      const struct module_id *id)
+const struct plan *shmem_find_plan(const struct shmem *shmem, enum phase phase,
+				   const struct module_id *id)
 {
-	const struct plan_entry *entry = board_find_plan(exchange->board, phase, id);
-	return entry ? (const void *)((const char *)exchange->board + entry->offset) : NULL;
+	const struct plan_entry *entry = board_find_plan(shmem->board, phase, id);
+	return entry ? (const void *)((const char *)shmem->board + entry->offset) : NULL;
 }
 
 static int reopen(int fd, int access)
@@ -137,7 +136,7 @@ static int reopen(int fd, int access)
 	return open(path, access | O_CLOEXEC);
 }
 
-// exchange_has_members holds the other kind of lock for a moment.
+// shmem_has_members holds the other kind of lock for a moment.
 static bool lock_as_member(int fd)
 {
 	enum { MOST_TRIES = 100 };
@@ -149,10 +148,10 @@ static bool lock_as_member(int fd)
 
 // A lock belongs to the open file, and a mapping keeps that open, through every fork and however
 // many descriptors the program closes. So the lock lasts just as long as some member does.
-bool exchange_admit(const struct exchange *exchange, int fds[2])
+bool shmem_admit(const struct shmem *shmem, int fds[2])
 {
-	AUTO_FD int board = reopen(exchange->board_fd, O_RDONLY);
-	AUTO_FD int slots = reopen(exchange->slots_fd, O_RDWR);
+	AUTO_FD int board = reopen(shmem->board_fd, O_RDONLY);
+	AUTO_FD int slots = reopen(shmem->slots_fd, O_RDWR);
 	if (board < 0 || slots < 0 || !lock_as_member(slots))
 		return false;
 	fds[0] = take_fd(&board);
@@ -160,7 +159,7 @@ bool exchange_admit(const struct exchange *exchange, int fds[2])
 	return true;
 }
 
-bool exchange_send_fds(int connection, const int *fds, size_t count)
+bool shmem_send_fds(int connection, const int *fds, size_t count)
 {
 	union {
 		struct cmsghdr header;
@@ -174,38 +173,37 @@ bool exchange_send_fds(int connection, const int *fds, size_t count)
 	return sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-bool exchange_has_members(const struct exchange *exchange)
+bool shmem_has_members(const struct shmem *shmem)
 {
-	return flock(exchange->slots_fd, LOCK_EX | LOCK_NB) < 0 ||
-	       flock(exchange->slots_fd, LOCK_UN) < 0;
+	return flock(shmem->slots_fd, LOCK_EX | LOCK_NB) < 0 || flock(shmem->slots_fd, LOCK_UN) < 0;
 }
 
-uint32_t exchange_slots_used(const struct exchange *exchange)
+uint32_t shmem_slots_used(const struct shmem *shmem)
 {
-	uint32_t used = exchange->slots.header->slots_used;
-	return MIN(used, exchange->board->slot_count);
+	uint32_t used = shmem->slots.header->slots_used;
+	return MIN(used, shmem->board->slot_count);
 }
 
-void exchange_name_thread(struct exchange *exchange, uint32_t index)
+void shmem_name_thread(struct shmem *shmem, uint32_t index)
 {
-	struct slot *slot = &exchange->slots.slots[index];
-	if (!exchange->namespace.inode || exchange->is_named[index] || slot->state < SLOT_LIVE)
+	struct slot *slot = &shmem->slots.slots[index];
+	if (!shmem->namespace.inode || shmem->is_named[index] || slot->state < SLOT_LIVE)
 		return;
 	pid_t pid = slot->pid, tid = slot->tid;
-	namespace_translate(&exchange->namespace, &pid, &tid);
+	namespace_translate(&shmem->namespace, &pid, &tid);
 	// One that has gone already gets IDs that no thread can have.
 	slot->pid = pid ?: INT32_MAX;
 	slot->tid = tid ?: INT32_MAX;
-	exchange->is_named[index] = true;
+	shmem->is_named[index] = true;
 }
 
-void exchange_free_slot(struct exchange *exchange, uint32_t index)
+void shmem_free_slot(struct shmem *shmem, uint32_t index)
 {
-	struct slot *slot = &exchange->slots.slots[index];
+	struct slot *slot = &shmem->slots.slots[index];
 	uint32_t ring = slot->ring - 1;
-	if (ring < exchange->board->ring_count)
-		exchange->slots.header->ring_taken[ring] = false;
-	exchange->is_named[index] = false;
+	if (ring < shmem->board->ring_count)
+		shmem->slots.header->ring_taken[ring] = false;
+	shmem->is_named[index] = false;
 	slot->ring = 0;
 	slot->start_ticks = 0;
 	slot->has_served = false;
@@ -213,15 +211,15 @@ void exchange_free_slot(struct exchange *exchange, uint32_t index)
 	slot->state = SLOT_FREE;
 }
 
-void exchange_release_rings(struct exchange *exchange)
+void shmem_release_rings(struct shmem *shmem)
 {
-	madvise(exchange->slots.rings, exchange->board->ring_count * sizeof(struct trace_ring),
+	madvise(shmem->slots.rings, shmem->board->ring_count * sizeof(struct trace_ring),
 		MADV_REMOVE);
 }
 
-void exchange_release_slots(struct exchange *exchange)
+void shmem_release_slots(struct shmem *shmem)
 {
-	madvise(exchange->slots.header, slots_size(exchange->board), MADV_REMOVE);
+	madvise(shmem->slots.header, slots_size(shmem->board), MADV_REMOVE);
 }
 
 static void report_trouble(enum trouble trouble)
@@ -265,11 +263,11 @@ static void report_trouble(enum trouble trouble)
 	}
 }
 
-void exchange_report_troubles(const struct exchange *exchange)
+void shmem_report_troubles(const struct shmem *shmem)
 {
 	static bool said[TROUBLE_COUNT];
 	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
-		if (exchange->slots.header->troubles[trouble] && !said[trouble]) {
+		if (shmem->slots.header->troubles[trouble] && !said[trouble]) {
 			report_trouble(trouble);
 			said[trouble] = true;
 		}

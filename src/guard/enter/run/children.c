@@ -1,4 +1,4 @@
-#include "guard/enter/run/family.h"
+#include "guard/enter/run/children.h"
 
 #include "base/proc.h"
 #include "base/relay.h"
@@ -6,16 +6,17 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-struct error *family_start(const struct program *program, const char *setting, struct family *out)
+struct error *children_start(const struct program *program, const char *setting,
+			     struct children *out)
 {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	return relay_open(&out->signals) ?: program_spawn(program, setting, &out->child);
 }
 
-void family_free(struct family *family)
+void children_free(struct children *children)
 {
-	close_fd(&family->signals);
-	vec_free(&family->told);
+	close_fd(&children->signals);
+	vec_free(&children->told);
 }
 
 // The relay's witness can be a child of another thread.
@@ -37,18 +38,18 @@ static u32_vec list_children(void)
 	return processes;
 }
 
-static void pass_on(struct family *family, const struct relay_signal *signal)
+static void pass_on(struct children *children, const struct relay_signal *signal)
 {
-	if (family->child)
-		relay_pass_on(family->child, signal);
+	if (children->child)
+		relay_pass_on(children->child, signal);
 	if (signal->is_from_within)
 		return;
 	if (relay_asks_to_end(signal)) {
-		family->end_signal = (int)signal->info.ssi_signo;
-		family->spares_our_group =
+		children->end_signal = (int)signal->info.ssi_signo;
+		children->spares_our_group =
 			signal->scope == SCOPE_GROUP || signal->info.ssi_code == SI_KERNEL;
-		family->told.count = 0;
-	} else if (!family->child) {
+		children->told.count = 0;
+	} else if (!children->child) {
 		AUTO_VEC u32_vec orphans = list_children();
 		VEC_EACH(orphan, &orphans)
 			relay_pass_on((pid_t)*orphan, signal);
@@ -56,45 +57,45 @@ static void pass_on(struct family *family, const struct relay_signal *signal)
 }
 
 // Returns whether there were any.
-static bool take_signals(struct family *family)
+static bool take_signals(struct children *children)
 {
 	bool has_any = false;
-	for (struct relay_signal signal; relay_read(family->signals, &signal); has_any = true)
-		pass_on(family, &signal);
+	for (struct relay_signal signal; relay_read(children->signals, &signal); has_any = true)
+		pass_on(children, &signal);
 	return has_any;
 }
 
 // Only once the child has gone: until then, an orphan may be one that it is about to stop itself.
-static void end_orphans(struct family *family)
+static void end_orphans(struct children *children)
 {
 	AUTO_VEC u32_vec orphans = list_children();
 	VEC_EACH(orphan, &orphans) {
-		if (u32_set_has(&family->told, *orphan) ||
-		    (family->spares_our_group && getpgid((pid_t)*orphan) == getpgrp()))
+		if (u32_set_has(&children->told, *orphan) ||
+		    (children->spares_our_group && getpgid((pid_t)*orphan) == getpgrp()))
 			continue;
-		kill((pid_t)*orphan, family->end_signal);
-		vec_push(&family->told, *orphan);
-		u32_vec_make_set(&family->told);
+		kill((pid_t)*orphan, children->end_signal);
+		vec_push(&children->told, *orphan);
+		u32_vec_make_set(&children->told);
 	}
 }
 
-void family_tend(struct family *family)
+void children_step(struct children *children)
 {
-	if (!take_signals(family))
+	if (!take_signals(children))
 		return;
 	int status;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-		if (pid == family->child && relay_follow_status(status)) {
-			family->child = 0;
-			family->status = status;
-			take_signals(family);
+		if (pid == children->child && relay_follow_status(status)) {
+			children->child = 0;
+			children->status = status;
+			take_signals(children);
 		}
 	}
-	if (family->end_signal && !family->child)
-		end_orphans(family);
+	if (children->end_signal && !children->child)
+		end_orphans(children);
 }
 
-bool family_has_children(void)
+bool children_remain(void)
 {
 	return has_child(P_ALL, 0);
 }

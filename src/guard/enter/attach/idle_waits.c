@@ -1,4 +1,4 @@
-#include "guard/enter/attach/sleepers.h"
+#include "guard/enter/attach/idle_waits.h"
 
 // The most between a system call and its function's return address.
 enum { LIBC_FRAME_WORDS = 24 };
@@ -68,12 +68,12 @@ static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct
 	}
 }
 
-void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct rules *rules)
+void idle_waits_adopt(struct threads *threads, const struct jumps *jumps, const struct rules *rules)
 {
 	AUTO_FREE uint64_t *biases = xcalloc(MAX_MODULES, sizeof(*biases));
 	VEC_EACH(patched, &jumps->modules)
 		biases[patched->plan->module % MAX_MODULES] = patched->module->bias;
-	VEC_EACH(member, &party->members) {
+	VEC_EACH(member, &threads->seized) {
 		struct tracee *tracee = *member;
 		struct arch_system_call call = arch_system_call_of(&tracee->user);
 		if (tracee->state == TRACEE_STOPPED && call.number >= 0 &&

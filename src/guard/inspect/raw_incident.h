@@ -3,7 +3,7 @@
 #pragma once
 #include "guard/inspect/samples.h"
 
-struct draft {
+struct raw_incident {
 	uint64_t serial;	   // The same for every version of one incident.
 	struct incident *incident; // NULL takes the incident back.
 	file_vec files;		   // One for each module of its tree.
@@ -11,9 +11,9 @@ struct draft {
 	bool is_final;
 };
 
-void draft_free(struct draft *draft);
+void raw_incident_free(struct raw_incident *raw);
 // Names the frames and chooses the culprit.
-void draft_complete(struct draft *draft, const struct profile *profile);
+void raw_incident_resolve(struct raw_incident *raw, const struct profile *profile);
 // Whether the function is one of those that are on the stack of each of the loop's units.
-bool draft_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		   uint64_t function);
+bool raw_frame_is_home(const struct profile_loop *loop, const struct mapped_file *file,
+		       uint64_t function);

@@ -1,4 +1,4 @@
-#include "guard/enter/attach/errand.h"
+#include "guard/enter/attach/ptracer.h"
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -14,15 +14,15 @@
 
 #define BATCH_NS (100 * NS_PER_MS) // The supervisor does nothing else meanwhile.
 #define BURST_NS (50 * NS_PER_MS)  // Of tries at one step, before the others get their turn.
-#define ERRAND_NS (2 * NS_PER_S) // However well it advances, for the process could make it seem to.
+#define JOB_NS (2 * NS_PER_S) // However well it advances, for the process could make it seem to.
 #define LINGER_NS (100 * NS_PER_MS)
-enum { BREATHER_MS = 2 }; // Between two pauses of one process.
+enum { GAP_MS = 2 }; // Between two pauses of one process.
 
 static step *const *const steps_of[] = {
-	[ERRAND_LOAD] = (step *const[]){ step_load, step_clear, NULL },
-	[ERRAND_ENTER] = (step *const[]){ step_load, step_clear, step_check_filters, step_join,
-					  step_tidy, step_patch, NULL },
-	[ERRAND_LEAVE] = (step *const[]){ step_leave, step_tidy, NULL },
+	[JOB_LOAD] = (step *const[]){ step_load, step_clear, NULL },
+	[JOB_ENTER] = (step *const[]){ step_load, step_clear, step_check_filters, step_join,
+				       step_tidy, step_patch, NULL },
+	[JOB_LEAVE] = (step *const[]){ step_leave, step_tidy, NULL },
 };
 
 struct report {
@@ -40,36 +40,36 @@ static struct error *lock(const struct target *target)
 }
 
 // After this, an exec leaves us holding memory that reads as empty, so nothing more is done.
-static struct error *open_target(pid_t pid, const struct brief *brief, struct target *out)
+static struct error *open_target(pid_t pid, const struct attach_config *config, struct target *out)
 {
 	struct error *err = target_open(pid, out);
-	bool is_ours = brief->only_members
-			       ? !out->ranges.count || steps_has_joined(out, brief)
-			       : target_match_program(pid, &brief->executable) != RUNS_OTHER;
+	bool is_ours = config->only_members
+			       ? !out->ranges.count || steps_has_joined(out, config)
+			       : target_match_program(pid, &config->executable) != RUNS_OTHER;
 	if (is_ours)
-		return err ?: target_find_agent(out, brief->agent) ?: lock(out);
+		return err ?: target_find_agent(out, config->agent) ?: lock(out);
 	error_free(err);
 	return error_os(ESRCH, "cannot attach to process %d", pid);
 }
 
 // Returns false if we must end before any other thread is seized.
-static bool let_go(struct party *party)
+static bool let_go(struct threads *threads)
 {
-	party_release(party);
-	return party_finish(party, clock_now_ns() + LINGER_NS) && !tracee_any_is_left();
+	threads_release(threads);
+	return threads_finish(threads, clock_now_ns() + LINGER_NS) && !tracee_any_is_left();
 }
 
 // The target is opened again once a thread has been held, since its mappings may have changed.
-static struct error *take_steps(const struct errand *errand, struct visit *visit,
+static struct error *take_steps(const struct ptracer_job *job, struct step_state *state,
 				struct target *target)
 {
 	int64_t start_ns = clock_now_ns(), end_ns = start_ns + BURST_NS;
-	for (step *const *next = steps_of[errand->kind]; *next;) {
+	for (step *const *next = steps_of[job->kind]; *next;) {
 		struct error *err =
-			target->memory < 0 ? open_target(errand->pid, visit->brief, target) : NULL;
-		err = err ?: (*next)(visit);
-		bool has_held = visit->party.members.count;
-		if (!let_go(&visit->party) || clock_now_ns() > start_ns + ERRAND_NS) {
+			target->memory < 0 ? open_target(job->pid, state->config, target) : NULL;
+		err = err ?: (*next)(state);
+		bool has_held = state->threads.seized.count;
+		if (!let_go(&state->threads) || clock_now_ns() > start_ns + JOB_NS) {
 			if (err && err->code == EINPROGRESS)
 				err->code = EAGAIN;
 			return err || !next[1] ? err : target_later("it is slow to respond");
@@ -82,7 +82,7 @@ static struct error *take_steps(const struct errand *errand, struct visit *visit
 		if (err || has_held)
 			target_close(target);
 		if (error_discard(err))
-			poll(NULL, 0, BREATHER_MS);
+			poll(NULL, 0, GAP_MS);
 		else
 			next++;
 	}
@@ -90,30 +90,30 @@ static struct error *take_steps(const struct errand *errand, struct visit *visit
 }
 
 // Returns whether another may follow.
-static bool run_one(const struct errand *errand, const struct brief *brief, int output)
+static bool run_one(const struct ptracer_job *job, const struct attach_config *config, int output)
 {
 	CLEANUP(target_close) struct target target = { .memory = -1 };
-	struct visit visit = { brief, { &target, errand->is_impatient } };
-	struct error *err = take_steps(errand, &visit, &target);
-	if (err && !proc_is_alive(errand->pid, target_live_thread(errand->pid))) {
+	struct step_state state = { config, { &target, job->is_overdue } };
+	struct error *err = take_steps(job, &state, &target);
+	if (err && !proc_is_alive(job->pid, target_live_thread(job->pid))) {
 		error_free(err); // Whatever failed, that was why.
-		err = target_refusal(errand->pid, ESRCH);
+		err = target_refusal(job->pid, ESRCH);
 	}
-	struct report report = { error_pack(err), visit.party.longest_pause_ns,
-				 !party_finish(&visit.party, 0) };
+	struct report report = { error_pack(err), state.threads.longest_pause_ns,
+				 !threads_finish(&state.threads, 0) };
 	flock(target.memory, LOCK_UN);
 	bool is_told = write(output, &report, sizeof(report)) == sizeof(report);
 	if (report.lingers) {
 		// We may outlive the supervisor, and must not hold its output or its port.
 		proc_close_descriptors(0, target.memory, -1);
-		party_finish(&visit.party, INT64_MAX);
+		threads_finish(&state.threads, INT64_MAX);
 	}
-	party_free(&visit.party);
+	threads_free(&state.threads);
 	return is_told && !report.lingers && !tracee_any_is_left();
 }
 
-static _Noreturn void run_in_child(const struct errand *errands, size_t count,
-				   const struct brief *brief, int output)
+static _Noreturn void run_in_child(const struct ptracer_job *jobs, size_t count,
+				   const struct attach_config *config, int output)
 {
 	sigset_t all;
 	sigfillset(&all);
@@ -123,46 +123,46 @@ static _Noreturn void run_in_child(const struct errand *errands, size_t count,
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	int64_t end_ns = clock_now_ns() + BATCH_NS;
 	for (size_t i = 0;
-	     i < count && run_one(&errands[i], brief, output) && clock_now_ns() < end_ns; i++)
+	     i < count && run_one(&jobs[i], config, output) && clock_now_ns() < end_ns; i++)
 		continue;
 	_exit(EXIT_SUCCESS);
 }
 
 // Returns how many came.
-static size_t read_reports(int input, struct errand *errands, size_t count, bool *lingers)
+static size_t read_reports(int input, struct ptracer_job *jobs, size_t count, bool *lingers)
 {
 	size_t done = 0;
 	for (struct report report;
 	     done < count && !*lingers &&
 	     TEMP_FAILURE_RETRY(read(input, &report, sizeof(report))) == sizeof(report);
 	     done++) {
-		errands[done].err = error_unpack(&report.failure);
-		errands[done].pause_ns = report.pause_ns;
+		jobs[done].err = error_unpack(&report.failure);
+		jobs[done].pause_ns = report.pause_ns;
 		*lingers = report.lingers;
 	}
 	return done;
 }
 
-size_t errand_run(struct errand *errands, size_t count, const struct brief *brief)
+size_t ptracer_run(struct ptracer_job *jobs, size_t count, const struct attach_config *config)
 {
 	int ends[2] = { -1, -1 };
 	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 	AUTO_FD int input = ends[0], output = ends[1];
 	if (child == 0)
-		run_in_child(errands, count, brief, output);
+		run_in_child(jobs, count, config, output);
 	if (child < 0) {
-		errands->err = error_os(errno, "cannot start a process to trace with");
+		jobs->err = error_os(errno, "cannot start a process to trace with");
 		return 1;
 	}
 	close_fd(&output);
 	bool lingers = false;
-	size_t done = read_reports(input, errands, count, &lingers);
+	size_t done = read_reports(input, jobs, count, &lingers);
 	if (!lingers)
 		waitpid(child, NULL, 0);
 	if (!done)
-		errands->err = error_hint(
+		jobs->err = error_hint(
 			error_new("the process that was tracing process %d has been killed",
-				  errands->pid),
+				  jobs->pid),
 			"Allow ptrace and pidfd_getfd in perfguard's own seccomp filter.");
 	return MAX(done, 1);
 }

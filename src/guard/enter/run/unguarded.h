@@ -2,13 +2,14 @@
 // follow: the loader ignores LD_PRELOAD after a change of user, and an environment can be cleared.
 // Such a worker never asks to join, so it has to be looked for.
 #pragma once
-#include "guard/link/exchange.h"
+#include "guard/link/shmem.h"
 
 // A zeroed one is ready for use.
-struct stray_search {
+struct unguarded_search {
 	int64_t start_ns, next_ns;
-	pid_t suspect;
+	pid_t candidate;
 };
 
 // To be called often. It looks a few times in the first minute, and warns once.
-void strays_look(struct stray_search *search, const struct exchange *exchange, int64_t now_ns);
+void unguarded_search_step(struct unguarded_search *search, const struct shmem *shmem,
+			   int64_t now_ns);

@@ -7,17 +7,17 @@
 
 enum { CLASS_BACKLOG = MAX_CLASSES };
 
-#define HOOK_FATES(X)             \
+#define HOOK_RESULTS(X)           \
 	X(SUCCEEDED, "succeeded") \
 	X(FAILED, "failed")       \
 	X(TIMED_OUT, "timed-out") \
 	X(SKIPPED, "skipped")
 
-enum hook_fate {
-#define X(id, name) FATE_##id,
-	HOOK_FATES(X)
+enum hook_result {
+#define X(id, name) RESULT_##id,
+	HOOK_RESULTS(X)
 #undef X
-		FATE_COUNT
+		RESULT_COUNT
 };
 
 // An incident whose unit is still running.
@@ -34,22 +34,22 @@ struct ongoing {
 typedef VEC(struct ongoing) ongoing_vec;
 
 // A zeroed one is ready.
-struct vitals {
+struct stats {
 	const struct profile *_Atomic profile; // NULL until guarding begins.
 	_Atomic int64_t due_ns;		       // When the watchdog means to run next.
 	_Atomic uint64_t incidents[CLASS_BACKLOG + 1][CAUSE_COUNT];
 	_Atomic uint64_t unexamined; // Overruns that came too fast to become incidents.
 	_Atomic uint64_t store_failures;
-	_Atomic uint64_t hooks[FATE_COUNT];
+	_Atomic uint64_t hooks[RESULT_COUNT];
 	pthread_mutex_t lock; // For `ongoing`. Readers hold it only to copy that.
 	ongoing_vec ongoing;
 };
 
 // For each version of the incident with this serial, in order; NULL takes it back. It is counted
 // once: when it ends, or hangs.
-void vitals_note(struct vitals *vitals, uint64_t serial, uint32_t class,
-		 const struct incident *incident, bool is_final);
-ongoing_vec vitals_copy_ongoing(struct vitals *vitals); // The result is the caller's.
+void stats_note(struct stats *stats, uint64_t serial, uint32_t class,
+		const struct incident *incident, bool is_final);
+ongoing_vec stats_copy_ongoing(struct stats *stats); // The result is the caller's.
 
 // Whether it has run on for so long that nobody should wait for its end to hear of it.
 static inline bool incident_is_hanging(const struct incident *incident)

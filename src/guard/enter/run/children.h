@@ -3,8 +3,8 @@
 #include "base/vec.h"
 #include "guard/enter/program.h"
 
-struct family {
-	int signals;	       // Readable when family_tend has something to do.
+struct children {
+	int signals;	       // Readable when children_step has something to do.
 	pid_t child;	       // 0 once it has ended.
 	int status;	       // The child's.
 	int end_signal;	       // The latest request to end, which orphans must also get; or 0.
@@ -12,9 +12,9 @@ struct family {
 	u32_vec told;
 };
 
-MUST_CHECK struct error *family_start(const struct program *program, const char *setting,
-				      struct family *out);
-void family_free(struct family *family);
+MUST_CHECK struct error *children_start(const struct program *program, const char *setting,
+					struct children *out);
+void children_free(struct children *children);
 // Reaps, and passes signals on. Never blocks.
-void family_tend(struct family *family);
-bool family_has_children(void);
+void children_step(struct children *children);
+bool children_remain(void);

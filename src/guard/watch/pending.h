@@ -17,7 +17,7 @@ struct late_wake {
 };
 
 // What the watchdog lends to its suspects.
-struct court {
+struct pending_context {
 	struct inspector inspector;
 	struct recorder *recorder;
 	struct budget budget;
@@ -29,9 +29,9 @@ struct court {
 	struct late_wake late_wakes[8];
 };
 
-void court_update_budget(struct court *court, int64_t now_ns);
+void pending_update_budget(struct pending_context *context, int64_t now_ns);
 
-struct suspect {
+struct pending_incident {
 	struct inspection inspection;
 	struct baseline baseline;
 	struct votes votes;
@@ -41,12 +41,14 @@ struct suspect {
 	bool is_reported;
 };
 
-struct suspect *suspect_new(const struct unit *unit, const struct baseline *baseline);
+struct pending_incident *pending_new(const struct unit *unit, const struct baseline *baseline);
 // Inspects it, and reports it as it stands, if either is due. False if its thread has gone.
-bool suspect_follow(struct court *court, struct suspect *suspect, int64_t now_ns, int64_t *wake_ns);
-int64_t suspect_threshold_ns(const struct court *court, const struct suspect *suspect);
+bool pending_follow(struct pending_context *context, struct pending_incident *pending,
+		    int64_t now_ns, int64_t *wake_ns);
+int64_t pending_threshold_ns(const struct pending_context *context,
+			     const struct pending_incident *pending);
 
-// Each of these ends the case, and frees the suspect.
-void suspect_convict(struct court *court, struct suspect *suspect, int64_t elapsed_ns,
-		     bool finished);
-void suspect_acquit(struct court *court, struct suspect *suspect);
+// Each of these ends the case, and frees the pending.
+void pending_confirm(struct pending_context *context, struct pending_incident *pending,
+		     int64_t elapsed_ns, bool finished);
+void pending_dismiss(struct pending_context *context, struct pending_incident *pending);

@@ -2,6 +2,7 @@
 // the request that ends it would go unguarded. Their system calls return by way of the agent.
 #pragma once
 #include "guard/enter/attach/jumps.h"
-#include "guard/enter/attach/party.h"
+#include "guard/enter/attach/threads.h"
 
-void sleepers_adopt(struct party *party, const struct jumps *jumps, const struct rules *rules);
+void idle_waits_adopt(struct threads *threads, const struct jumps *jumps,
+		      const struct rules *rules);

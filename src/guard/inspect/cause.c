@@ -1,4 +1,4 @@
-#include "guard/inspect/verdict.h"
+#include "guard/inspect/cause.h"
 
 // A running thread's CPU time is brought up to date only at the scheduler's tick.
 #define TICK_NS (4 * NS_PER_MS)
@@ -58,7 +58,7 @@ static enum cause split_own_time(const struct observations *seen, int64_t own_ns
 	return largest;
 }
 
-enum cause verdict_reach(const struct observations *seen, int64_t split_ns[CAUSE_COUNT])
+enum cause cause_attribute(const struct observations *seen, int64_t split_ns[CAUSE_COUNT])
 {
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		split_ns[cause] = -1;

@@ -20,4 +20,4 @@ struct observations {
 };
 
 // Fills in the time that went to each cause.
-enum cause verdict_reach(const struct observations *seen, int64_t split_ns[CAUSE_COUNT]);
+enum cause cause_attribute(const struct observations *seen, int64_t split_ns[CAUSE_COUNT]);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "guard/link/namespace.h"
 
-struct exchange {
+struct shmem {
 	struct board *board;
 	struct slots slots;
 	double ticks_per_ns;
@@ -23,29 +23,29 @@ struct exchange {
 };
 
 // With `traces`, there is room for trace rings and for the plans that patch every function.
-MUST_CHECK struct error *exchange_open(uint32_t class_count, bool traces, struct exchange **out);
-void exchange_free(struct exchange *exchange); // Accepts NULL.
-DEFINE_AUTO(struct exchange *, exchange_free)
+MUST_CHECK struct error *shmem_open(uint32_t class_count, bool traces, struct shmem **out);
+void shmem_free(struct shmem *shmem); // Accepts NULL.
+DEFINE_AUTO(struct shmem *, shmem_free)
 
-bool exchange_post_plan(struct exchange *exchange, const struct plan *plan); // False if full.
-const struct plan *exchange_find_plan(const struct exchange *exchange, enum phase phase,
-				      const struct module_id *id); // Or NULL.
+bool shmem_post_plan(struct shmem *shmem, const struct plan *plan); // False if full.
+const struct plan *shmem_find_plan(const struct shmem *shmem, enum phase phase,
+				   const struct module_id *id); // Or NULL.
 
 // The board and the slots, opened for one process that is to join. They are the caller's.
-bool exchange_admit(const struct exchange *exchange, int fds[2]);
-bool exchange_send_fds(int connection, const int *fds, size_t count); // Two at most.
+bool shmem_admit(const struct shmem *shmem, int fds[2]);
+bool shmem_send_fds(int connection, const int *fds, size_t count); // Two at most.
 
 // Whether any process that joined, or any that it forked, is still running.
-bool exchange_has_members(const struct exchange *exchange);
+bool shmem_has_members(const struct shmem *shmem);
 // How many slots to look at. The count in shared memory is not to be trusted.
-uint32_t exchange_slots_used(const struct exchange *exchange);
+uint32_t shmem_slots_used(const struct shmem *shmem);
 // Rewrites a live slot's pid and tid as we know them, if its thread is in another PID namespace.
-void exchange_name_thread(struct exchange *exchange, uint32_t index);
+void shmem_name_thread(struct shmem *shmem, uint32_t index);
 // Makes the slot of a thread that has gone free for another.
-void exchange_free_slot(struct exchange *exchange, uint32_t index);
+void shmem_free_slot(struct shmem *shmem, uint32_t index);
 // Frees the memory of the trace rings, once nobody reads them.
-void exchange_release_rings(struct exchange *exchange);
+void shmem_release_rings(struct shmem *shmem);
 // Likewise for all of the slots, which agents that we have left go on mapping.
-void exchange_release_slots(struct exchange *exchange);
+void shmem_release_slots(struct shmem *shmem);
 // Says, once for each kind, what agents could not do.
-void exchange_report_troubles(const struct exchange *exchange);
+void shmem_report_troubles(const struct shmem *shmem);

@@ -1,4 +1,4 @@
-#include "guard/link/tally.h"
+#include "guard/link/histograms.h"
 
 static void add_stats(const struct slot_stats *stats, uint32_t class_count,
 		      uint32_t sums[][BUCKET_COUNT])
@@ -8,17 +8,18 @@ static void add_stats(const struct slot_stats *stats, uint32_t class_count,
 			sums[i][bucket] += stats->classes[i].histogram[bucket];
 }
 
-void tally_collect(struct tally *tally, const struct exchange *exchange)
+void histograms_collect(struct histograms *histograms, const struct shmem *shmem)
 {
-	const struct rules *rules = &exchange->board->rules;
+	const struct rules *rules = &shmem->board->rules;
 	uint32_t class_count = rules->type_count + rules->loop_count;
 	AUTO_FREE uint32_t(*sums)[BUCKET_COUNT] = xcalloc(class_count, sizeof(*sums));
-	for (uint32_t slot = 0, used = exchange_slots_used(exchange); slot < used; slot++)
-		add_stats(slots_stats(&exchange->slots, slot), class_count, sums);
+	for (uint32_t slot = 0, used = shmem_slots_used(shmem); slot < used; slot++)
+		add_stats(slots_stats(&shmem->slots, slot), class_count, sums);
 	for (uint32_t i = 0; i < class_count; i++) {
 		for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
-			tally->fresh[i][bucket] += sums[i][bucket] - tally->seen[i][bucket];
-			tally->seen[i][bucket] = sums[i][bucket];
+			histograms->counts[i][bucket] +=
+				sums[i][bucket] - histograms->last_sums[i][bucket];
+			histograms->last_sums[i][bucket] = sums[i][bucket];
 		}
 	}
 }

@@ -1,0 +1,49 @@
+#include "guard/enter/attach/exec_watch.h"
+
+#include "base/file.h"
+#include "guard/tracee/target.h"
+
+#include <fcntl.h>
+
+char *exec_watch_executable(pid_t pid)
+{
+	static const char deleted[] = " (deleted)";
+	char *path = file_read_link("/proc/%d/exe", target_live_thread(pid));
+	size_t length = path ? strlen(path) : 0;
+	if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
+		path[length - strlen(deleted)] = '\0';
+	return path;
+}
+
+struct exec_watch exec_watch_open(pid_t pid, const char *executable)
+{
+	AUTO_FREE char *folder = xasprintf("/proc/%d", pid);
+	AUTO_FREE char *memory = xasprintf("/proc/%d/mem", target_live_thread(pid));
+	struct exec_watch watch = { .pid = pid };
+	watch.folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	watch.memory = open(memory, O_RDONLY | O_CLOEXEC);
+	AUTO_FREE char *current = exec_watch_executable(pid);
+	watch.is_stale = current && strcmp(current, executable) != 0;
+	return watch;
+}
+
+void exec_watch_close(struct exec_watch *watch)
+{
+	close_fd(&watch->folder);
+	close_fd(&watch->memory);
+}
+
+char *exec_watch_new_program(const struct exec_watch *watch)
+{
+	char byte;
+	bool is_over = watch->is_stale || pread(watch->memory, &byte, 1, 0) == 0;
+	if (!is_over || faccessat(watch->folder, "stat", F_OK, 0) < 0)
+		return NULL;
+	return exec_watch_executable(watch->pid);
+}
+
+bool exec_watch_has_fired(const struct exec_watch *watch)
+{
+	AUTO_FREE char *successor = exec_watch_new_program(watch);
+	return successor != NULL;
+}

@@ -1,0 +1,357 @@
+#include "guard/enter/attach/workers.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/proc.h"
+#include "guard/enter/program.h"
+
+#include <errno.h>
+
+#define OVERDUE_NS NS_PER_S
+#define ANNOUNCE_NS (3 * NS_PER_S)
+#define ROUND_NS (NS_PER_S / 4) // Of the selection, and of tries at a process that holds out.
+#define LEAVE_NS (8 * NS_PER_S)
+
+typedef VEC(struct ptracer_job) job_vec;
+
+static enum program_match kinship_of(const struct workers *workers, pid_t pid)
+{
+	return target_match_program(pid, &workers->config.executable);
+}
+
+// It takes the place of any other for that process.
+static void add_job(struct workers *workers, pid_t pid, enum job_kind kind)
+{
+	VEC_EACH(pending, &workers->pending) {
+		if (pending->pid == pid) {
+			pending->kind = kind;
+			return;
+		}
+	}
+	vec_push(&workers->pending, { pid, kind });
+}
+
+static void start_entering(struct workers *workers, pid_t pid)
+{
+	add_job(workers, pid, workers->is_tracing ? JOB_LOAD : JOB_ENTER);
+}
+
+struct error *workers_init(struct workers *workers, pid_t root, const struct attach_config *config)
+{
+	*workers = (struct workers){ root, *config,
+				     .is_tracing = config->shmem->board->phase == PHASE_TRACE };
+	start_entering(workers, root);
+	if (!target_stat_executable(root, &workers->config.executable))
+		return target_refusal(root, errno);
+	return NULL;
+}
+
+void workers_init_for_members(struct workers *workers, struct shmem *shmem)
+{
+	*workers = (struct workers){ .config = { shmem, .only_members = true } };
+}
+
+void workers_free(struct workers *workers)
+{
+	image_free(workers->own_agent);
+	vec_free(&workers->found);
+	vec_free(&workers->pending);
+	vec_free(&workers->selection.candidates);
+}
+
+static bool shares_slots(const struct workers *workers, pid_t pid)
+{
+	if (pid == getpid() || kinship_of(workers, pid) != RUNS_PROGRAM)
+		return false;
+	AUTO_MAPS maps_vec ranges = mapped_read(target_live_thread(pid));
+	return target_slots(&ranges) == workers->config.shmem->slots_inode;
+}
+
+// One whose executable we may not see is tried all the same, so that the user hears of it.
+static bool is_worker(const struct workers *workers, pid_t pid)
+{
+	if (pid == workers->root || !proc_descends_from(pid, workers->root) ||
+	    proc_descends_from(pid, getpid()))
+		return false;
+	enum program_match kinship = kinship_of(workers, pid);
+	return kinship == RUNS_UNSEEN ||
+	       (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(workers->root));
+}
+
+static void find_workers(struct workers *workers)
+{
+	workers->needs_search = false;
+	AUTO_VEC u32_vec processes = proc_list("/proc"), found = { 0 };
+	VEC_EACH(pid, &processes)
+		if (!u32_set_has(&workers->found, *pid) && is_worker(workers, (pid_t)*pid))
+			vec_push(&found, *pid);
+	VEC_EACH(pid, &found) {
+		vec_push(&workers->found, *pid);
+		// One that a traced process forked shares its copy of the code, and needs no place.
+		if (workers->is_tracing && !shares_slots(workers, (pid_t)*pid))
+			selection_add(&workers->selection, (pid_t)*pid);
+		else
+			start_entering(workers, (pid_t)*pid);
+	}
+	u32_vec_make_set(&workers->found);
+}
+
+static void select_workers(struct workers *workers, struct learner *learner)
+{
+	const struct shmem *shmem = workers->config.shmem;
+	if (clock_now_ns() >= workers->next_selection_ns) {
+		if (workers->next_selection_ns)
+			selection_measure(&workers->selection, shmem);
+		workers->next_selection_ns = clock_now_ns() + ROUND_NS;
+	}
+	size_t places = selection_places(shmem);
+	learner->sees_sample = workers->selection.candidates.count > places;
+	struct selection_changes changes = selection_choose(&workers->selection, places);
+	VEC_EACH(pid, &changes.to_leave)
+		add_job(workers, (pid_t)*pid, JOB_LEAVE);
+	VEC_EACH(pid, &changes.to_trace)
+		start_entering(workers, (pid_t)*pid);
+	vec_free(&changes.to_leave);
+	vec_free(&changes.to_trace);
+}
+
+// Load may have been long in coming, and the ID of a worker that has gone may now be another's.
+static void end_tracing(struct workers *workers)
+{
+	workers->is_tracing = false;
+	// It comes first, so that those that it forks from now on need nothing.
+	if (!workers->entered_ns || shares_slots(workers, workers->root))
+		start_entering(workers, workers->root);
+	workers->found.count = 0;
+	VEC_EACH(candidate, &workers->selection.candidates) {
+		vec_push(&workers->found, candidate->pid);
+		start_entering(workers, candidate->pid);
+	}
+	u32_vec_make_set(&workers->found);
+	workers->needs_search = true;
+}
+
+static struct error *open_agent(struct workers *workers)
+{
+	AUTO_FREE char *path = NULL;
+	struct error *err = program_find_agent(&path) ?: image_open(path, &workers->own_agent);
+	workers->config.agent = workers->own_agent;
+	return err;
+}
+
+// An agent takes a slot before it asks. The others have nothing for us to do.
+static struct error *hear_requests(struct workers *workers)
+{
+	struct shmem *shmem = workers->config.shmem;
+	uint32_t requests = shmem->slots.header->jump_requests;
+	if (requests == workers->jump_requests)
+		return NULL;
+	workers->jump_requests = requests;
+	struct error *err = workers->config.agent ? NULL : open_agent(workers);
+	for (uint32_t i = 0, used = err ? 0 : shmem_slots_used(shmem); i < used; i++) {
+		struct slot *slot = &shmem->slots.slots[i];
+		shmem_name_thread(shmem, i);
+		pid_t pid = slot->pid;
+		// The slot could name any process. A visit that is only for members checks that
+		// itself.
+		if (slot->state == SLOT_LIVE && atomic_exchange(&slot->wants_jumps, false) &&
+		    pid > 0 && (workers->config.only_members || shares_slots(workers, pid)))
+			add_job(workers, pid, JOB_ENTER);
+	}
+	return err;
+}
+
+static void add_modules(struct learner *learner, pid_t pid)
+{
+	pid_t tid = target_live_thread(pid);
+	AUTO_MAPS maps_vec ranges = mapped_read(tid);
+	VEC_EACH(range, &ranges) {
+		struct image *image =
+			range->is_code && range->inode ? mapped_open(tid, range) : NULL;
+		if (image)
+			learner_add_module(learner, image);
+	}
+}
+
+// Takes it off the list. If it may work later, it goes back at the end, and this returns true.
+static bool reschedule(struct workers *workers, const struct ptracer_job *job, int64_t tried_ns,
+		       int64_t timeout_ns)
+{
+	struct pending_job *at = workers->pending.items;
+	while (at->pid != job->pid)
+		at++;
+	struct pending_job pending = *at;
+	memmove(at, at + 1, (vec_last(&workers->pending) - at) * sizeof(*at));
+	workers->pending.count--;
+	pending.first_try_ns = pending.first_try_ns ?: tried_ns;
+	int64_t now_ns = clock_now_ns(), waited_ns = now_ns - pending.first_try_ns;
+	if (!job->err || job->err->code != EAGAIN || waited_ns > timeout_ns)
+		return false;
+	if (!pending.is_announced && waited_ns > ANNOUNCE_NS && job->kind != JOB_LEAVE) {
+		notice("still waiting to enter process %d: %s", job->pid, job->err->message);
+		pending.is_announced = true;
+	}
+	pending.next_try_ns = now_ns + MIN(waited_ns / 8, ROUND_NS);
+	vec_push(&workers->pending, pending);
+	return true;
+}
+
+// Runs some of those that are due, and returns the ones that are over.
+static job_vec run_due(struct workers *workers, int64_t timeout_ns)
+{
+	int64_t now_ns = clock_now_ns();
+	job_vec jobs = { 0 };
+	VEC_EACH(pending, &workers->pending)
+		if (pending->next_try_ns <= now_ns)
+			vec_push(&jobs, { pending->pid, pending->kind,
+					  pending->first_try_ns &&
+						  now_ns > pending->first_try_ns + OVERDUE_NS });
+	if (jobs.count)
+		jobs.count = ptracer_run(jobs.items, jobs.count, &workers->config);
+	size_t over = 0;
+	VEC_EACH(job, &jobs) {
+		workers->longest_pause_ns = MAX(workers->longest_pause_ns, job->pause_ns);
+		if (reschedule(workers, job, now_ns, timeout_ns))
+			error_free(job->err);
+		else
+			jobs.items[over++] = *job;
+	}
+	jobs.count = over;
+	return jobs;
+}
+
+static struct error *conclude(struct workers *workers, struct ptracer_job *job,
+			      struct learner *learner)
+{
+	struct error *err = take(&job->err);
+	bool is_root = job->pid == workers->root;
+	if (err && !workers->entered_ns && is_root)
+		return err;
+	if (!err && job->kind == JOB_LOAD) {
+		add_modules(learner, job->pid);
+		add_job(workers, job->pid, JOB_ENTER);
+	} else if (!err && job->kind == JOB_ENTER) {
+		workers->entered_ns = clock_now_ns();
+		// A worker that is forked before its parent is patched shows up in the next search.
+		// So it is over once a search turns up none that needed anything.
+		workers->needs_search |=
+			!workers->config.only_members && (job->pause_ns || is_root);
+	} else if (err && err->code != ESRCH && workers->config.only_members) {
+		workers->config.shmem->slots.header->troubles[TROUBLE_READ_ONLY]++;
+	} else if (err && err->code != ESRCH && kinship_of(workers, job->pid) != RUNS_OTHER) {
+		if (is_root && !workers->found.count)
+			return err;
+		error_print(error_wrap(take(&err), "a worker goes unguarded"));
+	}
+	error_free(err);
+	return NULL;
+}
+
+static int64_t next_try_ns(const struct workers *workers)
+{
+	int64_t soonest_ns = INT64_MAX;
+	VEC_EACH(pending, &workers->pending)
+		soonest_ns = MIN(soonest_ns, pending->next_try_ns);
+	return soonest_ns;
+}
+
+static bool has_untried(const struct workers *workers)
+{
+	return next_try_ns(workers) == 0;
+}
+
+struct error *workers_step(struct workers *workers, struct learner *learner)
+{
+	enum phase phase = workers->config.shmem->board->phase;
+	if (phase == PHASE_OFF)
+		return NULL;
+	if (workers->is_tracing && phase != PHASE_TRACE)
+		end_tracing(workers);
+	struct error *failure = hear_requests(workers);
+	if (workers->needs_search && !has_untried(workers))
+		find_workers(workers);
+	if (workers->is_tracing && workers->entered_ns && !has_untried(workers))
+		select_workers(workers, learner);
+	// An agent waits in vain while we fail, so that has to come to light.
+	AUTO_VEC job_vec jobs =
+		run_due(workers, workers->config.only_members ? ANNOUNCE_NS : INT64_MAX);
+	VEC_EACH(job, &jobs) {
+		struct error *err = conclude(workers, job, learner);
+		error_free(failure ? err : NULL);
+		failure = failure ?: err;
+	}
+	return failure;
+}
+
+int64_t workers_due_ns(const struct workers *workers)
+{
+	if (workers->config.shmem->board->phase == PHASE_OFF)
+		return INT64_MAX;
+	return workers->needs_search ? 0 : next_try_ns(workers);
+}
+
+bool workers_is_complete(const struct workers *workers)
+{
+	return !workers->needs_search && !workers->pending.count;
+}
+
+static void find_members(struct workers *workers)
+{
+	AUTO_VEC u32_vec processes = proc_list("/proc");
+	VEC_EACH(pid, &processes)
+		if (!u32_set_has(&workers->found, *pid) && shares_slots(workers, (pid_t)*pid))
+			add_job(workers, (pid_t)*pid, JOB_LEAVE);
+	VEC_EACH(pending, &workers->pending)
+		vec_push(&workers->found, pending->pid);
+	u32_vec_make_set(&workers->found);
+}
+
+static struct error *explain_kept_guards(struct error *cause, pid_t pid)
+{
+	return error_hint(error_wrap(cause, "process %d keeps its guards", pid),
+			  "It runs on unharmed. Attach again and detach, to take them out.");
+}
+
+// Returns whether another round is needed: a process that was still patched may have forked.
+static bool leave_once(struct workers *workers, struct error **failure)
+{
+	find_members(workers);
+	bool goes_on = false;
+	while (workers->pending.count) {
+		clock_sleep_until(next_try_ns(workers));
+		AUTO_VEC job_vec jobs = run_due(workers, LEAVE_NS);
+		VEC_EACH(job, &jobs) {
+			struct error *err = job->err;
+			goes_on |= err || job->pause_ns || job->is_overdue;
+			if (err && err->code != ESRCH && !*failure &&
+			    shares_slots(workers, job->pid))
+				*failure = explain_kept_guards(take(&err), job->pid);
+			error_free(err);
+		}
+	}
+	return goes_on;
+}
+
+// A member that has since dropped privileges is known only by its slots.
+static struct error *check_none_is_hidden(const struct workers *workers)
+{
+	const struct shmem *shmem = workers->config.shmem;
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++) {
+		pid_t pid = shmem->slots.slots[i].pid;
+		if (shmem->slots.slots[i].state == SLOT_LIVE &&
+		    kinship_of(workers, pid) == RUNS_UNSEEN)
+			return explain_kept_guards(target_refusal(pid, EACCES), pid);
+	}
+	return NULL;
+}
+
+struct error *workers_leave(struct workers *workers)
+{
+	workers->config.shmem->board->phase = PHASE_OFF;
+	workers->found.count = workers->pending.count = 0;
+	struct error *failure = NULL;
+	for (int64_t since_ns = clock_now_ns();
+	     leave_once(workers, &failure) && clock_now_ns() - since_ns < 2 * LEAVE_NS;)
+		continue;
+	return failure ?: check_none_is_hidden(workers);
+}

@@ -1,0 +1,216 @@
+#include "guard/watch/pending.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "guard/inspect/backlog.h"
+#include "guard/inspect/tiebreak.h"
+
+// Most overruns are over by then, and are written once.
+#define FIRST_REPORT_NS (300 * NS_PER_MS)
+#define ALERT_NS (60 * NS_PER_S)
+#define SHORTEST_RETRY_NS (20 * NS_PER_MS)
+#define LONGEST_RETRY_NS NS_PER_S
+#define SHORTEST_REPORT_GAP_NS (750 * NS_PER_MS)
+#define LONGEST_REPORT_GAP_NS (10 * NS_PER_S)
+
+void pending_update_budget(struct pending_context *context, int64_t now_ns)
+{
+	budget_update(&context->budget, now_ns,
+		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + context->inspector.ptrace.cpu_ns);
+}
+
+struct pending_incident *pending_new(const struct unit *unit, const struct baseline *baseline)
+{
+	struct pending_incident *pending = xcalloc(1, sizeof(*pending));
+	pending->inspection.unit = *unit;
+	pending->baseline = *baseline;
+	pending->time_ns = clock_unix_ns(unit->start_ns);
+	return pending;
+}
+
+static uint32_t elect(const struct pending_context *context, const struct pending_incident *pending)
+{
+	const struct rules *rules = &context->inspector.shmem->board->rules;
+	const struct unit *unit = &pending->inspection.unit;
+	return unit->is_backlog ? rules->type_count + unit->loop
+				: rules_elect(rules, unit->loop, &pending->votes);
+}
+
+static int64_t threshold_as(const struct pending_context *context,
+			    const struct pending_incident *pending, uint32_t class)
+{
+	const struct profile *profile = context->inspector.profile;
+	if (pending->inspection.unit.is_backlog)
+		return profile_backlog_limit_ns(profile, pending->inspection.unit.loop);
+	return profile_threshold_ns(profile, class);
+}
+
+int64_t pending_threshold_ns(const struct pending_context *context,
+			     const struct pending_incident *pending)
+{
+	return threshold_as(context, pending, elect(context, pending));
+}
+
+static struct observations observe(const struct pending_context *context,
+				   const struct pending_incident *pending, uint32_t class,
+				   int64_t elapsed_ns, bool is_ours)
+{
+	const struct inspection *inspection = &pending->inspection;
+	const struct unit *unit = &inspection->unit;
+	struct observations seen = { elapsed_ns, threshold_as(context, pending, class),
+				     .run_since_before_ns = -1, .wait_since_before_ns = -1 };
+	struct proc_schedule after = inspection->last_schedule;
+	if (inspection->has_schedule ||
+	    (is_ours && proc_read_schedule(unit->pid, unit->tid, &after))) {
+		// With no baseline the thread is new, and its account began at zero.
+		seen.run_since_before_ns = after.run_ns - pending->baseline.schedule.run_ns;
+		seen.wait_since_before_ns = after.wait_ns - pending->baseline.schedule.wait_ns;
+	}
+	for (size_t i = 0; i < LENGTH(context->late_wakes); i++) {
+		const struct late_wake *late = &context->late_wakes[i];
+		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) -
+						 MAX(late->from_ns, unit->start_ns),
+					 0);
+	}
+	return seen;
+}
+
+static uint64_t serial_of(struct pending_context *context, struct pending_incident *pending)
+{
+	if (!pending->serial)
+		pending->serial = ++context->last_serial;
+	return pending->serial;
+}
+
+static void report(struct pending_context *context, struct pending_incident *pending,
+		   int64_t elapsed_ns, bool finished, bool is_final)
+{
+	const struct unit *unit = &pending->inspection.unit;
+	const struct profile *profile = context->inspector.profile;
+	uint32_t class = tiebreak_by_stacks(profile, &context->inspector.shmem->board->rules,
+					    elect(context, pending), &pending->votes,
+					    &pending->inspection.samples);
+	struct raw_incident raw = { serial_of(context, pending), incident_new(), .class = class,
+				    .is_final = is_final };
+	bool is_ours = !inspection_is_foreign(&context->inspector, &pending->inspection);
+	struct observations seen = observe(context, pending, class, elapsed_ns, is_ours);
+	struct incident *incident = raw.incident;
+	incident->time_ns = pending->time_ns;
+	incident->pid = unit->pid;
+	incident->tid = unit->tid;
+	incident->elapsed_ns = elapsed_ns;
+	incident->threshold_ns = seen.threshold_ns;
+	incident->finished = finished;
+	if (class < profile->types.count) {
+		incident->type = xstrdup(profile->types.items[class].name);
+		incident->usual_ns = profile->types.items[class].timing.median_ns;
+	}
+	if (unit->is_backlog)
+		backlog_describe(unit, profile, context->inspector.shmem->ticks_per_ns, incident);
+	struct proc_stat stat = pending->inspection.first_stat;
+	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
+		incident->thread = xstrdup(stat.name);
+	inspection_report(&pending->inspection, &seen, &raw);
+	if (incident->no_stack && incident->cause != CAUSE_PREEMPTED)
+		context->alert_until_ns = clock_now_ns() + ALERT_NS;
+	recorder_add(context->recorder, &raw);
+	pending->is_reported = true;
+}
+
+static bool may_store(struct pending_context *context, const struct pending_incident *pending)
+{
+	return pending->is_reported || pending->inspection.samples.count ||
+	       budget_take_incident(&context->budget);
+}
+
+// Not at the first look: that must be quick, and many a pending is done before the next.
+static void ask_peer(struct pending_context *context, struct pending_incident *pending)
+{
+	const struct unit *unit = &pending->inspection.unit;
+	int fd = unit->slot->request_fd;
+	if (!context->names_peers || pending->serial || fd < 0 || !pending->inspection.space ||
+	    unit->is_backlog || !unit_is_running(unit))
+		return;
+	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);
+	if (link)
+		recorder_add_peer(context->recorder, serial_of(context, pending), unit->pid, link);
+}
+
+// The longer a unit has run, the less a moment's delay matters.
+static int64_t pause_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longest_ns)
+{
+	return MAX(MIN(elapsed_ns / 8, longest_ns), shortest_ns);
+}
+
+static void report_if_due(struct pending_context *context, struct pending_incident *pending,
+			  int64_t now_ns, bool has_looked)
+{
+	const struct unit *unit = &pending->inspection.unit;
+	int64_t elapsed_ns = now_ns - unit->start_ns;
+	if (elapsed_ns < pending_threshold_ns(context, pending) + FIRST_REPORT_NS ||
+	    now_ns < pending->next_report_ns)
+		return;
+	// Without a look there is nothing to add, and no sign that the thread is still there.
+	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
+		return;
+	if (!may_store(context, pending))
+		return;
+	report(context, pending, elapsed_ns, false, false);
+	pending->next_report_ns =
+		now_ns + pause_ns(elapsed_ns, SHORTEST_REPORT_GAP_NS, LONGEST_REPORT_GAP_NS);
+}
+
+bool pending_follow(struct pending_context *context, struct pending_incident *pending,
+		    int64_t now_ns, int64_t *wake_ns)
+{
+	struct inspection *inspection = &pending->inspection;
+	if (now_ns >= inspection->next_look_ns) {
+		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
+		int64_t threshold_ns = pending_threshold_ns(context, pending);
+		pending_update_budget(context, now_ns);
+		if (!budget_allows_look(&context->budget, elapsed_ns, threshold_ns)) {
+			inspection->next_look_ns =
+				now_ns + pause_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);
+			report_if_due(context, pending, now_ns, false);
+			return true; // The next tick will do: it is not worth a wake-up.
+		}
+		if (inspection->began_ns && elapsed_ns >= threshold_ns)
+			ask_peer(context, pending);
+		if (!inspection_look(&context->inspector, inspection, now_ns))
+			return false;
+		report_if_due(context, pending, now_ns, true);
+	}
+	if (inspection->began_ns)
+		*wake_ns = MIN(*wake_ns, inspection->next_look_ns);
+	return true;
+}
+
+static void pending_free(struct pending_context *context, struct pending_incident *pending)
+{
+	inspection_free(&context->inspector, &pending->inspection);
+	free(pending);
+}
+
+void pending_confirm(struct pending_context *context, struct pending_incident *pending,
+		     int64_t elapsed_ns, bool finished)
+{
+	inspection_close(&context->inspector, &pending->inspection,
+			 pending->inspection.unit.start_ns + elapsed_ns);
+	bool is_incident = !inspection_has_left_loop(&pending->inspection) &&
+			   elapsed_ns >= pending_threshold_ns(context, pending);
+	if (is_incident && may_store(context, pending)) {
+		report(context, pending, elapsed_ns, finished, true);
+		pending_free(context, pending);
+		return;
+	}
+	context->unstored += is_incident;
+	pending_dismiss(context, pending);
+}
+
+void pending_dismiss(struct pending_context *context, struct pending_incident *pending)
+{
+	if (pending->serial)
+		recorder_add(context->recorder,
+			     &(struct raw_incident){ .serial = pending->serial, .is_final = true });
+	pending_free(context, pending);
+}
