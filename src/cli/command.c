@@ -11,7 +11,6 @@ enum { OPTION_USAGE = 256, LAST_GROUP = -1 };
 
 static const struct argp_option common_options[] = {
 	{ "help", 'h', 0, 0, "Show this help", LAST_GROUP },
-	{ 0, '?', 0, OPTION_ALIAS | OPTION_HIDDEN },
 	{ "usage", OPTION_USAGE, 0, 0, "List the options briefly" },
 	{ "version", 'V', 0, 0, "Show the version" },
 	{ 0 },
@@ -72,7 +71,6 @@ static error_t parse_common_option(int key, char *value, struct argp_state *stat
 	const struct command *command = state->input;
 	switch (key) {
 	case 'h':
-	case '?':
 		print_help(command, state, stdout);
 		break;
 	case OPTION_USAGE:

@@ -13,7 +13,6 @@
 #define QUIET_OPTION { "quiet", 'q', 0, 0, "Announce nothing but warnings and errors" }
 #define STORE_OPTION(what) \
 	{ "output", 'o', "STORE", 0, "Add " what " to this store (default: " DEFAULT_STORE ")" }
-#define HIDDEN_ALIAS(name) { name, 0, 0, OPTION_ALIAS | OPTION_HIDDEN } // Of the row above.
 
 // For a list of child parsers. Its options stay together in the help, after the command's own.
 #define SIMULATION_CHILD { &simulate_argp, .header = "Without a PMU:", .group = 1 }

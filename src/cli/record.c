@@ -14,7 +14,7 @@
 enum { DEFAULT_FREQUENCY_HZ = 999 };
 enum { HIGHEST_FREQUENCY_HZ = 1000000 };
 enum { KIB = 1024, MOST_STACK_BYTES = 63 * KIB }; // A sample is at most 64 KiB.
-enum { OPTION_STACK_SIZE = 256 };
+enum { OPTION_STACK_SIZE = 256, OPTION_COUNT };
 
 struct record_choices {
 	struct meter_request request;
@@ -28,7 +28,7 @@ static const struct argp_option options[] = {
 	  "Sample this event (default: cycles, or the CPU clock if there is no PMU; when simulated, instructions)" },
 	{ "frequency", 'F', "HZ", 0, "Take this many samples a second (default: 999)" },
 	{ "period", 'c', "N", 0, "Take a sample each N events" },
-	HIDDEN_ALIAS("count"), // As perf has it.
+	{ "count", OPTION_COUNT, "N", 0, "The same as --period, as perf spells it" },
 	{ "pid", 'p', "PID", 0,
 	  "Sample this running process, until it ends, PROGRAM does, or you press Ctrl-C" },
 	STORE_OPTION("the recording"),
@@ -71,7 +71,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 			option_count(state, "--frequency", value, 1, HIGHEST_FREQUENCY_HZ);
 		return 0;
 	case 'c':
-		request->sampling.period = option_count(state, "--period", value, 1, INT64_MAX);
+	case OPTION_COUNT:
+		request->sampling.period = option_count(state, key == 'c' ? "--period" : "--count", value, 1, INT64_MAX);
 		return 0;
 	case 'p':
 		request->pid = option_pid(state, "--pid", value);

@@ -145,7 +145,7 @@ def test_every_command_has_a_usage_here():
 def test_each_way_to_ask_for_help_gives_the_same(command):
     words = command.split()
     assert help_of(command).startswith(" ".join(["Usage: perfguard", *words, ""]))
-    for asking in [*words, "-h"], [*words, "-?"], ["help", *words]:
+    for asking in [*words, "-h"], ["help", *words]:
         assert perfguard(*asking).stdout == help_of(command)
     for flag in "--version", "-V":
         assert re.fullmatch(r"perfguard \d+\.\d+\S*\n", perfguard(*words, flag).stdout)
@@ -223,11 +223,6 @@ def test_every_choice_and_every_spelling_of_a_value_is_taken(command):
         if values and not name.startswith("sim-"):
             done = perfguard(*command.split(), *(f"--{name}={value}" for value in values), "--help")
             assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.parametrize("line", ["record --count=5", "detect collect --events=returns", "audit events --from"])
-def test_hidden_aliases_are_taken(line):
-    assert perfguard(*line.split(), "--help").returncode == 0
 
 
 @pytest.mark.parametrize("command", [command for command, usage in USAGES.items() if "{" in usage.line])

@@ -57,6 +57,11 @@ def test_each_page_fault_is_sampled_at_its_instruction_and_line(work):
     assert "Warning" not in listing
 
 
+def test_the_period_may_be_spelled_as_for_perf(work):
+    record(work / "s.db", "-e", "page-faults", "--count=7", "--", "true")
+    assert recordings(work / "s.db")[0]["period"] == 7 and "--count=N" in perfguard("record", "--help").stdout
+
+
 @pytest.mark.parametrize("event, skid", [("mem:0x1000/8:w", "constant"), ("mem:0x1000:x", "none")])
 @pytest.mark.needs("breakpoints")
 def test_a_watchpoint_traps_one_instruction_late_and_a_breakpoint_does_not(work, event, skid):

@@ -35,7 +35,6 @@ static const struct argp_option options[] = {
 	{ "healthy", OPTION_HEALTHY, 0, 0, "The files that follow are of healthy runs" },
 	{ "abnormal", OPTION_ABNORMAL, 0, 0, "The files that follow are of abnormal runs" },
 	{ "labelled", OPTION_LABELLED, 0, 0, "The files that follow have a column 'label'" },
-	HIDDEN_ALIAS("from"),
 	{ 0 },
 };
 

@@ -28,7 +28,6 @@ static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0,
 	  "Write the samples here (default: " DEFAULT_SAMPLES "; - is standard output)" },
 	{ "event", 'e', "EVENTS", 0, "Count these events (default: " CONTROL_FLOW_EVENTS ")" },
-	HIDDEN_ALIAS("events"),
 	{ "period", 'c', "[EVENT=]N", 0,
 	  "Take a sample each N of EVENT (default: instructions=524288; on a timer, task-clock=5000000, in ns)" },
 	{ "software", OPTION_SOFTWARE, 0, 0, "Use software events on a timer: " TIMER_EVENTS },
