@@ -25,11 +25,10 @@ struct row {
 struct csv {
 	FILE *stream;
 	char *name;
-	FILE *decoded; // In place of the stream, if that is UTF-16.
 	char chunk[CHUNK];
 	size_t size, position, line;
 	bool is_surveying;     // Then the first chunk stands for the whole file.
-	struct error *failure; // Of reading or decoding.
+	struct error *failure; // Of reading.
 	char separator;
 	char decimal_mark; // Or 0, if no number has shown it.
 	struct row header, row;
@@ -37,19 +36,10 @@ struct csv {
 
 static void read_chunk(struct csv *csv)
 {
-	FILE *text = csv->decoded ?: csv->stream;
 	csv->position = 0;
-	csv->size = fread(csv->chunk, 1, CHUNK, text);
-	if (ferror(text) && !csv->failure)
-		csv->failure = errno == EILSEQ ? error_new("%s is damaged UTF-16", csv->name)
-					       : error_os(errno, "cannot read %s", csv->name);
-}
-
-static struct error *read_first_chunk(struct csv *csv)
-{
-	csv->decoded = utf16_open(csv->stream, false);
-	read_chunk(csv);
-	return take(&csv->failure);
+	csv->size = fread(csv->chunk, 1, CHUNK, csv->stream);
+	if (ferror(csv->stream) && !csv->failure)
+		csv->failure = error_os(errno, "cannot read %s", csv->name);
 }
 
 static int peek(struct csv *csv)
@@ -127,8 +117,8 @@ static struct error *read_cell(struct csv *csv, struct row *row, int *ending)
 		if (byte == EOF || (!is_quoted && (byte == '\n' || byte == csv->separator)))
 			break;
 		if (byte == '\0')
-			return error_hint(error_new("%s is not text", csv->name),
-					  "If it is a spreadsheet, save it as CSV.");
+			return error_hint(error_new("%s " NOT_TEXT, csv->name),
+					  "Save it as CSV, in UTF-8.");
 		if (row->text.count >= ROW_LIMIT)
 			break;
 		if (byte == '"' && is_quoted && !skip(csv, '"')) {
@@ -315,9 +305,9 @@ struct error *csv_open(FILE *stream, const char *name, struct csv **out)
 	AUTO(csv_free) struct csv *csv = xcalloc(1, sizeof(*csv));
 	csv->stream = stream;
 	csv->name = xstrdup(name);
-	struct error *err = read_first_chunk(csv);
-	if (err)
-		return err;
+	read_chunk(csv);
+	if (csv->failure)
+		return take(&csv->failure);
 	if (peek(csv) == '{')
 		return error_new("%s is JSON, not a table", name);
 	csv->is_surveying = true;
@@ -325,7 +315,7 @@ struct error *csv_open(FILE *stream, const char *name, struct csv **out)
 	rewind_survey(csv);
 	find_decimal_mark(csv);
 	csv->is_surveying = false;
-	err = read_header(csv, header_line);
+	struct error *err = read_header(csv, header_line);
 	if (!err)
 		*out = take(&csv);
 	return err;
@@ -335,8 +325,6 @@ void csv_free(struct csv *csv)
 {
 	if (!csv)
 		return;
-	if (csv->decoded)
-		fclose(csv->decoded);
 	vec_free(&csv->header.text);
 	vec_free(&csv->header.starts);
 	vec_free(&csv->row.text);

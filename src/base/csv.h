@@ -1,4 +1,4 @@
-// Tables of numbers under a header, as people really save them: in UTF-8 or UTF-16, with any line
+// Tables of numbers under a header, as people really save them: in UTF-8, with any line
 // ending; split by commas, semicolons, tabs or bars; with quotes, title rows, comments, empty rows,
 // decimal commas and separators of thousands. Memory does not grow with the file.
 #pragma once

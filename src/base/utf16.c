@@ -1,82 +1,39 @@
 #include "base/utf16.h"
 
-#include "base/error.h"
-
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
 
-struct decoder {
-	FILE *raw;
-	bool closes_raw;
-	iconv_t converter;
-	size_t size;
-	char undecoded[BUFSIZ];
-};
+#define UTF8_MARK "\ufeff"
+#define REMEDY "Save it as UTF-8."
 
-static ssize_t decode(void *cookie, char *buffer, size_t room)
+static struct error *convert(const char **text, size_t *size, char **copy)
 {
-	struct decoder *decoder = cookie;
-	decoder->size += fread(decoder->undecoded + decoder->size, 1,
-			       sizeof(decoder->undecoded) - decoder->size, decoder->raw);
-	if (ferror(decoder->raw))
-		return -1;
-	// What cannot be decoded waits for more; if it then still cannot, it is broken.
-	char *in = decoder->undecoded, *out = buffer;
-	iconv(decoder->converter, &in, &decoder->size, &out, &room);
-	memmove(decoder->undecoded, in, decoder->size);
-	if (out > buffer || !decoder->size)
-		return out - buffer;
-	errno = EILSEQ;
-	return -1;
-}
-
-static int finish(void *cookie)
-{
-	AUTO_FREE struct decoder *decoder = cookie;
-	iconv_close(decoder->converter);
-	return decoder->closes_raw ? fclose(decoder->raw) : 0;
-}
-
-static const char *peek_encoding(FILE *raw)
-{
-	int first = getc(raw), second = first == EOF ? EOF : getc(raw);
-	ungetc(second, raw); // glibc takes back more than one.
-	ungetc(first, raw);
-	if ((first == 0xff && second == 0xfe) || (first > 0 && second == 0))
-		return "UTF-16LE";
-	return (first == 0xfe && second == 0xff) || (first == 0 && second > 0) ? "UTF-16BE" : NULL;
-}
-
-FILE *utf16_open(FILE *raw, bool closes_raw)
-{
-	const char *encoding = peek_encoding(raw);
-	if (!encoding)
-		return NULL;
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	if ((intptr_t)converter == -1)
-		return NULL;
-	struct decoder *decoder = xcalloc(1, sizeof(*decoder));
-	*decoder = (struct decoder){ raw, .converter = converter };
-	FILE *text = fopencookie(decoder, "r", (cookie_io_functions_t){ decode, .close = finish });
-	if (text)
-		decoder->closes_raw = closes_raw;
-	else
-		finish(decoder);
-	return text;
-}
-
-char *utf16_convert(const char *text, size_t *size)
-{
-	if (*size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
-		return NULL;
+	// A static build fails here, unless glibc's converters are installed beside it.
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	if (converter == (iconv_t)-1)
-		return NULL;
+		return error_hint(error_os(errno, "cannot convert it from UTF-16"), REMEDY);
 	size_t unread = *size, room = 2 * *size;
-	char *converted = xcalloc(room + 1, 1), *in = (char *)text, *end = converted;
+	char *in = (char *)*text, *end = *copy = xcalloc(room + 1, 1);
 	iconv(converter, &in, &unread, &end, &room);
 	iconv_close(converter);
-	*size = end - converted;
-	return converted;
+	*text = *copy;
+	*size = end - *copy;
+	return unread ? error_hint(error_new("it is damaged UTF-16"), "Save it again, as UTF-8.")
+		      : NULL;
+}
+
+struct error *utf16_decode(const char **text, size_t *size, char **copy)
+{
+	if (*size < 2)
+		return NULL;
+	if (memcmp(*text, "\xff\xfe", 2) == 0 || memcmp(*text, "\xfe\xff", 2) == 0)
+		return convert(text, size, copy);
+	if (memchr(*text, '\0', 2))
+		return error_hint(error_new("it " NOT_TEXT), REMEDY);
+	if (*size >= strlen(UTF8_MARK) && memcmp(*text, UTF8_MARK, strlen(UTF8_MARK)) == 0) {
+		*text += strlen(UTF8_MARK);
+		*size -= strlen(UTF8_MARK);
+	}
+	return NULL;
 }

@@ -1,11 +1,12 @@
 // Text as PowerShell and some spreadsheets save it.
 #pragma once
-#include <stdbool.h>
-#include <stdio.h>
+#include "base/error.h"
 
-// If `raw` starts as UTF-16 does, a stream of the same text in UTF-8, whose reads fail with EILSEQ
-// where that is damaged. Otherwise NULL, and nothing of `raw` has been used up.
-FILE *utf16_open(FILE *raw, bool closes_raw);
-// If the text starts with UTF-16's byte order mark, a copy in UTF-8 that is the caller's, and ends
-// where the text is damaged. Otherwise NULL, and *size is left alone.
-char *utf16_convert(const char *text, size_t *size);
+#include <stddef.h>
+
+// What to say of a file that has a NUL byte.
+#define NOT_TEXT "is not text, or is UTF-16 without a byte order mark"
+
+// Leaves *text and *size describing UTF-8 with no byte order mark. If that took a conversion, *text
+// lies in *copy, which is the caller's even on failure.
+MUST_CHECK struct error *utf16_decode(const char **text, size_t *size, char **copy);

@@ -72,7 +72,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case 'c':
 	case OPTION_COUNT:
-		request->sampling.period = option_count(state, key == 'c' ? "--period" : "--count", value, 1, INT64_MAX);
+		request->sampling.period = option_count(state, key == 'c' ? "--period" : "--count",
+							value, 1, INT64_MAX);
 		return 0;
 	case 'p':
 		request->pid = option_pid(state, "--pid", value);

@@ -265,3 +265,19 @@ def test_bad_options_are_explained(line, status, words, work):
     assert (done.returncode, done.stdout) == (status, "")
     assert words in done.stderr
     assert not list(work.iterdir())
+
+
+@pytest.mark.parametrize("command", ["explain", "audit --true=a=3 --from", "detect eval", "detect score - -m", "show"])
+@pytest.mark.parametrize(
+    "contents, cause",
+    [
+        ("a,b\n3,4\n".encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        ("a,b\n3,4\n".encode("utf-16-be"), "UTF-16 without a byte order mark"),
+        ("a,b\n3,4\n".encode("utf-16")[:-1], "damaged UTF-16"),
+        ("a,b\n3,4\n\ud800,5\n".encode("utf-16", "surrogatepass"), "damaged UTF-16"),
+    ],
+    ids=["unmarked", "unmarked-big-endian", "cut", "half-a-pair"],
+)
+def test_utf16_that_cannot_be_read_whole_is_refused_with_the_cause(command, contents, cause, work):
+    (work / "saved").write_bytes(contents)
+    assert_refused(perfguard(*command.split(), work / "saved"), ERROR, cause, "UTF-8")

@@ -105,9 +105,9 @@ def test_every_form_gives_the_same_counts_in_each_block(text):
     assert [counts_in(block) for block in explain(text + text)] == [PRIMER, PRIMER]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_is_read_as_powershell_saves_it(work, encoding):
-    (work / "saved").write_text(text_of(PRIMER, "\u202f") * 100, encoding=encoding, newline="\r\n")
+    (work / "saved").write_text("\ufeff" + text_of(PRIMER, "\u202f") * 100, encoding=encoding, newline="\r\n")
     done = perfguard("explain", "--format=json", work / "saved")
     assert [counts_in(json.loads(line)) for line in done.stdout.splitlines()] == [PRIMER] * 100
 

@@ -1,6 +1,5 @@
 #include "base/csv.h"
 #include "base/file.h"
-#include "base/vec.h"
 #include "unit.h"
 
 #include <math.h>
@@ -43,20 +42,6 @@ static void every_dialect_gives_the_same_numbers(void **state)
 	}
 }
 
-static void utf16_is_read_across_chunks(void **state)
-{
-	AUTO_VEC VEC(uint16_t) text = { 0 };
-	for (const uint16_t *c = u"\ufeffa,b\r\n"; *c; c++)
-		vec_push(&text, *c);
-	for (int row = 0; row < 100000; row++)
-		for (const uint16_t *c = u"\U0001f600x,3\r\n"; *c; c++)
-			vec_push(&text, *c);
-	double sum;
-	assert_succeeds(sum_of_b(text.items, 2 * text.count, &sum));
-	assert_float_equal(sum, 300000, 0);
-	assert_fails_with(sum_of_b(text.items, 2 * text.count - 1, &sum), "damaged UTF-16");
-}
-
 static void a_missing_count_is_not_zero(void **state)
 {
 	const char table[] = "a,b\n1,<not counted>\n";
@@ -81,5 +66,5 @@ static void a_doubtful_table_is_refused_with_its_cause(void **state)
 	assert_fails_with(sum_of_b("PK\3\4\0\0", 6, &sum), "not text");
 }
 
-RUN_TESTS(TEST(every_dialect_gives_the_same_numbers), TEST(utf16_is_read_across_chunks),
-	  TEST(a_missing_count_is_not_zero), TEST(a_doubtful_table_is_refused_with_its_cause))
+RUN_TESTS(TEST(every_dialect_gives_the_same_numbers), TEST(a_missing_count_is_not_zero),
+	  TEST(a_doubtful_table_is_refused_with_its_cause))

@@ -177,15 +177,13 @@ static struct error *print_findings(const struct audit_choices *chosen, const fi
 
 static struct error *audit_table(struct audit_choices *chosen)
 {
-	bool is_piped = strcmp(chosen->table_path, "-") == 0;
-	AUTO(fclose) FILE *file = is_piped ? NULL : fopen(chosen->table_path, "re");
-	if (!is_piped && !file)
-		return error_os(errno, "cannot open %s", chosen->table_path);
+	AUTO(fclose) FILE *file = NULL;
 	const char *name = lines_name_of(chosen->table_path);
 	AUTO(csv_free) struct csv *csv = NULL;
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	chosen->recorded.sampled_heading = chosen->events;
-	struct error *err = csv_open(file ?: stdin, name, &csv);
+	struct error *err =
+		lines_open_file(chosen->table_path, &file) ?: csv_open(file, name, &csv);
 	if (!err)
 		err = recorded_audit(csv, &chosen->recorded, &findings);
 	if (err)

@@ -120,20 +120,20 @@ static struct error *check_format(const json_t *root)
 
 struct error *model_parse(const char *text, size_t size, struct model **out)
 {
-	AUTO_FREE char *converted = utf16_convert(text, &size);
-	text = converted ?: text;
-	size_t mark = size >= 3 && memcmp(text, "\ufeff", 3) == 0 ? 3 : 0;
-	if (size == mark)
+	AUTO_FREE char *converted = NULL;
+	struct error *err = utf16_decode(&text, &size, &converted);
+	if (err)
+		return err;
+	if (!size)
 		return error_new("it is empty");
 	if (size >= strlen(STORE_START) && memcmp(text, STORE_START, strlen(STORE_START)) == 0)
 		return error_new("it is a store, not a model");
 	json_error_t failure;
-	AUTO_JSON json_t *root =
-		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &failure);
+	AUTO_JSON json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &failure);
 	if (!root)
 		return error_new("it is not a model, or is cut short (line %d: %s)", failure.line,
 				 failure.text);
-	struct error *err = check_format(root);
+	err = check_format(root);
 	if (err)
 		return err;
 	AUTO(model_free) struct model *model = xcalloc(1, sizeof(*model));

@@ -1,19 +1,51 @@
 #include "counters/explain/lines.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/utf16.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
+// The same text in UTF-8, as a stream that holds it in memory.
+static struct error *decode_whole(FILE *raw, FILE **out)
+{
+	AUTO_VEC VEC(char) bytes = { 0 };
+	for (int byte; (byte = getc_unlocked(raw)) != EOF; vec_push(&bytes, (char)byte))
+		if (bytes.count == LARGEST_UTF16)
+			return error_hint(error_new("it is UTF-16, and larger than %d MiB",
+						    LARGEST_UTF16 >> 20),
+					  "Save it as UTF-8.");
+	if (ferror(raw))
+		return error_os(errno, "it broke off");
+	const char *text = bytes.items;
+	size_t size = bytes.count;
+	AUTO_FREE char *copy = NULL;
+	struct error *err = utf16_decode(&text, &size, &copy);
+	if (err)
+		return err;
+	*out = fmemopen(NULL, size + 1, "w+"); // It writes a NUL after the text.
+	if (!*out)
+		return error_os(errno, "it does not fit in memory");
+	fwrite(text, 1, size, *out);
+	rewind(*out);
+	return NULL;
+}
+
 struct error *lines_open_file(const char *path, FILE **out)
 {
+	AUTO(fclose)
 	FILE *file = strcmp(path, "-") == 0 ? fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r")
 					    : fopen(path, "re");
 	if (!file)
 		return error_os(errno, "cannot open %s", lines_name_of(path));
-	*out = utf16_open(file, true) ?: file;
-	return NULL;
+	// UTF-16's byte order mark starts with 0xfe or 0xff, which UTF-8 never has.
+	if (ungetc(getc(file), file) < 0xfe) {
+		*out = take(&file);
+		return NULL;
+	}
+	struct error *err = decode_whole(file, out);
+	return err ? error_wrap(err, "cannot read %s", lines_name_of(path)) : NULL;
 }
 
 const char *lines_name_of(const char *path)
@@ -58,8 +90,8 @@ static struct error *read_line(struct lines *lines, bool *has_ended)
 	for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(lines->file)) {
 		if (byte == '\0')
 			return error_hint(
-				error_new("%s is not text", lines->name),
-				"If it is a spreadsheet, save it as text. For a perf.data file or a store, use 'perfguard report'.");
+				error_new("%s " NOT_TEXT, lines->name),
+				"Save it as text, in UTF-8. For a perf.data file or a store, use 'perfguard report'.");
 		if (lines->text.count == LONGEST_LINE)
 			return lines_blame(
 				lines, error_new("it is longer than %d MiB", LONGEST_LINE >> 20));

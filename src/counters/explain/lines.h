@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { LONGEST_LINE = 1 << 20 };
+enum { LONGEST_LINE = 1 << 20, LARGEST_UTF16 = 256 << 20 };
 
 struct lines {
 	FILE *file; // Borrowed, as is the name.

@@ -399,22 +399,22 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 
 struct error *profile_parse(const char *text, size_t size, struct profile **out)
 {
-	AUTO_FREE char *converted = utf16_convert(text, &size);
-	text = converted ? converted : text;
-	size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-	if (size == mark)
+	AUTO_FREE char *converted = NULL;
+	struct error *err = utf16_decode(&text, &size, &converted);
+	if (err)
+		return err;
+	if (!size)
 		return error_new("it is empty");
 	if (size >= sizeof(SQLITE_MAGIC) && memcmp(text, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) == 0)
 		return error_hint(error_new("it is a store, not a profile"),
 				  "Read a store with 'perfguard report'. The profiles that run and "
 				  "attach learn are in ~/.cache/perfguard.");
 	json_error_t problem;
-	AUTO_JSON json_t *json =
-		json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+	AUTO_JSON json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
 	if (!json)
 		return error_new("line %d is not valid JSON: %s", problem.line, problem.text);
 	AUTO(profile_free) struct profile *profile = xcalloc(1, sizeof(*profile));
-	struct error *err = read_profile(json, profile);
+	err = read_profile(json, profile);
 	if (!err)
 		*out = take(&profile);
 	return err;

@@ -8,7 +8,6 @@
 
 #include <sys/stat.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
 #define SPACES " \t\r\n"
 
 enum { MOST_LINES = 10000 };
@@ -130,10 +129,9 @@ struct error *document_add(struct page *page, const char *path)
 				     : file_read(path, PROFILE_SIZE_LIMIT, &text, &size);
 	if (!text)
 		return err;
-	AUTO_FREE char *converted = utf16_convert(text, &size);
-	const char *utf8 = converted ?: text;
-	size_t mark = text_starts_with(utf8, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
-	err = document_add_text(page, utf8 + mark, size - mark);
+	AUTO_FREE char *converted = NULL;
+	const char *utf8 = text;
+	err = utf16_decode(&utf8, &size, &converted) ?: document_add_text(page, utf8, size);
 	if (!err)
 		return NULL;
 	return error_hint(
