@@ -6,9 +6,10 @@
 #include "counters/explain/print.h"
 #include "pmu/event.h"
 #include "pmu/meter.h"
+#include "pmu/plan.h"
 #include "pmu/series.h"
 #include "pmu/simulation.h"
-#include "pmu/trust.h"
+#include "pmu/trust_file.h"
 
 enum { OPTION_WARM_UP = 256, OPTION_LIST };
 enum { MOST_RUNS = 100000 };
@@ -217,7 +218,7 @@ static void complete_events(struct stat_choices *chosen, const struct trust *tru
 {
 	if (!chosen->events)
 		chosen->events = chosen->simulation.is_enabled ? xstrdup(SIMULATED_DEFAULT_EVENTS)
-							       : event_default_list();
+							       : plan_default_events();
 	for (enum disturbance cause = 0; cause < DISTURBANCES; cause++) {
 		const char *event = trust_correcting_event(trust, cause);
 		if (event && !is_listed(chosen->events, event))

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "pmu/generic.h"
 #include "pmu/quantity.h"
-#include "pmu/topdown.h"
 #include "pmu/vendor.h"
 
 #include <errno.h>
@@ -411,19 +410,4 @@ string_vec event_names(void)
 		if (++*map_at(&seen, hash_mix_text(0, *name)) == 1)
 			vec_push(&names, take(name));
 	return names;
-}
-
-char *event_default_list(void)
-{
-	static const char always[] =
-		"task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions}:W";
-	// The two sides of a ratio should take their turns together.
-	static const char misses[] = "{branches,branch-misses}:W,"
-				     "{L1-dcache-loads,L1-dcache-load-misses}:W,"
-				     "{LLC-loads,LLC-load-misses}:W,cache-misses";
-	static const char stalls[] = "stalled-cycles-frontend,stalled-cycles-backend";
-	struct core_pmus cores = pmu_cores();
-	if (!cores.count)
-		return xstrdup(always);
-	return xasprintf("%s,%s,%s", always, misses, topdown_group(cores.items[0].name) ?: stalls);
 }

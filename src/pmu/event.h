@@ -39,5 +39,3 @@ MUST_CHECK struct error *events_parse(const char *list, event_vec *out);
 size_t events_group_size(const event_vec *events, size_t first);
 // Every name that is known here. One may still fail to open.
 string_vec event_names(void);
-// The list that serves a diagnosis best on this machine. It is the caller's.
-char *event_default_list(void);

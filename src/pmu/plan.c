@@ -223,3 +223,18 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 	out->tracker = plan_tracker();
 	return NULL;
 }
+
+char *plan_default_events(void)
+{
+	static const char always[] =
+		"task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions}:W";
+	// The two sides of a ratio should take their turns together.
+	static const char misses[] = "{branches,branch-misses}:W,"
+				     "{L1-dcache-loads,L1-dcache-load-misses}:W,"
+				     "{LLC-loads,LLC-load-misses}:W,cache-misses";
+	static const char stalls[] = "stalled-cycles-frontend,stalled-cycles-backend";
+	struct core_pmus cores = pmu_cores();
+	if (!cores.count)
+		return xstrdup(always);
+	return xasprintf("%s,%s,%s", always, misses, topdown_group(cores.items[0].name) ?: stalls);
+}

@@ -17,3 +17,6 @@ MUST_CHECK struct error *plan_sampling(event_vec *events, const struct sampling 
 				       struct sampling_plan *out);
 // An event that counts nothing, but is told for how long it ran.
 struct event plan_stopwatch(void);
+
+// The events that serve a diagnosis best on this machine, as a list that is the caller's.
+char *plan_default_events(void);

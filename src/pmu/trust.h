@@ -39,10 +39,6 @@ struct trust {
 	char *disturbance_events[DISTURBANCES]; // What counts each of them here, or NULL.
 };
 
-// The saved audit of this CPU model, microcode and kernel, or NULL. `simulation` is as in a
-// meter_request, and only an audit with the same settings will do. It is cheap, and cannot fail: a
-// damaged file gets a notice.
-struct trust *trust_load(const struct simulation *simulation);
 void trust_free(struct trust *trust);
 DEFINE_AUTO(struct trust *, trust_free)
 

@@ -11,6 +11,10 @@ MUST_CHECK struct error *trust_file_parse(const char *text, size_t size,
 					  const struct simulation *simulation, struct trust **out);
 char *trust_file_format(const struct trust *trust, const struct machine_identity *machine,
 			const struct simulation *simulation);
+// The saved audit of this CPU model, microcode and kernel, or NULL. `simulation` is as in a
+// meter_request, and only an audit with the same settings will do. It is cheap, and cannot fail: a
+// damaged file gets a notice.
+struct trust *trust_load(const struct simulation *simulation);
 // Where trust_load will find it. *path is the caller's.
 MUST_CHECK struct error *trust_file_write(const struct trust *trust,
 					  const struct simulation *simulation, char **path);

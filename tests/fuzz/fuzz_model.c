@@ -1,5 +1,5 @@
 // A model's file, and the scoring of a window with one that is accepted.
-#include "counters/detect/model.h"
+#include "counters/detect/model_file.h"
 #include "fuzz.h"
 
 #include <math.h>

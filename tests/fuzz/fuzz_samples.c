@@ -1,6 +1,7 @@
 // Samples in any of their forms. A model that is trained on them must be one that can be loaded.
 #include "base/file.h"
 #include "counters/detect/input.h"
+#include "counters/detect/model_file.h"
 #include "counters/detect/train.h"
 #include "fuzz.h"
 

@@ -54,7 +54,7 @@ static enum count_trust verdict_on(double truth, const double *counts, size_t ru
 {
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	struct finding *finding = findings_add(&findings, "event", SOURCE_HARDWARE);
-	vec_push(&finding->answers, { "kernel", truth, distribution_of(counts, runs) });
+	vec_push(&finding->answers, { { "kernel" }, truth, distribution_of(counts, runs) });
 	return finding_verdict(finding);
 }
 

@@ -1,6 +1,7 @@
 // Spellings, on made-up machines. The encodings are those of the CPU makers' manuals.
 #include "base/file.h"
 #include "pmu/event.h"
+#include "pmu/plan.h"
 #include "pmu/quantity.h"
 #include "pmu/topdown.h"
 #include "unit.h"
@@ -246,7 +247,7 @@ static void a_hybrid_cpu_counts_on_both_kinds_of_core(void **state)
 	kinds = parse("cpu_atom/cycles/")->variants;
 	assert_true(!kinds[0].exists && kinds[1].code.config[0] == 0xa00000000);
 	assert_int_equal(parse("page-faults")->variant_count, 0);
-	AUTO_FREE char *defaults = event_default_list();
+	AUTO_FREE char *defaults = plan_default_events();
 	assert_non_null(strstr(defaults, "slots"));
 }
 
@@ -264,10 +265,10 @@ static void an_event_that_one_kind_of_core_lacks_says_so(void **state)
 static void the_default_events_leave_out_slots_that_two_threads_share(void **state)
 {
 	be_skylake();
-	AUTO_FREE char *alone = event_default_list();
+	AUTO_FREE char *alone = plan_default_events();
 	assert_non_null(strstr(alone, "topdown-total-slots"));
 	put(PMUS "cpu", "events/topdown-total-slots", "event=0x3c,umask=0x0,any=1");
-	AUTO_FREE char *shared = event_default_list();
+	AUTO_FREE char *shared = plan_default_events();
 	assert_null(strstr(shared, "topdown"));
 }
 

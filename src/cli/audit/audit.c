@@ -171,7 +171,7 @@ static const struct argp parser = {
 
 static struct error *print_findings(const struct audit_choices *chosen, const finding_vec *findings)
 {
-	(chosen->as_json ? audit_print_json : audit_print_text)(findings);
+	(chosen->as_json ? audit_json : audit_text).print_findings(findings);
 	return command_flush();
 }
 

@@ -110,7 +110,7 @@ static struct error *survey_program(const struct audit_events_choices *chosen)
 	struct survey survey = { 0 };
 	struct error *err = survey_run(&request, &survey);
 	if (!err)
-		(chosen->as_json ? audit_print_survey_json : audit_print_survey_text)(&survey);
+		(chosen->as_json ? audit_json : audit_text).print_survey(&survey);
 	survey_clear(&survey);
 	return err;
 }
@@ -128,7 +128,7 @@ static struct error *rank_files(const struct audit_events_choices *chosen)
 	if (err)
 		return error_hint(err,
 				  "Name some files after --healthy, and others after --abnormal.");
-	(chosen->as_json ? audit_print_ranking_json : audit_print_ranking_text)(&ranking);
+	(chosen->as_json ? audit_json : audit_text).print_ranking(&ranking);
 	return NULL;
 }
 

@@ -49,7 +49,7 @@ static json_t *answers_to_json(const struct finding *finding)
 	json_t *answers = json_array();
 	VEC_EACH(answer, &finding->answers) {
 		struct json_member fields[] = {
-			{ "kernel", json_text(answer->kernel) },
+			{ "kernel", json_text(answer->job.name) },
 			{ "true", json_number_or_null(answer->truth) },
 			{ "runs", json_integer((json_int_t)answer->counts.count) },
 			{ "mean", json_number_or_null(answer->counts.mean) },
@@ -133,7 +133,7 @@ static json_t *multiplexings_to_json(const struct finding *finding)
 	return workloads;
 }
 
-void audit_print_json(const finding_vec *findings)
+static void print_findings(const finding_vec *findings)
 {
 	VEC_EACH(finding, findings) {
 		const struct answer *worst = finding_worst_answer(finding);
@@ -171,7 +171,7 @@ static json_t *correlations_to_json(const struct survey *survey, size_t index)
 	return correlations;
 }
 
-void audit_print_survey_json(const struct survey *survey)
+static void print_survey(const struct survey *survey)
 {
 	VEC_EACH(entry, &survey->events) {
 		struct json_member fields[] = {
@@ -202,7 +202,7 @@ static json_t *class_to_json(const struct distribution *counts)
 	return OBJECT(fields);
 }
 
-void audit_print_ranking_json(const separation_vec *ranking)
+static void print_ranking(const separation_vec *ranking)
 {
 	VEC_EACH(entry, ranking) {
 		struct json_member fields[] = {
@@ -216,3 +216,5 @@ void audit_print_ranking_json(const separation_vec *ranking)
 		print_line(OBJECT(fields));
 	}
 }
+
+const struct audit_format audit_json = { print_findings, print_survey, print_ranking };

@@ -4,9 +4,9 @@
 #include "counters/audit/finding.h"
 #include "counters/audit/survey.h"
 
-void audit_print_text(const finding_vec *findings);
-void audit_print_json(const finding_vec *findings);
-void audit_print_survey_text(const struct survey *survey);
-void audit_print_survey_json(const struct survey *survey);
-void audit_print_ranking_text(const separation_vec *ranking);
-void audit_print_ranking_json(const separation_vec *ranking);
+struct audit_format {
+	void (*print_findings)(const finding_vec *findings);
+	void (*print_survey)(const struct survey *survey);
+	void (*print_ranking)(const separation_vec *ranking);
+};
+extern const struct audit_format audit_text, audit_json;

@@ -72,7 +72,7 @@ static void print_evidence(const struct finding *finding, enum count_trust verdi
 		printf("right on average, but not in every run");
 	else
 		printf("%s too %s of %s%s%s", AMOUNT(fabs(error)), error > 0 ? "many" : "few",
-		       AMOUNT(worst->truth), worst->kernel ? " in " : "", worst->kernel ?: "");
+		       AMOUNT(worst->truth), worst->job.name ? " in " : "", worst->job.name ?: "");
 }
 
 static void print_verdict(struct audit_table *table, const struct finding *finding)
@@ -162,7 +162,7 @@ static bool has_fit(const finding_vec *findings)
 	return false;
 }
 
-void audit_print_text(const finding_vec *findings)
+static void print_findings(const finding_vec *findings)
 {
 	static const struct {
 		const char *title, *headings;
@@ -232,7 +232,7 @@ static void print_small_set(const struct survey *survey, int width)
 			     : "\nThe program ends too soon to compare events within a run. Give it more work.");
 }
 
-void audit_print_survey_text(const struct survey *survey)
+static void print_survey(const struct survey *survey)
 {
 	int width = strlen("event");
 	VEC_EACH(entry, &survey->events)
@@ -257,7 +257,7 @@ void audit_print_survey_text(const struct survey *survey)
 	print_small_set(survey, width);
 }
 
-void audit_print_ranking_text(const separation_vec *ranking)
+static void print_ranking(const separation_vec *ranking)
 {
 	printf("%12s  %17s  %17s  event\n", "Fisher score", "healthy mean", "abnormal mean");
 	VEC_EACH(entry, ranking) {
@@ -270,3 +270,5 @@ void audit_print_ranking_text(const separation_vec *ranking)
 		       is_simulated ? " (simulated)" : "");
 	}
 }
+
+const struct audit_format audit_text = { print_findings, print_survey, print_ranking };

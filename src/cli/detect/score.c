@@ -3,7 +3,7 @@
 #include "cli/detect/detect.h"
 #include "cli/option.h"
 #include "counters/detect/input.h"
-#include "counters/detect/model.h"
+#include "counters/detect/model_file.h"
 #include "counters/explain/lines.h"
 #include "report/anomalies.h"
 

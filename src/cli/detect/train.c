@@ -5,6 +5,7 @@
 #include "cli/option.h"
 #include "cli/output.h"
 #include "counters/detect/input.h"
+#include "counters/detect/model_file.h"
 
 struct train_choices {
 	const char *output_path;

@@ -4,6 +4,7 @@
 #include "cli/detect/outbox.h"
 #include "cli/option.h"
 #include "counters/detect/collection.h"
+#include "counters/detect/model_file.h"
 #include "counters/detect/watcher.h"
 #include "counters/record/run.h"
 #include "model/store/writer.h"

@@ -1,5 +1,6 @@
+#include "cli/doctor/checks.h"
+
 #include "base/exec.h"
-#include "cli/doctor/tries.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -8,24 +9,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-
-#define PERF "perf_event_open"
-
-const struct facility doctor_facilities[] = {
-	{ "perf-events", "stat, record and audit", try_software_events, PERF },
-	{ "kernel-events", "counts and samples inside the kernel", try_kernel_events, PERF },
-	{ "cpu-events", "audit's comparison of ways to collect", try_cpu_events, PERF },
-	{ "sampling", "record, and stacks that never stop a thread", try_sampling, PERF },
-	{ "pmu", "cycles, IPC and cache misses", try_pmu, PERF },
-	{ "live-counters", "hardware counts that mean anything", try_live_counters, PERF },
-	{ "precise-sampling", "samples without skid", try_precise_sampling, PERF },
-	{ "simulator", "--simulate", try_simulator, "those that Valgrind makes" },
-	{ "ptrace", "stacks where sampling is refused", try_ptrace, "ptrace" },
-	{ "attach", "attach", try_attaching, "ptrace" },
-	{ "seccomp", "every other facility", try_seccomp, PERF " ptrace" },
-	{ "code-writing", "guards", try_writing_code, "mprotect pwrite64" },
-};
-const size_t doctor_facility_count = LENGTH(doctor_facilities);
 
 void checkup_describe(struct checkup *checkup, const char *format, ...)
 {

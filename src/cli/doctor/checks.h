@@ -16,8 +16,8 @@ struct facility {
 	const char *calls; // The system calls that a filter must allow.
 };
 
-extern const struct facility doctor_facilities[];
-extern const size_t doctor_facility_count;
+// Each ends with a zeroed row.
+extern const struct facility event_facilities[], process_facilities[];
 
 // Tries it in a child, since a seccomp filter may kill whoever does.
 struct checkup doctor_check(const struct facility *facility);

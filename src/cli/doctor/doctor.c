@@ -46,17 +46,23 @@ static void print_text(const struct facility *facility, const struct checkup *ch
 		printf("%*s%s\n", INDENT, "", remedy);
 }
 
+static struct error *check_each(const struct facility *facility, bool as_json)
+{
+	struct error *err = NULL;
+	for (; !err && facility->name; facility++) {
+		struct checkup checkup = doctor_check(facility);
+		(as_json ? print_json : print_text)(facility, &checkup);
+		err = command_flush(); // Or the next check's child could write it again.
+	}
+	return err;
+}
+
 static int run(int argc, char **argv)
 {
 	bool as_json = false;
 	command_parse(&doctor_command, argc, argv, &as_json);
-	struct error *err = NULL;
-	for (size_t i = 0; !err && i < doctor_facility_count; i++) {
-		struct checkup checkup = doctor_check(&doctor_facilities[i]);
-		(as_json ? print_json : print_text)(&doctor_facilities[i], &checkup);
-		err = command_flush(); // Or the next check's child could write it again.
-	}
-	return command_finish(err);
+	return command_finish(check_each(event_facilities, as_json)
+				      ?: check_each(process_facilities, as_json));
 }
 
 const struct command doctor_command = {

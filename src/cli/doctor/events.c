@@ -1,6 +1,6 @@
 // The facilities that count and sample.
 #include "base/file.h"
-#include "cli/doctor/tries.h"
+#include "cli/doctor/checks.h"
 #include "pmu/access.h"
 #include "pmu/dead.h"
 #include "pmu/group.h"
@@ -41,25 +41,25 @@ static struct error *open_event(const char *spelling, struct group_place place)
 	return err;
 }
 
-struct error *try_software_events(struct checkup *checkup)
+static struct error *try_software_events(struct checkup *checkup)
 {
 	checkup_describe(checkup, "kernel.perf_event_paranoid is %ld", paranoia());
 	return open_event("task-clock", ourselves);
 }
 
-struct error *try_kernel_events(struct checkup *checkup)
+static struct error *try_kernel_events(struct checkup *checkup)
 {
 	checkup_describe(checkup, "the kernel's work for a thread is counted too");
 	return open_event("page-faults:k", ourselves);
 }
 
-struct error *try_cpu_events(struct checkup *checkup)
+static struct error *try_cpu_events(struct checkup *checkup)
 {
 	checkup_describe(checkup, "all that runs on a CPU can be counted");
 	return open_event("cpu-clock", (struct group_place){ .tid = -1, .cpu = sched_getcpu() });
 }
 
-struct error *try_sampling(struct checkup *checkup)
+static struct error *try_sampling(struct checkup *checkup)
 {
 	enum { RING_SIZE = 256 << 10, PERIOD_NS = 100000, PATIENCE = 200000000 };
 	AUTO_EVENTS event_vec events = { 0 };
@@ -84,7 +84,7 @@ struct error *try_sampling(struct checkup *checkup)
 	return ring_peek(ring) ? NULL : error_new("the CPU clock opens, and delivers no samples");
 }
 
-struct error *try_pmu(struct checkup *checkup)
+static struct error *try_pmu(struct checkup *checkup)
 {
 	struct error *err = open_event("cycles", ourselves);
 	if (err && !err->code) {
@@ -113,7 +113,7 @@ static struct error *need_pmu(struct checkup *checkup)
 	return error_hint(error_new("there is no PMU that may be used"), "See pmu, above.");
 }
 
-struct error *try_live_counters(struct checkup *checkup)
+static struct error *try_live_counters(struct checkup *checkup)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	struct error *err =
@@ -129,7 +129,7 @@ struct error *try_live_counters(struct checkup *checkup)
 	return NULL;
 }
 
-struct error *try_precise_sampling(struct checkup *checkup)
+static struct error *try_precise_sampling(struct checkup *checkup)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	struct sampling sampling = { .frequency_hz = 100, .wants_precision = true };
@@ -148,7 +148,7 @@ struct error *try_precise_sampling(struct checkup *checkup)
 		"That takes an Intel or AMD CPU and, in a virtual machine, a host that passes it on.");
 }
 
-struct error *try_simulator(struct checkup *checkup)
+static struct error *try_simulator(struct checkup *checkup)
 {
 	struct meter_request request = { .events = "instructions",
 					 .command = (char *[]){ "true", NULL },
@@ -167,3 +167,19 @@ struct error *try_simulator(struct checkup *checkup)
 	count_block_clear(&block);
 	return err;
 }
+
+const struct facility event_facilities[] = {
+	{ "perf-events", "stat, record and audit", try_software_events, "perf_event_open" },
+	{ "kernel-events", "counts and samples inside the kernel", try_kernel_events,
+	  "perf_event_open" },
+	{ "cpu-events", "audit's comparison of ways to collect", try_cpu_events,
+	  "perf_event_open" },
+	{ "sampling", "record, and stacks that never stop a thread", try_sampling,
+	  "perf_event_open" },
+	{ "pmu", "cycles, IPC and cache misses", try_pmu, "perf_event_open" },
+	{ "live-counters", "hardware counts that mean anything", try_live_counters,
+	  "perf_event_open" },
+	{ "precise-sampling", "samples without skid", try_precise_sampling, "perf_event_open" },
+	{ "simulator", "--simulate", try_simulator, "those that Valgrind makes" },
+	{ 0 },
+};

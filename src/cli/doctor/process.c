@@ -1,6 +1,6 @@
 // The facilities that reach into a process. Each is tried on one of our own.
 #include "base/probe.h"
-#include "cli/doctor/tries.h"
+#include "cli/doctor/checks.h"
 #include "pmu/access.h"
 
 #include <errno.h>
@@ -59,18 +59,18 @@ static struct error *try_seizing(struct checkup *checkup, long most_scope)
 		"It takes CAP_SYS_PTRACE, no other tracer, and the consent of any security module, such as AppArmor or SELinux.");
 }
 
-struct error *try_ptrace(struct checkup *checkup)
+static struct error *try_ptrace(struct checkup *checkup)
 {
 	prctl(PR_SET_PTRACER, getpid()); // As the agent names its supervisor.
 	return try_seizing(checkup, 1);
 }
 
-struct error *try_attaching(struct checkup *checkup)
+static struct error *try_attaching(struct checkup *checkup)
 {
 	return try_seizing(checkup, 0);
 }
 
-struct error *try_seccomp(struct checkup *checkup)
+static struct error *try_seccomp(struct checkup *checkup)
 {
 	if (!access_is_filtered()) {
 		checkup_describe(checkup, "there is no filter");
@@ -84,7 +84,7 @@ struct error *try_seccomp(struct checkup *checkup)
 	return err;
 }
 
-struct error *try_writing_code(struct checkup *checkup)
+static struct error *try_writing_code(struct checkup *checkup)
 {
 	// Our own code, in a child's private copy of it, and its bytes stay as they were.
 	size_t page_size = sysconf(_SC_PAGESIZE);
@@ -101,3 +101,11 @@ struct error *try_writing_code(struct checkup *checkup)
 		error_os(errno, "code can be written neither through mprotect nor /proc/self/mem"),
 		"Allow mprotect with PROT_EXEC (for systemd, MemoryDenyWriteExecute=no), or writes to /proc/self/mem.");
 }
+
+const struct facility process_facilities[] = {
+	{ "ptrace", "stacks where sampling is refused", try_ptrace, "ptrace" },
+	{ "attach", "attach", try_attaching, "ptrace" },
+	{ "seccomp", "every other facility", try_seccomp, "perf_event_open ptrace" },
+	{ "code-writing", "guards", try_writing_code, "mprotect pwrite64" },
+	{ 0 },
+};

@@ -2,12 +2,13 @@
 #pragma once
 #include "base/statistics.h"
 #include "counters/audit/correction.h"
+#include "counters/audit/job.h"
 #include "pmu/trust.h"
 
 // Repeated runs of one piece of code.
 struct answer {
-	const char *kernel; // NULL if the runs were recorded elsewhere.
-	double truth;	    // NAN if the count does not follow from the code's text.
+	struct job job; // Zeroed if the runs were recorded elsewhere.
+	double truth;	// NAN if the count does not follow from the code's text.
 	struct distribution counts;
 };
 

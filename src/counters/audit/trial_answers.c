@@ -25,15 +25,6 @@ static job_vec list_jobs(const struct bench *bench)
 	return jobs;
 }
 
-struct job trial_job_of(const struct bench *bench, const struct answer *answer)
-{
-	AUTO_VEC job_vec jobs = list_jobs(bench);
-	size_t i = 0;
-	while (i < jobs.count - 1 && strcmp(jobs.items[i].name, answer->kernel) != 0)
-		i++;
-	return jobs.items[i];
-}
-
 static void add_answer(struct finding *finding, const struct job *job,
 		       struct job_tally *const *rounds, size_t place)
 {
@@ -45,7 +36,7 @@ static void add_answer(struct finding *finding, const struct job *job,
 			counts[runs++] = fmax(rounds[round][place].count, 0);
 	if (runs)
 		vec_push(&finding->answers,
-			 { job->name, job_truth(job, catalog_quantity(finding->event)),
+			 { *job, job_truth(job, catalog_quantity(finding->event)),
 			   distribution_of(counts, runs) });
 }
 
@@ -56,7 +47,7 @@ static const char *why_untried(const char *event)
 	return "the machine is too busy to try it";
 }
 
-struct error *trial_answers(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct bench *bench, finding_vec *findings)
 {
 	AUTO_VEC job_vec jobs = list_jobs(bench);
 	struct job_tally *rounds[ROUNDS] = { 0 };
@@ -74,3 +65,5 @@ struct error *trial_answers(const struct bench *bench, finding_vec *findings)
 		free(rounds[round]);
 	return err;
 }
+
+const struct trial trial_answers = { "known answers", run };

@@ -125,7 +125,7 @@ static struct workload plan_workload(const struct workshop *workshop, const char
 	return work;
 }
 
-struct error *trial_collection(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct bench *bench, finding_vec *findings)
 {
 	static const struct collection_way ways[] = {
 		{ FILTER_NOTHING, false, NAN, NAN },	 { FILTER_NOTHING, true, NAN, NAN },
@@ -151,3 +151,5 @@ struct error *trial_collection(const struct bench *bench, finding_vec *findings)
 	TEMP_FAILURE_RETRY(waitpid(noisy, NULL, 0));
 	return NULL;
 }
+
+const struct trial trial_collection = { "collection", run };

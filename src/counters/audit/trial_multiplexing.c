@@ -47,7 +47,7 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	return err;
 }
 
-struct error *trial_multiplexing(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct bench *bench, finding_vec *findings)
 {
 	struct finding *finding = findings_live(findings, KERNEL_INSTRUCTIONS);
 	if (!finding)
@@ -64,3 +64,5 @@ struct error *trial_multiplexing(const struct bench *bench, finding_vec *finding
 			      vec_push(&finding->multiplexings, { "phased", COPIES }));
 	return err;
 }
+
+const struct trial trial_multiplexing = { "multiplexing", run };

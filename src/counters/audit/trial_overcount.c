@@ -78,7 +78,7 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 			finding->source == SOURCE_SIMULATED && correction->each > 0.5;
 }
 
-struct error *trial_overcount(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct bench *bench, finding_vec *findings)
 {
 	struct job jobs[DISTURBANCES][LEVELS];
 	list_jobs(bench, jobs);
@@ -99,3 +99,5 @@ struct error *trial_overcount(const struct bench *bench, finding_vec *findings)
 	}
 	return err;
 }
+
+const struct trial trial_overcount = { "overcount", run };

@@ -122,7 +122,7 @@ static struct error *measure_mode(const struct bench *bench, struct finding *fin
 	bool wants_arithmetic = quantity == QUANTITY_TIME || quantity == QUANTITY_CYCLES;
 	const struct answer *dense =
 		wants_arithmetic ? finding->answers.items : finding_busiest_answer(finding);
-	struct job job = trial_job_of(bench, dense), sled = job_of(&kernel_sled);
+	struct job job = dense->job, sled = job_of(&kernel_sled);
 	struct measured_skid *skid = &finding->skids[mode], on_sled = { 0 };
 	if (job.chore != CHORE_KERNEL)
 		return NULL;
@@ -160,7 +160,7 @@ static bool is_usual(const finding_vec *findings, const struct finding *finding)
 	return quantity == QUANTITY_CYCLES || quantity == QUANTITY_TIME;
 }
 
-struct error *trial_skid(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct bench *bench, finding_vec *findings)
 {
 	struct error *err = NULL;
 	VEC_EACH(finding, findings)
@@ -169,3 +169,5 @@ struct error *trial_skid(const struct bench *bench, finding_vec *findings)
 			err = measure_event(bench, finding);
 	return err;
 }
+
+const struct trial trial_skid = { "skid", run };

@@ -5,7 +5,7 @@
 #include "pmu/event_name.h"
 #include "pmu/group.h"
 #include "pmu/simulator.h"
-#include "pmu/trust.h"
+#include "pmu/trust_file.h"
 
 #define DEFAULT_PERIOD (UINT64_C(512) << 10)
 #define DEFAULT_TIMER_NS (5 * NS_PER_MS)

@@ -1,5 +1,7 @@
 #include "counters/detect/dataset.h"
 
+#include "base/statistics.h"
+
 #include <math.h>
 
 void dataset_clear(struct dataset *data)
@@ -143,4 +145,19 @@ window_vec dataset_windows(const struct dataset *data, const bool *is_chosen, un
 		}
 	}
 	return windows;
+}
+
+double dataset_usual_interval(const struct dataset *data)
+{
+	enum { SURVEYED_INTERVALS = 1000 };
+	AUTO_VEC number_vec gaps = { 0 };
+	VEC_EACH(series, &data->series) {
+		const double *times = series->times_s.items;
+		// The last gap ends with the program, and may be short.
+		for (size_t i = 1; i + 1 < series->times_s.count; i++)
+			if (times[i] > times[i - 1] && gaps.count < SURVEYED_INTERVALS)
+				vec_push(&gaps, times[i] - times[i - 1]);
+	}
+	double usual = numbers_median(&gaps);
+	return isfinite(usual) ? usual : NAN;
 }

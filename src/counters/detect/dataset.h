@@ -44,6 +44,8 @@ MUST_CHECK struct error *dataset_conform(struct dataset *data, const struct orig
 // Moves all runs of `from` into `to`. Unless that is empty, they must conform to it.
 MUST_CHECK struct error *dataset_absorb(struct dataset *to, struct dataset *from);
 
+double dataset_usual_interval(const struct dataset *data); // In seconds, or NAN.
+
 static inline size_t dataset_width(const struct dataset *data)
 {
 	return data->origin.events.count;

@@ -2,13 +2,14 @@
 
 #include "base/file.h"
 #include "base/notice.h"
-#include "base/statistics.h"
+#include "counters/detect/input_intervals.h"
+#include "counters/detect/input_table.h"
 #include "counters/explain/saved.h"
 
 #include <errno.h>
 #include <math.h>
 
-enum { HEAD_SIZE = 1 << 16, SURVEYED_INTERVALS = 1000 };
+enum { HEAD_SIZE = 1 << 16 };
 
 // A pipe cannot be rewound, so what was read to tell the kind of file is served again from here.
 struct replay {
@@ -114,18 +115,4 @@ struct error *input_add(const char *path, enum label label, struct dataset *data
 		return error_wrap(err, "cannot use %s with the files before it",
 				  lines_name_of(path));
 	return NULL;
-}
-
-double input_usual_interval(const struct dataset *data)
-{
-	AUTO_VEC number_vec gaps = { 0 };
-	VEC_EACH(series, &data->series) {
-		const double *times = series->times_s.items;
-		// The last gap ends with the program, and may be short.
-		for (size_t i = 1; i + 1 < series->times_s.count; i++)
-			if (times[i] > times[i - 1] && gaps.count < SURVEYED_INTERVALS)
-				vec_push(&gaps, times[i] - times[i - 1]);
-	}
-	double usual = numbers_median(&gaps);
-	return isfinite(usual) ? usual : NAN;
 }

@@ -15,11 +15,3 @@ MUST_CHECK struct error *input_read(const char *path, struct dataset *data);
 // Adds the runs of another file, which must be of the same origin. Those that have no label of
 // their own get this one.
 MUST_CHECK struct error *input_add(const char *path, enum label label, struct dataset *data);
-
-// The readers of each kind.
-MUST_CHECK struct error *input_read_intervals(FILE *stream, const char *name, struct dataset *data);
-// If the dataset already has its origin, the table must have those columns. `program` may be NULL.
-MUST_CHECK struct error *input_read_table(FILE *stream, const char *name, const char *program,
-					  struct dataset *data);
-// The usual time between samples, or NAN.
-double input_usual_interval(const struct dataset *data);

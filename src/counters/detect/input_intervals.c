@@ -1,4 +1,5 @@
-#include "counters/detect/input.h"
+#include "counters/detect/input_intervals.h"
+
 #include "counters/explain/hybrid.h"
 #include "counters/explain/saved.h"
 
@@ -93,7 +94,7 @@ struct error *input_read_intervals(FILE *stream, const char *name, struct datase
 	if (!data->series.count)
 		return error_hint(error_new("%s has perf's totals, but no intervals", name),
 				  "Record it with 'perf stat -I MILLISECONDS'.");
-	data->origin.period = input_usual_interval(data);
+	data->origin.period = dataset_usual_interval(data);
 	drop_partial_intervals(data);
 	return NULL;
 }

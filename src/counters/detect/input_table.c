@@ -1,7 +1,8 @@
+#include "counters/detect/input_table.h"
+
 #include "base/csv.h"
 #include "base/map.h"
 #include "base/notice.h"
-#include "counters/detect/input.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -210,7 +211,7 @@ struct error *input_read_table(FILE *stream, const char *name, const char *progr
 	while (!err && has_row)
 		err = add_row(&table) ?: csv_next(csv, &has_row);
 	if (!data->origin.period_event)
-		data->origin.period = input_usual_interval(data);
+		data->origin.period = dataset_usual_interval(data);
 	map_free(&table.runs);
 	map_free(&table.series);
 	if (!err)

@@ -47,8 +47,3 @@ bool model_flags(const struct model *model, const struct origin *origin, const f
 // `value`, `usual` and `trust`, which is as `origin` has it. The array is the caller's.
 json_t *model_moves(const struct model *model, const struct origin *origin, const float *counts);
 double transform_apply(const struct transform *transform, double count);
-
-#define MODEL_VERSION 1
-MUST_CHECK struct error *model_parse(const char *text, size_t size, struct model **out);
-MUST_CHECK struct error *model_load(const char *path, struct model **out);
-char *model_format(const struct model *model); // The text is the caller's.

@@ -1,6 +1,7 @@
+#include "counters/detect/model_file.h"
+
 #include "base/file.h"
 #include "base/utf16.h"
-#include "counters/detect/model.h"
 
 #include <math.h>
 

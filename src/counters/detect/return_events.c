@@ -1,7 +1,7 @@
 #include "counters/detect/return_events.h"
 
 #include "pmu/quantity.h"
-#include "pmu/trust.h"
+#include "pmu/trust_file.h"
 
 // Without an audit, we take what x86 processors are known to do, and doubt it by three times that.
 static const struct return_allowance assumed = { .per_page_fault = 1, .doubt_per_page_fault = 3 };

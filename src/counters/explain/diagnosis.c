@@ -1,8 +1,9 @@
 #include "counters/explain/diagnosis.h"
 
-#include "counters/explain/inquiry.h"
+#include "counters/explain/remarks.h"
+#include "counters/explain/verdict.h"
 
-static void weigh_data_misses(struct inquiry *in)
+static void weigh_data_misses(struct analysis *in)
 {
 	bool is_generic = !knows(in, FACT_LLC_MISSES) && knows(in, FACT_CACHE_MISSES);
 	in->memory_misses = is_generic ? FACT_CACHE_MISSES : FACT_LLC_MISSES;
@@ -34,7 +35,7 @@ static void weigh_data_misses(struct inquiry *in)
 	};
 }
 
-static void weigh_branches(struct inquiry *in)
+static void weigh_branches(struct analysis *in)
 {
 	in->suspects[BRANCHES] = (struct stall){
 		.bottleneck = BOTTLENECK_BRANCHES,
@@ -45,7 +46,7 @@ static void weigh_branches(struct inquiry *in)
 	};
 }
 
-static void weigh_fetches(struct inquiry *in)
+static void weigh_fetches(struct analysis *in)
 {
 	enum fact fact = knows(in, FACT_ICACHE_MISSES) ? FACT_ICACHE_MISSES : FACT_ITLB_MISSES;
 	double cost = or_zero(value(in, FACT_ICACHE_MISSES)) * L2_PENALTY +
@@ -61,16 +62,16 @@ static void weigh_fetches(struct inquiry *in)
 
 struct diagnosis diagnosis_of(const struct count_block *block)
 {
-	struct inquiry in = { .facts = facts_of(block), .out.ipc = NAN };
+	struct analysis in = { .facts = facts_of(block), .out.ipc = NAN };
 	if (value(&in, FACT_INSTRUCTIONS) > 0 && !in.facts.is_simulated)
 		in.out.ipc = ratio(&in, FACT_INSTRUCTIONS, FACT_CYCLES);
 	weigh_data_misses(&in);
 	weigh_branches(&in);
 	weigh_fetches(&in);
-	inquiry_cite_evidence(&in);
-	inquiry_judge(&in, block);
-	inquiry_advise(&in);
-	inquiry_add_caveats(&in);
+	remarks_add_evidence(&in);
+	verdict_choose(&in, block);
+	remarks_add_advice(&in);
+	remarks_add_caveats(&in);
 	return in.out;
 }
 

@@ -1,12 +1,11 @@
-// What a diagnosis says beside its verdict: the evidence, what to try, and what to beware of.
-#include "counters/explain/inquiry.h"
+#include "counters/explain/remarks.h"
 
 #define BUSY_PORT 0.70
 #define FEW_LLC_LOADS 0.20 // Of the L1 misses.
 #define BRIEF_TURN 0.10
 #define FEW_INSTRUCTIONS 2e6
 
-static void cite_misses(struct inquiry *in, enum fact misses, enum fact tries, const char *what,
+static void cite_misses(struct analysis *in, enum fact misses, enum fact tries, const char *what,
 			const char *of_what)
 {
 	double rate = 100 * ratio(in, misses, tries);
@@ -20,7 +19,7 @@ static void cite_misses(struct inquiry *in, enum fact misses, enum fact tries, c
 		SAY(&in->out.evidence, "%s: %.2f for each 1,000 instructions.", what, per_thousand);
 }
 
-void inquiry_cite_evidence(struct inquiry *in)
+void remarks_add_evidence(struct analysis *in)
 {
 	if (!isnan(in->out.ipc))
 		SAY(&in->out.evidence, "%.2f instructions for each cycle (IPC).", in->out.ipc);
@@ -54,7 +53,7 @@ void inquiry_cite_evidence(struct inquiry *in)
 	}
 }
 
-static void advise_on_l1(struct inquiry *in)
+static void advise_on_l1(struct analysis *in)
 {
 	double past_l2 = ratio(in, FACT_LLC_LOADS, FACT_L1_MISSES);
 	if (value(in, FACT_L1_STORE_MISSES) * STORE_WEIGHT > value(in, FACT_L1_MISSES))
@@ -72,7 +71,7 @@ static void advise_on_l1(struct inquiry *in)
 	    "Prefetch, or restructure the data: smaller records, hot fields together, work in blocks. More RAM will not help.");
 }
 
-static void advise_on_ports(struct inquiry *in)
+static void advise_on_ports(struct analysis *in)
 {
 	double load = ratio(in, FACT_BUSIEST_PORT, FACT_CYCLES);
 	if (!isnan(load))
@@ -89,7 +88,7 @@ static void advise_on_ports(struct inquiry *in)
 		    fact_event(FACT_BUSIEST_PORT));
 }
 
-void inquiry_advise(struct inquiry *in)
+void remarks_add_advice(struct analysis *in)
 {
 	string_vec *advice = &in->out.advice;
 	switch (in->out.verdict) {
@@ -121,7 +120,7 @@ void inquiry_advise(struct inquiry *in)
 	}
 }
 
-void inquiry_add_caveats(struct inquiry *in)
+void remarks_add_caveats(struct analysis *in)
 {
 	string_vec *caveats = &in->out.caveats;
 	for (enum fact fact = 0; fact < FACTS; fact++) {

@@ -23,11 +23,6 @@ bool row_from_separated(const char *line, struct saved_row *out); // perf stat -
 bool row_from_miscounted(const char *line, struct saved_row *out);
 bool row_from_json(const char *line, struct saved_row *out);
 
-// What they share.
-struct saved_row row_new(enum row_form form);
-bool row_copy(char *field, size_t size, const char *text); // False if it does not fit.
-#define ROW_SET(field, text) row_copy(field, sizeof(field), text)
-bool row_is_absent(const char *value);
+bool row_is_absent(const char *value); // perf has no count to give.
 bool row_is_unit(const char *word);
-bool row_is_event(const char *text);
 bool row_is_group_of_cpus(const char *part); // Such as S0-D0-C1. How many there are follows it.

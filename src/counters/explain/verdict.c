@@ -1,5 +1,4 @@
-// The rules that choose a diagnosis's verdict.
-#include "counters/explain/inquiry.h"
+#include "counters/explain/verdict.h"
 
 #define LOW_IPC 1.0
 #define HIGH_IPC 2.0
@@ -12,13 +11,13 @@
 #define DECISIVE_SLOTS 0.30
 #define BUSY_SLOTS 0.50
 
-static void conclude(struct inquiry *in, enum bottleneck verdict, const char *summary)
+static void conclude(struct analysis *in, enum bottleneck verdict, const char *summary)
 {
 	in->out.verdict = verdict;
 	in->out.summary = summary;
 }
 
-static const struct stall *costliest(const struct inquiry *in)
+static const struct stall *costliest(const struct analysis *in)
 {
 	const struct stall *worst = NULL;
 	for (const struct stall *each = in->suspects; each < in->suspects + SUSPECTS; each++)
@@ -27,7 +26,7 @@ static const struct stall *costliest(const struct inquiry *in)
 	return worst;
 }
 
-static void blame(struct inquiry *in, enum bottleneck bottleneck)
+static void blame(struct analysis *in, enum bottleneck bottleneck)
 {
 	static const char *const summaries[] = {
 		[BOTTLENECK_BRANCHES] =
@@ -44,7 +43,7 @@ static void blame(struct inquiry *in, enum bottleneck bottleneck)
 	conclude(in, bottleneck, summaries[bottleneck]);
 }
 
-static void blame_suspect(struct inquiry *in, const struct stall *suspect)
+static void blame_suspect(struct analysis *in, const struct stall *suspect)
 {
 	in->rests_on[suspect->fact] = true;
 	if (suspect->bottleneck != BOTTLENECK_L1_CACHE) {
@@ -61,25 +60,25 @@ static void blame_suspect(struct inquiry *in, const struct stall *suspect)
 	}
 }
 
-static bool knows_main_suspects(const struct inquiry *in)
+static bool knows_main_suspects(const struct analysis *in)
 {
 	return knows(in, FACT_BRANCH_MISSES) && knows(in, in->memory_misses);
 }
 
-static void rest_on_every_suspect(struct inquiry *in)
+static void rest_on_every_suspect(struct analysis *in)
 {
 	for (size_t i = 0; i < SUSPECTS; i++)
 		in->rests_on[in->suspects[i].fact] = true;
 }
 
-static void ask_for_misses(struct inquiry *in)
+static void ask_for_misses(struct analysis *in)
 {
 	ask_for(in, FACT_BRANCH_MISSES);
 	ask_for(in, FACT_L1_MISSES);
 	ask_for(in, in->memory_misses);
 }
 
-static void judge_back_end(struct inquiry *in)
+static void judge_back_end(struct analysis *in)
 {
 	const struct stall *l1 = &in->suspects[L1_CACHE], *memory = &in->suspects[MEMORY];
 	const struct stall *worse = l1->cost > or_zero(memory->cost) ? l1 : memory;
@@ -106,7 +105,7 @@ static void judge_back_end(struct inquiry *in)
 	}
 }
 
-static bool judge_top_down(struct inquiry *in)
+static bool judge_top_down(struct analysis *in)
 {
 	double retiring = value(in, FACT_RETIRING), wasted = value(in, FACT_BAD_SPECULATION);
 	double front = value(in, FACT_FRONT_END_BOUND), back = value(in, FACT_BACK_END_BOUND);
@@ -132,13 +131,13 @@ static bool judge_top_down(struct inquiry *in)
 }
 
 // Some CPUs count every stall as the front end's, so the back end's count must bear it out.
-static bool front_end_stalls(const struct inquiry *in)
+static bool front_end_stalls(const struct analysis *in)
 {
 	double front = ratio(in, FACT_FRONT_END_STALLS, FACT_CYCLES);
 	return front >= DECISIVE_SLOTS && front > 3 * ratio(in, FACT_BACK_END_STALLS, FACT_CYCLES);
 }
 
-static void judge_by_cycles(struct inquiry *in)
+static void judge_by_cycles(struct analysis *in)
 {
 	in->rests_on[FACT_CYCLES] = in->rests_on[FACT_INSTRUCTIONS] = true;
 	const struct stall *worst = costliest(in);
@@ -172,7 +171,7 @@ static void judge_by_cycles(struct inquiry *in)
 	}
 }
 
-static void judge_by_miss_rates(struct inquiry *in)
+static void judge_by_miss_rates(struct analysis *in)
 {
 	in->rests_on[FACT_INSTRUCTIONS] = true;
 	const struct stall *worst = costliest(in);
@@ -189,7 +188,7 @@ static void judge_by_miss_rates(struct inquiry *in)
 	}
 }
 
-static void give_up(struct inquiry *in, const struct count_block *block)
+static void give_up(struct analysis *in, const struct count_block *block)
 {
 	bool has_pmu = false, reads_zero = false;
 	VEC_EACH(count, &block->counts)
@@ -214,7 +213,7 @@ static void give_up(struct inquiry *in, const struct count_block *block)
 		    "Where there is no working PMU, 'perfguard stat --simulate' counts on a simulated one.");
 }
 
-void inquiry_judge(struct inquiry *in, const struct count_block *block)
+void verdict_choose(struct analysis *in, const struct count_block *block)
 {
 	if (judge_top_down(in))
 		return;

@@ -8,7 +8,7 @@
 #include "counters/record/aggregate.h"
 #include "model/store/recordings.h"
 #include "model/store/writer.h"
-#include "pmu/trust.h"
+#include "pmu/trust_file.h"
 
 #include <errno.h>
 

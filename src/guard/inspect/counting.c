@@ -1,6 +1,7 @@
 #include "guard/inspect/counting.h"
 
 #include "pmu/dead.h"
+#include "pmu/trust_file.h"
 
 // Few enough to fit any CPU's counters together.
 #define EVENTS "{instructions,cycles,cache-misses,branch-misses}"

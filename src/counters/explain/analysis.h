@@ -33,7 +33,7 @@ struct stall {
 
 enum { BRANCHES, L1_CACHE, MEMORY, FRONT_END, SUSPECTS };
 
-struct inquiry {
+struct analysis {
 	struct facts facts;
 	struct stall suspects[SUSPECTS];
 	enum fact memory_misses, memory_loads;
@@ -41,17 +41,17 @@ struct inquiry {
 	struct diagnosis out;
 };
 
-static inline double value(const struct inquiry *in, enum fact fact)
+static inline double value(const struct analysis *in, enum fact fact)
 {
 	return in->facts.value[fact];
 }
 
-static inline bool knows(const struct inquiry *in, enum fact fact)
+static inline bool knows(const struct analysis *in, enum fact fact)
 {
 	return !isnan(value(in, fact));
 }
 
-static inline double ratio(const struct inquiry *in, enum fact part, enum fact whole)
+static inline double ratio(const struct analysis *in, enum fact part, enum fact whole)
 {
 	return value(in, whole) > 0 ? value(in, part) / value(in, whole) : NAN;
 }
@@ -61,19 +61,13 @@ static inline double or_zero(double number)
 	return isnan(number) ? 0 : number;
 }
 
-static inline void ask_for(struct inquiry *in, enum fact fact)
+static inline void ask_for(struct analysis *in, enum fact fact)
 {
 	if (!knows(in, fact))
 		vec_push(&in->out.events_to_add, fact_event(fact));
 }
 
-static inline double share_of_cycles(const struct inquiry *in, const struct stall *suspect)
+static inline double share_of_cycles(const struct analysis *in, const struct stall *suspect)
 {
 	return isnan(in->out.ipc) ? NAN : suspect->cost / value(in, FACT_CYCLES);
 }
-
-// The steps, in their order. Each adds to in->out.
-void inquiry_cite_evidence(struct inquiry *in);
-void inquiry_judge(struct inquiry *in, const struct count_block *block);
-void inquiry_advise(struct inquiry *in);
-void inquiry_add_caveats(struct inquiry *in);
