@@ -35,19 +35,10 @@ struct module_table {
 	struct stubs retired[2 * MAX_MODULES];
 };
 
-// Code that the program cannot write, and that a file backs. So the kernel can drop a private copy
-// of one of its pages, and the file's takes its place.
+// A mapping that is_file_code (see abi/maps.h), or a part of one.
 struct code_range {
 	uintptr_t start, end;
 };
-
-// Given fields of /proc/PID/maps. Some anonymous memory has a name like a file's.
-static inline bool code_range_admits(const char *permissions, const char *path)
-{
-	return strncmp(permissions, "r-xp", 4) == 0 && path[0] == '/' &&
-	       strncmp(path, "/anon_hugepage", strlen("/anon_hugepage")) != 0 &&
-	       strncmp(path, "/dev/zero", strlen("/dev/zero")) != 0;
-}
 
 // An idle wait that a thread was in before its wrapper came.
 struct adopted_wait {

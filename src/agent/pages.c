@@ -1,5 +1,6 @@
 #include "agent/pages.h"
 
+#include "abi/maps.h"
 #include "agent/probe.h"
 
 #include <fcntl.h>
@@ -10,23 +11,11 @@ enum { DONTNEED_LOCKED = 24 }; // Linux 5.18, which is newer than some distribut
 static struct code_range ranges[MAX_MODULES];
 static size_t range_count;
 
-static const char *parse_hex(const char *text, uintptr_t *number)
+static void note_mapping(char *line)
 {
-	for (*number = 0; *text >= '0'; text++)
-		*number = *number << 4 | (*text <= '9' ? *text - '0' : *text - 'a' + 10);
-	return *text ? text + 1 : text;
-}
-
-// A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH".
-static void note_mapping(const char *line)
-{
-	struct code_range range;
-	const char *permissions = parse_hex(parse_hex(line, &range.start), &range.end);
-	const char *path = permissions;
-	while (*path && *path != '/' && *path != '[')
-		path++;
-	if (code_range_admits(permissions, path) && range_count < LENGTH(ranges))
-		ranges[range_count++] = range;
+	struct maps_entry entry = maps_parse(line);
+	if (entry.is_file_code && range_count < LENGTH(ranges))
+		ranges[range_count++] = (struct code_range){ entry.start, entry.end };
 }
 
 struct code_map pages_read_map(void)

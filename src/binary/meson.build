@@ -3,6 +3,7 @@ core_sources += files(
   'elf/image.c',
   'elf/symtab.c',
   'elf/system.c',
+  'maps.c',
   'patch/plan.c',
   'patch/sites.c',
   'unwind/cfi.c',

@@ -1,46 +1,31 @@
 #include "pmu/existing.h"
 
-#include "base/file.h"
 #include "base/notice.h"
 #include "base/proc.h"
+#include "binary/maps.h"
 
 #include <errno.h>
-
-// START-END PERMISSIONS OFFSET DEVICE INODE PATH
-static void report_mapping(pid_t pid, char *line, const struct sample_sink *sink)
-{
-	enum { RANGE, PERMISSIONS, OFFSET, DEVICE, INODE, FIELDS };
-	char *fields[FIELDS], *end;
-	line[strcspn(line, "\n")] = '\0';
-	for (size_t i = 0; i < FIELDS; i++)
-		if (!(fields[i] = strsep(&line, " ")))
-			return;
-	if (!strchr(fields[PERMISSIONS], 'x'))
-		return;
-	const char *path = line ? line + strspn(line, " ") : "";
-	struct sampled_mapping mapping = { .pid = pid,
-					   .start = strtoull(fields[RANGE], &end, 16),
-					   .file_offset = strtoull(fields[OFFSET], NULL, 16),
-					   .inode = strtoull(fields[INODE], NULL, 10),
-					   .path = *path ? path : "//anon" };
-	mapping.size = strtoull(end + 1, NULL, 16) - mapping.start;
-	sink->on_mapping(sink->context, &mapping);
-}
 
 // False if this thread has ended, and so has none.
 static bool report_mappings(pid_t pid, pid_t tid, const struct sample_sink *sink)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid), *line = NULL;
-	AUTO(fclose) FILE *maps = fopen(path, "re");
+	AUTO_MAPS maps_vec maps = maps_read(tid);
 	// CAP_PERFMON lets us sample any process, but on older kernels not read this.
-	if (!maps && errno == EACCES)
+	if (!maps.count && errno == EACCES)
 		NOTICE_ONCE(
 			"cannot read the mappings of process %d, so its functions will be unknown. Run as its user, or as root.",
 			pid);
-	bool has_any = false;
-	for (size_t size = 0; maps && getline(&line, &size, maps) > 0; has_any = true)
-		report_mapping(pid, line, sink);
-	return has_any;
+	VEC_EACH(entry, &maps) {
+		struct sampled_mapping mapping = { .pid = pid,
+						   .start = entry->start,
+						   .size = entry->end - entry->start,
+						   .file_offset = entry->offset,
+						   .inode = entry->inode,
+						   .path = *entry->path ? entry->path : "//anon" };
+		if (entry->is_code)
+			sink->on_mapping(sink->context, &mapping);
+	}
+	return maps.count;
 }
 
 void existing_report(pid_t pid, const struct sample_sink *sink)

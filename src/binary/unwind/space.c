@@ -1,6 +1,5 @@
 #include "binary/unwind/space.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "binary/unwind/cfi.h"
@@ -10,7 +9,6 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-#define DELETED " (deleted)"
 #define ANONYMOUS "[anonymous]"
 #define VDSO "[vdso]"
 #define VDSO_FILE "linux-vdso.so.1"
@@ -30,17 +28,14 @@ struct space {
 	VEC(struct mapping) mappings;
 };
 
-void file_cache_init(struct file_cache *cache, const struct profile *profile)
+void file_cache_hold(struct file_cache *cache, const char *path)
 {
 	enum { MOST_SPARES = 16 };
-	*cache = (struct file_cache){ .profile = profile };
-	// They are a luxury, and must not take the descriptors that agents and stacks need.
+	// They must not take the descriptors that agents and stacks need.
 	size_t most = MIN(MOST_SPARES, (size_t)sysconf(_SC_OPEN_MAX) / 32);
-	for (size_t i = 0; i < MIN(profile->modules.count, most); i++) {
-		struct image *image;
-		if (!error_discard(image_open(profile->modules.items[i].path, &image)))
-			vec_push(&cache->spares, image);
-	}
+	struct image *image;
+	if (cache->spares.count < most && !error_discard(image_open(path, &image)))
+		vec_push(&cache->spares, image);
 }
 
 void file_cache_free(struct file_cache *cache)
@@ -61,45 +56,21 @@ void file_cache_free(struct file_cache *cache)
 	free(cache->vdso);
 }
 
-// A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". Returns whether it is the slots'.
-static bool read_mapping(struct space *space, char *line, ino_t slots_inode)
+struct space *space_from_maps(struct file_cache *cache, pid_t pid, const maps_vec *maps)
 {
-	struct mapping mapping = { .start = strtoull(line, &line, 16) };
-	mapping.end = strtoull(line + 1, &line, 16);
-	if (strlen(line) < 6)
-		return false;
-	bool is_code = line[3] == 'x';
-	mapping.offset = strtoull(line + 5, &line, 16);
-	uint64_t major = strtoull(line, &line, 16), minor = strtoull(line + 1, &line, 16);
-	uint64_t inode = strtoull(line, &line, 10);
-	line += strspn(line, " ");
-	line[strcspn(line, "\n")] = '\0';
-	if (is_code) {
-		mapping.path = xstrdup(inode || strcmp(line, VDSO) == 0 ? line : ANONYMOUS);
-		// Inode numbers are used again.
-		mapping.identity = hash_mix_text(hash_mix(hash_mix(major << 32 | minor, 1), inode),
-						 mapping.path);
-		vec_push(&space->mappings, mapping);
-	}
-	return inode == slots_inode && text_starts_with(line, "/memfd:perfguard-slots");
-}
-
-int space_read(struct file_cache *cache, pid_t pid, ino_t slots_inode, struct space **out)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
-	AUTO(fclose) FILE *maps = fopen(path, "re");
-	if (!maps)
-		return errno;
 	struct space *space = space_new(cache, pid);
-	bool is_ours = false;
-	for (size_t size = 0; getline(&line, &size, maps) > 0;)
-		is_ours |= read_mapping(space, line, slots_inode);
-	if (!is_ours) {
-		space_free(space);
-		return EXDEV;
+	VEC_EACH(entry, maps) {
+		if (!entry->is_code)
+			continue;
+		const char *path =
+			entry->inode || strcmp(entry->path, VDSO) == 0 ? entry->path : ANONYMOUS;
+		// The path counts too, since inode numbers are used again.
+		uint64_t identity =
+			hash_mix_text(hash_mix(hash_mix(entry->device, 1), entry->inode), path);
+		vec_push(&space->mappings,
+			 { entry->start, entry->end, entry->offset, identity, xstrdup(path) });
 	}
-	*out = space;
-	return 0;
+	return space;
 }
 
 struct space *space_new(struct file_cache *cache, pid_t pid)
@@ -246,21 +217,17 @@ static struct image *open_file(struct space *space, const struct mapping *mappin
 static struct mapped_file *load_file(struct space *space, const struct mapping *mapping)
 {
 	struct mapped_file *file = xcalloc(1, sizeof(*file));
-	size_t length = strlen(mapping->path), tail = strlen(DELETED);
-	bool is_deleted = length > tail && strcmp(mapping->path + length - tail, DELETED) == 0;
 	bool is_vdso = strcmp(mapping->path, VDSO) == 0;
-	file->path =
-		is_vdso ? xstrdup(VDSO_FILE)
-			: xasprintf("%.*s", (int)(length - (is_deleted ? tail : 0)), mapping->path);
-	bool can_be_told = space->pid || mapping->id.length; // From another build.
-	if (can_be_told && is_vdso)
+	file->path = xstrdup(is_vdso ? VDSO_FILE : mapping->path);
+	bool is_deleted = maps_trim_deleted(file->path);
+	// With neither a live process nor a build ID, the file here may be of another build.
+	bool is_verifiable = space->pid || mapping->id.length;
+	if (is_verifiable && is_vdso)
 		file->image = open_vdso(space->cache, &mapping->id);
-	else if (can_be_told && file->path[0] == '/')
+	else if (is_verifiable && file->path[0] == '/')
 		file->image = open_file(space, mapping, file->path, is_deleted);
 	file->is_runtime = system_has_module(file->path);
 	file->id = file->image ? file->image->id : mapping->id;
-	const struct profile *profile = space->cache->profile;
-	file->in_profile = file->image && profile ? profile_find_module(profile, &file->id) : -1;
 	if (file->image) {
 		file->functions = functions_read(file->image);
 		file->cfi = cfi_load(file->image->elf);

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "binary/elf/functions.h"
 #include "binary/elf/symtab.h"
-#include "model/profile/profile.h"
+#include "binary/maps.h"
 
 // It lasts as long as its cache. Only `cfi` and `names` ever change, and each is for one thread, so
 // another thread may read the rest.
@@ -13,25 +13,25 @@ struct mapped_file {
 	struct module_id id; // Its length is 0 if it is not known.
 	function_vec functions;
 	struct cfi *cfi; // For the thread that unwinds.
-	int in_profile;	 // Its number there, or -1.
 	bool is_runtime;
 	struct symtab *names; // For the thread that names frames, which loads it.
 };
 
+// A zeroed one is ready for use.
 struct file_cache {
-	const struct profile *profile; // NULL in a zeroed one, which is ready for use.
 	struct map files;
-	VEC(struct image *) spares; // The profile's modules, held open in case they are upgraded.
+	VEC(struct image *) spares; // Held open, until a mapping of that path needs one.
 	void *vdso;
 	int shortage; // EMFILE or ENFILE, once a file could not be opened for want of descriptors.
 };
 
-void file_cache_init(struct file_cache *cache, const struct profile *profile);
+// Opens the file now, so that it can still be read after an upgrade replaces it. Only the first
+// few are held.
+void file_cache_hold(struct file_cache *cache, const char *path);
 void file_cache_free(struct file_cache *cache);
 
 struct space;
-// Fails with an errno. EXDEV means that the process does not map the slots, and so is not ours.
-int space_read(struct file_cache *cache, pid_t pid, ino_t slots_inode, struct space **out);
+struct space *space_from_maps(struct file_cache *cache, pid_t pid, const maps_vec *maps);
 // An empty one, to be told of each mapping. With a pid of 0 the process ran at another time or
 // place, and so a file here is used only if it has the mapping's build ID.
 struct space *space_new(struct file_cache *cache, pid_t pid);

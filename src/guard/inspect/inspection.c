@@ -1,6 +1,7 @@
 #include "guard/inspect/inspection.h"
 
 #include "base/clock.h"
+#include "guard/link/mapped.h"
 
 #include <errno.h>
 
@@ -39,7 +40,13 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 // asks the thread, because a process whose first thread has ended shows no mappings.
 static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
 {
-	return space_read(&inspector->files, unit->tid, inspector->shmem->slots_inode, out);
+	AUTO_MAPS maps_vec maps = maps_read(unit->tid);
+	if (!maps.count && errno != ESRCH)
+		return errno;
+	if (!mapped_has_slots(&maps, inspector->shmem->slots_inode))
+		return EXDEV;
+	*out = space_from_maps(&inspector->files, unit->tid, &maps);
+	return 0;
 }
 
 // The unit may have loaded a library since we looked. But some stacks can never be unwound, so each
@@ -84,8 +91,8 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	const struct stack *stack = &inspector->stack;
 	bool is_home = !loop->homes.count;
 	for (size_t i = 0; i < stack->count; i++)
-		is_home |=
-			raw_frame_is_home(loop, stack->frames[i].file, stack->frames[i].function);
+		is_home |= raw_frame_is_home(inspector->profile, loop, stack->frames[i].file,
+					     stack->frames[i].function);
 	inspection->samples_at_home += is_home;
 	inspection->samples_away += !is_home && stack->is_whole;
 }

@@ -7,6 +7,7 @@
 #include "guard/inspect/raw_incident.h"
 #include "guard/inspect/thread.h"
 #include "guard/link/shmem.h"
+#include "model/profile/profile.h"
 
 // What all inspections share.
 struct inspector {

@@ -11,11 +11,12 @@ void raw_incident_free(struct raw_incident *raw)
 	vec_free(&raw->files);
 }
 
-bool raw_frame_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		       uint64_t function)
+bool raw_frame_is_home(const struct profile *profile, const struct profile_loop *loop,
+		       const struct mapped_file *file, uint64_t function)
 {
 	VEC_EACH(home, &loop->homes)
-		if ((int)home->start.module == file->in_profile && home->start.address == function)
+		if (home->start.address == function &&
+		    (int)home->start.module == profile_find_module(profile, &file->id))
 			return true;
 	return false;
 }
@@ -41,17 +42,18 @@ static bool was_seen(const struct profile *profile, uint32_t class, uint64_t key
 static struct frame_facts gather_facts(const struct profile *profile, uint32_t class,
 				       const struct mapped_file *file, const struct frame *frame)
 {
-	uint64_t key = location_key((struct location){ file->in_profile, frame->function });
+	int module = profile_find_module(profile, &file->id);
+	uint64_t key = location_key((struct location){ module, frame->function });
 	struct frame_facts facts = {
 		.is_runtime = file->is_runtime || !file->image ||
 			      (frame->name && system_has_function(frame->name)),
 		.is_waiting_code = u64_set_has(&profile->waiting_code, key),
-		.is_library = file->in_profile != 0,
+		.is_library = module != 0,
 	};
 	facts.is_new = !facts.is_waiting_code && !was_seen(profile, class, key) &&
 		       is_traceable(file, frame->function);
 	VEC_EACH(loop, &profile->loops)
-		facts.is_home |= raw_frame_is_home(loop, file, frame->function);
+		facts.is_home |= raw_frame_is_home(profile, loop, file, frame->function);
 	return facts;
 }
 

@@ -2,6 +2,7 @@
 // that the watchdog cannot spare.
 #pragma once
 #include "guard/inspect/samples.h"
+#include "model/profile/profile.h"
 
 struct raw_incident {
 	uint64_t serial;	   // The same for every version of one incident.
@@ -15,5 +16,5 @@ void raw_incident_free(struct raw_incident *raw);
 // Names the frames and chooses the culprit.
 void raw_incident_resolve(struct raw_incident *raw, const struct profile *profile);
 // Whether the function is one of those that are on the stack of each of the loop's units.
-bool raw_frame_is_home(const struct profile_loop *loop, const struct mapped_file *file,
-		       uint64_t function);
+bool raw_frame_is_home(const struct profile *profile, const struct profile_loop *loop,
+		       const struct mapped_file *file, uint64_t function);

@@ -62,15 +62,16 @@ static bool is_counted(const struct samples *samples, const struct sample_node *
 	return node->is_whole || 2 * samples->whole_count < samples->count;
 }
 
-double samples_share_beneath(const struct samples *samples, struct location function)
+double samples_share_beneath(const struct samples *samples, const struct module_id *module,
+			     uint64_t function)
 {
 	AUTO_FREE bool *is_beneath = xcalloc(samples->nodes.count, sizeof(*is_beneath));
 	int64_t beneath_ns = 0, total_ns = 0;
 	for (size_t i = 0; i < samples->nodes.count; i++) {
 		const struct sample_node *node = &samples->nodes.items[i];
 		is_beneath[i] = (node->parent != NO_FRAME && is_beneath[node->parent]) ||
-				(node->frame.file->in_profile == (int)function.module &&
-				 node->frame.function == function.address);
+				(node->frame.function == function &&
+				 module_id_equal(&node->frame.file->id, module));
 		if (!is_counted(samples, node))
 			continue;
 		int64_t own_ns = node->weight_ns[SAMPLE_RUNNING] + node->weight_ns[SAMPLE_WAITING];

@@ -31,8 +31,9 @@ void samples_free(struct samples *samples);
 // Returns the node of the stack's leaf. A stack of no weight is kept, but is not a sample.
 int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
 		    int64_t weight_ns);
-// Of the sampled time, the share that was in this function of the profile's, or beneath it.
-double samples_share_beneath(const struct samples *samples, struct location function);
+// Of the sampled time, the share that was in this function of this module, or beneath it.
+double samples_share_beneath(const struct samples *samples, const struct module_id *module,
+			     uint64_t function);
 // Shares out the time of each kind among its samples. The tree's frames are numbered as the nodes
 // are, and have no names yet; `files` has an entry for each of its modules.
 void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],

@@ -3,10 +3,13 @@
 static bool keys_hold_most(const struct profile *profile, const struct ballot *ballot,
 			   const struct samples *samples)
 {
-	for (uint32_t guard = 0; guard < profile->guards.count; guard++)
+	for (uint32_t guard = 0; guard < profile->guards.count; guard++) {
+		struct location start = profile->guards.items[guard].start;
+		const struct module_id *module = &profile->modules.items[start.module].id;
 		if (votes_have(&ballot->needs, guard) &&
-		    samples_share_beneath(samples, profile->guards.items[guard].start) <= 0.5)
+		    samples_share_beneath(samples, module, start.address) <= 0.5)
 			return false;
+	}
 	return true;
 }
 

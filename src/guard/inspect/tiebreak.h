@@ -2,6 +2,7 @@
 // higher threshold, which is right for judging it, but may name the one that was quick.
 #pragma once
 #include "guard/inspect/samples.h"
+#include "model/profile/profile.h"
 
 // The class to name the incident after: one that tied with the elected, if most of the samples lie
 // beneath its keys and not beneath those of the elected. Otherwise the elected.

@@ -1,47 +1,25 @@
 #include "guard/link/mapped.h"
 
-#include "abi/control.h"
-#include "base/file.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 maps_vec mapped_read(pid_t tid)
 {
-	static const char deleted[] = " (deleted)";
-	maps_vec ranges = { 0 };
-	AUTO_FREE char *path = xasprintf("/proc/%d/maps", tid), *line = NULL;
-	AUTO(fclose) FILE *maps = fopen(path, "re");
-	if (!maps)
-		return ranges;
-	for (size_t size = 0; getline(&line, &size, maps) > 0;) {
-		char *rest = line, *fields[5];
-		for (size_t i = 0; i < LENGTH(fields); i++)
-			fields[i] = strsep(&rest, " ");
-		if (!rest)
-			continue;
-		rest += strspn(rest, " ");
-		int length = (int)strcspn(rest, "\n"), tail = sizeof(deleted) - 1;
-		if (length > tail && strncmp(rest + length - tail, deleted, tail) == 0)
-			length -= tail;
-		char *dash;
-		uint64_t start = strtoull(fields[0], &dash, 16);
-		vec_push(&ranges,
-			 { start, strtoull(dash + 1, NULL, 16), strtoull(fields[2], NULL, 16),
-			   strtoull(fields[4], NULL, 10), fields[1][2] == 'x',
-			   code_range_admits(fields[1], rest), xasprintf("%.*s", length, rest) });
-	}
-	errno = ESRCH;
+	maps_vec ranges = maps_read(tid);
+	VEC_EACH(range, &ranges)
+		maps_trim_deleted(range->path);
 	return ranges;
 }
 
-void maps_free(maps_vec *ranges)
+bool mapped_has_slots(const maps_vec *ranges, ino_t slots_inode)
 {
 	VEC_EACH(range, ranges)
-		free(range->path);
-	vec_free(ranges);
+		if (range->inode == slots_inode &&
+		    text_starts_with(range->path, "/memfd:" SLOTS_NAME))
+			return true;
+	return false;
 }
 
 const struct maps_entry *mapped_find(const maps_vec *ranges, const char *name)

@@ -1,24 +1,14 @@
 // The files that a running process has mapped. They may lie in another mount namespace, or have
 // been replaced on disk since.
 #pragma once
-#include "base/vec.h"
 #include "binary/elf/image.h"
+#include "binary/maps.h"
 
-struct maps_entry {
-	uint64_t start, end, offset;
-	ino_t inode;
-	bool is_code;
-	bool is_file_code; // Fit to be a code_range.
-	char *path;	   // As the process sees it. Empty for anonymous memory.
-};
+#define SLOTS_NAME "perfguard-slots" // Of their memfd.
 
-typedef VEC(struct maps_entry) maps_vec;
-
-// Empty, with errno set, if they cannot be read.
-maps_vec mapped_read(pid_t tid);
-void maps_free(maps_vec *ranges);
-#define AUTO_MAPS CLEANUP(maps_free)
-
+maps_vec mapped_read(pid_t tid); // As maps_read, but a deleted file has its plain path.
+// Whether the process maps any part of these slots, and so is one of ours.
+bool mapped_has_slots(const maps_vec *ranges, ino_t slots_inode);
 // The first range of the file with this base name, or NULL.
 const struct maps_entry *mapped_find(const maps_vec *ranges, const char *name);
 // The result is the caller's, or NULL. Its path is the range's.

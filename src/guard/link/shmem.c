@@ -1,6 +1,7 @@
 #include "guard/link/shmem.h"
 
 #include "base/notice.h"
+#include "guard/link/mapped.h"
 #include "guard/link/ticks.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ struct error *shmem_open(uint32_t class_count, bool traces, struct shmem **out)
 	if (board == MAP_FAILED)
 		return memory_refused(shmem->board_size);
 	shmem->board = memcpy(board, sizes, sizeof(*sizes));
-	void *slots = create_memory("perfguard-slots", slots_size(sizes), &shmem->slots_fd);
+	void *slots = create_memory(SLOTS_NAME, slots_size(sizes), &shmem->slots_fd);
 	if (slots == MAP_FAILED)
 		return memory_refused(slots_size(sizes));
 	shmem->slots = slots_at(slots, sizes);

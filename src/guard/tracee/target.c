@@ -246,7 +246,7 @@ ino_t target_slots(const maps_vec *ranges)
 {
 	// Its other parts may still be an earlier supervisor's.
 	VEC_EACH(range, ranges)
-		if (!range->offset && strcmp(range->path, "/memfd:perfguard-slots") == 0)
+		if (!range->offset && strcmp(range->path, "/memfd:" SLOTS_NAME) == 0)
 			return range->inode;
 	return 0;
 }

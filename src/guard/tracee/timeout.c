@@ -71,8 +71,8 @@ void timeout_confirm(const struct target *target, pid_t tid, struct sleep_record
 // libc has no further use for the argument, but other code may count on the kernel to keep it.
 static bool is_in_libc(const struct target *target, uint64_t pc)
 {
-	size_t count = vec_count_up_to(&target->ranges, pc);
-	return count && system_is_libc(target->ranges.items[count - 1].path);
+	const struct maps_entry *range = maps_find(&target->ranges, pc);
+	return range && system_is_libc(range->path);
 }
 
 void timeout_deduct(const struct target *target, pid_t tid, const struct sleep_record *record,

@@ -213,10 +213,8 @@ void tracee_release(struct tracee *tracee)
 
 static bool has_room(const struct target *target, uint64_t sp, size_t size)
 {
-	size_t count = vec_count_up_to(&target->ranges, sp);
-	const struct maps_entry *range = count ? &target->ranges.items[count - 1] : NULL;
-	return range && sp < range->end &&
-	       (sp - range->start > size || strcmp(range->path, "[stack]") == 0);
+	const struct maps_entry *range = maps_find(&target->ranges, sp);
+	return range && (sp - range->start > size || strcmp(range->path, "[stack]") == 0);
 }
 
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch)

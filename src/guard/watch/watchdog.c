@@ -58,7 +58,8 @@ struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile
 	context->inspector.shmem = watchdog->shmem = shmem;
 	context->inspector.profile = profile;
 	context->inspector.perf = perf;
-	file_cache_init(&context->inspector.files, profile);
+	VEC_EACH(module, &profile->modules)
+		file_cache_hold(&context->inspector.files, module->path);
 	context->recorder = recorder;
 	context->names_peers = names_peers;
 	budget_init(&context->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));

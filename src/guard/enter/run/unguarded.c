@@ -13,10 +13,7 @@
 static bool is_member(const struct shmem *shmem, pid_t pid)
 {
 	AUTO_MAPS maps_vec ranges = mapped_read(pid);
-	VEC_EACH(range, &ranges)
-		if (range->inode == shmem->slots_inode && strstr(range->path, "perfguard-slots"))
-			return true;
-	return false;
+	return mapped_has_slots(&ranges, shmem->slots_inode);
 }
 
 static bool is_unguarded(const struct shmem *shmem, pid_t pid)
