@@ -1,10 +1,10 @@
+#include "report/report.h"
 #include "base/clock.h"
 #include "base/moment.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "model/store/writer.h"
 #include "report/html/html.h"
-#include "report/request.h"
 
 #include <errno.h>
 
@@ -20,14 +20,14 @@ enum {
 };
 
 struct report_choices {
-	struct report_request request;
+	struct report_options options;
 	char *debug_dir;
 	char *cited_store; // From --incident STORE:ID.
 	char **paths;	   // NULL if none is named.
 	bool as_html;
 };
 
-static const struct argp_option options[] = {
+static const struct argp_option option_table[] = {
 	{ "format", 'f', "text|json|html|csv|pprof|trace|folded|svg", 0,
 	  "Print text (the default); JSON, a line for each incident or recording; a page to share, which also shows profiles and the JSON of diff, audit and 'detect eval'; CSV; a pprof profile; a trace for Perfetto; folded stacks; or a flame graph" },
 	{ "debug-dir", 'd', "DIR", 0,
@@ -86,7 +86,7 @@ static void parse_incident(struct argp_state *state, struct report_choices *chos
 	const char *colon = strrchr(text, ':');
 	free(chosen->cited_store);
 	chosen->cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
-	if (!option_read_id(colon ? colon + 1 : text, INT64_MAX, &chosen->request.filter.id))
+	if (!option_read_id(colon ? colon + 1 : text, INT64_MAX, &chosen->options.filter.id))
 		argp_error(state, "--incident takes one id, such as 7 or web1.db:7");
 }
 
@@ -112,13 +112,13 @@ static char *parse_debug_dir(struct argp_state *state, const char *path)
 	return full;
 }
 
-static void check_together(struct argp_state *state, const struct report_request *request)
+static void check_together(struct argp_state *state, const struct report_options *options)
 {
-	const struct filter *filter = &request->filter;
-	bool is_text = request->format == format_named("text");
-	if (request->annotated && !is_text)
+	const struct filter *filter = &options->filter;
+	bool is_text = options->format == report_format_named("text");
+	if (options->annotated && !is_text)
 		argp_error(state, "--annotate prints text, and takes no other --format");
-	if (request->is_unredacted && !(filter->id && is_text))
+	if (options->is_unredacted && !(filter->id && is_text))
 		argp_error(state,
 			   "--unredacted is for the text of --incident; nothing else is redacted");
 	if (filter->has_since && filter->has_until && filter->since_ns > filter->until_ns)
@@ -126,41 +126,41 @@ static void check_together(struct argp_state *state, const struct report_request
 			state,
 			"--since is later than --until. A span counts back from now, as in --since 2h --until 1h");
 	if (filter_needs_incidents(filter) &&
-	    (request->recording || request->event || request->annotated))
+	    (options->recording || options->event || options->annotated))
 		argp_error(state, "of the filters, only --since and --until apply to recordings");
-	if (filter_is_set(filter) && request->wants_anomalies)
+	if (filter_is_set(filter) && options->wants_anomalies)
 		argp_error(state, "filters do not apply to --anomalies");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct report_choices *chosen = state->input;
-	struct report_request *request = &chosen->request;
-	struct filter *filter = &request->filter;
+	struct report_options *options = &chosen->options;
+	struct filter *filter = &options->filter;
 	switch (key) {
 	case 'f':
 		option_check_choice(state, "--format", value);
-		request->format = format_named(value);
+		options->format = report_format_named(value);
 		chosen->as_html = strcmp(value, "html") == 0;
 		return 0;
 	case 'd':
 		free(chosen->debug_dir);
-		request->debug_dir = chosen->debug_dir = parse_debug_dir(state, value);
+		options->debug_dir = chosen->debug_dir = parse_debug_dir(state, value);
 		return 0;
 	case 'r':
-		request->recording = parse_recording(state, value);
+		options->recording = parse_recording(state, value);
 		return 0;
 	case 'e':
-		request->event = value;
+		options->event = value;
 		return 0;
 	case 'n':
-		request->top = option_count(state, "--top", value, 1, INT64_MAX);
+		options->top = option_count(state, "--top", value, 1, INT64_MAX);
 		return 0;
 	case 'a':
-		request->annotated = value;
+		options->annotated = value;
 		return 0;
 	case OPTION_ANOMALIES:
-		request->wants_anomalies = true;
+		options->wants_anomalies = true;
 		return 0;
 	case OPTION_SINCE:
 		filter->has_since = true;
@@ -186,13 +186,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		parse_incident(state, chosen, value);
 		return 0;
 	case OPTION_UNREDACTED:
-		request->is_unredacted = true;
+		options->is_unredacted = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		chosen->paths = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		check_together(state, request);
+		check_together(state, options);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -200,7 +200,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	options, parse_option, "[STORE|PERF.DATA...]",
+	option_table, parse_option, "[STORE|PERF.DATA...]",
 	"List the incidents in stores, of one host or many, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
 	"The default STORE is " DEFAULT_STORE
 	", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
@@ -209,17 +209,17 @@ static const struct argp parser = {
 
 static int run(int argc, char **argv)
 {
-	struct report_choices chosen = { .request.format = format_named("text") };
+	struct report_choices chosen = { .options.format = report_format_named("text") };
 	command_parse(&report_command, argc, argv, &chosen);
 	AUTO_FREE char *debug_dir = chosen.debug_dir;
 	AUTO_FREE char *cited_store = chosen.cited_store;
 	char *only_path[] = { cited_store ?: DEFAULT_STORE, NULL };
-	chosen.request.paths = chosen.paths && !cited_store ? chosen.paths : only_path;
-	while (chosen.request.paths[chosen.request.path_count])
-		chosen.request.path_count++;
+	chosen.options.paths = chosen.paths && !cited_store ? chosen.paths : only_path;
+	while (chosen.options.paths[chosen.options.path_count])
+		chosen.options.path_count++;
 	struct error *err =
-		(chosen.as_html ? html_write_report : report_write)(&chosen.request, stdout);
-	filter_free(&chosen.request.filter);
+		(chosen.as_html ? html_write_report : report_write)(&chosen.options, stdout);
+	filter_free(&chosen.options.filter);
 	return command_finish(err);
 }
 

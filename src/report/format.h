@@ -8,7 +8,11 @@
 
 #include <stdio.h>
 
+struct inputs;
+struct problems;
+
 struct report {
+	struct inputs *inputs;
 	FILE *out;
 	bool is_coloured;
 	struct namer namer;
@@ -16,7 +20,6 @@ struct report {
 	struct hosts hosts;
 	uint64_t filtered_out;
 	struct run_origin origin; // Of the current incident.
-	size_t store_number;	  // Of the store being read, since ids are unique only within one.
 	int64_t waits_for;	  // The id of the incident that the current one waited for, or 0.
 	size_t top;		  // How many hot functions to show, or 0 for the format's default.
 	void *state;		  // The format's own.
@@ -27,18 +30,18 @@ struct report {
 #define ALARMING(report) ((report)->is_coloured ? "\033[1;31m" : "")
 #define PLAIN(report) ((report)->is_coloured ? "\033[0m" : "")
 
-// It is given every incident, and then finishes. All but `add` may be NULL.
+// It has either `add`, for each incident, or `print_problems`. The rest may be NULL.
 struct format {
 	const char *name;
 	void (*add)(struct report *report, struct incident **incident); // May take it.
+	void (*print_problems)(struct report *report, struct problems *problems);
 	void (*finish)(struct report *report);
 	void (*print_recordings)(struct report *report, const recording_vec *recordings);
 	void (*print_anomalies)(const json_t *anomalies, FILE *out);
+	bool needs_only_culprits; // It spares the time that decoding all the evidence takes.
 	bool is_binary;
 	bool lacks_provenance; // It has no place to say that samples were lost or simulated.
 };
 
 extern const struct format text_format, json_format, folded_format, svg_format, csv_format,
 	pprof_format, trace_format;
-
-const struct format *format_named(const char *name); // Or NULL.

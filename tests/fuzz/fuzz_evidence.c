@@ -17,8 +17,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_FREE char *encoded = evidence_encode(incident);
 	PROMISE(evidence_decode(encoded, again));
 	PROMISE(again->tree.frames.count == incident->tree.frames.count);
-	evidence_skim(text);
-	struct skimmed skimmed = evidence_skim(encoded);
-	PROMISE(!skimmed.was_decoded && skimmed.is_backlog == incident->is_backlog);
+	AUTO(incident_free) struct incident *of_text = incident_new(), *skimmed = incident_new();
+	if (evidence_skim(text, of_text))
+		free(incident_culprit_label(of_text));
+	if (!evidence_skim(encoded, skimmed)) {
+		PROMISE(strchr(encoded, '\\'));
+		return 0;
+	}
+	AUTO_FREE char *quick = incident_culprit_label(skimmed),
+		       *slow = incident_culprit_label(again);
+	PROMISE(strcmp(quick ?: "", slow ?: "") == 0 && skimmed->is_backlog == again->is_backlog);
 	return 0;
 }

@@ -44,7 +44,7 @@ class Stall:
         evidence |= {"split_ns": {self.cause: self.ms * MS}, "thread": "worker"} | self.more
         times = self.ms * MS, 10 * MS, self.finished
         start_ns = round(self.at_s * 1000) * MS
-        return start_ns, 70, self.tid, self.type, *times, self.cause, self.blocked_in, json.dumps(evidence)
+        return start_ns, 70, self.tid, self.type, *times, self.cause, self.blocked_in, json.dumps(evidence, separators=",:")
 
 
 def query(store, sql):

@@ -16,6 +16,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 from shapes import STALL_MS, Subject, shape
 from test_detect import rows, table
+from test_merging import MATCHES, fleet
 
 MS = 10**6
 START_NS = 1_700_000_000 * 10**9  # 2023-11-14 22:13:20 UTC
@@ -102,6 +103,38 @@ def test_page_opens_on_the_culprits_of_a_real_run(show, server):
     assert "ms blocked" in page.text("dialog .legend")
     page.click("dialog button", "Close")
     assert not page.all("dialog[open]") and "#" not in page.driver.current_url
+
+
+def problems_in_text(*stores):
+    """Each one's heading, count and total time."""
+    text = perfguard("report", *stores).stdout.replace(" us ", " µs ")
+    return re.findall(r"^\d+\. (.*): (\d+) incidents?, (.*) in all$", text, re.MULTILINE)
+
+
+def problems_on(page):
+    counts = [re.search(r"(\d+) incidents?$", cost.strip())[1] for cost in page.texts(".culprits .cost")]
+    return list(zip(page.texts(".culprits h3"), counts, page.texts(".culprits .cost strong")))
+
+
+def test_page_and_text_keep_two_functions_of_one_name_apart(show, work):
+    program = shape("single_loop.c", "-Wl,--no-export-dynamic")
+    subprocess.run(["objcopy", "--redefine-sym=multiply=add_up", program, work / "namesakes"], check=True)
+    subject = Subject(work, work / "namesakes").learn()
+    with subject.guarded() as client:
+        for kind in "sum", "square", "sum":
+            client.ask(kind, 10**9)
+    problems = problems_in_text(subject.store)
+    assert sorted(count for heading, count, _ in problems if heading == "On CPU in add_up") == ["1", "2"]
+    assert problems_on(show(subject.store)) == problems
+
+
+@pytest.mark.parametrize("case", MATCHES)
+def test_page_and_text_join_the_same_culprits_across_hosts(show, work, case):
+    stalls, groups = MATCHES[case]
+    stores = fleet(work, *([stall] for stall in stalls))
+    problems = problems_on(show(*stores))
+    assert sorted(int(count) for _, count, _ in problems) == sorted(map(len, groups))
+    assert problems == problems_in_text(*stores)
 
 
 def test_culprits_are_added_up_and_the_machines_come_last(show, store):

@@ -58,7 +58,7 @@ static void read_back(struct scratch *scratch)
 {
 	AUTO(store_close) struct store *reader = NULL;
 	assert_succeeds(store_open_to_read(scratch->path, &reader));
-	assert_succeeds(store_each_incident(reader, true, keep, &scratch->read));
+	assert_succeeds(store_each_incident(reader, EVIDENCE_ALL, NULL, keep, &scratch->read));
 	assert_succeeds(store_add_totals(reader, &scratch->totals));
 }
 
@@ -166,44 +166,64 @@ static void damaged_evidence_leaves_no_stacks(void **state)
 	assert_false(decodes("[-1,0,1"));
 }
 
-// The same JSON, with a space after each comma and colon.
-static char *spaced(const char *text)
+// NULL if it has to be decoded instead.
+static struct incident *skim(const struct incident *incident)
 {
-	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
-	return json_dumps(json, 0);
+	AUTO_FREE char *text = evidence_encode(incident);
+	AUTO(incident_free) struct incident *skimmed = incident_new();
+	return evidence_skim(text, skimmed) ? take(&skimmed) : NULL;
 }
 
-static struct skimmed skim(const struct incident *incident)
+static struct incident *nameless_in_library(const char *caller)
 {
-	AUTO_FREE char *text = evidence_encode(incident), *other_layout = spaced(text);
-	struct skimmed quick = evidence_skim(text), slow = evidence_skim(other_layout);
-	assert_false(quick.was_decoded);
-	assert_true(slow.was_decoded);
-	assert_int_equal(quick.culprit_hash, slow.culprit_hash);
-	assert_int_equal(quick.is_backlog, incident->is_backlog);
-	assert_int_equal(slow.is_backlog, incident->is_backlog);
-	return quick;
+	struct incident *incident = incident_new();
+	vec_push(&incident->tree.modules, { xstrdup("/bin/server") });
+	vec_push(&incident->tree.modules, { xstrdup("/lib/libz.so"), { 2, { 0xab, 0xcd } } });
+	vec_push(&incident->tree.frames,
+		 { NO_FRAME, 0, 0x10, .name = xstrdup("],\"queued\":[\\") });
+	vec_push(&incident->tree.frames, { 0, 0, 0x20, .name = xstrdup(caller) });
+	vec_push(&incident->tree.frames, { 1, 0, 0x30, .name = xstrdup("sibling") });
+	vec_push(&incident->tree.frames, { 1, 1, UINT64_C(0xffffffff81000000) });
+	incident->leaf = incident->culprit = 3;
+	return incident;
 }
 
-static void skim_reads_what_is_encoded_and_agrees_with_decoding(void **state)
+static void skim_gives_the_culprit_up_to_its_first_named_caller(void **state)
 {
-	AUTO(incident_free) struct incident *incident = example();
-	struct frame *caller = &incident->tree.frames.items[0], *culprit = caller + 1;
-	free(caller->name);
-	caller->name = xstrdup("],\"queued\":[\\");
-	uint64_t first = skim(incident).culprit_hash;
-	culprit->address++;
+	AUTO(incident_free)
+	struct incident *incident = nameless_in_library("load"), *skimmed = skim(incident);
+	require(skimmed);
+	const struct call_tree *tree = &skimmed->tree;
+	assert_int_equal(tree->frames.count, 2);
+	const struct frame *culprit = &tree->frames.items[skimmed->culprit];
+	AUTO_FREE char *label = incident_culprit_label(skimmed),
+		       *caller = call_tree_label(tree, culprit->parent);
+	assert_string_equal(label, "libz.so!0xffffffff81000000");
+	assert_string_equal(caller, "server!load");
+	assert_string_equal(module_id_text(&tree->modules.items[culprit->module].id).text, "abcd");
+	assert_false(skimmed->is_backlog);
+}
+
+static void skim_tells_a_backlog_without_a_stack(void **state)
+{
+	AUTO(incident_free) struct incident *incident = incident_new();
 	incident->is_backlog = true;
-	assert_int_equal(skim(incident).culprit_hash, first);
-	caller->function = UINT64_C(0xffffffff81000000);
-	assert_int_not_equal(skim(incident).culprit_hash, first);
+	AUTO(incident_free) struct incident *skimmed = skim(incident);
+	require(skimmed);
+	assert_true(skimmed->is_backlog);
+	assert_int_equal(skimmed->culprit, NO_FRAME);
+}
 
-	culprit->name = xstrdup("named"); // Its callers no longer count.
-	uint64_t named = skim(incident).culprit_hash;
-	caller->function++;
-	assert_int_equal(skim(incident).culprit_hash, named);
-	incident->leaf = incident->culprit = NO_FRAME;
-	assert_int_equal(skim(incident).culprit_hash, 0);
+static void skim_leaves_escapes_and_cut_text_to_the_decoder(void **state)
+{
+	AUTO(incident_free)
+	struct incident *quoted = nameless_in_library("operator\"\"s"),
+			*plain = nameless_in_library("load"), *skimmed = incident_new();
+	assert_null(skim(quoted));
+	AUTO_FREE char *text = evidence_encode(plain);
+	text[strlen(text) - 1] = '\0';
+	assert_false(evidence_skim(text, skimmed));
+	assert_int_equal(skimmed->tree.frames.count, 0);
 }
 
 static void lock_that_is_held_may_pass(void **state)
@@ -268,6 +288,8 @@ static void first_write_that_fails_leaves_syncing_on(void **state)
 RUN_TESTS(TEST(incident_comes_back_with_its_evidence), TEST(incident_that_finishes_replaces_itself),
 	  TEST(second_run_adds_to_the_first), TEST(oldest_incidents_make_way_and_are_counted),
 	  TEST(damaged_evidence_leaves_no_stacks),
-	  TEST(skim_reads_what_is_encoded_and_agrees_with_decoding),
-	  TEST(lock_that_is_held_may_pass), TEST(commit_without_a_sync_touches_only_a_new_log),
+	  TEST(skim_gives_the_culprit_up_to_its_first_named_caller),
+	  TEST(skim_tells_a_backlog_without_a_stack),
+	  TEST(skim_leaves_escapes_and_cut_text_to_the_decoder), TEST(lock_that_is_held_may_pass),
+	  TEST(commit_without_a_sync_touches_only_a_new_log),
 	  TEST(first_write_that_fails_leaves_syncing_on))

@@ -153,7 +153,7 @@ static struct error *read_all(const struct store *store, struct historian *histo
 					    historian->profile->modules.items[0].path),
 				  "Name the store that 'perfguard run' wrote with this profile.");
 	if (!err)
-		err = store_each_incident(store, true, take_incident, historian);
+		err = store_each_incident(store, EVIDENCE_ALL, NULL, take_incident, historian);
 	if (!err)
 		err = store_each_latency(store, take_latency, historian);
 	for (size_t i = 0; !err && i < historian->choice_count; i++)

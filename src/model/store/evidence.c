@@ -195,14 +195,9 @@ bool evidence_decode(const char *text, struct incident *incident)
 	return false;
 }
 
-// The rest reads the text in place, as evidence_encode lays it out. Any other is decoded instead.
+// The rest reads the text in place, since Jansson takes ten times as long.
 
-struct skimmed_frame {
-	int64_t parent, module, function;
-	bool has_name;
-};
-
-typedef VEC(struct skimmed_frame) skimmed_frame_vec;
+typedef VEC(const char *) place_vec;
 
 // A quote within a string is escaped, so only a key can match.
 static const char *after_key(const char *text, const char *key)
@@ -211,9 +206,9 @@ static const char *after_key(const char *text, const char *key)
 	return found ? found + strlen(key) : "";
 }
 
-static bool skip(const char **at, const char *expected)
+static inline bool skip(const char **at, const char *expected)
 {
-	bool is_there = text_starts_with(*at, expected);
+	bool is_there = strncmp(*at, expected, strlen(expected)) == 0;
 	if (is_there)
 		*at += strlen(expected);
 	return is_there;
@@ -235,65 +230,104 @@ static bool skip_string(const char **at)
 	return skip(at, "\"");
 }
 
-static bool skim_frame(const char **at, struct skimmed_frame *frame)
+static bool skip_frame(const char **at)
 {
-	int64_t address;
-	if (!skip(at, "[") || !skim_number(at, &frame->parent) ||
-	    !skim_number(at, &frame->module) || !skim_number(at, &frame->function) ||
-	    !skim_number(at, &address))
-		return false;
-	frame->has_name = skip(at, "\"");
-	if (frame->has_name ? !skip_string(at) : !skip(at, "null"))
+	*at += strspn(*at, ",-0123456789");
+	if (skip(at, "\"") ? !skip_string(at) : !skip(at, "null"))
 		return false;
 	*at += strspn(*at, ",-0123456789");
 	return skip(at, "]");
 }
 
-// Gives the frames up to the culprit, which is the last.
-static bool skim_frames(const char *text, skimmed_frame_vec *frames)
+// Finds where each frame's numbers start, up to the culprit, which is the last.
+static bool find_frames(const char *text, place_vec *frames)
 {
 	const char *at = after_key(text, "\"culprit\":");
 	int64_t culprit;
 	if (!skim_number(&at, &culprit))
 		return false;
-	at = after_key(at, "\"frames\":");
-	if (!skip(&at, "["))
-		return false;
+	at = after_key(at, "\"frames\":[");
 	for (int64_t i = 0; i <= culprit; i++) {
-		struct skimmed_frame *frame = vec_extend(frames, 1);
-		if ((i && !skip(&at, ",")) || !skim_frame(&at, frame) || frame->parent >= i)
+		if ((i && !skip(&at, ",")) || !skip(&at, "["))
 			return false;
+		vec_push(frames, at);
+		if (!skip_frame(&at))
+			return false;
+	}
+	return *at;
+}
+
+// From after the opening quote. The result is the caller's, or NULL if the string has an escape.
+static char *skim_string(const char *at)
+{
+	size_t length = strcspn(at, "\"\\");
+	AUTO_FREE char *raw = xcalloc(length + 1, 1);
+	return at[length] == '"' ? text_printable(memcpy(raw, at, length)) : NULL;
+}
+
+static bool skim_module(const char *text, int64_t index, struct frame_module *module)
+{
+	const char *at = after_key(text, "\"modules\":["), *path = NULL, *id = NULL;
+	for (int64_t i = 0; i <= index; i++) {
+		if (!skip(&at, i ? "],[\"" : "[\""))
+			return false;
+		path = at;
+		if (!skip_string(&at) || !skip(&at, ",\""))
+			return false;
+		id = at;
+		if (!skip_string(&at))
+			return false;
+	}
+	AUTO_FREE char *digits = id ? skim_string(id) : NULL;
+	if (!digits)
+		return false;
+	module_id_parse(digits, &module->id);
+	module->path = skim_string(path);
+	return module->path;
+}
+
+// Appends the last of the frames, after its callers up to the first that has a name.
+static bool skim_stack(const char *text, const place_vec *frames, struct call_tree *tree)
+{
+	struct skimmed_frame {
+		int64_t parent, module, function, address;
+		const char *name; // From after its opening quote, or NULL.
+	};
+	AUTO_VEC VEC(struct skimmed_frame) stack = { 0 }; // The innermost first.
+	for (int64_t index = (int64_t)frames->count - 1; index >= 0;) {
+		struct skimmed_frame *frame = vec_extend(&stack, 1);
+		const char *at = frames->items[index];
+		if (!skim_number(&at, &frame->parent) || !skim_number(&at, &frame->module) ||
+		    !skim_number(&at, &frame->function) || !skim_number(&at, &frame->address) ||
+		    frame->parent >= index)
+			return false;
+		frame->name = skip(&at, "\"") ? at : NULL;
+		index = frame->name ? NO_FRAME : frame->parent;
+	}
+	for (size_t i = stack.count; i--;) {
+		const struct skimmed_frame *frame = &stack.items[i];
+		if ((i + 1 == stack.count || frame[1].module != frame->module) &&
+		    !skim_module(text, frame->module, vec_extend(&tree->modules, 1)))
+			return false;
+		char *name = frame->name ? skim_string(frame->name) : NULL;
+		if (frame->name && !name)
+			return false;
+		vec_push(&tree->frames, { (int32_t)tree->frames.count - 1, tree->modules.count - 1,
+					  frame->function, frame->address, name });
 	}
 	return true;
 }
 
-static void decode_frames(const char *text, skimmed_frame_vec *frames, bool *is_backlog)
+bool evidence_skim(const char *text, struct incident *incident)
 {
-	AUTO(incident_free) struct incident *incident = incident_new();
-	evidence_decode(text, incident);
-	*is_backlog = incident->is_backlog;
-	frames->count = 0;
-	for (int32_t i = 0; i <= incident->culprit; i++) {
-		const struct frame *frame = &incident->tree.frames.items[i];
-		vec_push(frames,
-			 { frame->parent, frame->module, (int64_t)frame->function, frame->name });
+	AUTO_VEC place_vec frames = { 0 };
+	bool is_whole = *text && text[strlen(text) - 1] == '}';
+	if (!is_whole || !find_frames(text, &frames) ||
+	    !skim_stack(text, &frames, &incident->tree)) {
+		call_tree_free(&incident->tree);
+		return false;
 	}
-}
-
-struct skimmed evidence_skim(const char *text)
-{
-	AUTO_VEC skimmed_frame_vec frames = { 0 };
-	struct skimmed skimmed = { .was_decoded = !skim_frames(text, &frames) };
-	if (skimmed.was_decoded)
-		decode_frames(text, &frames, &skimmed.is_backlog);
-	else
-		skimmed.is_backlog = *after_key(text, "\"queued\":") == '[';
-	for (int64_t i = (int64_t)frames.count - 1; i >= 0; i = frames.items[i].parent) {
-		const struct skimmed_frame *frame = &frames.items[i];
-		skimmed.culprit_hash =
-			hash_mix(hash_mix(skimmed.culprit_hash, frame->module), frame->function);
-		if (frame->has_name)
-			break;
-	}
-	return skimmed;
+	incident->leaf = incident->culprit = (int32_t)incident->tree.frames.count - 1;
+	incident->is_backlog = *after_key(text, "\"queued\":") == '[';
+	return true;
 }

@@ -13,7 +13,7 @@ static enum cause cause_named(const char *name)
 	return CAUSE_UNKNOWN;
 }
 
-static struct incident *read_incident(struct query *row, bool with_evidence)
+static struct incident *read_columns(struct query *row)
 {
 	struct incident *incident = incident_new();
 	incident->id = query_number(row);
@@ -27,21 +27,34 @@ static struct incident *read_incident(struct query *row, bool with_evidence)
 	incident->finished = query_number(row);
 	incident->cause = cause_named(query_text(row));
 	incident->blocked_in = query_printable(row);
-	if (with_evidence && !evidence_decode(query_text(row), incident)) {
+	return incident;
+}
+
+static struct incident *read_evidence(struct query *row, enum evidence_level level,
+				      struct incident *incident)
+{
+	const char *text = query_text(row);
+	if (level == EVIDENCE_NONE || (level == EVIDENCE_CULPRIT && evidence_skim(text, incident)))
+		return incident;
+	if (!evidence_decode(text, incident)) {
 		free(incident->no_stack);
 		incident->no_stack = xstrdup("its evidence in the store is damaged");
 	}
 	return incident;
 }
 
-struct error *store_each_incident(const struct store *store, bool with_evidence,
-				  incident_visitor *visit, void *context)
+struct error *store_each_incident(const struct store *store, enum evidence_level level,
+				  incident_test *test, incident_visitor *visit, void *context)
 {
 	const char *sql =
 		"SELECT " INCIDENT_COLUMNS ", iif(?, evidence, NULL) FROM incidents ORDER BY id";
-	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, with_evidence);
+	AUTO_QUERY struct query rows =
+		query_start(store, STORE_WITH_INCIDENTS, sql, level != EVIDENCE_NONE);
 	while (query_next(&rows)) {
-		AUTO(incident_free) struct incident *incident = read_incident(&rows, with_evidence);
+		AUTO(incident_free) struct incident *incident = read_columns(&rows);
+		if (test && !test(incident, context))
+			continue;
+		read_evidence(&rows, level, incident);
 		visit(&incident, context);
 	}
 	return query_error(&rows);
@@ -54,20 +67,8 @@ struct error *store_find_incident(const struct store *store, int64_t id, struct 
 	bool is_found = query_next(&row);
 	struct error *err = query_error(&row);
 	if (!err)
-		*out = is_found ? read_incident(&row, true) : NULL;
+		*out = is_found ? read_evidence(&row, EVIDENCE_ALL, read_columns(&row)) : NULL;
 	return err;
-}
-
-struct error *store_skim(const struct store *store, skimmed_vec *out)
-{
-	const char *sql = "SELECT evidence, culprit FROM incidents ORDER BY id";
-	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
-	while (query_next(&rows)) {
-		struct skimmed *skimmed = vec_push(out, evidence_skim(query_text(&rows)));
-		// The label has the module's name, which the evidence gives only by number.
-		skimmed->culprit_hash = hash_mix_text(skimmed->culprit_hash, query_text(&rows));
-	}
-	return query_error(&rows);
 }
 
 struct error *store_add_totals(const struct store *store, struct store_totals *totals)

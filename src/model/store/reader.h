@@ -4,17 +4,23 @@
 #include "model/store/evidence.h"
 #include "model/store/opening.h"
 
+enum evidence_level {
+	EVIDENCE_NONE,	  // Only the table's columns are filled in.
+	EVIDENCE_CULPRIT, // At least what evidence_skim gives.
+	EVIDENCE_ALL,
+};
+
+// It sees only the columns, so refusing an incident saves decoding its evidence.
+typedef bool incident_test(const struct incident *incident, void *context);
 // The visitor may keep the incident, by taking the pointer.
 typedef void incident_visitor(struct incident **incident, void *context);
-// In the order in which they were stored. Without evidence, only the table's columns are filled in.
-MUST_CHECK struct error *store_each_incident(const struct store *store, bool with_evidence,
-					     incident_visitor *visit, void *context);
+// In the order of their ids. Without a test, all are visited.
+MUST_CHECK struct error *store_each_incident(const struct store *store, enum evidence_level level,
+					     incident_test *test, incident_visitor *visit,
+					     void *context);
 // With its evidence. *out is NULL if there is none with that id.
 MUST_CHECK struct error *store_find_incident(const struct store *store, int64_t id,
 					     struct incident **out);
-
-// Appends one for each incident, in the order of store_each_incident.
-MUST_CHECK struct error *store_skim(const struct store *store, skimmed_vec *out);
 
 struct store_totals {
 	uint64_t units;

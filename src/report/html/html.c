@@ -3,6 +3,7 @@
 #include "report/diff.h"
 #include "report/html/document.h"
 #include "report/html/parts.h"
+#include "report/report.h"
 
 // Starts the part, if there is none yet and they need one.
 static void add_anomalies(struct page *page, struct inputs *inputs, FILE **part)
@@ -16,46 +17,47 @@ static void add_anomalies(struct page *page, struct inputs *inputs, FILE **part)
 	}
 }
 
-static struct error *add_measurements(struct page *page, const struct report_request *request,
+static struct error *add_measurements(struct page *page, const struct report_options *options,
 				      struct inputs *inputs)
 {
-	bool wants_recordings = request->recording || request->event;
-	bool wants_incidents = !wants_recordings && !request->wants_anomalies;
-	bool is_filtered = filter_is_set(&request->filter);
+	bool wants_recordings = options->recording || options->event;
+	bool wants_incidents = !wants_recordings && !options->wants_anomalies;
+	bool is_filtered = filter_is_set(&options->filter);
 	if (is_filtered && !wants_incidents)
 		return error_hint(error_new("on a page, filters choose among incidents alone"),
 				  "Leave them out, or use another --format.");
-	struct error *err = inputs_read(request, false, inputs);
+	struct error *err = inputs_read(options, false, inputs);
 	if (err)
 		return err;
 	if (wants_recordings && !inputs->chosen.count)
 		return error_hint(error_new("no recording fits --recording or --event"),
 				  "The text report lists those that there are.");
-	CLEANUP(namer_free) struct namer namer = { request->debug_dir };
+	CLEANUP(report_free)
+	struct report report = { inputs, .namer.debug_dir = options->debug_dir };
 	if (wants_incidents && (inputs->are_guarded || is_filtered))
-		page_add_incidents(page, inputs, &request->filter, &namer);
+		page_add_incidents(page, &report, &options->filter);
 	if (is_filtered)
 		return NULL;
-	FILE *anomalies = request->wants_anomalies ? page_start_part(page, "anomalies") : NULL;
+	FILE *anomalies = options->wants_anomalies ? page_start_part(page, "anomalies") : NULL;
 	if (!wants_recordings)
 		add_anomalies(page, inputs, &anomalies);
-	for (size_t i = 0; i < inputs->chosen.count && !request->wants_anomalies; i++) {
-		namer_fill_in(&namer, &inputs->chosen.items[i]->names);
-		page_add_recording(page, inputs->chosen.items[i], request->top);
+	for (size_t i = 0; i < inputs->chosen.count && !options->wants_anomalies; i++) {
+		namer_fill_in(&report.namer, &inputs->chosen.items[i]->names);
+		page_add_recording(page, inputs->chosen.items[i], options->top);
 	}
 	// An empty store still gets a report.
 	if (!inputs->are_guarded && !anomalies && !inputs->chosen.count)
-		page_add_incidents(page, inputs, &request->filter, &namer);
+		page_add_incidents(page, &report, &options->filter);
 	return NULL;
 }
 
-struct error *html_write_report(const struct report_request *request, FILE *out)
+struct error *html_write_report(const struct report_options *options, FILE *out)
 {
 	AUTO_VEC VEC(char *) documents = { 0 }, measured = { 0 };
-	for (size_t i = 0; i < request->path_count; i++)
-		vec_push(document_is_json(request->paths[i]) ? &documents : &measured,
-			 request->paths[i]);
-	struct report_request rest = *request;
+	for (size_t i = 0; i < options->path_count; i++)
+		vec_push(document_is_json(options->paths[i]) ? &documents : &measured,
+			 options->paths[i]);
+	struct report_options rest = *options;
 	rest.paths = measured.items;
 	rest.path_count = measured.count;
 	AUTO(page_free) struct page *page = page_new();

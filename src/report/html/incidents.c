@@ -1,236 +1,221 @@
 // Incidents for a page: the sums of all, a row for very many, and the evidence of some.
-#include "report/html/census.h"
+#include "report/html/histogram.h"
 #include "report/html/parts.h"
-#include "report/text/inventory.h"
+#include "report/input/problems.h"
+#include "report/report.h"
 #include "report/words.h"
 
 #include <inttypes.h>
 
 enum {
 	MOST_ROWS = 200000,
-	MOST_CULPRITS_WITH_EVIDENCE = 300,
-	SLOWEST_OF_CULPRIT = 3,
+	MOST_PROBLEMS_WITH_EVIDENCE = 300,
+	SLOWEST_OF_PROBLEM = 3,
 	LATEST_WITH_EVIDENCE = 100,
 	MOST_WITH_EVIDENCE = 1000,
 };
 
-struct culprit_sum {
-	uint64_t count, waiters, chosen;
-	double total_ns;
-	struct map hosts; // From the number of a host's first run, to its incidents.
-	bool gets_evidence;
+struct plotted_type {
+	char *name; // NULL for units that fit none, and for backlogs.
+	bool is_backlog;
+	int64_t threshold_ns; // The latest run's, or 0.
+	struct histogram histogram;
 };
 
-struct selection {
-	const struct census *census;
-	struct culprit_sum *sums;     // For each culprit.
-	bool *has_row, *has_evidence; // For each incident.
+struct plotted_types {
+	VEC(struct plotted_type) all;
+	struct map number_of_name; // To an index, plus 1.
 };
 
-static void selection_free(struct selection *selection)
+// It is added if it is new, and is valid until the next call.
+static struct plotted_type *type_named(struct plotted_types *types, const char *name,
+				       bool is_backlog)
 {
-	for (size_t i = 0; i < selection->census->culprits.count; i++)
-		map_free(&selection->sums[i].hosts);
-	free(selection->sums);
-	free(selection->has_row);
-	free(selection->has_evidence);
-}
-
-static void add_up(struct selection *selection)
-{
-	const struct census *census = selection->census;
-	AUTO_MAP struct map run_of_host = { 0 };
-	VEC_EACH(row, &census->rows) {
-		struct culprit_sum *sum = &selection->sums[row->culprit];
-		sum->waiters += row->waits_for != 0;
-		if (row->waits_for)
-			continue;
-		sum->count++;
-		sum->total_ns += (double)row->elapsed_ns;
-		const struct census_run *origin = &census->runs.items[row->run];
-		uint64_t *run = map_at(&run_of_host,
-				       hash_mix_text(hash_mix(1, origin->store), origin->host));
-		*run = *run ?: row->run + 1;
-		++*map_at(&sum->hosts, *run - 1);
+	uint64_t *known = map_at(&types->number_of_name, hash_mix_text(is_backlog, name ?: ""));
+	if (!*known) {
+		vec_push(&types->all, { name && *name ? xstrdup(name) : NULL, is_backlog });
+		*known = types->all.count;
 	}
+	return &types->all.items[*known - 1];
 }
 
-struct ranked {
-	double key;
-	size_t index;
+static void add_latency(int64_t run, const char *name, struct latency_bucket bucket, void *types)
+{
+	histogram_add(&type_named(types, name, false)->histogram, bucket);
+}
+
+static void add_threshold(int64_t run, const char *name, int64_t threshold_ns, void *types)
+{
+	type_named(types, name, false)->threshold_ns = threshold_ns;
+}
+
+static struct error *read_types(struct inputs *inputs, uint32_t number, struct plotted_types *types)
+{
+	struct store *store;
+	struct error *err = inputs_open_store(inputs, number, &store);
+	if (!err)
+		err = store_each_latency(store, add_latency, types);
+	return err ?: store_each_threshold(store, add_threshold, types);
+}
+
+struct ranked_row {
+	int64_t key;
+	struct incident_row *row;
 };
 
-typedef VEC(struct ranked) ranking;
+typedef VEC(struct ranked_row) ranking;
 
 static int greatest_first(const void *left, const void *right)
 {
-	const struct ranked *a = left, *b = right;
-	return COMPARE(b->key, a->key) ?: COMPARE(a->index, b->index);
+	const struct ranked_row *a = left, *b = right;
+	return COMPARE(b->key, a->key) ?: COMPARE(a->row, b->row);
 }
 
-static void choose_culprits(struct selection *selection)
+static size_t want(struct incident_row *row) // Returns how many more that makes.
 {
-	AUTO_VEC ranking costliest = { 0 };
-	for (size_t i = 0; i < selection->census->culprits.count; i++)
-		vec_push(&costliest, { selection->sums[i].total_ns, i });
-	vec_sort(&costliest, greatest_first);
-	for (size_t i = 0; i < MIN(costliest.count, MOST_CULPRITS_WITH_EVIDENCE); i++)
-		selection->sums[costliest.items[i].index].gets_evidence = true;
+	bool is_new = !row->is_wanted;
+	row->is_wanted = true;
+	return is_new;
 }
 
-// Evidence goes to the slowest of each costly culprit, then to the latest, then to the slowest.
-static void choose_incidents(struct selection *selection)
+// Evidence goes to the slowest of each costly problem, then to the latest, then to the slowest.
+// Returns whether each incident gets a row.
+static bool *choose_incidents(struct problems *problems)
 {
-	const struct census *census = selection->census;
-	AUTO_VEC ranking slowest = { 0 }, latest = { 0 };
-	VEC_EACH(row, &census->rows) {
-		vec_push(&slowest, { (double)row->elapsed_ns, row - census->rows.items });
-		vec_push(&latest, { (double)row->time_ns, row - census->rows.items });
+	bool *is_listed = xcalloc(problems->rows.count, sizeof(*is_listed));
+	size_t wanted = 0;
+	VEC_EACH(problem, &problems->all) {
+		is_listed[problem->slowest[0] - problems->rows.items] = true;
+		if (problem - problems->all.items < MOST_PROBLEMS_WITH_EVIDENCE)
+			for (size_t i = 0; i < MIN(problem->count, SLOWEST_OF_PROBLEM); i++)
+				wanted += want(problem->slowest[i]);
 	}
-	vec_sort(&slowest, greatest_first);
-	vec_sort(&latest, greatest_first);
-	size_t with_evidence = 0;
-	VEC_EACH(next, &slowest) {
-		const struct census_row *row = &census->rows.items[next->index];
-		struct culprit_sum *sum = &selection->sums[row->culprit];
-		uint64_t place = row->waits_for ? SLOWEST_OF_CULPRIT : sum->chosen++;
-		selection->has_row[next->index] = place == 0 || next - slowest.items < MOST_ROWS;
-		selection->has_evidence[next->index] =
-			sum->gets_evidence && place < SLOWEST_OF_CULPRIT;
-		with_evidence += selection->has_evidence[next->index];
+	AUTO_VEC ranking ranked = { 0 };
+	VEC_EACH(row, &problems->rows)
+		vec_push(&ranked, { row->time_ns, row });
+	vec_sort(&ranked, greatest_first);
+	for (size_t i = 0; i < MIN(ranked.count, LATEST_WITH_EVIDENCE); i++)
+		wanted += want(ranked.items[i].row);
+	VEC_EACH(next, &ranked)
+		next->key = next->row->elapsed_ns;
+	vec_sort(&ranked, greatest_first);
+	for (size_t i = 0; i < MIN(ranked.count, MOST_ROWS); i++) {
+		is_listed[ranked.items[i].row - problems->rows.items] = true;
+		if (wanted < MOST_WITH_EVIDENCE)
+			wanted += want(ranked.items[i].row);
 	}
-	for (size_t i = 0; i < LATEST_WITH_EVIDENCE + slowest.count; i++) {
-		bool takes_latest = i < LATEST_WITH_EVIDENCE;
-		if (with_evidence == MIN(MOST_WITH_EVIDENCE, slowest.count))
-			break;
-		size_t index = takes_latest ? latest.items[i].index
-					    : slowest.items[i - LATEST_WITH_EVIDENCE].index;
-		with_evidence += !selection->has_evidence[index];
-		selection->has_evidence[index] = true;
-	}
+	return is_listed;
 }
 
-static json_t *culprits_json(const struct selection *selection)
+static json_t *problem_json(const struct problem *problem)
 {
-	json_t *culprits = json_array();
-	VEC_EACH(culprit, &selection->census->culprits) {
-		const struct culprit_sum *sum =
-			&selection->sums[culprit - selection->census->culprits.items];
-		json_t *hosts = json_array();
-		MAP_EACH(host, &sum->hosts)
-			json_array_append_new(hosts, json_pack("[II]", (json_int_t)host->key,
-							       (json_int_t)host->value));
+	json_t *hosts = json_array();
+	MAP_EACH(host, &problem->hosts)
 		json_array_append_new(
-			culprits,
-			json_pack("{so ss sI sI sf so}", "heading", json_text(culprit->heading),
-				  "cause", cause_name(culprit->cause), "count",
-				  (json_int_t)sum->count, "waiters", (json_int_t)sum->waiters,
-				  "total_ms", sum->total_ns / NS_PER_MS, "hosts", hosts));
-	}
-	return culprits;
+			hosts, json_pack("[II]", (json_int_t)host->key, (json_int_t)host->value));
+	uint64_t waiting = 0;
+	VEC_EACH(waiters, &problem->waiters)
+		waiting += waiters->count;
+	enum cause cause = problem->leader->cause;
+	return json_pack("{so ss sb sI sI sf so}", "heading", json_text(problem->leader->heading),
+			 "cause", cause_name(cause), "is_excused", cause_is_excused(cause), "count",
+			 (json_int_t)problem->count, "waiters", (json_int_t)waiting, "total_ms",
+			 problem->total_ns / NS_PER_MS, "hosts", hosts);
 }
 
-static json_t *summary_json(const struct selection *selection, const struct inputs *inputs)
+static json_t *summary_json(const struct report *report, const struct problems *problems)
 {
-	const struct census *census = selection->census;
-	json_t *runs = json_array(), *types = json_array();
-	VEC_EACH(run, &census->runs)
-		json_array_append_new(runs, json_pack("{so so so}", "store",
-						      json_text(inputs->stores.items[run->store]),
-						      "host", json_text(run->host), "program",
-						      json_text(run->program)));
-	VEC_EACH(type, &census->types)
+	const struct plotted_types *plotted = report->state;
+	json_t *hosts = json_array(), *runs = json_array(), *types = json_array(),
+	       *all = json_array();
+	for (uint32_t i = 0; i < report->hosts.all.count; i++) {
+		AUTO_FREE char *label = hosts_label(&report->hosts, i);
+		json_array_append_new(hosts, json_text(label));
+	}
+	VEC_EACH(run, &report->hosts.runs)
+		json_array_append_new(runs,
+				      json_pack("{so si so}", "store", json_text(run->store),
+						"host", (int)run->host_number, "program",
+						json_text(text_base_name(run->program ?: ""))));
+	VEC_EACH(type, &plotted->all)
 		json_array_append_new(types,
 				      json_pack("{so sb so so}", "name", json_text(type->name),
 						"is_backlog", type->is_backlog, "threshold",
 						json_ms(type->threshold_ns ?: -1), "histogram",
 						histogram_json(&type->histogram)));
-	return json_pack("{sI sI sI sf sf sf so so so}", "filtered_out",
-			 (json_int_t)census->filtered_out, "skipped",
-			 (json_int_t)inputs->skipped.count, "count", (json_int_t)census->rows.count,
-			 "units", (double)census->totals.units, "unstored",
-			 (double)census->totals.unstored, "expired", (double)census->totals.expired,
-			 "runs", runs, "types", types, "culprits", culprits_json(selection));
+	VEC_EACH(problem, &problems->all)
+		json_array_append_new(all, problem_json(problem));
+	const struct store_totals *totals = &report->totals;
+	return json_pack("{sI sI sI sf sf sf so so so so}", "filtered_out",
+			 (json_int_t)report->filtered_out, "skipped",
+			 (json_int_t)report->inputs->skipped.count, "count",
+			 (json_int_t)problems->rows.count, "units", (double)totals->units,
+			 "unstored", (double)totals->unstored, "expired", (double)totals->expired,
+			 "hosts", hosts, "runs", runs, "types", types, "problems", all);
 }
 
 // Jansson would take several times as long, and as much memory.
-static void put_rows(const struct selection *selection, FILE *part)
+static void put_rows(const struct report *report, struct problems *problems,
+		     const u32_vec *plotted_type_of)
 {
+	AUTO_FREE bool *is_listed = choose_incidents(problems);
 	const char *before = "";
-	fputc('[', part);
-	VEC_EACH(row, &selection->census->rows) {
-		size_t index = row - selection->census->rows.items;
-		if (!selection->has_row[index] && !selection->has_evidence[index])
+	fputc('[', report->out);
+	VEC_EACH(row, &problems->rows) {
+		if (!is_listed[row - problems->rows.items] && !row->is_wanted)
 			continue;
-		fprintf(part,
+		fprintf(report->out,
 			"%s[%" PRId64 ",%" PRId64 ",%.6g,%.6g,%u,%u,%u,\"%s\",%d,%" PRId64 "]",
 			before, row->id, row->time_ns / NS_PER_MS,
 			(double)row->elapsed_ns / NS_PER_MS, (double)row->threshold_ns / NS_PER_MS,
-			row->run, row->type, row->culprit, cause_name(row->cause), row->finished,
+			row->run_number, plotted_type_of->items[row->type],
+			problems_rank_of(problems, &report->hosts, row),
+			cause_name(problems->groups.items[row->group].cause), row->finished,
 			row->waits_for);
 		before = ",";
 	}
-	fputs("]\n", part);
+	fputs("]\n", report->out);
 }
 
 // Two lines: which incident it is and its sentences, then what --format=json says of it.
-static void put_evidence(struct report *report, const struct census_row *row,
+static void put_evidence(struct report *report, const struct incident_row *row,
 			 struct incident **incident)
 {
-	namer_fill_in(&report->namer, &(*incident)->tree);
 	AUTO_FREE char *overrun = words_overrun(*incident), *cause = words_cause(*incident);
-	page_put_line(report->out, json_pack("[iIoo]", (int)row->run, (json_int_t)row->id,
+	page_put_line(report->out, json_pack("[iIoo]", (int)row->run_number, (json_int_t)row->id,
 					     json_text(overrun), json_text(cause)));
 	report->waits_for = row->waits_for;
 	json_format.add(report, incident);
 }
 
-// Stores are opened again one at a time, as there may be thousands. An incident that has expired
-// since the census keeps just its row.
-static void put_all_evidence(const struct selection *selection, struct inputs *inputs,
-			     struct report *report)
+static void print_problems(struct report *report, struct problems *problems)
 {
-	const struct census *census = selection->census;
-	AUTO(store_close) struct store *store = NULL;
-	VEC_EACH(row, &census->rows) {
-		if (!selection->has_evidence[row - census->rows.items])
-			continue;
-		uint32_t number = census->runs.items[row->run].store;
-		if (number != report->store_number)
-			store_close(take(&store));
-		report->store_number = number;
-		const char *path = inputs->stores.items[number];
-		AUTO(incident_free) struct incident *incident = NULL;
-		struct error *err = store ? NULL : store_open_to_read(path, &store);
-		inputs_skip(inputs, path, err ?: store_find_incident(store, row->id, &incident));
-		if (incident)
-			put_evidence(report, row, &incident);
+	struct plotted_types *types = report->state;
+	AUTO_VEC u32_vec plotted_type_of = { 0 };
+	VEC_EACH(type, &problems->types) {
+		const struct plotted_type *plotted =
+			type_named(types, type->name, type->is_backlog);
+		vec_push(&plotted_type_of, plotted - types->all.items);
 	}
+	page_put_line(report->out, summary_json(report, problems));
+	put_rows(report, problems, &plotted_type_of);
+	problems_load(problems, report, put_evidence);
 }
 
-void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
-			struct namer *namer)
+void page_add_incidents(struct page *page, struct report *report, const struct filter *filter)
 {
-	CLEANUP(census_free) struct census census = { filter };
-	for (uint32_t i = 0; i < inputs->stores.count; i++) {
-		const char *path = inputs->stores.items[i];
-		inputs_skip(inputs, path, census_add_store(&census, path, i, namer));
-	}
-	if (census.filtered_out && !census.rows.count)
-		inventory_print(inputs, namer->debug_dir, stderr);
-	CLEANUP(selection_free)
-	struct selection selection = {
-		&census,
-		xcalloc(census.culprits.count, sizeof(struct culprit_sum)),
-		xcalloc(census.rows.count, sizeof(bool)),
-		xcalloc(census.rows.count, sizeof(bool)),
-	};
-	add_up(&selection);
-	choose_culprits(&selection);
-	choose_incidents(&selection);
-	struct report report = { .out = page_start_part(page, "incidents"), .namer = *namer };
-	page_put_line(report.out, summary_json(&selection, inputs));
-	put_rows(&selection, report.out);
-	put_all_evidence(&selection, inputs, &report);
-	*namer = report.namer;
+	static const struct format format = { .print_problems = print_problems,
+					      .needs_only_culprits = true };
+	struct inputs *inputs = report->inputs;
+	struct plotted_types types = { 0 };
+	for (uint32_t i = 0; i < inputs->stores.count; i++)
+		inputs_skip(inputs, inputs->stores.items[i], read_types(inputs, i, &types));
+	report->out = page_start_part(page, "incidents");
+	report->state = &types;
+	report_write_incidents(report, filter, &format);
+	report->state = NULL;
+	VEC_EACH(type, &types.all)
+		free(type->name);
+	vec_free(&types.all);
+	map_free(&types.number_of_name);
 }

@@ -1,5 +1,4 @@
 core_sources += files(
-  'census.c',
   'document.c',
   'histogram.c',
   'html.c',

@@ -5,8 +5,7 @@
 #include "report/input/inputs.h"
 
 // A store that fails is passed to inputs_skip.
-void page_add_incidents(struct page *page, struct inputs *inputs, const struct filter *filter,
-			struct namer *namer);
+void page_add_incidents(struct page *page, struct report *report, const struct filter *filter);
 // `top` is how many functions to list, or 0 for the default.
 void page_add_recording(struct page *page, struct recording *recording, size_t top);
 void page_add_profile(struct page *page, const struct profile *profile);

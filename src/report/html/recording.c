@@ -36,7 +36,8 @@ static json_t *flame_json(struct recording *recording)
 
 void page_add_recording(struct page *page, struct recording *recording, size_t top)
 {
-	struct report report = { page_start_part(page, "recording"), .top = top ?: DEFAULT_TOP };
+	struct report report = { .out = page_start_part(page, "recording"),
+				 .top = top ?: DEFAULT_TOP };
 	hot_print_json(&report, &(recording_vec){ &recording, 1 });
 	AUTO_FREE char *summary = provenance_summary(recording);
 	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(recording);

@@ -41,16 +41,27 @@ char *culprit_key(const struct incident *incident)
 	return xasprintf("%s!0x%" PRIx64, module_id_text(&module->id).text, frame->function);
 }
 
-struct culprit_marks culprit_marks(const struct incident *incident, uint64_t process)
+static uint64_t file_hash(const struct frame_module *module, uint64_t process)
 {
-	if (incident->culprit == NO_FRAME)
-		return (struct culprit_marks){ 0 };
+	return module->id.length ? module_id_hash(&module->id)
+				 : hash_mix_text(process, module->path);
+}
+
+uint64_t culprit_place(const struct incident *incident, uint64_t process)
+{
+	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
+	return hash_mix(file_hash(&incident->tree.modules.items[frame->module], process),
+			frame->function);
+}
+
+struct culprit_hashes culprit_hashes(const struct incident *incident, uint64_t process)
+{
 	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
 	const struct frame_module *module = &incident->tree.modules.items[frame->module];
-	uint64_t build = module->id.length ? hash_mix_text(0, module_id_text(&module->id).text)
-					   : hash_mix_text(process, module->path);
 	AUTO_FREE char *key = frame->name ? culprit_key(incident) : NULL;
-	return (struct culprit_marks){ hash_mix(build, frame->function),
-				       key ? hash_mix_text(0, key) : 0,
-				       key ? hash_mix_text(build, frame->name) : 0 };
+	return (struct culprit_hashes){ module_id_hash(&module->id),
+					culprit_place(incident, process),
+					key ? hash_mix_text(0, key) : 0,
+					key ? hash_mix_text(file_hash(module, process), frame->name)
+					    : 0 };
 }

@@ -56,9 +56,9 @@ static bool frame_fits(const pattern_vec *patterns, const struct call_tree *tree
 	       fits(patterns, brief);
 }
 
-bool filter_admits(const struct filter *filter, const struct incident *it, const char *host)
+bool filter_admits_evidence(const struct filter *filter, const struct incident *it)
 {
-	return filter_may_admit(filter, it, host) && fits(&filter->types, filter_type_of(it)) &&
+	return fits(&filter->types, filter_type_of(it)) &&
 	       (!filter->culprits.count || frame_fits(&filter->culprits, &it->tree, it->culprit) ||
 		frame_fits(&filter->culprits, &it->tree, words_named_culprit(it)));
 }

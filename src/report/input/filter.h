@@ -23,8 +23,8 @@ bool filter_admits_span(const struct filter *filter, int64_t start_ns, int64_t e
 // Looks at no evidence, so a refusal here saves decoding it.
 bool filter_may_admit(const struct filter *filter, const struct incident *incident,
 		      const char *host);
-// The frames should have been named.
-bool filter_admits(const struct filter *filter, const struct incident *incident, const char *host);
+// The rest of the test. EVIDENCE_CULPRIT is enough, and its frames should have been named.
+bool filter_admits_evidence(const struct filter *filter, const struct incident *incident);
 
 // As --type spells it: the type's name, "backlog" or "untyped". Borrowed.
 const char *filter_type_of(const struct incident *incident);

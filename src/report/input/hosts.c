@@ -10,12 +10,17 @@ void hosts_free(struct hosts *hosts)
 		free(host->store);
 		free(host->name);
 	}
+	VEC_EACH(run, &hosts->runs) {
+		free((char *)run->program);
+		free((char *)run->program_id);
+	}
 	vec_free(&hosts->all);
+	vec_free(&hosts->runs);
 	map_free(&hosts->number_of_host);
 	map_free(&hosts->stores_of_name);
 }
 
-uint32_t hosts_add(struct hosts *hosts, const char *store, const char *name)
+static uint32_t host_number(struct hosts *hosts, const char *store, const char *name)
 {
 	uint64_t name_hash = hash_mix_text(0, name);
 	uint64_t *known = map_at(&hosts->number_of_host, hash_mix_text(name_hash, store));
@@ -27,8 +32,19 @@ uint32_t hosts_add(struct hosts *hosts, const char *store, const char *name)
 	return *known - 1;
 }
 
-// "web1"; or "web1 in a.db" if other stores know the name too.
-static char *label_of(const struct hosts *hosts, uint32_t number)
+uint32_t hosts_add_run(struct hosts *hosts, uint32_t store_number, const char *store,
+		       const struct stored_run *run)
+{
+	uint32_t number = host_number(hosts, store, run->host);
+	const struct host *host = &hosts->all.items[number];
+	vec_push(&hosts->runs, { host->store, *host->name ? host->name : NULL,
+				 *run->program ? xstrdup(run->program) : NULL,
+				 *run->program_id ? xstrdup(run->program_id) : NULL, store_number,
+				 number, hosts->runs.count });
+	return hosts->runs.count - 1;
+}
+
+char *hosts_label(const struct hosts *hosts, uint32_t number)
 {
 	const struct host *host = &hosts->all.items[number];
 	if (!*host->name)
@@ -62,7 +78,7 @@ char *hosts_describe(const struct hosts *hosts, const struct map *counts, size_t
 	FILE *out = xopen_memstream(&text, &size);
 	fprintf(out, "%s of %s:", COUNT(ranked.count), COUNT(hosts->all.count));
 	for (size_t i = 0; i < MIN(ranked.count, most); i++) {
-		AUTO_FREE char *label = label_of(hosts, ranked.items[i].key);
+		AUTO_FREE char *label = hosts_label(hosts, ranked.items[i].key);
 		fprintf(out, "%s %s (%s)", i ? "," : "", label, COUNT(ranked.items[i].value));
 	}
 	if (ranked.count > most)

@@ -47,46 +47,46 @@ static bool has_event(const struct recording *recording, const char *event)
 			  strchr(":/", recording->event[length]));
 }
 
-static bool is_wanted(const struct recording *recording, const struct report_request *request)
+static bool is_wanted(const struct recording *recording, const struct report_options *options)
 {
 	int64_t end_ns;
 	if (__builtin_add_overflow(recording->time_ns, MAX(recording->elapsed_ns, 0), &end_ns))
 		end_ns = INT64_MAX;
-	return has_event(recording, request->event) &&
-	       filter_admits_span(&request->filter, recording->time_ns, end_ns);
+	return has_event(recording, options->event) &&
+	       filter_admits_span(&options->filter, recording->time_ns, end_ns);
 }
 
-static struct error *read_perf_data(const struct report_request *request, FILE *in,
+static struct error *read_perf_data(const struct report_options *options, FILE *in,
 				    const char *name, struct inputs *out)
 {
 	CLEANUP(recording_vec_free) recording_vec all = { 0 };
-	struct error *err = perf_data_read(in, name, request->debug_dir, &all);
+	struct error *err = perf_data_read(in, name, options->debug_dir, &all);
 	if (err)
 		return err;
 	VEC_EACH(recording, &all)
-		vec_push(is_wanted(*recording, request) ? &out->chosen : &out->others, *recording);
+		vec_push(is_wanted(*recording, options) ? &out->chosen : &out->others, *recording);
 	all.count = 0;
 	return NULL;
 }
 
-static int64_t id_of_last_wanted(const recording_vec *all, const struct report_request *request)
+static int64_t id_of_last_wanted(const recording_vec *all, const struct report_options *options)
 {
 	for (size_t i = all->count; i--;)
-		if (is_wanted(all->items[i], request))
+		if (is_wanted(all->items[i], options))
 			return all->items[i]->id;
 	return NO_RECORDING;
 }
 
 // Hands on all of them, even on failure.
-static struct error *choose_recordings(const struct report_request *request,
+static struct error *choose_recordings(const struct report_options *options,
 				       const struct store *store, int64_t id, recording_vec *all,
 				       struct inputs *out)
 {
 	if (id == RECORDING_UNASKED || id == RECORDING_LAST)
-		id = id_of_last_wanted(all, request);
+		id = id_of_last_wanted(all, options);
 	struct error *err = NULL;
 	VEC_EACH(recording, all) {
-		bool is_chosen = is_wanted(*recording, request) &&
+		bool is_chosen = is_wanted(*recording, options) &&
 				 (id == RECORDING_ALL || id == (*recording)->id);
 		if (is_chosen && !err)
 			err = store_load_recording(store, *recording);
@@ -111,7 +111,7 @@ static struct error *explain_other_file(struct error *err, const char *path)
 			       "and was left as it is. Name another file.");
 }
 
-static struct error *read_store(const struct report_request *request, const char *path,
+static struct error *read_store(const struct report_options *options, const char *path,
 				bool leaves_guarded, struct inputs *out)
 {
 	AUTO(store_close) struct store *store = NULL;
@@ -127,8 +127,8 @@ static struct error *read_store(const struct report_request *request, const char
 		return err;
 	vec_push(&out->stores, path);
 	out->are_guarded |= is_guarded;
-	int64_t id = is_guarded && leaves_guarded ? NO_RECORDING : request->recording;
-	return choose_recordings(request, store, id, &all, out);
+	int64_t id = is_guarded && leaves_guarded ? NO_RECORDING : options->recording;
+	return choose_recordings(options, store, id, &all, out);
 }
 
 // NULL for anything else, of which the store's reader will say what is wrong.
@@ -160,29 +160,46 @@ static bool is_beside_store(const char *path)
 	return access(store, F_OK) == 0;
 }
 
-static struct error *read_file(const struct report_request *request, const char *path,
+static struct error *read_file(const struct report_options *options, const char *path,
 			       bool leaves_guarded, struct inputs *out)
 {
 	if (strcmp(path, "-") == 0)
-		return read_perf_data(request, stdin, "standard input", out);
+		return read_perf_data(options, stdin, "standard input", out);
 	AUTO(fclose) FILE *in = open_perf_data(path);
-	return in ? read_perf_data(request, in, path, out)
-		  : read_store(request, path, leaves_guarded, out);
+	return in ? read_perf_data(options, in, path, out)
+		  : read_store(options, path, leaves_guarded, out);
 }
 
-struct error *inputs_read(const struct report_request *request, bool leaves_guarded,
+struct error *inputs_read(const struct report_options *options, bool leaves_guarded,
 			  struct inputs *out)
 {
 	AUTO_MAP struct map seen = { 0 };
 	AUTO_VEC VEC(const char *) paths = { 0 };
-	for (size_t i = 0; i < request->path_count; i++)
-		if (!is_repeat(&seen, request->paths[i]) &&
-		    !(i && is_beside_store(request->paths[i])))
-			vec_push(&paths, request->paths[i]);
+	for (size_t i = 0; i < options->path_count; i++)
+		if (!is_repeat(&seen, options->paths[i]) &&
+		    !(i && is_beside_store(options->paths[i])))
+			vec_push(&paths, options->paths[i]);
 	out->file_count = paths.count;
 	VEC_EACH(path, &paths)
-		inputs_skip(out, *path, read_file(request, *path, leaves_guarded, out));
+		inputs_skip(out, *path, read_file(options, *path, leaves_guarded, out));
 	return out->skipped.count == paths.count ? inputs_verdict(out) : NULL;
+}
+
+struct error *inputs_open_store(struct inputs *inputs, uint32_t number, struct store **out)
+{
+	struct error *err = NULL;
+	if (!inputs->open_store || number != inputs->open_number) {
+		inputs_close_store(inputs);
+		inputs->open_number = number;
+		err = store_open_to_read(inputs->stores.items[number], &inputs->open_store);
+	}
+	*out = inputs->open_store;
+	return err;
+}
+
+void inputs_close_store(struct inputs *inputs)
+{
+	store_close(take(&inputs->open_store));
 }
 
 json_t *inputs_read_anomalies(struct inputs *inputs, const char *path)

@@ -26,11 +26,6 @@ void namer_free(struct namer *namer)
 	map_free(&namer->source_of_address);
 }
 
-static uint64_t build_hash(const struct frame_module *module)
-{
-	return hash_mix_text(0, module_id_text(&module->id).text);
-}
-
 static bool has_room(const struct namer *namer)
 {
 	struct rlimit files = { 0 };
@@ -63,7 +58,7 @@ static struct known_module open_module(const struct frame_module *module, const 
 const struct known_module *namer_module(struct namer *namer, const struct frame_module *module)
 {
 	static const struct known_module nothing;
-	if (!module->id.length || map_get(&namer->absent, build_hash(module)))
+	if (!module->id.length || map_get(&namer->absent, module_id_hash(&module->id)))
 		return &nothing;
 	VEC_EACH(known, &namer->modules)
 		if (module_id_equal(&known->id, &module->id))
@@ -75,13 +70,14 @@ const struct known_module *namer_module(struct namer *namer, const struct frame_
 	struct known_module known = open_module(module, namer->debug_dir);
 	if (known.image || known.names)
 		return vec_push(&namer->modules, known);
-	*map_at(&namer->absent, build_hash(module)) = true;
+	*map_at(&namer->absent, module_id_hash(&module->id)) = true;
 	return &nothing;
 }
 
 static const char *name_of(struct namer *namer, const struct frame_module *module, uint64_t start)
 {
-	uint64_t *known = map_at(&namer->name_of_function, hash_mix(build_hash(module), start));
+	uint64_t *known =
+		map_at(&namer->name_of_function, hash_mix(module_id_hash(&module->id), start));
 	if (!*known) {
 		const struct symtab *names = namer_module(namer, module)->names;
 		vec_push(&namer->names, names ? symtab_name(names, start) : NULL);
@@ -102,8 +98,8 @@ source_vec namer_source(struct namer *namer, const struct call_tree *tree, int32
 {
 	const struct frame *frame = &tree->frames.items[index];
 	const struct frame_module *module = &tree->modules.items[frame->module];
-	uint64_t *known =
-		map_at(&namer->source_of_address, hash_mix(build_hash(module), frame->address));
+	uint64_t *known = map_at(&namer->source_of_address,
+				 hash_mix(module_id_hash(&module->id), frame->address));
 	if (!*known) {
 		const struct symtab *names = namer_module(namer, module)->names;
 		vec_push(&namer->sources,

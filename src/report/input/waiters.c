@@ -55,10 +55,10 @@ static int earliest_first(const void *left, const void *right)
 	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->id, b->id);
 }
 
-struct error *waiters_find(const struct store *store, struct map *at_fault)
+struct error *waiters_find(const struct store *store, struct map *holder_of_waiter)
 {
 	AUTO_VEC span_vec overruns = { 0 };
-	struct error *err = store_each_incident(store, false, add_overrun, &overruns);
+	struct error *err = store_each_incident(store, EVIDENCE_NONE, NULL, add_overrun, &overruns);
 	if (err)
 		return err;
 	vec_sort(&overruns, earliest_first);
@@ -71,7 +71,7 @@ struct error *waiters_find(const struct store *store, struct map *at_fault)
 		drop_ended(&running, next->start_ns);
 		const struct incident_span *holder = holder_for(next, &running);
 		if (holder)
-			*map_at(at_fault, next->id) = holder->id;
+			*map_at(holder_of_waiter, next->id) = holder->id;
 	}
 	return NULL;
 }

@@ -4,5 +4,5 @@
 #include "base/map.h"
 #include "model/store/reader.h"
 
-// Maps the id of each waiter to the id of the incident at fault.
-MUST_CHECK struct error *waiters_find(const struct store *store, struct map *at_fault);
+// Maps the id of each waiter to the id of its holder's incident.
+MUST_CHECK struct error *waiters_find(const struct store *store, struct map *holder_of_waiter);

@@ -2,7 +2,7 @@
 #include "report/text/bug_report.h"
 
 #include "base/text.h"
-#include "report/input/feed.h"
+#include "report/input/pipeline.h"
 #include "report/text/detail.h"
 #include "report/text/inventory.h"
 #include "report/words.h"
@@ -11,34 +11,24 @@
 
 struct found {
 	struct incident *incident;
-	uint32_t host_number, second_host_number;
-	char *program, *program_id;
+	struct run_origin origin;
 	int64_t waits_for;
+	uint32_t second_host_number;
 };
 
 static void found_free(struct found *found)
 {
 	if (found->incident)
 		incident_free(found->incident);
-	free(found->program);
-	free(found->program_id);
 }
 
 static void keep_first(struct report *report, struct incident **incident)
 {
 	struct found *found = report->state;
-	const struct run_origin *origin = &report->origin;
-	if (found->incident) {
-		found->second_host_number = origin->host_number;
-		return;
-	}
-	*found = (struct found){
-		.incident = take(incident),
-		.host_number = origin->host_number,
-		.program = xstrdup(origin->program),
-		.program_id = xstrdup(origin->program_id),
-		.waits_for = report->waits_for,
-	};
+	if (found->incident)
+		found->second_host_number = report->origin.host_number;
+	else
+		*found = (struct found){ take(incident), report->origin, report->waits_for };
 }
 
 static const char *kind_of_file(const char *name)
@@ -64,11 +54,10 @@ static void print_heading(struct report *report, const struct found *found, bool
 	AUTO_FREE char *overrun = words_overrun(it), *cause = words_cause(it);
 	fprintf(out, "%s%s, %s%s\n\n", BOLD(report), overrun, cause, PLAIN(report));
 	fprintf(out, "   program: %s, build ID %s\n",
-		shown_path(found->program ?: "unknown", is_unredacted),
-		found->program_id ?: "unknown");
-	const char *host = report->hosts.all.items[found->host_number].name;
-	if (is_unredacted && *host)
-		fprintf(out, "   host:    %s\n", host);
+		shown_path(found->origin.program ?: "unknown", is_unredacted),
+		found->origin.program_id ?: "unknown");
+	if (is_unredacted && found->origin.host)
+		fprintf(out, "   host:    %s\n", found->origin.host);
 	if (is_unredacted && it->peer)
 		fprintf(out, "   peer:    %s\n", it->peer);
 	fprintf(out, "   unit:    incident %" PRId64 " at %s, in process %d, thread %d", it->id,
@@ -116,29 +105,28 @@ static void print_incident(struct report *report, const struct found *found, boo
 			      : " Hosts, peers and paths are left out; --unredacted adds them.");
 }
 
-struct error *bug_report_write(const struct report_request *request, struct report *report,
-			       struct inputs *inputs)
+struct error *bug_report_write(const struct report_options *options, struct report *report)
 {
 	CLEANUP(found_free) struct found found = { 0 };
-	int64_t id = request->filter.id;
+	int64_t id = options->filter.id;
 	report->state = &found;
-	uint64_t count = feed_incidents(inputs, &request->filter,
-					&(struct format){ .add = keep_first }, report);
+	uint64_t count =
+		pipeline_run(report, &options->filter, &(struct format){ .add = keep_first });
 	report->state = NULL;
 	if (count == 1) {
-		print_incident(report, &found, request->is_unredacted);
+		print_incident(report, &found, options->is_unredacted);
 		return NULL;
 	}
 	if (count) {
-		AUTO_FREE char *one = hosts_cite(&report->hosts, found.host_number, id),
+		AUTO_FREE char *one = hosts_cite(&report->hosts, found.origin.host_number, id),
 			       *other = hosts_cite(&report->hosts, found.second_host_number, id);
 		return error_hint(
 			error_new("%s stores have an incident %" PRId64, COUNT(count), id),
 			"Say which, as in --incident %s or --incident %s.", one, other);
 	}
-	if (inputs->failure)
-		return inputs_verdict(inputs);
-	inventory_print(inputs, request->debug_dir, stderr);
+	if (report->inputs->failure)
+		return inputs_verdict(report->inputs);
+	inventory_print(report, stderr);
 	return error_hint(error_new("found no incident %" PRId64, id),
 			  "Without --incident, the report gives the ids of the slowest.");
 }

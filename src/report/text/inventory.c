@@ -1,7 +1,7 @@
 #include "report/text/inventory.h"
 
 #include "base/text.h"
-#include "report/input/feed.h"
+#include "report/input/pipeline.h"
 #include "report/words.h"
 
 enum { MOST_LISTED = 12 };
@@ -72,12 +72,13 @@ static void add(struct report *report, struct incident **incident)
 	tally_add(&inventory->hosts, report->origin.host);
 }
 
-void inventory_print(struct inputs *inputs, const char *debug_dir, FILE *out)
+void inventory_print(struct report *filtered, FILE *out)
 {
 	struct inventory inventory = { .first_ns = INT64_MAX };
-	struct report report = { .namer.debug_dir = debug_dir, .state = &inventory };
-	uint64_t count = feed_incidents(inputs, &(struct filter){ 0 },
-					&(struct format){ .add = add }, &report);
+	namer_free(&filtered->namer); // Its descriptors are needed here.
+	struct report report = { filtered->inputs, .namer = filtered->namer, .state = &inventory };
+	uint64_t count = pipeline_run(&report, &(struct filter){ 0 },
+				      &(struct format){ .add = add, .needs_only_culprits = true });
 	if (count)
 		fprintf(out,
 			"None fits the filter. Without it there %s %s:\n   times:    %s to %s\n",

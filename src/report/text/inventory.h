@@ -3,4 +3,4 @@
 #include "report/input/inputs.h"
 
 // Lines that give their times, types, causes, culprits and hosts.
-void inventory_print(struct inputs *inputs, const char *debug_dir, FILE *out);
+void inventory_print(struct report *filtered, FILE *out);

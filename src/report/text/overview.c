@@ -1,9 +1,9 @@
-// The report for people: incidents grouped by culprit, the costliest group first.
+// The report for people: each problem with its worst incident, the costliest first.
 #include "base/text.h"
 #include "report/anomalies.h"
 #include "report/hot.h"
+#include "report/input/problems.h"
 #include "report/text/detail.h"
-#include "report/text/grouping.h"
 #include "report/words.h"
 
 #include <ctype.h>
@@ -11,64 +11,96 @@
 
 enum { DEFAULT_HOSTS_LISTED = 10, MOST_STRIPPED_LISTED = 5 };
 
-static void add(struct report *report, struct incident **incident)
+// The report's state. It has a place for each row, and holds the incidents that are shown.
+struct shown {
+	const struct problems *problems;
+	struct incident **incidents;
+};
+
+static const struct incident *incident_of(const struct report *report,
+					  const struct incident_row *row)
 {
-	report->state = report->state ?: xcalloc(1, sizeof(struct grouping));
-	grouping_add(report->state, report, take(incident));
+	const struct shown *shown = report->state;
+	return shown->incidents[row - shown->problems->rows.items];
 }
 
-static void print_list(const struct report *report, const struct culprit_group *group, size_t first,
+static void keep_incident(struct report *report, const struct incident_row *row,
+			  struct incident **incident)
+{
+	struct shown *shown = report->state;
+	const struct problems *problems = shown->problems;
+	// Stacks are large, and only those of each problem's worst are printed.
+	if (row != problems->all.items[problems_rank_of(problems, &report->hosts, row)].slowest[0])
+		call_tree_free(&(*incident)->tree);
+	shown->incidents[row - problems->rows.items] = take(incident);
+}
+
+static void want_slowest(const struct problem *problem)
+{
+	for (size_t i = 0; problem->slowest[i]; i++)
+		problem->slowest[i]->is_wanted = true;
+}
+
+static uint32_t host_of(const struct report *report, const struct incident_row *row)
+{
+	return report->hosts.runs.items[row->run_number].host_number;
+}
+
+static void print_list(const struct report *report, const struct problem *problem, size_t first,
 		       const char *indent)
 {
-	for (const struct grouped_incident *it = group->worst + first; it->incident; it++) {
-		AUTO_FREE char *overrun = words_overrun(it->incident);
-		AUTO_FREE char *id = hosts_cite(&report->hosts, it->host_number, it->incident->id);
+	for (struct incident_row *const *row = problem->slowest + first; *row; row++) {
+		AUTO_FREE char *overrun = words_overrun(incident_of(report, *row));
+		AUTO_FREE char *id = hosts_cite(&report->hosts, host_of(report, *row), (*row)->id);
 		fprintf(report->out, "%sincident %s: %s\n", indent, id, overrun);
 	}
-	if (group->count > GROUP_KEEPS)
-		fprintf(report->out, "%sand %s more\n", indent, COUNT(group->count - GROUP_KEEPS));
+	if (problem->count > SLOWEST_KEPT)
+		fprintf(report->out, "%sand %s more\n", indent,
+			COUNT(problem->count - SLOWEST_KEPT));
 }
 
-static void print_hosts(const struct report *report, const struct culprit_group *group)
+static void print_hosts(const struct report *report, const struct problem *problem)
 {
-	AUTO_FREE char *hosts =
-		hosts_describe(&report->hosts, &group->hosts, report->top ?: DEFAULT_HOSTS_LISTED);
+	AUTO_FREE char *hosts = hosts_describe(&report->hosts, &problem->hosts,
+					       report->top ?: DEFAULT_HOSTS_LISTED);
 	fprintf(report->out, "   hosts:   %s\n", hosts);
 }
 
-// Tells apart the groups that read alike, and owns up to a match by name.
-static void print_builds(FILE *out, const struct culprit_group *group)
+// Tells apart the problems that read alike, and says where builds were matched by name alone.
+static void print_builds(FILE *out, const struct problem *problem, const struct incident *worst)
 {
-	const struct incident *worst = group->worst[0].incident;
-	if (group->is_excused || worst->culprit == NO_FRAME)
+	if (cause_is_excused(worst->cause) || worst->culprit == NO_FRAME)
 		return;
 	const struct frame *frame = &worst->tree.frames.items[worst->culprit];
 	const struct frame_module *module = &worst->tree.modules.items[frame->module];
 	const char *file = text_base_name(module->path);
-	if (group->builds.count > 1)
-		fprintf(out, "   builds:  %s of %s, matched by name\n", COUNT(group->builds.count),
-			file);
+	if (problem->builds.count > 1)
+		fprintf(out, "   builds:  %s of %s, matched by name\n",
+			COUNT(problem->builds.count), file);
 	else if (module->id.length)
 		fprintf(out, "   build:   %s of %s, at %#" PRIx64 "\n",
 			module_id_text(&module->id).text, file, frame->function);
 }
 
-static void print_group(struct report *report, size_t rank, const struct culprit_group *group,
-			bool has_namesake)
+static void print_problem(struct report *report, size_t rank, const struct problem *problem,
+			  bool has_namesake)
 {
 	FILE *out = report->out;
+	const struct incident *worst = incident_of(report, problem->slowest[0]);
+	const char *heading = problem->leader->heading;
+	bool is_excused = cause_is_excused(problem->leader->cause);
 	fprintf(out, "\n%s%zu. %c%s: %s incident%s, %s in all%s\n", BOLD(report), rank,
-		toupper(group->heading[0]), group->heading + 1, COUNT(group->count),
-		text_plural(group->count), DURATION(group->total_ns), PLAIN(report));
+		toupper(heading[0]), heading + 1, COUNT(problem->count),
+		text_plural(problem->count), DURATION(problem->total_ns), PLAIN(report));
 	if (report->hosts.all.count > 1)
-		print_hosts(report, group);
-	if (report->hosts.all.count > 1 || has_namesake || group->builds.count > 1)
-		print_builds(out, group);
-	if (!group->is_excused)
-		detail_print(report, group->worst[0].incident, group->worst[0].host_number);
-	print_list(report, group, !group->is_excused, "   ");
-	VEC_EACH(waiters, &group->waiters) {
-		fprintf(out, "   waiting for it, %s:\n", waiters->heading);
+		print_hosts(report, problem);
+	if (report->hosts.all.count > 1 || has_namesake || problem->builds.count > 1)
+		print_builds(out, problem, worst);
+	if (!is_excused)
+		detail_print(report, worst, host_of(report, problem->slowest[0]));
+	print_list(report, problem, !is_excused, "   ");
+	VEC_EACH(waiters, &problem->waiters) {
+		fprintf(out, "   waiting for it, %s:\n", waiters->leader->heading);
 		print_list(report, waiters, 0, "      ");
 	}
 }
@@ -93,22 +125,25 @@ static void print_totals(const struct report *report, uint64_t count)
 			COUNT(totals->expired));
 }
 
-// The file of the group's culprit, if that has no name and debug files could give it one.
-static const struct frame_module *stripped_file_of(const struct culprit_group *group)
+// The file of the problem's culprit, if that has no name and debug files could give it one.
+static const struct frame_module *stripped_file_of(const struct problem *problem,
+						   const struct incident *worst)
 {
-	const struct incident *worst = group->worst[0].incident;
-	if (group->is_excused || group->culprit.key || worst->culprit == NO_FRAME)
+	if (cause_is_excused(worst->cause) || problem->leader->culprit.key ||
+	    worst->culprit == NO_FRAME)
 		return NULL;
 	const struct frame *frame = &worst->tree.frames.items[worst->culprit];
 	const struct frame_module *module = &worst->tree.modules.items[frame->module];
 	return module->id.length ? module : NULL;
 }
 
-static void print_advice_on_names(FILE *out, const struct grouping *grouping)
+static void print_advice_on_names(const struct report *report, const struct problems *problems)
 {
+	FILE *out = report->out;
 	AUTO_MAP struct map listed = { 0 };
-	VEC_EACH(group, &grouping->all) {
-		const struct frame_module *file = stripped_file_of(group);
+	VEC_EACH(problem, &problems->all) {
+		const struct frame_module *file =
+			stripped_file_of(problem, incident_of(report, problem->slowest[0]));
 		if (!file || listed.count == MOST_STRIPPED_LISTED)
 			continue;
 		struct module_id_text id = module_id_text(&file->id);
@@ -124,25 +159,34 @@ static void print_advice_on_names(FILE *out, const struct grouping *grouping)
 		      out);
 }
 
-static void finish(struct report *report)
+static void print_problems(struct report *report, struct problems *problems)
 {
-	AUTO_FREE struct grouping *grouping = report->state ?: xcalloc(1, sizeof(*grouping));
-	grouping_settle(grouping);
-	print_totals(report, grouping->count);
+	AUTO_FREE struct incident **incidents = xcalloc(problems->rows.count, sizeof(void *));
+	struct shown shown = { problems, incidents };
+	report->state = &shown;
 	AUTO_MAP struct map uses = { 0 };
-	VEC_EACH(group, &grouping->all)
-		++*map_at(&uses, hash_mix_text(0, group->heading));
-	VEC_EACH(group, &grouping->all)
-		print_group(report, group - grouping->all.items + 1, group,
-			    map_get(&uses, hash_mix_text(0, group->heading)) > 1);
-	print_advice_on_names(report->out, grouping);
-	grouping_free(grouping);
+	VEC_EACH(problem, &problems->all) {
+		++*map_at(&uses, hash_mix_text(0, problem->leader->heading));
+		want_slowest(problem);
+		VEC_EACH(waiters, &problem->waiters)
+			want_slowest(waiters);
+	}
+	problems_load(problems, report, keep_incident);
+	print_totals(report, problems->rows.count);
+	VEC_EACH(problem, &problems->all)
+		print_problem(report, problem - problems->all.items + 1, problem,
+			      map_get(&uses, hash_mix_text(0, problem->leader->heading)) > 1);
+	print_advice_on_names(report, problems);
+	for (size_t i = 0; i < problems->rows.count; i++)
+		if (incidents[i])
+			incident_free(incidents[i]);
+	report->state = NULL;
 }
 
 const struct format text_format = {
 	.name = "text",
-	.add = add,
-	.finish = finish,
+	.print_problems = print_problems,
+	.needs_only_culprits = true,
 	.print_recordings = hot_print_text,
 	.print_anomalies = anomalies_print_text,
 };

@@ -138,7 +138,7 @@ function shellWord(path) {
 }
 
 function incidentDetail(row) {
-  const incident = row.evidence && JSON.parse(row.evidence.line), { worst, count, heading } = row.culprit;
+  const incident = row.evidence && JSON.parse(row.evidence.line), { worst, count, heading } = row.problem;
   const ownHeading = row.waitsFor ? `waiting for another that was ${heading}` : heading;
   return [
     el("h1", { id: "detail-title" }, capitalised(row.evidence ? row.evidence.cause : ownHeading)),

@@ -10,22 +10,18 @@ function distinct(values) {
 
 // Joins the lines that incidents.c wrote. Evidence is parsed only when it is opened.
 function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
-  const summary = JSON.parse(summaryLine), { runs, types, culprits } = summary;
+  const summary = JSON.parse(summaryLine), { hosts, runs, types, problems } = summary;
   const storeNumbers = new Map(distinct(runs.map(run => run.store)).map((store, i) => [store, i + 1]));
-  const storesOf = new Map();
-  for (const { host, store } of runs) storesOf.set(host, (storesOf.get(host) || new Set()).add(store));
   for (const run of runs) {
+    run.host = hosts[run.host];
     run.isOneOfSeveral = storeNumbers.size > 1;
-    // Containers often share a name.
-    if (!run.host && run.isOneOfSeveral) run.host = run.store;
-    else if (storesOf.get(run.host).size > 1) run.host += ` in ${run.store}`;
     run.prefix = run.isOneOfSeveral ? `${storeNumbers.get(run.store)}-` : "";
   }
   for (const type of types) type.label = type.is_backlog ? "(backlog)" : type.name || "(untyped)";
   const rows = JSON.parse(rowsLine).map(
-    ([id, time, elapsed, threshold, run, type, culprit, cause, finished, waitsFor]) => ({
+    ([id, time, elapsed, threshold, run, type, problem, cause, finished, waitsFor]) => ({
       id, time, elapsed, threshold, cause, finished, waitsFor,
-      run: runs[run], type: types[type], culprit: culprits[culprit],
+      run: runs[run], type: types[type], problem: problems[problem],
     }));
   // Evidence comes in the order of the rows.
   for (let i = 0, at = 0; i < evidenceLines.length; i += 2) {
@@ -34,17 +30,12 @@ function readIncidents([summaryLine, rowsLine, ...evidenceLines]) {
     rows[at].evidence = { overrun, cause, line: evidenceLines[i + 1] };
   }
   for (const row of rows.sort((a, b) => b.elapsed - a.elapsed)) {
-    if (!row.waitsFor && !row.culprit.worst) row.culprit.worst = row;
+    if (!row.waitsFor && !row.problem.worst) row.problem.worst = row;
     if (!row.type.latest || row.time > row.type.latest.time) row.type.latest = row;
   }
-  for (const culprit of culprits) culprit.isExcused = ["preempted", "stopped"].includes(culprit.cause);
   return {
-    ...summary, rows,
-    culprits: culprits.filter(culprit => culprit.count)
-      .sort((a, b) => a.isExcused - b.isExcused || b.total_ms - a.total_ms),
-    withEvidence: evidenceLines.length / 2,
-    lostMs: sum(culprits, culprit => culprit.total_ms),
-    hosts: distinct(runs.map(run => run.host)),
+    ...summary, rows, withEvidence: evidenceLines.length / 2,
+    lostMs: sum(problems, problem => problem.total_ms),
   };
 }
 
@@ -69,27 +60,27 @@ function incidentsOpening(data) {
     ].filter(Boolean).join(" · ")));
 }
 
-function culpritCard(culprit, { runs, hosts, lostMs }) {
-  const { worst, count, waiters, total_ms: total } = culprit;
-  const seenOn = culprit.hosts.sort((a, b) => b[1] - a[1])
-    .map(([run, times]) => `${runs[run].host} (${amount(times)})`);
+function problemCard(problem, { hosts, lostMs }) {
+  const { worst, count, waiters, total_ms: total } = problem;
+  const seenOn = problem.hosts.sort((a, b) => b[1] - a[1])
+    .map(([host, times]) => `${hosts[host]} (${amount(times)})`);
   const card = incidentLink(worst,
     el("div.what",
-      el("h3", capitalised(culprit.heading)),
+      el("h3", capitalised(problem.heading)),
       el("p", count > 1 ? `At worst, ${overrunOf(worst)}` : overrunSentence(worst), "."),
-      culprit.isExcused && note("This was the machine's doing, not the program's."),
+      problem.is_excused && note("This was the machine's doing, not the program's."),
       waiters > 0 && note(`${counted(waiters, "other unit")} waited for it.`),
       hosts.length > 1 && note(`On ${amount(seenOn.length)} of ${counted(hosts.length, "host")}: `,
         listed(seenOn, 5))),
-    el("div.cost", el("strong", duration(total)), bar(total / lostMs, `.${culprit.cause}`),
+    el("div.cost", el("strong", duration(total)), bar(total / lostMs, `.${problem.cause}`),
       note(`${percent(total / lostMs)} · ${counted(count, "incident")}`)));
-  card.classList.add("culprit-card", culprit.cause);
+  card.classList.add("culprit-card", problem.cause);
   return el("li", card);
 }
 
-function culpritList(data) {
+function problemList(data) {
   const list = el("ol.culprits", { "aria-label": "Culprits, the costliest first" });
-  return [list, gradually(list, data.culprits, 4, culprit => culpritCard(culprit, data))];
+  return [list, gradually(list, data.problems, 4, problem => problemCard(problem, data))];
 }
 
 // A menu whose `chosen` is one of the items, or undefined for all.
@@ -106,7 +97,7 @@ function incidentTable(rows, hasHosts) {
     ["Took", row => (row.finished ? "" : "over ") + duration(row.elapsed), ".number"],
     ["Type", row => code(row.type.label)],
     ["Why", row => [el(`i.swatch.${row.cause}`), row.waitsFor ? `waited for incident ${row.waitsFor}`
-      : row.culprit.heading], ".wide"],
+      : row.problem.heading], ".wide"],
     ...hasHosts ? [["Host", row => row.run.host]] : [],
   ], 10) || note("No incident fits.");
 }
@@ -121,7 +112,7 @@ function coverage({ count, rows, withEvidence }) {
 function explorer(data) {
   const { rows, hosts } = data, holder = el("div.incidents"), tally = el("output.note");
   let chosen = rows, range = [-Infinity, Infinity];
-  const culprit = menu("All culprits", data.culprits, item => item.heading, choose);
+  const problem = menu("All culprits", data.problems, item => item.heading, choose);
   const type = menu("All types", data.types.filter(item => item.latest), item => item.label, choose);
   const host = menu("All hosts", hosts, item => item, choose);
   const order = el("select", { "aria-label": "Order", onchange: list },
@@ -137,8 +128,8 @@ function explorer(data) {
   });
 
   function choose() {
-    const [ofCulprit, ofType, ofHost] = [culprit, type, host].map(select => select.chosen());
-    chosen = rows.filter(row => (!ofCulprit || row.culprit === ofCulprit) &&
+    const [ofProblem, ofType, ofHost] = [problem, type, host].map(select => select.chosen());
+    chosen = rows.filter(row => (!ofProblem || row.problem === ofProblem) &&
       (!ofType || row.type === ofType) && (!ofHost || row.run.host === ofHost));
     timeline.show(chosen);
     list();
@@ -152,7 +143,7 @@ function explorer(data) {
   }
 
   const causes = distinct(rows.map(row => row.cause)).map(cause => [`.${cause}`, CAUSES[cause]]);
-  return block("Timeline", el("div.controls", culprit, type, host, order, tally), legend(causes),
+  return block("Timeline", el("div.controls", problem, type, host, order, tally), legend(causes),
     timeline.element, holder, coverage(data));
 }
 
@@ -190,6 +181,6 @@ function detailDialog({ rows }) {
 
 function incidentsPart(lines) {
   const data = readIncidents(lines);
-  return [incidentsOpening(data), data.count > 0 && [culpritList(data), explorer(data), detailDialog(data)],
+  return [incidentsOpening(data), data.count > 0 && [problemList(data), explorer(data), detailDialog(data)],
     data.types.length > 0 && typeDistributions(data)];
 }

@@ -1,7 +1,7 @@
-#include "report/request.h"
+#include "report/report.h"
 
 #include "base/notice.h"
-#include "report/input/feed.h"
+#include "report/input/pipeline.h"
 #include "report/provenance.h"
 #include "report/text/annotate.h"
 #include "report/text/bug_report.h"
@@ -9,17 +9,29 @@
 
 #include <inttypes.h>
 
-static void write_incidents(const struct report_request *request, struct report *report,
-			    struct inputs *inputs)
+const struct format *report_format_named(const char *name)
 {
-	const struct format *format = request->format;
-	uint64_t count = feed_incidents(inputs, &request->filter, format, report);
-	if (format->finish)
-		format->finish(report);
-	namer_free(&report->namer); // The inventory needs its descriptors.
-	if (!count && report->filtered_out)
-		inventory_print(inputs, request->debug_dir,
-				format == &text_format ? report->out : stderr);
+	static const struct format *const formats[] = {
+		&text_format, &json_format,  &folded_format, &svg_format,
+		&csv_format,  &pprof_format, &trace_format,
+	};
+	for (size_t i = 0; i < LENGTH(formats); i++)
+		if (strcmp(formats[i]->name, name) == 0)
+			return formats[i];
+	return NULL;
+}
+
+void report_free(struct report *report)
+{
+	namer_free(&report->namer);
+	hosts_free(&report->hosts);
+}
+
+void report_write_incidents(struct report *report, const struct filter *filter,
+			    const struct format *format)
+{
+	if (!pipeline_run(report, filter, format) && report->filtered_out)
+		inventory_print(report, format == &text_format ? report->out : stderr);
 }
 
 // A line for each of the latest. The result is the caller's.
@@ -54,7 +66,7 @@ static struct error *no_such_recording(const struct inputs *inputs)
 }
 
 // Programs that read the output have no place for these, and their users should still know.
-static void notice_doubts(const recording_vec *recordings)
+static void warn_of_provenance(const recording_vec *recordings)
 {
 	VEC_EACH(recording, recordings) {
 		const struct recording *it = *recording;
@@ -66,10 +78,10 @@ static void notice_doubts(const recording_vec *recordings)
 	}
 }
 
-static struct error *write_recordings(const struct report_request *request, struct report *report,
-				      const struct inputs *inputs)
+static struct error *write_recordings(const struct report_options *options, struct report *report)
 {
-	const struct format *format = request->format;
+	const struct inputs *inputs = report->inputs;
+	const struct format *format = options->format;
 	if (!inputs->chosen.count)
 		return no_such_recording(inputs);
 	if (!format->print_recordings)
@@ -80,11 +92,11 @@ static struct error *write_recordings(const struct report_request *request, stru
 			"Use --format=pprof or --format=svg.");
 	VEC_EACH(recording, &inputs->chosen)
 		namer_fill_in(&report->namer, &(*recording)->names);
-	if (request->annotated)
-		return annotate_print(report, &inputs->chosen, request->annotated);
+	if (options->annotated)
+		return annotate_print(report, &inputs->chosen, options->annotated);
 	format->print_recordings(report, &inputs->chosen);
 	if (format->lacks_provenance)
-		notice_doubts(&inputs->chosen);
+		warn_of_provenance(&inputs->chosen);
 	if (format == &text_format && inputs->others.count) {
 		AUTO_FREE char *list = list_recordings(&inputs->others);
 		fprintf(report->out, "\nOthers, for --recording or --event to choose:%s\n", list);
@@ -125,50 +137,51 @@ static struct error *write_only_anomalies(const struct format *format, struct in
 	return NULL;
 }
 
-static struct error *write_everything(const struct report_request *request, struct report *report,
-				      struct inputs *inputs)
+static struct error *write_everything(const struct report_options *options, struct report *report)
 {
+	struct inputs *inputs = report->inputs;
 	bool has_written = inputs->are_guarded;
 	if (inputs->are_guarded)
-		write_incidents(request, report, inputs);
-	if (request->format->print_anomalies)
-		write_anomalies(request->format, inputs, report->out, &has_written);
+		report_write_incidents(report, &options->filter, options->format);
+	if (options->format->print_anomalies)
+		write_anomalies(options->format, inputs, report->out, &has_written);
 	if (inputs->chosen.count) {
-		start_part(request->format, report->out, &has_written);
-		return write_recordings(request, report, inputs);
+		start_part(options->format, report->out, &has_written);
+		return write_recordings(options, report);
 	}
 	if (has_written)
 		return NULL;
-	if (request->format == &text_format && inputs->stores.count)
+	if (options->format == &text_format && inputs->stores.count)
 		notice("no program has been guarded with this store yet.");
-	write_incidents(request, report, inputs); // An empty store still gets a report.
+	// An empty store still gets a report.
+	report_write_incidents(report, &options->filter, options->format);
 	return NULL;
 }
 
-static struct error *write_report(const struct report_request *request, struct report *report,
-				  struct inputs *inputs)
+static struct error *write_report(const struct report_options *options, struct report *report)
 {
-	bool wants_recordings = request->recording || request->event || request->annotated;
-	bool is_for_scripts = request->format != &text_format;
-	bool is_filtered = filter_is_set(&request->filter);
+	struct inputs *inputs = report->inputs;
+	bool wants_recordings = options->recording || options->event || options->annotated;
+	bool is_for_scripts = options->format != &text_format;
+	bool is_filtered = filter_is_set(&options->filter);
 	struct error *err =
-		inputs_read(request, (is_for_scripts || is_filtered) && !wants_recordings, inputs);
+		inputs_read(options, (is_for_scripts || is_filtered) && !wants_recordings, inputs);
 	if (err)
 		return err;
 	bool has_recordings = inputs->chosen.count || inputs->others.count;
-	if (request->wants_anomalies)
-		return write_only_anomalies(request->format, inputs, report->out);
-	if (request->filter.id && !is_for_scripts)
-		return bug_report_write(request, report, inputs);
-	bool has_only_times = is_filtered && !filter_needs_incidents(&request->filter);
+	if (options->wants_anomalies)
+		return write_only_anomalies(options->format, inputs, report->out);
+	if (options->filter.id && !is_for_scripts)
+		return bug_report_write(options, report);
+	bool has_only_times = is_filtered && !filter_needs_incidents(&options->filter);
 	if (wants_recordings || (has_only_times && has_recordings && !inputs->are_guarded))
-		return write_recordings(request, report, inputs);
+		return write_recordings(options, report);
 	// A script that reads the incidents of a store must not meet anything else.
 	if (!is_filtered && !(is_for_scripts && inputs->are_guarded))
-		return write_everything(request, report, inputs);
+		return write_everything(options, report);
 	if (has_recordings)
 		notice("this shows incidents alone. For a recording, add --recording=last.");
-	write_incidents(request, report, inputs);
+	report_write_incidents(report, &options->filter, options->format);
 	return NULL;
 }
 
@@ -179,23 +192,23 @@ static bool takes_colour(FILE *out)
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-struct error *report_write(const struct report_request *request, FILE *out)
+struct error *report_write(const struct report_options *options, FILE *out)
 {
-	if (request->format->is_binary && isatty(fileno(out)))
+	if (options->format->is_binary && isatty(fileno(out)))
 		return error_hint(
 			error_new("--format=%s is binary, and is not written to a terminal",
-				  request->format->name),
+				  options->format->name),
 			"Send it to a file, as with '>profile.pb.gz'.");
 	CLEANUP(inputs_free) struct inputs inputs = { 0 };
+	CLEANUP(report_free)
 	struct report report = {
+		.inputs = &inputs,
 		.out = out,
 		.is_coloured = takes_colour(out),
-		.namer.debug_dir = request->debug_dir,
-		.top = request->top,
+		.namer.debug_dir = options->debug_dir,
+		.top = options->top,
 	};
-	struct error *err = write_report(request, &report, &inputs);
-	namer_free(&report.namer);
-	hosts_free(&report.hosts);
+	struct error *err = write_report(options, &report);
 	fflush(out); // So that a complaint comes last, where it is seen.
 	return err ?: inputs_verdict(&inputs);
 }
