@@ -24,9 +24,8 @@ subdir('src')
 perfguard = executable('perfguard', cli_sources, dependencies: core, install: true, install_dir: home)
 shared_module('perfguard-agent', agent_sources,
   include_directories: includes,
-  # Hooks run between a caller and its callee, where vector registers hold arguments and libc is
-  # out of bounds. The last flag keeps the compiler from turning loops into calls of memset.
-  c_args: ['-mgeneral-regs-only', '-mno-red-zone', '-fomit-frame-pointer', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
+  # Hooks may not call libc. The last flag keeps the compiler from turning loops into calls of memset.
+  c_args: arch_agent_args + ['-fomit-frame-pointer', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
     + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
   link_args: ['-Wl,-z,now', '-Wl,-z,initfirst', '-Wl,-z,nodelete', '-Wl,--no-undefined'],
   gnu_symbol_visibility: 'hidden',

@@ -2,8 +2,8 @@ includes = include_directories('.')
 
 core_sources = []
 subdir('base')
-subdir('abi')
 subdir('arch')
+subdir('abi')
 subdir('agent')
 subdir('binary')
 subdir('pmu')
@@ -14,7 +14,7 @@ subdir('report')
 subdir('cli')
 
 cc.check_header('perfmon/pfmlib.h', required: true) # The library is loaded when a name needs it.
-libraries = [
+libraries = arch_libraries + [
   dependency('jansson'),
   dependency('libdw'),
   dependency('libelf'),
@@ -24,7 +24,6 @@ libraries = [
   dependency('sqlite3', version: '>=3.35'), # For an upsert that names no column.
   dependency('threads'),
   dependency('zlib'),
-  cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   cc.find_library('svm', has_headers: 'libsvm/svm.h'),
   cc.find_library('m'),

@@ -42,7 +42,7 @@ struct code_range {
 
 // An idle wait that a thread was in before its wrapper came.
 struct adopted_wait {
-	const uint64_t *sp; // Where the return address of libc's function lies.
+	const uint64_t *sp; // The stack position of the call of libc's function.
 	int32_t fd;	    // What it reads, or -1.
 	uint32_t loop;
 };
@@ -64,8 +64,7 @@ struct agent_control {
 	// Turns OFF, and gives some of the patched pages back to their files. Other threads may
 	// run.
 	void (*drop_pages)(const struct code_range *ranges, size_t count);
-	void (*wait_return)(
-		void); // An adopted wait returns to this: see arch/x86_64/wait_return.S.
+	void (*wait_return)(void); // For arch_hook_wait.
 	struct module_table *modules;
 	const struct board **board;
 	_Atomic uint32_t *phase;

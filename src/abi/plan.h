@@ -2,7 +2,7 @@
 #pragma once
 #include "abi/calls.h"
 #include "abi/identity.h"
-#include "arch/machine.h"
+#include "arch/cpu.h"
 
 enum phase {
 	PHASE_TRACE,
@@ -31,17 +31,6 @@ struct plan_site {
 	uint8_t original[ARCH_JUMP_SIZE];
 };
 
-enum fixup_kind {
-	FIXUP_MODULE, // Add the distance from the plan's code to the module's load bias.
-	FIXUP_SLOT,   // Add the offset of the slot pointer from the thread pointer.
-};
-
-// A 32-bit field in the plan's code that depends on the process.
-struct plan_fixup {
-	uint32_t offset;
-	uint32_t kind;
-};
-
 // Its page hashes, sites, fixups and code follow it.
 struct plan {
 	_Alignas(uint64_t) struct module_id id;
@@ -62,9 +51,9 @@ static inline const struct plan_site *plan_sites(const struct plan *plan)
 	return (const struct plan_site *)(plan_page_hashes(plan) + plan->page_count);
 }
 
-static inline const struct plan_fixup *plan_fixups(const struct plan *plan)
+static inline const struct arch_fixup *plan_fixups(const struct plan *plan)
 {
-	return (const struct plan_fixup *)(plan_sites(plan) + plan->site_count);
+	return (const struct arch_fixup *)(plan_sites(plan) + plan->site_count);
 }
 
 static inline const uint8_t *plan_code(const struct plan *plan)
@@ -76,7 +65,7 @@ static inline size_t plan_size(const struct plan *plan)
 {
 	return sizeof(*plan) + plan->page_count * sizeof(uint64_t) +
 	       plan->site_count * sizeof(struct plan_site) +
-	       plan->fixup_count * sizeof(struct plan_fixup) + plan->code_size;
+	       plan->fixup_count * sizeof(struct arch_fixup) + plan->code_size;
 }
 
 static inline uint32_t plan_site_page(const struct plan_site *site)
@@ -118,14 +107,10 @@ static inline void plan_link(const struct plan *plan, const struct plan_links *l
 {
 	memcpy(code, plan_code(plan), plan->code_size);
 	memcpy(code, links->hooks, sizeof(links->hooks));
-	const uint32_t addends[] = {
+	const uint64_t addends[] = {
 		[FIXUP_MODULE] = bias - address, [FIXUP_SLOT] = links->slot_offset
 	};
-	for (uint32_t i = 0; i < plan->fixup_count; i++) {
-		const struct plan_fixup *fixup = &plan_fixups(plan)[i];
-		uint32_t field;
-		memcpy(&field, code + fixup->offset, sizeof(field));
-		field += addends[fixup->kind];
-		memcpy(code + fixup->offset, &field, sizeof(field));
-	}
+	const struct arch_fixup *fixups = plan_fixups(plan);
+	for (uint32_t i = 0; i < plan->fixup_count; i++)
+		arch_apply_fixup(code, fixups[i], addends[fixups[i].kind]);
 }

@@ -1,5 +1,7 @@
 #include "abi/preload.h"
 
+#include "arch/machine.h"
+
 #include <elf.h>
 #include <string.h>
 
@@ -104,7 +106,7 @@ enum obstacle preload_find_obstacle(preload_reader *read, const void *file)
 	const unsigned char *kind = elf.header.e_ident;
 	if (!read_item(&elf, &elf.header, sizeof(elf.header), 0, 0) ||
 	    memcmp(kind, ELFMAG, SELFMAG) != 0 || kind[EI_CLASS] != ELFCLASS64 ||
-	    elf.header.e_machine != EM_X86_64)
+	    elf.header.e_machine != ARCH_ELF_MACHINE)
 		return OBSTACLE_FOREIGN;
 	if (is_go(&elf))
 		return OBSTACLE_GO;

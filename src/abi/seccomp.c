@@ -1,5 +1,7 @@
 #include "abi/seccomp.h"
 
+#include "arch/machine.h"
+
 #include <linux/audit.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -102,7 +104,7 @@ uint32_t seccomp_run(const struct sock_filter *steps, size_t count, const struct
 bool seccomp_is_fatal(const struct sock_filter *steps, size_t count, int number,
 		      const uint64_t args[6])
 {
-	struct seccomp_data call = { number, AUDIT_ARCH_X86_64 };
+	struct seccomp_data call = { number, ARCH_AUDIT };
 	memcpy(call.args, args, sizeof(call.args));
 	switch (seccomp_run(steps, count, &call) & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:

@@ -85,7 +85,8 @@ struct traced_process {
 };
 
 struct slots_header {
-	_Alignas(4096) _Atomic uint32_t slots_used; // No slot at or past this one was ever claimed.
+	_Alignas(ARCH_PAGE_SIZE) _Atomic uint32_t
+		slots_used; // No slot at or past this one was ever claimed.
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
 	_Atomic uint32_t jump_requests; // Raised by an agent that cannot write its own jumps.
 	_Atomic uint8_t has_agent;	// Some agent has mapped this memory.

@@ -172,9 +172,7 @@ bool exec_hook(bool is_live)
 	struct code_range code;
 	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[ARCH_JUMP_SIZE];
 	site = function ? arch_system_call_site(function, SYS_execve) : NULL;
-	intptr_t distance = (intptr_t)exec_in_place_of_libc - (intptr_t)site;
-	if (site && (distance != (int32_t)distance ||
-		     (uintptr_t)site % ARCH_PATCH_BLOCK + ARCH_JUMP_SIZE > ARCH_PATCH_BLOCK))
+	if (site && !arch_can_jump((uintptr_t)site, (uintptr_t)exec_in_place_of_libc))
 		site = NULL;
 	if (!site)
 		return false;

@@ -1,5 +1,4 @@
-agent_sources = abi_sources + files(
-  '../arch/x86_64/wait_return.S',
+agent_sources = abi_sources + arch_agent_sources + files(
   'bindings.c',
   'channels.c',
   'clock.c',

@@ -118,10 +118,6 @@ bool pages_write_site(struct code_writer *writer, uint8_t *site,
 	// A write through /proc is not one step.
 	if (writer->way == WRITES_THROUGH_PROC)
 		return !writer->is_live && pages_write_through_proc(site, bytes, ARCH_JUMP_SIZE);
-	size_t offset = (uintptr_t)site % ARCH_PATCH_BLOCK;
-	uint64_t block[2];
-	memcpy(block, site - offset, sizeof(block));
-	memcpy((uint8_t *)block + offset, bytes, ARCH_JUMP_SIZE);
-	arch_replace_block((uint64_t *)(site - offset), block);
+	arch_replace_code(site, bytes);
 	return true;
 }

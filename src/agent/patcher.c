@@ -5,8 +5,8 @@
 
 #include <sys/mman.h>
 
-// A 32-bit jump reaches 2 GiB. This leaves room for the size of the module and of its stubs.
-#define REACH ((uintptr_t)1 << 30)
+// Half of it, to leave room for the size of the module and of its stubs.
+#define REACH ((uintptr_t)ARCH_JUMP_REACH / 2 + 1)
 
 static uint8_t *map_anonymous(uintptr_t address, size_t size, int protection, int flags)
 {

@@ -1,4 +1,4 @@
-// A function's instructions, reduced to what stays the same when it is linked at another address.
+// Decodes instructions: to compare two builds of a function, and to show them.
 #pragma once
 #include "arch/site.h"
 
@@ -8,27 +8,28 @@ enum arch_instruction_kind {
 	ARCH_JUMP, // Out of the function, or through a pointer.
 };
 
+// Profiles keep hashes of these fields, so what they hold for given code must never change.
 struct arch_instruction {
 	enum arch_instruction_kind kind;
 	uint32_t mnemonic;
 	uint64_t next;	   // The address after it.
-	uint64_t target;   // What it calls, jumps out to or names relative to rip; or 0.
+	uint64_t target;   // What it calls, jumps out to or names relative to pc; or 0.
 	uint64_t constant; // Its immediate, which in code that is not PIC may be an address; or 0.
-	int64_t displacement; // From a register other than rip.
+	int64_t displacement; // From a register other than pc.
 	uint32_t registers;   // Some bits that tell which it uses.
 };
 
 typedef VEC(struct arch_instruction) arch_instruction_vec;
 
-// Replaces the steps. Padding is left out, and so is all after a byte that cannot be decoded.
-void arch_decode_function(const struct arch_function *function, arch_instruction_vec *steps);
-// If the code is a stub that jumps through a word of the global offset table, that word's address.
+// Replaces the list. Padding is left out, and so is all after a byte that cannot be decoded.
+void arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions);
+// If the code is a PLT entry, the address of the word that it jumps through. Otherwise 0.
 uint64_t arch_plt_slot(const struct arch_function *stub);
 
 struct arch_disassembly {
 	size_t length;
 	uint64_t target; // Of a direct call or jump, or 0.
-	char text[96];	 // In Intel's syntax.
+	char text[96];
 };
 
 // A byte that starts no instruction is given as one of length 1.

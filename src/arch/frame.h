@@ -15,15 +15,22 @@ static inline void arch_set_register(struct arch_registers *registers, unsigned 
 	registers->known |= 1U << number;
 }
 
-// From the ARCH_REG_COUNT words that perf gives when asked for ARCH_SAMPLED_REGISTERS.
-struct arch_registers arch_registers_from_perf(const uint64_t *words);
-// There is a word for each bit of the mask, as in perf's sample_regs_user.
-struct arch_registers arch_registers_from_perf_mask(const uint64_t *words, uint64_t mask);
-struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user);
+static inline bool arch_has_register(const struct arch_registers *registers, uint64_t number)
+{
+	return number < ARCH_REG_COUNT && (registers->known >> number & 1);
+}
 
-// If the stop made a system call fail with EINTR, changes the registers so that the kernel runs it
-// again, and returns true. Should a real signal arrive meanwhile, the call still fails as it must.
-bool arch_restart_interrupted_call(arch_user_regs *user);
+// There is a word for each bit of perf's mask. Without all ARCH_SAMPLED_REGISTERS, none is known.
+struct arch_registers arch_registers_from_perf(const uint64_t *words, uint64_t mask);
+struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user);
+// The caller's pc and sp, given that a frame has saved its return address at `place`.
+struct arch_registers arch_registers_of_caller(uint64_t return_address, uint64_t place);
+
+// An address within the call. The return address itself may lie in the next function.
+static inline uint64_t arch_call_site(uint64_t return_address)
+{
+	return return_address - 1;
+}
 
 // Whether the function keeps a frame pointer; if so, how far below that its prologue leaves sp.
 bool arch_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance);
@@ -34,7 +41,6 @@ enum arch_call {
 	ARCH_INDIRECT_CALL,
 };
 
-// Looks at the ARCH_CALL_LOOKBACK bytes that end at a return address. *distance is how far from
+// Looks at the ARCH_LONGEST_CALL bytes that end at a return address. *distance is how far from
 // there the callee lies, or 0 if the instruction does not tell.
-enum { ARCH_CALL_LOOKBACK = 7 };
 enum arch_call arch_call_before(const uint8_t *bytes, int32_t *distance);

@@ -1,10 +1,22 @@
-// Chooses the folder of the CPU that we are built for.
+// Chooses the folder of the CPU that we are built for. Other code reaches that folder only through
+// the headers beside this one, which declare what it must implement:
+//
+//	kernels.h	Loops with known counts. With ARCH_SAMPLED_REGISTERS, all that counters
+//need. 	cpu.h		The agent's inline primitives
+//	frame.h		Registers and stack frames, for unwinding
+//	code.h		Decoding, to match two builds and to annotate
+//	site.h, stub.h	Which functions can be patched, and the code that they then jump to
+//	tracee.h	Calls in another process, for attach
+//	trampoline.h	Guards that lie in the file, for inject
+//
+// The folder is named as `uname -m` prints it, by which Meson finds it. Its own machine.h has the
+// constants; that of x86_64 says what each means. The CPU must be 64-bit and little-endian.
 #pragma once
 
 #if defined(__x86_64__)
 #include "arch/x86_64/machine.h"
 #elif defined(__aarch64__)
-#include "arch/arm64/machine.h"
+#include "arch/aarch64/machine.h"
 #else
 #error "src/arch has no folder for this CPU"
 #endif

@@ -33,7 +33,7 @@ struct arch_function {
 
 // The instructions that the jump displaces.
 struct arch_site {
-	uint64_t address; // After any endbr64, which stays.
+	uint64_t address; // After any instruction that marks a branch target, which must stay.
 	const uint8_t *code;
 	size_t size; // May be less than the jump, which then runs on into padding.
 };
@@ -42,12 +42,16 @@ struct arch_site {
 enum refusal arch_find_site(const struct arch_function *function, struct arch_site *out);
 
 struct arch_references {
-	u64_vec targets;   // Of direct branches, and of addresses taken relative to rip.
+	u64_vec targets;   // Of direct branches, and of addresses taken relative to pc.
 	u64_vec constants; // Immediates and displacements: addresses, in code that is not PIC.
 	u64_vec loops;	   // The starts of functions that branch back to their own first bytes.
 };
 void arch_collect_references(const struct arch_function *function, bool with_constants,
 			     struct arch_references *references);
+// The targets and the loops must have been made into sets.
+bool arch_is_jumped_into(const struct arch_site *site, const struct arch_references *references);
+// Where an entry leads, in a table that position-independent code has for a switch.
+uint64_t arch_jump_table_target(uint64_t table, const uint8_t entry[ARCH_JUMP_TABLE_ENTRY]);
 
 // Adds the targets of the jumps that leave the function. Returns whether it has indirect jumps.
 bool arch_collect_exits(const struct arch_function *function, u64_vec *targets);

@@ -11,9 +11,13 @@ struct arch_unwind_step {
 };
 
 struct arch_trampolines {
-	uint64_t address; // Link-time.
+	// The caller sets these, and zeroes the rest.
+	uint64_t address;		       // Link-time.
+	size_t marker_hook_at, slot_offset_at; // In the injection.
+	size_t votes_at;		       // In a slot.
+
 	struct arch_stubs stubs;
-	u32_vec field_uses; // The offsets in the code of its distances to the injection.
+	VEC(struct arch_fixup) field_uses; // The places that refer to the injection.
 	VEC(struct arch_unwind_step) steps;
 	bool moves_call; // A shadow stack would not allow it.
 };
@@ -22,7 +26,6 @@ void arch_trampolines_free(struct arch_trampolines *code);
 
 // The numbers are plus one, as in a patch. `entry` gets what the site's bytes must become, and its
 // size is returned.
-enum { ARCH_LONGEST_SITE = ARCH_JUMP_SIZE - 1 + 15 };
 size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site *site,
 			   uint32_t marker, uint32_t guard, uint8_t entry[ARCH_LONGEST_SITE]);
 
@@ -36,5 +39,5 @@ struct arch_boot {
 };
 uint64_t arch_add_boot(struct arch_trampolines *code, const struct arch_boot *boot); // Its address.
 
-// Completes the code.
+// Completes the code, once no more will be added.
 void arch_link_trampolines(struct arch_trampolines *code);

@@ -14,6 +14,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define ROUND_DOWN(value, step) ((value) / (step) * (step))
 #define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))
 
 #define NS_PER_US INT64_C(1000)

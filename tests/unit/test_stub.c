@@ -1,4 +1,5 @@
 // The stubs here start at address 0, and their sites lie at 0x1000.
+#include "abi/plan.h"
 #include "arch/stub.h"
 #include "unit.h"
 

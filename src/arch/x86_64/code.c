@@ -8,39 +8,39 @@ static bool is_padding(const ZydisDecodedInstruction *insn)
 	       insn->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 }
 
-static struct arch_instruction step_of(const ZydisDecodedInstruction *insn, uint64_t address,
-				       const struct arch_function *function)
+static struct arch_instruction reduce(const ZydisDecodedInstruction *insn, uint64_t address,
+				      const struct arch_function *function)
 {
-	struct arch_instruction step = {
+	struct arch_instruction out = {
 		.mnemonic = insn->mnemonic,
 		.next = address + insn->length,
 		.registers = insn->raw.modrm.reg << 3 | insn->raw.modrm.rm,
 	};
 	bool is_branch = x86_is_branch(insn);
 	if (is_branch || x86_is_rip_relative(insn))
-		step.target = x86_target(insn, address);
+		out.target = x86_target(insn, address);
 	else
-		step.displacement = insn->raw.disp.value;
+		out.displacement = insn->raw.disp.value;
 	if (!is_branch)
-		step.constant = insn->raw.imm[0].value.u;
+		out.constant = insn->raw.imm[0].value.u;
 	if (insn->mnemonic == ZYDIS_MNEMONIC_CALL)
-		step.kind = ARCH_CALL;
-	else if (is_branch && step.target - function->address < function->size)
-		step.target = 0;
+		out.kind = ARCH_CALL;
+	else if (is_branch && out.target - function->address < function->size)
+		out.target = 0;
 	else if (is_branch || insn->mnemonic == ZYDIS_MNEMONIC_JMP)
-		step.kind = ARCH_JUMP;
-	return step;
+		out.kind = ARCH_JUMP;
+	return out;
 }
 
-void arch_decode_function(const struct arch_function *function, arch_instruction_vec *steps)
+void arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions)
 {
-	steps->count = 0;
+	instructions->count = 0;
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0; at < function->size &&
 			    x86_decode(function->code + at, function->size - at, true, &insn);
 	     at += insn.length)
 		if (!is_padding(&insn))
-			vec_push(steps, step_of(&insn, function->address + at, function));
+			vec_push(instructions, reduce(&insn, function->address + at, function));
 }
 
 uint64_t arch_plt_slot(const struct arch_function *stub)

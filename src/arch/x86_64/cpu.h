@@ -1,15 +1,13 @@
-// What the agent needs of the CPU. Nothing here calls the C library or touches errno.
+// Implements arch/cpu.h, which includes it.
 #pragma once
-#include "base/macros.h"
-
 #include <cpuid.h>
 
 // A hook is called from a stub that has saved only rdi, its argument. It saves what else it uses.
 // The agent is built without vector registers, so that leaves the program's state whole.
 #define ARCH_HOOK __attribute__((no_caller_saved_registers))
 
-// Calls one hook from another. Were the compiler to see the call, the caller would save every
-// register on every path. The agent is built without a red zone, which this would overwrite.
+// Were the compiler to see the call, the caller would save every register on every path. The agent
+// is built without a red zone, which this would overwrite.
 #define ARCH_CALL_HOOK(hook, first, second) \
 	__asm__ volatile("call " #hook : : "D"(first), "S"(second) : "cc", "memory")
 
@@ -37,8 +35,6 @@ static inline bool arch_call_is_pending(const uint64_t *sp, uint64_t return_addr
 	return *sp == return_address;
 }
 
-// Makes the function push rbp. For a blocked thread the kernel shows only sp and pc, and callers
-// that keep a frame pointer cannot be unwound without it.
 #define ARCH_SAVE_FRAME_POINTER() __asm__ volatile("" ::: "rbp")
 
 static inline uint64_t arch_ticks(void)
@@ -46,7 +42,6 @@ static inline uint64_t arch_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
-// Whether they come at one rate, whatever the CPU's speed and however deeply it sleeps.
 static inline bool arch_ticks_are_invariant(void)
 {
 	unsigned unused, power_features;
@@ -54,7 +49,6 @@ static inline bool arch_ticks_are_invariant(void)
 	       (power_features >> 8 & 1);
 }
 
-// Returns the result, or minus the errno.
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
@@ -79,14 +73,21 @@ static inline bool arch_has_shadow_stack(void)
 	return pointer != 0;
 }
 
-static inline void arch_encode_jump(uint8_t jump[5], uintptr_t from, uintptr_t to)
+enum { X86_PATCH_BLOCK = 16 }; // What cmpxchg16b replaces in one step, if it is aligned.
+
+static inline bool arch_can_jump(uintptr_t from, uintptr_t to)
 {
-	int32_t distance = (int32_t)(to - from - 5);
+	return (intptr_t)(to - from) == (int32_t)(to - from) &&
+	       from % X86_PATCH_BLOCK + ARCH_JUMP_SIZE <= X86_PATCH_BLOCK;
+}
+
+static inline void arch_encode_jump(uint8_t jump[ARCH_JUMP_SIZE], uintptr_t from, uintptr_t to)
+{
+	int32_t distance = (int32_t)(to - from - ARCH_JUMP_SIZE);
 	jump[0] = 0xe9;
 	__builtin_memcpy(jump + 1, &distance, sizeof(distance));
 }
 
-// The site in a function that begins by loading this system call's number, or NULL.
 static inline uint8_t *arch_system_call_site(uint8_t *function, uint32_t number)
 {
 	const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
@@ -107,12 +108,23 @@ static inline void arch_fill_bytes(void *to, int byte, size_t size)
 	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
 }
 
-// Replaces an aligned block of code, so that another CPU runs all of the old or all of the new.
-static inline void arch_replace_block(uint64_t block[2], const uint64_t with[2])
+static inline void arch_replace_code(uint8_t *site, const uint8_t bytes[ARCH_JUMP_SIZE])
 {
-	uint64_t low = block[0], high = block[1];
+	size_t offset = (uintptr_t)site % X86_PATCH_BLOCK;
+	uint64_t *block = (uint64_t *)(site - offset), low = block[0], high = block[1];
+	uint64_t with[2] = { low, high };
+	__builtin_memcpy((uint8_t *)with + offset, bytes, ARCH_JUMP_SIZE);
 	__asm__ volatile("lock cmpxchg16b %0"
 			 : "+m"(*(unsigned __int128 *)block), "+a"(low), "+d"(high)
 			 : "b"(with[0]), "c"(with[1])
 			 : "cc", "memory");
+}
+
+// Every kind is a 32-bit field.
+static inline void arch_apply_fixup(uint8_t *code, struct arch_fixup fixup, uint64_t addend)
+{
+	uint32_t field;
+	__builtin_memcpy(&field, code + fixup.offset, sizeof(field));
+	field += addend;
+	__builtin_memcpy(code + fixup.offset, &field, sizeof(field));
 }

@@ -1,20 +1,19 @@
 #include "arch/frame.h"
 
-#include "arch/machine.h"
 #include "arch/x86_64/decode.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-
-struct arch_registers arch_registers_from_perf(const uint64_t *words)
+struct arch_registers arch_registers_from_perf(const uint64_t *words, uint64_t mask)
 {
 	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.
 	static const uint8_t numbers[] = {
 		0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15
 	};
 	struct arch_registers registers = { 0 };
-	for (size_t i = 0; i < LENGTH(numbers); i++)
-		arch_set_register(&registers, numbers[i], words[i]);
+	if ((mask & ARCH_SAMPLED_REGISTERS) != ARCH_SAMPLED_REGISTERS)
+		return registers;
+	for (size_t count = 0; mask; mask &= mask - 1, words++)
+		if (mask & -mask & ARCH_SAMPLED_REGISTERS)
+			arch_set_register(&registers, numbers[count++], *words);
 	return registers;
 }
 
@@ -28,15 +27,12 @@ struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user)
 	};
 }
 
-bool arch_restart_interrupted_call(arch_user_regs *user)
+struct arch_registers arch_registers_of_caller(uint64_t return_address, uint64_t place)
 {
-	enum { ERESTARTNOHAND = 514 }; // The kernel's own, which it never shows to a program.
-	// close has already released its descriptor, and sigreturn's result is the program's rax.
-	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
-	    user->orig_rax == SYS_rt_sigreturn)
-		return false;
-	user->rax = -ERESTARTNOHAND;
-	return true;
+	struct arch_registers caller = { 0 };
+	arch_set_register(&caller, ARCH_REG_PC, return_address);
+	arch_set_register(&caller, ARCH_REG_SP, place + sizeof(return_address));
+	return caller;
 }
 
 static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, unsigned rm)
@@ -77,7 +73,7 @@ enum arch_call arch_call_before(const uint8_t *bytes, int32_t *distance)
 	for (size_t i = 0; i < LENGTH(likeliest_first); i++) {
 		size_t length = likeliest_first[i];
 		ZydisDecodedInstruction insn;
-		if (!x86_decode(bytes + ARCH_CALL_LOOKBACK - length, length, true, &insn) ||
+		if (!x86_decode(bytes + ARCH_LONGEST_CALL - length, length, true, &insn) ||
 		    insn.length != length || insn.mnemonic != ZYDIS_MNEMONIC_CALL)
 			continue;
 		if (x86_is_branch(&insn))
@@ -86,15 +82,4 @@ enum arch_call arch_call_before(const uint8_t *bytes, int32_t *distance)
 									  : ARCH_INDIRECT_CALL;
 	}
 	return ARCH_NO_CALL;
-}
-
-struct arch_registers arch_registers_from_perf_mask(const uint64_t *words, uint64_t mask)
-{
-	uint64_t wanted = ARCH_SAMPLED_REGISTERS, picked[ARCH_REG_COUNT];
-	if ((mask & wanted) != wanted)
-		return (struct arch_registers){ 0 };
-	for (size_t count = 0; mask; mask &= mask - 1, words++)
-		if (mask & -mask & wanted)
-			picked[count++] = *words;
-	return arch_registers_from_perf(picked);
 }

@@ -1,28 +1,12 @@
 #include "arch/site.h"
 
-#include "abi/board.h"
 #include "arch/cpu.h"
 #include "arch/x86_64/decode.h"
 
 #include <asm/processor-flags.h>
 
-static const struct {
-	const char *name, *meaning;
-} refusals[] = {
-#define X(id, name, meaning) [REFUSED_##id] = { name, meaning },
-	REFUSALS(X)
-#undef X
-};
-
-const char *refusal_name(enum refusal refusal)
-{
-	return refusals[refusal].name;
-}
-
-const char *refusal_meaning(enum refusal refusal)
-{
-	return refusals[refusal].meaning;
-}
+static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+enum { ENDBR_SIZE = sizeof(endbr64) };
 
 static bool ends_flow(const ZydisDecodedInstruction *insn)
 {
@@ -84,8 +68,10 @@ static bool reads_flags(const uint8_t *code, size_t size)
 
 enum refusal arch_find_site(const struct arch_function *function, struct arch_site *out)
 {
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
-	size_t skip = function->size > 4 && memcmp(function->code, endbr64, 4) == 0 ? 4 : 0;
+	size_t skip =
+		function->size > ENDBR_SIZE && memcmp(function->code, endbr64, ENDBR_SIZE) == 0
+			? ENDBR_SIZE
+			: 0;
 	size_t size = function->size - skip, room = function->room - skip;
 	struct arch_site site = { .address = function->address + skip,
 				  .code = function->code + skip };
@@ -102,7 +88,7 @@ enum refusal arch_find_site(const struct arch_function *function, struct arch_si
 	    (!ends_flow(&insn) || room < ARCH_JUMP_SIZE ||
 	     !is_padding(site.code + site.size, ARCH_JUMP_SIZE - site.size, room - site.size)))
 		return REFUSED_TOO_SHORT;
-	if (site.address % ARCH_PATCH_BLOCK + ARCH_JUMP_SIZE > ARCH_PATCH_BLOCK)
+	if (site.address % X86_PATCH_BLOCK + ARCH_JUMP_SIZE > X86_PATCH_BLOCK)
 		return REFUSED_UNALIGNED;
 	if (reads_flags(site.code, size))
 		return REFUSED_READS_FLAGS;
@@ -114,12 +100,12 @@ void arch_collect_references(const struct arch_function *function, bool with_con
 			     struct arch_references *references)
 {
 	// Past this, a function's own branches cannot reach into its site.
-	const uint64_t entry_end = function->address + 4 + ARCH_JUMP_SIZE;
+	const uint64_t entry_end = function->address + ENDBR_SIZE + ARCH_JUMP_SIZE;
 	const uint64_t end = function->address + function->size;
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0; at < function->size; at += insn.length) {
 		if (!x86_decode(function->code + at, function->size - at, true, &insn)) {
-			insn.length = 1; // Data among code. Decoding finds its step again soon.
+			insn.length = 1; // Data among code. The decoder soon resynchronises.
 			continue;
 		}
 		bool is_branch = x86_is_branch(&insn);
@@ -128,7 +114,7 @@ void arch_collect_references(const struct arch_function *function, bool with_con
 			if (target < entry_end || target >= end)
 				vec_push(&references->targets, target);
 			if (is_branch && insn.mnemonic != ZYDIS_MNEMONIC_CALL &&
-			    target >= function->address && target <= function->address + 4)
+			    target >= function->address && target <= function->address + ENDBR_SIZE)
 				vec_push(&references->loops, target);
 		} else if (with_constants && insn.raw.disp.size >= 32) {
 			vec_push(&references->constants, insn.raw.disp.value);
@@ -136,6 +122,22 @@ void arch_collect_references(const struct arch_function *function, bool with_con
 		if (with_constants && !is_branch && insn.raw.imm[0].size >= 32)
 			vec_push(&references->constants, insn.raw.imm[0].value.u);
 	}
+}
+
+// A loop back to the site itself counts too: it is not a call, so its red zone and flags are live.
+bool arch_is_jumped_into(const struct arch_site *site, const struct arch_references *references)
+{
+	size_t count = vec_count_up_to(&references->targets, site->address + ARCH_JUMP_SIZE - 1);
+	return (count && references->targets.items[count - 1] > site->address) ||
+	       u64_set_has(&references->loops, site->address) ||
+	       u64_set_has(&references->loops, site->address - ENDBR_SIZE);
+}
+
+uint64_t arch_jump_table_target(uint64_t table, const uint8_t entry[ARCH_JUMP_TABLE_ENTRY])
+{
+	int32_t distance;
+	memcpy(&distance, entry, sizeof(distance));
+	return table + distance;
 }
 
 bool arch_collect_exits(const struct arch_function *function, u64_vec *targets)

@@ -1,6 +1,5 @@
 #include "arch/stub.h"
 
-#include "abi/slots.h"
 #include "arch/x86_64/decode.h"
 #include "arch/x86_64/emit.h"
 
@@ -16,15 +15,15 @@ static void emit_distance(struct arch_stubs *stubs, uint64_t target, size_t rest
 	emit_fixup(stubs, FIXUP_MODULE, target - (stubs->code.count + 4 + rest));
 }
 
-static void emit_hook_operand(struct arch_stubs *stubs, enum hook hook)
+static void emit_hook_operand(struct arch_stubs *stubs, unsigned hook)
 {
 	emit_u32(stubs, hook * sizeof(uint64_t) - (stubs->code.count + 4));
 }
 
-void arch_stubs_init(struct arch_stubs *stubs)
+void arch_stubs_init(struct arch_stubs *stubs, unsigned hook_count)
 {
 	*stubs = (struct arch_stubs){ 0 };
-	vec_extend(&stubs->code, ROUND_UP(HOOK_COUNT * sizeof(uint64_t), 64));
+	vec_extend(&stubs->code, ROUND_UP(hook_count * sizeof(uint64_t), 64));
 }
 
 void arch_stubs_free(struct arch_stubs *stubs)
@@ -34,7 +33,7 @@ void arch_stubs_free(struct arch_stubs *stubs)
 }
 
 // Stubs may push: at a function's entry, nothing below the return address is in use.
-void arch_emit_hook_call(struct arch_stubs *stubs, enum hook hook, uint32_t argument)
+void arch_emit_hook_call(struct arch_stubs *stubs, unsigned hook, uint32_t argument)
 {
 	EMIT(stubs, 0x57, 0xbf); // push rdi; mov edi, argument
 	emit_u32(stubs, argument);
@@ -43,7 +42,7 @@ void arch_emit_hook_call(struct arch_stubs *stubs, enum hook hook, uint32_t argu
 	EMIT(stubs, 0x5f); // pop rdi
 }
 
-void arch_emit_hook_jump(struct arch_stubs *stubs, enum hook hook)
+void arch_emit_hook_jump(struct arch_stubs *stubs, unsigned hook)
 {
 	EMIT(stubs, 0xff, 0x25); // jmp [rip + hook]
 	emit_hook_operand(stubs, hook);
@@ -55,11 +54,10 @@ static void emit_load_slot(struct arch_stubs *stubs)
 	emit_fixup(stubs, FIXUP_SLOT, 0);
 }
 
-void arch_emit_vote(struct arch_stubs *stubs, unsigned guard)
+void arch_emit_vote(struct arch_stubs *stubs, size_t votes_at, unsigned guard)
 {
-	// A whole word, because the agent reads it back as one and a narrower store would stall
-	// that.
-	uint8_t word = offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t);
+	// A whole word: the agent loads it as one, and a narrower store would stall that load.
+	uint8_t word = votes_at + guard / 64 * sizeof(uint64_t);
 	emit_load_slot(stubs);
 	if (guard % 64 < 31) {
 		EMIT(stubs, 0x48, 0x81, 0x48, word); // or qword [rax + word], bit
@@ -70,13 +68,12 @@ void arch_emit_vote(struct arch_stubs *stubs, unsigned guard)
 	EMIT(stubs, 0x58); // pop rax
 }
 
-void arch_emit_note_fd(struct arch_stubs *stubs)
+void arch_emit_note_fd(struct arch_stubs *stubs, size_t fd_at)
 {
-	uint8_t field = offsetof(struct slot, request_fd);
 	emit_load_slot(stubs);
-	EMIT(stubs, 0x83, 0x78, field, 0xff); // cmp dword [rax + field], -1
+	EMIT(stubs, 0x83, 0x78, fd_at, 0xff); // cmp dword [rax + fd_at], -1
 	EMIT(stubs, 0x75, 0x03);	      // jne past the store
-	EMIT(stubs, 0x89, 0x78, field);	      // mov [rax + field], edi
+	EMIT(stubs, 0x89, 0x78, fd_at);	      // mov [rax + fd_at], edi
 	EMIT(stubs, 0x58);		      // pop rax
 }
 

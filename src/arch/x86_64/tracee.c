@@ -1,19 +1,26 @@
 #include "arch/tracee.h"
 
+#include "base/proc.h"
+
 #include <cpuid.h>
+#include <errno.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 
 enum {
+	RED_ZONE = 128,
 	SYSCALL_SIZE = 2,
 	LOAD_NUMBER_SIZE = 5,  // mov eax, NUMBER
 	XSTATE_SOFTWARE = 464, // Where the kernel describes the area to itself.
 	XSTATE_FEATURES = 512, // The header's set of components that are in use.
 	XSTATE_LEAST_SIZE = 576,
 	DIRECTION_FLAG = 1 << 10,
-	// The first and last of the kernel's own codes for a call that it will make again.
+	// The kernel's own codes for a call that it will make again, from the first to the last.
 	ERESTARTSYS = 512,
+	ERESTARTNOHAND = 514,
 	ERESTART_RESTARTBLOCK = 516,
 };
 
@@ -36,7 +43,7 @@ bool arch_find_gadgets(const uint8_t *code, size_t size, uint64_t address, struc
 	return out->getpid && out->sigreturn;
 }
 
-// It makes any, and returns.
+// A syscall instruction, and then a return.
 static uint64_t system_call_code(const struct arch_gadgets *gadgets)
 {
 	return gadgets->getpid + LOAD_NUMBER_SIZE;
@@ -54,6 +61,40 @@ uint64_t arch_errno_offset_at(const uint8_t *code, size_t size, uint64_t address
 	int32_t distance;
 	memcpy(&distance, code + (load - address) + 3, sizeof(distance));
 	return load + LOAD_SIZE + distance;
+}
+
+// Thread variables lie below the pointer.
+bool arch_is_thread_offset(int64_t offset)
+{
+	return offset < 0;
+}
+
+static bool peek(int memory, uint64_t address, void *buffer, size_t size)
+{
+	return pread(memory, buffer, size, (off_t)address) == (ssize_t)size;
+}
+
+// The ABI has the first word there point to itself.
+bool arch_is_libc_thread(int memory, uint64_t thread_pointer)
+{
+	uint64_t self;
+	return peek(memory, thread_pointer, &self, sizeof(self)) && self == thread_pointer;
+}
+
+bool arch_thread_has_shadow_stack(pid_t tid)
+{
+	AUTO_FREE char *features = proc_status_text(tid, "x86_Thread_features");
+	return features && strstr(features, "shstk");
+}
+
+bool arch_get_registers(pid_t tid, arch_user_regs *out)
+{
+	return ptrace(PTRACE_GETREGS, tid, NULL, out) == 0;
+}
+
+void arch_set_registers(pid_t tid, const arch_user_regs *user)
+{
+	ptrace(PTRACE_SETREGS, tid, NULL, user);
 }
 
 struct arch_system_call arch_system_call_of(const arch_user_regs *user)
@@ -82,29 +123,62 @@ bool arch_will_restart(long result)
 	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 }
 
+bool arch_restart_interrupted_call(arch_user_regs *user)
+{
+	// close has already released its descriptor, and sigreturn's result is the program's rax.
+	if ((long)user->orig_rax < 0 || (long)user->rax != -EINTR || user->orig_rax == SYS_close ||
+	    user->orig_rax == SYS_rt_sigreturn)
+		return false;
+	user->rax = -ERESTARTNOHAND;
+	return true;
+}
+
 struct arch_position arch_position_of(const arch_user_regs *user)
 {
 	return (struct arch_position){ user->rip, user->rsp, user->fs_base };
 }
 
-// sigreturn restarts nothing, and forgets how long a wait had left, so the call is made anew.
-static arch_user_regs rewound(const struct arch_thread_state *home)
+bool arch_save_thread(pid_t tid, int memory, struct arch_thread_state *state)
 {
-	arch_user_regs user = home->user;
+	struct iovec xstate = { state->extra, sizeof(state->extra) };
+	bool is_saved = ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &xstate) == 0;
+	state->extra_size = xstate.iov_len;
+	return is_saved && peek(memory, state->user.rip - sizeof(state->before_pc),
+				state->before_pc, sizeof(state->before_pc));
+}
+
+void arch_restore_thread(pid_t tid, struct arch_thread_state *state)
+{
+	ptrace(PTRACE_SETREGSET, tid, NT_X86_XSTATE,
+	       &(struct iovec){ state->extra, state->extra_size });
+	arch_set_registers(tid, &state->user);
+}
+
+uint64_t arch_stack_below(uint64_t sp, size_t size)
+{
+	return ROUND_DOWN(sp - RED_ZONE - size, 16);
+}
+
+// sigreturn restarts nothing, and forgets how long a wait had left, so the call is made anew.
+static arch_user_regs rewound(const struct arch_thread_state *state)
+{
+	arch_user_regs user = state->user;
 	if ((long)user.orig_rax < 0 || !arch_will_restart((long)user.rax))
 		return user;
 	user.rax = user.orig_rax;
 	user.rip -= SYSCALL_SIZE;
+	const uint8_t *load =
+		state->before_pc + sizeof(state->before_pc) - SYSCALL_SIZE - LOAD_NUMBER_SIZE;
 	uint32_t number;
-	memcpy(&number, home->before_pc + 1, sizeof(number));
-	if (user.rax == SYS_restart_syscall && home->before_pc[0] == 0xb8)
+	memcpy(&number, load + 1, sizeof(number));
+	if (user.rax == SYS_restart_syscall && *load == 0xb8)
 		user.rax = number;
 	return user;
 }
 
-static ucontext_t context_of(const struct arch_thread_state *home, uint64_t xstate_address)
+static ucontext_t context_of(const struct arch_thread_state *state, uint64_t xstate_address)
 {
-	arch_user_regs user = rewound(home);
+	arch_user_regs user = rewound(state);
 	ucontext_t context = {
 		// These flags are invalid together, so the thread keeps its signal stack.
 		.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
@@ -116,15 +190,15 @@ static ucontext_t context_of(const struct arch_thread_state *home, uint64_t xsta
 				      user.rbp, user.rbx, user.rdx,    user.rax, user.rcx,
 				      user.rsp, user.rip, user.eflags, segments };
 	memcpy(context.uc_mcontext.gregs, in_order, sizeof(in_order));
-	memcpy(&context.uc_sigmask, &home->signal_mask, sizeof(home->signal_mask));
+	memcpy(&context.uc_sigmask, &state->signal_mask, sizeof(state->signal_mask));
 	return context;
 }
 
 // ptrace gives room for every component, but sigreturn refuses more than the thread may use.
-static struct _fpx_sw_bytes describe_xstate(const struct arch_thread_state *home)
+static struct _fpx_sw_bytes describe_xstate(const struct arch_thread_state *state)
 {
 	struct _fpx_sw_bytes area = { FP_XSTATE_MAGIC1, .xstate_size = XSTATE_LEAST_SIZE };
-	memcpy(&area.xstate_bv, home->xstate + XSTATE_FEATURES, sizeof(area.xstate_bv));
+	memcpy(&area.xstate_bv, state->extra + XSTATE_FEATURES, sizeof(area.xstate_bv));
 	for (unsigned component = 2; component < 64; component++) {
 		unsigned size, offset, unused;
 		if ((area.xstate_bv >> component & 1) &&
@@ -132,26 +206,27 @@ static struct _fpx_sw_bytes describe_xstate(const struct arch_thread_state *home
 			area.xstate_size = MAX(area.xstate_size, offset + size);
 	}
 	area.xstate_bv |= 3; // x87 and SSE.
-	area.xstate_size = MIN(area.xstate_size, home->xstate_size);
+	area.xstate_size = MIN(area.xstate_size, state->extra_size);
 	area.extended_size = area.xstate_size + FP_XSTATE_MAGIC2_SIZE;
 	return area;
 }
 
-byte_vec arch_call_frame(const struct arch_thread_state *home, const struct arch_gadgets *gadgets,
+byte_vec arch_call_frame(const struct arch_thread_state *state, const struct arch_gadgets *gadgets,
 			 uint64_t top)
 {
-	struct _fpx_sw_bytes area = describe_xstate(home);
-	uint64_t xstate = (top - area.extended_size) / 64 * 64;
-	ucontext_t context = context_of(home, xstate);
+	struct _fpx_sw_bytes area = describe_xstate(state);
+	uint64_t xstate = ROUND_DOWN(top - area.extended_size, 64);
+	ucontext_t context = context_of(state, xstate);
 	const uint64_t returns[] = { gadgets->getpid, gadgets->sigreturn };
 	// The kernel wants room for a siginfo after the context, and a callee an aligned stack.
 	uint64_t frame =
-		(xstate - sizeof(siginfo_t) - KERNEL_CONTEXT_SIZE - sizeof(returns)) / 16 * 16 - 8;
+		ROUND_DOWN(xstate - sizeof(siginfo_t) - KERNEL_CONTEXT_SIZE - sizeof(returns), 16) -
+		8;
 
 	byte_vec bytes = { 0 };
 	uint8_t *start = vec_extend(&bytes, top - frame), *saved = start + (xstate - frame);
 	memcpy(mempcpy(start, returns, sizeof(returns)), &context, KERNEL_CONTEXT_SIZE);
-	memcpy(saved, home->xstate, area.xstate_size);
+	memcpy(saved, state->extra, area.xstate_size);
 	memcpy(saved + XSTATE_SOFTWARE, &area, sizeof(area));
 	memcpy(saved + area.xstate_size, &(uint32_t){ FP_XSTATE_MAGIC2 }, FP_XSTATE_MAGIC2_SIZE);
 	return bytes;
@@ -178,21 +253,45 @@ void arch_prepare_system_call(arch_user_regs *user, uint64_t frame,
 	user->rsp = frame + sizeof(uint64_t);
 }
 
-// From 2.41, glibc cancels a blocked thread only if it is at libc's one cancellable system call.
-// That is followed by a return, so the thread can stay there.
-void arch_hook_wait_return(arch_user_regs *user, const struct arch_gadgets *gadgets,
-			   uint8_t next_byte)
-{
-	enum { RETURN = 0xc3 };
-	_Static_assert(sizeof(struct adopted_wait) == 16, "landing.S counts on it");
-	if (next_byte != RETURN)
-		user->rip = system_call_code(gadgets) + SYSCALL_SIZE;
-	user->rsp -= ARCH_RED_ZONE + sizeof(struct arch_wait_frame);
-}
-
 bool arch_call_has_returned(const arch_user_regs *user, uint64_t frame)
 {
 	return user->rsp == frame + sizeof(uint64_t);
+}
+
+// As wait_return.S reads it. It lies beneath the red zone.
+struct wait_frame {
+	uint64_t hook;
+	uint8_t note[ARCH_WAIT_NOTE_SIZE];
+	uint64_t pc; // After the thread's own system call.
+};
+
+uint64_t arch_unhooked_sp(const arch_user_regs *user, int memory, uint64_t hook)
+{
+	uint64_t top;
+	if (!peek(memory, user->rsp, &top, sizeof(top)))
+		return 0;
+	return top == hook ? user->rsp + sizeof(struct wait_frame) + RED_ZONE : user->rsp;
+}
+
+bool arch_hook_wait(arch_user_regs *user, int memory, const struct arch_gadgets *gadgets,
+		    uint64_t hook, const void *note)
+{
+	enum { RETURN = 0xc3 };
+	struct wait_frame frame;
+	uint8_t next_byte;
+	if (!peek(memory, user->rsp, &frame, sizeof(frame)) ||
+	    !peek(memory, user->rip, &next_byte, sizeof(next_byte)))
+		return false;
+	if (frame.hook != hook) {
+		frame = (struct wait_frame){ hook, .pc = user->rip };
+		user->rsp -= RED_ZONE + sizeof(frame);
+		// From 2.41, glibc cancels a blocked thread only if it is at libc's one cancellable
+		// system call. That is followed by a return, so the thread can stay there.
+		if (next_byte != RETURN)
+			user->rip = system_call_code(gadgets) + SYSCALL_SIZE;
+	}
+	memcpy(frame.note, note, sizeof(frame.note));
+	return pwrite(memory, &frame, sizeof(frame), (off_t)user->rsp) == sizeof(frame);
 }
 
 bool arch_is_signal_frame(const uint64_t *words, size_t count, const struct arch_gadgets *gadgets,

@@ -1,8 +1,5 @@
 #include "arch/trampoline.h"
 
-#include "abi/injection.h"
-#include "abi/slots.h"
-#include "arch/cpu.h"
 #include "arch/x86_64/decode.h"
 #include "arch/x86_64/emit.h"
 
@@ -22,7 +19,7 @@ static size_t size_of(const struct arch_trampolines *code)
 // A distance to a field of the injection, from the end of an instruction with `rest` more bytes.
 static void emit_field(struct arch_trampolines *code, size_t field, size_t rest)
 {
-	vec_push(&code->field_uses, size_of(code));
+	vec_push(&code->field_uses, { size_of(code) });
 	emit_u32(&code->stubs, field - (size_of(code) + 4 + rest));
 }
 
@@ -38,24 +35,24 @@ static void emit_marker(struct arch_trampolines *code, uint32_t marker)
 	EMIT(&code->stubs, 0x57, 0xbf); // push rdi; mov edi, marker
 	emit_u32(&code->stubs, marker);
 	EMIT(&code->stubs, 0xff, 0x15); // call [rip + marker_hook]
-	emit_field(code, offsetof(struct injection, marker_hook), 0);
+	emit_field(code, code->marker_hook_at, 0);
 	EMIT(&code->stubs, 0x5f); // pop rdi
 }
 
 static void emit_vote(struct arch_trampolines *code, uint32_t guard)
 {
 	EMIT(&code->stubs, 0x50, 0x48, 0x8b, 0x05); // push rax; mov rax, [rip + slot_offset]
-	emit_field(code, offsetof(struct injection, slot_offset), 0);
+	emit_field(code, code->slot_offset_at, 0);
 	EMIT(&code->stubs, 0x64, 0x48, 0x8b, 0x00); // mov rax, fs:[rax]
 	EMIT(&code->stubs, 0x48, 0x0f, 0xba, 0xa8); // bts qword [rax + word], n
-	emit_u32(&code->stubs, offsetof(struct slot, votes) + guard / 64 * sizeof(uint64_t));
+	emit_u32(&code->stubs, code->votes_at + guard / 64 * sizeof(uint64_t));
 	EMIT(&code->stubs, guard % 64, 0x58); // pop rax
 }
 
 static void emit_work(struct arch_trampolines *code, uint32_t marker, uint32_t guard)
 {
 	EMIT(&code->stubs, 0x48, 0x83, 0x3d); // cmp qword [rip + slot_offset], 0
-	emit_field(code, offsetof(struct injection, slot_offset), 1);
+	emit_field(code, code->slot_offset_at, 1);
 	EMIT(&code->stubs, 0x00, 0x74, 0x00); // je past the work
 	size_t start = size_of(code);
 	if (marker)
@@ -107,7 +104,7 @@ size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site
 	arch_emit_displaced(&code->stubs, site);
 	follow_displaced(code, displaced, site);
 
-	memset(entry, 0x90, ARCH_LONGEST_SITE); // nop, so that disassemblers keep their step
+	memset(entry, 0x90, ARCH_LONGEST_SITE); // nop, so that disassemblers stay in sync
 	arch_encode_jump(entry, site->address, code->address + start);
 	return MAX(site->size, ARCH_JUMP_SIZE);
 }
@@ -142,19 +139,11 @@ uint64_t arch_add_boot(struct arch_trampolines *code, const struct arch_boot *bo
 	return address;
 }
 
-static void add_to_distance(struct arch_trampolines *code, size_t offset, uint32_t addend)
-{
-	uint32_t distance;
-	memcpy(&distance, code->stubs.code.items + offset, sizeof(distance));
-	distance += addend;
-	memcpy(code->stubs.code.items + offset, &distance, sizeof(distance));
-}
-
 void arch_link_trampolines(struct arch_trampolines *code)
 {
 	VEC_EACH(fixup, &code->stubs.fixups) // Displaced code has only those of FIXUP_MODULE.
-		add_to_distance(code, fixup->offset, -code->address);
+		arch_apply_fixup(code->stubs.code.items, *fixup, -code->address);
 	uint64_t injection = ROUND_UP(code->address + size_of(code), ARCH_PAGE_SIZE);
-	VEC_EACH(offset, &code->field_uses)
-		add_to_distance(code, *offset, injection - code->address);
+	VEC_EACH(use, &code->field_uses)
+		arch_apply_fixup(code->stubs.code.items, *use, injection - code->address);
 }

@@ -1,7 +1,6 @@
-// Where the system call of an adopted wait returns to, in the agent. The supervisor has put on the
-// stack, beneath the red zone: this address, a struct adopted_wait, and the address after the
-// thread's own system call. See arch_hook_wait_return.
-#define WAIT_SIZE 16
+// Where a system call that arch_hook_wait has hooked returns to, in the agent. The rest of its
+// struct wait_frame is on the stack: the note, and the address at which the thread goes on.
+#define NOTE_SIZE 16
 #define RED_ZONE 128
 
 	.text
@@ -10,7 +9,7 @@
 	.type wait_return, @function
 wait_return:
 	.cfi_startproc
-	.cfi_def_cfa %rsp, WAIT_SIZE + 8 + RED_ZONE
+	.cfi_def_cfa %rsp, NOTE_SIZE + 8 + RED_ZONE
 	.cfi_offset %rip, -(8 + RED_ZONE)
 	nop // An unwinder looks up the byte before a return address.
 arch_wait_return:
@@ -24,8 +23,8 @@ arch_wait_return:
 	.cfi_adjust_cfa_offset -8
 	popfq
 	.cfi_adjust_cfa_offset -8
-	lea WAIT_SIZE(%rsp), %rsp
-	.cfi_adjust_cfa_offset -WAIT_SIZE
+	lea NOTE_SIZE(%rsp), %rsp
+	.cfi_adjust_cfa_offset -NOTE_SIZE
 	ret $RED_ZONE
 	.cfi_endproc
 	.size wait_return, . - wait_return

@@ -1,6 +1,6 @@
 #include "binary/elf/functions.h"
 
-#include "arch/frame.h"
+#include "arch/machine.h"
 #include "base/map.h"
 
 #include <dwarf.h>
@@ -93,9 +93,7 @@ union cie_facts {
 
 static union cie_facts read_cie(const Dwarf_CIE *cie)
 {
-	// The CFA is rsp + 8, and the return address lies just below it.
-	static const uint8_t plain[] = { DW_CFA_def_cfa, ARCH_REG_SP, 8,
-					 DW_CFA_offset + ARCH_REG_PC, 1 };
+	static const uint8_t plain[] = { ARCH_ENTRY_RULES };
 	union cie_facts common = { .packed = 0 };
 	common.lsda_encoding = DW_EH_PE_omit;
 	common.has_augmentation = cie->augmentation[0] == 'z';

@@ -1,6 +1,6 @@
 #include "binary/elf/image.h"
 
-#include "arch/cpu.h"
+#include "arch/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,9 +25,9 @@ static struct error *read_headers(struct image *image)
 	image->header = elf64_getehdr(image->elf);
 	if (!image->header || image->header->e_machine != ARCH_ELF_MACHINE ||
 	    image->header->e_ident[EI_DATA] != ELFDATA2LSB)
-		return error_hint(
-			error_new("%s is not built for x86-64", image->path),
-			"perfguard guards 64-bit x86 programs only. Use such a build of it.");
+		return error_hint(error_new("%s is not built for " ARCH_NAME, image->path),
+				  "perfguard guards " ARCH_DESCRIPTION
+				  " programs only. Use such a build of it.");
 	image->data = (const uint8_t *)elf_rawfile(image->elf, &image->size);
 	image->segments = elf64_getphdr(image->elf);
 	if (!image->data || !image->segments ||

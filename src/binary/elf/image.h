@@ -1,4 +1,4 @@
-// One x86-64 ELF file, mapped, and seen by link-time address. Its contents are not trusted.
+// One ELF file for this CPU, mapped, and seen by link-time address. Its contents are not trusted.
 #pragma once
 #include "abi/identity.h"
 #include "base/error.h"

@@ -1,5 +1,6 @@
 #include "binary/patch/plan.h"
 
+#include "abi/slots.h"
 #include "arch/stub.h"
 #include "binary/elf/symtab.h"
 #include "binary/patch/sites.h"
@@ -51,9 +52,9 @@ static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struc
 	if (patch->marker)
 		arch_emit_hook_call(stubs, HOOK_MARKER, patch->marker - 1);
 	if (patch->guard)
-		arch_emit_vote(stubs, patch->guard - 1);
+		arch_emit_vote(stubs, offsetof(struct slot, votes), patch->guard - 1);
 	if (patch->notes_fd)
-		arch_emit_note_fd(stubs);
+		arch_emit_note_fd(stubs, offsetof(struct slot, request_fd));
 	if (patch->wrapper) {
 		arch_emit_hook_jump(stubs, HOOK_FIRST_WRAPPER + patch->wrapper - 1);
 		plan->originals[patch->wrapper - 1] = stubs->code.count;
@@ -84,7 +85,7 @@ struct plan *plan_build(const struct image *image, enum phase phase, uint32_t mo
 	AUTO_VEC VEC(struct plan_site) sites = { 0 };
 	AUTO_VEC u64_vec hashes = { 0 };
 	struct arch_stubs stubs;
-	arch_stubs_init(&stubs);
+	arch_stubs_init(&stubs, HOOK_COUNT);
 	vec_sort(patches, compare_u64);
 	VEC_EACH(patch, patches) {
 		struct plan_site *site =

@@ -1,7 +1,5 @@
 #include "binary/patch/sites.h"
 
-#include "abi/board.h"
-
 #include <gelf.h>
 
 static struct arch_function code_of(const struct image *image, const function_vec *functions,
@@ -30,15 +28,6 @@ static void references_free(struct arch_references *references)
 	vec_free(&references->loops);
 }
 
-// A loop back to the site itself counts too: it is not a call, so its red zone and flags are live.
-static bool is_jumped_into(const struct arch_site *site, const struct arch_references *references)
-{
-	size_t count = vec_count_up_to(&references->targets, site->address + ARCH_JUMP_SIZE - 1);
-	return (count && references->targets.items[count - 1] > site->address) ||
-	       u64_set_has(&references->loops, site->address) ||
-	       u64_set_has(&references->loops, site->address - 4);
-}
-
 static void sort_references(struct arch_references *references)
 {
 	u64_vec_make_set(&references->targets);
@@ -56,17 +45,18 @@ enum refusal sites_check_function(const struct image *image, const function_vec 
 	arch_collect_references(&code, false, &references);
 	functions_add_landing_pads(image, function, &references.targets);
 	sort_references(&references);
-	return is_jumped_into(site, &references) ? REFUSED_JUMPED_INTO : SITE_OK;
+	return arch_is_jumped_into(site, &references) ? REFUSED_JUMPED_INTO : SITE_OK;
 }
 
-// Any address that code takes in read-only data may be a switch's table of 32-bit distances.
+// Any address that code takes in read-only data may be a switch's jump table.
 static void add_jump_tables(const struct image *image, const function_vec *functions,
 			    u64_vec *targets)
 {
 	for (size_t i = 0, count = targets->count; i < count; i++) {
 		uint64_t table = targets->items[i];
 		size_t size;
-		const uint8_t *entries = table % 4 ? NULL : image_bytes(image, table, &size);
+		const uint8_t *entries =
+			table % ARCH_JUMP_TABLE_ENTRY ? NULL : image_bytes(image, table, &size);
 		if (!entries)
 			continue;
 		if (i + 1 < count)
@@ -74,13 +64,12 @@ static void add_jump_tables(const struct image *image, const function_vec *funct
 		// GNU ld puts the tables after the code, and lld before it. One that assembly keeps
 		// within a function follows its cases.
 		bool may_precede = !functions_find(functions, table);
-		for (size_t at = 0; at + 4 <= size; at += 4) {
-			int32_t distance;
-			memcpy(&distance, entries + at, sizeof(distance));
-			if ((distance >= 0 && !may_precede) ||
-			    !image_is_code(image, table + distance))
+		for (size_t at = 0; at + ARCH_JUMP_TABLE_ENTRY <= size;
+		     at += ARCH_JUMP_TABLE_ENTRY) {
+			uint64_t target = arch_jump_table_target(table, entries + at);
+			if ((target >= table && !may_precede) || !image_is_code(image, target))
 				break;
-			vec_push(targets, table + distance);
+			vec_push(targets, target);
 		}
 	}
 }
@@ -173,7 +162,7 @@ uint8_t *sites_check_module(const struct image *image, const function_vec *funct
 	for (size_t i = 0; i < functions->count; i++) {
 		struct arch_site site;
 		refusals[i] = sites_check_entry(image, functions, &functions->items[i], &site);
-		if (!refusals[i] && is_jumped_into(&site, &references))
+		if (!refusals[i] && arch_is_jumped_into(&site, &references))
 			refusals[i] = REFUSED_JUMPED_INTO;
 	}
 	return refusals;

@@ -47,7 +47,7 @@ static bool read_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64
 bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *word)
 {
 	// Saved registers are not read in order. But the page before may not be mapped.
-	enum { LOOK_BACK = 256, SMALLEST_PAGE = 4096 };
+	enum { LOOK_BACK = 256 };
 	if (read_from(memory->copy, memory->copy_size, address - memory->sp, word))
 		return true;
 	struct stack_window *live = memory->live;
@@ -55,7 +55,7 @@ bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *
 		return false;
 	if (read_from(live->bytes, live->size, address - live->start, word))
 		return true;
-	live->start = address - MIN(address % SMALLEST_PAGE, LOOK_BACK);
+	live->start = address - MIN(address % ARCH_PAGE_SIZE, LOOK_BACK);
 	live->size = proc_read_memory(live->tid, live->start, live->bytes, sizeof(live->bytes));
 	return read_from(live->bytes, live->size, address - live->start, word);
 }
@@ -88,7 +88,7 @@ static bool pop(struct evaluator *evaluator)
 
 static bool push_register(struct evaluator *evaluator, uint64_t number, uint64_t offset)
 {
-	return number < ARCH_REG_COUNT && (evaluator->registers->known >> number & 1) &&
+	return arch_has_register(evaluator->registers, number) &&
 	       push(evaluator, evaluator->registers->values[number] + offset);
 }
 
@@ -187,7 +187,7 @@ static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *mem
 		if (evaluate(evaluator, ops, count, &value))
 			arch_set_register(&caller, number, value);
 	}
-	if (!(caller.known >> ARCH_REG_PC & 1) ||
+	if (!arch_has_register(&caller, ARCH_REG_PC) ||
 	    (!is_signal && evaluator.cfa <= registers->values[ARCH_REG_SP]))
 		return CFI_STUCK;
 	if (!is_signal)
@@ -225,7 +225,8 @@ static enum cfi_result step_plainly(const struct plain_rule *rule, struct stack_
 				    struct arch_registers *registers)
 {
 	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset, value;
-	if (!(registers->known >> rule->cfa_register & 1) || cfa <= registers->values[ARCH_REG_SP])
+	if (!arch_has_register(registers, rule->cfa_register) ||
+	    cfa <= registers->values[ARCH_REG_SP])
 		return CFI_STUCK;
 	if (!stack_memory_read(memory, cfa + rule->saved_at[ARCH_REG_PC], &value))
 		return memory->live ? CFI_STUCK : CFI_PAST_COPY;

@@ -31,9 +31,9 @@ static bool could_return_to(struct unwinder *unwinder, uint64_t word,
 	if (!space_find(unwinder->space, word, &place) || !place.file->image)
 		return false;
 	const uint8_t *before =
-		image_bytes(place.file->image, place.address - ARCH_CALL_LOOKBACK, &available);
+		image_bytes(place.file->image, place.address - ARCH_LONGEST_CALL, &available);
 	int32_t distance;
-	if (available < ARCH_CALL_LOOKBACK || arch_call_before(before, &distance) == ARCH_NO_CALL)
+	if (available < ARCH_LONGEST_CALL || arch_call_before(before, &distance) == ARCH_NO_CALL)
 		return false;
 	// A call through the PLT or a pointer could have gone anywhere.
 	const struct function *target =
@@ -70,9 +70,10 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 		return false;
 	size_t reserved = 0, count = unwinder->out->count;
 	bool has_frame_pointer = keeps_frame_pointer(frame, &reserved);
-	uint64_t first = sp + (has_frame_pointer ? reserved + 8 : 0);
+	uint64_t first = sp + (has_frame_pointer ? reserved + ARCH_SAVED_FP_BELOW : 0);
 	unwinder->searches++;
-	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_spent(unwinder); at += 8) {
+	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_spent(unwinder);
+	     at += sizeof(at)) {
 		uint64_t word;
 		if (!stack_memory_read(&unwinder->memory, at, &word))
 			break;
@@ -82,10 +83,9 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 		const struct stack_frame *callee = has_frame_pointer && at != first ? frame : NULL;
 		if (!could_return_to(unwinder, word, callee))
 			continue;
-		struct arch_registers caller = { 0 };
-		arch_set_register(&caller, ARCH_REG_PC, word);
-		arch_set_register(&caller, ARCH_REG_SP, at + 8);
-		if (has_frame_pointer && stack_memory_read(&unwinder->memory, at - 8, &word))
+		struct arch_registers caller = arch_registers_of_caller(word, at);
+		if (has_frame_pointer &&
+		    stack_memory_read(&unwinder->memory, at - ARCH_SAVED_FP_BELOW, &word))
 			arch_set_register(&caller, ARCH_REG_FP, word);
 		if (walk(unwinder, caller, true))
 			return true;
@@ -125,14 +125,12 @@ static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
 {
 	uint64_t at = registers->values[ARCH_REG_FP], saved, return_address;
 	struct place place;
-	if (!(registers->known >> ARCH_REG_FP & 1) || at < registers->values[ARCH_REG_SP] ||
+	if (!arch_has_register(registers, ARCH_REG_FP) || at < registers->values[ARCH_REG_SP] ||
 	    !stack_memory_read(&unwinder->memory, at, &saved) ||
-	    !stack_memory_read(&unwinder->memory, at + 8, &return_address) ||
+	    !stack_memory_read(&unwinder->memory, at + ARCH_SAVED_FP_BELOW, &return_address) ||
 	    !space_find(unwinder->space, return_address, &place))
 		return CFI_STUCK;
-	registers->known = 0;
-	arch_set_register(registers, ARCH_REG_PC, return_address);
-	arch_set_register(registers, ARCH_REG_SP, at + 16);
+	*registers = arch_registers_of_caller(return_address, at + ARCH_SAVED_FP_BELOW);
 	arch_set_register(registers, ARCH_REG_FP, saved);
 	return CFI_STEPPED;
 }
@@ -144,8 +142,8 @@ static bool walk(struct unwinder *unwinder, struct arch_registers registers, boo
 	while (!is_spent(unwinder) && out->count < MOST_STACK_FRAMES) {
 		unwinder->steps++;
 		struct place place;
-		// A return address may lie past the end of a function whose last act is a call.
-		if (!space_find(unwinder->space, registers.values[ARCH_REG_PC] - is_return, &place))
+		uint64_t pc = registers.values[ARCH_REG_PC];
+		if (!space_find(unwinder->space, is_return ? arch_call_site(pc) : pc, &place))
 			return false;
 		const struct function *function =
 			functions_find(&place.file->functions, place.address);
@@ -164,7 +162,7 @@ static bool walk(struct unwinder *unwinder, struct arch_registers registers, boo
 		if (result == CFI_STUCK) {
 			// Within a search, only a missing register is reason to search again.
 			bool is_lost = unwinder->searches && function &&
-				       (registers.known >> ARCH_REG_FP & 1);
+				       arch_has_register(&registers, ARCH_REG_FP);
 			return !is_lost &&
 			       search_caller(unwinder, &frame, registers.values[ARCH_REG_SP]);
 		}
@@ -211,7 +209,8 @@ void unwind_chain(struct space *space, const uint64_t *chain, size_t length, str
 {
 	size_t count = 0;
 	while (count < MIN(length, MOST_STACK_FRAMES) &&
-	       unwind_frame_at(space, chain[count] - (count > 0), &out->frames[count]))
+	       unwind_frame_at(space, count ? arch_call_site(chain[count]) : chain[0],
+			       &out->frames[count]))
 		count++;
 	out->count = count;
 	out->is_whole = count == length;

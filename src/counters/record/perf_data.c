@@ -24,7 +24,7 @@ static void on_sample(void *context, const struct sample *sample)
 {
 	struct perf_reader *reader = context;
 	struct sample usable = *sample;
-	if (reader->header.architecture && strcmp(reader->header.architecture, "x86_64") != 0)
+	if (reader->header.architecture && strcmp(reader->header.architecture, ARCH_UNAME) != 0)
 		usable.registers = NULL;
 	aggregate_add(reader->current, reader->stacker, &usable);
 	reader->first_ns = reader->first_ns ?: MAX(sample->time_ns, 0);

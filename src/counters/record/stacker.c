@@ -204,7 +204,7 @@ static void add_kernel_frames(struct stacker *stacker, const struct sample *samp
 static void unwind_registers(struct space *space, const struct sample *sample, struct stack *out)
 {
 	struct arch_registers registers =
-		arch_registers_from_perf_mask(sample->registers, sample->register_mask);
+		arch_registers_from_perf(sample->registers, sample->register_mask);
 	if (sample->interrupted_at && sample->interrupted_at != registers.values[ARCH_REG_PC]) {
 		struct arch_registers at_interrupt = registers;
 		arch_set_register(&at_interrupt, ARCH_REG_PC, sample->interrupted_at);

@@ -1,6 +1,5 @@
 #include "guard/inspect/perf.h"
 
-#include "arch/machine.h"
 #include "base/memory.h"
 #include "base/probe.h"
 #include "pmu/access.h"
@@ -112,7 +111,7 @@ static bool read_sample(const struct perf_sampler *sampler, const struct perf_ev
 		return false;
 	capture->tid = sampler->tid;
 	capture->time_ns = sample.time_ns + sampler->clock_offset_ns;
-	capture->registers = arch_registers_from_perf(sample.registers);
+	capture->registers = arch_registers_from_perf(sample.registers, ARCH_SAMPLED_REGISTERS);
 	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
 	memcpy(capture->stack, sample.stack, capture->stack_size);
 	// PERF_SAMPLE_PERIOD will not do: for a clock, it stays what it was when the event opened.

@@ -103,7 +103,8 @@ uint32_t catalog_caller(const struct catalog *catalog, struct location returns_t
 	if (returns_to.module >= catalog->modules.count)
 		return NO_FUNCTION;
 	const struct catalog_module *module = &catalog->modules.items[returns_to.module];
-	return number_of(module, functions_find(&module->functions, returns_to.address - 1));
+	return number_of(module,
+			 functions_find(&module->functions, arch_call_site(returns_to.address)));
 }
 
 bool catalog_is_indirect_call(const struct catalog *catalog, struct location returns_to)
@@ -113,8 +114,8 @@ bool catalog_is_indirect_call(const struct catalog *catalog, struct location ret
 	size_t available;
 	int32_t distance;
 	const uint8_t *before = image_bytes(catalog->modules.items[returns_to.module].image,
-					    returns_to.address - ARCH_CALL_LOOKBACK, &available);
-	return available >= ARCH_CALL_LOOKBACK &&
+					    returns_to.address - ARCH_LONGEST_CALL, &available);
+	return available >= ARCH_LONGEST_CALL &&
 	       arch_call_before(before, &distance) == ARCH_INDIRECT_CALL;
 }
 

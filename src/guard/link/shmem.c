@@ -247,7 +247,7 @@ static void report_trouble(enum trouble trouble)
 		return;
 	case TROUBLE_SHADOW_STACK:
 		notice_with_detail("the program runs with a shadow stack, so it goes unguarded",
-				   "Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+				   ARCH_SHADOW_STACK_ADVICE);
 		return;
 	case TROUBLE_FILTER:
 		notice_with_detail(

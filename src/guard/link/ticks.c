@@ -45,7 +45,7 @@ static bool lists_counter(const char *file)
 	char names[256] = "";
 	file_read_into(names, sizeof(names), CLOCK_SOURCES "%s", file);
 	for (char *rest = names, *name; (name = strsep(&rest, " \n"));)
-		if (strcmp(name, "tsc") == 0)
+		if (strcmp(name, ARCH_CLOCK_SOURCE) == 0)
 			return true;
 	return false;
 }
@@ -63,7 +63,7 @@ static bool is_counter_trusted(void)
 static uint32_t find_vdso_clock(void)
 {
 	void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	void *function = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
+	void *function = vdso ? dlsym(vdso, ARCH_VDSO_CLOCK) : NULL;
 	return function ? (uintptr_t)function - getauxval(AT_SYSINFO_EHDR) : 0;
 }
 

@@ -79,14 +79,13 @@ static const struct function *function_at(const struct surveyor *surveyor, uint6
 // The word through which the stub at `target` jumps, or 0 if there is no stub.
 static uint64_t slot_of_stub(const struct surveyor *surveyor, uint64_t target)
 {
-	enum { LONGEST_STUB = 16 };
 	const struct function *own = function_at(surveyor, target);
 	if (!image_is_code(surveyor->image, target) ||
-	    (own && own->is_entry && own->size < LONGEST_STUB / 2))
+	    (own && own->is_entry && own->size < ARCH_LONGEST_PLT_ENTRY / 2))
 		return 0;
 	struct arch_function stub = { .address = target };
 	stub.code = image_bytes(surveyor->image, target, &stub.room);
-	stub.size = MIN(stub.room, LONGEST_STUB);
+	stub.size = MIN(stub.room, ARCH_LONGEST_PLT_ENTRY);
 	return stub.code ? arch_plt_slot(&stub) : 0;
 }
 
@@ -251,6 +250,7 @@ void atlas_measure_frames(const struct image *image, struct landmark *landmark)
 {
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(image->elf);
 	VEC_EACH(call, &landmark->calls)
-		call->frame_size = frame_size_at(image, cfi, landmark, call->returns_to - 1);
+		call->frame_size =
+			frame_size_at(image, cfi, landmark, arch_call_site(call->returns_to));
 	dwarf_cfi_end(cfi);
 }

@@ -1,5 +1,6 @@
 #include "guard/revise/carry.h"
 
+#include "arch/frame.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "guard/revise/moves.h"
@@ -55,7 +56,7 @@ static bool carry_marker(struct carrier *carrier, struct profile_marker *marker)
 	marker->callees.count = kept;
 	if (kept && marker->returns_to.address) {
 		struct location call = { marker->returns_to.module,
-					 marker->returns_to.address - 1 };
+					 arch_call_site(marker->returns_to.address) };
 		marker->caller = moves_relabel(&carrier->moves, call, marker->caller);
 	}
 	return kept;

@@ -188,10 +188,10 @@ static struct error *find_libc(struct target *target)
 		return err;
 	target->gadgets = known_libc.gadgets;
 	target->dlopen = known_libc.dlopen;
-	// Thread variables lie below the pointer. The loader fills this in as the program starts.
+	// The loader fills this in as the program starts.
 	if (!target_read(target, known_libc.errno_offset_at, &target->errno_offset,
 			 sizeof(target->errno_offset)) ||
-	    target->errno_offset >= 0)
+	    !arch_is_thread_offset(target->errno_offset))
 		return target_later("it is still loading the C library");
 	return NULL;
 }

@@ -1,13 +1,11 @@
 #include "guard/tracee/tracee.h"
 
-#include "arch/frame.h"
 #include "base/clock.h"
 #include "base/proc.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
@@ -102,7 +100,7 @@ static void note_stop(struct tracee *tracee, int status)
 	else
 		tracee->state = TRACEE_STOPPED;
 	tracee->is_leaving_call = is_call && tracee->state == TRACEE_STOPPED;
-	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->user) < 0) {
+	if (!arch_get_registers(tracee->tid, &tracee->user)) {
 		tracee->state = TRACEE_GONE;
 	} else if (tracee->state == TRACEE_STOPPED &&
 		   arch_restart_interrupted_call(&tracee->user)) {
@@ -163,7 +161,7 @@ void tracee_step(struct tracee *tracee)
 
 void tracee_store_registers(const struct tracee *tracee)
 {
-	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->user);
+	arch_set_registers(tracee->tid, &tracee->user);
 }
 
 uint64_t tracee_signal_mask(const struct tracee *tracee)
@@ -189,21 +187,20 @@ static bool has_its_memory(const struct tracee *tracee)
 	return target_read(tracee->target, tracee->frame, &byte, sizeof(byte));
 }
 
-// The frame would do this too, but the kernel would forget how long a wait had left.
-static void bring_home(struct tracee *tracee)
+// The frame would do this too, but the kernel would forget how long a wait had left. The mask goes
+// first: until the registers are set, the frame still restores everything should we die.
+static void restore_state(const struct tracee *tracee)
 {
-	struct arch_thread_state *home = tracee->saved;
-	ptrace(PTRACE_SETREGSET, tracee->tid, NT_X86_XSTATE,
-	       &(struct iovec){ home->xstate, home->xstate_size });
-	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(home->signal_mask), &home->signal_mask);
-	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &home->user);
+	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &tracee->saved->signal_mask);
+	arch_restore_thread(tracee->tid, tracee->saved);
 }
 
 void tracee_release(struct tracee *tracee)
 {
-	// One that is still on its way goes home by itself. One that runs is let go as we exit.
+	// A thread that is still in a remote call restores itself. One that runs is let go as we
+	// exit.
 	if (tracee->saved && tracee_call_has_returned(tracee) && has_its_memory(tracee))
-		bring_home(tracee);
+		restore_state(tracee);
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
 	    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal) == 0)
 		note_released(tracee->tid);
@@ -226,19 +223,14 @@ bool tracee_write_frame(struct tracee *tracee, uint64_t scratch)
 
 uint64_t tracee_save_state(struct tracee *tracee, size_t scratch_size, size_t stack_size)
 {
-	struct arch_position at = arch_position_of(&tracee->user);
-	uint64_t scratch = (at.sp - ARCH_RED_ZONE - scratch_size) / 16 * 16;
-	struct arch_thread_state *home = tracee->saved = xcalloc(1, sizeof(*home));
-	home->user = tracee->user;
-	home->signal_mask = tracee_signal_mask(tracee);
-	struct iovec xstate = { home->xstate, sizeof(home->xstate) };
-	bool is_ready =
-		ptrace(PTRACE_GETREGSET, tracee->tid, NT_X86_XSTATE, &xstate) == 0 &&
-		has_room(tracee->target, at.sp, at.sp - scratch + xstate.iov_len + stack_size) &&
-		target_read(tracee->target, at.pc - sizeof(home->before_pc), home->before_pc,
-			    sizeof(home->before_pc));
-	home->xstate_size = xstate.iov_len;
-	if (is_ready && tracee_write_frame(tracee, scratch))
+	uint64_t sp = arch_position_of(&tracee->user).sp,
+		 scratch = arch_stack_below(sp, scratch_size);
+	struct arch_thread_state *saved = tracee->saved = xcalloc(1, sizeof(*saved));
+	saved->user = tracee->user;
+	saved->signal_mask = tracee_signal_mask(tracee);
+	if (arch_save_thread(tracee->tid, tracee->target->memory, saved) &&
+	    has_room(tracee->target, sp, sp - scratch + saved->extra_size + stack_size) &&
+	    tracee_write_frame(tracee, scratch))
 		return scratch;
 	free(take(&tracee->saved));
 	return 0;

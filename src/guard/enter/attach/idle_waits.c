@@ -42,27 +42,18 @@ static bool find_wait(const struct jumps *jumps, const struct rules *rules, cons
 	return false;
 }
 
+_Static_assert(sizeof(struct adopted_wait) == ARCH_WAIT_NOTE_SIZE, "it is the note");
+
 static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct rules *rules,
 		  const uint64_t *biases)
 {
 	const struct target *target = tracee->target;
-	struct arch_position at = arch_position_of(&tracee->user);
-	struct arch_wait_frame landing;
-	uint8_t next_byte;
-	if (!target_read(target, at.sp, &landing, sizeof(landing)) ||
-	    !target_read(target, at.pc, &next_byte, sizeof(next_byte)))
-		return;
+	uint64_t hook = (uintptr_t)target->control.wait_return;
 	arch_user_regs user = tracee->user;
-	if (landing.address !=
-	    (uintptr_t)target->control.wait_return) { // As an earlier attach left it.
-		landing = (struct arch_wait_frame){ (uintptr_t)target->control.wait_return,
-						    .pc = at.pc };
-		arch_hook_wait_return(&user, &target->gadgets, next_byte);
-	}
-	uint64_t sp = arch_position_of(&user).sp;
-	landing.wait.fd = (int)arch_system_call_of(&user).args[0];
-	if (find_wait(jumps, rules, biases, sp + sizeof(landing) + ARCH_RED_ZONE, &landing.wait) &&
-	    target_write(target, sp, &landing, sizeof(landing))) {
+	uint64_t sp = arch_unhooked_sp(&user, target->memory, hook);
+	struct adopted_wait wait = { .fd = (int)arch_system_call_of(&user).args[0] };
+	if (sp && find_wait(jumps, rules, biases, sp, &wait) &&
+	    arch_hook_wait(&user, target->memory, &target->gadgets, hook, &wait)) {
 		tracee->user = user;
 		tracee_store_registers(tracee);
 	}

@@ -27,7 +27,7 @@ static bool read_table(const struct target *target, struct module_table *table)
 static bool can_be_linked(const struct plan *plan)
 {
 	bool is_sound = plan->code_size >= sizeof(uint64_t[HOOK_COUNT]);
-	for (const struct plan_fixup *fixup = plan_fixups(plan);
+	for (const struct arch_fixup *fixup = plan_fixups(plan);
 	     is_sound && fixup < plan_fixups(plan) + plan->fixup_count; fixup++)
 		is_sound = fixup->kind <= FIXUP_SLOT &&
 			   fixup->offset <= plan->code_size - sizeof(uint32_t);

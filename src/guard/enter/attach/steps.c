@@ -39,13 +39,12 @@ static void write_phase(const struct target *target, uint32_t phase)
 static struct error *borrow(struct step_state *state, size_t scratch_size, struct remote *out)
 {
 	const struct target *target = state->threads.target;
-	AUTO_FREE char *features = proc_status_text(target->tid, "x86_Thread_features");
-	if (features && strstr(features, "shstk"))
+	if (arch_thread_has_shadow_stack(target->tid))
 		return error_hint(
 			error_new(
 				"process %d runs with a shadow stack, which perfguard's stubs would upset",
 				target->pid),
-			"Start it without glibc.cpu.hwcaps=SHSTK in GLIBC_TUNABLES.");
+			ARCH_SHADOW_STACK_ADVICE);
 	struct tracee *tracee = NULL;
 	struct error *err = threads_stop_one(&state->threads, &tracee);
 	if (!err)
@@ -221,9 +220,9 @@ static u64_vec list_thread_pointers(const struct threads *threads)
 {
 	u64_vec pointers = { 0 };
 	VEC_EACH(member, &threads->seized) {
-		uint64_t pointer = arch_position_of(&(*member)->user).thread_pointer, self;
+		uint64_t pointer = arch_position_of(&(*member)->user).thread_pointer;
 		if ((*member)->state != TRACEE_GONE &&
-		    target_read(threads->target, pointer, &self, sizeof(self)) && self == pointer)
+		    arch_is_libc_thread(threads->target->memory, pointer))
 			vec_push(&pointers, pointer);
 	}
 	return pointers;

@@ -1,6 +1,6 @@
 #include "guard/enter/inject/copy.h"
 
-#include "arch/cpu.h"
+#include "arch/machine.h"
 #include "base/text.h"
 
 static bool is_inside(uint64_t offset, uint64_t size, uint64_t limit)
@@ -40,7 +40,7 @@ static bool read_sections(struct copy *copy)
 	return !*vec_last(&copy->names);
 }
 
-// They must rise, and leave the new ones within reach of a 32-bit jump.
+// Their addresses must ascend, and leave the new segments within a jump's reach.
 static bool read_segments(struct copy *copy)
 {
 	const struct image *image = copy->image;
@@ -52,7 +52,7 @@ static bool read_segments(struct copy *copy)
 			continue;
 		if (segment->p_vaddr < end || segment->p_filesz > segment->p_memsz ||
 		    !is_inside(segment->p_vaddr, segment->p_memsz,
-			       INT32_MAX - MIN(image->size, INT32_MAX / 2)))
+			       ARCH_JUMP_REACH - MIN(image->size, ARCH_JUMP_REACH / 2)))
 			return false;
 		end = segment->p_vaddr + segment->p_memsz;
 		copy->last_load = segment - copy->segments.items;

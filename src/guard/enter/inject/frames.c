@@ -1,6 +1,5 @@
 #include "guard/enter/inject/frames.h"
 
-#include "arch/frame.h"
 #include "base/map.h"
 
 #include <dwarf.h>
@@ -147,11 +146,7 @@ static void put_cie(byte_vec *table)
 		ARCH_REG_PC,
 		1,
 		RELATIVE_POINTER,
-		DW_CFA_def_cfa,
-		ARCH_REG_SP,
-		WORD,
-		DW_CFA_offset + ARCH_REG_PC,
-		1,
+		ARCH_ENTRY_RULES,
 	};
 	size_t start = table->count;
 	memcpy(vec_extend(table, sizeof(cie)), cie, sizeof(cie));

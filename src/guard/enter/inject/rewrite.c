@@ -1,5 +1,6 @@
 #include "guard/enter/inject/rewrite.h"
 
+#include "abi/slots.h"
 #include "binary/elf/system.h"
 #include "guard/enter/inject/copy.h"
 #include "guard/enter/inject/frames.h"
@@ -102,9 +103,9 @@ static bool disclaim_shadow_stack(struct copy *copy)
 	     note && at + sizeof(property) <= segment->p_filesz;
 	     at += 8 + ROUND_UP((size_t)property.size, 8)) {
 		memcpy(&property, note + at, sizeof(property));
-		if (property.type == GNU_PROPERTY_X86_FEATURE_1_AND &&
-		    (property.bits & GNU_PROPERTY_X86_FEATURE_1_SHSTK)) {
-			property.bits &= ~GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+		if (property.type == ARCH_SHADOW_STACK_PROPERTY &&
+		    (property.bits & ARCH_SHADOW_STACK_BIT)) {
+			property.bits &= ~ARCH_SHADOW_STACK_BIT;
 			memcpy(note + at, &property, sizeof(property));
 			return true;
 		}
@@ -122,7 +123,12 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 	if (err)
 		return err;
 	CLEANUP(arch_trampolines_free)
-	struct arch_trampolines code = { .address = copy_next_page(&copy) };
+	struct arch_trampolines code = {
+		.address = copy_next_page(&copy),
+		.marker_hook_at = offsetof(struct injection, marker_hook),
+		.slot_offset_at = offsetof(struct injection, slot_offset),
+		.votes_at = offsetof(struct slot, votes),
+	};
 	err = add_trampolines(&copy, wanted->patches, &code);
 	if (!err && wanted->agent_folder)
 		err = add_boot(&copy, wanted->agent_folder, &code);

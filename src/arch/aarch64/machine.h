@@ -1,4 +1,4 @@
-// The registers that unwinding needs of each sample.
+// Only the counters run on this CPU.
 #pragma once
 
 // In perf's numbering: x0 to x30, sp and pc.
