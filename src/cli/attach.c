@@ -96,9 +96,9 @@ static struct error *load_profile(struct guarding *guarding, const struct image 
 			"Give the ID of the program itself, not of its launcher; or leave out -p.");
 	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
 	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
-	struct whereabouts where = { root, link, .is_named_by_user = true };
+	struct build_paths where = { root, link, .is_named_by_user = true };
 	return is_current(guarding->profile, pid) ? NULL
-						  : carry_and_tell(guarding->profile, &where);
+						  : carry_with_notice(guarding->profile, &where);
 }
 
 static int run(int argc, char **argv)

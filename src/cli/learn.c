@@ -7,7 +7,7 @@
 #include "guard/enter/run/children.h"
 #include "guard/learn/ceiling.h"
 #include "guard/learn/training.h"
-#include "guard/revise/seal.h"
+#include "guard/revise/finalize.h"
 #include "model/profile/file.h"
 
 #include <poll.h>
@@ -126,7 +126,7 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 		return err;
 	profile->launcher = xstrdup(text_base_name(program->path));
 	ceiling_apply(profile, chosen->ceiling_ns);
-	seal_profile(profile, &(struct whereabouts){ 0 });
+	finalize_profile(profile, &(struct build_paths){ 0 });
 	err = profile_save(profile, chosen->profile_path);
 	if (!err && !chosen->learn.is_quiet)
 		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",

@@ -5,7 +5,7 @@
 #include "cli/option.h"
 #include "cli/output.h"
 #include "guard/revise/carry.h"
-#include "guard/revise/seal.h"
+#include "guard/revise/finalize.h"
 #include "model/profile/file.h"
 
 enum { OPTION_FOR = 256, OPTION_RAISE };
@@ -99,9 +99,9 @@ static const struct argp parser = {
 
 // A file that is none of the profile's libraries is its program.
 static struct error *place_builds(const struct refine_choices *chosen,
-				  const struct profile *profile, struct whereabouts *where)
+				  const struct profile *profile, struct build_paths *where)
 {
-	*where = (struct whereabouts){ .is_named_by_user = true,
+	*where = (struct build_paths){ .is_named_by_user = true,
 				       .libraries = chosen->builds.items,
 				       .library_count = chosen->builds.count };
 	VEC_EACH(path, &chosen->builds) {
@@ -124,7 +124,7 @@ static struct error *place_builds(const struct refine_choices *chosen,
 }
 
 static struct error *apply_store(const struct refine_choices *chosen, struct profile *profile,
-				 const struct whereabouts *where, change_vec *changes)
+				 const struct build_paths *where, change_vec *changes)
 {
 	AUTO(store_close) struct store *store = NULL;
 	AUTO(history_free) struct history *history = NULL;
@@ -140,19 +140,19 @@ static struct error *apply_store(const struct refine_choices *chosen, struct pro
 static struct error *revise(const struct refine_choices *chosen, struct profile *profile,
 			    change_vec *changes)
 {
-	struct whereabouts where;
+	struct build_paths where;
 	struct error *err = place_builds(chosen, profile, &where);
 	if (err)
 		return err;
 	refine_recall_edits(profile);
 	if (!profile->landmarks.count) // The old build may still be here to give them.
-		seal_landmarks(profile, &(struct whereabouts){ 0 });
+		finalize_landmarks(profile, &(struct build_paths){ 0 });
 	if (chosen->builds.count)
 		err = carry_profile(profile, &where, changes);
 	if (!err && chosen->store_path)
 		err = apply_store(chosen, profile, &where, changes);
 	if (!err)
-		seal_profile(profile, &where);
+		finalize_profile(profile, &where);
 	return err;
 }
 

@@ -66,8 +66,8 @@ static struct error *prepare(struct guarding *guarding, struct program *program)
 		guarding_recall(guarding, program->path, program->image, program->argv + 1);
 		return NULL;
 	}
-	struct whereabouts where = { .executable = program->path };
-	return carry_and_tell(guarding->profile, &where)
+	struct build_paths where = { .executable = program->path };
+	return carry_with_notice(guarding->profile, &where)
 		       ?: program_check_profile(program, guarding->profile);
 }
 

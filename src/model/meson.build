@@ -7,7 +7,6 @@ core_sources += files(
   'profile/read.c',
   'profile/write.c',
   'store/anomalies.c',
-  'store/claim.c',
   'store/database.c',
   'store/evidence.c',
   'store/latest.c',
@@ -16,5 +15,6 @@ core_sources += files(
   'store/reader.c',
   'store/recordings.c',
   'store/schema.c',
+  'store/secure.c',
   'store/writer.c',
 )

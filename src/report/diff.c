@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-static const char *const lead_kinds[] = {
-	[LEAD_NEW] = "new", [LEAD_MORE_CALLS] = "more-calls", [LEAD_CHANGED_CODE] = "changed-code"
+static const char *const change_names[] = {
+	[PATH_NEW] = "new", [PATH_MORE_CALLS] = "more-calls", [PATH_CHANGED_CODE] = "changed-code"
 };
 
 static double tenths(double number)
@@ -50,24 +50,24 @@ static void print_times(const struct compared_type *type, const char *title, dou
 		print_estimate(estimate, out);
 }
 
-static void print_leads(const lead_vec *leads, FILE *out)
+static void print_changes(const path_change_vec *changes, FILE *out)
 {
 	enum { MOST_SHOWN = 5, MOST_CALLERS = 4 };
-	for (size_t i = 0; i < MIN(leads->count, MOST_SHOWN); i++) {
-		const struct lead *lead = &leads->items[i];
-		if (lead->kind == LEAD_CHANGED_CODE)
+	for (size_t i = 0; i < MIN(changes->count, MOST_SHOWN); i++) {
+		const struct path_change *change = &changes->items[i];
+		if (change->kind == PATH_CHANGED_CODE)
 			fputs("  changed code: ", out);
-		else if (lead->kind == LEAD_NEW)
-			fprintf(out, "  new, %g a unit: ", tenths(lead->new_calls));
+		else if (change->kind == PATH_NEW)
+			fprintf(out, "  new, %g a unit: ", tenths(change->new_calls));
 		else
-			fprintf(out, "  more calls, %g -> %g a unit: ", tenths(lead->old_calls),
-				tenths(lead->new_calls));
-		for (size_t up = 0; up < MIN(lead->path.count, MOST_CALLERS + 1); up++)
+			fprintf(out, "  more calls, %g -> %g a unit: ", tenths(change->old_calls),
+				tenths(change->new_calls));
+		for (size_t up = 0; up < MIN(change->path.count, MOST_CALLERS + 1); up++)
 			fprintf(out, "%s%s", up ? " < " : "",
-				lead->path.items[lead->path.count - 1 - up]);
+				change->path.items[change->path.count - 1 - up]);
 		fputc('\n', out);
 	}
-	if (leads->count > MOST_SHOWN)
+	if (changes->count > MOST_SHOWN)
 		fputs("  and more, which --format=json lists\n", out);
 }
 
@@ -95,7 +95,7 @@ static void print_type(const struct compared_type *type, bool is_absolute, FILE 
 	fputc('\n', out);
 	print_times(type, "p99", 0.99, &shift->tail, out);
 	fputc('\n', out);
-	print_leads(&type->leads, out);
+	print_changes(&type->changes, out);
 }
 
 void diff_print_text(const struct diff *diff, FILE *out)
@@ -144,17 +144,17 @@ static json_t *side_json(const struct timed_type *type)
 				 json_ms(quantile_of(type, 0.99)));
 }
 
-static json_t *leads_json(const lead_vec *leads)
+static json_t *changes_json(const path_change_vec *changes)
 {
 	json_t *list = json_array();
-	VEC_EACH(lead, leads) {
+	VEC_EACH(change, changes) {
 		json_t *path = json_array();
-		for (size_t i = lead->path.count; i--;)
-			json_array_append_new(path, json_text(lead->path.items[i]));
-		json_array_append_new(list,
-				      json_pack("{ss sf sf so}", "change", lead_kinds[lead->kind],
-						"old_calls", lead->old_calls, "new_calls",
-						lead->new_calls, "path", path));
+		for (size_t i = change->path.count; i--;)
+			json_array_append_new(path, json_text(change->path.items[i]));
+		json_array_append_new(list, json_pack("{ss sf sf so}", "change",
+						      change_names[change->kind], "old_calls",
+						      change->old_calls, "new_calls",
+						      change->new_calls, "path", path));
 	}
 	return list;
 }
@@ -173,7 +173,7 @@ void diff_print_json(const struct diff *diff, FILE *out)
 			"new", side_json(type->new), "median_shift", estimate_json(&shift->median),
 			"own_shift", estimate_json(&shift->own), "p99_shift",
 			estimate_json(&shift->tail), "common_shift_percent",
-			percent_json(diff->common.value), "paths", leads_json(&type->leads));
+			percent_json(diff->common.value), "paths", changes_json(&type->changes));
 		json_print_line(json, out);
 	}
 }

@@ -35,10 +35,10 @@ core_sources += files(
   'text/detail.c',
   'text/inventory.c',
   'text/overview.c',
+  'top/client.c',
+  'top/dashboard.c',
   'top/layout.c',
-  'top/scene.c',
+  'top/pane.c',
   'top/screen.c',
-  'top/sheet.c',
-  'top/uplink.c',
 )
 subdir('html')

@@ -2,7 +2,7 @@
 
 #include "base/statistics.h"
 #include "base/text.h"
-#include "guard/revise/telltale.h"
+#include "guard/revise/guard_search.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,45 +19,46 @@ struct acceptor {
 	const struct history *history;
 	const struct accept_options *options;
 	change_vec *changes;
-	struct telltale_search search;
+	struct guard_search search;
 	bool *is_settled; // For each overrun.
-	bool is_threshold_told[MAX_TYPES];
+	bool is_threshold_reported[MAX_TYPES];
 	VEC(struct declined) declined;
 	int64_t unaccepted_backlog_ns; // The shortest.
 };
 
 // The overruns of one type that ran one function, all of which a guard there would take.
-struct kin {
+struct overrun_group {
 	int32_t frame; // In the first one's tree.
 	uint64_t function;
 	struct distribution accepted_ns;		  // There is at least one.
 	const struct overrun_record *shortest_unaccepted; // Or NULL.
 };
 
-static bool is_kin(const struct overrun_record *overrun, const struct overrun_record *first,
-		   uint64_t function)
+static bool is_in_group(const struct overrun_record *overrun, const struct overrun_record *first,
+			uint64_t function)
 {
 	return overrun->type == first->type && !overrun->is_backlog &&
 	       u64_set_has(&overrun->functions, function);
 }
 
-static struct kin find_kin(const struct history *history, const struct overrun_record *first,
-			   int32_t frame)
+static struct overrun_group find_group(const struct history *history,
+				       const struct overrun_record *first, int32_t frame)
 {
 	const struct call_tree *tree = &first->accepted->tree;
-	struct kin kin = { frame, history_function_key(tree, &tree->frames.items[frame]) };
+	struct overrun_group group = { frame,
+				       history_function_key(tree, &tree->frames.items[frame]) };
 	AUTO_VEC number_vec accepted_ns = { 0 };
 	VEC_EACH(overrun, &history->overruns) {
-		if (overrun != first && !is_kin(overrun, first, kin.function))
+		if (overrun != first && !is_in_group(overrun, first, group.function))
 			continue;
 		if (overrun->accepted)
 			vec_push(&accepted_ns, (double)overrun->elapsed_ns);
-		else if (!kin.shortest_unaccepted ||
-			 overrun->elapsed_ns < kin.shortest_unaccepted->elapsed_ns)
-			kin.shortest_unaccepted = overrun;
+		else if (!group.shortest_unaccepted ||
+			 overrun->elapsed_ns < group.shortest_unaccepted->elapsed_ns)
+			group.shortest_unaccepted = overrun;
 	}
-	kin.accepted_ns = distribution_of(accepted_ns.items, accepted_ns.count);
-	return kin;
+	group.accepted_ns = distribution_of(accepted_ns.items, accepted_ns.count);
+	return group;
 }
 
 // A threshold above the one time and below the other, or 0 if there is none.
@@ -69,24 +70,24 @@ static int64_t threshold_between(int64_t accepted_ns, int64_t unaccepted_ns)
 	return room_ns > 0 ? accepted_ns + room_ns : 0;
 }
 
-static int64_t threshold_of_kin(const struct kin *kin)
+static int64_t threshold_of_group(const struct overrun_group *group)
 {
-	const struct overrun_record *unaccepted = kin->shortest_unaccepted;
-	return threshold_between(llround(kin->accepted_ns.most),
+	const struct overrun_record *unaccepted = group->shortest_unaccepted;
+	return threshold_between(llround(group->accepted_ns.most),
 				 unaccepted ? unaccepted->elapsed_ns : INT64_MAX);
 }
 
 // The outermost function runs least often, but a deeper one may keep out more of the unaccepted.
-static struct kin choose_kin(const struct history *history, const struct overrun_record *first,
-			     const u32_vec *frames)
+static struct overrun_group choose_group(const struct history *history,
+					 const struct overrun_record *first, const u32_vec *frames)
 {
-	struct kin best = find_kin(history, first, (int32_t)frames->items[0]);
+	struct overrun_group best = find_group(history, first, (int32_t)frames->items[0]);
 	for (size_t i = 1; i < frames->count && best.shortest_unaccepted; i++) {
-		struct kin kin = find_kin(history, first, (int32_t)frames->items[i]);
-		bool is_better = !kin.shortest_unaccepted ||
-				 threshold_of_kin(&kin) > threshold_of_kin(&best);
+		struct overrun_group group = find_group(history, first, (int32_t)frames->items[i]);
+		bool is_better = !group.shortest_unaccepted ||
+				 threshold_of_group(&group) > threshold_of_group(&best);
 		if (is_better)
-			best = kin;
+			best = group;
 	}
 	return best;
 }
@@ -98,7 +99,7 @@ static const char *type_name(const struct acceptor *acceptor, const struct overr
 	return acceptor->profile->types.items[overrun->type].name;
 }
 
-// Incidents come longest first, so the first that is declined for a reason speaks for the rest.
+// Incidents come longest first, and only the first that is declined for a reason is reported.
 static bool is_first_declined(struct acceptor *acceptor, const struct overrun_record *overrun,
 			      const char *topic, const char *format)
 {
@@ -142,7 +143,7 @@ static int add_guard(struct profile *profile, const struct call_tree *tree, int3
 	const struct frame_module *module = &tree->modules.items[frame->module];
 	if (profile_find_module(profile, &module->id) < 0 && profile->modules.count < MAX_MODULES)
 		vec_push(&profile->modules, { xstrdup(module->path), module->id });
-	uint64_t key = telltale_key(profile, tree, frame);
+	uint64_t key = guard_search_key(profile, tree, frame);
 	VEC_EACH(guard, &profile->guards)
 		if (location_key(guard->start) == key)
 			return (int)(guard - profile->guards.items);
@@ -153,7 +154,7 @@ static int add_guard(struct profile *profile, const struct call_tree *tree, int3
 }
 
 // The one guard that is enough to admit the type, or -1.
-static int sole_key(const struct profile_type *type)
+static int sole_guard(const struct profile_type *type)
 {
 	int key = -1, count = 0;
 	for (int guard = 0; guard < MAX_GUARDS; guard++) {
@@ -165,8 +166,8 @@ static int sole_key(const struct profile_type *type)
 	return count == 1 && !votes_any(&type->ballot.vetoes) ? key : -1;
 }
 
-// With one vote more than its old type, it wins whenever the guard fires. An untyped unit cannot
-// have fired a type's sole key, so those keep typed units out.
+// The new type has one vote more than its parent, so it wins whenever the guard fires. With no
+// parent, it must not take the units of other types, so their sole guards veto it.
 static struct ballot make_ballot(const struct profile *profile, int parent, uint32_t loop,
 				 int guard)
 {
@@ -175,14 +176,14 @@ static struct ballot make_ballot(const struct profile *profile, int parent, uint
 	votes_add(&ballot.voters, guard);
 	votes_add(&ballot.needs, guard);
 	VEC_EACH(other, &profile->types) {
-		int key = sole_key(other);
+		int key = sole_guard(other);
 		if (parent < 0 && other->loop == loop && key >= 0 && key != guard)
 			votes_add(&ballot.vetoes, key);
 	}
 	return ballot;
 }
 
-static char *free_name(const struct profile *profile, const char *parent, const char *guard)
+static char *unused_name(const struct profile *profile, const char *parent, const char *guard)
 {
 	AUTO_FREE char *stem = xasprintf("%s%s%s", parent ?: "", parent ? "/" : "", guard);
 	char *name = xstrdup(stem);
@@ -194,21 +195,21 @@ static char *free_name(const struct profile *profile, const char *parent, const 
 }
 
 static struct profile_type *add_type(struct acceptor *acceptor, const struct overrun_record *first,
-				     const struct kin *kin, struct profile_type new)
+				     const struct overrun_group *group, struct profile_type new)
 {
 	struct profile *profile = acceptor->profile;
-	new.timing = (struct timing){ .samples = kin->accepted_ns.count,
-				      .median_ns = llround(kin->accepted_ns.median),
-				      .p99_ns = llround(kin->accepted_ns.p99),
-				      .max_ns = llround(kin->accepted_ns.most),
+	new.timing = (struct timing){ .samples = group->accepted_ns.count,
+				      .median_ns = llround(group->accepted_ns.median),
+				      .p99_ns = llround(group->accepted_ns.p99),
+				      .max_ns = llround(group->accepted_ns.most),
 				      .basis = BASIS_ACCEPTED };
 	if (first->type >= 0)
 		VEC_EACH(key, &profile->types.items[first->type].functions)
 			vec_push(&new.functions, *key);
 	const struct call_tree *tree = &first->accepted->tree;
-	for (int32_t at = first->accepted->leaf; at != tree->frames.items[kin->frame].parent;
+	for (int32_t at = first->accepted->leaf; at != tree->frames.items[group->frame].parent;
 	     at = tree->frames.items[at].parent) {
-		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
+		uint64_t key = guard_search_key(profile, tree, &tree->frames.items[at]);
 		if (key)
 			vec_push(&new.functions, key);
 	}
@@ -225,13 +226,13 @@ static void raise_threshold(struct acceptor *acceptor, struct profile_type *type
 			    int64_t threshold_ns, const struct overrun_record *overrun)
 {
 	int64_t old_ns = type->timing.threshold_ns;
-	bool *is_told = &acceptor->is_threshold_told[type - acceptor->profile->types.items];
-	bool was_told = *is_told;
-	*is_told = true;
+	bool *is_reported = &acceptor->is_threshold_reported[type - acceptor->profile->types.items];
+	bool was_reported = *is_reported;
+	*is_reported = true;
 	if (threshold_ns <= old_ns || is_edited(type)) {
 		const char *reason = is_edited(type) ? "was set by hand"
 						     : "is high enough for what was accepted";
-		if (!was_told)
+		if (!was_reported)
 			changes_add(acceptor->changes, CHANGE_KEPT, type->name,
 				    "threshold stays at %s, which %s", DURATION((double)old_ns),
 				    reason);
@@ -248,21 +249,21 @@ static void raise_threshold(struct acceptor *acceptor, struct profile_type *type
 }
 
 static void make_type(struct acceptor *acceptor, const struct overrun_record *first,
-		      const struct kin *kin)
+		      const struct overrun_group *group)
 {
 	struct profile *profile = acceptor->profile;
 	int guard = -1;
 	if (profile->types.count < MAX_TYPES)
-		guard = add_guard(profile, &first->accepted->tree, kin->frame);
+		guard = add_guard(profile, &first->accepted->tree, group->frame);
 	if (guard < 0) {
 		DECLINE(acceptor, first, "",
 			"gets no type: the profile is full. Remove a type that you do not need");
 		return;
 	}
-	uint32_t loop = first->type < 0 ? telltale_loop(profile, first->accepted)
+	uint32_t loop = first->type < 0 ? guard_search_loop(profile, first->accepted)
 					: profile->types.items[first->type].loop;
 	struct ballot ballot = make_ballot(profile, first->type, loop, guard);
-	int64_t threshold_ns = threshold_of_kin(kin);
+	int64_t threshold_ns = threshold_of_group(group);
 	VEC_EACH(type, &profile->types) {
 		if (type->loop == loop && memcmp(&type->ballot, &ballot, sizeof(ballot)) == 0) {
 			raise_threshold(acceptor, type, threshold_ns, first);
@@ -270,25 +271,25 @@ static void make_type(struct acceptor *acceptor, const struct overrun_record *fi
 		}
 	}
 	const char *guard_name = profile->guards.items[guard].name;
-	char *name = free_name(profile, type_name(acceptor, first), guard_name);
+	char *name = unused_name(profile, type_name(acceptor, first), guard_name);
 	struct profile_type *type =
-		add_type(acceptor, first, kin, (struct profile_type){ name, loop, ballot });
+		add_type(acceptor, first, group, (struct profile_type){ name, loop, ballot });
 	type->timing.threshold_ns = type->learned_threshold_ns = threshold_ns;
-	size_t count = kin->accepted_ns.count;
+	size_t count = group->accepted_ns.count;
 	struct change *change = changes_add(
 		acceptor->changes, CHANGE_NEW_TYPE, type->name,
 		"a new type, from %zu incident%s such as %" PRId64 "; guard in %s, threshold %s",
 		count, text_plural(count), first->id, guard_name, DURATION((double)threshold_ns));
 	change->new_ns = threshold_ns;
-	if (acceptor->search.settled_for_seldom)
+	if (acceptor->search.found_only_seldom_run)
 		changes_add(acceptor->changes, CHANGE_NOTE, type->name,
 			    "a few units ran %s in training too, and their like now get this type",
 			    guard_name);
-	if (threshold_ns < MARGIN * type->timing.max_ns && kin->shortest_unaccepted)
+	if (threshold_ns < MARGIN * type->timing.max_ns && group->shortest_unaccepted)
 		changes_add(acceptor->changes, CHANGE_NOTE, type->name,
 			    "its threshold is tight, to stay below incident %" PRId64
 			    ", which ran the same code and was not accepted",
-			    kin->shortest_unaccepted->id);
+			    group->shortest_unaccepted->id);
 }
 
 static const char *why_no_guard(const struct acceptor *acceptor, const struct incident *incident)
@@ -326,23 +327,25 @@ static void accept_without_guard(struct acceptor *acceptor, const struct overrun
 
 static void accept_unit(struct acceptor *acceptor, const struct overrun_record *first)
 {
-	AUTO_VEC u32_vec frames = telltale_find(&acceptor->search, first->accepted, first->type);
+	AUTO_VEC u32_vec frames =
+		guard_search_find(&acceptor->search, first->accepted, first->type);
 	if (!frames.count) {
 		accept_without_guard(acceptor, first);
 		return;
 	}
-	struct kin kin = choose_kin(acceptor->history, first, &frames);
+	struct overrun_group group = choose_group(acceptor->history, first, &frames);
 	const struct history *history = acceptor->history;
 	for (size_t i = 0; i < history->overruns.count; i++)
-		acceptor->is_settled[i] |= is_kin(&history->overruns.items[i], first, kin.function);
-	AUTO_FREE char *function = call_tree_short_label(&first->accepted->tree, kin.frame);
-	if (threshold_of_kin(&kin))
-		make_type(acceptor, first, &kin);
-	else if (kin.shortest_unaccepted)
+		acceptor->is_settled[i] |=
+			is_in_group(&history->overruns.items[i], first, group.function);
+	AUTO_FREE char *function = call_tree_short_label(&first->accepted->tree, group.frame);
+	if (threshold_of_group(&group))
+		make_type(acceptor, first, &group);
+	else if (group.shortest_unaccepted)
 		DECLINE(acceptor, first, function,
 			"gets no type: that would hide incident %" PRId64
 			", which also ran %s, took no longer, and was not accepted. To accept them all, pass --accept '%s'",
-			kin.shortest_unaccepted->id, function, function);
+			group.shortest_unaccepted->id, function, function);
 	else
 		DECLINE(acceptor, first, "",
 			"gets no type: it is longer than any threshold can be");
@@ -351,7 +354,7 @@ static void accept_unit(struct acceptor *acceptor, const struct overrun_record *
 // A backlog's stack may lie in any code, so the limit that it passed tells more than that.
 static uint32_t loop_of_backlog(const struct profile *profile, const struct overrun_record *backlog)
 {
-	uint32_t by_stack = telltale_loop(profile, backlog->accepted);
+	uint32_t by_stack = guard_search_loop(profile, backlog->accepted);
 	if (profile_backlog_limit_ns(profile, by_stack) == backlog->threshold_ns)
 		return by_stack;
 	for (uint32_t i = 0; i < profile->loops.count; i++)
@@ -423,5 +426,5 @@ void accept_incidents(struct profile *profile, const struct history *history,
 	}
 	mention_others(&acceptor);
 	vec_free(&acceptor.declined);
-	telltale_search_clear(&acceptor.search);
+	guard_search_clear(&acceptor.search);
 }

@@ -5,7 +5,7 @@
 #include "guard/revise/history.h"
 
 struct accept_options {
-	const struct whereabouts *where;
+	const struct build_paths *where;
 	bool may_raise; // The threshold of a type from which no guard can tell an incident.
 	const int64_t *unaccepted_ns; // For each type, its shortest overrun that nobody accepted.
 };

@@ -4,8 +4,7 @@
 
 #include <inttypes.h>
 
-// Of a base name, without the version that may follow ".so".
-static size_t unversioned_length(const char *name)
+size_t builds_unversioned_length(const char *name)
 {
 	const char *suffix = strstr(name, ".so.");
 	return suffix ? suffix - name + strlen(".so") : strlen(name);
@@ -14,8 +13,8 @@ static size_t unversioned_length(const char *name)
 bool builds_share_name(const char *path, const char *other)
 {
 	const char *a = text_base_name(path), *b = text_base_name(other);
-	size_t length = unversioned_length(a);
-	return length == unversioned_length(b) && memcmp(a, b, length) == 0;
+	size_t length = builds_unversioned_length(a);
+	return length == builds_unversioned_length(b) && memcmp(a, b, length) == 0;
 }
 
 static struct image *try_open(const char *root, const char *path)
@@ -45,7 +44,7 @@ static struct image *open_or_successor(const char *root, const char *learned_pat
 }
 
 struct image *builds_open(const struct profile *profile, uint32_t module,
-			  const struct whereabouts *where)
+			  const struct build_paths *where)
 {
 	const struct profile_module *learned = &profile->modules.items[module];
 	if (module == 0 && where->executable) {
@@ -61,7 +60,7 @@ struct image *builds_open(const struct profile *profile, uint32_t module,
 	return open_or_successor(where->root, learned->path);
 }
 
-char *builds_path(const struct image *image, const struct whereabouts *where)
+char *builds_path(const struct image *image, const struct build_paths *where)
 {
 	bool is_within = where->root && text_starts_with(image->path, where->root);
 	return xstrdup(image->path + (is_within ? strlen(where->root) : 0));

@@ -4,7 +4,7 @@
 #include "model/profile/profile.h"
 
 // Where to look. A zeroed one means the paths in the profile.
-struct whereabouts {
+struct build_paths {
 	const char *root; // Put before each path in the profile, such as "/proc/12/root"; or NULL.
 	// The program, which may have moved; or NULL. Unless `is_named_by_user`, a file with
 	// another name and ID is taken for a launcher, and passed over.
@@ -17,9 +17,11 @@ struct whereabouts {
 
 // NULL if there is no such file. The result is the caller's.
 struct image *builds_open(const struct profile *profile, uint32_t module,
-			  const struct whereabouts *where);
+			  const struct build_paths *where);
 // The image's path as the program sees it, without the root. The result is the caller's.
-char *builds_path(const struct image *image, const struct whereabouts *where);
+char *builds_path(const struct image *image, const struct build_paths *where);
+// Of a base name, without the version that may follow ".so".
+size_t builds_unversioned_length(const char *name);
 bool builds_share_name(const char *path, const char *other); // As libz.so.1.2 and libz.so.1.3 do.
 // A function's name, or if that is NULL, FILE!0xOFFSET. The result is the caller's.
 char *builds_label(const char *path, const char *name, uint64_t key);

@@ -273,7 +273,7 @@ static void carry_guards_and_types(struct carrier *carrier)
 }
 
 static void replace_module(struct profile_module *module, struct moved_module *moved,
-			   const struct whereabouts *where)
+			   const struct build_paths *where)
 {
 	bool was_surveyed = module->function_count > 0;
 	free(module->path);
@@ -286,7 +286,7 @@ static void replace_module(struct profile_module *module, struct moved_module *m
 }
 
 // This comes last, since every move rests on the old builds' landmarks.
-static void replace_builds(struct carrier *carrier, const struct whereabouts *where)
+static void replace_builds(struct carrier *carrier, const struct build_paths *where)
 {
 	struct profile *profile = carrier->profile;
 	struct moved_module *moved = carrier->moves.modules.items;
@@ -304,7 +304,7 @@ static void replace_builds(struct carrier *carrier, const struct whereabouts *wh
 }
 
 // Returns whether there are any.
-static bool list_new_builds(const struct carrier *carrier, const struct whereabouts *where)
+static bool list_new_builds(const struct carrier *carrier, const struct build_paths *where)
 {
 	bool has_any = false;
 	VEC_EACH(moved, &carrier->moves.modules) {
@@ -333,7 +333,7 @@ static struct error *explain_failure(const struct carrier *carrier)
 			  "Make a new profile with 'perfguard learn'.");
 }
 
-struct error *carry_profile(struct profile *profile, const struct whereabouts *where,
+struct error *carry_profile(struct profile *profile, const struct build_paths *where,
 			    change_vec *changes)
 {
 	struct carrier carrier = { profile, moves_find(profile, where), changes };
@@ -350,7 +350,7 @@ struct error *carry_profile(struct profile *profile, const struct whereabouts *w
 	return err;
 }
 
-struct error *carry_and_tell(struct profile *profile, const struct whereabouts *where)
+struct error *carry_with_notice(struct profile *profile, const struct build_paths *where)
 {
 	CLEANUP(changes_free) change_vec changes = { 0 };
 	size_t before = profile->types.count;

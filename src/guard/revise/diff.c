@@ -78,19 +78,19 @@ static const struct profile_type *learned(const struct timings *side, const stru
 
 struct sides {
 	const struct timings *old, *new;
-	struct lineage lineage; // Zeroed for stores.
+	struct function_map functions; // Zeroed for stores.
 };
 
 // A name settles it, unless it is only an offset, which another build may give to other code.
 // Otherwise two types must run much the same functions.
-static double affinity(const struct sides *sides, const struct timed_type *old,
-		       const struct timed_type *new)
+static double similarity(const struct sides *sides, const struct timed_type *old,
+			 const struct timed_type *new)
 {
 	if (!sides->old->profile)
 		return strcmp(old->name, new->name) == 0;
 	const struct profile_type *before = learned(sides->old, old);
 	const struct profile_type *after = learned(sides->new, new);
-	double overlap = lineage_overlap(&sides->lineage, before, after);
+	double overlap = function_map_overlap(&sides->functions, before, after);
 	bool shares_name = strcmp(before->name, after->name) == 0 ||
 			   strcmp(before->learned_name ?: before->name,
 				  after->learned_name ?: after->name) == 0;
@@ -101,22 +101,22 @@ static double affinity(const struct sides *sides, const struct timed_type *old,
 	for (size_t i = 0; i < guards->count; i++) {
 		uint64_t key = location_key(guards->items[i].start);
 		if (votes_have(&after->ballot.needs, i) &&
-		    !u64_set_has(&before->functions, map_get(&sides->lineage.ancestors, key)))
+		    !u64_set_has(&before->functions, map_get(&sides->functions.old_of_new, key)))
 			return 0;
 	}
 	return overlap >= LEAST_OVERLAP ? overlap : 0;
 }
 
 struct pairing {
-	double affinity;
+	double similarity;
 	size_t old, new;
 };
 
 static int closest_first(const void *left, const void *right)
 {
 	const struct pairing *a = left, *b = right;
-	if (a->affinity != b->affinity)
-		return COMPARE(b->affinity, a->affinity);
+	if (a->similarity != b->similarity)
+		return COMPARE(b->similarity, a->similarity);
 	return COMPARE(a->new, b->new) ?: COMPARE(a->old, b->old);
 }
 
@@ -127,7 +127,7 @@ static void pair_types(const struct sides *sides, struct diff *diff)
 	for (size_t i = 0; i < sides->new->types.count; i++) {
 		vec_push(&diff->types, { .new = &new[i] });
 		for (size_t j = 0; j < sides->old->types.count; j++) {
-			double closeness = affinity(sides, &old[j], &new[i]);
+			double closeness = similarity(sides, &old[j], &new[i]);
 			if (closeness > 0)
 				vec_push(&pairings, { closeness, .old = j, .new = i });
 		}
@@ -147,20 +147,21 @@ static void pair_types(const struct sides *sides, struct diff *diff)
 }
 
 // Code that changed is suspect only in a type that regressed, and if no steady type runs it too.
-static void find_leads(const struct sides *sides, struct diff *diff)
+static void find_path_changes(const struct sides *sides, struct diff *diff)
 {
-	AUTO_VEC u64_vec cleared = { 0 };
+	AUTO_VEC u64_vec steady = { 0 };
 	VEC_EACH(type, &diff->types)
 		if (type->shift.verdict == SHIFT_SAME || type->shift.verdict == SHIFT_FASTER)
 			VEC_EACH(key, &learned(sides->new, type->new)->functions)
-				vec_push(&cleared, *key);
-	u64_vec_make_set(&cleared);
+				vec_push(&steady, *key);
+	u64_vec_make_set(&steady);
 	VEC_EACH(type, &diff->types) {
 		if (!type->old || !type->new || type->shift.verdict == SHIFT_TOO_FEW)
 			continue;
-		type->leads = leads_find(&sides->lineage, learned(sides->old, type->old),
-					 learned(sides->new, type->new),
-					 shift_is_regression(&type->shift) ? &cleared : NULL);
+		type->changes =
+			path_changes_find(&sides->functions, learned(sides->old, type->old),
+					  learned(sides->new, type->new),
+					  shift_is_regression(&type->shift) ? &steady : NULL);
 	}
 }
 
@@ -183,7 +184,7 @@ struct diff diff_make(const struct timings *old, const struct timings *new,
 	struct diff diff = { .rules = rules };
 	struct sides sides = { old, new };
 	if (old->profile)
-		sides.lineage = lineage_trace(old->profile, new->profile);
+		sides.functions = function_map_of(old->profile, new->profile);
 	pair_types(&sides, &diff);
 	AUTO_VEC VEC(struct shift) shifts = { 0 };
 	VEC_EACH(type, &diff.types)
@@ -195,8 +196,8 @@ struct diff diff_make(const struct timings *old, const struct timings *new,
 		diff.regressions += shift_is_regression(&shifts.items[i]);
 	}
 	if (old->profile)
-		find_leads(&sides, &diff);
-	map_free(&sides.lineage.ancestors);
+		find_path_changes(&sides, &diff);
+	map_free(&sides.functions.old_of_new);
 	vec_sort(&diff.types, regressions_first);
 	return diff;
 }
@@ -204,6 +205,6 @@ struct diff diff_make(const struct timings *old, const struct timings *new,
 void diff_free(struct diff *diff)
 {
 	VEC_EACH(type, &diff->types)
-		leads_free(&type->leads);
+		path_changes_free(&type->changes);
 	vec_free(&diff->types);
 }

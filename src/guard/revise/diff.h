@@ -1,6 +1,6 @@
 // Compares two profiles, or two stores, type by type.
 #pragma once
-#include "guard/revise/leads.h"
+#include "guard/revise/path_changes.h"
 #include "guard/revise/shift.h"
 #include "model/store/reader.h"
 
@@ -22,7 +22,7 @@ void timings_free(struct timings *timings);
 struct compared_type {
 	const struct timed_type *old, *new; // One may be NULL.
 	struct shift shift;
-	lead_vec leads;
+	path_change_vec changes;
 };
 
 // It borrows from both sides.

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "guard/revise/builds.h"
 
-struct historian {
+struct history_reader {
 	const struct profile *profile;
 	struct history *history;
 	char *const *choices;
@@ -26,10 +26,8 @@ void history_free(struct history *history)
 		if (overrun->accepted)
 			incident_free(overrun->accepted);
 	}
-	VEC_EACH(name, &history->unknown_names)
-		free(*name);
 	vec_free(&history->overruns);
-	vec_free(&history->unknown_names);
+	strings_free(&history->unknown_names);
 	free(history);
 }
 
@@ -37,43 +35,42 @@ uint64_t history_function_key(const struct call_tree *tree, const struct frame *
 {
 	if (frame->name)
 		return hash_mix_text(0, frame->name);
-	struct module_id_text id = module_id_text(&tree->modules.items[frame->module].id);
-	return hash_mix(hash_mix_text(0, id.text), frame->function);
+	return hash_mix(module_id_hash(&tree->modules.items[frame->module].id), frame->function);
 }
 
 static void take_run(const struct stored_run *run, void *context)
 {
-	struct historian *historian = context;
-	const struct profile_module *program = &historian->profile->modules.items[0];
+	struct history_reader *reader = context;
+	const struct profile_module *program = &reader->profile->modules.items[0];
 	if (strcmp(run->program_id, module_id_text(&program->id).text) != 0 &&
 	    !builds_share_name(program->path, run->program))
 		return;
-	*map_at(&historian->runs, run->id) = true;
-	historian->history->lacks_overruns |= run->missing != 0;
+	*map_at(&reader->runs, run->id) = true;
+	reader->history->lacks_overruns |= run->missing != 0;
 }
 
-static int find_type(struct historian *historian, const char *name)
+static int find_type(struct history_reader *reader, const char *name)
 {
 	if (!name || !*name)
 		return UNTYPED;
-	int type = profile_find_type(historian->profile, name);
+	int type = profile_find_type(reader->profile, name);
 	if (type >= 0)
 		return type;
-	VEC_EACH(known, &historian->history->unknown_names)
+	VEC_EACH(known, &reader->history->unknown_names)
 		if (strcmp(*known, name) == 0)
 			return UNKNOWN_TYPE;
-	if (historian->history->unknown_names.count < MAX_TYPES)
-		vec_push(&historian->history->unknown_names, xstrdup(name));
+	if (reader->history->unknown_names.count < MAX_TYPES)
+		vec_push(&reader->history->unknown_names, xstrdup(name));
 	return UNKNOWN_TYPE;
 }
 
-static uint64_t accepted_within(const struct historian *historian, int64_t run, int type,
+static uint64_t accepted_within(const struct history_reader *reader, int64_t run, int type,
 				struct latency_bucket bucket)
 {
-	if (bucket.to_ns <= historian->shortest_accepted_ns)
+	if (bucket.to_ns <= reader->shortest_accepted_ns)
 		return 0;
 	uint64_t count = 0;
-	VEC_EACH(overrun, &historian->history->overruns)
+	VEC_EACH(overrun, &reader->history->overruns)
 		count += overrun->accepted && overrun->accepted->run == run &&
 			 overrun->type == type && overrun->elapsed_ns >= bucket.from_ns &&
 			 overrun->elapsed_ns < bucket.to_ns;
@@ -82,13 +79,13 @@ static uint64_t accepted_within(const struct historian *historian, int64_t run, 
 
 static void take_latency(int64_t run, const char *name, struct latency_bucket bucket, void *context)
 {
-	struct historian *historian = context;
-	int type = map_get(&historian->runs, run) ? find_type(historian, name) : UNTYPED;
-	if (type < 0 || !latencies_add(&historian->history->latencies[type], bucket))
+	struct history_reader *reader = context;
+	int type = map_get(&reader->runs, run) ? find_type(reader, name) : UNTYPED;
+	if (type < 0 || !latencies_add(&reader->history->latencies[type], bucket))
 		return;
-	uint64_t accepted = accepted_within(historian, run, type, bucket);
+	uint64_t accepted = accepted_within(reader, run, type, bucket);
 	bucket.count -= MIN(accepted, bucket.count);
-	latencies_add(&historian->history->unaccepted[type], bucket);
+	latencies_add(&reader->history->unaccepted[type], bucket);
 }
 
 static bool has_on_stack(const struct incident *incident, const char *function)
@@ -111,7 +108,7 @@ static bool is_chosen(const struct profile *profile, const struct incident *inci
 	if (!*end)
 		return id == incident->id;
 	// The machine's delays say nothing of what is normal for the program.
-	if (incident->cause == CAUSE_PREEMPTED || incident->cause == CAUSE_STOPPED)
+	if (cause_is_excused(incident->cause))
 		return false;
 	if (strcmp(choice, "all") == 0 || (type >= 0 && profile_find_type(profile, choice) == type))
 		return true;
@@ -120,47 +117,46 @@ static bool is_chosen(const struct profile *profile, const struct incident *inci
 
 static void take_incident(struct incident **taken, void *context)
 {
-	struct historian *historian = context;
+	struct history_reader *reader = context;
 	const struct incident *incident = *taken;
-	if (!map_get(&historian->runs, incident->run))
+	if (!map_get(&reader->runs, incident->run))
 		return;
-	int type = find_type(historian, incident->type);
-	struct overrun_record *overrun =
-		vec_push(&historian->history->overruns,
-			 { incident->id, incident->elapsed_ns, incident->threshold_ns, type,
-			   incident->is_backlog });
+	int type = find_type(reader, incident->type);
+	struct overrun_record *overrun = vec_push(
+		&reader->history->overruns, { incident->id, incident->elapsed_ns,
+					      incident->threshold_ns, type, incident->is_backlog });
 	// Frames without time belong to other threads.
 	AUTO_FREE int64_t *totals = call_tree_totals(&incident->tree);
 	VEC_EACH(frame, &incident->tree.frames)
 		if (totals[frame - incident->tree.frames.items])
 			vec_push(&overrun->functions, history_function_key(&incident->tree, frame));
 	u64_vec_make_set(&overrun->functions);
-	for (size_t i = 0; i < historian->choice_count; i++) {
-		if (is_chosen(historian->profile, incident, type, historian->choices[i])) {
-			historian->has_chosen[i] = true;
+	for (size_t i = 0; i < reader->choice_count; i++) {
+		if (is_chosen(reader->profile, incident, type, reader->choices[i])) {
+			reader->has_chosen[i] = true;
 			overrun->accepted = overrun->accepted ?: take(taken);
 		}
 	}
-	if (overrun->accepted && overrun->elapsed_ns < historian->shortest_accepted_ns)
-		historian->shortest_accepted_ns = overrun->elapsed_ns;
+	if (overrun->accepted && overrun->elapsed_ns < reader->shortest_accepted_ns)
+		reader->shortest_accepted_ns = overrun->elapsed_ns;
 }
 
-static struct error *read_all(const struct store *store, struct historian *historian)
+static struct error *read_all(const struct store *store, struct history_reader *reader)
 {
-	struct error *err = store_each_run(store, take_run, historian);
-	if (!err && !historian->runs.count)
+	struct error *err = store_each_run(store, take_run, reader);
+	if (!err && !reader->runs.count)
 		return error_hint(error_new("the store %s has no run of %s", store->path,
-					    historian->profile->modules.items[0].path),
+					    reader->profile->modules.items[0].path),
 				  "Name the store that 'perfguard run' wrote with this profile.");
 	if (!err)
-		err = store_each_incident(store, EVIDENCE_ALL, NULL, take_incident, historian);
+		err = store_each_incident(store, EVIDENCE_ALL, NULL, take_incident, reader);
 	if (!err)
-		err = store_each_latency(store, take_latency, historian);
-	for (size_t i = 0; !err && i < historian->choice_count; i++)
-		if (!historian->has_chosen[i])
+		err = store_each_latency(store, take_latency, reader);
+	for (size_t i = 0; !err && i < reader->choice_count; i++)
+		if (!reader->has_chosen[i])
 			return error_hint(
 				error_new("no incident of this program in %s answers to '%s'",
-					  store->path, historian->choices[i]),
+					  store->path, reader->choices[i]),
 				"Give --accept an id that 'perfguard report' lists, or the name of an incident's type or of a function on its stack.");
 	return err;
 }
@@ -170,10 +166,10 @@ struct error *history_read(const struct store *store, const struct profile *prof
 {
 	AUTO(history_free) struct history *history = xcalloc(1, sizeof(*history));
 	AUTO_FREE bool *has_chosen = xcalloc(choice_count, sizeof(*has_chosen));
-	struct historian historian = { profile, history, choices, choice_count, has_chosen };
-	historian.shortest_accepted_ns = INT64_MAX;
-	struct error *err = read_all(store, &historian);
-	map_free(&historian.runs);
+	struct history_reader reader = { profile, history, choices, choice_count, has_chosen };
+	reader.shortest_accepted_ns = INT64_MAX;
+	struct error *err = read_all(store, &reader);
+	map_free(&reader.runs);
 	if (!err)
 		*out = take(&history);
 	return err;

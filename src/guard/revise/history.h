@@ -19,7 +19,7 @@ struct history {
 	// accepted.
 	latency_vec latencies[MAX_TYPES], unaccepted[MAX_TYPES];
 	VEC(struct overrun_record) overruns;
-	VEC(char *) unknown_names;
+	string_vec unknown_names;
 	bool lacks_overruns; // Some were not stored, or have expired.
 };
 

@@ -118,12 +118,12 @@ static void pair_equals(struct matcher *matcher, uint64_t (*key_of)(const struct
 	}
 }
 
-static bool name_tells(const struct landmark *landmark)
+static bool has_unique_name(const struct landmark *landmark)
 {
 	return landmark->has_own_name;
 }
 
-static bool shape_tells(const struct landmark *landmark)
+static bool has_unique_shape(const struct landmark *landmark)
 {
 	return landmark->has_own_shape && (landmark->name || landmark->size >= LEAST_SHAPE_SIZE);
 }
@@ -224,7 +224,7 @@ static struct ranking rank(const struct matcher *matcher, size_t old, bool seeks
 }
 
 // The old build's rival guards against a function that has gone, and left a look-alike behind.
-static bool pair_likest(struct matcher *matcher)
+static bool pair_most_similar(struct matcher *matcher)
 {
 	index_traits(matcher);
 	AUTO_FREE struct ranking *suitors = xcalloc(matcher->new.span.count, sizeof(*suitors));
@@ -258,9 +258,9 @@ void match_functions(struct landmark_span old, struct landmark_span new, struct 
 	if (!old.count || !new.count)
 		return;
 	CLEANUP(matcher_free) struct matcher matcher = { side_new(old), side_new(new) };
-	pair_equals(&matcher, match_name_key, name_tells);
-	pair_equals(&matcher, match_shape_key, shape_tells);
-	for (int round = 0; round < MOST_ROUNDS && pair_likest(&matcher); round++)
+	pair_equals(&matcher, match_name_key, has_unique_name);
+	pair_equals(&matcher, match_shape_key, has_unique_shape);
+	for (int round = 0; round < MOST_ROUNDS && pair_most_similar(&matcher); round++)
 		continue;
 	for (size_t i = 0; i < old.count; i++)
 		if (matcher.old.partners[i])

@@ -1,10 +1,10 @@
 #include "guard/revise/moves.h"
 
 #include "binary/patch/sites.h"
-#include "guard/revise/atlas.h"
+#include "guard/revise/fingerprint.h"
 #include "guard/revise/match.h"
 
-struct moves moves_find(const struct profile *profile, const struct whereabouts *where)
+struct moves moves_find(const struct profile *profile, const struct build_paths *where)
 {
 	struct moves moves = { profile };
 	for (uint32_t i = 0; i < profile->modules.count; i++) {
@@ -17,8 +17,9 @@ struct moves moves_find(const struct profile *profile, const struct whereabouts 
 		module->image = take(&image);
 		module->functions = functions_read(module->image);
 		if (old.count)
-			module->atlas = atlas_read(module->image, &module->functions, i);
-		match_functions(old, match_span(&module->atlas, i), &moves.pairs);
+			module->landmarks =
+				fingerprint_functions(module->image, &module->functions, i);
+		match_functions(old, match_span(&module->landmarks, i), &moves.pairs);
 	}
 	return moves;
 }
@@ -28,7 +29,7 @@ void moves_free(struct moves *moves)
 	VEC_EACH(module, &moves->modules) {
 		image_free(module->image);
 		vec_free(&module->functions);
-		landmarks_free(&module->atlas);
+		landmarks_free(&module->landmarks);
 		free(module->refusals);
 	}
 	vec_free(&moves->modules);
@@ -43,7 +44,7 @@ static struct moved_module *module_of(const struct moves *moves, uint64_t key)
 static struct landmark *successor(const struct moves *moves, const struct landmark *old)
 {
 	uint64_t key = old ? map_get(&moves->pairs, old->key) : 0;
-	return key ? landmarks_find(&module_of(moves, key)->atlas, key) : NULL;
+	return key ? landmarks_find(&module_of(moves, key)->landmarks, key) : NULL;
 }
 
 bool moves_function(const struct moves *moves, uint64_t *key)
@@ -76,7 +77,7 @@ static bool callers_agree(const struct moves *moves, const struct landmark *old,
 		has_witness |= same != NULL;
 		is_confirmed |= same && u32_set_has(&same->callees, after.address);
 	}
-	VEC_EACH(caller, &moves->modules.items[after.module].atlas)
+	VEC_EACH(caller, &moves->modules.items[after.module].landmarks)
 		is_called |= u32_set_has(&caller->callees, after.address);
 	return (is_called || !was_called) &&
 	       (is_confirmed || !has_witness || (old->name && new->name));
@@ -90,7 +91,7 @@ bool moves_entry(struct moves *moves, struct location *start)
 	const struct landmark *old =
 		landmarks_find(&moves->profile->landmarks, location_key(*start));
 	const struct landmark *new = successor(moves, old);
-	if (!new || moves_refusals(module)[new - module->atlas.items] != SITE_OK ||
+	if (!new || moves_refusals(module)[new - module->landmarks.items] != SITE_OK ||
 	    !callers_agree(moves, old, new))
 		return false;
 	*start = location_of_key(new->key);
@@ -122,7 +123,7 @@ static bool find_call(const struct moves *moves, struct location returns_to, str
 	struct landmark *new = successor(moves, old);
 	if (!new || !out->old)
 		return false;
-	atlas_measure_frames(image, new);
+	fingerprint_frame_sizes(image, new);
 	out->new = match_call(old, out->old, new, &moves->pairs);
 	return out->new != NULL;
 }
@@ -161,7 +162,7 @@ static bool add_hidden_growth(const struct moves *moves, struct location outer,
 	struct landmark *new = successor(moves, old);
 	if (!new)
 		return false;
-	atlas_measure_frames(image, new);
+	fingerprint_frame_sizes(image, new);
 	*distance += largest_frame(new) - largest_frame(old);
 	return true;
 }
@@ -225,7 +226,7 @@ static bool move_epoll(const struct moves *moves, struct wait_rule *wait)
 		add_calls_of(new, call.old->import, &sites);
 		VEC_EACH(address, &new->callees) {
 			uint64_t key = location_key((struct location){ first.module, *address });
-			add_calls_of(landmarks_find(&module_of(moves, key)->atlas, key),
+			add_calls_of(landmarks_find(&module_of(moves, key)->landmarks, key),
 				     call.old->import, &sites);
 		}
 	}
@@ -249,7 +250,7 @@ bool moves_wait(const struct moves *moves, struct wait_rule *wait)
 char *moves_relabel(const struct moves *moves, struct location at, char *old)
 {
 	const struct moved_module *module = &moves->modules.items[at.module];
-	const struct landmark *new = landmarks_around(&module->atlas, location_key(at));
+	const struct landmark *new = landmarks_around(&module->landmarks, location_key(at));
 	if (!new)
 		return old;
 	free(old);

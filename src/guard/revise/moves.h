@@ -7,7 +7,7 @@
 struct moved_module {
 	struct image *image; // The new build; NULL if it has not changed.
 	function_vec functions;
-	landmark_vec atlas;
+	landmark_vec landmarks;
 	uint8_t *refusals; // For each function, once they are needed.
 };
 
@@ -17,7 +17,7 @@ struct moves {
 	struct map pairs; // From an old function's key to the new one's.
 };
 
-struct moves moves_find(const struct profile *profile, const struct whereabouts *where);
+struct moves moves_find(const struct profile *profile, const struct build_paths *where);
 void moves_free(struct moves *moves);
 
 // Each of these rewrites its argument, or returns false if there is no sure answer.

@@ -187,7 +187,7 @@ static bool has_namesake(const struct profile *profile, const struct profile_typ
 }
 
 void refine_profile(struct profile *profile, const struct history *history,
-		    const struct whereabouts *where, bool may_raise, change_vec *changes)
+		    const struct build_paths *where, bool may_raise, change_vec *changes)
 {
 	int64_t untyped_ns[MAX_LOOPS] = { 0 }, unaccepted_ns[MAX_TYPES];
 	for (uint32_t i = 0; i < profile->loops.count; i++)

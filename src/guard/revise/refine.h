@@ -9,4 +9,4 @@ void refine_recall_edits(struct profile *profile);
 // Recalibrates the thresholds, and makes types of the accepted incidents. With `may_raise`, one
 // that no guard can tell apart raises its own type's threshold instead.
 void refine_profile(struct profile *profile, const struct history *history,
-		    const struct whereabouts *where, bool may_raise, change_vec *changes);
+		    const struct build_paths *where, bool may_raise, change_vec *changes);

@@ -119,7 +119,7 @@ static struct estimate shift_of_others(const struct shift *shifts, size_t count,
 }
 
 // A busy machine holds up a few units of any type. This is the longest that it held up the others.
-static double hiccup_of_others_ns(const struct shift *shifts, size_t count, const struct shift *but)
+static double delay_of_others_ns(const struct shift *shifts, size_t count, const struct shift *but)
 {
 	double longest_ns = 0;
 	for (const struct shift *other = shifts; other < shifts + count; other++) {
@@ -136,8 +136,8 @@ static bool has_longer_tail(const struct shift *shifts, size_t count, const stru
 {
 	if (!(shift->tail.low > 0 && shift->tail.value > rules.tolerance))
 		return false;
-	double hiccup_ns = rules.is_absolute ? 0 : hiccup_of_others_ns(shifts, count, shift);
-	return exp(tail_of(shift->new).low) - 2 * hiccup_ns >
+	double delay_ns = rules.is_absolute ? 0 : delay_of_others_ns(shifts, count, shift);
+	return exp(tail_of(shift->new).low) - 2 * delay_ns >
 	       exp(tail_of(shift->old).high + TAIL_NOISE);
 }
 

@@ -9,7 +9,7 @@
 #include "guard/learn/cache.h"
 #include "guard/learn/ceiling.h"
 #include "guard/link/guards.h"
-#include "guard/revise/seal.h"
+#include "guard/revise/finalize.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -167,7 +167,7 @@ static bool keep_learned(struct session *session)
 	profile->launcher = xstrdup(text_base_name(session->executable));
 	AUTO_FREE char *root =
 		options->attached ? xasprintf("/proc/%d/root", options->attached) : NULL;
-	seal_profile(profile, &(struct whereabouts){ .root = root });
+	finalize_profile(profile, &(struct build_paths){ .root = root });
 	struct error *err = options->cache_path ? cache_save(options->cache_path, profile) : NULL;
 	bool is_saved = options->cache_path && !err;
 	error_print(err ? error_wrap(err, "the profile is not saved") : NULL);

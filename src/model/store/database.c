@@ -1,7 +1,5 @@
 #include "model/store/database.h"
 
-#include "model/store/schema.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
@@ -47,7 +45,7 @@ static const char *advice_on(const struct store *store, bool is_reading)
 	}
 }
 
-static bool may_pass(int code)
+static bool is_transient(int code)
 {
 	return code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_PROTOCOL ||
 	       code == SQLITE_FULL || code == SQLITE_IOERR;
@@ -58,7 +56,7 @@ struct error *database_error(const struct store *store, const char *verb)
 	struct error *err = error_new("cannot %s the store %s: %s", verb, store->path,
 				      sqlite3_errmsg(store->db));
 	int code = sqlite3_errcode(store->db);
-	if (may_pass(code))
+	if (is_transient(code))
 		err->code = EAGAIN;
 	else if (code == SQLITE_NOTADB)
 		err->code = ENOEXEC;
@@ -189,6 +187,18 @@ static struct error *roll_back(struct store *store, struct error *err)
 	return err;
 }
 
+static bool upgrade_tables(struct store *store, int64_t version)
+{
+	if (version == STORE_VERSION)
+		return true;
+	for (version = MAX(version, 0); version < STORE_VERSION; version++)
+		if (!database_execute(store, schema_steps[version]))
+			return false;
+	AUTO_FREE char *stamp = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+					  STORE_APPLICATION_ID, STORE_VERSION);
+	return database_execute(store, stamp);
+}
+
 // A write-ahead log lets `report` read meanwhile.
 static struct error *begin_first(struct store *store)
 {
@@ -202,7 +212,7 @@ static struct error *begin_first(struct store *store)
 		return roll_back(store, database_error(store, "write"));
 	// The version is read again under the lock, since another writer may have come first.
 	err = database_version(store, "write", &version);
-	if (!err && !schema_upgrade(store, version))
+	if (!err && !upgrade_tables(store, version))
 		err = database_error(store, "write");
 	return err ? roll_back(store, err) : NULL;
 }

@@ -1,20 +1,10 @@
 // A store's SQLite connection, and the helpers that its reader and writer share.
 #pragma once
 #include "base/error.h"
+#include "model/store/schema.h"
 
 #include <sqlite3.h>
 #include <time.h>
-
-#define STORE_APPLICATION_ID 0x70677264 // "pgrd"
-
-// The version that brought each table. docs/formats.md says what a new one must do.
-enum store_version {
-	STORE_WITH_INCIDENTS = 1, // And runs and latencies.
-	STORE_WITH_RECORDINGS = 2,
-	STORE_WITH_THRESHOLDS = 2,
-	STORE_WITH_ANOMALIES = 2,
-	STORE_VERSION = 2,
-};
 
 struct store {
 	sqlite3 *db;
@@ -35,7 +25,7 @@ void store_close(struct store *store); // Accepts NULL.
 DEFINE_AUTO(struct store *, store_close)
 DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
 
-// The connection's last failure. Its code is EAGAIN if it may pass: a lock, or a full disk. It
+// The connection's last failure. Its code is EAGAIN if it is transient: a lock, or a full disk. It
 // is ENOEXEC if the file is no database at all.
 MUST_CHECK struct error *database_error(const struct store *store, const char *verb);
 // Binds one argument for each letter: i for an int64_t, s for a string or NULL. NULL on failure.

@@ -7,14 +7,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { PATIENCE_MS = 5000 };
+enum { BUSY_TIMEOUT_MS = 5000 };
 
 // To lock a store, SQLite needs its write-ahead log and that log's index, and makes them if need
 // be. They belong to whoever made them, unless that is root, and only a writer removes them.
-enum approach {
-	APPROACH_READ_ONLY,
-	APPROACH_TIDY,	   // As a writer that writes nothing.
-	APPROACH_UNLOCKED, // Makes no file, and is sound only while nobody writes.
+enum open_mode {
+	OPEN_READ_ONLY,
+	OPEN_AS_WRITER, // Writes nothing, but can remove the two files afterwards.
+	OPEN_UNLOCKED,	// Makes no file, and is sound only while nobody writes.
 };
 
 // The owner of the file, or of the folder that hides it.
@@ -95,37 +95,37 @@ static struct error *check_log(const char *path, const char *real_path)
 	return NULL;
 }
 
-static enum approach choose_approach(const char *real_path, uid_t owner)
+static enum open_mode choose_mode(const char *real_path, uid_t owner)
 {
 	if (has_side_file(real_path, "-wal") || has_side_file(real_path, "-journal"))
-		return APPROACH_READ_ONLY;
+		return OPEN_READ_ONLY;
 	if (!may_write_folder(real_path))
-		return APPROACH_UNLOCKED;
+		return OPEN_UNLOCKED;
 	if (owner == geteuid() && access(real_path, W_OK) == 0)
-		return APPROACH_TIDY;
+		return OPEN_AS_WRITER;
 	// Root writes to nobody else's file, and its owner may be about to.
-	return geteuid() == 0 && owner != 0 ? APPROACH_READ_ONLY : APPROACH_UNLOCKED;
+	return geteuid() == 0 && owner != 0 ? OPEN_READ_ONLY : OPEN_UNLOCKED;
 }
 
-static char *uri_of(const char *real_path, enum approach approach)
+static char *uri_of(const char *real_path, enum open_mode mode)
 {
 	AUTO_FREE char *escaped = xcalloc(strlen(real_path) + 1, strlen("%ff"));
 	for (char *end = escaped; *real_path; real_path++)
 		end += sprintf(end, "%%%02x", (unsigned char)*real_path);
-	return xasprintf("file:%s?immutable=%d", escaped, approach == APPROACH_UNLOCKED);
+	return xasprintf("file:%s?immutable=%d", escaped, mode == OPEN_UNLOCKED);
 }
 
-static struct error *open_connection(const char *path, const char *real_path,
-				     enum approach approach, struct store **out)
+static struct error *open_connection(const char *path, const char *real_path, enum open_mode mode,
+				     struct store **out)
 {
 	AUTO(store_close) struct store *store = xcalloc(1, sizeof(*store));
 	store->path = xstrdup(path);
-	store->is_unlocked = approach == APPROACH_UNLOCKED;
-	AUTO_FREE char *uri = uri_of(real_path, approach);
-	int flags = approach == APPROACH_TIDY ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+	store->is_unlocked = mode == OPEN_UNLOCKED;
+	AUTO_FREE char *uri = uri_of(real_path, mode);
+	int flags = mode == OPEN_AS_WRITER ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
 	if (sqlite3_open_v2(uri, &store->db, flags | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
 		return database_error(store, "read");
-	sqlite3_busy_timeout(store->db, PATIENCE_MS);
+	sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
 	// A store may come from anyone, and its schema could hold views and triggers.
 	sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
@@ -150,11 +150,11 @@ struct error *store_open_to_read(const char *path, struct store **out)
 	err = database_check_path(real_path) ?: check_log(path, real_path);
 	if (err)
 		return err;
-	enum approach approach = choose_approach(real_path, status.st_uid);
-	err = open_connection(path, real_path, approach, out);
+	enum open_mode mode = choose_mode(real_path, status.st_uid);
+	err = open_connection(path, real_path, mode, out);
 	// A writer may have come or gone since we looked, and its log with it.
-	enum approach second = err ? choose_approach(real_path, status.st_uid) : approach;
-	if (second != approach && !error_discard(check_file(path, &status))) {
+	enum open_mode second = err ? choose_mode(real_path, status.st_uid) : mode;
+	if (second != mode && !error_discard(check_file(path, &status))) {
 		error_free(err);
 		err = open_connection(path, real_path, second, out);
 	}

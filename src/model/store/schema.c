@@ -1,7 +1,6 @@
 #include "model/store/schema.h"
 
-// Each leads from one version to the next.
-static const char *const steps[STORE_VERSION] = {
+const char *const schema_steps[STORE_VERSION] = {
 	"CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, started_ns INTEGER NOT NULL,"
 	" host TEXT NOT NULL, program TEXT NOT NULL, program_id TEXT NOT NULL,"
 	" unstored INTEGER NOT NULL DEFAULT 0, expired INTEGER NOT NULL DEFAULT 0);"
@@ -36,15 +35,3 @@ static const char *const steps[STORE_VERSION] = {
 	" threshold_ns INTEGER NOT NULL, PRIMARY KEY (run, type)) WITHOUT ROWID;"
 	"CREATE TABLE anomalies (id INTEGER PRIMARY KEY AUTOINCREMENT, finding TEXT NOT NULL);",
 };
-
-bool schema_upgrade(struct store *store, int64_t version)
-{
-	if (version == STORE_VERSION)
-		return true;
-	for (version = MAX(version, 0); version < STORE_VERSION; version++)
-		if (!database_execute(store, steps[version]))
-			return false;
-	AUTO_FREE char *stamp = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
-					  STORE_APPLICATION_ID, STORE_VERSION);
-	return database_execute(store, stamp);
-}

@@ -1,20 +1,20 @@
 #include "model/store/writer.h"
 
-#include "model/store/claim.h"
 #include "model/store/evidence.h"
+#include "model/store/secure.h"
 
 #include <errno.h>
 #include <limits.h>
 
 enum {
-	PATIENCE_MS = 500,
-	HURRIED_PATIENCE_MS = 10,
+	BUSY_TIMEOUT_MS = 500,
+	HURRIED_TIMEOUT_MS = 10,
 };
 
 struct error *store_open_to_write(const char *path, int64_t size_cap, struct store **out)
 {
 	AUTO_FREE char *real_path = NULL;
-	struct error *err = claim_store(path, &real_path);
+	struct error *err = secure_store_files(path, &real_path);
 	if (err && err->code == EMFILE)
 		return error_hint(err, "Raise the limit on open files (ulimit -n).");
 	if (err)
@@ -27,14 +27,14 @@ struct error *store_open_to_write(const char *path, int64_t size_cap, struct sto
 	if (sqlite3_open_v2(real_path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW,
 			    NULL) != SQLITE_OK)
 		return database_error(store, "write");
-	sqlite3_busy_timeout(store->db, PATIENCE_MS);
+	sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
 	*out = take(&store);
 	return NULL;
 }
 
 void store_hurry(struct store *store)
 {
-	sqlite3_busy_timeout(store->db, HURRIED_PATIENCE_MS);
+	sqlite3_busy_timeout(store->db, HURRIED_TIMEOUT_MS);
 }
 
 static bool put_thresholds(struct store *store, int64_t run, const struct profile *profile)

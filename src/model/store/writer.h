@@ -1,4 +1,5 @@
-// Adds to a store. Several supervisors may write to one. An error whose code is EAGAIN may pass.
+// Adds to a store. Several supervisors may write to one. An error whose code is EAGAIN is
+// transient.
 #pragma once
 #include "model/incident.h"
 #include "model/profile/profile.h"

@@ -4,9 +4,7 @@
 
 void flame_free(struct flame *flame)
 {
-	VEC_EACH(label, &flame->labels)
-		free(*label);
-	vec_free(&flame->labels);
+	strings_free(&flame->labels);
 	vec_free(&flame->nodes);
 	map_free(&flame->node_of_step);
 	map_free(&flame->label_of_text);

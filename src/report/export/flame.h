@@ -14,7 +14,7 @@ struct flame_node {
 // A zeroed one is empty.
 struct flame {
 	VEC(struct flame_node) nodes;
-	VEC(char *) labels;
+	string_vec labels;
 	struct map node_of_step, label_of_text; // To a place in the list, plus 1.
 };
 

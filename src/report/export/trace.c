@@ -62,7 +62,7 @@ static void put_slice(struct trace *trace, struct slice slice, const char *categ
 }
 
 // The real ID, unless another host or run has brought the same.
-static uint32_t claim_id(struct trace *trace, struct map *used, int32_t id)
+static uint32_t unique_id(struct trace *trace, struct map *used, int32_t id)
 {
 	bool is_free = id > 0 && id < FIRST_MADE_UP_ID && !(*map_at(used, id))++;
 	return is_free ? (uint32_t)id : FIRST_MADE_UP_ID + trace->made_up_ids++;
@@ -75,7 +75,7 @@ static uint32_t pid_for(struct trace *trace, const struct run_origin *origin,
 		map_at(&trace->pid_of_process,
 		       hash_mix(hash_mix(hash_mix(1, origin->host_number), it->run), it->pid));
 	if (!*pid) {
-		*pid = claim_id(trace, &trace->used_pids, it->pid);
+		*pid = unique_id(trace, &trace->used_pids, it->pid);
 		AUTO_FREE char *name = xasprintf("%s on %s", text_base_name(origin->program ?: "?"),
 						 origin->host ?: origin->store);
 		put_name(trace, "process_name", *pid, 0, name);
@@ -97,7 +97,7 @@ static uint32_t tid_for(struct trace *trace, struct slice slice, const struct in
 			return track->tid;
 		}
 	}
-	uint32_t tid = claim_id(trace, &trace->used_tids, it->tid);
+	uint32_t tid = unique_id(trace, &trace->used_tids, it->tid);
 	vec_push(&trace->tracks, { tid, slice.start_us, end_us });
 	*number = trace->tracks.count;
 	put_name(trace, "thread_name", slice.pid, tid, it->thread ?: "thread");

@@ -1,16 +1,10 @@
 #include "report/input/culprits.h"
 
 #include "base/text.h"
+#include "guard/revise/builds.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-
-// libz.so.1.2.13 is libz.so.
-static int unversioned_length(const char *file)
-{
-	const char *suffix = strstr(file, ".so.");
-	return (int)(suffix ? (size_t)(suffix - file) + strlen(".so") : strlen(file));
-}
 
 // Each of these marks a copy or a piece of a function. One such as .lto_priv.1 tells two functions
 // apart, and stays.
@@ -34,7 +28,7 @@ char *culprit_key(const struct incident *incident)
 	const struct frame_module *module = &incident->tree.modules.items[frame->module];
 	const char *file = text_base_name(module->path);
 	if (frame->name)
-		return xasprintf("%.*s!%.*s", unversioned_length(file), file,
+		return xasprintf("%.*s!%.*s", (int)builds_unversioned_length(file), file,
 				 source_name_length(frame->name), frame->name);
 	if (!module->id.length)
 		return NULL;

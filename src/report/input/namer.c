@@ -14,12 +14,10 @@ void namer_free(struct namer *namer)
 {
 	VEC_EACH(module, &namer->modules)
 		close_module(module);
-	VEC_EACH(name, &namer->names)
-		free(*name);
 	VEC_EACH(source, &namer->sources)
 		source_vec_free(source);
 	vec_free(&namer->modules);
-	vec_free(&namer->names);
+	strings_free(&namer->names);
 	vec_free(&namer->sources);
 	map_free(&namer->absent);
 	map_free(&namer->name_of_function);

@@ -16,7 +16,7 @@ struct namer {
 	const char *debug_dir;		  // May be NULL.
 	VEC(struct known_module) modules; // Those that are open, the most recently used last.
 	struct map absent;		  // A set of hashes of the builds of which nothing is here.
-	VEC(char *) names;
+	string_vec names;
 	VEC(source_vec) sources;
 	struct map name_of_function, source_of_address; // To a place in those lists, plus 1.
 };

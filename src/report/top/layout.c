@@ -26,28 +26,29 @@ static const struct column {
 
 static const struct short_text unknown = { "-" };
 
-static char *describe_state(const struct scene *scene, struct viewpoint viewpoint)
+static char *describe_state(const struct dashboard *dashboard, struct view_state view)
 {
-	if (!scene->supervisors && scene->is_refused)
+	if (!dashboard->supervisors && dashboard->is_refused)
 		return xstrdup("figures of the whole store; use sudo for live ones");
-	if (!scene->supervisors)
+	if (!dashboard->supervisors)
 		return xstrdup("not running here; figures of the whole store");
-	if (scene->silent)
-		return scene->supervisors == 1 ? xstrdup("the supervisor does not answer")
-					       : xasprintf("%u of %u supervisors do not answer",
-							   scene->silent, scene->supervisors);
-	if (scene->learning == scene->supervisors)
+	if (dashboard->silent)
+		return dashboard->supervisors == 1
+			       ? xstrdup("the supervisor does not answer")
+			       : xasprintf("%u of %u supervisors do not answer", dashboard->silent,
+					   dashboard->supervisors);
+	if (dashboard->learning == dashboard->supervisors)
 		return xstrdup("learning; nothing is guarded yet");
-	AUTO_FREE char *runs = xasprintf(", %u runs", scene->supervisors);
-	return xasprintf("live%s; percentiles of %s", scene->supervisors > 1 ? runs : "",
-			 viewpoint.is_whole_run ? "the whole run" : "the last 10 s");
+	AUTO_FREE char *runs = xasprintf(", %u runs", dashboard->supervisors);
+	return xasprintf("live%s; percentiles of %s", dashboard->supervisors > 1 ? runs : "",
+			 view.is_whole_run ? "the whole run" : "the last 10 s");
 }
 
-void layout_title(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint)
+void layout_title(struct pane *pane, const struct dashboard *dashboard, struct view_state view)
 {
-	AUTO_FREE char *state = describe_state(scene, viewpoint);
-	sheet_add(sheet, scene->silent ? STYLE_ALARM : STYLE_TITLE, "%s: %s",
-		  scene->program ?: text_base_name(scene->store_path), state);
+	AUTO_FREE char *state = describe_state(dashboard, view);
+	pane_add(pane, dashboard->silent ? STYLE_ALARM : STYLE_TITLE, "%s: %s",
+		 dashboard->program ?: text_base_name(dashboard->store_path), state);
 }
 
 static struct short_text rate_text(double per_second)
@@ -65,16 +66,16 @@ static struct short_text quantile_text(const latency_vec *latencies, double shar
 	return latencies->count ? text_duration(latencies_quantile_ns(latencies, share)) : unknown;
 }
 
-// As the sheet narrows, the columns that tell least go first. Returns the width left for names.
-static int choose_columns(const struct scene *scene, int width, bool is_shown[COLUMN_COUNT])
+// As the pane narrows, the columns that tell least go first. Returns the width left for names.
+static int choose_columns(const struct dashboard *dashboard, int width, bool is_shown[COLUMN_COUNT])
 {
 	static const int by_need[] = { P99, RATE, THRESHOLD, P50, INCIDENTS, UNITS };
 	int wanted = (int)strlen("TYPE");
-	VEC_EACH(row, &scene->rows)
-		wanted = MAX(wanted, sheet_columns(row->name));
+	VEC_EACH(row, &dashboard->rows)
+		wanted = MAX(wanted, pane_columns(row->name));
 	for (size_t i = 0; i < LENGTH(by_need); i++) {
 		int column = by_need[i];
-		if (column == RATE && !scene->supervisors)
+		if (column == RATE && !dashboard->supervisors)
 			continue;
 		if (width - columns[column].width <
 		    MIN(wanted, column == UNITS ? WIDEST_LISTED_NAME : NARROWEST_NAME))
@@ -85,7 +86,7 @@ static int choose_columns(const struct scene *scene, int width, bool is_shown[CO
 	return MIN(width, wanted);
 }
 
-static void add_row(struct sheet *sheet, enum style style, const char *name, int name_width,
+static void add_row(struct pane *pane, enum style style, const char *name, int name_width,
 		    const struct short_text cells[COLUMN_COUNT], const bool is_shown[COLUMN_COUNT])
 {
 	char figures[COLUMN_COUNT * sizeof(struct short_text) + 1] = "", *end = figures;
@@ -93,8 +94,8 @@ static void add_row(struct sheet *sheet, enum style style, const char *name, int
 		if (is_shown[column])
 			end += sprintf(end, " %*s", columns[column].width - 1,
 				       cells ? cells[column].text : columns[column].heading);
-	AUTO_FREE char *fitted = sheet_fit(name, name_width);
-	sheet_add(sheet, style, "%s%s", fitted, figures);
+	AUTO_FREE char *fitted = pane_fit(name, name_width);
+	pane_add(pane, style, "%s%s", fitted, figures);
 }
 
 // How many of the items fit in so many lines, leaving one to say that there are more.
@@ -103,27 +104,27 @@ static size_t count_shown(size_t count, int lines)
 	return (int)count <= lines ? count : (size_t)MAX(lines - 1, MIN(lines, 1));
 }
 
-static bool is_overrunning(const struct scene *scene, const struct type_row *row)
+static bool is_overrunning(const struct dashboard *dashboard, const struct type_row *row)
 {
-	VEC_EACH(late, &scene->overrunning)
+	VEC_EACH(late, &dashboard->overrunning)
 		if (strcmp(late->type, row->name) == 0)
 			return true;
 	return false;
 }
 
-void layout_types(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint,
+void layout_types(struct pane *pane, const struct dashboard *dashboard, struct view_state view,
 		  int height)
 {
 	if (height < 1)
 		return;
 	bool is_shown[COLUMN_COUNT] = { 0 };
-	int name_width = choose_columns(scene, sheet->width, is_shown);
-	add_row(sheet, STYLE_HEADING, "TYPE", name_width, NULL, is_shown);
-	size_t shown = count_shown(scene->rows.count, height - 1);
-	for (const struct type_row *row = scene->rows.items; row && row < scene->rows.items + shown;
-	     row++) {
+	int name_width = choose_columns(dashboard, pane->width, is_shown);
+	add_row(pane, STYLE_HEADING, "TYPE", name_width, NULL, is_shown);
+	size_t shown = count_shown(dashboard->rows.count, height - 1);
+	for (const struct type_row *row = dashboard->rows.items;
+	     row && row < dashboard->rows.items + shown; row++) {
 		const latency_vec *latencies =
-			viewpoint.is_whole_run || !scene->supervisors ? &row->all : &row->recent;
+			view.is_whole_run || !dashboard->supervisors ? &row->all : &row->recent;
 		bool has_units = strcmp(row->name, BACKLOG_NAME) != 0;
 		const struct short_text cells[COLUMN_COUNT] = {
 			[RATE] = has_units ? rate_text(row->per_second) : unknown,
@@ -135,39 +136,38 @@ void layout_types(struct sheet *sheet, const struct scene *scene, struct viewpoi
 			[UNITS] = has_units ? text_count(row->units) : unknown,
 			[INCIDENTS] = text_count(row->incidents),
 		};
-		add_row(sheet, is_overrunning(scene, row) ? STYLE_ALARM : STYLE_PLAIN, row->name,
+		add_row(pane, is_overrunning(dashboard, row) ? STYLE_ALARM : STYLE_PLAIN, row->name,
 			name_width, cells, is_shown);
 	}
-	if ((int)shown < height - 1 && shown < scene->rows.count)
-		sheet_add(sheet, STYLE_FAINT, "and %zu more; t shows all",
-			  scene->rows.count - shown);
-	else if (height > 1 && !scene->rows.count)
-		sheet_add(sheet, STYLE_FAINT, "no units yet");
+	if ((int)shown < height - 1 && shown < dashboard->rows.count)
+		pane_add(pane, STYLE_FAINT, "and %zu more; t shows all",
+			 dashboard->rows.count - shown);
+	else if (height > 1 && !dashboard->rows.count)
+		pane_add(pane, STYLE_FAINT, "no units yet");
 }
 
-static char *fit_listed_name(const struct sheet *sheet, const char *name, int widest)
+static char *fit_listed_name(const struct pane *pane, const char *name, int widest)
 {
-	int room = MIN(MAX(sheet->width / 4, NARROWEST_NAME), WIDEST_LISTED_NAME);
-	return sheet_fit(name, MIN(widest, room));
+	int room = MIN(MAX(pane->width / 4, NARROWEST_NAME), WIDEST_LISTED_NAME);
+	return pane_fit(name, MIN(widest, room));
 }
 
-static void add_overrunning(struct sheet *sheet, const struct scene *scene, int height)
+static void add_overrunning(struct pane *pane, const struct dashboard *dashboard, int height)
 {
-	size_t count = scene->overrunning.count;
+	size_t count = dashboard->overrunning.count;
 	if (height > 0)
-		sheet_add(sheet, STYLE_HEADING, "OVERRUNNING NOW: %s",
-			  count ? COUNT(count) : "none");
+		pane_add(pane, STYLE_HEADING, "OVERRUNNING NOW: %s", count ? COUNT(count) : "none");
 	int widest = 0;
-	VEC_EACH(late, &scene->overrunning)
-		widest = MAX(widest, sheet_columns(late->type));
+	VEC_EACH(late, &dashboard->overrunning)
+		widest = MAX(widest, pane_columns(late->type));
 	for (int i = 0; i < MIN((int)count, height - 1); i++) {
-		const struct overrunning *late = &scene->overrunning.items[i];
+		const struct overrunning *late = &dashboard->overrunning.items[i];
 		struct incident bare = { .cause = late->unit.cause, .culprit = NO_FRAME };
 		AUTO_FREE char *cause = words_cause(late->incident ?: &bare);
-		AUTO_FREE char *name = fit_listed_name(sheet, late->type, widest);
+		AUTO_FREE char *name = fit_listed_name(pane, late->type, widest);
 		AUTO_FREE char *thread = xasprintf("thread %-7d ", late->unit.tid);
-		sheet_add(sheet, STYLE_ALARM, "  %s%s %7s  %s", sheet->width < WIDE ? "" : thread,
-			  name, DURATION((double)late->unit.elapsed_ns), cause);
+		pane_add(pane, STYLE_ALARM, "  %s%s %7s  %s", pane->width < WIDE ? "" : thread,
+			 name, DURATION((double)late->unit.elapsed_ns), cause);
 	}
 }
 
@@ -190,42 +190,43 @@ static struct short_text when_text(int64_t unix_ns)
 	return text;
 }
 
-static void add_incidents(struct sheet *sheet, const struct scene *scene, size_t chosen, int height)
+static void add_incidents(struct pane *pane, const struct dashboard *dashboard, size_t chosen,
+			  int height)
 {
-	size_t count = scene->incidents.count;
+	size_t count = dashboard->incidents.count;
 	if (height > 0)
-		sheet_add(sheet, STYLE_HEADING, "RECENT INCIDENTS%s", count ? "" : ": none");
+		pane_add(pane, STYLE_HEADING, "RECENT INCIDENTS%s", count ? "" : ": none");
 	if (height < 2)
 		return;
 	int widest = 0;
-	VEC_EACH(incident, &scene->incidents)
-		widest = MAX(widest, sheet_columns(type_of(*incident)));
+	VEC_EACH(incident, &dashboard->incidents)
+		widest = MAX(widest, pane_columns(type_of(*incident)));
 	size_t lines = height - 1, first = chosen / lines * lines;
 	for (size_t i = first; i < MIN(count, first + lines); i++) {
-		const struct incident *incident = scene->incidents.items[i];
-		AUTO_FREE char *name = fit_listed_name(sheet, type_of(incident), widest);
+		const struct incident *incident = dashboard->incidents.items[i];
+		AUTO_FREE char *name = fit_listed_name(pane, type_of(incident), widest);
 		AUTO_FREE char *cause = words_cause(incident);
 		AUTO_FREE char *which = xasprintf("%5" PRId64 " %-8s ", incident->id,
 						  when_text(incident->time_ns).text);
-		sheet_add(sheet, i == chosen ? STYLE_CHOSEN : STYLE_PLAIN, "%c %s%s %7s%c %s",
-			  i == chosen ? '>' : ' ', sheet->width < WIDE ? "" : which, name,
-			  DURATION((double)incident->elapsed_ns), incident->finished ? ' ' : '+',
-			  cause);
+		pane_add(pane, i == chosen ? STYLE_CHOSEN : STYLE_PLAIN, "%c %s%s %7s%c %s",
+			 i == chosen ? '>' : ' ', pane->width < WIDE ? "" : which, name,
+			 DURATION((double)incident->elapsed_ns), incident->finished ? ' ' : '+',
+			 cause);
 	}
 }
 
-void layout_overview(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint,
+void layout_overview(struct pane *pane, const struct dashboard *dashboard, struct view_state view,
 		     int height)
 {
-	int gap = height >= 16, end = (int)sheet->lines.count + height;
-	int late = scene->supervisors ? 1 + MIN((int)scene->overrunning.count, height / 4) : 0;
-	int listed = 1 + MIN((int)scene->incidents.count, height / 3);
-	layout_types(sheet, scene, viewpoint,
-		     MAX(height - late - listed - 2 * gap, MIN(height, 2)));
+	int gap = height >= 16, end = (int)pane->lines.count + height;
+	int late =
+		dashboard->supervisors ? 1 + MIN((int)dashboard->overrunning.count, height / 4) : 0;
+	int listed = 1 + MIN((int)dashboard->incidents.count, height / 3);
+	layout_types(pane, dashboard, view, MAX(height - late - listed - 2 * gap, MIN(height, 2)));
 	if (gap && late)
-		sheet_add(sheet, STYLE_PLAIN, " ");
-	add_overrunning(sheet, scene, MIN(late, end - (int)sheet->lines.count));
+		pane_add(pane, STYLE_PLAIN, " ");
+	add_overrunning(pane, dashboard, MIN(late, end - (int)pane->lines.count));
 	if (gap)
-		sheet_add(sheet, STYLE_PLAIN, " ");
-	add_incidents(sheet, scene, viewpoint.chosen, end - (int)sheet->lines.count);
+		pane_add(pane, STYLE_PLAIN, " ");
+	add_incidents(pane, dashboard, view.chosen, end - (int)pane->lines.count);
 }

@@ -1,16 +1,16 @@
-// Puts a scene into words and columns.
+// Puts a dashboard into words and columns.
 #pragma once
-#include "report/top/scene.h"
-#include "report/top/sheet.h"
+#include "report/top/dashboard.h"
+#include "report/top/pane.h"
 
-struct viewpoint {
+struct view_state {
 	bool is_whole_run; // Percentiles are of all units, not of the recent ones.
 	size_t chosen;	   // Among the incidents.
 };
 
-void layout_title(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint);
+void layout_title(struct pane *pane, const struct dashboard *dashboard, struct view_state view);
 // These two add at most `height` lines.
-void layout_types(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint,
+void layout_types(struct pane *pane, const struct dashboard *dashboard, struct view_state view,
 		  int height);
-void layout_overview(struct sheet *sheet, const struct scene *scene, struct viewpoint viewpoint,
+void layout_overview(struct pane *pane, const struct dashboard *dashboard, struct view_state view,
 		     int height);

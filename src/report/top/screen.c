@@ -22,26 +22,26 @@ enum { ESCAPE = 27, ESCAPE_DELAY_MS = 50, PAIR_ALARM = 1, PAIR_TITLE };
 enum mode { MODE_OVERVIEW, MODE_TYPES, MODE_INCIDENT };
 
 struct view {
-	struct scene scene;
-	struct error *trouble; // Of the last refresh.
+	struct dashboard dashboard;
+	struct error *error; // Of the last refresh.
 	enum mode mode;
 	bool is_whole_run, has_colour;
 	int64_t chosen_id; // 0 follows the newest incident.
-	int first_line;	   // Of a sheet that scrolls.
+	int first_line;	   // Of a pane that scrolls.
 	char *incident_text;
 	struct report report; // For its debug files, which take a while to load.
 };
 
-static volatile sig_atomic_t is_told_to_end;
+static volatile sig_atomic_t should_exit;
 
 static void on_signal(int number)
 {
-	is_told_to_end = true;
+	should_exit = true;
 }
 
 static size_t chosen_index(const struct view *view)
 {
-	const incident_vec *incidents = &view->scene.incidents;
+	const incident_vec *incidents = &view->dashboard.incidents;
 	size_t index = 0;
 	while (view->chosen_id && index + 1 < incidents->count &&
 	       incidents->items[index]->id > view->chosen_id)
@@ -65,7 +65,7 @@ static void print_incident(struct report *report, struct incident *incident)
 // If it is no longer among the latest, its text stays as it was.
 static void describe_chosen(struct view *view)
 {
-	VEC_EACH(incident, &view->scene.incidents) {
+	VEC_EACH(incident, &view->dashboard.incidents) {
 		size_t size;
 		if ((*incident)->id != view->chosen_id)
 			continue;
@@ -90,11 +90,10 @@ static attr_t attributes_of(enum style style, bool has_colour)
 	return attributes[style] | COLOR_PAIR(has_colour ? pair : 0);
 }
 
-static void paint(const struct view *view, const struct sheet *sheet, int first, int row,
-		  int height)
+static void paint(const struct view *view, const struct pane *pane, int first, int row, int height)
 {
-	for (int i = 0; i < height && first + i < (int)sheet->lines.count; i++) {
-		const struct sheet_line *line = &sheet->lines.items[first + i];
+	for (int i = 0; i < height && first + i < (int)pane->lines.count; i++) {
+		const struct pane_line *line = &pane->lines.items[first + i];
 		attrset(attributes_of(line->style, view->has_colour));
 		mvaddstr(row + i, 0, line->text);
 	}
@@ -112,17 +111,17 @@ static void draw(struct view *view)
 		[MODE_TYPES] = "q back  Up/Down scroll  w whole run",
 		[MODE_INCIDENT] = "q back  Up/Down scroll  Left/Right newer/older",
 	};
-	struct viewpoint viewpoint = { view->is_whole_run, chosen_index(view) };
-	AUTO_SHEET struct sheet edges = { COLS }, body = { COLS };
-	layout_title(&edges, &view->scene, viewpoint);
-	sheet_add(&edges, view->trouble ? STYLE_ALARM : STYLE_FAINT, "%s",
-		  view->trouble ? view->trouble->message : keys[view->mode]);
+	struct view_state state = { view->is_whole_run, chosen_index(view) };
+	AUTO_PANE struct pane edges = { COLS }, body = { COLS };
+	layout_title(&edges, &view->dashboard, state);
+	pane_add(&edges, view->error ? STYLE_ALARM : STYLE_FAINT, "%s",
+		 view->error ? view->error->message : keys[view->mode]);
 	if (view->mode == MODE_OVERVIEW)
-		layout_overview(&body, &view->scene, viewpoint, body_height());
+		layout_overview(&body, &view->dashboard, state, body_height());
 	else if (view->mode == MODE_TYPES)
-		layout_types(&body, &view->scene, viewpoint, INT_MAX);
+		layout_types(&body, &view->dashboard, state, INT_MAX);
 	else
-		sheet_add_wrapped(&body, view->incident_text ?: "");
+		pane_add_wrapped(&body, view->incident_text ?: "");
 	view->first_line = MAX(MIN(view->first_line, (int)body.lines.count - body_height()), 0);
 	erase();
 	paint(view, &edges, 1, LINES - 1, 1);
@@ -158,7 +157,7 @@ static int lines_moved_by(int key)
 
 static void choose(struct view *view, int steps)
 {
-	const incident_vec *incidents = &view->scene.incidents;
+	const incident_vec *incidents = &view->dashboard.incidents;
 	int index = MIN((int)chosen_index(view) + steps, (int)incidents->count - 1);
 	bool follows = index <= 0 && view->mode == MODE_OVERVIEW;
 	view->chosen_id = follows || !incidents->count ? 0 : incidents->items[MAX(index, 0)]->id;
@@ -174,7 +173,7 @@ static void enter(struct view *view, enum mode mode, int steps)
 }
 
 // Returns whether to go on.
-static bool obey(struct view *view, int key)
+static bool handle_key(struct view *view, int key)
 {
 	bool is_overview = view->mode == MODE_OVERVIEW;
 	bool is_enter = key == '\n' || key == '\r' || key == KEY_ENTER;
@@ -186,7 +185,7 @@ static bool obey(struct view *view, int key)
 		enter(view, view->mode == MODE_TYPES ? MODE_OVERVIEW : MODE_TYPES, 0);
 	else if (key == 'w')
 		view->is_whole_run = !view->is_whole_run;
-	else if (is_enter && is_overview && view->scene.incidents.count)
+	else if (is_enter && is_overview && view->dashboard.incidents.count)
 		enter(view, MODE_INCIDENT, 0);
 	else if ((key == KEY_LEFT || key == KEY_RIGHT) && view->mode == MODE_INCIDENT)
 		enter(view, MODE_INCIDENT, key == KEY_LEFT ? -1 : 1);
@@ -205,17 +204,17 @@ static bool has_hung_up(void)
 static void interact(struct view *view)
 {
 	int64_t due_ns = clock_now_ns() + SECOND_REFRESH_NS;
-	while (!is_told_to_end && !has_hung_up()) {
+	while (!should_exit && !has_hung_up()) {
 		draw(view);
 		timeout((int)(MAX(due_ns - clock_now_ns(), 0) / NS_PER_MS) + 1);
 		int key = getch();
-		if (key != ERR && !obey(view, key))
+		if (key != ERR && !handle_key(view, key))
 			return;
 		if (clock_now_ns() < due_ns)
 			continue;
 		due_ns = clock_now_ns() + REFRESH_NS;
-		error_free(view->trouble);
-		view->trouble = scene_refresh(&view->scene);
+		error_free(view->error);
+		view->error = dashboard_refresh(&view->dashboard);
 		if (view->mode == MODE_INCIDENT)
 			describe_chosen(view);
 	}
@@ -260,10 +259,10 @@ static struct error *take_terminal(struct view *view)
 struct error *screen_show(const char *store_path)
 {
 	unsetenv("DEBUGINFOD_URLS"); // A download would freeze the view; `report` asks instead.
-	struct view view = { .scene.store_path = store_path };
-	struct error *err = scene_refresh(&view.scene) ?: take_terminal(&view);
-	scene_free(&view.scene);
-	error_free(view.trouble);
+	struct view view = { .dashboard.store_path = store_path };
+	struct error *err = dashboard_refresh(&view.dashboard) ?: take_terminal(&view);
+	dashboard_free(&view.dashboard);
+	error_free(view.error);
 	free(view.incident_text);
 	namer_free(&view.report.namer);
 	return err;

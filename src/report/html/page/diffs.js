@@ -24,7 +24,7 @@ function shiftPlotter(types) {
     mark(place(shift.percent), `.dot${classes}`));
 }
 
-function leadSentence({ change, path, old_calls: before, new_calls: after }) {
+function pathSentence({ change, path, old_calls: before, new_calls: after }) {
   const what = {
     new: `New, ${amount(after)} a unit`,
     "more-calls": `More calls, from ${amount(before)} to ${amount(after)} a unit`,
@@ -39,7 +39,7 @@ function regressionCard(type) {
     el("p", `Its ${title} went from ${duration(type.old[key])} to ${duration(type.new[key])}: `,
       shiftText(shift), "."),
     type.own_shift && note(`Beside the other types, its median moved by ${shiftText(type.own_shift)}.`),
-    sentences(type.paths.slice(0, 5).map(leadSentence)))));
+    sentences(type.paths.slice(0, 5).map(pathSentence)))));
 }
 
 function diffPart(types) {

@@ -5,7 +5,7 @@
 #include "guard/revise/builds.h"
 #include "model/incident.h"
 
-struct surveyed_file {
+struct checked_file {
 	struct module_id id;
 	struct image *image; // NULL if that build is not here.
 	function_vec functions;
@@ -13,23 +13,23 @@ struct surveyed_file {
 };
 
 // Fill in the first two, and zero the rest.
-struct telltale_search {
+struct guard_search {
 	const struct profile *profile;
-	const struct whereabouts *where;
-	bool lacked_file, settled_for_seldom; // In the latest search.
+	const struct build_paths *where;
+	bool lacked_file, found_only_seldom_run; // In the latest search.
 	// Remembered from one incident to the next.
-	VEC(struct surveyed_file) files;
+	VEC(struct checked_file) files;
 	struct map usual_callees;
 };
 
-void telltale_search_clear(struct telltale_search *search);
+void guard_search_clear(struct guard_search *search);
 
 // The loop whose function is on the incident's stack, or else the first.
-uint32_t telltale_loop(const struct profile *profile, const struct incident *incident);
+uint32_t guard_search_loop(const struct profile *profile, const struct incident *incident);
 // Its location_key, or 0 if the profile does not have its module.
-uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
-		      const struct frame *frame);
+uint64_t guard_search_key(const struct profile *profile, const struct call_tree *tree,
+			  const struct frame *frame);
 // The frames, outermost first, that were entered within the unit, that are safe to patch, and that
 // its type never ran; or failing that, seldom ran. A negative type stands for all that were
 // learned. The result is the caller's.
-u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type);
+u32_vec guard_search_find(struct guard_search *search, const struct incident *incident, int type);

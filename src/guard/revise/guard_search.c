@@ -1,9 +1,9 @@
-#include "guard/revise/telltale.h"
+#include "guard/revise/guard_search.h"
 
 #include "binary/elf/system.h"
 #include "binary/patch/sites.h"
 
-void telltale_search_clear(struct telltale_search *search)
+void guard_search_clear(struct guard_search *search)
 {
 	VEC_EACH(file, &search->files) {
 		image_free(file->image);
@@ -14,8 +14,8 @@ void telltale_search_clear(struct telltale_search *search)
 	map_free(&search->usual_callees);
 }
 
-uint64_t telltale_key(const struct profile *profile, const struct call_tree *tree,
-		      const struct frame *frame)
+uint64_t guard_search_key(const struct profile *profile, const struct call_tree *tree,
+			  const struct frame *frame)
 {
 	int module = profile_find_module(profile, &tree->modules.items[frame->module].id);
 	if (module < 0 || frame->function > INT32_MAX)
@@ -32,11 +32,11 @@ static int loop_at_home_in(const struct profile *profile, uint64_t key)
 	return -1;
 }
 
-uint32_t telltale_loop(const struct profile *profile, const struct incident *incident)
+uint32_t guard_search_loop(const struct profile *profile, const struct incident *incident)
 {
 	const struct call_tree *tree = &incident->tree;
 	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
-		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
+		uint64_t key = guard_search_key(profile, tree, &tree->frames.items[at]);
 		int loop = loop_at_home_in(profile, key);
 		if (loop >= 0)
 			return loop;
@@ -62,7 +62,7 @@ static uint64_t callee_key(int type, uint64_t function)
 }
 
 // A profile leaves out the calls that are rare.
-static void list_usual_callees(struct telltale_search *search)
+static void list_usual_callees(struct guard_search *search)
 {
 	for (int type = 0; type < (int)search->profile->types.count; type++) {
 		VEC_EACH(call, &search->profile->types.items[type].calls) {
@@ -72,13 +72,13 @@ static void list_usual_callees(struct telltale_search *search)
 	}
 }
 
-static const struct surveyed_file *survey(struct telltale_search *search,
-					  const struct frame_module *module)
+static const struct checked_file *check_file(struct guard_search *search,
+					     const struct frame_module *module)
 {
 	VEC_EACH(file, &search->files)
 		if (module_id_equal(&file->id, &module->id))
 			return file;
-	struct surveyed_file *file = vec_push(&search->files, { module->id });
+	struct checked_file *file = vec_push(&search->files, { module->id });
 	int number = profile_find_module(search->profile, &module->id);
 	// A module that the profile has in another build is of no use to it.
 	VEC_EACH(known, &search->profile->modules)
@@ -97,14 +97,14 @@ static const struct surveyed_file *survey(struct telltale_search *search,
 	return file;
 }
 
-static bool can_hold_guard(struct telltale_search *search, const struct call_tree *tree,
+static bool can_hold_guard(struct guard_search *search, const struct call_tree *tree,
 			   const struct frame *frame)
 {
 	const struct frame_module *module = &tree->modules.items[frame->module];
 	if (!module->id.length || system_has_module(module->path) ||
 	    (frame->name && system_has_function(frame->name)))
 		return false;
-	const struct surveyed_file *file = survey(search, module);
+	const struct checked_file *file = check_file(search, module);
 	const struct function *function = functions_find(&file->functions, frame->function);
 	search->lacked_file |= !file->image;
 	return function && function->start == frame->function &&
@@ -118,7 +118,7 @@ static u32_vec frames_within_unit(const struct profile *profile, const struct in
 	AUTO_VEC u32_vec stack = { 0 }; // Leaf first.
 	size_t within = 0;
 	for (int32_t at = incident->leaf; at != NO_FRAME; at = tree->frames.items[at].parent) {
-		uint64_t key = telltale_key(profile, tree, &tree->frames.items[at]);
+		uint64_t key = guard_search_key(profile, tree, &tree->frames.items[at]);
 		bool is_home = loop_at_home_in(profile, key) >= 0;
 		if (is_home || was_run(profile, -1, key))
 			within = stack.count;
@@ -132,7 +132,7 @@ static u32_vec frames_within_unit(const struct profile *profile, const struct in
 	return frames;
 }
 
-u32_vec telltale_find(struct telltale_search *search, const struct incident *incident, int type)
+u32_vec guard_search_find(struct guard_search *search, const struct incident *incident, int type)
 {
 	const struct profile *profile = search->profile;
 	const struct call_tree *tree = &incident->tree;
@@ -147,7 +147,7 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 	bool is_under_usual = false;
 	VEC_EACH(index, &frames) {
 		const struct frame *frame = &tree->frames.items[*index];
-		uint64_t key = telltale_key(profile, tree, frame);
+		uint64_t key = guard_search_key(profile, tree, frame);
 		if (map_get(&search->usual_callees, callee_key(type, key))) {
 			is_under_usual = true;
 			continue;
@@ -157,7 +157,7 @@ u32_vec telltale_find(struct telltale_search *search, const struct incident *inc
 		    can_hold_guard(search, tree, frame))
 			vec_push(is_known ? &seldom_run : &never_run, *index);
 	}
-	search->settled_for_seldom = !never_run.count;
+	search->found_only_seldom_run = !never_run.count;
 	if (!never_run.count)
 		return seldom_run;
 	vec_free(&seldom_run);

@@ -4,6 +4,6 @@
 
 // Call it before saving. It notes each new type's name and threshold as learned, and the landmarks
 // of the modules whose files are still the profile's builds. It decodes all of their code.
-void seal_profile(struct profile *profile, const struct whereabouts *where);
+void finalize_profile(struct profile *profile, const struct build_paths *where);
 // The second part alone.
-void seal_landmarks(struct profile *profile, const struct whereabouts *where);
+void finalize_landmarks(struct profile *profile, const struct build_paths *where);

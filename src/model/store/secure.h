@@ -5,4 +5,4 @@
 
 // Creates the file if need be, closed to other users, and gives a path to it with no link in it.
 // From then on SQLite, in all of this process, writes to no file that would be refused here.
-MUST_CHECK struct error *claim_store(const char *path, char **real_path);
+MUST_CHECK struct error *secure_store_files(const char *path, char **real_path);

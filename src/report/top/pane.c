@@ -1,4 +1,4 @@
-#include "report/top/sheet.h"
+#include "report/top/pane.h"
 
 #include "base/text.h"
 
@@ -11,11 +11,11 @@ enum { WRAP_INDENT = 12 };
 
 typedef VEC(char) char_vec;
 
-void sheet_free(struct sheet *sheet)
+void pane_free(struct pane *pane)
 {
-	VEC_EACH(line, &sheet->lines)
+	VEC_EACH(line, &pane->lines)
 		free(line->text);
-	vec_free(&sheet->lines);
+	vec_free(&pane->lines);
 }
 
 // Moves as much of the text to `out` as fits, and returns the columns that it fills. A byte that
@@ -40,22 +40,22 @@ static int move_text(const char **text, int columns, char_vec *out)
 	return used;
 }
 
-int sheet_columns(const char *text)
+int pane_columns(const char *text)
 {
 	AUTO_VEC char_vec unwanted = { 0 };
 	return move_text(&text, INT_MAX, &unwanted);
 }
 
-char *sheet_fit(const char *text, int columns)
+char *pane_fit(const char *text, int columns)
 {
 	AUTO_VEC char_vec kept = { 0 };
-	bool is_cut = columns > 0 && sheet_columns(text) > columns;
+	bool is_cut = columns > 0 && pane_columns(text) > columns;
 	int used = move_text(&text, columns - is_cut, &kept);
 	vec_push(&kept, '\0');
 	return xasprintf("%s%-*s", kept.items, MAX(columns - used, 0), is_cut ? "~" : "");
 }
 
-void sheet_add(struct sheet *sheet, enum style style, const char *format, ...)
+void pane_add(struct pane *pane, enum style style, const char *format, ...)
 {
 	char text[8192];
 	va_list args;
@@ -63,10 +63,10 @@ void sheet_add(struct sheet *sheet, enum style style, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	AUTO_FREE char *printable = text_printable(text);
-	vec_push(&sheet->lines, { sheet_fit(printable, sheet->width), style });
+	vec_push(&pane->lines, { pane_fit(printable, pane->width), style });
 }
 
-void sheet_add_wrapped(struct sheet *sheet, const char *text)
+void pane_add_wrapped(struct pane *pane, const char *text)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	for (char *lines = copy; lines && *lines;) {
@@ -74,7 +74,7 @@ void sheet_add_wrapped(struct sheet *sheet, const char *text)
 		int indent = 0;
 		do {
 			AUTO_VEC char_vec part = { 0 };
-			if (!move_text(&rest, sheet->width - indent, &part) && *rest)
+			if (!move_text(&rest, pane->width - indent, &part) && *rest)
 				break; // Not even one character fits.
 			vec_push(&part, '\0');
 			char *space = *rest && *rest != ' ' ? strrchr(part.items, ' ') : NULL;
@@ -83,9 +83,9 @@ void sheet_add_wrapped(struct sheet *sheet, const char *text)
 				rest -= strlen(space);
 				*space = '\0';
 			}
-			sheet_add(sheet, STYLE_PLAIN, "%*s%s", indent, "", part.items);
+			pane_add(pane, STYLE_PLAIN, "%*s%s", indent, "", part.items);
 			rest += strspn(rest, " ");
-			indent = MIN(WRAP_INDENT, sheet->width / 4);
+			indent = MIN(WRAP_INDENT, pane->width / 4);
 		} while (*rest);
 	}
 }

@@ -1,4 +1,4 @@
-#include "model/store/claim.h"
+#include "model/store/secure.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// As the kernel has it.
+// Linux's own limit on the symbolic links in a path.
 enum { MOST_LINKS = 40 };
 
 static bool is_own_file(const struct stat *status)
@@ -31,7 +31,7 @@ static int open_if_own(const char *path, int flags, int mode)
 }
 
 // SQLite does not promise that any build of it lets a call be replaced.
-static struct error *guard_opening(void)
+static struct error *restrict_sqlite_open(void)
 {
 	enum { VFS_WITH_SYSTEM_CALLS = 3 };
 	sqlite3_vfs *files = sqlite3_vfs_find(NULL);
@@ -74,7 +74,7 @@ static struct error *resolve_folder(const char *path, char **out)
 	return NULL;
 }
 
-static struct error *claim_files(const char *path)
+static struct error *check_files(const char *path)
 {
 	AUTO_FD int fd =
 		open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
@@ -97,14 +97,14 @@ static struct error *claim_files(const char *path)
 	return NULL;
 }
 
-struct error *claim_store(const char *path, char **real_path)
+struct error *secure_store_files(const char *path, char **real_path)
 {
 	const char *name = text_base_name(path);
 	AUTO_FREE char *folder = xasprintf("%.*s", (int)(name - path), path), *real_folder = NULL;
 	struct error *err = resolve_folder(folder, &real_folder);
 	AUTO_FREE char *real = err ? NULL : xasprintf("%s/%s", real_folder, name);
 	if (!err)
-		err = database_check_path(real) ?: guard_opening() ?: claim_files(real);
+		err = database_check_path(real) ?: restrict_sqlite_open() ?: check_files(real);
 	if (err)
 		return error_wrap(err, "cannot write the store %s", path);
 	*real_path = take(&real);

@@ -2,7 +2,7 @@
 // incidents. Every text in it is printable.
 #pragma once
 #include "report/live/top_socket.h"
-#include "report/top/uplink.h"
+#include "report/top/client.h"
 
 // Of all supervisors together. An unknown figure is NAN.
 struct type_row {
@@ -22,7 +22,7 @@ struct overrunning {
 typedef VEC(struct incident *) incident_vec;
 
 // Zeroed but for the path, it is ready.
-struct scene {
+struct dashboard {
 	const char *store_path;
 	char *program;				// NULL if none is known.
 	unsigned supervisors, learning, silent; // The last two are among the first.
@@ -31,11 +31,11 @@ struct scene {
 	VEC(struct overrunning) overrunning;	// The longest first.
 	incident_vec incidents;			// The newest first.
 
-	struct uplink uplinks[TOP_SOCKET_COUNT];
+	struct top_client clients[TOP_SOCKET_COUNT];
 	int64_t stored_rows_ns; // When the rows were read, or 0 if they are not from the store.
 };
 
-void scene_free(struct scene *scene); // What it holds.
+void dashboard_free(struct dashboard *dashboard); // What it holds.
 // Waits briefly for the supervisors. An error is the store's, and the rest is refreshed all the
 // same.
-MUST_CHECK struct error *scene_refresh(struct scene *scene);
+MUST_CHECK struct error *dashboard_refresh(struct dashboard *dashboard);

@@ -1,9 +1,9 @@
-#include "guard/revise/leads.h"
+#include "guard/revise/path_changes.h"
 
 #include "guard/revise/builds.h"
 #include "guard/revise/match.h"
 
-enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
+enum { MOST_CHANGES = 20, DEEPEST_PATH = 64 };
 
 // A workload varies a little from run to run.
 #define LEAST_GROWTH 1.2
@@ -13,22 +13,22 @@ enum { MOST_LEADS = 20, DEEPEST_PATH = 64 };
 #define LEAST_ADDED_SHARE 0.05
 
 // The module has one build in both profiles, but perhaps another number.
-static void trace_same_build(struct lineage *lineage, uint32_t new_module, uint32_t old_module)
+static void map_same_build(struct function_map *functions, uint32_t new_module, uint32_t old_module)
 {
-	VEC_EACH(type, &lineage->new->types) {
+	VEC_EACH(type, &functions->new->types) {
 		VEC_EACH(key, &type->functions) {
 			struct location at = location_of_key(*key);
 			if (at.module != new_module)
 				continue;
 			at.module = old_module;
-			*map_at(&lineage->ancestors, *key) = location_key(at);
+			*map_at(&functions->old_of_new, *key) = location_key(at);
 		}
 	}
 }
 
-static void trace_other_build(struct lineage *lineage, uint32_t new_module)
+static void map_other_build(struct function_map *functions, uint32_t new_module)
 {
-	const struct profile *old = lineage->old, *new = lineage->new;
+	const struct profile *old = functions->old, *new = functions->new;
 	const char *path = new->modules.items[new_module].path;
 	for (uint32_t i = 0; i < old->modules.count; i++) {
 		// Two programs are compared whatever their names.
@@ -37,29 +37,29 @@ static void trace_other_build(struct lineage *lineage, uint32_t new_module)
 		if (are_programs ||
 		    (are_libraries && builds_share_name(old->modules.items[i].path, path)))
 			match_functions(match_span(&new->landmarks, new_module),
-					match_span(&old->landmarks, i), &lineage->ancestors);
+					match_span(&old->landmarks, i), &functions->old_of_new);
 	}
 }
 
-struct lineage lineage_trace(const struct profile *old, const struct profile *new)
+struct function_map function_map_of(const struct profile *old, const struct profile *new)
 {
-	struct lineage lineage = { old, new };
+	struct function_map functions = { old, new };
 	for (uint32_t i = 0; i < new->modules.count; i++) {
 		int same = profile_find_module(old, &new->modules.items[i].id);
 		if (same >= 0)
-			trace_same_build(&lineage, i, same);
+			map_same_build(&functions, i, same);
 		else
-			trace_other_build(&lineage, i);
+			map_other_build(&functions, i);
 	}
-	return lineage;
+	return functions;
 }
 
-double lineage_overlap(const struct lineage *lineage, const struct profile_type *old,
-		       const struct profile_type *new)
+double function_map_overlap(const struct function_map *functions, const struct profile_type *old,
+			    const struct profile_type *new)
 {
 	size_t shared = 0;
 	VEC_EACH(key, &new->functions)
-		shared += u64_set_has(&old->functions, map_get(&lineage->ancestors, *key));
+		shared += u64_set_has(&old->functions, map_get(&functions->old_of_new, *key));
 	size_t all = old->functions.count + new->functions.count - shared;
 	return shared ? (double)shared / (double)all : 0;
 }
@@ -110,105 +110,104 @@ static char *label_of(const struct profile *profile, uint64_t key)
 	return builds_label(path, landmark ? landmark->name : NULL, key);
 }
 
-static void add_path(struct lead *lead, const struct profile *profile, const callee_vec *callees)
+static void add_path(struct path_change *change, const struct profile *profile,
+		     const callee_vec *callees)
 {
 	AUTO_VEC u64_vec keys = { 0 };
 	AUTO_MAP struct map seen = { 0 }; // Functions may call each other in a ring.
-	const struct callee *at = find_callee(callees, lead->function);
+	const struct callee *at = find_callee(callees, change->function);
 	while (at && keys.count < DEEPEST_PATH && !map_get(&seen, at->key)) {
 		*map_at(&seen, at->key) = true;
 		vec_push(&keys, at->key);
 		at = find_callee(callees, at->commonest->caller);
 	}
 	for (size_t i = keys.count; i-- > 0;)
-		vec_push(&lead->path, label_of(profile, keys.items[i]));
+		vec_push(&change->path, label_of(profile, keys.items[i]));
 }
 
-static bool has_changed(const struct lineage *lineage, uint64_t key)
+static bool has_changed(const struct function_map *functions, uint64_t key)
 {
-	const struct landmark *new = landmarks_find(&lineage->new->landmarks, key);
+	const struct landmark *new = landmarks_find(&functions->new->landmarks, key);
 	const struct landmark *old =
-		landmarks_find(&lineage->old->landmarks, map_get(&lineage->ancestors, key));
+		landmarks_find(&functions->old->landmarks, map_get(&functions->old_of_new, key));
 	return old && new && old->shape != new->shape;
 }
 
 // Whether its caller's growth accounts for its own.
-static bool follows(const struct lead *lead, const struct lead *caller)
+static bool follows(const struct path_change *change, const struct path_change *caller)
 {
-	return caller->kind == LEAD_NEW ||
-	       lead->new_calls * caller->old_calls <
-		       LEAST_GROWTH * lead->old_calls * caller->new_calls;
+	return caller->kind == PATH_NEW ||
+	       change->new_calls * caller->old_calls <
+		       LEAST_GROWTH * change->old_calls * caller->new_calls;
 }
 
-// Each lead that only follows from another gives its weight to that.
-static void fold_followers(lead_vec *leads, const callee_vec *callees)
+// Each change that only follows from another gives its weight to that.
+static void fold_followers(path_change_vec *changes, const callee_vec *callees)
 {
 	AUTO_MAP struct map places = { 0 };
-	for (size_t i = 0; i < leads->count; i++)
-		*map_at(&places, leads->items[i].function) = i + 1;
-	VEC_EACH(lead, leads) {
-		struct lead *top = lead;
+	for (size_t i = 0; i < changes->count; i++)
+		*map_at(&places, changes->items[i].function) = i + 1;
+	VEC_EACH(change, changes) {
+		struct path_change *top = change;
 		for (int depth = 0; depth < DEEPEST_PATH; depth++) {
 			uint64_t caller = find_callee(callees, top->function)->commonest->caller;
 			uint64_t above = map_get(&places, caller);
-			if (!above || !follows(top, &leads->items[above - 1]))
+			if (!above || !follows(top, &changes->items[above - 1]))
 				break;
-			top = &leads->items[above - 1];
+			top = &changes->items[above - 1];
 		}
-		double weight = lead->weight;
-		lead->weight = 0;
+		double weight = change->weight;
+		change->weight = 0;
 		top->weight += weight;
 	}
 }
 
 static int weightiest_first(const void *left, const void *right)
 {
-	const struct lead *a = left, *b = right;
+	const struct path_change *a = left, *b = right;
 	if (a->weight != b->weight)
 		return COMPARE(b->weight, a->weight);
 	return COMPARE(b->new_calls, a->new_calls) ?: COMPARE(a->function, b->function);
 }
 
-lead_vec leads_find(const struct lineage *lineage, const struct profile_type *old,
-		    const struct profile_type *new, const u64_vec *cleared)
+path_change_vec path_changes_find(const struct function_map *functions,
+				  const struct profile_type *old, const struct profile_type *new,
+				  const u64_vec *steady)
 {
 	AUTO_VEC callee_vec before = list_callees(old), after = list_callees(new);
-	AUTO_VEC lead_vec grown = { 0 };
-	lead_vec leads = { 0 };
+	AUTO_VEC path_change_vec grown = { 0 };
+	path_change_vec changes = { 0 };
 	VEC_EACH(callee, &after) {
-		uint64_t ancestor = map_get(&lineage->ancestors, callee->key);
-		const struct callee *known = find_callee(&before, ancestor);
+		uint64_t old_key = map_get(&functions->old_of_new, callee->key);
+		const struct callee *known = find_callee(&before, old_key);
 		double old_calls = known ? known->calls : 0, added = callee->calls - old_calls;
-		enum lead_kind kind =
-			u64_set_has(&old->functions, ancestor) ? LEAD_MORE_CALLS : LEAD_NEW;
+		enum path_change_kind kind =
+			u64_set_has(&old->functions, old_key) ? PATH_MORE_CALLS : PATH_NEW;
 		if (before.count && added >= FEWEST_ADDED_CALLS &&
 		    callee->calls >= LEAST_GROWTH * old_calls)
 			vec_push(&grown, { kind, callee->key, old_calls, callee->calls, added });
-		else if (cleared && callee->calls >= FEWEST_ADDED_CALLS &&
-			 !u64_set_has(cleared, callee->key) && has_changed(lineage, callee->key))
-			vec_push(&leads,
-				 { LEAD_CHANGED_CODE, callee->key, old_calls, callee->calls });
+		else if (steady && callee->calls >= FEWEST_ADDED_CALLS &&
+			 !u64_set_has(steady, callee->key) && has_changed(functions, callee->key))
+			vec_push(&changes,
+				 { PATH_CHANGED_CODE, callee->key, old_calls, callee->calls });
 	}
 	fold_followers(&grown, &after);
 	double least = 0;
 	VEC_EACH(callee, &before)
-		least += cleared ? 0 : LEAST_ADDED_SHARE * callee->calls;
-	VEC_EACH(lead, &grown)
-		if (lead->weight > (lead->kind == LEAD_NEW ? 0 : least))
-			vec_push(&leads, *lead);
-	vec_sort(&leads, weightiest_first);
-	leads.count = MIN(leads.count, MOST_LEADS);
-	VEC_EACH(lead, &leads)
-		add_path(lead, lineage->new, &after);
-	return leads;
+		least += steady ? 0 : LEAST_ADDED_SHARE * callee->calls;
+	VEC_EACH(change, &grown)
+		if (change->weight > (change->kind == PATH_NEW ? 0 : least))
+			vec_push(&changes, *change);
+	vec_sort(&changes, weightiest_first);
+	changes.count = MIN(changes.count, MOST_CHANGES);
+	VEC_EACH(change, &changes)
+		add_path(change, functions->new, &after);
+	return changes;
 }
 
-void leads_free(lead_vec *leads)
+void path_changes_free(path_change_vec *changes)
 {
-	VEC_EACH(lead, leads) {
-		VEC_EACH(name, &lead->path)
-			free(*name);
-		vec_free(&lead->path);
-	}
-	vec_free(leads);
+	VEC_EACH(change, changes)
+		strings_free(&change->path);
+	vec_free(changes);
 }

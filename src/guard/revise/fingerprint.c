@@ -1,4 +1,4 @@
-#include "guard/revise/atlas.h"
+#include "guard/revise/fingerprint.h"
 
 #include "abi/rules.h"
 #include "arch/code.h"
@@ -17,10 +17,10 @@ enum {
 	LEAD_IN_STEPS = 4,
 };
 
-struct surveyor {
+struct scanner {
 	const struct image *image;
 	const function_vec *functions;
-	landmark_vec atlas;
+	landmark_vec landmarks;
 	struct map imports;  // From a word of the global offset table to the hash of its symbol.
 	struct map pointers; // From a word that the loader fills in to the address that it gets.
 };
@@ -48,11 +48,11 @@ static uint32_t text_at(const struct image *image, uint64_t address)
 	return is_text ? hash_text((const char *)bytes, length) : 0;
 }
 
-static void read_relocations(struct surveyor *surveyor, const char *section)
+static void read_relocations(struct scanner *scanner, const char *section)
 {
-	Elf_Data *relocations = image_section(surveyor->image, section, NULL);
-	Elf_Data *symbols = image_section(surveyor->image, ".dynsym", NULL);
-	Elf_Data *names = image_section(surveyor->image, ".dynstr", NULL);
+	Elf_Data *relocations = image_section(scanner->image, section, NULL);
+	Elf_Data *symbols = image_section(scanner->image, ".dynsym", NULL);
+	Elf_Data *names = image_section(scanner->image, ".dynstr", NULL);
 	GElf_Rela entry;
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &entry); i++) {
 		GElf_Sym symbol = { 0 };
@@ -61,45 +61,44 @@ static void read_relocations(struct surveyor *surveyor, const char *section)
 		if (symbol.st_name && symbol.st_shndx == SHN_UNDEF && names && names->d_buf &&
 		    symbol.st_name < names->d_size) {
 			const char *name = (const char *)names->d_buf + symbol.st_name;
-			*map_at(&surveyor->imports, entry.r_offset) =
+			*map_at(&scanner->imports, entry.r_offset) =
 				hash_text(name, strnlen(name, names->d_size - symbol.st_name));
 		} else if (symbol.st_value + entry.r_addend) {
-			*map_at(&surveyor->pointers, entry.r_offset) =
+			*map_at(&scanner->pointers, entry.r_offset) =
 				symbol.st_value + entry.r_addend;
 		}
 	}
 }
 
-static const struct function *function_at(const struct surveyor *surveyor, uint64_t address)
+static const struct function *function_at(const struct scanner *scanner, uint64_t address)
 {
-	const struct function *function = functions_find(surveyor->functions, address);
+	const struct function *function = functions_find(scanner->functions, address);
 	return function && function->start == address ? function : NULL;
 }
 
 // The word through which the stub at `target` jumps, or 0 if there is no stub.
-static uint64_t slot_of_stub(const struct surveyor *surveyor, uint64_t target)
+static uint64_t slot_of_stub(const struct scanner *scanner, uint64_t target)
 {
-	const struct function *own = function_at(surveyor, target);
-	if (!image_is_code(surveyor->image, target) ||
+	const struct function *own = function_at(scanner, target);
+	if (!image_is_code(scanner->image, target) ||
 	    (own && own->is_entry && own->size < ARCH_LONGEST_PLT_ENTRY / 2))
 		return 0;
 	struct arch_function stub = { .address = target };
-	stub.code = image_bytes(surveyor->image, target, &stub.room);
+	stub.code = image_bytes(scanner->image, target, &stub.room);
 	stub.size = MIN(stub.room, ARCH_LONGEST_PLT_ENTRY);
 	return stub.code ? arch_plt_slot(&stub) : 0;
 }
 
 // What an address stands for, through any stub and table: a function here, or one elsewhere.
-static struct landmark_call resolve(const struct surveyor *surveyor, uint64_t target,
-				    bool is_branch)
+static struct landmark_call resolve(const struct scanner *scanner, uint64_t target, bool is_branch)
 {
-	uint64_t slot = (is_branch ? slot_of_stub(surveyor, target) : 0) ?: target;
-	uint32_t import = map_get(&surveyor->imports, slot);
+	uint64_t slot = (is_branch ? slot_of_stub(scanner, target) : 0) ?: target;
+	uint32_t import = map_get(&scanner->imports, slot);
 	if (import)
 		return (struct landmark_call){ .import = import };
-	const struct function *callee = function_at(surveyor, map_get(&surveyor->pointers, slot));
+	const struct function *callee = function_at(scanner, map_get(&scanner->pointers, slot));
 	if (!callee)
-		callee = function_at(surveyor, target);
+		callee = function_at(scanner, target);
 	return (struct landmark_call){ .callee = callee ? callee->start : 0 };
 }
 
@@ -111,22 +110,22 @@ static bool is_address(const struct image *image, uint64_t value)
 }
 
 // Notes what one instruction refers to, and returns its hash, but for its registers.
-static uint64_t take_step(const struct surveyor *surveyor, struct arch_instruction step,
+static uint64_t take_step(const struct scanner *scanner, struct arch_instruction step,
 			  struct landmark *landmark)
 {
 	enum { SMALLEST_MARK = 0x100 };
-	if (is_address(surveyor->image, step.constant)) {
+	if (is_address(scanner->image, step.constant)) {
 		step.target = step.constant;
 		step.constant = 0;
 	}
-	if (is_address(surveyor->image, step.displacement))
+	if (is_address(scanner->image, step.displacement))
 		step.displacement = 0;
 	struct landmark_call call = { 0 };
 	uint32_t mark = 0;
 	if (step.target) {
-		call = resolve(surveyor, step.target, step.kind != ARCH_PLAIN);
+		call = resolve(scanner, step.target, step.kind != ARCH_PLAIN);
 		bool is_data = !call.import && !call.callee && step.kind == ARCH_PLAIN;
-		mark = is_data ? text_at(surveyor->image, step.target) : call.import;
+		mark = is_data ? text_at(scanner->image, step.target) : call.import;
 	} else if (step.constant >= SMALLEST_MARK && -step.constant >= SMALLEST_MARK) {
 		mark = hash_mix(1, step.constant);
 	}
@@ -141,12 +140,12 @@ static uint64_t take_step(const struct surveyor *surveyor, struct arch_instructi
 	return hash_mix(hash_mix(hash, step.displacement), mark);
 }
 
-static void describe(const struct surveyor *surveyor, const arch_instruction_vec *steps,
+static void describe(const struct scanner *scanner, const arch_instruction_vec *steps,
 		     struct landmark *landmark)
 {
 	uint64_t recent[LEAD_IN_STEPS] = { 0 }, sorts[MIX_SIZE] = { 0 }, most = UINT8_MAX;
 	VEC_EACH(step, steps) {
-		uint64_t hash = take_step(surveyor, *step, landmark);
+		uint64_t hash = take_step(scanner, *step, landmark);
 		landmark->shape = hash_mix(hash_mix(landmark->shape, hash), step->registers);
 		uint64_t count = ++sorts[hash_mix(1, step->mnemonic) % MIX_SIZE];
 		most = MAX(most, count);
@@ -160,50 +159,51 @@ static void describe(const struct surveyor *surveyor, const arch_instruction_vec
 }
 
 // A hash of the text to which the nearest pointer before this word points, or 0.
-static uint32_t label_before(const struct surveyor *surveyor, uint64_t word)
+static uint32_t label_before(const struct scanner *scanner, uint64_t word)
 {
 	enum { FARTHEST_WORDS = 2 };
 	for (uint64_t words = 1; words <= FARTHEST_WORDS; words++) {
-		uint64_t target = map_get(&surveyor->pointers, word - words * sizeof(uint64_t));
+		uint64_t target = map_get(&scanner->pointers, word - words * sizeof(uint64_t));
 		if (target)
-			return function_at(surveyor, target) ? 0 : text_at(surveyor->image, target);
+			return function_at(scanner, target) ? 0 : text_at(scanner->image, target);
 	}
 	return 0;
 }
 
 // A handler is often listed in a table, just after the name of its command.
-static void add_labels(struct surveyor *surveyor, uint64_t module_key)
+static void add_labels(struct scanner *scanner, uint64_t module_key)
 {
-	MAP_EACH(pointer, &surveyor->pointers) {
+	MAP_EACH(pointer, &scanner->pointers) {
 		if (pointer->value > INT32_MAX)
 			continue;
 		struct landmark *handler =
-			landmarks_find(&surveyor->atlas, module_key | pointer->value);
-		uint32_t label = handler ? label_before(surveyor, pointer->key) : 0;
+			landmarks_find(&scanner->landmarks, module_key | pointer->value);
+		uint32_t label = handler ? label_before(scanner, pointer->key) : 0;
 		if (label)
 			vec_push(&handler->marks, label);
 	}
 }
 
-static void note_uniqueness(landmark_vec *atlas)
+static void note_uniqueness(landmark_vec *landmarks)
 {
 	AUTO_MAP struct map counts = { 0 };
-	VEC_EACH(landmark, atlas) {
+	VEC_EACH(landmark, landmarks) {
 		++*map_at(&counts, match_name_key(landmark));
 		++*map_at(&counts, match_shape_key(landmark));
 	}
-	VEC_EACH(landmark, atlas) {
+	VEC_EACH(landmark, landmarks) {
 		landmark->has_own_name =
 			landmark->name && map_get(&counts, match_name_key(landmark)) == 1;
 		landmark->has_own_shape = map_get(&counts, match_shape_key(landmark)) == 1;
 	}
 }
 
-landmark_vec atlas_read(const struct image *image, const function_vec *functions, uint32_t module)
+landmark_vec fingerprint_functions(const struct image *image, const function_vec *functions,
+				   uint32_t module)
 {
-	struct surveyor surveyor = { image, functions };
-	read_relocations(&surveyor, ".rela.dyn");
-	read_relocations(&surveyor, ".rela.plt");
+	struct scanner scanner = { image, functions };
+	read_relocations(&scanner, ".rela.dyn");
+	read_relocations(&scanner, ".rela.plt");
 	AUTO(symtab_free) struct symtab *names = symtab_load(image, NULL);
 	AUTO_VEC arch_instruction_vec steps = { 0 };
 	VEC_EACH(function, functions) {
@@ -211,20 +211,20 @@ landmark_vec atlas_read(const struct image *image, const function_vec *functions
 		code.code = image_bytes(image, function->start, &code.room);
 		arch_decode_function(&code, &steps);
 		struct location start = { module, function->start };
-		describe(&surveyor, &steps,
-			 vec_push(&surveyor.atlas,
+		describe(&scanner, &steps,
+			 vec_push(&scanner.landmarks,
 				  { location_key(start), symtab_name(names, function->start),
 				    function->size }));
 	}
-	add_labels(&surveyor, location_key((struct location){ module }));
-	VEC_EACH(landmark, &surveyor.atlas) {
+	add_labels(&scanner, location_key((struct location){ module }));
+	VEC_EACH(landmark, &scanner.landmarks) {
 		u32_vec_make_set(&landmark->marks);
 		landmark->marks.count = MIN(landmark->marks.count, MOST_MARKS);
 	}
-	note_uniqueness(&surveyor.atlas);
-	map_free(&surveyor.imports);
-	map_free(&surveyor.pointers);
-	return surveyor.atlas;
+	note_uniqueness(&scanner.landmarks);
+	map_free(&scanner.imports);
+	map_free(&scanner.pointers);
+	return scanner.landmarks;
 }
 
 static uint32_t frame_size_at(const struct image *image, Dwarf_CFI *cfi,
@@ -246,7 +246,7 @@ static uint32_t frame_size_at(const struct image *image, Dwarf_CFI *cfi,
 	return rule->number2 + below;
 }
 
-void atlas_measure_frames(const struct image *image, struct landmark *landmark)
+void fingerprint_frame_sizes(const struct image *image, struct landmark *landmark)
 {
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(image->elf);
 	VEC_EACH(call, &landmark->calls)

@@ -1,6 +1,6 @@
-#include "guard/revise/seal.h"
+#include "guard/revise/finalize.h"
 
-#include "guard/revise/atlas.h"
+#include "guard/revise/fingerprint.h"
 #include "guard/revise/match.h"
 
 enum { MOST_CALLERS = 8 }; // More, and they say little about the function.
@@ -12,88 +12,88 @@ enum landmark_role {
 	HOLDS_SITE = 8,
 };
 
-struct chooser {
-	landmark_vec atlas;
+struct selection {
+	landmark_vec all;
 	uint8_t *roles;
 };
 
-static struct landmark *choose(struct chooser *chooser, uint64_t key, enum landmark_role role)
+static struct landmark *choose(struct selection *selection, uint64_t key, enum landmark_role role)
 {
-	struct landmark *landmark = landmarks_around(&chooser->atlas, key);
+	struct landmark *landmark = landmarks_around(&selection->all, key);
 	if (landmark)
-		chooser->roles[landmark - chooser->atlas.items] |= role;
+		selection->roles[landmark - selection->all.items] |= role;
 	return landmark;
 }
 
-static void choose_functions(struct chooser *chooser, const profile_function_vec *functions)
+static void choose_functions(struct selection *selection, const profile_function_vec *functions)
 {
 	VEC_EACH(function, functions)
-		choose(chooser, location_key(function->start), PINNED);
+		choose(selection, location_key(function->start), PINNED);
 }
 
-static void choose_site(struct chooser *chooser, struct location returns_to)
+static void choose_site(struct selection *selection, struct location returns_to)
 {
 	if (!returns_to.address)
 		return;
-	const struct landmark *holder = choose(chooser, location_key(returns_to) - 1, HOLDS_SITE);
+	const struct landmark *holder = choose(selection, location_key(returns_to) - 1, HOLDS_SITE);
 	if (!holder)
 		return;
 	VEC_EACH(call, &holder->calls) {
 		struct location callee = { returns_to.module, call->callee };
 		if (call->returns_to == returns_to.address)
-			choose(chooser, location_key(callee), HOLDS_SITE);
+			choose(selection, location_key(callee), HOLDS_SITE);
 	}
 }
 
-static void choose_mentioned(struct chooser *chooser, const struct profile *profile)
+static void choose_mentioned(struct selection *selection, const struct profile *profile)
 {
-	choose_functions(chooser, &profile->guards);
+	choose_functions(selection, &profile->guards);
 	VEC_EACH(loop, &profile->loops) {
-		choose_functions(chooser, &loop->homes);
+		choose_functions(selection, &loop->homes);
 		VEC_EACH(marker, &loop->markers) {
-			choose_functions(chooser, &marker->callees);
-			choose_site(chooser, marker->returns_to);
+			choose_functions(selection, &marker->callees);
+			choose_site(selection, marker->returns_to);
 		}
 		VEC_EACH(wait, &loop->waits)
 			for (unsigned i = 0; i < wait->frame_count; i++)
-				choose_site(chooser, wait->frames[i].returns_to);
+				choose_site(selection, wait->frames[i].returns_to);
 	}
 	VEC_EACH(type, &profile->types)
 		VEC_EACH(key, &type->functions)
-			choose(chooser, *key, MENTIONED);
+			choose(selection, *key, MENTIONED);
 	VEC_EACH(key, &profile->waiting_code)
-		choose(chooser, *key, MENTIONED);
+		choose(selection, *key, MENTIONED);
 }
 
-static void choose_neighbours(struct chooser *chooser, uint32_t module)
+static void choose_neighbours(struct selection *selection, uint32_t module)
 {
-	AUTO_FREE uint32_t *callers = xcalloc(chooser->atlas.count, sizeof(*callers));
-	VEC_EACH(caller, &chooser->atlas) {
+	AUTO_FREE uint32_t *callers = xcalloc(selection->all.count, sizeof(*callers));
+	VEC_EACH(caller, &selection->all) {
 		VEC_EACH(address, &caller->callees) {
 			uint64_t key = location_key((struct location){ module, *address });
-			size_t callee = landmarks_find(&chooser->atlas, key) - chooser->atlas.items;
-			if (chooser->roles[caller - chooser->atlas.items] >= PINNED)
-				choose(chooser, key, NEIGHBOUR);
-			if (chooser->roles[callee] >= PINNED && callers[callee]++ < MOST_CALLERS)
-				choose(chooser, caller->key, NEIGHBOUR);
+			size_t callee = landmarks_find(&selection->all, key) - selection->all.items;
+			if (selection->roles[caller - selection->all.items] >= PINNED)
+				choose(selection, key, NEIGHBOUR);
+			if (selection->roles[callee] >= PINNED && callers[callee]++ < MOST_CALLERS)
+				choose(selection, caller->key, NEIGHBOUR);
 		}
 	}
 }
 
-// Moves the chosen ones out of the atlas.
-static void keep_chosen(struct chooser *chooser, const struct image *image, uint32_t module,
+// Moves the chosen ones out of the module's landmarks.
+static void keep_chosen(struct selection *selection, const struct image *image, uint32_t module,
 			landmark_vec *kept)
 {
-	for (size_t i = 0; i < chooser->atlas.count; i++)
-		if (chooser->roles[i])
-			vec_push(kept, chooser->atlas.items[i]);
+	for (size_t i = 0; i < selection->all.count; i++)
+		if (selection->roles[i])
+			vec_push(kept, selection->all.items[i]);
 	struct landmark_span chosen = match_span(kept, module);
-	match_find_rivals(chosen, match_span(&chooser->atlas, module));
+	match_find_rivals(chosen, match_span(&selection->all, module));
 	VEC_EACH(landmark, &chosen) {
-		size_t index = vec_count_up_to(&chooser->atlas, landmark->key) - 1;
-		chooser->atlas.items[index] = (struct landmark){ landmark->key };
-		if (chooser->roles[index] & HOLDS_SITE)
-			atlas_measure_frames(image, landmark);
+		size_t index = vec_count_up_to(&selection->all, landmark->key) - 1;
+		selection->all.items[index] = (struct landmark){ landmark->key };
+		if (selection->roles[index] & HOLDS_SITE)
+			fingerprint_frame_sizes(image, landmark);
 		else
 			vec_free(&landmark->calls);
 		size_t count = 0;
@@ -110,13 +110,13 @@ static bool mentions_any(const struct profile *profile, const function_vec *func
 			 uint32_t module)
 {
 	AUTO_FREE uint8_t *roles = xcalloc(functions->count, sizeof(*roles));
-	struct chooser chooser = { .roles = roles };
+	struct selection selection = { .roles = roles };
 	VEC_EACH(function, functions) {
 		struct location start = { module, function->start };
-		vec_push(&chooser.atlas, { location_key(start), .size = function->size });
+		vec_push(&selection.all, { location_key(start), .size = function->size });
 	}
-	choose_mentioned(&chooser, profile);
-	vec_free(&chooser.atlas);
+	choose_mentioned(&selection, profile);
+	vec_free(&selection.all);
 	for (size_t i = 0; i < functions->count; i++)
 		if (roles[i])
 			return true;
@@ -130,14 +130,14 @@ static void add_landmarks(const struct profile *profile, const struct image *ima
 	if (!mentions_any(profile, &functions, module))
 		return;
 	AUTO_FREE uint8_t *roles = xcalloc(functions.count, sizeof(*roles));
-	struct chooser chooser = { atlas_read(image, &functions, module), roles };
-	choose_mentioned(&chooser, profile);
-	choose_neighbours(&chooser, module);
-	keep_chosen(&chooser, image, module, kept);
-	landmarks_free(&chooser.atlas);
+	struct selection selection = { fingerprint_functions(image, &functions, module), roles };
+	choose_mentioned(&selection, profile);
+	choose_neighbours(&selection, module);
+	keep_chosen(&selection, image, module, kept);
+	landmarks_free(&selection.all);
 }
 
-void seal_landmarks(struct profile *profile, const struct whereabouts *where)
+void finalize_landmarks(struct profile *profile, const struct build_paths *where)
 {
 	landmark_vec kept = { 0 };
 	for (uint32_t module = 0; module < profile->modules.count; module++) {
@@ -156,12 +156,12 @@ void seal_landmarks(struct profile *profile, const struct whereabouts *where)
 	profile->landmarks = kept;
 }
 
-void seal_profile(struct profile *profile, const struct whereabouts *where)
+void finalize_profile(struct profile *profile, const struct build_paths *where)
 {
 	VEC_EACH(type, &profile->types) {
 		type->learned_name = type->learned_name ?: xstrdup(type->name);
 		type->learned_threshold_ns =
 			type->learned_threshold_ns ?: type->timing.threshold_ns;
 	}
-	seal_landmarks(profile, where);
+	finalize_landmarks(profile, where);
 }
