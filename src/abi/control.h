@@ -18,7 +18,7 @@ struct module {
 	struct module_id id;
 	bool is_loaded, is_new;
 	uint32_t trace_number;	 // Its number in traces plus one, or 0.
-	uint32_t pages_shed;	 // How far the door's `shed` has come through the plan.
+	uint32_t pages_dropped;	 // How far drop_pages has come through the plan.
 	const struct plan *plan; // The one in force, or NULL.
 	struct stubs stubs;	 // Its code.
 };
@@ -26,8 +26,8 @@ struct module {
 struct module_table {
 	_Atomic bool is_locked;
 	bool loader_is_busy;
-	bool has_traced;  // It holds memory from tracing, which the door's `tidy` would give up.
-	bool has_garbage; // For the door's `collect`.
+	bool has_traced;  // It holds memory from tracing, which `retire` would give up.
+	bool has_garbage; // For free_retired.
 	uint32_t count, retired_count;
 	struct plan_links links;
 	struct module entries[MAX_MODULES];
@@ -57,9 +57,9 @@ struct agent_control {
 	void (*retire)(char *const *thread_pointers, size_t count);
 	// Frees some of what was given up. Other threads may run.
 	void (*free_retired)(void);
-	// For an agent that is OFF. Tidies, and takes the descriptors, unless they are -1, in place
-	// of any earlier supervisor's. Then it makes room for the stubs, and is HELD. If it never
-	// had a board, other threads may run and need not be listed.
+	// For an agent that is OFF. Does what `retire` does, and takes the descriptors, unless they
+	// are -1, in place of any earlier supervisor's. Then it makes room for the stubs, and is
+	// HELD. If it never had a board, other threads may run and need not be listed.
 	void (*join)(char *const *thread_pointers, size_t count, long board_fd, long slots_fd);
 	// Turns OFF, and gives some of the patched pages back to their files. Other threads may
 	// run.

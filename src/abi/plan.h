@@ -70,7 +70,7 @@ static inline size_t plan_size(const struct plan *plan)
 
 static inline uint32_t plan_site_page(const struct plan_site *site)
 {
-	return site->address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
+	return ROUND_DOWN(site->address, ARCH_PAGE_SIZE);
 }
 
 static inline uint64_t plan_hash_page(const uint64_t words[ARCH_PAGE_SIZE / sizeof(uint64_t)])

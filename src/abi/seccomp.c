@@ -113,7 +113,7 @@ bool seccomp_is_fatal(const struct sock_filter *steps, size_t count, int number,
 	case SECCOMP_RET_ERRNO:
 	case SECCOMP_RET_TRACE:
 	case SECCOMP_RET_USER_NOTIF:
-		// A thread on a detour has no other way home, and would crash.
+		// A remote call ends with it if the tracer dies, and the thread would then crash.
 		return number == SYS_rt_sigreturn;
 	default:
 		return true;

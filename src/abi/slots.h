@@ -44,7 +44,7 @@ enum {
 	OVERRUN_RING = 16,
 	MOST_SLOTS = 4096,
 	MAX_RINGS = 256,
-	SLOT_COUNT_STEP = 64, // Keeps the all_stats aligned to pages.
+	SLOT_COUNT_STEP = 64, // Keeps the statistics aligned to pages.
 };
 
 // The units of one class in one backlog.

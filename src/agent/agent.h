@@ -5,6 +5,7 @@
 #include "arch/cpu.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -87,14 +88,14 @@ struct thread {
 extern struct agent agent;
 extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
 extern struct slot idle_slot; // Takes the votes of every thread that has no slot.
-// Whether a seccomp filter that the program has installed would punish this call.
-bool confinement_forbids(long number, const uint64_t args[6]);
+// Whether a seccomp filter that the program has installed would kill it for this call.
+bool filters_forbid(long number, const uint64_t args[6]);
 ARCH_HOOK void clock_read_kernel(uint64_t *ns);
 #pragma GCC visibility pop
 
 static inline long agent_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	if (confinement_forbids(number, (uint64_t[]){ a, b, c, d, e, f }))
+	if (filters_forbid(number, (uint64_t[]){ a, b, c, d, e, f }))
 		return -EPERM;
 	return arch_syscall(number, a, b, c, d, e, f);
 }
@@ -123,4 +124,16 @@ static inline void agent_count_trouble(enum trouble trouble)
 static inline void *agent_mapped(long result)
 {
 	return result < 0 ? NULL : (void *)result;
+}
+
+// Zeroed pages, for munmap to free; or NULL.
+static inline void *agent_alloc(size_t size)
+{
+	return agent_mapped(
+		SYS(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+}
+
+static inline uintptr_t page_start(uintptr_t address)
+{
+	return ROUND_DOWN(address, ARCH_PAGE_SIZE);
 }

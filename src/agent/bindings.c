@@ -2,8 +2,6 @@
 
 #include "agent/libc.h"
 
-#include <sys/mman.h>
-
 struct redirections {
 	const struct redirection *list;
 	size_t count;
@@ -11,10 +9,9 @@ struct redirections {
 	unsigned long long loads; // As many as the loader had finished, when we last made sure.
 };
 
-static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, uintptr_t address)
+const Elf64_Phdr *bindings_segment_at(const struct dl_phdr_info *module, uintptr_t address)
 {
-	for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
-	     at++)
+	EACH_SEGMENT(at, module)
 		if (at->p_type == PT_LOAD &&
 		    address - module->dlpi_addr - at->p_vaddr < at->p_memsz)
 			return at;
@@ -23,8 +20,7 @@ static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, uintptr_t
 
 static const Elf64_Phdr *segment_of_type(const struct dl_phdr_info *module, uint32_t type)
 {
-	for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
-	     at++)
+	EACH_SEGMENT(at, module)
 		if (at->p_type == type)
 			return at;
 	return NULL;
@@ -33,9 +29,9 @@ static const Elf64_Phdr *segment_of_type(const struct dl_phdr_info *module, uint
 static bool is_protected_after_relocation(const struct dl_phdr_info *module, uintptr_t address)
 {
 	const Elf64_Phdr *relro = segment_of_type(module, PT_GNU_RELRO);
-	uintptr_t page = (address - module->dlpi_addr) / ARCH_PAGE_SIZE;
-	return relro && page >= relro->p_vaddr / ARCH_PAGE_SIZE &&
-	       page < (relro->p_vaddr + relro->p_memsz) / ARCH_PAGE_SIZE;
+	uintptr_t page = page_start(address - module->dlpi_addr);
+	return relro && page >= page_start(relro->p_vaddr) &&
+	       page < page_start(relro->p_vaddr + relro->p_memsz);
 }
 
 static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
@@ -68,8 +64,8 @@ static bool holds_only_tables(const struct dl_phdr_info *module, uintptr_t page)
 
 bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value)
 {
-	uintptr_t address = (uintptr_t)word, page = address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
-	const Elf64_Phdr *segment = segment_at(module, address);
+	uintptr_t address = (uintptr_t)word, page = page_start(address);
+	const Elf64_Phdr *segment = bindings_segment_at(module, address);
 	if (!segment || ((segment->p_flags & PF_X) && !holds_only_tables(module, page)))
 		return false;
 	bool is_read_only =
@@ -123,7 +119,7 @@ static void compare_export(const struct dl_phdr_info *module, const Elf64_Sym *s
 	if (strcmp(search->strings + symbol->st_name, search->name) != 0)
 		return;
 	search->function = (void *)address;
-	*search->code = pages_of_segment(segment_at(module, address), module->dlpi_addr);
+	*search->code = pages_of_segment(bindings_segment_at(module, address), module->dlpi_addr);
 }
 
 static int search_library(struct dl_phdr_info *module, size_t size, void *context)
@@ -175,7 +171,7 @@ static int redirect_exports(struct dl_phdr_info *module, size_t size, void *cont
 {
 	struct redirections *all = context;
 	for (const struct redirection *at = all->list; at < all->list + all->count; at++) {
-		if (segment_at(module, at->from)) {
+		if (bindings_segment_at(module, at->from)) {
 			all->has_failed |= !visit_exports(module, redirect_export, all);
 			break;
 		}
@@ -191,7 +187,7 @@ static void redirect_table(struct redirections *all, const struct dl_phdr_info *
 	     table && i < count; i++) {
 		uintptr_t address = module->dlpi_addr + table[i].r_offset;
 		if (ELF64_R_SYM(table[i].r_info) && address % sizeof(uint64_t) == 0 &&
-		    segment_at(module, address + sizeof(uint64_t) - 1))
+		    bindings_segment_at(module, address + sizeof(uint64_t) - 1))
 			redirect_word(all, module, (const uint64_t *)address, 0);
 	}
 }

@@ -1,10 +1,15 @@
-// Changes what the loader has bound, and will bind, by writing to modules' data and never their
-// code.
+// Reads and changes the loader's bindings. It writes only to modules' data, never to their code.
 #pragma once
 #include "agent/pages.h"
 
 #include <link.h>
 
+#define EACH_SEGMENT(each, module)                           \
+	for (const Elf64_Phdr *(each) = (module)->dlpi_phdr; \
+	     (each) < (module)->dlpi_phdr + (module)->dlpi_phnum; (each)++)
+
+// The loaded segment that holds the address, or NULL.
+const Elf64_Phdr *bindings_segment_at(const struct dl_phdr_info *module, uintptr_t address);
 // Writes one word, even if it is read-only. False if it may share a page with code.
 bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_t value);
 

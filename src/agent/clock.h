@@ -1,4 +1,4 @@
-// The kernel's clock, for machines whose time-stamp counter cannot be trusted.
+// The kernel's clock, for machines where the CPU's ticks cannot be trusted.
 #pragma once
 #include "agent/agent.h"
 

@@ -6,9 +6,6 @@
 void confinement_before(const struct call *call);
 void confinement_after(const struct call *call);
 
-// Filters outlast an exec, and the next program's agent would not know of them.
-bool confinement_allows_start(void);
-
 static inline bool confinement_concerns(const struct call *call)
 {
 	return call_role(call->which) == ROLE_CONFINE ||

@@ -10,12 +10,12 @@
 #include "agent/units.h"
 
 void arch_wait_return(void) __attribute__((visibility("hidden")));
-ARCH_HOOK void control_end_wait(const struct adopted_wait *wait);
+ARCH_HOOK void control_end_wait(const struct adopted_wait *wait); // Called by that.
 
-static void survey(void)
+static void list_modules(void)
 {
 	start_prepare();
-	modules_survey();
+	modules_list_afresh();
 }
 
 static struct thread *thread_at(char *thread_pointer)
@@ -26,7 +26,7 @@ static struct thread *thread_at(char *thread_pointer)
 static bool change_supervisor(int board_fd, int slots_fd)
 {
 	supervisor_forget(); // Its socket may well be in another network namespace.
-	module_table.has_garbage |= agent.board != NULL; // Its all_stats.
+	module_table.has_garbage |= agent.board != NULL; // The statistics in its slots.
 	if (!shared_open(board_fd, slots_fd))
 		return false;
 	// A thread that sleeps in a wrapper since an earlier attach then finds that its wait starts
@@ -37,21 +37,33 @@ static bool change_supervisor(int board_fd, int slots_fd)
 	return true;
 }
 
-static void tidy(char *const *thread_pointers, size_t count)
+static void retire(char *const *thread_pointers, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		thread_at(thread_pointers[i])->tracer = NULL;
-	tracer_disown_all();
-	modules_tidy();
+	tracer_mark_freeable();
+	modules_retire();
+}
+
+static void free_retired(void)
+{
+	enum { MAPPINGS_FREED_AT_ONCE = 32 }; // A thread of the program's is held meanwhile.
+	if (!modules_try_lock())
+		return;
+	for (int i = 0; i < MAPPINGS_FREED_AT_ONCE && module_table.has_garbage; i++)
+		module_table.has_garbage =
+			patcher_free_one() || tracer_free_one() || shared_free_one();
+	modules_unlock();
 }
 
 static void join(char *const *thread_pointers, size_t count, long board_fd, long slots_fd)
 {
-	tidy(thread_pointers, count);
+	retire(thread_pointers, count);
 	if (board_fd >= 0 && !change_supervisor((int)board_fd, (int)slots_fd))
 		return;
 	for (size_t i = 0; board_fd >= 0 && i < count; i++)
 		*thread_at(thread_pointers[i]) = (struct thread){ .slot = &idle_slot };
+	start_link_hooks();
 	modules_place();
 }
 
@@ -67,11 +79,11 @@ ARCH_HOOK void control_end_wait(const struct adopted_wait *wait)
 
 __attribute__((section(CONTROL_SECTION), used)) static struct agent_control control = {
 	.version = ABI_VERSION,
-	.list_modules = survey,
-	.retire = tidy,
-	.free_retired = modules_collect,
+	.list_modules = list_modules,
+	.retire = retire,
+	.free_retired = free_retired,
 	.join = join,
-	.drop_pages = modules_shed,
+	.drop_pages = modules_drop_pages,
 	.wait_return = arch_wait_return,
 	.modules = &module_table,
 	.board = &agent.board,

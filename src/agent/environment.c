@@ -1,12 +1,11 @@
 #include "agent/environment.h"
 
 #include "abi/preload.h"
+#include "agent/bindings.h"
 #include "agent/probe.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define SETTING_PREFIX AGENT_VARIABLE "="
@@ -31,10 +30,8 @@ static char *const *find_entry(char *const *environment, char *const *end, const
 
 static int find_own_name(struct dl_phdr_info *module, size_t size, void *unused)
 {
-	for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
-	     at++)
-		if ((uintptr_t)&agent - module->dlpi_addr - at->p_vaddr < at->p_memsz)
-			loaded_as = module->dlpi_name;
+	if (bindings_segment_at(module, (uintptr_t)&agent))
+		loaded_as = module->dlpi_name;
 	return loaded_as != NULL;
 }
 
@@ -136,10 +133,7 @@ static long exec_with(const char *path, char *const *argv, char *const *environm
 	const char *users = found ? *found : PRELOAD_PREFIX;
 	size_t size =
 		(count + 3) * sizeof(char *) + strlen(users) + strlen(agent_name) + sizeof(":");
-	char **entries = size <= MOST_ON_STACK
-				 ? __builtin_alloca(size)
-				 : agent_mapped(SYS(mmap, NULL, size, PROT_READ | PROT_WRITE,
-						    MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	char **entries = size <= MOST_ON_STACK ? __builtin_alloca(size) : agent_alloc(size);
 	if (!entries)
 		return -E2BIG;
 	char *preload = (char *)(entries + count + 3);

@@ -1,8 +1,8 @@
 #include "agent/exec.h"
 
 #include "agent/bindings.h"
-#include "agent/confinement.h"
 #include "agent/environment.h"
+#include "agent/filters.h"
 #include "agent/probe.h"
 
 #include <fcntl.h>
@@ -37,7 +37,7 @@ static const char *examine_file(const char *path, char line[SCRIPT_LINE_SIZE],
 		return NULL;
 	long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0) {
-		out->obstacle = OBSTACLE_STATIC; // For all that we can tell.
+		out->obstacle = OBSTACLE_STATIC; // It cannot be read, so assume the worst.
 		return NULL;
 	}
 	line[read_fd(&fd, line, SCRIPT_LINE_SIZE - 1, 0)] = '\0';
@@ -98,7 +98,7 @@ static bool names_command(char *const *argv)
 	return false;
 }
 
-// The loader then ignores LD_PRELOAD.
+// The loader ignores LD_PRELOAD if the user or group changes.
 static bool changes_user(const struct stat *file)
 {
 	long user = file->st_mode & S_ISUID ? file->st_uid : SYS(geteuid);
@@ -120,7 +120,7 @@ static bool is_own_file(const struct stat *file)
 
 __attribute__((noinline)) static bool should_get_agent(const char *path, char *const *argv)
 {
-	if ((agent.board && agent.board->phase == PHASE_OFF) || !confinement_allows_start())
+	if ((agent.board && agent.board->phase == PHASE_OFF) || !filters_allow_start())
 		return false;
 	struct candidate candidate = examine(path);
 	if (candidate.obstacle == OBSTACLE_FOREIGN || changes_user(&candidate.file) ||
@@ -134,7 +134,7 @@ __attribute__((noinline)) static bool should_get_agent(const char *path, char *c
 	return candidate.obstacle == OBSTACLE_NONE;
 }
 
-// After chroot or setuid it may not be, and the loader would complain on standard error.
+// After chroot or setuid it may not be, and the next loader would complain on standard error.
 static bool is_agent_readable(void)
 {
 	bool is_readable = SYS(faccessat, AT_FDCWD, environment_agent_path(), R_OK) == 0;
@@ -143,7 +143,7 @@ static bool is_agent_readable(void)
 	return is_readable;
 }
 
-static int exec_in_place_of_libc(const char *path, char *const *argv, char *const *environment)
+static int execve_hook(const char *path, char *const *argv, char *const *environment)
 {
 	long result = should_get_agent(path, argv) && is_agent_readable()
 			      ? environment_exec(path, argv, environment)
@@ -172,12 +172,12 @@ bool exec_hook(bool is_live)
 	struct code_range code;
 	uint8_t *function = bindings_find(LIBC_SO, "execve", &code), jump[ARCH_JUMP_SIZE];
 	site = function ? arch_system_call_site(function, SYS_execve) : NULL;
-	if (site && !arch_can_jump((uintptr_t)site, (uintptr_t)exec_in_place_of_libc))
+	if (site && !arch_can_jump((uintptr_t)site, (uintptr_t)execve_hook))
 		site = NULL;
 	if (!site)
 		return false;
 	memcpy(original, site, ARCH_JUMP_SIZE);
-	arch_encode_jump(jump, (uintptr_t)site, (uintptr_t)exec_in_place_of_libc);
+	arch_encode_jump(jump, (uintptr_t)site, (uintptr_t)execve_hook);
 	return write_site(&(struct code_map){ &code, 1 }, is_live, jump);
 }
 

@@ -12,7 +12,6 @@
 #include "agent/units.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -22,7 +21,24 @@
 
 void perfguard_start_injected(void) __attribute__((visibility("default")));
 
+struct moved_functions moved;
 static const struct injection *program;
+
+static void *find_moved(const char *name)
+{
+	static const char *const libraries[] = { LIBC_SO, LIBDL_SO, LIBPTHREAD_SO };
+	void *function = NULL;
+	for (size_t i = 0; i < LENGTH(libraries) && !function; i++)
+		function = bindings_find(libraries[i], name, &(struct code_range){ 0 });
+	return function;
+}
+
+static void find_all_moved(void)
+{
+#define X(name) moved.name = find_moved(#name);
+	MOVED_FUNCTIONS(X)
+#undef X
+}
 
 static void complain(const char *reason)
 {
@@ -93,8 +109,7 @@ static void share_supervisor(const char *setting, const char *store)
 		count++;
 	size_t size = (count + 2) * sizeof(*environ) + sizeof(SHARING_VARIABLE "= ") +
 		      strlen(setting) + strlen(store);
-	char **larger = agent_mapped(
-		SYS(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	char **larger = agent_alloc(size);
 	if (!larger)
 		return;
 	char *entry = (char *)(larger + count + 2);
@@ -140,10 +155,10 @@ void perfguard_start_injected(void)
 		complain("another version of perfguard injected it. Inject it again.");
 		return;
 	}
-	libc_find_moved();
+	find_all_moved();
 	if (!join())
 		return;
-	start_as_member();
+	start_joined();
 	agent.is_injected = true;
 	agent.phase = PHASE_GUARD;
 	agent.is_plain = !agent.board->stops_by_ptrace;

@@ -7,26 +7,27 @@
 
 #include <poll.h>
 
-// Every diversion ends in a tail call. The wrappers know a wait by the return address, dlsym knows
+// Every hook here ends in a tail call. The wrappers know a wait by the return address, dlsym knows
 // its caller by it too, and a seventh argument stays where it lies.
-typedef long diversion(long, long, long, long, long, long);
+typedef long import_hook(long, long, long, long, long, long);
 
 // How the C library takes a thread_local's destructor.
-typedef int destructor_taker(void (*destructor)(void *), void *argument, void *module);
+typedef int thread_atexit(void (*destructor)(void *), void *argument, void *module);
 
 #define OTHER_CALLS(X) \
 	X(exit) X(dlsym) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) X(__poll_chk) X(__ppoll_chk)
 
 static struct {
-#define X(name) diversion *name;
+#define X(name) import_hook *name;
 	OTHER_CALLS(X)
 #undef X
 } originals;
 
-static diversion *onward[CALL_COUNT]; // The wrapper, or the original if the profile needs none.
+static import_hook
+	*forward_to[CALL_COUNT]; // The wrapper, or the original if the profile needs none.
 static void (*follow_loads)(void);
-static pthread_key_t departure;
-static __thread bool is_enrolled __attribute__((tls_model("initial-exec")));
+static pthread_key_t exit_key;
+static __thread bool is_registered __attribute__((tls_model("initial-exec")));
 
 static void thread_exits(void *unused)
 {
@@ -38,22 +39,22 @@ static void process_exits(void *unused)
 	units_process_exits();
 }
 
-// A thread ends inside the C library, so it must ask to be told.
-__attribute__((cold, noinline)) static void enrol(void)
+// A thread ends inside the C library, where only a key's destructor can tell us.
+__attribute__((cold, noinline)) static void register_thread(void)
 {
-	is_enrolled = true;
+	is_registered = true;
 	if (moved.pthread_setspecific)
-		moved.pthread_setspecific(departure, &departure);
+		moved.pthread_setspecific(exit_key, &exit_key);
 }
 
 #define X(name, made)                                                                      \
 	static long to_##name(long a, long b, long c, long d, long e, long f)              \
 	{                                                                                  \
-		if (UNLIKELY(!is_enrolled))                                                \
-			enrol();                                                           \
+		if (UNLIKELY(!is_registered))                                              \
+			register_thread();                                                 \
 		if (call_role(CALL_##name) == ROLE_INPUT && thread.slot->request_fd == -1) \
 			thread.slot->request_fd = (int32_t)a;                              \
-		return onward[CALL_##name](a, b, c, d, e, f);                              \
+		return forward_to[CALL_##name](a, b, c, d, e, f);                          \
 	}
 LIBC_CALLS(X)
 #undef X
@@ -64,7 +65,7 @@ static long around_exit(long status, long b, long c, long d, long e, long f)
 	return originals.exit(status, b, c, d, e, f);
 }
 
-// dlopen cannot be followed by anything: it searches the RUNPATH of whatever it returns to.
+// dlopen cannot be hooked instead: it searches the RUNPATH of the module that it returns to.
 static long around_dlsym(long handle, long name, long c, long d, long e, long f)
 {
 	follow_loads();
@@ -129,27 +130,27 @@ static void *find_original(void *libc, const char *name)
 bool interpose_install(void (*after_load)(void))
 {
 #define X(name, made) to_##name,
-	static diversion *const diversions[] = { LIBC_CALLS(X) };
+	static import_hook *const hooks[] = { LIBC_CALLS(X) };
 #undef X
 	void *libc = moved.dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	destructor_taker *at_thread_exit =
-		libc ? moved.dlsym(libc, "__cxa_thread_atexit_impl") : NULL;
+	thread_atexit *at_thread_exit = libc ? moved.dlsym(libc, "__cxa_thread_atexit_impl") : NULL;
 	if (!at_thread_exit ||
-	    (moved.pthread_key_create && moved.pthread_key_create(&departure, thread_exits) != 0))
+	    (moved.pthread_key_create && moved.pthread_key_create(&exit_key, thread_exits) != 0))
 		return false;
 	follow_loads = after_load;
 	// The first thing that exit does, even when it is the C library that calls it after main.
-	at_thread_exit(process_exits, NULL, &departure);
+	at_thread_exit(process_exits, NULL, &exit_key);
 
-	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(diversion *)], *end = list;
+	struct redirection list[CALL_COUNT + sizeof(originals) / sizeof(import_hook *)],
+		*end = list;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
 		void *original =
 			call_is_notification(call) ? NULL : find_original(libc, call_name(call));
 		agent.originals[call] = original;
-		onward[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
+		forward_to[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
 		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))
-			*end++ = (struct redirection){ (uintptr_t)original,
-						       (uintptr_t)diversions[call] };
+			*end++ =
+				(struct redirection){ (uintptr_t)original, (uintptr_t)hooks[call] };
 	}
 #define X(name)                                                           \
 	if ((originals.name = moved.dlsym(libc, #name)))                  \

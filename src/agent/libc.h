@@ -1,6 +1,6 @@
 // Functions that were in libdl and libpthread before glibc 2.34. An older loader kills a program if
-// the agent so much as names one, even weakly, so they are looked up. Only an injected program
-// needs them, and that has found dlopen already.
+// the agent so much as names one, even weakly, so injected.c looks them up. Only an injected
+// program needs them, and that has found dlopen already.
 #pragma once
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
@@ -15,5 +15,3 @@ extern struct moved_functions {
 	MOVED_FUNCTIONS(X)
 #undef X
 } moved __attribute__((visibility("hidden")));
-
-void libc_find_moved(void);

@@ -2,30 +2,24 @@
 
 #include "agent/bindings.h"
 #include "agent/exec.h"
-#include "agent/patcher.h"
 #include "agent/plans.h"
 #include "agent/probe.h"
-#include "agent/shared.h"
 #include "agent/supervisor.h"
-#include "agent/tracer.h"
 #include "agent/units.h"
-#include "agent/wrappers.h"
 
-// The thread that does these is held meanwhile, for a millisecond or two.
-enum { PAGES_SHED_AT_ONCE = 512, MAPPINGS_FREED_AT_ONCE = 32 };
+// The program's thread that does this is held meanwhile, so it takes only a millisecond or two.
+enum { PAGES_DROPPED_AT_ONCE = 512 };
 
 #define EACH_MODULE(each)                                   \
 	for (struct module * (each) = module_table.entries; \
 	     (each) < module_table.entries + module_table.count; (each)++)
 
-struct module_table module_table;
 static _Atomic uint32_t list_version = 1;
 
 const uint8_t *modules_segment_bytes(const Elf64_Phdr *segment, const void *context)
 {
 	const struct dl_phdr_info *info = context;
-	for (const Elf64_Phdr *load = info->dlpi_phdr; load < info->dlpi_phdr + info->dlpi_phnum;
-	     load++)
+	EACH_SEGMENT(load, info)
 		if (load->p_type == PT_LOAD && segment->p_vaddr >= load->p_vaddr &&
 		    segment->p_vaddr + segment->p_filesz <= load->p_vaddr + load->p_filesz)
 			return (const uint8_t *)(info->dlpi_addr + segment->p_vaddr);
@@ -79,23 +73,14 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
 	return 0;
 }
 
-static bool try_lock(void)
+bool modules_try_lock(void)
 {
 	return !atomic_exchange(&module_table.is_locked, true);
 }
 
-static void unlock(void)
+void modules_unlock(void)
 {
 	module_table.is_locked = false;
-}
-
-static void prepare_links(void)
-{
-	struct plan_links *links = &module_table.links;
-	links->hooks[HOOK_TRACE] = (uintptr_t)tracer_hook;
-	links->hooks[HOOK_MARKER] = (uintptr_t)units_marker_hook;
-	memcpy(links->hooks + HOOK_FIRST_WRAPPER, wrappers, sizeof(wrappers));
-	links->slot_offset = arch_thread_offset(&thread.slot);
 }
 
 static void enter_phase(enum phase phase)
@@ -161,23 +146,22 @@ static bool patch_new_modules(bool is_live)
 
 void modules_rescan(void)
 {
-	while (!try_lock())
+	while (!modules_try_lock())
 		SYS(sched_yield);
 	module_table.loader_is_busy = bindings_find_loader_state()->r_state != RT_CONSISTENT;
 	if (!module_table.loader_is_busy && !patch_new_modules(false))
 		request_jumps();
-	unlock();
+	modules_unlock();
 }
 
 void modules_start(bool is_live)
 {
-	prepare_links();
 	enter_phase(agent.board->phase);
-	try_lock();
+	modules_try_lock();
 	if (!patch_new_modules(is_live))
 		hold_for_jumps(PATCH_UNWRITTEN);
-	unlock();
-	// Or the plug-ins that the program loads first would be missed.
+	modules_unlock();
+	// Without the jumps, the plug-ins that the program loads first would be missed.
 	supervisor_await_jumps();
 }
 
@@ -189,7 +173,7 @@ static enum phase wanted_phase(void)
 										  : phase;
 }
 
-// Returns the worst that became of any module.
+// Returns the worst outcome of any module.
 static enum patch_outcome replace_plans(enum phase phase)
 {
 	struct code_map map = pages_read_map();
@@ -207,17 +191,17 @@ static enum patch_outcome replace_plans(enum phase phase)
 	return worst;
 }
 
-static bool can_turn_to(enum phase phase)
+static bool can_switch_to(enum phase phase)
 {
 	return agent.phase != phase && agent.phase != PHASE_OFF &&
 	       (agent.phase != PHASE_HELD || phase == PHASE_OFF);
 }
 
-static void turn_to(enum phase phase)
+static void switch_to(enum phase phase)
 {
-	if (!can_turn_to(phase) || !try_lock())
+	if (!can_switch_to(phase) || !modules_try_lock())
 		return;
-	if (!module_table.loader_is_busy && can_turn_to(phase)) {
+	if (!module_table.loader_is_busy && can_switch_to(phase)) {
 		bool keeps_plans = phase_has_guards(agent.phase) && phase != PHASE_OFF;
 		enum patch_outcome outcome = keeps_plans ? PATCH_DONE : replace_plans(phase);
 		if (outcome == PATCH_DONE || phase == PHASE_OFF)
@@ -225,31 +209,23 @@ static void turn_to(enum phase phase)
 		else
 			hold_for_jumps(outcome);
 	}
-	unlock();
+	modules_unlock();
 }
 
 void modules_follow_phase(void)
 {
-	turn_to(wanted_phase());
+	switch_to(wanted_phase());
 }
 
-void modules_heed_end(void)
+void modules_stop_if_over(void)
 {
 	if (wanted_phase() == PHASE_OFF)
-		turn_to(PHASE_OFF);
+		switch_to(PHASE_OFF);
 }
 
 void modules_stop(void)
 {
-	turn_to(PHASE_OFF);
-}
-
-void modules_before_chroot(void)
-{
-	if (try_lock()) {
-		pages_read_map();
-		unlock();
-	}
+	switch_to(PHASE_OFF);
 }
 
 static void retire_plans(void)
@@ -258,7 +234,7 @@ static void retire_plans(void)
 		patcher_place(module, NULL);
 }
 
-void modules_survey(void)
+void modules_list_afresh(void)
 {
 	enter_phase(PHASE_OFF);
 	// While nothing was patched, one module may have taken another's place unseen.
@@ -267,50 +243,40 @@ void modules_survey(void)
 	modules_rescan();
 }
 
-void modules_tidy(void)
+void modules_retire(void)
 {
 	if (agent.phase == PHASE_OFF)
 		retire_plans();
-	patcher_disown_retired();
+	patcher_mark_freeable();
 	module_table.has_garbage |= module_table.has_traced || module_table.retired_count;
 	module_table.has_traced = false;
-}
-
-void modules_collect(void)
-{
-	if (!try_lock())
-		return;
-	for (int i = 0; i < MAPPINGS_FREED_AT_ONCE && module_table.has_garbage; i++)
-		module_table.has_garbage =
-			patcher_free_one() || tracer_free_one() || shared_free_one();
-	unlock();
 }
 
 void modules_place(void)
 {
 	enum phase phase = agent.board->phase;
-	prepare_links();
 	EACH_MODULE(module)
 		if (module->segments)
 			patcher_place(module, plans_choose(module, phase));
 	enter_phase(PHASE_HELD);
 }
 
-void modules_shed(const struct code_range *ranges, size_t count)
+void modules_drop_pages(const struct code_range *ranges, size_t count)
 {
-	if (!try_lock())
+	if (!modules_try_lock())
 		return;
 	enter_phase(PHASE_OFF);
-	size_t left = PAGES_SHED_AT_ONCE;
+	size_t left = PAGES_DROPPED_AT_ONCE;
 	EACH_MODULE(module)
-		left -= patcher_shed(module, &(struct code_map){ ranges, count }, left);
-	unlock();
+		left -= patcher_drop_pages(module, &(struct code_map){ ranges, count }, left);
+	modules_unlock();
 }
 
 void modules_after_fork(void)
 {
-	// Its holder did not come along. Whatever it left half done is redone, site by site.
-	unlock();
+	// The thread that held the lock is not in the child. What it left half done is redone
+	// later.
+	modules_unlock();
 	if (agent.phase == PHASE_HELD)
 		request_jumps();
 }

@@ -4,8 +4,6 @@
 #include "agent/probe.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-
 enum { DONTNEED_LOCKED = 24 }; // Linux 5.18, which is newer than some distributions' headers.
 
 static struct code_range ranges[MAX_MODULES];
@@ -94,7 +92,7 @@ void pages_finish_writing(struct code_writer *writer)
 // kernel would copy every page of one that is locked.
 static void open_code(struct code_writer *writer, const uint8_t *site)
 {
-	uintptr_t page = (uintptr_t)site / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
+	uintptr_t page = page_start((uintptr_t)site);
 	const struct code_range *range =
 		writer->map->is_stale ? NULL : find_range(writer->map, page);
 	writer->open = range && !probe_is_locked(site)
@@ -115,7 +113,7 @@ bool pages_write_site(struct code_writer *writer, uint8_t *site,
 		pages_finish_writing(writer);
 		open_code(writer, site);
 	}
-	// A write through /proc is not one step.
+	// A write through /proc is not atomic.
 	if (writer->way == WRITES_THROUGH_PROC)
 		return !writer->is_live && pages_write_through_proc(site, bytes, ARCH_JUMP_SIZE);
 	arch_replace_code(site, bytes);

@@ -14,7 +14,7 @@ struct code_map {
 static inline struct code_range pages_of_segment(const Elf64_Phdr *segment, uintptr_t bias)
 {
 	uintptr_t start = bias + segment->p_vaddr;
-	return (struct code_range){ start - start % ARCH_PAGE_SIZE,
+	return (struct code_range){ page_start(start),
 				    ROUND_UP(start + segment->p_memsz, ARCH_PAGE_SIZE) };
 }
 

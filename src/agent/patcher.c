@@ -3,36 +3,36 @@
 #include "agent/probe.h"
 #include "agent/shared.h"
 
-#include <sys/mman.h>
-
 // Half of it, to leave room for the size of the module and of its stubs.
 #define REACH ((uintptr_t)ARCH_JUMP_REACH / 2 + 1)
 
-static uint8_t *map_anonymous(uintptr_t address, size_t size, int protection, int flags)
+struct module_table module_table;
+
+// Stubs are mapped as code from the start, since MemoryDenyWriteExecute lets nothing become code.
+static uint8_t *map_code(uintptr_t address, size_t size, int flags)
 {
-	return agent_mapped(
-		SYS(mmap, address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1));
+	return agent_mapped(SYS(mmap, address, size, PROT_READ | PROT_EXEC,
+				MAP_PRIVATE | MAP_ANONYMOUS | flags, -1));
 }
 
-// Stubs are mapped as code from the start, for MemoryDenyWriteExecute lets nothing become code.
 static uint8_t *map_near(uintptr_t wanted, uintptr_t address, size_t size)
 {
-	uint8_t *memory = map_anonymous(address, size, PROT_READ | PROT_EXEC,
-					address ? MAP_FIXED_NOREPLACE : 0);
+	uint8_t *memory = map_code(address, size, address ? MAP_FIXED_NOREPLACE : 0);
 	if (!memory || (uintptr_t)memory - wanted + REACH < 2 * REACH)
 		return memory;
 	SYS(munmap, memory, size);
 	return NULL;
 }
 
-// Threads' stacks can fill all the space below the libraries, so that is combed only as a last
-// resort.
+// Threads' stacks can fill all the space below the libraries, so searching all of it
+// is the last resort.
 static uint8_t *find_room(uintptr_t site, size_t size)
 {
 	enum { STEP = 1 << 18 };
-	uintptr_t base = site / STEP * STEP, span = ROUND_UP(size, STEP), depth = MIN(base, REACH);
+	uintptr_t base = ROUND_DOWN(site, STEP), span = ROUND_UP(size, STEP),
+		  depth = MIN(base, REACH);
 	uint8_t *memory = map_near(site, 0, size);
-	// Below first, and above from afar, for the heap grows upwards from the executable.
+	// Below first. Above, start far away, because the heap grows upwards from the executable.
 	for (uintptr_t distance = span; !memory && distance < depth; distance *= 2)
 		memory = map_near(site, base - distance, size);
 	for (uintptr_t distance = REACH - span; !memory && distance > span; distance -= STEP)
@@ -61,11 +61,11 @@ static bool write_stubs(struct stubs stubs, const struct plan *plan, uintptr_t b
 		if (SYS(mprotect, address, stubs.size, PROT_READ | PROT_EXEC) == 0)
 			return true;
 	}
-	uint8_t *copy = map_anonymous(0, stubs.size, PROT_READ | PROT_WRITE, 0);
+	uint8_t *copy = agent_alloc(stubs.size);
 	if (copy)
 		plan_link(plan, &module_table.links, bias, address, copy);
-	bool is_written = map_anonymous(address, stubs.size, PROT_READ | PROT_EXEC, MAP_FIXED) &&
-			  copy && pages_write_through_proc(stubs.code, copy, stubs.size);
+	bool is_written = map_code(address, stubs.size, MAP_FIXED) && copy &&
+			  pages_write_through_proc(stubs.code, copy, stubs.size);
 	if (copy)
 		SYS(munmap, copy, stubs.size);
 	return is_written;
@@ -169,8 +169,8 @@ static void skip_to(struct site_list *list, uint64_t address)
 }
 
 // Drops the plan's pages from `first` to `end`, but for those in which `kept` has a site.
-static void shed_pages(const struct module *module, const struct code_map *map,
-		       struct site_list kept, size_t first, size_t end)
+static void drop_plan_pages(const struct module *module, const struct code_map *map,
+			    struct site_list kept, size_t first, size_t end)
 {
 	struct site_list sites = list_sites(module->plan, module->stubs);
 	struct code_range run = { 0 };
@@ -192,17 +192,17 @@ static void shed_pages(const struct module *module, const struct code_map *map,
 	pages_drop(run.start, run.end - run.start);
 }
 
-size_t patcher_shed(struct module *module, const struct code_map *map, size_t most)
+size_t patcher_drop_pages(struct module *module, const struct code_map *map, size_t most)
 {
-	size_t first = module->pages_shed;
+	size_t first = module->pages_dropped;
 	size_t count = module->stubs.code ? MIN(module->plan->page_count - first, most) : 0;
 	if (count)
-		shed_pages(module, map, (struct site_list){ 0 }, first, first + count);
-	module->pages_shed += count;
+		drop_plan_pages(module, map, (struct site_list){ 0 }, first, first + count);
+	module->pages_dropped += count;
 	return count;
 }
 
-// Here and below the table changes before anything is unmapped, for another thread may fork
+// Here and below the table changes before anything is unmapped, because another thread may fork
 // meanwhile.
 static void retire(const struct plan *plan, struct stubs stubs)
 {
@@ -211,24 +211,24 @@ static void retire(const struct plan *plan, struct stubs stubs)
 		module_table.retired[module_table.retired_count++] = stubs;
 }
 
-static uint32_t disowned_count; // The first so many of the retired stubs.
+static uint32_t freeable_count; // The first so many of the retired stubs.
 
-void patcher_disown_retired(void)
+void patcher_mark_freeable(void)
 {
-	disowned_count = module_table.retired_count;
+	freeable_count = module_table.retired_count;
 }
 
 bool patcher_free_one(void)
 {
-	if (!disowned_count)
+	if (!freeable_count)
 		return false;
-	struct stubs *place = &module_table.retired[--disowned_count], stubs = *place;
+	struct stubs *place = &module_table.retired[--freeable_count], stubs = *place;
 	*place = module_table.retired[--module_table.retired_count];
 	SYS(munmap, stubs.code, stubs.size);
 	return true;
 }
 
-static void adopt(struct module *module, const struct plan *plan, struct stubs stubs)
+static void set_plan(struct module *module, const struct plan *plan, struct stubs stubs)
 {
 	struct module old = *module;
 	module->stubs = (struct stubs){ 0 };
@@ -236,7 +236,7 @@ static void adopt(struct module *module, const struct plan *plan, struct stubs s
 	module->plan = plan;
 	atomic_signal_fence(memory_order_seq_cst);
 	module->stubs = stubs;
-	module->pages_shed = 0;
+	module->pages_dropped = 0;
 	module->trace_number = plan && plan->phase == PHASE_TRACE && plan->module < MAX_MODULES
 				       ? plan->module + 1
 				       : 0;
@@ -246,7 +246,7 @@ static void adopt(struct module *module, const struct plan *plan, struct stubs s
 
 void patcher_place(struct module *module, const struct plan *plan)
 {
-	adopt(module, plan, map_stubs(plan, module->bias));
+	set_plan(module, plan, map_stubs(plan, module->bias));
 }
 
 enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
@@ -259,17 +259,17 @@ enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
 	struct code_writer writer = { map, is_live };
 	if (has_stubs)
 		point_originals(plan, stubs);
-	shed_pages(module, map, new, 0, SIZE_MAX);
+	drop_plan_pages(module, map, new, 0, SIZE_MAX);
 	enum patch_outcome outcome = rewrite_sites(module->bias, old, new, &writer);
 	// Code that cannot be written can still be dropped, and the new jumps left for later.
 	if (outcome == PATCH_STUCK && has_stubs) {
-		shed_pages(module, map, none, 0, SIZE_MAX);
+		drop_plan_pages(module, map, none, 0, SIZE_MAX);
 		outcome = rewrite_sites(module->bias, old, none, &writer) ?: PATCH_UNWRITTEN;
 	}
 	if (outcome == PATCH_STUCK)
 		retire(plan, stubs);
 	else
-		adopt(module, plan, stubs);
+		set_plan(module, plan, stubs);
 	return stubs.code && !has_stubs ? MAX(outcome, PATCH_UNWRITTEN) : outcome;
 }
 

@@ -1,7 +1,8 @@
 // Carries out a plan: places its stubs, and points the sites at them.
 #pragma once
-#include "agent/modules.h"
 #include "agent/pages.h"
+
+extern struct module_table module_table __attribute__((visibility("hidden")));
 
 enum patch_outcome {
 	PATCH_DONE,
@@ -18,8 +19,9 @@ enum patch_outcome patcher_apply(struct module *module, const struct plan *plan,
 // The module must have no jumps.
 void patcher_place(struct module *module, const struct plan *plan);
 // Goes on giving the patched pages back to the file. Returns how many of `most` it looked at.
-size_t patcher_shed(struct module *module, const struct code_map *map, size_t most);
-void patcher_disown_retired(void); // No thread may be in the stubs of a plan that was replaced.
-bool patcher_free_one(void);	   // Of those. False if there is none.
+size_t patcher_drop_pages(struct module *module, const struct code_map *map, size_t most);
+// Marks the stubs of the plans that were replaced so far. No thread may be in them.
+void patcher_mark_freeable(void);
+bool patcher_free_one(void); // Frees stubs that were marked. False if there are none.
 // Frees the plan and the stubs of a module that has been unloaded, and empties its entry.
 void patcher_forget(struct module *module);

@@ -26,18 +26,18 @@ static bool is_alive(int32_t pid)
 	return pid > 0 && SYS(kill, pid, 0) != -ESRCH;
 }
 
-static struct traced_process *find_account(int32_t pid)
+static struct traced_process *find_record(int32_t pid)
 {
-	EACH_TRACED(account)
-		if (account->pid == pid && account->executable == agent.executable)
-			return account;
-	EACH_TRACED(account) {
-		int32_t owner = account->pid;
+	EACH_TRACED(record)
+		if (record->pid == pid && record->executable == agent.executable)
+			return record;
+	EACH_TRACED(record) {
+		int32_t owner = record->pid;
 		if ((owner == pid || !is_alive(owner)) &&
-		    atomic_compare_exchange_strong(&account->pid, &owner, pid)) {
-			account->executable = agent.executable;
-			account->cost_bytes = 0;
-			return account;
+		    atomic_compare_exchange_strong(&record->pid, &owner, pid)) {
+			record->executable = agent.executable;
+			record->cost_bytes = 0;
+			return record;
 		}
 	}
 	return NULL;
@@ -47,11 +47,11 @@ static struct traced_process *find_account(int32_t pid)
 static bool fits_budget(const struct traced_process *own)
 {
 	size_t earlier = 0, most_bytes = own->cost_bytes;
-	EACH_TRACED(account) {
-		if (account->executable != own->executable || !is_alive(account->pid))
+	EACH_TRACED(record) {
+		if (record->executable != own->executable || !is_alive(record->pid))
 			continue;
-		earlier += account < own;
-		most_bytes = MAX(most_bytes, account->cost_bytes);
+		earlier += record < own;
+		most_bytes = MAX(most_bytes, record->cost_bytes);
 	}
 	return earlier < FEWEST_TRACED_PROCESSES ||
 	       (earlier + 1) * most_bytes <= TRACE_BUDGET_BYTES;
@@ -63,9 +63,9 @@ void plans_reserve(const struct module *module)
 		agent.is_untraced ? NULL : shared_map_plan(PHASE_TRACE, &module->id);
 	if (!plan)
 		return;
-	struct traced_process *account = find_account((int32_t)SYS(getpid));
-	if (account)
-		account->cost_bytes += plan_cost_bytes(plan);
+	struct traced_process *record = find_record((int32_t)SYS(getpid));
+	if (record)
+		record->cost_bytes += plan_cost_bytes(plan);
 	shared_unmap_plan(plan);
-	agent.is_untraced = !account || !fits_budget(account);
+	agent.is_untraced = !record || !fits_budget(record);
 }

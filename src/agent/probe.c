@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -10,18 +9,13 @@ extern void *__libc_stack_end; // The top of the first thread's stack.
 
 enum {
 	FIRST_STACK_REACH = 64 << 20,	// The kernel maps nothing else within twice this.
-	PTHREAD_STACK_REACH = 64 << 10, // It ends at the thread's pointer, and may be small.
+	PTHREAD_STACK_REACH = 64 << 10, // It ends at the thread pointer, and may be small.
 };
-
-static uintptr_t page_of(const void *address)
-{
-	return (uintptr_t)address / ARCH_PAGE_SIZE * ARCH_PAGE_SIZE;
-}
 
 bool probe_is_readable(const void *address, size_t size)
 {
-	uintptr_t page = page_of(address), end = (uintptr_t)address + size;
-	// This reads its argument before it rejects the operation.
+	uintptr_t page = page_start((uintptr_t)address), end = (uintptr_t)address + size;
+	// The kernel reads the mask before it rejects the operation: EINVAL, not EFAULT.
 	while (page && page < end &&
 	       SYS(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL)
 		page += ARCH_PAGE_SIZE;
@@ -40,15 +34,15 @@ bool probe_is_string(const char *text)
 
 bool probe_is_writable(const void *address)
 {
-	// It ORs the word with 0, in one step, and wakes nobody.
+	// The kernel ORs the word with 0, in one step, and wakes nobody.
 	uint32_t unused;
-	return SYS(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, page_of(address),
+	return SYS(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, page_start((uintptr_t)address),
 		   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
 bool probe_is_locked(const void *address)
 {
-	return SYS(msync, page_of(address), ARCH_PAGE_SIZE, MS_INVALIDATE) == -EBUSY;
+	return SYS(msync, page_start((uintptr_t)address), ARCH_PAGE_SIZE, MS_INVALIDATE) == -EBUSY;
 }
 
 bool probe_stack_is_readable(const uint64_t *address)
@@ -67,7 +61,7 @@ uintptr_t probe_stack_limit(void)
 
 bool probe_is_only_thread(void)
 {
-	enum { OWN_LINKS = 2 }; // Of any folder. This one has another for each thread.
+	enum { OWN_LINKS = 2 }; // As any folder has. Each thread adds one.
 	struct stat status = { 0 };
 	return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &status) == 0 &&
 	       status.st_nlink == OWN_LINKS + 1;

@@ -1,11 +1,10 @@
 #include "agent/shared.h"
 
-#include <sys/mman.h>
+// Waits are bounded, since the thread that is waited for may be the one that a signal
+// handler has interrupted to come here.
+enum { MOST_SLEEPS = 1000 };
 
-// The thread that is waited for may be the one that our signal handler has interrupted.
-enum { MOST_NAPS = 1000 };
-
-// The board's or the slots'.
+// One shared file: the board or the slots.
 struct memory {
 	char *start;
 	size_t start_size, size;
@@ -13,8 +12,8 @@ struct memory {
 };
 
 static struct memory board, slots;
-static struct slot_stats *_Atomic all_stats[MOST_SLOTS];
-static _Atomic uint8_t stale_pages[MOST_SLOTS]; // The size of one that is an earlier supervisor's.
+static struct slot_stats *_Atomic slot_stats[MOST_SLOTS];
+static _Atomic uint8_t stale_pages[MOST_SLOTS]; // Its size, if an earlier supervisor's.
 static _Atomic uint32_t holders, mappers;
 
 static void *map_start(int fd, size_t size, int protection)
@@ -31,7 +30,7 @@ static void unmap(const void *address, size_t size)
 		SYS(munmap, address, size);
 }
 
-static void nap(void)
+static void sleep_briefly(void)
 {
 	SYS(nanosleep, &(struct timespec){ .tv_nsec = 100 * NS_PER_US });
 }
@@ -49,9 +48,9 @@ static void *map_part(const struct memory *memory, size_t offset, size_t size)
 	if (memory->whole)
 		return memory->whole + offset;
 	mappers++;
-	for (int i = 0; holders && i < MOST_NAPS; i++) {
+	for (int i = 0; holders && i < MOST_SLEEPS; i++) {
 		mappers--;
-		nap();
+		sleep_briefly();
 		mappers++;
 	}
 	unlock_start(memory);
@@ -80,8 +79,8 @@ void shared_hold(bool is_held)
 		unlock_start(&slots);
 	}
 	holders += is_held ? 1 : -1;
-	for (int i = 0; is_held && mappers && i < MOST_NAPS; i++)
-		nap();
+	for (int i = 0; is_held && mappers && i < MOST_SLEEPS; i++)
+		sleep_briefly();
 }
 
 void shared_after_fork(void)
@@ -91,8 +90,8 @@ void shared_after_fork(void)
 
 void shared_close(void)
 {
-	for (size_t i = 0; agent.board && i < LENGTH(all_stats); i++)
-		if (all_stats[i] && !stale_pages[i])
+	for (size_t i = 0; agent.board && i < LENGTH(slot_stats); i++)
+		if (slot_stats[i] && !stale_pages[i])
 			stale_pages[i] = stats_size(agent.board) / ARCH_PAGE_SIZE;
 	unmap(slots.start, slots.start_size);
 	unmap(board.start, board.start_size);
@@ -152,9 +151,9 @@ void shared_unmap_ring(struct trace_ring *ring)
 // A thread that takes the slot may be doing the same.
 static bool free_if_stale(size_t index)
 {
-	struct slot_stats *stats = all_stats[index];
+	struct slot_stats *stats = slot_stats[index];
 	size_t pages = stale_pages[index];
-	if (!stats || !pages || !atomic_compare_exchange_strong(&all_stats[index], &stats, NULL))
+	if (!stats || !pages || !atomic_compare_exchange_strong(&slot_stats[index], &stats, NULL))
 		return false;
 	unmap(stats, pages * ARCH_PAGE_SIZE);
 	return true;
@@ -162,7 +161,7 @@ static bool free_if_stale(size_t index)
 
 bool shared_free_one(void)
 {
-	for (size_t i = 0; i < LENGTH(all_stats); i++)
+	for (size_t i = 0; i < LENGTH(slot_stats); i++)
 		if (free_if_stale(i))
 			return true;
 	return false;
@@ -171,10 +170,10 @@ bool shared_free_one(void)
 struct slot_stats *shared_stats(uint32_t index)
 {
 	free_if_stale(index);
-	if (!all_stats[index]) {
+	if (!slot_stats[index]) {
 		stale_pages[index] = 0;
-		all_stats[index] = map_part(&slots, slots_stats_offset(agent.board, index),
-					    stats_size(agent.board));
+		slot_stats[index] = map_part(&slots, slots_stats_offset(agent.board, index),
+					     stats_size(agent.board));
 	}
-	return all_stats[index];
+	return slot_stats[index];
 }

@@ -1,13 +1,13 @@
 // Maps the memory that is shared with the supervisor. Most of it is for other threads and
 // processes, and a program that locks its memory would pay for all that is mapped. So each plan,
-// stats and ring is mapped only when it is needed.
+// ring and slot's statistics is mapped only when it is needed.
 #pragma once
 #include "agent/agent.h"
 
 // Maps the board and the slots in place of what it had, and closes the descriptors.
 bool shared_open(int board_fd, int slots_fd);
-void shared_close(void);    // But for the all_stats, which may be many.
-bool shared_free_one(void); // Of those. False if there is none.
+void shared_close(void);    // Leaves the slots' statistics, which may be many.
+bool shared_free_one(void); // Unmaps one of those. False if there is none.
 
 // These return NULL if the memory cannot be mapped.
 const struct plan *shared_map_plan(enum phase phase, const struct module_id *id); // Or has none.

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 // It is ready in milliseconds, unless the machine is swamped.
-enum { PATIENCE_MS = 2000 };
+enum { START_TIMEOUT_MS = 2000 };
 
 static bool find_perfguard(char path[PATH_MAX])
 {
@@ -34,10 +34,10 @@ static bool adopts_orphans(void)
 	return is_subreaper || SYS(getpid) == 1;
 }
 
-// Runs in a child that signals nobody when it ends, which also hides it from wait. An exec would
-// undo that, so it leaves the command an orphan. Where the program would adopt that, it stays to
-// adopt it first.
-static _Noreturn void go_between(char *const argv[], int output, bool stays)
+// Runs in a child that has no exit signal, which hides it from the program's wait. An exec would
+// restore that signal, so the command runs in a grandchild, which is orphaned. If the program would
+// adopt the orphan, this child stays alive as its parent instead.
+static _Noreturn void run_intermediate(char *const argv[], int output, bool stays)
 {
 	SYS(setsid);
 	SYS(prctl, PR_SET_CHILD_SUBREAPER, stays);
@@ -56,14 +56,14 @@ static _Noreturn void go_between(char *const argv[], int output, bool stays)
 		SYS(exit_group, 0);
 }
 
-static bool start_unseen(char *const argv[], int output)
+static bool start_hidden(char *const argv[], int output)
 {
 	bool stays = adopts_orphans();
 	uint64_t all = UINT64_MAX, usual;
 	SYS(rt_sigprocmask, SIG_SETMASK, &all, &usual, sizeof(all));
 	long child = SYS(clone, 0);
 	if (child == 0)
-		go_between(argv, output, stays);
+		run_intermediate(argv, output, stays);
 	if (child > 0 && !stays)
 		SYS(wait4, child, NULL, __WCLONE);
 	SYS(rt_sigprocmask, SIG_SETMASK, &usual, NULL, sizeof(usual));
@@ -74,7 +74,7 @@ static bool read_setting(int input, char setting[SETTING_SIZE])
 {
 	long ready, length = 0;
 	do
-		ready = SYS(poll, (&(struct pollfd){ input, POLLIN }), 1, PATIENCE_MS);
+		ready = SYS(poll, (&(struct pollfd){ input, POLLIN }), 1, START_TIMEOUT_MS);
 	while (ready == -EINTR);
 	if (ready == 1)
 		length = SYS(read, input, setting, SETTING_SIZE - 1);
@@ -90,7 +90,7 @@ const char *spawn_supervisor(const char *store, char setting[SETTING_SIZE])
 	snprintf(pid, sizeof(pid), "%ld", SYS(getpid));
 	char *const argv[] = { path, "supervise", pid, (char *)store, NULL };
 	int ends[2] = { -1, -1 };
-	bool has_started = SYS(pipe2, ends, O_CLOEXEC) == 0 && start_unseen(argv, ends[1]);
+	bool has_started = SYS(pipe2, ends, O_CLOEXEC) == 0 && start_hidden(argv, ends[1]);
 	SYS(close, ends[1]);
 	bool is_ready = has_started && read_setting(ends[0], setting);
 	SYS(close, ends[0]);

@@ -10,6 +10,7 @@
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
+#include "agent/wrappers.h"
 
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -44,7 +45,16 @@ void start_prepare(void)
 	clock_find_vdso();
 }
 
-void start_as_member(void)
+void start_link_hooks(void)
+{
+	struct plan_links *links = &module_table.links;
+	links->hooks[HOOK_TRACE] = (uintptr_t)tracer_hook;
+	links->hooks[HOOK_MARKER] = (uintptr_t)units_marker_hook;
+	memcpy(links->hooks + HOOK_FIRST_WRAPPER, wrappers, sizeof(wrappers));
+	links->slot_offset = arch_thread_offset(&thread.slot);
+}
+
+void start_joined(void)
 {
 	start_prepare();
 	clock_choose();
@@ -53,12 +63,13 @@ void start_as_member(void)
 
 static void start_guarding(bool is_live)
 {
-	// A moved call pushes its return address by hand, which a shadow stack would punish.
+	// A moved call pushes its return address by hand, which faults on a shadow stack.
 	if (arch_has_shadow_stack()) {
 		agent_count_trouble(TROUBLE_SHADOW_STACK);
 		return;
 	}
-	start_as_member();
+	start_joined();
+	start_link_hooks();
 	modules_start(is_live);
 }
 
@@ -75,7 +86,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	struct module_id executable = modules_executable_id();
 	enum admission admission = supervisor_join(setting, &executable);
 	bool is_program = admission == ADMITTED && agent.board->phase != PHASE_TRACE;
-	// So does a launcher whose code we may not write.
+	// A launcher whose execve cannot be patched must keep the entries too, to pass them on.
 	if (admission == NO_SUPERVISOR || exec_hook(is_live) || is_program)
 		environment_clean(environment);
 	if (admission == ADMITTED)

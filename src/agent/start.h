@@ -1,5 +1,6 @@
 #pragma once
 
-// What the agent needs of the loader and of libc, whose locks these take.
+// These two take locks of the loader and of libc.
 void start_prepare(void);
-void start_as_member(void); // That, and what the board asks for.
+void start_joined(void);     // Also does what the board asks for.
+void start_link_hooks(void); // Tells the stubs of later plans where the agent's hooks are.

@@ -18,7 +18,7 @@ enum {
 };
 
 static char name[sizeof(((struct sockaddr_un *)0)->sun_path) - sizeof(REQUESTS_SUFFIX)];
-static pid_t supervisor; // As we know it.
+static pid_t supervisor; // In our PID namespace.
 
 // The result is the connection, or negative.
 static long connect_to(int type, const char *suffix)
@@ -134,7 +134,7 @@ void supervisor_forget(void)
 // Returns minus the errno if the request was not taken.
 static long send_request(const struct module_id *id, const char *path)
 {
-	// Questions are asked under the lock on modules, and a thread's stack may be small.
+	// Requests are made under the lock on modules, and a thread's stack may be small.
 	static struct plan_request request;
 	request.id = *id;
 	long length = (long)strnlen(path, sizeof(request.path));

@@ -7,8 +7,6 @@
 #include "agent/units.h"
 #include "agent/waits.h"
 
-#include <sys/mman.h>
-
 // Enough for a span's calls, its two lists of frames, and the list of modules.
 enum { SPAN_ROOM = SPAN_CALLS + 2 * TRACE_DEPTH + MAX_MODULES + 8 };
 enum { MOST_TRACERS = 4096 };
@@ -29,7 +27,7 @@ struct tracer {
 	uint32_t calls_left; // In this span.
 	uint32_t turn_count;
 	uint32_t depth;
-	bool in_span, is_paused, is_disowned;
+	bool in_span, is_paused, is_freeable;
 	uint32_t modules_version;
 	uint64_t span_start_ticks;
 	// Returns are not seen, so a frame stays here until a later call shows that it has gone.
@@ -124,8 +122,7 @@ __attribute__((cold, noinline)) static struct tracer *start_tracer(void)
 {
 	if (thread.has_left || agent.phase != PHASE_TRACE || agent.is_untraced)
 		return NULL;
-	thread.tracer = agent_mapped(SYS(mmap, NULL, sizeof(struct tracer), PROT_READ | PROT_WRITE,
-					 MAP_PRIVATE | MAP_ANONYMOUS, -1));
+	thread.tracer = agent_alloc(sizeof(struct tracer));
 	if (thread.tracer) {
 		list_tracer(thread.tracer);
 		open_span(thread.tracer);
@@ -157,7 +154,7 @@ static inline void leave(struct tracer *tracer)
 static inline void note_untraced_call(void)
 {
 	if (UNLIKELY(!++thread.calls_untraced))
-		modules_heed_end();
+		modules_stop_if_over();
 }
 
 ARCH_HOOK void tracer_hook(uint32_t function)
@@ -258,11 +255,11 @@ static void tracer_free(struct tracer *tracer)
 	SYS(munmap, tracer, sizeof(*tracer));
 }
 
-void tracer_disown_all(void)
+void tracer_mark_freeable(void)
 {
 	for (size_t i = 0; i < MOST_TRACERS; i++)
 		if (tracers[i])
-			tracers[i]->is_disowned = true;
+			tracers[i]->is_freeable = true;
 }
 
 bool tracer_free_one(void)
@@ -270,7 +267,7 @@ bool tracer_free_one(void)
 	// While tracing goes on, a thread may be freeing its own.
 	for (size_t i = 0; i < MOST_TRACERS && agent.phase != PHASE_TRACE; i++) {
 		struct tracer *tracer = tracers[i];
-		if (tracer && tracer->is_disowned) {
+		if (tracer && tracer->is_freeable) {
 			tracer_free(tracer);
 			return true;
 		}

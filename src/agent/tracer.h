@@ -15,6 +15,7 @@ void tracer_after(const struct call *call, const struct traced_call *traced, lon
 void tracer_thread_exits(const struct call *call);
 void tracer_unmap_ring(const struct call *call);
 void tracer_after_fork(void);
-// Also those of threads that ended while nothing was patched. No thread may use its own again.
-void tracer_disown_all(void);
-bool tracer_free_one(void); // Of those. False if there is none.
+// Marks every tracer, also those of threads that ended while nothing was patched. No thread may use
+// its own again.
+void tracer_mark_freeable(void);
+bool tracer_free_one(void); // Frees one that was marked. False if there is none.

@@ -110,7 +110,7 @@ static struct error *find_module(const struct image *image, const struct profile
 	if (!image_section(image, ".eh_frame", NULL))
 		return error_hint(error_new("%s has lost its section headers", image->path),
 				  "Inject the file as it was linked.");
-	struct holdings holdings = coverage_holdings(profile, module);
+	struct module_coverage holdings = coverage_of_module(profile, module);
 	if (module && !holdings.markers && !holdings.guards)
 		return error_hint(error_new("the profile has no guard in %s", image->path),
 				  "Ship it as it is.");
@@ -137,7 +137,7 @@ static struct error *leave_out_hidden_loops(struct profile *profile)
 }
 
 // What it costs to ship a library with these holdings as it is. The result is the caller's.
-static char *describe_loss(const struct profile *profile, const struct holdings *holdings)
+static char *describe_loss(const struct profile *profile, const struct module_coverage *holdings)
 {
 	if (holdings->markers)
 		return xstrdup(
@@ -156,7 +156,7 @@ static char *describe_loss(const struct profile *profile, const struct holdings 
 
 static void warn_of_library(const struct profile *profile, uint32_t module)
 {
-	struct holdings holdings = coverage_holdings(profile, module);
+	struct module_coverage holdings = coverage_of_module(profile, module);
 	if (!holdings.markers && !holdings.guards)
 		return;
 	const char *path = profile->modules.items[module].path;

@@ -79,7 +79,7 @@ static void see_out(struct tracee *tracee, struct target *target)
 	if (!transfer)
 		tracee_release(tracee);
 	while (transfer && !transfer_advance(transfer))
-		tracee_doze(INT64_MAX);
+		tracee_await_any(INT64_MAX);
 }
 
 // Returns whether another may follow.

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-struct error *target_later(const char *reason)
+struct error *target_try_later(const char *reason)
 {
 	struct error *err = error_new("%s", reason);
 	err->code = EAGAIN;
@@ -181,7 +181,7 @@ static struct error *find_libc(struct target *target)
 	const struct maps_entry *range =
 		find_code(target, "libc.so.6") ?: find_versioned(target, "libc-2.");
 	if (!range)
-		return target_later("it has not loaded the C library");
+		return target_try_later("it has not loaded the C library");
 	bool is_known = known_libc.inode == range->inode && known_libc.start == range->start;
 	struct error *err = is_known ? NULL : read_libc(target, range);
 	if (err)
@@ -192,7 +192,7 @@ static struct error *find_libc(struct target *target)
 	if (!target_read(target, known_libc.errno_offset_at, &target->errno_offset,
 			 sizeof(target->errno_offset)) ||
 	    !arch_is_thread_offset(target->errno_offset))
-		return target_later("it is still loading the C library");
+		return target_try_later("it is still loading the C library");
 	return NULL;
 }
 
@@ -213,7 +213,7 @@ struct error *target_find_agent(struct target *target, const struct image *agent
 	// Until the loader has relocated it, its pointers lead nowhere near its code.
 	if (!target_read(target, door, &target->control, sizeof(target->control)) ||
 	    (uintptr_t)target->control.join - range->start > agent->size)
-		return target_later("the agent is still being loaded");
+		return target_try_later("the agent is still being loaded");
 	return NULL;
 }
 

@@ -19,7 +19,7 @@ struct target {
 
 // Here and in attach/, an error's code is ESRCH if the process has gone, and EAGAIN if the same may
 // work a moment later.
-MUST_CHECK struct error *target_later(const char *reason);
+MUST_CHECK struct error *target_try_later(const char *reason);
 // Given the errno of a refusal, says what to grant.
 MUST_CHECK struct error *target_refusal(pid_t pid, int code);
 

@@ -128,7 +128,7 @@ bool tracee_poll(struct tracee *tracee)
 	return true;
 }
 
-bool tracee_doze(int64_t deadline_ns)
+bool tracee_await_any(int64_t deadline_ns)
 {
 	int64_t left_ns = deadline_ns - clock_now_ns();
 	if (left_ns <= 0)
@@ -145,7 +145,7 @@ bool tracee_doze(int64_t deadline_ns)
 bool tracee_await(struct tracee *tracee, int64_t deadline_ns)
 {
 	while (!tracee_poll(tracee))
-		if (!tracee_doze(deadline_ns))
+		if (!tracee_await_any(deadline_ns))
 			return false;
 	return true;
 }

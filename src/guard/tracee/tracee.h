@@ -31,7 +31,7 @@ void tracee_interrupt(const struct tracee *tracee);
 // Notes a stop, if there is one. Returns whether the thread is no longer running.
 bool tracee_poll(struct tracee *tracee);
 // Sleeps until some tracee changes. False once the deadline has passed.
-bool tracee_doze(int64_t deadline_ns);
+bool tracee_await_any(int64_t deadline_ns);
 bool tracee_await(struct tracee *tracee, int64_t deadline_ns);
 void tracee_step(struct tracee *tracee); // On to the next entry or exit of a system call.
 void tracee_store_registers(const struct tracee *tracee);

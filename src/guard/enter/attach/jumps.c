@@ -56,7 +56,7 @@ struct error *jumps_read(const struct target *target, struct jumps **out)
 	AUTO(jumps_free) struct jumps *jumps = xcalloc(1, sizeof(*jumps));
 	jumps->target = target;
 	if (!read_table(target, &jumps->table))
-		return target_later("the agent is busy");
+		return target_try_later("the agent is busy");
 	size_t left_bytes = MOST_PLAN_BYTES;
 	for (uint32_t i = 0; i < jumps->table.count; i++) {
 		struct plan *plan = read_plan(target, &jumps->table.entries[i], left_bytes);
@@ -286,5 +286,5 @@ struct error *jumps_make_changes(const struct jumps *jumps, const u64_vec *posit
 					 jumps->target->pid),
 				"Boot with proc_mem.force_override=ptrace, or use 'perfguard run'.");
 	}
-	return occupied ? target_later("a thread is inside a site") : NULL;
+	return occupied ? target_try_later("a thread is inside a site") : NULL;
 }

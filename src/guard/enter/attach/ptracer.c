@@ -35,7 +35,7 @@ struct report {
 static struct error *lock(const struct target *target)
 {
 	if (flock(target->memory, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-		return target_later("another perfguard is entering or leaving it");
+		return target_try_later("another perfguard is entering or leaving it");
 	return NULL;
 }
 
@@ -72,7 +72,7 @@ static struct error *take_steps(const struct ptracer_job *job, struct step_state
 		if (!let_go(&state->threads) || clock_now_ns() > start_ns + JOB_NS) {
 			if (err && err->code == EINPROGRESS)
 				err->code = EAGAIN;
-			return err || !next[1] ? err : target_later("it is slow to respond");
+			return err || !next[1] ? err : target_try_later("it is slow to respond");
 		}
 		bool has_advanced = !err || err->code == EINPROGRESS;
 		if (!has_advanced && (err->code != EAGAIN || clock_now_ns() > end_ns))

@@ -30,7 +30,7 @@ struct error *remote_begin(struct tracee *tracee, size_t scratch_size, struct re
 	    target_read(tracee->target, errno_address(out), &out->saved_errno, sizeof(int)))
 		return NULL;
 	free(take(&tracee->saved));
-	return target_later("the threads that wait have too little stack left");
+	return target_try_later("the threads that wait have too little stack left");
 }
 
 uint64_t remote_put(struct remote *remote, const void *bytes, size_t size)
@@ -82,7 +82,7 @@ static struct error *run_leg(struct remote *remote)
 			return error_new("a thread of process %d does not come back from the agent",
 					 tracee->target->pid);
 		if (tracee->state == TRACEE_GONE)
-			return target_later("the thread has ended");
+			return target_try_later("the thread has ended");
 		if (tracee->state == TRACEE_ENTERING && remote->redirect_path)
 			redirect_open(remote);
 	} while (!tracee_call_has_returned(tracee));

@@ -88,14 +88,14 @@ struct error *step_load(struct step_state *state)
 static struct error *stop_all(struct threads *threads, const struct jumps *jumps)
 {
 	struct error *err = threads_stop_all(threads);
-	return err || jumps_are_current(jumps) ? err : target_later("the agent is busy");
+	return err || jumps_are_current(jumps) ? err : target_try_later("the agent is busy");
 }
 
 static bool has_pages_to_shed(const struct jumps *jumps)
 {
 	VEC_EACH(patched, &jumps->modules)
 		if (patched->module->stubs.code &&
-		    patched->module->pages_shed < patched->plan->page_count)
+		    patched->module->pages_dropped < patched->plan->page_count)
 			return true;
 	return false;
 }
@@ -247,10 +247,10 @@ static struct error *stop_outside_agent(struct step_state *state, struct remote 
 			 pointers = list_thread_pointers(threads);
 	if (jumps->table.loader_is_busy ||
 	    jumps_are_in_use(jumps, &positions, state->config->shmem->board->uses_kernel_clock))
-		return target_later("a thread is inside the agent or the loader");
+		return target_try_later("a thread is inside the agent or the loader");
 	args[0] = remote_put(remote, pointers.items, pointers.count * sizeof(uint64_t));
 	args[1] = pointers.count;
-	return args[0] ? NULL : target_later("it is starting threads too quickly");
+	return args[0] ? NULL : target_try_later("it is starting threads too quickly");
 }
 
 static struct error *give_shared_memory(struct remote *remote, const struct attach_config *config,
@@ -390,7 +390,7 @@ struct error *step_patch(struct step_state *state)
 		return NULL;
 	err = check_effect(jumps, rules->idle_calls) ?: stop_all(threads, jumps);
 	if (err || read_phase(target) != phase)
-		return err ?: target_later("the agent is busy");
+		return err ?: target_try_later("the agent is busy");
 	AUTO_VEC u64_vec positions = threads_positions(threads);
 	err = jumps_make_changes(jumps, &positions, clock_now_ns() + WRITING_NS);
 	if (!err && phase == PHASE_HELD)

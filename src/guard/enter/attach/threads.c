@@ -182,7 +182,7 @@ static bool await_stops(struct threads *threads, int64_t deadline_ns)
 		bool are_stopped = true;
 		VEC_EACH(member, &threads->seized)
 			are_stopped &= (*member)->saved || has_stopped_cleanly(*member);
-		if (are_stopped || !tracee_doze(deadline_ns))
+		if (are_stopped || !tracee_await_any(deadline_ns))
 			return are_stopped;
 	}
 }
@@ -259,7 +259,7 @@ struct error *threads_stop_one(struct threads *threads, struct tracee **out)
 	if (tracee && await_stops(threads, clock_now_ns() + stop_timeout_ns(threads)))
 		run_to_safe_point(threads, tracee);
 	if (!tracee || tracee->state != TRACEE_STOPPED || !is_at_safe_point(threads, tracee))
-		return target_later("none of its threads has come to a wait");
+		return target_try_later("none of its threads has come to a wait");
 	*out = tracee;
 	return NULL;
 }
@@ -269,7 +269,7 @@ static struct error *stop_listed(struct threads *threads, const status_vec *stat
 {
 	VEC_EACH(thread, statuses)
 		if (!threads->cuts_transfers && transfer_can_be_cut(threads->target, &thread->call))
-			return target_later(
+			return target_try_later(
 				"a thread is in a transfer that a stop would cut short");
 	AUTO_VEC u32_vec seized_tids = list_seized(threads);
 	VEC_EACH(thread, statuses) {
@@ -280,7 +280,7 @@ static struct error *stop_listed(struct threads *threads, const status_vec *stat
 	}
 	return await_stops(threads, clock_now_ns() + wait_ns)
 		       ? NULL
-		       : target_later("a thread does not stop");
+		       : target_try_later("a thread does not stop");
 }
 
 struct error *threads_stop_thread(struct threads *threads, pid_t tid)
@@ -382,6 +382,7 @@ bool threads_finish(struct threads *threads, int64_t deadline_ns)
 	do {
 		release_stopped(threads);
 		advance_transfers(threads);
-	} while ((threads->seized.count || threads->transfers.count) && tracee_doze(deadline_ns));
+	} while ((threads->seized.count || threads->transfers.count) &&
+		 tracee_await_any(deadline_ns));
 	return !threads->seized.count && !threads->transfers.count;
 }

@@ -46,9 +46,9 @@ bool coverage_waits_for_terminal(const struct profile *profile)
 	return false;
 }
 
-struct holdings coverage_holdings(const struct profile *profile, uint32_t module)
+struct module_coverage coverage_of_module(const struct profile *profile, uint32_t module)
 {
-	struct holdings holdings = { 0 };
+	struct module_coverage holdings = { 0 };
 	VEC_EACH(loop, &profile->loops)
 		VEC_EACH(marker, &loop->markers)
 			VEC_EACH(callee, &marker->callees)
@@ -62,7 +62,7 @@ struct holdings coverage_holdings(const struct profile *profile, uint32_t module
 	return holdings;
 }
 
-bool coverage_type_needs(const struct profile_type *type, const struct holdings *holdings)
+bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *holdings)
 {
 	for (unsigned i = 0; i < MAX_GUARDS; i++)
 		if (votes_have(&type->ballot.needs, i) && votes_have(&holdings->votes, i))

@@ -10,10 +10,10 @@ size_t coverage_drop_hidden_loops(struct profile *profile);
 // Whether a wait is known only by its descriptor, and so may be one that stdio makes.
 bool coverage_waits_for_terminal(const struct profile *profile);
 
-struct holdings {
+struct module_coverage {
 	size_t markers, guards;
 	struct votes votes; // Of those guards.
 };
-struct holdings coverage_holdings(const struct profile *profile, uint32_t module);
+struct module_coverage coverage_of_module(const struct profile *profile, uint32_t module);
 // Whether the type cannot be elected unless those guards fire.
-bool coverage_type_needs(const struct profile_type *type, const struct holdings *holdings);
+bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *holdings);
