@@ -93,7 +93,7 @@ static void on_first_instruction(ThreadId id)
 {
 	if (VG_(gettid)() == VG_(getpid)()) {
 		// Not sooner, since a broken pipe is fatal until Valgrind has blocked signals.
-		report_exec(VG_(basename)(VG_(args_the_exename)));
+		report_exec();
 		report_all_code();
 	} else {
 		report_fork();
@@ -158,11 +158,6 @@ static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt argum
 		return;
 	if (number == __NR_madvise && arguments[2] == MADV_DONTNEED)
 		on_unmap(arguments[0], arguments[1]);
-	if (number == __NR_prctl && arguments[0] == VKI_PR_SET_NAME) {
-		char name[WIRE_NAME_SIZE] = "";
-		VG_(prctl)(VKI_PR_GET_NAME, (ULong)name, 0, 0, 0);
-		report_name(name);
-	}
 }
 
 // Reading each library's debugging data takes most of a short run, and only unwinding needs it.

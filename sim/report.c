@@ -112,14 +112,9 @@ void report_code(Addr start, SizeT size)
 	}
 }
 
-void report_exec(const char *name)
+void report_exec(void)
 {
-	send(WIRE_EXEC, own_pid, copy_text(record.name, sizeof(record.name), name));
-}
-
-void report_name(const char *name)
-{
-	send(WIRE_NAME, VG_(gettid)(), copy_text(record.name, sizeof(record.name), name));
+	send(WIRE_EXEC, own_pid, &record.header + 1);
 }
 
 void report_fork(void)

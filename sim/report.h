@@ -13,7 +13,6 @@ void report_counts(int tid, const uint64_t *counts);
 void report_sample(int tid, const struct block *block, Addr address, uint64_t period,
 		   const uint64_t *counts);
 void report_code(Addr start, SizeT size); // Whatever is executable in this range.
-void report_exec(const char *name);
-void report_name(const char *name);
+void report_exec(void);
 void report_fork(void); // First thing in a new thread or process.
 void report_exit(int tid);

@@ -227,21 +227,20 @@ static size_t numeric_cells(const struct row *row)
 
 static bool means_missing(const char *text)
 {
-	static const char *const words[] = { "",
-					     "-",
-					     "?",
-					     "NA",
-					     "N/A",
-					     "#N/A",
-					     "NaN",
-					     "null",
-					     "none",
-					     "<not counted>",
-					     "<not supported>" };
-	for (size_t i = 0; i < LENGTH(words); i++)
-		if (strcasecmp(text, words[i]) == 0)
-			return true;
-	return false;
+	static const char *const words[] = {
+		"",
+		"-",
+		"?",
+		"NA",
+		"N/A",
+		"#N/A",
+		"NaN",
+		"null",
+		"none",
+		"<not counted>",
+		"<not supported>",
+	};
+	return TEXT_INDEX_ANY_CASE(text, words) >= 0;
 }
 
 // The line of the fullest row above the numbers, or 0.

@@ -38,3 +38,17 @@ static inline void json_print_line(const json_t *line, FILE *out)
 	json_dumpf(line, out, JSON_COMPACT | JSON_DIGITS);
 	fputc('\n', out);
 }
+
+// The same, for a line that is needed no more.
+static inline void json_print_new(json_t *line, FILE *out)
+{
+	json_print_line(line, out);
+	json_decref(line);
+}
+
+// NAN unless it is there, and a number.
+static inline double json_number_at(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}

@@ -103,3 +103,18 @@ struct short_text text_time(int64_t unix_ns)
 		 (int)(unix_ns % NS_PER_S / NS_PER_US));
 	return out;
 }
+
+void text_append(char **text, const char *separator, const char *more)
+{
+	AUTO_FREE char *before = *text;
+	*text = before ? xasprintf("%s%s%s", before, separator, more) : xstrdup(more);
+}
+
+int text_index(const char *text, const char *const *words, size_t count,
+	       int (*compare)(const char *, const char *))
+{
+	for (size_t i = 0; i < count; i++)
+		if (words[i] && compare(text, words[i]) == 0)
+			return (int)i;
+	return -1;
+}

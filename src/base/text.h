@@ -1,6 +1,9 @@
 // Text for people.
 #pragma once
+#include "base/macros.h"
 #include "base/memory.h"
+
+#include <string.h>
 
 // A copy that is valid UTF-8 and cannot steer a terminal: anything else becomes \xNN.
 char *text_printable(const char *text);
@@ -8,6 +11,14 @@ const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *prefix);
 char *text_to_lower(char *text);	 // In place.
 const char *text_plural(uint64_t count); // "s" or ""
+
+// Adds to a list, which starts as NULL and is the caller's.
+void text_append(char **text, const char *separator, const char *more);
+// Which of the words the text is, or -1. Those that are NULL are passed over.
+int text_index(const char *text, const char *const *words, size_t count,
+	       int (*compare)(const char *, const char *));
+#define TEXT_INDEX(text, words) text_index(text, words, LENGTH(words), strcmp)
+#define TEXT_INDEX_ANY_CASE(text, words) text_index(text, words, LENGTH(words), strcasecmp)
 
 // Returned by value, so that a call can stand in an argument list.
 struct short_text {

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/relay.h"
+#include "base/text.h"
 #include "pmu/spelling.h"
 
 #include <errno.h>
@@ -140,8 +141,7 @@ int command_dispatch(const struct command *command, int argc, char **argv)
 	for (; argc > 1 && command->subcommands; argc--, argv++) {
 		const struct command *subcommand = find_subcommand(command, argv[1]);
 		if (subcommand) {
-			AUTO_FREE char *shorter = name;
-			name = xasprintf("%s %s", shorter, subcommand->name);
+			text_append(&name, " ", subcommand->name);
 			command = subcommand;
 		} else if (strcmp(argv[1], "help") == 0) {
 			wants_help = true;

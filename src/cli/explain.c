@@ -4,11 +4,6 @@
 #include "counters/explain/print.h"
 #include "counters/explain/saved.h"
 
-struct explain_choices {
-	char **paths;
-	bool as_json;
-};
-
 static const struct argp_option options[] = {
 	FORMAT_OPTION("a line for each block"),
 	{ 0 },
@@ -16,20 +11,9 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct explain_choices *chosen = state->input;
-	switch (key) {
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->paths = option_take_rest(state);
-		return 0;
-	case ARGP_KEY_NO_ARGS:
+	if (key == ARGP_KEY_NO_ARGS)
 		argp_error(state, "name a file of perf stat output, or - for standard input");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	return option_parse_shared(key, value, state, state->input);
 }
 
 static const struct argp parser = {
@@ -47,7 +31,7 @@ static struct error *explain_file(const char *path, bool as_json, bool says_name
 		return err;
 	AUTO_LINES struct lines lines = { file, lines_name_of(path) };
 	AUTO_FREE char *name = text_printable(lines.name);
-	struct count_block block = count_block_new();
+	AUTO_BLOCK struct count_block block = count_block_new();
 	size_t blocks = 0;
 	for (; !(err = saved_next_block(&lines, &block)) && block.counts.count; blocks++) {
 		if (as_json) {
@@ -60,7 +44,6 @@ static struct error *explain_file(const char *path, bool as_json, bool says_name
 			printf("==> %s <==\n", name);
 		explain_print_text(&block, stdout);
 	}
-	count_block_clear(&block);
 	if (err || blocks)
 		return err;
 	return error_hint(
@@ -70,11 +53,11 @@ static struct error *explain_file(const char *path, bool as_json, bool says_name
 
 static int run(int argc, char **argv)
 {
-	struct explain_choices chosen = { 0 };
+	struct shared_choices chosen = { 0 };
 	command_parse(&explain_command, argc, argv, &chosen);
-	bool has_several = chosen.paths[1] != NULL;
+	bool has_several = chosen.operands[1] != NULL;
 	int status = EXIT_SUCCESS;
-	for (char **path = chosen.paths; *path && !ferror(stdout); path++)
+	for (char **path = chosen.operands; *path && !ferror(stdout); path++)
 		status = command_finish(explain_file(*path, chosen.as_json, has_several)) ?: status;
 	return status;
 }

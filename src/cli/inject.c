@@ -143,12 +143,9 @@ static char *describe_loss(const struct profile *profile, const struct module_co
 		return xstrdup(
 			"Without it, requests that are served together count as one, or not at all.");
 	AUTO_FREE char *types = NULL;
-	VEC_EACH(type, &profile->types) {
-		if (coverage_type_needs(type, holdings)) {
-			AUTO_FREE char *others = types;
-			types = xasprintf("%s%s%s", others ?: "", others ? ", " : "", type->name);
-		}
-	}
+	VEC_EACH(type, &profile->types)
+		if (coverage_type_needs(type, holdings))
+			text_append(&types, ", ", type->name);
 	if (!types)
 		return xstrdup("Without it, some types are told apart less well.");
 	return xasprintf("Without it, these types are taken for others, or go untyped: %s.", types);

@@ -128,9 +128,7 @@ void option_check_choice(struct argp_state *state, const char *option, const cha
 	for (char *rest = choices, *choice; (choice = strsep(&rest, "|"));) {
 		if (strcmp(text, choice) == 0)
 			return;
-		AUTO_FREE char *before = list;
-		list = before ? xasprintf("%s%s%s", before, rest ? ", " : " or ", choice)
-			      : xstrdup(choice);
+		text_append(&list, rest ? ", " : " or ", choice);
 	}
 	argp_error(state, "%s takes %s", option, list);
 }
@@ -166,4 +164,32 @@ void option_need_program(struct argp_state *state, char **command)
 {
 	if (!command)
 		argp_error(state, "name the program to run, after --");
+}
+
+void option_need_target(struct argp_state *state, const struct shared_choices *shared)
+{
+	if (!shared->operands && !shared->pid)
+		argp_error(state, "name the program to run, after --, or a process, with -p");
+	if (shared->pid && shared->simulation.is_enabled)
+		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
+}
+
+error_t option_parse_shared(int key, char *value, struct argp_state *state,
+			    struct shared_choices *shared)
+{
+	if (key == 'f')
+		shared->as_json = option_is_json(state, value);
+	else if (key == 'q')
+		shared->is_quiet = true;
+	else if (key == 'e')
+		text_append(&shared->events, ",", value);
+	else if (key == 'p')
+		shared->pid = option_pid(state, "--pid", value);
+	else if (key == ARGP_KEY_ARG)
+		shared->operands = option_take_rest(state);
+	else if (key == ARGP_KEY_INIT && state->child_inputs)
+		state->child_inputs[0] = &shared->simulation;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
 }

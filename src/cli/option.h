@@ -2,6 +2,7 @@
 // "--repeat". Each function exits with a message if the text will not do.
 #pragma once
 #include "base/macros.h"
+#include "pmu/simulation.h"
 
 #include <argp.h>
 #include <sys/types.h>
@@ -20,6 +21,22 @@
 
 // Gives --simulate and --sim-*. Its input is a zeroed struct simulation.
 extern const struct argp simulate_argp;
+
+// What the options that several commands share have said.
+struct shared_choices {
+	bool as_json, is_quiet;
+	char *events; // Every -e, joined; or NULL. It is the command's to free.
+	pid_t pid;
+	struct simulation simulation;
+	char **operands; // The program and its arguments, or the files; or NULL.
+};
+
+// For the keys that a command's own parser leaves: -f, -q, -e, -p and the operands. The command's
+// table says which of them it takes. Its first child, if it has any, must be SIMULATION_CHILD.
+error_t option_parse_shared(int key, char *value, struct argp_state *state,
+			    struct shared_choices *shared);
+// For a command that takes either a program or -p.
+void option_need_target(struct argp_state *state, const struct shared_choices *shared);
 
 // Such as 50000, 50,000 or 5e4.
 int64_t option_count(struct argp_state *state, const char *option, const char *text, int64_t least,

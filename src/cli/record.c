@@ -4,7 +4,6 @@
 #include "cli/option.h"
 #include "counters/record/run.h"
 #include "model/store/writer.h"
-#include "pmu/simulation.h"
 #include "pmu/spelling.h"
 #include "report/provenance.h"
 
@@ -17,10 +16,9 @@ enum { KIB = 1024, MOST_STACK_BYTES = 63 * KIB }; // A sample is at most 64 KiB.
 enum { OPTION_STACK_SIZE = 256, OPTION_COUNT };
 
 struct record_choices {
+	struct shared_choices shared;
 	struct meter_request request;
-	struct simulation simulation;
 	const char *store_path;
-	bool is_quiet;
 };
 
 static const struct argp_option options[] = {
@@ -42,10 +40,7 @@ static const struct argp_option options[] = {
 static void check_options(struct argp_state *state, struct record_choices *chosen)
 {
 	struct meter_request *request = &chosen->request;
-	if (!request->command && !request->pid)
-		argp_error(state, "name the program to run, after --, or a process, with -p");
-	if (request->pid && chosen->simulation.is_enabled)
-		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
+	option_need_target(state, &chosen->shared);
 	if (request->sampling.period && request->sampling.frequency_hz)
 		argp_error(state, "give either --frequency or --period, not both");
 	if (!request->sampling.period && !request->sampling.frequency_hz)
@@ -57,9 +52,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct record_choices *chosen = state->input;
 	struct meter_request *request = &chosen->request;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
 	case 'e':
 		if (request->events || !spelling_is_single(value))
 			argp_error(state,
@@ -75,9 +67,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		request->sampling.period = option_count(state, key == 'c' ? "--period" : "--count",
 							value, 1, INT64_MAX);
 		return 0;
-	case 'p':
-		request->pid = option_pid(state, "--pid", value);
-		return 0;
 	case OPTION_STACK_SIZE:
 		request->sampling.stack_size =
 			option_size_bytes(state, "--stack-size", value, KIB, MOST_STACK_BYTES);
@@ -87,17 +76,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case 'g':
 		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		request->command = option_take_rest(state);
-		return 0;
 	case ARGP_KEY_END:
 		check_options(state, chosen);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -124,13 +107,15 @@ static int run(int argc, char **argv)
 {
 	struct record_choices chosen = { .store_path = DEFAULT_STORE };
 	command_parse(&record_command, argc, argv, &chosen);
-	chosen.request.simulation = simulation_if_enabled(&chosen.simulation);
+	chosen.request.command = chosen.shared.operands;
+	chosen.request.pid = chosen.shared.pid;
+	chosen.request.simulation = simulation_if_enabled(&chosen.shared.simulation);
 	if (chosen.request.simulation && !chosen.request.events)
 		chosen.request.events = "instructions";
 	AUTO(recording_free) struct recording *recording = recording_new();
 	int status;
 	struct error *err = record_run(chosen.request, chosen.store_path, recording, &status);
-	if (!err && !chosen.is_quiet)
+	if (!err && !chosen.shared.is_quiet)
 		print_summary(recording, chosen.store_path);
 	return command_finish_as_program(err, &(struct command_ending){ status, status });
 }

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/exec.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
@@ -8,21 +9,17 @@
 #include "pmu/meter.h"
 #include "pmu/plan.h"
 #include "pmu/series.h"
-#include "pmu/simulation.h"
 #include "pmu/trust_file.h"
 
 enum { OPTION_WARM_UP = 256, OPTION_LIST };
 enum { MOST_RUNS = 100000 };
 
 struct stat_choices {
-	char *events; // NULL for the default.
+	struct shared_choices shared;
 	unsigned runs, warm_ups;
 	int64_t interval_ns;
-	pid_t pid;
 	const char *output_path;
-	bool as_json, lists_events;
-	struct simulation simulation;
-	char **command;
+	bool lists_events;
 };
 
 static const struct argp_option options[] = {
@@ -43,23 +40,18 @@ static const struct argp_option options[] = {
 
 static void check_options(struct argp_state *state, const struct stat_choices *chosen)
 {
-	if (!chosen->command && !chosen->pid && !chosen->lists_events)
-		argp_error(state, "name the program to run, after --, or a process, with -p");
-	if (!chosen->command && (chosen->runs > 1 || chosen->warm_ups))
+	if (!chosen->lists_events)
+		option_need_target(state, &chosen->shared);
+	if (!chosen->shared.operands && (chosen->runs > 1 || chosen->warm_ups))
 		argp_error(state, "--repeat and --warm-up need a program to run");
 	if (chosen->interval_ns && chosen->runs > 1)
 		argp_error(state, "--interval and --repeat cannot be combined");
-	if (chosen->pid && chosen->simulation.is_enabled)
-		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct stat_choices *chosen = state->input;
 	switch (key) {
-	case 'e':
-		spelling_append(&chosen->events, value);
-		return 0;
 	case 'r':
 		chosen->runs = option_count(state, "--repeat", value, 1, MOST_RUNS);
 		return 0;
@@ -71,29 +63,17 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (chosen->interval_ns < NS_PER_MS)
 			argp_error(state, "--interval takes 1ms or more");
 		return 0;
-	case 'p':
-		chosen->pid = option_pid(state, "--pid", value);
-		return 0;
 	case 'o':
 		chosen->output_path = option_output_stream(state, value);
 		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
 	case OPTION_LIST:
 		chosen->lists_events = true;
-		return 0;
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(state, chosen);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -116,14 +96,11 @@ struct stat_job {
 
 static char *make_title(const struct stat_choices *chosen)
 {
-	if (chosen->pid)
-		return xasprintf("process %d", chosen->pid);
+	if (chosen->shared.pid)
+		return xasprintf("process %d", chosen->shared.pid);
 	char *title = NULL;
-	size_t size;
-	FILE *stream = xopen_memstream(&title, &size);
-	for (char **word = chosen->command; *word; word++)
-		fprintf(stream, "%s%s", word == chosen->command ? "" : " ", *word);
-	fclose(stream);
+	for (char **word = chosen->shared.operands; *word; word++)
+		text_append(&title, " ", *word);
 	return title;
 }
 
@@ -132,7 +109,10 @@ static struct error *print_block(struct stat_job *job, struct count_block *block
 	block->title = make_title(job->chosen);
 	trust_mark(job->trust, block);
 	FILE *out = output_begin(&job->output);
-	(job->chosen->as_json ? explain_print_json : explain_print_text)(block, out);
+	if (job->chosen->shared.as_json)
+		json_print_new(explain_json(block), out);
+	else
+		explain_print_text(block, out);
 	count_block_clear(block);
 	return output_flush(&job->output);
 }
@@ -140,7 +120,7 @@ static struct error *print_block(struct stat_job *job, struct count_block *block
 static struct error *print_intervals(struct stat_job *job, struct meter *meter)
 {
 	int64_t start_ns = clock_now_ns(), interval_ns = job->chosen->interval_ns;
-	struct count_block before = count_block_new();
+	AUTO_BLOCK struct count_block before = count_block_new();
 	struct error *err = NULL;
 	for (bool has_ended = false; !err && !has_ended;) {
 		struct count_block after = count_block_new();
@@ -155,7 +135,6 @@ static struct error *print_intervals(struct stat_job *job, struct meter *meter)
 		count_block_clear(&before);
 		before = after;
 	}
-	count_block_clear(&before);
 	return err;
 }
 
@@ -172,12 +151,11 @@ static struct error *run_once(struct stat_job *job, struct series *series)
 		if (err && job->request.command) // It still needs us to pass on its signals.
 			error_free(meter_wait(meter, -1, &has_ended));
 	} else {
-		struct count_block block = count_block_new();
-		err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &block);
+		AUTO_BLOCK struct count_block block = count_block_new();
+		err = meter_finish(meter, &block);
 		// A run that was cut short would spoil the mean of whole ones.
 		if (!err && series && !(meter_was_interrupted(meter) && series->runs.count))
 			series_add(series, &block);
-		count_block_clear(&block);
 	}
 	job->ending.wait_status = meter_wait_status(meter) ?: job->ending.wait_status;
 	job->was_interrupted = meter_was_interrupted(meter);
@@ -216,19 +194,20 @@ static bool is_listed(const char *list, const char *event)
 
 static void complete_events(struct stat_choices *chosen, const struct trust *trust)
 {
-	if (!chosen->events)
-		chosen->events = chosen->simulation.is_enabled ? xstrdup(SIMULATED_DEFAULT_EVENTS)
-							       : plan_default_events();
+	if (!chosen->shared.events)
+		chosen->shared.events = chosen->shared.simulation.is_enabled
+						? xstrdup(SIMULATED_DEFAULT_EVENTS)
+						: plan_default_events();
 	for (enum disturbance cause = 0; cause < DISTURBANCES; cause++) {
 		const char *event = trust_correcting_event(trust, cause);
-		if (event && !is_listed(chosen->events, event))
-			spelling_append(&chosen->events, event);
+		if (event && !is_listed(chosen->shared.events, event))
+			text_append(&chosen->shared.events, ",", event);
 	}
 }
 
 static int list_events(const struct stat_choices *chosen)
 {
-	if (chosen->simulation.is_enabled) {
+	if (chosen->shared.simulation.is_enabled) {
 		for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
 			puts(simulated_event_name(event));
 	} else {
@@ -243,21 +222,22 @@ static int run(int argc, char **argv)
 {
 	struct stat_choices chosen = { .runs = 1 };
 	command_parse(&stat_command, argc, argv, &chosen);
-	const struct simulation *simulation = simulation_if_enabled(&chosen.simulation);
+	const struct simulation *simulation = simulation_if_enabled(&chosen.shared.simulation);
 	AUTO(trust_free) struct trust *trust = trust_load(simulation);
 	complete_events(&chosen, trust);
-	AUTO_FREE char *events = chosen.events;
+	AUTO_FREE char *events = chosen.shared.events;
 	if (chosen.lists_events)
 		return list_events(&chosen);
 
 	struct stat_job job = {
 		.chosen = &chosen,
-		.request = { events, chosen.command, chosen.pid, .simulation = simulation },
+		.request = { events, chosen.shared.operands, chosen.shared.pid,
+			     .simulation = simulation },
 		.trust = trust,
 		.ending = { EXIT_OWN_FAILURE },
 	};
 	struct error *err =
-		output_open(chosen.output_path, STDERR_FILENO, chosen.command, &job.output);
+		output_open(chosen.output_path, STDERR_FILENO, chosen.shared.operands, &job.output);
 	if (!err)
 		err = measure(&job);
 	output_close(&job.output);

@@ -18,9 +18,9 @@ struct backend {
 	struct error *(*attach)(void *self, pid_t pid);
 	// Before each wait: appends the descriptors whose input should end that wait.
 	void (*list_descriptors)(void *self, pollfd_vec *fds);
-	// After each wait, with those descriptors as poll left them: feeds the sink, and does not
-	// block. The last call comes once the command has ended.
-	struct error *(*drain)(void *self, const struct pollfd *fds, size_t count, bool is_last);
+	// After each wait: feeds the sink, and does not block. The last call comes once the command
+	// has ended.
+	struct error *(*drain)(void *self, bool is_last);
 	struct error *(*read)(void *self, struct count_block *block); // As meter_read.
 	struct sampling_mode (*sampling_mode)(const void *self);
 	void (*destroy)(void *self);

@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+const char *const count_source_names[] = { "hardware", "software", "simulated" };
+const char *const count_trust_names[] = { "unaudited", "exact", "biased",
+					  "noisy",     "dead",	"unsupported" };
+
 struct count_block count_block_new(void)
 {
 	return (struct count_block){ .runs = 1, .elapsed_s = NAN, .interval_end_s = NAN };
@@ -38,12 +42,10 @@ const struct count *count_block_find(const struct count_block *block, const char
 
 const char *count_source_name(enum count_source source)
 {
-	return (const char *[]){ "hardware", "software", "simulated" }[source];
+	return count_source_names[source];
 }
 
 const char *count_trust_name(enum count_trust trust)
 {
-	return (const char *[]){
-		"unaudited", "exact", "biased", "noisy", "dead", "unsupported"
-	}[trust];
+	return count_trust_names[trust];
 }

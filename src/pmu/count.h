@@ -54,11 +54,14 @@ struct count_block {
 // An empty block of one run, whose times are unknown.
 struct count_block count_block_new(void);
 void count_block_clear(struct count_block *block);
+#define AUTO_BLOCK CLEANUP(count_block_clear)
 // Appends a whole count of which nothing else is known. The result is valid until the next.
 struct count *count_block_add(struct count_block *block, const char *event,
 			      enum count_source source, double value);
 // By its exact spelling, or NULL.
 const struct count *count_block_find(const struct count_block *block, const char *event);
 
+extern const char *const count_source_names[SOURCE_SIMULATED + 1];
+extern const char *const count_trust_names[TRUST_UNSUPPORTED + 1];
 const char *count_source_name(enum count_source source);
 const char *count_trust_name(enum count_trust trust);

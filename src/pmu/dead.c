@@ -22,7 +22,7 @@ static bool stays_at_zero(struct event event)
 					       .exclude_kernel = true,
 					       .exclude_hv = true };
 	AUTO(group_free) struct group *group = NULL;
-	if (error_discard(group_open(&event, 1, (struct group_place){ .cpu = -1 }, &group)))
+	if (error_discard(group_open(&event, 1, THIS_THREAD, &group)))
 		return false;
 	group_enable(group);
 	for (volatile int turn = 0; turn < TURNS; turn++)

@@ -215,12 +215,11 @@ bool decode_sample(const struct perf_event_header *record, const struct perf_eve
 }
 
 static bool feed_sample(const struct perf_event_header *record, const struct perf_event_attr *attr,
-			unsigned event, const struct sample_sink *sink)
+			const struct sample_sink *sink)
 {
 	struct sample sample;
 	if (!decode_sample(record, attr, &sample, &(struct sampled_totals){ 0 }))
 		return false;
-	sample.event = event;
 	if (sink->on_sample)
 		sink->on_sample(sink->context, &sample);
 	return true;
@@ -268,7 +267,7 @@ static bool feed_name(const struct perf_event_header *record, const struct sampl
 	struct halves thread = split(take_word(&cursor));
 	const char *name = take_string(&cursor);
 	if (name && sink->on_name)
-		sink->on_name(sink->context, (pid_t)thread.first, (pid_t)thread.second, name,
+		sink->on_name(sink->context, (pid_t)thread.first, (pid_t)thread.second,
 			      record->misc & PERF_RECORD_MISC_COMM_EXEC);
 	return !cursor.overran;
 }
@@ -292,17 +291,17 @@ static bool feed_loss(const struct perf_event_header *record, const struct sampl
 	struct word_cursor cursor = open_body(record);
 	take_if(&cursor, record->type == PERF_RECORD_LOST); // The event's ID.
 	uint64_t count = take_word(&cursor);
-	if (!cursor.overran && sink->on_lost)
-		sink->on_lost(sink->context, count);
+	if (!cursor.overran && sink->lost)
+		*sink->lost += count;
 	return !cursor.overran;
 }
 
 bool decode_record(const struct perf_event_header *record, const struct perf_event_attr *attr,
-		   unsigned event, const struct sample_sink *sink)
+		   const struct sample_sink *sink)
 {
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		return feed_sample(record, attr, event, sink);
+		return feed_sample(record, attr, sink);
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return feed_mapping(record, sink);
@@ -315,8 +314,8 @@ bool decode_record(const struct perf_event_header *record, const struct perf_eve
 	case PERF_RECORD_LOST_SAMPLES:
 		return feed_loss(record, sink);
 	case PERF_RECORD_THROTTLE:
-		if (sink->on_throttle)
-			sink->on_throttle(sink->context);
+		if (sink->throttles)
+			++*sink->throttles;
 		return true;
 	default:
 		return true;

@@ -28,6 +28,6 @@ bool decode_stamp(const struct perf_event_header *record, const struct perf_even
 bool decode_sample(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		   struct sample *out, struct sampled_totals *totals);
 // Any record. Kinds that a sink has no use for are skipped, and so is memory that is not
-// executable. A sample is given `event` as its number.
+// executable.
 bool decode_record(const struct perf_event_header *record, const struct perf_event_attr *attr,
-		   unsigned event, const struct sample_sink *sink);
+		   const struct sample_sink *sink);

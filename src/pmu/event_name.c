@@ -75,9 +75,8 @@ enum count_source event_name_source(const char *event)
 	struct event_code code;
 	if (generic_encode(parts.key, &code) && code.type == PERF_TYPE_SOFTWARE)
 		return SOURCE_SOFTWARE;
-	for (size_t i = 0; i < LENGTH(software); i++)
-		if (strcmp(parts.key, software[i]) == 0)
-			return SOURCE_SOFTWARE;
+	if (TEXT_INDEX(parts.key, software) >= 0)
+		return SOURCE_SOFTWARE;
 	// libpfm4 writes a colon too, but in capitals.
 	bool is_tracepoint = islower((uint8_t)event[0]) && strchr(parts.name, ':') &&
 			     !strchr(parts.name, '.') && !strstr(event, "::") &&

@@ -40,7 +40,7 @@ void existing_report(pid_t pid, const struct sample_sink *sink)
 		if (tid != pid && sink->on_fork)
 			sink->on_fork(sink->context, pid, pid, tid);
 		if (sink->on_name)
-			sink->on_name(sink->context, pid, tid, stat.name, false);
+			sink->on_name(sink->context, pid, tid, false);
 		wants_mappings = wants_mappings && !report_mappings(pid, tid, sink);
 	}
 }

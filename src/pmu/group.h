@@ -11,6 +11,8 @@ struct group_place {
 	bool starts_on_exec; // Otherwise it waits for group_enable.
 };
 
+#define THIS_THREAD ((struct group_place){ .cpu = -1 })
+
 struct group;
 // The events are borrowed for as long as the group lives. One that this machine cannot count is
 // left out, and so is the kernel's part in one, if that is refused. The error's code is E2BIG if

@@ -237,7 +237,7 @@ static struct error *add_readings(const struct kernel_source *kernel, struct kin
 	return NULL;
 }
 
-static struct error *drain(void *self, const struct pollfd *fds, size_t count, bool is_last)
+static struct error *drain(void *self, bool is_last)
 {
 	struct kernel_source *kernel = self;
 	if (is_last) // Whatever outlives the command is no part of it.

@@ -4,6 +4,7 @@
 #include "base/proc.h"
 #include "base/relay.h"
 #include "pmu/backend.h"
+#include "pmu/event_name.h"
 #include "pmu/generic.h"
 
 #include <errno.h>
@@ -174,8 +175,7 @@ static struct error *wait_once(struct meter *meter, int64_t timeout_ns)
 		while (meter->child && take_signal(meter))
 			continue;
 	}
-	return meter->backend->drain(meter->source, fds.items + 1, fds.count - 1,
-				     meter->end_ns != 0);
+	return meter->backend->drain(meter->source, meter->end_ns != 0);
 }
 
 struct error *meter_wait(struct meter *meter, int64_t timeout_ns, bool *has_ended)
@@ -197,13 +197,6 @@ static double timeval_ns(struct timeval time)
 	return (double)(time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US);
 }
 
-static bool is_switches(const char *event)
-{
-	struct event_code code;
-	return generic_encode(event, &code) && code.type == PERF_TYPE_SOFTWARE &&
-	       code.config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES;
-}
-
 // Fills in a count that the kernel's events could not give, if the clock or wait4 can.
 static void complete(const struct meter *meter, int64_t elapsed_ns, struct count *count)
 {
@@ -214,7 +207,8 @@ static void complete(const struct meter *meter, int64_t elapsed_ns, struct count
 		count->value = (double)elapsed_ns;
 	} else if (has_usage && time != TIME_NONE) {
 		count->value = timeval_ns(time == TIME_USER ? usage->ru_utime : usage->ru_stime);
-	} else if (has_usage && count->lacks_kernel && is_switches(count->event)) {
+	} else if (has_usage && count->lacks_kernel &&
+		   event_name_is_same(count->event, "context-switches")) {
 		count->value = (double)(usage->ru_nvcsw + usage->ru_nivcsw);
 		count->stand_in = "those that wait4 reports";
 		count->lacks_kernel = false;
@@ -234,6 +228,12 @@ struct error *meter_read(struct meter *meter, struct count_block *block)
 	for (size_t i = first; !err && i < block->counts.count; i++)
 		complete(meter, elapsed_ns, &block->counts.items[i]);
 	return err;
+}
+
+struct error *meter_finish(struct meter *meter, struct count_block *block)
+{
+	bool has_ended;
+	return meter_wait(meter, -1, &has_ended) ?: meter_read(meter, block);
 }
 
 const struct meter_request *meter_request(const struct meter *meter)

@@ -49,6 +49,8 @@ MUST_CHECK struct error *meter_start(const struct meter_request *request, struct
 MUST_CHECK struct error *meter_wait(struct meter *meter, int64_t timeout_ns, bool *has_ended);
 // Appends the totals so far, in the order of the request, and sets the elapsed time.
 MUST_CHECK struct error *meter_read(struct meter *meter, struct count_block *block);
+// Waits for the end, and then reads.
+MUST_CHECK struct error *meter_finish(struct meter *meter, struct count_block *block);
 // The meter's copy, in which a thread's ID has become that of its process.
 const struct meter_request *meter_request(const struct meter *meter);
 struct sampling_mode meter_sampling_mode(const struct meter *meter);

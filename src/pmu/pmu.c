@@ -166,10 +166,7 @@ unsigned pmu_most_precision(void)
 static int config_index(const char *name)
 {
 	static const char *const names[] = { "config", "config1", "config2" };
-	for (size_t i = 0; i < LENGTH(names); i++)
-		if (strcmp(name, names[i]) == 0)
-			return (int)i;
-	return -1;
+	return TEXT_INDEX(name, names);
 }
 
 // A format such as config:0-7,32-35 says where the value's bits go, from the lowest up.

@@ -11,8 +11,7 @@ struct sample {
 	int64_t time_ns; // On the monotonic clock, if it was taken here.
 	uint64_t address;
 	bool in_kernel, is_precise;
-	unsigned event;	 // Which event overflowed.
-	uint64_t period; // How many of it this sample stands for.
+	uint64_t period; // How many events this sample stands for.
 	// If asked for: what each event has counted in this thread since its previous sample.
 	const double *counts;
 	size_t event_count;
@@ -43,14 +42,14 @@ struct sampled_mapping {
 	uint64_t inode, generation; // 0 if they are not known.
 };
 
-// The calls for one process come in order of time. Any of the functions may be NULL.
+// The calls for one process come in order of time. Any member may be NULL.
 struct sample_sink {
 	void *context;
 	void (*on_sample)(void *context, const struct sample *sample);
 	void (*on_mapping)(void *context, const struct sampled_mapping *mapping);
 	void (*on_fork)(void *context, pid_t parent, pid_t pid, pid_t tid); // A thread, too.
-	void (*on_name)(void *context, pid_t pid, pid_t tid, const char *name, bool by_exec);
+	void (*on_name)(void *context, pid_t pid, pid_t tid, bool by_exec); // A thread was named.
 	void (*on_exit)(void *context, pid_t pid, pid_t tid);
-	void (*on_lost)(void *context, uint64_t samples);
-	void (*on_throttle)(void *context);
+	uint64_t *lost,
+		*throttles; // Counts to add to: of samples, and of times that the kernel paused.
 };

@@ -50,11 +50,6 @@ static void forget_thread(void *context, pid_t pid, pid_t tid)
 	}
 }
 
-static void count_loss(void *context, uint64_t samples)
-{
-	((struct sampler *)context)->lost += samples;
-}
-
 static struct error *map_rings(struct sampler *sampler, size_t size)
 {
 	VEC_EACH(lane, &sampler->lanes)
@@ -99,7 +94,7 @@ struct error *sampler_new(const struct event *events, size_t count, const struct
 		.events = events,
 		.event_count = count,
 		.sink = sink,
-		.own_sink = { sampler, .on_exit = forget_thread, .on_lost = count_loss },
+		.own_sink = { sampler, .on_exit = forget_thread, .lost = &sampler->lost },
 		.attr = events->attr,
 		.counts = xcalloc(count, sizeof(double)),
 		.clock_offset_ns = ring_clock_offset_ns(),
@@ -184,10 +179,10 @@ static void deliver(struct sampler *sampler, struct lane *lane)
 	struct sample sample;
 	struct sampled_totals totals;
 	if (record->type != PERF_RECORD_SAMPLE) {
-		decode_record(record, &sampler->attr, 0, &sampler->own_sink);
-		decode_record(record, &sampler->attr, 0, sink);
+		decode_record(record, &sampler->attr, &sampler->own_sink);
+		decode_record(record, &sampler->attr, sink);
 		if (sampler->second_sink)
-			decode_record(record, &sampler->attr, 0, sampler->second_sink);
+			decode_record(record, &sampler->attr, sampler->second_sink);
 	} else if (sink->on_sample && decode_sample(record, &sampler->attr, &sample, &totals)) {
 		sample.time_ns += sampler->clock_offset_ns;
 		if (totals.count)
@@ -229,6 +224,6 @@ void sampler_drain(struct sampler *sampler)
 
 void sampler_settle_losses(struct sampler *sampler, uint64_t lost_in_all)
 {
-	if (lost_in_all > sampler->lost && sampler->sink->on_lost)
-		sampler->sink->on_lost(sampler->sink->context, lost_in_all - sampler->lost);
+	if (lost_in_all > sampler->lost && sampler->sink->lost)
+		*sampler->sink->lost += lost_in_all - sampler->lost;
 }

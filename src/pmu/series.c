@@ -1,5 +1,6 @@
 #include "pmu/series.h"
 
+#include "base/statistics.h"
 #include "pmu/reading.h"
 
 #include <math.h>
@@ -26,22 +27,21 @@ static struct count *add_copy(struct count_block *block, const struct count *cou
 
 static void summarise_event(const struct series *series, size_t index, struct count *summary)
 {
-	double mean = 0, squares = 0, shares = 0, known = 0;
+	AUTO_VEC number_vec values = { 0 };
+	double shares = 0;
 	bool is_whole = true;
 	VEC_EACH(run, &series->runs) {
 		const struct count *count = &run->counts.items[index];
 		shares += count->running_share;
 		is_whole &= count->state == COUNT_WHOLE;
-		if (isnan(count->value))
-			continue;
-		double step = count->value - mean; // Welford's method.
-		mean += step / ++known;
-		squares += step * (count->value - mean);
+		if (!isnan(count->value))
+			vec_push(&values, count->value);
 	}
-	if (known == 0)
+	if (!values.count)
 		return;
-	summary->value = mean;
-	summary->deviation = known > 1 ? sqrt(squares / (known - 1)) : NAN;
+	struct distribution known = distribution_of(values.items, values.count);
+	summary->value = known.mean;
+	summary->deviation = known.deviation;
 	summary->running_share = shares / (double)series->runs.count;
 	summary->state = is_whole ? COUNT_WHOLE : COUNT_SCALED;
 }

@@ -19,7 +19,7 @@ struct wanted_event {
 struct simulated {
 	const struct meter_request *request;
 	VEC(struct wanted_event) wanted;
-	struct simulator simulator;
+	string_vec command;
 	int read_fd, write_fd;
 	bool has_counted;
 	uint64_t totals[SIM_EVENT_COUNT];
@@ -34,7 +34,7 @@ static void destroy(void *context)
 	VEC_EACH(wanted, &self->wanted)
 		free(wanted->name);
 	vec_free(&self->wanted);
-	simulator_clear(&self->simulator);
+	strings_free(&self->command);
 	close_fd(&self->read_fd);
 	close_fd(&self->write_fd);
 	free(self->sample_counts);
@@ -154,7 +154,7 @@ static struct error *create(const struct meter_request *request, void **out)
 		err = choose_settings(self, &settings) ?: open_pipe(self);
 	if (!err)
 		err = simulator_prepare(&settings, self->write_fd, request->command,
-					&self->simulator);
+					&self->command);
 	if (err)
 		return err;
 	self->sample_counts = xcalloc(self->wanted.count, sizeof(double));
@@ -166,7 +166,7 @@ static void prepare_child(void *context, char **path, char ***argv)
 {
 	struct simulated *self = context;
 	fcntl(self->write_fd, F_SETFD, 0);
-	*argv = self->simulator.words.items;
+	*argv = self->command.items;
 	*path = **argv;
 }
 
@@ -235,9 +235,8 @@ static void deliver(struct simulated *self, struct wire_record *record)
 							    mapping->file_offset, mapping->path });
 	} else if (kind == WIRE_FORK && sink->on_fork) {
 		sink->on_fork(sink->context, record->parent, pid, tid);
-	} else if ((kind == WIRE_EXEC || kind == WIRE_NAME) && sink->on_name) {
-		record->name[sizeof(record->name) - 1] = '\0';
-		sink->on_name(sink->context, pid, tid, record->name, kind == WIRE_EXEC);
+	} else if (kind == WIRE_EXEC && sink->on_name) {
+		sink->on_name(sink->context, pid, tid, true);
 	} else if (kind == WIRE_EXIT && sink->on_exit) {
 		sink->on_exit(sink->context, pid, tid);
 	}
@@ -254,7 +253,7 @@ static bool is_sound(const struct wire_header *header)
 }
 
 // Reads once, and at most a pipeful, so that a busy program cannot keep signals waiting.
-static struct error *drain(void *context, const struct pollfd *fds, size_t count, bool is_last)
+static struct error *drain(void *context, bool is_last)
 {
 	struct simulated *self = context;
 	ssize_t size = read(self->read_fd, self->buffer + self->buffered, PIPE_SIZE);

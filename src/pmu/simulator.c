@@ -52,7 +52,7 @@ static char *settings_option(const struct wire_settings *settings)
 }
 
 struct error *simulator_prepare(const struct wire_settings *settings, int fd, char **command,
-				struct simulator *out)
+				string_vec *out)
 {
 	static const char *const options[] = {
 		"--command-line-only=yes",
@@ -68,19 +68,14 @@ struct error *simulator_prepare(const struct wire_settings *settings, int fd, ch
 	struct error *err = find_valgrind(&valgrind) ?: find_tool(&tool);
 	if (err)
 		return err;
-	vec_push(&out->words, take(&valgrind));
-	vec_push(&out->words, xasprintf("--tool=" UP_TO_ROOT "%s", tool));
-	vec_push(&out->words, xasprintf(WIRE_PIPE_OPTION "%d", fd));
-	vec_push(&out->words, settings_option(settings));
+	vec_push(out, take(&valgrind));
+	vec_push(out, xasprintf("--tool=" UP_TO_ROOT "%s", tool));
+	vec_push(out, xasprintf(WIRE_PIPE_OPTION "%d", fd));
+	vec_push(out, settings_option(settings));
 	for (size_t i = 0; i < LENGTH(options); i++)
-		vec_push(&out->words, xstrdup(options[i]));
+		vec_push(out, xstrdup(options[i]));
 	for (; *command; command++)
-		vec_push(&out->words, xstrdup(*command));
-	vec_push(&out->words, NULL);
+		vec_push(out, xstrdup(*command));
+	vec_push(out, NULL);
 	return NULL;
-}
-
-void simulator_clear(struct simulator *simulator)
-{
-	strings_free(&simulator->words);
 }

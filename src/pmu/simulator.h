@@ -3,12 +3,7 @@
 #include "pmu/simulator_wire.h"
 #include "pmu/spelling.h"
 
-// A command line, which ends with NULL.
-struct simulator {
-	string_vec words;
-};
-
-// The tool will write its records to `fd`, which the caller must let it inherit.
+// Gives the command line, which ends with NULL. The tool will write its records to `fd`, which the
+// caller must let it inherit.
 MUST_CHECK struct error *simulator_prepare(const struct wire_settings *settings, int fd,
-					   char **command, struct simulator *out);
-void simulator_clear(struct simulator *simulator);
+					   char **command, string_vec *out);

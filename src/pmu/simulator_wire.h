@@ -25,7 +25,6 @@ enum {
 	WIRE_MAX_RECORD = 4096,
 	WIRE_MAX_CHAIN = 256,
 	WIRE_MAX_PATH = 3072,
-	WIRE_NAME_SIZE = 16,
 };
 
 enum wire_kind {
@@ -34,7 +33,6 @@ enum wire_kind {
 	WIRE_MAPPING,
 	WIRE_FORK,
 	WIRE_EXEC,
-	WIRE_NAME,
 	WIRE_EXIT,
 };
 
@@ -61,8 +59,7 @@ struct wire_record {
 		uint64_t counts[SIM_EVENT_COUNT]; // Since the thread's previous WIRE_COUNTS.
 		struct wire_sample sample;
 		struct wire_mapping mapping;
-		int32_t parent;		   // WIRE_FORK
-		char name[WIRE_NAME_SIZE]; // WIRE_EXEC and WIRE_NAME
+		int32_t parent; // WIRE_FORK
 	};
 };
 

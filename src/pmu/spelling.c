@@ -83,12 +83,6 @@ struct error *spelling_split(const char *list, spelling_vec *out)
 			  "Write them as in cycles,page-faults:u,{branches,branch-misses}.");
 }
 
-void spelling_append(char **list, const char *more)
-{
-	AUTO_FREE char *before = *list;
-	*list = before ? xasprintf("%s,%s", before, more) : xstrdup(more);
-}
-
 bool spelling_is_single(const char *list)
 {
 	AUTO_SPELLINGS spelling_vec spellings = { 0 };
@@ -143,11 +137,8 @@ struct error *spelling_suggest(struct error *err, const char *misspelt, const st
 	vec_sort(&near, compare_u64);
 	AUTO_FREE char *list = NULL;
 	size_t count = MIN(near.count, MAX_SUGGESTIONS);
-	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *before = list;
-		const char *joint = i + 1 < count ? ", " : " or ";
-		list = xasprintf("%s%s%s", i ? before : "", i ? joint : "",
-				 names->items[(uint32_t)near.items[i]]);
-	}
+	for (size_t i = 0; i < count; i++)
+		text_append(&list, i + 1 < count ? ", " : " or ",
+			    names->items[(uint32_t)near.items[i]]);
 	return list ? error_hint(err, "Did you mean %s?", list) : err;
 }

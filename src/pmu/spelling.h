@@ -18,8 +18,6 @@ void spellings_free(spelling_vec *spellings);
 
 // Appends the events of a list such as "cycles,{cpu/event=1,inv/,branches}:u", even on failure.
 MUST_CHECK struct error *spelling_split(const char *list, spelling_vec *out);
-// Adds to a list, which starts as NULL and is the caller's.
-void spelling_append(char **list, const char *more);
 // Whether the list names just one event, without a wildcard.
 bool spelling_is_single(const char *list);
 // Whether all of the text is one unsigned number.

@@ -12,12 +12,6 @@ enum { SIZE_LIMIT = 4 << 20, EVENT_LIMIT = 4096 };
 
 #define LARGEST 1e15
 
-static double number_at(const json_t *object, const char *key)
-{
-	json_t *value = json_object_get(object, key);
-	return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 static json_t *miscount_to_json(struct miscount wrong)
 {
 	return json_pack("{sI sI sI sb}", "page_fault", (json_int_t)wrong.per_page_fault,
@@ -90,26 +84,23 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 	if (json_unpack(object, "{ss ss ss so}", "event", &event, "source", &source_name, "verdict",
 			&verdict_name, "overcount", &overcount) < 0)
 		return error_new("an event lacks its name, source, verdict or overcount");
-	int source = SOURCE_SIMULATED, verdict = TRUST_UNSUPPORTED;
-	while (source >= 0 && strcmp(source_name, count_source_name(source)) != 0)
-		source--;
-	while (verdict >= 0 && strcmp(verdict_name, count_trust_name(verdict)) != 0)
-		verdict--;
+	int source = TEXT_INDEX(source_name, count_source_names);
+	int verdict = TEXT_INDEX(verdict_name, count_trust_names);
 	if (source < 0 || verdict < 0)
 		return error_new("%s has an unknown source or verdict", event);
 
 	struct event_trust *entry = trust_add(trust, event, source);
 	entry->verdict = verdict;
-	entry->bias = number_at(object, "bias");
-	entry->spread = number_at(object, "spread");
-	entry->deviation = number_at(object, "deviation");
-	entry->skid = number_at(object, "skid");
-	entry->most_skid = number_at(object, "most_skid");
-	entry->missing_share = number_at(object, "missing_share");
+	entry->bias = json_number_at(object, "bias");
+	entry->spread = json_number_at(object, "spread");
+	entry->deviation = json_number_at(object, "deviation");
+	entry->skid = json_number_at(object, "skid");
+	entry->most_skid = json_number_at(object, "most_skid");
+	entry->missing_share = json_number_at(object, "missing_share");
 	// What was not measured is NAN, and passes.
 	bool is_sound = !(entry->spread < 0 || entry->most_skid < 0 || entry->most_skid > LARGEST);
 	for (int cause = 0; cause < DISTURBANCES; cause++) {
-		entry->overcount[cause] = number_at(overcount, disturbance_name(cause));
+		entry->overcount[cause] = json_number_at(overcount, disturbance_name(cause));
 		is_sound &= fabs(entry->overcount[cause]) < LARGEST;
 	}
 	return is_sound ? NULL : error_new("%s has an impossible number", event);

@@ -59,7 +59,7 @@ static void a_sample_cut_anywhere_is_refused(void **state)
 {
 	struct record record = full_sample();
 	while ((record.header.size -= 8) >= sizeof(record.header))
-		assert_false(decode_record(&record.header, &with_everything, 0,
+		assert_false(decode_record(&record.header, &with_everything,
 					   &(struct sample_sink){ 0 }));
 }
 
@@ -67,7 +67,7 @@ static void a_length_that_would_wrap_is_refused(void **state)
 {
 	struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_CALLCHAIN };
 	struct record record = RECORD(PERF_RECORD_SAMPLE, 0, (UINT64_C(1) << 61) + 1, 0x400);
-	assert_false(decode_record(&record.header, &attr, 0, &(struct sample_sink){ 0 }));
+	assert_false(decode_record(&record.header, &attr, &(struct sample_sink){ 0 }));
 }
 
 static void a_fixed_period_comes_from_the_event(void **state)
@@ -106,29 +106,24 @@ static void only_code_with_a_whole_path_is_mapped(void **state)
 	struct perf_event_attr attr = { 0 };
 	struct record data = mapping_of(PROT_READ, PATH_A), code = mapping_of(PROT_EXEC, PATH_A);
 	struct record endless = mapping_of(PROT_EXEC, UINT64_MAX);
-	assert_true(decode_record(&data.header, &attr, 0, &sink));
-	assert_false(decode_record(&endless.header, &attr, 0, &sink));
+	assert_true(decode_record(&data.header, &attr, &sink));
+	assert_false(decode_record(&endless.header, &attr, &sink));
 	assert_null(seen.path);
-	assert_true(decode_record(&code.header, &attr, 0, &sink));
+	assert_true(decode_record(&code.header, &attr, &sink));
 	assert_string_equal(seen.path, "/a");
 	assert_true(seen.start == 0x1000 && seen.size == 0x2000 && seen.file_offset == 0x3000);
 	assert_true(seen.pid == 10 && seen.inode == 42 && seen.generation == 7);
 }
 
-static void add_lost(void *context, uint64_t samples)
-{
-	*(uint64_t *)context += samples;
-}
-
 static void both_kinds_of_loss_are_counted(void **state)
 {
 	uint64_t lost = 0;
-	struct sample_sink sink = { &lost, .on_lost = add_lost };
+	struct sample_sink sink = { .lost = &lost };
 	struct record records[] = { RECORD(PERF_RECORD_LOST, 0, 77, 30),
 				    RECORD(PERF_RECORD_LOST_SAMPLES, 0, 4) };
 	for (size_t i = 0; i < LENGTH(records); i++)
-		assert_true(decode_record(&records[i].header, &(struct perf_event_attr){ 0 }, 0,
-					  &sink));
+		assert_true(
+			decode_record(&records[i].header, &(struct perf_event_attr){ 0 }, &sink));
 	assert_int_equal(lost, 34);
 }
 

@@ -8,8 +8,6 @@
 #include "counters/audit/recorded.h"
 #include "counters/audit/worker.h"
 #include "counters/explain/lines.h"
-#include "pmu/simulation.h"
-#include "pmu/spelling.h"
 
 #include <errno.h>
 
@@ -25,13 +23,12 @@ enum {
 };
 
 struct audit_choices {
-	char *events;
-	bool as_json, is_quiet, saves_nothing;
+	struct shared_choices shared;
+	bool saves_nothing;
 	int worker_fd; // -1 unless this process is another audit's worker.
 	const char *table_path;
 	bool describes_table;
 	int events_word; // Where it stands among the arguments, or 0.
-	struct simulation simulation;
 	struct recorded_request recorded;
 };
 
@@ -93,7 +90,7 @@ static error_t parse_table_option(int key, char *value, struct argp_state *state
 	} else if (key >= OPTION_DISTURBANCE && key < OPTION_DISTURBANCE + DISTURBANCES) {
 		recorded->disturbance_headings[key - OPTION_DISTURBANCE] = value;
 	} else {
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 	chosen->describes_table = true;
 	return 0;
@@ -106,13 +103,13 @@ static void check_options(const struct audit_choices *chosen, struct argp_state 
 		argp_error(state, "those options describe a file; name it with --from");
 	if (!chosen->table_path)
 		return;
-	if (chosen->simulation.is_enabled)
+	if (chosen->shared.simulation.is_enabled)
 		argp_error(state, "--from reads a file, so it cannot go with --simulate");
 	if (!recorded->truths.count == !recorded->period)
 		argp_error(
 			state,
 			"--from needs either the true counts, as in --true instructions=1000000, or for samples their --period");
-	if (chosen->events && !recorded->period)
+	if (chosen->shared.events && !recorded->period)
 		argp_error(state,
 			   "in a file of runs, --true chooses the events, and -e is not needed");
 }
@@ -121,18 +118,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct audit_choices *chosen = state->input;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
-	case 'e':
-		spelling_append(&chosen->events, value);
-		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
 	case OPTION_NO_SAVE:
 		chosen->saves_nothing = true;
 		return 0;
@@ -171,7 +156,7 @@ static const struct argp parser = {
 
 static struct error *print_findings(const struct audit_choices *chosen, const finding_vec *findings)
 {
-	(chosen->as_json ? audit_json : audit_text).print_findings(findings);
+	(chosen->shared.as_json ? audit_json : audit_text).print_findings(findings);
 	return command_flush();
 }
 
@@ -181,7 +166,7 @@ static struct error *audit_table(struct audit_choices *chosen)
 	const char *name = lines_name_of(chosen->table_path);
 	AUTO(csv_free) struct csv *csv = NULL;
 	AUTO_FINDINGS finding_vec findings = { 0 };
-	chosen->recorded.sampled_heading = chosen->events;
+	chosen->recorded.sampled_heading = chosen->shared.events;
 	struct error *err =
 		lines_open_file(chosen->table_path, &file) ?: csv_open(file, name, &csv);
 	if (!err)
@@ -222,8 +207,9 @@ static void say_what_is_missing(const finding_vec *findings)
 
 static struct error *audit_machine(const struct audit_choices *chosen)
 {
-	struct audit_request request = { chosen->events, simulation_if_enabled(&chosen->simulation),
-					 chosen->is_quiet ? NULL : announce_stage };
+	struct audit_request request = { chosen->shared.events,
+					 simulation_if_enabled(&chosen->shared.simulation),
+					 chosen->shared.is_quiet ? NULL : announce_stage };
 	AUTO_FINDINGS finding_vec findings = { 0 };
 	struct error *err = audit_run(&request, &findings);
 	if (err)
@@ -234,7 +220,7 @@ static struct error *audit_machine(const struct audit_choices *chosen)
 		chosen->saves_nothing ? NULL : audit_save(&findings, request.simulation, &path);
 	err = print_findings(chosen, &findings);
 	say_what_is_missing(&findings);
-	if (path && !chosen->is_quiet)
+	if (path && !chosen->shared.is_quiet)
 		notice("saved the audit in %s", path);
 	error_print(save_err); // The results stand, so a home that cannot be written is no failure.
 	return err;
@@ -260,7 +246,7 @@ static int run(int argc, char **argv)
 	else
 		status = command_finish(chosen.table_path ? audit_table(&chosen)
 							  : audit_machine(&chosen));
-	free(chosen.events);
+	free(chosen.shared.events);
 	vec_free(&chosen.recorded.truths);
 	vec_free(&chosen.recorded.filters);
 	return status;

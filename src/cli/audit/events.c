@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "cli/option.h"
 #include "counters/detect/input.h"
-#include "pmu/simulation.h"
-#include "pmu/spelling.h"
 
 enum { USUAL_RUNS = 5, MOST_RUNS = 100 };
 
@@ -16,10 +14,8 @@ struct labelled_file {
 };
 
 struct audit_events_choices {
-	char *events, **command;
+	struct shared_choices shared;
 	unsigned runs;
-	bool as_json, is_quiet;
-	struct simulation simulation;
 	bool ranks_files;
 	enum label label; // Of the files that come next.
 	VEC(struct labelled_file) files;
@@ -42,18 +38,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct audit_events_choices *chosen = state->input;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
-	case 'e':
-		spelling_append(&chosen->events, value);
-		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
 	case 'r':
 		chosen->runs = option_count(state, "--repeat", value, 2, MOST_RUNS);
 		return 0;
@@ -69,20 +53,21 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (chosen->ranks_files)
 			vec_push(&chosen->files, { value, chosen->label });
 		else
-			chosen->command = option_take_rest(state);
+			chosen->shared.operands = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		if (!chosen->command && !chosen->files.count)
+		if (!chosen->shared.operands && !chosen->files.count)
 			argp_error(
 				state,
 				"name the program to run, after --, or files of samples, after --healthy and --abnormal");
-		if (chosen->ranks_files && (chosen->events || chosen->simulation.is_enabled))
+		if (chosen->ranks_files &&
+		    (chosen->shared.events || chosen->shared.simulation.is_enabled))
 			argp_error(
 				state,
 				"files of samples bring their own events, so -e and --simulate do not apply");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -104,13 +89,14 @@ static void announce_run(size_t number, size_t count)
 
 static struct error *survey_program(const struct audit_events_choices *chosen)
 {
-	struct survey_request request = { chosen->events, chosen->command, chosen->runs,
-					  simulation_if_enabled(&chosen->simulation),
-					  chosen->is_quiet ? NULL : announce_run };
+	struct survey_request request = { chosen->shared.events, chosen->shared.operands,
+					  chosen->runs,
+					  simulation_if_enabled(&chosen->shared.simulation),
+					  chosen->shared.is_quiet ? NULL : announce_run };
 	struct survey survey = { 0 };
 	struct error *err = survey_run(&request, &survey);
 	if (!err)
-		(chosen->as_json ? audit_json : audit_text).print_survey(&survey);
+		(chosen->shared.as_json ? audit_json : audit_text).print_survey(&survey);
 	survey_clear(&survey);
 	return err;
 }
@@ -128,7 +114,7 @@ static struct error *rank_files(const struct audit_events_choices *chosen)
 	if (err)
 		return error_hint(err,
 				  "Name some files after --healthy, and others after --abnormal.");
-	(chosen->as_json ? audit_json : audit_text).print_ranking(&ranking);
+	(chosen->shared.as_json ? audit_json : audit_text).print_ranking(&ranking);
 	return NULL;
 }
 
@@ -137,7 +123,7 @@ static int run(int argc, char **argv)
 	struct audit_events_choices chosen = { .runs = USUAL_RUNS };
 	command_parse(&audit_events_command, argc, argv, &chosen);
 	struct error *err = chosen.ranks_files ? rank_files(&chosen) : survey_program(&chosen);
-	free(chosen.events);
+	free(chosen.shared.events);
 	vec_free(&chosen.files);
 	return command_finish(err);
 }

@@ -23,12 +23,6 @@ static json_t *position(size_t from_1)
 	return from_1 ? json_integer((json_int_t)from_1) : json_null();
 }
 
-static void print_line(json_t *line)
-{
-	json_print_line(line, stdout);
-	json_decref(line);
-}
-
 static json_t *distribution_to_json(const struct distribution *values)
 {
 	if (!values->count)
@@ -156,7 +150,7 @@ static void print_findings(const finding_vec *findings)
 			{ "collection", collections_to_json(finding) },
 			{ "multiplexing", multiplexings_to_json(finding) },
 		};
-		print_line(OBJECT(fields));
+		json_print_new(OBJECT(fields), stdout);
 	}
 }
 
@@ -188,7 +182,7 @@ static void print_survey(const struct survey *survey)
 			{ "rank", position(entry->rank) },
 			{ "carried", json_number_or_null(entry->carried) },
 		};
-		print_line(OBJECT(fields));
+		json_print_new(OBJECT(fields), stdout);
 	}
 }
 
@@ -213,7 +207,7 @@ static void print_ranking(const separation_vec *ranking)
 			{ "healthy", class_to_json(&entry->healthy) },
 			{ "abnormal", class_to_json(&entry->abnormal) },
 		};
-		print_line(OBJECT(fields));
+		json_print_new(OBJECT(fields), stdout);
 	}
 }
 

@@ -33,12 +33,11 @@ struct error *ranking_make(const struct dataset *data, separation_vec *out)
 		return error_new("some runs have no label");
 	if (!has[LABEL_HEALTHY] || !has[LABEL_ABNORMAL])
 		return error_new("all runs have the same label");
-	const struct origin *origin = &data->origin;
-	const char *source = origin->is_source_known ? count_source_name(origin->source) : NULL;
+	const char *source = origin_source_name(&data->origin);
 	for (size_t i = 0; i < dataset_width(data); i++) {
 		struct distribution classes[] = { counts_under(data, i, LABEL_HEALTHY),
 						  counts_under(data, i, LABEL_ABNORMAL) };
-		vec_push(out, { origin->events.items[i], source, classes[0], classes[1],
+		vec_push(out, { data->origin.events.items[i], source, classes[0], classes[1],
 				fisher_score(classes, LENGTH(classes)) });
 	}
 	vec_sort(out, compare_separations);

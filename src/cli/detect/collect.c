@@ -7,7 +7,6 @@
 #include "cli/output.h"
 #include "counters/detect/collection.h"
 #include "counters/detect/input.h"
-#include "pmu/spelling.h"
 
 #include <math.h>
 
@@ -18,10 +17,9 @@
 enum { OPTION_SOFTWARE = 256 };
 
 struct collect_choices {
+	struct shared_choices shared;
 	struct collection_wish wish;
 	const char *output_path;
-	bool is_quiet;
-	char *events, **command;
 };
 
 static const struct argp_option options[] = {
@@ -39,18 +37,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct collect_choices *chosen = state->input;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->wish.simulation;
-		return 0;
 	case 'o':
 		chosen->output_path = option_output_stream(state, value);
-		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
-	case 'e':
-		spelling_append(&chosen->events, value);
-		chosen->wish.events = chosen->events;
 		return 0;
 	case 'c': {
 		char *equals = strrchr(value, '=');
@@ -64,16 +52,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_SOFTWARE:
 		chosen->wish.wants_software = true;
 		return 0;
-	case ARGP_KEY_ARG:
-		chosen->command = option_take_rest(state);
-		return 0;
 	case ARGP_KEY_END:
-		option_need_program(state, chosen->command);
+		option_need_program(state, chosen->shared.operands);
+		chosen->wish.events = chosen->shared.events;
+		chosen->wish.simulation = chosen->shared.simulation;
 		if (chosen->wish.wants_software && chosen->wish.simulation.is_enabled)
 			argp_error(state, "give either --software or --simulate, not both");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -99,16 +86,6 @@ static void write_sample(void *context, const struct sample *sample)
 	for (size_t i = 0; i < sample->event_count; i++)
 		fprintf(written->file, isnan(sample->counts[i]) ? "," : ",%.0f", sample->counts[i]);
 	fputc('\n', written->file);
-}
-
-static void count_lost(void *context, uint64_t samples)
-{
-	((struct sample_file *)context)->lost += samples;
-}
-
-static void count_throttle(void *context)
-{
-	((struct sample_file *)context)->throttles++;
 }
 
 static void write_heading(const char *event, FILE *file)
@@ -155,27 +132,27 @@ static struct error *collect(const struct collect_choices *chosen, struct comman
 	AUTO_COLLECTION struct collection collection = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
 	AUTO_FREE char *program = NULL;
-	struct error *err = exec_find(*chosen->command, &program, &ending->failure_status);
+	struct error *err = exec_find(*chosen->shared.operands, &program, &ending->failure_status);
 	if (!err)
-		err = output_open(chosen->output_path, STDOUT_FILENO, chosen->command, &output);
+		err = output_open(chosen->output_path, STDOUT_FILENO, chosen->shared.operands,
+				  &output);
 	if (!err)
 		err = collection_choose(&chosen->wish, &collection);
 	if (err)
 		return err;
-	if (chosen->is_quiet)
-		origin_warn_of_doubts(&collection.origin);
-	else
+	if (!chosen->shared.is_quiet)
 		collection_announce(&collection);
+	origin_warn_of_doubts(&collection.origin);
 	struct sample_file written = { output.stream, clock_now_ns() };
 	struct meter_request request = collection_request(
-		&collection, chosen->command,
-		(struct sample_sink){ &written, write_sample, .on_lost = count_lost,
-				      .on_throttle = count_throttle });
+		&collection, chosen->shared.operands,
+		(struct sample_sink){ &written, write_sample, .lost = &written.lost,
+				      .throttles = &written.throttles });
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);
 	if (err)
 		return err;
-	write_header(&collection, *chosen->command, output_begin(&output));
+	write_header(&collection, *chosen->shared.operands, output_begin(&output));
 	for (bool has_ended = false; !err && !has_ended;) {
 		err = meter_wait(meter, FLUSH_NS, &has_ended);
 		error_free(output_flush(&output)); // The program runs on, and the failure is kept.
@@ -183,7 +160,7 @@ static struct error *collect(const struct collect_choices *chosen, struct comman
 	err = err ?: output_flush(&output);
 	if (err)
 		return err;
-	summarise(&written, output.name, chosen->is_quiet);
+	summarise(&written, output.name, chosen->shared.is_quiet);
 	ending->wait_status = meter_wait_status(meter);
 	return NULL;
 }
@@ -194,7 +171,7 @@ static int run(int argc, char **argv)
 	command_parse(&detect_collect_command, argc, argv, &chosen);
 	struct command_ending ending = { EXIT_OWN_FAILURE };
 	struct error *err = collect(&chosen, &ending);
-	free(chosen.events);
+	free(chosen.shared.events);
 	return command_finish_as_program(err, &ending);
 }
 

@@ -86,9 +86,8 @@ void outcome_print_json(const struct eval_outcome *outcome)
 		line,
 		json_pack("{s[ff] sf ss? ss sI so so so sb sb so}", "auc_interval", result->auc.low,
 			  result->auc.high, "run_auc", result->run_auc, "source",
-			  origin->is_source_known ? count_source_name(origin->source) : NULL,
-			  "split", split_name(outcome->split), "training_runs",
-			  (json_int_t)outcome->training.runs, "healthy",
+			  origin_source_name(origin), "split", split_name(outcome->split),
+			  "training_runs", (json_int_t)outcome->training.runs, "healthy",
 			  class_json(&result->healthy), "abnormal", class_json(&result->abnormal),
 			  "best_single_event", rival, "beats_chance", result->auc.low > 0.5,
 			  "beats_single_event", result->lead.low > 0, "warnings",
@@ -110,9 +109,7 @@ void outcome_print_text(const struct eval_outcome *outcome)
 	printf("Trained:  %zu healthy run%s, split %s %s%s\n", outcome->training.runs,
 	       text_plural(outcome->training.runs), outcome->split == SPLIT_AS_GIVEN ? "as" : "by",
 	       split_name(outcome->split),
-	       origin->is_source_known && origin->source == SOURCE_SIMULATED
-		       ? "; the counts are simulated"
-		       : "");
+	       origin->source == SOURCE_SIMULATED ? "; the counts are simulated" : "");
 	print_class("Healthy:", &result->healthy);
 	print_class("Abnormal:", &result->abnormal);
 	printf("\nAUC:      %.3f for windows (95%% interval %.3f to %.3f), %.3f for the "

@@ -18,11 +18,10 @@ struct number_list {
 };
 
 struct returns_choices {
+	struct shared_choices shared;
 	struct number_list misses, within;
-	bool wants_plain, wants_corrected, as_json, only_summary;
+	bool wants_plain, wants_corrected, only_summary;
 	const char *event, *output_path;
-	struct simulation simulation;
-	char **command;
 };
 
 static const struct argp_option options[] = {
@@ -55,7 +54,7 @@ static struct number_list parse_list(struct argp_state *state, const char *optio
 
 static void check_options(struct argp_state *state, const struct returns_choices *chosen)
 {
-	option_need_program(state, chosen->command);
+	option_need_program(state, chosen->shared.operands);
 	for (size_t m = 0; m < chosen->misses.count; m++)
 		for (size_t t = 0; t < chosen->within.count; t++)
 			if (chosen->within.values[t] < chosen->misses.values[m])
@@ -69,9 +68,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct returns_choices *chosen = state->input;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
 	case 'm':
 		chosen->misses = parse_list(state, "--misses", value, MAX_WINDOW_MISSES);
 		return 0;
@@ -91,20 +87,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->wants_plain = strcmp(value, "corrected") != 0;
 		chosen->wants_corrected = strcmp(value, "plain") != 0;
 		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
 	case OPTION_SUMMARY:
 		chosen->only_summary = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
 		check_options(state, chosen);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -149,7 +139,7 @@ static void print_finding(void *context, const struct return_rule *rule,
 	AUTO_FREE char *frame = stacker_label(detection->stacker, &stack->frames[0]);
 	struct return_finding finding = { rule, window, sample, frame, detection->source };
 	return_report_finding(output_begin(detection->output), &finding,
-			      detection->chosen->as_json);
+			      detection->chosen->shared.as_json);
 }
 
 // With a counter that does not count, the lack of findings would mean nothing.
@@ -171,46 +161,38 @@ static struct error *watch_program(const struct detection *detection, struct ret
 	const struct returns_choices *chosen = detection->chosen;
 	struct meter_request request = {
 		.events = watch->events->list,
-		.command = chosen->command,
+		.command = chosen->shared.operands,
 		.sampling = { .period = 1,
 			      .wants_counts = true,
 			      .sink = stacker_sink(detection->stacker, return_watch_sink(watch)) },
-		.simulation = simulation_if_enabled(&chosen->simulation),
+		.simulation = simulation_if_enabled(&chosen->shared.simulation),
 	};
 	AUTO(meter_free) struct meter *meter = NULL;
+	AUTO_BLOCK struct count_block totals = count_block_new();
 	int status;
-	struct error *err = meter_start(&request, &meter, &status);
-	if (err)
-		return err;
-	bool has_ended;
-	struct count_block totals = count_block_new();
-	err = meter_wait(meter, -1, &has_ended);
-	if (!err)
-		err = meter_read(meter, &totals);
+	struct error *err = meter_start(&request, &meter, &status) ?: meter_finish(meter, &totals);
 	if (!err)
 		err = check_counted(&totals.counts.items[EVENT_MISSES], request.simulation);
-	if (!err) {
-		return_watch_finish(watch, (uint64_t)totals.counts.items[EVENT_MISSES].value);
-		status = meter_wait_status(meter);
-		return_report_summary(output_begin(detection->output), watch, detection->source,
-				      WIFSIGNALED(status) ? 128 + WTERMSIG(status)
-							  : WEXITSTATUS(status),
-				      chosen->as_json);
-	}
-	count_block_clear(&totals);
-	return err;
+	if (err)
+		return err;
+	return_watch_finish(watch, (uint64_t)totals.counts.items[EVENT_MISSES].value);
+	status = meter_wait_status(meter);
+	status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return_report_summary(output_begin(detection->output), watch, detection->source, status,
+			      chosen->shared.as_json);
+	return NULL;
 }
 
 static struct error *detect(const struct returns_choices *chosen, bool *has_found)
 {
-	const struct simulation *simulation = simulation_if_enabled(&chosen->simulation);
+	const struct simulation *simulation = simulation_if_enabled(&chosen->shared.simulation);
 	struct return_events events;
 	struct error *err = return_events_choose(simulation, chosen->event, &events);
 	if (err)
 		return err;
 	AUTO_FREE char *list = events.list;
 	AUTO_OUTPUT struct output output = { 0 };
-	err = output_open(chosen->output_path, STDOUT_FILENO, chosen->command, &output);
+	err = output_open(chosen->output_path, STDOUT_FILENO, chosen->shared.operands, &output);
 	if (err)
 		return err;
 

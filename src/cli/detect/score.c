@@ -11,9 +11,9 @@
 #include <math.h>
 
 struct score_choices {
+	struct shared_choices shared;
 	const char *model_path;
-	char **paths;
-	bool as_json, only_anomalous, is_quiet;
+	bool only_anomalous;
 };
 
 struct scoring {
@@ -40,15 +40,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case 'a':
 		chosen->only_anomalous = true;
 		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->paths = option_take_rest(state);
-		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name a file of samples, or - for standard input");
 		return 0;
@@ -57,7 +48,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 			argp_error(state, "name the model, with -m");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -81,8 +72,7 @@ struct scored_window {
 static void print_json(const struct scored_window *window)
 {
 	const struct sample_series *series = window->series;
-	const struct origin *origin = &window->data->origin;
-	const char *source = origin->is_source_known ? count_source_name(origin->source) : NULL;
+	const char *source = origin_source_name(&window->data->origin);
 	AUTO_JSON json_t *line =
 		json_pack("{so so sI so ss? so so sb sO}", "run",
 			  json_text(window->data->runs.items[series->run].name), "tid",
@@ -120,16 +110,14 @@ static void print_heading(const struct dataset *data, const struct sample_series
 	printf("# %s", name);
 	if (series->tid)
 		printf(", thread %" PRId64, series->tid);
-	puts(data->origin.is_source_known && data->origin.source == SOURCE_SIMULATED
-		     ? " (simulated)"
-		     : "");
+	puts(data->origin.source == SOURCE_SIMULATED ? " (simulated)" : "");
 }
 
 static void score_series(struct scoring *scoring, const struct dataset *data,
 			 const struct sample_series *series)
 {
 	const struct model *model = scoring->model;
-	bool needs_heading = !scoring->chosen->as_json;
+	bool needs_heading = !scoring->chosen->shared.as_json;
 	for (size_t start = 0; start + model->window <= series->times_s.count; start++) {
 		const float *counts = dataset_row(data, series, start);
 		double score = model_score(model, counts);
@@ -155,7 +143,7 @@ static void score_series(struct scoring *scoring, const struct dataset *data,
 			.is_within_noise = score > model->threshold && !is_anomalous,
 			.moved = moved,
 		};
-		(scoring->chosen->as_json ? print_json : print_text)(&window);
+		(scoring->chosen->shared.as_json ? print_json : print_text)(&window);
 	}
 }
 
@@ -192,11 +180,11 @@ static int run(int argc, char **argv)
 		return command_finish(err);
 	struct scoring scoring = { &chosen, model };
 	int status = EXIT_SUCCESS;
-	for (char **path = chosen.paths; *path && !ferror(stdout); path++)
+	for (char **path = chosen.shared.operands; *path && !ferror(stdout); path++)
 		status = command_finish(score_file(&scoring, *path)) ?: status;
 	if (status != EXIT_SUCCESS)
 		return status;
-	if (!chosen.is_quiet)
+	if (!chosen.shared.is_quiet)
 		notice("%s of %s windows are anomalous (%.2g%% of healthy ones would be)",
 		       COUNT(scoring.anomalous), COUNT(scoring.judged), 100 * model->false_alarms);
 	if (scoring.unjudged)

@@ -8,9 +8,8 @@
 #include "counters/detect/model_file.h"
 
 struct train_choices {
+	struct shared_choices shared;
 	const char *output_path;
-	char **paths;
-	bool is_quiet;
 	struct training_settings settings;
 };
 
@@ -30,12 +29,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case 'o':
 		chosen->output_path = option_output_file(state, value);
 		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->paths = option_take_rest(state);
-		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name at least one file of healthy samples");
 		return 0;
@@ -44,7 +37,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 			argp_error(state, "name the model to write, with -o");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -56,7 +49,7 @@ static struct error *train(const struct train_choices *chosen)
 {
 	AUTO_DATASET struct dataset data = { 0 };
 	struct error *err = output_check_replaceable(chosen->output_path, KIND_MODEL);
-	for (char **path = chosen->paths; !err && *path; path++) {
+	for (char **path = chosen->shared.operands; !err && *path; path++) {
 		err = output_check_apart(chosen->output_path, *path, "input");
 		if (!err)
 			err = input_add(*path, LABEL_HEALTHY, &data);
@@ -83,7 +76,7 @@ static struct error *train(const struct train_choices *chosen)
 	if (err)
 		return err;
 	training_warn(model, &chosen->settings, &report);
-	if (!chosen->is_quiet)
+	if (!chosen->shared.is_quiet)
 		notice("wrote %s, from %s windows in %zu run%s: fitted to %s, and set on "
 		       "%s others to flag %.2g%%",
 		       chosen->output_path, COUNT(report.windows), report.runs,

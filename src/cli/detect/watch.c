@@ -16,11 +16,9 @@ enum { OPTION_PERSIST = 256 };
 enum { MOST_NOTICES = 20, MOST_PERSISTENCE = 1000000 };
 
 struct watch_choices {
+	struct shared_choices shared;
 	const char *model_path, *store_path;
 	unsigned least_windows;
-	bool is_quiet;
-	struct simulation simulation;
-	char **command;
 };
 
 static const struct argp_option options[] = {
@@ -36,32 +34,23 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct watch_choices *chosen = state->input;
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->simulation;
-		return 0;
 	case 'm':
 		chosen->model_path = value;
 		return 0;
 	case 'o':
 		chosen->store_path = option_output_file(state, value);
 		return 0;
-	case 'q':
-		chosen->is_quiet = true;
-		return 0;
 	case OPTION_PERSIST:
 		chosen->least_windows =
 			option_count(state, "--persist", value, 1, MOST_PERSISTENCE);
 		return 0;
-	case ARGP_KEY_ARG:
-		chosen->command = option_take_rest(state);
-		return 0;
 	case ARGP_KEY_END:
-		option_need_program(state, chosen->command);
+		option_need_program(state, chosen->shared.operands);
 		if (!chosen->model_path)
 			argp_error(state, "name the model, with -m");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return option_parse_shared(key, value, state, &chosen->shared);
 	}
 }
 
@@ -119,12 +108,6 @@ static void end_thread(void *context, pid_t pid, pid_t tid)
 	watcher_end_thread(vigil->watcher, tid);
 }
 
-static void count_lost(void *context, uint64_t samples)
-{
-	struct vigil *vigil = context;
-	vigil->lost += samples;
-}
-
 static void summarise(const struct vigil *vigil, const struct watcher_totals *totals)
 {
 	if (!vigil->is_quiet)
@@ -162,30 +145,29 @@ static struct error *watch(const struct watch_choices *chosen, struct command_en
 	if (err)
 		return err;
 	AUTO_COLLECTION struct collection collection = { 0 };
-	err = collection_repeat(&model->origin, &chosen->simulation, &collection);
+	err = collection_repeat(&model->origin, &chosen->shared.simulation, &collection);
 	if (err)
 		return error_wrap(err, "cannot watch with the model %s", chosen->model_path);
 	AUTO(store_close) struct store *store = NULL;
 	err = record_open_store(chosen->store_path, &store);
 	if (err)
 		return err;
-	if (chosen->is_quiet)
-		origin_warn_of_doubts(&collection.origin);
-	else
+	if (!chosen->shared.is_quiet)
 		collection_announce(&collection);
+	origin_warn_of_doubts(&collection.origin);
 
-	struct vigil vigil = { .outbox.store = store, .is_quiet = chosen->is_quiet };
+	struct vigil vigil = { .outbox.store = store, .is_quiet = chosen->shared.is_quiet };
 	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
 	AUTO(watcher_free)
 	struct watcher *watcher = watcher_new(&(struct watcher_settings){
-		model, &collection.origin, stacker, text_base_name(*chosen->command),
+		model, &collection.origin, stacker, text_base_name(*chosen->shared.operands),
 		chosen->least_windows ?: 2 * model->window, take_anomaly, &vigil });
 	vigil.watcher = watcher;
 	struct meter_request request = collection_request(
-		&collection, chosen->command,
+		&collection, chosen->shared.operands,
 		stacker_sink(stacker,
 			     (struct sample_sink){ &vigil, take_sample, .on_exit = end_thread,
-						   .on_lost = count_lost }));
+						   .lost = &vigil.lost }));
 	request.sampling.wants_stacks = true;
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);

@@ -14,8 +14,6 @@
 	"'Set-VMProcessor -Perfmon pmu' for Hyper-V; in a cloud, choose a kind of machine " \
 	"with one. Until then, use --simulate."
 
-static const struct group_place ourselves = { .cpu = -1 };
-
 static long paranoia(void)
 {
 	return access_setting("kernel/perf_event_paranoid", 2);
@@ -44,13 +42,13 @@ static struct error *open_event(const char *spelling, struct group_place place)
 static struct error *try_software_events(struct checkup *checkup)
 {
 	checkup_describe(checkup, "kernel.perf_event_paranoid is %ld", paranoia());
-	return open_event("task-clock", ourselves);
+	return open_event("task-clock", THIS_THREAD);
 }
 
 static struct error *try_kernel_events(struct checkup *checkup)
 {
 	checkup_describe(checkup, "the kernel's work for a thread is counted too");
-	return open_event("page-faults:k", ourselves);
+	return open_event("page-faults:k", THIS_THREAD);
 }
 
 static struct error *try_cpu_events(struct checkup *checkup)
@@ -71,7 +69,7 @@ static struct error *try_sampling(struct checkup *checkup)
 	if (!err)
 		err = plan_sampling(&events, &sampling, &plan);
 	if (!err)
-		err = group_open(events.items, 1, ourselves, &group);
+		err = group_open(events.items, 1, THIS_THREAD, &group);
 	if (!err)
 		err = ring_map(group_descriptor(group), RING_SIZE, &ring);
 	if (err)
@@ -86,7 +84,7 @@ static struct error *try_sampling(struct checkup *checkup)
 
 static struct error *try_pmu(struct checkup *checkup)
 {
-	struct error *err = open_event("cycles", ourselves);
+	struct error *err = open_event("cycles", THIS_THREAD);
 	if (err && !err->code) {
 		error_free(err);
 		if (is_virtual())
@@ -154,17 +152,13 @@ static struct error *try_simulator(struct checkup *checkup)
 					 .command = (char *[]){ "true", NULL },
 					 .simulation = &(struct simulation){ .is_enabled = true } };
 	AUTO(meter_free) struct meter *meter = NULL;
-	struct count_block block = count_block_new();
+	AUTO_BLOCK struct count_block block = count_block_new();
 	int status;
-	bool has_ended;
-	struct error *err = meter_start(&request, &meter, &status);
-	if (!err)
-		err = meter_wait(meter, -1, &has_ended) ?: meter_read(meter, &block);
+	struct error *err = meter_start(&request, &meter, &status) ?: meter_finish(meter, &block);
 	if (!err && !(block.counts.items->value > 0))
 		err = error_hint(error_new("the simulated PMU counted nothing in 'true'"),
 				 "'perfguard stat --simulate -- true' may say why.");
 	checkup_describe(checkup, "the simulated PMU counted a small program");
-	count_block_clear(&block);
 	return err;
 }
 

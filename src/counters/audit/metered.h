@@ -17,4 +17,3 @@ MUST_CHECK struct error *metered_wait(struct metered *metered, int64_t timeout_n
 				      struct count_block *totals, bool *has_ended);
 void metered_end(struct metered *metered); // Accepts a zeroed one.
 #define AUTO_METERED CLEANUP(metered_end)
-#define AUTO_BLOCK CLEANUP(count_block_clear)

@@ -47,11 +47,9 @@ static void table_clear(struct run_table *table)
 
 static struct error *with_headings(struct error *err, const struct csv *csv)
 {
-	AUTO_FREE char *list = xstrdup(csv_heading(csv, 0));
-	for (size_t i = 1; i < MIN(csv_width(csv), (size_t)MOST_LISTED); i++) {
-		AUTO_FREE char *so_far = list;
-		list = xasprintf("%s, %s", so_far, csv_heading(csv, i));
-	}
+	AUTO_FREE char *list = NULL;
+	for (size_t i = 0; i < MIN(csv_width(csv), (size_t)MOST_LISTED); i++)
+		text_append(&list, ", ", csv_heading(csv, i));
 	return error_hint(err, "Its columns are: %s%s", list,
 			  csv_width(csv) > MOST_LISTED ? ", ..." : "");
 }
@@ -133,7 +131,7 @@ static struct error *next_wanted_row(struct run_table *table, bool *has_row)
 		return err;
 	AUTO_FREE char *cells = NULL;
 	VEC_EACH(cell, &table->passed_over)
-		spelling_append(&cells, *cell);
+		text_append(&cells, ",", *cell);
 	return error_hint(error_new("--where chose none of its rows"),
 			  "It must match a whole cell, such as one of %s", cells);
 }

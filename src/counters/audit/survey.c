@@ -17,9 +17,8 @@ static bool run_together(const char *list)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	struct group_place this_thread = { .cpu = -1 };
 	if (error_discard(events_parse(list, &events)) ||
-	    error_discard(group_open(events.items, events.count, this_thread, &group)))
+	    error_discard(group_open(events.items, events.count, THIS_THREAD, &group)))
 		return false;
 	AUTO_FREE struct reading *readings = xcalloc(events.count, sizeof(*readings));
 	group_enable(group);

@@ -11,8 +11,6 @@
 
 enum { MOST_TRIES = 30 };
 
-static const struct group_place this_thread = { .cpu = -1 };
-
 struct error *tally_parse_events(const char *list, event_vec *events)
 {
 	struct error *err = events_parse(list, events);
@@ -55,7 +53,7 @@ static struct error *count_under_timer(const struct group *group, const struct j
 	if (err)
 		return err;
 	clock.items->attr.sample_period = job->timer_period_ns;
-	err = group_open(clock.items, 1, this_thread, &timer);
+	err = group_open(clock.items, 1, THIS_THREAD, &timer);
 	if (err)
 		return err;
 	group_enable(timer);
@@ -126,7 +124,7 @@ static struct error *tally_event(const struct workshop *workshop, struct finding
 	if (err)
 		return err;
 	finding->source = events.items->source;
-	err = access_check_survival() ?: group_open(events.items, 1, this_thread, &group);
+	err = access_check_survival() ?: group_open(events.items, 1, THIS_THREAD, &group);
 	if (err)
 		return err;
 	if (!group_has(group, 0)) {

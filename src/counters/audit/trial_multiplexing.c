@@ -18,7 +18,7 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	struct group *copies[COPIES] = { 0 };
 	struct error *err = NULL;
 	for (int i = 0; !err && i < COPIES; i++)
-		err = group_open(event, 1, (struct group_place){ .cpu = -1 }, &copies[i]);
+		err = group_open(event, 1, THIS_THREAD, &copies[i]);
 	double truth = 0;
 	// One call starts all of the events that we opened, so that each has the same work to
 	// count.
@@ -30,7 +30,7 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	}
 	prctl(PR_TASK_PERF_EVENTS_DISABLE, 0L, 0L, 0L, 0L);
 
-	struct count_block block = count_block_new();
+	AUTO_BLOCK struct count_block block = count_block_new();
 	for (int i = 0; i < COPIES; i++) {
 		if (!err)
 			err = group_count(copies[i], &block);
@@ -43,7 +43,6 @@ static struct error *measure(const struct workshop *workshop, const struct event
 		out->mean_error += error / COPIES;
 		out->worst_error = fmax(out->worst_error, error);
 	}
-	count_block_clear(&block);
 	return err;
 }
 

@@ -13,7 +13,7 @@ enum { SAMPLES = 400, SIMULATED_REPEATS = 20 };
 struct skid_samples {
 	number_vec steps;
 	u64_vec addresses;
-	bool was_throttled;
+	uint64_t throttles;
 };
 
 static void keep_sample(void *context, const struct sample *sample)
@@ -22,11 +22,6 @@ static void keep_sample(void *context, const struct sample *sample)
 	if (sample->counts && !isnan(sample->counts[0]))
 		vec_push(&samples->steps, sample->counts[0]);
 	vec_push(&samples->addresses, sample->address);
-}
-
-static void note_throttle(void *context)
-{
-	((struct skid_samples *)context)->was_throttled = true;
 }
 
 // Which of the sled's instructions causes the event, or -1 if no single one does.
@@ -93,7 +88,7 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 		.sampling = { .period = period,
 			      .wants_precision = mode == PRECISE,
 			      .wants_counts = true,
-			      .sink = { &samples, keep_sample, .on_throttle = note_throttle } },
+			      .sink = { &samples, keep_sample, .throttles = &samples.throttles } },
 		.simulation = bench->simulation,
 	};
 	struct worker_result result;
@@ -105,7 +100,7 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 		else
 			*out = skid_of(&samples.steps, result.total, (double)period, false);
 		out->precision = result.precision;
-		out->was_throttled = samples.was_throttled;
+		out->was_throttled = samples.throttles > 0;
 		out->distance = distances_of(&samples.addresses, order->sled_address,
 					     cause_in_sled(quantity));
 	}

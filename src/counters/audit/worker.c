@@ -1,6 +1,7 @@
 #include "counters/audit/worker.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "counters/audit/metered.h"
 #include "pmu/simulation.h"
 #include "pmu/spelling.h"
@@ -68,7 +69,7 @@ struct error *worker_count(struct order *order, const struct simulation *simulat
 {
 	AUTO_FREE char *all = NULL;
 	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
-		spelling_append(&all, simulated_event_name(event));
+		text_append(&all, ",", simulated_event_name(event));
 	struct meter_request request = { .events = all, .simulation = simulation };
 	struct worker_result unused;
 	return worker_run(order, request, &unused);

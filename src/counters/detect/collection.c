@@ -1,6 +1,7 @@
 #include "counters/detect/collection.h"
 
 #include "base/notice.h"
+#include "base/text.h"
 #include "pmu/dead.h"
 #include "pmu/event_name.h"
 #include "pmu/group.h"
@@ -22,7 +23,7 @@ static struct error *add_event(struct collection *collection, const struct trust
 	struct origin *origin = &collection->origin;
 	if (strcasecmp(event, origin->period_event) == 0)
 		return NULL;
-	spelling_append(&collection->list, event);
+	text_append(&collection->list, ",", event);
 	return origin_add(origin, event, trust_verdict(trust, event), trust_noise(trust, event));
 }
 
@@ -55,10 +56,9 @@ static struct error *check_hardware(struct collection *collection)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	struct group_place this_thread = { .cpu = -1 };
 	struct error *err = events_parse(collection->list, &events);
 	if (!err)
-		err = group_open(events.items, events.count, this_thread, &group);
+		err = group_open(events.items, events.count, THIS_THREAD, &group);
 	if (err)
 		return err;
 	if (events.count != collection->origin.events.count + 1)
@@ -73,11 +73,9 @@ static struct error *check_hardware(struct collection *collection)
 
 static bool has_simulator(void)
 {
-	struct simulator simulator = { 0 };
-	bool is_there = !error_discard(simulator_prepare(&(struct wire_settings){ 0 }, -1,
-							 (char *[]){ "true", NULL }, &simulator));
-	simulator_clear(&simulator);
-	return is_there;
+	AUTO_STRINGS string_vec command = { 0 };
+	return !error_discard(simulator_prepare(&(struct wire_settings){ 0 }, -1,
+						(char *[]){ "true", NULL }, &command));
 }
 
 static bool is_simulated(const char *event)
@@ -159,7 +157,7 @@ struct error *collection_repeat(const struct origin *origin, const struct simula
 				 count_source_name(origin->source));
 	AUTO_FREE char *events = xstrdup(origin->period_event);
 	VEC_EACH(event, &origin->events)
-		spelling_append(&events, *event);
+		text_append(&events, ",", *event);
 	out->simulation = *simulation;
 	struct error *err = lay_out(out, origin->source, origin->period_event,
 				    (uint64_t)origin->period, events);
@@ -180,7 +178,6 @@ void collection_announce(const struct collection *collection)
 		if (collection->stand_ins[i])
 			notice("for %s, this CPU counts %s", origin->events.items[i],
 			       collection->stand_ins[i]);
-	origin_warn_of_doubts(origin);
 }
 
 struct meter_request collection_request(const struct collection *collection, char **command,

@@ -35,7 +35,7 @@ MUST_CHECK struct error *collection_repeat(const struct origin *origin,
 					   const struct simulation *simulation,
 					   struct collection *out);
 
-void collection_announce(const struct collection *collection); // With any stand-in or doubt.
+void collection_announce(const struct collection *collection); // With any stand-in.
 // Each sample's first count is that of the period's event. The request borrows from the collection.
 struct meter_request collection_request(const struct collection *collection, char **command,
 					struct sample_sink sink);

@@ -83,12 +83,11 @@ static void drop_partial_intervals(struct dataset *data)
 struct error *input_read_intervals(FILE *stream, const char *name, struct dataset *data)
 {
 	AUTO_LINES struct lines lines = { stream, name };
-	struct count_block block = count_block_new();
+	AUTO_BLOCK struct count_block block = count_block_new();
 	struct error *err = NULL;
 	while (!err && !(err = saved_next_block(&lines, &block)) && block.counts.count)
 		if (!isnan(block.interval_end_s))
 			err = lines_blame(&lines, add_interval(&block, name, data));
-	count_block_clear(&block);
 	if (err)
 		return err;
 	if (!data->series.count)

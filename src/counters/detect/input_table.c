@@ -3,6 +3,7 @@
 #include "base/csv.h"
 #include "base/map.h"
 #include "base/notice.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -132,9 +133,8 @@ static enum label label_of(const char *text)
 {
 	static const char *const healthy[] = { "0",	 "0.0",	   "false", "no",   "healthy",
 					       "benign", "normal", "clean", "good", "ok" };
-	for (size_t i = 0; i < LENGTH(healthy); i++)
-		if (strcasecmp(text, healthy[i]) == 0)
-			return LABEL_HEALTHY;
+	if (TEXT_INDEX_ANY_CASE(text, healthy) >= 0)
+		return LABEL_HEALTHY;
 	return *text ? LABEL_ABNORMAL : LABEL_NONE;
 }
 

@@ -1,6 +1,7 @@
 #include "counters/detect/origin.h"
 
 #include "base/notice.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -8,9 +9,7 @@
 
 void origin_clear(struct origin *origin)
 {
-	VEC_EACH(event, &origin->events)
-		free(*event);
-	vec_free(&origin->events);
+	strings_free(&origin->events);
 	free(origin->period_event);
 	*origin = (struct origin){ .period = NAN };
 }
@@ -100,40 +99,35 @@ json_t *origin_json(const struct origin *origin)
 				json_pack("{sf sf}", "share", noise.share, "least", noise.least));
 		json_array_append_new(events, event);
 	}
-	return json_pack("{ss? so so so}", "source",
-			 origin->is_source_known ? count_source_name(origin->source) : NULL,
-			 "period_event", json_text(origin->period_event), "period",
+	return json_pack("{ss? so so so}", "source", origin_source_name(origin), "period_event",
+			 json_text(origin->period_event), "period",
 			 json_number_or_null(origin->period), "events", events);
 }
 
 static struct error *add_from_json(struct origin *origin, const json_t *event)
 {
 	const char *name = json_string_value(json_object_get(event, "name"));
-	const char *trust = json_string_value(json_object_get(event, "trust"));
+	const char *trust_name = json_string_value(json_object_get(event, "trust"));
+	int trust = TEXT_INDEX(trust_name ?: "", count_trust_names);
 	const json_t *margins = json_object_get(event, "noise");
 	struct noise noise = { fmax(json_number_value(json_object_get(margins, "share")), 0),
 			       fmax(json_number_value(json_object_get(margins, "least")), 0) };
-	for (enum count_trust each = 0; name && trust && each <= TRUST_UNSUPPORTED; each++)
-		if (strcmp(trust, count_trust_name(each)) == 0)
-			return origin_add(origin, name, each, noise);
+	if (name && trust >= 0)
+		return origin_add(origin, name, trust, noise);
 	return error_new("an event lacks its name or its trust");
 }
 
 struct error *origin_from_json(const json_t *object, struct origin *out)
 {
 	const json_t *events = json_object_get(object, "events");
-	const json_t *period = json_object_get(object, "period");
 	const char *source = json_string_value(json_object_get(object, "source"));
+	int known_source = TEXT_INDEX(source ?: "", count_source_names);
 	struct origin origin = {
+		.is_source_known = known_source >= 0,
+		.source = MAX(known_source, 0),
 		.period_event = xstrdup(json_string_value(json_object_get(object, "period_event"))),
-		.period = json_is_number(period) ? json_number_value(period) : NAN,
+		.period = json_number_at(object, "period"),
 	};
-	for (enum count_source each = 0; source && each <= SOURCE_SIMULATED; each++) {
-		if (strcmp(source, count_source_name(each)) == 0) {
-			origin.source = each;
-			origin.is_source_known = true;
-		}
-	}
 	struct error *err = NULL;
 	if (!json_array_size(events) || (source && !origin.is_source_known))
 		err = error_new("its events or their source are not given");

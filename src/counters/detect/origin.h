@@ -6,14 +6,20 @@
 enum { MOST_EVENTS = 64 };
 
 struct origin {
-	VEC(char *) events;
+	string_vec events;
 	enum count_trust trust[MOST_EVENTS];
 	struct noise noise[MOST_EVENTS]; // As audited on the machine that counted.
 	bool is_source_known;
-	enum count_source source;
-	char *period_event; // That of which each `period` gave a sample, or NULL for a timer.
-	double period;	    // For a timer, in seconds; or NAN.
+	enum count_source source; // Hardware, unless it is known.
+	char *period_event;	  // That of which each `period` gave a sample, or NULL for a timer.
+	double period;		  // For a timer, in seconds; or NAN.
 };
+
+// NULL if the files do not say.
+static inline const char *origin_source_name(const struct origin *origin)
+{
+	return origin->is_source_known ? count_source_name(origin->source) : NULL;
+}
 
 void origin_clear(struct origin *origin);
 // These two are the caller's to clear.

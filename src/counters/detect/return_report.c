@@ -26,8 +26,7 @@ static json_t *json_start(const char *kind, const struct return_rule *rule,
 static void print_line(FILE *out, json_t *line, json_t *rest)
 {
 	json_object_update_new(line, rest);
-	json_print_line(line, out);
-	json_decref(line);
+	json_print_new(line, out);
 }
 
 static void print_finding_json(FILE *out, const struct return_finding *finding)
@@ -67,10 +66,7 @@ static void print_finding_text(FILE *out, const struct return_finding *finding)
 
 void return_report_finding(FILE *out, const struct return_finding *finding, bool as_json)
 {
-	if (as_json)
-		print_finding_json(out, finding);
-	else
-		print_finding_text(out, finding);
+	(as_json ? print_finding_json : print_finding_text)(out, finding);
 	fflush(out);
 }
 

@@ -57,6 +57,7 @@ static void on_sample(void *context, const struct sample *sample)
 	struct return_watch *watch = context;
 	struct return_thread *thread = find_thread(watch, sample->tid);
 	struct return_interval interval = read_interval(watch, sample);
+	// It is not known whose samples were lost, so every thread has a gap.
 	interval.follows_loss = thread->losses != watch->losses;
 	thread->losses = watch->losses;
 	watch->misses_seen += interval.misses;
@@ -79,24 +80,10 @@ static void forget_thread(void *context, pid_t pid, pid_t tid)
 	*map_at(&watch->threads, (uint64_t)tid) = ENDED;
 }
 
-static void on_throttle(void *context)
-{
-	struct return_watch *watch = context;
-	watch->losses++; // It is not known whose they were, so every thread has a gap.
-}
-
-static void on_lost(void *context, uint64_t samples)
-{
-	on_throttle(context);
-}
-
 struct sample_sink return_watch_sink(struct return_watch *watch)
 {
-	return (struct sample_sink){ .context = watch,
-				     .on_sample = on_sample,
-				     .on_exit = forget_thread,
-				     .on_lost = on_lost,
-				     .on_throttle = on_throttle };
+	return (struct sample_sink){ watch, on_sample, .on_exit = forget_thread,
+				     .lost = &watch->losses, .throttles = &watch->losses };
 }
 
 void return_watch_finish(struct return_watch *watch, uint64_t misses)

@@ -73,9 +73,8 @@ static unsigned ports_of(const char *key)
 static enum fact fact_named(const char *key)
 {
 	for (enum fact fact = 0; fact < FACTS; fact++)
-		for (size_t i = 0; i < LENGTH(names[fact]) && names[fact][i]; i++)
-			if (strcasecmp(key, names[fact][i]) == 0)
-				return fact;
+		if (TEXT_INDEX_ANY_CASE(key, names[fact]) >= 0)
+			return fact;
 	return ports_of(key) ? FACT_BUSIEST_PORT : FACTS;
 }
 
@@ -97,10 +96,7 @@ static const char *const kinds_of_core[] = { "", "cpu_core", "cpu_atom" };
 
 static size_t kind_of_core(const char *pmu)
 {
-	for (size_t kind = 0; kind < LENGTH(kinds_of_core); kind++)
-		if (strcmp(pmu, kinds_of_core[kind]) == 0)
-			return kind;
-	return 0;
+	return MAX(TEXT_INDEX(pmu, kinds_of_core), 0);
 }
 
 static void note(struct facts *facts, enum fact fact, const struct count *count, double value)

@@ -193,9 +193,3 @@ json_t *explain_json(const struct count_block *block)
 	json_object_set_new(line, "caveats", sentences_json(&diagnosis.caveats));
 	return line;
 }
-
-void explain_print_json(const struct count_block *block, FILE *out)
-{
-	AUTO_JSON json_t *line = explain_json(block);
-	json_print_line(line, out);
-}

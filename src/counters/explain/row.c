@@ -35,10 +35,7 @@ bool row_is_unit(const char *word)
 					     "Joules", "mJ",  "Watts", "mWatts", "MiB",
 					     "MB",     "KiB", "Bytes", "bytes",	 "MHz",
 					     "M",      "C",   "'C",    "V",	 "rpm" };
-	for (size_t i = 0; i < LENGTH(units); i++)
-		if (strcmp(word, units[i]) == 0)
-			return true;
-	return false;
+	return TEXT_INDEX(word, units) >= 0;
 }
 
 static bool row_is_event(const char *text)
@@ -74,10 +71,8 @@ static json_t *load_repaired(const char *line)
 
 static double number_at(const json_t *object, const char *key)
 {
-	const json_t *value = json_object_get(object, key);
-	if (json_is_string(value))
-		return figure_fraction(json_string_value(value));
-	return json_is_number(value) ? json_number_value(value) : NAN;
+	const char *text = json_string_value(json_object_get(object, key));
+	return text ? figure_fraction(text) : json_number_at(object, key);
 }
 
 static const char *string_at(const json_t *object, const char *key)
@@ -307,10 +302,8 @@ static double read_percentage(const struct fields *fields, size_t *at)
 	AUTO_FREE char *text = xstrdup(field(fields, (*at)++));
 	const char *next = field(fields, *at);
 	if (strcmp(fields->separator, ",") == 0 && figure_is_digits(text) &&
-	    strspn(next, DIGITS) == 2 && (!next[2] || next[2] == '%')) {
-		AUTO_FREE char *whole = text;
-		text = xasprintf("%s,%s", whole, field(fields, (*at)++));
-	}
+	    strspn(next, DIGITS) == 2 && (!next[2] || next[2] == '%'))
+		text_append(&text, ",", field(fields, (*at)++));
 	text[strcspn(text, "%")] = '\0';
 	return figure_fraction(text) / 100;
 }

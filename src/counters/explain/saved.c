@@ -219,10 +219,10 @@ static void read_top_down_metric(struct block_reader *reader, const char *line)
 	char number[16], name[32];
 	if (!comment || sscanf(comment, "# %15[0-9.,] %% %31s", number, name) != 2)
 		return;
-	for (size_t i = 0; i < LENGTH(top_down_metrics); i++)
-		if (strcmp(name, top_down_metrics[i]) == 0)
-			reader->top_down[reader->is_on_small_cores][i] +=
-				fmax(figure_fraction(number), 0);
+	int metric = TEXT_INDEX(name, top_down_metrics);
+	if (metric >= 0)
+		reader->top_down[reader->is_on_small_cores][metric] +=
+			fmax(figure_fraction(number), 0);
 }
 
 static void add_top_down_metrics(struct block_reader *reader)

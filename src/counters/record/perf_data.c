@@ -31,16 +31,6 @@ static void on_sample(void *context, const struct sample *sample)
 	reader->last_ns = MAX(reader->last_ns, sample->time_ns);
 }
 
-static void on_lost(void *context, uint64_t samples)
-{
-	((struct perf_reader *)context)->current->recording->lost += samples;
-}
-
-static void on_throttle(void *context)
-{
-	((struct perf_reader *)context)->current->recording->throttles++;
-}
-
 static int64_t timespec_ns(struct timespec time)
 {
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
@@ -84,9 +74,11 @@ static struct error *deliver(void *context, const struct perf_event_header *reco
 {
 	struct perf_reader *reader = context;
 	reader->current = &reader->aggregates.items[event];
+	reader->to_stacker.lost = &reader->current->recording->lost;
+	reader->to_stacker.throttles = &reader->current->recording->throttles;
 	bool is_mapping = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
 	const struct sample_sink *sink = is_mapping ? &reader->sink : &reader->to_stacker;
-	if (!decode_record(record, &reader->header.events.items[event].attr, event, sink))
+	if (!decode_record(record, &reader->header.events.items[event].attr, sink))
 		return perf_file_damaged(reader->order.file, "a record does not fit its event");
 	return NULL;
 }
@@ -201,9 +193,8 @@ struct error *perf_data_read(FILE *in, const char *name, const char *debug_dir, 
 		reader.written_ns = timespec_ns(status.st_mtim);
 	reader.order = (struct perf_order){ file, deliver, &reader };
 	reader.sink = (struct sample_sink){ &reader, .on_mapping = on_mapping };
-	struct sample_sink tally = { &reader, on_sample, .on_lost = on_lost,
-				     .on_throttle = on_throttle };
-	reader.to_stacker = stacker_sink(reader.stacker, tally);
+	reader.to_stacker =
+		stacker_sink(reader.stacker, (struct sample_sink){ &reader, on_sample });
 	err = read_records(&reader, file);
 	if (!err)
 		hand_over(&reader, out);

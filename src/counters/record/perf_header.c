@@ -117,8 +117,7 @@ static void read_command(struct perf_header *header, struct bytes *in)
 	char *command = NULL;
 	for (uint64_t count = next_number(in, 4); count && !in->failed; count--) {
 		AUTO_FREE char *word = next_counted_text(in);
-		AUTO_FREE char *before = command;
-		command = before ? xasprintf("%s %s", before, word) : xstrdup(text_base_name(word));
+		text_append(&command, " ", command ? word : text_base_name(word));
 		if (strlen(command) >= LONGEST_COMMAND)
 			break;
 	}

@@ -40,16 +40,6 @@ static void on_sample(void *context, const struct sample *sample)
 	aggregate_add(&run->aggregate, run->stacker, sample);
 }
 
-static void on_lost(void *context, uint64_t samples)
-{
-	((struct record_run *)context)->aggregate.recording->lost += samples;
-}
-
-static void on_throttle(void *context)
-{
-	((struct record_run *)context)->aggregate.recording->throttles++;
-}
-
 // Of a command line, only the program is kept: its arguments may hold secrets.
 static char *name_target(const struct meter_request *request)
 {
@@ -148,9 +138,9 @@ struct error *record_run(struct meter_request request, const char *store_path,
 		.aggregate.recording = recording,
 	};
 	request.sampling.wants_precision = request.sampling.wants_stacks = true;
-	struct sample_sink tally = { &run, on_sample, .on_lost = on_lost,
-				     .on_throttle = on_throttle };
-	request.sampling.sink = stacker_sink(run.stacker, tally);
+	struct sample_sink sink = { &run, on_sample, .lost = &recording->lost,
+				    .throttles = &recording->throttles };
+	request.sampling.sink = stacker_sink(run.stacker, sink);
 	*status = EXIT_OWN_FAILURE;
 	struct error *err = record_open_store(store_path, &run.store);
 	if (!err)

@@ -73,7 +73,7 @@ static void on_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
 	processes_fork(&((struct stacker *)context)->processes, parent, pid, tid);
 }
 
-static void on_name(void *context, pid_t pid, pid_t tid, const char *name, bool by_exec)
+static void on_name(void *context, pid_t pid, pid_t tid, bool by_exec)
 {
 	struct stacker *stacker = context;
 	if (by_exec)
@@ -97,20 +97,6 @@ static void pass_sample(void *context, const struct sample *sample)
 		next->on_sample(next->context, sample);
 }
 
-static void pass_lost(void *context, uint64_t samples)
-{
-	const struct sample_sink *next = &((struct stacker *)context)->next;
-	if (next->on_lost)
-		next->on_lost(next->context, samples);
-}
-
-static void pass_throttle(void *context)
-{
-	const struct sample_sink *next = &((struct stacker *)context)->next;
-	if (next->on_throttle)
-		next->on_throttle(next->context);
-}
-
 struct sample_sink stacker_sink(struct stacker *stacker, struct sample_sink next)
 {
 	stacker->next = next;
@@ -120,8 +106,8 @@ struct sample_sink stacker_sink(struct stacker *stacker, struct sample_sink next
 				     .on_fork = on_fork,
 				     .on_name = on_name,
 				     .on_exit = on_thread_exit,
-				     .on_lost = pass_lost,
-				     .on_throttle = pass_throttle };
+				     .lost = next.lost,
+				     .throttles = next.throttles };
 }
 
 static const struct symtab *names_of(const struct stacker *stacker, struct mapped_file *file)

@@ -12,8 +12,8 @@ struct stacker *stacker_new(bool is_live, const char *debug_dir);
 void stacker_free(struct stacker *stacker); // Accepts NULL.
 DEFINE_AUTO(struct stacker *, stacker_free)
 
-// The sink to give to the source of samples. It passes on to `next` the calls of on_sample,
-// on_exit, on_lost and on_throttle.
+// The sink to give to the source of samples. It passes on to `next` the samples, the exits
+// and the counts of losses.
 struct sample_sink stacker_sink(struct stacker *stacker, struct sample_sink next);
 
 // For next.on_sample to call. The stack is never empty, and is valid until the next call. Its
