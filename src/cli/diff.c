@@ -120,13 +120,21 @@ static struct error *compare(const struct diff_choices *chosen, bool *has_regres
 	}
 	struct shift_rules rules = { log1p(chosen->tolerance_percent / 100), chosen->is_absolute };
 	CLEANUP(diff_free) struct diff diff = diff_make(&old.timings, &new.timings, rules);
+	bool has_compared = !isnan(diff.common.value);
+	if (has_compared || diff.without_histogram)
+		chosen->print(&diff, stdout);
+	fflush(stdout); // So that an error comes last, where it is seen.
 	// A gate must not pass for want of anything to compare.
-	if (isnan(diff.common.value))
+	if (!has_compared && diff.without_histogram)
+		return error_hint(
+			error_new("no type of %s and %s can be compared without a histogram",
+				  old_path, new_path),
+			"Learn the profile that lacks them again, or give it those of a store with 'perfguard refine'.");
+	if (!has_compared)
 		return error_hint(
 			error_new("%s and %s have no type in common with enough units to compare",
 				  old_path, new_path),
 			"Give both the same load, with some hundreds of requests of each kind. Stores match types by name, so run both builds with one profile.");
-	chosen->print(&diff, stdout);
 	*has_regressed = diff.regressions || diff.common.is_regression;
 	return NULL;
 }

@@ -78,13 +78,25 @@ static void print_type(const struct compared_type *type, bool is_absolute, FILE 
 	fputs(name_of(either), out);
 	if (type->old && strcmp(type->old->name, either->name) != 0)
 		fprintf(out, " (was %s)", name_of(type->old));
-	if (!type->old || !type->new) {
-		fprintf(out, ": %s, with %s unit%s\n", shift_verdict_name(shift->verdict),
-			COUNT(units_of(either)), text_plural(units_of(either)));
+	const char *verdict = shift_verdict_name(shift->verdict);
+	if (shift->verdict == SHIFT_NO_HISTOGRAM) {
+		const char *side = !type->new->lacks_histogram	 ? "the old profile"
+				   : !type->old->lacks_histogram ? "the new profile"
+								 : "either profile";
+		fprintf(out, ": not compared, as there is no histogram of it in %s\n", side);
 		return;
 	}
-	fprintf(out, ": %s, in %s and %s units\n", shift_verdict_name(shift->verdict),
-		COUNT(units_of(type->old)), COUNT(units_of(type->new)));
+	if (either->lacks_histogram) {
+		fprintf(out, ": %s, with no histogram\n", verdict);
+		return;
+	}
+	if (!type->old || !type->new) {
+		fprintf(out, ": %s, with %s unit%s\n", verdict, COUNT(units_of(either)),
+			text_plural(units_of(either)));
+		return;
+	}
+	fprintf(out, ": %s, in %s and %s units\n", verdict, COUNT(units_of(type->old)),
+		COUNT(units_of(type->new)));
 	if (shift->verdict == SHIFT_TOO_FEW)
 		return;
 	print_times(type, "median", 0.5, &shift->median, out);
@@ -102,6 +114,8 @@ void diff_print_text(const struct diff *diff, FILE *out)
 {
 	VEC_EACH(type, &diff->types)
 		print_type(type, diff->rules.is_absolute, out);
+	if (isnan(diff->common.value))
+		return;
 	fputc('\n', out);
 	if (diff->common.is_notable)
 		fprintf(out, "The types moved together, by %+.0f%%.%s\n",
@@ -137,10 +151,11 @@ static json_t *estimate_json(const struct estimate *estimate)
 static json_t *side_json(const struct timed_type *type)
 {
 	return !type ? json_null()
-		     : json_pack("{so sI so so}", "type",
+		     : json_pack("{so so so so}", "type",
 				 json_text(*type->name ? type->name : NULL), "units",
-				 (json_int_t)units_of(type), "median_ms",
-				 json_ms(quantile_of(type, 0.5)), "p99_ms",
+				 type->lacks_histogram ? json_null()
+						       : json_integer((json_int_t)units_of(type)),
+				 "median_ms", json_ms(quantile_of(type, 0.5)), "p99_ms",
 				 json_ms(quantile_of(type, 0.99)));
 }
 

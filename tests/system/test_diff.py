@@ -116,6 +116,24 @@ def test_changed_code_is_named_in_the_type_that_regressed(work):
     assert "changed code: hash_block < handle_hash" in done.stdout
 
 
+@pytest.mark.quick
+def test_profile_without_histograms_is_said_to_have_none(work):
+    bare, full = (FIXTURES / "formats" / name for name in ("profile-1.json", "profile-1-full.json"))
+    for old, new, side in (bare, full, "the old"), (full, bare, "the new"), (bare, bare, "either"):
+        done = perfguard("diff", old, new)
+        assert done.returncode == 2 and "without a histogram" in done.stderr
+        assert done.stdout.splitlines() == [
+            f"handle_{name}: not compared, as there is no histogram of it in {side} profile" for name in ("square", "sum")]
+    line = lines_of(perfguard("diff", "--format=json", bare, full))[0]
+    assert line["old"] == {"type": "handle_square", "units": None, "median_ms": None, "p99_ms": None}
+    assert (line["verdict"], line["median_shift"], line["new"]["units"]) == ("no-histogram", None, 80)
+
+    partial = json.loads(full.read_text())
+    del partial["types"][0]["latencies"]
+    (work / "partial.json").write_text(json.dumps(partial))
+    assert verdicts(work / "partial.json", full) == (0, {"handle_sum": "no-histogram"})
+
+
 def test_gate_never_passes_for_want_of_data(work):
     old = store(work / "old.db", 1)
     for other, words in [

@@ -109,7 +109,8 @@ def test_profile_1_opens_whole(name, medians):
     rows = re.findall(r"(handle_\w+) +80 +([\d.]+) us .* 10 ms  floor", text)
     assert rows == list(zip(["handle_sum", "handle_square"], medians))
     assert "loop_turn calls on_request, on_connection" in text
-    succeed("diff", KEPT / name, KEPT / name)
+    compared = perfguard("diff", KEPT / name, KEPT / name)
+    assert compared.returncode == (0 if "full" in name else 2) and compared.stdout.count("handle_") == 2
 
 
 @pytest.mark.parametrize("profile, store", [("profile-1.json", "store-1.sqlite"), ("profile-1-full.json", "store-2.sqlite")])

@@ -324,6 +324,12 @@ def test_diff_names_the_type_that_regressed(show, store):
         assert "from 1.1 µs to 3.3 µs: +200%" in page.text(".culprit-card")
 
 
+def test_diff_says_that_a_profile_has_no_histograms(show):
+    page = show(FIXTURES / "formats/profile-1.json", FIXTURES / "formats/profile-1-full.json", command="diff", status=2)
+    assert page.text("h1") == "No type could be compared" and "no histogram of 2 types" in page.text("header")
+    assert page.texts(".badge") == ["no-histogram"] * 2 and "– → 80 units" in page.text("td")
+
+
 def test_audits_are_shown_as_printed_and_as_saved(show, work):
     options = ["--simulate", "--sim-dead=returns", "--sim-skid=100-300", "-e", "branches,returns", "--format=json"]
     lines = perfguard("audit", *options).stdout

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import perfguard
 from recordings import recordings, report
-from reports import NOON_S, Stall, make_store
+from reports import NOON_S, Stall, make_store, query
 
 pytestmark = pytest.mark.quick
 
@@ -82,6 +82,14 @@ def test_damaged_store_is_named_once_and_the_others_are_reported(work, damage):
         done = perfguard("report", f"--format={form}", *stores)
         assert done.returncode == 2 and done.stderr.count(str(stores[1])) == 1 and "1 of the 3 files" in done.stderr
         assert "web0" in done.stdout and "web2" in done.stdout
+
+
+def test_incident_that_cannot_be_read_again_keeps_its_place(work):
+    (store,) = fleet(work, [Stall(ms=300)])
+    query(store, "ALTER TABLE incidents RENAME COLUMN id TO first_id")
+    query(store, "ALTER TABLE incidents ADD COLUMN id DEFAULT 1.5")  # It reads as 1, by which it is not found.
+    text = report(store)
+    assert "On CPU in compute: 1 incident" in text and "get took 300 ms" in text and "no stack: it expired" in text
 
 
 def test_more_stores_and_builds_than_may_be_open(work):

@@ -6,24 +6,6 @@ enum { MOST_STORE_TYPES = 2000 };
 
 #define LEAST_OVERLAP 0.6
 
-// An older profile has no histogram, so its times are taken to be log-normal.
-static latency_vec imagine_latencies(const struct timing *timing)
-{
-	const double z_of_p99 = 2.326, step = 0.25;
-	latency_vec latencies = { 0 };
-	double median = (double)MAX(timing->median_ns, 1);
-	double sigma = fmin(fmax(log((double)timing->p99_ns / median) / z_of_p99, 0.1), 2);
-	for (int i = -12; i < 12; i++) {
-		double from = i * step, to = from + step;
-		double share = (erf(to / M_SQRT2) - erf(from / M_SQRT2)) / 2;
-		latencies_add(&latencies,
-			      (struct latency_bucket){ llround(median * exp(sigma * from)),
-						       llround(median * exp(sigma * to)),
-						       llround(share * (double)timing->samples) });
-	}
-	return latencies;
-}
-
 struct timings timings_of_profile(const struct profile *profile)
 {
 	struct timings timings = { .profile = profile };
@@ -31,9 +13,9 @@ struct timings timings_of_profile(const struct profile *profile)
 		struct timed_type *timed = vec_push(&timings.types, { xstrdup(type->name) });
 		VEC_EACH(bucket, &type->latencies)
 			vec_push(&timed->latencies, *bucket);
-		// Times that were taken while tracing compare with no others.
-		if (!timed->latencies.count && type->timing.basis != BASIS_TRACED)
-			timed->latencies = imagine_latencies(&type->timing);
+		// A type that ran only while it was traced does have a histogram, which is empty.
+		timed->lacks_histogram = !timed->latencies.count && type->timing.samples &&
+					 type->timing.basis != BASIS_TRACED;
 	}
 	return timings;
 }
@@ -156,7 +138,7 @@ static void find_path_changes(const struct sides *sides, struct diff *diff)
 				vec_push(&steady, *key);
 	u64_vec_make_set(&steady);
 	VEC_EACH(type, &diff->types) {
-		if (!type->old || !type->new || type->shift.verdict == SHIFT_TOO_FEW)
+		if (!type->old || !type->new || isnan(type->shift.median.value))
 			continue;
 		type->changes =
 			path_changes_find(&sides->functions, learned(sides->old, type->old),
@@ -192,7 +174,13 @@ struct diff diff_make(const struct timings *old, const struct timings *new,
 				    type->new ? &type->new->latencies : NULL });
 	diff.common = shifts_judge(shifts.items, shifts.count, rules);
 	for (size_t i = 0; i < shifts.count; i++) {
-		diff.types.items[i].shift = shifts.items[i];
+		struct compared_type *type = &diff.types.items[i];
+		type->shift = shifts.items[i];
+		if (type->old && type->new &&
+		    (type->old->lacks_histogram || type->new->lacks_histogram)) {
+			type->shift.verdict = SHIFT_NO_HISTOGRAM;
+			diff.without_histogram++;
+		}
 		diff.regressions += shift_is_regression(&shifts.items[i]);
 	}
 	if (old->profile)

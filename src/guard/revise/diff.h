@@ -7,6 +7,7 @@
 struct timed_type {
 	char *name; // Empty for a store's untyped units.
 	latency_vec latencies;
+	bool lacks_histogram; // Its profile has only a summary of its times, as older ones do.
 };
 
 // One side of a comparison. If it is of a profile, the two have their types in the same order.
@@ -30,7 +31,7 @@ struct diff {
 	VEC(struct compared_type) types; // Regressions first.
 	struct common_shift common;
 	struct shift_rules rules;
-	size_t regressions; // Among the types.
+	size_t regressions, without_histogram; // Among the types.
 };
 
 struct diff diff_make(const struct timings *old, const struct timings *new,

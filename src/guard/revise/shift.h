@@ -3,13 +3,14 @@
 #pragma once
 #include "model/profile/latencies.h"
 
-#define SHIFT_VERDICTS(X)             \
-	X(SAME, "same")               \
-	X(SLOWER, "slower")           \
-	X(LONGER_TAIL, "longer-tail") \
-	X(FASTER, "faster")           \
-	X(TOO_FEW, "too-few")         \
-	X(CAME, "came")               \
+#define SHIFT_VERDICTS(X)               \
+	X(SAME, "same")                 \
+	X(SLOWER, "slower")             \
+	X(LONGER_TAIL, "longer-tail")   \
+	X(FASTER, "faster")             \
+	X(TOO_FEW, "too-few")           \
+	X(NO_HISTOGRAM, "no-histogram") \
+	X(CAME, "came")                 \
 	X(WENT, "went")
 
 enum shift_verdict {

@@ -44,6 +44,8 @@ function regressionCard(type) {
 
 function diffPart(types) {
   const regressed = types.filter(type => type.regression), plot = shiftPlotter(types);
+  const common = types[0].common_shift_percent;
+  const unknown = types.filter(type => type.verdict === "no-histogram").length;
   const toneOf = type => type.regression ? "bad" : type.verdict === "faster" ? "good" : "plain";
   const change = (key, shiftKey) => type => [
     el("div", duration(type.old && type.old[key]), " → ", duration(type.new && type.new[key])),
@@ -51,9 +53,11 @@ function diffPart(types) {
   ];
   return [
     opening("Diff", regressed.length === 1 ? `${diffLabel(regressed[0])} regressed`
-      : regressed.length ? `${counted(regressed.length, "type")} regressed` : "No type surely regressed",
-    note(`${counted(types.length, "type")} compared · together they moved by `,
-      signedPercent(types[0].common_shift_percent / 100))),
+      : regressed.length ? `${counted(regressed.length, "type")} regressed`
+        : common === null ? "No type could be compared" : "No type surely regressed",
+    common !== null && note(`${counted(types.length - unknown, "type")} compared · together they moved by `,
+      signedPercent(common / 100)),
+    unknown > 0 && note(`A profile has no histogram of ${counted(unknown, "type")}.`)),
     regressed.length > 0 && el("ol.culprits", regressed.map(regressionCard)),
     block("Each type", note("A dot right of the line is slower, and its bar spans the likely range."),
       table([...regressed, ...types.filter(type => !type.regression)], [
