@@ -2,7 +2,6 @@
 
 #include "base/notice.h"
 #include "cli/option.h"
-#include "cli/outlets.h"
 #include "guard/learn/cache.h"
 #include "guard/learn/ceiling.h"
 #include "model/profile/file.h"
@@ -31,7 +30,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct guarding *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->supervisor.outlets;
+		state->child_inputs[0] = &chosen->outlets;
 		chosen->supervisor.store_path = DEFAULT_STORE;
 		chosen->supervisor.store_cap = DEFAULT_SIZE_CAP_MIB * MIB;
 		chosen->supervisor.names_peers = true;
@@ -62,6 +61,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (chosen->relearns && chosen->profile_path)
 			argp_error(state, "give either -p or --relearn, not both");
+		chosen->supervisor.sinks =
+			outlets_list_sinks(&chosen->outlets, chosen->supervisor.is_quiet);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -75,6 +76,7 @@ void guarding_free(struct guarding *guarding)
 {
 	profile_free(guarding->profile);
 	free(guarding->cache_path);
+	vec_free(&guarding->supervisor.sinks);
 }
 
 struct error *guarding_load(struct guarding *guarding)

@@ -1,12 +1,12 @@
 // The options that `run` and `attach` share, and the profile that they lead to.
 #pragma once
+#include "cli/outlets.h"
 #include "guard/watch/session.h"
-
-#include <argp.h>
 
 struct guarding {
 	const char *profile_path;
 	bool relearns;
+	struct outlets outlets;
 	struct supervisor_options supervisor;
 	struct profile *profile; // NULL if one is to be learned.
 	char *cache_path;

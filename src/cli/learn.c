@@ -5,8 +5,9 @@
 #include "cli/option.h"
 #include "cli/output.h"
 #include "guard/enter/run/children.h"
+#include "guard/enter/run/unguarded.h"
 #include "guard/learn/ceiling.h"
-#include "guard/learn/training.h"
+#include "guard/learn/learner.h"
 #include "guard/revise/finalize.h"
 #include "model/profile/file.h"
 
@@ -14,7 +15,6 @@
 #include <sys/wait.h>
 
 enum { OPTION_FLOOR = 256, OPTION_CEILING, OPTION_TRACE, OPTION_UNIT };
-enum { STEP_MS = 5 };
 
 struct learn_choices {
 	const char *profile_path;
@@ -80,18 +80,24 @@ static const struct argp parser = {
 	"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
 };
 
-static void follow_program(struct children *children, struct shmem *shmem,
-			   struct training *training)
+static void follow_program(struct children *children, const struct listener *listener,
+			   struct learner *learner)
 {
+	struct shmem *shmem = listener->shmem;
+	struct unguarded_search search = { 0 };
 	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
 	const int64_t grace_ns = NS_PER_S;
-	for (int64_t last_seen_ns = clock_now_ns();
+	for (int64_t last_seen_ns = clock_now_ns(), wake_ns = 0;
 	     children_remain() && clock_now_ns() - last_seen_ns < grace_ns;) {
-		struct pollfd sources[] = { { training->learner->listener->requests, POLLIN },
+		struct pollfd sources[] = { { listener->requests, POLLIN },
 					    { children->signals, POLLIN } };
-		poll(sources, LENGTH(sources), STEP_MS);
+		struct timespec timeout = clock_timespec(MAX(wake_ns - clock_now_ns(), 0));
+		ppoll(sources, LENGTH(sources), &timeout, NULL);
 		children_step(children);
-		training_step(training);
+		if (learner_step(learner, &wake_ns) == LEARNER_TIMING)
+			shmem->board->phase = PHASE_TIME;
+		shmem_report_troubles(shmem);
+		unguarded_search_step(&search, shmem, clock_now_ns());
 		if (children->child || shmem_has_members(shmem))
 			last_seen_ns = clock_now_ns();
 	}
@@ -113,11 +119,10 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 	err = children_start(program, listener->address, &children);
 	if (err)
 		return err;
-	struct training training = { learner };
-	follow_program(&children, shmem, &training);
+	follow_program(&children, listener, learner);
 
 	AUTO(profile_free) struct profile *profile = NULL;
-	err = training_finish(&training, &profile);
+	err = learner_finish(learner, &profile);
 	if (err && WIFEXITED(children.status) && WEXITSTATUS(children.status) &&
 	    !children.end_signal)
 		return error_wrap(err, "the program exited with status %d",
@@ -137,7 +142,7 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 
 static int run(int argc, char **argv)
 {
-	struct learn_choices chosen = { .learn.floor_ns = DEFAULT_FLOOR_NS };
+	struct learn_choices chosen = { .learn = { LOAD_SUPPLIED, .floor_ns = DEFAULT_FLOOR_NS } };
 	command_parse(&learn_command, argc, argv, &chosen);
 	AUTO(program_free) struct program *program = NULL;
 	int unused_status;

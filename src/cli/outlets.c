@@ -1,7 +1,7 @@
 #include "cli/outlets.h"
 
 #include "cli/option.h"
-#include "report/live/monitor.h"
+#include "report/live/notices.h"
 
 enum { OPTION_METRICS = 256, OPTION_HOOK, OPTION_HOOK_RATE, OPTION_HOOK_TIMEOUT };
 enum { MOST_HOOKS_PER_MINUTE = 6000 };
@@ -22,10 +22,10 @@ static const struct argp_option options[] = {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct outlets *chosen = state->input;
-	struct hook_options *hook = &chosen->hook;
+	struct hook_config *hook = &chosen->hook;
 	switch (key) {
 	case OPTION_METRICS:
-		chosen->metrics_address = value;
+		chosen->monitor.metrics_address = value;
 		return 0;
 	case OPTION_HOOK:
 		if (hook->command || !value[strspn(value, " \t")])
@@ -51,3 +51,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 static const struct argp parser = { options, parse_option };
 const struct argp_child outlet_children[] = { { &parser, .header = "", .group = 1 }, { 0 } };
+
+sink_vec outlets_list_sinks(struct outlets *outlets, bool is_quiet)
+{
+	sink_vec sinks = { 0 };
+	if (!is_quiet)
+		vec_push(&sinks, { &notices_sink });
+	if (outlets->hook.command)
+		vec_push(&sinks, { &hook_sink, &outlets->hook });
+	outlets->monitor.hook = &outlets->hook;
+	vec_push(&sinks, { &monitor_sink, &outlets->monitor });
+	return sinks;
+}

@@ -1,6 +1,7 @@
 // The command that the agent of an injected program runs. It is not for people, and is not listed.
 #include "cli/command.h"
 #include "cli/option.h"
+#include "cli/outlets.h"
 #include "guard/enter/inject/coverage.h"
 #include "guard/enter/inject/rewrite.h"
 #include "guard/enter/run/supervisor.h"
@@ -70,10 +71,13 @@ static int run(int argc, char **argv)
 	sigset_t all; // The supervisor reads those that it wants from a descriptor.
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
+	struct outlets outlets = { 0 };
+	AUTO_VEC sink_vec sinks = outlets_list_sinks(&outlets, false);
 	const struct supervisor_options options = {
 		.store_path = chosen.store_path,
 		.store_cap = (int64_t)DEFAULT_SIZE_CAP_MIB << 20,
 		.names_peers = true,
+		.sinks = sinks,
 		.starter_becomes_program = true,
 		.injected = chosen.pid,
 	};

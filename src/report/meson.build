@@ -28,6 +28,7 @@ core_sources += files(
   'live/hook.c',
   'live/metrics.c',
   'live/monitor.c',
+  'live/notices.c',
   'live/snapshot.c',
   'live/top_socket.c',
   'text/annotate.c',

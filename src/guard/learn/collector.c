@@ -14,7 +14,7 @@ enum {
 	BUSY_RECORDS = 4096,
 };
 
-#define ROLL_CALL_NS (NS_PER_S / 2) // How often we ask the kernel which threads are left.
+#define LIVENESS_NS (NS_PER_S / 2) // How often we ask the kernel which threads are left.
 
 static double budget_left(const struct collector *collector)
 {
@@ -88,7 +88,7 @@ void collector_run(struct collector *collector, bool everything)
 {
 	struct shmem *shmem = collector->shmem;
 	int64_t now_ns = clock_now_ns();
-	bool asks_kernel = now_ns / ROLL_CALL_NS != collector->last_ns / ROLL_CALL_NS;
+	bool asks_kernel = now_ns / LIVENESS_NS != collector->last_ns / LIVENESS_NS;
 	if (collector->traces)
 		top_up_allowance(collector, now_ns - collector->last_ns);
 	collector->last_ns = now_ns;

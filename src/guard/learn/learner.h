@@ -1,37 +1,30 @@
-// The phases of learning. First every function is traced. Then the guards take the tracing's place,
-// and time each type. When to move on is for guard/learn/training.h or guard/learn/live.h to say.
+// Learns a profile from a running program. First every function is traced. Then the guards take
+// the tracing's place, and time each type.
 #pragma once
-#include "guard/learn/collector.h"
-#include "guard/link/histograms.h"
+#include "guard/learn/pacing.h"
 #include "guard/link/listener.h"
 #include "model/profile/profile.h"
 
-// Time is counted in slices, and only in those that had load.
-#define SLICE_NS (NS_PER_S / 4)
-enum { ENOUGH_TRACED_UNITS = 60 };
-
 struct learn_options {
+	enum load_source source;
 	const char *unit;
 	int64_t floor_ns;
 	int64_t trace_ns; // How much load to trace, or 0 to decide from what it shows.
 	bool is_quiet;
 };
 
-struct learner {
-	struct learn_options options;
-	struct shmem *shmem;
-	const struct listener *listener; // NULL after an attach, where agents ask for nothing.
-	struct catalog catalog;
-	struct traces traces;
-	struct collector collector;
-	struct profile *profile; // Once tracing is over.
-	struct histograms histograms;
-	// The traces' totals when learner_had_load was last asked.
-	uint64_t requests_before, early_before, wakes_before, spans_before;
-	bool has_warned_of_jit;
-	bool sees_sample; // Only some of the workers are traced.
+enum learner_state {
+	LEARNER_WAITING, // For load, with the tracing in place.
+	LEARNER_TRACING,
+	LEARNER_TIMING, // The guards are on the board.
+	LEARNER_DONE,	// It has seen enough, but times on for as long as it is stepped.
+	// The last two come only of live traffic.
+	LEARNER_STRANDED, // It has a profile, but the guards could not take the tracing's place.
+	LEARNER_GAVE_UP,  // It has said why.
 };
 
+struct learner;
+// Borrows its arguments. The listener is NULL after an attach, where agents ask for nothing.
 struct learner *learner_new(struct shmem *shmem, const struct listener *listener,
 			    const struct learn_options *options);
 void learner_free(struct learner *learner);
@@ -39,15 +32,10 @@ DEFINE_AUTO(struct learner *, learner_free)
 
 // Takes the image, and posts the plan that traces it.
 void learner_add_module(struct learner *learner, struct image *image);
-// Answers the agents, and reads their traces.
-void learner_listen(struct learner *learner);
-// While tracing, to be asked once a slice. Some programs, such as a desktop's, take no requests,
-// and their load only wakes them.
-bool learner_had_load(struct learner *learner, bool counts_wakes);
-// NULL if the traces so far show no unit. The profile's times are those of the traced units.
-struct profile *learner_analyse(struct learner *learner, uint64_t *unit_count);
-// Sets learner->profile and puts its guards in, unless the traces hold too few units.
-MUST_CHECK struct error *learner_begin_timing(struct learner *learner, uint64_t fewest_units);
-uint64_t learner_timed_units(const struct learner *learner, size_t class);
-// Completes the profile, whose types must have their final timings, and hands it over.
-struct profile *learner_take_profile(struct learner *learner);
+void learner_note_workers(struct learner *learner, bool are_all_traced);
+// To be called whenever an agent asks for a plan, and by *wake_ns. It leaves the board's phase to
+// the caller, which must bring that into line with the state.
+enum learner_state learner_step(struct learner *learner, int64_t *wake_ns);
+// Hands over the profile, from what has been seen so far. It can fail only before timing has
+// begun, for want of units.
+MUST_CHECK struct error *learner_finish(struct learner *learner, struct profile **out);

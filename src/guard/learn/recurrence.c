@@ -23,9 +23,18 @@ bool recurrence_note(struct recurrence *recurrence, const uint64_t counts[BUCKET
 	return true;
 }
 
-bool recurrence_is_known(const struct recurrence *recurrence)
+static bool is_known(const struct recurrence *recurrence)
 {
 	return recurrence->slices >= FEWEST_RECURRENCES;
+}
+
+const struct profile_type *recurrence_find_undertimed(const struct profile *profile,
+						      const struct recurrence *recurrences)
+{
+	for (size_t i = 0; i < profile->types.count; i++)
+		if (!is_known(&recurrences[i]))
+			return &profile->types.items[i];
+	return NULL;
 }
 
 // Leaves out the units that took over twice a time which many slices reached.
@@ -46,8 +55,7 @@ static int64_t median_known_threshold_ns(const struct profile *profile,
 {
 	AUTO_VEC u64_vec thresholds = { 0 };
 	VEC_EACH(type, &profile->types)
-		if (type->loop == loop &&
-		    recurrence_is_known(&recurrences[type - profile->types.items]))
+		if (type->loop == loop && is_known(&recurrences[type - profile->types.items]))
 			vec_push(&thresholds, type->timing.threshold_ns);
 	vec_sort(&thresholds, compare_u64);
 	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
@@ -58,12 +66,12 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 			    double ticks_per_ns)
 {
 	for (size_t i = 0; i < profile->types.count; i++)
-		if (recurrence_is_known(&recurrences[i]))
+		if (is_known(&recurrences[i]))
 			profile->types.items[i].timing =
 				usual_timing(&recurrences[i], ticks_per_ns, profile->floor_ns);
 	// A type that hardly came back may be nothing but a stall with a shape of its own.
 	VEC_EACH(type, &profile->types) {
-		if (recurrence_is_known(&recurrences[type - profile->types.items]))
+		if (is_known(&recurrences[type - profile->types.items]))
 			continue;
 		struct timing *traced = &type->timing;
 		int64_t limit_ns = median_known_threshold_ns(profile, recurrences, type->loop);
@@ -75,7 +83,7 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 	// So brief a trace can miss a kind of request that is slow, and yet keeps coming.
 	for (uint32_t i = 0; i < profile->loops.count; i++) {
 		const struct recurrence *untyped = &recurrences[profile->types.count + i];
-		if (!recurrence_is_known(untyped))
+		if (!is_known(untyped))
 			continue;
 		struct timing usual = usual_timing(untyped, ticks_per_ns, profile->floor_ns);
 		if (usual.threshold_ns > profile_untyped_threshold_ns(profile, i))

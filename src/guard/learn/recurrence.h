@@ -12,7 +12,9 @@ struct recurrence {
 
 // Ends a slice, given the histogram of all units up to now. Returns whether it had any.
 bool recurrence_note(struct recurrence *recurrence, const uint64_t counts[BUCKET_COUNT]);
-bool recurrence_is_known(const struct recurrence *recurrence); // Enough slices had units.
-// Replaces the types' traced timings. There is one recurrence for each class.
+// These take one recurrence for each class. A type that too few slices have had, or NULL.
+const struct profile_type *recurrence_find_undertimed(const struct profile *profile,
+						      const struct recurrence *recurrences);
+// Replaces the types' traced timings.
 void recurrence_set_timings(struct profile *profile, const struct recurrence *recurrences,
 			    double ticks_per_ns);

@@ -2,7 +2,11 @@
 
 #include <math.h>
 
-enum { ENOUGH_SAMPLES = 30 };
+enum {
+	ENOUGH_SAMPLES = 30,  // For a threshold to stand by itself.
+	WANTED_SAMPLES = 100, // Of each common type, before the user is told to stop.
+	RARE_ONE_IN = 50,
+};
 
 // The time of the sample with this rank, from 1, as if each bucket's samples were spread evenly.
 static int64_t time_of_rank(const uint64_t counts[BUCKET_COUNT], uint64_t rank, double ticks_per_ns)
@@ -59,6 +63,30 @@ struct timing timing_choose(struct timing guarded, struct timing traced)
 	return guarded;
 }
 
+void timing_set_timings(struct profile *profile, const struct histograms *histograms,
+			double ticks_per_ns)
+{
+	VEC_EACH(type, &profile->types) {
+		const uint64_t *counts = histograms->counts[type - profile->types.items];
+		type->timing = timing_choose(timing_of(counts, ticks_per_ns, profile->floor_ns),
+					     type->timing);
+	}
+}
+
+// A type that was rare in the traces may never be timed often, and is not waited for.
+const struct profile_type *timing_find_undertimed(const struct profile *profile,
+						  const struct histograms *histograms)
+{
+	uint64_t traced = 0;
+	VEC_EACH(type, &profile->types)
+		traced += type->timing.samples;
+	VEC_EACH(type, &profile->types)
+		if (RARE_ONE_IN * type->timing.samples >= traced &&
+		    histograms_total(histograms, type - profile->types.items) < WANTED_SAMPLES)
+			return type;
+	return NULL;
+}
+
 static uint64_t count_stalls(const struct profile *profile, uint32_t loop,
 			     const struct histograms *histograms, double ticks_per_ns)
 {
@@ -73,11 +101,16 @@ static uint64_t count_stalls(const struct profile *profile, uint32_t loop,
 	return stalls;
 }
 
-void timing_measure_backlogs(struct profile *profile, const struct histograms *histograms,
-			     const struct shmem *shmem)
+void timing_set_latencies(struct profile *profile, const struct histograms *histograms,
+			  const struct shmem *shmem)
 {
+	for (size_t i = 0; i < profile->types.count; i++)
+		latencies_set(&profile->types.items[i].latencies, histograms->counts[i],
+			      shmem->ticks_per_ns);
 	const struct slots_header *header = shmem->slots.header;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++) {
+		profile->loops.items[loop].untyped_count =
+			histograms_total(histograms, profile->types.count + loop);
 		uint64_t counts[BUCKET_COUNT], n = 0;
 		for (unsigned i = 0; i < BUCKET_COUNT; i++) {
 			counts[i] = header->backlog_histograms[loop][i];

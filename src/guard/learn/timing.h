@@ -7,6 +7,15 @@
 struct timing timing_of(const uint64_t counts[BUCKET_COUNT], double ticks_per_ns, int64_t floor_ns);
 // Prefers what was measured with only the guards in place, if there is enough of it.
 struct timing timing_choose(struct timing guarded, struct timing traced);
-// Once the types have their thresholds: sets the longest backlog of each loop that has any.
-void timing_measure_backlogs(struct profile *profile, const struct histograms *histograms,
-			     const struct shmem *shmem);
+
+// For load that is known to be healthy, so that every unit counts. For any other, see recurrence.h.
+// A type that more units would help, or NULL. The types must still have their traced timings.
+const struct profile_type *timing_find_undertimed(const struct profile *profile,
+						  const struct histograms *histograms);
+void timing_set_timings(struct profile *profile, const struct histograms *histograms,
+			double ticks_per_ns);
+
+// Once the types have their thresholds: sets their histograms, and each loop's count of untyped
+// units and longest backlog.
+void timing_set_latencies(struct profile *profile, const struct histograms *histograms,
+			  const struct shmem *shmem);

@@ -220,7 +220,6 @@ struct error *guards_post(struct shmem *shmem, const struct profile *profile,
 			return error_hint(err, "Make a new profile with 'perfguard learn'.");
 	}
 	shmem->board->executable = profile->modules.items[0].id;
-	shmem->board->phase = judges ? PHASE_GUARD : PHASE_TIME;
 	return NULL;
 }
 
@@ -234,5 +233,4 @@ void guards_start_judging(struct shmem *shmem, const struct profile *profile)
 		posted->classes[i].threshold_ticks = rules->classes[i].threshold_ticks;
 	for (size_t i = 0; i < MAX_LOOPS; i++)
 		posted->backlog_limit_ticks[i] = rules->backlog_limit_ticks[i];
-	shmem->board->phase = PHASE_GUARD;
 }

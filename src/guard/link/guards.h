@@ -1,4 +1,5 @@
-// Puts a profile on the board: its rules, and a plan for each of its modules.
+// Puts a profile on the board: its rules, and a plan for each of its modules. Agents take them up
+// once the caller changes the board's phase.
 #pragma once
 #include "binary/patch/plan.h"
 #include "guard/link/shmem.h"

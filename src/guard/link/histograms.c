@@ -23,3 +23,11 @@ void histograms_collect(struct histograms *histograms, const struct shmem *shmem
 		}
 	}
 }
+
+uint64_t histograms_total(const struct histograms *histograms, size_t class)
+{
+	uint64_t total = 0;
+	for (unsigned i = 0; i < BUCKET_COUNT; i++)
+		total += histograms->counts[class][i];
+	return total;
+}

@@ -3,10 +3,10 @@
 #include "guard/link/shmem.h"
 
 struct histograms {
-	uint32_t last_sums[MAX_CLASSES]
-			  [BUCKET_COUNT]; // The sums at the last collection. They wrap.
+	uint32_t last_sums[MAX_CLASSES][BUCKET_COUNT]; // At the last collection. They wrap.
 	uint64_t counts[MAX_CLASSES][BUCKET_COUNT];
 };
 
 // Adds to `counts` the units that have ended since the last call.
 void histograms_collect(struct histograms *histograms, const struct shmem *shmem);
+uint64_t histograms_total(const struct histograms *histograms, size_t class);

@@ -1,23 +1,17 @@
 #include "guard/watch/recorder.h"
 
 #include "base/clock.h"
-#include "base/notice.h"
-#include "base/text.h"
 #include "guard/inspect/sockets.h"
-#include "report/words.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-enum {
-	MOST_WAITING = 512,
-	NOTICES_PER_S = 10,
-};
+enum { MOST_WAITING = 512 };
 
 struct recorder_job {
 	enum { JOB_INCIDENT, JOB_PEER, JOB_COUNTS } kind;
 	struct raw_incident raw; // For a peer, only the serial.
-	bool is_completed, was_told;
+	bool is_resolved, was_offered;
 
 	pid_t pid; // The process that has the link.
 	char *link;
@@ -46,10 +40,7 @@ struct recorder {
 	bool is_stopping;
 
 	VEC(struct open_incident) open;
-	struct hook_runner *hook;
-	int64_t notice_second;
-	unsigned notices; // In that second.
-	bool has_complained;
+	bool has_warned;
 };
 
 static struct open_incident *find_open(struct recorder *recorder, uint64_t serial)
@@ -66,35 +57,15 @@ static void close_open(struct recorder *recorder, struct open_incident *open)
 	*open = recorder->open.items[--recorder->open.count];
 }
 
-static void announce(struct recorder *recorder, const struct incident *incident)
-{
-	if (recorder->options.is_quiet)
-		return;
-	int64_t second = clock_now_ns() / NS_PER_S;
-	recorder->notices = second == recorder->notice_second ? recorder->notices + 1 : 0;
-	recorder->notice_second = second;
-	if (recorder->notices == NOTICES_PER_S)
-		NOTICE_ONCE(
-			"incidents are coming too fast to announce them all; 'perfguard report' has the rest");
-	if (recorder->notices >= NOTICES_PER_S)
-		return;
-	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
-	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
-	AUTO_FREE char *stack = incident->culprit == NO_FRAME
-					? NULL
-					: words_stack(&incident->tree, incident->culprit, 5);
-	notice_with_detail(line, stack);
-}
-
-// A job may have to be tried again, but is completed and told of only once.
-static void complete(struct recorder *recorder, struct recorder_job *job)
+// A job may have to be tried again, but is resolved and announced only once.
+static void resolve(struct recorder *recorder, struct recorder_job *job)
 {
 	struct incident *incident = job->raw.incident;
 	const struct open_incident *open = find_open(recorder, job->raw.serial);
 	incident->id = open->id;
-	if (job->is_completed)
+	if (job->is_resolved)
 		return;
-	job->is_completed = true;
+	job->is_resolved = true;
 	raw_incident_resolve(&job->raw, recorder->options.profile);
 	incident->peer = xstrdup(open->peer);
 	if (!incident->blocked_on || !recorder->options.names_peers)
@@ -107,18 +78,19 @@ static void complete(struct recorder *recorder, struct recorder_job *job)
 }
 
 // People hear of an incident when it first hangs, and when it ends.
-static void tell(struct recorder *recorder, struct recorder_job *job)
+static void announce(struct recorder *recorder, struct recorder_job *job)
 {
 	struct incident *incident = job->raw.incident;
 	struct open_incident *open = find_open(recorder, job->raw.serial);
 	bool is_news = open->was_announced ? job->raw.is_final && incident->finished
 					   : job->raw.is_final || incident_is_hanging(incident);
-	if (is_news && !job->was_told) {
-		announce(recorder, incident);
-		hook_run(recorder->hook, incident);
+	if (is_news && !job->was_offered) {
+		VEC_EACH(sink, &recorder->options.sinks)
+			if (sink->ops->announce)
+				sink->ops->announce(sink->state, incident, &recorder->options.run);
 		open->was_announced = true;
 	}
-	job->was_told = true;
+	job->was_offered = true;
 }
 
 static struct error *store_job(struct recorder *recorder, const struct recorder_job *job)
@@ -142,11 +114,11 @@ static struct error *store_job(struct recorder *recorder, const struct recorder_
 static void note_failure(struct recorder *recorder, struct error *err)
 {
 	recorder->options.stats->store_failures++;
-	if (recorder->has_complained)
+	if (recorder->has_warned)
 		error_free(err);
 	else
 		error_print(error_wrap(err, "incidents are announced, but not stored for now"));
-	recorder->has_complained = true;
+	recorder->has_warned = true;
 }
 
 // False if the store may take it later.
@@ -157,11 +129,11 @@ static bool attempt(struct recorder *recorder, struct recorder_job *job)
 		return true;
 	}
 	if (job->raw.incident)
-		complete(recorder, job);
+		resolve(recorder, job);
 	struct error *err = store_job(recorder, job);
 	// Only after it is stored: whoever reads the notice can count on finding it.
 	if (job->raw.incident)
-		tell(recorder, job);
+		announce(recorder, job);
 	bool may_pass = err && err->code == EAGAIN;
 	if (err)
 		note_failure(recorder, err);
@@ -202,8 +174,8 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
 		if (is_stuck) {
 			if (job->raw.incident) {
-				complete(recorder, job);
-				tell(recorder, job);
+				resolve(recorder, job);
+				announce(recorder, job);
 			}
 			continue;
 		}
@@ -216,14 +188,22 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 		retire_oldest(recorder, false);
 }
 
+static bool poll_sinks(const struct recorder *recorder)
+{
+	bool has_work = false;
+	VEC_EACH(sink, &recorder->options.sinks)
+		has_work |= sink->ops->poll && sink->ops->poll(sink->state);
+	return has_work;
+}
+
 static void *work(void *argument)
 {
 	struct recorder *recorder = argument;
-	bool has_hooks = false; // To reap.
+	bool sinks_are_busy = false;
 	pthread_mutex_lock(&recorder->lock);
 	for (size_t seen = 0; !recorder->is_stopping || recorder->head != recorder->tail;) {
 		struct timespec retry = clock_timespec(clock_now_ns() + NS_PER_S);
-		if (!recorder->is_stopping && recorder->head == recorder->tail && !has_hooks)
+		if (!recorder->is_stopping && recorder->head == recorder->tail && !sinks_are_busy)
 			pthread_cond_wait(&recorder->changed, &recorder->lock);
 		else if (!recorder->is_stopping && seen == recorder->tail)
 			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC,
@@ -234,7 +214,7 @@ static void *work(void *argument)
 		if (gives_up)
 			store_hurry(recorder->options.store);
 		work_through(recorder, seen, gives_up);
-		has_hooks = hook_reap(recorder->hook);
+		sinks_are_busy = poll_sinks(recorder);
 		pthread_mutex_lock(&recorder->lock);
 	}
 	pthread_mutex_unlock(&recorder->lock);
@@ -247,18 +227,14 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	recorder->options = *options;
 	pthread_mutex_init(&recorder->lock, NULL);
 	pthread_cond_init(&recorder->changed, NULL);
-	recorder->hook = hook_runner_new(&options->hook, options->store->path, &options->run,
-					 options->stats);
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 2 << 20); // The demangler recurses.
 	int code = pthread_create(&recorder->thread, &attributes, work, recorder);
 	pthread_attr_destroy(&attributes);
-	if (code) {
-		hook_runner_free(recorder->hook);
+	if (code)
 		return error_hint(error_os(code, "cannot start a thread"),
 				  "Raise the limits on processes and memory (ulimit -u, -v).");
-	}
 	options->stats->profile = options->profile;
 	*out = take(&recorder);
 	return NULL;
@@ -277,7 +253,6 @@ void recorder_stop(struct recorder *recorder)
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);
-	hook_runner_free(recorder->hook);
 	free(recorder);
 }
 

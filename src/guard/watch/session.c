@@ -23,13 +23,46 @@
 #define FLUSH_NS (10 * NS_PER_S)
 #define LATE_NS (2 * NS_PER_MS)
 
-static bool needs_invitation(void)
+// Under this setting of Yama's, a process must name whoever may trace it, unless that is its
+// ancestor.
+static bool needs_ptracer(void)
 {
 	char scope[8];
 	return file_read_into(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope") &&
 	       scope[0] == '1';
 }
 
+enum phase session_phase(const struct session *session)
+{
+	static const enum phase phases[] = {
+		[SESSION_TRACING] = PHASE_TRACE,
+		[SESSION_TIMING] = PHASE_TIME,
+		[SESSION_GUARDING] = PHASE_GUARD,
+		[SESSION_GAVE_UP] = PHASE_OFF,
+	};
+	return phases[session->state];
+}
+
+static void set_state(struct session *session, enum session_state state)
+{
+	session->state = state;
+	session->shmem->board->phase = session_phase(session);
+}
+
+static bool is_learning(const struct session *session)
+{
+	return session->state == SESSION_TRACING || session->state == SESSION_TIMING;
+}
+
+// A lock or a full disk may pass, and is no reason to keep the program from starting.
+static struct error *unless_passing(struct error *err)
+{
+	if (err && err->code == EAGAIN)
+		error_free(take(&err));
+	return err;
+}
+
+// The profile's rules must be on the board.
 static struct error *start_guarding(struct session *session, const struct profile *profile)
 {
 	const struct supervisor_options *options = session->options;
@@ -37,17 +70,11 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->program_id = module_id_text(&executable->id);
 	struct run_facts run = { clock_ns(CLOCK_REALTIME), executable->path,
 				 session->program_id.text, profile };
-	struct error *err = store_begin_run(session->store, &run);
-	// A lock or a full disk may pass, and is no reason to keep the program from starting.
-	if (err && err->code == EAGAIN)
-		error_free(take(&err));
-	err = err ? err
-		  : recorder_start(&(struct recorder_options){ profile, session->store, run,
-							       options->names_peers,
-							       options->is_quiet,
-							       options->outlets.hook,
-							       monitor_stats(session->monitor) },
-				   &session->recorder);
+	struct recorder_options recording = {
+		profile, session->store, run, options->names_peers, options->sinks, &session->stats
+	};
+	struct error *err = unless_passing(store_begin_run(session->store, &run))
+				    ?: recorder_start(&recording, &session->recorder);
 	if (err)
 		return err;
 	if (!session->store->run) // Have the recorder try again, and say what is wrong.
@@ -56,28 +83,38 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
 					 options->names_peers);
 	session->next_flush_ns = clock_now_ns() + NS_PER_S;
+	set_state(session, SESSION_GUARDING);
 	return NULL;
 }
 
-// Better to hear of a wrong file now than once the learning is done.
-static struct error *check_store(const struct store *store)
+static struct error *start_learning(struct session *session)
 {
+	// Better to hear of a wrong file now than once the learning is done.
 	int64_t version;
-	struct error *err = database_version(store, "write", &version);
-	if (err && err->code == EAGAIN)
-		error_free(take(&err));
-	return err;
-}
-
-static void start_learning(struct session *session)
-{
-	struct learn_options options = { .floor_ns = DEFAULT_FLOOR_NS,
+	struct error *err = unless_passing(database_version(session->store, "write", &version));
+	if (err)
+		return err;
+	struct learn_options options = { LOAD_LIVE, .floor_ns = DEFAULT_FLOOR_NS,
 					 .is_quiet = session->options->is_quiet };
 	session->learner = learner_new(session->shmem, session->listener, &options);
-	session->live = live_new(session->learner);
+	set_state(session, SESSION_TRACING);
 	if (!options.is_quiet)
 		notice("learning %s from its own traffic; waiting for load",
 		       text_base_name(session->executable));
+	return NULL;
+}
+
+static struct error *open_sinks(struct session *session)
+{
+	const struct sink_context context = { session->executable, session->options->store_path,
+					      session->shmem, &session->stats };
+	VEC_EACH(sink, &session->options->sinks) {
+		sink->fd = -1;
+		struct error *err = sink->ops->open(sink, &context);
+		if (err)
+			return err;
+	}
+	return NULL;
 }
 
 static struct error *open_sources(struct session *session)
@@ -94,7 +131,9 @@ static struct error *open_sources(struct session *session)
 	if (session->listener)
 		session_listen_to(session, session->listener->requests);
 	session_listen_to(session, session->signals);
-	session_listen_to(session, monitor_doorbell(session->monitor));
+	VEC_EACH(sink, &session->options->sinks)
+		if (sink->fd >= 0)
+			session_listen_to(session, sink->fd);
 	return NULL;
 }
 
@@ -127,20 +166,13 @@ struct error *session_open(struct session *session, const struct profile *profil
 		shmem->namespace.inode = namespace_of(options->attached);
 	shmem->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
 	shmem->board->writes_jumps = true;
-	shmem->board->ptracer = !options->attached && needs_invitation() ? getpid() : 0;
-	struct monitor_options shown = { executable, options->store_path,
-					 options->outlets.metrics_address, shmem };
+	shmem->board->ptracer = !options->attached && needs_ptracer() ? getpid() : 0;
 	err = (profile ? post_guards(session, profile) : NULL)
  ?: (options->attached ? NULL : listener_open(shmem, root, &session->listener))
 		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
-		?: monitor_open(&shown, &session->monitor)
+		?: open_sinks(session)
 		?: open_sources(session);
-	if (err || profile)
-		return err ? err : start_guarding(session, profile);
-	err = check_store(session->store);
-	if (!err)
-		start_learning(session);
-	return err;
+	return err ?: (profile ? start_guarding(session, profile) : start_learning(session));
 }
 
 void session_listen_to(const struct session *session, int fd)
@@ -153,7 +185,6 @@ static void stop_learning(struct session *session)
 {
 	if (session->listener)
 		epoll_ctl(session->sources, EPOLL_CTL_DEL, session->listener->requests, NULL);
-	live_free(take(&session->live));
 	learner_free(take(&session->learner));
 	shmem_release_rings(session->shmem);
 	malloc_trim(0);
@@ -163,7 +194,8 @@ static void stop_learning(struct session *session)
 static bool keep_learned(struct session *session)
 {
 	const struct supervisor_options *options = session->options;
-	struct profile *profile = session->learned = learner_take_profile(session->learner);
+	error_print(learner_finish(session->learner, &session->learned)); // It has its profile.
+	struct profile *profile = session->learned;
 	profile->launcher = xstrdup(text_base_name(session->executable));
 	AUTO_FREE char *root =
 		options->attached ? xasprintf("/proc/%d/root", options->attached) : NULL;
@@ -176,7 +208,7 @@ static bool keep_learned(struct session *session)
 
 static void leave_stranded(struct session *session)
 {
-	session->shmem->board->phase = PHASE_OFF;
+	set_state(session, SESSION_GAVE_UP);
 	notice_with_detail(
 		"the program may not change its code while its threads run, so it goes unguarded this time",
 		keep_learned(session)
@@ -193,7 +225,7 @@ static void guard_as_learned(struct session *session)
 	guards_start_judging(session->shmem, profile);
 	struct error *err = start_guarding(session, profile);
 	if (err)
-		session->shmem->board->phase = PHASE_OFF;
+		set_state(session, SESSION_GAVE_UP);
 	else if (!options->is_quiet)
 		notice("guarding, with %zu type%s%s%s", profile->types.count,
 		       text_plural(profile->types.count),
@@ -202,17 +234,19 @@ static void guard_as_learned(struct session *session)
 	error_print(err);
 }
 
-static struct wake learn(struct session *session)
+static void learn(struct session *session, int64_t *wake_ns)
 {
-	struct wake wake = { .slack_ns = NS_PER_MS };
-	enum live_outcome outcome = live_step(session->live, &wake.at_ns);
-	if (outcome == LIVE_LEARNED)
+	enum learner_state state = learner_step(session->learner, wake_ns);
+	if (state == LEARNER_TIMING && session->state == SESSION_TRACING)
+		set_state(session, SESSION_TIMING);
+	else if (state == LEARNER_DONE)
 		guard_as_learned(session);
-	else if (outcome == LIVE_STRANDED)
+	else if (state == LEARNER_STRANDED)
 		leave_stranded(session);
-	if (outcome != LIVE_LEARNING)
+	else if (state == LEARNER_GAVE_UP)
+		set_state(session, SESSION_GAVE_UP);
+	if (!is_learning(session))
 		stop_learning(session);
-	return wake;
 }
 
 static struct wake guard(struct session *session)
@@ -241,12 +275,12 @@ static void report_troubles(const struct session *session)
 
 void session_note_end_request(struct session *session)
 {
-	if (session->watchdog)
+	if (session->state == SESSION_GUARDING)
 		watchdog_note_end_request(session->watchdog);
 }
 
 // Returns whether we had been stopped.
-static bool hear_signals(struct session *session)
+static bool read_signals(struct session *session)
 {
 	bool was_stopped = false;
 	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
@@ -281,9 +315,9 @@ static int sleep_until(struct session *session, struct wake wake)
 	int64_t due_ns = MAX(wake.at_ns, asleep_ns) + wake.slack_ns, now_ns = clock_now_ns();
 	bool is_late = now_ns - due_ns > LATE_NS;
 	// Whoever stopped us alone did not hold up the program.
-	bool was_stopped = (is_late || ready == session->signals) && hear_signals(session);
+	bool was_stopped = (is_late || ready == session->signals) && read_signals(session);
 	// A freeze may have begun at any time in our sleep, which can be longer than a threshold.
-	if (is_late && !was_stopped && session->watchdog)
+	if (is_late && !was_stopped && session->state == SESSION_GUARDING)
 		watchdog_note_late_wake(session->watchdog,
 					now_ns - due_ns >= FROZEN_NS ? asleep_ns : due_ns, now_ns);
 	return ready;
@@ -291,60 +325,58 @@ static int sleep_until(struct session *session, struct wake wake)
 
 int session_turn(struct session *session, int64_t latest_ns)
 {
-	struct wake wake = session->live ? learn(session)
-			   : session->watchdog
-				   ? guard(session)
-				   : (struct wake){ clock_now_ns() + REPORT_NS, NS_PER_MS };
+	struct wake wake = { .slack_ns = NS_PER_MS };
+	if (is_learning(session))
+		learn(session, &wake.at_ns);
+	else if (session->state == SESSION_GUARDING)
+		wake = guard(session);
+	else
+		wake.at_ns = clock_now_ns() + REPORT_NS;
 	if (wake.at_ns >= session->next_report_ns) {
 		report_troubles(session);
 		session->next_report_ns = wake.at_ns + REPORT_NS;
 	}
 	wake.at_ns = MIN(wake.at_ns, latest_ns);
-	monitor_stats(session->monitor)->due_ns = wake.at_ns + wake.slack_ns;
+	session->stats.due_ns = wake.at_ns + wake.slack_ns;
 	int ready = sleep_until(session, wake);
-	if (ready >= 0 && ready == monitor_doorbell(session->monitor)) {
-		epoll_ctl(session->sources, EPOLL_CTL_DEL, ready, NULL);
-		monitor_wake(session->monitor);
-		return -1;
+	VEC_EACH(sink, &session->options->sinks) {
+		if (ready >= 0 && ready == sink->fd) {
+			epoll_ctl(session->sources, EPOLL_CTL_DEL, take_fd(&sink->fd), NULL);
+			sink->ops->wake(sink->state);
+			return -1;
+		}
 	}
 	// The next step of learning answers the requests.
 	bool is_request = session->listener && ready == session->listener->requests;
 	return is_request || ready == session->signals ? -1 : ready;
 }
 
-bool session_has_given_up(const struct session *session)
+void session_stop(struct session *session)
 {
-	return !session->live && !session->watchdog;
-}
-
-void session_stop_watching(struct session *session)
-{
-	if (session->is_stopped)
-		return;
-	session->is_stopped = true;
 	report_troubles(session);
-	if (session->watchdog)
+	if (session->state == SESSION_GUARDING)
 		watchdog_finish(session->watchdog);
+	// Nobody will read the traces now. Guards cost little, and only a detach takes them out.
+	if (is_learning(session) || session->options->attached)
+		session->shmem->board->phase = PHASE_OFF;
 }
 
-void session_finish(struct session *session)
+void session_close(struct session *session)
 {
-	session_stop_watching(session);
-	if (session->live) {
+	if (is_learning(session)) {
 		if (!session->options->is_quiet && session->shmem->slots.header->has_agent)
 			notice("learning was not finished, so nothing was guarded and no profile is saved");
 		stop_learning(session);
+	} else if (session->state == SESSION_GUARDING) {
+		recorder_stop(session->recorder);
+		watchdog_free(session->watchdog);
 	}
-	if (session->watchdog) {
-		recorder_stop(take(&session->recorder));
-		watchdog_free(take(&session->watchdog));
-	}
-	store_close(take(&session->store));
-	monitor_close(take(&session->monitor));
-}
-
-void session_free(struct session *session)
-{
+	store_close(session->store);
+	VEC_EACH(sink, &session->options->sinks)
+		sink->ops->close(sink->state);
+	vec_free(&session->stats.ongoing);
+	if (session->options->attached)
+		shmem_release_slots(session->shmem);
 	listener_free(session->listener);
 	shmem_free(session->shmem);
 	profile_free(session->learned);

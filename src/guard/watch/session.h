@@ -1,15 +1,14 @@
-// One spell of watching a program, however the agent came into it: learning, if there is no
-// profile, and then guarding.
+// Watches one program, however the agent came into it: learns a profile if there is none, and then
+// guards. Only the session changes the board's phase, which the agents follow.
 #pragma once
-#include "guard/learn/live.h"
+#include "guard/learn/learner.h"
 #include "guard/watch/watchdog.h"
-#include "report/live/monitor.h"
 
 struct supervisor_options {
 	const char *store_path;
 	int64_t store_cap;
 	bool names_peers, is_quiet;
-	struct outlets outlets;
+	sink_vec sinks; // The session opens and closes them.
 	// For a profile that has yet to be learned.
 	int64_t ceiling_ns;
 	const char *cache_path; // Where to save it, or NULL.
@@ -19,26 +18,39 @@ struct supervisor_options {
 	pid_t attached; // A process that was running already, or 0.
 };
 
+// It only moves down this list, and starts at SESSION_GUARDING if it is given a profile.
+enum session_state {
+	SESSION_TRACING,
+	SESSION_TIMING,
+	SESSION_GUARDING,
+	SESSION_GAVE_UP, // It has said why, and the patches are to come out.
+};
+
 struct session {
+	enum session_state state;
 	const struct supervisor_options *options;
 	const char *executable;
-	const struct profile *profile; // NULL while learning, and after giving that up.
-	struct profile *learned;
-	struct module_id_text program_id;
 	struct shmem *shmem;
 	struct listener *listener; // NULL after an attach.
-	struct learner *learner;   // These two are NULL unless it is learning.
-	struct live *live;
 	struct store *store;
-	struct monitor *monitor;
-	struct recorder *recorder; // These two are NULL unless it is guarding.
-	struct watchdog *watchdog;
+	struct stats stats;
 	enum perf_access perf;
-	bool has_perf_hooks, is_stopped;
-	int signals, perf_hooks;
-	int sources; // An epoll set of the signals, the listener's requests and the caller's own.
-	int64_t slack_ns, next_flush_ns, next_report_ns;
+	int signals;
+	int sources; // An epoll set of the signals, the listener, the sinks and the caller's own.
+	int64_t slack_ns, next_report_ns;
 	int64_t terminated_ns; // When SIGTERM came, or 0.
+
+	struct learner *learner; // While tracing and timing.
+	struct profile *learned;
+
+	// While guarding.
+	const struct profile *profile;
+	struct module_id_text program_id;
+	struct recorder *recorder;
+	struct watchdog *watchdog;
+	bool has_perf_hooks;
+	int perf_hooks;
+	int64_t next_flush_ns;
 };
 
 // Borrows its arguments. With no profile, it learns one. `root` is as in the listener. The caller
@@ -51,9 +63,9 @@ void session_listen_to(const struct session *session, int fd);
 // Does what is due, and sleeps for half a second at most, and not past `latest_ns`. Returns a
 // descriptor of the caller's that is ready, or -1.
 int session_turn(struct session *session, int64_t latest_ns);
+enum phase session_phase(const struct session *session); // The one that its state calls for.
 void session_note_end_request(struct session *session);
-bool session_has_given_up(const struct session *session);
-void session_stop_watching(struct session *session);
-// Stops watching too, and completes the store. The shmem stays until session_free.
-void session_finish(struct session *session);
-void session_free(struct session *session);
+// Reports what is still overrunning, and turns off the agents that must not run on without us.
+// It is quick, so that a detach can come between it and session_close, which completes the store.
+void session_stop(struct session *session);
+void session_close(struct session *session);

@@ -7,19 +7,6 @@
 
 enum { CLASS_BACKLOG = MAX_CLASSES };
 
-#define HOOK_RESULTS(X)           \
-	X(SUCCEEDED, "succeeded") \
-	X(FAILED, "failed")       \
-	X(TIMED_OUT, "timed-out") \
-	X(SKIPPED, "skipped")
-
-enum hook_result {
-#define X(id, name) RESULT_##id,
-	HOOK_RESULTS(X)
-#undef X
-		RESULT_COUNT
-};
-
 // An incident whose unit is still running.
 struct ongoing {
 	uint64_t serial;
@@ -40,7 +27,6 @@ struct stats {
 	_Atomic uint64_t incidents[CLASS_BACKLOG + 1][CAUSE_COUNT];
 	_Atomic uint64_t unexamined; // Overruns that came too fast to become incidents.
 	_Atomic uint64_t store_failures;
-	_Atomic uint64_t hooks[RESULT_COUNT];
 	pthread_mutex_t lock; // For `ongoing`. Readers hold it only to copy that.
 	ongoing_vec ongoing;
 };

@@ -15,9 +15,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define EXIT_GRACE_NS NS_PER_S
+#define DEFAULT_TIMEOUT_NS (30 * NS_PER_S)
+#define EXIT_GRACE_NS NS_PER_S // For the commands that still run when we end.
 
 enum {
+	DEFAULT_PER_MINUTE = 10,
 	MOST_AT_ONCE = 16,
 	POLL_MS = 20,
 };
@@ -36,30 +38,23 @@ struct job {
 };
 
 struct hook_runner {
-	struct hook_options options;
+	struct hook_config *hook;
 	struct run_origin origin; // But for the host.
-	struct stats *stats;
 	double allowance;
 	int64_t allowed_ns; // When that was worked out.
 	VEC(struct job) jobs;
 };
 
-struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
-				    const struct run_facts *run, struct stats *stats)
+static struct error *open_runner(struct sink *sink, const struct sink_context *context)
 {
-	if (!options->command)
-		return NULL;
-	struct hook_runner *runner = xcalloc(1, sizeof(*runner));
-	runner->options.command = options->command;
-	runner->options.per_minute = options->per_minute ?: DEFAULT_HOOKS_PER_MINUTE;
-	runner->options.timeout_ns = options->timeout_ns ?: DEFAULT_HOOK_TIMEOUT_NS;
-	runner->origin = (struct run_origin){ .store = store_path,
-					      .program = run->program,
-					      .program_id = run->program_id };
-	runner->stats = stats;
-	runner->allowance = (double)runner->options.per_minute;
-	runner->allowed_ns = clock_now_ns();
-	return runner;
+	struct hook_config *hook = sink->options;
+	hook->per_minute = hook->per_minute ?: DEFAULT_PER_MINUTE;
+	hook->timeout_ns = hook->timeout_ns ?: DEFAULT_TIMEOUT_NS;
+	struct hook_runner *runner = sink->state = xcalloc(1, sizeof(*runner));
+	*runner = (struct hook_runner){
+		hook, { .store = context->store_path }, (double)hook->per_minute, clock_now_ns()
+	};
+	return NULL;
 }
 
 static void detach_from_supervisor(void)
@@ -153,24 +148,24 @@ static void run_job(const struct hook_runner *runner, struct incident *incident,
 		    struct hook_outcome *outcome)
 {
 	detach_from_supervisor();
-	alarm(DEFAULT_HOOK_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
+	alarm(DEFAULT_TIMEOUT_NS / NS_PER_S); // Debug files may lie on a disk that hangs.
 	int input = write_input(runner->origin, incident), ends[2];
 	alarm(0);
 	pid_t child = -1;
 	if (input >= 0 && pipe2(ends, O_CLOEXEC) == 0)
-		child = start_command(runner->options.command, input, ends[1]);
+		child = start_command(runner->hook->command, input, ends[1]);
 	if (child < 0) {
 		SET_FAILURE(outcome, "could not start: %s", strerror(errno));
 		return;
 	}
 	close(ends[1]);
-	wait_for_command(child, ends[0], runner->options.timeout_ns, outcome);
+	wait_for_command(child, ends[0], runner->hook->timeout_ns, outcome);
 }
 
 static bool take_allowance(struct hook_runner *runner)
 {
 	int64_t now_ns = clock_now_ns();
-	double most = (double)runner->options.per_minute;
+	double most = (double)runner->hook->per_minute;
 	runner->allowance += most * (double)(now_ns - runner->allowed_ns) / (60.0 * NS_PER_S);
 	runner->allowance = MIN(runner->allowance, most);
 	runner->allowed_ns = now_ns;
@@ -202,25 +197,6 @@ static int start_job(struct hook_runner *runner, struct incident *incident)
 	return 0;
 }
 
-void hook_run(struct hook_runner *runner, struct incident *incident)
-{
-	if (!runner)
-		return;
-	hook_reap(runner);
-	if (!take_allowance(runner)) {
-		runner->stats->hooks[RESULT_SKIPPED]++;
-		NOTICE_ONCE(
-			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",
-			(int)runner->options.per_minute, MOST_AT_ONCE);
-		return;
-	}
-	int code = start_job(runner, incident);
-	if (code) {
-		error_print(error_os(code, "cannot start the --on-incident command"));
-		runner->stats->hooks[RESULT_FAILED]++;
-	}
-}
-
 // In one notice, since each may have to wait for room.
 static void print_outcome(struct hook_outcome *outcome)
 {
@@ -234,15 +210,15 @@ static void print_outcome(struct hook_outcome *outcome)
 		notice_with_detail(message, *output ? output : NULL);
 }
 
-bool hook_reap(struct hook_runner *runner)
+// Passes on what the finished commands said. Returns whether any are left.
+static bool reap_jobs(void *state)
 {
-	if (!runner)
-		return false;
+	struct hook_runner *runner = state;
 	for (size_t i = runner->jobs.count; i--;) {
 		struct job *job = &runner->jobs.items[i];
 		if (waitpid(job->pid, NULL, WNOHANG) == 0)
 			continue;
-		runner->stats->hooks[job->outcome->result]++;
+		runner->hook->results[job->outcome->result]++;
 		print_outcome(job->outcome);
 		munmap(job->outcome, sizeof(*job->outcome));
 		*job = runner->jobs.items[--runner->jobs.count];
@@ -250,15 +226,36 @@ bool hook_reap(struct hook_runner *runner)
 	return runner->jobs.count > 0;
 }
 
-void hook_runner_free(struct hook_runner *runner)
+static void announce(void *state, struct incident *incident, const struct run_facts *run)
 {
-	if (!runner)
+	struct hook_runner *runner = state;
+	runner->origin.program = run->program;
+	runner->origin.program_id = run->program_id;
+	reap_jobs(runner);
+	if (!take_allowance(runner)) {
+		runner->hook->results[RESULT_SKIPPED]++;
+		NOTICE_ONCE(
+			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",
+			(int)runner->hook->per_minute, MOST_AT_ONCE);
 		return;
+	}
+	int code = start_job(runner, incident);
+	if (code) {
+		error_print(error_os(code, "cannot start the --on-incident command"));
+		runner->hook->results[RESULT_FAILED]++;
+	}
+}
+
+static void close_runner(void *state)
+{
+	struct hook_runner *runner = state;
 	for (int64_t deadline_ns = clock_now_ns() + EXIT_GRACE_NS;
-	     hook_reap(runner) && clock_now_ns() < deadline_ns;)
+	     reap_jobs(runner) && clock_now_ns() < deadline_ns;)
 		poll(NULL, 0, POLL_MS);
 	VEC_EACH(job, &runner->jobs)
 		munmap(job->outcome, sizeof(*job->outcome));
 	vec_free(&runner->jobs);
 	free(runner);
 }
+
+const struct sink_ops hook_sink = { open_runner, close_runner, announce, reap_jobs };

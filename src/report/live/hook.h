@@ -1,24 +1,26 @@
 // Runs the user's command for incidents. Each run is a job: a child of ours that writes the JSON,
 // starts the command and enforces its timeout, even if we have exited. So nothing here waits.
 #pragma once
-#include "guard/watch/stats.h"
-#include "model/store/writer.h"
+#include "guard/watch/sink.h"
 
-#define DEFAULT_HOOKS_PER_MINUTE 10
-#define DEFAULT_HOOK_TIMEOUT_NS (30 * NS_PER_S)
+#define HOOK_RESULTS(X)           \
+	X(SUCCEEDED, "succeeded") \
+	X(FAILED, "failed")       \
+	X(TIMED_OUT, "timed-out") \
+	X(SKIPPED, "skipped")
 
-// Zero stands for the default.
-struct hook_options {
-	const char *command; // For sh -c, or NULL.
-	int64_t per_minute, timeout_ns;
+enum hook_result {
+#define X(id, name) RESULT_##id,
+	HOOK_RESULTS(X)
+#undef X
+		RESULT_COUNT
 };
 
-// One thread at a time may use it.
-struct hook_runner;
-// NULL if there is no command. The functions below accept that, and do nothing.
-struct hook_runner *hook_runner_new(const struct hook_options *options, const char *store_path,
-				    const struct run_facts *run, struct stats *stats);
-void hook_runner_free(struct hook_runner *runner); // Gives the commands a moment to end.
-void hook_run(struct hook_runner *runner, struct incident *incident);
-// Collects the runs that have ended, and passes on what they said. Returns whether any are left.
-bool hook_reap(struct hook_runner *runner);
+// The sink's options, and what it counts.
+struct hook_config {
+	const char *command;		// For sh -c.
+	int64_t per_minute, timeout_ns; // Zero stands for the default.
+	_Atomic uint64_t results[RESULT_COUNT];
+};
+
+extern const struct sink_ops hook_sink;

@@ -162,7 +162,7 @@ static double resident_bytes(void)
 	return second ? strtod(second, NULL) * getpagesize() : NAN;
 }
 
-static void print_health(FILE *out, const struct stats *stats)
+static void print_health(FILE *out, const struct stats *stats, const struct hook_config *hook)
 {
 	static const char *const results[] = {
 #define X(id, name) name,
@@ -179,7 +179,7 @@ static void print_health(FILE *out, const struct stats *stats)
 	print_heading(out, "hooks_total", "counter", "What became of --on-incident commands.");
 	for (enum hook_result result = 0; result < RESULT_COUNT; result++) {
 		begin_sample(out, "hooks_total", "result", results[result]);
-		end_sample(out, (double)stats->hooks[result]);
+		end_sample(out, (double)hook->results[result]);
 	}
 	print_single(out, "supervisor_cpu_seconds_total", "counter", "The supervisor's CPU time.",
 		     seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
@@ -188,7 +188,7 @@ static void print_health(FILE *out, const struct stats *stats)
 }
 
 char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
-		     const struct stats *stats)
+		     const struct stats *stats, const struct hook_config *hook)
 {
 	char *text = NULL;
 	size_t size;
@@ -201,7 +201,7 @@ char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
 		     snapshot->types.count > 0);
 	print_types(out, snapshot);
 	print_agents(out, shmem);
-	print_health(out, stats);
+	print_health(out, stats, hook);
 	fclose(out);
 	return text;
 }

@@ -18,26 +18,27 @@
 #define SEND_TIMEOUT_US 200000
 
 struct monitor {
-	struct monitor_options options;
+	const struct monitor_options *options;
+	struct sink_context context;
 	struct endpoint *endpoint; // Or NULL.
 	int top_listener;
 	int stop; // An eventfd.
 	pthread_t thread;
 	struct histograms *histograms; // NULL unless the thread runs.
-	struct stats stats;
 };
 
 static struct snapshot take_snapshot(struct monitor *monitor)
 {
-	return snapshot_take(monitor->options.program, monitor->options.shmem, &monitor->stats,
-			     monitor->histograms);
+	return snapshot_take(monitor->context.program, monitor->context.shmem,
+			     monitor->context.stats, monitor->histograms);
 }
 
 static char *write_metrics(void *context)
 {
 	struct monitor *monitor = context;
 	AUTO_SNAPSHOT struct snapshot snapshot = take_snapshot(monitor);
-	return metrics_format(&snapshot, monitor->options.shmem, &monitor->stats);
+	return metrics_format(&snapshot, monitor->context.shmem, monitor->context.stats,
+			      monitor->options->hook);
 }
 
 static void answer_top(struct monitor *monitor)
@@ -92,55 +93,39 @@ static struct error *start_thread(struct monitor *monitor)
 		"Raise the limits on processes, memory and open files (ulimit -u, -v, -n).");
 }
 
-DEFINE_AUTO(struct monitor *, monitor_close)
-
-struct error *monitor_open(const struct monitor_options *options, struct monitor **out)
+static struct error *open_monitor(struct sink *sink, const struct sink_context *context)
 {
-	AUTO(monitor_close) struct monitor *monitor = xcalloc(1, sizeof(*monitor));
-	monitor->options = *options;
-	monitor->stop = -1;
-	monitor->top_listener = top_socket_listen(options->store_path);
-	if (options->metrics_address) {
-		struct error *err = endpoint_open(options->metrics_address, write_metrics, monitor,
-						  &monitor->endpoint);
-		if (!err)
-			err = start_thread(monitor);
-		if (err)
-			return err;
-	}
-	*out = take(&monitor);
+	struct monitor *monitor = sink->state = xcalloc(1, sizeof(*monitor));
+	*monitor = (struct monitor){ sink->options, *context, .stop = -1 };
+	monitor->top_listener = top_socket_listen(context->store_path);
+	const char *address = monitor->options->metrics_address;
+	if (address)
+		return endpoint_open(address, write_metrics, monitor, &monitor->endpoint)
+			       ?: start_thread(monitor);
+	sink->fd = monitor->top_listener;
 	return NULL;
 }
 
-void monitor_close(struct monitor *monitor)
+static void close_monitor(void *state)
 {
-	if (!monitor)
-		return;
+	struct monitor *monitor = state;
 	if (monitor->histograms && eventfd_write(monitor->stop, 1) == 0)
 		pthread_join(monitor->thread, NULL);
 	if (monitor->endpoint)
 		endpoint_close(monitor->endpoint);
 	close_fd(&monitor->top_listener);
 	close_fd(&monitor->stop);
-	vec_free(&monitor->stats.ongoing);
 	free(monitor->histograms);
 	free(monitor);
 }
 
-struct stats *monitor_stats(struct monitor *monitor)
+static void start_for_top(void *state)
 {
-	return &monitor->stats;
-}
-
-int monitor_doorbell(const struct monitor *monitor)
-{
-	return monitor->top_listener;
-}
-
-void monitor_wake(struct monitor *monitor)
-{
-	struct error *err = monitor->histograms ? NULL : start_thread(monitor);
+	struct monitor *monitor = state;
+	struct error *err = start_thread(monitor);
 	if (err)
 		close_fd(&monitor->top_listener);
 	error_print(err);
 }
+
+const struct sink_ops monitor_sink = { open_monitor, close_monitor, .wake = start_for_top };

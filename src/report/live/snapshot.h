@@ -33,7 +33,7 @@ struct snapshot {
 void snapshot_free(struct snapshot *snapshot); // Leaves it empty.
 #define AUTO_SNAPSHOT CLEANUP(snapshot_free)
 
-// Only reads the shmem, so any thread may call it, with a histograms of its own.
+// Only reads the shared memory, so any thread may call it, with histograms of its own.
 struct snapshot snapshot_take(const char *program, const struct shmem *shmem, struct stats *stats,
 			      struct histograms *histograms);
 uint64_t type_figures_incidents(const struct type_figures *type); // Of all causes.

@@ -161,8 +161,7 @@ static struct error *clear_own(struct step_state *state)
 	struct error *err = jumps_read(target, &jumps);
 	if (err)
 		return err;
-	bool is_over =
-		jumps_are_for_tracing(jumps) && state->config->shmem->board->phase != PHASE_TRACE;
+	bool is_over = jumps_are_for_tracing(jumps) && state->config->phase != PHASE_TRACE;
 	return is_over || read_phase(target) == PHASE_OFF ? withdraw(state) : NULL;
 }
 

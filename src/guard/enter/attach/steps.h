@@ -11,6 +11,7 @@ struct attach_config {
 	struct shmem *shmem;
 	const struct image *agent;
 	struct filter_needs needs;
+	enum phase phase;	// The session's, as it was last passed on.
 	struct stat executable; // A process that has come to run another is left alone.
 	bool only_members;	// The agents are preloaded, and we only write jumps for them.
 };

@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 
 #define CHECK_NS (NS_PER_S / 4)
-#define STRAGGLER_NS NS_PER_S
+#define ANNOUNCE_NS NS_PER_S // After the last entry, if some process cannot yet be entered.
 
 struct error *attach_identify(pid_t pid, struct image **executable)
 {
@@ -58,13 +58,12 @@ static struct error *watch(struct session *session, struct workers *workers,
 		bool is_check_due = clock_now_ns() >= next_check_ns;
 		if ((is_check_due || !workers->entered_ns) && exec_watch_has_fired(root))
 			return NULL;
-		struct error *err = workers_step(workers, session->learner);
+		struct error *err = workers_step(workers, session_phase(session), session->learner);
 		if (err)
 			return err;
-		// While one holds out, the others must be watched.
 		if (!is_announced && workers->entered_ns &&
 		    (workers_is_complete(workers) ||
-		     clock_now_ns() > workers->entered_ns + STRAGGLER_NS)) {
+		     clock_now_ns() > workers->entered_ns + ANNOUNCE_NS)) {
 			announce(session, workers);
 			is_announced = true;
 		}
@@ -75,13 +74,13 @@ static struct error *watch(struct session *session, struct workers *workers,
 		}
 		if (session_turn(session, workers_due_ns(workers)) >= 0 || session->terminated_ns)
 			return NULL;
-		if (session_has_given_up(session))
+		if (session->state == SESSION_GAVE_UP)
 			return error_new("there is nothing to guard in process %d", workers->root);
 	}
 }
 
 // A launcher may become its program at any moment, and whatever failed then is nobody's fault.
-static struct error *excuse_by_exec(struct error *err, const struct exec_watch *root)
+static struct error *unless_replaced(struct error *err, const struct exec_watch *root)
 {
 	AUTO_FREE char *successor = exec_watch_new_program(root);
 	if (!successor)
@@ -98,15 +97,18 @@ static struct error *enter_and_watch(struct session *session, const struct exec_
 	struct attach_config config = {
 		session->shmem,
 		agent,
-		{ session->learner != NULL, session->shmem->board->stops_by_ptrace,
+		{ session->state == SESSION_TRACING, session->shmem->board->stops_by_ptrace,
 		  trusts_seccomp },
+		.phase = session_phase(session),
 	};
 	CLEANUP(workers_free) struct workers workers;
 	struct error *err = workers_init(&workers, root->pid, &config);
-	if (err)
-		return excuse_by_exec(err, root);
+	if (err) {
+		session_stop(session);
+		return unless_replaced(err, root);
+	}
 	err = watch(session, &workers, root);
-	session_stop_watching(session);
+	session_stop(session);
 	bool is_running = shmem_has_members(session->shmem);
 	workers.longest_pause_ns = 0;
 	struct error *failure = workers_leave(&workers);
@@ -118,7 +120,7 @@ static struct error *enter_and_watch(struct session *session, const struct exec_
 			notice("process %d has ended", workers.root);
 	}
 	if (!failure)
-		return excuse_by_exec(err, root);
+		return unless_replaced(err, root);
 	error_print(err);
 	return failure;
 }
@@ -139,23 +141,21 @@ static struct error *supervise(const struct profile *profile, const char *execut
 	struct session session;
 	err = session_open(&session, profile, executable, root.pid, options);
 	if (err)
-		return excuse_by_exec(err, &root);
+		return unless_replaced(err, &root);
 	session_listen_to(&session, lifeline);
 	err = enter_and_watch(&session, &root, agent, trusts_seccomp);
-	session_finish(&session);
-	shmem_release_slots(session.shmem);
-	session_free(&session);
+	session_close(&session);
 	return err;
 }
 
 // Those that end the attachment, and SIGCHLD.
-static sigset_t heeded_signals(void)
+static sigset_t handled_signals(void)
 {
-	static const int heeded[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
+	static const int handled[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
 	sigset_t signals;
 	sigemptyset(&signals);
-	for (size_t i = 0; i < LENGTH(heeded); i++)
-		sigaddset(&signals, heeded[i]);
+	for (size_t i = 0; i < LENGTH(handled); i++)
+		sigaddset(&signals, handled[i]);
 	struct sigaction hangup; // Under nohup, it is ignored.
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
@@ -167,7 +167,7 @@ static sigset_t heeded_signals(void)
 bool attach_and_guard(const struct profile *profile, const char *executable,
 		      const struct supervisor_options *options, bool trusts_seccomp)
 {
-	sigset_t signals = heeded_signals();
+	sigset_t signals = handled_signals();
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	int ends[2];

@@ -7,9 +7,9 @@
 
 #include <errno.h>
 
-#define OVERDUE_NS NS_PER_S
+#define OVERDUE_NS NS_PER_S // A job that has failed for this long may disturb the process more.
 #define ANNOUNCE_NS (3 * NS_PER_S)
-#define ROUND_NS (NS_PER_S / 4) // Of the selection, and of tries at a process that holds out.
+#define ROUND_NS (NS_PER_S / 4) // Of the selection, and at most between two tries at a process.
 #define LEAVE_NS (8 * NS_PER_S)
 
 typedef VEC(struct ptracer_job) job_vec;
@@ -31,15 +31,20 @@ static void add_job(struct workers *workers, pid_t pid, enum job_kind kind)
 	vec_push(&workers->pending, { pid, kind });
 }
 
+// If so, only the selected workers are entered.
+static bool is_tracing(const struct workers *workers)
+{
+	return workers->config.phase == PHASE_TRACE && !workers->config.only_members;
+}
+
 static void start_entering(struct workers *workers, pid_t pid)
 {
-	add_job(workers, pid, workers->is_tracing ? JOB_LOAD : JOB_ENTER);
+	add_job(workers, pid, is_tracing(workers) ? JOB_LOAD : JOB_ENTER);
 }
 
 struct error *workers_init(struct workers *workers, pid_t root, const struct attach_config *config)
 {
-	*workers = (struct workers){ root, *config,
-				     .is_tracing = config->shmem->board->phase == PHASE_TRACE };
+	*workers = (struct workers){ root, *config };
 	start_entering(workers, root);
 	if (!target_stat_executable(root, &workers->config.executable))
 		return target_refusal(root, errno);
@@ -88,7 +93,7 @@ static void find_workers(struct workers *workers)
 	VEC_EACH(pid, &found) {
 		vec_push(&workers->found, *pid);
 		// One that a traced process forked shares its copy of the code, and needs no place.
-		if (workers->is_tracing && !shares_slots(workers, (pid_t)*pid))
+		if (is_tracing(workers) && !shares_slots(workers, (pid_t)*pid))
 			selection_add(&workers->selection, (pid_t)*pid);
 		else
 			start_entering(workers, (pid_t)*pid);
@@ -105,7 +110,7 @@ static void select_workers(struct workers *workers, struct learner *learner)
 		workers->next_selection_ns = clock_now_ns() + ROUND_NS;
 	}
 	size_t places = selection_places(shmem);
-	learner->sees_sample = workers->selection.candidates.count > places;
+	learner_note_workers(learner, workers->selection.candidates.count <= places);
 	struct selection_changes changes = selection_choose(&workers->selection, places);
 	VEC_EACH(pid, &changes.to_leave)
 		add_job(workers, (pid_t)*pid, JOB_LEAVE);
@@ -118,7 +123,6 @@ static void select_workers(struct workers *workers, struct learner *learner)
 // Load may have been long in coming, and the ID of a worker that has gone may now be another's.
 static void end_tracing(struct workers *workers)
 {
-	workers->is_tracing = false;
 	// It comes first, so that those that it forks from now on need nothing.
 	if (!workers->entered_ns || shares_slots(workers, workers->root))
 		start_entering(workers, workers->root);
@@ -140,7 +144,7 @@ static struct error *open_agent(struct workers *workers)
 }
 
 // An agent takes a slot before it asks. The others have nothing for us to do.
-static struct error *hear_requests(struct workers *workers)
+static struct error *read_requests(struct workers *workers)
 {
 	struct shmem *shmem = workers->config.shmem;
 	uint32_t requests = shmem->slots.header->jump_requests;
@@ -152,8 +156,7 @@ static struct error *hear_requests(struct workers *workers)
 		struct slot *slot = &shmem->slots.slots[i];
 		shmem_name_thread(shmem, i);
 		pid_t pid = slot->pid;
-		// The slot could name any process. A visit that is only for members checks that
-		// itself.
+		// The slot could name any process. With only_members, the ptracer checks that.
 		if (slot->state == SLOT_LIVE && atomic_exchange(&slot->wants_jumps, false) &&
 		    pid > 0 && (workers->config.only_members || shares_slots(workers, pid)))
 			add_job(workers, pid, JOB_ENTER);
@@ -173,31 +176,40 @@ static void add_modules(struct learner *learner, pid_t pid)
 	}
 }
 
-// Takes it off the list. If it may work later, it goes back at the end, and this returns true.
-static bool reschedule(struct workers *workers, const struct ptracer_job *job, int64_t tried_ns,
-		       int64_t timeout_ns)
+static struct pending_job take_pending(struct workers *workers, pid_t pid)
 {
 	struct pending_job *at = workers->pending.items;
-	while (at->pid != job->pid)
+	while (at->pid != pid)
 		at++;
 	struct pending_job pending = *at;
 	memmove(at, at + 1, (vec_last(&workers->pending) - at) * sizeof(*at));
 	workers->pending.count--;
-	pending.first_try_ns = pending.first_try_ns ?: tried_ns;
+	return pending;
+}
+
+static int64_t retry_limit_ns(const struct workers *workers)
+{
+	if (workers->config.phase == PHASE_OFF)
+		return LEAVE_NS;
+	// A preloaded agent waits in vain while we fail, so that has to come to light.
+	return workers->config.only_members ? ANNOUNCE_NS : INT64_MAX;
+}
+
+// At the end of the list, so that the others get their turn first. Takes the error.
+static void retry_later(struct workers *workers, struct pending_job pending, struct error *err)
+{
 	int64_t now_ns = clock_now_ns(), waited_ns = now_ns - pending.first_try_ns;
-	if (!job->err || job->err->code != EAGAIN || waited_ns > timeout_ns)
-		return false;
-	if (!pending.is_announced && waited_ns > ANNOUNCE_NS && job->kind != JOB_LEAVE) {
-		notice("still waiting to enter process %d: %s", job->pid, job->err->message);
+	if (!pending.is_announced && waited_ns > ANNOUNCE_NS && pending.kind != JOB_LEAVE) {
+		notice("still waiting to enter process %d: %s", pending.pid, err->message);
 		pending.is_announced = true;
 	}
 	pending.next_try_ns = now_ns + MIN(waited_ns / 8, ROUND_NS);
 	vec_push(&workers->pending, pending);
-	return true;
+	error_free(err);
 }
 
 // Runs some of those that are due, and returns the ones that are over.
-static job_vec run_due(struct workers *workers, int64_t timeout_ns)
+static job_vec run_due(struct workers *workers)
 {
 	int64_t now_ns = clock_now_ns();
 	job_vec jobs = { 0 };
@@ -211,8 +223,11 @@ static job_vec run_due(struct workers *workers, int64_t timeout_ns)
 	size_t over = 0;
 	VEC_EACH(job, &jobs) {
 		workers->longest_pause_ns = MAX(workers->longest_pause_ns, job->pause_ns);
-		if (reschedule(workers, job, now_ns, timeout_ns))
-			error_free(job->err);
+		struct pending_job pending = take_pending(workers, job->pid);
+		pending.first_try_ns = pending.first_try_ns ?: now_ns;
+		if (job->err && job->err->code == EAGAIN &&
+		    clock_now_ns() - pending.first_try_ns <= retry_limit_ns(workers))
+			retry_later(workers, pending, job->err);
 		else
 			jobs.items[over++] = *job;
 	}
@@ -220,8 +235,8 @@ static job_vec run_due(struct workers *workers, int64_t timeout_ns)
 	return jobs;
 }
 
-static struct error *conclude(struct workers *workers, struct ptracer_job *job,
-			      struct learner *learner)
+static struct error *handle_outcome(struct workers *workers, struct ptracer_job *job,
+				    struct learner *learner)
 {
 	struct error *err = take(&job->err);
 	bool is_root = job->pid == workers->root;
@@ -260,23 +275,22 @@ static bool has_untried(const struct workers *workers)
 	return next_try_ns(workers) == 0;
 }
 
-struct error *workers_step(struct workers *workers, struct learner *learner)
+struct error *workers_step(struct workers *workers, enum phase phase, struct learner *learner)
 {
-	enum phase phase = workers->config.shmem->board->phase;
+	bool was_tracing = is_tracing(workers);
+	workers->config.phase = phase;
 	if (phase == PHASE_OFF)
 		return NULL;
-	if (workers->is_tracing && phase != PHASE_TRACE)
+	if (was_tracing && !is_tracing(workers))
 		end_tracing(workers);
-	struct error *failure = hear_requests(workers);
+	struct error *failure = read_requests(workers);
 	if (workers->needs_search && !has_untried(workers))
 		find_workers(workers);
-	if (workers->is_tracing && workers->entered_ns && !has_untried(workers))
+	if (is_tracing(workers) && workers->entered_ns && !has_untried(workers))
 		select_workers(workers, learner);
-	// An agent waits in vain while we fail, so that has to come to light.
-	AUTO_VEC job_vec jobs =
-		run_due(workers, workers->config.only_members ? ANNOUNCE_NS : INT64_MAX);
+	AUTO_VEC job_vec jobs = run_due(workers);
 	VEC_EACH(job, &jobs) {
-		struct error *err = conclude(workers, job, learner);
+		struct error *err = handle_outcome(workers, job, learner);
 		error_free(failure ? err : NULL);
 		failure = failure ?: err;
 	}
@@ -285,7 +299,7 @@ struct error *workers_step(struct workers *workers, struct learner *learner)
 
 int64_t workers_due_ns(const struct workers *workers)
 {
-	if (workers->config.shmem->board->phase == PHASE_OFF)
+	if (workers->config.phase == PHASE_OFF)
 		return INT64_MAX;
 	return workers->needs_search ? 0 : next_try_ns(workers);
 }
@@ -319,7 +333,7 @@ static bool leave_once(struct workers *workers, struct error **failure)
 	bool goes_on = false;
 	while (workers->pending.count) {
 		clock_sleep_until(next_try_ns(workers));
-		AUTO_VEC job_vec jobs = run_due(workers, LEAVE_NS);
+		AUTO_VEC job_vec jobs = run_due(workers);
 		VEC_EACH(job, &jobs) {
 			struct error *err = job->err;
 			goes_on |= err || job->pause_ns || job->is_overdue;
@@ -347,7 +361,7 @@ static struct error *check_none_is_hidden(const struct workers *workers)
 
 struct error *workers_leave(struct workers *workers)
 {
-	workers->config.shmem->board->phase = PHASE_OFF;
+	workers->config.phase = PHASE_OFF;
 	workers->found.count = workers->pending.count = 0;
 	struct error *failure = NULL;
 	for (int64_t since_ns = clock_now_ns();

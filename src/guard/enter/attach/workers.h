@@ -18,7 +18,6 @@ struct workers {
 	u32_vec found;		 // A set, of all that have been found.
 	VEC(struct pending_job) pending;
 	bool needs_search; // A process that has since been entered may have forked first.
-	bool is_tracing;   // If so, only the selection's choice of workers is entered.
 	struct selection selection;
 	int64_t next_selection_ns;
 	uint32_t jump_requests; // As many as have been heard.
@@ -28,15 +27,17 @@ struct workers {
 
 MUST_CHECK struct error *workers_init(struct workers *workers, pid_t root,
 				      const struct attach_config *config);
-// For a program that was started with the agent. Only those that ask for jumps are visited.
+// For a program that was started with the agent. Only those that ask for jumps are entered.
 void workers_init_for_members(struct workers *workers, struct shmem *shmem);
 void workers_free(struct workers *workers);
 
-// Does a moment's worth of what is due. It fails only if the first process cannot be entered. The
-// learner, unless it is NULL, is given the modules of those that are to be traced.
-MUST_CHECK struct error *workers_step(struct workers *workers, struct learner *learner);
+// Does some of what is due, to bring the processes to the session's phase. It fails only if the
+// first cannot be entered. While tracing, the learner is given the modules of those entered.
+MUST_CHECK struct error *workers_step(struct workers *workers, enum phase phase,
+				      struct learner *learner);
 // When workers_step should next be called, at the latest.
 int64_t workers_due_ns(const struct workers *workers);
 bool workers_is_complete(const struct workers *workers);
-// Restores the code of every process that shares our slots, whoever its parent now is.
+// Once the session has stopped: restores the code of every process that shares our slots, whoever
+// its parent now is.
 MUST_CHECK struct error *workers_leave(struct workers *workers);

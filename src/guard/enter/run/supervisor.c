@@ -16,7 +16,7 @@
 
 #define CHECK_NS (NS_PER_S / 2)
 // A launcher may exit before the program that it started has reached the agent.
-#define STRAGGLER_NS (3 * NS_PER_S)
+#define LATE_START_NS (3 * NS_PER_S)
 #define TIMEOUT_MS 5000
 #define OVERDUE_NS (30 * NS_PER_S)
 
@@ -40,32 +40,32 @@ struct starter {
 	bool becomes_program;
 };
 
-static void point_at_nothing(int fd)
+static void redirect_to_null(int fd)
 {
 	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	dup2(null, fd);
 }
 
 // The program's descriptors are not ours to hold: whoever reads its output waits for all to close.
-static void leave_starter(int control)
+static void detach_from_starter(int control)
 {
 	setsid();
 	prctl(PR_SET_NAME, "perfguard-watch");
 	notice_never_block();
 	signal(SIGCHLD, SIG_DFL);
-	point_at_nothing(STDIN_FILENO);
-	point_at_nothing(STDOUT_FILENO);
+	redirect_to_null(STDIN_FILENO);
+	redirect_to_null(STDOUT_FILENO);
 	proc_close_descriptors(STDERR_FILENO + 1, control, -1);
 }
 
 static bool has_ended(const struct session *session, const struct starter *starter)
 {
 	return starter->gone_ns && !shmem_has_members(session->shmem) &&
-	       (session->shmem->joined_count || clock_now_ns() - starter->gone_ns > STRAGGLER_NS);
+	       (session->shmem->joined_count || clock_now_ns() - starter->gone_ns > LATE_START_NS);
 }
 
 // Returns whether all is over.
-static bool hear_starter(struct session *session, struct starter *starter)
+static bool read_starter(struct session *session, struct starter *starter)
 {
 	char message;
 	ssize_t got = recv(starter->control, &message, 1, MSG_DONTWAIT);
@@ -75,13 +75,13 @@ static bool hear_starter(struct session *session, struct starter *starter)
 	}
 	if (got == 1) {
 		starter->gone_ns = clock_now_ns();
-		if (!session->shmem->joined_count && session->profile)
+		if (!session->shmem->joined_count && session->state == SESSION_GUARDING)
 			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
 			       session->profile->modules.items[0].path);
 		// The starter waits until we have written everything and exited.
 		if (has_ended(session, starter))
 			return true;
-		point_at_nothing(STDERR_FILENO);
+		redirect_to_null(STDERR_FILENO);
 	}
 	close_fd(&starter->control);
 	return false;
@@ -93,18 +93,18 @@ static bool check_progress(const struct session *session, struct starter *starte
 	// With --exec, or once it is killed, the starter cannot tell us.
 	if (!starter->gone_ns && starter->control < 0 && !proc_is_alive(starter->pid, starter->pid))
 		starter->gone_ns = now_ns;
-	// A service manager sends SIGTERM to every process at once, so see the program out first.
+	// A service manager sends SIGTERM to every process at once, so let the program end first.
 	if (has_ended(session, starter) ||
 	    (session->terminated_ns && now_ns > session->terminated_ns + CHECK_NS))
 		return true;
-	if (session->profile && !session->shmem->joined_count &&
+	if (session->state == SESSION_GUARDING && !session->shmem->joined_count &&
 	    now_ns > starter->start_ns + OVERDUE_NS)
 		NOTICE_ONCE(
 			"nothing is guarded yet: %s has not started, or was started in a way that the agent could not follow. If it runs, use 'perfguard attach PID'.",
 			session->profile->modules.items[0].path);
 	// It has daemonised, and whoever reads its output waits for all to close.
 	if (starter->becomes_program && starter->gone_ns) {
-		point_at_nothing(STDERR_FILENO);
+		redirect_to_null(STDERR_FILENO);
 		starter->becomes_program = false; // Once is enough.
 	}
 	return false;
@@ -118,9 +118,9 @@ static void supervise(struct session *session, struct starter *starter)
 	workers_init_for_members(&workers, session->shmem);
 	for (int64_t next_check_ns = 0;;) {
 		if (session_turn(session, workers_due_ns(&workers)) >= 0 &&
-		    hear_starter(session, starter))
+		    read_starter(session, starter))
 			return;
-		error_print(workers_step(&workers, NULL));
+		error_print(workers_step(&workers, session_phase(session), NULL));
 		int64_t now_ns = clock_now_ns();
 		if (now_ns < next_check_ns)
 			continue;
@@ -145,10 +145,8 @@ static int run_supervisor(struct starter *starter, const char *executable,
 	if (reply.failure.is_set)
 		return EXIT_FAILURE;
 	supervise(&session, starter);
-	if (session.live) // Nobody will read the traces now.
-		session.shmem->board->phase = PHASE_OFF;
-	session_finish(&session);
-	session_free(&session);
+	session_stop(&session);
+	session_close(&session);
 	return EXIT_SUCCESS;
 }
 
@@ -170,7 +168,7 @@ struct error *supervisor_start(const char *executable, const struct profile *pro
 	// Forked twice, so that with --exec the program does not find a child that it never had.
 	if (middle == 0 && fork() == 0) {
 		starter.control = ends[1];
-		leave_starter(starter.control);
+		detach_from_starter(starter.control);
 		_exit(run_supervisor(&starter, executable, profile, options));
 	}
 	if (middle == 0)
