@@ -76,7 +76,7 @@ static void jumps_from_code_without_unwind_rules_count(void **state)
 	assert_string_equal(fate("entered_from_end"), "jumped-into");
 }
 
-static void survey_of_one_function_minds_its_own_ways_in(void **state)
+static void check_of_one_function_sees_its_own_ways_in(void **state)
 {
 	AUTO_SPECIMEN struct specimen module = specimen_open(SPECIMEN);
 	const char *names[] = { "loops_into_entry", "with_early_pad" };
@@ -94,4 +94,4 @@ RUN_TESTS(TEST(ordinary_functions_are_safe), TEST(code_that_is_not_called_is_a_f
 	  TEST(site_that_other_code_or_data_names_is_refused),
 	  TEST(site_that_fixed_code_names_by_number_is_refused),
 	  TEST(jumps_from_code_without_unwind_rules_count),
-	  TEST(survey_of_one_function_minds_its_own_ways_in))
+	  TEST(check_of_one_function_sees_its_own_ways_in))

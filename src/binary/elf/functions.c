@@ -11,6 +11,7 @@ struct eh_reader {
 	const uint8_t *at, *end;
 	uint64_t address; // Of the byte at `at`.
 	bool failed;
+	eh_pointer_vec *pointers; // If set, it gets each one that read_pointer reads.
 };
 
 static uint64_t read_fixed(struct eh_reader *in, size_t size, bool is_signed)
@@ -67,6 +68,15 @@ static uint64_t read_encoded(struct eh_reader *in, uint8_t encoding)
 	return value && relative_to ? base + value : value;
 }
 
+static uint64_t read_pointer(struct eh_reader *in, uint8_t encoding, bool needs_value)
+{
+	const uint8_t *at = in->at;
+	uint64_t value = read_encoded(in, needs_value ? encoding : encoding & 0x0f);
+	if (in->pointers)
+		vec_push(in->pointers, { at, in->at - at, encoding });
+	return value;
+}
+
 // Whether the rules in force at the first instruction are still those of a fresh call.
 static bool starts_as_called(struct eh_reader in)
 {
@@ -85,13 +95,13 @@ static bool starts_as_called(struct eh_reader in)
 // What an FDE needs to know of its CIE. It fits a map's value.
 union cie_facts {
 	struct {
-		bool valid, has_augmentation, is_plain;
+		bool valid, is_understood, has_augmentation, is_plain;
 		uint8_t pointer_encoding, lsda_encoding;
 	};
 	uint64_t packed;
 };
 
-static union cie_facts read_cie(const Dwarf_CIE *cie)
+static union cie_facts read_cie(const Dwarf_CIE *cie, eh_pointer_vec *pointers)
 {
 	static const uint8_t plain[] = { ARCH_ENTRY_RULES };
 	union cie_facts common = { .packed = 0 };
@@ -103,7 +113,8 @@ static union cie_facts read_cie(const Dwarf_CIE *cie)
 		memcmp(rules.at, plain, sizeof(plain)) == 0 &&
 		starts_as_called((struct eh_reader){ rules.at + sizeof(plain), rules.end });
 
-	struct eh_reader in = { cie->augmentation_data, cie->augmentation_data };
+	struct eh_reader in = { cie->augmentation_data, cie->augmentation_data,
+				.pointers = pointers };
 	if (in.at)
 		in.end += cie->augmentation_data_size;
 	for (const char *letter = cie->augmentation + common.has_augmentation; *letter; letter++) {
@@ -112,24 +123,26 @@ static union cie_facts read_cie(const Dwarf_CIE *cie)
 		else if (*letter == 'L')
 			common.lsda_encoding = read_byte(&in);
 		else if (*letter == 'P')
-			read_encoded(&in, read_byte(&in) & 0x0f);
+			read_pointer(&in, read_byte(&in), false);
 		else // Such as 'S', a signal frame.
 			common.is_plain = false;
 	}
 	common.valid = !in.failed;
+	common.is_understood =
+		common.valid && !cie->augmentation[strspn(cie->augmentation, "zRLPS")];
 	return common;
 }
 
 static bool read_function(struct eh_reader in, union cie_facts common, struct function *out)
 {
-	uint64_t start = read_encoded(&in, common.pointer_encoding);
+	uint64_t start = read_pointer(&in, common.pointer_encoding, true);
 	uint64_t size = read_encoded(&in, common.pointer_encoding & 0x0f), lsda = 0;
 	uint64_t extra = common.has_augmentation ? read_leb128(&in, false) : 0;
-	if (in.failed || !size || size > UINT32_MAX || extra > (size_t)(in.end - in.at))
+	if (in.failed || size > UINT32_MAX || extra > (size_t)(in.end - in.at))
 		return false;
 	struct eh_reader rules = { in.at + extra, in.end };
 	if (extra && common.lsda_encoding != DW_EH_PE_omit)
-		lsda = read_encoded(&in, common.lsda_encoding);
+		lsda = read_pointer(&in, common.lsda_encoding, true);
 	*out = (struct function){ start, size, common.is_plain && starts_as_called(rules), lsda };
 	return !in.failed;
 }
@@ -147,32 +160,50 @@ static void drop_overlaps(function_vec *functions)
 	functions->count = kept;
 }
 
-function_vec functions_read(const struct image *image)
+// Returns where the entries end, or -1 if some entry was not understood.
+static ssize_t read_table(const struct image *image, function_vec *functions,
+			  eh_pointer_vec *pointers)
 {
-	function_vec functions = { 0 };
+	bool is_understood = true;
+	Dwarf_Off offset = 0;
 	AUTO_MAP struct map commons = { 0 };
 	uint64_t table_address;
 	Elf_Data *table = image_section(image, ".eh_frame", &table_address);
 	Dwarf_CFI_Entry entry;
-	for (Dwarf_Off offset = 0, next; table && dwarf_next_cfi(image->header->e_ident, table,
-								 true, offset, &next, &entry) == 0;
+	for (Dwarf_Off next; table && dwarf_next_cfi(image->header->e_ident, table, true, offset,
+						     &next, &entry) == 0;
 	     offset = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
-			*map_at(&commons, offset) = read_cie(&entry.cie).packed;
+			*map_at(&commons, offset) = read_cie(&entry.cie, pointers).packed;
 			continue;
 		}
 		union cie_facts common = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
 		uint64_t address =
 			table_address + (entry.fde.start - (const uint8_t *)table->d_buf);
+		struct eh_reader in = { entry.fde.start, entry.fde.end, address,
+					.pointers = pointers };
 		struct function function;
 		size_t available;
-		if (common.valid &&
-		    read_function((struct eh_reader){ entry.fde.start, entry.fde.end, address },
-				  common, &function) &&
-		    function.start < INT32_MAX && image_is_code(image, function.start) &&
+		bool is_read = common.valid && read_function(in, common, &function);
+		is_understood &= is_read && common.is_understood;
+		if (is_read && function.size && function.start < INT32_MAX &&
+		    image_is_code(image, function.start) &&
 		    image_bytes(image, function.start, &available) && function.size <= available)
-			vec_push(&functions, function);
+			vec_push(functions, function);
 	}
+	return is_understood ? (ssize_t)offset : -1;
+}
+
+ssize_t functions_list_pointers(const struct image *image, eh_pointer_vec *pointers)
+{
+	AUTO_VEC function_vec unused = { 0 };
+	return read_table(image, &unused, pointers);
+}
+
+function_vec functions_read(const struct image *image)
+{
+	function_vec functions = { 0 };
+	read_table(image, &functions, NULL);
 	vec_sort(&functions, compare_u64);
 	drop_overlaps(&functions);
 	return functions;

@@ -19,3 +19,13 @@ const struct function *functions_find(const function_vec *functions, uint64_t ad
 // Adds the addresses at which an exception may resume the function.
 void functions_add_landing_pads(const struct image *image, const struct function *function,
 				u64_vec *pads);
+
+// An address as it is stored in .eh_frame.
+struct eh_pointer {
+	const uint8_t *at;
+	uint8_t size, encoding;
+};
+typedef VEC(struct eh_pointer) eh_pointer_vec;
+
+// Adds them all. Returns where the table's entries end, or -1 if some entry was not understood.
+ssize_t functions_list_pointers(const struct image *image, eh_pointer_vec *pointers);

@@ -7,7 +7,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-static const uint8_t *segment_bytes(const Elf64_Phdr *segment, const void *context)
+const uint8_t *image_segment_bytes(const Elf64_Phdr *segment, const void *context)
 {
 	const struct image *image = context;
 	bool inside = segment->p_offset <= image->size &&
@@ -39,11 +39,11 @@ static struct error *read_headers(struct image *image)
 	for (size_t i = 0; i < image->segment_count; i++) {
 		const Elf64_Phdr *segment = &image->segments[i];
 		if (segment->p_type == PT_LOAD && segment->p_filesz &&
-		    !segment_bytes(segment, image))
+		    !image_segment_bytes(segment, image))
 			return error_hint(error_new("%s is damaged: it is cut short", image->path),
 					  "Install it again.");
 	}
-	image->id = module_id_of(image->segments, image->segment_count, segment_bytes, image);
+	image->id = module_id_of(image->segments, image->segment_count, image_segment_bytes, image);
 	return NULL;
 }
 
@@ -116,7 +116,7 @@ static const Elf64_Phdr *loaded_at(const struct image *image, uint64_t address)
 	for (size_t i = 0; i < image->segment_count; i++) {
 		const Elf64_Phdr *segment = &image->segments[i];
 		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz &&
-		    segment_bytes(segment, image))
+		    image_segment_bytes(segment, image))
 			return segment;
 	}
 	return NULL;
@@ -129,6 +129,17 @@ const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t *
 	return segment ? image->data + segment->p_offset + (address - segment->p_vaddr) : NULL;
 }
 
+uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset)
+{
+	for (size_t i = 0; image && i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    offset < segment->p_offset + segment->p_filesz)
+			return start - offset + segment->p_offset - segment->p_vaddr;
+	}
+	return start - offset;
+}
+
 bool image_is_code(const struct image *image, uint64_t address)
 {
 	const Elf64_Phdr *segment = loaded_at(image, address);
@@ -138,7 +149,8 @@ bool image_is_code(const struct image *image, uint64_t address)
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
 {
 	for (size_t i = 0; i < image->segment_count; i++)
-		if (image->segments[i].p_type == type && segment_bytes(&image->segments[i], image))
+		if (image->segments[i].p_type == type &&
+		    image_segment_bytes(&image->segments[i], image))
 			return &image->segments[i];
 	return NULL;
 }
@@ -166,7 +178,7 @@ Elf_Data *image_section(const struct image *image, const char *name, uint64_t *a
 const char *image_interpreter(const struct image *image)
 {
 	const Elf64_Phdr *segment = image_segment(image, PT_INTERP);
-	const char *path = segment ? (const char *)segment_bytes(segment, image) : NULL;
+	const char *path = segment ? (const char *)image_segment_bytes(segment, image) : NULL;
 	return path && memchr(path, '\0', segment->p_filesz) ? path : NULL;
 }
 

@@ -31,6 +31,9 @@ DEFINE_AUTO(struct image *, image_free)
 
 // The file's bytes at an address, or NULL. *available says how many follow in that segment.
 const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t *available);
+segment_reader image_segment_bytes; // The context is the image.
+// The load bias, given a mapping of its code at `start`, from this offset. Accepts a NULL image.
+uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset);
 bool image_is_code(const struct image *image, uint64_t address);
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 // The section's contents as libelf converts them, or NULL.

@@ -161,8 +161,8 @@ static bool evaluate(struct evaluator evaluator, const Dwarf_Op *ops, size_t cou
 	return evaluator.is_value || stack_memory_read(evaluator.memory, *value, value);
 }
 
-static enum cfi_result step_in_full(Dwarf_Frame *frame, struct stack_memory *memory,
-				    struct arch_registers *registers)
+static enum cfi_result step_by_expressions(Dwarf_Frame *frame, struct stack_memory *memory,
+					   struct arch_registers *registers)
 {
 	Dwarf_Op *ops, room[3];
 	size_t count;
@@ -221,8 +221,9 @@ static bool make_plain(Dwarf_Frame *frame, struct plain_rule *rule)
 	return rule->saved_at[ARCH_REG_PC];
 }
 
-static enum cfi_result step_plainly(const struct plain_rule *rule, struct stack_memory *memory,
-				    struct arch_registers *registers)
+static enum cfi_result step_by_plain_rule(const struct plain_rule *rule,
+					  struct stack_memory *memory,
+					  struct arch_registers *registers)
 {
 	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset, value;
 	if (!arch_has_register(registers, rule->cfa_register) ||
@@ -255,8 +256,8 @@ enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct stack_memory 
 		if (dwarf_cfi_addrframe(cfi->tables, address, &frame) < 0)
 			return CFI_STUCK;
 		if (!make_plain(frame, &rule))
-			return step_in_full(frame, memory, registers);
+			return step_by_expressions(frame, memory, registers);
 		*kept = rule;
 	}
-	return step_plainly(kept, memory, registers);
+	return step_by_plain_rule(kept, memory, registers);
 }

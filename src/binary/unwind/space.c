@@ -235,19 +235,6 @@ static struct mapped_file *load_file(struct space *space, const struct mapping *
 	return file;
 }
 
-static uint64_t find_bias(const struct mapping *mapping)
-{
-	const struct image *image = mapping->file->image;
-	for (size_t i = 0; image && i < image->segment_count; i++) {
-		const Elf64_Phdr *segment = &image->segments[i];
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-		    mapping->offset < segment->p_offset + segment->p_filesz)
-			return mapping->start - mapping->offset + segment->p_offset -
-			       segment->p_vaddr;
-	}
-	return mapping->start - mapping->offset;
-}
-
 bool space_find(struct space *space, uint64_t address, struct place *out)
 {
 	size_t count = vec_count_up_to(&space->mappings, address);
@@ -259,7 +246,7 @@ bool space_find(struct space *space, uint64_t address, struct place *out)
 		if (!*cached)
 			*cached = (uintptr_t)load_file(space, mapping);
 		mapping->file = (struct mapped_file *)*cached;
-		mapping->bias = find_bias(mapping);
+		mapping->bias = image_bias(mapping->file->image, mapping->start, mapping->offset);
 	}
 	*out = (struct place){ mapping->file, address - mapping->bias };
 	return true;

@@ -5,10 +5,10 @@
 #include "binary/unwind/cfi.h"
 
 enum {
-	// Searches lie within one another and so multiply. These two bound them all together.
+	// Searches nest, and so their costs multiply. These two bound the total.
 	MOST_STEPS = 8192,
 	MOST_WORDS_SEARCHED = 1 << 18,
-	MOST_SEARCHES = 8, // Within one another.
+	MOST_SEARCHES = 8, // Nested.
 	SEARCH_BYTES = 16384,
 };
 
@@ -55,13 +55,13 @@ static bool keeps_frame_pointer(const struct stack_frame *frame, size_t *reserve
 	return code && arch_frame_pointer_distance(code, MIN(function->size, available), reserved);
 }
 
-static bool is_spent(const struct unwinder *unwinder)
+static bool is_over_budget(const struct unwinder *unwinder)
 {
 	return unwinder->steps >= MOST_STEPS || unwinder->words_searched >= MOST_WORDS_SEARCHED;
 }
 
 // A blocked thread shows no frame pointer, and generated code has no unwind rules. Then we look up
-// the stack for the return address. Old ones lie about there too, so the search starts above what
+// the stack for the return address. Stale ones lie there too, so the search starts above what
 // the prologue reserves, and a candidate counts only if it unwinds to the start of the thread.
 // NOLINTNEXTLINE(misc-no-recursion): MOST_SEARCHES bounds it.
 static bool search_caller(struct unwinder *unwinder, const struct stack_frame *frame, uint64_t sp)
@@ -72,14 +72,14 @@ static bool search_caller(struct unwinder *unwinder, const struct stack_frame *f
 	bool has_frame_pointer = keeps_frame_pointer(frame, &reserved);
 	uint64_t first = sp + (has_frame_pointer ? reserved + ARCH_SAVED_FP_BELOW : 0);
 	unwinder->searches++;
-	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_spent(unwinder);
+	for (uint64_t at = first; at < first + SEARCH_BYTES && !is_over_budget(unwinder);
 	     at += sizeof(at)) {
 		uint64_t word;
 		if (!stack_memory_read(&unwinder->memory, at, &word))
 			break;
 		unwinder->words_searched++;
-		// Just where the prologue says, a call of another function is one that ended in a
-		// jump here.
+		// At the very place that the prologue gives, accept a call of any function: that
+		// one may have reached this by a tail call.
 		const struct stack_frame *callee = has_frame_pointer && at != first ? frame : NULL;
 		if (!could_return_to(unwinder, word, callee))
 			continue;
@@ -139,7 +139,7 @@ static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
 static bool walk(struct unwinder *unwinder, struct arch_registers registers, bool is_return)
 {
 	struct stack *out = unwinder->out;
-	while (!is_spent(unwinder) && out->count < MOST_STACK_FRAMES) {
+	while (!is_over_budget(unwinder) && out->count < MOST_STACK_FRAMES) {
 		unwinder->steps++;
 		struct place place;
 		uint64_t pc = registers.values[ARCH_REG_PC];

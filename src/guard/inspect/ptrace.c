@@ -14,34 +14,34 @@
 #include <sys/wait.h>
 
 #define STOP_NS (100 * NS_PER_MS)
-enum { ANSWER_MS = 250, IDLE_MS = 500 };
+enum { REPLY_MS = 250, IDLE_MS = 500 };
 
-struct question {
+struct request {
 	pid_t pid, tid;
 	struct slot *slot;
 };
 
 // The capture follows it in the same message.
-struct answer {
+struct reply {
 	int code;
 	bool is_last;
-	int64_t cpu_ns; // Since the one before.
+	int64_t cpu_ns; // Since the last reply.
 };
 
-// Merely to be traced disturbs a call, for an ignored signal is then delivered. So the handshake
+// Tracing alone can interrupt a call, since an ignored signal is then delivered. So the handshake
 // comes first, and holds the thread back from its next call until it has stopped.
-static int stop(const struct question *question, const struct target *target, struct tracee *tracee)
+static int stop(const struct request *request, const struct target *target, struct tracee *tracee)
 {
-	struct slot *slot = question->slot;
+	struct slot *slot = request->slot;
 	slot->stop_pending = true;
 	// A wait that bypasses libc starts its timeout afresh when it is resumed. If the thread is
 	// running now, that wait has yet to begin, and the stop only delays it as a busy CPU might.
 	struct proc_stat stat;
-	if (slot->in_call || !proc_read_stat(question->pid, question->tid, &stat) ||
+	if (slot->in_call || !proc_read_stat(request->pid, request->tid, &stat) ||
 	    stat.state != 'R')
 		return EBUSY;
-	int code = tracee_seize(target, question->tid, tracee);
-	// If we were slow, the thread has tired of waiting and withdrawn our claim.
+	int code = tracee_seize(target, request->tid, tracee);
+	// If we were slow, the thread has stopped waiting for us and cleared the flag.
 	if (code || !slot->stop_pending) {
 		tracee->state = TRACEE_GONE;
 		return code ?: EBUSY;
@@ -68,9 +68,9 @@ static bool may_have_cut_transfer(const struct tracee *tracee)
 	       transfer_can_be_cut(tracee->target, &call);
 }
 
-// A thread that was slow to stop, or that was caught in a write which no wrapper had marked. That
-// must move the rest of its bytes, which takes as long as its peer likes.
-static void see_out(struct tracee *tracee, struct target *target)
+// For a thread that was slow to stop, or was caught in a write that no wrapper had marked. The
+// write must still move the rest of its bytes, which takes as long as its peer likes.
+static void finish_and_release(struct tracee *tracee, struct target *target)
 {
 	tracee_await(tracee, INT64_MAX);
 	struct transfer *transfer = NULL;
@@ -83,28 +83,28 @@ static void see_out(struct tracee *tracee, struct target *target)
 }
 
 // Returns whether another may follow.
-static bool answer_question(int channel, const struct question *question)
+static bool handle_request(int channel, const struct request *request)
 {
 	static struct capture capture;
-	static int64_t told_cpu_ns;
-	struct target target = { question->pid, question->tid, .memory = -1 };
+	static int64_t reported_cpu_ns;
+	struct target target = { request->pid, request->tid, .memory = -1 };
 	struct tracee tracee = { .state = TRACEE_GONE };
-	struct answer answer = { stop(question, &target, &tracee) };
-	question->slot->stop_pending = false;
-	if (!answer.code)
+	struct reply reply = { stop(request, &target, &tracee) };
+	request->slot->stop_pending = false;
+	if (!reply.code)
 		capture_stopped(&tracee, &capture);
-	bool lingers = tracee.state == TRACEE_RUNNING || may_have_cut_transfer(&tracee);
-	if (!lingers)
+	bool is_unfinished = tracee.state == TRACEE_RUNNING || may_have_cut_transfer(&tracee);
+	if (!is_unfinished)
 		tracee_release(&tracee);
-	answer.is_last = tracee_any_is_left();
-	answer.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - told_cpu_ns;
-	told_cpu_ns += answer.cpu_ns;
-	struct iovec parts[] = { { &answer, sizeof(answer) }, { &capture, sizeof(capture) } };
-	sendmsg(channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = answer.code ? 1 : 2 },
+	reply.is_last = tracee_any_is_left();
+	reply.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - reported_cpu_ns;
+	reported_cpu_ns += reply.cpu_ns;
+	struct iovec parts[] = { { &reply, sizeof(reply) }, { &capture, sizeof(capture) } };
+	sendmsg(channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = reply.code ? 1 : 2 },
 		MSG_NOSIGNAL | MSG_DONTWAIT);
-	if (lingers)
-		see_out(&tracee, &target);
-	return !answer.is_last;
+	if (is_unfinished)
+		finish_and_release(&tracee, &target);
+	return !reply.is_last;
 }
 
 static _Noreturn void serve(int channel)
@@ -114,15 +114,15 @@ static _Noreturn void serve(int channel)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_NAME, "ptrace-sampler");
 	proc_close_descriptors(0, channel, -1);
-	struct question question;
+	struct request request;
 	while (poll(&(struct pollfd){ channel, POLLIN }, 1, IDLE_MS) == 1 &&
-	       recv(channel, &question, sizeof(question), 0) == sizeof(question) &&
-	       answer_question(channel, &question))
+	       recv(channel, &request, sizeof(request), 0) == sizeof(request) &&
+	       handle_request(channel, &request))
 		continue;
 	_exit(EXIT_SUCCESS);
 }
 
-static void dismiss_child(struct ptrace_sampler *sampler)
+static void retire_child(struct ptrace_sampler *sampler)
 {
 	if (sampler->child) {
 		close(sampler->channel);
@@ -139,7 +139,7 @@ static void dismiss_child(struct ptrace_sampler *sampler)
 // Returns 0 or an errno.
 static int start_child(struct ptrace_sampler *sampler)
 {
-	dismiss_child(sampler);
+	retire_child(sampler);
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return errno;
@@ -154,10 +154,10 @@ static int start_child(struct ptrace_sampler *sampler)
 	return 0;
 }
 
-static bool ask(const struct ptrace_sampler *sampler, const struct question *question)
+static bool send_request(const struct ptrace_sampler *sampler, const struct request *request)
 {
 	return sampler->child &&
-	       send(sampler->channel, question, sizeof(*question), MSG_NOSIGNAL) > 0;
+	       send(sampler->channel, request, sizeof(*request), MSG_NOSIGNAL) > 0;
 }
 
 static bool is_held_by_former_child(const struct ptrace_sampler *sampler, pid_t tid)
@@ -175,31 +175,31 @@ int ptrace_capture(struct ptrace_sampler *sampler, pid_t pid, pid_t tid, struct 
 	if (slot->in_call ||
 	    (sampler->former_children.count && is_held_by_former_child(sampler, tid)))
 		return EBUSY;
-	const struct question question = { pid, tid, slot };
-	if (!ask(sampler, &question)) {
+	const struct request request = { pid, tid, slot };
+	if (!send_request(sampler, &request)) {
 		int code = start_child(sampler);
-		if (code || !ask(sampler, &question))
+		if (code || !send_request(sampler, &request))
 			return code ?: EBUSY;
 	}
-	struct answer answer;
-	struct iovec parts[] = { { &answer, sizeof(answer) }, { capture, sizeof(*capture) } };
-	if (poll(&(struct pollfd){ sampler->channel, POLLIN }, 1, ANSWER_MS) != 1 ||
+	struct reply reply;
+	struct iovec parts[] = { { &reply, sizeof(reply) }, { capture, sizeof(*capture) } };
+	if (poll(&(struct pollfd){ sampler->channel, POLLIN }, 1, REPLY_MS) != 1 ||
 	    recvmsg(sampler->channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0) <=
 		    0)
-		answer = (struct answer){ ETIMEDOUT, .is_last = true };
-	sampler->cpu_ns += answer.cpu_ns;
-	if (answer.is_last)
-		dismiss_child(sampler);
-	return answer.code;
+		reply = (struct reply){ ETIMEDOUT, .is_last = true };
+	sampler->cpu_ns += reply.cpu_ns;
+	if (reply.is_last)
+		retire_child(sampler);
+	return reply.code;
 }
 
 void ptrace_sampler_free(struct ptrace_sampler *sampler)
 {
-	dismiss_child(sampler);
+	retire_child(sampler);
 	vec_free(&sampler->former_children);
 }
 
-// A refusal would come before the search for the thread.
+// A filter that forbids ptrace fails the call before the kernel looks for the thread.
 static int may_seize(void)
 {
 	return ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno == ESRCH;

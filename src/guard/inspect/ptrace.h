@@ -10,7 +10,7 @@
 struct ptrace_sampler {
 	pid_t child; // It ends when it has nothing to do for a while. 0 if there is none.
 	int channel;
-	u32_vec former_children; // They may still be seeing a thread out.
+	u32_vec former_children; // They may still be waiting to release a thread.
 	int64_t cpu_ns;		 // All that they have spent on our behalf.
 };
 

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 struct error *target_try_later(const char *reason)
 {
@@ -88,10 +89,10 @@ bool target_write(const struct target *target, uint64_t address, const void *byt
 }
 
 // Some programs map a library's file as data too, so it is found by its code.
-static const struct maps_entry *find_code(const struct target *target, const char *name)
+static const struct maps_entry *find_code(const struct target *target, const char *pattern)
 {
 	VEC_EACH(range, &target->ranges)
-		if (range->is_code && strcmp(text_base_name(range->path), name) == 0)
+		if (range->is_code && fnmatch(pattern, text_base_name(range->path), 0) == 0)
 			return range;
 	return NULL;
 }
@@ -104,21 +105,7 @@ static const Elf64_Phdr *code_segment(const struct image *image)
 	return NULL;
 }
 
-static uint64_t bias_of(const struct maps_entry *code, const Elf64_Phdr *segment)
-{
-	return code->start - code->offset + segment->p_offset - segment->p_vaddr;
-}
-
-// Before glibc 2.34, its files were named for its version.
-static const struct maps_entry *find_versioned(const struct target *target, const char *prefix)
-{
-	VEC_EACH(range, &target->ranges)
-		if (range->is_code && text_starts_with(text_base_name(range->path), prefix))
-			return range;
-	return NULL;
-}
-
-// Places in the C library. Workers share theirs, so the last that was read is kept.
+// Addresses in the C library. Forked workers have the same, so the last that were read are kept.
 static struct {
 	ino_t inode;
 	uint64_t start;
@@ -126,23 +113,23 @@ static struct {
 	uint64_t dlopen, errno_offset_at;
 } known_libc;
 
-static bool find_waypoints(const struct image *library, const struct maps_entry *range,
-			   struct arch_gadgets *out)
+static bool find_gadgets(const struct image *library, const struct maps_entry *range,
+			 struct arch_gadgets *out)
 {
 	const Elf64_Phdr *segment = code_segment(library);
 	size_t size;
 	const uint8_t *code = segment ? image_bytes(library, segment->p_vaddr, &size) : NULL;
-	return code &&
-	       arch_find_gadgets(code, size, bias_of(range, segment) + segment->p_vaddr, out);
+	uint64_t bias = image_bias(library, range->start, range->offset);
+	return code && arch_find_gadgets(code, size, bias + segment->p_vaddr, out);
 }
 
 static uint64_t find_other_sigreturn(const struct target *target)
 {
-	const struct maps_entry *range = find_versioned(target, "libpthread-2.");
+	const struct maps_entry *range = find_code(target, "libpthread-2.*");
 	AUTO(image_free) struct image *library = range ? mapped_open(target->tid, range) : NULL;
 	struct arch_gadgets its = { 0 };
 	if (library)
-		find_waypoints(library, range, &its);
+		find_gadgets(library, range, &its);
 	return its.sigreturn;
 }
 
@@ -154,7 +141,7 @@ static struct error *read_libc(const struct target *target, const struct maps_en
 			error_new("cannot read the %s that process %d has loaded", range->path,
 				  target->pid),
 			"If it has been upgraded since the process started, run perfguard as root.");
-	uint64_t bias = bias_of(range, code_segment(libc));
+	uint64_t bias = image_bias(libc, range->start, range->offset);
 	// Before glibc 2.34, dlopen was in libdl, which the program may not have.
 	uint64_t dlopen =
 		symtab_export(libc, "dlopen") ?: symtab_export(libc, "__libc_dlopen_mode");
@@ -164,7 +151,7 @@ static struct error *read_libc(const struct target *target, const struct maps_en
 	known_libc.inode = 0;
 	known_libc.errno_offset_at = arch_errno_offset_at(code, size, bias + locate_errno);
 	if (!dlopen || !known_libc.errno_offset_at ||
-	    !find_waypoints(libc, range, &known_libc.gadgets))
+	    !find_gadgets(libc, range, &known_libc.gadgets))
 		return error_hint(
 			error_new("the C library of process %d is not one that perfguard can enter",
 				  target->pid),
@@ -176,10 +163,11 @@ static struct error *read_libc(const struct target *target, const struct maps_en
 	return NULL;
 }
 
+// Before glibc 2.34, its files were named for its version.
 static struct error *find_libc(struct target *target)
 {
 	const struct maps_entry *range =
-		find_code(target, "libc.so.6") ?: find_versioned(target, "libc-2.");
+		find_code(target, "libc.so.6") ?: find_code(target, "libc-2.*");
 	if (!range)
 		return target_try_later("it has not loaded the C library");
 	bool is_known = known_libc.inode == range->inode && known_libc.start == range->start;
@@ -207,11 +195,11 @@ struct error *target_find_agent(struct target *target, const struct image *agent
 			error_new("process %d holds the agent of another build of perfguard",
 				  target->pid),
 			"Attach with that build, or restart the program.");
-	uint64_t door = 0;
-	image_section(agent, CONTROL_SECTION, &door);
-	door += bias_of(range, code_segment(agent));
+	uint64_t control = 0;
+	image_section(agent, CONTROL_SECTION, &control);
+	control += image_bias(agent, range->start, range->offset);
 	// Until the loader has relocated it, its pointers lead nowhere near its code.
-	if (!target_read(target, door, &target->control, sizeof(target->control)) ||
+	if (!target_read(target, control, &target->control, sizeof(target->control)) ||
 	    (uintptr_t)target->control.join - range->start > agent->size)
 		return target_try_later("the agent is still being loaded");
 	return NULL;
@@ -244,7 +232,8 @@ uint64_t target_board(const struct target *target)
 
 ino_t target_slots(const maps_vec *ranges)
 {
-	// Its other parts may still be an earlier supervisor's.
+	// Only the start counts: other parts may still be mapped from an earlier supervisor's
+	// slots.
 	VEC_EACH(range, ranges)
 		if (!range->offset && strcmp(range->path, "/memfd:" SLOTS_NAME) == 0)
 			return range->inode;

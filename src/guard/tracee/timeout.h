@@ -1,5 +1,5 @@
-// A stop makes epoll_wait fail, and it is made again. The kernel forgets how long it had waited, so
-// its timers would be late by as much. The scheduler's account of the thread gives that time back.
+// A ptrace stop makes epoll_wait fail, and we restart it. Its timeout would start afresh and the
+// program's timers be late, so we deduct the time that the scheduler says it has already slept.
 #pragma once
 #include "guard/tracee/target.h"
 

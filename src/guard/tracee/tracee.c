@@ -36,8 +36,8 @@ static void reap_on_alarm(int number)
 	errno = saved_errno;
 }
 
-// To seize a thread waits for any exec in its process, which may in turn be waiting for us. The
-// kernel never gives that call up, so only a signal handler can do the reaping meanwhile.
+// PTRACE_SEIZE waits for any exec in the process, which may in turn be waiting for us to reap. The
+// kernel always restarts that call, so only a signal handler can do the reaping meanwhile.
 static int seize_while_reaping(pid_t tid)
 {
 	const struct timeval interval = { .tv_usec = REAP_INTERVAL_US };
@@ -181,7 +181,7 @@ bool tracee_has_handler_to_run(const struct tracee *tracee)
 }
 
 // After another thread's exec, its ID may be that of a thread of the new program.
-static bool has_its_memory(const struct tracee *tracee)
+static bool is_same_program(const struct tracee *tracee)
 {
 	char byte;
 	return target_read(tracee->target, tracee->frame, &byte, sizeof(byte));
@@ -199,7 +199,7 @@ void tracee_release(struct tracee *tracee)
 {
 	// A thread that is still in a remote call restores itself. One that runs is let go as we
 	// exit.
-	if (tracee->saved && tracee_call_has_returned(tracee) && has_its_memory(tracee))
+	if (tracee->saved && tracee_call_has_returned(tracee) && is_same_program(tracee))
 		restore_state(tracee);
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
 	    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal) == 0)

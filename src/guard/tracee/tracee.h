@@ -20,7 +20,7 @@ struct tracee {
 	int held_signal;      // One that it was about to get.
 	arch_user_regs user;
 	struct sleep_record sleep; // Until its first stop.
-	// On a detour: where its frame starts, and what it must come home to.
+	// For remote calls: where their frame starts, and the state to restore. Otherwise NULL.
 	uint64_t frame;
 	struct arch_thread_state *saved;
 };
@@ -37,15 +37,15 @@ void tracee_step(struct tracee *tracee); // On to the next entry or exit of a sy
 void tracee_store_registers(const struct tracee *tracee);
 uint64_t tracee_signal_mask(const struct tracee *tracee);
 bool tracee_has_handler_to_run(const struct tracee *tracee); // For a signal that is pending.
-// Ends any detour too.
+// Also restores its state after remote calls.
 void tracee_release(struct tracee *tracee);
 // Whether some thread that was seized can be let go only by our exit.
 bool tracee_any_is_left(void);
 
-// Prepares a detour, with `scratch_size` bytes of its stack for our use. Returns their address, or
-// 0 if there is no room for that and `stack_size` more.
+// Prepares for remote calls, with `scratch_size` bytes of its stack for our use. Returns their
+// address, or 0 if there is no room for that and `stack_size` more.
 uint64_t tracee_save_state(struct tracee *tracee, size_t scratch_size, size_t stack_size);
-// Rewrites the frame, after a change to `home`.
+// Rewrites the frame, after a change to `saved`.
 bool tracee_write_frame(struct tracee *tracee, uint64_t scratch);
 void tracee_start_system_call(struct tracee *tracee, const struct arch_system_call *call);
 bool tracee_call_has_returned(const struct tracee *tracee);

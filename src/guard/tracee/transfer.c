@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
-// Where a call has each of its arguments. Only the descriptor is ever the first.
+// The index of each argument. 0 means that the call has none, since the first is the descriptor.
 static const struct layout {
 	long number;
 	uint8_t buffer, size, vector, message, flags, address;
@@ -158,7 +158,7 @@ struct transfer *transfer_resume(struct tracee *tracee)
 	if (!transfer->scratch)
 		return NULL;
 	skip_bytes(transfer, call.result);
-	// Should we die, the rest is still moved, and it is likeliest that all of it goes.
+	// Should we die, the frame gives the program this result. Most likely the rest does all go.
 	call.result = (long)transfer->size;
 	arch_set_system_call(&tracee->saved->user, &call);
 	tracee_write_frame(tracee, transfer->scratch);

@@ -1,4 +1,4 @@
-// The calls that a stop cannot leave whole: one that has moved part of its bytes comes back short.
+// A ptrace stop makes a blocking read or write return short, if it has moved part of its bytes.
 // No thread is stopped on purpose in one, but it may enter one just as it is told to stop. It is
 // then made to move the rest, and the program sees a single call that did it all.
 #pragma once

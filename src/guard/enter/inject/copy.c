@@ -61,7 +61,7 @@ static bool read_segments(struct copy *copy)
 }
 
 // A program that reads an archive or a signature from the end of its file would no longer find it.
-static bool has_appendix(const struct copy *copy)
+static bool has_trailing_data(const struct copy *copy)
 {
 	uint64_t end = copy->header.e_shoff + copy->sections.count * sizeof(Elf64_Shdr);
 	VEC_EACH(section, &copy->sections)
@@ -84,7 +84,7 @@ struct error *copy_open(const struct image *image, struct copy *out)
 		return error_new("its section headers are missing or damaged");
 	if (!read_segments(out))
 		return error_new("its segments are out of order, or span nearly 2 GiB or more");
-	if (has_appendix(out))
+	if (has_trailing_data(out))
 		return error_hint(error_new("it has data after its last section"),
 				  "Inject it first, and append that data or signature afterwards.");
 	memcpy(vec_extend(&out->bytes, image->size), image->data, image->size);
@@ -189,9 +189,9 @@ static void shift_symbols(struct copy *copy, size_t section, int64_t distance)
 			uint8_t *entry = copy->bytes.items + table->sh_offset + at;
 			memcpy(&symbol, entry, sizeof(symbol));
 			// __ehdr_start belongs to the first section, but lies before it.
-			const Elf64_Shdr *home = &copy->sections.items[section];
+			const Elf64_Shdr *owner = &copy->sections.items[section];
 			if (symbol.st_shndx == section &&
-			    symbol.st_value - home->sh_addr <= home->sh_size)
+			    symbol.st_value - owner->sh_addr <= owner->sh_size)
 				symbol.st_value += distance;
 			memcpy(entry, &symbol, sizeof(symbol));
 		}
@@ -229,8 +229,8 @@ static bool may_follow(const Elf64_Phdr *segment, const Elf64_Shdr *section)
 	return segment->p_type == PT_INTERP || segment->p_type == PT_GNU_EH_FRAME;
 }
 
-// Makes all that named the section's old place name the new. The contents are already there.
-static void rehome(struct copy *copy, Elf64_Shdr *section, Elf64_Shdr place)
+// Updates the segments, tags and symbols that point at the section. Its contents are already there.
+static void move_section(struct copy *copy, Elf64_Shdr *section, Elf64_Shdr place)
 {
 	VEC_EACH(segment, &copy->segments) {
 		if (!may_follow(segment, section) || segment->p_vaddr != section->sh_addr)
@@ -256,8 +256,9 @@ void copy_replace_section(struct copy *copy, const char *name, size_t alignment,
 {
 	VEC_EACH(section, &copy->sections) {
 		if (contents->count && strcmp(name_of(copy, section), name) == 0) {
-			rehome(copy, section,
-			       extend_segment(copy, alignment, contents->items, contents->count));
+			move_section(
+				copy, section,
+				extend_segment(copy, alignment, contents->items, contents->count));
 			return;
 		}
 	}
@@ -277,7 +278,8 @@ static Elf64_Shdr *first_between(struct copy *copy, uint64_t start, uint64_t end
 static void evict(struct copy *copy, Elf64_Shdr *section)
 {
 	AUTO_FREE void *contents = xcopy(copy->bytes.items + section->sh_offset, section->sh_size);
-	rehome(copy, section, extend_segment(copy, sizeof(uint64_t), contents, section->sh_size));
+	move_section(copy, section,
+		     extend_segment(copy, sizeof(uint64_t), contents, section->sh_size));
 }
 
 static bool is_loaded(const struct copy *copy, uint64_t offset, uint64_t end)
@@ -290,8 +292,8 @@ static bool is_loaded(const struct copy *copy, uint64_t offset, uint64_t end)
 }
 
 // The program headers must grow where they are: old kernels and strip expect them there. So the
-// loader's tables that follow them move to the newest segment. Notes only move up, for a core dump
-// holds just the first page of a file, and the build ID must be in it.
+// loader's tables that follow them move to the newest segment. Notes only move up, because a core
+// dump holds just the first page of a file, and the build ID must be in it.
 static struct error *make_room(struct copy *copy)
 {
 	uint64_t start = copy->header.e_phoff;
@@ -325,7 +327,7 @@ static struct error *make_room(struct copy *copy)
 		place.sh_offset += shift.distance;
 		memmove(copy->bytes.items + place.sh_offset,
 			copy->bytes.items + shift.note->sh_offset, place.sh_size);
-		rehome(copy, shift.note, place);
+		move_section(copy, shift.note, place);
 	}
 	return NULL;
 }

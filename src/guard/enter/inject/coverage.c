@@ -48,24 +48,24 @@ bool coverage_waits_for_terminal(const struct profile *profile)
 
 struct module_coverage coverage_of_module(const struct profile *profile, uint32_t module)
 {
-	struct module_coverage holdings = { 0 };
+	struct module_coverage coverage = { 0 };
 	VEC_EACH(loop, &profile->loops)
 		VEC_EACH(marker, &loop->markers)
 			VEC_EACH(callee, &marker->callees)
-				holdings.markers += callee->start.module == module;
+				coverage.markers += callee->start.module == module;
 	for (unsigned i = 0; i < profile->guards.count; i++) {
 		if (profile->guards.items[i].start.module == module) {
-			holdings.guards++;
-			votes_add(&holdings.votes, i);
+			coverage.guards++;
+			votes_add(&coverage.votes, i);
 		}
 	}
-	return holdings;
+	return coverage;
 }
 
-bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *holdings)
+bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *coverage)
 {
 	for (unsigned i = 0; i < MAX_GUARDS; i++)
-		if (votes_have(&type->ballot.needs, i) && votes_have(&holdings->votes, i))
+		if (votes_have(&type->ballot.needs, i) && votes_have(&coverage->votes, i))
 			return true;
 	return false;
 }

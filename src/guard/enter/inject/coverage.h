@@ -16,4 +16,4 @@ struct module_coverage {
 };
 struct module_coverage coverage_of_module(const struct profile *profile, uint32_t module);
 // Whether the type cannot be elected unless those guards fire.
-bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *holdings);
+bool coverage_type_needs(const struct profile_type *type, const struct module_coverage *coverage);

@@ -1,6 +1,6 @@
 #include "guard/enter/inject/frames.h"
 
-#include "base/map.h"
+#include "binary/elf/functions.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -10,106 +10,37 @@ enum {
 	WORD = 8,
 };
 
-// A table that is being copied to another address.
-struct move {
-	const uint8_t *old;
-	uint8_t *new;
-	int64_t distance;
-	bool is_fixed; // The file is always loaded at its link-time address.
-};
-
-static size_t pointer_size(uint8_t encoding)
+// Changes the copy of a pointer so that it keeps its target. False if that cannot be done.
+static bool move_pointer(const struct image *image, const struct eh_pointer *pointer,
+			 int64_t distance, uint8_t *copy)
 {
-	static const uint8_t sizes[8] = {
-		[DW_EH_PE_absptr] = 8, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8
-	};
-	return sizes[encoding & 7];
-}
-
-// Keeps the pointer's target, and returns what follows it; or NULL if that cannot be done.
-static const uint8_t *move_pointer(const struct move *move, const uint8_t *at, const uint8_t *end,
-				   uint8_t encoding)
-{
-	size_t size = pointer_size(encoding);
-	uint64_t value = 0;
-	if (!size || !at || end - at < (ptrdiff_t)size)
-		return NULL;
-	uint8_t relative_to = encoding & 0x70;
-	if (relative_to != DW_EH_PE_pcrel)
-		return relative_to == DW_EH_PE_absptr && move->is_fixed ? at + size : NULL;
-	memcpy(&value, at, size);
-	if (value) // Zero stands for no pointer.
-		value -= move->distance;
-	memcpy(move->new + (at - move->old), &value, size);
-	return at + size;
-}
-
-// What an FDE needs to know of its CIE. It fits a map's value.
-union encodings {
-	struct {
-		bool valid;
-		uint8_t pointer, lsda;
-	};
-	uint64_t packed;
-};
-
-static union encodings move_cie(const struct move *move, const Dwarf_CIE *cie)
-{
-	union encodings found = { .packed = 0 };
-	found.lsda = DW_EH_PE_omit;
-	const uint8_t *at = cie->augmentation_data;
-	const uint8_t *end = at ? at + cie->augmentation_data_size : NULL;
-	for (const char *letter = cie->augmentation; *letter; letter++) {
-		if (*letter == 'z' || *letter == 'S')
-			continue;
-		if (!at || at >= end || !strchr("RLP", *letter))
-			return found;
-		uint8_t encoding = *at++;
-		if (*letter == 'R')
-			found.pointer = encoding;
-		else if (*letter == 'L')
-			found.lsda = encoding;
-		else if (!(at = move_pointer(move, at, end, encoding)))
-			return found;
-	}
-	found.valid = true;
-	return found;
-}
-
-static bool move_fde(const struct move *move, const Dwarf_FDE *fde, union encodings encodings)
-{
-	if (!encodings.valid)
+	uint8_t relative_to = pointer->encoding & 0x70;
+	if (pointer->size < sizeof(uint32_t) || (pointer->encoding & 7) == DW_EH_PE_uleb128)
 		return false;
-	const uint8_t *at = move_pointer(move, fde->start, fde->end, encodings.pointer);
-	if (!at || encodings.lsda == DW_EH_PE_omit)
-		return at != NULL;
-	// The function's size comes next, then one byte for the size of the LSDA's pointer.
-	size_t skipped = pointer_size(encodings.pointer);
-	return fde->end - at > (ptrdiff_t)skipped && at[skipped] < 0x80 &&
-	       (!at[skipped] || move_pointer(move, at + skipped + 1, fde->end, encodings.lsda));
+	if (relative_to != DW_EH_PE_pcrel)
+		return relative_to == DW_EH_PE_absptr && image->header->e_type == ET_EXEC;
+	uint64_t value = 0;
+	memcpy(&value, pointer->at, pointer->size);
+	if (value) // Zero stands for no pointer.
+		value -= distance;
+	memcpy(copy, &value, pointer->size);
+	return true;
 }
 
 // Leaves out the terminator.
 static bool move_table(const struct image *image, Elf_Data *old, int64_t distance, byte_vec *table)
 {
 	uint8_t *new = memcpy(vec_extend(table, old->d_size), old->d_buf, old->d_size);
-	struct move move = { old->d_buf, new, distance, image->header->e_type == ET_EXEC };
-	AUTO_MAP struct map commons = { 0 };
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off offset = 0;
-	for (Dwarf_Off next;
-	     dwarf_next_cfi(image->header->e_ident, old, true, offset, &next, &entry) == 0;
-	     offset = next) {
-		if (dwarf_cfi_cie_p(&entry)) {
-			*map_at(&commons, offset) = move_cie(&move, &entry.cie).packed;
-			continue;
-		}
-		union encodings encodings = { .packed = map_get(&commons, entry.fde.CIE_pointer) };
-		if (!move_fde(&move, &entry.fde, encodings))
+	AUTO_VEC eh_pointer_vec pointers = { 0 };
+	ssize_t end = functions_list_pointers(image, &pointers);
+	if (end < 0)
+		return false;
+	VEC_EACH(pointer, &pointers)
+		if (!move_pointer(image, pointer, distance,
+				  new + (pointer->at - (const uint8_t *)old->d_buf)))
 			return false;
-	}
 	// Anything but zeros after the last entry is something that was not understood.
-	for (; table->count > offset; table->count--)
+	for (; table->count > (size_t)end; table->count--)
 		if (*vec_last(table))
 			return false;
 	return true;

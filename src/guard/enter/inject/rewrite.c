@@ -5,15 +5,9 @@
 #include "guard/enter/inject/copy.h"
 #include "guard/enter/inject/frames.h"
 
-static const uint8_t *bytes_of(const Elf64_Phdr *segment, const void *context)
-{
-	// image_open has checked that what is loaded lies within the file.
-	return ((const struct image *)context)->data + segment->p_offset;
-}
-
 const struct injection *rewrite_find_injection(const struct image *image)
 {
-	return injection_find(image->segments, image->segment_count, bytes_of, image);
+	return injection_find(image->segments, image->segment_count, image_segment_bytes, image);
 }
 
 static struct error *add_trampolines(struct copy *copy, const patch_vec *patches,
@@ -92,7 +86,7 @@ static void keep_identity(struct copy *copy)
 }
 
 // Returns whether the file had claimed to be fit for a shadow stack.
-static bool disclaim_shadow_stack(struct copy *copy)
+static bool clear_shadow_stack_property(struct copy *copy)
 {
 	const Elf64_Phdr *segment = image_segment(copy->image, PT_GNU_PROPERTY);
 	uint8_t *note = segment ? copy_at(copy, segment->p_vaddr, segment->p_filesz) : NULL;
@@ -134,7 +128,7 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 		err = add_boot(&copy, wanted->agent_folder, &code);
 	if (err)
 		return err;
-	bool lost_shadow_stack = code.moves_call && disclaim_shadow_stack(&copy);
+	bool lost_shadow_stack = code.moves_call && clear_shadow_stack_property(&copy);
 	arch_link_trampolines(&code);
 	copy_begin_segment(&copy, PF_R | PF_X);
 	copy_add_section(&copy, ".perfguard.text", SHT_PROGBITS, 16, code.stubs.code.items,
