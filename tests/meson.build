@@ -32,6 +32,7 @@ unit_tests = [
   'filter',
   'functions',
   'groups',
+  'maps',
   'moment',
   'pacing',
   'profile',
