@@ -41,7 +41,7 @@ static bool watches_misses, watches_mispredictions;
 
 static struct thread running;
 static ThreadId running_id;
-static struct thread **parked; // By ThreadId.
+static struct thread **stopped_threads; // By ThreadId.
 static struct predictor predictor;
 static uint64_t random_state;
 
@@ -270,14 +270,14 @@ static struct thread *find_thread(ThreadId id)
 {
 	if (id == running_id)
 		return &running;
-	if (!parked[id])
-		parked[id] = VG_(calloc)("thread", 1, sizeof(struct thread));
-	return parked[id];
+	if (!stopped_threads[id])
+		stopped_threads[id] = VG_(calloc)("thread", 1, sizeof(struct thread));
+	return stopped_threads[id];
 }
 
 void pmu_start(void)
 {
-	parked = VG_(calloc)("threads", VG_N_THREADS, sizeof(struct thread *));
+	stopped_threads = VG_(calloc)("threads", VG_N_THREADS, sizeof(struct thread *));
 	enum simulated_event sampled = settings.sampled_event;
 	watches_mispredictions = settings.period && sampled == SIM_BRANCH_MISSES;
 	watches_misses = settings.period && ((EVENT_BIT(sampled) & CACHE_EVENTS) ||
@@ -351,7 +351,7 @@ void pmu_report_progress(void)
 void pmu_report_all(void)
 {
 	for (ThreadId id = 1; id < VG_N_THREADS; id++)
-		if ((id == running_id || parked[id]) && find_thread(id)->tid)
+		if ((id == running_id || stopped_threads[id]) && find_thread(id)->tid)
 			report_thread(find_thread(id));
 	report_flush();
 }
@@ -360,8 +360,8 @@ void pmu_restart(ThreadId survivor)
 {
 	pmu_switch_to(survivor);
 	for (ThreadId id = 1; id < VG_N_THREADS; id++)
-		if (parked[id])
-			parked[id]->tid = 0;
+		if (stopped_threads[id])
+			stopped_threads[id]->tid = 0;
 	struct return_stack returns = running.returns;
 	pmu_begin_thread(survivor);
 	running.returns = returns;

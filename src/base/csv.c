@@ -1,6 +1,6 @@
 #include "base/csv.h"
 
-#include "base/numeral.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "base/utf16.h"
 #include "base/vec.h"
@@ -13,7 +13,7 @@
 enum {
 	CHUNK = 1 << 18, // The dialect is judged from the first.
 	ROW_LIMIT = 1 << 20,
-	SURVEYED_ROWS = 200,
+	SNIFFED_ROWS = 200,
 };
 
 struct row {
@@ -27,7 +27,7 @@ struct csv {
 	char *name;
 	char chunk[CHUNK];
 	size_t size, position, line;
-	bool is_surveying;     // Then the first chunk stands for the whole file.
+	bool is_sniffing;      // Guessing the dialect, from the first chunk alone.
 	struct error *failure; // Of reading.
 	char separator;
 	char decimal_mark; // Or 0, if no number has shown it.
@@ -44,7 +44,7 @@ static void read_chunk(struct csv *csv)
 
 static int peek(struct csv *csv)
 {
-	if (csv->position == csv->size && !csv->is_surveying && !csv->failure)
+	if (csv->position == csv->size && !csv->is_sniffing && !csv->failure)
 		read_chunk(csv);
 	return csv->position < csv->size ? (uint8_t)csv->chunk[csv->position] : EOF;
 }
@@ -111,7 +111,7 @@ static struct error *read_cell(struct csv *csv, struct row *row, int *ending)
 	vec_extend(&row->text, 0);
 	for (;;) {
 		int byte = *ending = next_byte(csv);
-		if (byte == EOF && is_quoted && !csv->is_surveying)
+		if (byte == EOF && is_quoted && !csv->is_sniffing)
 			return error_new("%s, line %zu: a quote is never closed", csv->name,
 					 row->line);
 		if (byte == EOF || (!is_quoted && (byte == '\n' || byte == csv->separator)))
@@ -167,13 +167,13 @@ static struct error *read_row(struct csv *csv, struct row *row)
 	return take(&csv->failure);
 }
 
-static void rewind_survey(struct csv *csv)
+static void rewind_chunk(struct csv *csv)
 {
 	csv->position = 0;
 	csv->line = 1;
 }
 
-static bool survey_row(struct csv *csv)
+static bool sniff_row(struct csv *csv)
 {
 	return !error_discard(read_row(csv, &csv->row)) && csv->row.starts.count;
 }
@@ -181,8 +181,8 @@ static bool survey_row(struct csv *csv)
 // The commonest width of a row under the current separator, and how many rows have it.
 static size_t usual_width(struct csv *csv, size_t *rows)
 {
-	size_t widths[SURVEYED_ROWS], count = 0, usual = 1;
-	for (rewind_survey(csv); count < SURVEYED_ROWS && survey_row(csv);)
+	size_t widths[SNIFFED_ROWS], count = 0, usual = 1;
+	for (rewind_chunk(csv); count < SNIFFED_ROWS && sniff_row(csv);)
 		widths[count++] = csv->row.starts.count;
 	*rows = 0;
 	for (size_t i = 0; i < count; i++) {
@@ -220,8 +220,8 @@ static size_t numeric_cells(const struct row *row)
 	size_t count = 0;
 	double number;
 	for (size_t i = 0; i < row->starts.count; i++)
-		count += numeral_parse(cell(row, i), '.', &number) ||
-			 numeral_parse(cell(row, i), ',', &number);
+		count += number_parse(cell(row, i), '.', &number) ||
+			 number_parse(cell(row, i), ',', &number);
 	return count;
 }
 
@@ -247,8 +247,8 @@ static bool means_missing(const char *text)
 static size_t find_header(struct csv *csv, size_t width)
 {
 	size_t line = 0, most = 0;
-	rewind_survey(csv);
-	for (size_t i = 0; i < SURVEYED_ROWS && survey_row(csv); i++) {
+	rewind_chunk(csv);
+	for (size_t i = 0; i < SNIFFED_ROWS && sniff_row(csv); i++) {
 		size_t filled = filled_cells(&csv->row), numeric = numeric_cells(&csv->row);
 		if (numeric && (2 * most > width || (numeric == filled && 2 * filled > width)))
 			break;
@@ -266,10 +266,10 @@ static void find_decimal_mark(struct csv *csv)
 {
 	size_t points = 0, commas = 0;
 	double number;
-	while (survey_row(csv)) {
+	while (sniff_row(csv)) {
 		for (size_t i = 0; i < csv->row.starts.count; i++) {
-			bool point = numeral_parse(cell(&csv->row, i), '.', &number);
-			bool comma = numeral_parse(cell(&csv->row, i), ',', &number);
+			bool point = number_parse(cell(&csv->row, i), '.', &number);
+			bool comma = number_parse(cell(&csv->row, i), ',', &number);
 			points += point && !comma;
 			commas += comma && !point;
 		}
@@ -281,7 +281,7 @@ static struct error *read_header(struct csv *csv, size_t line)
 {
 	struct row *header = &csv->header;
 	struct error *err;
-	rewind_survey(csv);
+	rewind_chunk(csv);
 	do
 		err = read_row(csv, &csv->row);
 	while (!err && csv->row.starts.count && csv->row.line < line);
@@ -309,11 +309,11 @@ struct error *csv_open(FILE *stream, const char *name, struct csv **out)
 		return take(&csv->failure);
 	if (peek(csv) == '{')
 		return error_new("%s is JSON, not a table", name);
-	csv->is_surveying = true;
+	csv->is_sniffing = true;
 	size_t header_line = find_header(csv, choose_separator(csv));
-	rewind_survey(csv);
+	rewind_chunk(csv);
 	find_decimal_mark(csv);
-	csv->is_surveying = false;
+	csv->is_sniffing = false;
 	struct error *err = read_header(csv, header_line);
 	if (!err)
 		*out = take(&csv);
@@ -400,8 +400,8 @@ static struct error *read_number(const struct csv *csv, size_t column, bool is_w
 {
 	const char *text = csv_text(csv, column);
 	double by_point = NAN, by_comma = NAN;
-	bool point = numeral_parse(text, '.', &by_point);
-	bool comma = (!point || strpbrk(text, ".,")) && numeral_parse(text, ',', &by_comma);
+	bool point = number_parse(text, '.', &by_point);
+	bool comma = (!point || strpbrk(text, ".,")) && number_parse(text, ',', &by_comma);
 	if (point != comma)
 		*out = point ? by_point : by_comma;
 	else if (!point && means_missing(text))

@@ -1,6 +1,6 @@
-// Tables of numbers under a header, as people really save them: in UTF-8, with any line
-// ending; split by commas, semicolons, tabs or bars; with quotes, title rows, comments, empty rows,
-// decimal commas and separators of thousands. Memory does not grow with the file.
+// Tables of numbers under a header, as people really save them: in UTF-8, with any line ending;
+// split by commas, semicolons, tabs or bars; with quotes, title rows, comments, empty rows, decimal
+// commas and separators of thousands. Memory does not grow with the file.
 #pragma once
 #include "base/error.h"
 
@@ -22,8 +22,8 @@ MUST_CHECK struct error *csv_next(struct csv *csv, bool *has_row);
 size_t csv_line(const struct csv *csv); // On which the row starts.
 // Unquoted and trimmed, and valid until the next row. A short row is filled up with "".
 const char *csv_text(const struct csv *csv, size_t column);
-// NAN for a cell that is empty or says "NA", "<not counted>" or the like. Whether 1,234 is above
-// a thousand is decided by the file's other numbers; if they do not tell, that is an error.
+// NAN for a cell that is empty or says "NA", "<not counted>" or the like. Whether 1,234 is above a
+// thousand is decided by the file's other numbers; if they do not tell, that is an error.
 MUST_CHECK struct error *csv_number(const struct csv *csv, size_t column, double *out);
 // The same, for a column that should hold whole numbers, where 1,234 needs no other evidence.
 MUST_CHECK struct error *csv_count(const struct csv *csv, size_t column, double *out);

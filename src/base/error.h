@@ -12,7 +12,7 @@ MUST_CHECK struct error *error_new(const char *format, ...) PRINTF(1)
 	__attribute__((returns_nonnull));
 MUST_CHECK struct error *error_os(int code, const char *format, ...) PRINTF(2)
 	__attribute__((returns_nonnull));
-// These two change err and return it. A hint that is already there is the more exact, and stays.
+// These two change err and return it. An earlier hint is more exact, so it stays.
 MUST_CHECK struct error *error_wrap(struct error *err, const char *format, ...) PRINTF(2)
 	__attribute__((returns_nonnull));
 MUST_CHECK struct error *error_hint(struct error *err, const char *format, ...) PRINTF(2)

@@ -7,11 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct heritage exec_heritage(void)
+struct inherited_signals exec_inherited_signals(void)
 {
-	// Signals belong to the whole process, and a second run would find them as the first left
-	// them.
-	static struct heritage first;
+	// Read once, since starting a command changes them, and `stat -r` starts many.
+	static struct inherited_signals first;
 	static bool is_known;
 	if (!is_known) {
 		struct sigaction on_child;
@@ -72,10 +71,10 @@ pid_t exec_fork(void)
 	return fork();
 }
 
-int exec_try(const char *path, char **argv, const struct heritage *heritage)
+int exec_try(const char *path, char **argv, const struct inherited_signals *signals)
 {
-	signal(SIGCHLD, heritage->ignores_children ? SIG_IGN : SIG_DFL);
-	sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
+	signal(SIGCHLD, signals->ignores_children ? SIG_IGN : SIG_DFL);
+	sigprocmask(SIG_SETMASK, &signals->signal_mask, NULL);
 	execvp(path, argv);
 	return errno;
 }
@@ -87,9 +86,9 @@ struct error *exec_failure(const char *path, int code, int *status)
 			  "If it is a script, check the interpreter on its first line.");
 }
 
-_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage)
+_Noreturn void exec_become(const char *path, char **argv, const struct inherited_signals *signals)
 {
 	int status;
-	error_print(exec_failure(path, exec_try(path, argv, heritage), &status));
+	error_print(exec_failure(path, exec_try(path, argv, signals), &status));
 	_exit(status);
 }

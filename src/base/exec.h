@@ -1,4 +1,4 @@
-// Finding and starting a command as a shell would, with none of our own arrangements passed on.
+// Finding and starting a command as a shell would, without our own signal settings.
 #pragma once
 #include "base/error.h"
 
@@ -11,23 +11,23 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
-// What a command should inherit.
-struct heritage {
+// What we inherited, and so a command should too.
+struct inherited_signals {
 	sigset_t signal_mask;
 	bool ignores_children;
 };
 
 // As they were at the first call, which must come before relay_open or exec_fork.
-struct heritage exec_heritage(void);
+struct inherited_signals exec_inherited_signals(void);
 // Searches PATH, and returns 0 or an errno. Even on failure, *path may be the caller's to free.
 int exec_search(const char *name, char **path);
 // The same, with a message. On failure, *status is how to exit.
 MUST_CHECK struct error *exec_find(const char *name, char **path, int *status);
-// Like fork, but the child's exit status is kept even if we were told to ignore children. The
-// child shares standard error, so notices never block after this.
+// Like fork, but the child's exit status is kept even if we were told to ignore children. The child
+// shares standard error, so notices never block after this.
 pid_t exec_fork(void);
 // Becomes the command, or returns an errno for exec_failure to explain.
-int exec_try(const char *path, char **argv, const struct heritage *heritage);
+int exec_try(const char *path, char **argv, const struct inherited_signals *signals);
 MUST_CHECK struct error *exec_failure(const char *path, int code, int *status);
 // Becomes the command. If that fails, says why and exits.
-_Noreturn void exec_become(const char *path, char **argv, const struct heritage *heritage);
+_Noreturn void exec_become(const char *path, char **argv, const struct inherited_signals *signals);

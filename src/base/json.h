@@ -1,4 +1,4 @@
-// Jansson, with the project's habits.
+// Jansson, with our conventions for text, times and unknown numbers.
 #pragma once
 #include "base/text.h"
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum { PATIENCE_MS = 50 };
+enum { TIMEOUT_MS = 50 };
 
 static bool may_block = true;
 
@@ -30,9 +30,9 @@ static bool is_backed_up(void)
 static bool has_room(void)
 {
 	if (is_backed_up())
-		poll(NULL, 0, PATIENCE_MS);
+		poll(NULL, 0, TIMEOUT_MS);
 	struct pollfd output = { .fd = STDERR_FILENO, .events = POLLOUT };
-	return !is_backed_up() && poll(&output, 1, PATIENCE_MS) == 1;
+	return !is_backed_up() && poll(&output, 1, TIMEOUT_MS) == 1;
 }
 
 void notice_with_detail(const char *message, const char *detail)
@@ -41,7 +41,7 @@ void notice_with_detail(const char *message, const char *detail)
 	AUTO_FREE char *second = text_printable(detail ? detail : "");
 	AUTO_FREE char *lines = detail ? xasprintf("perfguard: %s\n           %s\n", first, second)
 				       : xasprintf("perfguard: %s\n", first);
-	// Nor may the output hold up the store, and poll vouches for no more than this much.
+	// After POLLOUT, only a write of up to PIPE_BUF is sure not to block.
 	size_t length = MIN(strlen(lines), PIPE_BUF);
 	lines[length - 1] = '\n';
 	if ((may_block || has_room()) && write(STDERR_FILENO, lines, length) < 0)

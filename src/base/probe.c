@@ -8,7 +8,7 @@
 
 int probe_in_child(int (*attempt)(void))
 {
-	exec_heritage(); // Before we change what a command should inherit.
+	exec_inherited_signals(); // Before we change what a command should inherit.
 	signal(SIGCHLD, SIG_DFL);
 	pid_t child = fork();
 	if (child == 0) {

@@ -9,10 +9,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-// Signals belong to the whole process, and so do these. SIGCONT clears both.
+// Global, as signals are. SIGCONT clears both flags.
 static bool was_asked_to_stop, has_stopped;
 static pid_t program;
-// Pending as the program was forked. Even one for the whole group may have come too soon for it.
+// The signals that were pending when the program was forked. Even one for the whole group may have
+// come before the program existed.
 static sigset_t early;
 
 struct error *relay_open(int *fd)
@@ -26,7 +27,7 @@ struct error *relay_open(int *fd)
 
 pid_t relay_fork(void)
 {
-	witness_start();
+	signal_scope_start();
 	program = exec_fork();
 	sigpending(&early);
 	return program;
@@ -46,14 +47,14 @@ static bool is_child_status(const struct signalfd_siginfo *info)
 	return info->ssi_signo == SIGCHLD && info->ssi_code > 0;
 }
 
-static void trace_origin(struct relay_signal *signal)
+static void find_origin(struct relay_signal *signal)
 {
 	pid_t sender = (pid_t)signal->info.ssi_pid;
 	int number = (int)signal->info.ssi_signo;
-	// Before the witness is asked, since a sender that has been reaped cannot be traced.
+	// Before the listener is asked, since a sender that has been reaped cannot be traced.
 	bool is_programs = program > 0 && proc_descends_from(sender, program);
 	signal->is_from_within = is_programs || proc_descends_from(sender, getpid());
-	signal->scope = witness_scope(&signal->info);
+	signal->scope = signal_scope_of(&signal->info);
 	// A parent outside our PID namespace is 0, which to kill means our group.
 	pid_t parent = getppid();
 	if (is_programs && signal->scope == SCOPE_PROCESS && parent > 0)
@@ -75,7 +76,7 @@ bool relay_read(int fd, struct relay_signal *signal)
 		was_asked_to_stop = info.ssi_signo == SIGTSTP;
 	*signal = (struct relay_signal){ info, SCOPE_PROCESS, .is_from_within = true };
 	if (!is_child_status(&info))
-		trace_origin(signal);
+		find_origin(signal);
 	return true;
 }
 
@@ -92,7 +93,7 @@ static bool would_miss(pid_t pid, const struct relay_signal *signal)
 
 void relay_pass_on(pid_t pid, const struct relay_signal *signal)
 {
-	// Even with no witness, we can see that a shell's `fg` has continued the whole group.
+	// Even with no listener, we can see that a shell's `fg` has continued the whole group.
 	struct proc_stat stat;
 	if (signal->info.ssi_signo == SIGCONT && has_stopped) {
 		has_stopped = false;
@@ -103,7 +104,7 @@ void relay_pass_on(pid_t pid, const struct relay_signal *signal)
 		send_copy(pid, &signal->info);
 }
 
-static void suffer(int number)
+static void raise_with_default_action(int number)
 {
 	sigset_t one;
 	sigemptyset(&one);
@@ -122,7 +123,7 @@ bool relay_follow_status(int status)
 	sigpending(&pending);
 	if (WIFSTOPPED(status) &&
 	    (WSTOPSIG(status) != SIGSTOP || was_asked_to_stop || sigismember(&pending, SIGTSTP))) {
-		suffer(WSTOPSIG(status) == SIGSTOP ? SIGTSTP : WSTOPSIG(status));
+		raise_with_default_action(WSTOPSIG(status) == SIGSTOP ? SIGTSTP : WSTOPSIG(status));
 		has_stopped = true;
 	}
 	return WIFEXITED(status) || WIFSIGNALED(status);
@@ -166,6 +167,6 @@ int relay_exit_code(int status)
 		return WEXITSTATUS(status);
 	// A core of ours would be useless, and could overwrite the program's.
 	prctl(PR_SET_DUMPABLE, 0);
-	suffer(WTERMSIG(status));
+	raise_with_default_action(WTERMSIG(status));
 	return 128 + WTERMSIG(status);
 }

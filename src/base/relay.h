@@ -1,7 +1,7 @@
 // Stands in for a child: passes signals on to it, stops when it stops, and exits as it does.
 #pragma once
 #include "base/error.h"
-#include "base/witness.h"
+#include "base/signal_scope.h"
 
 struct relay_signal {
 	struct signalfd_siginfo info;
@@ -13,8 +13,8 @@ struct relay_signal {
 MUST_CHECK struct error *relay_open(int *fd);
 // Like exec_fork, for the child that we stand in for. It comes after relay_open.
 pid_t relay_fork(void);
-// Returns false if no signal is waiting. What the child sent to its parent goes on to ours, so
-// read them all once more after it has ended.
+// Returns false if no signal is waiting. What the child sent to its parent goes on to ours, so read
+// them all once more after it has ended.
 bool relay_read(int fd, struct relay_signal *signal);
 // Passes a signal on, with its value if it has one, unless that process has had it or should not.
 void relay_pass_on(pid_t pid, const struct relay_signal *signal);

@@ -2,7 +2,6 @@
 #include "base/home.h"
 #include "base/notice.h"
 #include "base/text.h"
-#include "binary/elf/system.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "cli/output.h"
@@ -83,7 +82,7 @@ static struct error *check_output(const struct inject_choices *chosen)
 	return err ?: output_check_replaceable(path, KIND_PROGRAM);
 }
 
-static struct error *explain_stranger(const struct image *image, const struct profile *profile)
+static struct error *explain_mismatch(const struct image *image, const struct profile *profile)
 {
 	AUTO_FREE char *real = realpath(image->path, NULL);
 	VEC_EACH(module, &profile->modules)
@@ -105,7 +104,7 @@ static struct error *find_module(const struct image *image, const struct profile
 				  "Inject the file that it was made from.");
 	int module = profile_find_module(profile, &image->id);
 	if (module < 0)
-		return error_hint(explain_stranger(image, profile),
+		return error_hint(explain_mismatch(image, profile),
 				  "Make a profile of this build with 'perfguard learn'.");
 	if (!image_section(image, ".eh_frame", NULL))
 		return error_hint(error_new("%s has lost its section headers", image->path),

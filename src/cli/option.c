@@ -1,6 +1,6 @@
 #include "cli/option.h"
 
-#include "base/numeral.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "pmu/spelling.h"
 
@@ -27,7 +27,7 @@ static bool read_count(const char *text, uint64_t *out)
 	if (spelling_number(text, 10, out)) // A double would round the largest.
 		return true;
 	double number;
-	if (!numeral_parse(text, '.', &number) || number < 0 || number != floor(number))
+	if (!number_parse(text, '.', &number) || number < 0 || number != floor(number))
 		return false;
 	// Much of the world means a thousand by 1.000.
 	if (strchr(text, '.') && !strpbrk(text, "eE"))

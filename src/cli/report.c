@@ -1,6 +1,6 @@
 #include "report/report.h"
 #include "base/clock.h"
-#include "base/moment.h"
+#include "base/time_range.h"
 #include "cli/command.h"
 #include "cli/option.h"
 #include "model/store/writer.h"
@@ -56,15 +56,15 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static struct moment parse_moment(struct argp_state *state, const char *option, const char *text)
+static struct time_range parse_time(struct argp_state *state, const char *option, const char *text)
 {
-	struct moment moment = { 0 };
-	if (!moment_parse(text, clock_ns(CLOCK_REALTIME), &moment))
+	struct time_range range = { 0 };
+	if (!time_range_parse(text, clock_ns(CLOCK_REALTIME), &range))
 		argp_error(
 			state,
 			"%s takes a span before now, such as 15m, 2h or 3d; a date, such as 2025-03-01; or a time, such as 2025-03-01T14:30:00Z",
 			option);
-	return moment;
+	return range;
 }
 
 static unsigned parse_causes(struct argp_state *state, const char *list)
@@ -164,11 +164,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_SINCE:
 		filter->has_since = true;
-		filter->since_ns = parse_moment(state, "--since", value).first_ns;
+		filter->since_ns = parse_time(state, "--since", value).first_ns;
 		return 0;
 	case OPTION_UNTIL:
 		filter->has_until = true;
-		filter->until_ns = parse_moment(state, "--until", value).last_ns;
+		filter->until_ns = parse_time(state, "--until", value).last_ns;
 		return 0;
 	case OPTION_TYPE:
 		vec_push(&filter->types, value);

@@ -80,7 +80,7 @@ static struct error *start_unguarded(const struct run_choices *chosen,
 	AUTO_FREE char *warning = xasprintf("warning: starting %s unguarded: %s", program->argv[0],
 					    obstacle->message);
 	notice_with_detail(warning, obstacle->hint);
-	exec_become(program->path, program->argv, &program->heritage);
+	exec_become(program->path, program->argv, &program->signals);
 }
 
 static void tell_end_requested(void *supervisor)

@@ -2,7 +2,6 @@
 #include "cli/option.h"
 #include "pmu/simulation.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum { MAX_PLANTED = 1000000000 };
@@ -64,7 +63,7 @@ static void parse_miscount(struct argp_state *state, int key, const char *text)
 		miscount->noise = parse_number(state, "--sim-noise", amount);
 }
 
-static void parse_skid(struct argp_state *state, const char *text, struct misbehaviour *planted)
+static void parse_skid(struct argp_state *state, const char *text, struct planted_faults *planted)
 {
 	const char *dash = *text ? strchr(text + 1, '-') : NULL;
 	AUTO_FREE char *least = dash ? xasprintf("%.*s", (int)(dash - text), text) : xstrdup(text);
@@ -76,7 +75,7 @@ static void parse_skid(struct argp_state *state, const char *text, struct misbeh
 
 static bool misbehaves(const struct simulation *simulation)
 {
-	static const struct misbehaviour none;
+	static const struct planted_faults none;
 	return memcmp(&simulation->planted, &none, sizeof(none)) != 0;
 }
 

@@ -2,6 +2,6 @@
 #pragma once
 #include "pmu/event.h"
 
-// Whether this hardware event is known to count nothing here. It tries it for a moment, if any code
-// would make it count, and otherwise tries the PMU as a whole.
+// Whether this hardware event is known to count nothing here. An event that any code raises is
+// tried on a short loop. For the others, cycles and instructions are tried in its place.
 bool event_is_dead(const struct event *event);

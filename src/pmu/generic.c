@@ -1,5 +1,7 @@
 #include "pmu/generic.h"
 
+#include "base/text.h"
+
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 
@@ -120,10 +122,8 @@ const char *generic_name(uint32_t type, uint64_t config)
 
 enum generic_time generic_time_named(const char *name)
 {
-	enum generic_time time = 0;
-	while (time < TIME_NONE && strcmp(name, times[time]) != 0)
-		time++;
-	return time;
+	int time = TEXT_INDEX(name, times);
+	return time < 0 ? TIME_NONE : time;
 }
 
 void generic_list(string_vec *names)

@@ -64,9 +64,10 @@ static struct perf_event_attr make_attr(const struct group *group, const struct 
 	return attr;
 }
 
-// Gives up what the event did not insist on, until it opens. Leaves attr as it was last tried.
-static int open_yielding(struct perf_event_attr *attr, const struct event *event,
-			 struct group_place place, int leader)
+// Excludes the kernel, or guests, if the event opens only so and its modifiers allow that.
+// Leaves attr as it was last tried.
+static int open_with_fallbacks(struct perf_event_attr *attr, const struct event *event,
+			       struct group_place place, int leader)
 {
 	for (;;) {
 		int fd = access_open(attr, place.tid, place.cpu, leader);
@@ -89,7 +90,7 @@ static struct error *open_member(struct group *group, size_t index, size_t kind)
 	struct group_member *member = &group->members[index];
 	int *leader = &group->leaders[kind];
 	struct perf_event_attr attr = make_attr(group, event, kind, *leader < 0);
-	AUTO_FD int fd = open_yielding(&attr, event, group->place, *leader);
+	AUTO_FD int fd = open_with_fallbacks(&attr, event, group->place, *leader);
 	int code = errno;
 	member->lacks_kernel = attr.exclude_kernel && !event->attr.exclude_kernel;
 	if (fd >= 0) {
@@ -105,7 +106,7 @@ static struct error *open_member(struct group *group, size_t index, size_t kind)
 		return access_explain(error_os(code, "cannot count %s", event->name), &attr,
 				      group->place.tid);
 	attr = make_attr(group, event, kind, true);
-	if (*leader < 0 || (fd = open_yielding(&attr, event, group->place, -1)) < 0)
+	if (*leader < 0 || (fd = open_with_fallbacks(&attr, event, group->place, -1)) < 0)
 		return NULL;
 	struct error *err =
 		error_new("%s does not fit in one group with %s", event->name, group->events->name);
@@ -193,7 +194,7 @@ void group_free(struct group *group)
 	free(group);
 }
 
-static void command_leaders(const struct group *group, unsigned long command)
+static void ioctl_leaders(const struct group *group, unsigned long command)
 {
 	for (size_t kind = 0; kind < group->kind_count; kind++)
 		if (group->leaders[kind] >= 0)
@@ -202,12 +203,12 @@ static void command_leaders(const struct group *group, unsigned long command)
 
 void group_enable(const struct group *group)
 {
-	command_leaders(group, PERF_EVENT_IOC_ENABLE);
+	ioctl_leaders(group, PERF_EVENT_IOC_ENABLE);
 }
 
 void group_disable(const struct group *group)
 {
-	command_leaders(group, PERF_EVENT_IOC_DISABLE);
+	ioctl_leaders(group, PERF_EVENT_IOC_DISABLE);
 }
 
 bool group_has(const struct group *group, size_t member)

@@ -12,44 +12,44 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-// A group, open in one thread.
-struct post {
+// A group of events, as opened for one thread, and perhaps one CPU.
+struct open_group {
 	struct group *group;
 	struct group_place place;
 	size_t first; // Of its events.
 	bool is_tracker;
 };
 
-struct kernel_source {
+struct kernel_state {
 	const struct meter_request *request;
 	event_vec events;
 	struct core_pmus cores;
 	cpu_set_t cpus;
 	struct sampling_plan plan;
 	struct sampler *sampler; // NULL when only counting.
-	VEC(struct post) posts;
-	struct kind_readings *retired; // For each event, what the posts that were closed had read.
-	struct sample_sink follower;   // See follow_threads.
+	VEC(struct open_group) groups;
+	struct kind_readings *closed_totals; // For each event, the sum over the closed groups.
+	struct sample_sink follower;	     // See follow_threads.
 	struct error *follow_error;
-	pid_t unreported; // A process whose past the sink has yet to hear of.
+	pid_t unreported; // A process whose existing threads and mappings the sink has yet to get.
 	struct rlimit descriptor_limit;
 };
 
 static void destroy(void *self)
 {
-	struct kernel_source *kernel = self;
-	VEC_EACH(post, &kernel->posts)
-		group_free(post->group);
-	vec_free(&kernel->posts);
+	struct kernel_state *kernel = self;
+	VEC_EACH(opened, &kernel->groups)
+		group_free(opened->group);
+	vec_free(&kernel->groups);
 	sampler_free(kernel->sampler);
 	events_free(&kernel->events);
-	free(kernel->retired);
+	free(kernel->closed_totals);
 	error_free(kernel->follow_error);
 	setrlimit(RLIMIT_NOFILE, &kernel->descriptor_limit);
 	free(kernel);
 }
 
-static struct error *make_plan(struct kernel_source *kernel)
+static struct error *make_plan(struct kernel_state *kernel)
 {
 	const struct sampling *sampling = &kernel->request->sampling;
 	struct error *err = events_parse(kernel->request->events ?: "cycles", &kernel->events);
@@ -58,16 +58,16 @@ static struct error *make_plan(struct kernel_source *kernel)
 	if (err)
 		return err;
 	plan_groups(&kernel->events, sampling);
-	kernel->retired = xcalloc(kernel->events.count, sizeof(*kernel->retired));
+	kernel->closed_totals = xcalloc(kernel->events.count, sizeof(*kernel->closed_totals));
 	if (sampling_is_wanted(sampling))
 		return plan_sampling(&kernel->events, sampling, &kernel->plan);
-	kernel->plan.tracker = plan_stopwatch();
+	kernel->plan.tracker = plan_dummy_event();
 	return NULL;
 }
 
 static struct error *create(const struct meter_request *request, void **self)
 {
-	struct kernel_source *kernel = xcalloc(1, sizeof(*kernel));
+	struct kernel_state *kernel = xcalloc(1, sizeof(*kernel));
 	kernel->request = request;
 	kernel->cores = pmu_cores();
 	kernel->cpus = pmu_online_cpus();
@@ -80,58 +80,59 @@ static struct error *create(const struct meter_request *request, void **self)
 	return err;
 }
 
-static struct error *open_post(struct kernel_source *kernel, struct post post)
+static struct error *add_group(struct kernel_state *kernel, struct open_group opened)
 {
 	const struct event *events =
-		post.is_tracker ? &kernel->plan.tracker : &kernel->events.items[post.first];
-	size_t count = post.is_tracker ? 1 : events_group_size(&kernel->events, post.first);
-	struct error *err = group_open(events, count, post.place, &post.group);
+		opened.is_tracker ? &kernel->plan.tracker : &kernel->events.items[opened.first];
+	size_t count = opened.is_tracker ? 1 : events_group_size(&kernel->events, opened.first);
+	struct error *err = group_open(events, count, opened.place, &opened.group);
 	if (err)
 		return err;
-	vec_push(&kernel->posts, post);
-	if (kernel->sampler && post.place.cpu >= 0)
-		return sampler_connect(kernel->sampler, post.group, post.place.cpu,
-				       post.is_tracker);
+	vec_push(&kernel->groups, opened);
+	if (kernel->sampler && opened.place.cpu >= 0)
+		return sampler_connect(kernel->sampler, opened.group, opened.place.cpu,
+				       opened.is_tracker);
 	return NULL;
 }
 
 // An inherited event can write to a ring only if it is tied to a CPU.
-static struct error *open_on_each_cpu(struct kernel_source *kernel, struct post post)
+static struct error *open_on_each_cpu(struct kernel_state *kernel, struct open_group opened)
 {
 	struct error *err = NULL;
-	for (post.place.cpu = 0; !err && post.place.cpu < CPU_SETSIZE; post.place.cpu++)
-		if (CPU_ISSET(post.place.cpu, &kernel->cpus))
-			err = open_post(kernel, post);
+	for (opened.place.cpu = 0; !err && opened.place.cpu < CPU_SETSIZE; opened.place.cpu++)
+		if (CPU_ISSET(opened.place.cpu, &kernel->cpus))
+			err = add_group(kernel, opened);
 	return err;
 }
 
-static struct error *open_thread(struct kernel_source *kernel, pid_t tid, bool starts_on_exec)
+static struct error *open_thread(struct kernel_state *kernel, pid_t tid, bool starts_on_exec)
 {
 	struct group_place place = { tid, -1, .is_inherited = true, starts_on_exec };
 	struct error *err = NULL;
 	size_t first = 0;
 	// Trackers also tell how long the threads spent on each CPU.
 	if (kernel->sampler || kernel->cores.count > 1)
-		err = open_on_each_cpu(kernel, (struct post){ .place = place, .is_tracker = true });
+		err = open_on_each_cpu(kernel,
+				       (struct open_group){ .place = place, .is_tracker = true });
 	if (!err && kernel->sampler) {
-		struct post post = { .place = place };
-		post.place.is_inherited = kernel->plan.is_inherited;
-		err = open_on_each_cpu(kernel, post);
+		struct open_group opened = { .place = place };
+		opened.place.is_inherited = kernel->plan.is_inherited;
+		err = open_on_each_cpu(kernel, opened);
 		first = events_group_size(&kernel->events, 0);
 	}
 	for (; !err && first < kernel->events.count;
 	     first += events_group_size(&kernel->events, first))
-		err = open_post(kernel, (struct post){ .place = place, .first = first });
+		err = add_group(kernel, (struct open_group){ .place = place, .first = first });
 	return err;
 }
 
-static void enable_posts(const struct kernel_source *kernel, size_t first)
+static void enable_groups(const struct kernel_state *kernel, size_t first)
 {
-	for (size_t i = first; i < kernel->posts.count; i++)
-		group_enable(kernel->posts.items[i].group);
+	for (size_t i = first; i < kernel->groups.count; i++)
+		group_enable(kernel->groups.items[i].group);
 }
 
-static struct error *unless_gone(struct error *err)
+static struct error *ignore_esrch(struct error *err)
 {
 	if (err && err->code == ESRCH)
 		error_free(take(&err));
@@ -140,41 +141,41 @@ static struct error *unless_gone(struct error *err)
 
 static void follow_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
 {
-	struct kernel_source *kernel = context;
-	size_t first = kernel->posts.count;
+	struct kernel_state *kernel = context;
+	size_t first = kernel->groups.count;
 	if (!kernel->follow_error)
-		kernel->follow_error =
-			unless_gone(open_on_each_cpu(kernel, (struct post){ .place.tid = tid }));
-	enable_posts(kernel, first);
+		kernel->follow_error = ignore_esrch(
+			open_on_each_cpu(kernel, (struct open_group){ .place.tid = tid }));
+	enable_groups(kernel, first);
 }
 
 static void follow_exit(void *context, pid_t pid, pid_t tid)
 {
-	struct kernel_source *kernel = context;
-	// The first thread's posts stay, to say which events opened.
-	if (tid == kernel->posts.items->place.tid)
+	struct kernel_state *kernel = context;
+	// The first thread's groups stay, to say which events opened.
+	if (tid == kernel->groups.items->place.tid)
 		return;
 	size_t kept = 0;
-	VEC_EACH(post, &kernel->posts) {
-		if (post->place.tid != tid || post->place.is_inherited) {
-			kernel->posts.items[kept++] = *post;
+	VEC_EACH(opened, &kernel->groups) {
+		if (opened->place.tid != tid || opened->place.is_inherited) {
+			kernel->groups.items[kept++] = *opened;
 			continue;
 		}
-		error_free(group_add_readings(post->group, kernel->retired));
-		group_free(post->group);
+		error_free(group_add_readings(opened->group, kernel->closed_totals));
+		group_free(opened->group);
 	}
-	kernel->posts.count = kept;
+	kernel->groups.count = kept;
 }
 
 // Where the kernel cannot hand the sampling on to new threads, we open it as we hear of each.
-static void follow_threads(struct kernel_source *kernel)
+static void follow_threads(struct kernel_state *kernel)
 {
 	kernel->follower =
 		(struct sample_sink){ kernel, .on_fork = follow_fork, .on_exit = follow_exit };
 	sampler_add_sink(kernel->sampler, &kernel->follower);
 }
 
-static struct error *open_process(struct kernel_source *kernel, pid_t pid)
+static struct error *open_process(struct kernel_state *kernel, pid_t pid)
 {
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid);
 	if (!threads.count && kill(pid, 0) < 0 && errno == EPERM)
@@ -182,21 +183,21 @@ static struct error *open_process(struct kernel_source *kernel, pid_t pid)
 			error_new("process %d is another user's, and /proc hides it", pid),
 			"Run as that user, or as root.");
 	VEC_EACH(tid, &threads) {
-		struct error *err = unless_gone(open_thread(kernel, (pid_t)*tid, false));
+		struct error *err = ignore_esrch(open_thread(kernel, (pid_t)*tid, false));
 		if (err)
 			return error_wrap(err, "process %d", pid);
 	}
-	if (!kernel->posts.count)
+	if (!kernel->groups.count)
 		return error_hint(error_new("there is no process %d", pid),
 				  "Find its ID with pgrep.");
-	enable_posts(kernel, 0);
+	enable_groups(kernel, 0);
 	kernel->unreported = pid;
 	return NULL;
 }
 
 static struct error *attach(void *self, pid_t pid)
 {
-	struct kernel_source *kernel = self;
+	struct kernel_state *kernel = self;
 	// Threads, times CPUs, times events, come to many. The command keeps the limit that it had.
 	file_allow_all_descriptors();
 	if (sampling_is_wanted(&kernel->request->sampling)) {
@@ -213,24 +214,24 @@ static struct error *attach(void *self, pid_t pid)
 
 static void list_descriptors(void *self, pollfd_vec *fds)
 {
-	const struct kernel_source *kernel = self;
+	const struct kernel_state *kernel = self;
 	if (kernel->sampler)
 		sampler_list_descriptors(kernel->sampler, fds);
 }
 
 // The sums are one for each event, and the times one for each kind of core.
-static struct error *add_readings(const struct kernel_source *kernel, struct kind_readings *sums,
+static struct error *add_readings(const struct kernel_state *kernel, struct kind_readings *sums,
 				  uint64_t *resident_ns)
 {
-	VEC_EACH(post, &kernel->posts) {
+	VEC_EACH(opened, &kernel->groups) {
 		struct kind_readings tracked = { 0 };
 		struct error *err = group_add_readings(
-			post->group, post->is_tracker ? &tracked : &sums[post->first]);
+			opened->group, opened->is_tracker ? &tracked : &sums[opened->first]);
 		if (err)
 			return err;
 		size_t kind = 0;
-		while (post->is_tracker && kind + 1 < kernel->cores.count &&
-		       !CPU_ISSET(post->place.cpu, &kernel->cores.items[kind].cpus))
+		while (opened->is_tracker && kind + 1 < kernel->cores.count &&
+		       !CPU_ISSET(opened->place.cpu, &kernel->cores.items[kind].cpus))
 			kind++;
 		resident_ns[kind] += tracked.on[0].running_ns;
 	}
@@ -239,10 +240,10 @@ static struct error *add_readings(const struct kernel_source *kernel, struct kin
 
 static struct error *drain(void *self, bool is_last)
 {
-	struct kernel_source *kernel = self;
+	struct kernel_state *kernel = self;
 	if (is_last) // Whatever outlives the command is no part of it.
-		VEC_EACH(post, &kernel->posts)
-			group_disable(post->group);
+		VEC_EACH(opened, &kernel->groups)
+			group_disable(opened->group);
 	if (!kernel->sampler)
 		return NULL;
 	if (kernel->unreported)
@@ -251,10 +252,10 @@ static struct error *drain(void *self, bool is_last)
 	sampler_drain(kernel->sampler);
 	if (!is_last || kernel->follow_error)
 		return take(&kernel->follow_error);
-	size_t size = kernel->events.count * sizeof(*kernel->retired);
-	AUTO_FREE struct kind_readings *sums = xcopy(kernel->retired, size);
+	size_t size = kernel->events.count * sizeof(*kernel->closed_totals);
+	AUTO_FREE struct kind_readings *sums = xcopy(kernel->closed_totals, size);
 	struct error *err = add_readings(kernel, sums, (uint64_t[MAX_CORE_PMUS]){ 0 });
-	sampler_settle_losses(kernel->sampler, sums->lost_samples);
+	sampler_report_late_losses(kernel->sampler, sums->lost_samples);
 	return err;
 }
 
@@ -265,8 +266,9 @@ static void correct_times(const struct event *event, const uint64_t *resident_ns
 {
 	if (event->variant_count) {
 		for (size_t kind = 0; kind < event->variant_count; kind++)
-			reading_set_residence(&sum->on[kind],
-					      event->variants[kind].exists ? resident_ns[kind] : 0);
+			reading_set_time_on_cpus(&sum->on[kind], event->variants[kind].exists
+									 ? resident_ns[kind]
+									 : 0);
 		return;
 	}
 	struct kind_readings whole = { 0 };
@@ -275,25 +277,26 @@ static void correct_times(const struct event *event, const uint64_t *resident_ns
 		reading_add(whole.on, &sum->on[kind]);
 		whole_ns += resident_ns[kind];
 	}
-	reading_set_residence(whole.on, whole_ns);
+	reading_set_time_on_cpus(whole.on, whole_ns);
 	*sum = whole;
 }
 
 // One in which the event opened, if there is any.
-static const struct post *find_post(const struct kernel_source *kernel, size_t first, size_t member)
+static const struct open_group *find_opened(const struct kernel_state *kernel, size_t first,
+					    size_t member)
 {
-	const struct post *found = NULL;
-	VEC_EACH(post, &kernel->posts) {
-		if (post->is_tracker || post->first != first)
+	const struct open_group *found = NULL;
+	VEC_EACH(opened, &kernel->groups) {
+		if (opened->is_tracker || opened->first != first)
 			continue;
-		found = post;
-		if (group_has(post->group, member))
+		found = opened;
+		if (group_has(opened->group, member))
 			break;
 	}
 	return found;
 }
 
-static void add_group_counts(const struct kernel_source *kernel, size_t first,
+static void add_group_counts(const struct kernel_state *kernel, size_t first,
 			     struct kind_readings *sums, const uint64_t *resident_ns,
 			     struct count_block *block)
 {
@@ -307,15 +310,15 @@ static void add_group_counts(const struct kernel_source *kernel, size_t first,
 			continue;
 		if (is_tied)
 			correct_times(&events[i], resident_ns, &sums[i]);
-		const struct post *post = find_post(kernel, first, i);
-		if (!post) { // The process ended while we were opening its events.
+		const struct open_group *opened = find_opened(kernel, first, i);
+		if (!opened) { // The process ended while we were opening its events.
 			struct count *count =
 				count_block_add(block, events[i].name, events[i].source, NAN);
 			count->state = COUNT_NEVER_RAN;
 			continue;
 		}
 		struct count *count =
-			group_add_count(post->group, i, sums[i].on, MAX_CORE_PMUS, block);
+			group_add_count(opened->group, i, sums[i].on, MAX_CORE_PMUS, block);
 		if (count->value == 0 && event_is_dead(&events[i])) {
 			count->value = NAN;
 			count->state = COUNT_UNSUPPORTED;
@@ -326,9 +329,9 @@ static void add_group_counts(const struct kernel_source *kernel, size_t first,
 
 static struct error *read_counts(void *self, struct count_block *block)
 {
-	const struct kernel_source *kernel = self;
+	const struct kernel_state *kernel = self;
 	size_t count = kernel->events.count;
-	AUTO_FREE struct kind_readings *sums = xcopy(kernel->retired, count * sizeof(*sums));
+	AUTO_FREE struct kind_readings *sums = xcopy(kernel->closed_totals, count * sizeof(*sums));
 	uint64_t resident_ns[MAX_CORE_PMUS] = { 0 };
 	struct error *err = add_readings(kernel, sums, resident_ns);
 	for (size_t first = 0; !err && first < count;
@@ -339,7 +342,7 @@ static struct error *read_counts(void *self, struct count_block *block)
 
 static struct sampling_mode sampling_mode(const void *self)
 {
-	return ((const struct kernel_source *)self)->plan.mode;
+	return ((const struct kernel_state *)self)->plan.mode;
 }
 
 const struct backend kernel_backend = {

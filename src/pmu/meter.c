@@ -28,14 +28,14 @@ struct meter {
 };
 
 // Waits for a byte through the gate, and if the command cannot start, sends back why.
-static _Noreturn void be_child(const struct meter *meter, char *path, int gate)
+static _Noreturn void run_child(const struct meter *meter, char *path, int gate)
 {
 	char **argv = meter->request.command, go;
 	if (read(gate, &go, 1) == 1) {
 		if (meter->backend->prepare_child)
 			meter->backend->prepare_child(meter->source, &path, &argv);
-		struct heritage heritage = exec_heritage();
-		int code = exec_try(path, argv, &heritage);
+		struct inherited_signals signals = exec_inherited_signals();
+		int code = exec_try(path, argv, &signals);
 		send(gate, &code, sizeof(code), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_OWN_FAILURE);
@@ -46,15 +46,15 @@ static struct error *start_command(struct meter *meter, char *path, int *status)
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_os(errno, "cannot start %s", path);
-	AUTO_FD int gate = ends[0], childs_gate = ends[1];
+	AUTO_FD int gate = ends[0], child_gate = ends[1];
 	meter->child = relay_fork();
 	if (meter->child < 0)
 		return error_os(errno, "cannot start %s", path);
 	if (meter->child == 0) {
 		close(gate);
-		be_child(meter, path, childs_gate);
+		run_child(meter, path, child_gate);
 	}
-	close_fd(&childs_gate);
+	close_fd(&child_gate);
 	struct error *err =
 		meter->backend->attach(meter->source, meter->request.pid ?: meter->child);
 	meter->start_ns = clock_now_ns();
@@ -93,7 +93,7 @@ struct error *meter_start(const struct meter_request *request, struct meter **ou
 	meter->backend = request->simulation ? &simulated_backend : &kernel_backend;
 	meter->signals = -1;
 	*status = EXIT_OWN_FAILURE;
-	exec_heritage();
+	exec_inherited_signals();
 	AUTO_FREE char *path = NULL;
 	struct error *err = request->command ? exec_find(*request->command, &path, status) : NULL;
 	if (!err)

@@ -16,13 +16,14 @@ enum {
 	LEAST_CLOCK_PERIOD_NS = 10000, // The kernel rounds up to this, without saying.
 };
 
-// We never exec, but Arm's driver leaves a leader out of its reckoning unless that is to start it.
-static const struct group_place ourselves = { .cpu = -1, .starts_on_exec = true };
+// We never exec, but when Arm's driver checks that a group fits, it counts a disabled leader only
+// if that is to start on exec.
+static const struct group_place this_thread = { .cpu = -1, .starts_on_exec = true };
 
 static bool is_too_large(const struct event *members, size_t size)
 {
 	AUTO(group_free) struct group *group = NULL;
-	struct error *err = group_open(members, size, ourselves, &group);
+	struct error *err = group_open(members, size, this_thread, &group);
 	bool lacks_counters = err && err->code == E2BIG;
 	error_free(err); // Any other failure will come again, and be explained then.
 	return lacks_counters;
@@ -70,7 +71,7 @@ void plan_groups(event_vec *events, const struct sampling *sampling)
 	}
 }
 
-struct event plan_stopwatch(void)
+struct event plan_dummy_event(void)
 {
 	return (struct event){ .name = "events",
 			       .source = SOURCE_SOFTWARE,
@@ -139,16 +140,16 @@ static unsigned most_precision(const struct event *event, const struct sampling 
 	return sampling->wants_precision ? offered : 0;
 }
 
-// Takes the highest precision that costs no kind of core its samples. False if there are none.
-static bool settle_sampling(struct event *event, const struct sampling *sampling)
+// Takes the highest precision that costs no kind of core its samples. False if it cannot sample.
+static bool choose_precision(struct event *event, const struct sampling *sampling)
 {
 	unsigned most = most_precision(event, sampling);
 	ask_for_samples(event, sampling, 0);
-	size_t kinds = count_openings(event, ourselves);
+	size_t kinds = count_openings(event, this_thread);
 	for (unsigned precision = most; precision > 0; precision--) {
 		struct event precise = *event;
 		ask_for_samples(&precise, sampling, precision);
-		if (count_openings(&precise, ourselves) >= MAX(kinds, 1)) {
+		if (count_openings(&precise, this_thread) >= MAX(kinds, 1)) {
 			*event = precise;
 			return !event_is_dead(event);
 		}
@@ -172,12 +173,12 @@ static void become_clock(struct event *event)
 
 static struct event plan_tracker(void)
 {
-	struct event tracker = plan_stopwatch();
+	struct event tracker = plan_dummy_event();
 	struct perf_event_attr *attr = &tracker.attr;
 	ask_for_stamps(attr);
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->build_id = true; // From Linux 5.12.
-	attr->build_id = opens(&tracker, ourselves);
+	attr->build_id = opens(&tracker, this_thread);
 	return tracker;
 }
 
@@ -187,13 +188,13 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 	struct event *leader = events->items;
 	bool is_cycles = leader->attr.type == PERF_TYPE_HARDWARE &&
 			 leader->attr.config == PERF_COUNT_HW_CPU_CYCLES && !leader->is_absent;
-	bool works = settle_sampling(leader, sampling);
+	bool works = choose_precision(leader, sampling);
 	if (!works && is_cycles) {
 		become_clock(leader);
-		works = settle_sampling(leader, sampling);
+		works = choose_precision(leader, sampling);
 	}
 	AUTO(group_free) struct group *group = NULL;
-	struct error *err = group_open(leader, 1, ourselves, &group);
+	struct error *err = group_open(leader, 1, this_thread, &group);
 	if (err)
 		return err;
 	if (!works) {
@@ -208,7 +209,7 @@ struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 			"Try cpu-clock, or --simulate. 'perfguard doctor' says what works here.");
 	}
 	leader->attr.read_format = PERF_FORMAT_LOST; // From Linux 6.0.
-	if (!opens(leader, ourselves))
+	if (!opens(leader, this_thread))
 		leader->attr.read_format = 0;
 	const struct perf_event_attr *attr = &leader->attr;
 	out->mode = (struct sampling_mode){

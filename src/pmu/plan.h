@@ -15,8 +15,8 @@ void plan_groups(event_vec *events, const struct sampling *sampling);
 // Makes the first event sample, or puts the CPU clock in its place.
 MUST_CHECK struct error *plan_sampling(event_vec *events, const struct sampling *sampling,
 				       struct sampling_plan *out);
-// An event that counts nothing, but is told for how long it ran.
-struct event plan_stopwatch(void);
+// perf's dummy event, which counts nothing but has a running time.
+struct event plan_dummy_event(void);
 
 // The events that serve a diagnosis best on this machine, as a list that is the caller's.
 char *plan_default_events(void);

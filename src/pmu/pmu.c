@@ -55,7 +55,7 @@ cpu_set_t pmu_online_cpus(void)
 	return parse_ranges(line);
 }
 
-// A name with a dot is a folder's own, or says more about another file.
+// Leaves out ".", "..", and an event's side files, such as NAME.scale.
 static int is_plain(const struct dirent *entry)
 {
 	return !strchr(entry->d_name, '.');

@@ -9,7 +9,7 @@ void reading_add(struct reading *sum, const struct reading *more)
 	sum->running_ns += more->running_ns;
 }
 
-void reading_set_residence(struct reading *reading, uint64_t resident_ns)
+void reading_set_time_on_cpus(struct reading *reading, uint64_t resident_ns)
 {
 	// Another event measured that time, and was not started or read at quite the same moment.
 	bool is_whole = (double)reading->running_ns >= 0.99 * (double)resident_ns;

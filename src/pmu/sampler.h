@@ -17,4 +17,4 @@ MUST_CHECK struct error *sampler_connect(struct sampler *sampler, const struct g
 void sampler_list_descriptors(const struct sampler *sampler, pollfd_vec *fds);
 void sampler_drain(struct sampler *sampler);
 // The kernel reports a loss in the next record that fits, so at the end some may be unreported.
-void sampler_settle_losses(struct sampler *sampler, uint64_t lost_in_all);
+void sampler_report_late_losses(struct sampler *sampler, uint64_t lost_in_all);

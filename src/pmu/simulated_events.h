@@ -37,7 +37,7 @@ struct miscount {
 	uint32_t is_dead;
 };
 
-struct misbehaviour {
+struct planted_faults {
 	// A sample comes this many instructions after the overflow: any number in the range.
 	uint32_t skid_min, skid_max;
 	struct miscount events[SIM_EVENT_COUNT];

@@ -9,10 +9,10 @@ enum { DEFAULT_INTERRUPT_PERIOD = 1000000 };
 struct simulation {
 	bool is_enabled;	   // By --simulate.
 	uint64_t interrupt_period; // In a thread's instructions, or 0 for the default.
-	// For noise and skid. The runs that one process starts differ from each other, and the
-	// same seed gives the same series of runs.
+	// For noise and skid. The runs that one process starts differ from each other, and the same
+	// seed gives the same series of runs.
 	uint64_t seed;
-	struct misbehaviour planted;
+	struct planted_faults planted;
 };
 
 // What belongs in a meter_request: the simulation if it is enabled, or else NULL.

@@ -17,7 +17,7 @@ struct wire_settings {
 	uint64_t period; // 0 for no samples.
 	uint64_t interrupt_period, seed;
 	uint64_t wants_stacks;
-	struct misbehaviour planted;
+	struct planted_faults planted;
 };
 
 enum {

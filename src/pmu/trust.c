@@ -118,8 +118,8 @@ static double corrected(const struct trust *trust, const struct count_block *blo
 	return is_known && !isnan(value) ? fmax(round(value - extra), 0) : NAN;
 }
 
-// An audit speaks of user mode. And privileges change what opens and counts, so a count that
-// plainly works outranks a verdict that it cannot.
+// An audit measures user mode only. It may also have run with fewer privileges, so a verdict of
+// dead or unsupported does not apply to an event that has just counted.
 static bool applies(const struct event_trust *entry, const struct count *count)
 {
 	if ((entry->source == SOURCE_SIMULATED) != (count->source == SOURCE_SIMULATED))

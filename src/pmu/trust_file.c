@@ -24,7 +24,7 @@ static json_t *simulation_to_json(const struct simulation *simulation)
 {
 	if (!simulation)
 		return json_null();
-	const struct misbehaviour *planted = &simulation->planted;
+	const struct planted_faults *planted = &simulation->planted;
 	json_int_t period = (json_int_t)simulation->interrupt_period ?: DEFAULT_INTERRUPT_PERIOD;
 	json_t *settings = json_pack("{sI s[II]}", "interrupt_period", period, "skid",
 				     (json_int_t)planted->skid_min, (json_int_t)planted->skid_max);
@@ -153,7 +153,7 @@ static char *path_in(const char *folder, const struct machine_identity *machine,
 {
 	AUTO_JSON json_t *identity = machine_to_json(machine, simulation);
 	AUTO_FREE char *key = json_dumps(identity, JSON_COMPACT);
-	uint64_t hash = 0; // Saved audits are found by it, so it must not follow a shared hash.
+	uint64_t hash = 0; // Not hash_mix_text: a change there would lose the saved audits.
 	for (const char *c = key; *c; c++)
 		hash = hash_mix(hash, (uint8_t)*c);
 	return xasprintf("%s/audit-%s%016" PRIx64 ".json", folder, simulation ? "simulated-" : "",

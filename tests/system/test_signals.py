@@ -150,7 +150,7 @@ class Receiver:
         self.settle()
         return self.ask("count", number)
 
-    def witness(self):
+    def listener(self):
         (pid,) = set(members_of(self.process.pid)) - {self.process.pid, self.relay, self.pid}
         return pid
 
@@ -256,11 +256,11 @@ def test_a_signal_to_the_parent_outlives_its_sender(work, parent, command):
 
 
 @pytest.mark.parametrize("command", RELAYS)
-def test_the_witness_is_no_child_and_shares_no_name_or_stream(work, command):
+def test_the_listener_is_no_child_and_shares_no_name_or_stream(work, command):
     with receiving(work, command) as program:
         program.settle()
         assert main_thread_children(program.relay) == [program.pid]
-        folder = Path(f"/proc/{program.witness()}")
+        folder = Path(f"/proc/{program.listener()}")
         assert "perfguard" not in (folder / "comm").read_text() + (folder / "cmdline").read_text()
         assert not (folder / "exe").samefile(PERFGUARD)
         streams = {os.readlink(fd) for fd in Path(f"/proc/{program.pid}/fd").iterdir()}
@@ -268,40 +268,40 @@ def test_the_witness_is_no_child_and_shares_no_name_or_stream(work, command):
 
 
 @pytest.mark.parametrize("mishap", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "dead"])
-def test_signals_are_passed_on_without_the_witness(work, mishap):
+def test_signals_are_passed_on_without_the_listener(work, mishap):
     with receiving(work, "run") as program:
-        witness = program.witness()
-        os.kill(witness, mishap)
-        wait_for(lambda: state_of(witness) in ("T", "Z", None), "the witness to halt")
+        listener = program.listener()
+        os.kill(listener, mishap)
+        wait_for(lambda: state_of(listener) in ("T", "Z", None), "the listener to halt")
         for _ in range(100):
             os.kill(program.relay, QUEUED)
         assert program.count(QUEUED) == 100
 
 
-def test_a_witness_that_was_stopped_resumes_its_work(work):
+def test_a_listener_that_was_stopped_resumes_its_work(work):
     with receiving(work, "run") as program:
-        witness = program.witness()
-        with stopped(witness):
+        listener = program.listener()
+        with stopped(listener):
             os.killpg(program.relay, QUEUED)
             assert program.count(QUEUED) == 2
-        wait_for(lambda: state_of(witness) == "S", "the witness to catch up")
+        wait_for(lambda: state_of(listener) == "S", "the listener to catch up")
         os.kill(program.relay, QUEUED)
         assert program.count(QUEUED) == 1
         os.killpg(program.relay, QUEUED)
         assert program.count(QUEUED) == 1
 
 
-def test_even_a_stopped_witness_ends_with_perfguard(work):
+def test_even_a_stopped_listener_ends_with_perfguard(work):
     with receiving(work, "run") as program:
         program.settle()
-        witness = program.witness()
-        os.kill(witness, signal.SIGSTOP)
-        wait_for(lambda: state_of(witness) == "T", "the witness to stop")
+        listener = program.listener()
+        os.kill(listener, signal.SIGSTOP)
+        wait_for(lambda: state_of(listener) == "T", "the listener to stop")
         program.process.kill()
-        wait_for_end(witness)
+        wait_for_end(listener)
 
 
-def test_exec_leaves_no_witness(work):
+def test_exec_leaves_no_listener(work):
     with receiving(work, "run --exec") as program:
         assert list(members_of(program.pid)) == [program.pid]
 
@@ -324,7 +324,7 @@ def test_a_containers_first_process_relays_once_and_ends(work, command):
         assert status == (0 if (work / "output").exists() else 2)
 
 
-def test_the_program_runs_with_no_descriptor_left_for_a_witness(work):
+def test_the_program_runs_with_no_descriptor_left_for_a_listener(work):
     with receiving(work, "stat -e task-clock", ["prlimit", "--nofile=9"]) as program:
         os.kill(program.relay, QUEUED)
         assert program.count(QUEUED) == 1

@@ -39,13 +39,13 @@ static void each_kind_of_core_is_scaled_only_to_the_time_spent_on_it(void **stat
 {
 	struct reading big = { 300000000, 100 * MS, 75 * MS },
 		       small = { 50000000, 100 * MS, 25 * MS };
-	reading_set_residence(&big, 75 * MS);
-	reading_set_residence(&small, 25 * MS);
+	reading_set_time_on_cpus(&big, 75 * MS);
+	reading_set_time_on_cpus(&small, 25 * MS);
 	struct count count = ESTIMATE(big, small);
 	assert_true(count.value == 350e6 && count.state == COUNT_WHOLE);
 
 	small = (struct reading){ 10000000, 100 * MS, 5 * MS };
-	reading_set_residence(&small, 25 * MS);
+	reading_set_time_on_cpus(&small, 25 * MS);
 	count = ESTIMATE(big, small);
 	assert_true(count.value == 350e6 && count.state == COUNT_SCALED);
 }

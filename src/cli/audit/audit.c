@@ -9,8 +9,6 @@
 #include "counters/audit/worker.h"
 #include "counters/explain/lines.h"
 
-#include <errno.h>
-
 enum {
 	OPTION_NO_SAVE = 256,
 	OPTION_WORKER,

@@ -18,7 +18,7 @@ enum { OPTION_SOFTWARE = 256 };
 
 struct collect_choices {
 	struct shared_choices shared;
-	struct collection_wish wish;
+	struct collection_options wanted;
 	const char *output_path;
 };
 
@@ -42,21 +42,21 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case 'c': {
 		char *equals = strrchr(value, '=');
-		chosen->wish.period = option_count(state, "--period", equals ? equals + 1 : value,
-						   1, LONGEST_PERIOD);
-		chosen->wish.period_event = equals ? value : NULL;
+		chosen->wanted.period = option_count(state, "--period", equals ? equals + 1 : value,
+						     1, LONGEST_PERIOD);
+		chosen->wanted.period_event = equals ? value : NULL;
 		if (equals)
 			*equals = '\0';
 		return 0;
 	}
 	case OPTION_SOFTWARE:
-		chosen->wish.wants_software = true;
+		chosen->wanted.wants_software = true;
 		return 0;
 	case ARGP_KEY_END:
 		option_need_program(state, chosen->shared.operands);
-		chosen->wish.events = chosen->shared.events;
-		chosen->wish.simulation = chosen->shared.simulation;
-		if (chosen->wish.wants_software && chosen->wish.simulation.is_enabled)
+		chosen->wanted.events = chosen->shared.events;
+		chosen->wanted.simulation = chosen->shared.simulation;
+		if (chosen->wanted.wants_software && chosen->wanted.simulation.is_enabled)
 			argp_error(state, "give either --software or --simulate, not both");
 		return 0;
 	default:
@@ -137,12 +137,12 @@ static struct error *collect(const struct collect_choices *chosen, struct comman
 		err = output_open(chosen->output_path, STDOUT_FILENO, chosen->shared.operands,
 				  &output);
 	if (!err)
-		err = collection_choose(&chosen->wish, &collection);
+		err = collection_choose(&chosen->wanted, &collection);
 	if (err)
 		return err;
 	if (!chosen->shared.is_quiet)
 		collection_announce(&collection);
-	origin_warn_of_doubts(&collection.origin);
+	origin_warn_of_untrusted(&collection.origin);
 	struct sample_file written = { output.stream, clock_now_ns() };
 	struct meter_request request = collection_request(
 		&collection, chosen->shared.operands,

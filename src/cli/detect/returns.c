@@ -2,7 +2,7 @@
 #include "cli/option.h"
 #include "cli/output.h"
 #include "counters/detect/return_report.h"
-#include "counters/record/stacker.h"
+#include "counters/record/resolver.h"
 #include "pmu/meter.h"
 #include "pmu/spelling.h"
 
@@ -111,7 +111,7 @@ static const struct argp parser = {
 struct detection {
 	const struct returns_choices *chosen;
 	enum count_source source;
-	struct stacker *stacker;
+	struct resolver *resolver;
 	struct output *output;
 };
 
@@ -120,7 +120,7 @@ static void add_rules(struct return_watch *watch, const struct returns_choices *
 {
 	for (size_t m = 0; m < chosen->misses.count; m++) {
 		for (size_t t = 0; t < MAX(chosen->within.count, 1); t++) {
-			struct return_rule *rule = &vec_extend(&watch->tallies, 1)->rule;
+			struct return_rule *rule = &vec_extend(&watch->results, 1)->rule;
 			rule->misses = chosen->misses.values[m];
 			rule->instructions = chosen->within.values[t]
 						     ?: INSTRUCTIONS_FOR_EACH_MISS * rule->misses;
@@ -135,8 +135,8 @@ static void print_finding(void *context, const struct return_rule *rule,
 			  const struct return_window *window, const struct sample *sample)
 {
 	const struct detection *detection = context;
-	const struct stack *stack = stacker_unwind(detection->stacker, sample);
-	AUTO_FREE char *frame = stacker_label(detection->stacker, &stack->frames[0]);
+	const struct stack *stack = resolver_unwind(detection->resolver, sample);
+	AUTO_FREE char *frame = resolver_label(detection->resolver, &stack->frames[0]);
 	struct return_finding finding = { rule, window, sample, frame, detection->source };
 	return_report_finding(output_begin(detection->output), &finding,
 			      detection->chosen->shared.as_json);
@@ -164,7 +164,8 @@ static struct error *watch_program(const struct detection *detection, struct ret
 		.command = chosen->shared.operands,
 		.sampling = { .period = 1,
 			      .wants_counts = true,
-			      .sink = stacker_sink(detection->stacker, return_watch_sink(watch)) },
+			      .sink = resolver_sink(detection->resolver,
+						    return_watch_sink(watch)) },
 		.simulation = simulation_if_enabled(&chosen->shared.simulation),
 	};
 	AUTO(meter_free) struct meter *meter = NULL;
@@ -196,9 +197,9 @@ static struct error *detect(const struct returns_choices *chosen, bool *has_foun
 	if (err)
 		return err;
 
-	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
+	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
 	struct detection detection = { chosen, simulation ? SOURCE_SIMULATED : SOURCE_HARDWARE,
-				       stacker, &output };
+				       resolver, &output };
 	struct return_watch watch = { .events = &events,
 				      .on_finding = chosen->only_summary ? NULL : print_finding,
 				      .context = &detection };
@@ -207,8 +208,8 @@ static struct error *detect(const struct returns_choices *chosen, bool *has_foun
 	if (chosen->wants_corrected)
 		add_rules(&watch, chosen, false);
 	err = watch_program(&detection, &watch);
-	VEC_EACH(tally, &watch.tallies)
-		*has_found |= return_tally_verdict(tally) != RETURNS_CLEAN;
+	VEC_EACH(result, &watch.results)
+		*has_found |= return_result_verdict(result) != RETURNS_CLEAN;
 	return_watch_free(&watch);
 	return err ?: output_flush(&output);
 }

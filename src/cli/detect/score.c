@@ -159,7 +159,7 @@ static struct error *score_file(struct scoring *scoring, const char *path)
 		return error_hint(
 			error_wrap(err, "the model does not fit %s", lines_name_of(path)),
 			"Collect as the model's training data was collected, or train another model.");
-	origin_warn_of_doubts(&data.origin);
+	origin_warn_of_untrusted(&data.origin);
 	uint64_t judged_before = scoring->judged;
 	VEC_EACH(series, &data.series)
 		score_series(scoring, &data, series);

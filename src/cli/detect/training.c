@@ -51,7 +51,7 @@ void training_warn(const struct model *model, const struct training_settings *se
 {
 	VEC_EACH(event, &model->left_out.events)
 		notice("%s is left out: it was never counted, or the audit found it dead", *event);
-	origin_warn_of_doubts(&model->origin);
+	origin_warn_of_untrusted(&model->origin);
 	if (model->false_alarms > settings->false_alarms)
 		notice("%zu held-out windows can promise only %.2g%% false alarms, not "
 		       "%g%%; record for longer",

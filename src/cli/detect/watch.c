@@ -1,7 +1,7 @@
 #include "base/exec.h"
 #include "base/notice.h"
+#include "cli/detect/anomaly_queue.h"
 #include "cli/detect/detect.h"
-#include "cli/detect/outbox.h"
 #include "cli/option.h"
 #include "counters/detect/collection.h"
 #include "counters/detect/model_file.h"
@@ -60,9 +60,9 @@ static const struct argp parser = {
 	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } }
 };
 
-struct vigil {
+struct watch_job {
 	struct watcher *watcher;
-	struct outbox outbox;
+	struct anomaly_queue queue;
 	bool is_quiet;
 	int64_t anomalies;
 	uint64_t lost;
@@ -85,56 +85,56 @@ static void announce(const json_t *anomaly, int64_t number)
 
 static void take_anomaly(void *context, const json_t *anomaly, int64_t *number)
 {
-	struct vigil *vigil = context;
+	struct watch_job *job = context;
 	if (*number) {
-		outbox_finish(&vigil->outbox, *number, anomaly);
+		anomaly_queue_finish(&job->queue, *number, anomaly);
 		return;
 	}
-	*number = ++vigil->anomalies;
-	outbox_begin(&vigil->outbox, *number, anomaly);
-	if (!vigil->is_quiet)
+	*number = ++job->anomalies;
+	anomaly_queue_begin(&job->queue, *number, anomaly);
+	if (!job->is_quiet)
 		announce(anomaly, *number);
 }
 
 static void take_sample(void *context, const struct sample *sample)
 {
-	struct vigil *vigil = context;
-	watcher_add(vigil->watcher, sample);
+	struct watch_job *job = context;
+	watcher_add(job->watcher, sample);
 }
 
 static void end_thread(void *context, pid_t pid, pid_t tid)
 {
-	struct vigil *vigil = context;
-	watcher_end_thread(vigil->watcher, tid);
+	struct watch_job *job = context;
+	watcher_end_thread(job->watcher, tid);
 }
 
-static void summarise(const struct vigil *vigil, const struct watcher_totals *totals)
+static void summarise(const struct watch_job *job, const struct watcher_totals *totals)
 {
-	if (!vigil->is_quiet)
+	if (!job->is_quiet)
 		notice("%s finding%s; %s of %s windows were anomalous", COUNT(totals->findings),
 		       text_plural(totals->findings), COUNT(totals->anomalous),
 		       COUNT(totals->windows));
-	if (totals->unjudged || vigil->lost || vigil->outbox.dropped)
+	if (totals->unjudged || job->lost || job->queue.dropped)
 		notice("%s windows lacked a count and were not judged, %s samples were lost, and "
 		       "%s anomalies could not be stored",
-		       COUNT(totals->unjudged), COUNT(vigil->lost), COUNT(vigil->outbox.dropped));
+		       COUNT(totals->unjudged), COUNT(job->lost), COUNT(job->queue.dropped));
 }
 
 // The program runs on whatever becomes of the store.
-static struct error *follow(struct vigil *vigil, struct meter *meter)
+static struct error *follow(struct watch_job *job, struct meter *meter)
 {
 	struct error *err = NULL;
 	for (bool has_ended = false; !err && !has_ended;) {
 		err = meter_wait(meter, STORE_EACH_NS, &has_ended);
-		struct error *store_err = outbox_flush(&vigil->outbox);
+		struct error *store_err = anomaly_queue_flush(&job->queue);
 		if (store_err)
 			NOTICE_ONCE("%s; trying again", store_err->message);
 		error_free(store_err);
 	}
-	struct watcher_totals totals = watcher_finish(vigil->watcher);
-	error_print(outbox_flush(&vigil->outbox));
-	outbox_clear(&vigil->outbox);
-	summarise(vigil, &totals);
+	struct watcher_totals totals = watcher_finish(job->watcher);
+	error_print(anomaly_queue_flush(&job->queue));
+	anomaly_queue_clear(&job->queue);
+	summarise(job, &totals);
 	return err;
 }
 
@@ -154,25 +154,25 @@ static struct error *watch(const struct watch_choices *chosen, struct command_en
 		return err;
 	if (!chosen->shared.is_quiet)
 		collection_announce(&collection);
-	origin_warn_of_doubts(&collection.origin);
+	origin_warn_of_untrusted(&collection.origin);
 
-	struct vigil vigil = { .outbox.store = store, .is_quiet = chosen->shared.is_quiet };
-	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
+	struct watch_job job = { .queue.store = store, .is_quiet = chosen->shared.is_quiet };
+	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
 	AUTO(watcher_free)
 	struct watcher *watcher = watcher_new(&(struct watcher_settings){
-		model, &collection.origin, stacker, text_base_name(*chosen->shared.operands),
-		chosen->least_windows ?: 2 * model->window, take_anomaly, &vigil });
-	vigil.watcher = watcher;
+		model, &collection.origin, resolver, text_base_name(*chosen->shared.operands),
+		chosen->least_windows ?: 2 * model->window, take_anomaly, &job });
+	job.watcher = watcher;
 	struct meter_request request = collection_request(
 		&collection, chosen->shared.operands,
-		stacker_sink(stacker,
-			     (struct sample_sink){ &vigil, take_sample, .on_exit = end_thread,
-						   .lost = &vigil.lost }));
+		resolver_sink(resolver,
+			      (struct sample_sink){ &job, take_sample, .on_exit = end_thread,
+						    .lost = &job.lost }));
 	request.sampling.wants_stacks = true;
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);
 	if (!err)
-		err = follow(&vigil, meter);
+		err = follow(&job, meter);
 	if (!err)
 		ending->wait_status = meter_wait_status(meter);
 	return err;

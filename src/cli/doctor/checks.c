@@ -10,37 +10,38 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-void checkup_describe(struct checkup *checkup, const char *format, ...)
+void check_describe(struct check_result *result, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	vsnprintf(checkup->detail, sizeof(checkup->detail), format, args);
+	vsnprintf(result->detail, sizeof(result->detail), format, args);
 	va_end(args);
 }
 
-static void record_failure(struct checkup *checkup, struct error *err)
+static void record_failure(struct check_result *result, struct error *err)
 {
-	checkup->works = false;
-	checkup_describe(checkup, "%s", err->message);
-	snprintf(checkup->remedy, sizeof(checkup->remedy), "%s", err->hint ?: "");
+	result->works = false;
+	check_describe(result, "%s", err->message);
+	snprintf(result->remedy, sizeof(result->remedy), "%s", err->hint ?: "");
 	error_free(err);
 }
 
-static _Noreturn void try_facility(const struct facility *facility, struct checkup *checkup)
+static _Noreturn void try_facility(const struct facility *facility, struct check_result *result)
 {
-	// A limit of 1 stops even a core that would be piped, and we stay open to our own tries.
+	// A limit of 1 stops even a core that would be piped. PR_SET_DUMPABLE would too, but would
+	// also make the checks of ptrace and /proc/self/mem fail.
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 1, 1 });
-	struct error *err = facility->try(checkup);
+	struct error *err = facility->try(result);
 	if (err)
-		record_failure(checkup, err);
+		record_failure(result, err);
 	else
-		checkup->works = true;
+		result->works = true;
 	_exit(EXIT_SUCCESS);
 }
 
-static struct error *try_in_child(const struct facility *facility, struct checkup *shared)
+static struct error *try_in_child(const struct facility *facility, struct check_result *shared)
 {
-	exec_heritage();
+	exec_inherited_signals();
 	pid_t child = exec_fork();
 	if (child == 0)
 		try_facility(facility, shared);
@@ -55,19 +56,19 @@ static struct error *try_in_child(const struct facility *facility, struct checku
 	return NULL;
 }
 
-struct checkup doctor_check(const struct facility *facility)
+struct check_result doctor_check(const struct facility *facility)
 {
-	struct checkup checkup = { 0 };
-	struct checkup *shared = mmap(NULL, sizeof(checkup), PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct check_result result = { 0 };
+	struct check_result *shared = mmap(NULL, sizeof(result), PROT_READ | PROT_WRITE,
+					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (shared == MAP_FAILED) {
-		record_failure(&checkup, error_os(errno, "cannot share memory with a child"));
-		return checkup;
+		record_failure(&result, error_os(errno, "cannot share memory with a child"));
+		return result;
 	}
 	struct error *err = try_in_child(facility, shared);
-	checkup = *shared;
-	munmap(shared, sizeof(checkup));
+	result = *shared;
+	munmap(shared, sizeof(result));
 	if (err)
-		record_failure(&checkup, err);
-	return checkup;
+		record_failure(&result, err);
+	return result;
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 // What one try found. It holds no pointers, since it comes back from a child.
-struct checkup {
+struct check_result {
 	bool works;
 	char detail[256];
 	char remedy[512]; // The change that would allow it, or empty.
@@ -12,7 +12,7 @@ struct checkup {
 struct facility {
 	const char *name, *purpose;
 	// Returns why it does not work, with the remedy as the hint. Otherwise sets the detail.
-	struct error *(*try)(struct checkup *checkup);
+	struct error *(*try)(struct check_result *result);
 	const char *calls; // The system calls that a filter must allow.
 };
 
@@ -20,5 +20,5 @@ struct facility {
 extern const struct facility event_facilities[], process_facilities[];
 
 // Tries it in a child, since a seccomp filter may kill whoever does.
-struct checkup doctor_check(const struct facility *facility);
-void checkup_describe(struct checkup *checkup, const char *format, ...) PRINTF(2);
+struct check_result doctor_check(const struct facility *facility);
+void check_describe(struct check_result *result, const char *format, ...) PRINTF(2);

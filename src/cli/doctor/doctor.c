@@ -24,23 +24,23 @@ static const struct argp parser = {
 	"Nothing is changed. Run it as the same user, and in the same container, as the rest."
 };
 
-static void print_json(const struct facility *facility, const struct checkup *checkup)
+static void print_json(const struct facility *facility, const struct check_result *result)
 {
 	AUTO_JSON json_t *line =
-		json_pack("{ss sb so ss so}", "facility", facility->name, "works", checkup->works,
-			  "detail", json_text(checkup->detail), "needed_for", facility->purpose,
-			  "remedy", json_text(*checkup->remedy ? checkup->remedy : NULL));
+		json_pack("{ss sb so ss so}", "facility", facility->name, "works", result->works,
+			  "detail", json_text(result->detail), "needed_for", facility->purpose,
+			  "remedy", json_text(*result->remedy ? result->remedy : NULL));
 	json_print_line(line, stdout);
 }
 
-static void print_text(const struct facility *facility, const struct checkup *checkup)
+static void print_text(const struct facility *facility, const struct check_result *result)
 {
 	enum { NAME_WIDTH = 16, INDENT = NAME_WIDTH + 7 };
-	AUTO_FREE char *detail = text_printable(checkup->detail);
-	AUTO_FREE char *remedy = text_printable(checkup->remedy);
-	printf("%-*s  %-3s  %s\n", NAME_WIDTH, facility->name, checkup->works ? "yes" : "no",
+	AUTO_FREE char *detail = text_printable(result->detail);
+	AUTO_FREE char *remedy = text_printable(result->remedy);
+	printf("%-*s  %-3s  %s\n", NAME_WIDTH, facility->name, result->works ? "yes" : "no",
 	       detail);
-	if (!checkup->works)
+	if (!result->works)
 		printf("%*sNeeded for: %s\n", INDENT, "", facility->purpose);
 	if (*remedy)
 		printf("%*s%s\n", INDENT, "", remedy);
@@ -50,8 +50,8 @@ static struct error *check_each(const struct facility *facility, bool as_json)
 {
 	struct error *err = NULL;
 	for (; !err && facility->name; facility++) {
-		struct checkup checkup = doctor_check(facility);
-		(as_json ? print_json : print_text)(facility, &checkup);
+		struct check_result result = doctor_check(facility);
+		(as_json ? print_json : print_text)(facility, &result);
 		err = command_flush(); // Or the next check's child could write it again.
 	}
 	return err;

@@ -14,7 +14,7 @@
 	"'Set-VMProcessor -Perfmon pmu' for Hyper-V; in a cloud, choose a kind of machine " \
 	"with one. Until then, use --simulate."
 
-static long paranoia(void)
+static long paranoid_level(void)
 {
 	return access_setting("kernel/perf_event_paranoid", 2);
 }
@@ -39,27 +39,27 @@ static struct error *open_event(const char *spelling, struct group_place place)
 	return err;
 }
 
-static struct error *try_software_events(struct checkup *checkup)
+static struct error *try_software_events(struct check_result *result)
 {
-	checkup_describe(checkup, "kernel.perf_event_paranoid is %ld", paranoia());
+	check_describe(result, "kernel.perf_event_paranoid is %ld", paranoid_level());
 	return open_event("task-clock", THIS_THREAD);
 }
 
-static struct error *try_kernel_events(struct checkup *checkup)
+static struct error *try_kernel_events(struct check_result *result)
 {
-	checkup_describe(checkup, "the kernel's work for a thread is counted too");
+	check_describe(result, "the kernel's work for a thread is counted too");
 	return open_event("page-faults:k", THIS_THREAD);
 }
 
-static struct error *try_cpu_events(struct checkup *checkup)
+static struct error *try_cpu_events(struct check_result *result)
 {
-	checkup_describe(checkup, "all that runs on a CPU can be counted");
+	check_describe(result, "all that runs on a CPU can be counted");
 	return open_event("cpu-clock", (struct group_place){ .tid = -1, .cpu = sched_getcpu() });
 }
 
-static struct error *try_sampling(struct checkup *checkup)
+static struct error *try_sampling(struct check_result *result)
 {
-	enum { RING_SIZE = 256 << 10, PERIOD_NS = 100000, PATIENCE = 200000000 };
+	enum { RING_SIZE = 256 << 10, PERIOD_NS = 100000, MOST_TURNS = 200000000 };
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
 	AUTO(ring_free) struct ring *ring = NULL;
@@ -75,14 +75,14 @@ static struct error *try_sampling(struct checkup *checkup)
 	if (err)
 		return err;
 	group_enable(group);
-	for (long turn = 0; turn < PATIENCE && !ring_peek(ring); turn++)
+	for (long turn = 0; turn < MOST_TURNS && !ring_peek(ring); turn++)
 		continue;
-	checkup_describe(checkup, "up to %ld samples a second",
-			 access_setting("kernel/perf_event_max_sample_rate", 0));
+	check_describe(result, "up to %ld samples a second",
+		       access_setting("kernel/perf_event_max_sample_rate", 0));
 	return ring_peek(ring) ? NULL : error_new("the CPU clock opens, and delivers no samples");
 }
 
-static struct error *try_pmu(struct checkup *checkup)
+static struct error *try_pmu(struct check_result *result)
 {
 	struct error *err = open_event("cycles", THIS_THREAD);
 	if (err && !err->code) {
@@ -98,24 +98,24 @@ static struct error *try_pmu(struct checkup *checkup)
 	const struct core_pmu *core = &cores.items[0];
 	const char *name = *core->design ? core->design : core->name;
 	const char *advice = "; 'sysctl kernel.nmi_watchdog=0' would free a counter";
-	checkup_describe(checkup, "%s, %s%s", is_virtual() ? "a virtual PMU" : "a PMU",
-			 cores.count > 1 ? "on a hybrid CPU" : name,
-			 access_has_watchdog() ? advice : "");
+	check_describe(result, "%s, %s%s", is_virtual() ? "a virtual PMU" : "a PMU",
+		       cores.count > 1 ? "on a hybrid CPU" : name,
+		       access_has_watchdog() ? advice : "");
 	return err;
 }
 
-static struct error *need_pmu(struct checkup *checkup)
+static struct error *need_pmu(struct check_result *result)
 {
-	if (!error_discard(try_pmu(checkup)))
+	if (!error_discard(try_pmu(result)))
 		return NULL;
 	return error_hint(error_new("there is no PMU that may be used"), "See pmu, above.");
 }
 
-static struct error *try_live_counters(struct checkup *checkup)
+static struct error *try_live_counters(struct check_result *result)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	struct error *err =
-		need_pmu(checkup) ?: events_parse("cycles,instructions,branches", &events);
+		need_pmu(result) ?: events_parse("cycles,instructions,branches", &events);
 	if (err)
 		return err;
 	VEC_EACH(event, &events)
@@ -123,19 +123,19 @@ static struct error *try_live_counters(struct checkup *checkup)
 			return error_hint(
 				error_new("%s opens, and then counts nothing", event->name),
 				ENABLE_VIRTUAL_PMU);
-	checkup_describe(checkup, "no basic event is stuck at 0; 'perfguard audit' tries more");
+	check_describe(result, "no basic event is stuck at 0; 'perfguard audit' tries more");
 	return NULL;
 }
 
-static struct error *try_precise_sampling(struct checkup *checkup)
+static struct error *try_precise_sampling(struct check_result *result)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	struct sampling sampling = { .frequency_hz = 100, .wants_precision = true };
 	struct sampling_plan plan = { 0 };
-	struct error *err = need_pmu(checkup) ?: events_parse("cycles", &events);
+	struct error *err = need_pmu(result) ?: events_parse("cycles", &events);
 	if (!err)
 		err = plan_sampling(&events, &sampling, &plan);
-	checkup_describe(checkup, "cycles can be sampled at precise_ip %u", plan.mode.precision);
+	check_describe(result, "cycles can be sampled at precise_ip %u", plan.mode.precision);
 	if (err || plan.mode.precision)
 		return err;
 	if (pmu_most_precision())
@@ -146,7 +146,7 @@ static struct error *try_precise_sampling(struct checkup *checkup)
 		"That takes an Intel or AMD CPU and, in a virtual machine, a host that passes it on.");
 }
 
-static struct error *try_simulator(struct checkup *checkup)
+static struct error *try_simulator(struct check_result *result)
 {
 	struct meter_request request = { .events = "instructions",
 					 .command = (char *[]){ "true", NULL },
@@ -158,7 +158,7 @@ static struct error *try_simulator(struct checkup *checkup)
 	if (!err && !(block.counts.items->value > 0))
 		err = error_hint(error_new("the simulated PMU counted nothing in 'true'"),
 				 "'perfguard stat --simulate -- true' may say why.");
-	checkup_describe(checkup, "the simulated PMU counted a small program");
+	check_describe(result, "the simulated PMU counted a small program");
 	return err;
 }
 

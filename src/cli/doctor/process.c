@@ -22,13 +22,13 @@ static int seize_parent(void)
 	return ptrace(PTRACE_SEIZE, getppid(), NULL, NULL) < 0 ? errno : 0;
 }
 
-static struct error *try_seizing(struct checkup *checkup, long most_scope)
+static struct error *try_seizing(struct check_result *result, long most_scope)
 {
 	long scope = access_setting("kernel/yama/ptrace_scope", NO_YAMA);
 	if (scope == NO_YAMA)
-		checkup_describe(checkup, "the kernel has no Yama, so no ptrace_scope applies");
+		check_describe(result, "the kernel has no Yama, so no ptrace_scope applies");
 	else
-		checkup_describe(checkup, "kernel.yama.ptrace_scope is %ld", scope);
+		check_describe(result, "kernel.yama.ptrace_scope is %ld", scope);
 	// A signal to a seized process stops it until its tracer has gone, so none may come.
 	sigset_t all;
 	sigfillset(&all);
@@ -59,41 +59,41 @@ static struct error *try_seizing(struct checkup *checkup, long most_scope)
 		"It takes CAP_SYS_PTRACE, no other tracer, and the consent of any security module, such as AppArmor or SELinux.");
 }
 
-static struct error *try_ptrace(struct checkup *checkup)
+static struct error *try_ptrace(struct check_result *result)
 {
 	prctl(PR_SET_PTRACER, getpid()); // As the agent names its supervisor.
-	return try_seizing(checkup, 1);
+	return try_seizing(result, 1);
 }
 
-static struct error *try_attaching(struct checkup *checkup)
+static struct error *try_attaching(struct check_result *result)
 {
-	return try_seizing(checkup, 0);
+	return try_seizing(result, 0);
 }
 
-static struct error *try_seccomp(struct checkup *checkup)
+static struct error *try_seccomp(struct check_result *result)
 {
 	if (!access_is_filtered()) {
-		checkup_describe(checkup, "there is no filter");
+		check_describe(result, "there is no filter");
 		return NULL;
 	}
 	// No process has this ID, and the kernel says so unless a filter answers first.
 	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) < 0 && errno != ESRCH)
 		return error_hint(error_new("a filter refuses ptrace"), FILTER_HINT);
 	struct error *err = access_check_filter();
-	checkup_describe(checkup, "there is a filter, and it allows perf_event_open and ptrace");
+	check_describe(result, "there is a filter, and it allows perf_event_open and ptrace");
 	return err;
 }
 
-static struct error *try_writing_code(struct checkup *checkup)
+static struct error *try_writing_code(struct check_result *result)
 {
 	// Our own code, in a child's private copy of it, and its bytes stay as they were.
 	size_t page_size = sysconf(_SC_PAGESIZE);
 	uint8_t *code = (uint8_t *)try_writing_code, first = *code;
-	checkup_describe(checkup, "through mprotect");
+	check_describe(result, "through mprotect");
 	if (mprotect(code - (uintptr_t)code % page_size, page_size,
 		     PROT_READ | PROT_WRITE | PROT_EXEC) == 0)
 		return NULL;
-	checkup_describe(checkup, "through /proc/self/mem, as mprotect is refused");
+	check_describe(result, "through /proc/self/mem, as mprotect is refused");
 	AUTO_FD int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
 	if (fd >= 0 && pwrite(fd, &first, 1, (off_t)(uintptr_t)code) == 1)
 		return NULL;

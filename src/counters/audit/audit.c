@@ -4,18 +4,18 @@
 #include "counters/audit/trials.h"
 #include "pmu/trust_file.h"
 
-static struct error *run_trials(const struct audit_request *request, const struct bench *bench,
-				finding_vec *findings)
+static struct error *run_trials(const struct audit_request *request,
+				const struct audit_setup *setup, finding_vec *findings)
 {
 	static const struct trial *const trials[] = { &trial_answers, &trial_overcount, &trial_skid,
 						      &trial_collection, &trial_multiplexing };
 	// The simulated PMU counts each thread by itself, and has a counter for every event.
-	int count = (int)LENGTH(trials) - (bench->simulation ? 2 : 0);
+	int count = (int)LENGTH(trials) - (setup->simulation ? 2 : 0);
 	struct error *err = NULL;
 	for (int i = 0; !err && i < count; i++) {
 		if (request->on_stage)
 			request->on_stage(trials[i]->name, i + 1, count);
-		err = trials[i]->run(bench, findings);
+		err = trials[i]->run(setup, findings);
 	}
 	return err;
 }
@@ -29,10 +29,10 @@ struct error *audit_run(const struct audit_request *request, finding_vec *findin
 	VEC_EACH(event, &events)
 		findings_add(findings, *event,
 			     request->simulation ? SOURCE_SIMULATED : catalog_source(*event));
-	struct bench bench = { .simulation = request->simulation,
-			       .samples_every_event = request->events };
-	err = workshop_open(&bench.workshop) ?: run_trials(request, &bench, findings);
-	workshop_close(&bench.workshop);
+	struct audit_setup setup = { .simulation = request->simulation,
+				     .samples_every_event = request->events };
+	err = job_env_open(&setup.env) ?: run_trials(request, &setup, findings);
+	job_env_close(&setup.env);
 	return err;
 }
 

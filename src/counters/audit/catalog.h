@@ -9,7 +9,7 @@ enum audited_quantity {
 	QUANTITY_PAGE_FAULTS = KERNEL_COUNTS,
 	QUANTITY_SWITCHES,
 	QUANTITY_MIGRATIONS,
-	// No kernel's text gives the rest.
+	// The true counts of the rest do not follow from a kernel's code.
 	QUANTITY_INTERRUPTS,
 	QUANTITY_CYCLES,
 	QUANTITY_TIME,

@@ -72,7 +72,7 @@ double finding_bias(const struct finding *finding)
 	return worst ? bias_of(finding, worst) : NAN;
 }
 
-// That of all the kernels, taken as one program.
+// The spread of all the kernels, taken as one program.
 double finding_spread(const struct finding *finding)
 {
 	double total = 0, variance = 0;

@@ -4,8 +4,8 @@
 #include "base/statistics.h"
 
 double correlation_of(const double *a, const double *b, size_t count);
-// How far apart the classes' means lie, over how widely each class scatters. It is infinite if
-// the means differ and nothing scatters.
+// How far apart the classes' means lie, over how widely each class scatters. It is infinite if the
+// means differ and nothing scatters.
 double fisher_score(const struct distribution *classes, size_t count);
 
 struct pick {

@@ -7,11 +7,11 @@
 #include <math.h>
 #include <sys/mman.h>
 
-enum { PAGES = KERNEL_SWEEP_TURNS + 1, NAP_US = 200 };
+enum { PAGES = KERNEL_SWEEP_TURNS + 1, SLEEP_US = 200 };
 
 struct job job_of(const struct kernel *kernel)
 {
-	return (struct job){ kernel->name, CHORE_KERNEL, kernel - kernels, kernel->usual_turns };
+	return (struct job){ kernel->name, JOB_KERNEL, kernel - kernels, kernel->usual_turns };
 }
 
 struct job job_with_faults(uint64_t fresh_pages)
@@ -25,9 +25,9 @@ struct job job_with_faults(uint64_t fresh_pages)
 double job_truth(const struct job *job, int quantity)
 {
 	double turns = (double)job->turns;
-	if (job->chore == CHORE_NAP)
+	if (job->kind == JOB_SLEEP)
 		return quantity == QUANTITY_SWITCHES ? turns : NAN;
-	if (job->chore == CHORE_HOP)
+	if (job->kind == JOB_MIGRATE)
 		return quantity == QUANTITY_MIGRATIONS ? 2 * turns : NAN;
 	if (quantity < KERNEL_COUNTS)
 		return turns * (double)kernels[job->kernel].each_turn[quantity];
@@ -42,78 +42,78 @@ static bool move_to(int cpu)
 	return sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
 }
 
-struct error *workshop_open(struct workshop *workshop)
+struct error *job_env_open(struct job_env *env)
 {
-	*workshop = (struct workshop){ .page_size = getpagesize(),
-				       .cpu = sched_getcpu(),
-				       .other_cpu = -1 };
-	if (workshop->cpu < 0 ||
-	    sched_getaffinity(0, sizeof(workshop->allowed_cpus), &workshop->allowed_cpus) < 0 ||
-	    !move_to(workshop->cpu))
+	*env = (struct job_env){ .page_size = getpagesize(),
+				 .cpu = sched_getcpu(),
+				 .other_cpu = -1 };
+	if (env->cpu < 0 ||
+	    sched_getaffinity(0, sizeof(env->allowed_cpus), &env->allowed_cpus) < 0 ||
+	    !move_to(env->cpu))
 		return error_os(errno, "cannot keep the audit on one CPU");
-	for (int cpu = 0; cpu < CPU_SETSIZE && workshop->other_cpu < 0; cpu++)
-		if (cpu != workshop->cpu && CPU_ISSET(cpu, &workshop->allowed_cpus))
-			workshop->other_cpu = cpu;
+	for (int cpu = 0; cpu < CPU_SETSIZE && env->other_cpu < 0; cpu++)
+		if (cpu != env->cpu && CPU_ISSET(cpu, &env->allowed_cpus))
+			env->other_cpu = cpu;
 
-	size_t size = PAGES * workshop->page_size;
+	size_t size = PAGES * env->page_size;
 	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return error_os(errno, "cannot get memory for the audit");
 	// A huge page would spare faults, and after a fork each page would fault once more.
 	madvise(memory, size, MADV_NOHUGEPAGE);
 	madvise(memory, size, MADV_DONTFORK);
-	kernel_store_sweep.run(PAGES, memory, workshop->page_size);
-	workshop->memory = memory;
+	kernel_store_sweep.run(PAGES, memory, env->page_size);
+	env->memory = memory;
 	return NULL;
 }
 
-void workshop_close(struct workshop *workshop)
+void job_env_close(struct job_env *env)
 {
-	if (workshop->memory)
-		munmap(workshop->memory, PAGES * workshop->page_size);
-	if (CPU_COUNT(&workshop->allowed_cpus))
-		sched_setaffinity(0, sizeof(workshop->allowed_cpus), &workshop->allowed_cpus);
+	if (env->memory)
+		munmap(env->memory, PAGES * env->page_size);
+	if (CPU_COUNT(&env->allowed_cpus))
+		sched_setaffinity(0, sizeof(env->allowed_cpus), &env->allowed_cpus);
 }
 
-void job_prepare(const struct job *job, const struct workshop *workshop)
+void job_prepare(const struct job *job, const struct job_env *env)
 {
 	// The first page belongs to the extra turn.
 	if (job->fresh_pages)
-		madvise(workshop->memory + workshop->page_size,
-			job->fresh_pages * workshop->page_size, MADV_DONTNEED);
+		madvise(env->memory + env->page_size, job->fresh_pages * env->page_size,
+			MADV_DONTNEED);
 	if (job->is_cold)
-		kernel_evict(PAGES, workshop->memory, workshop->page_size);
+		kernel_evict(PAGES, env->memory, env->page_size);
 }
 
-void job_run(const struct job *job, const struct workshop *workshop, uint64_t turns)
+void job_run(const struct job *job, const struct job_env *env, uint64_t turns)
 {
-	if (job->chore == CHORE_KERNEL) {
-		size_t stride = job->stays_on_one_page ? 0 : workshop->page_size;
-		kernels[job->kernel].run(turns + 1, workshop->memory, stride);
+	if (job->kind == JOB_KERNEL) {
+		size_t stride = job->stays_on_one_page ? 0 : env->page_size;
+		kernels[job->kernel].run(turns + 1, env->memory, stride);
 		return;
 	}
 	for (uint64_t turn = 0; turn < turns; turn++) {
-		if (job->chore == CHORE_NAP)
-			usleep(NAP_US);
-		else if (move_to(workshop->other_cpu))
-			move_to(workshop->cpu);
+		if (job->kind == JOB_SLEEP)
+			usleep(SLEEP_US);
+		else if (move_to(env->other_cpu))
+			move_to(env->cpu);
 	}
 }
 
-void job_repeat(const struct job *job, const struct workshop *workshop, uint64_t times)
+void job_repeat(const struct job *job, const struct job_env *env, uint64_t times)
 {
 	for (uint64_t i = 0; i < times; i++) {
-		job_prepare(job, workshop);
-		job_run(job, workshop, job->turns);
+		job_prepare(job, env);
+		job_run(job, env, job->turns);
 	}
 }
 
-uint64_t job_times_to_fill(const struct job *job, const struct workshop *workshop, int64_t ns)
+uint64_t job_times_to_fill(const struct job *job, const struct job_env *env, int64_t ns)
 {
 	int64_t least_ns = INT64_MAX;
 	for (int i = 0; i < 3; i++) {
 		int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		job_repeat(job, workshop, 1);
+		job_repeat(job, env, 1);
 		int64_t took_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 		least_ns = MIN(least_ns, took_ns);
 	}

@@ -5,15 +5,15 @@
 
 #include <sched.h>
 
-enum chore {
-	CHORE_KERNEL,
-	CHORE_NAP, // A turn is one sleep.
-	CHORE_HOP, // A turn is one move to another CPU and back.
+enum job_kind {
+	JOB_KERNEL,
+	JOB_SLEEP,   // A turn is one sleep.
+	JOB_MIGRATE, // A turn is one move to another CPU and back.
 };
 
 struct job {
 	const char *name;
-	enum chore chore;
+	enum job_kind kind;
 	size_t kernel; // Its place in the table, which means the same in another process.
 	uint64_t turns;
 	uint64_t fresh_pages;	  // How many of a sweep's pages must fault.
@@ -25,26 +25,26 @@ struct job {
 struct job job_of(const struct kernel *kernel);
 // A sweep that stores to all its pages, some of which fault.
 struct job job_with_faults(uint64_t fresh_pages);
-// NAN if the job's text does not tell. See enum audited_quantity.
+// The true count, or NAN if it does not follow from the job's code. See enum audited_quantity.
 double job_truth(const struct job *job, int quantity);
 
 // The memory and the CPU that jobs use. Children get the CPU, but not the memory.
-struct workshop {
+struct job_env {
 	char *memory;
 	size_t page_size;
 	int cpu, other_cpu; // The other is -1 if there is none.
 	cpu_set_t allowed_cpus;
 };
 
-// Pins the caller to the CPU that it is on, until the workshop is closed.
-MUST_CHECK struct error *workshop_open(struct workshop *workshop);
-void workshop_close(struct workshop *workshop); // Accepts a zeroed one.
-#define AUTO_WORKSHOP CLEANUP(workshop_close)
+// Pins the caller to the CPU that it is on, until job_env_close.
+MUST_CHECK struct error *job_env_open(struct job_env *env);
+void job_env_close(struct job_env *env); // Accepts a zeroed one.
+#define AUTO_JOB_ENV CLEANUP(job_env_close)
 
-void job_prepare(const struct job *job, const struct workshop *workshop);
+void job_prepare(const struct job *job, const struct job_env *env);
 // A kernel makes one turn more than it is asked for. So a run differs from a run of no turns by
 // exactly the job's truth, and what they share is the cost of measuring.
-void job_run(const struct job *job, const struct workshop *workshop, uint64_t turns);
-void job_repeat(const struct job *job, const struct workshop *workshop, uint64_t times);
+void job_run(const struct job *job, const struct job_env *env, uint64_t turns);
+void job_repeat(const struct job *job, const struct job_env *env, uint64_t times);
 // How many times over the job would keep a CPU busy for about this long; at least once.
-uint64_t job_times_to_fill(const struct job *job, const struct workshop *workshop, int64_t ns);
+uint64_t job_times_to_fill(const struct job *job, const struct job_env *env, int64_t ns);

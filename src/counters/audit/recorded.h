@@ -1,5 +1,5 @@
-// Audits runs that were recorded elsewhere, from a table. It has either a row for each run of
-// each event, under the headings "event" and "count", or a column for each event.
+// Audits runs that were recorded elsewhere, from a table. It has either a row for each run of each
+// event, under the headings "event" and "count", or a column for each event.
 #pragma once
 #include "base/csv.h"
 #include "counters/audit/finding.h"

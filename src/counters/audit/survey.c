@@ -190,7 +190,7 @@ static void add_slices(const struct growth *growth, size_t slices, double *sums)
 	}
 }
 
-// A slice is only worth its name if readings fall inside it.
+// A slice with no readings inside it would be pure interpolation.
 static size_t count_slices(const struct growth *growths, size_t count)
 {
 	size_t slices = MOST_SLICES;
@@ -200,8 +200,8 @@ static size_t count_slices(const struct growth *growths, size_t count)
 	return slices < FEWEST_SLICES ? 0 : slices;
 }
 
-// Fills in the event's counts slice by slice, and says how much of their variance is no mere
-// noise: as much as the odd runs share with the even ones (Spearman and Brown).
+// Fills in the event's counts slice by slice, and says how much of their variance is no mere noise:
+// as much as the odd runs share with the even ones (Spearman and Brown).
 static double shape_of(const struct survey *survey, const struct growth *runs, double *shape)
 {
 	double halves[2][MOST_SLICES] = { 0 };

@@ -3,30 +3,30 @@
 
 #include <math.h>
 
-enum { ROUNDS = 9, FRESH_PAGES = 512, NAPS = 5, HOPS = 3 };
+enum { ROUNDS = 9, FRESH_PAGES = 512, SLEEPS = 5, MIGRATIONS = 3 };
 
 typedef VEC(struct job) job_vec;
 
-static job_vec list_jobs(const struct bench *bench)
+static job_vec list_jobs(const struct audit_setup *setup)
 {
 	job_vec jobs = { 0 };
 	for (const struct kernel *kernel = kernels; kernel < kernels_end; kernel++) {
 		struct job *job = vec_push(&jobs, job_of(kernel));
 		bool is_sweep = kernel == &kernel_load_sweep || kernel == &kernel_store_sweep;
 		// The simulated caches ignore eviction, and a sweep overflows them anyway.
-		job->is_cold = is_sweep && !bench->simulation;
+		job->is_cold = is_sweep && !setup->simulation;
 	}
 	vec_push(&jobs, job_with_faults(FRESH_PAGES));
-	if (bench->simulation)
+	if (setup->simulation)
 		return jobs;
-	vec_push(&jobs, { "naps", CHORE_NAP, .turns = NAPS });
-	if (bench->workshop.other_cpu >= 0)
-		vec_push(&jobs, { "hops", CHORE_HOP, .turns = HOPS });
+	vec_push(&jobs, { "naps", JOB_SLEEP, .turns = SLEEPS });
+	if (setup->env.other_cpu >= 0)
+		vec_push(&jobs, { "hops", JOB_MIGRATE, .turns = MIGRATIONS });
 	return jobs;
 }
 
 static void add_answer(struct finding *finding, const struct job *job,
-		       struct job_tally *const *rounds, size_t place)
+		       struct job_result *const *rounds, size_t place)
 {
 	double counts[ROUNDS];
 	size_t runs = 0;
@@ -47,13 +47,13 @@ static const char *why_untried(const char *event)
 	return "the machine is too busy to try it";
 }
 
-static struct error *run(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 {
-	AUTO_VEC job_vec jobs = list_jobs(bench);
-	struct job_tally *rounds[ROUNDS] = { 0 };
+	AUTO_VEC job_vec jobs = list_jobs(setup);
+	struct job_result *rounds[ROUNDS] = { 0 };
 	struct error *err = NULL;
 	for (int round = 0; !err && round < ROUNDS; round++)
-		err = tally_jobs(bench, findings, jobs.items, jobs.count, &rounds[round]);
+		err = measure_jobs(setup, findings, jobs.items, jobs.count, &rounds[round]);
 	for (size_t i = 0; !err && i < findings->count; i++) {
 		struct finding *finding = &findings->items[i];
 		for (size_t job = 0; !finding->refusal && job < jobs.count; job++)

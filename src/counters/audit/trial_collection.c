@@ -21,7 +21,7 @@ enum {
 enum { LEADER, MEASURED, SWITCHES, MEMBERS };
 
 struct workload {
-	const struct workshop *workshop;
+	const struct job_env *env;
 	struct job job;
 	uint64_t repeats;
 	double truth;
@@ -31,16 +31,16 @@ struct workload {
 static _Noreturn void make_noise(pid_t parent)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	struct workshop workshop;
+	struct job_env env;
 	struct job jobs[] = { job_of(&kernel_arithmetic), job_with_faults(FRESH_PAGES) };
-	bool is_open = !error_discard(workshop_open(&workshop));
+	bool is_open = !error_discard(job_env_open(&env));
 	for (size_t i = 0; is_open && getppid() == parent; i++)
-		job_repeat(&jobs[i % LENGTH(jobs)], &workshop, 1);
+		job_repeat(&jobs[i % LENGTH(jobs)], &env, 1);
 	_exit(0);
 }
 
-// Shares out the counts between samples as the way of filtering would. Of other processes, only
-// the fact that they are not ours is used.
+// Shares out the counts between samples as the way of filtering would. Of other processes, only the
+// fact that they are not ours is used.
 static double sum_samples(struct ring *ring, const struct perf_event_attr *attr, double total,
 			  struct collection_way *way)
 {
@@ -71,11 +71,11 @@ static struct error *collect(const struct workload *work, struct collection_way 
 {
 	// A per-task event is out of the CPU whenever its task is, so no switch mixes anything in.
 	bool is_per_task = way->filtering == FILTER_AT_SWITCH;
-	struct group_place place = { is_per_task ? 0 : -1, is_per_task ? -1 : work->workshop->cpu };
+	struct group_place place = { is_per_task ? 0 : -1, is_per_task ? -1 : work->env->cpu };
 	AUTO_FREE char *list = xasprintf("%s,%s%s", work->leader, work->event,
 					 is_per_task ? "" : ",context-switches");
 	AUTO_EVENTS event_vec events = { 0 };
-	struct error *err = tally_parse_events(list, &events);
+	struct error *err = measure_parse_events(list, &events);
 	if (err)
 		return err;
 	struct perf_event_attr *attr = &events.items[LEADER].attr;
@@ -93,9 +93,9 @@ static struct error *collect(const struct workload *work, struct collection_way 
 	if (err)
 		return err;
 
-	job_repeat(&work->job, work->workshop, 1);
+	job_repeat(&work->job, work->env, 1);
 	group_enable(group);
-	job_repeat(&work->job, work->workshop, work->repeats);
+	job_repeat(&work->job, work->env, work->repeats);
 	group_disable(group);
 	struct reading readings[MEMBERS];
 	err = group_read(group, readings);
@@ -109,23 +109,22 @@ static struct error *collect(const struct workload *work, struct collection_way 
 	return NULL;
 }
 
-static struct workload plan_workload(const struct workshop *workshop, const char *event,
-				     bool has_cycles)
+static struct workload plan_workload(const struct job_env *env, const char *event, bool has_cycles)
 {
 	int quantity = catalog_quantity(event);
 	struct workload work = {
-		.workshop = workshop,
+		.env = env,
 		.job = quantity == KERNEL_INSTRUCTIONS ? job_of(&kernel_arithmetic)
 						       : job_with_faults(FRESH_PAGES),
 		.event = event,
 		.leader = quantity == KERNEL_INSTRUCTIONS && has_cycles ? "cycles" : "cpu-clock",
 	};
-	work.repeats = job_times_to_fill(&work.job, workshop, COLLECTED_NS);
+	work.repeats = job_times_to_fill(&work.job, env, COLLECTED_NS);
 	work.truth = (double)work.repeats * job_truth(&work.job, quantity);
 	return work;
 }
 
-static struct error *run(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 {
 	static const struct collection_way ways[] = {
 		{ FILTER_NOTHING, false, NAN, NAN },	 { FILTER_NOTHING, true, NAN, NAN },
@@ -137,7 +136,7 @@ static struct error *run(const struct bench *bench, finding_vec *findings)
 		finding = findings_live(findings, QUANTITY_PAGE_FAULTS);
 	if (!finding)
 		return NULL;
-	struct workload work = plan_workload(&bench->workshop, finding->event,
+	struct workload work = plan_workload(&setup->env, finding->event,
 					     findings_live(findings, QUANTITY_CYCLES));
 	pid_t self = getpid(), noisy = fork();
 	if (noisy < 0)

@@ -1,4 +1,3 @@
-#include "counters/audit/catalog.h"
 #include "counters/audit/trials.h"
 #include "pmu/group.h"
 
@@ -10,11 +9,11 @@ enum { COPIES = 24, PHASES = 10 };
 #define PHASE_NS (23 * NS_PER_MS) // Several turns of the counters, and out of step with them.
 
 // Two jobs take turns. Scaling assumes that they count at one rate.
-static struct error *measure(const struct workshop *workshop, const struct event *event,
+static struct error *measure(const struct job_env *env, const struct event *event,
 			     const struct job jobs[2], struct multiplexing *out)
 {
-	uint64_t repeats[] = { job_times_to_fill(&jobs[0], workshop, PHASE_NS),
-			       job_times_to_fill(&jobs[1], workshop, PHASE_NS) };
+	uint64_t repeats[] = { job_times_to_fill(&jobs[0], env, PHASE_NS),
+			       job_times_to_fill(&jobs[1], env, PHASE_NS) };
 	struct group *copies[COPIES] = { 0 };
 	struct error *err = NULL;
 	for (int i = 0; !err && i < COPIES; i++)
@@ -24,7 +23,7 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	// count.
 	prctl(PR_TASK_PERF_EVENTS_ENABLE, 0L, 0L, 0L, 0L);
 	for (int phase = 0; !err && phase < PHASES; phase++) {
-		job_repeat(&jobs[phase % 2], workshop, repeats[phase % 2]);
+		job_repeat(&jobs[phase % 2], env, repeats[phase % 2]);
 		truth += (double)repeats[phase % 2] *
 			 job_truth(&jobs[phase % 2], KERNEL_INSTRUCTIONS);
 	}
@@ -46,7 +45,7 @@ static struct error *measure(const struct workshop *workshop, const struct event
 	return err;
 }
 
-static struct error *run(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct finding *finding = findings_live(findings, KERNEL_INSTRUCTIONS);
 	if (!finding)
@@ -54,12 +53,12 @@ static struct error *run(const struct bench *bench, finding_vec *findings)
 	const struct job steady[] = { job_of(&kernel_arithmetic), job_of(&kernel_arithmetic) };
 	const struct job phased[] = { job_of(&kernel_arithmetic), job_of(&kernel_system_calls) };
 	AUTO_EVENTS event_vec events = { 0 };
-	struct error *err = tally_parse_events(finding->event, &events);
+	struct error *err = measure_parse_events(finding->event, &events);
 	if (!err)
-		err = measure(&bench->workshop, events.items, steady,
+		err = measure(&setup->env, events.items, steady,
 			      vec_push(&finding->multiplexings, { "steady", COPIES }));
 	if (!err)
-		err = measure(&bench->workshop, events.items, phased,
+		err = measure(&setup->env, events.items, phased,
 			      vec_push(&finding->multiplexings, { "phased", COPIES }));
 	return err;
 }

@@ -29,30 +29,30 @@ static struct job job_with_interrupts(const struct simulation *simulation, struc
 	return job;
 }
 
-static void list_jobs(const struct bench *bench, struct job jobs[DISTURBANCES][LEVELS])
+static void list_jobs(const struct audit_setup *setup, struct job jobs[DISTURBANCES][LEVELS])
 {
 	struct job timed = job_of(&kernel_arithmetic);
-	timed.turns *= job_times_to_fill(&timed, &bench->workshop, TIMED_NS);
+	timed.turns *= job_times_to_fill(&timed, &setup->env, TIMED_NS);
 	for (uint64_t i = 0; i < LEVELS; i++) {
 		// Out of order, so that a drift over time does not pass for a slope.
 		uint64_t level = i * 5 % LEVELS + 1;
-		jobs[BY_INTERRUPT][i] = job_with_interrupts(bench->simulation, timed, level);
+		jobs[BY_INTERRUPT][i] = job_with_interrupts(setup->simulation, timed, level);
 		jobs[BY_PAGE_FAULT][i] = job_with_faults(level * FAULTS_EACH_LEVEL);
 		jobs[BY_SYSTEM_CALL][i] = job_of(&kernel_system_calls);
 		jobs[BY_SYSTEM_CALL][i].turns = level * CALLS_EACH_LEVEL;
 	}
 }
 
-static double disturbances_in(const struct job *job, const struct job_tally *tally,
+static double disturbances_in(const struct job *job, const struct job_result *result,
 			      enum disturbance cause)
 {
 	if (cause == BY_INTERRUPT)
-		return tally->interrupts;
+		return result->interrupts;
 	return job_truth(job, cause == BY_PAGE_FAULT ? QUANTITY_PAGE_FAULTS : KERNEL_SYSTEM_CALLS);
 }
 
 static void fit(struct finding *finding, enum disturbance cause, const struct job *jobs,
-		const struct job_tally *tallies)
+		const struct job_result *results)
 {
 	int quantity = catalog_quantity(finding->event);
 	const struct correction *by_interrupt = &finding->corrections[BY_INTERRUPT];
@@ -62,10 +62,10 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 		return;
 	double disturbances[LEVELS], errors[LEVELS];
 	for (int i = 0; i < LEVELS; i++) {
-		disturbances[i] = disturbances_in(&jobs[i], &tallies[i], cause);
-		errors[i] = tallies[i].count - (has_truth ? job_truth(&jobs[i], quantity) : 0);
-		if (by_interrupt->is_kept && !isnan(tallies[i].interrupts))
-			errors[i] -= by_interrupt->each * tallies[i].interrupts;
+		disturbances[i] = disturbances_in(&jobs[i], &results[i], cause);
+		errors[i] = results[i].count - (has_truth ? job_truth(&jobs[i], quantity) : 0);
+		if (by_interrupt->is_kept && !isnan(results[i].interrupts))
+			errors[i] -= by_interrupt->each * results[i].interrupts;
 		if (isnan(disturbances[i] + errors[i]))
 			return;
 	}
@@ -78,13 +78,13 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 			finding->source == SOURCE_SIMULATED && correction->each > 0.5;
 }
 
-static struct error *run(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct job jobs[DISTURBANCES][LEVELS];
-	list_jobs(bench, jobs);
-	AUTO_FREE struct job_tally *tallies = NULL;
-	struct error *err = tally_jobs(bench, findings, (struct job *)jobs,
-				       (size_t)DISTURBANCES * LEVELS, &tallies);
+	list_jobs(setup, jobs);
+	AUTO_FREE struct job_result *results = NULL;
+	struct error *err = measure_jobs(setup, findings, (struct job *)jobs,
+					 (size_t)DISTURBANCES * LEVELS, &results);
 	// Interrupts come first, since they also fall into the other jobs.
 	static const enum disturbance causes[] = { BY_INTERRUPT, BY_PAGE_FAULT, BY_SYSTEM_CALL };
 	for (size_t i = 0; !err && i < findings->count; i++) {
@@ -95,7 +95,7 @@ static struct error *run(const struct bench *bench, finding_vec *findings)
 			continue;
 		for (size_t j = 0; j < LENGTH(causes); j++)
 			fit(finding, causes[j], jobs[causes[j]],
-			    &tallies[(i * DISTURBANCES + causes[j]) * LEVELS]);
+			    &results[(i * DISTURBANCES + causes[j]) * LEVELS]);
 	}
 	return err;
 }

@@ -64,35 +64,35 @@ static struct measured_skid skid_of_clock(const number_vec *steps, double period
 	return skid_of(&middle, 0, period, true);
 }
 
-static struct error *sample_job(const struct bench *bench, const char *event, struct job job,
+static struct error *sample_job(const struct audit_setup *setup, const char *event, struct job job,
 				double count_each_time, int mode, struct measured_skid *out)
 {
-	AUTO(order_free) struct order *order = NULL;
+	AUTO(batch_free) struct batch *batch = NULL;
 	uint64_t repeats = SIMULATED_REPEATS;
-	if (!bench->simulation)
-		repeats = job_times_to_fill(&job, &bench->workshop, SAMPLED_NS);
+	if (!setup->simulation)
+		repeats = job_times_to_fill(&job, &setup->env, SAMPLED_NS);
 	// Odd, so as not to fall in step with a loop.
 	uint64_t period = (uint64_t)(count_each_time * (double)repeats / SAMPLES) | 1;
 	if (job.stays_on_one_page) {
 		job.turns *= repeats;
 		repeats = 1;
 	}
-	struct error *err = order_new(&job, 1, &order);
+	struct error *err = batch_new(&job, 1, &batch);
 	if (err)
 		return err;
-	order->repeats = repeats;
+	batch->repeats = repeats;
 	struct skid_samples samples = { 0 };
 	AUTO_FREE char *in_user_mode = xasprintf("{%s}:u", event);
 	struct meter_request request = {
-		.events = bench->simulation ? event : in_user_mode,
+		.events = setup->simulation ? event : in_user_mode,
 		.sampling = { .period = period,
 			      .wants_precision = mode == PRECISE,
 			      .wants_counts = true,
 			      .sink = { &samples, keep_sample, .throttles = &samples.throttles } },
-		.simulation = bench->simulation,
+		.simulation = setup->simulation,
 	};
 	struct worker_result result;
-	err = worker_run(order, request, &result);
+	err = worker_run(batch, request, &result);
 	if (!err && (mode == PLAIN || result.precision)) {
 		int quantity = catalog_quantity(event);
 		if (quantity == QUANTITY_TIME)
@@ -101,7 +101,7 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 			*out = skid_of(&samples.steps, result.total, (double)period, false);
 		out->precision = result.precision;
 		out->was_throttled = samples.throttles > 0;
-		out->distance = distances_of(&samples.addresses, order->sled_address,
+		out->distance = distances_of(&samples.addresses, batch->sled_address,
 					     cause_in_sled(quantity));
 	}
 	vec_free(&samples.steps);
@@ -109,8 +109,9 @@ static struct error *sample_job(const struct bench *bench, const char *event, st
 	return err;
 }
 
-// Overshoot shows best where events come thick and fast, and distance where they are far apart.
-static struct error *measure_mode(const struct bench *bench, struct finding *finding, int mode)
+// Overshoot shows best where events are dense, and distance where they are far apart.
+static struct error *measure_mode(const struct audit_setup *setup, struct finding *finding,
+				  int mode)
 {
 	int quantity = catalog_quantity(finding->event);
 	// The others may spend their time in the kernel, where we do not sample.
@@ -119,26 +120,26 @@ static struct error *measure_mode(const struct bench *bench, struct finding *fin
 		wants_arithmetic ? finding->answers.items : finding_busiest_answer(finding);
 	struct job job = dense->job, sled = job_of(&kernel_sled);
 	struct measured_skid *skid = &finding->skids[mode], on_sled = { 0 };
-	if (job.chore != CHORE_KERNEL)
+	if (job.kind != JOB_KERNEL)
 		return NULL;
 	struct error *err =
-		sample_job(bench, finding->event, job, dense->counts.median, mode, skid);
+		sample_job(setup, finding->event, job, dense->counts.median, mode, skid);
 	if (err || !skid->period || cause_in_sled(quantity) < 0)
 		return err;
 	sled.fresh_pages = quantity == QUANTITY_PAGE_FAULTS ? sled.turns : 0;
 	// One unbroken run, or the code between two runs would shorten some distances.
 	sled.stays_on_one_page = !sled.fresh_pages;
-	err = sample_job(bench, finding->event, sled, job_truth(&sled, quantity), mode, &on_sled);
+	err = sample_job(setup, finding->event, sled, job_truth(&sled, quantity), mode, &on_sled);
 	if (on_sled.period)
 		skid->distance = on_sled.distance;
 	return err;
 }
 
-static struct error *measure_event(const struct bench *bench, struct finding *finding)
+static struct error *measure_event(const struct audit_setup *setup, struct finding *finding)
 {
-	struct error *err = measure_mode(bench, finding, PLAIN);
+	struct error *err = measure_mode(setup, finding, PLAIN);
 	if (!err && finding->source == SOURCE_HARDWARE && pmu_most_precision() > 0)
-		err = measure_mode(bench, finding, PRECISE);
+		err = measure_mode(setup, finding, PRECISE);
 	// An event may count and yet refuse to be sampled, which should not end the audit.
 	if (err && err->code != EINTR)
 		error_print(
@@ -155,13 +156,13 @@ static bool is_usual(const finding_vec *findings, const struct finding *finding)
 	return quantity == QUANTITY_CYCLES || quantity == QUANTITY_TIME;
 }
 
-static struct error *run(const struct bench *bench, finding_vec *findings)
+static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct error *err = NULL;
 	VEC_EACH(finding, findings)
 		if (!err && finding_is_live(finding) &&
-		    (bench->samples_every_event || is_usual(findings, finding)))
-			err = measure_event(bench, finding);
+		    (setup->samples_every_event || is_usual(findings, finding)))
+			err = measure_event(setup, finding);
 	return err;
 }
 

@@ -1,10 +1,10 @@
 // The parts of an audit. Each adds to the findings.
 #pragma once
-#include "counters/audit/tally.h"
+#include "counters/audit/measure.h"
 
 struct trial {
 	const char *name;
-	struct error *(*run)(const struct bench *bench, finding_vec *findings);
+	struct error *(*run)(const struct audit_setup *setup, finding_vec *findings);
 };
 
 // Counts each kernel over and over, and compares the counts with the truth.

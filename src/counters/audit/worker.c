@@ -4,13 +4,12 @@
 #include "base/text.h"
 #include "counters/audit/metered.h"
 #include "pmu/simulation.h"
-#include "pmu/spelling.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-static struct error *map_order(int fd, struct order **out)
+static struct error *map_batch(int fd, struct batch **out)
 {
 	struct stat file;
 	if (fstat(fd, &file) < 0 || file.st_size != sizeof(**out))
@@ -22,14 +21,14 @@ static struct error *map_order(int fd, struct order **out)
 	return NULL;
 }
 
-struct error *order_new(const struct job *jobs, size_t job_count, struct order **out)
+struct error *batch_new(const struct job *jobs, size_t job_count, struct batch **out)
 {
-	if (job_count > MOST_ORDERED_JOBS)
-		return error_new("a worker takes at most %d jobs", MOST_ORDERED_JOBS);
+	if (job_count > MOST_BATCH_JOBS)
+		return error_new("a worker takes at most %d jobs", MOST_BATCH_JOBS);
 	AUTO_FD int fd = memfd_create("perfguard-audit", 0); // The worker inherits it.
 	if (fd < 0 || ftruncate(fd, sizeof(**out)) < 0)
 		return error_os(errno, "cannot share the audit's jobs");
-	struct error *err = map_order(fd, out);
+	struct error *err = map_batch(fd, out);
 	if (err)
 		return err;
 	(*out)->fd = take_fd(&fd);
@@ -38,19 +37,19 @@ struct error *order_new(const struct job *jobs, size_t job_count, struct order *
 	return NULL;
 }
 
-void order_free(struct order *order)
+void batch_free(struct batch *batch)
 {
-	close(order->fd);
-	munmap(order, sizeof(*order));
+	close(batch->fd);
+	munmap(batch, sizeof(*batch));
 }
 
-struct error *worker_run(struct order *order, struct meter_request request,
+struct error *worker_run(struct batch *batch, struct meter_request request,
 			 struct worker_result *out)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	if (!self)
 		return error_os(errno, "cannot find perfguard's own file");
-	AUTO_FREE char *option = xasprintf("--" WORKER_OPTION "=%d", order->fd);
+	AUTO_FREE char *option = xasprintf("--" WORKER_OPTION "=%d", batch->fd);
 	request.command = (char *[]){ self, "audit", option, NULL };
 	AUTO_METERED struct metered worker = { 0 };
 	AUTO_BLOCK struct count_block totals = count_block_new();
@@ -65,36 +64,36 @@ struct error *worker_run(struct order *order, struct meter_request request,
 	return NULL;
 }
 
-struct error *worker_count(struct order *order, const struct simulation *simulation)
+struct error *worker_count(struct batch *batch, const struct simulation *simulation)
 {
 	AUTO_FREE char *all = NULL;
 	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
 		text_append(&all, ",", simulated_event_name(event));
 	struct meter_request request = { .events = all, .simulation = simulation };
 	struct worker_result unused;
-	return worker_run(order, request, &unused);
+	return worker_run(batch, request, &unused);
 }
 
 // Every run must take the same path between its two readings, so there is one copy of this.
-__attribute__((noinline)) static bool
-count_run(const struct job *job, const struct workshop *workshop, uint64_t turns, int64_t *counts)
+__attribute__((noinline)) static bool count_run(const struct job *job, const struct job_env *env,
+						uint64_t turns, int64_t *counts)
 {
 	uint64_t before[SIM_EVENT_COUNT] = { 0 }, after[SIM_EVENT_COUNT] = { 0 };
 	bool is_simulated = simulation_read_own(before);
-	job_run(job, workshop, turns);
+	job_run(job, env, turns);
 	is_simulated &= simulation_read_own(after);
 	for (int event = 0; event < SIM_EVENT_COUNT; event++)
 		counts[event] = (int64_t)(after[event] - before[event]);
 	return is_simulated;
 }
 
-static bool count_job(const struct job *job, const struct workshop *workshop, int64_t *counts)
+static bool count_job(const struct job *job, const struct job_env *env, int64_t *counts)
 {
 	int64_t overheads[OVERHEAD_RUNS][SIM_EVENT_COUNT];
 	for (int i = 0; i < OVERHEAD_RUNS; i++)
-		count_run(job, workshop, 0, overheads[i]);
-	job_prepare(job, workshop);
-	bool is_simulated = count_run(job, workshop, job->turns, counts);
+		count_run(job, env, 0, overheads[i]);
+	job_prepare(job, env);
+	bool is_simulated = count_run(job, env, job->turns, counts);
 	for (int event = 0; event < SIM_EVENT_COUNT; event++) {
 		int64_t least = INT64_MAX;
 		for (int i = 0; i < OVERHEAD_RUNS; i++)
@@ -106,15 +105,15 @@ static bool count_job(const struct job *job, const struct workshop *workshop, in
 
 struct error *worker_serve(int fd)
 {
-	AUTO(order_free) struct order *order = NULL;
-	AUTO_WORKSHOP struct workshop workshop = { 0 };
-	struct error *err = map_order(fd, &order) ?: workshop_open(&workshop);
-	if (err || !order)
+	AUTO(batch_free) struct batch *batch = NULL;
+	AUTO_JOB_ENV struct job_env env = { 0 };
+	struct error *err = map_batch(fd, &batch) ?: job_env_open(&env);
+	if (err || !batch)
 		return err;
-	order->sled_address = (uintptr_t)kernel_sled.run;
-	job_repeat(order->jobs, &workshop, order->repeats);
-	for (size_t i = 0; !order->repeats && i < order->job_count; i++)
-		if (!count_job(&order->jobs[i], &workshop, order->counts[i]))
+	batch->sled_address = (uintptr_t)kernel_sled.run;
+	job_repeat(batch->jobs, &env, batch->repeats);
+	for (size_t i = 0; !batch->repeats && i < batch->job_count; i++)
+		if (!count_job(&batch->jobs[i], &env, batch->counts[i]))
 			return error_new("the simulated PMU does not answer");
 	return NULL;
 }

@@ -4,38 +4,38 @@
 #include "pmu/meter.h"
 #include "pmu/simulated_events.h"
 
-#define WORKER_OPTION "worker" // Of `audit`. It takes the order's descriptor.
+#define WORKER_OPTION "worker" // Of `audit`. It takes the batch's descriptor.
 
 enum {
-	MOST_ORDERED_JOBS = 64,
-	// Of no turns. The first warms up, and the least is the cost of measuring.
+	MOST_BATCH_JOBS = 64,
+	// Runs of zero turns. The first warms up, and the lowest count is the cost of measuring.
 	OVERHEAD_RUNS = 3,
 };
 
 // Memory that both processes share.
-struct order {
+struct batch {
 	int fd;
 	size_t job_count;
-	struct job jobs[MOST_ORDERED_JOBS]; // The worker cannot use their names.
-	uint64_t repeats;		    // Of the first job; or 0, to count each once.
+	struct job jobs[MOST_BATCH_JOBS]; // The worker cannot use their names.
+	uint64_t repeats;		  // Of the first job; or 0, to count each once.
 	// From the worker.
 	uint64_t sled_address;
-	int64_t counts[MOST_ORDERED_JOBS][SIM_EVENT_COUNT];
+	int64_t counts[MOST_BATCH_JOBS][SIM_EVENT_COUNT];
 };
 
-MUST_CHECK struct error *order_new(const struct job *jobs, size_t job_count, struct order **out);
-void order_free(struct order *order);
-DEFINE_AUTO(struct order *, order_free)
+MUST_CHECK struct error *batch_new(const struct job *jobs, size_t job_count, struct batch **out);
+void batch_free(struct batch *batch);
+DEFINE_AUTO(struct batch *, batch_free)
 
 struct worker_result {
 	double total;	    // Of the first event.
-	unsigned precision; // That sampling got.
+	unsigned precision; // The precise_ip that sampling got.
 };
 
-// Fills in the order's counts.
-MUST_CHECK struct error *worker_count(struct order *order, const struct simulation *simulation);
+// Fills in the batch's counts.
+MUST_CHECK struct error *worker_count(struct batch *batch, const struct simulation *simulation);
 // Runs the worker as the request's command.
-MUST_CHECK struct error *worker_run(struct order *order, struct meter_request request,
+MUST_CHECK struct error *worker_run(struct batch *batch, struct meter_request request,
 				    struct worker_result *out);
 // In the worker.
 MUST_CHECK struct error *worker_serve(int fd);

@@ -99,40 +99,40 @@ static bool are_all(const char *list, bool (*test)(const char *event))
 }
 
 // A period without its event is one of instructions.
-static bool names_only_software(const struct collection_wish *wish)
+static bool names_only_software(const struct collection_options *wanted)
 {
-	if (wish->events && !are_all(wish->events, is_software))
+	if (wanted->events && !are_all(wanted->events, is_software))
 		return false;
-	if (wish->period_event)
-		return is_software(wish->period_event);
-	return wish->events && !wish->period;
+	if (wanted->period_event)
+		return is_software(wanted->period_event);
+	return wanted->events && !wanted->period;
 }
 
-static struct error *use_timer(const struct collection_wish *wish, struct collection *out)
+static struct error *use_timer(const struct collection_options *wanted, struct collection *out)
 {
-	if (wish->events && !are_all(wish->events, is_software))
-		return error_new("not all of %s are software events", wish->events);
-	return lay_out(out, SOURCE_SOFTWARE, wish->period_event ?: "task-clock",
-		       wish->period ?: DEFAULT_TIMER_NS, wish->events ?: TIMER_EVENTS);
+	if (wanted->events && !are_all(wanted->events, is_software))
+		return error_new("not all of %s are software events", wanted->events);
+	return lay_out(out, SOURCE_SOFTWARE, wanted->period_event ?: "task-clock",
+		       wanted->period ?: DEFAULT_TIMER_NS, wanted->events ?: TIMER_EVENTS);
 }
 
-struct error *collection_choose(const struct collection_wish *wish, struct collection *out)
+struct error *collection_choose(const struct collection_options *wanted, struct collection *out)
 {
-	const char *events = wish->events ?: CONTROL_FLOW_EVENTS;
-	const char *period_event = wish->period_event ?: "instructions";
-	uint64_t period = wish->period ?: DEFAULT_PERIOD;
-	out->simulation = wish->simulation;
-	if (wish->simulation.is_enabled)
+	const char *events = wanted->events ?: CONTROL_FLOW_EVENTS;
+	const char *period_event = wanted->period_event ?: "instructions";
+	uint64_t period = wanted->period ?: DEFAULT_PERIOD;
+	out->simulation = wanted->simulation;
+	if (wanted->simulation.is_enabled)
 		return lay_out(out, SOURCE_SIMULATED, period_event, period, events);
-	if (wish->wants_software || names_only_software(wish))
-		return use_timer(wish, out);
+	if (wanted->wants_software || names_only_software(wanted))
+		return use_timer(wanted, out);
 	struct error *err =
 		lay_out(out, SOURCE_HARDWARE, period_event, period, events) ?: check_hardware(out);
 	if (!err)
 		return NULL;
 	bool can_simulate =
 		are_all(events, is_simulated) && is_simulated(period_event) && has_simulator();
-	if (!can_simulate && (wish->events || wish->period))
+	if (!can_simulate && (wanted->events || wanted->period))
 		return error_hint(
 			err,
 			"'perfguard stat --list' names this machine's events, and with --simulate, the simulated PMU's.");
@@ -141,7 +141,7 @@ struct error *collection_choose(const struct collection_wish *wish, struct colle
 			    : "software events on a timer stand in");
 	error_free(err);
 	return can_simulate ? lay_out(out, SOURCE_SIMULATED, period_event, period, events)
-			    : use_timer(wish, out);
+			    : use_timer(wanted, out);
 }
 
 struct error *collection_repeat(const struct origin *origin, const struct simulation *simulation,

@@ -9,7 +9,7 @@
 #define TIMER_EVENTS "page-faults,major-faults,context-switches,cpu-migrations"
 
 // What is NULL or 0 is left to us.
-struct collection_wish {
+struct collection_options {
 	const char *events, *period_event;
 	uint64_t period;
 	bool wants_software;
@@ -28,7 +28,7 @@ void collection_clear(struct collection *collection);
 
 // Hardware if it has every event, or else the simulated PMU, or else software events on a timer.
 // These two fill in a zeroed collection, which is the caller's to clear even on failure.
-MUST_CHECK struct error *collection_choose(const struct collection_wish *wish,
+MUST_CHECK struct error *collection_choose(const struct collection_options *wanted,
 					   struct collection *out);
 // The same events, period and source as those of earlier samples.
 MUST_CHECK struct error *collection_repeat(const struct origin *origin,

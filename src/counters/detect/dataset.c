@@ -84,7 +84,8 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	if (err || other)
 		return err ?: other;
 	struct origin origin = origin_copy(wanted);
-	// What either states holds for both, or a table that states nothing would let in any mix.
+	// Keep what either one states. Otherwise, after a table that states nothing, files of
+	// different sources or periods could be mixed.
 	if (!origin.is_source_known) {
 		origin.is_source_known = data->origin.is_source_known;
 		origin.source = data->origin.source;
@@ -113,7 +114,7 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	return NULL;
 }
 
-struct error *dataset_absorb(struct dataset *to, struct dataset *from)
+struct error *dataset_merge(struct dataset *to, struct dataset *from)
 {
 	struct error *err = dataset_width(to) ? dataset_conform(from, &to->origin, NULL) : NULL;
 	if (err)

@@ -42,7 +42,7 @@ MUST_CHECK struct error *dataset_add_sample(struct dataset *data, size_t series,
 MUST_CHECK struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 					 const struct origin *spare);
 // Moves all runs of `from` into `to`. Unless that is empty, they must conform to it.
-MUST_CHECK struct error *dataset_absorb(struct dataset *to, struct dataset *from);
+MUST_CHECK struct error *dataset_merge(struct dataset *to, struct dataset *from);
 
 double dataset_usual_interval(const struct dataset *data); // In seconds, or NAN.
 

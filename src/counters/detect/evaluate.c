@@ -68,7 +68,7 @@ struct error *evaluate_check_split(const struct dataset *data, const bool *is_tr
 	return NULL;
 }
 
-struct trial {
+struct test_set {
 	const struct model *model;
 	const struct dataset *data;
 	window_vec windows; // The healthy, and then the abnormal.
@@ -91,15 +91,15 @@ static void count_gaps(const struct dataset *data, const bool *is_chosen,
 	class->zero_share = zeros / cells;
 }
 
-static void score_class(struct trial *trial, const bool *is_training, enum label label,
+static void score_class(struct test_set *test, const bool *is_training, enum label label,
 			struct tested_class *class)
 {
-	const struct dataset *data = trial->data;
+	const struct dataset *data = test->data;
 	AUTO_FREE bool *is_chosen = xcalloc(data->runs.count, sizeof(bool));
 	for (size_t run = 0; run < data->runs.count; run++)
 		is_chosen[run] = !is_training[run] && data->runs.items[run].label == label;
 	count_gaps(data, is_chosen, class);
-	AUTO_VEC window_vec windows = dataset_windows(data, is_chosen, trial->model->window);
+	AUTO_VEC window_vec windows = dataset_windows(data, is_chosen, test->model->window);
 	AUTO_FREE size_t *numbers = xcalloc(data->runs.count, sizeof(size_t));
 	VEC_EACH(window, &windows) {
 		size_t *number = &numbers[window_run(data, *window)];
@@ -109,18 +109,18 @@ static void score_class(struct trial *trial, const bool *is_training, enum label
 	class->is_drawn_by_run = class->runs >= FEWEST_RUNS_TO_DRAW;
 	size_t stretches = MIN(STRETCHES, windows.count), flagged = 0;
 	for (size_t i = 0; i < windows.count; i++) {
-		struct window window = *vec_push(&trial->windows, windows.items[i]);
+		struct window window = *vec_push(&test->windows, windows.items[i]);
 		size_t group = i * stretches / windows.count;
 		if (class->is_drawn_by_run)
 			group = numbers[window_run(data, window)] - 1;
 		const float *counts = window_counts(data, window);
-		double score = model_score(trial->model, counts);
-		vec_push(&trial->scores,
-			 { score, (uint32_t)(trial->groups + group), label == LABEL_ABNORMAL });
-		flagged += model_flags(trial->model, &data->origin, counts, score);
+		double score = model_score(test->model, counts);
+		vec_push(&test->scores,
+			 { score, (uint32_t)(test->groups + group), label == LABEL_ABNORMAL });
+		flagged += model_flags(test->model, &data->origin, counts, score);
 	}
 	class->flagged_share = (double)flagged / (double)MAX(windows.count, 1);
-	trial->groups += class->is_drawn_by_run ? class->runs : stretches;
+	test->groups += class->is_drawn_by_run ? class->runs : stretches;
 }
 
 static struct performance performance_of(const scored_vec *sorted)
@@ -131,15 +131,15 @@ static struct performance performance_of(const scored_vec *sorted)
 	return out;
 }
 
-static double auc_by_run(const struct trial *trial)
+static double auc_by_run(const struct test_set *test)
 {
-	const struct dataset *data = trial->data;
+	const struct dataset *data = test->data;
 	AUTO_FREE struct {
 		double sum, count;
 	} *totals = xcalloc(data->runs.count, sizeof(*totals));
-	for (size_t i = 0; i < trial->windows.count; i++) {
-		size_t run = window_run(data, trial->windows.items[i]);
-		totals[run].sum += trial->scores.items[i].score;
+	for (size_t i = 0; i < test->windows.count; i++) {
+		size_t run = window_run(data, test->windows.items[i]);
+		totals[run].sum += test->scores.items[i].score;
 		totals[run].count++;
 	}
 	AUTO_VEC scored_vec means = { 0 };
@@ -151,16 +151,16 @@ static double auc_by_run(const struct trial *trial)
 	return roc_auc(&means, NULL);
 }
 
-static scored_vec score_by_event(const struct trial *trial, size_t event, enum side side)
+static scored_vec score_by_event(const struct test_set *test, size_t event, enum side side)
 {
-	const struct model *model = trial->model;
+	const struct model *model = test->model;
 	scored_vec scores = { 0 };
-	for (size_t i = 0; i < trial->windows.count; i++) {
-		const float *counts = window_counts(trial->data, trial->windows.items[i]);
+	for (size_t i = 0; i < test->windows.count; i++) {
+		const float *counts = window_counts(test->data, test->windows.items[i]);
 		double excess = -model->transforms[event].median * model->window;
 		for (size_t row = 0; row < model->window; row++)
-			excess += counts[row * dataset_width(trial->data) + event];
-		struct scored *scored = vec_push(&scores, trial->scores.items[i]);
+			excess += counts[row * dataset_width(test->data) + event];
+		struct scored *scored = vec_push(&scores, test->scores.items[i]);
 		if (side == SIDE_EITHER)
 			scored->score = fabs(excess);
 		else
@@ -170,12 +170,12 @@ static scored_vec score_by_event(const struct trial *trial, size_t event, enum s
 	return scores;
 }
 
-static scored_vec find_rival(const struct trial *trial, struct evaluation *out)
+static scored_vec find_rival(const struct test_set *test, struct evaluation *out)
 {
 	double best = -1;
-	for (size_t event = 0; event < dataset_width(trial->data); event++) {
+	for (size_t event = 0; event < dataset_width(test->data); event++) {
 		for (enum side side = 0; side < SIDES; side++) {
-			AUTO_VEC scored_vec scores = score_by_event(trial, event, side);
+			AUTO_VEC scored_vec scores = score_by_event(test, event, side);
 			double auc = roc_auc(&scores, NULL);
 			if (auc > best) {
 				best = auc;
@@ -184,25 +184,25 @@ static scored_vec find_rival(const struct trial *trial, struct evaluation *out)
 			}
 		}
 	}
-	return score_by_event(trial, out->rival_event, out->rival_side);
+	return score_by_event(test, out->rival_event, out->rival_side);
 }
 
 struct error *evaluate(const struct model *model, const struct dataset *data,
 		       const bool *is_training, struct evaluation *out)
 {
-	struct trial trial = { model, data };
+	struct test_set test = { model, data };
 	struct evaluation result = { 0 };
-	score_class(&trial, is_training, LABEL_HEALTHY, &result.healthy);
-	size_t healthy_groups = trial.groups;
-	score_class(&trial, is_training, LABEL_ABNORMAL, &result.abnormal);
+	score_class(&test, is_training, LABEL_HEALTHY, &result.healthy);
+	size_t healthy_groups = test.groups;
+	score_class(&test, is_training, LABEL_ABNORMAL, &result.abnormal);
 	struct error *err = NULL;
 	if (result.healthy.windows && result.abnormal.windows) {
-		result.run_auc = auc_by_run(&trial);
-		AUTO_VEC scored_vec rival = find_rival(&trial, &result);
-		roc_sort(&trial.scores);
-		result.model = performance_of(&trial.scores);
+		result.run_auc = auc_by_run(&test);
+		AUTO_VEC scored_vec rival = find_rival(&test, &result);
+		roc_sort(&test.scores);
+		result.model = performance_of(&test.scores);
 		result.rival = performance_of(&rival);
-		roc_bootstrap(&trial.scores, &rival, healthy_groups, trial.groups - healthy_groups,
+		roc_bootstrap(&test.scores, &rival, healthy_groups, test.groups - healthy_groups,
 			      &result.auc, &result.lead);
 		*out = result;
 	} else {
@@ -211,7 +211,7 @@ struct error *evaluate(const struct model *model, const struct dataset *data,
 				  result.healthy.windows ? "abnormal" : "healthy"),
 			"Name files after both --healthy and --abnormal. A window with a missing count is left out.");
 	}
-	vec_free(&trial.windows);
-	vec_free(&trial.scores);
+	vec_free(&test.windows);
+	vec_free(&test.scores);
 	return err;
 }

@@ -7,7 +7,6 @@
 #include "counters/explain/saved.h"
 
 #include <errno.h>
-#include <math.h>
 
 enum { HEAD_SIZE = 1 << 16 };
 
@@ -110,7 +109,7 @@ struct error *input_add(const char *path, enum label label, struct dataset *data
 		return err;
 	VEC_EACH(run, &more.runs)
 		run->label = run->label ?: label;
-	err = dataset_absorb(data, &more);
+	err = dataset_merge(data, &more);
 	if (err)
 		return error_wrap(err, "cannot use %s with the files before it",
 				  lines_name_of(path));

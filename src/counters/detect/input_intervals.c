@@ -87,7 +87,7 @@ struct error *input_read_intervals(FILE *stream, const char *name, struct datase
 	struct error *err = NULL;
 	while (!err && !(err = saved_next_block(&lines, &block)) && block.counts.count)
 		if (!isnan(block.interval_end_s))
-			err = lines_blame(&lines, add_interval(&block, name, data));
+			err = lines_locate(&lines, add_interval(&block, name, data));
 	if (err)
 		return err;
 	if (!data->series.count)

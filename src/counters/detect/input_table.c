@@ -186,7 +186,7 @@ static struct error *add_row(struct input_table *table)
 	for (size_t i = 0; !err && i < origin->events.count; i++) {
 		err = csv_number(table->csv, table->event_columns[i], &counts[i]);
 		if (!err && origin->period_event)
-			counts[i] = origin_even_out(origin, counts[i], span);
+			counts[i] = origin_scale_to_period(origin, counts[i], span);
 	}
 	if (err)
 		return err;

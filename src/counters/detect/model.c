@@ -73,13 +73,13 @@ bool model_flags(const struct model *model, const struct origin *origin, const f
 {
 	if (!(score > model->threshold))
 		return false;
-	float calmer[MOST_FEATURES] = { 0 };
+	float discounted[MOST_FEATURES] = { 0 };
 	bool is_same = true;
 	for (size_t i = 0; i < model_features(model); i++) {
-		calmer[i] = (float)discount_noise(model, origin, counts, i);
-		is_same &= calmer[i] == counts[i];
+		discounted[i] = (float)discount_noise(model, origin, counts, i);
+		is_same &= discounted[i] == counts[i];
 	}
-	return is_same || model_score(model, calmer) > model->threshold;
+	return is_same || model_score(model, discounted) > model->threshold;
 }
 
 struct event_move {

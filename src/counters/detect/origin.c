@@ -63,7 +63,7 @@ static char *describe_period(const struct origin *origin)
 				     : xasprintf("each %s", DURATION(origin->period * NS_PER_S));
 }
 
-// A table need not state its period, and then there is nothing to hold against it.
+// A table need not state its period, and then it matches any timer.
 static bool has_same_period(const struct origin *a, const struct origin *b)
 {
 	if (a->period_event && b->period_event)
@@ -142,12 +142,12 @@ struct error *origin_from_json(const json_t *object, struct origin *out)
 	return err;
 }
 
-double origin_even_out(const struct origin *origin, double count, double span)
+double origin_scale_to_period(const struct origin *origin, double count, double span)
 {
 	return span > 0 ? count * origin->period / span : NAN;
 }
 
-void origin_warn_of_doubts(const struct origin *origin)
+void origin_warn_of_untrusted(const struct origin *origin)
 {
 	for (size_t i = 0; i < origin->events.count; i++)
 		if (origin->trust[i] == TRUST_NOISY || origin->trust[i] == TRUST_DEAD)

@@ -34,5 +34,5 @@ json_t *origin_json(const struct origin *origin);
 MUST_CHECK struct error *origin_from_json(const json_t *object, struct origin *out);
 // A sample that came late, or after lost ones, spans more than a period. This gives its count for
 // exactly one, where `span` is what it counted of the period's event.
-double origin_even_out(const struct origin *origin, double count, double span);
-void origin_warn_of_doubts(const struct origin *origin); // Of events that are noisy or dead.
+double origin_scale_to_period(const struct origin *origin, double count, double span);
+void origin_warn_of_untrusted(const struct origin *origin); // Of events that are noisy or dead.

@@ -3,7 +3,7 @@
 #include "pmu/quantity.h"
 #include "pmu/trust_file.h"
 
-// Without an audit, we take what x86 processors are known to do, and doubt it by three times that.
+// Without an audit, we assume the overcount that x86 is known for, and allow for three times more.
 static const struct return_allowance assumed = { .per_page_fault = 1, .doubt_per_page_fault = 3 };
 static const double audit_error = 0.05;
 

@@ -70,25 +70,25 @@ void return_report_finding(FILE *out, const struct return_finding *finding, bool
 	fflush(out);
 }
 
-static uint64_t all_windows(const struct return_tally *tally)
+static uint64_t all_windows(const struct return_result *result)
 {
-	return tally->windows[RETURNS_CLEAN] + tally->windows[RETURNS_UNJUDGED] +
-	       tally->windows[RETURNS_FLAGGED];
+	return result->windows[RETURNS_CLEAN] + result->windows[RETURNS_UNJUDGED] +
+	       result->windows[RETURNS_FLAGGED];
 }
 
-static void print_tally_json(FILE *out, const struct return_watch *watch,
-			     const struct return_tally *tally, enum count_source source,
-			     int program_status)
+static void print_result_json(FILE *out, const struct return_watch *watch,
+			      const struct return_result *result, enum count_source source,
+			      int program_status)
 {
-	const struct return_allowance *allowance = &tally->rule.allowance;
-	print_line(out, json_start("summary", &tally->rule, return_tally_verdict(tally), source),
+	const struct return_allowance *allowance = &result->rule.allowance;
+	print_line(out, json_start("summary", &result->rule, return_result_verdict(result), source),
 		   json_pack("{sI sI sI sI sI sI sb sf sf sf si}", "mispredicted_returns",
 			     (json_int_t)watch->misses_seen, "windows",
-			     (json_int_t)all_windows(tally), "flagged_windows",
-			     (json_int_t)tally->windows[RETURNS_FLAGGED], "unjudged_windows",
-			     (json_int_t)tally->windows[RETURNS_UNJUDGED], "flagged_episodes",
-			     (json_int_t)tally->episodes[RETURNS_FLAGGED], "unjudged_episodes",
-			     (json_int_t)tally->episodes[RETURNS_UNJUDGED], "audited",
+			     (json_int_t)all_windows(result), "flagged_windows",
+			     (json_int_t)result->windows[RETURNS_FLAGGED], "unjudged_windows",
+			     (json_int_t)result->windows[RETURNS_UNJUDGED], "flagged_episodes",
+			     (json_int_t)result->episodes[RETURNS_FLAGGED], "unjudged_episodes",
+			     (json_int_t)result->episodes[RETURNS_UNJUDGED], "audited",
 			     watch->events->is_audited, "per_page_fault", allowance->per_page_fault,
 			     "per_interrupt", allowance->per_interrupt, "skid", allowance->skid,
 			     "program_status", program_status));
@@ -115,20 +115,21 @@ void return_report_summary(FILE *out, const struct return_watch *watch, enum cou
 			   int program_status, bool as_json)
 {
 	if (as_json) {
-		VEC_EACH(tally, &watch->tallies)
-			print_tally_json(out, watch, tally, source, program_status);
+		VEC_EACH(result, &watch->results)
+			print_result_json(out, watch, result, source, program_status);
 		return;
 	}
 	bool corrects = false, flags = false;
-	VEC_EACH(tally, &watch->tallies) {
+	VEC_EACH(result, &watch->results) {
 		fprintf(out,
 			"%s: %s rule, %u within %u: of %s window%s, %s flagged and %s unjudged [%s]\n",
-			return_verdict_name(return_tally_verdict(tally)), rule_name(&tally->rule),
-			tally->rule.misses, tally->rule.instructions, COUNT(all_windows(tally)),
-			text_plural(all_windows(tally)), COUNT(tally->windows[RETURNS_FLAGGED]),
-			COUNT(tally->windows[RETURNS_UNJUDGED]), count_source_name(source));
-		corrects |= !tally->rule.is_plain;
-		flags |= tally->windows[RETURNS_FLAGGED] > 0;
+			return_verdict_name(return_result_verdict(result)),
+			rule_name(&result->rule), result->rule.misses, result->rule.instructions,
+			COUNT(all_windows(result)), text_plural(all_windows(result)),
+			COUNT(result->windows[RETURNS_FLAGGED]),
+			COUNT(result->windows[RETURNS_UNJUDGED]), count_source_name(source));
+		corrects |= !result->rule.is_plain;
+		flags |= result->windows[RETURNS_FLAGGED] > 0;
 	}
 	if (program_status)
 		fprintf(out, "The program ended with status %d.\n", program_status);

@@ -7,7 +7,7 @@
 
 enum { MAX_WINDOW_MISSES = 64 };
 
-// How the counters are wrong. Zeroed, it takes them at their word, which is the plain rule.
+// How the counters are wrong. Zeroed, it corrects nothing, which is the plain rule.
 struct return_allowance {
 	double per_page_fault, per_interrupt; // Extra instructions counted for each.
 	double doubt_per_page_fault;	      // How many more there might be.

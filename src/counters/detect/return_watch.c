@@ -6,16 +6,17 @@ enum { ENDED = 1 }; // In place of a thread, since a map cannot drop a key.
 
 struct return_thread {
 	uint64_t losses; // The watch's, as of this thread's last sample.
-	struct trail {
+	struct rule_state {
 		struct return_history history;
 		enum return_verdict episode;
-	} trails[]; // One for each tally.
+	} states[]; // One for each result.
 };
 
 static struct return_thread *find_thread(struct return_watch *watch, pid_t tid)
 {
 	uint64_t *place = map_at(&watch->threads, (uint64_t)tid);
-	size_t size = sizeof(struct return_thread) + watch->tallies.count * sizeof(struct trail);
+	size_t size =
+		sizeof(struct return_thread) + watch->results.count * sizeof(struct rule_state);
 	if (*place <= ENDED)
 		*place = (uintptr_t)xcalloc(1, size);
 	return (struct return_thread *)(uintptr_t)*place;
@@ -37,18 +38,18 @@ static struct return_interval read_interval(const struct return_watch *watch,
 	};
 }
 
-// Says whether the verdict is news.
-static bool follow_episode(struct return_tally *tally, struct trail *trail,
+// Returns whether the verdict starts an episode, or makes it worse.
+static bool follow_episode(struct return_result *result, struct rule_state *state,
 			   enum return_verdict verdict)
 {
 	if (verdict == RETURNS_CLEAN)
-		trail->episode = RETURNS_CLEAN;
-	if (verdict <= trail->episode)
+		state->episode = RETURNS_CLEAN;
+	if (verdict <= state->episode)
 		return false;
-	if (trail->episode != RETURNS_CLEAN)
-		tally->episodes[trail->episode]--;
-	tally->episodes[verdict]++;
-	trail->episode = verdict;
+	if (state->episode != RETURNS_CLEAN)
+		result->episodes[state->episode]--;
+	result->episodes[verdict]++;
+	state->episode = verdict;
 	return true;
 }
 
@@ -61,12 +62,12 @@ static void on_sample(void *context, const struct sample *sample)
 	interval.follows_loss = thread->losses != watch->losses;
 	thread->losses = watch->losses;
 	watch->misses_seen += interval.misses;
-	struct trail *trail = thread->trails;
-	VEC_EACH(tally, &watch->tallies) {
-		struct return_window worst =
-			return_rule_judge(&tally->rule, &trail->history, &interval, tally->windows);
-		if (follow_episode(tally, trail++, worst.verdict) && watch->on_finding)
-			watch->on_finding(watch->context, &tally->rule, &worst, sample);
+	struct rule_state *state = thread->states;
+	VEC_EACH(result, &watch->results) {
+		struct return_window worst = return_rule_judge(&result->rule, &state->history,
+							       &interval, result->windows);
+		if (follow_episode(result, state++, worst.verdict) && watch->on_finding)
+			watch->on_finding(watch->context, &result->rule, &worst, sample);
 	}
 }
 
@@ -88,11 +89,11 @@ struct sample_sink return_watch_sink(struct return_watch *watch)
 
 void return_watch_finish(struct return_watch *watch, uint64_t misses)
 {
-	VEC_EACH(tally, &watch->tallies) {
-		if (misses <= watch->misses_seen || misses < tally->rule.misses)
+	VEC_EACH(result, &watch->results) {
+		if (misses <= watch->misses_seen || misses < result->rule.misses)
 			continue;
-		tally->windows[RETURNS_UNJUDGED] += misses - watch->misses_seen;
-		tally->episodes[RETURNS_UNJUDGED]++;
+		result->windows[RETURNS_UNJUDGED] += misses - watch->misses_seen;
+		result->episodes[RETURNS_UNJUDGED]++;
 	}
 }
 
@@ -102,12 +103,12 @@ void return_watch_free(struct return_watch *watch)
 		if (entry->value != ENDED)
 			free((void *)(uintptr_t)entry->value);
 	map_free(&watch->threads);
-	vec_free(&watch->tallies);
+	vec_free(&watch->results);
 }
 
-enum return_verdict return_tally_verdict(const struct return_tally *tally)
+enum return_verdict return_result_verdict(const struct return_result *result)
 {
-	if (tally->windows[RETURNS_FLAGGED])
+	if (result->windows[RETURNS_FLAGGED])
 		return RETURNS_FLAGGED;
-	return tally->windows[RETURNS_UNJUDGED] ? RETURNS_UNJUDGED : RETURNS_CLEAN;
+	return result->windows[RETURNS_UNJUDGED] ? RETURNS_UNJUDGED : RETURNS_CLEAN;
 }

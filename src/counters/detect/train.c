@@ -140,7 +140,7 @@ static double choose_gamma(struct svm_node *const *rows, size_t count, size_t wi
 			LEAST_DISTANCE * LEAST_DISTANCE * (double)width);
 }
 
-static void stay_silent(const char *progress)
+static void discard_progress(const char *progress)
 {
 }
 
@@ -169,10 +169,10 @@ static struct error *fit_svm(const struct dataset *data, const window_vec *windo
 					    .cache_size = KERNEL_CACHE_MB,
 					    .eps = 1e-3,
 					    .shrinking = true };
-	const char *objection = svm_check_parameter(&problem, &parameters);
-	if (objection)
-		return error_new("cannot train the SVM: %s", objection);
-	svm_set_print_string_function(stay_silent); // It would print on standard output.
+	const char *problem_text = svm_check_parameter(&problem, &parameters);
+	if (problem_text)
+		return error_new("cannot train the SVM: %s", problem_text);
+	svm_set_print_string_function(discard_progress); // It would print on standard output.
 	// Its support vectors point into our nodes, and so are copied.
 	struct svm_model *svm = svm_train(&problem, &parameters);
 	for (int v = 0; v < svm->l; v++) {

@@ -10,9 +10,10 @@ enum {
 	MOST_WATCHED_THREADS = 4096,
 };
 
-struct witness {
+// The first stack that was seen with this leaf function, and how many samples have had that leaf.
+struct leaf_stack {
 	uint64_t leaf;
-	unsigned votes;
+	unsigned samples;
 	json_t *stack;
 };
 
@@ -22,7 +23,7 @@ struct episode {
 	double peak;
 	json_t *moved; // At the peak.
 	unsigned stacks;
-	VEC(struct witness) witnesses;
+	VEC(struct leaf_stack) leaves;
 };
 
 struct watched_thread {
@@ -37,7 +38,7 @@ struct watcher {
 	struct watcher_settings settings;
 	struct watcher_totals totals;
 	VEC(struct watched_thread) threads;
-	struct map places; // From a thread's ID to its index, plus one, or once was.
+	struct map places; // From a thread's ID to its index, plus one. It may be stale.
 };
 
 struct watcher *watcher_new(const struct watcher_settings *settings)
@@ -50,9 +51,9 @@ struct watcher *watcher_new(const struct watcher_settings *settings)
 static void episode_clear(struct episode *episode)
 {
 	json_decref(episode->moved);
-	VEC_EACH(witness, &episode->witnesses)
-		json_decref(witness->stack);
-	vec_free(&episode->witnesses);
+	VEC_EACH(seen, &episode->leaves)
+		json_decref(seen->stack);
+	vec_free(&episode->leaves);
 	*episode = (struct episode){ 0 };
 }
 
@@ -71,10 +72,10 @@ static void report(struct watcher *watcher, struct watched_thread *thread, bool 
 {
 	const struct watcher_settings *settings = &watcher->settings;
 	struct episode *episode = &thread->episode;
-	const struct witness *typical = episode->witnesses.items;
-	VEC_EACH(witness, &episode->witnesses)
-		if (witness->votes > typical->votes)
-			typical = witness;
+	const struct leaf_stack *typical = episode->leaves.items;
+	VEC_EACH(seen, &episode->leaves)
+		if (seen->samples > typical->samples)
+			typical = seen;
 	int64_t unix_ns = clock_unix_ns(episode->start_ns);
 	AUTO_JSON json_t *finding = json_pack(
 		"{ss ss si si so ss so sb sI sf sf sO sO sO?}", "kind", "anomaly", "time",
@@ -94,24 +95,24 @@ static void end_episode(struct watcher *watcher, struct watched_thread *thread)
 	episode_clear(&thread->episode);
 }
 
-static void note_stack(struct stacker *stacker, struct episode *episode,
+static void note_stack(struct resolver *resolver, struct episode *episode,
 		       const struct sample *sample)
 {
-	const struct stack *stack = stacker_unwind(stacker, sample);
+	const struct stack *stack = resolver_unwind(resolver, sample);
 	uint64_t leaf = hash_mix((uintptr_t)stack->frames->file, stack->frames->function);
 	episode->stacks++;
-	VEC_EACH(witness, &episode->witnesses) {
-		if (witness->leaf == leaf) {
-			witness->votes++;
+	VEC_EACH(seen, &episode->leaves) {
+		if (seen->leaf == leaf) {
+			seen->samples++;
 			return;
 		}
 	}
 	json_t *labels = json_array();
 	for (size_t i = 0; i < stack->count; i++) {
-		AUTO_FREE char *label = stacker_label(stacker, &stack->frames[i]);
+		AUTO_FREE char *label = resolver_label(resolver, &stack->frames[i]);
 		json_array_append_new(labels, json_text(label));
 	}
-	vec_push(&episode->witnesses, { leaf, 1, labels });
+	vec_push(&episode->leaves, { leaf, 1, labels });
 }
 
 static void extend_episode(struct watcher *watcher, struct watched_thread *thread,
@@ -128,7 +129,7 @@ static void extend_episode(struct watcher *watcher, struct watched_thread *threa
 		episode->peak = score;
 	}
 	if (episode->stacks < MOST_STACKS)
-		note_stack(settings->stacker, episode, sample);
+		note_stack(settings->resolver, episode, sample);
 	if (episode->windows == settings->least_windows) {
 		watcher->totals.findings++;
 		report(watcher, thread, false);
@@ -140,8 +141,8 @@ static int64_t last_seen_ns(const struct watched_thread *thread)
 	return thread->times_ns[thread->samples - 1];
 }
 
-// Among too many threads, the one that has been silent longest makes way.
-static struct watched_thread *make_room(struct watcher *watcher)
+// Among too many threads, the least recently sampled is evicted.
+static struct watched_thread *new_thread_entry(struct watcher *watcher)
 {
 	if (watcher->threads.count < MOST_WATCHED_THREADS)
 		return vec_extend(&watcher->threads, 1);
@@ -172,7 +173,7 @@ static struct watched_thread *thread_of(struct watcher *watcher, const struct sa
 	struct watched_thread *thread = find_thread(watcher, sample->tid);
 	if (thread)
 		return thread;
-	thread = make_room(watcher);
+	thread = new_thread_entry(watcher);
 	*thread = (struct watched_thread){ sample->pid, sample->tid };
 	note_place(watcher, thread);
 	return thread;
@@ -192,7 +193,7 @@ void watcher_add(struct watcher *watcher, const struct sample *sample)
 		memmove(thread->times_ns, thread->times_ns + 1, thread->samples * sizeof(int64_t));
 	}
 	for (size_t i = 0; i < events; i++)
-		thread->counts[thread->samples * events + i] = (float)origin_even_out(
+		thread->counts[thread->samples * events + i] = (float)origin_scale_to_period(
 			&model->origin, sample->counts[i + 1], sample->counts[0]);
 	thread->times_ns[thread->samples++] = sample->time_ns;
 	if (thread->samples < model->window)

@@ -1,12 +1,12 @@
 // Scores each thread's samples as they come. Anomalous windows in a row make one finding.
 #pragma once
 #include "counters/detect/model.h"
-#include "counters/record/stacker.h"
+#include "counters/record/resolver.h"
 
 struct watcher_settings {
 	const struct model *model;
 	const struct origin *origin; // Of the live samples.
-	struct stacker *stacker;
+	struct resolver *resolver;
 	const char *program;
 	unsigned least_windows; // Fewer in a row are no finding.
 	// Called as a finding arises, with *id 0, and again as it ends. It may set *id.

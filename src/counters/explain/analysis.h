@@ -1,5 +1,5 @@
-// A diagnosis in the making, as the files that make it share it. Comparisons with NAN are false, so
-// a rule that lacks a count does not fire.
+// The working state of a diagnosis. Comparisons with NAN are false, so a rule that lacks a count
+// does not fire.
 #pragma once
 #include "counters/explain/diagnosis.h"
 #include "counters/explain/facts.h"
@@ -9,7 +9,7 @@
 #define SAY(list, ...) vec_push(list, xasprintf(__VA_ARGS__))
 
 // The least share of all cycles for which a kind of miss is ever blamed.
-#define TELLING_SHARE 0.10
+#define LEAST_BLAMED_SHARE 0.10
 // Of the cost of a load's miss. A store waits in a buffer, and holds up nothing until that is full.
 #define STORE_WEIGHT 0.25
 
@@ -22,7 +22,7 @@ enum {
 	TLB_PENALTY = 25,
 };
 
-// One kind of miss, as a suspect.
+// One kind of miss, and the cycles that it may cost.
 struct stall {
 	enum bottleneck bottleneck;
 	const char *misses;
@@ -31,11 +31,11 @@ struct stall {
 	enum fact fact;
 };
 
-enum { BRANCHES, L1_CACHE, MEMORY, FRONT_END, SUSPECTS };
+enum { BRANCHES, L1_CACHE, MEMORY, FRONT_END, STALL_KINDS };
 
 struct analysis {
 	struct facts facts;
-	struct stall suspects[SUSPECTS];
+	struct stall stalls[STALL_KINDS];
 	enum fact memory_misses, memory_loads;
 	bool rests_on[FACTS];
 	struct diagnosis out;
@@ -67,7 +67,7 @@ static inline void ask_for(struct analysis *in, enum fact fact)
 		vec_push(&in->out.events_to_add, fact_event(fact));
 }
 
-static inline double share_of_cycles(const struct analysis *in, const struct stall *suspect)
+static inline double share_of_cycles(const struct analysis *in, const struct stall *stall)
 {
-	return isnan(in->out.ipc) ? NAN : suspect->cost / value(in, FACT_CYCLES);
+	return isnan(in->out.ipc) ? NAN : stall->cost / value(in, FACT_CYCLES);
 }

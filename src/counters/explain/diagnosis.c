@@ -3,7 +3,7 @@
 #include "counters/explain/remarks.h"
 #include "counters/explain/verdict.h"
 
-static void weigh_data_misses(struct analysis *in)
+static void estimate_data_misses(struct analysis *in)
 {
 	bool is_generic = !knows(in, FACT_LLC_MISSES) && knows(in, FACT_CACHE_MISSES);
 	in->memory_misses = is_generic ? FACT_CACHE_MISSES : FACT_LLC_MISSES;
@@ -19,14 +19,14 @@ static void weigh_data_misses(struct analysis *in)
 	l2_hits += STORE_WEIGHT * fmax(stores_to_cache, 0);
 	to_memory += STORE_WEIGHT * or_zero(stores_to_memory);
 	double to_memory_cost = to_memory * MEMORY_PENALTY;
-	in->suspects[L1_CACHE] = (struct stall){
+	in->stalls[L1_CACHE] = (struct stall){
 		.bottleneck = BOTTLENECK_L1_CACHE,
 		.misses = "L1 misses",
 		.cost = l2_hits * L2_PENALTY + llc_hits * LLC_PENALTY,
 		.miss_rate = ratio(in, FACT_L1_MISSES, FACT_L1_LOADS),
 		.fact = FACT_L1_MISSES,
 	};
-	in->suspects[MEMORY] = (struct stall){
+	in->stalls[MEMORY] = (struct stall){
 		.bottleneck = BOTTLENECK_MEMORY,
 		.misses = "Trips to memory",
 		.cost = to_memory_cost + or_zero(value(in, FACT_DTLB_MISSES)) * TLB_PENALTY,
@@ -35,9 +35,9 @@ static void weigh_data_misses(struct analysis *in)
 	};
 }
 
-static void weigh_branches(struct analysis *in)
+static void estimate_branches(struct analysis *in)
 {
-	in->suspects[BRANCHES] = (struct stall){
+	in->stalls[BRANCHES] = (struct stall){
 		.bottleneck = BOTTLENECK_BRANCHES,
 		.misses = "Mispredicted branches",
 		.cost = value(in, FACT_BRANCH_MISSES) * BRANCH_PENALTY,
@@ -46,12 +46,12 @@ static void weigh_branches(struct analysis *in)
 	};
 }
 
-static void weigh_fetches(struct analysis *in)
+static void estimate_fetches(struct analysis *in)
 {
 	enum fact fact = knows(in, FACT_ICACHE_MISSES) ? FACT_ICACHE_MISSES : FACT_ITLB_MISSES;
 	double cost = or_zero(value(in, FACT_ICACHE_MISSES)) * L2_PENALTY +
 		      or_zero(value(in, FACT_ITLB_MISSES)) * TLB_PENALTY;
-	in->suspects[FRONT_END] = (struct stall){
+	in->stalls[FRONT_END] = (struct stall){
 		.bottleneck = BOTTLENECK_FRONT_END,
 		.misses = "Misses in fetching code",
 		.cost = knows(in, fact) ? cost : NAN,
@@ -65,9 +65,9 @@ struct diagnosis diagnosis_of(const struct count_block *block)
 	struct analysis in = { .facts = facts_of(block), .out.ipc = NAN };
 	if (value(&in, FACT_INSTRUCTIONS) > 0 && !in.facts.is_simulated)
 		in.out.ipc = ratio(&in, FACT_INSTRUCTIONS, FACT_CYCLES);
-	weigh_data_misses(&in);
-	weigh_branches(&in);
-	weigh_fetches(&in);
+	estimate_data_misses(&in);
+	estimate_branches(&in);
+	estimate_fetches(&in);
 	remarks_add_evidence(&in);
 	verdict_choose(&in, block);
 	remarks_add_advice(&in);

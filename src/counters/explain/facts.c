@@ -83,7 +83,7 @@ bool facts_use_event(const char *event)
 	return fact_named(event_name_of(event).key) != FACTS;
 }
 
-static double believed(const struct count *count)
+static double usable_value(const struct count *count)
 {
 	if (count->trust == TRUST_DEAD || count->state == COUNT_NEVER_RAN ||
 	    count->state == COUNT_UNSUPPORTED)
@@ -109,7 +109,7 @@ static void note(struct facts *facts, enum fact fact, const struct count *count,
 	facts->is_simulated |= count->source == SOURCE_SIMULATED;
 }
 
-static unsigned worth(const struct facts *facts)
+static unsigned completeness(const struct facts *facts)
 {
 	unsigned known = 0;
 	for (enum fact fact = 0; fact < FACTS; fact++)
@@ -142,10 +142,10 @@ struct facts facts_of(const struct count_block *block)
 		unsigned ports = ports_of(parts.key);
 		if (fact != FACTS)
 			note(&groups[kind_of_core(parts.pmu) * PRIVILEGES + parts.privilege], fact,
-			     count, believed(count) / MAX(ports, 1));
+			     count, usable_value(count) / MAX(ports, 1));
 	}
 	for (size_t i = 0; i < LENGTH(groups); i++)
-		if (worth(&groups[i]) > worth(best))
+		if (completeness(&groups[i]) > completeness(best))
 			best = &groups[i];
 	for (size_t i = 0; i < LENGTH(groups); i++)
 		for (enum fact fact = 0; fact < FACTS; fact++)

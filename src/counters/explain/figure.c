@@ -1,6 +1,6 @@
 #include "counters/explain/figure.h"
 
-#include "base/numeral.h"
+#include "base/number.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 static double read_with(const char *text, char decimal_mark)
 {
 	double value;
-	bool is_sound = numeral_parse(text, decimal_mark, &value) && value >= 0 && value < LARGEST;
+	bool is_sound = number_parse(text, decimal_mark, &value) && value >= 0 && value < LARGEST;
 	return is_sound ? value : NAN;
 }
 

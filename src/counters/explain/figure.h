@@ -6,8 +6,8 @@
 
 struct figure {
 	double value; // NAN if the text is no number, or a negative one.
-	// As in 1.234, the one mark may part thousands or begin a fraction. The other fields take
-	// it for the first; the second is a thousandth of that.
+	// As in 1.234, the one mark may separate thousands or begin a fraction. The other fields
+	// take it for the first; the second is a thousandth of that.
 	bool is_ambiguous;
 	char decimal_mark; // That of the notation, be it used or implied by the other mark; or 0.
 	bool has_fraction;

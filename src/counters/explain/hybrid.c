@@ -9,7 +9,8 @@
 #define SMALL "cpu_atom/"
 #define ROUNDING 0.02
 
-static const struct count *twin_of(const struct count_block *block, const struct count *count)
+static const struct count *other_core_row(const struct count_block *block,
+					  const struct count *count)
 {
 	bool is_big = text_starts_with(count->event, BIG);
 	if (!is_big && !text_starts_with(count->event, SMALL))
@@ -20,7 +21,7 @@ static const struct count *twin_of(const struct count_block *block, const struct
 
 bool hybrid_is_part(const struct count_block *block, const struct count *count)
 {
-	return twin_of(block, count) != NULL;
+	return other_core_row(block, count) != NULL;
 }
 
 static double share_of(const struct count *count)
@@ -52,13 +53,13 @@ static void combine(struct count *total, const struct count *big, const struct c
 void hybrid_add_totals(struct count_block *block, bool is_system_wide)
 {
 	VEC_EACH(count, &block->counts) {
-		const struct count *twin = twin_of(block, count);
+		const struct count *twin = other_core_row(block, count);
 		is_system_wide |= twin && share_of(count) + share_of(twin) > 1 + ROUNDING;
 	}
 	for (size_t i = 0, rows = block->counts.count; i < rows; i++) {
 		struct count big = block->counts.items[i];
 		const struct count *twin =
-			text_starts_with(big.event, BIG) ? twin_of(block, &big) : NULL;
+			text_starts_with(big.event, BIG) ? other_core_row(block, &big) : NULL;
 		if (!twin)
 			continue;
 		struct count small = *twin;

@@ -93,7 +93,7 @@ static struct error *read_line(struct lines *lines, bool *has_ended)
 				error_new("%s " NOT_TEXT, lines->name),
 				"Save it as text, in UTF-8. For a perf.data file or a store, use 'perfguard report'.");
 		if (lines->text.count == LONGEST_LINE)
-			return lines_blame(
+			return lines_locate(
 				lines, error_new("it is longer than %d MiB", LONGEST_LINE >> 20));
 		vec_push(&lines->text, (char)byte);
 	}
@@ -120,7 +120,7 @@ void lines_hold(struct lines *lines)
 	lines->is_held = true;
 }
 
-struct error *lines_blame(const struct lines *lines, struct error *err)
+struct error *lines_locate(const struct lines *lines, struct error *err)
 {
 	return err ? error_wrap(err, "%s, line %zu", lines->name, lines->number) : NULL;
 }

@@ -26,8 +26,8 @@ const char *lines_name_of(const char *path); // For messages.
 // *line is NULL at the end, and is otherwise valid until the next call.
 MUST_CHECK struct error *lines_next(struct lines *lines, const char **line);
 void lines_hold(struct lines *lines); // The next call gives the same line again.
-// Says where the current line is. Accepts NULL.
-MUST_CHECK struct error *lines_blame(const struct lines *lines, struct error *err);
+// Puts the file's name and the current line's number before the message. Accepts NULL.
+MUST_CHECK struct error *lines_locate(const struct lines *lines, struct error *err);
 void lines_free(struct lines *lines);
 
 char *lines_trim(char *text); // In place, at both ends.

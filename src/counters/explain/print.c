@@ -27,7 +27,7 @@ static struct short_text amount(const struct count *count, double value)
 	return out;
 }
 
-// Its runs lie about two standard deviations apart.
+// Two of its runs differ by about two standard deviations.
 static bool is_within_noise(const struct count *count)
 {
 	return 2 * count->deviation <= count->noise;

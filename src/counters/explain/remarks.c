@@ -2,11 +2,11 @@
 
 #define BUSY_PORT 0.70
 #define FEW_LLC_LOADS 0.20 // Of the L1 misses.
-#define BRIEF_TURN 0.10
+#define LOW_RUNNING_SHARE 0.10
 #define FEW_INSTRUCTIONS 2e6
 
-static void cite_misses(struct analysis *in, enum fact misses, enum fact tries, const char *what,
-			const char *of_what)
+static void describe_misses(struct analysis *in, enum fact misses, enum fact tries,
+			    const char *what, const char *of_what)
 {
 	double rate = 100 * ratio(in, misses, tries);
 	double per_thousand = 1000 * ratio(in, misses, FACT_INSTRUCTIONS);
@@ -23,9 +23,9 @@ void remarks_add_evidence(struct analysis *in)
 {
 	if (!isnan(in->out.ipc))
 		SAY(&in->out.evidence, "%.2f instructions for each cycle (IPC).", in->out.ipc);
-	cite_misses(in, FACT_BRANCH_MISSES, FACT_BRANCHES, "Mispredicted branches", "branches");
-	cite_misses(in, FACT_L1_MISSES, FACT_L1_LOADS, "L1 misses", "loads");
-	cite_misses(in, in->memory_misses, in->memory_loads, "LLC misses", "LLC loads");
+	describe_misses(in, FACT_BRANCH_MISSES, FACT_BRANCHES, "Mispredicted branches", "branches");
+	describe_misses(in, FACT_L1_MISSES, FACT_L1_LOADS, "L1 misses", "loads");
+	describe_misses(in, in->memory_misses, in->memory_loads, "LLC misses", "LLC loads");
 	static const struct {
 		enum fact fact;
 		const char *what;
@@ -42,12 +42,12 @@ void remarks_add_evidence(struct analysis *in)
 			SAY(&in->out.evidence, "%s: %.2f for each 1,000 instructions.",
 			    others[i].what, per_thousand);
 	}
-	for (const struct stall *each = in->suspects; each < in->suspects + SUSPECTS; each++) {
+	for (const struct stall *each = in->stalls; each < in->stalls + STALL_KINDS; each++) {
 		double share = share_of_cycles(in, each);
 		if (share >= 0.95)
 			SAY(&in->out.evidence, "%s could account for nearly all the cycles.",
 			    each->misses);
-		else if (share >= TELLING_SHARE / 2)
+		else if (share >= LEAST_BLAMED_SHARE / 2)
 			SAY(&in->out.evidence, "%s likely cost about %.0f%% of the cycles.",
 			    each->misses, 100 * share);
 	}
@@ -102,7 +102,7 @@ void remarks_add_advice(struct analysis *in)
 	case BOTTLENECK_MEMORY:
 		SAY(advice,
 		    "Shrink the working set, visit it in order or in blocks, prefer arrays to chains of pointers, and prefetch.");
-		if (value(in, FACT_DTLB_MISSES) * TLB_PENALTY >= in->suspects[MEMORY].cost / 10)
+		if (value(in, FACT_DTLB_MISSES) * TLB_PENALTY >= in->stalls[MEMORY].cost / 10)
 			SAY(advice, "TLB misses are part of the cost, so try huge pages.");
 		break;
 	case BOTTLENECK_FRONT_END:
@@ -132,7 +132,7 @@ void remarks_add_caveats(struct analysis *in)
 		if (count->trust == TRUST_NOISY)
 			SAY(caveats, "This rests on %s, which the audit found noisy.",
 			    count->event);
-		if (count->state == COUNT_SCALED && count->running_share < BRIEF_TURN)
+		if (count->state == COUNT_SCALED && count->running_share < LOW_RUNNING_SHARE)
 			SAY(caveats,
 			    "This rests on %s, which was counted for only %.1f%% of the time.",
 			    count->event, 100 * count->running_share);

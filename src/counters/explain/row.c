@@ -88,7 +88,7 @@ bool row_from_json(const char *line, struct saved_row *out)
 		return false;
 	AUTO_JSON json_t *object = load_repaired(line);
 	*out = row_new(ROW_JSON);
-	out->is_surely_perfs = true;
+	out->is_surely_from_perf = true;
 	out->time_s = number_at(object, "interval");
 	out->mean_error = number_at(object, "variance") / 100;
 	out->running_share = fmin(number_at(object, "pcnt-running") / 100, 1);
@@ -164,7 +164,7 @@ static bool take_value(char **rest, struct saved_row *row)
 		end += 1 + strcspn(end + 1, BLANKS);
 	else if (!isdigit((uint8_t)text[0]))
 		return false;
-	while (end[0] == ' ' && isdigit((uint8_t)end[1])) // A space may part thousands.
+	while (end[0] == ' ' && isdigit((uint8_t)end[1])) // A space may separate thousands.
 		end += 1 + strcspn(end + 1, BLANKS);
 	*rest = end + strspn(end, BLANKS);
 	*end = '\0';
@@ -204,7 +204,7 @@ bool row_from_text(const char *line, struct saved_row *out)
 		word = take_word(&rest);
 	if (!row_is_event(word) || !ROW_SET(out->event, word))
 		return false;
-	out->is_surely_perfs = !isnan(out->time_s) || row_is_absent(out->value) || *rest == '#';
+	out->is_surely_from_perf = !isnan(out->time_s) || row_is_absent(out->value) || *rest == '#';
 	if (*rest && !strchr("#([", *rest))
 		take_word(&rest); // A cgroup.
 	bool is_prose = *rest && !strchr("#([", *rest);
@@ -317,7 +317,7 @@ static void read_after_event(const struct fields *fields, size_t at, struct save
 	if (!is_value(field(fields, at++)))
 		return;
 	double share = read_percentage(fields, &at);
-	row->is_surely_perfs = share <= 1;
+	row->is_surely_from_perf = share <= 1;
 	row->running_share = fmin(share, 1);
 }
 
@@ -378,7 +378,7 @@ static bool read_whole_row(const char *line, bool takes_any_value, struct saved_
 	     at += MAX(strspn(at, DIGITS), 1)) {
 		if (!separator_before(line, at, separator))
 			continue;
-		if (read_with(line, separator, takes_any_value, out) && out->is_surely_perfs)
+		if (read_with(line, separator, takes_any_value, out) && out->is_surely_from_perf)
 			return true;
 		guesses++;
 	}
@@ -392,7 +392,7 @@ bool row_from_separated(const char *line, struct saved_row *out)
 	// Old versions end the row at the event, and spreadsheets drop the percentage's zeros.
 	return read_with(line, ";", false, out) || read_with(line, "|", false, out) ||
 	       read_with(line, ",", false, out) ||
-	       (read_with(line, "\t", false, out) && out->is_surely_perfs);
+	       (read_with(line, "\t", false, out) && out->is_surely_from_perf);
 }
 
 bool row_from_miscounted(const char *line, struct saved_row *out)

@@ -12,8 +12,8 @@ struct saved_row {
 	char unit[32];
 	char event[512];
 	double running_share;
-	double mean_error;    // Of the mean of several runs, as a share of it; or NAN.
-	bool is_surely_perfs; // It has parts that a program's own output would not have by chance.
+	double mean_error;	  // Of the mean of several runs, as a share of it; or NAN.
+	bool is_surely_from_perf; // A program's own output would not look so by chance.
 };
 
 // Each says whether the line is a row of that form.

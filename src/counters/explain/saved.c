@@ -20,7 +20,7 @@ static const char *const top_down_metrics[] = { "tma_retiring", "tma_bad_specula
 struct block_reader {
 	struct lines *lines;
 	struct count_block *block;
-	bool has_heading, is_perfs, is_system_wide, is_complete;
+	bool has_heading, is_from_perf, is_system_wide, is_complete;
 	char decimal_mark;
 	char margin[64];    // What stood before the heading: a log's time, or a comment's mark.
 	uint64_t first_row; // A hash of its part and event.
@@ -45,17 +45,18 @@ static bool read_uncommented_row(const char *line, struct saved_row *row)
 	return (line[0] != '#' || isupper((uint8_t)line[1])) && row_from_miscounted(line, row);
 }
 
-static bool is_perfs(const struct saved_row *row)
+static bool is_from_perf(const struct saved_row *row)
 {
-	return row->is_surely_perfs || facts_use_event(row->event) ||
+	return row->is_surely_from_perf || facts_use_event(row->event) ||
 	       (event_name_source(row->event) == SOURCE_SOFTWARE && !strchr(row->event, ':'));
 }
 
 bool saved_recognises(const char *line)
 {
 	struct saved_row row;
-	return strstr(line, HEADING) || (read_row(line + strspn(line, " \t"), &row) &&
-					 is_perfs(&row) && (!row.unit[0] || row_is_unit(row.unit)));
+	return strstr(line, HEADING) ||
+	       (read_row(line + strspn(line, " \t"), &row) && is_from_perf(&row) &&
+		(!row.unit[0] || row_is_unit(row.unit)));
 }
 
 // Nanoseconds for each of the row's unit, or 0 if it is no time.
@@ -179,9 +180,9 @@ static void forget_block(struct block_reader *reader)
 }
 
 // What looked like rows may have been the program's own output.
-static void drop_unless_perfs(struct block_reader *reader)
+static void drop_unless_from_perf(struct block_reader *reader)
 {
-	if (reader->is_perfs)
+	if (reader->is_from_perf)
 		return;
 	count_block_clear(reader->block);
 	forget_block(reader);
@@ -190,8 +191,8 @@ static void drop_unless_perfs(struct block_reader *reader)
 // Says whether there was a block to end. If so, the current line is the next one's.
 static bool end_before_line(struct block_reader *reader)
 {
-	drop_unless_perfs(reader);
-	reader->is_complete = reader->is_perfs;
+	drop_unless_from_perf(reader);
+	reader->is_complete = reader->is_from_perf;
 	if (reader->is_complete)
 		lines_hold(reader->lines);
 	return reader->is_complete;
@@ -208,7 +209,7 @@ static void read_heading(struct block_reader *reader, const char *title)
 	reader->block->title = xstrdup(copy + (copy[0] == '\''));
 	reader->is_system_wide =
 		text_starts_with(title, "'system wide'") || text_starts_with(title, "'CPU(s) ");
-	reader->has_heading = reader->is_perfs = true;
+	reader->has_heading = reader->is_from_perf = true;
 }
 
 static void read_top_down_metric(struct block_reader *reader, const char *line)
@@ -258,12 +259,12 @@ static struct error *take_row(struct block_reader *reader, const struct saved_ro
 				   : row->time_s != block->interval_end_s;
 	if (block->counts.count && is_next && end_before_line(reader))
 		return NULL;
-	if (reader->lines->is_unterminated && reader->is_perfs &&
-	    !(row->form == ROW_TEXT ? is_perfs(row) : row->is_surely_perfs))
+	if (reader->lines->is_unterminated && reader->is_from_perf &&
+	    !(row->form == ROW_TEXT ? is_from_perf(row) : row->is_surely_from_perf))
 		return cut_short();
-	reader->is_perfs |= is_perfs(row);
+	reader->is_from_perf |= is_from_perf(row);
 	struct error *err = add_row(reader, row, hash);
-	if (reader->is_perfs)
+	if (reader->is_from_perf)
 		return err;
 	error_free(err); // It may be the program's own line.
 	return NULL;
@@ -279,7 +280,7 @@ static bool is_damaged_row(const struct block_reader *reader, const char *line)
 	// An interval's time also stands before a line that has only a metric.
 	bool is_remark = strchr(line, '#') && !isnan(reader->block->interval_end_s);
 	bool is_of_table = strstr(line, " (+") || strstr(line, " (-");
-	return reader->is_perfs && !is_remark && !is_of_table &&
+	return reader->is_from_perf && !is_remark && !is_of_table &&
 	       (reader->has_heading || reader->lines->is_unterminated);
 }
 
@@ -313,8 +314,8 @@ static struct error *take_line(struct block_reader *reader, const char *whole_li
 			read_heading(reader, heading + strlen(HEADING));
 		}
 	} else if (seconds && isdigit((uint8_t)line[0])) {
-		drop_unless_perfs(reader);
-		if (reader->is_perfs && strstr(seconds, "elapsed")) {
+		drop_unless_from_perf(reader);
+		if (reader->is_from_perf && strstr(seconds, "elapsed")) {
 			AUTO_FREE char *number = xasprintf("%.*s", (int)strcspn(line, " "), line);
 			reader->block->elapsed_s = figure_fraction(number);
 			reader->is_complete = true;
@@ -327,7 +328,7 @@ static struct error *take_line(struct block_reader *reader, const char *whole_li
 	} else if (is_damaged_row(reader, line)) {
 		return cut_short();
 	} else if (*line) {
-		drop_unless_perfs(reader);
+		drop_unless_from_perf(reader);
 		read_top_down_metric(reader, line);
 	}
 	return NULL;
@@ -335,7 +336,7 @@ static struct error *take_line(struct block_reader *reader, const char *whole_li
 
 static struct error *finish_block(struct block_reader *reader)
 {
-	drop_unless_perfs(reader);
+	drop_unless_from_perf(reader);
 	struct count_block *block = reader->block;
 	if (reader->has_heading && !block->counts.count)
 		return error_hint(error_new("the block for %s has no counts", block->title),
@@ -359,10 +360,10 @@ struct error *saved_next_block(struct lines *lines, struct count_block *block)
 		err = lines_next(lines, &line);
 		if (!line)
 			break;
-		err = lines_blame(lines, take_line(&reader, line));
+		err = lines_locate(lines, take_line(&reader, line));
 	}
 	if (!err)
-		err = lines_blame(lines, finish_block(&reader));
+		err = lines_locate(lines, finish_block(&reader));
 	forget_block(&reader);
 	return err;
 }

@@ -2,8 +2,9 @@
 
 #define LOW_IPC 1.0
 #define HIGH_IPC 2.0
-// The share of all cycles that a kind of miss must likely cost to be blamed. TELLING_SHARE will
-// do where the CPU mostly stalls and every rival was counted, or where the miss rate is high.
+// The share of all cycles that a kind of miss must likely cost to be blamed. LEAST_BLAMED_SHARE
+// will do where the CPU mostly stalls and every other kind was counted, or where the miss rate is
+// high.
 #define DECISIVE_SHARE 0.25
 #define HIGH_MISS_RATE 0.10
 // Without cycles, the weighted misses for each instruction that are blamed.
@@ -20,7 +21,7 @@ static void conclude(struct analysis *in, enum bottleneck verdict, const char *s
 static const struct stall *costliest(const struct analysis *in)
 {
 	const struct stall *worst = NULL;
-	for (const struct stall *each = in->suspects; each < in->suspects + SUSPECTS; each++)
+	for (const struct stall *each = in->stalls; each < in->stalls + STALL_KINDS; each++)
 		if (!isnan(each->cost) && (!worst || each->cost > worst->cost))
 			worst = each;
 	return worst;
@@ -43,11 +44,11 @@ static void blame(struct analysis *in, enum bottleneck bottleneck)
 	conclude(in, bottleneck, summaries[bottleneck]);
 }
 
-static void blame_suspect(struct analysis *in, const struct stall *suspect)
+static void blame_stall(struct analysis *in, const struct stall *stall)
 {
-	in->rests_on[suspect->fact] = true;
-	if (suspect->bottleneck != BOTTLENECK_L1_CACHE) {
-		blame(in, suspect->bottleneck);
+	in->rests_on[stall->fact] = true;
+	if (stall->bottleneck != BOTTLENECK_L1_CACHE) {
+		blame(in, stall->bottleneck);
 	} else if (knows(in, in->memory_misses)) {
 		in->rests_on[in->memory_misses] = true;
 		blame(in, BOTTLENECK_L1_CACHE);
@@ -60,15 +61,15 @@ static void blame_suspect(struct analysis *in, const struct stall *suspect)
 	}
 }
 
-static bool knows_main_suspects(const struct analysis *in)
+static bool knows_main_stalls(const struct analysis *in)
 {
 	return knows(in, FACT_BRANCH_MISSES) && knows(in, in->memory_misses);
 }
 
-static void rest_on_every_suspect(struct analysis *in)
+static void rest_on_every_stall(struct analysis *in)
 {
-	for (size_t i = 0; i < SUSPECTS; i++)
-		in->rests_on[in->suspects[i].fact] = true;
+	for (size_t i = 0; i < STALL_KINDS; i++)
+		in->rests_on[in->stalls[i].fact] = true;
 }
 
 static void ask_for_misses(struct analysis *in)
@@ -78,18 +79,18 @@ static void ask_for_misses(struct analysis *in)
 	ask_for(in, in->memory_misses);
 }
 
-static void judge_back_end(struct analysis *in)
+static void decide_back_end(struct analysis *in)
 {
-	const struct stall *l1 = &in->suspects[L1_CACHE], *memory = &in->suspects[MEMORY];
+	const struct stall *l1 = &in->stalls[L1_CACHE], *memory = &in->stalls[MEMORY];
 	const struct stall *worse = l1->cost > or_zero(memory->cost) ? l1 : memory;
 	double on_memory = ratio(in, FACT_MEMORY_BOUND, FACT_BACK_END_BOUND);
 	if (!isnan(on_memory))
 		SAY(&in->out.evidence, "%.0f%% of the back end's stalls are waits for data.",
 		    100 * on_memory);
-	bool waits_for_data =
-		isnan(on_memory) ? share_of_cycles(in, worse) >= TELLING_SHARE : on_memory >= 0.5;
+	bool waits_for_data = isnan(on_memory) ? share_of_cycles(in, worse) >= LEAST_BLAMED_SHARE
+					       : on_memory >= 0.5;
 	if (waits_for_data) {
-		blame_suspect(in, worse);
+		blame_stall(in, worse);
 	} else if (!isnan(on_memory) || (!isnan(share_of_cycles(in, l1)) && !isnan(memory->cost))) {
 		conclude(
 			in, BOTTLENECK_COMPUTE,
@@ -105,7 +106,7 @@ static void judge_back_end(struct analysis *in)
 	}
 }
 
-static bool judge_top_down(struct analysis *in)
+static bool decide_top_down(struct analysis *in)
 {
 	double retiring = value(in, FACT_RETIRING), wasted = value(in, FACT_BAD_SPECULATION);
 	double front = value(in, FACT_FRONT_END_BOUND), back = value(in, FACT_BACK_END_BOUND);
@@ -118,13 +119,13 @@ static bool judge_top_down(struct analysis *in)
 	    "Top-down: %.0f%% of slots retire, %.0f%% go to bad speculation, %.0f%% wait for the front end and %.0f%% for the back end.",
 	    100 * retiring / slots, 100 * wasted / slots, 100 * front / slots, 100 * back / slots);
 	// Each misprediction also empties the front end, which then gets the blame.
-	bool refills = share_of_cycles(in, &in->suspects[BRANCHES]) >= DECISIVE_SHARE;
+	bool refills = share_of_cycles(in, &in->stalls[BRANCHES]) >= DECISIVE_SHARE;
 	if (retiring >= BUSY_SLOTS * slots)
 		blame(in, BOTTLENECK_COMPUTE);
 	else if (worst < DECISIVE_SLOTS * slots)
 		blame(in, BOTTLENECK_BALANCED);
 	else if (worst == back)
-		judge_back_end(in);
+		decide_back_end(in);
 	else
 		blame(in, worst == wasted || refills ? BOTTLENECK_BRANCHES : BOTTLENECK_FRONT_END);
 	return true;
@@ -137,24 +138,24 @@ static bool front_end_stalls(const struct analysis *in)
 	return front >= DECISIVE_SLOTS && front > 3 * ratio(in, FACT_BACK_END_STALLS, FACT_CYCLES);
 }
 
-static void judge_by_cycles(struct analysis *in)
+static void decide_by_cycles(struct analysis *in)
 {
 	in->rests_on[FACT_CYCLES] = in->rests_on[FACT_INSTRUCTIONS] = true;
 	const struct stall *worst = costliest(in);
 	bool is_slow = in->out.ipc < LOW_IPC;
-	bool less_will_do = (is_slow && knows_main_suspects(in)) ||
+	bool less_will_do = (is_slow && knows_main_stalls(in)) ||
 			    (worst && worst->miss_rate >= HIGH_MISS_RATE && !is_slow);
 	if (in->out.ipc > HIGH_IPC) {
 		blame(in, BOTTLENECK_COMPUTE);
-	} else if (worst &&
-		   share_of_cycles(in, worst) >= (less_will_do ? TELLING_SHARE : DECISIVE_SHARE)) {
-		blame_suspect(in, worst);
+	} else if (worst && share_of_cycles(in, worst) >=
+				    (less_will_do ? LEAST_BLAMED_SHARE : DECISIVE_SHARE)) {
+		blame_stall(in, worst);
 	} else if (front_end_stalls(in)) {
 		in->rests_on[FACT_FRONT_END_STALLS] = true;
 		SAY(&in->out.evidence, "The front end stalls in %.0f%% of the cycles.",
 		    100 * ratio(in, FACT_FRONT_END_STALLS, FACT_CYCLES));
 		blame(in, BOTTLENECK_FRONT_END);
-	} else if (!knows_main_suspects(in)) {
+	} else if (!knows_main_stalls(in)) {
 		conclude(in, BOTTLENECK_UNKNOWN, "The counts do not tell what the CPU waits for.");
 		ask_for_misses(in);
 	} else if (is_slow) {
@@ -166,18 +167,18 @@ static void judge_by_cycles(struct analysis *in)
 		for (enum fact fact = FACT_RETIRING; fact <= FACT_BACK_END_BOUND; fact++)
 			ask_for(in, fact);
 	} else {
-		rest_on_every_suspect(in);
+		rest_on_every_stall(in);
 		blame(in, BOTTLENECK_BALANCED);
 	}
 }
 
-static void judge_by_miss_rates(struct analysis *in)
+static void decide_by_miss_rates(struct analysis *in)
 {
 	in->rests_on[FACT_INSTRUCTIONS] = true;
 	const struct stall *worst = costliest(in);
 	if (worst && worst->cost >= DECISIVE_WEIGHT * value(in, FACT_INSTRUCTIONS)) {
-		blame_suspect(in, worst);
-	} else if (in->facts.is_simulated && knows_main_suspects(in) && knows(in, FACT_L1_MISSES)) {
+		blame_stall(in, worst);
+	} else if (in->facts.is_simulated && knows_main_stalls(in) && knows(in, FACT_L1_MISSES)) {
 		conclude(in, BOTTLENECK_COMPUTE,
 			 "Misses of every kind are rare, so the limit is likely the work itself.");
 	} else {
@@ -215,12 +216,12 @@ static void give_up(struct analysis *in, const struct count_block *block)
 
 void verdict_choose(struct analysis *in, const struct count_block *block)
 {
-	if (judge_top_down(in))
+	if (decide_top_down(in))
 		return;
 	if (!isnan(in->out.ipc))
-		judge_by_cycles(in);
+		decide_by_cycles(in);
 	else if (value(in, FACT_INSTRUCTIONS) > 0 && value(in, FACT_CYCLES) != 0)
-		judge_by_miss_rates(in);
+		decide_by_miss_rates(in);
 	else
 		give_up(in, block);
 }

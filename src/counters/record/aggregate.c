@@ -23,7 +23,7 @@ static uint32_t module_of(struct aggregate *aggregate, const struct mapped_file 
 }
 
 // It is named at once, since its file may be gone by the time of the report.
-static uint32_t function_of(struct aggregate *aggregate, struct stacker *stacker,
+static uint32_t function_of(struct aggregate *aggregate, struct resolver *resolver,
 			    const struct stack_frame *frame)
 {
 	struct recording *recording = aggregate->recording;
@@ -34,8 +34,8 @@ static uint32_t function_of(struct aggregate *aggregate, struct stacker *stacker
 						     .module = module_of(aggregate, frame->file),
 						     .function = frame->function,
 						     .address = frame->function,
-						     .name = stacker_name(stacker, frame) });
-		vec_push(&recording->functions, { stacker_function_size(stacker, frame) });
+						     .name = resolver_name(resolver, frame) });
+		vec_push(&recording->functions, { resolver_function_size(resolver, frame) });
 		vec_push(&aggregate->last_sample, 0);
 		*known = recording->functions.count;
 	}
@@ -71,11 +71,11 @@ static void add_instruction(struct aggregate *aggregate, uint32_t function, uint
 	recording->instructions.items[known - 1].is_stored = false;
 }
 
-void aggregate_add(struct aggregate *aggregate, struct stacker *stacker,
+void aggregate_add(struct aggregate *aggregate, struct resolver *resolver,
 		   const struct sample *sample)
 {
 	struct recording *recording = aggregate->recording;
-	const struct stack *stack = stacker_unwind(stacker, sample);
+	const struct stack *stack = resolver_unwind(resolver, sample);
 	struct hits hit = { 1, MAX(sample->period, 1) };
 	hits_add(&recording->all, hit);
 	aggregate->precise_samples += sample->is_precise;
@@ -84,7 +84,7 @@ void aggregate_add(struct aggregate *aggregate, struct stacker *stacker,
 	uint32_t function = 0;
 	bool fits = true;
 	for (size_t i = stack->count; i--;) {
-		function = function_of(aggregate, stacker, &stack->frames[i]);
+		function = function_of(aggregate, resolver, &stack->frames[i]);
 		// A recursive function counts once in its total.
 		if (aggregate->last_sample.items[function] != recording->all.samples)
 			hits_add(&recording->functions.items[function].total, hit);
@@ -113,7 +113,7 @@ enum skid aggregate_skid(const struct aggregate *aggregate)
 		return SKID_TIMER;
 	if (it->source == SOURCE_SOFTWARE)
 		return SKID_NONE;
-	// Some drivers accept any precision and give none, so the samples have the last word.
+	// Some drivers accept any precision and give none, so the samples decide.
 	if (it->all.samples ? 2 * aggregate->precise_samples > it->all.samples : it->precision >= 2)
 		return SKID_NONE;
 	return it->precision == 1 ? SKID_CONSTANT : SKID_ARBITRARY;

@@ -1,6 +1,6 @@
 // Adds stacks up into a recording. Memory grows with the code that ran, and not with the samples.
 #pragma once
-#include "counters/record/stacker.h"
+#include "counters/record/resolver.h"
 #include "model/recording.h"
 
 // Past these, a new call path is kept as its leaf alone, and a new instruction counts only for its
@@ -16,7 +16,7 @@ struct aggregate {
 };
 
 void aggregate_free(struct aggregate *aggregate);
-void aggregate_add(struct aggregate *aggregate, struct stacker *stacker,
+void aggregate_add(struct aggregate *aggregate, struct resolver *resolver,
 		   const struct sample *sample);
 // From the recording's event, source and precision, and from what the samples said of themselves.
 enum skid aggregate_skid(const struct aggregate *aggregate);

@@ -12,8 +12,8 @@
 struct perf_reader {
 	struct perf_header header;
 	struct perf_order order;
-	struct stacker *stacker;
-	struct sample_sink sink, to_stacker;
+	struct resolver *resolver;
+	struct sample_sink sink, to_resolver;
 	VEC(struct aggregate) aggregates; // For each event.
 	struct aggregate *current;	  // That of the record being decoded.
 	int64_t first_ns, last_ns;	  // Of the samples.
@@ -26,7 +26,7 @@ static void on_sample(void *context, const struct sample *sample)
 	struct sample usable = *sample;
 	if (reader->header.architecture && strcmp(reader->header.architecture, ARCH_UNAME) != 0)
 		usable.registers = NULL;
-	aggregate_add(reader->current, reader->stacker, &usable);
+	aggregate_add(reader->current, reader->resolver, &usable);
 	reader->first_ns = reader->first_ns ?: MAX(sample->time_ns, 0);
 	reader->last_ns = MAX(reader->last_ns, sample->time_ns);
 }
@@ -67,17 +67,17 @@ static void on_mapping(void *context, const struct sampled_mapping *mapping)
 		identified.build_id = id->bytes;
 		identified.build_id_size = id->length;
 	}
-	reader->to_stacker.on_mapping(reader->to_stacker.context, &identified);
+	reader->to_resolver.on_mapping(reader->to_resolver.context, &identified);
 }
 
 static struct error *deliver(void *context, const struct perf_event_header *record, unsigned event)
 {
 	struct perf_reader *reader = context;
 	reader->current = &reader->aggregates.items[event];
-	reader->to_stacker.lost = &reader->current->recording->lost;
-	reader->to_stacker.throttles = &reader->current->recording->throttles;
+	reader->to_resolver.lost = &reader->current->recording->lost;
+	reader->to_resolver.throttles = &reader->current->recording->throttles;
 	bool is_mapping = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
-	const struct sample_sink *sink = is_mapping ? &reader->sink : &reader->to_stacker;
+	const struct sample_sink *sink = is_mapping ? &reader->sink : &reader->to_resolver;
 	if (!decode_record(record, &reader->header.events.items[event].attr, sink))
 		return perf_file_damaged(reader->order.file, "a record does not fit its event");
 	return NULL;
@@ -157,7 +157,7 @@ static void reader_free(struct perf_reader *reader)
 		aggregate_free(aggregate);
 	}
 	vec_free(&reader->aggregates);
-	stacker_free(reader->stacker);
+	resolver_free(reader->resolver);
 	perf_order_free(&reader->order);
 	perf_header_free(&reader->header);
 }
@@ -181,7 +181,7 @@ struct error *perf_data_read(FILE *in, const char *name, const char *debug_dir, 
 {
 	CLEANUP(reader_free)
 	struct perf_reader reader = {
-		.stacker = stacker_new(false, debug_dir),
+		.resolver = resolver_new(false, debug_dir),
 		.written_ns = INT64_MAX,
 	};
 	AUTO(perf_file_close) struct perf_file *file = NULL;
@@ -193,8 +193,8 @@ struct error *perf_data_read(FILE *in, const char *name, const char *debug_dir, 
 		reader.written_ns = timespec_ns(status.st_mtim);
 	reader.order = (struct perf_order){ file, deliver, &reader };
 	reader.sink = (struct sample_sink){ &reader, .on_mapping = on_mapping };
-	reader.to_stacker =
-		stacker_sink(reader.stacker, (struct sample_sink){ &reader, on_sample });
+	reader.to_resolver =
+		resolver_sink(reader.resolver, (struct sample_sink){ &reader, on_sample });
 	err = read_records(&reader, file);
 	if (!err)
 		hand_over(&reader, out);

@@ -1,5 +1,5 @@
-// What a perf.data file says about its recording: in its header or, if it was piped, in records
-// of perf's own. The bytes are untrusted, and need not be aligned.
+// What a perf.data file says about its recording: in its header or, if it was piped, in records of
+// perf's own. The bytes are untrusted, and need not be aligned.
 #pragma once
 #include "abi/identity.h"
 #include "base/error.h"

@@ -16,7 +16,7 @@ enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lo
 
 struct record_run {
 	struct store *store;
-	struct stacker *stacker;
+	struct resolver *resolver;
 	struct aggregate aggregate;
 	struct meter *meter;
 	int64_t started_ns;
@@ -30,14 +30,14 @@ static void release(struct record_run *run)
 {
 	meter_free(run->meter);
 	aggregate_free(&run->aggregate);
-	stacker_free(run->stacker);
+	resolver_free(run->resolver);
 	store_close(run->store);
 }
 
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct record_run *run = context;
-	aggregate_add(&run->aggregate, run->stacker, sample);
+	aggregate_add(&run->aggregate, run->resolver, sample);
 }
 
 // Of a command line, only the program is kept: its arguments may hold secrets.
@@ -80,7 +80,7 @@ static struct error *save(struct record_run *run)
 	return err;
 }
 
-// A large recording rewrites many pages at each save, so it waits for samples to pay for them.
+// A large recording rewrites many pages at each save, so it is saved only after enough new samples.
 static bool is_save_due(const struct record_run *run)
 {
 	enum { FEW_PAGES = 16, SAMPLES_PER_PAGE = 16, LONGEST_WAIT_S = 30 };
@@ -134,13 +134,13 @@ struct error *record_run(struct meter_request request, const char *store_path,
 {
 	CLEANUP(release)
 	struct record_run run = {
-		.stacker = stacker_new(true, NULL),
+		.resolver = resolver_new(true, NULL),
 		.aggregate.recording = recording,
 	};
 	request.sampling.wants_precision = request.sampling.wants_stacks = true;
 	struct sample_sink sink = { &run, on_sample, .lost = &recording->lost,
 				    .throttles = &recording->throttles };
-	request.sampling.sink = stacker_sink(run.stacker, sink);
+	request.sampling.sink = resolver_sink(run.resolver, sink);
 	*status = EXIT_OWN_FAILURE;
 	struct error *err = record_open_store(store_path, &run.store);
 	if (!err)

@@ -103,7 +103,7 @@ struct error *program_find(char **argv, struct program **out, int *status)
 {
 	AUTO(program_free) struct program *program = xcalloc(1, sizeof(*program));
 	program->argv = argv;
-	program->heritage = exec_heritage();
+	program->signals = exec_inherited_signals();
 	*status = EXIT_OWN_FAILURE;
 	struct error *err = exec_find(argv[0], &program->path, status);
 	if (!err)
@@ -190,7 +190,7 @@ static char **add_agent(const struct program *program, const char *setting)
 _Noreturn void program_exec(const struct program *program, const char *setting)
 {
 	environ = add_agent(program, setting);
-	exec_become(program->path, program->argv, &program->heritage);
+	exec_become(program->path, program->argv, &program->signals);
 }
 
 struct error *program_spawn(const struct program *program, const char *setting, pid_t *pid)

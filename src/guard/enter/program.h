@@ -9,7 +9,7 @@ struct program {
 	char *path;	     // As found on PATH.
 	struct image *image; // NULL for a script, and until it has been checked.
 	char *agent;	     // Once it has been checked.
-	struct heritage heritage;
+	struct inherited_signals signals;
 };
 
 // Finds the command. On failure, *status is how to exit.

@@ -19,7 +19,7 @@ void children_free(struct children *children)
 	vec_free(&children->told);
 }
 
-// The relay's witness can be a child of another thread.
+// The relay's listener can be a child of another thread.
 static bool has_child(idtype_t kind, id_t id)
 {
 	siginfo_t child;

@@ -1,4 +1,4 @@
-#include "base/numeral.h"
+#include "base/number.h"
 
 #include "base/text.h"
 
@@ -20,7 +20,7 @@ static size_t group_mark_length(const char *text, char decimal_mark)
 	return 0;
 }
 
-bool numeral_parse(const char *text, char decimal_mark, double *out)
+bool number_parse(const char *text, char decimal_mark, double *out)
 {
 	char plain[64], *next = plain, *end;
 	if (strlen(text) >= sizeof(plain))

@@ -1,14 +1,14 @@
-#include "base/moment.h"
+#include "base/time_range.h"
 #include "unit.h"
 
 // 2001-09-09T01:46:40Z
 #define BILLION_S (INT64_C(1000000000) * NS_PER_S)
 
-static struct moment parsed(const char *text)
+static struct time_range parsed(const char *text)
 {
-	struct moment moment;
-	assert_true(moment_parse(text, BILLION_S, &moment));
-	return moment;
+	struct time_range range;
+	assert_true(time_range_parse(text, BILLION_S, &range));
+	return range;
 }
 
 static void a_time_means_the_same_in_every_spelling(void **state)
@@ -66,7 +66,7 @@ static void what_could_mean_several_things_is_refused(void **state)
 				"2001-09-09T01:46 CET",
 				"2001-09-09T01:46+1" };
 	for (size_t i = 0; i < LENGTH(texts); i++)
-		assert_false(moment_parse(texts[i], BILLION_S, &(struct moment){ 0 }));
+		assert_false(time_range_parse(texts[i], BILLION_S, &(struct time_range){ 0 }));
 }
 
 RUN_TESTS(TEST(a_time_means_the_same_in_every_spelling), TEST(a_date_is_its_whole_day),

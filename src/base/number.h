@@ -4,4 +4,4 @@
 
 // Reads all of text, given that its decimal mark is '.' or ','. The other of the two, an apostrophe
 // or any kind of space may separate groups of digits.
-bool numeral_parse(const char *text, char decimal_mark, double *out);
+bool number_parse(const char *text, char decimal_mark, double *out);

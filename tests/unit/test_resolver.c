@@ -2,7 +2,7 @@
 #include "arch/frame.h"
 #include "arch/machine.h"
 #include "base/proc.h"
-#include "counters/record/stacker.h"
+#include "counters/record/resolver.h"
 #include "pmu/existing.h"
 #include "unit.h"
 
@@ -33,12 +33,12 @@ static __attribute__((noinline)) struct sample sample_here(void)
 
 static void assert_whole_with_leaf(const struct sample *sample, const char *leaf)
 {
-	AUTO(stacker_free) struct stacker *stacker = stacker_new(true, NULL);
-	struct sample_sink sink = stacker_sink(stacker, (struct sample_sink){ 0 });
+	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
+	struct sample_sink sink = resolver_sink(resolver, (struct sample_sink){ 0 });
 	existing_report(getpid(), &sink);
-	const struct stack *stack = stacker_unwind(stacker, sample);
+	const struct stack *stack = resolver_unwind(resolver, sample);
 	assert_true(stack->is_whole);
-	AUTO_FREE char *name = stacker_name(stacker, &stack->frames[0]);
+	AUTO_FREE char *name = resolver_name(resolver, &stack->frames[0]);
 	require(name && strstr(name, leaf));
 }
 

@@ -1,4 +1,4 @@
-#include "base/moment.h"
+#include "base/time_range.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ static bool read_zone(const char *at, int64_t *seconds)
 	return !*at;
 }
 
-static bool parse_calendar(const char *at, struct moment *out)
+static bool parse_calendar(const char *at, struct time_range *out)
 {
 	int64_t seconds, fraction_ns = 0;
 	if (!read_date(&at, &seconds))
@@ -115,7 +115,7 @@ static bool parse_span(const char *at, double *seconds)
 	return true;
 }
 
-bool moment_parse(const char *text, int64_t now_ns, struct moment *out)
+bool time_range_parse(const char *text, int64_t now_ns, struct time_range *out)
 {
 	double seconds = 0;
 	if (strcmp(text, "now") != 0 && !parse_span(text, &seconds))

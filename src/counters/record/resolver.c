@@ -1,4 +1,4 @@
-#include "counters/record/stacker.h"
+#include "counters/record/resolver.h"
 
 #include "arch/frame.h"
 #include "base/text.h"
@@ -11,7 +11,7 @@
 
 enum { FRAMES_BY_CHANCE = 3 }; // As far as unwinding from the wrong place is likely to get.
 
-struct stacker {
+struct resolver {
 	struct processes processes;
 	const char *debug_dir;
 	struct sample_sink next;
@@ -22,85 +22,85 @@ struct stacker {
 	struct stack stack;
 };
 
-struct stacker *stacker_new(bool is_live, const char *debug_dir)
+struct resolver *resolver_new(bool is_live, const char *debug_dir)
 {
-	struct stacker *stacker = xcalloc(1, sizeof(*stacker));
-	stacker->processes.is_live = stacker->is_this_kernel = is_live;
-	stacker->debug_dir = debug_dir;
-	stacker->kernel_file.path = "[kernel]";
-	stacker->unknown_file.path = UNKNOWN;
-	return stacker;
+	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
+	resolver->processes.is_live = resolver->is_this_kernel = is_live;
+	resolver->debug_dir = debug_dir;
+	resolver->kernel_file.path = "[kernel]";
+	resolver->unknown_file.path = UNKNOWN;
+	return resolver;
 }
 
-void stacker_free(struct stacker *stacker)
+void resolver_free(struct resolver *resolver)
 {
-	if (!stacker)
+	if (!resolver)
 		return;
-	processes_free(&stacker->processes);
-	kallsyms_free(&stacker->kallsyms);
-	free(stacker);
+	processes_free(&resolver->processes);
+	kallsyms_free(&resolver->kallsyms);
+	free(resolver);
 }
 
 // perf names the mapping after a symbol, and gives that symbol's address as the offset.
-static void place_kernel(struct stacker *stacker, const struct sampled_mapping *mapping,
+static void place_kernel(struct resolver *resolver, const struct sampled_mapping *mapping,
 			 const struct module_id *id)
 {
 	struct module_id running = kallsyms_build_id();
 	if (!id->length || memcmp(id->bytes, running.bytes, sizeof(id->bytes)) != 0)
 		return;
-	uint64_t now = kallsyms_lookup(&stacker->kallsyms, mapping->path + strlen(KERNEL_MAPPING));
-	stacker->is_this_kernel = now && mapping->file_offset;
-	stacker->kernel_shift = now - mapping->file_offset;
+	uint64_t now = kallsyms_lookup(&resolver->kallsyms, mapping->path + strlen(KERNEL_MAPPING));
+	resolver->is_this_kernel = now && mapping->file_offset;
+	resolver->kernel_shift = now - mapping->file_offset;
 }
 
 static void on_mapping(void *context, const struct sampled_mapping *mapping)
 {
-	struct stacker *stacker = context;
+	struct resolver *resolver = context;
 	struct module_id id = { 0 };
 	if (mapping->build_id) {
 		id.length = MIN(mapping->build_id_size, sizeof(id.bytes));
 		memcpy(id.bytes, mapping->build_id, id.length);
 	}
 	if (text_starts_with(mapping->path, KERNEL_MAPPING))
-		place_kernel(stacker, mapping, &id);
+		place_kernel(resolver, mapping, &id);
 	else if (mapping->pid >= 0)
-		space_map(processes_space(&stacker->processes, mapping->pid), mapping->start,
+		space_map(processes_space(&resolver->processes, mapping->pid), mapping->start,
 			  mapping->size, mapping->file_offset, mapping->path, &id);
 }
 
 static void on_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
 {
-	processes_fork(&((struct stacker *)context)->processes, parent, pid, tid);
+	processes_fork(&((struct resolver *)context)->processes, parent, pid, tid);
 }
 
 static void on_name(void *context, pid_t pid, pid_t tid, bool by_exec)
 {
-	struct stacker *stacker = context;
+	struct resolver *resolver = context;
 	if (by_exec)
-		processes_exec(&stacker->processes, pid);
+		processes_exec(&resolver->processes, pid);
 	else
-		processes_add_thread(&stacker->processes, pid, tid);
+		processes_add_thread(&resolver->processes, pid, tid);
 }
 
 static void on_thread_exit(void *context, pid_t pid, pid_t tid)
 {
-	struct stacker *stacker = context;
-	processes_end_thread(&stacker->processes, pid, tid);
-	if (stacker->next.on_exit)
-		stacker->next.on_exit(stacker->next.context, pid, tid);
+	struct resolver *resolver = context;
+	processes_end_thread(&resolver->processes, pid, tid);
+	if (resolver->next.on_exit)
+		resolver->next.on_exit(resolver->next.context, pid, tid);
 }
 
 static void pass_sample(void *context, const struct sample *sample)
 {
-	const struct sample_sink *next = &((struct stacker *)context)->next;
+	const struct sample_sink *next = &((struct resolver *)context)->next;
 	if (next->on_sample)
 		next->on_sample(next->context, sample);
 }
 
-struct sample_sink stacker_sink(struct stacker *stacker, struct sample_sink next)
+struct sample_sink resolver_sink(struct resolver *resolver, struct sample_sink next)
 {
-	stacker->next = next;
-	return (struct sample_sink){ .context = stacker,
+	resolver->next = next;
+	return (struct sample_sink){ .context = resolver,
 				     .on_sample = pass_sample,
 				     .on_mapping = on_mapping,
 				     .on_fork = on_fork,
@@ -110,10 +110,10 @@ struct sample_sink stacker_sink(struct stacker *stacker, struct sample_sink next
 				     .throttles = next.throttles };
 }
 
-static const struct symtab *names_of(const struct stacker *stacker, struct mapped_file *file)
+static const struct symtab *names_of(const struct resolver *resolver, struct mapped_file *file)
 {
 	if (!file->names)
-		file->names = symtab_load(file->image, stacker->debug_dir);
+		file->names = symtab_load(file->image, resolver->debug_dir);
 	return file->names;
 }
 
@@ -123,12 +123,12 @@ static bool is_same_function(const struct stack_frame *a, const struct stack_fra
 }
 
 // Where there are no unwind rules, the unwinder takes each address for a function of its own.
-static void find_function(struct stacker *stacker, struct stack_frame *frame)
+static void find_function(struct resolver *resolver, struct stack_frame *frame)
 {
 	uint64_t size;
 	if (frame->function == frame->address && frame->file->image &&
 	    !functions_find(&frame->file->functions, frame->address) &&
-	    !symtab_cover(names_of(stacker, frame->file), frame->address, &frame->function, &size))
+	    !symtab_cover(names_of(resolver, frame->file), frame->address, &frame->function, &size))
 		frame->function = NO_FUNCTION;
 }
 
@@ -143,12 +143,12 @@ static void open_leaves(struct stack *stack, size_t count)
 
 // A precise sample's address is a little older than its registers, and may lie across a call or a
 // return from them.
-static void place_leaf(struct stacker *stacker, struct space *space, uint64_t address)
+static void place_leaf(struct resolver *resolver, struct space *space, uint64_t address)
 {
-	struct stack *stack = &stacker->stack;
-	struct stack_frame leaf = { &stacker->unknown_file };
+	struct stack *stack = &resolver->stack;
+	struct stack_frame leaf = { &resolver->unknown_file };
 	if (unwind_frame_at(space, address, &leaf))
-		find_function(stacker, &leaf);
+		find_function(resolver, &leaf);
 	if (!stack->count || !is_same_function(&leaf, &stack->frames[0])) {
 		if (stack->count > 1 && is_same_function(&leaf, &stack->frames[1]))
 			memmove(stack->frames, stack->frames + 1, --stack->count * sizeof(leaf));
@@ -158,33 +158,33 @@ static void place_leaf(struct stacker *stacker, struct space *space, uint64_t ad
 	stack->frames[0] = leaf;
 }
 
-static struct stack_frame kernel_frame(struct stacker *stacker, uint64_t address)
+static struct stack_frame kernel_frame(struct resolver *resolver, uint64_t address)
 {
 	// Modules are placed apart from the kernel, and anew at each boot.
 	enum { KERNEL_SIZE = 1 << 26 };
-	struct stack_frame frame = { &stacker->kernel_file };
-	if (!stacker->is_this_kernel ||
-	    !kallsyms_find(&stacker->kallsyms, address + stacker->kernel_shift, &frame.function,
+	struct stack_frame frame = { &resolver->kernel_file };
+	if (!resolver->is_this_kernel ||
+	    !kallsyms_find(&resolver->kallsyms, address + resolver->kernel_shift, &frame.function,
 			   &frame.address) ||
-	    (stacker->kernel_shift && frame.address > KERNEL_SIZE))
-		return (struct stack_frame){ &stacker->kernel_file, NO_FUNCTION };
+	    (resolver->kernel_shift && frame.address > KERNEL_SIZE))
+		return (struct stack_frame){ &resolver->kernel_file, NO_FUNCTION };
 	return frame;
 }
 
-static void add_kernel_frames(struct stacker *stacker, const struct sample *sample)
+static void add_kernel_frames(struct resolver *resolver, const struct sample *sample)
 {
 	struct stack_frame frames[MOST_STACK_FRAMES / 2];
-	frames[0] = kernel_frame(stacker, sample->address);
+	frames[0] = kernel_frame(resolver, sample->address);
 	size_t count = 1;
 	for (size_t i = 1; i < sample->kernel_chain_length && count < LENGTH(frames); i++) {
-		frames[count] = kernel_frame(stacker, sample->kernel_chain[i] - 1);
+		frames[count] = kernel_frame(resolver, sample->kernel_chain[i] - 1);
 		// A run of unknown frames is kept as one.
 		if (frames[count].function != NO_FUNCTION ||
 		    frames[count - 1].function != NO_FUNCTION)
 			count++;
 	}
-	open_leaves(&stacker->stack, count);
-	memcpy(stacker->stack.frames, frames, count * sizeof(*frames));
+	open_leaves(&resolver->stack, count);
+	memcpy(resolver->stack.frames, frames, count * sizeof(*frames));
 }
 
 static void unwind_registers(struct space *space, const struct sample *sample, struct stack *out)
@@ -203,10 +203,10 @@ static void unwind_registers(struct space *space, const struct sample *sample, s
 	unwind_copy(space, &registers, sample->stack, sample->stack_size, out);
 }
 
-const struct stack *stacker_unwind(struct stacker *stacker, const struct sample *sample)
+const struct stack *resolver_unwind(struct resolver *resolver, const struct sample *sample)
 {
-	struct space *space = processes_space(&stacker->processes, sample->pid);
-	struct stack *stack = &stacker->stack;
+	struct space *space = processes_space(&resolver->processes, sample->pid);
+	struct stack *stack = &resolver->stack;
 	if (sample->registers && sample->stack_size) {
 		unwind_registers(space, sample, stack);
 	} else {
@@ -215,38 +215,38 @@ const struct stack *stacker_unwind(struct stacker *stacker, const struct sample 
 		stack->is_whole &= stack->count || sample->in_kernel;
 	}
 	for (size_t i = 0; i < stack->count; i++)
-		find_function(stacker, &stack->frames[i]);
+		find_function(resolver, &stack->frames[i]);
 	if (sample->in_kernel)
-		add_kernel_frames(stacker, sample);
+		add_kernel_frames(resolver, sample);
 	else
-		place_leaf(stacker, space, sample->address);
+		place_leaf(resolver, space, sample->address);
 	return stack;
 }
 
-char *stacker_name(struct stacker *stacker, const struct stack_frame *frame)
+char *resolver_name(struct resolver *resolver, const struct stack_frame *frame)
 {
-	if (frame->function != NO_FUNCTION && frame->file == &stacker->kernel_file)
-		return kallsyms_name(&stacker->kallsyms, frame->function);
+	if (frame->function != NO_FUNCTION && frame->file == &resolver->kernel_file)
+		return kallsyms_name(&resolver->kallsyms, frame->function);
 	if (frame->function == NO_FUNCTION || !frame->file->image)
 		return xstrdup(UNKNOWN);
-	return symtab_name(names_of(stacker, frame->file), frame->function);
+	return symtab_name(names_of(resolver, frame->file), frame->function);
 }
 
-char *stacker_label(struct stacker *stacker, const struct stack_frame *frame)
+char *resolver_label(struct resolver *resolver, const struct stack_frame *frame)
 {
-	AUTO_FREE char *name = stacker_name(stacker, frame);
+	AUTO_FREE char *name = resolver_name(resolver, frame);
 	struct frame_module module = { frame->file->path };
 	struct frame named = { .function = frame->function, .name = name };
 	return call_tree_label(&(struct call_tree){ { &module, 1 }, { &named, 1 } }, 0);
 }
 
-uint64_t stacker_function_size(struct stacker *stacker, const struct stack_frame *frame)
+uint64_t resolver_function_size(struct resolver *resolver, const struct stack_frame *frame)
 {
 	if (frame->function == NO_FUNCTION || !frame->file->image)
 		return 0;
 	const struct function *function = functions_find(&frame->file->functions, frame->function);
 	uint64_t start, size = function ? function->size : 0;
 	if (!function)
-		symtab_cover(names_of(stacker, frame->file), frame->function, &start, &size);
+		symtab_cover(names_of(resolver, frame->file), frame->function, &start, &size);
 	return size;
 }

@@ -1,4 +1,4 @@
-#include "base/witness.h"
+#include "base/signal_scope.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -18,36 +18,36 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define WITNESS_NAME "signal-witness"
-#define WITNESS_OPTION "--be-" WITNESS_NAME
-#define PATIENCE_NS (500 * NS_PER_MS)
+#define LISTENER_NAME "signal-listener"
+#define LISTENER_OPTION "--be-" LISTENER_NAME
+#define TIMEOUT_NS (500 * NS_PER_MS)
 // A service manager ends its main process first, and then the rest of the cgroup one by one.
 #define CGROUP_KILL_NS (20 * NS_PER_MS)
 
-// All the descriptors that the witness inherits.
-enum { SOCKET_FD, LIFELINE_FD, EXECUTABLE_FD };
+// All the descriptors that the listener inherits.
+enum { SOCKET_FD, DEATH_PIPE_FD, EXECUTABLE_FD };
 
-// Signals of one number from one sender, which the witness has had and we have yet to read.
-struct sighting {
+// Signals of one number from one sender, which the listener has had and we have yet to read.
+struct seen_signal {
 	uint32_t number, sender;
 	int32_t code;
 	uint32_t count;
-	bool is_spent;
+	bool was_matched;
 };
 
 static struct {
-	int socket, lifeline;
-	bool owes_answer;
-	VEC(struct sighting) sightings;
-} witness = { .socket = -1, .lifeline = -1 };
+	int socket, death_pipe;
+	bool is_reply_pending;
+	VEC(struct seen_signal) seen;
+} listener = { .socket = -1, .death_pipe = -1 };
 
 // Answers each byte with the signals that have come since the last, and then with that byte.
 // As a constructor, it needs nothing of the main function of whatever links this file.
-__attribute__((constructor)) static void serve_if_witness(int argc, char **argv)
+__attribute__((constructor)) static void serve_if_listener(int argc, char **argv)
 {
-	if (argc != 2 || strcmp(argv[1], WITNESS_OPTION) != 0)
+	if (argc != 2 || strcmp(argv[1], LISTENER_OPTION) != 0)
 		return;
-	prctl(PR_SET_NAME, WITNESS_NAME);
+	prctl(PR_SET_NAME, LISTENER_NAME);
 	sigset_t all;
 	sigfillset(&all);
 	int signals = signalfd(-1, &all, SFD_NONBLOCK);
@@ -59,23 +59,25 @@ __attribute__((constructor)) static void serve_if_witness(int argc, char **argv)
 	_exit(EXIT_SUCCESS);
 }
 
-// A kill by name must miss the witness, or it would pass for the group's and be lost. pidof and
-// killall go by the executable as well as the name, so the dynamic loader is that executable.
-static _Noreturn void become_witness(const char *loader)
+// A kill by name must miss the listener, or we would take the signal for the group's, and not pass
+// it on. pidof and killall go by the executable as well as the name, so the dynamic loader is that
+// executable.
+static _Noreturn void become_listener(const char *loader)
 {
-	// Unlike the end of the socket, this also ends a witness that is stopped.
-	fcntl(LIFELINE_FD, F_SETOWN, getpid());
-	fcntl(LIFELINE_FD, F_SETSIG, SIGKILL);
-	fcntl(LIFELINE_FD, F_SETFL, O_ASYNC);
+	// The kernel sends SIGKILL when our end of the pipe closes. That also ends a listener that
+	// is stopped, which would never see the socket close.
+	fcntl(DEATH_PIPE_FD, F_SETOWN, getpid());
+	fcntl(DEATH_PIPE_FD, F_SETSIG, SIGKILL);
+	fcntl(DEATH_PIPE_FD, F_SETFL, O_ASYNC);
 	_Static_assert(EXECUTABLE_FD == 2, "the path below names it");
 	if (open("/proc/self/exe", O_RDONLY) == EXECUTABLE_FD)
-		execl(loader, WITNESS_NAME, "/proc/self/fd/2", WITNESS_OPTION, NULL);
+		execl(loader, LISTENER_NAME, "/proc/self/fd/2", LISTENER_OPTION, NULL);
 	_exit(EXIT_FAILURE);
 }
 
 struct spawn {
 	const char *loader;
-	int socket, lifeline;
+	int socket, death_pipe;
 	unsigned long clone_flags;
 	sem_t done;
 };
@@ -85,14 +87,14 @@ static void fork_twice(const struct spawn *spawn)
 {
 	pid_t middle = fork();
 	if (middle == 0) {
-		// The lifeline was opened after the socket, so it is not in the socket's place.
+		// The pipe was opened after the socket, so it is not in the socket's place.
 		dup2(spawn->socket, SOCKET_FD);
-		dup2(spawn->lifeline, LIFELINE_FD);
+		dup2(spawn->death_pipe, DEATH_PIPE_FD);
 		closefrom(EXECUTABLE_FD);
 		fcntl(SOCKET_FD, F_SETFD, 0);
-		fcntl(LIFELINE_FD, F_SETFD, 0);
+		fcntl(DEATH_PIPE_FD, F_SETFD, 0);
 		if (syscall(SYS_clone, spawn->clone_flags | SIGCHLD, 0, 0, 0, 0) == 0)
-			become_witness(spawn->loader);
+			become_listener(spawn->loader);
 		_exit(EXIT_SUCCESS);
 	}
 	if (middle > 0)
@@ -108,7 +110,7 @@ static void spawn_as_orphan(const struct spawn *spawn)
 	prctl(PR_SET_CHILD_SUBREAPER, is_subreaper);
 }
 
-static void *be_parent(void *context)
+static void *run_parent_thread(void *context)
 {
 	struct spawn *spawn = context;
 	fork_twice(spawn);
@@ -125,25 +127,25 @@ static void spawn_under_thread(struct spawn *spawn)
 	spawn->clone_flags = CLONE_PARENT;
 	sem_init(&spawn->done, 0, 0);
 	pthread_t thread;
-	if (pthread_create(&thread, NULL, be_parent, spawn) == 0)
+	if (pthread_create(&thread, NULL, run_parent_thread, spawn) == 0)
 		TEMP_FAILURE_RETRY(sem_wait(&spawn->done));
 }
 
-void witness_start(void)
+void signal_scope_start(void)
 {
 	Dl_info loader;
 	int ends[2];
-	if (witness.socket >= 0 || !dladdr((void *)getauxval(AT_BASE), &loader) ||
+	if (listener.socket >= 0 || !dladdr((void *)getauxval(AT_BASE), &loader) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return;
 	AUTO_FD int socket = ends[0], its_socket = ends[1];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return;
-	AUTO_FD int its_lifeline = ends[0];
-	witness.lifeline = ends[1];
-	witness.socket = socket;
+	AUTO_FD int its_death_pipe = ends[0];
+	listener.death_pipe = ends[1];
+	listener.socket = socket;
 	socket = -1;
-	struct spawn spawn = { loader.dli_fname, its_socket, its_lifeline };
+	struct spawn spawn = { loader.dli_fname, its_socket, its_death_pipe };
 	if (getpid() == 1)
 		spawn_under_thread(&spawn);
 	else
@@ -157,99 +159,99 @@ static void wait_for_group_kills(void)
 	setpgid(-1, 1);
 }
 
-static bool is_sighting_of(const struct sighting *seen, const struct signalfd_siginfo *signal)
+static bool is_same_signal(const struct seen_signal *seen, const struct signalfd_siginfo *signal)
 {
 	return seen->number == signal->ssi_signo && seen->sender == signal->ssi_pid &&
 	       seen->code == signal->ssi_code;
 }
 
-static struct sighting *find_sighting(const struct signalfd_siginfo *signal)
+static struct seen_signal *find_seen(const struct signalfd_siginfo *signal)
 {
-	VEC_EACH(seen, &witness.sightings)
-		if (is_sighting_of(seen, signal))
+	VEC_EACH(seen, &listener.seen)
+		if (is_same_signal(seen, signal))
 			return seen;
 	return NULL;
 }
 
-static void add_sighting(const struct signalfd_siginfo *signal)
+static void add_seen(const struct signalfd_siginfo *signal)
 {
-	struct sighting *seen = find_sighting(signal);
+	struct seen_signal *seen = find_seen(signal);
 	if (seen) {
 		seen->count++;
-		seen->is_spent = false;
+		seen->was_matched = false;
 	} else {
-		vec_push(&witness.sightings,
+		vec_push(&listener.seen,
 			 { signal->ssi_signo, signal->ssi_pid, signal->ssi_code, 1 });
 	}
 }
 
-// Returns whether the whole of it came in time.
-static bool receive_answer(int64_t patience_ns)
+// Returns whether all of the reply came in time.
+static bool receive_reply(int64_t timeout_ns)
 {
-	int64_t deadline_ns = clock_now_ns() + patience_ns;
-	while (witness.owes_answer) {
+	int64_t deadline_ns = clock_now_ns() + timeout_ns;
+	while (listener.is_reply_pending) {
 		struct timespec left = clock_timespec(MAX(deadline_ns - clock_now_ns(), 0));
 		struct signalfd_siginfo signal;
-		if (ppoll(&(struct pollfd){ witness.socket, POLLIN }, 1, &left, NULL) <= 0)
+		if (ppoll(&(struct pollfd){ listener.socket, POLLIN }, 1, &left, NULL) <= 0)
 			return false;
-		ssize_t size = recv(witness.socket, &signal, sizeof(signal), 0);
+		ssize_t size = recv(listener.socket, &signal, sizeof(signal), 0);
 		if (size <= 0)
 			return false;
 		if (size == sizeof(signal))
-			add_sighting(&signal);
+			add_seen(&signal);
 		else
-			witness.owes_answer = false;
+			listener.is_reply_pending = false;
 	}
 	return true;
 }
 
-static bool ask(void)
+static bool query_listener(void)
 {
-	// A witness that is late holds us up only once, and what it then says is out of date.
-	if (witness.owes_answer) {
-		bool has_caught_up = receive_answer(0);
-		witness.sightings.count = 0;
+	// A listener that is late holds us up only once, and what it then says is out of date.
+	if (listener.is_reply_pending) {
+		bool has_caught_up = receive_reply(0);
+		listener.seen.count = 0;
 		if (!has_caught_up)
 			return false;
 	}
 	wait_for_group_kills();
-	witness.owes_answer = send(witness.socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
-	return witness.owes_answer && receive_answer(PATIENCE_NS);
+	listener.is_reply_pending = send(listener.socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+	return listener.is_reply_pending && receive_reply(TIMEOUT_NS);
 }
 
-// Keeps only the sightings that a signal still to be read could match.
-static void strike_off(const struct signalfd_siginfo *signal)
+// Keeps only the entries that a signal still to be read could match.
+static void consume(const struct signalfd_siginfo *signal)
 {
 	sigset_t pending;
 	wait_for_group_kills();
 	sigpending(&pending);
 	size_t kept = 0;
-	VEC_EACH(seen, &witness.sightings) {
+	VEC_EACH(seen, &listener.seen) {
 		if ((int)seen->number >= SIGRTMIN) {
-			seen->count -= is_sighting_of(seen, signal);
+			seen->count -= is_same_signal(seen, signal);
 		} else if (seen->number == signal->ssi_signo) {
-			// Two standard signals can merge in the witness, though we read the first
-			// before the second came. So one sighting serves for two in a row.
-			seen->count = !seen->is_spent;
-			seen->is_spent = true;
+			// Two standard signals can merge in the listener, though we read the first
+			// before the second came. So one entry serves for two in a row.
+			seen->count = !seen->was_matched;
+			seen->was_matched = true;
 		}
 		if (seen->count && sigismember(&pending, (int)seen->number))
-			witness.sightings.items[kept++] = *seen;
+			listener.seen.items[kept++] = *seen;
 	}
-	witness.sightings.count = kept;
+	listener.seen.count = kept;
 }
 
-enum signal_scope witness_scope(const struct signalfd_siginfo *signal)
+enum signal_scope signal_scope_of(const struct signalfd_siginfo *signal)
 {
-	if (!ask())
+	if (!query_listener())
 		return SCOPE_UNKNOWN;
-	if (signal->ssi_signo == SIGTERM && !find_sighting(signal)) {
+	if (signal->ssi_signo == SIGTERM && !find_seen(signal)) {
 		struct timespec delay = clock_timespec(CGROUP_KILL_NS);
 		nanosleep(&delay, NULL);
-		if (!ask())
+		if (!query_listener())
 			return SCOPE_UNKNOWN;
 	}
-	enum signal_scope scope = find_sighting(signal) ? SCOPE_GROUP : SCOPE_PROCESS;
-	strike_off(signal);
+	enum signal_scope scope = find_seen(signal) ? SCOPE_GROUP : SCOPE_PROCESS;
+	consume(signal);
 	return scope;
 }

@@ -1,4 +1,4 @@
-#include "counters/audit/tally.h"
+#include "counters/audit/measure.h"
 
 #include "counters/audit/catalog.h"
 #include "counters/audit/worker.h"
@@ -11,7 +11,7 @@
 
 enum { MOST_TRIES = 30 };
 
-struct error *tally_parse_events(const char *list, event_vec *events)
+struct error *measure_parse_events(const char *list, event_vec *events)
 {
 	struct error *err = events_parse(list, events);
 	VEC_EACH(event, events) {
@@ -24,14 +24,14 @@ struct error *tally_parse_events(const char *list, event_vec *events)
 }
 
 static struct error *count_run(const struct group *group, const struct job *job,
-			       const struct workshop *workshop, uint64_t turns, double *count)
+			       const struct job_env *env, uint64_t turns, double *count)
 {
 	struct reading before, after;
 	struct error *err = group_read(group, &before);
 	if (err)
 		return err;
 	group_enable(group);
-	job_run(job, workshop, turns);
+	job_run(job, env, turns);
 	group_disable(group);
 	err = group_read(group, &after);
 	if (err)
@@ -45,7 +45,7 @@ static struct error *count_run(const struct group *group, const struct job *job,
 
 // A clock that samples has a timer interrupt the thread, even if no ring takes the samples.
 static struct error *count_under_timer(const struct group *group, const struct job *job,
-				       const struct workshop *workshop, struct job_tally *out)
+				       const struct job_env *env, struct job_result *out)
 {
 	AUTO_EVENTS event_vec clock = { 0 };
 	AUTO(group_free) struct group *timer = NULL;
@@ -58,7 +58,7 @@ static struct error *count_under_timer(const struct group *group, const struct j
 		return err;
 	group_enable(timer);
 	struct reading time = { 0 };
-	err = count_run(group, job, workshop, job->turns, &out->count) ?: group_read(timer, &time);
+	err = count_run(group, job, env, job->turns, &out->count) ?: group_read(timer, &time);
 	out->interrupts = floor((double)time.value / (double)job->timer_period_ns);
 	return err;
 }
@@ -72,11 +72,11 @@ static uint64_t switches_so_far(void)
 
 // Another process may force a switch, which is no fault of the counter's. That run is made again.
 static struct error *count_undisturbed(const struct group *group, const struct job *job,
-				       const struct workshop *workshop, double *count)
+				       const struct job_env *env, double *count)
 {
 	for (int try = 0; try < MOST_TRIES; try++) {
 		uint64_t before = switches_so_far();
-		struct error *err = count_run(group, job, workshop, job->turns, count);
+		struct error *err = count_run(group, job, env, job->turns, count);
 		if (err || switches_so_far() - before == job->turns)
 			return err;
 	}
@@ -84,43 +84,43 @@ static struct error *count_undisturbed(const struct group *group, const struct j
 	return NULL;
 }
 
-static struct error *tally_job(const struct group *group, const struct job *job,
-			       const struct workshop *workshop, struct job_tally *out)
+static struct error *measure_job(const struct group *group, const struct job *job,
+				 const struct job_env *env, struct job_result *out)
 {
 	double overhead = INFINITY, count = 0;
 	for (int i = 0; i < OVERHEAD_RUNS; i++) {
-		struct error *err = count_run(group, job, workshop, 0, &count);
+		struct error *err = count_run(group, job, env, 0, &count);
 		if (err)
 			return err;
 		overhead = fmin(overhead, count);
 	}
-	job_prepare(job, workshop);
+	job_prepare(job, env);
 	struct error *err;
 	if (job->timer_period_ns)
-		err = count_under_timer(group, job, workshop, out);
-	else if (job->chore == CHORE_NAP)
-		err = count_undisturbed(group, job, workshop, &out->count);
+		err = count_under_timer(group, job, env, out);
+	else if (job->kind == JOB_SLEEP)
+		err = count_undisturbed(group, job, env, &out->count);
 	else
-		err = count_run(group, job, workshop, job->turns, &out->count);
+		err = count_run(group, job, env, job->turns, &out->count);
 	out->count -= overhead;
 	return err;
 }
 
-static enum chore chore_for(const char *event)
+static enum job_kind job_kind_for(const char *event)
 {
 	int quantity = catalog_quantity(event);
 	if (quantity == QUANTITY_SWITCHES)
-		return CHORE_NAP;
-	return quantity == QUANTITY_MIGRATIONS ? CHORE_HOP : CHORE_KERNEL;
+		return JOB_SLEEP;
+	return quantity == QUANTITY_MIGRATIONS ? JOB_MIGRATE : JOB_KERNEL;
 }
 
-static struct error *tally_event(const struct workshop *workshop, struct finding *finding,
-				 const struct job *jobs, size_t job_count,
-				 struct job_tally *tallies)
+static struct error *measure_event(const struct job_env *env, struct finding *finding,
+				   const struct job *jobs, size_t job_count,
+				   struct job_result *results)
 {
 	AUTO_EVENTS event_vec events = { 0 };
 	AUTO(group_free) struct group *group = NULL;
-	struct error *err = tally_parse_events(finding->event, &events);
+	struct error *err = measure_parse_events(finding->event, &events);
 	if (err)
 		return err;
 	finding->source = events.items->source;
@@ -133,20 +133,20 @@ static struct error *tally_event(const struct workshop *workshop, struct finding
 		return error_new("this machine has no such event");
 	}
 	for (size_t i = 0; !err && i < job_count; i++)
-		if (jobs[i].chore == chore_for(finding->event))
-			err = tally_job(group, &jobs[i], workshop, &tallies[i]);
+		if (jobs[i].kind == job_kind_for(finding->event))
+			err = measure_job(group, &jobs[i], env, &results[i]);
 	return err;
 }
 
-static void tally_events(const struct workshop *workshop, finding_vec *findings,
-			 const struct job *jobs, size_t job_count, struct job_tally *tallies)
+static void measure_events(const struct job_env *env, finding_vec *findings, const struct job *jobs,
+			   size_t job_count, struct job_result *results)
 {
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *finding = &findings->items[i];
 		if (finding->refusal || finding_verdict(finding) == TRUST_DEAD)
 			continue;
 		struct error *refusal =
-			tally_event(workshop, finding, jobs, job_count, &tallies[i * job_count]);
+			measure_event(env, finding, jobs, job_count, &results[i * job_count]);
 		if (refusal)
 			finding->refusal = take(&refusal->message);
 		error_free(refusal);
@@ -154,38 +154,39 @@ static void tally_events(const struct workshop *workshop, finding_vec *findings,
 }
 
 // The simulated PMU counts every event at once, but only in a process that it runs.
-static struct error *tally_simulated(const struct simulation *simulation,
-				     const finding_vec *findings, const struct job *jobs,
-				     size_t job_count, struct job_tally *tallies)
+static struct error *measure_simulated(const struct simulation *simulation,
+				       const finding_vec *findings, const struct job *jobs,
+				       size_t job_count, struct job_result *results)
 {
-	AUTO(order_free) struct order *order = NULL;
-	struct error *err = order_new(jobs, job_count, &order) ?: worker_count(order, simulation);
+	AUTO(batch_free) struct batch *batch = NULL;
+	struct error *err = batch_new(jobs, job_count, &batch) ?: worker_count(batch, simulation);
 	if (err)
 		return err;
 	VEC_EACH(finding, findings) {
 		enum simulated_event event;
 		bool exists = simulated_event_find(finding->event, &event);
 		for (size_t i = 0; exists && i < job_count; i++)
-			tallies[i] = (struct job_tally){ (double)order->counts[i][event],
-							 (double)order->counts[i][SIM_INTERRUPTS] };
-		tallies += job_count;
+			results[i] =
+				(struct job_result){ (double)batch->counts[i][event],
+						     (double)batch->counts[i][SIM_INTERRUPTS] };
+		results += job_count;
 	}
 	return NULL;
 }
 
-struct error *tally_jobs(const struct bench *bench, finding_vec *findings, const struct job *jobs,
-			 size_t job_count, struct job_tally **out)
+struct error *measure_jobs(const struct audit_setup *setup, finding_vec *findings,
+			   const struct job *jobs, size_t job_count, struct job_result **out)
 {
-	AUTO_FREE struct job_tally *tallies =
-		xcalloc(findings->count * job_count, sizeof(*tallies));
+	AUTO_FREE struct job_result *results =
+		xcalloc(findings->count * job_count, sizeof(*results));
 	for (size_t i = 0; i < findings->count * job_count; i++)
-		tallies[i] = (struct job_tally){ NAN, NAN };
+		results[i] = (struct job_result){ NAN, NAN };
 	struct error *err = NULL;
-	if (bench->simulation)
-		err = tally_simulated(bench->simulation, findings, jobs, job_count, tallies);
+	if (setup->simulation)
+		err = measure_simulated(setup->simulation, findings, jobs, job_count, results);
 	else
-		tally_events(&bench->workshop, findings, jobs, job_count, tallies);
+		measure_events(&setup->env, findings, jobs, job_count, results);
 	if (!err)
-		*out = take(&tallies);
+		*out = take(&results);
 	return err;
 }
