@@ -1,21 +1,13 @@
 #include "base/file.h"
 
+#include "base/text.h"
 #include "base/vec.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-
-#define FORMAT_PATH(path, format)                            \
-	do {                                                 \
-		va_list args;                                \
-		va_start(args, format);                      \
-		vsnprintf(path, sizeof(path), format, args); \
-		va_end(args);                                \
-	} while (0)
 
 struct error *file_read(const char *path, size_t limit, char **contents, size_t *size)
 {
@@ -100,7 +92,7 @@ struct error *file_replace(const char *path, const char *contents, size_t size)
 bool file_read_into(char *buffer, size_t size, const char *path_format, ...)
 {
 	char path[PATH_MAX];
-	FORMAT_PATH(path, path_format);
+	FORMAT_INTO(path, path_format);
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? -1 : read(fd, buffer, size - 1);
 	buffer[MAX(got, 0)] = '\0';
@@ -110,7 +102,7 @@ bool file_read_into(char *buffer, size_t size, const char *path_format, ...)
 char *file_read_link(const char *path_format, ...)
 {
 	char path[PATH_MAX], target[PATH_MAX];
-	FORMAT_PATH(path, path_format);
+	FORMAT_INTO(path, path_format);
 	ssize_t length = readlink(path, target, sizeof(target));
 	return length < 0 ? NULL : xasprintf("%.*s", (int)length, target);
 }

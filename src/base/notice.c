@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -51,9 +50,6 @@ void notice_with_detail(const char *message, const char *detail)
 void notice(const char *format, ...)
 {
 	char message[4096];
-	va_list args;
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
+	FORMAT_INTO(message, format);
 	notice_with_detail(message, NULL);
 }

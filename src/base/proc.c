@@ -1,10 +1,10 @@
 #include "base/proc.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <time.h>
 
 // Splits at spaces, and reads each word as a number; 0 if it is not one.
@@ -81,10 +81,7 @@ uint64_t proc_status_number(pid_t tid, const char *name, int base)
 u32_vec proc_list(const char *path_format, ...)
 {
 	char path[64];
-	va_list args;
-	va_start(args, path_format);
-	vsnprintf(path, sizeof(path), path_format, args);
-	va_end(args);
+	FORMAT_INTO(path, path_format);
 	u32_vec numbers = { 0 };
 	DIR *folder = opendir(path);
 	if (!folder)

@@ -3,6 +3,8 @@
 #include "base/macros.h"
 #include "base/memory.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 // A copy that is valid UTF-8 and cannot steer a terminal: anything else becomes \xNN.
@@ -19,6 +21,16 @@ int text_index(const char *text, const char *const *words, size_t count,
 	       int (*compare)(const char *, const char *));
 #define TEXT_INDEX(text, words) text_index(text, words, LENGTH(words), strcmp)
 #define TEXT_INDEX_ANY_CASE(text, words) text_index(text, words, LENGTH(words), strcasecmp)
+
+// In a variadic function whose last named parameter is `format`: prints its arguments into an
+// array.
+#define FORMAT_INTO(array, format)                             \
+	do {                                                   \
+		va_list args;                                  \
+		va_start(args, format);                        \
+		vsnprintf(array, sizeof(array), format, args); \
+		va_end(args);                                  \
+	} while (0)
 
 // Returned by value, so that a call can stand in an argument list.
 struct short_text {

@@ -1,9 +1,9 @@
 #include "cli/doctor/checks.h"
 
 #include "base/exec.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,10 +12,7 @@
 
 void check_describe(struct check_result *result, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	vsnprintf(result->detail, sizeof(result->detail), format, args);
-	va_end(args);
+	FORMAT_INTO(result->detail, format);
 }
 
 static void record_failure(struct check_result *result, struct error *err)
