@@ -5,7 +5,9 @@
 enum {
 	MAX_MODULES = 1024,
 	MAX_LOOPS = 8,
-	MAX_MARKERS = 64,
+	MAX_LOOP_MARKERS = 8,
+	MAX_MARKERS = MAX_LOOPS * MAX_LOOP_MARKERS,
+	LATEST_PIPES = 4, // That a thread remembers having opened.
 	MAX_WAITS = 64,
 	MAX_WAIT_FRAMES = 16,
 	MAX_GUARDS = 128,
@@ -23,6 +25,11 @@ struct location {
 static inline uint64_t location_key(struct location at)
 {
 	return (uint64_t)at.module << 32 | at.address;
+}
+
+static inline bool location_equal(struct location a, struct location b)
+{
+	return location_key(a) == location_key(b);
 }
 
 static inline struct location location_of_key(uint64_t key)
@@ -73,9 +80,11 @@ struct loop_rule {
 	bool by_hand;	     // Any call of its marker's function starts a unit.
 };
 
-struct marker_rule {
-	struct location returns_to;
-	uint32_t loop;
+struct marker {
+	uint64_t returns_to; // At link time on the board, and at run time in the agent's copy.
+	uint32_t module;
+	uint8_t loop;
+	bool any_caller;
 };
 
 // A return address that lies at a known distance above a wait's own.
@@ -106,7 +115,7 @@ struct rules {
 	uint64_t idle_calls; // The calls of the waits, as call_bits.
 	struct loop_rule loops[MAX_LOOPS];
 	uint64_t backlog_limit_ticks[MAX_LOOPS]; // 0 where backlogs are not judged.
-	struct marker_rule markers[MAX_MARKERS];
+	struct marker markers[MAX_MARKERS];
 	struct wait_rule waits[MAX_WAITS];
 	struct class_rule classes[MAX_CLASSES]; // The types, then each loop's untyped class.
 };

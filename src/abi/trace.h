@@ -26,6 +26,7 @@ enum trace_tag {
 	TAG_RESUME,
 	TAG_CLOSE,
 	TAG_MODULE, // value: load bias. extra: the module's number.
+	TAG_PIPE,   // Among the calls: the thread opened one.
 };
 
 enum trace_outcome {
@@ -36,7 +37,8 @@ enum trace_outcome {
 	OUTCOME_TERMINAL = 1 << 4, // It waited for a terminal or for standard input.
 	OUTCOME_ENDED = 1 << 5,	   // The thread's last event.
 	OUTCOME_SOCKET = 1 << 6,   // It reads one.
-	OUTCOME_FD_SHIFT = 8,
+	OUTCOME_PIPES_SHIFT = 8, // A bit for each of the thread's latest pipes that it waited for.
+	OUTCOME_FD_SHIFT = 12,
 };
 
 static inline bool outcome_is_request(uint32_t outcome)

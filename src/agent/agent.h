@@ -1,6 +1,7 @@
 // The agent's state. It is a guest in someone else's process: it never exits, allocates from the
 // heap or changes errno, and makes its own system calls, since libc's may be patched to come here.
 #pragma once
+#include "abi/cutter_state.h"
 #include "abi/slots.h"
 #include "arch/cpu.h"
 
@@ -24,17 +25,10 @@ struct call {
 	struct arch_caller caller;
 };
 
-// A marker_rule for this process's addresses.
-struct placed_marker {
-	uint64_t returns_to;
-	uint8_t loop;
-	bool by_hand;
-};
-
 // A wait_rule for this process's addresses.
 struct idle_wait {
-	uint8_t call, loop, frame_count;
-	bool starts_unit;
+	struct idle_rule rule;
+	uint8_t call, frame_count;
 	int32_t fd;
 	uint32_t words_above[MAX_WAIT_FRAMES];
 	uint64_t returns_to[MAX_WAIT_FRAMES];
@@ -46,12 +40,12 @@ struct agent {
 	_Atomic uint32_t phase; // The one that this process is patched for.
 	bool is_plain; // Guarding with no ptrace handshake: wrappers take their short path.
 	uint8_t marker_count, wait_count;
-	bool loop_started[MAX_LOOPS], loop_is_contained[MAX_LOOPS];
+	struct cutter_process loops;
 	intptr_t thread_offset;
 	int (*kernel_clock)(clockid_t, struct timespec *); // NULL if the CPU's ticks will do.
 	uint64_t lowest_threshold_ticks, lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
-	struct placed_marker markers[MAX_MARKERS];
+	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
 	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
 	_Atomic uint64_t *elections, few_elections[128];
@@ -67,19 +61,16 @@ struct agent {
 };
 
 struct thread {
-	struct slot *slot;	   // Stubs write through this, so it is never NULL: see idle_slot.
-	struct slot_stats *stats;  // NULL until the thread has a slot of its own.
-	uint64_t start_ticks;	   // Of the current unit, or 0.
-	uint64_t backlog_ticks;	   // As in the slot, which others can write.
-	const uint64_t *marker_sp; // The stack position of the unit's marker, or NULL.
-	uint64_t marker_return;
-	uint8_t loop;
-	uint8_t pipe_count;
-	bool has_left;	 // It is exiting, or found no slot free.
-	bool is_pthread; // It is known not to be its process's first.
-	int pipes[4];	 // The read ends of the pipes that the current unit opened.
-	// Where each marker, and the idle wait, last lay on the stack. Deeper means a nested loop.
-	const uint64_t *loop_sps[MAX_MARKERS / MAX_LOOPS], *idle_sp;
+	struct slot *slot;	  // Stubs write through this, so it is never NULL: see idle_slot.
+	struct slot_stats *stats; // NULL until the thread has a slot of its own.
+	uint64_t start_ticks;	  // Of the current unit, or 0.
+	uint64_t backlog_ticks;	  // As in the slot, which others can write.
+	uint64_t marker_return;	  // The return address of the call at the cutter's marker_sp.
+	struct cutter cutter;
+	bool has_left;		 // It is exiting, or found no slot free.
+	bool is_pthread;	 // It is known not to be its process's first.
+	int pipes[LATEST_PIPES]; // The read ends, plus one, of those that it opened. The latest
+				 // first.
 	struct tracer *tracer;
 	uint16_t calls_untraced; // Wraps.
 };

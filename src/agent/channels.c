@@ -57,6 +57,7 @@ bool channels_describe(const struct call *call, uint32_t *outcome)
 	*outcome = waits_may_block(call) ? OUTCOME_MAY_BLOCK : 0;
 	if (call_role(call->which) == ROLE_INPUT && !describe_input((int)call->args[0], outcome))
 		return false;
+	*outcome |= waits_for_pipes(call, LATEST_PIPES) << OUTCOME_PIPES_SHIFT;
 	int fd = terminal_fd;
 	if (!(*outcome & OUTCOME_OWN_FD) && waits_for_fd(call, fd) && is_line_source(fd))
 		*outcome |= OUTCOME_TERMINAL | (uint32_t)fd << OUTCOME_FD_SHIFT;

@@ -72,8 +72,8 @@ ARCH_HOOK void control_end_wait(const struct adopted_wait *wait)
 	// It may have slept through a detach, and into an attach with other rules.
 	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
 		return;
-	agent.loop_started[wait->loop] = true;
-	units_begin(wait->loop, wait->sp);
+	agent.loops.has_started[wait->loop] = true;
+	units_after_wait(wait->loop, wait->sp);
 	thread.slot->request_fd = wait->fd;
 }
 
@@ -90,5 +90,5 @@ __attribute__((section(CONTROL_SECTION), used)) static struct agent_control cont
 	.phase = &agent.phase,
 	.is_injected = &agent.is_injected,
 	.originals = agent.originals,
-	.loop_started = agent.loop_started,
+	.loop_started = agent.loops.has_started,
 };

@@ -88,7 +88,7 @@ static void enter_phase(enum phase phase)
 	if (phase_has_guards(phase == PHASE_HELD ? agent.board->phase : phase))
 		units_prepare();
 	if (!phase_has_guards(phase)) // No unit may start while no wait would end it.
-		memset(agent.loop_started, false, sizeof(agent.loop_started));
+		memset(agent.loops.has_started, false, sizeof(agent.loops.has_started));
 	agent.phase = phase;
 	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
 }

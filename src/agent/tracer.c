@@ -225,8 +225,22 @@ struct traced_call tracer_before(const struct call *call)
 	return traced;
 }
 
+static void put_pipe(const struct call *call)
+{
+	struct tracer *tracer = enter(call->caller.sp);
+	if (!tracer)
+		return;
+	if (tracer->calls_left) {
+		tracer->calls_left--;
+		put(tracer, TAG_PIPE, 0, 0);
+	}
+	leave(tracer);
+}
+
 void tracer_after(const struct call *call, const struct traced_call *traced, long result)
 {
+	if (waits_note_pipe(call, result))
+		put_pipe(call);
 	uint32_t outcome = traced->outcome | channels_note_result(call, result);
 	bool is_request = traced->is_event && outcome_is_request(outcome);
 	thread.slot->has_served |= is_request;

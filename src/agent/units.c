@@ -1,5 +1,7 @@
 #include "agent/units.h"
 
+#include "abi/cutter.h"
+#include "agent/probe.h"
 #include "agent/shared.h"
 #include "agent/waits.h"
 
@@ -17,8 +19,7 @@ void units_prepare(void)
 	agent.marker_count = rules->marker_count;
 	uint64_t lowest_limit = is_learning() ? 0 : UINT64_MAX;
 	for (unsigned i = 0; i < rules->loop_count; i++) {
-		agent.loop_started[i] |= !rules->loops[i].starts_at_wait;
-		agent.loop_is_contained[i] = rules->loops[i].is_contained;
+		cutter_add_loop(&agent.loops, i, rules->loops[i]);
 		lowest_limit = MIN(lowest_limit, rules->backlog_limit_ticks[i] ?: UINT64_MAX);
 	}
 	agent.lowest_backlog_limit_ticks = lowest_limit;
@@ -45,11 +46,10 @@ void units_place_module(uint32_t module, uintptr_t bias)
 	agent.elections = has_few ? agent.few_elections : agent.many_elections;
 	agent.election_shift = 64 - __builtin_ctzll(count);
 	for (unsigned i = 0; i < rules->marker_count; i++) {
-		const struct marker_rule *rule = &rules->markers[i];
-		if (rule->returns_to.module == module)
-			agent.markers[i] =
-				(struct placed_marker){ bias + rule->returns_to.address, rule->loop,
-							rules->loops[rule->loop].by_hand };
+		struct marker marker = rules->markers[i];
+		marker.returns_to += bias;
+		if (marker.module == module)
+			agent.markers[i] = marker;
 	}
 	waits_place_module(module, bias);
 }
@@ -115,7 +115,7 @@ static inline uint64_t hash_votes(const struct thread *self)
 	uint64_t high = votes->words[1] ^ votes->words[1] >> 32;
 	return votes->words[0] * UINT64_C(0x9e3779b97f4a7c15) +
 	       high * UINT64_C(0xc2b2ae3d27d4eb4f) +
-	       (self->loop + 1) * UINT64_C(0x165667b19e3779f9);
+	       (self->cutter.loop + 1) * UINT64_C(0x165667b19e3779f9);
 }
 
 static inline _Atomic uint64_t *election_for(uint64_t hash)
@@ -134,7 +134,7 @@ static unsigned elect(const struct thread *self)
 {
 	uint64_t hash = hash_votes(self), class = recall_election(hash);
 	if (class >= MAX_CLASSES) {
-		class = rules_elect(&agent.board->rules, self->loop, &self->slot->votes);
+		class = rules_elect(&agent.board->rules, self->cutter.loop, &self->slot->votes);
 		atomic_store_explicit(election_for(hash), (hash & ~UINT64_C(0xff)) | class,
 				      memory_order_relaxed);
 	}
@@ -171,14 +171,34 @@ static inline void add_to_backlog(const struct thread *self, struct share *share
 static void judge_backlog(struct thread *self, uint64_t end_ticks)
 {
 	const struct rules *rules = &agent.board->rules;
-	uint64_t limit = rules->backlog_limit_ticks[self->loop];
+	uint64_t limit = rules->backlog_limit_ticks[self->cutter.loop];
 	if (!limit || end_ticks < self->backlog_ticks + limit)
 		return;
 	for (unsigned i = 0; i < rules->type_count + rules->loop_count; i++)
 		if (self->stats->class_seen[i])
 			self->stats->classes[i].overran = self->stats->classes[i].latest;
-	post_overrun(self, (struct overrun){ self->backlog_ticks, end_ticks, .loop = self->loop,
-					     .is_backlog = true });
+	post_overrun(self, (struct overrun){ self->backlog_ticks, end_ticks,
+					     .loop = self->cutter.loop, .is_backlog = true });
+}
+
+// Whether the marker's frame is so far above the one at sp that it may lie on another stack.
+static inline bool marker_is_far(const struct cutter *cutter, uintptr_t sp)
+{
+	enum { NEAR_BYTES = 8192 }; // Too few to span a stack.
+	return sp < cutter->marker_sp && UNLIKELY(cutter->marker_sp - sp > NEAR_BYTES);
+}
+
+static inline struct thread *thread_of(const struct cutter *cutter)
+{
+	return (struct thread *)((char *)cutter - offsetof(struct thread, cutter));
+}
+
+static inline bool host_in_marker(const struct cutter *cutter, uintptr_t sp)
+{
+	const uint64_t *marker_sp = (const uint64_t *)cutter->marker_sp;
+	return sp < cutter->marker_sp &&
+	       (!marker_is_far(cutter, sp) || probe_stack_is_readable(marker_sp)) &&
+	       arch_call_is_pending(marker_sp, thread_of(cutter)->marker_return);
 }
 
 __attribute__((noinline)) static void finish_backlog(struct thread *self, uint64_t now,
@@ -187,10 +207,11 @@ __attribute__((noinline)) static void finish_backlog(struct thread *self, uint64
 	struct slots_header *header = agent.header;
 	if (!is_learning())
 		judge_backlog(self, now);
-	else if (units_inside_marker(self, sp))
-		header->lone_backlogs[self->loop]++;
+	else if (host_in_marker(&self->cutter, (uintptr_t)sp))
+		header->lone_backlogs[self->cutter.loop]++;
 	else if (now >= self->backlog_ticks)
-		header->backlog_histograms[self->loop][bucket_of(now - self->backlog_ticks)]++;
+		header->backlog_histograms[self->cutter.loop]
+					  [bucket_of(now - self->backlog_ticks)]++;
 }
 
 __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, bool at_marker)
@@ -198,7 +219,7 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 	const struct rules *rules = &agent.board->rules;
 	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
 	uint64_t elapsed = now > self->start_ticks ? now - self->start_ticks : 0;
-	uint64_t backlog_limit = rules->backlog_limit_ticks[self->loop];
+	uint64_t backlog_limit = rules->backlog_limit_ticks[self->cutter.loop];
 	unsigned class = elect(self);
 	bool overran = elapsed >= rules->classes[class].threshold_ticks;
 	// A backlog is for when no single unit is to blame, so one that could be cuts it in two.
@@ -215,7 +236,7 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 	}
 	if (overran)
 		post_overrun(self, (struct overrun){ self->start_ticks, now, self->slot->votes,
-						     self->loop });
+						     self->cutter.loop });
 }
 
 // Does what finish would for a healthy unit like many before it, with no call. Else returns false.
@@ -246,8 +267,6 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 	if (!self->start_ticks)
 		set_backlog(self, now);
 	self->start_ticks = now;
-	self->loop = loop;
-	self->pipe_count = 0;
 	// The start goes first, so the watchdog never takes the new unit's votes for the old one's.
 	atomic_store_explicit(&slot->start_ticks, now, memory_order_release);
 	slot->votes = (struct votes){ 0 };
@@ -256,42 +275,8 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 	slot->unit_count++;
 }
 
-static inline bool can_begin(const struct thread *self, unsigned loop)
+__attribute__((always_inline)) static inline void end(struct thread *self, const uint64_t *sp)
 {
-	return LIKELY(agent.loop_started[loop]) && (LIKELY(self->stats) || start_serving());
-}
-
-__attribute__((always_inline)) static inline void begin_at_wait(struct thread *self, unsigned loop,
-								const uint64_t *sp)
-{
-	if (UNLIKELY(self->start_ticks))
-		units_end(sp); // One that a signal handler began during the wait.
-	if (!agent.loop_is_contained[loop] || !units_inside_marker(self, sp))
-		self->marker_sp = NULL;
-	self->idle_sp = sp;
-	if (can_begin(self, loop))
-		begin(self, agent_ticks(), loop);
-}
-
-__attribute__((noinline)) static void begin_at_wait_slowly(unsigned loop, const uint64_t *sp)
-{
-	begin_at_wait(units_thread(), loop, sp);
-}
-
-// Every case that makes a call is sent elsewhere first, so the usual one saves no register.
-void units_begin(unsigned loop, const uint64_t *sp)
-{
-	struct thread *self = units_thread();
-	if (UNLIKELY(self->start_ticks || !self->stats ||
-		     (agent.loop_is_contained[loop] && units_marker_is_far(self, sp))))
-		begin_at_wait_slowly(loop, sp);
-	else
-		begin_at_wait(self, loop, sp);
-}
-
-void units_end(const uint64_t *sp)
-{
-	struct thread *self = units_thread();
 	if (!self->start_ticks)
 		return;
 	uint64_t now = agent_ticks();
@@ -304,53 +289,117 @@ void units_end(const uint64_t *sp)
 	set_backlog(self, 0);
 }
 
-static inline bool is_marker(const struct placed_marker *marker, struct arch_caller caller)
+void units_end(const uint64_t *sp)
 {
-	return LIKELY(arch_return_address(caller) == marker->returns_to) || marker->by_hand;
+	end(units_thread(), sp);
 }
 
-static inline const uint64_t **usual_sp(struct thread *self, uint32_t first_marker)
+// The rest of what the cutter asks of its host.
+
+CUTTER_INLINE struct cutter_process *host_process(struct cutter *cutter)
 {
-	return &self->loop_sps[first_marker % LENGTH(self->loop_sps)];
+	return &agent.loops;
 }
 
-ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t first_marker,
-							struct arch_caller caller)
+CUTTER_INLINE bool host_in_unit(const struct cutter *cutter)
 {
-	struct thread *self = &thread;
-	const struct placed_marker *marker = &agent.markers[first_marker];
-	while (marker < agent.markers + agent.marker_count && !is_marker(marker, caller))
-		marker++;
-	if (marker >= agent.markers + agent.marker_count || !can_begin(self, marker->loop))
-		return;
-	// A loop that a unit runs while it waits for its own child is part of that unit. So is a
-	// recursive call of a function that was named by hand.
-	bool is_nested = marker->by_hand
-				 ? units_inside_marker(self, caller.sp)
-				 : self->pipe_count && caller.sp < *usual_sp(self, first_marker);
-	if (is_nested && self->start_ticks)
-		return;
-	*usual_sp(self, first_marker) = caller.sp;
+	return thread_of(cutter)->start_ticks;
+}
+
+CUTTER_INLINE bool host_can_time_units(struct cutter *cutter)
+{
+	return LIKELY(thread_of(cutter)->stats) || start_serving();
+}
+
+CUTTER_INLINE void host_begin_unit(struct cutter *cutter, unsigned loop, bool at_marker)
+{
+	struct thread *self = thread_of(cutter);
 	uint64_t now = agent_ticks();
-	if (self->start_ticks)
+	if (at_marker && self->start_ticks)
 		finish(self, now, true);
-	begin(self, now, marker->loop);
-	self->marker_sp = caller.sp;
-	self->marker_return = arch_return_address(caller);
+	begin(self, now, loop);
 }
 
-// A marker is known at the entry of the function that it calls, by the return address. If the stack
-// is as deep as last time, then the loop has started, the thread has a slot, and nothing is nested.
+CUTTER_INLINE void host_end_unit(struct cutter *cutter, uintptr_t sp)
+{
+	end(thread_of(cutter), (const uint64_t *)sp);
+}
+
+static const struct idle_rule *host_find_rule(struct cutter *cutter, const struct call *wait)
+{
+	return waits_find_idle(wait);
+}
+
+static bool host_may_block(const struct call *wait)
+{
+	return waits_may_block(wait);
+}
+
+static bool host_waits_for_pipe(const struct call *wait, unsigned latest_count)
+{
+	return waits_for_pipes(wait, latest_count);
+}
+
+const struct idle_rule *units_before_wait(const struct call *call)
+{
+	if (UNLIKELY(call->which == CALL_syscall) && !waits_is_wait(call))
+		return NULL;
+	return cutter_before_wait(&units_thread()->cutter, call, (uintptr_t)call->caller.sp);
+}
+
+__attribute__((noinline)) static void after_wait_slowly(unsigned loop, uintptr_t sp)
+{
+	cutter_after_wait(&units_thread()->cutter, loop, sp);
+}
+
+// Every case that makes a call is sent elsewhere first, so the usual one saves no register.
+void units_after_wait(unsigned loop, const uint64_t *sp)
+{
+	struct thread *self = units_thread();
+	bool is_contained = agent.loops.rules[loop].is_contained;
+	if (UNLIKELY(self->start_ticks || !self->stats ||
+		     (is_contained && marker_is_far(&self->cutter, (uintptr_t)sp))))
+		after_wait_slowly(loop, (uintptr_t)sp);
+	else
+		cutter_after_wait(&self->cutter, loop, (uintptr_t)sp);
+}
+
+void units_note_pipe(void)
+{
+	cutter_note_pipe(&thread.cutter);
+}
+
+static inline bool is_marker(const struct marker *marker, struct arch_caller caller)
+{
+	return LIKELY(arch_return_address(caller) == marker->returns_to) || marker->any_caller;
+}
+
+ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t index, struct arch_caller caller)
+{
+	while (index < agent.marker_count && !is_marker(&agent.markers[index], caller))
+		index++;
+	if (index < agent.marker_count &&
+	    cutter_pass_marker(&thread.cutter, index, agent.markers[index].loop,
+			       (uintptr_t)caller.sp))
+		thread.marker_return = arch_return_address(caller);
+}
+
+// A marker is known at the entry of the function that it calls, by the return address. At its usual
+// depth the cutter would surely begin a unit, so after a healthy one that is done here, with no
+// call.
 ARCH_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	struct thread *self = units_thread();
 	struct arch_caller caller = ARCH_HOOK_CALLER();
-	const struct placed_marker *marker = &agent.markers[first_marker];
-	if (LIKELY(caller.sp == *usual_sp(self, first_marker) && is_marker(marker, caller))) {
+	const struct marker *marker = &agent.markers[first_marker];
+	if (LIKELY((uintptr_t)caller.sp == *cutter_usual_sp(&self->cutter, first_marker) &&
+		   is_marker(marker, caller))) {
 		uint64_t now = agent_ticks();
 		if (LIKELY(finish_quickly(self, now, true))) {
-			begin(self, now, marker->loop);
-			self->marker_sp = caller.sp;
+			unsigned loop = marker->loop;
+			begin(self, now, loop);
+			cutter_note_unit(&self->cutter, loop);
+			self->cutter.marker_sp = (uintptr_t)caller.sp;
 			self->marker_return = arch_return_address(caller);
 			return;
 		}
@@ -369,14 +418,14 @@ static void leave(enum slot_state state)
 
 void units_thread_exits(void)
 {
-	if (thread.start_ticks)
+	if (cutter_exit_ends_unit(&thread.cutter, false))
 		finish(&thread, agent_ticks(), false);
 	leave(SLOT_ENDED);
 }
 
 void units_process_exits(void)
 {
-	if (thread.start_ticks && agent.board->rules.loops[thread.loop].one_shot)
+	if (cutter_exit_ends_unit(&thread.cutter, true))
 		finish(&thread, agent_ticks(), false);
 	units_claim_slot();
 	leave(SLOT_EXITING);
@@ -384,8 +433,8 @@ void units_process_exits(void)
 
 void units_after_fork(void)
 {
-	for (size_t i = 0; i < LENGTH(thread.loop_sps); i++)
-		thread.loop_sps[i] = NULL;
+	for (size_t i = 0; i < LENGTH(thread.cutter.usual_sps); i++)
+		thread.cutter.usual_sps[i] = 0;
 	thread.slot = &idle_slot;
 	thread.stats = NULL;
 	thread.start_ticks = 0;

@@ -1,7 +1,6 @@
 #include "agent/waits.h"
 
 #include "agent/probe.h"
-#include "agent/units.h"
 
 #include <linux/futex.h>
 #include <poll.h>
@@ -17,9 +16,8 @@ void waits_prepare(void)
 		const struct wait_rule *rule = &rules->waits[i];
 		struct idle_wait *wait = &agent.waits[i];
 		wait->call = rule->call;
-		wait->loop = rule->loop;
+		wait->rule = (struct idle_rule){ rule->loop, rule->starts_unit };
 		wait->frame_count = rule->frame_count;
-		wait->starts_unit = rule->starts_unit;
 		wait->fd = rule->fd;
 		for (unsigned j = 0; j < rule->frame_count; j++)
 			wait->words_above[j] = rule->frames[j].offset / sizeof(uint64_t);
@@ -124,29 +122,30 @@ static inline bool is_that_wait(const struct idle_wait *wait, const struct call 
 	return waits_for_fd(call, wait->fd) && waits_may_block(call);
 }
 
-static bool waits_for_own_pipe(const struct call *call)
+const struct idle_rule *waits_find_idle(const struct call *call)
 {
-	bool is_epoll = call_traits(call->which)->fds == FDS_EPOLL;
-	for (unsigned i = 0; i < thread.pipe_count; i++)
-		if (is_epoll || waits_for_fd(call, thread.pipes[i]))
-			return true;
-	return false;
-}
-
-const struct idle_wait *waits_find_idle(const struct call *call)
-{
-	static const struct idle_wait after_marker = { .starts_unit = false };
-	const struct thread *self = units_thread();
-	if (!waits_is_wait(call))
-		return NULL;
-	if (UNLIKELY(self->pipe_count) && self->start_ticks && call->caller.sp < self->idle_sp &&
-	    waits_for_own_pipe(call))
-		return NULL;
 	for (const struct idle_wait *wait = agent.waits; wait < agent.waits + agent.wait_count;
 	     wait++)
 		if (is_that_wait(wait, call))
-			return wait;
-	bool has_returned = agent.loop_is_contained[self->loop] && self->marker_sp &&
-			    !units_inside_marker(self, call->caller.sp);
-	return has_returned ? &after_marker : NULL;
+			return &wait->rule;
+	return NULL;
+}
+
+bool waits_note_pipe(const struct call *call, long result)
+{
+	if (call_traits(call->which)->fds != FDS_PIPE || (int)result != 0)
+		return false;
+	for (unsigned i = LATEST_PIPES - 1; i; i--)
+		thread.pipes[i] = thread.pipes[i - 1];
+	thread.pipes[0] = *(const int *)call->args[0] + 1;
+	return true;
+}
+
+unsigned waits_for_pipes(const struct call *call, unsigned latest_count)
+{
+	bool is_epoll = call_traits(call->which)->fds == FDS_EPOLL;
+	unsigned pipes = 0;
+	for (unsigned i = 0; i < latest_count && thread.pipes[i]; i++)
+		pipes |= (is_epoll || waits_for_fd(call, thread.pipes[i] - 1)) << i;
+	return pipes;
 }

@@ -11,5 +11,10 @@ bool waits_may_block(const struct call *call);
 bool waits_is_wait(const struct call *call);
 // Whether it would wait for input on this descriptor. An epoll set cannot be seen, so never that.
 bool waits_for_fd(const struct call *call, int fd);
-// The rule that makes this a wait for the next request, or NULL if it belongs to the unit.
-const struct idle_wait *waits_find_idle(const struct call *call);
+// The first of the rules' idle waits that this is, or NULL.
+const struct idle_rule *waits_find_idle(const struct call *call);
+
+// Remembers the pipe that the call made. False if it made none.
+bool waits_note_pipe(const struct call *call, long result);
+// A bit for each of the thread's latest pipes that the call may wait for. The latest is lowest.
+unsigned waits_for_pipes(const struct call *call, unsigned latest_count);

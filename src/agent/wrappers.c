@@ -34,33 +34,18 @@ static long run_undisturbed(const struct call *call)
 	return result;
 }
 
-static void note_pipe(const struct call *call, long result)
+static inline const struct idle_rule *before_wait(const struct call *call)
 {
-	if (call_traits(call->which)->fds == FDS_PIPE && (int)result == 0 &&
-	    thread.pipe_count < LENGTH(thread.pipes))
-		thread.pipes[thread.pipe_count++] = *(const int *)call->args[0];
+	bool may_be_idle = call_can_wait(call->which) && (agent.idle_calls & call_bit(call->which));
+	return may_be_idle ? units_before_wait(call) : NULL;
 }
 
-static inline const struct idle_wait *before_wait(const struct call *call)
-{
-	if (!call_can_wait(call->which) || !(agent.idle_calls & call_bit(call->which)))
-		return NULL;
-	const struct idle_wait *idle = waits_find_idle(call);
-	if (!idle)
-		return NULL;
-	units_end(call->caller.sp);
-	// Until its first real wait, a program that turns its loop is still starting.
-	if (UNLIKELY(!agent.loop_started[idle->loop]) && idle->starts_unit && waits_may_block(call))
-		agent.loop_started[idle->loop] = true;
-	return idle;
-}
-
-static inline void after_wait(const struct idle_wait *idle, const struct call *call,
+static inline void after_wait(const struct idle_rule *idle, const struct call *call,
 			      enum call_role role)
 {
-	if (!idle->starts_unit)
+	if (!idle || !idle->starts_unit)
 		return;
-	units_begin(idle->loop, call->caller.sp);
+	units_after_wait(idle->loop, call->caller.sp);
 	if (role == ROLE_INPUT)
 		units_thread()->slot->request_fd = (int32_t)call->args[0];
 }
@@ -69,12 +54,11 @@ __attribute__((always_inline)) static inline long run_guarded(const struct call 
 							      bool is_plain)
 {
 	enum call_role role = call_role(call->which); // Here it is still a constant.
-	const struct idle_wait *idle = before_wait(call);
+	const struct idle_rule *idle = before_wait(call);
 	long result = is_plain ? run_original(call) : run_undisturbed(call);
-	if (idle)
-		after_wait(idle, call, role);
-	if (role == ROLE_OPEN)
-		note_pipe(call, result);
+	after_wait(idle, call, role);
+	if (role == ROLE_OPEN && waits_note_pipe(call, result))
+		units_note_pipe();
 	return result;
 }
 
@@ -99,9 +83,8 @@ static long run_slowly(const struct call *call)
 	if (agent.phase == PHASE_TRACE)
 		tracer_after(call, &traced, result);
 	// Otherwise a thread that had slept through the change of phase would miss its next unit.
-	const struct idle_wait *idle = is_guarding() ? before_wait(call) : NULL;
-	if (idle)
-		after_wait(idle, call, call_role(call->which));
+	if (is_guarding())
+		after_wait(before_wait(call), call, call_role(call->which));
 	return result;
 }
 

@@ -46,6 +46,13 @@ struct map_entry *map_next(const struct map *map, struct map_entry *previous)
 	return NULL;
 }
 
+void map_add(struct map *total, const struct map *more)
+{
+	for (size_t i = 0; i < more->capacity; i++)
+		if (more->entries[i].value)
+			*map_at(total, more->entries[i].key) += more->entries[i].value;
+}
+
 void map_free(struct map *map)
 {
 	free(map->entries);

@@ -20,5 +20,6 @@ struct map {
 uint64_t map_get(const struct map *map, uint64_t key);
 // Where the key's value is kept, until the next call. The caller should leave it non-zero.
 uint64_t *map_at(struct map *map, uint64_t key);
+void map_add(struct map *total, const struct map *more); // Adds up the values of each key.
 struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 void map_free(struct map *map); // Leaves it empty.

@@ -14,10 +14,17 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-enum { OPTION_FLOOR = 256, OPTION_CEILING, OPTION_TRACE, OPTION_UNIT };
+enum {
+	OPTION_FLOOR = 256,
+	OPTION_CEILING,
+	OPTION_TRACE,
+	OPTION_UNIT,
+	OPTION_SAVE_TRACE,
+	OPTION_REPLAY
+};
 
 struct learn_choices {
-	const char *profile_path;
+	const char *profile_path, *trace_path, *replay_path;
 	struct learn_options learn;
 	int64_t ceiling_ns;
 	char **command;
@@ -33,6 +40,10 @@ static const struct argp_option options[] = {
 	  "Trace this much load before timing starts (default: until it shows nothing new; a bare number is seconds)" },
 	{ "unit", OPTION_UNIT, "FUNCTION", 0,
 	  "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
+	{ "save-trace", OPTION_SAVE_TRACE, "FILE", 0,
+	  "Also write the traced calls here, even if they show no unit" },
+	{ "replay", OPTION_REPLAY, "FILE", 0,
+	  "Learn from a saved trace, instead of starting a program" },
 	QUIET_OPTION,
 	{ 0 },
 };
@@ -59,13 +70,28 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_UNIT:
 		chosen->learn.unit = value;
 		return 0;
+	case OPTION_SAVE_TRACE:
+		chosen->trace_path = option_output_file(state, value);
+		chosen->learn.keeps_traces = true;
+		return 0;
+	case OPTION_REPLAY:
+		chosen->replay_path = value;
+		return 0;
 	case ARGP_KEY_ARG:
 		chosen->command = option_take_rest(state);
 		return 0;
 	case ARGP_KEY_END:
-		option_need_program(state, chosen->command);
+		if (!chosen->replay_path)
+			option_need_program(state, chosen->command);
+		else if (chosen->command || chosen->trace_path || chosen->learn.trace_ns)
+			argp_error(
+				state,
+				"--replay traces nothing, so it takes no program, --trace or --save-trace");
 		if (!chosen->profile_path)
 			argp_error(state, "name the profile to write, with -o");
+		else if (chosen->trace_path &&
+			 strcmp(chosen->trace_path, chosen->profile_path) == 0)
+			argp_error(state, "give -o and --save-trace different files");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -75,7 +101,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
 	options,
 	parse_option,
-	"-o PROFILE -- PROGRAM [ARGUMENT...]",
+	"-o PROFILE -- PROGRAM [ARGUMENT...]\n-o PROFILE --replay FILE",
 	"Start a program, and learn what its requests are and how long each kind should take.\v"
 	"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
 };
@@ -103,7 +129,8 @@ static void follow_program(struct children *children, const struct listener *lis
 	}
 }
 
-static struct error *learn(const struct learn_choices *chosen, const struct program *program)
+static struct error *learn(const struct learn_choices *chosen, const struct program *program,
+			   struct profile **out)
 {
 	AUTO(shmem_free) struct shmem *shmem = NULL;
 	CLEANUP(children_free) struct children children = { .signals = -1 };
@@ -121,18 +148,48 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 		return err;
 	follow_program(&children, listener, learner);
 
-	AUTO(profile_free) struct profile *profile = NULL;
-	err = learner_finish(learner, &profile);
+	const char *launcher = text_base_name(program->path);
+	err = learner_finish(learner, out);
+	// A failure here must not cost the profile.
+	if (chosen->trace_path)
+		error_print(learner_save_trace(learner, launcher, chosen->trace_path));
 	if (err && WIFEXITED(children.status) && WEXITSTATUS(children.status) &&
 	    !children.end_signal)
 		return error_wrap(err, "the program exited with status %d",
 				  WEXITSTATUS(children.status));
-	if (err)
-		return err;
-	profile->launcher = xstrdup(text_base_name(program->path));
+	if (!err)
+		(*out)->launcher = xstrdup(launcher);
+	return err;
+}
+
+static struct error *learn_from_program(const struct learn_choices *chosen, struct profile **out)
+{
+	AUTO(program_free) struct program *program = NULL;
+	int unused_status;
+	const char *trace = chosen->trace_path;
+	// Better to hear of a wrong path now than after the load has run.
+	return program_find(chosen->command, &program, &unused_status) ?: program_check(program)
+		?: output_check_replaceable(chosen->profile_path, KIND_PROFILE)
+		?: output_check_apart(chosen->profile_path, program->path, "program")
+		?: (trace ? output_check_replaceable(trace, KIND_OTHER) ?: output_check_apart(trace, program->path, "program") : NULL)
+		?: learn(chosen, program, out);
+}
+
+static struct error *learn_from_trace(const struct learn_choices *chosen, struct profile **out)
+{
+	struct error *err = output_check_replaceable(chosen->profile_path, KIND_PROFILE)
+		?: output_check_apart(chosen->profile_path, chosen->replay_path, "trace")
+		?: learner_replay(chosen->replay_path, &chosen->learn, out);
+	if (!err && !chosen->learn.is_quiet)
+		notice("the thresholds come from traced units, which run slower than guarded ones");
+	return err;
+}
+
+static struct error *write_profile(const struct learn_choices *chosen, struct profile *profile)
+{
 	ceiling_apply(profile, chosen->ceiling_ns);
 	finalize_profile(profile, &(struct build_paths){ 0 });
-	err = profile_save(profile, chosen->profile_path);
+	struct error *err = profile_save(profile, chosen->profile_path);
 	if (!err && !chosen->learn.is_quiet)
 		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",
 		       chosen->profile_path, profile->types.count,
@@ -144,17 +201,10 @@ static int run(int argc, char **argv)
 {
 	struct learn_choices chosen = { .learn = { LOAD_SUPPLIED, .floor_ns = DEFAULT_FLOOR_NS } };
 	command_parse(&learn_command, argc, argv, &chosen);
-	AUTO(program_free) struct program *program = NULL;
-	int unused_status;
-	struct error *err = program_find(chosen.command, &program, &unused_status);
-	if (!err)
-		err = program_check(program);
-	// Better to hear of it now than after the load has run.
-	if (!err)
-		err = output_check_replaceable(chosen.profile_path, KIND_PROFILE);
-	if (!err)
-		err = output_check_apart(chosen.profile_path, program->path, "program");
-	return command_finish(err ?: learn(&chosen, program));
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct error *err = chosen.replay_path ? learn_from_trace(&chosen, &profile)
+					       : learn_from_program(&chosen, &profile);
+	return command_finish(err ?: write_profile(&chosen, profile));
 }
 
 const struct command learn_command = {

@@ -7,11 +7,13 @@
 
 struct show_choices {
 	const char *path;
-	bool as_json;
+	bool as_json, tells_why;
 };
 
 static const struct argp_option options[] = {
 	FORMAT_OPTION("the whole profile on one line"),
+	{ "why", 'w', 0, 0,
+	  "List instead the call sites that learning weighed, and why each lost" },
 	{ 0 },
 };
 
@@ -21,6 +23,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case 'f':
 		chosen->as_json = option_is_json(state, value);
+		return 0;
+	case 'w':
+		chosen->tells_why = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (state->arg_num)
@@ -54,6 +59,8 @@ static int run(int argc, char **argv)
 	if (chosen.as_json) {
 		AUTO_FREE char *line = profile_format(profile, true);
 		fputs(line, stdout);
+	} else if (chosen.tells_why) {
+		profile_print_why(profile, stdout);
 	} else {
 		profile_print(profile, stdout);
 	}

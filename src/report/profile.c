@@ -73,13 +73,13 @@ static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 static void print_guards(const struct profile *profile, FILE *out)
 {
 	fprintf(out, "\nGuards: %zu", profile->guards.count);
-	if (profile->held_out_units) {
-		// Rounded down, so that 100% means all.
-		double per_mille = floor(1000.0 * (double)profile->held_out_right /
-					 (double)profile->held_out_units);
+	const struct held_out *test = &profile->held_out;
+	if (test->units) // Rounded down, so that 100% means all.
 		fprintf(out, ", which elected the right type for %.1f%% of %s held-out units",
-			per_mille / 10, COUNT(profile->held_out_units));
-	}
+			floor(1000.0 * (double)test->right / (double)test->units) / 10,
+			COUNT(test->units));
+	if (test->untyped)
+		fprintf(out, "; %s fit no type", COUNT(test->untyped));
 	fputc('\n', out);
 	for (unsigned guard = 0; guard < profile->guards.count; guard++) {
 		const char *before = " votes for ";
@@ -131,6 +131,42 @@ void profile_print(const struct profile *profile, FILE *out)
 		print_start(loop, out);
 		print_types(profile, i, out);
 	}
+	if (profile->left_out)
+		fprintf(out,
+			"\nThere was no room for %s loops, markers or waits; --why lists them.\n",
+			COUNT(profile->left_out));
 	print_guards(profile, out);
 	print_refusals(profile, out);
+}
+
+static void print_candidate(const struct profile_candidate *candidate, FILE *out)
+{
+	AUTO_FREE char *call = brief_name(candidate->call);
+	const char *plural = text_plural(candidate->calls);
+	if (strcmp(candidate->role, "loop") == 0)
+		fprintf(out, "\nLoop in %s of %s, %s turn%s: %s%s\n", call, candidate->at,
+			COUNT(candidate->calls), plural,
+			candidate->lost ? "not guarded, because " : "guarded",
+			candidate->lost ?: "");
+	else
+		fprintf(out, "    %-6s %s (%s call%s, at %s)%s%s\n",
+			candidate->lost ? "lost" : "chosen", call, COUNT(candidate->calls), plural,
+			candidate->at, candidate->lost ? "\n           " : "",
+			candidate->lost ?: "");
+}
+
+void profile_print_why(const struct profile *profile, FILE *out)
+{
+	fputs(profile->candidates.count
+		      ? "What learning weighed, with the heaviest of the sites that lost. Callers follow the <.\n"
+		      : "This profile does not say how its markers were chosen: it was learned with --unit, by an\n"
+			"older perfguard, or from another build. Learn it again to see.\n",
+	      out);
+	VEC_EACH(candidate, &profile->candidates) {
+		if (strcmp(candidate->role, "loop") != 0 &&
+		    (candidate == profile->candidates.items ||
+		     strcmp(candidate->role, candidate[-1].role) != 0))
+			fprintf(out, "  As its %s\n", candidate->role);
+		print_candidate(candidate, out);
+	}
 }

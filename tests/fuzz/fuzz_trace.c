@@ -42,7 +42,7 @@ static void feed(struct traces *traces, const uint8_t *data, const uint8_t *end)
 {
 	struct trace_reader *readers[THREADS];
 	for (size_t i = 0; i < THREADS; i++)
-		readers[i] = trace_reader_new(traces, i == 0);
+		readers[i] = trace_reader_new(traces, 1, (pid_t)i + 1);
 	for (size_t thread = 0; (size_t)(end - data) >= sizeof(struct step);) {
 		struct step step = { data[0], data[1], data[2], data[3] };
 		data += sizeof(step);

@@ -1,4 +1,4 @@
-#include "guard/learn/cluster.h"
+#include "guard/learn/type/cluster.h"
 #include "unit.h"
 
 // The set of the numbers from `first` up to, but without, `end`.
@@ -31,7 +31,7 @@ static void like_sets_join_and_unlike_ones_do_not(void **state)
 {
 	const struct sketch sets[] = { range(0, 100), range(500, 600), range(15, 115),
 				       range(502, 600) };
-	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, LENGTH(sets), 0.45);
+	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, LENGTH(sets), LENGTH(sets), 0.45);
 	assert_int_equal(clusters[0], clusters[2]);
 	assert_int_equal(clusters[1], clusters[3]);
 	assert_int_not_equal(clusters[0], clusters[1]);
@@ -41,7 +41,7 @@ static void like_sets_join_and_unlike_ones_do_not(void **state)
 static void chain_of_neighbours_is_not_one_cluster(void **state)
 {
 	const struct sketch sets[] = { range(0, 100), range(15, 115), range(40, 140) };
-	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, LENGTH(sets), 0.48);
+	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, LENGTH(sets), LENGTH(sets), 0.48);
 	assert_int_equal(clusters[0], clusters[1]);
 	assert_int_not_equal(clusters[1], clusters[2]);
 }
@@ -54,7 +54,7 @@ static void thousands_of_sets_fall_into_their_families(void **state)
 		sets[i] = range(i % FAMILIES * 100, i % FAMILIES * 100 + 60);
 		sketch_add(&sets[i], 1000 + i);
 	}
-	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, SETS, 0.45);
+	AUTO_FREE uint32_t *clusters = cluster_sketches(sets, SETS, SETS, 0.45);
 	for (uint32_t i = 0; i < SETS; i++)
 		for (uint32_t family = 0; family < FAMILIES; family++)
 			assert_int_equal(clusters[i] == clusters[family], i % FAMILIES == family);

@@ -1,4 +1,4 @@
-#include "guard/learn/groups.h"
+#include "guard/learn/type/groups.h"
 #include "unit.h"
 
 enum { EMPTY, UNLOCK, SERVE, SEARCH, BIND, PATH_COUNT };
@@ -23,12 +23,10 @@ static void commonest_request_is_not_grouped_with_the_steps_between_requests(voi
 	add_shape(&shapes, 950, true, SERVE, SEARCH);
 	add_shape(&shapes, 50, true, SERVE, BIND);
 
-	uint32_t held_out[3];
-	group_vec groups = groups_make(&shapes, 0, held_out);
+	group_vec groups = groups_make(&shapes, 0);
 	require(groups.count == 3);
-	assert_int_equal(groups.items[1].all_units, 950);
-	assert_int_equal(held_out[1], 190);
-	assert_int_equal(map_get(&groups.items[1].presence, SEARCH), 760);
+	assert_int_equal(groups.items[1].units, 950);
+	assert_int_equal(map_get(&groups.items[1].presence, SEARCH), 950);
 	groups_free(&groups);
 	shapes_free(&shapes);
 }

@@ -51,7 +51,7 @@ static void rules_are_in_ticks_and_untyped_units_get_the_median(void **state)
 	assert_int_equal(rules.type_count, 3);
 	assert_int_equal(rules.classes[2].threshold_ticks, 800 * MS);
 	assert_int_equal(rules.classes[3].threshold_ticks, 51 * MS);
-	assert_int_equal(rules.markers[0].returns_to.address, 0x1042);
+	assert_int_equal(rules.markers[0].returns_to, 0x1042);
 	assert_int_equal(rules.waits[0].frames[1].offset, 48);
 	assert_true(rules.idle_calls & call_bit(CALL_epoll_wait));
 }

@@ -1,121 +1,138 @@
 #include "guard/learn/analysis.h"
 
+#include "base/notice.h"
+#include "base/text.h"
 #include "binary/elf/system.h"
-#include "guard/learn/calls.h"
 #include "guard/learn/timing.h"
-#include "guard/learn/types.h"
+#include "guard/learn/type/calls.h"
+#include "guard/learn/type/holdout.h"
+
+// A unit whose shape was seen only once gets a type if it took this share of the floor.
+#define NOTABLE_FLOOR_SHARE 0.25
 
 // The profile lists only the modules that it speaks of, and so numbers them afresh.
-struct author {
+struct builder {
 	struct catalog *catalog;
 	struct profile *profile;
 	uint32_t *module_numbers; // Plus one.
 };
 
-static struct location own_location(struct author *author, struct location at)
+static struct location profile_location(struct builder *builder, struct location at)
 {
-	uint32_t *number = &author->module_numbers[at.module];
+	uint32_t *number = &builder->module_numbers[at.module];
 	if (!*number) {
-		const struct catalog_module *source = &author->catalog->modules.items[at.module];
+		const struct catalog_module *source = &builder->catalog->modules.items[at.module];
 		struct profile_module *module =
-			vec_push(&author->profile->modules,
+			vec_push(&builder->profile->modules,
 				 { xstrdup(source->image->path), source->image->id });
 		for (; source->refusals && module->function_count < source->functions.count;
 		     module->function_count++)
 			module->refusals[source->refusals[module->function_count]]++;
-		*number = author->profile->modules.count;
+		*number = builder->profile->modules.count;
 	}
 	return (struct location){ *number - 1, at.address };
 }
 
-static uint64_t function_key(struct author *author, uint32_t function)
+static uint64_t function_key(struct builder *builder, uint32_t function)
 {
-	return location_key(own_location(author, catalog_start(author->catalog, function)));
+	return location_key(profile_location(builder, catalog_start(builder->catalog, function)));
 }
 
-static void add_function(struct author *author, profile_function_vec *list, uint32_t function)
+static void add_function(struct builder *builder, profile_function_vec *list, uint32_t function)
 {
-	uint64_t key = function_key(author, function);
+	struct location start =
+		profile_location(builder, catalog_start(builder->catalog, function));
 	VEC_EACH(listed, list)
-		if (location_key(listed->start) == key)
+		if (location_equal(listed->start, start))
 			return;
-	vec_push(list, { location_of_key(key), catalog_label(author->catalog, function) });
+	vec_push(list, { start, catalog_label(builder->catalog, function) });
 }
 
-static void add_marker(struct author *author, struct profile_loop *out,
-		       const struct loop_marker *marker, bool has_homes)
+static int by_start(const void *left, const void *right)
 {
-	struct profile_marker *copy = vec_push(&out->markers, { marker->returns_to });
+	const struct profile_function *a = left, *b = right;
+	return COMPARE(location_key(a->start), location_key(b->start));
+}
+
+// Returns the function that holds it, or NO_FUNCTION.
+static uint32_t name_marker(struct builder *builder, struct profile_marker *marker)
+{
 	uint32_t caller = NO_FUNCTION;
 	if (marker->returns_to.address) {
-		copy->returns_to = own_location(author, marker->returns_to);
-		caller = catalog_caller(author->catalog, marker->returns_to);
+		caller = catalog_caller(builder->catalog, marker->returns_to);
+		marker->returns_to = profile_location(builder, marker->returns_to);
 	}
-	copy->caller = caller == NO_FUNCTION ? xstrdup("any caller")
-					     : catalog_label(author->catalog, caller);
-	VEC_EACH(callee, &marker->callees)
-		add_function(author, &copy->callees, *callee);
-	if (has_homes && caller != NO_FUNCTION)
-		add_function(author, &out->homes, caller);
+	marker->caller = caller == NO_FUNCTION ? xstrdup("any caller")
+					       : catalog_label(builder->catalog, caller);
+	vec_sort(&marker->callees, by_start);
+	VEC_EACH(callee, &marker->callees) {
+		callee->name = catalog_label(builder->catalog,
+					     catalog_find(builder->catalog, callee->start));
+		callee->start = profile_location(builder, callee->start);
+	}
+	return caller;
 }
 
-static void add_loop(struct author *author, const struct loop *loop)
+static void take_loop(struct builder *builder, struct loop *loop)
 {
-	struct profile_loop *out = vec_push(&author->profile->loops, { .rule = loop->rule });
+	struct profile_loop *out = vec_push(&builder->profile->loops, loop->profile);
+	loop->profile = (struct profile_loop){ 0 };
 	// A terminal program has a loop for each of its modes, and training may have seen only one.
 	bool has_homes = loop->function != NO_FUNCTION && !loop->reads_terminal;
 	if (has_homes)
-		add_function(author, &out->homes, loop->function);
-	VEC_EACH(marker, &loop->markers)
-		add_marker(author, out, marker, has_homes);
-	VEC_EACH(wait, &loop->waits) {
-		struct wait_rule *copy = vec_push(&out->waits, *wait);
-		for (unsigned i = 0; i < copy->frame_count; i++)
-			copy->frames[i].returns_to =
-				own_location(author, wait->frames[i].returns_to);
+		add_function(builder, &out->homes, loop->function);
+	VEC_EACH(marker, &out->markers) {
+		uint32_t caller = name_marker(builder, marker);
+		if (has_homes && caller != NO_FUNCTION)
+			add_function(builder, &out->homes, caller);
 	}
+	VEC_EACH(wait, &out->waits)
+		for (unsigned i = 0; i < wait->frame_count; i++)
+			wait->frames[i].returns_to =
+				profile_location(builder, wait->frames[i].returns_to);
 }
 
-static char *unique_name(struct author *author, uint32_t function)
+static char *unique_name(struct builder *builder, uint32_t function)
 {
-	AUTO_FREE char *label = catalog_label(author->catalog, function);
-	unsigned namesakes = 0;
+	AUTO_FREE char *label = catalog_label(builder->catalog, function);
+	unsigned uses = 0;
 	size_t length = strlen(label);
-	VEC_EACH(type, &author->profile->types)
-		namesakes += strncmp(type->name, label, length) == 0 &&
-			     (type->name[length] == '\0' || type->name[length] == '#');
-	return namesakes ? xasprintf("%s#%u", label, namesakes + 1) : take(&label);
+	VEC_EACH(type, &builder->profile->types)
+		uses += strncmp(type->name, label, length) == 0 &&
+			(type->name[length] == '\0' || type->name[length] == '#');
+	return uses ? xasprintf("%s#%u", label, uses + 1) : take(&label);
 }
 
-static struct profile_type *add_type(struct author *author, const struct type *type,
+static struct profile_type *add_type(struct builder *builder, const struct type *type,
 				     const struct loops *loops)
 {
-	char *name = unique_name(author, type->namesake);
+	char *name = unique_name(builder, type->named_after);
 	struct profile_type *out =
-		vec_push(&author->profile->types, { name, type->loop, type->ballot });
+		vec_push(&builder->profile->types, { name, type->loop, type->ballot });
 	MAP_EACH(entry, &type->presence)
-		vec_push(&out->functions, function_key(author, entry->key));
+		vec_push(&out->functions, function_key(builder, entry->key));
 	VEC_EACH(loop, &loops->found)
 		if (loop - loops->found.items == type->loop)
 			VEC_EACH(function, &loop->open_code)
-				vec_push(&out->functions, function_key(author, *function));
+				vec_push(&out->functions, function_key(builder, *function));
 	u64_vec_make_set(&out->functions);
 	return out;
 }
 
-static void add_calls(struct author *author, struct profile_type *out,
+static void add_calls(struct builder *builder, struct profile_type *out,
 		      const counted_call_vec *calls)
 {
 	VEC_EACH(call, calls) {
 		uint64_t caller =
-			call->caller == NO_FUNCTION ? 0 : function_key(author, call->caller);
+			call->caller == NO_FUNCTION ? 0 : function_key(builder, call->caller);
 		vec_push(&out->calls,
-			 { caller, function_key(author, call->callee), call->per_unit });
+			 { caller, function_key(builder, call->callee), call->per_unit });
 	}
 }
 
-static void add_types(struct author *author, const struct loops *loops, const struct typing *typing,
-		      const struct shapes *shapes, const struct analysis_options *options)
+static void add_types(struct builder *builder, const struct loops *loops,
+		      const struct typing *typing, const struct shapes *shapes,
+		      const struct analysis_options *options)
 {
 	AUTO_FREE uint64_t *counts = xcalloc(typing->types.count, sizeof(uint64_t[BUCKET_COUNT]));
 	VEC_EACH(unit, &shapes->units) {
@@ -125,17 +142,15 @@ static void add_types(struct author *author, const struct loops *loops, const st
 			       bucket_of((uint64_t)MIN(unit->ticks, 1e18F))]++;
 	}
 	VEC_EACH(guard, &typing->guards)
-		add_function(author, &author->profile->guards, *guard);
+		add_function(builder, &builder->profile->guards, *guard);
 	for (size_t i = 0; i < typing->types.count; i++) {
 		const struct type *type = &typing->types.items[i];
-		struct profile_type *out = add_type(author, type, loops);
+		struct profile_type *out = add_type(builder, type, loops);
 		out->timing = timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
 					options->floor_ns);
 		AUTO_VEC counted_call_vec calls = calls_of_type(shapes, typing, i);
-		add_calls(author, out, &calls);
+		add_calls(builder, out, &calls);
 	}
-	author->profile->held_out_units = typing->held_out_units;
-	author->profile->held_out_right = typing->held_out_right;
 }
 
 static struct loops choose_loops(const struct traces *traces,
@@ -153,23 +168,59 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 	*unit_count = shapes.units.count;
 	if (!loops.found.count)
 		return NULL;
-	double notable_ticks = (double)options->floor_ns / 4 * options->ticks_per_ns;
+	double notable_ticks =
+		NOTABLE_FLOOR_SHARE * (double)options->floor_ns * options->ticks_per_ns;
 	CLEANUP(typing_free)
 	struct typing typing = typing_make(catalog, &shapes, loops.found.count, notable_ticks);
 
 	AUTO_FREE uint32_t *module_numbers =
 		xcalloc(catalog->modules.count, sizeof(*module_numbers));
-	struct author author = { catalog, xcalloc(1, sizeof(struct profile)), module_numbers };
-	author.profile->floor_ns = options->floor_ns;
-	own_location(&author, (struct location){ loops.executable });
+	struct builder builder = { catalog, xcalloc(1, sizeof(struct profile)), module_numbers };
+	builder.profile->floor_ns = options->floor_ns;
+	profile_location(&builder, (struct location){ loops.executable });
 	for (uint32_t i = 0; i < catalog->modules.count; i++)
 		if (system_is_libc(catalog->modules.items[i].image->path))
-			own_location(&author, (struct location){ i });
+			profile_location(&builder, (struct location){ i });
 	VEC_EACH(loop, &loops.found)
-		add_loop(&author, loop);
-	add_types(&author, &loops, &typing, &shapes, options);
+		take_loop(&builder, loop);
+	if (!options->unit)
+		loops_describe(&loops, traces, builder.profile);
+	builder.profile->held_out =
+		holdout_measure(catalog, &shapes, loops.found.count, notable_ticks);
+	add_types(&builder, &loops, &typing, &shapes, options);
 	VEC_EACH(function, &loops.waiting_code)
-		vec_push(&author.profile->waiting_code, function_key(&author, *function));
-	u64_vec_make_set(&author.profile->waiting_code);
-	return author.profile;
+		vec_push(&builder.profile->waiting_code, function_key(&builder, *function));
+	u64_vec_make_set(&builder.profile->waiting_code);
+	return builder.profile;
+}
+
+static bool is_traced_name(struct catalog *catalog, const char *name)
+{
+	for (uint32_t i = 0; i < catalog->modules.count; i++)
+		if (catalog_lookup(catalog, i, name) != NO_FUNCTION)
+			return true;
+	return false;
+}
+
+struct error *analysis_explain_failure(const struct traces *traces, const char *unit)
+{
+	if (unit && !is_traced_name(traces->catalog, unit))
+		return error_hint(
+			error_new("saw no call of %s: no function that can be traced has that name",
+				  unit),
+			"In a stripped file, give --unit a function's start as FILE!0xOFFSET. An inlined function has no entry to patch.");
+	if (unit)
+		return error_hint(error_new("saw no call of %s", unit),
+				  "Give --unit a function that the load calls.");
+	return error_hint(
+		error_new("%sfound no event loop, and so no units",
+			  traces->request_count ? "" : "no request came; "),
+		"Send the program some hundreds of ordinary requests while it learns, or name the function that handles one with --unit FUNCTION.");
+}
+
+void analysis_warn_of_limits(const struct profile *profile)
+{
+	if (profile->left_out)
+		notice("warning: no room for %s of the loops, markers and idle waits found, so some units may run together or go unguarded; 'perfguard show --why' lists them",
+		       COUNT(profile->left_out));
 }

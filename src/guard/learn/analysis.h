@@ -12,3 +12,6 @@ struct analysis_options {
 // NULL if no unit was found. *unit_count is set either way.
 struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options,
 			     uint64_t *unit_count);
+// Why no unit was found, and what to try.
+MUST_CHECK struct error *analysis_explain_failure(const struct traces *traces, const char *unit);
+void analysis_warn_of_limits(const struct profile *profile);

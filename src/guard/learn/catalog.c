@@ -98,13 +98,18 @@ struct location catalog_start(const struct catalog *catalog, uint32_t function)
 				  function_of(catalog, function)->start };
 }
 
+uint32_t catalog_find(const struct catalog *catalog, struct location at)
+{
+	if (at.module >= catalog->modules.count)
+		return NO_FUNCTION;
+	const struct catalog_module *module = &catalog->modules.items[at.module];
+	return number_of(module, functions_find(&module->functions, at.address));
+}
+
 uint32_t catalog_caller(const struct catalog *catalog, struct location returns_to)
 {
-	if (returns_to.module >= catalog->modules.count)
-		return NO_FUNCTION;
-	const struct catalog_module *module = &catalog->modules.items[returns_to.module];
-	return number_of(module,
-			 functions_find(&module->functions, arch_call_site(returns_to.address)));
+	return catalog_find(catalog, (struct location){ returns_to.module,
+							arch_call_site(returns_to.address) });
 }
 
 bool catalog_is_indirect_call(const struct catalog *catalog, struct location returns_to)
@@ -148,7 +153,7 @@ bool catalog_may_tail_call(struct catalog *catalog, uint32_t from, uint32_t to)
 	return *answer == YES;
 }
 
-bool catalog_is_runtime(const struct catalog *catalog, uint32_t function)
+bool catalog_is_system(const struct catalog *catalog, uint32_t function)
 {
 	return !module_of(catalog, function)->refusals;
 }
@@ -166,13 +171,20 @@ char *catalog_name(struct catalog *catalog, uint32_t function)
 			   function_of(catalog, function)->start);
 }
 
+char *catalog_place(const struct catalog *catalog, struct location at)
+{
+	if (at.module == NO_MODULE)
+		return xstrdup("?");
+	const char *path = catalog->modules.items[at.module].image->path;
+	return xasprintf("%s!0x%" PRIx32, text_base_name(path), at.address);
+}
+
 char *catalog_label(struct catalog *catalog, uint32_t function)
 {
-	char *name = catalog_name(catalog, function);
-	if (name)
-		return name;
-	const char *file = text_base_name(module_of(catalog, function)->image->path);
-	return xasprintf("%s!0x%" PRIx64, file, function_of(catalog, function)->start);
+	if (function == NO_FUNCTION)
+		return xstrdup("?");
+	return catalog_name(catalog, function)
+		       ?: catalog_place(catalog, catalog_start(catalog, function));
 }
 
 uint32_t catalog_lookup(struct catalog *catalog, uint32_t module_index, const char *name)

@@ -6,12 +6,13 @@
 #include "binary/elf/symtab.h"
 
 #define NO_FUNCTION UINT32_MAX
+#define NO_MODULE UINT32_MAX // Of code that lies in none, such as a JIT's.
 
 struct catalog_module {
 	uint64_t first_function; // Its functions are numbered from here, in order.
 	struct image *image;
 	function_vec functions;
-	uint8_t *refusals; // NULL for the runtime, which is not surveyed.
+	uint8_t *refusals; // NULL for the system's libraries, whose sites are not checked.
 	struct symtab *names;
 };
 
@@ -28,16 +29,19 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image);
 int catalog_find_module(const struct catalog *catalog, const struct module_id *id); // Or -1.
 
 struct location catalog_start(const struct catalog *catalog, uint32_t function);
+// The function that covers the address, or NO_FUNCTION.
+uint32_t catalog_find(const struct catalog *catalog, struct location at);
 // The function that holds the call before this return address, or NO_FUNCTION.
 uint32_t catalog_caller(const struct catalog *catalog, struct location returns_to);
 bool catalog_is_indirect_call(const struct catalog *catalog, struct location returns_to);
 // False only if the code of `from` shows that it cannot jump to `to`.
 bool catalog_may_tail_call(struct catalog *catalog, uint32_t from, uint32_t to);
-bool catalog_is_runtime(const struct catalog *catalog, uint32_t function);
+bool catalog_is_system(const struct catalog *catalog, uint32_t function);
 
 // The results are the caller's. The first is NULL for a nameless function; the second is then
-// FILE!0xOFFSET.
+// FILE!0xOFFSET, as the third always is. Code in no function or module is "?".
 char *catalog_name(struct catalog *catalog, uint32_t function);
 char *catalog_label(struct catalog *catalog, uint32_t function);
+char *catalog_place(const struct catalog *catalog, struct location at);
 // The traced function of the module that has this name or label, or NO_FUNCTION.
 uint32_t catalog_lookup(struct catalog *catalog, uint32_t module_index, const char *name);

@@ -46,7 +46,7 @@ static void drain(struct collector *collector, uint32_t index, const struct slot
 		read = written;
 	else if (!collector->readers[index])
 		collector->readers[index] =
-			trace_reader_new(collector->traces, slot->pid == slot->tid);
+			trace_reader_new(collector->traces, slot->pid, slot->tid);
 	for (size_t count; read != written; read += count) {
 		struct trace_record *first = &ring->records[read % RING_RECORDS];
 		count = MIN(written - read, RING_RECORDS - read % RING_RECORDS);

@@ -8,6 +8,7 @@
 #include "guard/learn/collector.h"
 #include "guard/learn/recurrence.h"
 #include "guard/learn/timing.h"
+#include "guard/learn/trace_file.h"
 #include "guard/learn/trace_plans.h"
 #include "guard/link/guards.h"
 #include "guard/link/ticks.h"
@@ -138,7 +139,8 @@ static struct error *begin_timing(struct learner *learner, uint64_t fewest_units
 	if (err)
 		return error_wrap(err, "cannot time the types with guards alone");
 	collector_stop(&learner->collector);
-	traces_free(&learner->traces);
+	if (!learner->options.keeps_traces)
+		traces_free(&learner->traces);
 	PROGRESS(learner,
 		 "found %zu loop%s and %zu type%s in %s units; "
 		 "now timing them, with the tracing taken out",
@@ -304,35 +306,6 @@ enum learner_state learner_step(struct learner *learner, int64_t *wake_ns)
 	return learner->state;
 }
 
-static bool is_traced_name(struct catalog *catalog, const char *name)
-{
-	for (uint32_t i = 0; i < catalog->modules.count; i++)
-		if (catalog_lookup(catalog, i, name) != NO_FUNCTION)
-			return true;
-	return false;
-}
-
-static struct error *explain_no_units(struct learner *learner)
-{
-	if (!learner->shmem->joined_count)
-		return error_hint(
-			error_new("the agent never entered the program"),
-			"Name a dynamically linked program, and no launcher that clears LD_PRELOAD.");
-	const char *unit = learner->options.unit;
-	if (unit && !is_traced_name(&learner->catalog, unit))
-		return error_hint(
-			error_new("saw no call of %s: no function that can be traced has that name",
-				  unit),
-			"In a stripped file, give --unit a function's start as FILE!0xOFFSET. An inlined function has no entry to patch.");
-	if (unit)
-		return error_hint(error_new("saw no call of %s", unit),
-				  "Give --unit a function that the load calls.");
-	return error_hint(
-		error_new("%sfound no event loop, and so no units",
-			  learner->traces.request_count ? "" : "no request came; "),
-		"Send the program some hundreds of ordinary requests while it learns, or name the function that handles one with --unit FUNCTION.");
-}
-
 static void warn_if_thin(const struct learner *learner, const struct profile *profile,
 			 const struct profile_type *lacking)
 {
@@ -363,8 +336,13 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 	} else {
 		histograms_collect(histograms, learner->shmem);
 	}
+	if (!learner->profile && !learner->shmem->joined_count)
+		return error_hint(
+			error_new("the agent never entered the program"),
+			"Name a dynamically linked program, and no launcher that clears LD_PRELOAD.");
 	if (!learner->profile)
-		return explain_no_units(learner);
+		return analysis_explain_failure(&learner->traces, learner->options.unit);
+	analysis_warn_of_limits(learner->profile);
 	const struct profile_type *lacking = find_undertimed(learner);
 	struct profile *profile = *out = take(&learner->profile);
 	// Both end in timing_of, but must differ in which units they give it. A slow request that
@@ -376,5 +354,34 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 	timing_set_latencies(profile, histograms, learner->shmem);
 	if (is_attended(learner))
 		warn_if_thin(learner, profile, lacking);
+	return NULL;
+}
+
+struct error *learner_save_trace(const struct learner *learner, const char *launcher,
+				 const char *path)
+{
+	return trace_file_save(&learner->traces, learner->shmem->ticks_per_ns, launcher, path);
+}
+
+struct error *learner_replay(const char *path, const struct learn_options *options,
+			     struct profile **out)
+{
+	CLEANUP(catalog_free) struct catalog catalog = { 0 };
+	CLEANUP(traces_free) struct traces traces;
+	traces_init(&traces, &catalog);
+	struct analysis_options analysis = { options->unit, options->floor_ns };
+	AUTO_FREE char *launcher = NULL;
+	struct error *err = trace_file_load(path, &traces, &analysis.ticks_per_ns, &launcher);
+	if (err)
+		return err;
+	uint64_t unit_count;
+	struct profile *profile = analysis_run(&traces, &analysis, &unit_count);
+	if (!profile)
+		return analysis_explain_failure(&traces, options->unit);
+	analysis_warn_of_limits(profile);
+	profile->launcher = take(&launcher);
+	VEC_EACH(type, &profile->types)
+		type->timing.basis = BASIS_TRACED;
+	*out = profile;
 	return NULL;
 }

@@ -11,6 +11,7 @@ struct learn_options {
 	int64_t floor_ns;
 	int64_t trace_ns; // How much load to trace, or 0 to decide from what it shows.
 	bool is_quiet;
+	bool keeps_traces; // For learner_save_trace.
 };
 
 enum learner_state {
@@ -39,3 +40,10 @@ enum learner_state learner_step(struct learner *learner, int64_t *wake_ns);
 // Hands over the profile, from what has been seen so far. It can fail only before timing has
 // begun, for want of units.
 MUST_CHECK struct error *learner_finish(struct learner *learner, struct profile **out);
+
+// `launcher` is as in a profile.
+MUST_CHECK struct error *learner_save_trace(const struct learner *learner, const char *launcher,
+					    const char *path);
+// Learns from such a file. It has no timing phase, so the times are those of the traced units.
+MUST_CHECK struct error *learner_replay(const char *path, const struct learn_options *options,
+					struct profile **out);

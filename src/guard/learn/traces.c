@@ -10,7 +10,8 @@ struct loaded_module {
 struct trace_reader {
 	struct traces *traces;
 	size_t stream; // Its index plus one, once it has a span.
-	bool is_main, has_polled, has_blocked;
+	pid_t pid, tid;
+	bool has_polled, has_blocked;
 	bool saw_unknown_caller;	   // In the latest span.
 	VEC(struct loaded_module) modules; // By bias.
 	uint32_t executable;
@@ -60,6 +61,14 @@ void traces_drop_unkept(struct traces *traces)
 	}
 }
 
+bool traces_passes_site(const struct traces *traces, uint32_t node, uint32_t called)
+{
+	const struct node *nodes = traces->nodes.items;
+	while (nodes[node].depth > nodes[called].depth)
+		node = nodes[node].parent;
+	return nodes[node].site == nodes[called].site;
+}
+
 bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor)
 {
 	while (node > ancestor)
@@ -67,11 +76,12 @@ bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancest
 	return node == ancestor;
 }
 
-struct trace_reader *trace_reader_new(struct traces *traces, bool is_main)
+struct trace_reader *trace_reader_new(struct traces *traces, pid_t pid, pid_t tid)
 {
 	struct trace_reader *reader = xcalloc(1, sizeof(*reader));
 	reader->traces = traces;
-	reader->is_main = is_main;
+	reader->pid = pid;
+	reader->tid = tid;
 	return reader;
 }
 
@@ -103,7 +113,7 @@ static struct location locate(const struct trace_reader *reader, uint64_t addres
 	const struct loaded_module *loaded = count ? &reader->modules.items[count - 1] : NULL;
 	if (!loaded || !image_is_code(reader->traces->catalog->modules.items[loaded->module].image,
 				      address - loaded->bias))
-		return (struct location){ .module = UINT32_MAX }; // Such as compiled at run time.
+		return (struct location){ NO_MODULE };
 	return (struct location){ loaded->module, address - loaded->bias };
 }
 
@@ -129,7 +139,25 @@ static void note_function(struct traces *traces, uint32_t function)
 	traces->is_seen.items[function] = true;
 }
 
-// 0 once the tree is full.
+uint32_t traces_add_node(struct traces *traces, uint32_t parent, uint32_t function,
+			 struct location returns_to)
+{
+	if (traces->nodes.count >= MOST_NODES)
+		return 0;
+	uint64_t site_key = hash_mix(hash_mix(0, parent), location_key(returns_to));
+	uint64_t *node = map_at(&traces->by_location, hash_mix(site_key, function));
+	if (!*node) {
+		uint64_t *site = map_at(&traces->sites, site_key);
+		*site = *site ?: traces->site_count++;
+		*node = traces->nodes.count;
+		vec_push(&traces->nodes, { parent, function, *site, returns_to,
+					   .depth = traces->nodes.items[parent].depth + 1 });
+		vec_extend(&traces->last_child, 1);
+		note_function(traces, function);
+	}
+	return *node;
+}
+
 static uint32_t find_node(struct trace_reader *reader, uint32_t top,
 			  const struct trace_record *record)
 {
@@ -142,22 +170,12 @@ static uint32_t find_node(struct trace_reader *reader, uint32_t top,
 
 	// Processes with different address layouts must still share nodes.
 	struct location returns_to = locate(reader, record->value);
-	uint32_t parent = true_parent(traces, top, returns_to);
-	uint64_t site_key = hash_mix(hash_mix(0, parent), location_key(returns_to));
-	uint64_t *node = map_at(&traces->by_location, hash_mix(site_key, record->tag));
-	if (!*node) {
-		uint64_t *site = map_at(&traces->sites, site_key);
-		*site = *site ? *site : traces->site_count++;
-		*node = traces->nodes.count;
-		vec_push(&traces->nodes, { parent, record->tag, *site, returns_to,
-					   .depth = traces->nodes.items[parent].depth + 1 });
-		vec_extend(&traces->last_child, 1);
-		note_function(traces, record->tag);
-	}
+	uint32_t node = traces_add_node(traces, true_parent(traces, top, returns_to), record->tag,
+					returns_to);
 	// The caller may yet turn out to be in a module that was loaded during this span.
-	if (returns_to.module != UINT32_MAX && traces->by_address.count < (size_t)2 * MOST_NODES)
-		*map_at(&traces->by_address, by_address) = *node;
-	return *node;
+	if (returns_to.module != NO_MODULE && traces->by_address.count < (size_t)2 * MOST_NODES)
+		*map_at(&traces->by_address, by_address) = node;
+	return node;
 }
 
 static uint32_t push_frame(struct trace_reader *reader, const struct trace_record *record)
@@ -197,6 +215,15 @@ static void note_call(struct traces *traces, uint32_t index)
 	traces->last_child.items[index] = 0;
 }
 
+static bool add_call(struct trace_reader *reader, uint32_t node)
+{
+	if (reader->span.call_count == SPAN_CALLS)
+		return false;
+	vec_push(&reader->traces->calls, node);
+	reader->span.call_count++;
+	return true;
+}
+
 static void read_frame(struct trace_reader *reader, const struct trace_record *record)
 {
 	struct traces *traces = reader->traces;
@@ -205,12 +232,10 @@ static void read_frame(struct trace_reader *reader, const struct trace_record *r
 		return;
 	if (reader->part != TAG_RESUME) {
 		traces->last_child.items[traces->nodes.items[node].parent] = node;
-	} else if (reader->span.call_count < SPAN_CALLS) {
+	} else if (add_call(reader, node)) {
 		note_call(traces, node);
 		reader->saw_unknown_caller |=
-			traces->nodes.items[node].returns_to.module == UINT32_MAX;
-		vec_push(&traces->calls, node);
-		reader->span.call_count++;
+			traces->nodes.items[node].returns_to.module == NO_MODULE;
 	}
 }
 
@@ -218,10 +243,12 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 {
 	struct traces *traces = reader->traces;
 	if (!reader->stream) {
-		vec_push(&traces->streams, { reader->executable, reader->is_main });
+		vec_push(&traces->streams,
+			 { reader->executable, reader->pid, reader->pid == reader->tid });
 		reader->stream = traces->streams.count;
 	}
 	reader->span.outcome = record->extra;
+	reader->span.arrival = traces->span_count;
 	reader->span.busy_ticks = (float)record->value;
 	struct stream *stream = &traces->streams.items[reader->stream - 1];
 	reader->span.follows_gap |= stream->has_gap;
@@ -242,11 +269,10 @@ static void finish_span(struct trace_reader *reader, const struct trace_record *
 		outcome_is_request(record->extra) && reader->has_polled && !reader->has_blocked;
 }
 
-// A call that cannot wait is an event only as its thread's last.
-static bool is_possible_outcome(const struct trace_reader *reader, uint32_t outcome)
+bool traces_allow_outcome(const struct traces *traces, uint32_t event, uint32_t outcome)
 {
-	const struct node *event = &reader->traces->nodes.items[reader->span.event];
-	return call_can_wait(node_call(event)) || outcome == OUTCOME_ENDED;
+	const struct node *node = &traces->nodes.items[event];
+	return node_is_event(node) && (call_can_wait(node_call(node)) || outcome == OUTCOME_ENDED);
 }
 
 static void read_record(struct trace_reader *reader, const struct trace_record *record)
@@ -257,13 +283,15 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 	} else if (record->tag - TAG_EVENT < CALL_COUNT && reader->part == TAG_CLOSE) {
 		reader->span.event = push_frame(reader, record);
 		reader->depth = 0; // An event is a leaf, whatever records follow it.
+	} else if (record->tag == TAG_PIPE && reader->part == TAG_RESUME) {
+		add_call(reader, OPENED_PIPE);
 	} else if (record->tag == TAG_MODULE) {
 		note_module(reader, record->value, record->extra);
 		reader->saw_unknown_caller = false; // The modules had changed under that span.
 	} else if (record->tag == TAG_OPEN && reader->modules.count) {
 		reader->traces->jit_span_count += reader->saw_unknown_caller;
 		reader->saw_unknown_caller = false;
-		reader->span = (struct span){ .follows_gap = record->extra };
+		reader->span = (struct span){ .follows_gap = record->extra != 0 };
 		reader->part = TAG_OPEN;
 		reader->depth = 0;
 	} else if (record->tag == TAG_RESUME && reader->part == TAG_OPEN) {
@@ -273,7 +301,7 @@ static void read_record(struct trace_reader *reader, const struct trace_record *
 		reader->part = TAG_CLOSE;
 		reader->depth = 0;
 	} else if (record->tag == TAG_OUTCOME && reader->part == TAG_CLOSE) {
-		if (reader->span.event && is_possible_outcome(reader, record->extra))
+		if (traces_allow_outcome(reader->traces, reader->span.event, record->extra))
 			finish_span(reader, record);
 		reader->part = 0;
 	}

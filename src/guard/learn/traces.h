@@ -28,21 +28,26 @@ static inline enum libc_call node_call(const struct node *node)
 
 // The calls that a thread made up to one wait or input.
 struct span {
-	uint32_t first_call, call_count; // In the traces' list of calls.
-	uint32_t event;			 // A node.
+	uint32_t first_call; // In the traces' list of calls.
+	uint32_t call_count : 31, follows_gap : 1;
+	uint32_t event; // A node.
 	uint32_t outcome;
-	bool follows_gap;
+	uint32_t arrival; // Orders the spans of different threads, roughly.
 	float busy_ticks;
 };
 
 // One thread.
 struct stream {
 	uint32_t executable; // A module of the catalog.
-	bool is_main;	     // The first thread of its process.
+	int32_t pid;
+	bool is_main; // The first thread of its process.
 	VEC(struct span) spans;
 	size_t kept_spans;
 	bool has_gap; // Its latest spans were dropped.
 };
+
+// Among the calls, the root stands for the opening of a pipe.
+enum { OPENED_PIPE = 0 };
 
 struct traces {
 	struct catalog *catalog;
@@ -62,17 +67,29 @@ struct traces {
 	byte_vec is_seen;   // For each function.
 };
 
+static inline const uint32_t *span_calls(const struct traces *traces, const struct span *span)
+{
+	return span->call_count ? traces->calls.items + span->first_call : NULL;
+}
+
 void traces_init(struct traces *traces, struct catalog *catalog);
 void traces_free(struct traces *traces);
 // The second drops the spans that have come since the first was last called.
 void traces_keep(struct traces *traces);
 void traces_drop_unkept(struct traces *traces);
+// The node for this call, which is added if it is new. 0 once the tree is full.
+uint32_t traces_add_node(struct traces *traces, uint32_t parent, uint32_t function,
+			 struct location returns_to);
+// False for an outcome that the event cannot have. A call that cannot wait ends only a thread.
+bool traces_allow_outcome(const struct traces *traces, uint32_t event, uint32_t outcome);
+// Whether the node, or a caller of it, was called from the same site as `called`.
+bool traces_passes_site(const struct traces *traces, uint32_t node, uint32_t called);
 // A node is under itself.
 bool traces_is_under(const struct traces *traces, uint32_t node, uint32_t ancestor);
 
 // Turns one thread's records into spans. The records are not trusted.
 struct trace_reader;
-struct trace_reader *trace_reader_new(struct traces *traces, bool is_main);
+struct trace_reader *trace_reader_new(struct traces *traces, pid_t pid, pid_t tid);
 void trace_reader_free(struct trace_reader *reader); // Accepts NULL.
 void trace_reader_feed(struct trace_reader *reader, const struct trace_record *records,
 		       size_t count);

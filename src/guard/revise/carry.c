@@ -339,6 +339,7 @@ struct error *carry_profile(struct profile *profile, const struct build_paths *w
 	struct carrier carrier = { profile, moves_find(profile, where), changes };
 	struct error *err = NULL;
 	if (list_new_builds(&carrier, where)) {
+		profile_drop_candidates(profile); // Their addresses are the old build's.
 		carry_loops(&carrier);
 		err = profile->loops.count ? NULL : explain_failure(&carrier);
 		carry_guards_and_types(&carrier);

@@ -42,6 +42,17 @@ void profile_type_free(struct profile_type *type)
 	vec_free(&type->latencies);
 }
 
+void profile_drop_candidates(struct profile *profile)
+{
+	VEC_EACH(candidate, &profile->candidates) {
+		free(candidate->role);
+		free(candidate->call);
+		free(candidate->at);
+		free(candidate->lost);
+	}
+	vec_free(&profile->candidates);
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)
@@ -52,6 +63,7 @@ void profile_free(struct profile *profile)
 		profile_loop_free(loop);
 	VEC_EACH(type, &profile->types)
 		profile_type_free(type);
+	profile_drop_candidates(profile);
 	landmarks_free(&profile->landmarks);
 	profile_functions_free(&profile->guards);
 	vec_free(&profile->modules);
@@ -166,7 +178,9 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 			to_ticks(profile_backlog_limit_ns(profile, index), ticks_per_ns);
 		VEC_EACH(marker, &loop->markers)
 			rules->markers[rules->marker_count++] =
-				(struct marker_rule){ marker->returns_to, index };
+				(struct marker){ marker->returns_to.address,
+						 marker->returns_to.module, index,
+						 loop->rule.by_hand };
 		VEC_EACH(wait, &loop->waits) {
 			rules->waits[rules->wait_count] = *wait;
 			rules->waits[rules->wait_count++].loop = index;

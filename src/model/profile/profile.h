@@ -94,6 +94,20 @@ void profile_functions_free(profile_function_vec *functions);
 void profile_marker_free(struct profile_marker *marker);
 void profile_loop_free(struct profile_loop *loop);
 
+// How the guards did on units that typing had not seen. One that fits no type is not right.
+struct held_out {
+	uint64_t units, right, untyped;
+};
+
+// A loop that learning weighed, or a call site or wait of the loop before it. All is text for
+// people.
+struct profile_candidate {
+	char *role; // "loop", or what the site was weighed as.
+	char *call, *at;
+	char *lost; // Why, or NULL if it was chosen.
+	uint64_t calls;
+};
+
 struct profile {
 	char *launcher; // The base name of the command that `learn` started.
 	int64_t floor_ns;
@@ -103,12 +117,15 @@ struct profile {
 	VEC(struct profile_type) types;
 	// The functions that only wait or fetch input for others, as a set of location_keys.
 	u64_vec waiting_code;
-	uint64_t held_out_units, held_out_right; // How well the guards elect, on units kept aside.
+	struct held_out held_out;
+	VEC(struct profile_candidate) candidates;
+	uint32_t left_out;	// The loops, markers and waits for which there was no room.
 	landmark_vec landmarks; // By which its functions are found again in another build.
 };
 
 void profile_free(struct profile *profile); // Accepts NULL.
 DEFINE_AUTO(struct profile *, profile_free)
+void profile_drop_candidates(struct profile *profile);
 
 // The classes are the types and then, for each loop, the units that fit none of its types.
 static inline uint32_t profile_class_count(const struct profile *profile)

@@ -9,7 +9,7 @@
 #define SQLITE_MAGIC "SQLite format 3"
 #define LONGEST_MS 1e9
 #define MOST_UNITS 1e18
-#define MOST_LANDMARKS 1000000
+#define MOST_ITEMS 1000000
 #define MOST_CALLEES 65536
 
 // Reading goes on after a fault, with harmless values, and only the first fault is reported.
@@ -340,6 +340,15 @@ static void read_landmark(struct profile_reader *in, const json_t *json)
 		complain(in, "text", "as learn wrote it");
 }
 
+static void read_candidate(struct profile_reader *in, const json_t *json)
+{
+	vec_push(&in->profile->candidates,
+		 { read_name(in, json, "as"), read_name(in, json, "call"),
+		   read_name(in, json, "at"),
+		   json_object_get(json, "lost") ? read_name(in, json, "lost") : NULL,
+		   read_count(in, json, "calls", MOST_UNITS) });
+}
+
 static void read_each(struct profile_reader *in, const json_t *json, const char *key, size_t least,
 		      size_t most, void (*read_one)(struct profile_reader *, const json_t *))
 {
@@ -365,9 +374,11 @@ static void read_guard(struct profile_reader *in, const json_t *json)
 static void read_held_out(struct profile_reader *in, const json_t *json)
 {
 	snprintf(in->place, sizeof(in->place), "held_out");
-	in->profile->held_out_units = read_count(in, json, "units", MOST_UNITS);
-	in->profile->held_out_right =
-		read_count(in, json, "right", (double)in->profile->held_out_units);
+	struct held_out *held_out = &in->profile->held_out;
+	held_out->units = read_count(in, json, "units", MOST_UNITS);
+	held_out->right = read_count(in, json, "right", (double)held_out->units);
+	if (json_object_get(json, "untyped"))
+		held_out->untyped = read_count(in, json, "untyped", (double)held_out->units);
 	in->place[0] = '\0';
 }
 
@@ -393,7 +404,11 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	read_each(&in, json, "types", 0, MAX_TYPES, read_type);
 	profile->waiting_code = read_location_set(&in, json, "waiting_code");
 	if (json_object_get(json, "landmarks"))
-		read_each(&in, json, "landmarks", 0, MOST_LANDMARKS, read_landmark);
+		read_each(&in, json, "landmarks", 0, MOST_ITEMS, read_landmark);
+	if (json_object_get(json, "candidates"))
+		read_each(&in, json, "candidates", 0, MOST_ITEMS, read_candidate);
+	if (json_object_get(json, "left_out"))
+		profile->left_out = read_count(&in, json, "left_out", UINT32_MAX);
 	return in.err;
 }
 

@@ -161,6 +161,18 @@ static json_t *landmarks_json(const landmark_vec *landmarks)
 	return lines;
 }
 
+static json_t *candidates_json(const struct profile *profile)
+{
+	json_t *list = json_array();
+	VEC_EACH(candidate, &profile->candidates)
+		json_array_append_new(
+			list,
+			json_pack("{so so so sI ss*}", "as", json_text(candidate->role), "call",
+				  json_text(candidate->call), "at", json_text(candidate->at),
+				  "calls", (json_int_t)candidate->calls, "lost", candidate->lost));
+	return list;
+}
+
 char *profile_format(const struct profile *profile, bool on_one_line)
 {
 	json_t *modules = json_array(), *loops = json_array(), *types = json_array();
@@ -174,9 +186,16 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 		"{ss si so so s{sI sI} so so so so so}", "format", "perfguard-profile", "version",
 		PROFILE_VERSION, "launcher", json_text(profile->launcher), "floor_ms",
 		json_ms(profile->floor_ns), "held_out", "units",
-		(json_int_t)profile->held_out_units, "right", (json_int_t)profile->held_out_right,
+		(json_int_t)profile->held_out.units, "right", (json_int_t)profile->held_out.right,
 		"modules", modules, "loops", loops, "guards", functions_json(&profile->guards),
 		"types", types, "waiting_code", location_set_json(&profile->waiting_code));
+	if (profile->held_out.untyped)
+		json_object_set_new(json_object_get(json, "held_out"), "untyped",
+				    json_integer((json_int_t)profile->held_out.untyped));
+	if (profile->left_out)
+		json_object_set_new(json, "left_out", json_integer(profile->left_out));
+	if (profile->candidates.count)
+		json_object_set_new(json, "candidates", candidates_json(profile));
 	if (profile->landmarks.count)
 		json_object_set_new(json, "landmarks", landmarks_json(&profile->landmarks));
 	AUTO_FREE char *text =

@@ -52,6 +52,6 @@ void page_add_profile(struct page *page, const struct profile *profile)
 				json_text(profile->launcher ?: text_base_name(program->path)),
 				"build", module_id_text(&program->id).text, "guards",
 				(json_int_t)profile->guards.count, "held_out_units",
-				(json_int_t)profile->held_out_units, "held_out_right",
-				(json_int_t)profile->held_out_right, "loops", loops));
+				(json_int_t)profile->held_out.units, "held_out_right",
+				(json_int_t)profile->held_out.right, "loops", loops));
 }

@@ -1,11 +1,12 @@
-#include "guard/learn/groups.h"
+#include "guard/learn/type/groups.h"
 
-#include "guard/learn/cluster.h"
+#include "guard/learn/type/cluster.h"
 
 // Too fine a cut does little harm, since a group that runs another's key may still join its type.
 #define CUT 0.4
 #define COMMON_SHARE 0.9
-#define HOLD_OUT_EVERY 5
+// An edge that makes this share of a usual unit's calls, as in writing the replies, is real work.
+#define WORKING_EDGE_SHARE 0.2
 
 // Each only once. The result is the caller's.
 static u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)
@@ -34,51 +35,51 @@ static u32_vec most_frequent_first(const struct shapes *shapes, uint32_t loop)
 	return order;
 }
 
-// How many units take a path, and, for a path at the top, how many go down its way: a unit that
-// starts at a wait is already beneath its top. Units that took no request, such as the close of a
-// connection, are counted apart, or all that the requests share would seem telling.
-struct traffic {
-	uint32_t top, last_shape;     // The second is plus one.
-	uint32_t takers[2], goers[2]; // By whether they took a request.
+// A path's root is the outermost call on it. A unit that starts at a wait is already beneath its
+// root, and so reaches it without taking it. Units that took no request, such as the close of a
+// connection, are counted apart, or all that the requests share would seem distinctive.
+struct path_use {
+	uint32_t root, last_shape;     // The second is plus one.
+	uint32_t taken[2], reached[2]; // By how many units, indexed by whether they took a request.
 };
 
-// Every unit goes down the way of path 0.
-static struct traffic *count_traffic(const struct shapes *shapes, const u32_vec *order)
+// Every unit reaches path 0.
+static struct path_use *count_uses(const struct shapes *shapes, const u32_vec *order)
 {
-	struct traffic *traffic = xcalloc(shapes->paths.count, sizeof(*traffic));
-	for (uint32_t i = 1; i < shapes->paths.count; i++)
-		traffic[i].top = shapes->paths.items[i].parent
-					 ? traffic[shapes->paths.items[i].parent].top
-					 : i;
+	struct path_use *uses = xcalloc(shapes->paths.count, sizeof(*uses));
+	for (uint32_t i = 1; i < shapes->paths.count; i++) {
+		uint32_t parent = shapes->paths.items[i].parent;
+		uses[i].root = parent ? uses[parent].root : i;
+	}
 	VEC_EACH(index, order) {
 		const struct shape *shape = &shapes->shapes.items[*index];
-		traffic[0].goers[shape->took_request] += shape->count;
+		uses[0].reached[shape->took_request] += shape->count;
 		VEC_EACH(path, &shape->paths) {
-			struct traffic *top = &traffic[traffic[*path].top];
-			traffic[*path].takers[shape->took_request] += shape->count;
-			if (top->last_shape != *index + 1)
-				top->goers[shape->took_request] += shape->count;
-			top->last_shape = *index + 1;
+			struct path_use *root = &uses[uses[*path].root];
+			uses[*path].taken[shape->took_request] += shape->count;
+			if (root->last_shape != *index + 1)
+				root->reached[shape->took_request] += shape->count;
+			root->last_shape = *index + 1;
 		}
 	}
-	return traffic;
+	return uses;
 }
 
 // Reading, parsing and replying are the same for every request, and can outweigh what differs. So a
-// path is left out if nearly every unit that goes down its way takes it.
-static struct sketch sketch_shape(const struct shape *shape, const struct traffic *traffic)
+// path is left out if nearly every unit that reaches its root takes it.
+static struct sketch sketch_shape(const struct shape *shape, const struct path_use *uses)
 {
-	const uint32_t shared_tops = 0, usual_request = UINT32_MAX; // No path of a unit is either.
+	const uint32_t shared_roots = 0, usual_request = UINT32_MAX; // No path of a unit is either.
 	struct sketch sketch = { 0 };
 	bool is_usual = true;
 	VEC_EACH(path, &shape->paths) {
-		uint32_t way = traffic[*path].top == *path ? 0 : traffic[*path].top;
-		if (traffic[*path].takers[shape->took_request] <
-		    COMMON_SHARE * traffic[way].goers[shape->took_request]) {
+		uint32_t root = uses[*path].root == *path ? 0 : uses[*path].root;
+		uint32_t taken = uses[*path].taken[shape->took_request];
+		if (!taken || taken < COMMON_SHARE * uses[root].reached[shape->took_request]) {
 			sketch_add(&sketch, *path);
 			is_usual = false;
-		} else if (!way) {
-			sketch_add(&sketch, shared_tops);
+		} else if (!root) {
+			sketch_add(&sketch, shared_roots);
 		}
 	}
 	// Where one kind is nearly all of the requests, nothing is left of it. The same goes for
@@ -90,64 +91,67 @@ static struct sketch sketch_shape(const struct shape *shape, const struct traffi
 
 static struct sketch *sketch_shapes(const struct shapes *shapes, const u32_vec *order)
 {
-	AUTO_FREE struct traffic *traffic = count_traffic(shapes, order);
+	AUTO_FREE struct path_use *uses = count_uses(shapes, order);
 	struct sketch *sketches = xcalloc(order->count, sizeof(*sketches));
 	for (size_t i = 0; i < order->count; i++)
-		sketches[i] = sketch_shape(&shapes->shapes.items[order->items[i]], traffic);
+		sketches[i] = sketch_shape(&shapes->shapes.items[order->items[i]], uses);
 	return sketches;
 }
 
-static void add_shape(struct shape_group *group, const struct shapes *shapes, uint32_t index,
-		      uint32_t *held_out)
+static void add_shape(struct shape_group *group, const struct shapes *shapes, uint32_t index)
 {
 	const struct shape *shape = &shapes->shapes.items[index];
-	held_out[index] = (group->all_units + shape->count) / HOLD_OUT_EVERY -
-			  group->all_units / HOLD_OUT_EVERY;
-	uint32_t kept = shape->count - held_out[index];
-	group->is_edge = (group->is_edge || !group->all_units) && shape->is_edge;
-	group->all_units += shape->count;
-	group->units += kept;
-	group->calls += shape->calls;
 	vec_push(&group->shapes, index);
-	AUTO_VEC u32_vec functions = kept ? shape_functions(shapes, shape) : (u32_vec){ 0 };
+	if (!shape->count)
+		return;
+	group->is_edge = (group->is_edge || !group->units) && shape->is_edge;
+	group->units += shape->count;
+	group->calls += shape->calls;
+	AUTO_VEC u32_vec functions = shape_functions(shapes, shape);
 	VEC_EACH(function, &functions)
-		*map_at(&group->presence, *function) += kept;
+		*map_at(&group->presence, *function) += shape->count;
 }
 
 static int largest_first(const void *left, const void *right)
 {
 	const struct shape_group *a = left, *b = right;
-	if (a->all_units != b->all_units)
-		return COMPARE(b->all_units, a->all_units);
+	if (a->units != b->units)
+		return COMPARE(b->units, a->units);
 	return COMPARE(a->shapes.items[0], b->shapes.items[0]);
 }
 
-// An edge that does real work, such as writing the replies, is a unit like any other.
 static void keep_working_edges(group_vec *groups)
 {
 	uint64_t calls = 0, units = 0;
 	VEC_EACH(group, groups) {
 		calls += group->calls;
-		units += group->is_edge ? 0 : group->all_units;
+		units += group->is_edge ? 0 : group->units;
 	}
 	VEC_EACH(group, groups)
-		group->is_edge &= units && 5 * group->calls / group->all_units < calls / units;
+		group->is_edge &=
+			units && (double)group->calls / group->units <
+					 WORKING_EDGE_SHARE * (double)calls / (double)units;
 }
 
-group_vec groups_make(const struct shapes *shapes, uint32_t loop, uint32_t *held_out)
+group_vec groups_make(const struct shapes *shapes, uint32_t loop)
 {
 	AUTO_VEC u32_vec order = most_frequent_first(shapes, loop);
 	AUTO_FREE struct sketch *sketches = sketch_shapes(shapes, &order);
-	AUTO_FREE uint32_t *clusters = cluster_sketches(sketches, order.count, CUT);
+	size_t fitted = 0;
+	VEC_EACH(index, &order)
+		fitted += shapes->shapes.items[*index].count > 0;
+	AUTO_FREE uint32_t *clusters = cluster_sketches(sketches, order.count, fitted, CUT);
 	AUTO_MAP struct map group_of = { 0 };
 	group_vec groups = { 0 };
 	for (size_t i = 0; i < order.count; i++) {
+		if (clusters[i] == NO_CLUSTER)
+			continue;
 		uint64_t *number = map_at(&group_of, clusters[i]);
 		if (!*number || !groups.items) {
 			vec_extend(&groups, 1);
 			*number = groups.count;
 		}
-		add_shape(&groups.items[*number - 1], shapes, order.items[i], held_out);
+		add_shape(&groups.items[*number - 1], shapes, order.items[i]);
 	}
 	keep_working_edges(&groups);
 	vec_sort(&groups, largest_first);

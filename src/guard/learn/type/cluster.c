@@ -1,4 +1,4 @@
-#include "guard/learn/cluster.h"
+#include "guard/learn/type/cluster.h"
 
 // Linkage takes cubic time, so it is run on leaders, each standing for the sets very like it.
 enum { MOST_LEADERS = 400 };
@@ -22,7 +22,8 @@ double sketch_distance(const struct sketch *a, const struct sketch *b)
 	return used ? (double)different / used : 0;
 }
 
-static u32_vec choose_leaders(const struct sketch *sketches, size_t count, uint32_t *leader_of)
+static u32_vec choose_leaders(const struct sketch *sketches, size_t count, size_t fitted,
+			      double cut, uint32_t *leader_of)
 {
 	u32_vec leaders = { 0 };
 	for (size_t i = 0; i < count; i++) {
@@ -37,7 +38,9 @@ static u32_vec choose_leaders(const struct sketch *sketches, size_t count, uint3
 		}
 		// As the places run out, they are kept for sets that lie further off.
 		double needed = FOLLOWER_DISTANCE + 0.5 * (double)leaders.count / MOST_LEADERS;
-		if (nearest > needed && leaders.count < MOST_LEADERS) {
+		if (i >= fitted) {
+			leader_of[i] = nearest <= cut ? leader_of[i] : NO_CLUSTER;
+		} else if (nearest > needed && leaders.count < MOST_LEADERS) {
 			leader_of[i] = leaders.count;
 			vec_push(&leaders, i);
 		}
@@ -67,10 +70,10 @@ static bool join_nearest(float *distances, uint32_t *cluster_of, size_t count, d
 	return drop;
 }
 
-uint32_t *cluster_sketches(const struct sketch *sketches, size_t count, double cut)
+uint32_t *cluster_sketches(const struct sketch *sketches, size_t count, size_t fitted, double cut)
 {
 	uint32_t *clusters = xcalloc(count, sizeof(*clusters));
-	AUTO_VEC u32_vec leaders = choose_leaders(sketches, count, clusters);
+	AUTO_VEC u32_vec leaders = choose_leaders(sketches, count, fitted, cut, clusters);
 	AUTO_FREE float *distances = xcalloc(leaders.count * leaders.count, sizeof(*distances));
 	AUTO_FREE uint32_t *cluster_of = xcalloc(leaders.count, sizeof(*cluster_of));
 	for (size_t i = 0; i < leaders.count; i++) {
@@ -82,6 +85,7 @@ uint32_t *cluster_sketches(const struct sketch *sketches, size_t count, double c
 	while (join_nearest(distances, cluster_of, leaders.count, cut))
 		continue;
 	for (size_t i = 0; i < count; i++)
-		clusters[i] = cluster_of[clusters[i]];
+		if (clusters[i] != NO_CLUSTER)
+			clusters[i] = cluster_of[clusters[i]];
 	return clusters;
 }

@@ -1,14 +1,14 @@
 // Turns groups of shapes into types, each with a name and a guard that tells it from the others.
 #pragma once
-#include "guard/learn/shapes.h"
+#include "guard/learn/type/shapes.h"
 
 #define NO_TYPE UINT32_MAX
 
 struct type {
 	uint32_t loop;
-	uint32_t namesake; // The function that it is named after.
-	uint32_t key;	   // The guard that tells it apart.
-	uint32_t relative; // The type that it would otherwise be taken for, or NO_TYPE.
+	uint32_t named_after; // A function.
+	uint32_t key;	      // The guard that tells it apart.
+	uint32_t parent;      // The commoner type that it would otherwise be taken for, or NO_TYPE.
 	struct ballot ballot;
 	uint32_t units;
 	double mean_calls;
@@ -19,7 +19,6 @@ struct typing {
 	VEC(struct type) types;
 	u32_vec guards; // Functions.
 	uint32_t *type_of_shape;
-	uint64_t held_out_units, held_out_right;
 };
 
 // A shape that was seen only once makes a type only if it took at least `notable_ticks`.

@@ -1,11 +1,8 @@
 // Cuts the traces into units, as the agent will, and reduces each to its shape: the set of call
 // paths in its tree. A shape ignores how often a path ran, so a huge request has the same shape as
 // its small relatives, and stands out among them.
-//
-// The agent cuts by the live stack, in agent/units.c and agent/waits.c, and this by the traced
-// tree. They can share no code, so a change to where units start or end must be made in both.
 #pragma once
-#include "guard/learn/loops.h"
+#include "guard/learn/loop/loops.h"
 
 // A chain of calls from a unit's start, with tail calls beneath their callers. Path 0 is empty.
 struct path {
@@ -18,7 +15,8 @@ struct shape {
 	u32_vec paths;	      // A set.
 	uint32_t *path_calls; // For each of those, in all of its units together.
 	uint32_t loop;
-	uint32_t count;
+	uint32_t count; // Of its units. One with none is given a type, and has no say in making
+			// them.
 	uint64_t calls;
 	bool is_edge; // Always between a wait and a marker, and never read a request.
 	bool took_request;
@@ -34,7 +32,6 @@ struct shapes {
 	VEC(struct shape) shapes;
 	VEC(struct traced_unit) units;
 	uint32_t function_count;
-	uint64_t *function_calls; // In all units together.
 };
 
 struct shapes shapes_cut(const struct traces *traces, const struct loops *loops);

@@ -1,4 +1,4 @@
-#include "guard/learn/calls.h"
+#include "guard/learn/type/calls.h"
 
 #define FEWEST_PER_UNIT 0.02
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "guard/learn/traces.h"
 
-struct site_rhythm {
+struct site_stats {
 	uint32_t node;	 // One that it calls.
 	uint64_t weight; // The calls made beneath it, and by it.
 	uint32_t calls, callees;
@@ -16,7 +16,7 @@ struct site_rhythm {
 	bool reaches_request, reaches_wait;
 };
 
-struct node_rhythm {
+struct node_stats {
 	uint64_t weight, calls; // The weight counts the calls beneath it too.
 	uint64_t entered;	// The position of its latest call.
 	bool is_touched;
@@ -30,17 +30,17 @@ struct node_rhythm {
 	uint16_t fresh_depth;
 };
 
-struct rhythm {
+struct thread_stats {
 	const struct traces *traces;
-	struct node_rhythm *nodes;
-	struct site_rhythm *sites;
+	struct node_stats *nodes;
+	struct site_stats *sites;
 	u32_vec touched_nodes, touched_sites;
 	uint64_t length;
 	uint64_t last_quarter; // Where the last quarter of its spans begins; 0 if it has few.
 	uint32_t request_count;
 };
 
-void rhythm_init(struct rhythm *rhythm, const struct traces *traces);
-void rhythm_free(struct rhythm *rhythm);
+void thread_stats_init(struct thread_stats *stats, const struct traces *traces);
+void thread_stats_free(struct thread_stats *stats);
 // Replaces the previous measurement, in time proportional to the stream and not to the tree.
-void rhythm_measure(struct rhythm *rhythm, const struct stream *stream);
+void thread_stats_measure(struct thread_stats *stats, const struct stream *stream);

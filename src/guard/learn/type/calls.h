@@ -1,6 +1,6 @@
 // Counts who calls whom in the units of a type, so that two builds can be compared.
 #pragma once
-#include "guard/learn/types.h"
+#include "guard/learn/type/types.h"
 
 struct counted_call {
 	uint32_t caller, callee; // The first calls of a unit have the caller NO_FUNCTION.
