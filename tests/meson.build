@@ -67,7 +67,6 @@ fuzz_targets = [
   'evidence',
   'inject',
   'model',
-  'pacing',
   'page',
   'perf_data',
   'perf_stat',

@@ -94,7 +94,6 @@ CAPABILITIES = {
     "breakpoints": ("hardware breakpoints", lambda: can_open("breakpoint")),
     "cpu-events": ("the right to count a whole CPU", lambda: can_open("whole-cpu")),
     "lost-counts": ("perf events that count their lost samples (Linux 6.0)", lambda: can_open("lost-count")),
-    "inherited-counts": ("samples with the counts of each new thread (Linux 6.12)", lambda: can_open("inherited-counts")),
     "paranoid-2": ("kernel.perf_event_paranoid at 2", lambda: sysctl("kernel.perf_event_paranoid") == "2"),
     "kallsyms": ("root, and sight of the kernel's addresses", sees_kernel_addresses),
     "proc-sched": ("/proc/PID/sched", Path("/proc/self/sched").exists),

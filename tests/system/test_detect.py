@@ -225,7 +225,7 @@ def test_finding_ends_with_its_thread(work):
         assert watch.poll() is None
 
 
-@pytest.mark.needs("inherited-counts")
+@pytest.mark.needs("perf-events")
 def test_watch_finds_page_faults_on_a_timer():
     options = ["-e", "page-faults", "-c", "task-clock=100000", "-o", "samples"]
     succeed("collect", *options, "--", compiled("detect/moods.c"), status=7)
