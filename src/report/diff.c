@@ -79,20 +79,19 @@ static void print_type(const struct compared_type *type, bool is_absolute, FILE 
 	if (type->old && strcmp(type->old->name, either->name) != 0)
 		fprintf(out, " (was %s)", name_of(type->old));
 	const char *verdict = shift_verdict_name(shift->verdict);
-	if (shift->verdict == SHIFT_NO_HISTOGRAM) {
-		const char *side = !type->new->lacks_histogram	 ? "the old profile"
-				   : !type->old->lacks_histogram ? "the new profile"
-								 : "either profile";
-		fprintf(out, ": not compared, as there is no histogram of it in %s\n", side);
-		return;
-	}
-	if (either->lacks_histogram) {
-		fprintf(out, ": %s, with no histogram\n", verdict);
-		return;
-	}
 	if (!type->old || !type->new) {
-		fprintf(out, ": %s, with %s unit%s\n", verdict, COUNT(units_of(either)),
-			text_plural(units_of(either)));
+		if (either->lacks_histogram)
+			fprintf(out, ": %s, with no histogram\n", verdict);
+		else
+			fprintf(out, ": %s, with %s unit%s\n", verdict, COUNT(units_of(either)),
+				text_plural(units_of(either)));
+		return;
+	}
+	if (shift->verdict == SHIFT_NO_HISTOGRAM) {
+		const char *side = type->old->lacks_histogram ? "the old" : "the new";
+		bool both = type->old->lacks_histogram && type->new->lacks_histogram;
+		fprintf(out, ": not compared, as there is no histogram of it in %s profile\n",
+			both ? "either" : side);
 		return;
 	}
 	fprintf(out, ": %s, in %s and %s units\n", verdict, COUNT(units_of(type->old)),

@@ -156,7 +156,7 @@ static json_t *summary_json(const struct report *report, const struct problems *
 
 // Jansson would take several times as long, and as much memory.
 static void put_rows(const struct report *report, struct problems *problems,
-		     const u32_vec *plotted_type_of)
+		     const uint32_t *plotted_type_of)
 {
 	AUTO_FREE bool *is_listed = choose_incidents(problems);
 	const char *before = "";
@@ -168,7 +168,7 @@ static void put_rows(const struct report *report, struct problems *problems,
 			"%s[%" PRId64 ",%" PRId64 ",%.6g,%.6g,%u,%u,%u,\"%s\",%d,%" PRId64 "]",
 			before, row->id, row->time_ns / NS_PER_MS,
 			(double)row->elapsed_ns / NS_PER_MS, (double)row->threshold_ns / NS_PER_MS,
-			row->run_number, plotted_type_of->items[row->type],
+			row->run_number, plotted_type_of[row->type],
 			problems_rank_of(problems, &report->hosts, row),
 			cause_name(problems->groups.items[row->group].cause), row->finished,
 			row->waits_for);
@@ -191,14 +191,14 @@ static void put_evidence(struct report *report, const struct incident_row *row,
 static void print_problems(struct report *report, struct problems *problems)
 {
 	struct plotted_types *types = report->state;
-	AUTO_VEC u32_vec plotted_type_of = { 0 };
+	AUTO_FREE uint32_t *plotted_type_of = xcalloc(problems->types.count, sizeof(uint32_t));
 	VEC_EACH(type, &problems->types) {
 		const struct plotted_type *plotted =
 			type_named(types, type->name, type->is_backlog);
-		vec_push(&plotted_type_of, plotted - types->all.items);
+		plotted_type_of[type - problems->types.items] = plotted - types->all.items;
 	}
 	page_put_line(report->out, summary_json(report, problems));
-	put_rows(report, problems, &plotted_type_of);
+	put_rows(report, problems, plotted_type_of);
 	problems_load(problems, report, put_evidence);
 }
 
