@@ -5,16 +5,11 @@
 #include "cli/command.h"
 #include "cli/guarding.h"
 #include "cli/option.h"
-#include "guard/link/mapped.h"
+#include "guard/learn/cache.h"
 #include "guard/revise/carry.h"
 
 enum { OPTION_TRUST_SECCOMP = 256 };
 enum { MOST_ARGUMENT_BYTES = 64 << 20 };
-
-struct attach_choices {
-	struct guarding guarding;
-	bool trusts_seccomp;
-};
 
 static const struct argp_option options[] = {
 	{ "trust-seccomp", OPTION_TRUST_SECCOMP, 0, 0,
@@ -24,18 +19,18 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct attach_choices *chosen = state->input;
+	struct guarding *chosen = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->guarding;
+		state->child_inputs[0] = chosen;
 		return 0;
 	case OPTION_TRUST_SECCOMP:
-		chosen->trusts_seccomp = true;
+		chosen->supervisor.trusts_seccomp = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (state->arg_num)
 			argp_error(state, "name one process; its workers are found from there");
-		chosen->guarding.supervisor.attached = option_pid(state, "attach", value);
+		chosen->supervisor.attached = option_pid(state, "attach", value);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "name the process to guard, by its ID");
@@ -66,19 +61,7 @@ static void recall_profile(struct guarding *guarding, const struct image *execut
 		if (words[at] && (at || strchr(words, ' ')))
 			vec_push(&arguments, words + at);
 	vec_push(&arguments, NULL);
-	guarding_recall(guarding, executable->path, executable, arguments.items);
-}
-
-// An upgrade on disk does not matter to a process that still runs the profile's builds.
-static bool is_current(const struct profile *profile, pid_t pid)
-{
-	VEC_EACH(module, &profile->modules) {
-		AUTO(image_free)
-		struct image *image = mapped_open_module(pid, module->path, &module->id);
-		if (!image)
-			return false;
-	}
-	return true;
+	guarding_recall(guarding, executable, arguments.items);
 }
 
 static struct error *load_profile(struct guarding *guarding, const struct image *executable)
@@ -87,7 +70,8 @@ static struct error *load_profile(struct guarding *guarding, const struct image 
 	struct error *err = guarding_load(guarding);
 	if (err)
 		return err;
-	const struct profile_module *learned = &guarding->profile->modules.items[0];
+	struct profile *profile = guarding->supervisor.profile;
+	const struct profile_module *learned = &profile->modules.items[0];
 	if (!module_id_equal(&learned->id, &executable->id) &&
 	    !builds_share_name(learned->path, executable->path))
 		return error_hint(
@@ -97,26 +81,24 @@ static struct error *load_profile(struct guarding *guarding, const struct image 
 	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
 	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
 	struct build_paths where = { root, link, .is_named_by_user = true };
-	return is_current(guarding->profile, pid) ? NULL
-						  : carry_with_notice(guarding->profile, &where);
+	// An upgrade on disk does not matter to a process that still runs the profile's builds.
+	return cache_find_changed(profile, pid) ? carry_with_notice(profile, &where) : NULL;
 }
 
 static int run(int argc, char **argv)
 {
-	struct attach_choices chosen = { 0 };
-	command_parse(&attach_command, argc, argv, &chosen);
-	AUTO(guarding_free) struct guarding *guarding = &chosen.guarding;
+	CLEANUP(guarding_free) struct guarding guarding = { 0 };
+	command_parse(&attach_command, argc, argv, &guarding);
 	AUTO(image_free) struct image *executable = NULL;
-	struct error *err = attach_identify(guarding->supervisor.attached, &executable);
-	if (!err && guarding->profile_path)
-		err = load_profile(guarding, executable);
-	else if (!err)
-		recall_profile(guarding, executable);
+	struct error *err = attach_identify(guarding.supervisor.attached, &executable);
 	if (err)
 		return command_finish(err);
-	bool has_guarded = attach_and_guard(guarding->profile, executable->path,
-					    &guarding->supervisor, chosen.trusts_seccomp);
-	return has_guarded ? EXIT_SUCCESS : EXIT_ERROR;
+	guarding.supervisor.executable = executable->path;
+	if (!guarding.profile_path)
+		recall_profile(&guarding, executable);
+	else if ((err = load_profile(&guarding, executable)))
+		return command_finish(err);
+	return attach_and_guard(&guarding.supervisor) ? EXIT_SUCCESS : EXIT_ERROR;
 }
 
 const struct command attach_command = {

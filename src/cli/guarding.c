@@ -74,33 +74,33 @@ const struct argp_child guarding_children[] = { { &parser }, { 0 } };
 
 void guarding_free(struct guarding *guarding)
 {
-	profile_free(guarding->profile);
-	free(guarding->cache_path);
+	profile_free(guarding->supervisor.profile);
+	free(guarding->supervisor.cache_path);
 	vec_free(&guarding->supervisor.sinks);
 }
 
 struct error *guarding_load(struct guarding *guarding)
 {
-	struct error *err = profile_load(guarding->profile_path, &guarding->profile);
+	struct supervisor_options *supervisor = &guarding->supervisor;
+	struct error *err = profile_load(guarding->profile_path, &supervisor->profile);
 	if (!err)
-		ceiling_apply(guarding->profile, guarding->supervisor.ceiling_ns);
+		ceiling_apply(supervisor->profile, supervisor->ceiling_ns);
 	return err;
 }
 
-void guarding_recall(struct guarding *guarding, const char *program, const struct image *image,
-		     char *const *arguments)
+void guarding_recall(struct guarding *guarding, const struct image *image, char *const *arguments)
 {
 	struct supervisor_options *supervisor = &guarding->supervisor;
-	supervisor->cache_path = guarding->cache_path = cache_path(program, image, arguments);
-	if (!guarding->cache_path)
+	supervisor->cache_path = cache_path(supervisor->executable, image, arguments);
+	if (!supervisor->cache_path)
 		notice("the profile will not be saved, since neither "
 		       "XDG_CACHE_HOME nor HOME is set");
 	else if (!guarding->relearns)
-		guarding->profile = cache_load(guarding->cache_path, supervisor->attached);
-	if (!guarding->profile)
+		supervisor->profile = cache_load(supervisor->cache_path, supervisor->attached);
+	if (!supervisor->profile)
 		return;
-	ceiling_apply(guarding->profile, supervisor->ceiling_ns);
+	ceiling_apply(supervisor->profile, supervisor->ceiling_ns);
 	if (!supervisor->is_quiet)
 		notice("guarding, with the profile that was saved as %s; --relearn replaces it",
-		       guarding->cache_path);
+		       supervisor->cache_path);
 }

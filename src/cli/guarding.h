@@ -7,9 +7,7 @@ struct guarding {
 	const char *profile_path;
 	bool relearns;
 	struct outlets outlets;
-	struct supervisor_options supervisor;
-	struct profile *profile; // NULL if one is to be learned.
-	char *cache_path;
+	struct supervisor_options supervisor; // We own its profile, cache path and sinks.
 };
 
 // For a parser whose first child input is a zeroed struct guarding.
@@ -21,5 +19,4 @@ DEFINE_AUTO(struct guarding *, guarding_free)
 MUST_CHECK struct error *guarding_load(struct guarding *guarding);
 // Loads the one that was learned for this program last time, if any. The image is NULL for a
 // script.
-void guarding_recall(struct guarding *guarding, const char *program, const struct image *image,
-		     char *const *arguments);
+void guarding_recall(struct guarding *guarding, const struct image *image, char *const *arguments);

@@ -62,13 +62,14 @@ static struct error *prepare(struct guarding *guarding, struct program *program)
 	struct error *err = program_check(program);
 	if (err)
 		return err;
+	guarding->supervisor.executable = program->path;
 	if (!guarding->profile_path) {
-		guarding_recall(guarding, program->path, program->image, program->argv + 1);
+		guarding_recall(guarding, program->image, program->argv + 1);
 		return NULL;
 	}
 	struct build_paths where = { .executable = program->path };
-	return carry_with_notice(guarding->profile, &where)
-		       ?: program_check_profile(program, guarding->profile);
+	return carry_with_notice(guarding->supervisor.profile, &where)
+		       ?: program_check_profile(program, guarding->supervisor.profile);
 }
 
 // An upgrade of the program must not keep a service down. With nothing to watch, we become it.
@@ -107,8 +108,7 @@ static int run(int argc, char **argv)
 		return command_finish_as_program(err, &ending);
 
 	struct supervisor supervisor;
-	err = supervisor_start(program->path, guarding->profile, &guarding->supervisor,
-			       &supervisor);
+	err = supervisor_start(&guarding->supervisor, &supervisor);
 	if (err && err->code == ENOTSUP)
 		err = start_unguarded(&chosen, program, err);
 	if (err)

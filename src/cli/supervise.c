@@ -74,6 +74,8 @@ static int run(int argc, char **argv)
 	struct outlets outlets = { 0 };
 	AUTO_VEC sink_vec sinks = outlets_list_sinks(&outlets, false);
 	const struct supervisor_options options = {
+		.executable = path,
+		.profile = profile,
 		.store_path = chosen.store_path,
 		.store_cap = (int64_t)DEFAULT_SIZE_CAP_MIB << 20,
 		.names_peers = true,
@@ -82,7 +84,7 @@ static int run(int argc, char **argv)
 		.injected = chosen.pid,
 	};
 	struct supervisor supervisor;
-	err = supervisor_start(path, profile, &options, &supervisor);
+	err = supervisor_start(&options, &supervisor);
 	if (err)
 		return command_finish(err);
 	fputs(supervisor.setting, stdout);

@@ -47,7 +47,7 @@ static size_t read_image(const void *file, void *buffer, size_t size, uint64_t o
 	return size;
 }
 
-struct error *program_check_runtime(const struct image *image)
+struct error *program_check_runtime(const struct image *image, bool preloads)
 {
 	const char *path = image->path;
 	enum obstacle obstacle = preload_find_obstacle(read_image, image);
@@ -67,19 +67,13 @@ struct error *program_check_runtime(const struct image *image)
 		return error_hint(error_new("%s is loaded by %s, and perfguard's agent needs glibc",
 					    path, image_interpreter(image) ?: "an unknown loader"),
 				  "Use a build of the program for glibc.");
-	return NULL;
-}
-
-static struct error *check_preloading(const struct image *image)
-{
-	const char *path = image->path;
-	if (preload_find_obstacle(read_image, image) == OBSTACLE_SANITIZER)
+	if (preloads && obstacle == OBSTACLE_SANITIZER)
 		return error_hint(
 			error_new(
 				"%s is built with a sanitizer, which lets no library load before its own",
 				path),
 			"Start it by itself, and use 'perfguard attach PID'.");
-	if (gains_privileges(path))
+	if (preloads && gains_privileges(path))
 		return error_hint(
 			error_new(
 				"%s gains privileges when it starts, so the loader will not let perfguard's agent in",
@@ -92,7 +86,7 @@ static struct error *open_program(struct program *program)
 {
 	struct error *err = image_open(program->path, &program->image);
 	if (!err)
-		return program_check_runtime(program->image) ?: check_preloading(program->image);
+		return program_check_runtime(program->image, true);
 	// A script, or a launcher that we may run but not read.
 	if (err->code == ENOEXEC || err->code == EACCES)
 		error_free(take(&err));

@@ -16,7 +16,7 @@ enum {
 	INTERVAL_DIVISOR = 64,
 	COST_DIVISOR = 16,  // Deep stacks are taken less often, to leave budget for the next unit.
 	MOST_SAMPLERS = 16, // Their rings are locked in memory.
-	MOST_THREADS_GLANCED = 256,
+	MOST_THREADS_SCANNED = 256,
 	MOST_OTHERS = 8,
 	SAMPLES_BEFORE_OTHERS = 3,
 };
@@ -38,52 +38,52 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 
 // The slot could name any process, and we may be root. This also finds one that has exec'd. It
 // asks the thread, because a process whose first thread has ended shows no mappings.
-static int read_space(struct inspector *inspector, const struct unit *unit, struct space **out)
+static int read_space(const struct inspection *inspection, struct space **out)
 {
-	AUTO_MAPS maps_vec maps = maps_read(unit->tid);
+	AUTO_MAPS maps_vec maps = maps_read(inspection->unit.tid);
 	if (!maps.count && errno != ESRCH)
 		return errno;
-	if (!mapped_has_slots(&maps, inspector->shmem->slots_inode))
+	if (!mapped_has_slots(&maps, inspection->inspector->shmem->slots_inode))
 		return EXDEV;
-	*out = space_from_maps(&inspector->files, unit->tid, &maps);
+	*out = space_from_maps(&inspection->inspector->files, inspection->unit.tid, &maps);
 	return 0;
 }
 
 // The unit may have loaded a library since we looked. But some stacks can never be unwound, so each
 // reading puts the next off for longer. Returns whether there was one.
-static bool refresh_space(struct inspector *inspector, struct inspection *inspection)
+static bool refresh_space(struct inspection *inspection)
 {
 	int64_t now_ns = clock_now_ns(), age_ns = now_ns - inspection->began_ns;
 	if (age_ns < inspection->space_age_ns * 3 / 2 + SPACE_LIFE_NS)
 		return false;
 	inspection->space_age_ns = age_ns;
 	struct space *space;
-	if (read_space(inspector, &inspection->unit, &space) != 0)
+	if (read_space(inspection, &space) != 0)
 		return false;
 	space_free(inspection->space);
 	inspection->space = space;
 	return true;
 }
 
-static int32_t add_stack(struct inspector *inspector, struct inspection *inspection,
-			 enum sample_kind kind, int64_t weight_ns)
+static int32_t add_stack(struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
 {
+	struct inspector *inspector = inspection->inspector;
 	int64_t before_ns = clock_now_ns();
 	unwind(inspection->space, &inspector->capture, &inspector->stack);
 	// The cost may at most double, so that a turn that had to load a file counts little.
 	int64_t took_ns = clock_now_ns() - before_ns;
 	inspection->unwind_ns = MIN(took_ns, 2 * inspection->unwind_ns + 10 * NS_PER_US);
-	if (!inspector->stack.is_whole && refresh_space(inspector, inspection))
+	if (!inspector->stack.is_whole && refresh_space(inspection))
 		unwind(inspection->space, &inspector->capture, &inspector->stack);
 	if (inspector->files.shortage)
 		thread_say_why_no_stacks(inspector->files.shortage);
 	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
 }
 
-static void add_sample(struct inspector *inspector, struct inspection *inspection,
-		       enum sample_kind kind, int64_t weight_ns)
+static void add_sample(struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
 {
-	if (add_stack(inspector, inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
+	struct inspector *inspector = inspection->inspector;
+	if (add_stack(inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
 		return;
 	if (!inspection->first_stack_ns)
 		inspection->first_stack_ns = inspector->capture.time_ns;
@@ -93,33 +93,32 @@ static void add_sample(struct inspector *inspector, struct inspection *inspectio
 	for (size_t i = 0; i < stack->count; i++)
 		is_home |= raw_frame_is_home(inspector->profile, loop, stack->frames[i].file,
 					     stack->frames[i].function);
-	inspection->samples_at_home += is_home;
-	inspection->samples_away += !is_home && stack->is_whole;
+	inspection->samples_in_loop += is_home;
+	inspection->samples_outside += !is_home && stack->is_whole;
 }
 
 // Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
 // told by the slot.
-static void drain_sampler(struct inspector *inspector, struct inspection *inspection,
-			  int64_t end_ns)
+static void drain_sampler(struct inspection *inspection, int64_t end_ns)
 {
 	if (!inspection->sampler)
 		return;
 	int64_t weight_ns;
 	while ((end_ns != NO_END || unit_is_running(&inspection->unit)) &&
-	       perf_next(inspection->sampler, &inspector->capture, &weight_ns))
-		if (inspector->capture.time_ns <= end_ns)
-			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+	       perf_next(inspection->sampler, &inspection->inspector->capture, &weight_ns))
+		if (inspection->inspector->capture.time_ns <= end_ns)
+			add_sample(inspection, SAMPLE_RUNNING, weight_ns);
 }
 
-static void sample_running(struct inspector *inspector, struct inspection *inspection,
-			   int64_t weight_ns)
+static void sample_running(struct inspection *inspection, int64_t weight_ns)
 {
+	struct inspector *inspector = inspection->inspector;
 	if (inspector->shmem->board->stops_by_ptrace) {
 		const struct unit *unit = &inspection->unit;
 		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
 					  &inspector->capture);
 		if (!code && unit_is_running(unit))
-			add_sample(inspector, inspection, SAMPLE_RUNNING, weight_ns);
+			add_sample(inspection, SAMPLE_RUNNING, weight_ns);
 		else if (code == EPERM || code == EAGAIN || code == ENOMEM || code == EMFILE)
 			inspection->refusal = code;
 	} else if (inspector->perf == PERF_REFUSED) {
@@ -140,24 +139,24 @@ static void wait_site_free(struct wait_site *wait)
 }
 
 // A majority vote, so that only one site's details are held at a time.
-static void note_wait(struct inspection *inspection, const struct thread_snapshot *glance,
+static void note_wait(struct inspection *inspection, const struct thread_snapshot *snapshot,
 		      int64_t weight_ns)
 {
 	struct wait_site *wait = &inspection->wait;
-	bool is_same = wait->lead_ns && wait->call == glance->call &&
-		       wait->first_argument == glance->arguments[0];
+	bool is_same = wait->lead_ns && wait->call == snapshot->call &&
+		       wait->first_argument == snapshot->arguments[0];
 	wait->lead_ns += is_same ? weight_ns : -weight_ns;
 	if (wait->lead_ns > 0)
 		return;
 	wait_site_free(wait);
 	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
 	*wait = (struct wait_site){
-		glance->call,
-		glance->arguments[0],
+		snapshot->call,
+		snapshot->arguments[0],
 		MAX(-wait->lead_ns, 1),
-		thread_call_name(glance),
-		thread_waited_file(pid, tid, glance),
-		xstrdup(*glance->wait_channel ? glance->wait_channel : NULL),
+		thread_call_name(snapshot),
+		thread_waited_file(pid, tid, snapshot),
+		xstrdup(*snapshot->wait_channel ? snapshot->wait_channel : NULL),
 		thread_kernel_stack(pid, tid),
 	};
 }
@@ -170,53 +169,55 @@ static const struct slot *find_slot(const struct shmem *shmem, pid_t tid)
 	return NULL;
 }
 
-static void sample_other(struct inspector *inspector, struct inspection *inspection, pid_t tid,
-			 const struct thread_snapshot *glance)
+static void sample_other(struct inspection *inspection, pid_t tid,
+			 const struct thread_snapshot *snapshot)
 {
+	struct inspector *inspector = inspection->inspector;
 	if (inspection->others.count == MOST_OTHERS)
 		return;
 	struct other_sample *other =
 		vec_push(&inspection->others, { .tid = tid, .leaf = NO_FRAME });
-	memcpy(other->name, glance->stat.name, sizeof(other->name));
-	// A thread with no slot cannot shake hands before a ptrace stop, and so is not stopped.
-	if (glance->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
+	memcpy(other->name, snapshot->stat.name, sizeof(other->name));
+	// A ptrace stop needs the handshake in a slot, which this thread may not have.
+	if (snapshot->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
 		other->sampler = open_sampler(inspector, tid);
-	else if (thread_capture(inspection->unit.pid, tid, glance, &inspector->capture))
-		other->leaf = add_stack(inspector, inspection, SAMPLE_WAITING, 0);
+	else if (thread_capture(inspection->unit.pid, tid, snapshot, &inspector->capture))
+		other->leaf = add_stack(inspection, SAMPLE_WAITING, 0);
 }
 
 // Whoever holds the lock that the unit waits for may be a thread that has no units.
-static void sample_others(struct inspector *inspector, struct inspection *inspection)
+static void sample_others(struct inspection *inspection)
 {
 	inspection->has_sampled_others = true;
 	pid_t pid = inspection->unit.pid;
 	AUTO_VEC u32_vec threads = proc_list("/proc/%d/task", pid), sleepers = { 0 };
-	threads.count = MIN(threads.count, MOST_THREADS_GLANCED);
-	struct thread_snapshot glance;
+	threads.count = MIN(threads.count, MOST_THREADS_SCANNED);
+	struct thread_snapshot snapshot;
 	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
 		pid_t tid = (pid_t)threads.items[i];
-		const struct slot *slot = find_slot(inspector->shmem, tid);
+		const struct slot *slot = find_slot(inspection->inspector->shmem, tid);
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
-		    !thread_take_snapshot(pid, tid, &glance))
+		    !thread_take_snapshot(pid, tid, &snapshot))
 			continue;
-		if (!slot && thread_is_asleep(&glance))
+		if (!slot && thread_is_asleep(&snapshot))
 			vec_push(&sleepers, tid);
-		else if (slot || !thread_seems_idle(&glance))
-			sample_other(inspector, inspection, tid, &glance);
+		else if (slot || !thread_seems_idle(&snapshot))
+			sample_other(inspection, tid, &snapshot);
 	}
 	// One may be asleep with the lock held, but most are timers, so they come last.
 	for (size_t i = 0; i < MIN(sleepers.count, MOST_OTHERS); i++)
-		if (thread_take_snapshot(pid, (pid_t)sleepers.items[i], &glance))
-			sample_other(inspector, inspection, (pid_t)sleepers.items[i], &glance);
+		if (thread_take_snapshot(pid, (pid_t)sleepers.items[i], &snapshot))
+			sample_other(inspection, (pid_t)sleepers.items[i], &snapshot);
 }
 
-static void collect_others(struct inspector *inspector, struct inspection *inspection)
+static void collect_others(struct inspection *inspection)
 {
 	int64_t weight_ns;
 	VEC_EACH(other, &inspection->others) {
-		if (other->sampler && perf_next(other->sampler, &inspector->capture, &weight_ns)) {
-			other->leaf = add_stack(inspector, inspection, SAMPLE_RUNNING, 0);
-			close_sampler(inspector, &other->sampler);
+		if (other->sampler &&
+		    perf_next(other->sampler, &inspection->inspector->capture, &weight_ns)) {
+			other->leaf = add_stack(inspection, SAMPLE_RUNNING, 0);
+			close_sampler(inspection->inspector, &other->sampler);
 		}
 	}
 }
@@ -226,36 +227,36 @@ static bool means_gone(int code)
 	return code == ESRCH || code == ENOENT;
 }
 
-static void sample_waiting(struct inspector *inspector, struct inspection *inspection,
-			   const struct thread_snapshot *glance, int64_t weight_ns)
+static void sample_waiting(struct inspection *inspection, const struct thread_snapshot *snapshot,
+			   int64_t weight_ns)
 {
-	if (glance->refusal && !means_gone(glance->refusal))
-		inspection->refusal = glance->refusal;
+	if (snapshot->refusal && !means_gone(snapshot->refusal))
+		inspection->refusal = snapshot->refusal;
 	// If the unit has ended meanwhile, this is the wait for the next request.
-	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, glance,
-			    &inspector->capture) ||
+	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, snapshot,
+			    &inspection->inspector->capture) ||
 	    !unit_is_running(&inspection->unit))
 		return;
-	add_sample(inspector, inspection, SAMPLE_WAITING, weight_ns);
-	if (glance->state != CAUSE_BLOCKED)
+	add_sample(inspection, SAMPLE_WAITING, weight_ns);
+	if (snapshot->state != CAUSE_BLOCKED)
 		return;
-	note_wait(inspection, glance, weight_ns);
-	if (!inspection->has_sampled_others && inspection->samples_at_home >= SAMPLES_BEFORE_OTHERS)
-		sample_others(inspector, inspection);
+	note_wait(inspection, snapshot, weight_ns);
+	if (!inspection->has_sampled_others && inspection->samples_in_loop >= SAMPLES_BEFORE_OTHERS)
+		sample_others(inspection);
 }
 
-static void begin(struct inspection *inspection, const struct thread_snapshot *glance,
+static void begin(struct inspection *inspection, const struct thread_snapshot *snapshot,
 		  int64_t now_ns)
 {
 	const struct unit *unit = &inspection->unit;
 	inspection->began_ns = inspection->last_look_ns = now_ns;
-	inspection->first_stat = glance->stat;
+	inspection->first_stat = snapshot->stat;
 	inspection->has_schedule =
 		proc_read_schedule(unit->pid, unit->tid, &inspection->first_schedule);
 	inspection->last_schedule = inspection->first_schedule;
 }
 
-static void count_so_far(const struct inspector *inspector, struct inspection *inspection)
+static void count_so_far(struct inspection *inspection)
 {
 	const struct proc_stat *first = &inspection->first_stat, *last = &inspection->last_stat;
 	struct count_block *block = &inspection->counters;
@@ -270,19 +271,19 @@ static void count_so_far(const struct inspector *inspector, struct inspection *i
 				(double)(inspection->last_schedule.turns -
 					 inspection->first_schedule.turns));
 	counting_read(inspection->hardware, block);
-	trust_mark(inspector->counting.trust, block);
+	trust_mark(inspection->inspector->counting.trust, block);
 }
 
-bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection)
+bool inspection_is_foreign(const struct inspection *inspection)
 {
 	struct space *space = NULL;
-	int code = inspection->began_ns ? 0 : read_space(inspector, &inspection->unit, &space);
+	int code = inspection->began_ns ? 0 : read_space(inspection, &space);
 	space_free(space);
 	return code == EXDEV;
 }
 
-// Our own want of descriptors or memory says nothing of the thread, and may pass.
-static bool put_off(struct inspection *inspection, int code, int64_t now_ns)
+// Our own lack of descriptors or memory says nothing of the thread, and may pass.
+static bool postpone(struct inspection *inspection, int code, int64_t now_ns)
 {
 	if (code != EMFILE && code != ENFILE && code != ENOMEM)
 		return false;
@@ -298,82 +299,82 @@ static int64_t choose_interval_ns(const struct inspection *inspection, int64_t n
 	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
 }
 
-static void note_state(struct inspection *inspection, const struct thread_snapshot *glance,
+static void note_state(struct inspection *inspection, const struct thread_snapshot *snapshot,
 		       int64_t now_ns)
 {
 	// A change of state came, on average, halfway between the two looks.
 	int64_t half_ns = (now_ns - inspection->last_look_ns) / 2;
 	inspection->seen_ns[inspection->state] += half_ns;
-	inspection->seen_ns[glance->state] += MAX(half_ns, 1);
-	inspection->state = glance->state;
+	inspection->seen_ns[snapshot->state] += MAX(half_ns, 1);
+	inspection->state = snapshot->state;
 	inspection->last_look_ns = now_ns;
-	inspection->last_stat = glance->stat;
+	inspection->last_stat = snapshot->stat;
 	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
 }
 
-static void take_stacks(struct inspector *inspector, struct inspection *inspection,
-			const struct thread_snapshot *glance, int64_t interval_ns,
-			int64_t weight_ns)
+static void take_stacks(struct inspection *inspection, const struct thread_snapshot *snapshot,
+			int64_t interval_ns, int64_t weight_ns)
 {
-	drain_sampler(inspector, inspection, NO_END); // First, to keep the samples in order.
+	drain_sampler(inspection, NO_END); // First, to keep the samples in order.
 	if (inspection->sampler)
 		perf_set_period(inspection->sampler, interval_ns);
-	if (glance->state == CAUSE_ON_CPU)
-		sample_running(inspector, inspection, weight_ns);
+	if (snapshot->state == CAUSE_ON_CPU)
+		sample_running(inspection, weight_ns);
 	else
-		sample_waiting(inspector, inspection, glance, weight_ns);
-	collect_others(inspector, inspection);
+		sample_waiting(inspection, snapshot, weight_ns);
+	collect_others(inspection);
 }
 
-bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns)
+bool inspection_look(struct inspection *inspection, int64_t now_ns)
 {
 	bool is_first = !inspection->began_ns;
 	if (is_first && !inspection->space) {
-		inspection->refusal = read_space(inspector, &inspection->unit, &inspection->space);
+		inspection->refusal = read_space(inspection, &inspection->space);
 		if (inspection->refusal == EXDEV)
 			return false;
-		if (put_off(inspection, inspection->refusal, now_ns))
+		if (postpone(inspection, inspection->refusal, now_ns))
 			return true;
 	}
-	struct thread_snapshot glance;
+	struct thread_snapshot snapshot;
 	errno = 0;
-	if (!thread_take_snapshot(inspection->unit.pid, inspection->unit.tid, &glance))
-		return put_off(inspection, errno, now_ns);
+	if (!thread_take_snapshot(inspection->unit.pid, inspection->unit.tid, &snapshot))
+		return postpone(inspection, errno, now_ns);
 	if (is_first)
-		begin(inspection, &glance, now_ns);
+		begin(inspection, &snapshot, now_ns);
 	int64_t interval_ns = choose_interval_ns(inspection, now_ns);
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!unit_is_running(&inspection->unit))
 		return true;
 	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
-	note_state(inspection, &glance, now_ns);
+	note_state(inspection, &snapshot, now_ns);
 	if (!is_first)
-		count_so_far(inspector, inspection);
+		count_so_far(inspection);
 	if (!inspection->space)
 		return true;
-	take_stacks(inspector, inspection, &glance, interval_ns, weight_ns);
+	take_stacks(inspection, &snapshot, interval_ns, weight_ns);
 	// Last, since the first stack matters more.
-	if (is_first && inspector->perf != PERF_REFUSED)
-		inspection->hardware = counting_start(&inspector->counting, inspection->unit.tid);
+	if (is_first && inspection->inspector->perf != PERF_REFUSED)
+		inspection->hardware =
+			counting_start(&inspection->inspector->counting, inspection->unit.tid);
 	return true;
 }
 
-void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns)
+void inspection_close(struct inspection *inspection, int64_t end_ns)
 {
 	if (!inspection->began_ns)
 		return;
 	if (end_ns > inspection->last_look_ns && inspection->state)
 		inspection->seen_ns[inspection->state] += end_ns - inspection->last_look_ns;
 	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
-	drain_sampler(inspector, inspection, end_ns);
-	collect_others(inspector, inspection);
+	drain_sampler(inspection, end_ns);
+	collect_others(inspection);
 }
 
-void inspection_free(struct inspector *inspector, struct inspection *inspection)
+void inspection_free(struct inspection *inspection)
 {
-	close_sampler(inspector, &inspection->sampler);
+	close_sampler(inspection->inspector, &inspection->sampler);
 	VEC_EACH(other, &inspection->others)
-		close_sampler(inspector, &other->sampler);
+		close_sampler(inspection->inspector, &other->sampler);
 	vec_free(&inspection->others);
 	group_free(inspection->hardware);
 	count_block_clear(&inspection->counters);
@@ -384,7 +385,7 @@ void inspection_free(struct inspector *inspector, struct inspection *inspection)
 
 bool inspection_has_left_loop(const struct inspection *inspection)
 {
-	return inspection->samples_away && !inspection->samples_at_home;
+	return inspection->samples_outside && !inspection->samples_in_loop;
 }
 
 static char *explain_no_stack(const struct inspection *inspection)

@@ -56,6 +56,7 @@ struct wait_site {
 };
 
 struct inspection {
+	struct inspector *inspector;
 	struct unit unit;
 	int64_t began_ns, last_look_ns, next_look_ns; // The first is 0 until the first look.
 	int64_t first_stack_ns;
@@ -73,22 +74,22 @@ struct inspection {
 	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
-	uint32_t samples_at_home, samples_away;
+	uint32_t samples_in_loop, samples_outside;
 	struct wait_site wait;
 	bool has_sampled_others;
 	VEC(struct other_sample) others;
 };
 
 // False if the thread has gone, or is no longer ours.
-bool inspection_look(struct inspector *inspector, struct inspection *inspection, int64_t now_ns);
+bool inspection_look(struct inspection *inspection, int64_t now_ns);
 // Once the unit has ended: takes the last samples from before then.
-void inspection_close(struct inspector *inspector, struct inspection *inspection, int64_t end_ns);
-void inspection_free(struct inspector *inspector, struct inspection *inspection);
+void inspection_close(struct inspection *inspection, int64_t end_ns);
+void inspection_free(struct inspection *inspection);
 
 // Whether the slot names a thread that is not ours, of which nothing may be read.
-bool inspection_is_foreign(struct inspector *inspector, const struct inspection *inspection);
+bool inspection_is_foreign(const struct inspection *inspection);
 // Whether the stacks show that the thread has left its loop, so that this is no unit at all.
 bool inspection_has_left_loop(const struct inspection *inspection);
-// Adds what was seen to the observations, reaches the verdict, and fills in the raw's evidence.
+// Adds what was seen to the observations, finds the cause, and fills in the incident's evidence.
 void inspection_report(const struct inspection *inspection, struct observations *seen,
 		       struct raw_incident *raw);

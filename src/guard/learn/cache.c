@@ -40,12 +40,12 @@ static struct error *check_folder(const char *path)
 	return NULL;
 }
 
-static struct error *check_modules(const struct profile *profile, pid_t pid)
+const char *cache_find_changed(const struct profile *profile, pid_t pid)
 {
 	VEC_EACH(module, &profile->modules) {
 		struct image *image = mapped_open_module(pid, module->path, &module->id);
 		if (!image)
-			return error_new("%s has changed", module->path);
+			return module->path;
 		image_free(image);
 	}
 	return NULL;
@@ -57,8 +57,9 @@ struct profile *cache_load(const char *path, pid_t pid)
 		return NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = check_folder(path) ?: profile_load(path, &profile);
-	if (!err)
-		err = check_modules(profile, pid);
+	const char *changed = err ? NULL : cache_find_changed(profile, pid);
+	if (changed)
+		err = error_new("%s has changed", changed);
 	if (!err)
 		return take(&profile);
 	notice("learning again, since the saved profile will not do: %s", err->message);

@@ -26,7 +26,7 @@ static int bind_to(const char *name, const char *suffix, int type)
 	return take_fd(&fd);
 }
 
-static bool is_welcome(const struct listener *listener, const struct ucred *peer)
+static bool is_trusted(const struct listener *listener, const struct ucred *peer)
 {
 	return peer->uid == geteuid() || proc_descends_from(peer->pid, listener->root);
 }
@@ -36,7 +36,7 @@ static void admit(const struct listener *listener, int connection)
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    !is_welcome(listener, &peer))
+	    !is_trusted(listener, &peer))
 		return;
 	int fds[2];
 	bool is_admitted = shmem_admit(listener->shmem, fds);
@@ -73,10 +73,8 @@ static int start_thread(struct listener *listener)
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-	sigset_t usual;
-	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	int code = pthread_create(&listener->thread, &attributes, admit_all, listener);
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	int code = pthread_attr_setsigmask_np(&attributes, &all)
+			   ?: pthread_create(&listener->thread, &attributes, admit_all, listener);
 	pthread_attr_destroy(&attributes);
 	return code;
 }
@@ -147,7 +145,7 @@ bool listener_next_request(const struct listener *listener, struct plan_request 
 	struct ucred peer;
 	for (int i = 0; i < MOST_SKIPPED && receive_request(listener, request, &peer); i++) {
 		*asker = peer.pid;
-		if (is_welcome(listener, &peer))
+		if (is_trusted(listener, &peer))
 			return true;
 	}
 	return false;

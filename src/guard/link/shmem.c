@@ -223,53 +223,46 @@ void shmem_release_slots(struct shmem *shmem)
 	madvise(shmem->slots.header, slots_size(shmem->board), MADV_REMOVE);
 }
 
-static void report_trouble(enum trouble trouble)
-{
-	switch (trouble) {
-	case TROUBLE_NO_SLOT:
-		notice_with_detail(
-			"the program has more threads than there are slots, and the rest go unguarded",
-			"Up to 4,096 are guarded at a time; fewer under a low ulimit -v.");
-		return;
-	case TROUBLE_NO_ROOM:
-		notice_with_detail("a module has no free address space near it, and goes unguarded",
-				   "Raise the limit on address space (ulimit -v).");
-		return;
-	case TROUBLE_READ_ONLY:
-		notice_with_detail(
-			"the agent may not write to the program's code, so some of it goes unguarded",
-			"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or let perfguard use ptrace.");
-		return;
-	case TROUBLE_CODE_CHANGED:
-		notice_with_detail(
-			"something else has patched a function that perfguard needs, so it is left alone",
-			"Remove any debugger's breakpoints and uprobes from the program.");
-		return;
-	case TROUBLE_SHADOW_STACK:
-		notice_with_detail("the program runs with a shadow stack, so it goes unguarded",
-				   ARCH_SHADOW_STACK_ADVICE);
-		return;
-	case TROUBLE_FILTER:
-		notice_with_detail(
-			"the program confines itself in a way that the agent would not survive, so some of it goes unguarded",
-			"Give it a profile that was learned without its sandbox, or allow the calls in docs/safety.md.");
-		return;
-	case TROUBLE_UNREADABLE_AGENT:
-		notice_with_detail(
-			"a launcher cannot read the agent, so what it starts goes unguarded",
-			"Install perfguard where the program's user can read it, or use 'perfguard attach'.");
-		return;
-	case TROUBLE_COUNT:
-		return;
-	}
-}
+static const struct {
+	const char *message, *advice;
+} trouble_texts[TROUBLE_COUNT] = {
+	[TROUBLE_NO_SLOT] = {
+		"the program has more threads than there are slots, and the rest go unguarded",
+		"Up to 4,096 are guarded at a time; fewer under a low ulimit -v.",
+	},
+	[TROUBLE_NO_ROOM] = {
+		"a module has no free address space near it, and goes unguarded",
+		"Raise the limit on address space (ulimit -v).",
+	},
+	[TROUBLE_READ_ONLY] = {
+		"the agent may not write to the program's code, so some of it goes unguarded",
+		"Allow mprotect with PROT_EXEC (MemoryDenyWriteExecute=no), or let perfguard use ptrace.",
+	},
+	[TROUBLE_CODE_CHANGED] = {
+		"something else has patched a function that perfguard needs, so it is left alone",
+		"Remove any debugger's breakpoints and uprobes from the program.",
+	},
+	[TROUBLE_SHADOW_STACK] = {
+		"the program runs with a shadow stack, so it goes unguarded",
+		ARCH_SHADOW_STACK_ADVICE,
+	},
+	[TROUBLE_FILTER] = {
+		"the program confines itself in a way that the agent would not survive, so some of it goes unguarded",
+		"Give it a profile that was learned without its sandbox, or allow the calls in docs/safety.md.",
+	},
+	[TROUBLE_UNREADABLE_AGENT] = {
+		"a launcher cannot read the agent, so what it starts goes unguarded",
+		"Install perfguard where the program's user can read it, or use 'perfguard attach'.",
+	},
+};
 
 void shmem_report_troubles(const struct shmem *shmem)
 {
 	static bool said[TROUBLE_COUNT];
 	for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
 		if (shmem->slots.header->troubles[trouble] && !said[trouble]) {
-			report_trouble(trouble);
+			notice_with_detail(trouble_texts[trouble].message,
+					   trouble_texts[trouble].advice);
 			said[trouble] = true;
 		}
 	}

@@ -19,55 +19,55 @@ void pending_update_budget(struct pending_context *context, int64_t now_ns)
 		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + context->inspector.ptrace.cpu_ns);
 }
 
-struct pending_incident *pending_new(const struct unit *unit, const struct baseline *baseline)
+struct pending_incident *pending_new(struct pending_context *context, const struct unit *unit,
+				     const struct baseline *baseline)
 {
 	struct pending_incident *pending = xcalloc(1, sizeof(*pending));
+	pending->context = context;
+	pending->inspection.inspector = &context->inspector;
 	pending->inspection.unit = *unit;
 	pending->baseline = *baseline;
 	pending->time_ns = clock_unix_ns(unit->start_ns);
 	return pending;
 }
 
-static uint32_t elect(const struct pending_context *context, const struct pending_incident *pending)
+static uint32_t elect(const struct pending_incident *pending)
 {
-	const struct rules *rules = &context->inspector.shmem->board->rules;
+	const struct rules *rules = &pending->context->inspector.shmem->board->rules;
 	const struct unit *unit = &pending->inspection.unit;
 	return unit->is_backlog ? rules->type_count + unit->loop
 				: rules_elect(rules, unit->loop, &pending->votes);
 }
 
-static int64_t threshold_as(const struct pending_context *context,
-			    const struct pending_incident *pending, uint32_t class)
+static int64_t threshold_as(const struct pending_incident *pending, uint32_t class)
 {
-	const struct profile *profile = context->inspector.profile;
+	const struct profile *profile = pending->context->inspector.profile;
 	if (pending->inspection.unit.is_backlog)
 		return profile_backlog_limit_ns(profile, pending->inspection.unit.loop);
 	return profile_threshold_ns(profile, class);
 }
 
-int64_t pending_threshold_ns(const struct pending_context *context,
-			     const struct pending_incident *pending)
+int64_t pending_threshold_ns(const struct pending_incident *pending)
 {
-	return threshold_as(context, pending, elect(context, pending));
+	return threshold_as(pending, elect(pending));
 }
 
-static struct observations observe(const struct pending_context *context,
-				   const struct pending_incident *pending, uint32_t class,
+static struct observations observe(const struct pending_incident *pending, uint32_t class,
 				   int64_t elapsed_ns, bool is_ours)
 {
 	const struct inspection *inspection = &pending->inspection;
 	const struct unit *unit = &inspection->unit;
-	struct observations seen = { elapsed_ns, threshold_as(context, pending, class),
+	struct observations seen = { elapsed_ns, threshold_as(pending, class),
 				     .run_since_before_ns = -1, .wait_since_before_ns = -1 };
 	struct proc_schedule after = inspection->last_schedule;
 	if (inspection->has_schedule ||
 	    (is_ours && proc_read_schedule(unit->pid, unit->tid, &after))) {
-		// With no baseline the thread is new, and its account began at zero.
+		// With no baseline the thread is new, and its times began at zero.
 		seen.run_since_before_ns = after.run_ns - pending->baseline.schedule.run_ns;
 		seen.wait_since_before_ns = after.wait_ns - pending->baseline.schedule.wait_ns;
 	}
-	for (size_t i = 0; i < LENGTH(context->late_wakes); i++) {
-		const struct late_wake *late = &context->late_wakes[i];
+	for (size_t i = 0; i < LENGTH(pending->context->late_wakes); i++) {
+		const struct late_wake *late = &pending->context->late_wakes[i];
 		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) -
 						 MAX(late->from_ns, unit->start_ns),
 					 0);
@@ -75,25 +75,26 @@ static struct observations observe(const struct pending_context *context,
 	return seen;
 }
 
-static uint64_t serial_of(struct pending_context *context, struct pending_incident *pending)
+static uint64_t serial_of(struct pending_incident *pending)
 {
 	if (!pending->serial)
-		pending->serial = ++context->last_serial;
+		pending->serial = ++pending->context->last_serial;
 	return pending->serial;
 }
 
-static void report(struct pending_context *context, struct pending_incident *pending,
-		   int64_t elapsed_ns, bool finished, bool is_final)
+static void report(struct pending_incident *pending, int64_t elapsed_ns, bool finished,
+		   bool is_final)
 {
+	struct pending_context *context = pending->context;
 	const struct unit *unit = &pending->inspection.unit;
 	const struct profile *profile = context->inspector.profile;
-	uint32_t class = tiebreak_by_stacks(profile, &context->inspector.shmem->board->rules,
-					    elect(context, pending), &pending->votes,
-					    &pending->inspection.samples);
-	struct raw_incident raw = { serial_of(context, pending), incident_new(), .class = class,
+	uint32_t class =
+		tiebreak_by_stacks(profile, &context->inspector.shmem->board->rules, elect(pending),
+				   &pending->votes, &pending->inspection.samples);
+	struct raw_incident raw = { serial_of(pending), incident_new(), .class = class,
 				    .is_final = is_final };
-	bool is_ours = !inspection_is_foreign(&context->inspector, &pending->inspection);
-	struct observations seen = observe(context, pending, class, elapsed_ns, is_ours);
+	bool is_ours = !inspection_is_foreign(&pending->inspection);
+	struct observations seen = observe(pending, class, elapsed_ns, is_ours);
 	struct incident *incident = raw.incident;
 	incident->time_ns = pending->time_ns;
 	incident->pid = unit->pid;
@@ -117,100 +118,97 @@ static void report(struct pending_context *context, struct pending_incident *pen
 	pending->is_reported = true;
 }
 
-static bool may_store(struct pending_context *context, const struct pending_incident *pending)
+static bool may_store(const struct pending_incident *pending)
 {
 	return pending->is_reported || pending->inspection.samples.count ||
-	       budget_take_incident(&context->budget);
+	       budget_take_incident(&pending->context->budget);
 }
 
-// Not at the first look: that must be quick, and many a pending is done before the next.
-static void ask_peer(struct pending_context *context, struct pending_incident *pending)
+// Not at the first look: that must be quick, and many units end before the next.
+static void look_up_peer(struct pending_incident *pending)
 {
 	const struct unit *unit = &pending->inspection.unit;
 	int fd = unit->slot->request_fd;
-	if (!context->names_peers || pending->serial || fd < 0 || !pending->inspection.space ||
-	    unit->is_backlog || !unit_is_running(unit))
+	if (!pending->context->names_peers || pending->serial || fd < 0 ||
+	    !pending->inspection.space || unit->is_backlog || !unit_is_running(unit))
 		return;
 	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);
 	if (link)
-		recorder_add_peer(context->recorder, serial_of(context, pending), unit->pid, link);
+		recorder_add_peer(pending->context->recorder, serial_of(pending), unit->pid, link);
 }
 
 // The longer a unit has run, the less a moment's delay matters.
-static int64_t pause_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longest_ns)
+static int64_t backoff_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longest_ns)
 {
 	return MAX(MIN(elapsed_ns / 8, longest_ns), shortest_ns);
 }
 
-static void report_if_due(struct pending_context *context, struct pending_incident *pending,
-			  int64_t now_ns, bool has_looked)
+static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool has_looked)
 {
 	const struct unit *unit = &pending->inspection.unit;
 	int64_t elapsed_ns = now_ns - unit->start_ns;
-	if (elapsed_ns < pending_threshold_ns(context, pending) + FIRST_REPORT_NS ||
+	if (elapsed_ns < pending_threshold_ns(pending) + FIRST_REPORT_NS ||
 	    now_ns < pending->next_report_ns)
 		return;
 	// Without a look there is nothing to add, and no sign that the thread is still there.
 	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
 		return;
-	if (!may_store(context, pending))
+	if (!may_store(pending))
 		return;
-	report(context, pending, elapsed_ns, false, false);
+	report(pending, elapsed_ns, false, false);
 	pending->next_report_ns =
-		now_ns + pause_ns(elapsed_ns, SHORTEST_REPORT_GAP_NS, LONGEST_REPORT_GAP_NS);
+		now_ns + backoff_ns(elapsed_ns, SHORTEST_REPORT_GAP_NS, LONGEST_REPORT_GAP_NS);
 }
 
-bool pending_follow(struct pending_context *context, struct pending_incident *pending,
-		    int64_t now_ns, int64_t *wake_ns)
+bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *wake_ns)
 {
 	struct inspection *inspection = &pending->inspection;
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
-		int64_t threshold_ns = pending_threshold_ns(context, pending);
-		pending_update_budget(context, now_ns);
-		if (!budget_allows_look(&context->budget, elapsed_ns, threshold_ns)) {
+		int64_t threshold_ns = pending_threshold_ns(pending);
+		pending_update_budget(pending->context, now_ns);
+		if (!budget_allows_look(&pending->context->budget, elapsed_ns, threshold_ns)) {
 			inspection->next_look_ns =
-				now_ns + pause_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);
-			report_if_due(context, pending, now_ns, false);
+				now_ns +
+				backoff_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);
+			report_if_due(pending, now_ns, false);
 			return true; // The next tick will do: it is not worth a wake-up.
 		}
 		if (inspection->began_ns && elapsed_ns >= threshold_ns)
-			ask_peer(context, pending);
-		if (!inspection_look(&context->inspector, inspection, now_ns))
+			look_up_peer(pending);
+		if (!inspection_look(inspection, now_ns))
 			return false;
-		report_if_due(context, pending, now_ns, true);
+		report_if_due(pending, now_ns, true);
 	}
 	if (inspection->began_ns)
 		*wake_ns = MIN(*wake_ns, inspection->next_look_ns);
 	return true;
 }
 
-static void pending_free(struct pending_context *context, struct pending_incident *pending)
+static void pending_free(struct pending_incident *pending)
 {
-	inspection_free(&context->inspector, &pending->inspection);
+	inspection_free(&pending->inspection);
 	free(pending);
 }
 
-void pending_confirm(struct pending_context *context, struct pending_incident *pending,
-		     int64_t elapsed_ns, bool finished)
+void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool finished)
 {
-	inspection_close(&context->inspector, &pending->inspection,
-			 pending->inspection.unit.start_ns + elapsed_ns);
+	inspection_close(&pending->inspection, pending->inspection.unit.start_ns + elapsed_ns);
 	bool is_incident = !inspection_has_left_loop(&pending->inspection) &&
-			   elapsed_ns >= pending_threshold_ns(context, pending);
-	if (is_incident && may_store(context, pending)) {
-		report(context, pending, elapsed_ns, finished, true);
-		pending_free(context, pending);
+			   elapsed_ns >= pending_threshold_ns(pending);
+	if (is_incident && may_store(pending)) {
+		report(pending, elapsed_ns, finished, true);
+		pending_free(pending);
 		return;
 	}
-	context->unstored += is_incident;
-	pending_dismiss(context, pending);
+	pending->context->unstored += is_incident;
+	pending_dismiss(pending);
 }
 
-void pending_dismiss(struct pending_context *context, struct pending_incident *pending)
+void pending_dismiss(struct pending_incident *pending)
 {
 	if (pending->serial)
-		recorder_add(context->recorder,
+		recorder_add(pending->context->recorder,
 			     &(struct raw_incident){ .serial = pending->serial, .is_final = true });
-	pending_free(context, pending);
+	pending_free(pending);
 }

@@ -5,7 +5,7 @@
 #include "guard/watch/budget.h"
 #include "guard/watch/recorder.h"
 
-// A thread's account with the scheduler, read now and then so that there is one from before a unit.
+// A thread's scheduler statistics, read now and then so that there are some from before a unit.
 struct baseline {
 	int64_t at_ns; // 0 if there is none.
 	struct proc_schedule schedule;
@@ -16,7 +16,7 @@ struct late_wake {
 	int64_t from_ns, to_ns;
 };
 
-// What the watchdog lends to its suspects.
+// What all pending incidents share.
 struct pending_context {
 	struct inspector inspector;
 	struct recorder *recorder;
@@ -32,6 +32,7 @@ struct pending_context {
 void pending_update_budget(struct pending_context *context, int64_t now_ns);
 
 struct pending_incident {
+	struct pending_context *context;
 	struct inspection inspection;
 	struct baseline baseline;
 	struct votes votes;
@@ -41,14 +42,13 @@ struct pending_incident {
 	bool is_reported;
 };
 
-struct pending_incident *pending_new(const struct unit *unit, const struct baseline *baseline);
+struct pending_incident *pending_new(struct pending_context *context, const struct unit *unit,
+				     const struct baseline *baseline);
 // Inspects it, and reports it as it stands, if either is due. False if its thread has gone.
-bool pending_follow(struct pending_context *context, struct pending_incident *pending,
-		    int64_t now_ns, int64_t *wake_ns);
-int64_t pending_threshold_ns(const struct pending_context *context,
-			     const struct pending_incident *pending);
+bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *wake_ns);
+int64_t pending_threshold_ns(const struct pending_incident *pending);
 
-// Each of these ends the case, and frees the pending.
-void pending_confirm(struct pending_context *context, struct pending_incident *pending,
-		     int64_t elapsed_ns, bool finished);
-void pending_dismiss(struct pending_context *context, struct pending_incident *pending);
+// Both free it. The first reports it, provided that it passed the threshold of the type that it
+// elected. The second takes back whatever was reported of it.
+void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool finished);
+void pending_dismiss(struct pending_incident *pending);

@@ -122,7 +122,7 @@ static void note_failure(struct recorder *recorder, struct error *err)
 }
 
 // False if the store may take it later.
-static bool attempt(struct recorder *recorder, struct recorder_job *job)
+static bool process_job(struct recorder *recorder, struct recorder_job *job)
 {
 	if (job->kind == JOB_PEER) {
 		find_open(recorder, job->raw.serial)->peer = sockets_peer(job->pid, job->link);
@@ -167,7 +167,7 @@ static void retire_oldest(struct recorder *recorder, bool is_stored)
 
 // While the store refuses, later incidents are still announced, and all wait their turn. The
 // oldest give up theirs, so that there is always room for the next to be announced.
-static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
+static void process_queue(struct recorder *recorder, size_t tail, bool gives_up)
 {
 	bool is_stuck = false;
 	for (size_t next = recorder->head; next != tail; next++) {
@@ -179,7 +179,7 @@ static void work_through(struct recorder *recorder, size_t tail, bool gives_up)
 			}
 			continue;
 		}
-		bool is_stored = attempt(recorder, job);
+		bool is_stored = process_job(recorder, job);
 		is_stuck = !is_stored && !gives_up;
 		if (!is_stuck)
 			retire_oldest(recorder, is_stored);
@@ -213,7 +213,7 @@ static void *work(void *argument)
 		pthread_mutex_unlock(&recorder->lock);
 		if (gives_up)
 			store_hurry(recorder->options.store);
-		work_through(recorder, seen, gives_up);
+		process_queue(recorder, seen, gives_up);
 		sinks_are_busy = poll_sinks(recorder);
 		pthread_mutex_lock(&recorder->lock);
 	}
@@ -248,8 +248,8 @@ void recorder_stop(struct recorder *recorder)
 	pthread_mutex_unlock(&recorder->lock);
 	pthread_join(recorder->thread, NULL);
 	if (recorder->dropped)
-		attempt(recorder,
-			&(struct recorder_job){ JOB_COUNTS, .unstored = recorder->dropped });
+		process_job(recorder,
+			    &(struct recorder_job){ JOB_COUNTS, .unstored = recorder->dropped });
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);

@@ -20,11 +20,9 @@
 #include <sys/signalfd.h>
 
 #define REPORT_NS (NS_PER_S / 2)
-#define FLUSH_NS (10 * NS_PER_S)
 #define LATE_NS (2 * NS_PER_MS)
 
-// Under this setting of Yama's, a process must name whoever may trace it, unless that is its
-// ancestor.
+// Under this setting of Yama's, a process must name any tracer that is not its ancestor.
 static bool needs_ptracer(void)
 {
 	char scope[8];
@@ -82,7 +80,6 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->profile = profile;
 	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
 					 options->names_peers);
-	session->next_flush_ns = clock_now_ns() + NS_PER_S;
 	set_state(session, SESSION_GUARDING);
 	return NULL;
 }
@@ -100,24 +97,11 @@ static struct error *start_learning(struct session *session)
 	set_state(session, SESSION_TRACING);
 	if (!options.is_quiet)
 		notice("learning %s from its own traffic; waiting for load",
-		       text_base_name(session->executable));
+		       text_base_name(session->options->executable));
 	return NULL;
 }
 
-static struct error *open_sinks(struct session *session)
-{
-	const struct sink_context context = { session->executable, session->options->store_path,
-					      session->shmem, &session->stats };
-	VEC_EACH(sink, &session->options->sinks) {
-		sink->fd = -1;
-		struct error *err = sink->ops->open(sink, &context);
-		if (err)
-			return err;
-	}
-	return NULL;
-}
-
-static struct error *open_sources(struct session *session)
+static struct error *open_sources_and_sinks(struct session *session)
 {
 	sigset_t wanted;
 	sigemptyset(&wanted);
@@ -131,31 +115,37 @@ static struct error *open_sources(struct session *session)
 	if (session->listener)
 		session_listen_to(session, session->listener->requests);
 	session_listen_to(session, session->signals);
-	VEC_EACH(sink, &session->options->sinks)
-		if (sink->fd >= 0)
-			session_listen_to(session, sink->fd);
+	const struct sink_context context = { session->options->executable,
+					      session->options->store_path, session->shmem,
+					      &session->stats };
+	VEC_EACH(sink, &session->options->sinks) {
+		sink->fd = -1;
+		struct error *err = sink->ops->open(sink, &context);
+		if (err)
+			return err;
+		session_listen_to(session, sink->fd);
+	}
 	return NULL;
 }
 
 static struct error *post_guards(struct session *session, const struct profile *profile)
 {
-	struct error *err = guards_post(session->shmem, profile, session->executable, true);
+	struct error *err =
+		guards_post(session->shmem, profile, session->options->executable, true);
 	if (err && err->code != EMFILE && err->code != ENFILE)
 		err->code = ENOTSUP;
 	return err;
 }
 
-struct error *session_open(struct session *session, const struct profile *profile,
-			   const char *executable, pid_t root,
-			   const struct supervisor_options *options)
+struct error *session_open(struct session *session, const struct supervisor_options *options,
+			   pid_t root)
 {
-	*session =
-		(struct session){ .options = options, .executable = executable, .perf_hooks = -1 };
+	*session = (struct session){ .options = options, .perf_hooks = -1 };
+	const struct profile *profile = options->profile;
 	file_allow_all_descriptors(); // We hold one for each of the program's modules.
 	unsetenv("DEBUGINFOD_URLS"); // A download would hold up the notices; `report` asks instead.
-	struct error *err =
-		shmem_open(profile ? profile->types.count + profile->loops.count : MAX_CLASSES,
-			   !profile, &session->shmem);
+	struct error *err = shmem_open(profile ? profile_class_count(profile) : MAX_CLASSES,
+				       !profile, &session->shmem);
 	if (err)
 		return err;
 	struct shmem *shmem = session->shmem;
@@ -170,15 +160,15 @@ struct error *session_open(struct session *session, const struct profile *profil
 	err = (profile ? post_guards(session, profile) : NULL)
  ?: (options->attached ? NULL : listener_open(shmem, root, &session->listener))
 		?: store_open_to_write(options->store_path, options->store_cap, &session->store)
-		?: open_sinks(session)
-		?: open_sources(session);
+		?: open_sources_and_sinks(session);
 	return err ?: (profile ? start_guarding(session, profile) : start_learning(session));
 }
 
 void session_listen_to(const struct session *session, int fd)
 {
-	epoll_ctl(session->sources, EPOLL_CTL_ADD, fd,
-		  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
+	if (fd >= 0)
+		epoll_ctl(session->sources, EPOLL_CTL_ADD, fd,
+			  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
 }
 
 static void stop_learning(struct session *session)
@@ -191,12 +181,12 @@ static void stop_learning(struct session *session)
 }
 
 // Returns whether it is saved.
-static bool keep_learned(struct session *session)
+static bool save_learned(struct session *session)
 {
 	const struct supervisor_options *options = session->options;
 	error_print(learner_finish(session->learner, &session->learned)); // It has its profile.
 	struct profile *profile = session->learned;
-	profile->launcher = xstrdup(text_base_name(session->executable));
+	profile->launcher = xstrdup(text_base_name(options->executable));
 	AUTO_FREE char *root =
 		options->attached ? xasprintf("/proc/%d/root", options->attached) : NULL;
 	finalize_profile(profile, &(struct build_paths){ .root = root });
@@ -211,7 +201,7 @@ static void leave_stranded(struct session *session)
 	set_state(session, SESSION_GAVE_UP);
 	notice_with_detail(
 		"the program may not change its code while its threads run, so it goes unguarded this time",
-		keep_learned(session)
+		save_learned(session)
 			? "The profile is saved, and the next run or attach will guard with it."
 			: NULL);
 }
@@ -219,7 +209,7 @@ static void leave_stranded(struct session *session)
 static void guard_as_learned(struct session *session)
 {
 	const struct supervisor_options *options = session->options;
-	bool is_saved = keep_learned(session);
+	bool is_saved = save_learned(session);
 	struct profile *profile = session->learned;
 	ceiling_apply(profile, options->ceiling_ns);
 	guards_start_judging(session->shmem, profile);
@@ -251,16 +241,11 @@ static void learn(struct session *session, int64_t *wake_ns)
 
 static struct wake guard(struct session *session)
 {
-	// This can take a while, so it waits until the program has been let in.
+	// This can take a while, so it is not done before the program has started.
 	if (!session->has_perf_hooks && session->perf != PERF_REFUSED)
 		session->perf_hooks = perf_keep_ready();
 	session->has_perf_hooks = true;
-	struct wake wake = watchdog_run(session->watchdog);
-	if (wake.at_ns >= session->next_flush_ns) {
-		watchdog_flush_counts(session->watchdog);
-		session->next_flush_ns = wake.at_ns + FLUSH_NS;
-	}
-	return wake;
+	return watchdog_run(session->watchdog);
 }
 
 // An agent that cannot map the slots has no way to say so, but the lock that it was sent lapses.

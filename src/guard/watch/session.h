@@ -5,17 +5,20 @@
 #include "guard/watch/watchdog.h"
 
 struct supervisor_options {
+	const char *executable;
+	struct profile *profile; // NULL to learn one.
 	const char *store_path;
 	int64_t store_cap;
 	bool names_peers, is_quiet;
 	sink_vec sinks; // The session opens and closes them.
 	// For a profile that has yet to be learned.
 	int64_t ceiling_ns;
-	const char *cache_path; // Where to save it, or NULL.
+	char *cache_path; // Where to save it, or NULL.
 
 	bool starter_becomes_program;
 	pid_t injected; // A process with its guards built in, which stands for the starter; or 0.
 	pid_t attached; // A process that was running already, or 0.
+	bool trusts_seccomp; // Enter that one even if we may not read its filters.
 };
 
 // It only moves down this list, and starts at SESSION_GUARDING if it is given a profile.
@@ -29,7 +32,6 @@ enum session_state {
 struct session {
 	enum session_state state;
 	const struct supervisor_options *options;
-	const char *executable;
 	struct shmem *shmem;
 	struct listener *listener; // NULL after an attach.
 	struct store *store;
@@ -50,15 +52,12 @@ struct session {
 	struct watchdog *watchdog;
 	bool has_perf_hooks;
 	int perf_hooks;
-	int64_t next_flush_ns;
 };
 
-// Borrows its arguments. With no profile, it learns one. `root` is as in the listener. The caller
-// must have blocked SIGTERM and SIGCONT, and should exit after an error. Its code is ENOTSUP if the
-// profile does not fit the program.
-MUST_CHECK struct error *session_open(struct session *session, const struct profile *profile,
-				      const char *executable, pid_t root,
-				      const struct supervisor_options *options);
+// Borrows the options. `root` is as in the listener. The caller must have blocked SIGTERM and
+// SIGCONT, and should exit after an error, whose code is ENOTSUP if the profile does not fit.
+MUST_CHECK struct error *session_open(struct session *session,
+				      const struct supervisor_options *options, pid_t root);
 void session_listen_to(const struct session *session, int fd);
 // Does what is due, and sleeps for half a second at most, and not past `latest_ns`. Returns a
 // descriptor of the caller's that is ready, or -1.

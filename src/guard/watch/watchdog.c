@@ -9,17 +9,18 @@
 
 #define LONGEST_TICK_NS (100 * NS_PER_MS)
 #define BASELINE_AGE_NS (200 * NS_PER_MS)
-#define SWEEP_NS NS_PER_S
+#define SWEEP_NS NS_PER_S // How often we ask the kernel which threads are left.
+#define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
 // A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
 #define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
 enum { MOST_OPEN_SCHEDULES = 8 };
 
-// The case, if any, against a thread's unit or its backlog.
+// Follows a thread's units, or its backlogs.
 struct tracker {
-	struct pending_incident *pending;
-	uint64_t closed_start; // One whose case is closed, though the slot may still show it.
+	struct pending_incident *pending; // Or NULL.
+	uint64_t closed_start; // The last to be dealt with, which the slot may still show.
 };
 
 // Our own record of a slot's thread.
@@ -40,11 +41,11 @@ struct watchdog {
 	struct watched *watched;
 	struct histograms histograms;
 	uint64_t lowest_ticks;
-	int64_t end_request_ns, next_sweep_ns;
+	int64_t end_request_ns, next_sweep_ns, next_flush_ns;
 	uint32_t next_baseline, next_late_wake;
 	bool is_relaxed;
-	uint32_t units_weighed;
-	int64_t weighed_ns;
+	uint32_t units_measured;
+	int64_t measured_ns;
 	// Both clocks, as last read: at the start of this run, or at an overrun within it.
 	int64_t now_ns;
 	uint64_t now_ticks;
@@ -66,6 +67,7 @@ struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile
 	watchdog->rules = &shmem->board->rules;
 	watchdog->watched = xcalloc(shmem->board->slot_count, sizeof(*watchdog->watched));
 	watchdog->lowest_ticks = rules_lowest_threshold(watchdog->rules);
+	watchdog->next_flush_ns = clock_now_ns() + NS_PER_S;
 	return watchdog;
 }
 
@@ -121,7 +123,8 @@ static struct pending_incident *open_pending(struct watchdog *watchdog, uint32_t
 		.is_backlog = is_backlog,
 	};
 	bool is_latest_too_late = watched->baselines[0].at_ns > unit.start_ns;
-	return pending_new(&unit, &watched->baselines[is_latest_too_late ? 1 : 0]);
+	return pending_new(&watchdog->context, &unit,
+			   &watched->baselines[is_latest_too_late ? 1 : 0]);
 }
 
 static bool is_open(const struct tracker *tracker, uint64_t start_ticks)
@@ -147,7 +150,7 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 							     overrun->loop, overrun->is_backlog);
 	pending->votes = overrun->votes;
 	tracker->closed_start = start_ticks;
-	pending_confirm(&watchdog->context, pending, to_ns(watchdog, ticks), true);
+	pending_confirm(pending, to_ns(watchdog, ticks), true);
 }
 
 // The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
@@ -162,7 +165,7 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 			(uint16_t)(count - watched->overruns_read - OVERRUN_RING);
 		watched->overruns_read = count - OVERRUN_RING;
 	}
-	// Trying one takes time, in which the thread could write over the others.
+	// Handling one takes time, in which the thread could write over the others.
 	struct overrun overruns[OVERRUN_RING];
 	size_t fresh = 0;
 	for (; watched->overruns_read != count; watched->overruns_read++)
@@ -181,7 +184,7 @@ static bool is_shut_down(const struct watchdog *watchdog, const struct pending_i
 {
 	if (!watchdog->end_request_ns)
 		return elapsed_ns < LONGEST_SHUT_DOWN_NS;
-	int64_t threshold_ns = pending_threshold_ns(&watchdog->context, pending);
+	int64_t threshold_ns = pending_threshold_ns(pending);
 	return pending->inspection.unit.start_ns + threshold_ns >= watchdog->end_request_ns;
 }
 
@@ -194,9 +197,9 @@ static void close_tracker(struct watchdog *watchdog, struct tracker *tracker, bo
 	int64_t elapsed_ns = inspection->last_look_ns - inspection->unit.start_ns;
 	tracker->closed_start = inspection->unit.start_ticks;
 	if (!inspection->state || (is_exiting && is_shut_down(watchdog, pending, elapsed_ns)))
-		pending_dismiss(&watchdog->context, pending);
+		pending_dismiss(pending);
 	else
-		pending_confirm(&watchdog->context, pending, elapsed_ns, false);
+		pending_confirm(pending, elapsed_ns, false);
 }
 
 static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
@@ -261,11 +264,11 @@ static void consider_backlog(struct watchdog *watchdog, uint32_t index, uint64_t
 			open_pending(watchdog, index, backlog_ticks, loop, true);
 }
 
-// Drops a pending that has ended in time. Returns whether the one now in the slot may be accused.
-static bool make_way(struct watchdog *watchdog, struct tracker *tracker, uint64_t start_ticks)
+// Dismisses a unit that has ended in time. Returns whether the slot has one that is new to us.
+static bool advance_tracker(struct tracker *tracker, uint64_t start_ticks)
 {
 	if (tracker->pending && !is_open(tracker, start_ticks))
-		pending_dismiss(&watchdog->context, take(&tracker->pending));
+		pending_dismiss(take(&tracker->pending));
 	return !tracker->pending && start_ticks && start_ticks != tracker->closed_start;
 }
 
@@ -277,9 +280,9 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	// not of a later backlog.
 	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
 	read_overruns(watchdog, index);
-	if (make_way(watchdog, &watched->unit, start_ticks) && !watched->is_exiting)
+	if (advance_tracker(&watched->unit, start_ticks) && !watched->is_exiting)
 		consider(watchdog, index, start_ticks, wake_ns);
-	if (make_way(watchdog, &watched->backlog, backlog_ticks) && !watched->is_exiting)
+	if (advance_tracker(&watched->backlog, backlog_ticks) && !watched->is_exiting)
 		consider_backlog(watchdog, index, backlog_ticks, start_ticks);
 	struct tracker *tracker = watched->unit.pending ? &watched->unit : &watched->backlog;
 	struct pending_incident *pending = tracker->pending;
@@ -288,12 +291,12 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	struct votes votes = slot->votes;
 	if (slot->start_ticks == start_ticks)
 		pending->votes = votes;
-	if (!pending_follow(&watchdog->context, pending, clock_now_ns(), wake_ns)) {
+	if (!pending_follow(pending, clock_now_ns(), wake_ns)) {
 		release(watchdog, index);
 	} else if (inspection_has_left_loop(&pending->inspection) &&
 		   pending->inspection.samples.count >= 2) {
 		tracker->closed_start = pending->inspection.unit.start_ticks;
-		pending_dismiss(&watchdog->context, take(&tracker->pending));
+		pending_dismiss(take(&tracker->pending));
 	}
 }
 
@@ -321,7 +324,7 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 	}
 	if (state == SLOT_EXITING)
 		note_exit(watchdog, watched->pid);
-	// A thread that crashed, or left by _exit, said nothing. Signal 0 only asks after it.
+	// A thread that crashed, or left by _exit, said nothing. Signal 0 only tests for it.
 	if (state != SLOT_LIVE ||
 	    (sweeps && tgkill(watched->pid, watched->tid, 0) < 0 && errno != EPERM))
 		release(watchdog, index);
@@ -372,48 +375,20 @@ static struct wake routine_wake(struct watchdog *watchdog)
 			      tick_ns * 2 / 5 };
 }
 
-static void weigh_load(struct watchdog *watchdog, uint32_t used)
+static void measure_load(struct watchdog *watchdog, uint32_t used)
 {
 	uint32_t units = 0;
 	for (uint32_t i = 0; i < used; i++)
 		units += watchdog->shmem->slots.slots[i].unit_count;
-	bool is_busy = (double)(units - watchdog->units_weighed) * NS_PER_S >
-		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->weighed_ns);
+	bool is_busy = (double)(units - watchdog->units_measured) * NS_PER_S >
+		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->measured_ns);
 	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->context.alert_until_ns;
-	watchdog->units_weighed = units;
-	watchdog->weighed_ns = watchdog->now_ns;
+	watchdog->units_measured = units;
+	watchdog->measured_ns = watchdog->now_ns;
 }
 
-struct wake watchdog_run(struct watchdog *watchdog)
-{
-	read_clocks(watchdog);
-	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
-	if (sweeps)
-		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
-	uint32_t used = shmem_slots_used(watchdog->shmem);
-	weigh_load(watchdog, used);
-	int64_t needed_ns = INT64_MAX;
-	for (uint32_t i = 0; i < used; i++)
-		watch(watchdog, i, sweeps, &needed_ns);
-	refresh_a_baseline(watchdog, used);
-	struct wake routine = routine_wake(watchdog);
-	return needed_ns < routine.at_ns + routine.slack_ns ? (struct wake){ needed_ns, 0 }
-							    : routine;
-}
-
-void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
-{
-	struct pending_context *context = &watchdog->context;
-	context->late_wakes[watchdog->next_late_wake++ % LENGTH(context->late_wakes)] =
-		(struct late_wake){ from_ns, to_ns };
-}
-
-void watchdog_note_end_request(struct watchdog *watchdog)
-{
-	watchdog->end_request_ns = clock_now_ns();
-}
-
-void watchdog_flush_counts(struct watchdog *watchdog)
+// Hands the histograms, and the count of overruns that were not stored, to the recorder.
+static void flush_counts(struct watchdog *watchdog)
 {
 	const struct profile *profile = watchdog->context.inspector.profile;
 	VEC(struct latency_count) counts = { 0 };
@@ -434,6 +409,38 @@ void watchdog_flush_counts(struct watchdog *watchdog)
 		recorder_add_counts(watchdog->context.recorder, counts.items, counts.count,
 				    watchdog->context.unstored);
 	watchdog->context.unstored = 0;
+	watchdog->next_flush_ns = watchdog->now_ns + FLUSH_NS;
+}
+
+struct wake watchdog_run(struct watchdog *watchdog)
+{
+	read_clocks(watchdog);
+	bool sweeps = watchdog->now_ns >= watchdog->next_sweep_ns;
+	if (sweeps)
+		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
+	uint32_t used = shmem_slots_used(watchdog->shmem);
+	measure_load(watchdog, used);
+	int64_t needed_ns = INT64_MAX;
+	for (uint32_t i = 0; i < used; i++)
+		watch(watchdog, i, sweeps, &needed_ns);
+	refresh_a_baseline(watchdog, used);
+	struct wake routine = routine_wake(watchdog);
+	if (routine.at_ns >= watchdog->next_flush_ns)
+		flush_counts(watchdog);
+	return needed_ns < routine.at_ns + routine.slack_ns ? (struct wake){ needed_ns, 0 }
+							    : routine;
+}
+
+void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
+{
+	struct pending_context *context = &watchdog->context;
+	context->late_wakes[watchdog->next_late_wake++ % LENGTH(context->late_wakes)] =
+		(struct late_wake){ from_ns, to_ns };
+}
+
+void watchdog_note_end_request(struct watchdog *watchdog)
+{
+	watchdog->end_request_ns = clock_now_ns();
 }
 
 void watchdog_finish(struct watchdog *watchdog)
@@ -441,5 +448,5 @@ void watchdog_finish(struct watchdog *watchdog)
 	watchdog_run(watchdog);
 	for (uint32_t i = 0; i < watchdog->shmem->board->slot_count; i++)
 		close_unfinished(watchdog, &watchdog->watched[i]);
-	watchdog_flush_counts(watchdog);
+	flush_counts(watchdog);
 }

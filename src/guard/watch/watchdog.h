@@ -20,5 +20,3 @@ struct wake watchdog_run(struct watchdog *watchdog);
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns);
 // The program has been told to end, so what it starts from now on may be its shut-down.
 void watchdog_note_end_request(struct watchdog *watchdog);
-// Hands the histograms, and the count of overruns that were not stored, to the recorder.
-void watchdog_flush_counts(struct watchdog *watchdog);

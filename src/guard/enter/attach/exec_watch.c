@@ -7,11 +7,9 @@
 
 char *exec_watch_executable(pid_t pid)
 {
-	static const char deleted[] = " (deleted)";
 	char *path = file_read_link("/proc/%d/exe", target_live_thread(pid));
-	size_t length = path ? strlen(path) : 0;
-	if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
-		path[length - strlen(deleted)] = '\0';
+	if (path)
+		maps_trim_deleted(path);
 	return path;
 }
 
@@ -44,6 +42,6 @@ char *exec_watch_new_program(const struct exec_watch *watch)
 
 bool exec_watch_has_fired(const struct exec_watch *watch)
 {
-	AUTO_FREE char *successor = exec_watch_new_program(watch);
-	return successor != NULL;
+	AUTO_FREE char *program = exec_watch_new_program(watch);
+	return program != NULL;
 }

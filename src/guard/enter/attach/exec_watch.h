@@ -1,4 +1,4 @@
-// One run of one program in a process, which lasts until it exits or calls exec.
+// Tells whether a process has called exec, without tracing it.
 #pragma once
 #include "base/memory.h"
 
@@ -6,7 +6,7 @@ struct exec_watch {
 	pid_t pid;
 	int folder;    // In /proc. It is empty once the process has gone, whoever gets the ID.
 	int memory;    // This stays with the address space, and reads as empty once that has gone.
-	bool is_stale; // It was over before these were opened.
+	bool is_stale; // It had called exec before these were opened.
 };
 
 // The path of what the process runs now. The result is the caller's, or NULL with errno set.
@@ -14,6 +14,6 @@ char *exec_watch_executable(pid_t pid);
 
 struct exec_watch exec_watch_open(pid_t pid, const char *executable);
 void exec_watch_close(struct exec_watch *watch);
-// The program that has taken its place in the process, or NULL. The result is the caller's.
+// The program that it has since become, or NULL. The result is the caller's.
 char *exec_watch_new_program(const struct exec_watch *watch);
 bool exec_watch_has_fired(const struct exec_watch *watch);

@@ -18,7 +18,7 @@ enum when {
 	SAMPLING,
 };
 
-// Those of the remote, the loader and the agent. Any descriptor will do, and so any address.
+// Those of remote.c, the loader and the agent. Any descriptor will do, and so will any address.
 #define FD 100
 // clang-format off
 #define CALL(name, when, ...) { #name, SYS_##name, when, { __VA_ARGS__ } }

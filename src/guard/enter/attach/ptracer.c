@@ -14,21 +14,29 @@
 
 #define BATCH_NS (100 * NS_PER_MS) // The supervisor does nothing else meanwhile.
 #define BURST_NS (50 * NS_PER_MS)  // Of tries at one step, before the others get their turn.
-#define JOB_NS (2 * NS_PER_S) // However well it advances, for the process could make it seem to.
+#define JOB_NS (2 * NS_PER_S)	   // Even if it advances, since the process could feign that.
 #define LINGER_NS (100 * NS_PER_MS)
 enum { GAP_MS = 2 }; // Between two pauses of one process.
 
 static step *const *const steps_of[] = {
 	[JOB_LOAD] = (step *const[]){ step_load, step_clear, NULL },
 	[JOB_ENTER] = (step *const[]){ step_load, step_clear, step_check_filters, step_join,
-				       step_tidy, step_patch, NULL },
-	[JOB_LEAVE] = (step *const[]){ step_leave, step_tidy, NULL },
+				       step_retire, step_patch, NULL },
+	[JOB_LEAVE] = (step *const[]){ step_leave, step_retire, NULL },
+};
+
+// One job, as it runs.
+struct run {
+	pid_t pid;
+	struct step_state state;
+	int64_t deadline_ns;
+	bool must_end; // It is out of time, or some thread is still ours.
 };
 
 struct report {
 	struct packed_error failure;
 	int64_t pause_ns;
-	bool lingers; // The child has to see some thread out.
+	bool lingers; // The child must stay, until a thread has stopped or ended its transfer.
 };
 
 // Two attaches must not both find the process free. Only who may trace it can open this file.
@@ -42,6 +50,8 @@ static struct error *lock(const struct target *target)
 // After this, an exec leaves us holding memory that reads as empty, so nothing more is done.
 static struct error *open_target(pid_t pid, const struct attach_config *config, struct target *out)
 {
+	if (out->memory >= 0)
+		return NULL;
 	struct error *err = target_open(pid, out);
 	bool is_ours = config->only_members
 			       ? !out->ranges.count || steps_has_joined(out, config)
@@ -59,57 +69,56 @@ static bool let_go(struct threads *threads)
 	return threads_finish(threads, clock_now_ns() + LINGER_NS) && !tracee_any_is_left();
 }
 
-// The target is opened again once a thread has been held, since its mappings may have changed.
-static struct error *take_steps(const struct ptracer_job *job, struct step_state *state,
-				struct target *target)
+// Repeats a step until it is done, or its turn is over. The target is opened again once a thread
+// has been held, since its mappings may have changed.
+static struct error *complete_step(step *next, struct run *run)
 {
-	int64_t start_ns = clock_now_ns(), end_ns = start_ns + BURST_NS;
-	for (step *const *next = steps_of[job->kind]; *next;) {
+	struct step_state *state = &run->state;
+	for (int64_t turn_end_ns = clock_now_ns() + BURST_NS;; poll(NULL, 0, GAP_MS)) {
 		struct error *err =
-			target->memory < 0 ? open_target(job->pid, state->config, target) : NULL;
-		err = err ?: (*next)(state);
+			open_target(run->pid, state->config, &state->target) ?: next(state);
 		bool has_held = state->threads.seized.count;
-		if (!let_go(&state->threads) || clock_now_ns() > start_ns + JOB_NS) {
-			if (err && err->code == EINPROGRESS)
-				err->code = EAGAIN;
-			return err || !next[1] ? err : target_try_later("it is slow to respond");
+		run->must_end = !let_go(&state->threads) || clock_now_ns() > run->deadline_ns;
+		if (err && err->code == EINPROGRESS) {
+			err->code = EAGAIN;
+			turn_end_ns = clock_now_ns() + BURST_NS;
 		}
-		bool has_advanced = !err || err->code == EINPROGRESS;
-		if (!has_advanced && (err->code != EAGAIN || clock_now_ns() > end_ns))
+		if (run->must_end || (err && (err->code != EAGAIN || clock_now_ns() > turn_end_ns)))
 			return err;
-		if (has_advanced)
-			end_ns = clock_now_ns() + BURST_NS;
 		if (err || has_held)
-			target_close(target);
-		if (error_discard(err))
-			poll(NULL, 0, GAP_MS);
-		else
-			next++;
+			target_close(&state->target);
+		if (!error_discard(err))
+			return NULL;
 	}
-	return NULL;
 }
 
 // Returns whether another may follow.
 static bool run_one(const struct ptracer_job *job, const struct attach_config *config, int output)
 {
-	CLEANUP(target_close) struct target target = { .memory = -1 };
-	struct step_state state = { config, { &target, job->is_overdue } };
-	struct error *err = take_steps(job, &state, &target);
+	struct run run = { job->pid, { config, { .memory = -1 } }, clock_now_ns() + JOB_NS };
+	struct target *target = &run.state.target;
+	struct threads *threads = &run.state.threads;
+	*threads = (struct threads){ target, job->is_overdue };
+	struct error *err = NULL;
+	for (step *const *next = steps_of[job->kind]; *next && !err; next++)
+		err = run.must_end ? target_try_later("it is slow to respond")
+				   : complete_step(*next, &run);
 	if (err && !proc_is_alive(job->pid, target_live_thread(job->pid))) {
 		error_free(err); // Whatever failed, that was why.
 		err = target_refusal(job->pid, ESRCH);
 	}
-	struct report report = { error_pack(err), state.threads.longest_pause_ns,
-				 !threads_finish(&state.threads, 0) };
-	flock(target.memory, LOCK_UN);
-	bool is_told = write(output, &report, sizeof(report)) == sizeof(report);
+	struct report report = { error_pack(err), threads->longest_pause_ns,
+				 !threads_finish(threads, 0) };
+	flock(target->memory, LOCK_UN);
+	bool is_sent = write(output, &report, sizeof(report)) == sizeof(report);
 	if (report.lingers) {
 		// We may outlive the supervisor, and must not hold its output or its port.
-		proc_close_descriptors(0, target.memory, -1);
-		threads_finish(&state.threads, INT64_MAX);
+		proc_close_descriptors(0, target->memory, -1);
+		threads_finish(threads, INT64_MAX);
 	}
-	threads_free(&state.threads);
-	return is_told && !report.lingers && !tracee_any_is_left();
+	threads_free(threads);
+	target_close(target);
+	return is_sent && !report.lingers && !tracee_any_is_left();
 }
 
 static _Noreturn void run_in_child(const struct ptracer_job *jobs, size_t count,

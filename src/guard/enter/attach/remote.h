@@ -13,7 +13,7 @@ struct remote {
 	int redirect_fd;
 };
 
-// Nothing runs until the first call. The threads's release ends the remote.
+// Nothing runs until the first call. threads_release gives the thread back.
 MUST_CHECK struct error *remote_begin(struct tracee *tracee, size_t scratch_size,
 				      struct remote *out);
 // Copies the bytes to the scratch space. Returns their address, or 0 if it is full.

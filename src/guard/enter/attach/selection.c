@@ -6,8 +6,8 @@ enum {
 	MOST_PLACES = 15,
 	// Where workers take turns, the last to have served will be the last to serve again. So a
 	// place changes hands only for a worker that keeps being much busier.
-	CONVINCING_ROUNDS = 3,
-	CONVINCING_FACTOR = 4,
+	TAKEOVER_ROUNDS = 3,
+	TAKEOVER_FACTOR = 4,
 	BACKGROUND_ROUNDS = 6,
 };
 
@@ -48,22 +48,22 @@ size_t selection_places(const struct shmem *shmem)
 }
 
 // One that took no request may yet, so it still comes before those that do nothing at all.
-static int64_t merit(const struct candidate *candidate)
+static int64_t rank(const struct candidate *candidate)
 {
 	return candidate->is_background ? MIN(candidate->used_ns, 1) : candidate->used_ns;
 }
 
 static int best_first(const void *left, const void *right)
 {
-	return COMPARE(merit(right), merit(left));
+	return COMPARE(rank(right), rank(left));
 }
 
 static bool displaces(const struct candidate *challenger, const struct candidate *incumbent)
 {
 	if (incumbent->is_background && !challenger->is_background)
 		return true;
-	return challenger->active_rounds >= CONVINCING_ROUNDS &&
-	       merit(challenger) > CONVINCING_FACTOR * merit(incumbent);
+	return challenger->active_rounds >= TAKEOVER_ROUNDS &&
+	       rank(challenger) > TAKEOVER_FACTOR * rank(incumbent);
 }
 
 static struct candidate *find_weakest_traced(const struct selection *selection)

@@ -4,7 +4,6 @@
 #include "base/proc.h"
 #include "guard/enter/attach/idle_waits.h"
 #include "guard/enter/attach/jumps.h"
-#include "guard/enter/attach/remote.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -20,7 +19,7 @@ bool steps_has_joined(const struct target *target, const struct attach_config *c
 
 static bool has_joined(const struct step_state *state)
 {
-	return steps_has_joined(state->threads.target, state->config);
+	return steps_has_joined(&state->target, state->config);
 }
 
 // PHASE_TRACE if it cannot be read.
@@ -36,9 +35,9 @@ static void write_phase(const struct target *target, uint32_t phase)
 	target_write(target, (uintptr_t)target->control.phase, &phase, sizeof(phase));
 }
 
-static struct error *borrow(struct step_state *state, size_t scratch_size, struct remote *out)
+static struct error *borrow(struct step_state *state, size_t scratch_size)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	if (arch_thread_has_shadow_stack(target->tid))
 		return error_hint(
 			error_new(
@@ -49,22 +48,27 @@ static struct error *borrow(struct step_state *state, size_t scratch_size, struc
 	struct error *err = threads_stop_one(&state->threads, &tracee);
 	if (!err)
 		err = filter_check(target->pid, tracee->tid, &state->config->needs);
-	return err ?: remote_begin(tracee, scratch_size, out);
+	return err ?: remote_begin(tracee, scratch_size, &state->remote);
+}
+
+static struct error *call_agent(struct step_state *state, const void *function,
+				const uint64_t args[4])
+{
+	return remote_call(&state->remote, (uintptr_t)function, args);
 }
 
 // For a function of the agent's that takes no lock of libc's.
-static struct error *borrow_anywhere(struct step_state *state, size_t scratch_size,
-				     struct remote *out)
+static struct error *borrow_anywhere(struct step_state *state, size_t scratch_size)
 {
 	state->threads.needs_no_wait = true;
-	struct error *err = borrow(state, scratch_size, out);
+	struct error *err = borrow(state, scratch_size);
 	state->threads.needs_no_wait = false;
 	return err;
 }
 
 struct error *step_load(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	const struct attach_config *config = state->config;
 	if (target->control.version)
 		return NULL;
@@ -72,16 +76,16 @@ struct error *step_load(struct step_state *state)
 	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", config->agent->fd);
 	AUTO_FD int agent = open(own, O_RDONLY | O_CLOEXEC);
 	const char *path = config->agent->path;
-	struct remote remote;
-	struct error *err = borrow(state, strlen(path) + 1, &remote);
+	struct remote *remote = &state->remote;
+	struct error *err = borrow(state, strlen(path) + 1);
 	if (!err)
-		err = remote_send_fds(&remote, &agent, 1, &remote.redirect_fd);
+		err = remote_send_fds(remote, &agent, 1, &remote->redirect_fd);
 	if (err)
 		return err;
-	remote.redirect_path = path;
-	err = remote_call(&remote, target->dlopen,
-			  (uint64_t[4]){ remote_put(&remote, path, strlen(path) + 1), RTLD_NOW });
-	remote_close(&remote, remote.redirect_fd);
+	remote->redirect_path = path;
+	err = remote_call(remote, target->dlopen,
+			  (uint64_t[4]){ remote_put(remote, path, strlen(path) + 1), RTLD_NOW });
+	remote_close(remote, remote->redirect_fd);
 	return err;
 }
 
@@ -91,7 +95,7 @@ static struct error *stop_all(struct threads *threads, const struct jumps *jumps
 	return err || jumps_are_current(jumps) ? err : target_try_later("the agent is busy");
 }
 
-static bool has_pages_to_shed(const struct jumps *jumps)
+static bool has_pages_to_drop(const struct jumps *jumps)
 {
 	VEC_EACH(patched, &jumps->modules)
 		if (patched->module->stubs.code &&
@@ -101,20 +105,19 @@ static bool has_pages_to_shed(const struct jumps *jumps)
 }
 
 // Only the process itself can drop its pages. That needs no other thread to be stopped.
-static struct error *shed(struct step_state *state)
+static struct error *drop_pages(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	AUTO_VEC VEC(struct code_range) ranges = { 0 };
 	VEC_EACH(range, &target->ranges)
 		if (range->is_file_code)
 			vec_push(&ranges, { range->start, range->end });
 	size_t size = ranges.count * sizeof(*ranges.items);
-	struct remote remote;
-	struct error *err = borrow_anywhere(state, size, &remote);
-	uint64_t list = err ? 0 : remote_put(&remote, ranges.items, size);
+	struct error *err = borrow_anywhere(state, size);
+	uint64_t list = err ? 0 : remote_put(&state->remote, ranges.items, size);
 	if (list)
-		err = remote_call(&remote, (uintptr_t)target->control.drop_pages,
-				  (uint64_t[4]){ list, ranges.count });
+		err = call_agent(state, target->control.drop_pages,
+				 (uint64_t[4]){ list, ranges.count });
 	return err || !list ? err : error_os(EINPROGRESS, "there are more pages to give back");
 }
 
@@ -131,13 +134,13 @@ static bool is_worth_retrying(const struct threads *threads, const struct error 
 }
 
 // If no thread can be borrowed, the code is still restored, but its pages stay private.
-static struct error *withdraw(struct step_state *state)
+static struct error *unpatch(struct step_state *state)
 {
 	struct threads *threads = &state->threads;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(threads->target, &jumps);
-	if (!err && has_pages_to_shed(jumps) && !is_suspended(threads->target)) {
-		err = shed(state);
+	if (!err && has_pages_to_drop(jumps) && !is_suspended(threads->target)) {
+		err = drop_pages(state);
 		if (is_worth_retrying(threads, err))
 			return err;
 		error_free(take(&err));
@@ -156,18 +159,18 @@ static struct error *withdraw(struct step_state *state)
 
 static struct error *clear_own(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(target, &jumps);
 	if (err)
 		return err;
 	bool is_over = jumps_are_for_tracing(jumps) && state->config->phase != PHASE_TRACE;
-	return is_over || read_phase(target) == PHASE_OFF ? withdraw(state) : NULL;
+	return is_over || read_phase(target) == PHASE_OFF ? unpatch(state) : NULL;
 }
 
 struct error *step_clear(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	if (!target->control.version)
 		return error_hint(
 			error_new("process %d could not load %s", target->pid,
@@ -189,7 +192,7 @@ struct error *step_clear(struct step_state *state)
 			error_new("process %d has guards built in, whose supervisor has ended",
 				  target->pid),
 			"Restart it, for they cannot be given another.");
-	return withdraw(state);
+	return unpatch(state);
 }
 
 // Any thread may come to make the agent's calls. Each is stopped alone, and only if it has a
@@ -218,24 +221,23 @@ struct error *step_check_filters(struct step_state *state)
 static u64_vec list_thread_pointers(const struct threads *threads)
 {
 	u64_vec pointers = { 0 };
-	VEC_EACH(member, &threads->seized) {
-		uint64_t pointer = arch_position_of(&(*member)->user).thread_pointer;
-		if ((*member)->state != TRACEE_GONE &&
+	VEC_EACH(tracee, &threads->seized) {
+		uint64_t pointer = arch_position_of(&(*tracee)->user).thread_pointer;
+		if ((*tracee)->state != TRACEE_GONE &&
 		    arch_is_libc_thread(threads->target->memory, pointer))
 			vec_push(&pointers, pointer);
 	}
 	return pointers;
 }
 
-static struct error *borrow_with_list(struct step_state *state, struct remote *out)
+static struct error *borrow_with_list(struct step_state *state)
 {
-	AUTO_VEC u32_vec tids = proc_list("/proc/%d/task", state->threads.target->pid);
-	return borrow(state, (tids.count + SPARE_THREADS) * sizeof(uint64_t), out);
+	AUTO_VEC u32_vec tids = proc_list("/proc/%d/task", state->target.pid);
+	return borrow(state, (tids.count + SPARE_THREADS) * sizeof(uint64_t));
 }
 
 // As the agent's `retire` needs. Gives the first two of its arguments.
-static struct error *stop_outside_agent(struct step_state *state, struct remote *remote,
-					uint64_t args[2])
+static struct error *stop_outside_agent(struct step_state *state, uint64_t args[2])
 {
 	struct threads *threads = &state->threads;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
@@ -247,18 +249,17 @@ static struct error *stop_outside_agent(struct step_state *state, struct remote 
 	if (jumps->table.loader_is_busy ||
 	    jumps_are_in_use(jumps, &positions, state->config->shmem->board->uses_kernel_clock))
 		return target_try_later("a thread is inside the agent or the loader");
-	args[0] = remote_put(remote, pointers.items, pointers.count * sizeof(uint64_t));
+	args[0] = remote_put(&state->remote, pointers.items, pointers.count * sizeof(uint64_t));
 	args[1] = pointers.count;
 	return args[0] ? NULL : target_try_later("it is starting threads too quickly");
 }
 
-static struct error *give_shared_memory(struct remote *remote, const struct attach_config *config,
-					int theirs[2])
+static struct error *send_shared_memory(struct step_state *state, int theirs[2])
 {
 	int ours[2];
-	if (!shmem_admit(config->shmem, ours))
+	if (!shmem_admit(state->config->shmem, ours))
 		return error_os(errno, "cannot open the shared memory");
-	struct error *err = remote_send_fds(remote, ours, LENGTH(ours), theirs);
+	struct error *err = remote_send_fds(&state->remote, ours, LENGTH(ours), theirs);
 	close(ours[0]);
 	close(ours[1]);
 	return err;
@@ -266,68 +267,63 @@ static struct error *give_shared_memory(struct remote *remote, const struct atta
 
 struct error *step_join(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	bool is_member = has_joined(state);
 	if (is_member && read_phase(target) != PHASE_OFF)
 		return NULL;
 	bool stops_all = target_board(target);
 	if (stops_all)
 		threads_scan(&state->threads);
-	struct remote remote;
-	struct error *err = borrow_with_list(state, &remote);
+	struct error *err = borrow_with_list(state);
 	// Another attach may have joined since the last step.
 	if (!err && read_phase(target) != PHASE_OFF)
 		err = error_hint(error_new("process %d is already watched, by another perfguard",
 					   target->pid),
 				 "End that one first, with SIGTERM.");
 	if (!err)
-		err = remote_call(&remote, (uintptr_t)target->control.list_modules,
-				  (uint64_t[4]){ 0 });
+		err = call_agent(state, target->control.list_modules, (uint64_t[4]){ 0 });
 	uint64_t list[2] = { 0 };
 	if (!err && stops_all)
-		err = stop_outside_agent(state, &remote, list);
+		err = stop_outside_agent(state, list);
 	int fds[2] = { -1, -1 };
 	if (!err && !is_member)
-		err = give_shared_memory(&remote, state->config, fds);
+		err = send_shared_memory(state, fds);
 	return err
-		       ?: remote_call(&remote, (uintptr_t)target->control.join,
-				      (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
+		       ?: call_agent(state, target->control.join,
+				     (uint64_t[]){ list[0], list[1], fds[0], fds[1] });
 }
 
-static struct error *collect(struct step_state *state)
+static struct error *free_retired(struct step_state *state)
 {
-	struct remote remote;
-	struct error *err =
-		borrow_anywhere(state, 0, &remote)
-			?: remote_call(&remote,
-				       (uintptr_t)state->threads.target->control.free_retired,
-				       (uint64_t[4]){ 0 });
+	struct error *err = borrow_anywhere(state, 0)
+				    ?: call_agent(state, state->target.control.free_retired,
+						  (uint64_t[4]){ 0 });
 	return err ?: error_os(EINPROGRESS, "there may be more memory to free");
 }
 
-static struct error *tidy(struct step_state *state)
+static struct error *retire(struct step_state *state)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	AUTO(jumps_free) struct jumps *jumps = NULL;
 	struct error *err = jumps_read(target, &jumps);
 	if (!err && jumps->table.has_garbage)
-		return collect(state);
+		return free_retired(state);
 	if (err || !jumps->table.has_traced ||
 	    (jumps_are_for_tracing(jumps) && read_phase(target) != PHASE_OFF))
 		return err;
 	threads_scan(&state->threads);
-	struct remote remote;
 	uint64_t args[4] = { 0 };
-	err = borrow_with_list(state, &remote)
-		?: stop_outside_agent(state, &remote, args)
-		?: remote_call(&remote, (uintptr_t)target->control.retire, args);
-	state->has_tidied = !err;
+	err = borrow_with_list(state)
+		?: stop_outside_agent(state, args)
+		?: call_agent(state, target->control.retire, args);
+	state->has_retired = !err;
 	return err ?: error_os(EINPROGRESS, "there is memory to free");
 }
 
-struct error *step_tidy(struct step_state *state)
+struct error *step_retire(struct step_state *state)
 {
-	struct error *err = has_joined(state) && !state->config->only_members ? tidy(state) : NULL;
+	struct error *err =
+		has_joined(state) && !state->config->only_members ? retire(state) : NULL;
 	if (!is_worth_retrying(&state->threads, err))
 		error_free(take(&err));
 	return err;
@@ -355,7 +351,7 @@ static struct error *check_effect(const struct jumps *jumps, uint64_t idle_calls
 
 static void start_agent(const struct step_state *state, const struct jumps *jumps)
 {
-	const struct target *target = state->threads.target;
+	const struct target *target = &state->target;
 	const struct rules *rules = &state->config->shmem->board->rules;
 	if (jumps_are_for_tracing(jumps)) {
 		write_phase(target, PHASE_TRACE);
@@ -385,7 +381,7 @@ struct error *step_patch(struct step_state *state)
 	const struct rules *rules = &state->config->shmem->board->rules;
 	jumps_list_changes(jumps, true);
 	// An agent that turned from tracing to guards by itself has adopted no wait.
-	if (!jumps->changes.count && phase != PHASE_HELD && !state->has_tidied)
+	if (!jumps->changes.count && phase != PHASE_HELD && !state->has_retired)
 		return NULL;
 	err = check_effect(jumps, rules->idle_calls) ?: stop_all(threads, jumps);
 	if (err || read_phase(target) != phase)
@@ -402,5 +398,5 @@ struct error *step_patch(struct step_state *state)
 struct error *step_leave(struct step_state *state)
 {
 	state->threads.cuts_transfers = state->threads.is_overdue;
-	return has_joined(state) ? withdraw(state) : NULL;
+	return has_joined(state) ? unpatch(state) : NULL;
 }

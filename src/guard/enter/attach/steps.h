@@ -3,23 +3,25 @@
 // EINPROGRESS. The caller releases the threads.
 #pragma once
 #include "guard/enter/attach/filter.h"
-#include "guard/enter/attach/threads.h"
+#include "guard/enter/attach/remote.h"
 #include "guard/link/shmem.h"
 
 // What holds for all of a program's processes.
 struct attach_config {
 	struct shmem *shmem;
-	const struct image *agent;
+	struct image *agent;
 	struct filter_needs needs;
-	enum phase phase;	// The session's, as it was last passed on.
+	enum phase phase;	// The session's, at the latest step.
 	struct stat executable; // A process that has come to run another is left alone.
 	bool only_members;	// The agents are preloaded, and we only write jumps for them.
 };
 
 struct step_state {
 	const struct attach_config *config;
+	struct target target;
 	struct threads threads;
-	bool has_tidied;
+	struct remote remote; // From when a step has borrowed a thread.
+	bool has_retired;
 };
 
 typedef struct error *step(struct step_state *state);
@@ -30,6 +32,6 @@ MUST_CHECK step step_check_filters;
 MUST_CHECK step step_join;
 MUST_CHECK step step_patch;
 MUST_CHECK step step_leave;
-MUST_CHECK step step_tidy; // It never fails for long, since the process can do without.
+MUST_CHECK step step_retire; // Frees what tracing left. It soon gives up, for that is optional.
 
 bool steps_has_joined(const struct target *target, const struct attach_config *config);

@@ -33,7 +33,7 @@ struct error *attach_identify(pid_t pid, struct image **executable)
 		return err;
 	free(image->path);
 	image->path = take(&path);
-	err = program_check_runtime(image);
+	err = program_check_runtime(image, false);
 	if (!err)
 		*executable = take(&image);
 	return err;
@@ -58,7 +58,7 @@ static struct error *watch(struct session *session, struct workers *workers,
 		bool is_check_due = clock_now_ns() >= next_check_ns;
 		if ((is_check_due || !workers->entered_ns) && exec_watch_has_fired(root))
 			return NULL;
-		struct error *err = workers_step(workers, session_phase(session), session->learner);
+		struct error *err = workers_step(workers);
 		if (err)
 			return err;
 		if (!is_announced && workers->entered_ns &&
@@ -82,70 +82,52 @@ static struct error *watch(struct session *session, struct workers *workers,
 // A launcher may become its program at any moment, and whatever failed then is nobody's fault.
 static struct error *unless_replaced(struct error *err, const struct exec_watch *root)
 {
-	AUTO_FREE char *successor = exec_watch_new_program(root);
-	if (!successor)
+	AUTO_FREE char *program = exec_watch_new_program(root);
+	if (!program)
 		return err;
 	error_free(err);
 	notice("process %d now runs another program, %s; attach again to guard that", root->pid,
-	       successor);
+	       program);
 	return NULL;
 }
 
-static struct error *enter_and_watch(struct session *session, const struct exec_watch *root,
-				     const struct image *agent, bool trusts_seccomp)
+static struct error *detach(const struct session *session, struct workers *workers,
+			    const struct exec_watch *root)
 {
-	struct attach_config config = {
-		session->shmem,
-		agent,
-		{ session->state == SESSION_TRACING, session->shmem->board->stops_by_ptrace,
-		  trusts_seccomp },
-		.phase = session_phase(session),
-	};
-	CLEANUP(workers_free) struct workers workers;
-	struct error *err = workers_init(&workers, root->pid, &config);
-	if (err) {
-		session_stop(session);
-		return unless_replaced(err, root);
-	}
-	err = watch(session, &workers, root);
-	session_stop(session);
 	bool is_running = shmem_has_members(session->shmem);
-	workers.longest_pause_ns = 0;
-	struct error *failure = workers_leave(&workers);
-	if (!failure && workers.entered_ns && !session->options->is_quiet) {
-		if (is_running)
-			notice("detached, with a pause of %s; the code is as it was",
-			       DURATION(workers.longest_pause_ns));
-		else if (!exec_watch_has_fired(root))
-			notice("process %d has ended", workers.root);
-	}
-	if (!failure)
-		return unless_replaced(err, root);
-	error_print(err);
-	return failure;
+	workers->longest_pause_ns = 0;
+	struct error *err = workers_leave(workers);
+	if (err || !workers->entered_ns || session->options->is_quiet)
+		return err;
+	if (is_running)
+		notice("detached, with a pause of %s; the code is as it was",
+		       DURATION(workers->longest_pause_ns));
+	else if (!exec_watch_has_fired(root))
+		notice("process %d has ended", root->pid);
+	return NULL;
 }
 
-static struct error *supervise(const struct profile *profile, const char *executable,
-			       const struct supervisor_options *options, bool trusts_seccomp,
-			       int lifeline)
+static struct error *supervise(const struct supervisor_options *options, int lifeline)
 {
-	AUTO_FREE char *agent_path = NULL;
-	AUTO(image_free) struct image *agent = NULL;
-	struct error *err = program_find_agent(&agent_path);
-	if (!err)
-		err = image_open(agent_path, &agent);
-	if (err)
-		return err;
 	CLEANUP(exec_watch_close)
-	struct exec_watch root = exec_watch_open(options->attached, executable);
+	struct exec_watch root = exec_watch_open(options->attached, options->executable);
+	CLEANUP(workers_free) struct workers workers = { 0 };
 	struct session session;
-	err = session_open(&session, profile, executable, root.pid, options);
+	struct error *err =
+		workers_set_root(&workers, root.pid) ?: session_open(&session, options, root.pid);
 	if (err)
 		return unless_replaced(err, &root);
 	session_listen_to(&session, lifeline);
-	err = enter_and_watch(&session, &root, agent, trusts_seccomp);
+	workers_start(&workers, &session);
+	err = watch(&session, &workers, &root);
+	session_stop(&session);
+	struct error *failure = detach(&session, &workers, &root);
+	if (failure)
+		error_print(err);
+	else
+		failure = unless_replaced(err, &root);
 	session_close(&session);
-	return err;
+	return failure;
 }
 
 // Those that end the attachment, and SIGCHLD.
@@ -164,8 +146,7 @@ static sigset_t handled_signals(void)
 
 // The supervisor is a child, in a session of its own, and detaches when our end of a pipe closes.
 // So the code is restored even if we are killed, and Ctrl-Z cannot catch it with threads held.
-bool attach_and_guard(const struct profile *profile, const char *executable,
-		      const struct supervisor_options *options, bool trusts_seccomp)
+bool attach_and_guard(const struct supervisor_options *options)
 {
 	sigset_t signals = handled_signals();
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -183,8 +164,7 @@ bool attach_and_guard(const struct profile *profile, const char *executable,
 		notice_never_block();
 		sigfillset(&signals);
 		sigprocmask(SIG_BLOCK, &signals, NULL);
-		struct error *err =
-			supervise(profile, executable, options, trusts_seccomp, ends[0]);
+		struct error *err = supervise(options, ends[0]);
 		int status = err ? EXIT_FAILURE : EXIT_SUCCESS;
 		error_print(err);
 		_exit(status);

@@ -72,37 +72,36 @@ static enum safe_point safe_point_of(const struct target *target,
 // The result is a set, and the caller's.
 static u32_vec list_seized(const struct threads *threads)
 {
-	u32_vec seized_tids = { 0 };
-	VEC_EACH(member, &threads->seized)
-		if ((*member)->state != TRACEE_GONE)
-			vec_push(&seized_tids, (*member)->tid);
-	u32_vec_make_set(&seized_tids);
-	return seized_tids;
+	u32_vec held = { 0 };
+	VEC_EACH(seized, &threads->seized)
+		if ((*seized)->state != TRACEE_GONE)
+			vec_push(&held, (*seized)->tid);
+	u32_vec_make_set(&held);
+	return held;
 }
 
 // The kernel's io_uring workers run none of the program.
 static void add_status(const struct threads *threads, pid_t tid, status_vec *statuses)
 {
-	struct thread_snapshot glance;
-	if (!thread_take_snapshot(threads->target->pid, tid, &glance) ||
-	    text_starts_with(glance.stat.name, "iou-"))
+	struct thread_snapshot snapshot;
+	if (!thread_take_snapshot(threads->target->pid, tid, &snapshot) ||
+	    text_starts_with(snapshot.stat.name, "iou-"))
 		return;
 	struct thread_status *thread =
-		vec_push(statuses, { tid, .sp = glance.sp, .pc = glance.pc });
-	thread->state = glance.state == CAUSE_STOPPED ? 'T' : glance.stat.state;
-	thread->call.number = glance.has_registers ? glance.call : -1;
-	memcpy(thread->call.args, glance.arguments, sizeof(glance.arguments));
+		vec_push(statuses, { tid, .sp = snapshot.sp, .pc = snapshot.pc });
+	thread->state = snapshot.state == CAUSE_STOPPED ? 'T' : snapshot.stat.state;
+	thread->call.number = snapshot.has_registers ? snapshot.call : -1;
+	memcpy(thread->call.args, snapshot.arguments, sizeof(snapshot.arguments));
 	thread->sleep = timeout_observe(threads->target, tid, &thread->call);
 }
 
-// The threads that are not yet members.
 static status_vec list_unseized(const struct threads *threads)
 {
 	status_vec statuses = { 0 };
-	AUTO_VEC u32_vec seized_tids = list_seized(threads);
+	AUTO_VEC u32_vec held = list_seized(threads);
 	AUTO_VEC u32_vec tids = proc_list("/proc/%d/task", threads->target->pid);
 	VEC_EACH(tid, &tids)
-		if (!u32_set_has(&seized_tids, *tid))
+		if (!u32_set_has(&held, *tid))
 			add_status(threads, (pid_t)*tid, &statuses);
 	return statuses;
 }
@@ -165,8 +164,8 @@ static bool is_about_to_exec(const struct tracee *tracee)
 	return tracee->state == TRACEE_ENTERING && (number == SYS_execve || number == SYS_execveat);
 }
 
-// A call that is just starting is cut off by the release itself, so it is seen out here, where it
-// can be resumed.
+// A call that is just starting is cut off by the release itself, so it is interrupted here, where
+// it can be resumed.
 static bool has_stopped_cleanly(struct tracee *tracee)
 {
 	if (tracee_poll(tracee) && tracee->state == TRACEE_ENTERING && !is_about_to_exec(tracee)) {
@@ -180,8 +179,8 @@ static bool await_stops(struct threads *threads, int64_t deadline_ns)
 {
 	for (;;) {
 		bool are_stopped = true;
-		VEC_EACH(member, &threads->seized)
-			are_stopped &= (*member)->saved || has_stopped_cleanly(*member);
+		VEC_EACH(seized, &threads->seized)
+			are_stopped &= (*seized)->saved || has_stopped_cleanly(*seized);
 		if (are_stopped || !tracee_await_any(deadline_ns))
 			return are_stopped;
 	}
@@ -222,7 +221,7 @@ static void run_to_safe_point(struct threads *threads, struct tracee *tracee)
 
 enum fitness {
 	UNFIT,
-	FIT_BUSY_IN_VAIN, // A busy thread may never come to a wait.
+	FIT_BUSY_FOR_LONG, // It may never come to a wait.
 	FIT_AT_CONDITION,
 	FIT_BUSY,
 	FIT_AT_INPUT,
@@ -231,7 +230,7 @@ enum fitness {
 static enum fitness fitness_of(const struct threads *threads, const struct thread_status *thread)
 {
 	if (thread->state == 'R')
-		return threads->is_overdue ? FIT_BUSY_IN_VAIN : FIT_BUSY;
+		return threads->is_overdue ? FIT_BUSY_FOR_LONG : FIT_BUSY;
 	enum safe_point safe_point = safe_point_of(threads->target, &thread->call);
 	if (thread->state != 'S' || safe_point == SAFE_POINT_NONE)
 		return UNFIT;
@@ -271,10 +270,9 @@ static struct error *stop_listed(struct threads *threads, const status_vec *stat
 		if (!threads->cuts_transfers && transfer_can_be_cut(threads->target, &thread->call))
 			return target_try_later(
 				"a thread is in a transfer that a stop would cut short");
-	AUTO_VEC u32_vec seized_tids = list_seized(threads);
+	AUTO_VEC u32_vec held = list_seized(threads);
 	VEC_EACH(thread, statuses) {
-		struct error *err =
-			u32_set_has(&seized_tids, thread->tid) ? NULL : seize(threads, thread);
+		struct error *err = u32_set_has(&held, thread->tid) ? NULL : seize(threads, thread);
 		if (err)
 			return err;
 	}
@@ -315,8 +313,8 @@ static bool is_in_no_handler(const struct threads *threads, pid_t tid, struct ar
 u64_vec threads_positions(const struct threads *threads)
 {
 	u64_vec positions = { 0 };
-	VEC_EACH(member, &threads->seized) {
-		const struct tracee *tracee = *member;
+	VEC_EACH(seized, &threads->seized) {
+		const struct tracee *tracee = *seized;
 		if (tracee->state == TRACEE_GONE)
 			continue;
 		struct arch_position at =
@@ -335,8 +333,8 @@ u64_vec threads_positions(const struct threads *threads)
 static void release_stopped(struct threads *threads)
 {
 	size_t kept = 0;
-	VEC_EACH(member, &threads->seized) {
-		struct tracee *tracee = *member;
+	VEC_EACH(seized, &threads->seized) {
+		struct tracee *tracee = *seized;
 		if (!tracee->saved && !has_stopped_cleanly(tracee)) {
 			threads->seized.items[kept++] = tracee;
 			continue;

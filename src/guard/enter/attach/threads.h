@@ -16,7 +16,7 @@ typedef VEC(struct thread_status) status_vec;
 
 struct threads {
 	const struct target *target;
-	bool is_overdue;     // It has been tried many times.
+	bool is_overdue;     // After many tries: wait longer for a stop, and be less choosy.
 	bool cuts_transfers; // Stop even threads that wait in one.
 	VEC(struct tracee *) seized;
 	VEC(struct transfer *) transfers;
@@ -31,14 +31,14 @@ struct threads {
 void threads_scan(struct threads *threads);
 // Stops one thread at a wait, where it holds no lock of the allocator's or the loader's.
 MUST_CHECK struct error *threads_stop_one(struct threads *threads, struct tracee **out);
-// For a threads that holds no other thread.
+// While no other thread is held.
 MUST_CHECK struct error *threads_stop_thread(struct threads *threads, pid_t tid);
 MUST_CHECK struct error *threads_stop_all(struct threads *threads);
-// Every address at which a member will go on: now, or when a signal handler returns. The result is
-// a set, and the caller's.
+// Every address at which a held thread will go on: now, or when a signal handler returns. The
+// result is a set, and the caller's.
 u64_vec threads_positions(const struct threads *threads);
 void threads_release(struct threads *threads); // Lets all go on.
-// Sees out the threads that were slow to stop, and the transfers that were cut short, which may
+// Waits for the threads that were slow to stop, and the transfers that were cut short, which may
 // take as long as their peers like. Returns whether all are done.
 bool threads_finish(struct threads *threads, int64_t deadline_ns);
 void threads_free(struct threads *threads);

@@ -12,9 +12,7 @@
 #define ROUND_NS (NS_PER_S / 4) // Of the selection, and at most between two tries at a process.
 #define LEAVE_NS (8 * NS_PER_S)
 
-typedef VEC(struct ptracer_job) job_vec;
-
-static enum program_match kinship_of(const struct workers *workers, pid_t pid)
+static enum program_match match_program(const struct workers *workers, pid_t pid)
 {
 	return target_match_program(pid, &workers->config.executable);
 }
@@ -31,7 +29,7 @@ static void add_job(struct workers *workers, pid_t pid, enum job_kind kind)
 	vec_push(&workers->pending, { pid, kind });
 }
 
-// If so, only the selected workers are entered.
+// While tracing, only the selected workers are entered.
 static bool is_tracing(const struct workers *workers)
 {
 	return workers->config.phase == PHASE_TRACE && !workers->config.only_members;
@@ -42,23 +40,38 @@ static void start_entering(struct workers *workers, pid_t pid)
 	add_job(workers, pid, is_tracing(workers) ? JOB_LOAD : JOB_ENTER);
 }
 
-struct error *workers_init(struct workers *workers, pid_t root, const struct attach_config *config)
+static struct error *open_agent(struct attach_config *config)
 {
-	*workers = (struct workers){ root, *config };
-	start_entering(workers, root);
-	if (!target_stat_executable(root, &workers->config.executable))
-		return target_refusal(root, errno);
-	return NULL;
+	AUTO_FREE char *path = NULL;
+	return config->agent ? NULL : program_find_agent(&path) ?: image_open(path, &config->agent);
 }
 
-void workers_init_for_members(struct workers *workers, struct shmem *shmem)
+struct error *workers_set_root(struct workers *workers, pid_t root)
 {
-	*workers = (struct workers){ .config = { shmem, .only_members = true } };
+	workers->root = root;
+	if (!target_stat_executable(root, &workers->config.executable))
+		return target_refusal(root, errno);
+	return open_agent(&workers->config);
+}
+
+void workers_start(struct workers *workers, const struct session *session)
+{
+	struct attach_config *config = &workers->config;
+	workers->session = session;
+	config->shmem = session->shmem;
+	config->phase = session_phase(session);
+	config->only_members = !workers->root;
+	config->needs =
+		(struct filter_needs){ is_tracing(workers),
+				       workers->root && session->shmem->board->stops_by_ptrace,
+				       session->options->trusts_seccomp };
+	if (workers->root)
+		start_entering(workers, workers->root);
 }
 
 void workers_free(struct workers *workers)
 {
-	image_free(workers->own_agent);
+	image_free(workers->config.agent);
 	vec_free(&workers->found);
 	vec_free(&workers->pending);
 	vec_free(&workers->selection.candidates);
@@ -66,7 +79,7 @@ void workers_free(struct workers *workers)
 
 static bool shares_slots(const struct workers *workers, pid_t pid)
 {
-	if (pid == getpid() || kinship_of(workers, pid) != RUNS_PROGRAM)
+	if (pid == getpid() || match_program(workers, pid) != RUNS_PROGRAM)
 		return false;
 	AUTO_MAPS maps_vec ranges = mapped_read(target_live_thread(pid));
 	return target_slots(&ranges) == workers->config.shmem->slots_inode;
@@ -78,9 +91,9 @@ static bool is_worker(const struct workers *workers, pid_t pid)
 	if (pid == workers->root || !proc_descends_from(pid, workers->root) ||
 	    proc_descends_from(pid, getpid()))
 		return false;
-	enum program_match kinship = kinship_of(workers, pid);
-	return kinship == RUNS_UNSEEN ||
-	       (kinship == RUNS_PROGRAM && namespace_of(pid) == namespace_of(workers->root));
+	enum program_match match = match_program(workers, pid);
+	return match == RUNS_UNSEEN ||
+	       (match == RUNS_PROGRAM && namespace_of(pid) == namespace_of(workers->root));
 }
 
 static void find_workers(struct workers *workers)
@@ -101,7 +114,7 @@ static void find_workers(struct workers *workers)
 	u32_vec_make_set(&workers->found);
 }
 
-static void select_workers(struct workers *workers, struct learner *learner)
+static void select_workers(struct workers *workers)
 {
 	const struct shmem *shmem = workers->config.shmem;
 	if (clock_now_ns() >= workers->next_selection_ns) {
@@ -110,7 +123,8 @@ static void select_workers(struct workers *workers, struct learner *learner)
 		workers->next_selection_ns = clock_now_ns() + ROUND_NS;
 	}
 	size_t places = selection_places(shmem);
-	learner_note_workers(learner, workers->selection.candidates.count <= places);
+	learner_note_workers(workers->session->learner,
+			     workers->selection.candidates.count <= places);
 	struct selection_changes changes = selection_choose(&workers->selection, places);
 	VEC_EACH(pid, &changes.to_leave)
 		add_job(workers, (pid_t)*pid, JOB_LEAVE);
@@ -123,7 +137,7 @@ static void select_workers(struct workers *workers, struct learner *learner)
 // Load may have been long in coming, and the ID of a worker that has gone may now be another's.
 static void end_tracing(struct workers *workers)
 {
-	// It comes first, so that those that it forks from now on need nothing.
+	// The root comes first, so that the workers that it forks from now on inherit its guards.
 	if (!workers->entered_ns || shares_slots(workers, workers->root))
 		start_entering(workers, workers->root);
 	workers->found.count = 0;
@@ -135,15 +149,7 @@ static void end_tracing(struct workers *workers)
 	workers->needs_search = true;
 }
 
-static struct error *open_agent(struct workers *workers)
-{
-	AUTO_FREE char *path = NULL;
-	struct error *err = program_find_agent(&path) ?: image_open(path, &workers->own_agent);
-	workers->config.agent = workers->own_agent;
-	return err;
-}
-
-// An agent takes a slot before it asks. The others have nothing for us to do.
+// An agent that cannot write its own jumps says so in its slot, and raises the count.
 static struct error *read_requests(struct workers *workers)
 {
 	struct shmem *shmem = workers->config.shmem;
@@ -151,7 +157,7 @@ static struct error *read_requests(struct workers *workers)
 	if (requests == workers->jump_requests)
 		return NULL;
 	workers->jump_requests = requests;
-	struct error *err = workers->config.agent ? NULL : open_agent(workers);
+	struct error *err = open_agent(&workers->config);
 	for (uint32_t i = 0, used = err ? 0 : shmem_slots_used(shmem); i < used; i++) {
 		struct slot *slot = &shmem->slots.slots[i];
 		shmem_name_thread(shmem, i);
@@ -176,15 +182,13 @@ static void add_modules(struct learner *learner, pid_t pid)
 	}
 }
 
-static struct pending_job take_pending(struct workers *workers, pid_t pid)
+static void remove_job(job_vec *jobs, pid_t pid)
 {
-	struct pending_job *at = workers->pending.items;
+	struct ptracer_job *at = jobs->items;
 	while (at->pid != pid)
 		at++;
-	struct pending_job pending = *at;
-	memmove(at, at + 1, (vec_last(&workers->pending) - at) * sizeof(*at));
-	workers->pending.count--;
-	return pending;
+	memmove(at, at + 1, (vec_last(jobs) - at) * sizeof(*at));
+	jobs->count--;
 }
 
 static int64_t retry_limit_ns(const struct workers *workers)
@@ -195,17 +199,16 @@ static int64_t retry_limit_ns(const struct workers *workers)
 	return workers->config.only_members ? ANNOUNCE_NS : INT64_MAX;
 }
 
-// At the end of the list, so that the others get their turn first. Takes the error.
-static void retry_later(struct workers *workers, struct pending_job pending, struct error *err)
+// At the end of the list, so that the others get their turn first.
+static void retry_later(struct workers *workers, struct ptracer_job *job, int64_t waited_ns)
 {
-	int64_t now_ns = clock_now_ns(), waited_ns = now_ns - pending.first_try_ns;
-	if (!pending.is_announced && waited_ns > ANNOUNCE_NS && pending.kind != JOB_LEAVE) {
-		notice("still waiting to enter process %d: %s", pending.pid, err->message);
-		pending.is_announced = true;
+	if (!job->is_announced && waited_ns > ANNOUNCE_NS && job->kind != JOB_LEAVE) {
+		notice("still waiting to enter process %d: %s", job->pid, job->err->message);
+		job->is_announced = true;
 	}
-	pending.next_try_ns = now_ns + MIN(waited_ns / 8, ROUND_NS);
-	vec_push(&workers->pending, pending);
-	error_free(err);
+	error_free(take(&job->err));
+	job->next_try_ns = clock_now_ns() + MIN(waited_ns / 8, ROUND_NS);
+	vec_push(&workers->pending, *job);
 }
 
 // Runs some of those that are due, and returns the ones that are over.
@@ -213,21 +216,21 @@ static job_vec run_due(struct workers *workers)
 {
 	int64_t now_ns = clock_now_ns();
 	job_vec jobs = { 0 };
-	VEC_EACH(pending, &workers->pending)
-		if (pending->next_try_ns <= now_ns)
-			vec_push(&jobs, { pending->pid, pending->kind,
-					  pending->first_try_ns &&
-						  now_ns > pending->first_try_ns + OVERDUE_NS });
+	VEC_EACH(job, &workers->pending) {
+		job->is_overdue = job->first_try_ns && now_ns > job->first_try_ns + OVERDUE_NS;
+		if (job->next_try_ns <= now_ns)
+			vec_push(&jobs, *job);
+	}
 	if (jobs.count)
 		jobs.count = ptracer_run(jobs.items, jobs.count, &workers->config);
 	size_t over = 0;
 	VEC_EACH(job, &jobs) {
 		workers->longest_pause_ns = MAX(workers->longest_pause_ns, job->pause_ns);
-		struct pending_job pending = take_pending(workers, job->pid);
-		pending.first_try_ns = pending.first_try_ns ?: now_ns;
-		if (job->err && job->err->code == EAGAIN &&
-		    clock_now_ns() - pending.first_try_ns <= retry_limit_ns(workers))
-			retry_later(workers, pending, job->err);
+		remove_job(&workers->pending, job->pid);
+		job->first_try_ns = job->first_try_ns ?: now_ns;
+		int64_t waited_ns = clock_now_ns() - job->first_try_ns;
+		if (job->err && job->err->code == EAGAIN && waited_ns <= retry_limit_ns(workers))
+			retry_later(workers, job, waited_ns);
 		else
 			jobs.items[over++] = *job;
 	}
@@ -235,15 +238,14 @@ static job_vec run_due(struct workers *workers)
 	return jobs;
 }
 
-static struct error *handle_outcome(struct workers *workers, struct ptracer_job *job,
-				    struct learner *learner)
+static struct error *handle_outcome(struct workers *workers, struct ptracer_job *job)
 {
 	struct error *err = take(&job->err);
 	bool is_root = job->pid == workers->root;
 	if (err && !workers->entered_ns && is_root)
 		return err;
 	if (!err && job->kind == JOB_LOAD) {
-		add_modules(learner, job->pid);
+		add_modules(workers->session->learner, job->pid);
 		add_job(workers, job->pid, JOB_ENTER);
 	} else if (!err && job->kind == JOB_ENTER) {
 		workers->entered_ns = clock_now_ns();
@@ -253,7 +255,7 @@ static struct error *handle_outcome(struct workers *workers, struct ptracer_job 
 			!workers->config.only_members && (job->pause_ns || is_root);
 	} else if (err && err->code != ESRCH && workers->config.only_members) {
 		workers->config.shmem->slots.header->troubles[TROUBLE_READ_ONLY]++;
-	} else if (err && err->code != ESRCH && kinship_of(workers, job->pid) != RUNS_OTHER) {
+	} else if (err && err->code != ESRCH && match_program(workers, job->pid) != RUNS_OTHER) {
 		if (is_root && !workers->found.count)
 			return err;
 		error_print(error_wrap(take(&err), "a worker goes unguarded"));
@@ -275,11 +277,11 @@ static bool has_untried(const struct workers *workers)
 	return next_try_ns(workers) == 0;
 }
 
-struct error *workers_step(struct workers *workers, enum phase phase, struct learner *learner)
+struct error *workers_step(struct workers *workers)
 {
 	bool was_tracing = is_tracing(workers);
-	workers->config.phase = phase;
-	if (phase == PHASE_OFF)
+	workers->config.phase = session_phase(workers->session);
+	if (workers->config.phase == PHASE_OFF)
 		return NULL;
 	if (was_tracing && !is_tracing(workers))
 		end_tracing(workers);
@@ -287,10 +289,10 @@ struct error *workers_step(struct workers *workers, enum phase phase, struct lea
 	if (workers->needs_search && !has_untried(workers))
 		find_workers(workers);
 	if (is_tracing(workers) && workers->entered_ns && !has_untried(workers))
-		select_workers(workers, learner);
+		select_workers(workers);
 	AUTO_VEC job_vec jobs = run_due(workers);
 	VEC_EACH(job, &jobs) {
-		struct error *err = handle_outcome(workers, job, learner);
+		struct error *err = handle_outcome(workers, job);
 		error_free(failure ? err : NULL);
 		failure = failure ?: err;
 	}
@@ -353,7 +355,7 @@ static struct error *check_none_is_hidden(const struct workers *workers)
 	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++) {
 		pid_t pid = shmem->slots.slots[i].pid;
 		if (shmem->slots.slots[i].state == SLOT_LIVE &&
-		    kinship_of(workers, pid) == RUNS_UNSEEN)
+		    match_program(workers, pid) == RUNS_UNSEEN)
 			return explain_kept_guards(target_refusal(pid, EACCES), pid);
 	}
 	return NULL;

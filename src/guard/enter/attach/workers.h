@@ -1,42 +1,36 @@
-// A process and its workers: the descendants that run the same executable.
+// Keeps a process and its workers, the descendants that run the same executable, patched as the
+// session's phase calls for.
 #pragma once
 #include "guard/enter/attach/ptracer.h"
 #include "guard/enter/attach/selection.h"
-#include "guard/learn/learner.h"
+#include "guard/watch/session.h"
 
-struct pending_job {
-	pid_t pid;
-	enum job_kind kind;
-	int64_t first_try_ns, next_try_ns; // The first is 0 until then.
-	bool is_announced;
-};
+typedef VEC(struct ptracer_job) job_vec;
 
+// Starts zeroed.
 struct workers {
 	pid_t root;
+	const struct session *session;
 	struct attach_config config;
-	struct image *own_agent; // The config's, if it was not given.
-	u32_vec found;		 // A set, of all that have been found.
-	VEC(struct pending_job) pending;
+	u32_vec found; // A set, of all but the root.
+	job_vec pending;
 	bool needs_search; // A process that has since been entered may have forked first.
 	struct selection selection;
 	int64_t next_selection_ns;
-	uint32_t jump_requests; // As many as have been heard.
+	uint32_t jump_requests; // The agents' count of them, as last read.
 	int64_t entered_ns;	// When a process was last entered; 0 until the first is.
 	int64_t longest_pause_ns;
 };
 
-MUST_CHECK struct error *workers_init(struct workers *workers, pid_t root,
-				      const struct attach_config *config);
-// For a program that was started with the agent. Only those that ask for jumps are entered.
-void workers_init_for_members(struct workers *workers, struct shmem *shmem);
+// For an attach. Without a root, the agents are preloaded, and only those that ask for their jumps
+// to be written are entered.
+MUST_CHECK struct error *workers_set_root(struct workers *workers, pid_t root);
+void workers_start(struct workers *workers, const struct session *session);
 void workers_free(struct workers *workers);
 
-// Does some of what is due, to bring the processes to the session's phase. It fails only if the
-// first cannot be entered. While tracing, the learner is given the modules of those entered.
-MUST_CHECK struct error *workers_step(struct workers *workers, enum phase phase,
-				      struct learner *learner);
-// When workers_step should next be called, at the latest.
-int64_t workers_due_ns(const struct workers *workers);
+// Does some of what is due. It fails only if the root cannot be entered.
+MUST_CHECK struct error *workers_step(struct workers *workers);
+int64_t workers_due_ns(const struct workers *workers); // When to step next, at the latest.
 bool workers_is_complete(const struct workers *workers);
 // Once the session has stopped: restores the code of every process that shares our slots, whoever
 // its parent now is.

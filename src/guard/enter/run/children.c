@@ -16,7 +16,7 @@ struct error *children_start(const struct program *program, const char *setting,
 void children_free(struct children *children)
 {
 	close_fd(&children->signals);
-	vec_free(&children->told);
+	vec_free(&children->signalled);
 }
 
 // The relay's listener can be a child of another thread.
@@ -48,7 +48,7 @@ static void pass_on(struct children *children, const struct relay_signal *signal
 		children->end_signal = (int)signal->info.ssi_signo;
 		children->spares_our_group =
 			signal->scope == SCOPE_GROUP || signal->info.ssi_code == SI_KERNEL;
-		children->told.count = 0;
+		children->signalled.count = 0;
 	} else if (!children->child) {
 		AUTO_VEC u32_vec orphans = list_children();
 		VEC_EACH(orphan, &orphans)
@@ -70,12 +70,12 @@ static void end_orphans(struct children *children)
 {
 	AUTO_VEC u32_vec orphans = list_children();
 	VEC_EACH(orphan, &orphans) {
-		if (u32_set_has(&children->told, *orphan) ||
+		if (u32_set_has(&children->signalled, *orphan) ||
 		    (children->spares_our_group && getpgid((pid_t)*orphan) == getpgrp()))
 			continue;
 		kill((pid_t)*orphan, children->end_signal);
-		vec_push(&children->told, *orphan);
-		u32_vec_make_set(&children->told);
+		vec_push(&children->signalled, *orphan);
+		u32_vec_make_set(&children->signalled);
 	}
 }
 

@@ -9,7 +9,7 @@ struct children {
 	int status;	       // The child's.
 	int end_signal;	       // The latest request to end, which orphans must also get; or 0.
 	bool spares_our_group; // It came from the terminal, so they have had it.
-	u32_vec told;
+	u32_vec signalled;     // The orphans that have had it from us, as a set.
 };
 
 MUST_CHECK struct error *children_start(const struct program *program, const char *setting,

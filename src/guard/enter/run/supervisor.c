@@ -17,7 +17,7 @@
 #define CHECK_NS (NS_PER_S / 2)
 // A launcher may exit before the program that it started has reached the agent.
 #define LATE_START_NS (3 * NS_PER_S)
-#define TIMEOUT_MS 5000
+#define TIMEOUT_MS 5000 // For the supervisor to complete the store.
 #define OVERDUE_NS (30 * NS_PER_S)
 
 enum message {
@@ -64,7 +64,7 @@ static bool has_ended(const struct session *session, const struct starter *start
 	       (session->shmem->joined_count || clock_now_ns() - starter->gone_ns > LATE_START_NS);
 }
 
-// Returns whether all is over.
+// Returns whether the supervisor is done.
 static bool read_starter(struct session *session, struct starter *starter)
 {
 	char message;
@@ -87,7 +87,7 @@ static bool read_starter(struct session *session, struct starter *starter)
 	return false;
 }
 
-// Returns whether all is over.
+// Returns whether the supervisor is done.
 static bool check_progress(const struct session *session, struct starter *starter, int64_t now_ns)
 {
 	// With --exec, or once it is killed, the starter cannot tell us.
@@ -114,13 +114,13 @@ static void supervise(struct session *session, struct starter *starter)
 {
 	session_listen_to(session, starter->control);
 	struct unguarded_search search = { 0 };
-	CLEANUP(workers_free) struct workers workers;
-	workers_init_for_members(&workers, session->shmem);
+	CLEANUP(workers_free) struct workers workers = { 0 };
+	workers_start(&workers, session);
 	for (int64_t next_check_ns = 0;;) {
 		if (session_turn(session, workers_due_ns(&workers)) >= 0 &&
 		    read_starter(session, starter))
 			return;
-		error_print(workers_step(&workers, session_phase(session), NULL));
+		error_print(workers_step(&workers));
 		int64_t now_ns = clock_now_ns();
 		if (now_ns < next_check_ns)
 			continue;
@@ -132,15 +132,14 @@ static void supervise(struct session *session, struct starter *starter)
 	}
 }
 
-static int run_supervisor(struct starter *starter, const char *executable,
-			  const struct profile *profile, const struct supervisor_options *options)
+static int run_supervisor(struct starter *starter, const struct supervisor_options *options)
 {
 	struct session session;
-	struct startup_reply reply = { error_pack(
-		session_open(&session, profile, executable, starter->pid, options)) };
+	struct startup_reply reply = { error_pack(session_open(&session, options, starter->pid)) };
 	if (!reply.failure.is_set)
 		snprintf(reply.supervisor.setting, sizeof(reply.supervisor.setting), "%s%s%s",
-			 session.listener->address, profile ? ":" : "", session.program_id.text);
+			 session.listener->address, options->profile ? ":" : "",
+			 session.program_id.text);
 	send(starter->control, &reply, sizeof(reply), MSG_NOSIGNAL);
 	if (reply.failure.is_set)
 		return EXIT_FAILURE;
@@ -156,8 +155,7 @@ static struct error *explain_no_start(int code)
 			  "Raise the limits on processes and open files (ulimit -u, -n).");
 }
 
-struct error *supervisor_start(const char *executable, const struct profile *profile,
-			       const struct supervisor_options *options, struct supervisor *out)
+struct error *supervisor_start(const struct supervisor_options *options, struct supervisor *out)
 {
 	int ends[2];
 	struct starter starter = { .pid = options->injected ?: getpid(),
@@ -169,7 +167,7 @@ struct error *supervisor_start(const char *executable, const struct profile *pro
 	if (middle == 0 && fork() == 0) {
 		starter.control = ends[1];
 		detach_from_starter(starter.control);
-		_exit(run_supervisor(&starter, executable, profile, options));
+		_exit(run_supervisor(&starter, options));
 	}
 	if (middle == 0)
 		_exit(EXIT_SUCCESS);

@@ -11,9 +11,8 @@ struct supervisor {
 	char setting[128]; // For AGENT_VARIABLE.
 };
 
-// With no profile, it learns one. Returns once it is ready. An error's code is as session_open's.
-MUST_CHECK struct error *supervisor_start(const char *executable, const struct profile *profile,
-					  const struct supervisor_options *options,
+// Returns once it is ready. An error's code is as session_open's.
+MUST_CHECK struct error *supervisor_start(const struct supervisor_options *options,
 					  struct supervisor *out);
 void supervisor_tell_end_requested(const struct supervisor *supervisor);
 // The program that we started has exited. Returns once the store is complete; or, if the program

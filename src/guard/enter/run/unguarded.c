@@ -54,7 +54,7 @@ void unguarded_search_step(struct unguarded_search *search, const struct shmem *
 		*search = (struct unguarded_search){ now_ns, now_ns + FIRST_LOOK_NS };
 	if (now_ns < search->next_ns)
 		return;
-	// At the first look, its loader may only not have come to the agent yet.
+	// It must be seen twice, since at first its loader may not have reached the agent.
 	if (search->candidate && is_unguarded(shmem, search->candidate)) {
 		warn_of(search->candidate);
 		search->next_ns = INT64_MAX;
