@@ -10,7 +10,13 @@ fixed_specimen = executable('fixed-specimen', 'fixtures/patching/fixed_specimen.
   link_args: ['-no-pie', '-rdynamic', '-Wl,--no-as-needed'],
   override_options: specimen_options,
 )
+callers = shared_module('callers', 'fixtures/learning/callers.S',
+  # As in fixtures/formats/trace-1.txt.
+  link_args: ['-nostdlib', '-Wl,--build-id=0xca11e125', '-Wl,-Ttext=0x1000'],
+  override_options: specimen_options,
+)
 paths = [
+  '-DCALLERS="@0@"'.format(callers.full_path()),
   '-DSPECIMEN="@0@"'.format(specimen.full_path()),
   '-DFIXED_SPECIMEN="@0@"'.format(fixed_specimen.full_path()),
   '-DSAMPLE_PROFILE="@0@"'.format(meson.current_source_dir() / 'fuzz/seeds/profile/sample.json'),
@@ -24,6 +30,7 @@ unit_tests = [
   'containers',
   'csv',
   'culprit',
+  'cutter',
   'decode',
   'diagnosis',
   'election',
@@ -32,6 +39,7 @@ unit_tests = [
   'filter',
   'functions',
   'groups',
+  'loops',
   'maps',
   'pacing',
   'profile',
@@ -49,10 +57,16 @@ unit_tests = [
   'time_range',
   'timing',
   'trust',
+  'types',
   'unwind',
   'work',
 ]
-more_sources = { 'relocation': ['unit/machine.S', 'unit/random_entry.c'] }
+more_sources = {
+  'cutter': ['unit/script.c'],
+  'loops': ['unit/script.c'],
+  'relocation': ['unit/machine.S', 'unit/random_entry.c'],
+  'types': ['unit/script.c'],
+}
 
 foreach name : unit_tests
   executable('test_' + name, 'unit/test_' + name + '.c', more_sources.get(name, []),
@@ -76,6 +90,7 @@ fuzz_targets = [
   'snapshot',
   'time_range',
   'trace',
+  'trace_file',
   'trust',
 ]
 

@@ -162,24 +162,33 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 	return err;
 }
 
+static struct error *check_trace_path(const char *path, const struct program *program)
+{
+	struct error *err = output_check_replaceable(path, KIND_OTHER)
+				    ?: output_check_apart(path, program->path, "program");
+	if (!err)
+		return NULL;
+	free(take(&err->hint)); // It speaks of -o.
+	return error_hint(err, "Name another file with --save-trace.");
+}
+
 static struct error *learn_from_program(const struct learn_choices *chosen, struct profile **out)
 {
 	AUTO(program_free) struct program *program = NULL;
 	int unused_status;
-	const char *trace = chosen->trace_path;
-	// Better to hear of a wrong path now than after the load has run.
-	return program_find(chosen->command, &program, &unused_status) ?: program_check(program)
-		?: output_check_replaceable(chosen->profile_path, KIND_PROFILE)
-		?: output_check_apart(chosen->profile_path, program->path, "program")
-		?: (trace ? output_check_replaceable(trace, KIND_OTHER) ?: output_check_apart(trace, program->path, "program") : NULL)
-		?: learn(chosen, program, out);
+	struct error *err = program_find(chosen->command, &program, &unused_status);
+	if (!err)
+		err = program_check(program)
+			      ?: output_check_apart(chosen->profile_path, program->path, "program");
+	if (!err && chosen->trace_path)
+		err = check_trace_path(chosen->trace_path, program);
+	return err ?: learn(chosen, program, out);
 }
 
 static struct error *learn_from_trace(const struct learn_choices *chosen, struct profile **out)
 {
-	struct error *err = output_check_replaceable(chosen->profile_path, KIND_PROFILE)
-		?: output_check_apart(chosen->profile_path, chosen->replay_path, "trace")
-		?: learner_replay(chosen->replay_path, &chosen->learn, out);
+	struct error *err = output_check_apart(chosen->profile_path, chosen->replay_path, "trace")
+				    ?: learner_replay(chosen->replay_path, &chosen->learn, out);
 	if (!err && !chosen->learn.is_quiet)
 		notice("the thresholds come from traced units, which run slower than guarded ones");
 	return err;
@@ -202,8 +211,11 @@ static int run(int argc, char **argv)
 	struct learn_choices chosen = { .learn = { LOAD_SUPPLIED, .floor_ns = DEFAULT_FLOOR_NS } };
 	command_parse(&learn_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
-	struct error *err = chosen.replay_path ? learn_from_trace(&chosen, &profile)
-					       : learn_from_program(&chosen, &profile);
+	// Better to hear of a wrong path now than after the load has run.
+	struct error *err = output_check_replaceable(chosen.profile_path, KIND_PROFILE);
+	if (!err)
+		err = chosen.replay_path ? learn_from_trace(&chosen, &profile)
+					 : learn_from_program(&chosen, &profile);
 	return command_finish(err ?: write_profile(&chosen, profile));
 }
 

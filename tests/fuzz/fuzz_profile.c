@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	profile_to_rules(profile, 3, &rules);
 	AUTO(fclose) FILE *nowhere = fopen("/dev/null", "we");
 	profile_print(profile, nowhere);
+	profile_print_why(profile, nowhere);
 	AUTO_FREE char *text = profile_format(profile, true);
 	PROMISE(!profile_parse(text, strlen(text), &again));
 	return 0;

@@ -38,6 +38,9 @@ def write(target, folder):
     if target == "trace":
         for requests_per_wait in (1, 3):
             (folder / f"server-{requests_per_wait}").write_bytes(server_trace(requests_per_wait))
+    elif target == "trace_file":
+        kept = (HERE.parent / "fixtures" / "formats" / "trace-1.txt").read_text()
+        (folder / "server").write_text(kept.replace("/opt/example", str(BUILT)))
     elif target in ("elf", "inject"):
         shutil.copy(BUILT / "libspecimen.so", folder)
         shutil.copy(BUILT / "fixed-specimen", folder)

@@ -7,7 +7,7 @@ import seeds
 
 # A count rather than a time, so that a busy machine tries as many inputs.
 RUNS = {source.stem.removeprefix("fuzz_"): 10000 for source in sorted(seeds.HERE.glob("fuzz_*.c"))}
-RUNS |= {"events": 500, "runs": 5000, "samples": 5000, "trace": 2000}
+RUNS |= {"events": 500, "runs": 5000, "samples": 5000, "trace": 2000, "trace_file": 2000}
 
 
 @pytest.mark.parametrize("target", RUNS)

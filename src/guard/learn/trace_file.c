@@ -202,8 +202,12 @@ static struct error *read_header(struct trace_line *line, const char *word, doub
 {
 	if (strcmp(word, MAGIC) != 0)
 		return error_new("it is not a perfguard trace");
-	if (read_number(line, 1, UINT32_MAX) > TRACE_FILE_VERSION)
-		return error_hint(error_new("a newer perfguard wrote it"), "Upgrade perfguard.");
+	unsigned version = read_number(line, 1, UINT32_MAX);
+	if (version > TRACE_FILE_VERSION)
+		return error_hint(
+			error_new("its format is version %u, and this perfguard reads up to %d",
+				  version, TRACE_FILE_VERSION),
+			"Upgrade perfguard.");
 	*ticks_per_ns = (double)read_number(line, NS_PER_MS, 1000 * NS_PER_S) / NS_PER_S;
 	*launcher = xstrdup(read_rest(line));
 	return NULL;
@@ -214,6 +218,9 @@ static struct error *read_lines(gzFile in, struct traces *traces, double *ticks_
 {
 	AUTO_FREE char *text = xcalloc(LONGEST_LINE, 1);
 	for (size_t number = 1; gzgets(in, text, LONGEST_LINE); number++) {
+		if (!strchr(text, '\n') && gzeof(in) && !text_starts_with(text, "end") &&
+		    number > 1)
+			break;
 		text[strcspn(text, "\r\n")] = '\0';
 		struct trace_line line = { text };
 		const char *word = strsep(&line.rest, " ");

@@ -1,16 +1,23 @@
 #include "guard/learn/loop/candidates.h"
 
-enum { MOST_LOSERS = 8, SHOWN_CALLERS = 4 };
+#include "base/text.h"
+
+enum { MOST_LOSERS = 12, SHOWN_CALLERS = 4 };
+
+// Winners, then near misses, then the many sites that never had a chance.
+static int standing(enum rejection rejection)
+{
+	if (rejection == REJECT_NONE || rejection == REJECT_OVER_LIMIT)
+		return 0;
+	return rejection == REJECT_NO_WAIT || rejection == REJECT_TOO_DEEP ? 2 : 1;
+}
 
 static int by_rank(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
-	bool a_lost = a->rejection && a->rejection != REJECT_OVER_LIMIT;
-	bool b_lost = b->rejection && b->rejection != REJECT_OVER_LIMIT;
-	return COMPARE(a->role, b->role)
-		       ?: COMPARE(a_lost, b_lost)
-		       ?: COMPARE(b->weight, a->weight)
-		       ?: COMPARE(b->rejection, a->rejection) ?: COMPARE(a->node, b->node);
+	int by_kind = COMPARE(a->role, b->role) ?: standing(a->rejection) - standing(b->rejection);
+	int by_work = COMPARE(b->weight, a->weight) ?: COMPARE(b->rejection, a->rejection);
+	return by_kind ?: by_work ?: COMPARE(a->node, b->node);
 }
 
 // A marker is its call site, in whatever context. A wait is told by its callers too.
@@ -43,6 +50,8 @@ static char *describe_call(const struct candidate *candidate, const struct trace
 					 ? xstrdup(call_name(node_call(node)))
 					 : catalog_label(traces->catalog, node->function);
 	fputs(callee, out);
+	if (candidate->callees > 1)
+		fprintf(out, " or %s more", COUNT(candidate->callees - 1));
 	for (int left = candidate->role == AS_IDLE_WAIT ? SHOWN_CALLERS : 1;
 	     left && node != traces->nodes.items;
 	     left--, node = &traces->nodes.items[node->parent]) {

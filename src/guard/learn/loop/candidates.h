@@ -59,7 +59,7 @@ struct candidate {
 	enum candidate_role role;
 	enum rejection rejection;
 	uint32_t node;
-	uint64_t calls, weight; // As in struct site_stats.
+	uint64_t calls, weight, callees; // As in struct site_stats.
 };
 
 typedef VEC(struct candidate) candidate_vec;

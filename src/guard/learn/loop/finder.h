@@ -67,6 +67,6 @@ static inline bool finder_note(const struct finder *finder, const struct site_st
 			       enum candidate_role role, enum rejection rejection)
 {
 	vec_push(&finder->loop->candidates,
-		 { role, rejection, site->node, site->calls, site->weight });
+		 { role, rejection, site->node, site->calls, site->weight, site->callees });
 	return !rejection;
 }
