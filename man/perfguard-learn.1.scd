@@ -12,6 +12,10 @@ stays as it was.
 _PROGRAM_ may be a launcher, such as a shell script, and may fork or daemonise.
 The profile is of the one executable that served the load.
 
+With *--save-trace* it also writes the traced calls, and *--replay* learns again
+from that file without the program or its load. The program's files must still
+be the same builds. The thresholds then come from traced units, which run slower.
+
 # EXAMPLES
 
 Learn Redis. Send it load from another terminal, and then press Ctrl-C:

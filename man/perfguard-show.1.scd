@@ -8,6 +8,9 @@ A type is named after its most telling function, which in a stripped program may
 be an offset. The profile is JSON: you may edit a type's *name* and
 *threshold_ms*, or give it *"muted": true* so that it raises no incidents.
 
+*--why* lists each loop that learning saw, the call sites and waits that it
+weighed there, and why each lost. Send it along when you report a wrong marker.
+
 # EXAMPLES
 
 Check what was learned:

@@ -29,6 +29,7 @@ enum trace_tag {
 	TAG_PIPE,   // Among the calls: the thread opened one.
 };
 
+// Saved traces hold these numbers.
 enum trace_outcome {
 	OUTCOME_MAY_BLOCK = 1 << 0,
 	OUTCOME_GOT_INPUT = 1 << 1,

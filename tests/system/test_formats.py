@@ -1,5 +1,6 @@
 """Every release opens a kept file of each format version whole, and refuses a newer one."""
 
+import gzip
 import json
 import os
 import re
@@ -7,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, compiled, incidents, perfguard, wait_for_incident
+from harness import BUILD, FIXTURES, compiled, incidents, perfguard, wait_for_incident
 from recordings import busy, recordings, report, stacks
 from reports import query
 from shapes import STALL_MS, Subject, shape
@@ -61,7 +62,8 @@ def version_of(path):
     content = path.read_bytes()
     if content.startswith(b"SQLite"):
         return query(shutil.copyfile(path, "asked.db"), "PRAGMA user_version")[0][0]
-    return int(re.search(rb'"version": ?(\d+)', content)[1])
+    content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    return int(re.search(rb'(?:"version": ?|-trace )(\d+)', content)[1])
 
 
 def make_newer(path):
@@ -70,7 +72,7 @@ def make_newer(path):
     if path.suffix == ".sqlite":
         query(path, f"PRAGMA user_version = {newer}")
     else:
-        path.write_text(re.sub(r'("version": ?)\d+', rf"\g<1>{newer}", path.read_text(), count=1))
+        path.write_text(re.sub(r'("version": ?|-trace )\d+', rf"\g<1>{newer}", path.read_text(), count=1))
     return newer
 
 
@@ -247,6 +249,14 @@ def test_every_writer_adds_to_a_store_and_loses_nothing(kept, learned):
     assert query(store, "PRAGMA integrity_check") == [("ok",)]
 
 
+def test_trace_1_is_learned_from():
+    Path("trace").write_text((KEPT / "trace-1.txt").read_text().replace("/opt/example", str(BUILD / "tests")))
+    succeed("learn", "-o", "profile", "--replay", "trace")
+    (profile,) = lines("show", "profile")
+    assert (profile["launcher"], profile["loops"][0]["markers"][0]["caller"]) == ("server", "poller")
+    assert [picked(kind, "name samples") for kind in profile["types"]] == [["get", 12], ["set", 6]]
+
+
 FILE = object()
 
 
@@ -254,6 +264,7 @@ FILE = object()
     ("profile-1.json", 2, ["show", FILE]),
     ("profile-1.json", 2, ["report", "--format=html", FILE]),
     ("profile-1.json", 125, ["run", "-p", FILE, "--", "true"]),
+    ("trace-1.txt", 2, ["learn", "-o", "profile", "--replay", FILE]),
     ("store-2.sqlite", 2, ["report", FILE]),
     ("store-2.sqlite", 2, ["diff", FILE, FILE]),
     ("store-2.sqlite", 125, ["run", "-o", FILE, "--", "true"]),
@@ -283,7 +294,8 @@ def test_a_file_is_kept_of_every_version_up_to_the_one_that_is_written(work, lea
     succeed("record", "--simulate", "-o", "store", "--", "true")
     succeed("detect", "collect", "--simulate", "-o", "samples", "--", "true")
     succeed("detect", "train", "-o", "model", KEPT / "samples-1.csv")
-    written = {kind: work / kind for kind in ("store", "samples", "model")}
+    succeed("learn", "-o", "profile", "--save-trace", "trace", "--", "true", status=2)
+    written = {kind: work / kind for kind in ("store", "samples", "model", "trace")}
     for kind, path in (written | {"profile": learned.profile, "audit": own_audit}).items():
         kept = {version_of(file) for file in KEPT.glob(f"{kind}-*")}
         assert kept == set(range(1, version_of(path) + 1)), f"keep a {kind}, as docs/formats.md says"
