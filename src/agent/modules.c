@@ -274,8 +274,7 @@ void modules_drop_pages(const struct code_range *ranges, size_t count)
 
 void modules_after_fork(void)
 {
-	// The thread that held the lock is not in the child. What it left half done is redone
-	// later.
+	// The lock's holder is not in the child. What it left half done is redone, site by site.
 	modules_unlock();
 	if (agent.phase == PHASE_HELD)
 		request_jumps();

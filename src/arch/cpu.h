@@ -1,13 +1,12 @@
 // What the agent needs of the CPU. Nothing here calls the C library or touches errno.
 //
 // Besides these functions, the CPU's header defines:
-//	ARCH_HOOK		Marks a function that a stub calls. It keeps the program's
-//registers. 	ARCH_CALL_HOOK(f, a, b)	Calls such a function, at no cost to the caller's other
-//paths. 	ARCH_HOOK_CALLER()	In a hook, the arch_caller of the function that was patched.
-//	ARCH_WRAPPER_CALLER()	In a wrapper, its own arch_caller.
-//	ARCH_SAVE_FRAME_POINTER()
-//				For a function that blocks. The kernel then shows only sp and pc,
-//				and its callers may need their frame pointer to be unwound.
+// - ARCH_HOOK marks a function that a stub calls, so that it keeps the program's registers.
+// - ARCH_CALL_HOOK(hook, a, b) calls such a function, at no cost to the caller's other paths.
+// - ARCH_HOOK_CALLER() is, in a hook, the arch_caller of the function that was patched.
+// - ARCH_WRAPPER_CALLER() is a wrapper's own arch_caller.
+// - ARCH_SAVE_FRAME_POINTER() is for a function that blocks. The kernel then shows only sp and pc,
+//   and its callers may need their frame pointer to be unwound.
 #pragma once
 #include "arch/machine.h"
 #include "base/macros.h"

@@ -74,8 +74,7 @@ bool arch_call_has_returned(const arch_user_regs *user, uint64_t frame);
 
 // Has a blocked system call that will restart return to `hook`, the agent's arch_wait_return. That
 // passes the note to control_end_wait, and goes on as the thread would have. The kernel still
-// restarts the call, or fails it for a signal. If an earlier attach hooked it, only the note
-// changes.
+// restarts the call, or fails it for a signal. If it is hooked already, only the note changes.
 enum { ARCH_WAIT_NOTE_SIZE = 16 };
 bool arch_hook_wait(arch_user_regs *user, int memory, const struct arch_gadgets *gadgets,
 		    uint64_t hook, const void *note);

@@ -232,8 +232,7 @@ uint64_t target_board(const struct target *target)
 
 ino_t target_slots(const maps_vec *ranges)
 {
-	// Only the start counts: other parts may still be mapped from an earlier supervisor's
-	// slots.
+	// Only the start counts: other parts may be left from an earlier supervisor's slots.
 	VEC_EACH(range, ranges)
 		if (!range->offset && strcmp(range->path, "/memfd:" SLOTS_NAME) == 0)
 			return range->inode;

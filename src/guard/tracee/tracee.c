@@ -197,8 +197,7 @@ static void restore_state(const struct tracee *tracee)
 
 void tracee_release(struct tracee *tracee)
 {
-	// A thread that is still in a remote call restores itself. One that runs is let go as we
-	// exit.
+	// A thread still in a remote call restores itself. One that runs is let go as we exit.
 	if (tracee->saved && tracee_call_has_returned(tracee) && is_same_program(tracee))
 		restore_state(tracee);
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_GONE &&
