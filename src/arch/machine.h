@@ -1,13 +1,12 @@
 // Chooses the folder of the CPU that we are built for. Other code reaches that folder only through
 // the headers beside this one, which declare what it must implement:
-//
-//	kernels.h	Loops with known counts. With ARCH_SAMPLED_REGISTERS, all that counters
-//need. 	cpu.h		The agent's inline primitives
-//	frame.h		Registers and stack frames, for unwinding
-//	code.h		Decoding, to match two builds and to annotate
-//	site.h, stub.h	Which functions can be patched, and the code that they then jump to
-//	tracee.h	Calls in another process, for attach
-//	trampoline.h	Guards that lie in the file, for inject
+// - kernels.h: loops with known counts. Counters need only that and ARCH_SAMPLED_REGISTERS.
+// - cpu.h: the agent's inline primitives.
+// - frame.h: registers and stack frames, for unwinding.
+// - code.h: decoding, to match two builds and to annotate.
+// - site.h and stub.h: which functions can be patched, and the code that they then jump to.
+// - tracee.h: calls in another process, for attach.
+// - trampoline.h: guards that lie in the file, for inject.
 //
 // The folder is named as `uname -m` prints it, by which Meson finds it. Its own machine.h has the
 // constants; that of x86_64 says what each means. The CPU must be 64-bit and little-endian.
