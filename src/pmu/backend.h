@@ -1,7 +1,8 @@
 // A source of events behind pmu/meter.h. The meter starts the command, relays signals to it and
 // waits for it; a backend only counts. It is called in the order of the fields below.
 #pragma once
-#include "pmu/meter.h"
+#include "base/error.h"
+#include "pmu/request.h"
 
 #include <poll.h>
 

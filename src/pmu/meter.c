@@ -1,3 +1,5 @@
+#include "pmu/meter.h"
+
 #include "base/clock.h"
 #include "base/exec.h"
 #include "base/notice.h"

@@ -1,7 +1,7 @@
 // Finds, by trying them on ourselves, the best way that this machine has to count or to sample.
 #pragma once
 #include "pmu/event.h"
-#include "pmu/meter.h"
+#include "pmu/request.h"
 
 struct sampling_plan {
 	struct sampling_mode mode;
