@@ -31,7 +31,7 @@ core_sources += files(
   'detect/roc.c',
   'detect/train.c',
   'detect/watcher.c',
-  'explain/diagnosis.c',
+  'explain/analysis.c',
   'explain/facts.c',
   'explain/figure.c',
   'explain/hybrid.c',

@@ -41,6 +41,12 @@ struct analysis {
 	struct diagnosis out;
 };
 
+// The steps that follow the estimate of the stalls, in their order.
+void remarks_add_evidence(struct analysis *in);
+void verdict_choose(struct analysis *in, const struct count_block *block);
+void remarks_add_advice(struct analysis *in);
+void remarks_add_caveats(struct analysis *in);
+
 static inline double value(const struct analysis *in, enum fact fact)
 {
 	return in->facts.value[fact];

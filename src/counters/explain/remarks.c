@@ -1,4 +1,5 @@
-#include "counters/explain/remarks.h"
+// What a diagnosis says beside its verdict: the evidence, what to try, and what to beware of.
+#include "counters/explain/analysis.h"
 
 #define BUSY_PORT 0.70
 #define FEW_LLC_LOADS 0.20 // Of the L1 misses.

@@ -1,4 +1,5 @@
-#include "counters/explain/verdict.h"
+// The rules that choose a diagnosis's verdict.
+#include "counters/explain/analysis.h"
 
 #define LOW_IPC 1.0
 #define HIGH_IPC 2.0

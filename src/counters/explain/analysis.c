@@ -1,7 +1,4 @@
-#include "counters/explain/diagnosis.h"
-
-#include "counters/explain/remarks.h"
-#include "counters/explain/verdict.h"
+#include "counters/explain/analysis.h"
 
 static void estimate_data_misses(struct analysis *in)
 {
