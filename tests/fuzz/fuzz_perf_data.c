@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	VEC_EACH(recording, &recordings)
 		check_sums(*recording);
 	AUTO(fclose) FILE *nowhere = fopen("/dev/null", "we");
-	struct report report = { nowhere };
+	struct report report = { .out = nowhere };
 	const struct format *formats[] = { &text_format, &json_format, &folded_format,
 					   &svg_format };
 	for (size_t i = 0; i < LENGTH(formats); i++)
