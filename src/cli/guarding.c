@@ -3,7 +3,7 @@
 #include "base/notice.h"
 #include "cli/option.h"
 #include "guard/learn/cache.h"
-#include "guard/learn/ceiling.h"
+#include "guard/learn/timing.h"
 #include "model/profile/file.h"
 
 enum { OPTION_RELEARN = 256, OPTION_CEILING, OPTION_NO_PEERS, OPTION_STORE_CAP };
@@ -84,7 +84,7 @@ struct error *guarding_load(struct guarding *guarding)
 	struct supervisor_options *supervisor = &guarding->supervisor;
 	struct error *err = profile_load(guarding->profile_path, &supervisor->profile);
 	if (!err)
-		ceiling_apply(supervisor->profile, supervisor->ceiling_ns);
+		timing_apply_ceiling(supervisor->profile, supervisor->ceiling_ns);
 	return err;
 }
 
@@ -99,7 +99,7 @@ void guarding_recall(struct guarding *guarding, const struct image *image, char 
 		supervisor->profile = cache_load(supervisor->cache_path, supervisor->attached);
 	if (!supervisor->profile)
 		return;
-	ceiling_apply(supervisor->profile, supervisor->ceiling_ns);
+	timing_apply_ceiling(supervisor->profile, supervisor->ceiling_ns);
 	if (!supervisor->is_quiet)
 		notice("guarding, with the profile that was saved as %s; --relearn replaces it",
 		       supervisor->cache_path);

@@ -6,8 +6,8 @@
 #include "cli/output.h"
 #include "guard/enter/run/children.h"
 #include "guard/enter/run/unguarded.h"
-#include "guard/learn/ceiling.h"
 #include "guard/learn/learner.h"
+#include "guard/learn/timing.h"
 #include "guard/revise/finalize.h"
 #include "model/profile/file.h"
 
@@ -196,7 +196,7 @@ static struct error *learn_from_trace(const struct learn_choices *chosen, struct
 
 static struct error *write_profile(const struct learn_choices *chosen, struct profile *profile)
 {
-	ceiling_apply(profile, chosen->ceiling_ns);
+	timing_apply_ceiling(profile, chosen->ceiling_ns);
 	finalize_profile(profile, &(struct build_paths){ 0 });
 	struct error *err = profile_save(profile, chosen->profile_path);
 	if (!err && !chosen->learn.is_quiet)

@@ -33,7 +33,6 @@ core_sources += files(
   'learn/analysis.c',
   'learn/cache.c',
   'learn/catalog.c',
-  'learn/ceiling.c',
   'learn/collector.c',
   'learn/learner.c',
   'learn/loop/candidates.c',

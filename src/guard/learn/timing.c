@@ -124,3 +124,14 @@ void timing_set_latencies(struct profile *profile, const struct histograms *hist
 				(double)time_of_rank(counts, n - stalls, shmem->ticks_per_ns));
 	}
 }
+
+void timing_apply_ceiling(struct profile *profile, int64_t ceiling_ns)
+{
+	if (!ceiling_ns)
+		return;
+	profile->floor_ns = MIN(profile->floor_ns, ceiling_ns);
+	VEC_EACH(loop, &profile->loops)
+		loop->untyped_threshold_ns = MIN(loop->untyped_threshold_ns, ceiling_ns);
+	VEC_EACH(type, &profile->types)
+		type->timing.threshold_ns = MIN(type->timing.threshold_ns, ceiling_ns);
+}

@@ -19,3 +19,6 @@ void timing_set_timings(struct profile *profile, const struct histograms *histog
 // units and longest backlog.
 void timing_set_latencies(struct profile *profile, const struct histograms *histograms,
 			  const struct shmem *shmem);
+// Lowers every threshold that is above the user's ceiling, for types that were too slow in
+// training already. A ceiling of 0 changes nothing.
+void timing_apply_ceiling(struct profile *profile, int64_t ceiling_ns);

@@ -7,7 +7,7 @@
 #include "guard/inspect/cause.h"
 #include "guard/inspect/ptrace.h"
 #include "guard/learn/cache.h"
-#include "guard/learn/ceiling.h"
+#include "guard/learn/timing.h"
 #include "guard/link/guards.h"
 #include "guard/revise/finalize.h"
 
@@ -30,26 +30,14 @@ static bool needs_ptracer(void)
 	       scope[0] == '1';
 }
 
-enum phase session_phase(const struct session *session)
+static void set_phase(struct session *session, enum phase phase)
 {
-	static const enum phase phases[] = {
-		[SESSION_TRACING] = PHASE_TRACE,
-		[SESSION_TIMING] = PHASE_TIME,
-		[SESSION_GUARDING] = PHASE_GUARD,
-		[SESSION_GAVE_UP] = PHASE_OFF,
-	};
-	return phases[session->state];
-}
-
-static void set_state(struct session *session, enum session_state state)
-{
-	session->state = state;
-	session->shmem->board->phase = session_phase(session);
+	session->shmem->board->phase = session->phase = phase;
 }
 
 static bool is_learning(const struct session *session)
 {
-	return session->state == SESSION_TRACING || session->state == SESSION_TIMING;
+	return session->phase == PHASE_TRACE || session->phase == PHASE_TIME;
 }
 
 // A lock or a full disk may pass, and is no reason to keep the program from starting.
@@ -80,7 +68,7 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->profile = profile;
 	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
 					 options->names_peers);
-	set_state(session, SESSION_GUARDING);
+	set_phase(session, PHASE_GUARD);
 	return NULL;
 }
 
@@ -94,7 +82,7 @@ static struct error *start_learning(struct session *session)
 	struct learn_options options = { LOAD_LIVE, .floor_ns = DEFAULT_FLOOR_NS,
 					 .is_quiet = session->options->is_quiet };
 	session->learner = learner_new(session->shmem, session->listener, &options);
-	set_state(session, SESSION_TRACING);
+	set_phase(session, PHASE_TRACE);
 	if (!options.is_quiet)
 		notice("learning %s from its own traffic; waiting for load",
 		       text_base_name(session->options->executable));
@@ -120,7 +108,7 @@ static struct error *open_sources_and_sinks(struct session *session)
 					      &session->stats };
 	VEC_EACH(sink, &session->options->sinks) {
 		sink->fd = -1;
-		struct error *err = sink->ops->open(sink, &context);
+		struct error *err = sink->ops->open ? sink->ops->open(sink, &context) : NULL;
 		if (err)
 			return err;
 		session_listen_to(session, sink->fd);
@@ -198,7 +186,7 @@ static bool save_learned(struct session *session)
 
 static void leave_stranded(struct session *session)
 {
-	set_state(session, SESSION_GAVE_UP);
+	set_phase(session, PHASE_OFF);
 	notice_with_detail(
 		"the program may not change its code while its threads run, so it goes unguarded this time",
 		save_learned(session)
@@ -211,11 +199,11 @@ static void guard_as_learned(struct session *session)
 	const struct supervisor_options *options = session->options;
 	bool is_saved = save_learned(session);
 	struct profile *profile = session->learned;
-	ceiling_apply(profile, options->ceiling_ns);
+	timing_apply_ceiling(profile, options->ceiling_ns);
 	guards_start_judging(session->shmem, profile);
 	struct error *err = start_guarding(session, profile);
 	if (err)
-		set_state(session, SESSION_GAVE_UP);
+		set_phase(session, PHASE_OFF);
 	else if (!options->is_quiet)
 		notice("guarding, with %zu type%s%s%s", profile->types.count,
 		       text_plural(profile->types.count),
@@ -227,14 +215,14 @@ static void guard_as_learned(struct session *session)
 static void learn(struct session *session, int64_t *wake_ns)
 {
 	enum learner_state state = learner_step(session->learner, wake_ns);
-	if (state == LEARNER_TIMING && session->state == SESSION_TRACING)
-		set_state(session, SESSION_TIMING);
+	if (state == LEARNER_TIMING && session->phase == PHASE_TRACE)
+		set_phase(session, PHASE_TIME);
 	else if (state == LEARNER_DONE)
 		guard_as_learned(session);
 	else if (state == LEARNER_STRANDED)
 		leave_stranded(session);
 	else if (state == LEARNER_GAVE_UP)
-		set_state(session, SESSION_GAVE_UP);
+		set_phase(session, PHASE_OFF);
 	if (!is_learning(session))
 		stop_learning(session);
 }
@@ -260,7 +248,7 @@ static void report_troubles(const struct session *session)
 
 void session_note_end_request(struct session *session)
 {
-	if (session->state == SESSION_GUARDING)
+	if (session->phase == PHASE_GUARD)
 		watchdog_note_end_request(session->watchdog);
 }
 
@@ -302,7 +290,7 @@ static int sleep_until(struct session *session, struct wake wake)
 	// Whoever stopped us alone did not hold up the program.
 	bool was_stopped = (is_late || ready == session->signals) && read_signals(session);
 	// A freeze may have begun at any time in our sleep, which can be longer than a threshold.
-	if (is_late && !was_stopped && session->state == SESSION_GUARDING)
+	if (is_late && !was_stopped && session->phase == PHASE_GUARD)
 		watchdog_note_late_wake(session->watchdog,
 					now_ns - due_ns >= FROZEN_NS ? asleep_ns : due_ns, now_ns);
 	return ready;
@@ -313,7 +301,7 @@ int session_turn(struct session *session, int64_t latest_ns)
 	struct wake wake = { .slack_ns = NS_PER_MS };
 	if (is_learning(session))
 		learn(session, &wake.at_ns);
-	else if (session->state == SESSION_GUARDING)
+	else if (session->phase == PHASE_GUARD)
 		wake = guard(session);
 	else
 		wake.at_ns = clock_now_ns() + REPORT_NS;
@@ -339,7 +327,7 @@ int session_turn(struct session *session, int64_t latest_ns)
 void session_stop(struct session *session)
 {
 	report_troubles(session);
-	if (session->state == SESSION_GUARDING)
+	if (session->phase == PHASE_GUARD)
 		watchdog_finish(session->watchdog);
 	// Nobody will read the traces now. Guards cost little, and only a detach takes them out.
 	if (is_learning(session) || session->options->attached)
@@ -352,13 +340,14 @@ void session_close(struct session *session)
 		if (!session->options->is_quiet && session->shmem->slots.header->has_agent)
 			notice("learning was not finished, so nothing was guarded and no profile is saved");
 		stop_learning(session);
-	} else if (session->state == SESSION_GUARDING) {
+	} else if (session->phase == PHASE_GUARD) {
 		recorder_stop(session->recorder);
 		watchdog_free(session->watchdog);
 	}
 	store_close(session->store);
 	VEC_EACH(sink, &session->options->sinks)
-		sink->ops->close(sink->state);
+		if (sink->ops->close)
+			sink->ops->close(sink->state);
 	vec_free(&session->stats.ongoing);
 	if (session->options->attached)
 		shmem_release_slots(session->shmem);

@@ -21,16 +21,11 @@ struct supervisor_options {
 	bool trusts_seccomp; // Enter that one even if we may not read its filters.
 };
 
-// It only moves down this list, and starts at SESSION_GUARDING if it is given a profile.
-enum session_state {
-	SESSION_TRACING,
-	SESSION_TIMING,
-	SESSION_GUARDING,
-	SESSION_GAVE_UP, // It has said why, and the patches are to come out.
-};
-
 struct session {
-	enum session_state state;
+	// Its state, which only moves on: PHASE_TRACE, PHASE_TIME, PHASE_GUARD. With a profile it
+	// starts at the last. PHASE_OFF, from either of the first two, means that it has given up
+	// and said why.
+	enum phase phase;
 	const struct supervisor_options *options;
 	struct shmem *shmem;
 	struct listener *listener; // NULL after an attach.
@@ -62,7 +57,6 @@ void session_listen_to(const struct session *session, int fd);
 // Does what is due, and sleeps for half a second at most, and not past `latest_ns`. Returns a
 // descriptor of the caller's that is ready, or -1.
 int session_turn(struct session *session, int64_t latest_ns);
-enum phase session_phase(const struct session *session); // The one that its state calls for.
 void session_note_end_request(struct session *session);
 // Reports what is still overrunning, and turns off the agents that must not run on without us.
 // It is quick, so that a detach can come between it and session_close, which completes the store.

@@ -22,7 +22,7 @@ struct sink {
 
 typedef VEC(struct sink) sink_vec;
 
-// A sink may leave out any but the first two.
+// A sink leaves out those that it does not need.
 struct sink_ops {
 	// In the supervisor's own process, after its fork, so it may start threads. After an error,
 	// the process exits.
@@ -31,7 +31,8 @@ struct sink_ops {
 	// When an incident first hangs, and when it ends, once the store has been offered it. This
 	// is on the recorder's thread, so later incidents wait for it.
 	void (*announce)(void *state, struct incident *incident, const struct run_facts *run);
-	// On that thread too, after each batch, and then each second while it returns true.
+	// On that thread too, after each batch of incidents, and then each second while it returns
+	// true.
 	bool (*poll)(void *state);
 	// Once, when `fd` first is readable. This is on the watchdog's thread, and must not block.
 	void (*wake)(void *state);

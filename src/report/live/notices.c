@@ -7,24 +7,14 @@
 
 enum { NOTICES_PER_S = 10, FRAMES_SHOWN = 5 };
 
-struct notices {
-	int64_t second;
-	unsigned earlier; // In that second.
-};
-
-static struct error *open_notices(struct sink *sink, const struct sink_context *context)
-{
-	sink->state = xcalloc(1, sizeof(struct notices));
-	return NULL;
-}
-
 static void announce(void *state, struct incident *incident, const struct run_facts *run)
 {
-	struct notices *notices = state;
+	static int64_t last_second; // A process has one standard error, and so one limit.
+	static unsigned earlier;    // In that second.
 	int64_t second = clock_now_ns() / NS_PER_S;
-	notices->earlier = second == notices->second ? notices->earlier + 1 : 0;
-	notices->second = second;
-	if (notices->earlier >= NOTICES_PER_S) {
+	earlier = second == last_second ? earlier + 1 : 0;
+	last_second = second;
+	if (earlier >= NOTICES_PER_S) {
 		NOTICE_ONCE(
 			"incidents are coming too fast to announce them all; 'perfguard report' has the rest");
 		return;
@@ -38,4 +28,4 @@ static void announce(void *state, struct incident *incident, const struct run_fa
 	notice_with_detail(line, stack);
 }
 
-const struct sink_ops notices_sink = { open_notices, free, announce };
+const struct sink_ops notices_sink = { .announce = announce };

@@ -74,7 +74,7 @@ static struct error *watch(struct session *session, struct workers *workers,
 		}
 		if (session_turn(session, workers_due_ns(workers)) >= 0 || session->terminated_ns)
 			return NULL;
-		if (session->state == SESSION_GAVE_UP)
+		if (session->phase == PHASE_OFF)
 			return error_new("there is nothing to guard in process %d", workers->root);
 	}
 }

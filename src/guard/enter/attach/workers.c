@@ -59,7 +59,7 @@ void workers_start(struct workers *workers, const struct session *session)
 	struct attach_config *config = &workers->config;
 	workers->session = session;
 	config->shmem = session->shmem;
-	config->phase = session_phase(session);
+	config->phase = session->phase;
 	config->only_members = !workers->root;
 	config->needs =
 		(struct filter_needs){ is_tracing(workers),
@@ -280,7 +280,7 @@ static bool has_untried(const struct workers *workers)
 struct error *workers_step(struct workers *workers)
 {
 	bool was_tracing = is_tracing(workers);
-	workers->config.phase = session_phase(workers->session);
+	workers->config.phase = workers->session->phase;
 	if (workers->config.phase == PHASE_OFF)
 		return NULL;
 	if (was_tracing && !is_tracing(workers))

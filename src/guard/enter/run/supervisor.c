@@ -75,7 +75,7 @@ static bool read_starter(struct session *session, struct starter *starter)
 	}
 	if (got == 1) {
 		starter->gone_ns = clock_now_ns();
-		if (!session->shmem->joined_count && session->state == SESSION_GUARDING)
+		if (!session->shmem->joined_count && session->phase == PHASE_GUARD)
 			notice("the command has ended, and the profile's program, %s, has not started; unless it does so now, nothing is guarded",
 			       session->profile->modules.items[0].path);
 		// The starter waits until we have written everything and exited.
@@ -97,7 +97,7 @@ static bool check_progress(const struct session *session, struct starter *starte
 	if (has_ended(session, starter) ||
 	    (session->terminated_ns && now_ns > session->terminated_ns + CHECK_NS))
 		return true;
-	if (session->state == SESSION_GUARDING && !session->shmem->joined_count &&
+	if (session->phase == PHASE_GUARD && !session->shmem->joined_count &&
 	    now_ns > starter->start_ns + OVERDUE_NS)
 		NOTICE_ONCE(
 			"nothing is guarded yet: %s has not started, or was started in a way that the agent could not follow. If it runs, use 'perfguard attach PID'.",
