@@ -23,7 +23,7 @@ static struct choice choose(enum cause cause, const struct row *rows, size_t cou
 	for (size_t i = 0; i < count; i++) {
 		vec_push(&incident->tree.frames,
 			 { .parent = rows[i].parent,
-			   .module = rows[i].facts.is_library + rows[i].facts.is_runtime,
+			   .module = rows[i].facts.is_library + rows[i].facts.is_system,
 			   .self_ns = rows[i].self_ms * MS,
 			   .visits = rows[i].visits });
 		facts[i] = rows[i].facts;
@@ -64,10 +64,10 @@ static void function_called_over_and_over_passes_the_blame_to_the_loop(void **st
 	assert_int_equal(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).culprit, 3);
 }
 
-static void runtime_passes_the_blame_to_its_caller(void **state)
+static void system_library_passes_the_blame_to_its_caller(void **state)
 {
-	const struct frame_facts runtime = { .is_runtime = true, .is_library = true };
-	const struct row rows[] = { { NO_FRAME }, { 0 }, { 1, 0, runtime }, { 2, 100, runtime } };
+	const struct frame_facts libc = { .is_system = true, .is_library = true };
+	const struct row rows[] = { { NO_FRAME }, { 0 }, { 1, 0, libc }, { 2, 100, libc } };
 	struct choice choice = choose(CAUSE_ON_CPU, rows, LENGTH(rows));
 	assert_int_equal(choice.leaf, 3);
 	assert_int_equal(choice.culprit, 1);
@@ -80,7 +80,7 @@ static void blocked_unit_blames_the_code_that_asked_to_wait(void **state)
 		{ 0 },
 		{ 1 },
 		{ 2, 0, { .is_waiting_code = true } },
-		{ 3, 100, { .is_runtime = true, .is_library = true } },
+		{ 3, 100, { .is_system = true, .is_library = true } },
 	};
 	assert_int_equal(choose(CAUSE_BLOCKED, rows, LENGTH(rows)).culprit, 2);
 	assert_int_equal(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).culprit, 3);
@@ -100,6 +100,6 @@ static void path_is_new_only_below_the_loop(void **state)
 RUN_TESTS(TEST(no_stack_has_no_culprit), TEST(deepest_frame_with_most_of_the_time_is_blamed),
 	  TEST(time_spread_among_callees_is_their_callers),
 	  TEST(function_called_over_and_over_passes_the_blame_to_the_loop),
-	  TEST(runtime_passes_the_blame_to_its_caller),
+	  TEST(system_library_passes_the_blame_to_its_caller),
 	  TEST(blocked_unit_blames_the_code_that_asked_to_wait),
 	  TEST(path_is_new_only_below_the_loop))

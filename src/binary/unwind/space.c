@@ -226,7 +226,7 @@ static struct mapped_file *load_file(struct space *space, const struct mapping *
 		file->image = open_vdso(space->cache, &mapping->id);
 	else if (is_verifiable && file->path[0] == '/')
 		file->image = open_file(space, mapping, file->path, is_deleted);
-	file->is_runtime = system_has_module(file->path);
+	file->is_system = system_has_module(file->path);
 	file->id = file->image ? file->image->id : mapping->id;
 	if (file->image) {
 		file->functions = functions_read(file->image);

@@ -13,7 +13,7 @@ struct mapped_file {
 	struct module_id id; // Its length is 0 if it is not known.
 	function_vec functions;
 	struct cfi *cfi; // For the thread that unwinds.
-	bool is_runtime;
+	bool is_system;
 	struct symtab *names; // For the thread that names frames, which loads it.
 };
 

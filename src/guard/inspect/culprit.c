@@ -37,11 +37,11 @@ static int32_t find_dominant(const struct frame *frames, const int64_t *totals, 
 	return dominant;
 }
 
-static int32_t skip_runtime(const struct frame *frames, const struct frame_facts *facts,
-			    int32_t from)
+static int32_t skip_system(const struct frame *frames, const struct frame_facts *facts,
+			   int32_t from)
 {
 	for (int32_t frame = from; frame != NO_FRAME; frame = frames[frame].parent)
-		if (!facts[frame].is_runtime)
+		if (!facts[frame].is_system)
 			return frame;
 	return from;
 }
@@ -70,8 +70,8 @@ static int32_t skip_waiting_code(const struct frame *frames, const struct frame_
 	     facts[last].is_library && frame != NO_FRAME && gap < LONGEST_GAP;
 	     frame = frames[frame].parent, gap++)
 		if (frames[frame].module != frames[last].module)
-			return facts[frame].is_runtime ? asker : frame;
-	return facts[asker].is_runtime ? from : asker;
+			return facts[frame].is_system ? asker : frame;
+	return facts[asker].is_system ? from : asker;
 }
 
 // Above the loop nothing was ever part of a unit. With no loop in sight, only the culprit counts.
@@ -94,8 +94,7 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;
-	int32_t culprit =
-		skip_runtime(frames, facts, find_dominant(frames, totals, incident->leaf));
+	int32_t culprit = skip_system(frames, facts, find_dominant(frames, totals, incident->leaf));
 	if (incident->cause == CAUSE_BLOCKED)
 		culprit = skip_waiting_code(frames, facts, culprit);
 	incident->culprit = culprit;

@@ -4,7 +4,7 @@
 
 // What is known of a frame from outside the incident.
 struct frame_facts {
-	bool is_runtime;      // The C or C++ runtime, or the allocator.
+	bool is_system;	      // The system's C or C++ library, or the allocator.
 	bool is_waiting_code; // Training saw it do nothing but wait or fetch input for its callers.
 	bool is_library;      // Not the executable.
 	bool is_home;	      // A loop's own function: no unit's work lies above it.

@@ -25,7 +25,7 @@ static bool is_traceable(const struct mapped_file *file, uint64_t start)
 {
 	const struct function *function = functions_find(&file->functions, start);
 	struct arch_site site;
-	return !file->is_runtime && function &&
+	return !file->is_system && function &&
 	       sites_check_function(file->image, &file->functions, function, &site) == SITE_OK;
 }
 
@@ -45,8 +45,8 @@ static struct frame_facts gather_facts(const struct profile *profile, uint32_t c
 	int module = profile_find_module(profile, &file->id);
 	uint64_t key = location_key((struct location){ module, frame->function });
 	struct frame_facts facts = {
-		.is_runtime = file->is_runtime || !file->image ||
-			      (frame->name && system_has_function(frame->name)),
+		.is_system = file->is_system || !file->image ||
+			     (frame->name && system_has_function(frame->name)),
 		.is_waiting_code = u64_set_has(&profile->waiting_code, key),
 		.is_library = module != 0,
 	};
