@@ -60,6 +60,19 @@ static void variation_that_does_far_more_is_a_type_that_needs_both_keys(void **s
 	assert_int_equal(profile->types.items[2].ballot.vetoes.words[0], 0x1); // get.
 }
 
+// Its guard would run in the other loop's units too.
+static void function_that_another_loop_calls_often_is_no_key(void **state)
+{
+	AUTO(script_free) struct script *script = serve_gets_and_sets();
+	script_switch(script, 1, 1);
+	script_play(script, 1, "worker( ");
+	script_play(script, 200, "take_job( !read:bwi ) scan( set set set set set set set set )");
+	script_switch(script, 0, 1);
+	AUTO(profile_free) struct profile *profile = learn(script);
+	assert_int_equal(profile->loops.count, 2);
+	assert_type(profile, 1, "insert", 200);
+}
+
 // Each of these has a shape like no other, so types that were made without it cannot know it.
 static void held_out_units_of_kinds_that_typing_never_saw_count_against_it(void **state)
 {
@@ -81,4 +94,5 @@ static void held_out_units_of_kinds_that_typing_never_saw_count_against_it(void 
 RUN_TESTS(TEST(each_kind_of_request_is_a_type_named_after_its_handler),
 	  TEST(rare_variation_stays_in_its_type),
 	  TEST(variation_that_does_far_more_is_a_type_that_needs_both_keys),
+	  TEST(function_that_another_loop_calls_often_is_no_key),
 	  TEST(held_out_units_of_kinds_that_typing_never_saw_count_against_it))

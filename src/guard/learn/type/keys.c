@@ -26,26 +26,24 @@ typedef VEC(struct key) key_vec;
 struct function_use keys_count(struct catalog *catalog, const struct shapes *shapes,
 			       const group_vec *groups)
 {
-	struct function_use use = { catalog, shapes };
+	struct function_use use = { catalog, shapes,
+				    xcalloc(shapes->function_count, sizeof(*use.calls)) };
 	VEC_EACH(group, groups) {
 		map_add(&use.units, &group->presence);
 		if (group->is_edge)
 			map_add(&use.edges, &group->presence);
-		VEC_EACH(index, &group->shapes) {
-			const struct shape *shape = &shapes->shapes.items[*index];
-			for (size_t i = 0; shape->count && i < shape->paths.count; i++)
-				*map_at(&use.calls,
-					shapes->paths.items[shape->paths.items[i]].function) +=
-					shape->path_calls[i];
-		}
 	}
+	VEC_EACH(shape, &shapes->shapes)
+		for (size_t i = 0; i < shape->paths.count; i++)
+			use.calls[shapes->paths.items[shape->paths.items[i]].function] +=
+				shape->path_calls[i];
 	return use;
 }
 
 void keys_free(struct function_use *use)
 {
 	map_free(&use->units);
-	map_free(&use->calls);
+	free(use->calls);
 	map_free(&use->edges);
 }
 
@@ -61,8 +59,7 @@ static key_vec list_keys(const struct function_use *use, const struct shape_grou
 		uint64_t size = map_get(&beneath, usual->paths.items[i]) + 1;
 		*map_at(&beneath, path->parent) += size;
 		double runners = (double)map_get(&use->units, path->function);
-		bool is_costly = (double)map_get(&use->calls, path->function) >
-				 MOST_CALLS_PER_UNIT * runners;
+		bool is_costly = (double)use->calls[path->function] > MOST_CALLS_PER_UNIT * runners;
 		if (group_share(group, path->function) < recall || (must_be_cheap && is_costly) ||
 		    catalog_is_system(use->catalog, path->function) ||
 		    (double)map_get(&use->edges, path->function) > MOST_EDGE_SHARE * runners)

@@ -4,12 +4,13 @@
 
 #define KEY_RECALL 0.98 // The share of a group's units that must run its key.
 
-// Each map is by function, over all of one loop's units.
+// All three counts are by function.
 struct function_use {
 	struct catalog *catalog;
 	const struct shapes *shapes;
-	struct map units, calls; // How many ran it, and how often in all.
-	struct map edges;	 // How many of those units are only edges.
+	uint64_t *calls;  // In the units of every loop, since a guard runs in them all.
+	struct map units; // How many of this loop's units ran it.
+	struct map edges; // How many of those are only edges.
 };
 
 struct key {
