@@ -48,8 +48,9 @@ def test_replay_takes_another_unit_and_floor(learned, work):
     assert "learned with --unit" in perfguard("show", "--why", work / "again.json").stdout
 
 
-def test_trace_that_was_unpacked_on_windows_gives_the_same(learned, work):
-    (work / "trace.txt").write_bytes(gzip.decompress(learned.trace.read_bytes()).replace(b"\n", b"\r\n"))
+@pytest.mark.parametrize("line_end", [b"\r\n", b" \t\n", b"\n\n"])
+def test_trace_that_was_unpacked_and_saved_again_gives_the_same(learned, work, line_end):
+    (work / "trace.txt").write_bytes(gzip.decompress(learned.trace.read_bytes()).replace(b"\n", line_end))
     assert perfguard("learn", "-o", work / "again.json", "--replay", work / "trace.txt").returncode == 0
     assert without_times(work / "again.json") == without_times(learned.profile)
 
@@ -74,6 +75,7 @@ def test_trace_is_saved_even_if_it_shows_no_unit(work):
     (lambda packed: gzip.decompress(packed).removesuffix(b"end\n"), "cut short"),
     (lambda packed: gzip.decompress(packed).replace(b"\nthread ", b"\nthread ff"), "is damaged"),
     (lambda packed: gzip.decompress(packed).replace(b"module ", b"module 00", 1), "has changed since it was traced"),
+    (lambda packed: packed + packed, "goes on after its end"),
     (lambda packed: b'{"format": "perfguard-profile"}\n', "not a perfguard trace"),
 ])
 def test_file_that_is_not_a_whole_trace_is_refused_with_the_cause(learned, work, damage, words):

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/elf/system.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <zlib.h>
@@ -217,11 +218,18 @@ static struct error *read_lines(gzFile in, struct traces *traces, double *ticks_
 				char **launcher)
 {
 	AUTO_FREE char *text = xcalloc(LONGEST_LINE, 1);
+	bool has_ended = false;
 	for (size_t number = 1; gzgets(in, text, LONGEST_LINE); number++) {
 		if (!strchr(text, '\n') && gzeof(in) && !text_starts_with(text, "end") &&
 		    number > 1)
 			break;
-		text[strcspn(text, "\r\n")] = '\0';
+		for (size_t length = strlen(text);
+		     length && isspace((unsigned char)text[length - 1]);)
+			text[--length] = '\0';
+		if (!*text && number > 1)
+			continue;
+		if (has_ended)
+			return error_new("it goes on after its end, at line %zu", number);
 		struct trace_line line = { text };
 		const char *word = strsep(&line.rest, " ");
 		line.rest = line.rest ?: "";
@@ -237,7 +245,7 @@ static struct error *read_lines(gzFile in, struct traces *traces, double *ticks_
 		else if (strcmp(word, "module") == 0)
 			err = read_module(&line, traces->catalog);
 		else if (strcmp(word, "end") == 0)
-			return NULL;
+			has_ended = true;
 		else
 			line.is_damaged = true;
 		if (err || line.is_damaged || *line.rest)
@@ -248,7 +256,7 @@ static struct error *read_lines(gzFile in, struct traces *traces, double *ticks_
 		    MOST_BYTES)
 			return error_new("it would take over %d MiB of memory", MOST_BYTES >> 20);
 	}
-	return error_new("it is cut short, or cannot be read");
+	return has_ended ? NULL : error_new("it is cut short, or cannot be read");
 }
 
 struct error *trace_file_load(const char *path, struct traces *traces, double *ticks_per_ns,
