@@ -4,9 +4,10 @@
 //	serve( ... )     a call with others beneath it; it may stay open until a later script_play
 //	*get             a call through a pointer
 //	get@3            a call from the caller's third site, and not from the one that is its own
-//	!read:bi         a call of libc's, which may block (b), was woken (w), got input (i), has
-// its own 	                 descriptor (o), the terminal (t) or the latest pipe (p), or ends
-// the thread (e) 	| the thread opens a pipe
+//	!read:bi         a call of libc's, which may block (b), was woken (w), got input (i),
+//	                 has its own descriptor (o), the terminal (t) or the latest pipe (p),
+//	                 or ends the thread (e)
+//	|                the thread opens a pipe
 #pragma once
 #include "guard/learn/analysis.h"
 #include "unit.h"
@@ -16,7 +17,7 @@ struct script {
 	struct traces traces;
 	struct script_thread {
 		struct trace_reader *reader;
-		struct trace_record frames[16];
+		struct trace_record frames[32];
 		size_t depth;
 	} threads[4], *thread;
 };

@@ -80,6 +80,52 @@ static void wait_for_a_backend_or_a_lock_is_not_idle(void **state)
 	assert_lost(profile, "idle wait", "sem_wait < lock", "does not come before");
 }
 
+static void wait_during_start_up_lost_for_coming_before_the_loop(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, "main( loop( start_up( !poll:bw ) ");
+	script_play(script, 40, TURN(GET));
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile);
+	assert_lost(profile, "idle wait", "poll < start_up", "before the loop began");
+}
+
+static void wait_too_deep_to_describe_is_not_said_to_lie_in_no_module(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, POLLING);
+	script_play(script, 40, TURN(GET));
+	script_play(script, 1, ")");
+	script_play(script, MAX_WAIT_FRAMES + 1, "flush(");
+	script_play(script, 1, "!poll:bw");
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile);
+	assert_lost(profile, "idle wait", "poll < flush", "too many");
+}
+
+static void site_that_reads_the_only_request_is_not_said_to_read_none(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, POLLING "*on_signal( !read:wi ");
+	script_play(script, 100, "visit");
+	script_play(script, 1, ")");
+	script_play(script, 40, TURN("") "timer( " SIX_CALLS ")");
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile);
+	assert_lost(profile, "marker", "on_signal < loop", "it reads requests");
+}
+
+static void dispatcher_at_the_same_depth_is_not_said_to_be_deeper(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, POLLING);
+	script_play(script, 40,
+		    TURN("serve( " GET ") flush( *on_signal( !read:wi " SIX_CALLS ") )"));
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile);
+	assert_lost(profile, "marker", "on_signal < flush", "at least as near");
+}
+
 static void thread_that_wakes_by_timeout_is_not_guarded(void **state)
 {
 	AUTO(script_free) struct script *script = script_new();
@@ -164,6 +210,10 @@ static void waits_past_the_limit_are_counted_and_listed(void **state)
 RUN_TESTS(TEST(polling_loop_starts_units_at_its_dispatcher_and_its_timer),
 	  TEST(innermost_loop_that_reads_requests_is_the_one),
 	  TEST(wait_for_a_backend_or_a_lock_is_not_idle),
+	  TEST(wait_during_start_up_lost_for_coming_before_the_loop),
+	  TEST(wait_too_deep_to_describe_is_not_said_to_lie_in_no_module),
+	  TEST(site_that_reads_the_only_request_is_not_said_to_read_none),
+	  TEST(dispatcher_at_the_same_depth_is_not_said_to_be_deeper),
 	  TEST(thread_that_wakes_by_timeout_is_not_guarded),
 	  TEST(interpreter_has_waits_and_no_marker), TEST(program_that_only_computes_has_no_loop),
 	  TEST(markers_past_the_limit_are_counted_and_listed),

@@ -110,12 +110,15 @@ u32_vec idle_find(struct finder *finder)
 	AUTO_VEC u32_vec in_turn = { 0 };
 	uint16_t soonest = UINT16_MAX;
 	VEC_EACH(event, &finder->stats->touched_nodes) {
+		const struct node_stats *seen = &finder->stats->nodes[*event];
+		bool is_early = seen->entered < finder->turn->first_call;
 		if (comes_first(finder, *event))
 			vec_push(finder_passes_through(finder, *event, finder->turn) ? &in_turn
 										     : &idle,
 				 *event);
-		else if (finder->stats->nodes[*event].is_wait)
-			idle_note(finder, *event, REJECT_IN_REQUEST);
+		else if (seen->is_wait)
+			idle_note(finder, *event,
+				  is_early ? REJECT_BEFORE_LOOP : REJECT_IN_REQUEST);
 	}
 	VEC_EACH(event, &in_turn)
 		soonest = MIN(soonest, working_depth(finder, *event));

@@ -23,8 +23,7 @@ void markers_add(const struct finder *finder, const struct site_stats *site)
 		return;
 	}
 	if (!finder_note(finder, site, AS_MARKER,
-			 called->returns_to.module == NO_MODULE ? REJECT_UNKNOWN_CALLER
-								: REJECT_NONE))
+			 called->returns_to.module == NO_MODULE ? REJECT_NO_MODULE : REJECT_NONE))
 		return;
 	VEC_EACH(index, &finder->stats->touched_nodes) {
 		const struct node *node = &finder->nodes[*index];
@@ -48,7 +47,7 @@ static enum rejection judge_dispatcher(const struct finder *finder, const struct
 	if ((double)site->weight < LEAST_DISPATCH_SHARE * (double)loop_work)
 		return REJECT_LITTLE_WORK;
 	if (site->reaches_request != finder->turn->reaches_request)
-		return REJECT_NO_REQUEST;
+		return site->reaches_request ? REJECT_STRAY_REQUEST : REJECT_NO_REQUEST;
 	bool dispatches = site->callees > 1 ||
 			  catalog_is_indirect_call(finder->traces->catalog, node->returns_to) ||
 			  (site->repeats && site->reaches_request && node->parent != finder->body);
