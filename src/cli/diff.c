@@ -77,49 +77,34 @@ static const struct argp parser = { options, parse_option, "OLD NEW",
 				    "Compare two profiles, or two stores, type by type.\v"
 				    "Only profiles show which calls are new or more frequent." };
 
-struct diff_input {
-	struct profile *profile;
-	struct timings timings;
-};
-
-static void input_free(struct diff_input *input)
-{
-	timings_free(&input->timings);
-	profile_free(input->profile);
-}
-
-static struct error *read_input(const char *path, struct diff_input *input)
+static struct error *read_input(const char *path, struct profile **out)
 {
 	struct stat status;
 	int code = stat(path, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
 	if (code)
 		return error_hint(error_os(code, "cannot read %s", path),
 				  "Name two profiles, or two stores.");
-	if (kind_of_file(path) == KIND_STORE) {
-		AUTO(store_close) struct store *store = NULL;
-		return store_open_to_read(path, &store) ?: timings_of_store(store, &input->timings);
-	}
-	struct error *err = profile_load(path, &input->profile);
-	if (!err)
-		input->timings = timings_of_profile(input->profile);
-	return err;
+	if (kind_of_file(path) != KIND_STORE)
+		return profile_load(path, out);
+	AUTO(store_close) struct store *store = NULL;
+	return store_open_to_read(path, &store) ?: diff_read_store(store, out);
 }
 
 static struct error *compare(const struct diff_choices *chosen, bool *has_regressed)
 {
 	const char *old_path = chosen->paths[0], *new_path = chosen->paths[1];
-	CLEANUP(input_free) struct diff_input old = { 0 }, new = { 0 };
+	AUTO(profile_free) struct profile *old = NULL, *new = NULL;
 	struct error *err = read_input(old_path, &old) ?: read_input(new_path, &new);
 	if (err)
 		return err;
-	if (!old.profile != !new.profile) {
+	if (!old->modules.count != !new->modules.count) {
 		err = error_new("%s is a profile, and %s a store",
-				old.profile ? old_path : new_path,
-				old.profile ? new_path : old_path);
+				old->modules.count ? old_path : new_path,
+				old->modules.count ? new_path : old_path);
 		return error_hint(err, "Name two profiles, or two stores.");
 	}
 	struct shift_rules rules = { log1p(chosen->tolerance_percent / 100), chosen->is_absolute };
-	CLEANUP(diff_free) struct diff diff = diff_make(&old.timings, &new.timings, rules);
+	CLEANUP(diff_free) struct diff diff = diff_make(old, new, rules);
 	bool has_compared = !isnan(diff.common.value);
 	if (has_compared || diff.without_histogram)
 		chosen->print(&diff, stdout);

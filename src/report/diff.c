@@ -18,17 +18,17 @@ static double percent_of(double logarithm)
 	return tenths(100 * expm1(logarithm));
 }
 
-static uint64_t units_of(const struct timed_type *type)
+static uint64_t units_of(const struct profile_type *type)
 {
 	return type ? latencies_total(&type->latencies) : 0;
 }
 
-static int64_t quantile_of(const struct timed_type *type, double share)
+static int64_t quantile_of(const struct profile_type *type, double share)
 {
 	return units_of(type) ? llround(latencies_quantile_ns(&type->latencies, share)) : -1;
 }
 
-static const char *name_of(const struct timed_type *type)
+static const char *name_of(const struct profile_type *type)
 {
 	return *type->name ? type->name : "(untyped)";
 }
@@ -74,13 +74,13 @@ static void print_changes(const path_change_vec *changes, FILE *out)
 static void print_type(const struct compared_type *type, bool is_absolute, FILE *out)
 {
 	const struct shift *shift = &type->shift;
-	const struct timed_type *either = type->new ?: type->old;
+	const struct profile_type *either = type->new ?: type->old;
 	fputs(name_of(either), out);
 	if (type->old && strcmp(type->old->name, either->name) != 0)
 		fprintf(out, " (was %s)", name_of(type->old));
 	const char *verdict = shift_verdict_name(shift->verdict);
 	if (!type->old || !type->new) {
-		if (either->lacks_histogram)
+		if (diff_lacks_histogram(either))
 			fprintf(out, ": %s, with no histogram\n", verdict);
 		else
 			fprintf(out, ": %s, with %s unit%s\n", verdict, COUNT(units_of(either)),
@@ -88,8 +88,8 @@ static void print_type(const struct compared_type *type, bool is_absolute, FILE 
 		return;
 	}
 	if (shift->verdict == SHIFT_NO_HISTOGRAM) {
-		const char *side = type->old->lacks_histogram ? "the old" : "the new";
-		bool both = type->old->lacks_histogram && type->new->lacks_histogram;
+		const char *side = diff_lacks_histogram(type->old) ? "the old" : "the new";
+		bool both = diff_lacks_histogram(type->old) && diff_lacks_histogram(type->new);
 		fprintf(out, ": not compared, as there is no histogram of it in %s profile\n",
 			both ? "either" : side);
 		return;
@@ -147,13 +147,14 @@ static json_t *estimate_json(const struct estimate *estimate)
 				   percent_json(estimate->high));
 }
 
-static json_t *side_json(const struct timed_type *type)
+static json_t *side_json(const struct profile_type *type)
 {
 	return !type ? json_null()
 		     : json_pack("{so so so so}", "type",
 				 json_text(*type->name ? type->name : NULL), "units",
-				 type->lacks_histogram ? json_null()
-						       : json_integer((json_int_t)units_of(type)),
+				 diff_lacks_histogram(type)
+					 ? json_null()
+					 : json_integer((json_int_t)units_of(type)),
 				 "median_ms", json_ms(quantile_of(type, 0.5)), "p99_ms",
 				 json_ms(quantile_of(type, 0.99)));
 }

@@ -4,24 +4,14 @@
 #include "guard/revise/shift.h"
 #include "model/store/reader.h"
 
-struct timed_type {
-	char *name; // Empty for a store's untyped units.
-	latency_vec latencies;
-	bool lacks_histogram; // Its profile has only a summary of its times, as older ones do.
-};
-
-// One side of a comparison. If it is of a profile, the two have their types in the same order.
-struct timings {
-	VEC(struct timed_type) types;
-	const struct profile *profile; // Borrowed, or NULL.
-};
-
-struct timings timings_of_profile(const struct profile *profile);
-MUST_CHECK struct error *timings_of_store(const struct store *store, struct timings *zeroed);
-void timings_free(struct timings *timings);
+// A store, as a profile with no modules, whose types have only names and histograms. The name of
+// its untyped units is empty.
+MUST_CHECK struct error *diff_read_store(const struct store *store, struct profile **out);
+// Its profile has only a summary of its times, as older ones do.
+bool diff_lacks_histogram(const struct profile_type *type);
 
 struct compared_type {
-	const struct timed_type *old, *new; // One may be NULL.
+	const struct profile_type *old, *new; // One may be NULL.
 	struct shift shift;
 	path_change_vec changes;
 };
@@ -34,6 +24,6 @@ struct diff {
 	size_t regressions, without_histogram; // Among the types.
 };
 
-struct diff diff_make(const struct timings *old, const struct timings *new,
+struct diff diff_make(const struct profile *old, const struct profile *new,
 		      struct shift_rules rules);
 void diff_free(struct diff *diff);
