@@ -9,6 +9,7 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
+	sqlite3_finalize(store->last_change);
 	sqlite3_close(store->db);
 	free(store->path);
 	free(store);
@@ -63,12 +64,24 @@ struct error *database_error(const struct store *store, const char *verb)
 	return error_hint(err, "%s", advice_on(store, strcmp(verb, "read") == 0));
 }
 
-static sqlite3_stmt *prepare(const struct store *store, const char *sql, const char *types,
-			     va_list args)
+sqlite3_stmt *database_prepare(const struct store *store, const char *sql)
 {
-	sqlite3_stmt *statement;
-	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK)
-		return NULL;
+	sqlite3_stmt *statement = NULL;
+	sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL);
+	return statement;
+}
+
+bool database_change(struct store *store, const char *sql, const char *types, ...)
+{
+	if (!store->last_change || strcmp(sqlite3_sql(store->last_change), sql) != 0) {
+		sqlite3_finalize(store->last_change);
+		store->last_change = database_prepare(store, sql);
+	}
+	sqlite3_stmt *statement = store->last_change;
+	if (!statement)
+		return false;
+	va_list args;
+	va_start(args, types);
 	for (int i = 0; types[i]; i++) {
 		if (types[i] == 'i')
 			sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
@@ -76,30 +89,14 @@ static sqlite3_stmt *prepare(const struct store *store, const char *sql, const c
 			sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1,
 					  SQLITE_TRANSIENT);
 	}
-	return statement;
-}
-
-sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...)
-{
-	va_list args;
-	va_start(args, types);
-	sqlite3_stmt *statement = prepare(store, sql, types, args);
 	va_end(args);
-	return statement;
-}
-
-bool database_change(struct store *store, const char *sql, const char *types, ...)
-{
-	va_list args;
-	va_start(args, types);
-	AUTO(sqlite3_finalize) sqlite3_stmt *statement = prepare(store, sql, types, args);
-	va_end(args);
-	return statement && sqlite3_step(statement) == SQLITE_DONE;
+	int status = sqlite3_step(statement);
+	return sqlite3_reset(statement) == SQLITE_OK && status == SQLITE_DONE;
 }
 
 bool database_number(const struct store *store, const char *sql, int64_t *out)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *query = database_prepare(store, sql, "");
+	AUTO(sqlite3_finalize) sqlite3_stmt *query = database_prepare(store, sql);
 	if (!query || sqlite3_step(query) != SQLITE_ROW)
 		return false;
 	*out = sqlite3_column_int64(query, 0);
@@ -141,7 +138,7 @@ struct error *database_version(const struct store *store, const char *verb, int6
 	const char *sql = "SELECT application_id, user_version,"
 			  " (SELECT count(*) FROM sqlite_master)"
 			  " FROM pragma_application_id, pragma_user_version";
-	AUTO(sqlite3_finalize) sqlite3_stmt *query = database_prepare(store, sql, "");
+	AUTO(sqlite3_finalize) sqlite3_stmt *query = database_prepare(store, sql);
 	if (!query || sqlite3_step(query) != SQLITE_ROW)
 		return database_error(store, verb);
 	int64_t application = sqlite3_column_int64(query, 0);

@@ -18,7 +18,8 @@ struct store {
 	// For writing.
 	bool is_ready; // Its tables are those of this version.
 	int64_t size_cap;
-	int64_t run; // The row of this run, once it is written.
+	int64_t run;		   // The row of this run, once it is written.
+	sqlite3_stmt *last_change; // Kept, so that a loop over rows prepares it once.
 };
 
 void store_close(struct store *store); // Accepts NULL.
@@ -28,9 +29,9 @@ DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
 // The connection's last failure. Its code is EAGAIN if it is transient: a lock, or a full disk. It
 // is ENOEXEC if the file is no database at all.
 MUST_CHECK struct error *database_error(const struct store *store, const char *verb);
-// Binds one argument for each letter: i for an int64_t, s for a string or NULL. NULL on failure.
-sqlite3_stmt *database_prepare(const struct store *store, const char *sql, const char *types, ...);
-// Binds in the same way, and runs a statement that gives no rows.
+sqlite3_stmt *database_prepare(const struct store *store, const char *sql); // NULL on failure.
+// Runs a statement that gives no rows. It binds one argument for each letter: i for an int64_t, s
+// for a string or NULL.
 bool database_change(struct store *store, const char *sql, const char *types, ...);
 bool database_number(const struct store *store, const char *sql, int64_t *out);
 bool database_execute(struct store *store, const char *sql);

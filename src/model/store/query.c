@@ -14,7 +14,7 @@ struct query query_start(const struct store *store, enum store_version since_ver
 	struct query query = { store, .status = SQLITE_DONE };
 	if (store->version < since_version)
 		return query;
-	query.statement = database_prepare(store, sql, "");
+	query.statement = database_prepare(store, sql);
 	query.status = query.statement ? SQLITE_ROW : SQLITE_ERROR;
 	if (query.statement && sqlite3_bind_parameter_count(query.statement))
 		sqlite3_bind_int64(query.statement, 1, parameter);

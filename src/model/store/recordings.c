@@ -3,18 +3,6 @@
 #include "base/text.h"
 #include "model/store/query.h"
 
-// Runs a statement whose first parameter is already bound.
-static bool put_row(sqlite3_stmt *statement, const uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		sqlite3_bind_int64(statement, (int)i + 2, (int64_t)numbers[i]);
-	return sqlite3_step(statement) == SQLITE_DONE && sqlite3_reset(statement) == SQLITE_OK;
-}
-
-#define PUT_ROW(statement, ...)                                               \
-	((statement) && put_row(statement, (const uint64_t[]){ __VA_ARGS__ }, \
-				LENGTH(((const uint64_t[]){ __VA_ARGS__ }))))
-
 static bool add_heading(struct store *store, const struct recording *it, int64_t *id)
 {
 	const char *sql = "INSERT INTO recordings (time_ns, command, event, source, trust,"
@@ -53,48 +41,41 @@ static bool put_modules(struct store *store, const struct recording *it, int64_t
 
 static bool put_functions(struct store *store, const struct recording *it, int64_t id)
 {
-	enum { NAME = 10 };
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *put = database_prepare(
-		store, "REPLACE INTO recorded_functions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "i",
-		id);
-	for (size_t i = 0; put && i < it->functions.count; i++) {
+	const char *sql = "REPLACE INTO recorded_functions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+	for (size_t i = 0; i < it->functions.count; i++) {
 		const struct function_hits *function = &it->functions.items[i];
 		const struct frame *frame = &it->names.frames.items[i];
-		if (function->is_stored)
-			continue;
-		sqlite3_bind_text(put, NAME, frame->name, -1, SQLITE_STATIC);
-		if (!PUT_ROW(put, i, frame->module, frame->function, function->size,
-			     function->self.samples, function->self.weight, function->total.samples,
-			     function->total.weight))
+		if (!function->is_stored &&
+		    !database_change(store, sql, "iiiiiiiiis", id, (int64_t)i,
+				     (int64_t)frame->module, frame->function, function->size,
+				     function->self.samples, function->self.weight,
+				     function->total.samples, function->total.weight, frame->name))
 			return false;
 	}
-	return put;
+	return true;
 }
 
 static bool put_calls(struct store *store, const struct recording *it, int64_t id)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *put = database_prepare(
-		store, "REPLACE INTO recorded_calls VALUES (?, ?, ?, ?, ?, ?)", "i", id);
+	const char *sql = "REPLACE INTO recorded_calls VALUES (?, ?, ?, ?, ?, ?)";
 	VEC_EACH(call, &it->calls)
 		if (!call->is_stored &&
-		    !PUT_ROW(put, call - it->calls.items, call->parent, call->function,
-			     call->self.samples, call->self.weight))
+		    !database_change(store, sql, "iiiiii", id, (int64_t)(call - it->calls.items),
+				     (int64_t)call->parent, (int64_t)call->function,
+				     call->self.samples, call->self.weight))
 			return false;
-	return put;
+	return true;
 }
 
 static bool put_instructions(struct store *store, const struct recording *it, int64_t id)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *put = database_prepare(
-		store, "REPLACE INTO recorded_instructions VALUES (?, ?, ?, ?, ?)", "i", id);
+	const char *sql = "REPLACE INTO recorded_instructions VALUES (?, ?, ?, ?, ?)";
 	VEC_EACH(at, &it->instructions)
 		if (!at->is_stored &&
-		    !PUT_ROW(put, at->function, at->address, at->self.samples, at->self.weight))
+		    !database_change(store, sql, "iiiii", id, (int64_t)at->function, at->address,
+				     at->self.samples, at->self.weight))
 			return false;
-	return put;
+	return true;
 }
 
 static void mark_stored(struct recording *it)

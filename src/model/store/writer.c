@@ -134,22 +134,6 @@ struct error *store_remove_incident(struct store *store, int64_t id)
 	return NULL;
 }
 
-static bool add_latencies(struct store *store, const struct latency_count *counts, size_t count)
-{
-	const char *sql = "INSERT INTO latencies VALUES (?, ?, ?, ?, ?)"
-			  " ON CONFLICT DO UPDATE SET count = count + excluded.count";
-	AUTO(sqlite3_finalize) sqlite3_stmt *add = database_prepare(store, sql, "i", store->run);
-	for (size_t i = 0; add && i < count; i++) {
-		sqlite3_bind_text(add, 2, counts[i].type ?: "", -1, SQLITE_STATIC);
-		sqlite3_bind_int64(add, 3, counts[i].from_ns);
-		sqlite3_bind_int64(add, 4, counts[i].to_ns);
-		sqlite3_bind_int64(add, 5, (int64_t)counts[i].count);
-		if (sqlite3_step(add) != SQLITE_DONE || sqlite3_reset(add) != SQLITE_OK)
-			return false;
-	}
-	return add;
-}
-
 struct error *store_add_counts(struct store *store, const struct latency_count *counts,
 			       size_t count, uint64_t unstored)
 {
@@ -158,5 +142,10 @@ struct error *store_add_counts(struct store *store, const struct latency_count *
 		return err;
 	const char *sql = "UPDATE runs SET unstored = unstored + ? WHERE id = ?";
 	bool done = !unstored || database_change(store, sql, "ii", unstored, store->run);
-	return database_commit_if(store, done && add_latencies(store, counts, count));
+	const char *add = "INSERT INTO latencies VALUES (?, ?, ?, ?, ?)"
+			  " ON CONFLICT DO UPDATE SET count = count + excluded.count";
+	for (size_t i = 0; done && i < count; i++)
+		done = database_change(store, add, "isiii", store->run, counts[i].type ?: "",
+				       counts[i].from_ns, counts[i].to_ns, counts[i].count);
+	return database_commit_if(store, done);
 }
