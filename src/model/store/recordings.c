@@ -17,16 +17,6 @@ static bool add_heading(struct store *store, const struct recording *it, int64_t
 	return true;
 }
 
-static bool put_totals(struct store *store, const struct recording *it, int64_t id)
-{
-	const char *sql = "UPDATE recordings SET skid = ?, elapsed_ns = ?, finished = ?,"
-			  " samples = ?, weight = ?, lost = ?, throttles = ?, cut_stacks = ?"
-			  " WHERE id = ?";
-	return database_change(store, sql, "siiiiiiii", skid_name(it->skid), it->elapsed_ns,
-			       (int64_t)it->finished, it->all.samples, it->all.weight, it->lost,
-			       it->throttles, it->cut_stacks, id);
-}
-
 static bool put_modules(struct store *store, const struct recording *it, int64_t id)
 {
 	for (size_t i = it->stored_modules; i < it->names.modules.count; i++) {
@@ -94,14 +84,17 @@ static bool put_all(struct store *store, const struct recording *it, int64_t *id
 	int64_t before, after;
 	if (!database_bytes_used(store, &before) || (!*id && !add_heading(store, it, id)))
 		return false;
-	if (!put_totals(store, it, *id) || !put_modules(store, it, *id) ||
-	    !put_functions(store, it, *id) || !put_calls(store, it, *id) ||
-	    !put_instructions(store, it, *id))
+	if (!put_modules(store, it, *id) || !put_functions(store, it, *id) ||
+	    !put_calls(store, it, *id) || !put_instructions(store, it, *id))
 		return false;
 	// Its size is noted so that no incident need make way for it.
+	const char *sql = "UPDATE recordings SET skid = ?, elapsed_ns = ?, finished = ?,"
+			  " samples = ?, weight = ?, lost = ?, throttles = ?, cut_stacks = ?,"
+			  " bytes = bytes + ? WHERE id = ?";
 	return database_bytes_used(store, &after) &&
-	       database_change(store, "UPDATE recordings SET bytes = bytes + ? WHERE id = ?", "ii",
-			       after - before, *id);
+	       database_change(store, sql, "siiiiiiiii", skid_name(it->skid), it->elapsed_ns,
+			       (int64_t)it->finished, it->all.samples, it->all.weight, it->lost,
+			       it->throttles, it->cut_stacks, after - before, *id);
 }
 
 struct error *store_put_recording(struct store *store, struct recording *recording)
