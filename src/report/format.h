@@ -14,6 +14,7 @@ struct problems;
 struct report {
 	struct inputs *inputs;
 	FILE *out;
+	struct error *failure; // Of a write that went past the stream, to its descriptor.
 	bool is_coloured;
 	struct namer namer;
 	struct store_totals totals;

@@ -208,7 +208,7 @@ struct error *report_write(const struct report_options *options, FILE *out)
 		.namer.debug_dir = options->debug_dir,
 		.top = options->top,
 	};
-	struct error *err = write_report(options, &report);
+	struct error *err = write_report(options, &report) ?: report.failure;
 	fflush(out); // So that a complaint comes last, where it is seen.
 	return err ?: inputs_verdict(&inputs);
 }

@@ -1,9 +1,12 @@
-// pprof's profile.proto. Its fields may come in any order, so each is written when first needed.
+// pprof's profile.proto, gzipped. Fields may come in any order, so each is written when needed.
 #include "base/text.h"
 #include "report/export/protobuf.h"
 #include "report/format.h"
 #include "report/input/filter.h"
 #include "report/provenance.h"
+
+#include <errno.h>
+#include <zlib.h>
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -24,7 +27,7 @@ enum { LINE_FUNCTION = 1 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2 };
 
 struct pprof {
-	struct protobuf_file *file;
+	gzFile file; // If it is NULL or has failed, zlib refuses each call, the closing one too.
 	byte_vec pending;			 // Fields of the profile.
 	struct map strings, mappings, locations; // From a hash to a number, counted from 1.
 	byte_vec stack, values, labels;		 // Of the next sample.
@@ -34,18 +37,25 @@ struct pprof {
 static struct pprof *pprof_open(FILE *out)
 {
 	struct pprof *pprof = xcalloc(1, sizeof(*pprof));
-	pprof->file = protobuf_open(out);
+	pprof->file = gzdopen(dup(fileno(out)), "wb");
 	pprof->first_ns = INT64_MAX;
 	protobuf_put_text(&pprof->pending, PROFILE_STRING, "");
 	return pprof;
 }
 
-static void pprof_close(struct pprof *pprof)
+static void write_pending(struct pprof *pprof)
+{
+	gzwrite(pprof->file, pprof->pending.items, pprof->pending.count);
+	pprof->pending.count = 0;
+}
+
+static void pprof_close(struct pprof *pprof, struct report *report)
 {
 	if (pprof->first_ns < INT64_MAX)
 		protobuf_put_number(&pprof->pending, PROFILE_TIME, pprof->first_ns);
-	protobuf_write(pprof->file, &pprof->pending);
-	protobuf_close(pprof->file);
+	write_pending(pprof);
+	if (gzclose(pprof->file) != Z_OK)
+		report->failure = error_os(errno, "cannot write to standard output");
 	vec_free(&pprof->pending);
 	vec_free(&pprof->stack);
 	vec_free(&pprof->values);
@@ -152,7 +162,7 @@ static void add_sample(struct pprof *pprof)
 	protobuf_put_nested(&sample, SAMPLE_LOCATIONS, &pprof->stack);
 	protobuf_put_nested(&sample, SAMPLE_VALUES, &pprof->values);
 	protobuf_put_nested(&pprof->pending, PROFILE_SAMPLE, &sample);
-	protobuf_write(pprof->file, &pprof->pending);
+	write_pending(pprof);
 }
 
 static struct pprof *profile_of_incidents(struct report *report)
@@ -201,7 +211,7 @@ static void add(struct report *report, struct incident **incident)
 
 static void finish(struct report *report)
 {
-	pprof_close(profile_of_incidents(report));
+	pprof_close(profile_of_incidents(report), report);
 }
 
 // After the count of samples, each event has a column of its own.
@@ -256,7 +266,7 @@ static void print_recordings(struct report *report, const recording_vec *recordi
 		column_of(pprof, &columns, *recording);
 	VEC_EACH(recording, recordings)
 		add_recording(pprof, &columns, *recording);
-	pprof_close(pprof);
+	pprof_close(pprof, report);
 }
 
 const struct format pprof_format = {
