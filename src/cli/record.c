@@ -96,7 +96,7 @@ static void print_summary(const struct recording *recording, const char *store_p
 {
 	AUTO_FREE char *summary = provenance_summary(recording);
 	notice("recording %" PRId64 " in %s: %s.", recording->id, store_path, summary);
-	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(recording);
+	AUTO_STRINGS string_vec remarks = provenance_remarks(recording);
 	VEC_EACH(remark, &remarks)
 		notice("%s", *remark);
 	if (!recording->all.samples)

@@ -44,7 +44,7 @@ void hot_print_heading(FILE *out, const struct recording *it)
 		fprintf(out, "%s\n", it->command);
 	AUTO_FREE char *summary = provenance_summary(it);
 	fprintf(out, "%s.\n", summary);
-	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(it);
+	AUTO_STRINGS string_vec remarks = provenance_remarks(it);
 	VEC_EACH(remark, &remarks)
 		fprintf(out, "%s\n", *remark);
 }

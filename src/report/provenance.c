@@ -4,13 +4,6 @@
 
 #include <stdarg.h>
 
-void line_vec_free(line_vec *lines)
-{
-	VEC_EACH(line, lines)
-		free(*line);
-	vec_free(lines);
-}
-
 char *provenance_summary(const struct recording *it)
 {
 	AUTO_FREE char *rate = it->frequency_hz ? xasprintf(" at %s Hz", COUNT(it->frequency_hz))
@@ -52,7 +45,7 @@ static double percent(uint64_t part, uint64_t whole)
 	return 100 * (double)part / (double)MAX(whole, 1);
 }
 
-PRINTF(2) static void remark(line_vec *lines, const char *format, ...)
+PRINTF(2) static void remark(string_vec *lines, const char *format, ...)
 {
 	size_t size;
 	FILE *out = xopen_memstream(vec_extend(lines, 1), &size);
@@ -63,9 +56,9 @@ PRINTF(2) static void remark(line_vec *lines, const char *format, ...)
 	fclose(out);
 }
 
-line_vec provenance_remarks(const struct recording *it)
+string_vec provenance_remarks(const struct recording *it)
 {
-	line_vec lines = { 0 };
+	string_vec lines = { 0 };
 	vec_push(&lines, describe_mode(it));
 	if (!it->covers_kernel)
 		remark(&lines, "The kernel's own code was not sampled.");

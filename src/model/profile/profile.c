@@ -32,9 +32,7 @@ void profile_loop_free(struct profile_loop *loop)
 
 void profile_type_free(struct profile_type *type)
 {
-	VEC_EACH(name, &type->former_names)
-		free(*name);
-	vec_free(&type->former_names);
+	strings_free(&type->former_names);
 	free(type->name);
 	free(type->learned_name);
 	vec_free(&type->functions);

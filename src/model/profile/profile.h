@@ -84,7 +84,7 @@ struct profile_type {
 	// What perfguard last wrote, by which a hand edit is known; or NULL and 0.
 	char *learned_name;
 	int64_t learned_threshold_ns;
-	VEC(char *) former_names; // Stores may know it by these too.
+	string_vec former_names; // Stores may know it by these too.
 	bool is_muted;
 };
 

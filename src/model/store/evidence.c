@@ -21,21 +21,17 @@ static json_t *encode_queued(const struct incident *incident)
 	return types;
 }
 
-static json_t *encode_number(double number)
-{
-	return isfinite(number) ? json_real(number) : json_null();
-}
-
 static json_t *encode_counters(const struct count_block *block)
 {
 	json_t *counts = json_array();
 	VEC_EACH(count, &block->counts)
 		json_array_append_new(counts, json_pack("[siiiooo]", count->event, count->source,
 							count->state, count->trust,
-							encode_number(count->value),
-							encode_number(count->running_share),
-							encode_number(count->corrected)));
-	return json_pack("{so so}", "elapsed_s", encode_number(block->elapsed_s), "counts", counts);
+							json_number_or_null(count->value),
+							json_number_or_null(count->running_share),
+							json_number_or_null(count->corrected)));
+	return json_pack("{so so}", "elapsed_s", json_number_or_null(block->elapsed_s), "counts",
+			 counts);
 }
 
 char *evidence_encode(const struct incident *incident)
@@ -171,7 +167,7 @@ static void decode_counters(const json_t *json, struct count_block *block)
 		count->running_share = number_of(share);
 		count->corrected = number_of(corrected);
 	}
-	block->elapsed_s = number_of(json_object_get(json, "elapsed_s"));
+	block->elapsed_s = json_number_at(json, "elapsed_s");
 }
 
 bool evidence_decode(const char *text, struct incident *incident)

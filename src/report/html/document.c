@@ -99,7 +99,7 @@ struct error *document_add_text(struct page *page, const char *text, size_t size
 				"Upgrade perfguard to read it.");
 		part = kind == current ? part : page_start_part(page, kind->name);
 		current = kind;
-		page_put_line(part, take(&line));
+		json_print_line(line, part);
 		at += problem.position;
 	}
 	return current ? NULL : error_new("it is empty");

@@ -12,7 +12,7 @@ static void add_anomalies(struct page *page, struct inputs *inputs, FILE **part)
 		AUTO_JSON json_t *all = inputs_read_anomalies(inputs, *path);
 		for (size_t i = 0; i < json_array_size(all); i++) {
 			*part = *part ?: page_start_part(page, "anomalies");
-			page_put_line(*part, json_incref(json_array_get(all, i)));
+			json_print_line(json_array_get(all, i), *part);
 		}
 	}
 }

@@ -182,8 +182,9 @@ static void put_evidence(struct report *report, const struct incident_row *row,
 			 struct incident **incident)
 {
 	AUTO_FREE char *overrun = words_overrun(*incident), *cause = words_cause(*incident);
-	page_put_line(report->out, json_pack("[iIoo]", (int)row->run_number, (json_int_t)row->id,
-					     json_text(overrun), json_text(cause)));
+	json_print_new(json_pack("[iIoo]", (int)row->run_number, (json_int_t)row->id,
+				 json_text(overrun), json_text(cause)),
+		       report->out);
 	report->waits_for = row->waits_for;
 	json_format.add(report, incident);
 }
@@ -197,7 +198,7 @@ static void print_problems(struct report *report, struct problems *problems)
 			type_named(types, type->name, type->is_backlog);
 		plotted_type_of[type - problems->types.items] = plotted - types->all.items;
 	}
-	page_put_line(report->out, summary_json(report, problems));
+	json_print_new(summary_json(report, problems), report->out);
 	put_rows(report, problems, plotted_type_of);
 	problems_load(problems, report, put_evidence);
 }

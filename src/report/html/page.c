@@ -45,12 +45,6 @@ FILE *page_start_part(struct page *page, const char *kind)
 	return part->stream;
 }
 
-void page_put_line(FILE *part, json_t *line)
-{
-	json_print_line(line, part);
-	json_decref(line);
-}
-
 // Only a '<' can end a script element. In JSON it stands in strings alone, which may escape it.
 static void write_escaped(const char *json, FILE *out)
 {

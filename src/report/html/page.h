@@ -12,5 +12,4 @@ DEFINE_AUTO(struct page *, page_free)
 // Starts a part, of a kind that page/main.js knows. Its lines go to the stream, which is the
 // page's.
 FILE *page_start_part(struct page *page, const char *kind);
-void page_put_line(FILE *part, json_t *line); // Takes the line.
 void page_write(const struct page *page, FILE *out);

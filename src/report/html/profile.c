@@ -47,11 +47,11 @@ void page_add_profile(struct page *page, const struct profile *profile)
 	for (uint32_t i = 0; i < profile->loops.count; i++)
 		json_array_append_new(loops, loop_json(profile, i));
 	const struct profile_module *program = &profile->modules.items[0];
-	page_put_line(page_start_part(page, "profile"),
-		      json_pack("{so ss sI sI sI so}", "program",
-				json_text(profile->launcher ?: text_base_name(program->path)),
-				"build", module_id_text(&program->id).text, "guards",
-				(json_int_t)profile->guards.count, "held_out_units",
-				(json_int_t)profile->held_out.units, "held_out_right",
-				(json_int_t)profile->held_out.right, "loops", loops));
+	json_print_new(json_pack("{so ss sI sI sI so}", "program",
+				 json_text(profile->launcher ?: text_base_name(program->path)),
+				 "build", module_id_text(&program->id).text, "guards",
+				 (json_int_t)profile->guards.count, "held_out_units",
+				 (json_int_t)profile->held_out.units, "held_out_right",
+				 (json_int_t)profile->held_out.right, "loops", loops),
+		       page_start_part(page, "profile"));
 }

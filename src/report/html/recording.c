@@ -40,10 +40,11 @@ void page_add_recording(struct page *page, struct recording *recording, size_t t
 				 .top = top ?: DEFAULT_TOP };
 	hot_print_json(&report, &(recording_vec){ &recording, 1 });
 	AUTO_FREE char *summary = provenance_summary(recording);
-	CLEANUP(line_vec_free) line_vec remarks = provenance_remarks(recording);
+	AUTO_STRINGS string_vec remarks = provenance_remarks(recording);
 	json_t *sentences = json_array();
 	VEC_EACH(remark, &remarks)
 		json_array_append_new(sentences, json_text(*remark));
-	page_put_line(report.out, json_pack("{so so so}", "summary", json_text(summary), "remarks",
-					    sentences, "flame", flame_json(recording)));
+	json_print_new(json_pack("{so so so}", "summary", json_text(summary), "remarks", sentences,
+				 "flame", flame_json(recording)),
+		       report.out);
 }

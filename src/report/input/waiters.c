@@ -1,5 +1,7 @@
 #include "report/input/waiters.h"
 
+#include "base/text.h"
+
 struct incident_span {
 	int64_t start_ns, end_ns, id, run;
 	bool waits_for_lock;
@@ -10,10 +12,7 @@ typedef VEC(struct incident_span) span_vec;
 static bool is_lock_call(const char *call)
 {
 	static const char *const calls[] = { "futex", "semop", "semtimedop", "flock", "fcntl" };
-	for (size_t i = 0; call && i < LENGTH(calls); i++)
-		if (strcmp(call, calls[i]) == 0)
-			return true;
-	return false;
+	return call && TEXT_INDEX(call, calls) >= 0;
 }
 
 static void add_overrun(struct incident **incident, void *overruns)

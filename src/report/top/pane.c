@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <wchar.h>
 
@@ -58,10 +57,7 @@ char *pane_fit(const char *text, int columns)
 void pane_add(struct pane *pane, enum style style, const char *format, ...)
 {
 	char text[8192];
-	va_list args;
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
+	FORMAT_INTO(text, format);
 	AUTO_FREE char *printable = text_printable(text);
 	vec_push(&pane->lines, { pane_fit(printable, pane->width), style });
 }
