@@ -66,6 +66,8 @@ struct incident *incident_new(void)
 
 void incident_free(struct incident *incident)
 {
+	if (!incident)
+		return;
 	char *texts[] = { incident->thread,	  incident->peer,	incident->type,
 			  incident->blocked_in,	  incident->blocked_on, incident->wait_channel,
 			  incident->kernel_stack, incident->no_stack };

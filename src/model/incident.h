@@ -95,6 +95,6 @@ struct incident {
 };
 
 struct incident *incident_new(void);
-void incident_free(struct incident *incident);
+void incident_free(struct incident *incident); // Accepts NULL.
 DEFINE_AUTO(struct incident *, incident_free)
 char *incident_culprit_label(const struct incident *incident); // The caller's, or NULL.

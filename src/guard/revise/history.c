@@ -23,8 +23,7 @@ void history_free(struct history *history)
 	}
 	VEC_EACH(overrun, &history->overruns) {
 		vec_free(&overrun->functions);
-		if (overrun->accepted)
-			incident_free(overrun->accepted);
+		incident_free(overrun->accepted);
 	}
 	vec_free(&history->overruns);
 	strings_free(&history->unknown_names);

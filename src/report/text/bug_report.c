@@ -16,12 +16,6 @@ struct found {
 	uint32_t second_host_number;
 };
 
-static void found_free(struct found *found)
-{
-	if (found->incident)
-		incident_free(found->incident);
-}
-
 static void keep_first(struct report *report, struct incident **incident)
 {
 	struct found *found = report->state;
@@ -107,12 +101,13 @@ static void print_incident(struct report *report, const struct found *found, boo
 
 struct error *bug_report_write(const struct report_options *options, struct report *report)
 {
-	CLEANUP(found_free) struct found found = { 0 };
+	struct found found = { 0 };
 	int64_t id = options->filter.id;
 	report->state = &found;
 	uint64_t count =
 		pipeline_run(report, &options->filter, &(struct format){ .add = keep_first });
 	report->state = NULL;
+	AUTO(incident_free) struct incident *incident = found.incident;
 	if (count == 1) {
 		print_incident(report, &found, options->is_unredacted);
 		return NULL;

@@ -178,8 +178,7 @@ static void print_problems(struct report *report, struct problems *problems)
 			      map_get(&uses, hash_mix_text(0, problem->leader->heading)) > 1);
 	print_advice_on_names(report, problems);
 	for (size_t i = 0; i < problems->rows.count; i++)
-		if (incidents[i])
-			incident_free(incidents[i]);
+		incident_free(incidents[i]);
 	report->state = NULL;
 }
 

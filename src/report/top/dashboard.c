@@ -27,8 +27,7 @@ static void clear_rows(struct dashboard *dashboard)
 static void free_incidents(incident_vec *incidents)
 {
 	VEC_EACH(incident, incidents)
-		if (*incident)
-			incident_free(*incident);
+		incident_free(*incident);
 	vec_free(incidents);
 }
 
