@@ -232,6 +232,8 @@ void problems_free(struct problems *problems)
 			problem_free(waiters);
 		problem_free(problem);
 	}
+	VEC_EACH(row, &problems->rows)
+		incident_free(row->incident);
 	VEC_EACH(type, &problems->types)
 		free(type->name);
 	VEC_EACH(group, &problems->groups)
