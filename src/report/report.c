@@ -3,9 +3,7 @@
 #include "base/notice.h"
 #include "report/input/pipeline.h"
 #include "report/provenance.h"
-#include "report/text/annotate.h"
-#include "report/text/bug_report.h"
-#include "report/text/inventory.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 

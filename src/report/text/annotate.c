@@ -1,9 +1,9 @@
-#include "report/text/annotate.h"
-
+// The instructions of a function, with the samples of each.
 #include "arch/code.h"
 #include "base/text.h"
 #include "report/hot.h"
 #include "report/provenance.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 

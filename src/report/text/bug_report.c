@@ -1,10 +1,7 @@
 // The text goes to strangers, so it names no host, peer, folder or data file unless asked to.
-#include "report/text/bug_report.h"
-
 #include "base/text.h"
 #include "report/input/pipeline.h"
-#include "report/text/detail.h"
-#include "report/text/inventory.h"
+#include "report/text/text.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -91,7 +88,7 @@ static void print_incident(struct report *report, const struct found *found, boo
 	const struct incident *it = found->incident;
 	print_heading(report, found, is_unredacted);
 	detail_print_evidence(report, it,
-			      is_unredacted ? it->blocked_on : kind_of_file(it->blocked_on));
+			      is_unredacted ? it->blocked_on : kind_of_file(it->blocked_on), true);
 	print_sampling(report->out, it);
 	print_modules(report->out, &it->tree, is_unredacted);
 	fprintf(report->out, "\nFrom perfguard " PERFGUARD_VERSION ".%s\n",

@@ -1,8 +1,8 @@
-#include "report/text/detail.h"
-
+// One incident in full, for people.
 #include "base/text.h"
 #include "counters/explain/diagnosis.h"
 #include "report/brief.h"
+#include "report/text/text.h"
 #include "report/words.h"
 #include "report/work.h"
 
@@ -195,7 +195,7 @@ static void print_stack(struct report *report, const struct incident *incident, 
 	print_branches(report->out, incident, totals, whole);
 }
 
-static void print_evidence(struct report *report, const struct incident *incident,
+void detail_print_evidence(struct report *report, const struct incident *incident,
 			   const char *blocked_on, bool is_whole)
 {
 	FILE *out = report->out;
@@ -233,11 +233,5 @@ void detail_print(struct report *report, const struct incident *incident, uint32
 	if (incident->peer)
 		fprintf(out, ", for %s", incident->peer);
 	fputc('\n', out);
-	print_evidence(report, incident, incident->blocked_on, false);
-}
-
-void detail_print_evidence(struct report *report, const struct incident *incident,
-			   const char *blocked_on)
-{
-	print_evidence(report, incident, blocked_on, true);
+	detail_print_evidence(report, incident, incident->blocked_on, false);
 }

@@ -1,7 +1,7 @@
-#include "report/text/inventory.h"
-
+// What stores hold, for someone whose filter matched none of it.
 #include "base/text.h"
 #include "report/input/pipeline.h"
+#include "report/text/text.h"
 #include "report/words.h"
 
 enum { MOST_LISTED = 12 };

@@ -3,7 +3,7 @@
 #include "report/anomalies.h"
 #include "report/hot.h"
 #include "report/input/problems.h"
-#include "report/text/detail.h"
+#include "report/text/text.h"
 #include "report/words.h"
 
 #include <ctype.h>

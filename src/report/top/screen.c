@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/text/detail.h"
+#include "report/text/text.h"
 #include "report/top/layout.h"
 #include "report/words.h"
 
@@ -59,7 +59,7 @@ static void print_incident(struct report *report, struct incident *incident)
 		incident->thread ?: "?", incident->pid);
 	if (incident->peer)
 		fprintf(report->out, "   peer:    %s\n", incident->peer);
-	detail_print_evidence(report, incident, incident->blocked_on);
+	detail_print_evidence(report, incident, incident->blocked_on, true);
 }
 
 // If it is no longer among the latest, its text stays as it was.
