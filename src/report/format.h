@@ -34,6 +34,7 @@ struct report {
 // It has either `add`, for each incident, or `print_problems`. The rest may be NULL.
 struct format {
 	const char *name;
+	void (*start)(struct report *report);
 	void (*add)(struct report *report, struct incident **incident); // May take it.
 	void (*print_problems)(struct report *report, struct problems *problems);
 	void (*finish)(struct report *report);

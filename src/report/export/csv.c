@@ -61,15 +61,13 @@ static void put_stack(FILE *out, const struct incident *incident)
 	put_text(out, size ? text : NULL);
 }
 
-static void put_header_once(struct report *report)
+static void start(struct report *report)
 {
-	if (!report->state)
-		fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
-		      "finished,elapsed_ms,threshold_ms,usual_ms,cause,running_ms,blocked_ms,"
-		      "paging_ms,cpu_wait_ms,stopped_ms,blocked_in,blocked_on,waits_for,culprit,"
-		      "culprit_key,stack" ROW_END,
-		      report->out);
-	report->state = report->out; // Anything but NULL.
+	fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
+	      "finished,elapsed_ms,threshold_ms,usual_ms,cause,running_ms,blocked_ms,"
+	      "paging_ms,cpu_wait_ms,stopped_ms,blocked_in,blocked_on,waits_for,culprit,"
+	      "culprit_key,stack" ROW_END,
+	      report->out);
 }
 
 static void add(struct report *report, struct incident **incident)
@@ -78,7 +76,6 @@ static void add(struct report *report, struct incident **incident)
 	FILE *out = report->out;
 	AUTO_FREE char *key = culprit_key(it);
 	AUTO_FREE char *culprit = incident_culprit_label(it);
-	put_header_once(report);
 	fprintf(out, "%" PRId64, it->id);
 	put_text(out, report->origin.store);
 	put_text(out, report->origin.host);
@@ -136,8 +133,8 @@ static void print_recordings(struct report *report, const recording_vec *recordi
 
 const struct format csv_format = {
 	.name = "csv",
+	.start = start,
 	.add = add,
-	.finish = put_header_once,
 	.print_recordings = print_recordings,
 	.lacks_provenance = true,
 };

@@ -49,8 +49,9 @@ static void write_pending(struct pprof *pprof)
 	pprof->pending.count = 0;
 }
 
-static void pprof_close(struct pprof *pprof, struct report *report)
+static void finish(struct report *report)
 {
+	struct pprof *pprof = report->state;
 	if (pprof->first_ns < INT64_MAX)
 		protobuf_put_number(&pprof->pending, PROFILE_TIME, pprof->first_ns);
 	write_pending(pprof);
@@ -165,14 +166,11 @@ static void add_sample(struct pprof *pprof)
 	write_pending(pprof);
 }
 
-static struct pprof *profile_of_incidents(struct report *report)
+static void start(struct report *report)
 {
-	if (!report->state) {
-		report->state = pprof_open(report->out);
-		add_sample_type(report->state, "samples", "count");
-		add_sample_type(report->state, "wall", "nanoseconds");
-	}
-	return report->state;
+	report->state = pprof_open(report->out);
+	add_sample_type(report->state, "samples", "count");
+	add_sample_type(report->state, "wall", "nanoseconds");
 }
 
 static void add_time(struct pprof *pprof, uint64_t samples, int64_t ns)
@@ -184,7 +182,7 @@ static void add_time(struct pprof *pprof, uint64_t samples, int64_t ns)
 
 static void add(struct report *report, struct incident **incident)
 {
-	struct pprof *pprof = profile_of_incidents(report);
+	struct pprof *pprof = report->state;
 	const struct incident *it = *incident;
 	const struct frame *frames = it->tree.frames.items;
 	AUTO_FREE uint64_t *locations = locations_of(pprof, &it->tree);
@@ -207,11 +205,6 @@ static void add(struct report *report, struct incident **incident)
 		protobuf_put_varint(&pprof->stack, location_number(pprof, 0, "[no stack]"));
 		add_time(pprof, 0, unsampled_ns);
 	}
-}
-
-static void finish(struct report *report)
-{
-	pprof_close(profile_of_incidents(report), report);
 }
 
 // After the count of samples, each event has a column of its own.
@@ -259,18 +252,19 @@ static void add_recording(struct pprof *pprof, struct map *columns, const struct
 
 static void print_recordings(struct report *report, const recording_vec *recordings)
 {
-	struct pprof *pprof = pprof_open(report->out);
+	struct pprof *pprof = report->state = pprof_open(report->out);
 	AUTO_MAP struct map columns = { 0 };
 	add_sample_type(pprof, "samples", "count");
 	VEC_EACH(recording, recordings)
 		column_of(pprof, &columns, *recording);
 	VEC_EACH(recording, recordings)
 		add_recording(pprof, &columns, *recording);
-	pprof_close(pprof, report);
+	finish(report);
 }
 
 const struct format pprof_format = {
 	.name = "pprof",
+	.start = start,
 	.add = add,
 	.finish = finish,
 	.print_recordings = print_recordings,

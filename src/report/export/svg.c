@@ -143,16 +143,21 @@ struct merged_stacks {
 	uint64_t incidents;
 };
 
+static void start(struct report *report)
+{
+	report->state = xcalloc(1, sizeof(struct merged_stacks));
+}
+
 static void add(struct report *report, struct incident **incident)
 {
-	struct merged_stacks *merged = report->state = report->state ?: xcalloc(1, sizeof(*merged));
+	struct merged_stacks *merged = report->state;
 	flame_add_tree(&merged->flame, &(*incident)->tree);
 	merged->incidents++;
 }
 
 static void finish(struct report *report)
 {
-	AUTO_FREE struct merged_stacks *merged = report->state ?: xcalloc(1, sizeof(*merged));
+	AUTO_FREE struct merged_stacks *merged = report->state;
 	AUTO_FREE char *title = xasprintf("The samples of %s incident%s", COUNT(merged->incidents),
 					  text_plural(merged->incidents));
 	print_flame(report->out, &merged->flame, title);
@@ -176,6 +181,7 @@ static void print_recordings(struct report *report, const recording_vec *recordi
 
 const struct format svg_format = {
 	.name = "svg",
+	.start = start,
 	.add = add,
 	.finish = finish,
 	.print_recordings = print_recordings,

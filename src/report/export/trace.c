@@ -28,13 +28,10 @@ struct slice {
 	int64_t start_us, length_us;
 };
 
-static struct trace *trace_of(struct report *report)
+static void start(struct report *report)
 {
-	if (!report->state) {
-		report->state = xcopy(&(struct trace){ report->out }, sizeof(struct trace));
-		fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", report->out);
-	}
-	return report->state;
+	report->state = xcopy(&(struct trace){ report->out }, sizeof(struct trace));
+	fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", report->out);
 }
 
 static void put_event(struct trace *trace, json_t *event)
@@ -142,7 +139,7 @@ static void put_tree(struct trace *trace, struct slice whole, const struct call_
 
 static void add(struct report *report, struct incident **incident)
 {
-	struct trace *trace = trace_of(report);
+	struct trace *trace = report->state;
 	const struct incident *it = *incident;
 	struct slice slice = { pid_for(trace, &report->origin, it), 0, it->time_ns / NS_PER_US,
 			       it->elapsed_ns / NS_PER_US };
@@ -153,7 +150,7 @@ static void add(struct report *report, struct incident **incident)
 
 static void finish(struct report *report)
 {
-	AUTO_FREE struct trace *trace = trace_of(report);
+	AUTO_FREE struct trace *trace = report->state;
 	fputs("\n]}\n", report->out);
 	vec_free(&trace->tracks);
 	map_free(&trace->track_of_lane);
@@ -162,4 +159,6 @@ static void finish(struct report *report)
 	map_free(&trace->used_tids);
 }
 
-const struct format trace_format = { .name = "trace", .add = add, .finish = finish };
+const struct format trace_format = {
+	.name = "trace", .start = start, .add = add, .finish = finish
+};

@@ -79,6 +79,8 @@ uint64_t pipeline_run(struct report *report, const struct filter *filter,
 	struct inputs *inputs = report->inputs;
 	struct pipeline pipeline = { report, filter, format };
 	report->hosts.has_several_stores = inputs->file_count > 1;
+	if (format->start)
+		format->start(report);
 	for (; pipeline.store_number < inputs->stores.count; pipeline.store_number++) {
 		inputs_skip(inputs, inputs->stores.items[pipeline.store_number],
 			    read_store(&pipeline));
