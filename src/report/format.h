@@ -19,6 +19,7 @@ struct report {
 	struct namer namer;
 	struct store_totals totals;
 	struct hosts hosts;
+	struct problems *problems; // While the pipeline runs.
 	uint64_t filtered_out;
 	struct run_origin origin; // Of the current incident.
 	int64_t waits_for;	  // The id of the incident that the current one waited for, or 0.

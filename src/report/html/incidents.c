@@ -15,47 +15,43 @@ enum {
 	MOST_WITH_EVIDENCE = 1000,
 };
 
-struct plotted_type {
-	char *name; // NULL for units that fit none, and for backlogs.
-	bool is_backlog;
+struct type_plot {
 	int64_t threshold_ns; // The latest run's, or 0.
 	struct histogram histogram;
 };
 
-struct plotted_types {
-	VEC(struct plotted_type) all;
-	struct map number_of_name; // To an index, plus 1.
-};
+typedef VEC(struct type_plot) plot_vec; // The report's state. It grows to match the types.
 
-// It is added if it is new, and is valid until the next call.
-static struct plotted_type *type_named(struct plotted_types *types, const char *name,
-				       bool is_backlog)
+// Valid until the next call.
+static struct type_plot *plot_of(const struct report *report, const char *name, bool is_backlog)
 {
-	uint64_t *known = map_at(&types->number_of_name, hash_mix_text(is_backlog, name ?: ""));
-	if (!*known) {
-		vec_push(&types->all, { name && *name ? xstrdup(name) : NULL, is_backlog });
-		*known = types->all.count;
+	plot_vec *plots = report->state;
+	uint32_t type = problems_type_number(report->problems, name, is_backlog);
+	vec_extend(plots, report->problems->types.count - plots->count);
+	return &plots->items[type];
+}
+
+static void add_latency(int64_t run, const char *name, struct latency_bucket bucket, void *report)
+{
+	histogram_add(&plot_of(report, name, false)->histogram, bucket);
+}
+
+static void add_threshold(int64_t run, const char *name, int64_t threshold_ns, void *report)
+{
+	plot_of(report, name, false)->threshold_ns = threshold_ns;
+}
+
+static void read_plots(struct report *report)
+{
+	struct inputs *inputs = report->inputs;
+	for (uint32_t i = 0; i < inputs->stores.count; i++) {
+		struct store *store;
+		struct error *err = inputs_open_store(inputs, i, &store);
+		if (!err)
+			err = store_each_latency(store, add_latency, report);
+		inputs_skip(inputs, inputs->stores.items[i],
+			    err ?: store_each_threshold(store, add_threshold, report));
 	}
-	return &types->all.items[*known - 1];
-}
-
-static void add_latency(int64_t run, const char *name, struct latency_bucket bucket, void *types)
-{
-	histogram_add(&type_named(types, name, false)->histogram, bucket);
-}
-
-static void add_threshold(int64_t run, const char *name, int64_t threshold_ns, void *types)
-{
-	type_named(types, name, false)->threshold_ns = threshold_ns;
-}
-
-static struct error *read_types(struct inputs *inputs, uint32_t number, struct plotted_types *types)
-{
-	struct store *store;
-	struct error *err = inputs_open_store(inputs, number, &store);
-	if (!err)
-		err = store_each_latency(store, add_latency, types);
-	return err ?: store_each_threshold(store, add_threshold, types);
 }
 
 struct ranked_row {
@@ -125,7 +121,6 @@ static json_t *problem_json(const struct problem *problem)
 
 static json_t *summary_json(const struct report *report, const struct problems *problems)
 {
-	const struct plotted_types *plotted = report->state;
 	json_t *hosts = json_array(), *runs = json_array(), *types = json_array(),
 	       *all = json_array();
 	for (uint32_t i = 0; i < report->hosts.all.count; i++) {
@@ -137,12 +132,14 @@ static json_t *summary_json(const struct report *report, const struct problems *
 				      json_pack("{so si so}", "store", json_text(run->store),
 						"host", (int)run->host_number, "program",
 						json_text(text_base_name(run->program ?: ""))));
-	VEC_EACH(type, &plotted->all)
+	VEC_EACH(type, &problems->types) {
+		const struct type_plot *plot = plot_of(report, type->name, type->is_backlog);
 		json_array_append_new(types,
 				      json_pack("{so sb so so}", "name", json_text(type->name),
 						"is_backlog", type->is_backlog, "threshold",
-						json_ms(type->threshold_ns ?: -1), "histogram",
-						histogram_json(&type->histogram)));
+						json_ms(plot->threshold_ns ?: -1), "histogram",
+						histogram_json(&plot->histogram)));
+	}
 	VEC_EACH(problem, &problems->all)
 		json_array_append_new(all, problem_json(problem));
 	const struct store_totals *totals = &report->totals;
@@ -155,8 +152,7 @@ static json_t *summary_json(const struct report *report, const struct problems *
 }
 
 // Jansson would take several times as long, and as much memory.
-static void put_rows(const struct report *report, struct problems *problems,
-		     const uint32_t *plotted_type_of)
+static void put_rows(const struct report *report, struct problems *problems)
 {
 	AUTO_FREE bool *is_listed = choose_incidents(problems);
 	const char *before = "";
@@ -168,8 +164,7 @@ static void put_rows(const struct report *report, struct problems *problems,
 			"%s[%" PRId64 ",%" PRId64 ",%.6g,%.6g,%u,%u,%u,\"%s\",%d,%" PRId64 "]",
 			before, row->id, row->time_ns / NS_PER_MS,
 			(double)row->elapsed_ns / NS_PER_MS, (double)row->threshold_ns / NS_PER_MS,
-			row->run_number, plotted_type_of[row->type],
-			problems_rank_of(problems, &report->hosts, row),
+			row->run_number, row->type, problems_rank_of(problems, &report->hosts, row),
 			cause_name(problems->groups.items[row->group].cause), row->finished,
 			row->waits_for);
 		before = ",";
@@ -191,32 +186,19 @@ static void put_evidence(struct report *report, struct incident_row *row,
 
 static void print_problems(struct report *report, struct problems *problems)
 {
-	struct plotted_types *types = report->state;
-	AUTO_FREE uint32_t *plotted_type_of = xcalloc(problems->types.count, sizeof(uint32_t));
-	VEC_EACH(type, &problems->types) {
-		const struct plotted_type *plotted =
-			type_named(types, type->name, type->is_backlog);
-		plotted_type_of[type - problems->types.items] = plotted - types->all.items;
-	}
 	json_print_new(summary_json(report, problems), report->out);
-	put_rows(report, problems, plotted_type_of);
+	put_rows(report, problems);
 	problems_load(problems, report, put_evidence);
 }
 
 void page_add_incidents(struct page *page, struct report *report, const struct filter *filter)
 {
-	static const struct format format = { .print_problems = print_problems,
+	static const struct format format = { .start = read_plots,
+					      .print_problems = print_problems,
 					      .needs_only_culprits = true };
-	struct inputs *inputs = report->inputs;
-	struct plotted_types types = { 0 };
-	for (uint32_t i = 0; i < inputs->stores.count; i++)
-		inputs_skip(inputs, inputs->stores.items[i], read_types(inputs, i, &types));
+	AUTO_VEC plot_vec plots = { 0 };
 	report->out = page_start_part(page, "incidents");
-	report->state = &types;
+	report->state = &plots;
 	report_write_incidents(report, filter, &format);
 	report->state = NULL;
-	VEC_EACH(type, &types.all)
-		free(type->name);
-	vec_free(&types.all);
-	map_free(&types.number_of_name);
 }

@@ -7,7 +7,6 @@ struct pipeline {
 	struct report *report;
 	const struct filter *filter;
 	const struct format *format;
-	struct problems problems;
 	uint64_t count;
 
 	// Of the store that is being read.
@@ -50,7 +49,7 @@ static void add_incident(struct incident **incident, void *context)
 	pipeline->count++;
 	report->waits_for = (int64_t)map_get(&pipeline->holder_of_waiter, (*incident)->id);
 	if (pipeline->format->print_problems)
-		problems_add(&pipeline->problems, report, *incident);
+		problems_add(report->problems, report, *incident);
 	else
 		pipeline->format->add(report, incident);
 }
@@ -78,6 +77,8 @@ uint64_t pipeline_run(struct report *report, const struct filter *filter,
 {
 	struct inputs *inputs = report->inputs;
 	struct pipeline pipeline = { report, filter, format };
+	CLEANUP(problems_free) struct problems problems = { 0 };
+	report->problems = &problems;
 	report->hosts.has_several_stores = inputs->file_count > 1;
 	if (format->start)
 		format->start(report);
@@ -89,10 +90,10 @@ uint64_t pipeline_run(struct report *report, const struct filter *filter,
 	}
 	report->origin = (struct run_origin){ 0 };
 	if (format->print_problems) {
-		problems_group(&pipeline.problems, &report->hosts);
-		format->print_problems(report, &pipeline.problems);
-		problems_free(&pipeline.problems);
+		problems_group(&problems, &report->hosts);
+		format->print_problems(report, &problems);
 	}
+	report->problems = NULL;
 	inputs_close_store(inputs);
 	if (format->finish)
 		format->finish(report);

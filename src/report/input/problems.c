@@ -3,12 +3,11 @@
 #include "report/input/inputs.h"
 #include "report/words.h"
 
-static uint32_t type_number(struct problems *problems, const struct incident *incident)
+uint32_t problems_type_number(struct problems *problems, const char *name, bool is_backlog)
 {
-	uint64_t *known = map_at(&problems->type_of_name,
-				 hash_mix_text(incident->is_backlog, incident->type ?: ""));
+	uint64_t *known = map_at(&problems->type_of_name, hash_mix_text(is_backlog, name ?: ""));
 	if (!*known) {
-		vec_push(&problems->types, { xstrdup(incident->type), incident->is_backlog });
+		vec_push(&problems->types, { name && *name ? xstrdup(name) : NULL, is_backlog });
 		*known = problems->types.count;
 	}
 	return *known - 1;
@@ -41,7 +40,8 @@ void problems_add(struct problems *problems, const struct report *report, const 
 {
 	vec_push(&problems->rows,
 		 { it->id, it->time_ns, it->elapsed_ns, it->threshold_ns, report->waits_for,
-		   report->origin.run_number, type_number(problems, it),
+		   report->origin.run_number,
+		   problems_type_number(problems, it->type, it->is_backlog),
 		   group_number(problems, it, report->origin.host_number), it->finished });
 }
 

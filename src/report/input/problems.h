@@ -50,6 +50,8 @@ struct problems {
 	struct map type_of_name, group_of_hash; // To an index, plus 1.
 };
 
+// Its index in `types`, to which it is added if it is new.
+uint32_t problems_type_number(struct problems *problems, const char *name, bool is_backlog);
 // Adds the report's current incident. Of its evidence, EVIDENCE_CULPRIT is enough.
 void problems_add(struct problems *problems, const struct report *report,
 		  const struct incident *incident);

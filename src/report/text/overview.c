@@ -14,7 +14,7 @@ enum { DEFAULT_HOSTS_LISTED = 10, MOST_STRIPPED_LISTED = 5 };
 static void keep_incident(struct report *report, struct incident_row *row,
 			  struct incident **incident)
 {
-	const struct problems *problems = report->state;
+	const struct problems *problems = report->problems;
 	// Stacks are large, and only those of each problem's worst are printed.
 	if (row != problems->all.items[problems_rank_of(problems, &report->hosts, row)].slowest[0])
 		call_tree_free(&(*incident)->tree);
@@ -145,7 +145,6 @@ static void print_advice_on_names(FILE *out, const struct problems *problems)
 
 static void print_problems(struct report *report, struct problems *problems)
 {
-	report->state = problems;
 	AUTO_MAP struct map uses = { 0 };
 	VEC_EACH(problem, &problems->all) {
 		++*map_at(&uses, hash_mix_text(0, problem->leader->heading));
@@ -159,7 +158,6 @@ static void print_problems(struct report *report, struct problems *problems)
 		print_problem(report, problem - problems->all.items + 1, problem,
 			      map_get(&uses, hash_mix_text(0, problem->leader->heading)) > 1);
 	print_advice_on_names(report->out, problems);
-	report->state = NULL;
 }
 
 const struct format text_format = {
