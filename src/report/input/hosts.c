@@ -60,29 +60,3 @@ char *hosts_cite(const struct hosts *hosts, uint32_t number, int64_t id)
 		       ? xasprintf("%s:%" PRId64, hosts->all.items[number].store, id)
 		       : xasprintf("%" PRId64, id);
 }
-
-static int most_first(const void *left, const void *right)
-{
-	const struct map_entry *a = left, *b = right;
-	return COMPARE(b->value, a->value) ?: COMPARE(a->key, b->key);
-}
-
-char *hosts_describe(const struct hosts *hosts, const struct map *counts, size_t most)
-{
-	AUTO_VEC VEC(struct map_entry) ranked = { 0 };
-	MAP_EACH(entry, counts)
-		vec_push(&ranked, *entry);
-	vec_sort(&ranked, most_first);
-	char *text;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
-	fprintf(out, "%s of %s:", COUNT(ranked.count), COUNT(hosts->all.count));
-	for (size_t i = 0; i < MIN(ranked.count, most); i++) {
-		AUTO_FREE char *label = hosts_label(hosts, ranked.items[i].key);
-		fprintf(out, "%s %s (%s)", i ? "," : "", label, COUNT(ranked.items[i].value));
-	}
-	if (ranked.count > most)
-		fprintf(out, " and %s more; --top shows them", COUNT(ranked.count - most));
-	fclose(out);
-	return text;
-}

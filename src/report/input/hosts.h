@@ -32,5 +32,3 @@ uint32_t hosts_add_run(struct hosts *hosts, uint32_t store_number, const char *s
 char *hosts_label(const struct hosts *hosts, uint32_t number);
 // An incident, as --incident takes it: "12", or "a.db:12" if there are several stores.
 char *hosts_cite(const struct hosts *hosts, uint32_t number, int64_t id);
-// "2 of 5: web1 (12), web4 (1)", from a map of hosts' numbers to counts.
-char *hosts_describe(const struct hosts *hosts, const struct map *counts, size_t most);

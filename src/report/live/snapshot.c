@@ -27,14 +27,6 @@ static struct type_figures *type_named(struct snapshot *snapshot, const char *na
 	return vec_push(&snapshot->types, { take(&printable), .threshold_ns = -1 });
 }
 
-uint64_t type_figures_incidents(const struct type_figures *type)
-{
-	uint64_t total = 0;
-	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		total += type->incidents[cause];
-	return total;
-}
-
 static struct type_figures *type_of_class(struct snapshot *snapshot, const struct profile *profile,
 					  uint32_t class)
 {

@@ -36,7 +36,6 @@ void snapshot_free(struct snapshot *snapshot); // Leaves it empty.
 // Only reads the shared memory, so any thread may call it, with histograms of its own.
 struct snapshot snapshot_take(const char *program, const struct shmem *shmem, struct stats *stats,
 			      struct histograms *histograms);
-uint64_t type_figures_incidents(const struct type_figures *type); // Of all causes.
 
 char *snapshot_encode(const struct snapshot *snapshot); // The result is the caller's.
 // False if the text is not one. Either way, *out is the caller's to free.

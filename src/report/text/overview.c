@@ -45,11 +45,28 @@ static void print_list(const struct report *report, const struct problem *proble
 			COUNT(problem->count - SLOWEST_KEPT));
 }
 
+static int most_first(const void *left, const void *right)
+{
+	const struct map_entry *a = left, *b = right;
+	return COMPARE(b->value, a->value) ?: COMPARE(a->key, b->key);
+}
+
 static void print_hosts(const struct report *report, const struct problem *problem)
 {
-	AUTO_FREE char *hosts = hosts_describe(&report->hosts, &problem->hosts,
-					       report->top ?: DEFAULT_HOSTS_LISTED);
-	fprintf(report->out, "   hosts:   %s\n", hosts);
+	FILE *out = report->out;
+	size_t most = report->top ?: DEFAULT_HOSTS_LISTED;
+	AUTO_VEC VEC(struct map_entry) ranked = { 0 };
+	MAP_EACH(entry, &problem->hosts)
+		vec_push(&ranked, *entry);
+	vec_sort(&ranked, most_first);
+	fprintf(out, "   hosts:   %s of %s:", COUNT(ranked.count), COUNT(report->hosts.all.count));
+	for (size_t i = 0; i < MIN(ranked.count, most); i++) {
+		AUTO_FREE char *label = hosts_label(&report->hosts, ranked.items[i].key);
+		fprintf(out, "%s %s (%s)", i ? "," : "", label, COUNT(ranked.items[i].value));
+	}
+	if (ranked.count > most)
+		fprintf(out, " and %s more; --top shows them", COUNT(ranked.count - most));
+	fputc('\n', out);
 }
 
 // Tells apart the problems that read alike, and says where builds were matched by name alone.

@@ -94,7 +94,8 @@ static void add_live_rows(struct dashboard *dashboard, const struct top_client *
 	VEC_EACH(type, &latest->types) {
 		struct type_row *row = row_named(dashboard, type->name);
 		row->threshold_ns = MAX(row->threshold_ns, type->threshold_ns);
-		row->incidents += type_figures_incidents(type);
+		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+			row->incidents += type->incidents[cause];
 		VEC_EACH(bucket, &type->latencies)
 			latencies_add(&row->all, *bucket);
 		add_gains(&row->recent, type, client->history.items);
