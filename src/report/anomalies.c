@@ -14,12 +14,6 @@ static double number_at(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
-static void append(char **text, const char *separator, const char *more)
-{
-	AUTO_FREE char *before = *text, *printable = text_printable(more);
-	*text = xasprintf("%s%s%s", before, *before ? separator : "", printable);
-}
-
 static struct short_text amount(double value)
 {
 	struct short_text out;
@@ -29,7 +23,7 @@ static struct short_text amount(double value)
 
 char *anomaly_describe_moves(const json_t *moved)
 {
-	char *text = xstrdup("");
+	AUTO_FREE char *text = NULL;
 	size_t i;
 	const json_t *move;
 	json_array_foreach(moved, i, move) {
@@ -40,17 +34,17 @@ char *anomaly_describe_moves(const json_t *moved)
 			"%s %s to %s (usually %s%s%s)", text_at(move, "event"),
 			value < usual ? "fell" : "rose", amount(value).text, amount(usual).text,
 			is_doubtful ? "; the audit found it " : "", is_doubtful ? trust : "");
-		append(&text, ", ", phrase);
+		text_append(&text, ", ", phrase);
 	}
-	return text;
+	return text_printable(text ?: "");
 }
 
 char *anomaly_describe_stack(const json_t *stack)
 {
-	char *text = xstrdup("");
+	AUTO_FREE char *text = NULL;
 	for (size_t i = 0; i < MIN(json_array_size(stack), SHOWN_FRAMES); i++)
-		append(&text, " < ", json_string_value(json_array_get(stack, i)) ?: "?");
-	return text;
+		text_append(&text, " < ", json_string_value(json_array_get(stack, i)) ?: "?");
+	return text_printable(text ?: "");
 }
 
 static void print_anomaly(const json_t *anomaly, FILE *out)

@@ -84,13 +84,14 @@ char *words_heading(const struct incident *incident)
 	return words_cause(cause_is_excused(incident->cause) ? &bare : incident);
 }
 
-char *words_stack(const struct call_tree *tree, int32_t from, unsigned most)
+char *words_stack(const struct call_tree *tree, int32_t from, unsigned most,
+		  char *(*label_of)(const struct call_tree *tree, int32_t frame))
 {
 	char *text;
 	size_t size;
 	FILE *out = xopen_memstream(&text, &size);
 	for (int32_t frame = from; frame != NO_FRAME && most; most--) {
-		AUTO_FREE char *name = words_frame(tree, frame);
+		AUTO_FREE char *name = label_of(tree, frame);
 		fprintf(out, "%s%s", frame == from ? "" : " < ", name);
 		frame = tree->frames.items[frame].parent;
 	}

@@ -13,6 +13,7 @@ char *words_heading(const struct incident *incident);
 // Its brief name, or FILE!0xOFFSET.
 char *words_frame(const struct call_tree *tree, int32_t frame);
 // "dictRelease < freeSetObject < dbSyncDelete": at most this many frames, outwards from one.
-char *words_stack(const struct call_tree *tree, int32_t from, unsigned most);
+char *words_stack(const struct call_tree *tree, int32_t from, unsigned most,
+		  char *(*label_of)(const struct call_tree *tree, int32_t frame));
 // The culprit; or, as an offset tells a reader little, its nearest caller that has a name.
 int32_t words_named_culprit(const struct incident *incident);

@@ -2,8 +2,10 @@
 #include "base/text.h"
 #include "report/hot.h"
 #include "report/input/culprits.h"
+#include "report/words.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #define ROW_END "\r\n"
 
@@ -47,20 +49,6 @@ static void put_truth(FILE *out, bool is_true)
 	fputs(is_true ? ",true" : ",false", out);
 }
 
-static void put_stack(FILE *out, const struct incident *incident)
-{
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *cell = xopen_memstream(&text, &size);
-	for (int32_t frame = incident->leaf; frame != NO_FRAME;
-	     frame = incident->tree.frames.items[frame].parent) {
-		AUTO_FREE char *label = call_tree_label(&incident->tree, frame);
-		fprintf(cell, "%s%s", frame == incident->leaf ? "" : " < ", label);
-	}
-	fclose(cell);
-	put_text(out, size ? text : NULL);
-}
-
 static void start(struct report *report)
 {
 	fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
@@ -76,6 +64,7 @@ static void add(struct report *report, struct incident **incident)
 	FILE *out = report->out;
 	AUTO_FREE char *key = culprit_key(it);
 	AUTO_FREE char *culprit = incident_culprit_label(it);
+	AUTO_FREE char *stack = words_stack(&it->tree, it->leaf, UINT_MAX, call_tree_label);
 	fprintf(out, "%" PRId64, it->id);
 	put_text(out, report->origin.store);
 	put_text(out, report->origin.host);
@@ -98,7 +87,7 @@ static void add(struct report *report, struct incident **incident)
 	put_count(out, report->waits_for, report->waits_for);
 	put_text(out, culprit);
 	put_text(out, key);
-	put_stack(out, it);
+	put_text(out, *stack ? stack : NULL);
 	fputs(ROW_END, out);
 }
 

@@ -21,10 +21,10 @@ static void announce(void *state, struct incident *incident, const struct run_fa
 	}
 	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
 	AUTO_FREE char *line = xasprintf("%s, %s", overrun, cause);
-	AUTO_FREE char *stack =
-		incident->culprit == NO_FRAME
-			? NULL
-			: words_stack(&incident->tree, incident->culprit, FRAMES_SHOWN);
+	AUTO_FREE char *stack = incident->culprit == NO_FRAME
+					? NULL
+					: words_stack(&incident->tree, incident->culprit,
+						      FRAMES_SHOWN, words_frame);
 	notice_with_detail(line, stack);
 }
 

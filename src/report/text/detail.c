@@ -170,7 +170,7 @@ static void print_branches(FILE *out, const struct incident *incident, const int
 	}
 	vec_sort(&branches, largest_first);
 	VEC_EACH(branch, &branches) {
-		AUTO_FREE char *calls = words_stack(tree, branch->frame, 2);
+		AUTO_FREE char *calls = words_stack(tree, branch->frame, 2, words_frame);
 		fprintf(out, "   also:    %.0f%% in %s\n", 100 * branch->share, calls);
 	}
 }
@@ -213,8 +213,8 @@ void detail_print_evidence(struct report *report, const struct incident *inciden
 	else if (incident->no_stack)
 		fprintf(out, "   no stack: %s\n", incident->no_stack);
 	VEC_EACH(other, &incident->others) {
-		AUTO_FREE char *stack =
-			words_stack(&incident->tree, other->leaf, is_whole ? UINT_MAX : 6);
+		AUTO_FREE char *stack = words_stack(&incident->tree, other->leaf,
+						    is_whole ? UINT_MAX : 6, words_frame);
 		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid, other->name ?: "?",
 			stack);
 	}
