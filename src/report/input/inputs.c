@@ -56,19 +56,6 @@ static bool is_wanted(const struct recording *recording, const struct report_opt
 	       filter_admits_span(&options->filter, recording->time_ns, end_ns);
 }
 
-static struct error *read_perf_data(const struct report_options *options, FILE *in,
-				    const char *name, struct inputs *out)
-{
-	CLEANUP(recording_vec_free) recording_vec all = { 0 };
-	struct error *err = perf_data_read(in, name, options->debug_dir, &all);
-	if (err)
-		return err;
-	VEC_EACH(recording, &all)
-		vec_push(is_wanted(*recording, options) ? &out->chosen : &out->others, *recording);
-	all.count = 0;
-	return NULL;
-}
-
 static int64_t id_of_last_wanted(const recording_vec *all, const struct report_options *options)
 {
 	for (size_t i = all->count; i--;)
@@ -77,7 +64,7 @@ static int64_t id_of_last_wanted(const recording_vec *all, const struct report_o
 	return NO_RECORDING;
 }
 
-// Hands on all of them, even on failure.
+// Hands on all of them, even on failure. Those that are from no store are loaded already.
 static struct error *choose_recordings(const struct report_options *options,
 				       const struct store *store, int64_t id, recording_vec *all,
 				       struct inputs *out)
@@ -88,12 +75,20 @@ static struct error *choose_recordings(const struct report_options *options,
 	VEC_EACH(recording, all) {
 		bool is_chosen = is_wanted(*recording, options) &&
 				 (id == RECORDING_ALL || id == (*recording)->id);
-		if (is_chosen && !err)
+		if (is_chosen && store && !err)
 			err = store_load_recording(store, *recording);
 		vec_push(is_chosen && !err ? &out->chosen : &out->others, *recording);
 	}
 	all->count = 0;
 	return err;
+}
+
+static struct error *read_perf_data(const struct report_options *options, FILE *in,
+				    const char *name, struct inputs *out)
+{
+	CLEANUP(recording_vec_free) recording_vec all = { 0 };
+	struct error *err = perf_data_read(in, name, options->debug_dir, &all);
+	return err ?: choose_recordings(options, NULL, RECORDING_ALL, &all, out);
 }
 
 // Takes the error, which says that the file is no database.
