@@ -132,27 +132,20 @@ static void draw(struct view *view)
 
 static int lines_moved_by(int key)
 {
-	switch (key) {
-	case KEY_UP:
-	case 'k':
-		return -1;
-	case KEY_DOWN:
-	case 'j':
-		return 1;
-	case KEY_PPAGE:
-		return -body_height();
-	case KEY_NPAGE:
-	case ' ':
-		return body_height();
-	case KEY_HOME:
-	case 'g':
-		return -INT_MAX / 2;
-	case KEY_END:
-	case 'G':
-		return INT_MAX / 2;
-	default:
-		return 0;
-	}
+	const struct {
+		int key, letter, lines;
+	} moves[] = {
+		{ KEY_UP, 'k', -1 },
+		{ KEY_DOWN, 'j', 1 },
+		{ KEY_PPAGE, ERR, -body_height() },
+		{ KEY_NPAGE, ' ', body_height() },
+		{ KEY_HOME, 'g', -INT_MAX / 2 },
+		{ KEY_END, 'G', INT_MAX / 2 },
+	};
+	for (size_t i = 0; i < LENGTH(moves); i++)
+		if (key == moves[i].key || key == moves[i].letter)
+			return moves[i].lines;
+	return 0;
 }
 
 static void choose(struct view *view, int steps)
