@@ -25,7 +25,7 @@ static json_t *source_json(struct namer *namer, const struct call_tree *tree, in
 {
 	json_t *frames = json_array();
 	for (int32_t frame = leaf; frame != NO_FRAME; frame = tree->frames.items[frame].parent) {
-		CLEANUP(source_vec_free) source_vec lines = namer_source(namer, tree, frame);
+		source_vec lines = namer_source(namer, tree, frame);
 		json_t *places = json_array();
 		VEC_EACH(line, &lines)
 			json_array_append_new(places,

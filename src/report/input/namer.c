@@ -104,8 +104,5 @@ source_vec namer_source(struct namer *namer, const struct call_tree *tree, int32
 			 names ? symtab_source(names, frame->address) : (source_vec){ 0 });
 		*known = namer->sources.count;
 	}
-	source_vec copy = { 0 };
-	VEC_EACH(line, &namer->sources.items[*known - 1])
-		vec_push(&copy, { xstrdup(line->function), xstrdup(line->file), line->line });
-	return copy;
+	return namer->sources.items[*known - 1];
 }

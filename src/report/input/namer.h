@@ -25,4 +25,5 @@ void namer_free(struct namer *namer); // Leaves it fit for use.
 // Valid until the next call.
 const struct known_module *namer_module(struct namer *namer, const struct frame_module *module);
 void namer_fill_in(struct namer *namer, struct call_tree *tree); // The frames that have no name.
+// The result is borrowed from the namer.
 source_vec namer_source(struct namer *namer, const struct call_tree *tree, int32_t frame);

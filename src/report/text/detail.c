@@ -114,7 +114,7 @@ static void print_frame(struct report *report, const struct incident *incident, 
 {
 	FILE *out = report->out;
 	const struct call_tree *tree = &incident->tree;
-	CLEANUP(source_vec_free) source_vec lines = namer_source(&report->namer, tree, frame);
+	source_vec lines = namer_source(&report->namer, tree, frame);
 	VEC_EACH(line, &lines) {
 		if (!line->function)
 			continue;
