@@ -97,7 +97,7 @@ def samples(seed, mean=100):
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("originals")
-    shutil.copyfile(FIXTURES / "formats" / "profile-1.json", folder / "profile")
+    shutil.copyfile(FIXTURES / "formats" / "profile-1-full.json", folder / "profile")
     shutil.copyfile(FIXTURES / "formats" / "store-1.sqlite", folder / "store")
     shutil.copy(shutil.which("true"), folder / "program")
     for name, text in ("samples", samples(1)), ("others", samples(2)), ("odd", samples(3, mean=200)):
