@@ -24,11 +24,9 @@ static enum value_kind kind_of(const char *placeholder)
 	return VALUE_OTHER;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): parsers nest only a few deep.
-static void add_options(struct outline *outline, const struct argp *parser, const char *heading)
+static void add_options(struct outline *outline, const struct argp_option *row, const char *heading)
 {
-	for (const struct argp_option *row = parser->options;
-	     row && (row->name || row->key || row->doc || row->group); row++) {
+	for (; row->key || row->doc; row++) {
 		if (!row->name && !row->key) {
 			heading = row->doc;
 		} else if (!(row->flags & OPTION_HIDDEN)) {
@@ -44,8 +42,6 @@ static void add_options(struct outline *outline, const struct argp *parser, cons
 			vec_push(&outline->options, option);
 		}
 	}
-	for (const struct argp_child *child = parser->children; child && child->argp; child++)
-		add_options(outline, child->argp, child->header);
 }
 
 static bool takes_value(const struct outline *outline, const char *word)
@@ -94,9 +90,12 @@ static struct outline outline_of(const struct command *command, char *words)
 	struct outline outline = { .command = command, .words = words, .page = xstrdup(words) };
 	for (char *space = outline.page; (space = strchr(space, ' '));)
 		*space = '-';
-	add_options(&outline, command->argp, NULL);
-	add_options(&outline, &command_common_argp, NULL);
-	add_forms(&outline, command->argp->args_doc ?: "");
+	for (const struct option_table *table = &command->options; table; table = table->next) {
+		AUTO_FREE struct argp_option *rows = option_rows_for_argp(table);
+		add_options(&outline, rows, table->heading);
+	}
+	add_options(&outline, command_common_argp.options, NULL);
+	add_forms(&outline, command->usage ?: "");
 	for (const struct command *const *each = command->subcommands; each && *each; each++)
 		if ((*each)->summary)
 			vec_push(&outline.subcommands, *each);

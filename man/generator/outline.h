@@ -1,4 +1,4 @@
-// The listed commands, with their nested argp tables laid flat. Hidden options are left out.
+// The listed commands, with their tables of options joined. Hidden options are left out.
 #pragma once
 #include "base/vec.h"
 #include "cli/command.h"

@@ -52,7 +52,8 @@ typedef VEC(uint64_t) u64_vec;
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 
-typedef VEC(char *) string_vec; // It owns its strings.
+typedef VEC(const char *) text_vec; // It borrows its strings.
+typedef VEC(char *) string_vec;	    // It owns its strings.
 void strings_free(string_vec *strings);
 #define AUTO_STRINGS CLEANUP(strings_free)
 

@@ -4,54 +4,26 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
-#include "cli/option.h"
 #include "guard/learn/cache.h"
 #include "guard/revise/carry.h"
 
-enum { OPTION_TRUST_SECCOMP = 256 };
 enum { MOST_ARGUMENT_BYTES = 64 << 20 };
 
-static const struct argp_option options[] = {
-	{ "trust-seccomp", OPTION_TRUST_SECCOMP, 0, 0,
-	  "Attach even if the process has a seccomp filter that perfguard may not read" },
+static void parse_pid(struct argp_state *state, char *word)
+{
+	guarding.supervisor.attached = option_pid(state, "attach", word);
+}
+
+static const struct option_row options[] = {
+	{ "trust-seccomp", 0, NULL,
+	  "Attach even if the process has a seccomp filter that perfguard may not read",
+	  .flag = &guarding.supervisor.trusts_seccomp },
 	{ 0 },
 };
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void recall_profile(const struct image *executable)
 {
-	struct guarding *chosen = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = chosen;
-		return 0;
-	case OPTION_TRUST_SECCOMP:
-		chosen->supervisor.trusts_seccomp = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		if (state->arg_num)
-			argp_error(state, "name one process; its workers are found from there");
-		chosen->supervisor.attached = option_pid(state, "attach", value);
-		return 0;
-	case ARGP_KEY_NO_ARGS:
-		argp_error(state, "name the process to guard, by its ID");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp parser = {
-	options,
-	parse_option,
-	"[-p PROFILE] PID",
-	"Guard a process that is already running, and its workers. With no profile, it first learns one from the program's own traffic.\v"
-	"On Ctrl-C or SIGTERM it restores the program's code, and lets it go.",
-	guarding_children,
-};
-
-static void recall_profile(struct guarding *guarding, const struct image *executable)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", guarding->supervisor.attached);
+	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", guarding.supervisor.attached);
 	AUTO_FREE char *words = NULL;
 	size_t size = 0;
 	error_free(file_read(path, MOST_ARGUMENT_BYTES, &words, &size));
@@ -61,16 +33,16 @@ static void recall_profile(struct guarding *guarding, const struct image *execut
 		if (words[at] && (at || strchr(words, ' ')))
 			vec_push(&arguments, words + at);
 	vec_push(&arguments, NULL);
-	guarding_recall(guarding, executable, arguments.items);
+	guarding_recall(executable, arguments.items);
 }
 
-static struct error *load_profile(struct guarding *guarding, const struct image *executable)
+static struct error *load_profile(const struct image *executable)
 {
-	pid_t pid = guarding->supervisor.attached;
-	struct error *err = guarding_load(guarding);
+	pid_t pid = guarding.supervisor.attached;
+	struct error *err = guarding_load();
 	if (err)
 		return err;
-	struct profile *profile = guarding->supervisor.profile;
+	struct profile *profile = guarding.supervisor.profile;
 	const struct profile_module *learned = &profile->modules.items[0];
 	if (!module_id_equal(&learned->id, &executable->id) &&
 	    !builds_share_name(learned->path, executable->path))
@@ -85,18 +57,16 @@ static struct error *load_profile(struct guarding *guarding, const struct image 
 	return cache_find_changed(profile, pid) ? carry_with_notice(profile, &where) : NULL;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	CLEANUP(guarding_free) struct guarding guarding = { 0 };
-	command_parse(&attach_command, argc, argv, &guarding);
 	AUTO(image_free) struct image *executable = NULL;
 	struct error *err = attach_identify(guarding.supervisor.attached, &executable);
 	if (err)
 		return command_finish(err);
 	guarding.supervisor.executable = executable->path;
 	if (!guarding.profile_path)
-		recall_profile(&guarding, executable);
-	else if ((err = load_profile(&guarding, executable)))
+		recall_profile(executable);
+	else if ((err = load_profile(executable)))
 		return command_finish(err);
 	return attach_and_guard(&guarding.supervisor) ? EXIT_SUCCESS : EXIT_ERROR;
 }
@@ -104,7 +74,14 @@ static int run(int argc, char **argv)
 const struct command attach_command = {
 	.name = "attach",
 	.summary = "Guard a process that is already running",
-	.argp = &parser,
+	.usage = "[-p PROFILE] PID",
+	.description =
+		"Guard a process that is already running, and its workers. With no profile, it first learns one from the program's own traffic.\v"
+		"On Ctrl-C or SIGTERM it restores the program's code, and lets it go.",
+	.options = { options, .next = &guarding_options },
+	.operands = { .parse = parse_pid,
+		      .if_none = "name the process to guard, by its ID",
+		      .if_several = "name one process; its workers are found from there" },
 	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 when the program ends or is let go, and 2 on an error.",
 	.run = run,

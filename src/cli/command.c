@@ -33,7 +33,8 @@ static void print_subcommands(const struct command *command, const char *name, F
 
 static void print_help(const struct command *command, const struct argp_state *state, FILE *out)
 {
-	argp_help(command->argp, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_PRE_DOC, state->name);
+	const struct argp *own = state->root_argp->children[0].argp;
+	argp_help(own, out, ARGP_HELP_SHORT_USAGE | ARGP_HELP_PRE_DOC, state->name);
 	fputc('\n', out);
 	if (command->subcommands)
 		print_subcommands(command, state->name, out);
@@ -66,7 +67,23 @@ static struct error *refuse_subcommand(const struct command *command, const char
 	return error_hint(spelling_suggest(err, word, &names), "'%s --help' lists them.", name);
 }
 
-// It comes after the command's own parser, and so sees only the words that that one declines.
+static void parse_operand(const struct command *command, char *word, struct argp_state *state)
+{
+	const struct operands *operands = &command->operands;
+	if (!command->run)
+		exit(command_finish(refuse_subcommand(command, state->name, word)));
+	if (state->arg_num && operands->if_several)
+		argp_error(state, "%s", operands->if_several);
+	if (operands->all)
+		*operands->all = option_take_rest(state);
+	else if (operands->only)
+		*operands->only = word;
+	else if (operands->parse)
+		operands->parse(state, word);
+	else
+		argp_error(state, "did not expect '%s'", word);
+}
+
 static error_t parse_common_option(int key, char *value, struct argp_state *state)
 {
 	const struct command *command = state->input;
@@ -81,9 +98,12 @@ static error_t parse_common_option(int key, char *value, struct argp_state *stat
 		puts(argp_program_version);
 		break;
 	case ARGP_KEY_ARG:
-		if (command->run)
-			argp_error(state, "did not expect '%s'", value);
-		exit(command_finish(refuse_subcommand(command, state->name, value)));
+		parse_operand(command, value, state);
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		if (command->operands.if_none)
+			argp_error(state, "%s", command->operands.if_none);
+		return 0;
 	case ARGP_KEY_END:
 		if (command->run)
 			return 0;
@@ -97,29 +117,43 @@ static error_t parse_common_option(int key, char *value, struct argp_state *stat
 
 const struct argp command_common_argp = { common_options, parse_common_option };
 
+// Each table is a child parser, and its input. The common options come last.
 static error_t share_inputs(int key, char *value, struct argp_state *state)
 {
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
-	void **inputs = state->input;
-	state->child_inputs[0] = inputs[0];
-	state->child_inputs[1] = inputs[1];
+	struct command *command = state->input;
+	void **input = state->child_inputs;
+	for (const struct option_table *table = &command->options; table; table = table->next)
+		*input++ = (void *)table;
+	*input = command;
 	return 0;
 }
 
-void command_parse(const struct command *command, int argc, char **argv, void *chosen)
+static void parse(const struct command *command, int argc, char **argv)
 {
-	const struct argp_child children[] = { { command->argp }, { &command_common_argp }, { 0 } };
-	const void *inputs[] = { chosen, command };
-	const struct argp both = { .parser = share_inputs,
-				   .children = children,
-				   .help_filter = drop_note_on_short_options };
+	AUTO_VEC VEC(struct argp) parsers = { 0 };
+	for (const struct option_table *table = &command->options; table; table = table->next)
+		vec_push(&parsers, { option_rows_for_argp(table), option_parse });
+	parsers.items->args_doc = command->usage;
+	parsers.items->doc = command->description;
+	AUTO_VEC VEC(struct argp_child) children = { 0 };
+	for (const struct option_table *table = &command->options; table; table = table->next)
+		vec_push(&children, { &parsers.items[children.count], .header = table->heading,
+				      .group = table->heading != NULL });
+	vec_push(&children, { &command_common_argp });
+	vec_extend(&children, 1);
+	const struct argp all = { .parser = share_inputs,
+				  .children = children.items,
+				  .help_filter = drop_note_on_short_options };
 	// argp's own --help has no -h, and exits 0 even if what it wrote is lost.
 	unsigned flags = ARGP_NO_HELP;
 	if (command->parses_in_order || !command->run)
 		flags |= ARGP_IN_ORDER;
 	argp_err_exit_status = command->error_status;
-	error_t code = argp_parse(&both, argc, argv, flags, NULL, inputs);
+	error_t code = argp_parse(&all, argc, argv, flags, NULL, (void *)command);
+	VEC_EACH(parser, &parsers)
+		free((void *)parser->options);
 	if (code) {
 		error_print(error_os(code, "cannot read the command line"));
 		exit(command->error_status);
@@ -156,10 +190,8 @@ int command_dispatch(const struct command *command, int argc, char **argv)
 		argc = LENGTH(help_argv) - 1;
 		argv = help_argv;
 	}
-	if (command->run)
-		return command->run(argc, argv);
-	command_parse(command, argc, argv, NULL); // It exits, with the help or with a complaint.
-	return command->error_status;
+	parse(command, argc, argv); // With nothing to run, it exits, with the help or a complaint.
+	return command->run();
 }
 
 struct error *command_flush(void)

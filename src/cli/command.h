@@ -2,8 +2,7 @@
 // from these rows, so they cannot disagree with the parsers.
 #pragma once
 #include "base/error.h"
-
-#include <argp.h>
+#include "cli/option.h"
 
 enum { EXIT_FINDING = 1, EXIT_ERROR = 2 };
 
@@ -12,16 +11,29 @@ enum { EXIT_FINDING = 1, EXIT_ERROR = 2 };
 	"Exits as the program does; with 125 on an error of its own; " \
 	"and with 126 or 127 if the program cannot start."
 
+// The words that are not options.
+struct operands {
+	// Where they go. With none of these, the command takes none.
+	char ***all; // The first and every word after it, ending with NULL.
+	const char **only;
+	void (*parse)(struct argp_state *state, char *word);
+
+	const char *if_none, *if_several; // The complaints, where that is a mistake.
+};
+
 struct command {
-	const char *name;    // Its own word: "train", not "detect train".
-	const char *summary; // With none, the command is not for people, and is never listed.
-	const struct argp *argp;
+	const char *name;	 // Its own word: "train", not "detect train".
+	const char *summary;	 // With none, the command is not for people, and is never listed.
+	const char *usage;	 // A line for each form.
+	const char *description; // What follows a \v comes after the options in the help.
+	struct option_table options;
+	struct operands operands;
 	// Options and other words are taken as they come, so that a program's own can be left
 	// alone.
 	bool parses_in_order;
-	int error_status;		   // How to exit on a bad command line.
-	const char *exits;		   // A sentence for the help.
-	int (*run)(int argc, char **argv); // NULL, as is `exits`, if it only leads to subcommands.
+	int error_status;  // How to exit on a bad command line.
+	const char *exits; // A sentence for the help.
+	int (*run)(void);  // NULL, as is `exits`, if it only leads to subcommands.
 	const struct command *const *subcommands; // NULL, or a list that ends with NULL.
 };
 
@@ -34,10 +46,9 @@ extern const struct command learn_command, run_command, attach_command, report_c
 extern const struct argp command_common_argp; // --help and the like, which every command takes.
 
 // Runs the command, or the subcommand that the next words name, and returns the status to exit
-// with. argv[0] is the command's full name, for messages.
+// with. argv[0] is the command's full name, for messages. Exits after --help or --version, or on a
+// mistake.
 int command_dispatch(const struct command *command, int argc, char **argv);
-// Gives `chosen` to the command's parser. Exits after --help or --version, or on a mistake.
-void command_parse(const struct command *command, int argc, char **argv, void *chosen);
 
 // Fails if anything that was written to standard output is lost.
 MUST_CHECK struct error *command_flush(void);

@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 #include "cli/kind.h"
-#include "cli/option.h"
 #include "model/profile/file.h"
 #include "report/html/html.h"
 
@@ -10,27 +9,16 @@
 #include <math.h>
 #include <sys/stat.h>
 
-enum { OPTION_ABSOLUTE = 256 };
-
 #define DEFAULT_TOLERANCE_PERCENT 10
 
-struct diff_choices {
+static struct {
 	const char *paths[2];
 	double tolerance_percent;
 	bool is_absolute;
-	void (*print)(const struct diff *diff, FILE *out);
-};
+	const char *format;
+} chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT, .format = "text" };
 
-static const struct argp_option options[] = {
-	{ "tolerance", 't', "PERCENT", 0, "How much slower a type may become (default: 10%)" },
-	{ "absolute", OPTION_ABSOLUTE, 0, 0,
-	  "Make no allowance for the machine: both ran on the same quiet one" },
-	{ "format", 'f', "text|json|html", 0,
-	  "Print text (the default); JSON, a line for each type; or a page to share" },
-	{ 0 },
-};
-
-static double parse_percent(struct argp_state *state, const char *text)
+static void parse_tolerance(struct argp_state *state, char *text)
 {
 	double percent;
 	bool has_sign;
@@ -39,43 +27,33 @@ static double parse_percent(struct argp_state *state, const char *text)
 	if (!has_sign && percent > 0 && percent < 1)
 		argp_error(state, "--tolerance takes a percentage: write %g%% or %g%%",
 			   100 * percent, percent);
-	return percent;
+	chosen.tolerance_percent = percent;
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_path(struct argp_state *state, char *path)
 {
-	struct diff_choices *chosen = state->input;
-	switch (key) {
-	case 't':
-		chosen->tolerance_percent = parse_percent(state, value);
-		return 0;
-	case 'f':
-		if (option_is_json(state, value))
-			chosen->print = diff_print_json;
-		else
-			chosen->print =
-				strcmp(value, "html") == 0 ? html_write_diff : diff_print_text;
-		return 0;
-	case OPTION_ABSOLUTE:
-		chosen->is_absolute = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		if (state->arg_num >= LENGTH(chosen->paths))
-			return ARGP_ERR_UNKNOWN;
-		chosen->paths[state->arg_num] = value;
-		return 0;
-	case ARGP_KEY_END:
-		if (!chosen->paths[1])
-			argp_error(state, "name two profiles, or two stores");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (state->arg_num >= LENGTH(chosen.paths))
+		argp_error(state, "did not expect '%s'", path);
+	else
+		chosen.paths[state->arg_num] = path;
 }
 
-static const struct argp parser = { options, parse_option, "OLD NEW",
-				    "Compare two profiles, or two stores, type by type.\v"
-				    "Only profiles show which calls are new or more frequent." };
+static void check_options(struct argp_state *state)
+{
+	if (!chosen.paths[1])
+		argp_error(state, "name two profiles, or two stores");
+}
+
+static const struct option_row options[] = {
+	{ "tolerance", 't', "PERCENT", "How much slower a type may become (default: 10%)",
+	  .parse = parse_tolerance },
+	{ "absolute", 0, NULL, "Make no allowance for the machine: both ran on the same quiet one",
+	  .flag = &chosen.is_absolute },
+	{ "format", 'f', "text|json|html",
+	  "Print text (the default); JSON, a line for each type; or a page to share",
+	  .choice = &chosen.format },
+	{ 0 },
+};
 
 static struct error *read_input(const char *path, struct profile **out)
 {
@@ -90,9 +68,19 @@ static struct error *read_input(const char *path, struct profile **out)
 	return store_open_to_read(path, &store) ?: diff_read_store(store, out);
 }
 
-static struct error *compare(const struct diff_choices *chosen, bool *has_regressed)
+static void print(const struct diff *diff)
 {
-	const char *old_path = chosen->paths[0], *new_path = chosen->paths[1];
+	if (strcmp(chosen.format, "json") == 0)
+		diff_print_json(diff, stdout);
+	else if (strcmp(chosen.format, "html") == 0)
+		html_write_diff(diff, stdout);
+	else
+		diff_print_text(diff, stdout);
+}
+
+static struct error *compare(bool *has_regressed)
+{
+	const char *old_path = chosen.paths[0], *new_path = chosen.paths[1];
 	AUTO(profile_free) struct profile *old = NULL, *new = NULL;
 	struct error *err = read_input(old_path, &old) ?: read_input(new_path, &new);
 	if (err)
@@ -103,11 +91,11 @@ static struct error *compare(const struct diff_choices *chosen, bool *has_regres
 				old->modules.count ? new_path : old_path);
 		return error_hint(err, "Name two profiles, or two stores.");
 	}
-	struct shift_rules rules = { log1p(chosen->tolerance_percent / 100), chosen->is_absolute };
+	struct shift_rules rules = { log1p(chosen.tolerance_percent / 100), chosen.is_absolute };
 	CLEANUP(diff_free) struct diff diff = diff_make(old, new, rules);
 	bool has_compared = !isnan(diff.common.value);
 	if (has_compared || diff.without_histogram)
-		chosen->print(&diff, stdout);
+		print(&diff);
 	fflush(stdout); // So that an error comes last, where it is seen.
 	// A gate must not pass for want of anything to compare.
 	if (!has_compared && diff.without_histogram)
@@ -124,20 +112,21 @@ static struct error *compare(const struct diff_choices *chosen, bool *has_regres
 	return NULL;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct diff_choices chosen = { .tolerance_percent = DEFAULT_TOLERANCE_PERCENT,
-				       .print = diff_print_text };
-	command_parse(&diff_command, argc, argv, &chosen);
 	bool has_regressed = false;
-	int status = command_finish(compare(&chosen, &has_regressed));
+	int status = command_finish(compare(&has_regressed));
 	return status == EXIT_SUCCESS && has_regressed ? EXIT_FINDING : status;
 }
 
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "Compare two profiles or stores, type by type",
-	.argp = &parser,
+	.usage = "OLD NEW",
+	.description = "Compare two profiles, or two stores, type by type.\v"
+		       "Only profiles show which calls are new or more frequent.",
+	.options = { options, check_options },
+	.operands = { .parse = parse_path },
 	.error_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error.",

@@ -1,22 +1,19 @@
 // The options that `run` and `attach` share, and the profile that they lead to.
 #pragma once
-#include "cli/outlets.h"
+#include "cli/option.h"
 #include "guard/watch/session.h"
 
 struct guarding {
 	const char *profile_path;
-	bool relearns;
-	struct outlets outlets;
-	struct supervisor_options supervisor; // We own its profile, cache path and sinks.
+	bool relearns, hides_peers;
+	struct supervisor_options supervisor;
 };
 
-// For a parser whose first child input is a zeroed struct guarding.
-extern const struct argp_child guarding_children[];
+extern const struct option_table guarding_options;
+extern struct guarding guarding; // What they have said.
 
-void guarding_free(struct guarding *guarding); // What it holds.
-DEFINE_AUTO(struct guarding *, guarding_free)
 // Loads the profile that the user named.
-MUST_CHECK struct error *guarding_load(struct guarding *guarding);
+MUST_CHECK struct error *guarding_load(void);
 // Loads the one that was learned for this program last time, if any. The image is NULL for a
 // script.
-void guarding_recall(struct guarding *guarding, const struct image *image, char *const *arguments);
+void guarding_recall(const struct image *image, char *const *arguments);

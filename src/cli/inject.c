@@ -3,7 +3,6 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/option.h"
 #include "cli/output.h"
 #include "guard/enter/inject/coverage.h"
 #include "guard/enter/inject/rewrite.h"
@@ -13,72 +12,44 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-enum { OPTION_AGENT_DIR = 256 };
-
-struct inject_choices {
+static struct {
 	const char *profile_path, *output_path, *input_path, *agent_folder;
-};
+} chosen;
 
-static const struct argp_option options[] = {
-	{ "profile", 'p', "PROFILE", 0, "The profile that 'perfguard learn' wrote" },
-	{ "output", 'o', "OUTPUT", 0, "Write the copy here" },
-	{ "agent-dir", OPTION_AGENT_DIR, "DIR", 0,
-	  "Where perfguard and its agent will be installed (default: where they are now). $ORIGIN stands for the program's folder" },
+static void parse_agent_folder(struct argp_state *state, char *path)
+{
+	// Otherwise the program would load code from wherever it happened to be started.
+	if (path[0] != '/' && strcmp(path, "$ORIGIN") != 0 && !text_starts_with(path, "$ORIGIN/"))
+		argp_error(state, "--agent-dir takes a full path, or one that starts with $ORIGIN");
+	chosen.agent_folder = path;
+}
+
+static void check_options(struct argp_state *state)
+{
+	if (!chosen.profile_path)
+		argp_error(
+			state,
+			"name the profile, with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
+	if (!chosen.output_path)
+		argp_error(state, "name the copy to write, with -o");
+}
+
+static const struct option_row options[] = {
+	{ "profile", 'p', "PROFILE", "The profile that 'perfguard learn' wrote",
+	  .text = &chosen.profile_path },
+	{ "output", 'o', "OUTPUT", "Write the copy here", .output_file = &chosen.output_path },
+	{ "agent-dir", 0, "DIR",
+	  "Where perfguard and its agent will be installed (default: where they are now). $ORIGIN stands for the program's folder",
+	  .parse = parse_agent_folder },
 	{ 0 },
 };
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static struct error *check_output(void)
 {
-	struct inject_choices *chosen = state->input;
-	switch (key) {
-	case 'p':
-		chosen->profile_path = value;
-		return 0;
-	case 'o':
-		chosen->output_path = option_output_file(state, value);
-		return 0;
-	case OPTION_AGENT_DIR:
-		// Otherwise the program would load code from wherever it happened to be started.
-		if (value[0] != '/' && strcmp(value, "$ORIGIN") != 0 &&
-		    !text_starts_with(value, "$ORIGIN/"))
-			argp_error(
-				state,
-				"--agent-dir takes a full path, or one that starts with $ORIGIN");
-		chosen->agent_folder = value;
-		return 0;
-	case ARGP_KEY_ARG:
-		if (chosen->input_path)
-			argp_error(state, "name one program or library at a time");
-		chosen->input_path = value;
-		return 0;
-	case ARGP_KEY_END:
-		if (!chosen->input_path)
-			argp_error(state, "name the program or library to copy");
-		if (!chosen->profile_path)
-			argp_error(
-				state,
-				"name the profile, with -p; 'perfguard learn -o PROFILE -- PROGRAM' makes one");
-		if (!chosen->output_path)
-			argp_error(state, "name the copy to write, with -o");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp parser = {
-	options, parse_option, "-p PROFILE -o OUTPUT BINARY",
-	"Write a copy of a program, or of one of its libraries, with the guards built in.\v"
-	"The copy reports to the store that " STORE_VARIABLE
-	" names. Without that variable, it behaves as the original."
-};
-
-static struct error *check_output(const struct inject_choices *chosen)
-{
-	const char *path = chosen->output_path;
-	struct error *err = output_check_apart(path, chosen->input_path, "input");
+	const char *path = chosen.output_path;
+	struct error *err = output_check_apart(path, chosen.input_path, "input");
 	if (!err)
-		err = output_check_apart(path, chosen->profile_path, "profile");
+		err = output_check_apart(path, chosen.profile_path, "profile");
 	return err ?: output_check_replaceable(path, KIND_PROGRAM);
 }
 
@@ -176,24 +147,22 @@ static void warn_of_gaps(const struct profile *profile)
 			"In that case, guard it with 'perfguard run' instead.");
 }
 
-static struct error *save(const struct inject_choices *chosen, const struct image *image,
-			  const byte_vec *bytes)
+static struct error *save(const struct image *image, const byte_vec *bytes)
 {
 	struct stat input;
 	struct error *err =
-		file_replace(chosen->output_path, (const char *)bytes->items, bytes->count);
+		file_replace(chosen.output_path, (const char *)bytes->items, bytes->count);
 	if (err)
 		return err;
-	if (fstat(image->fd, &input) < 0 || chmod(chosen->output_path, input.st_mode & 0777) < 0)
-		return error_os(errno, "cannot set the mode of %s", chosen->output_path);
+	if (fstat(image->fd, &input) < 0 || chmod(chosen.output_path, input.st_mode & 0777) < 0)
+		return error_os(errno, "cannot set the mode of %s", chosen.output_path);
 	if (input.st_mode & (S_ISUID | S_ISGID))
 		notice("the copy is not set-ID, as the original is. If you make "
 		       "it so, it ignores " STORE_VARIABLE " whenever it gains privileges");
 	return NULL;
 }
 
-static struct error *write_copy(const struct inject_choices *chosen, struct image *image,
-				struct profile *profile)
+static struct error *write_copy(struct image *image, struct profile *profile)
 {
 	// Before any loop is left out, since the supervisor does that again by itself.
 	AUTO_FREE char *text = profile_format(profile, true);
@@ -210,7 +179,7 @@ static struct error *write_copy(const struct inject_choices *chosen, struct imag
 	if (err)
 		return err;
 
-	const char *agent_folder = chosen->agent_folder ?: home;
+	const char *agent_folder = chosen.agent_folder ?: home;
 	struct rewrite rewrite = { &patches, text, module ? NULL : agent_folder };
 	struct rewritten copy;
 	err = rewrite_module(image, &rewrite, &copy);
@@ -218,10 +187,10 @@ static struct error *write_copy(const struct inject_choices *chosen, struct imag
 		return error_hint(error_wrap(err, "cannot inject %s", image->path),
 				  "Guard it with 'perfguard run' instead.");
 	AUTO_VEC byte_vec bytes = copy.bytes;
-	err = save(chosen, image, &bytes);
+	err = save(image, &bytes);
 	if (err)
 		return err;
-	notice("wrote %s, with %zu guarded function%s", chosen->output_path, patches.count,
+	notice("wrote %s, with %zu guarded function%s", chosen.output_path, patches.count,
 	       text_plural(patches.count));
 	if (copy.lost_shadow_stack)
 		notice("a guard displaces a call, so the copy is no longer marked as "
@@ -231,24 +200,30 @@ static struct error *write_copy(const struct inject_choices *chosen, struct imag
 	return NULL;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct inject_choices chosen = { 0 };
-	command_parse(&inject_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(image_free) struct image *image = NULL;
 	struct error *err = image_open(chosen.input_path, &image);
 	if (!err)
 		err = profile_load(chosen.profile_path, &profile);
 	if (!err)
-		err = check_output(&chosen);
-	return command_finish(err ?: write_copy(&chosen, image, profile));
+		err = check_output();
+	return command_finish(err ?: write_copy(image, profile));
 }
 
 const struct command inject_command = {
 	.name = "inject",
 	.summary = "Build the guards into a copy of a program",
-	.argp = &parser,
+	.usage = "-p PROFILE -o OUTPUT BINARY",
+	.description =
+		"Write a copy of a program, or of one of its libraries, with the guards built in.\v"
+		"The copy reports to the store that " STORE_VARIABLE
+		" names. Without that variable, it behaves as the original.",
+	.options = { options, check_options },
+	.operands = { .only = &chosen.input_path,
+		      .if_none = "name the program or library to copy",
+		      .if_several = "name one program or library at a time" },
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,

@@ -2,7 +2,6 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/option.h"
 #include "cli/output.h"
 #include "guard/enter/run/children.h"
 #include "guard/enter/run/unguarded.h"
@@ -14,96 +13,46 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-enum {
-	OPTION_FLOOR = 256,
-	OPTION_CEILING,
-	OPTION_TRACE,
-	OPTION_UNIT,
-	OPTION_SAVE_TRACE,
-	OPTION_REPLAY
-};
-
-struct learn_choices {
+static struct {
 	const char *profile_path, *trace_path, *replay_path;
 	struct learn_options learn;
 	int64_t ceiling_ns;
 	char **command;
-};
+} chosen = { .learn = { LOAD_SUPPLIED, .floor_ns = DEFAULT_FLOOR_NS } };
 
-static const struct argp_option options[] = {
-	{ "output", 'o', "PROFILE", 0, "Write the profile here" },
-	{ "floor", OPTION_FLOOR, "DURATION", 0,
-	  "Allow no threshold below this (default: 10ms; a bare number is milliseconds)" },
-	{ "ceiling", OPTION_CEILING, "DURATION", 0,
-	  "Allow no threshold above this (a bare number is milliseconds)" },
-	{ "trace", OPTION_TRACE, "DURATION", 0,
-	  "Trace this much load before timing starts (default: until it shows nothing new; a bare number is seconds)" },
-	{ "unit", OPTION_UNIT, "FUNCTION", 0,
-	  "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET" },
-	{ "save-trace", OPTION_SAVE_TRACE, "FILE", 0,
-	  "Also write the traced calls here, even if they show no unit" },
-	{ "replay", OPTION_REPLAY, "FILE", 0,
-	  "Learn from a saved trace, instead of starting a program" },
-	QUIET_OPTION,
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void check_options(struct argp_state *state)
 {
-	struct learn_choices *chosen = state->input;
-	switch (key) {
-	case 'o':
-		chosen->profile_path = option_output_file(state, value);
-		return 0;
-	case 'q':
-		chosen->learn.is_quiet = true;
-		return 0;
-	case OPTION_FLOOR:
-		chosen->learn.floor_ns = option_duration_ns(state, "--floor", value, NS_PER_MS);
-		return 0;
-	case OPTION_CEILING:
-		chosen->ceiling_ns = option_duration_ns(state, "--ceiling", value, NS_PER_MS);
-		return 0;
-	case OPTION_TRACE:
-		chosen->learn.trace_ns = option_duration_ns(state, "--trace", value, NS_PER_S);
-		return 0;
-	case OPTION_UNIT:
-		chosen->learn.unit = value;
-		return 0;
-	case OPTION_SAVE_TRACE:
-		chosen->trace_path = option_output_file(state, value);
-		chosen->learn.keeps_traces = true;
-		return 0;
-	case OPTION_REPLAY:
-		chosen->replay_path = value;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->command = option_take_rest(state);
-		return 0;
-	case ARGP_KEY_END:
-		if (!chosen->replay_path)
-			option_need_program(state, chosen->command);
-		else if (chosen->command || chosen->trace_path || chosen->learn.trace_ns)
-			argp_error(
-				state,
-				"--replay traces nothing, so it takes no program, --trace or --save-trace");
-		if (!chosen->profile_path)
-			argp_error(state, "name the profile to write, with -o");
-		else if (chosen->trace_path &&
-			 strcmp(chosen->trace_path, chosen->profile_path) == 0)
-			argp_error(state, "give -o and --save-trace different files");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (!chosen.replay_path)
+		option_need_program(state, chosen.command);
+	else if (chosen.command || chosen.trace_path || chosen.learn.trace_ns)
+		argp_error(
+			state,
+			"--replay traces nothing, so it takes no program, --trace or --save-trace");
+	if (!chosen.profile_path)
+		argp_error(state, "name the profile to write, with -o");
+	else if (chosen.trace_path && strcmp(chosen.trace_path, chosen.profile_path) == 0)
+		argp_error(state, "give -o and --save-trace different files");
 }
 
-static const struct argp parser = {
-	options,
-	parse_option,
-	"-o PROFILE -- PROGRAM [ARGUMENT...]\n-o PROFILE --replay FILE",
-	"Start a program, and learn what its requests are and how long each kind should take.\v"
-	"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
+static const struct option_row options[] = {
+	{ "output", 'o', "PROFILE", "Write the profile here", .output_file = &chosen.profile_path },
+	{ "floor", 0, "DURATION",
+	  "Allow no threshold below this (default: 10ms; a bare number is milliseconds)",
+	  .duration_ns = &chosen.learn.floor_ns, .unit = NS_PER_MS },
+	{ "ceiling", 0, "DURATION", "Allow no threshold above this (a bare number is milliseconds)",
+	  .duration_ns = &chosen.ceiling_ns, .unit = NS_PER_MS },
+	{ "trace", 0, "DURATION",
+	  "Trace this much load before timing starts (default: until it shows nothing new; a bare number is seconds)",
+	  .duration_ns = &chosen.learn.trace_ns, .unit = NS_PER_S },
+	{ "unit", 0, "FUNCTION",
+	  "Take each call of this function as a unit, instead of looking for a loop. Give a name, or FILE!0xOFFSET",
+	  .text = &chosen.learn.unit },
+	{ "save-trace", 0, "FILE", "Also write the traced calls here, even if they show no unit",
+	  .output_file = &chosen.trace_path },
+	{ "replay", 0, "FILE", "Learn from a saved trace, instead of starting a program",
+	  .text = &chosen.replay_path },
+	QUIET_OPTION(&chosen.learn.is_quiet),
+	{ 0 },
 };
 
 static void follow_program(struct children *children, const struct listener *listener,
@@ -129,8 +78,7 @@ static void follow_program(struct children *children, const struct listener *lis
 	}
 }
 
-static struct error *learn(const struct learn_choices *chosen, const struct program *program,
-			   struct profile **out)
+static struct error *learn(const struct program *program, struct profile **out)
 {
 	AUTO(shmem_free) struct shmem *shmem = NULL;
 	CLEANUP(children_free) struct children children = { .signals = -1 };
@@ -139,10 +87,11 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 		shmem_open(MAX_CLASSES, true, &shmem) ?: listener_open(shmem, getpid(), &listener);
 	if (err)
 		return err;
+	chosen.learn.keeps_traces = chosen.trace_path != NULL;
 	AUTO(learner_free)
-	struct learner *learner = learner_new(shmem, listener, &chosen->learn);
-	if (!chosen->learn.is_quiet)
-		notice("learning %s; send it ordinary load", chosen->command[0]);
+	struct learner *learner = learner_new(shmem, listener, &chosen.learn);
+	if (!chosen.learn.is_quiet)
+		notice("learning %s; send it ordinary load", chosen.command[0]);
 	err = children_start(program, listener->address, &children);
 	if (err)
 		return err;
@@ -151,8 +100,8 @@ static struct error *learn(const struct learn_choices *chosen, const struct prog
 	const char *launcher = text_base_name(program->path);
 	err = learner_finish(learner, out);
 	// A failure here must not cost the profile.
-	if (chosen->trace_path)
-		error_print(learner_save_trace(learner, launcher, chosen->trace_path));
+	if (chosen.trace_path)
+		error_print(learner_save_trace(learner, launcher, chosen.trace_path));
 	if (err && WIFEXITED(children.status) && WEXITSTATUS(children.status) &&
 	    !children.end_signal)
 		return error_wrap(err, "the program exited with status %d",
@@ -172,57 +121,60 @@ static struct error *check_trace_path(const char *path, const struct program *pr
 	return error_hint(err, "Name another file with --save-trace.");
 }
 
-static struct error *learn_from_program(const struct learn_choices *chosen, struct profile **out)
+static struct error *learn_from_program(struct profile **out)
 {
 	AUTO(program_free) struct program *program = NULL;
 	int unused_status;
-	struct error *err = program_find(chosen->command, &program, &unused_status);
+	struct error *err = program_find(chosen.command, &program, &unused_status);
 	if (!err)
 		err = program_check(program)
-			      ?: output_check_apart(chosen->profile_path, program->path, "program");
-	if (!err && chosen->trace_path)
-		err = check_trace_path(chosen->trace_path, program);
-	return err ?: learn(chosen, program, out);
+			      ?: output_check_apart(chosen.profile_path, program->path, "program");
+	if (!err && chosen.trace_path)
+		err = check_trace_path(chosen.trace_path, program);
+	return err ?: learn(program, out);
 }
 
-static struct error *learn_from_trace(const struct learn_choices *chosen, struct profile **out)
+static struct error *learn_from_trace(struct profile **out)
 {
-	struct error *err = output_check_apart(chosen->profile_path, chosen->replay_path, "trace")
-				    ?: learner_replay(chosen->replay_path, &chosen->learn, out);
-	if (!err && !chosen->learn.is_quiet)
+	struct error *err = output_check_apart(chosen.profile_path, chosen.replay_path, "trace")
+				    ?: learner_replay(chosen.replay_path, &chosen.learn, out);
+	if (!err && !chosen.learn.is_quiet)
 		notice("the thresholds come from traced units, which run slower than guarded ones");
 	return err;
 }
 
-static struct error *write_profile(const struct learn_choices *chosen, struct profile *profile)
+static struct error *write_profile(struct profile *profile)
 {
-	timing_apply_ceiling(profile, chosen->ceiling_ns);
+	timing_apply_ceiling(profile, chosen.ceiling_ns);
 	finalize_profile(profile, &(struct build_paths){ 0 });
-	struct error *err = profile_save(profile, chosen->profile_path);
-	if (!err && !chosen->learn.is_quiet)
+	struct error *err = profile_save(profile, chosen.profile_path);
+	if (!err && !chosen.learn.is_quiet)
 		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",
-		       chosen->profile_path, profile->types.count,
+		       chosen.profile_path, profile->types.count,
 		       text_plural(profile->types.count));
 	return err;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct learn_choices chosen = { .learn = { LOAD_SUPPLIED, .floor_ns = DEFAULT_FLOOR_NS } };
-	command_parse(&learn_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
 	// Better to hear of a wrong path now than after the load has run.
 	struct error *err = output_check_replaceable(chosen.profile_path, KIND_PROFILE);
 	if (!err)
-		err = chosen.replay_path ? learn_from_trace(&chosen, &profile)
-					 : learn_from_program(&chosen, &profile);
-	return command_finish(err ?: write_profile(&chosen, profile));
+		err = chosen.replay_path ? learn_from_trace(&profile)
+					 : learn_from_program(&profile);
+	return command_finish(err ?: write_profile(profile));
 }
 
 const struct command learn_command = {
 	.name = "learn",
 	.summary = "Learn a program's requests and their usual times",
-	.argp = &parser,
+	.usage = "-o PROFILE -- PROGRAM [ARGUMENT...]\n-o PROFILE --replay FILE",
+	.description =
+		"Start a program, and learn what its requests are and how long each kind should take.\v"
+		"Send it ordinary load, with all kinds of request mixed: some hundreds of requests or more, over 12 seconds or more. Then stop it, or press Ctrl-C.",
+	.options = { options, check_options },
+	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
 	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 once the profile is written, and 2 if it found no unit or on an error.",

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { FIRST_LONG_KEY = 256 }; // argp takes a lower key for a letter.
+
 struct option_unit {
 	const char *suffix;
 	int64_t worth;
@@ -79,8 +81,8 @@ int64_t option_duration_ns(struct argp_state *state, const char *option, const c
 	return llround(ns);
 }
 
-int64_t option_size_bytes(struct argp_state *state, const char *option, const char *text,
-			  int64_t unit_bytes, int64_t most_bytes)
+static int64_t read_size_bytes(struct argp_state *state, const char *option, const char *text,
+			       int64_t unit_bytes, int64_t most_bytes)
 {
 	enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30 };
 	static const struct option_unit units[] = {
@@ -105,25 +107,10 @@ bool option_read_percent(const char *text, double *number, bool *has_percent_sig
 	return end != text && (!*end || *has_percent_sign) && isfinite(*number);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as our own parsers nest.
-static const char *find_placeholder(const struct argp *parser, const char *name)
+void option_check_choice(struct argp_state *state, const char *option, const char *text,
+			 const char *placeholder)
 {
-	for (const struct argp_option *row = parser->options;
-	     row && (row->name || row->key || row->doc); row++)
-		if (row->name && strcmp(row->name, name) == 0)
-			return row->arg;
-	for (const struct argp_child *child = parser->children; child && child->argp; child++) {
-		const char *placeholder = find_placeholder(child->argp, name);
-		if (placeholder)
-			return placeholder;
-	}
-	return NULL;
-}
-
-void option_check_choice(struct argp_state *state, const char *option, const char *text)
-{
-	AUTO_FREE char *choices =
-		xstrdup(find_placeholder(state->root_argp, option + strlen("--")));
+	AUTO_FREE char *choices = xstrdup(placeholder);
 	AUTO_FREE char *list = NULL;
 	for (char *rest = choices, *choice; (choice = strsep(&rest, "|"));) {
 		if (strcmp(text, choice) == 0)
@@ -133,24 +120,12 @@ void option_check_choice(struct argp_state *state, const char *option, const cha
 	argp_error(state, "%s takes %s", option, list);
 }
 
-bool option_is_json(struct argp_state *state, const char *format)
-{
-	option_check_choice(state, "--format", format);
-	return strcmp(format, "json") == 0;
-}
-
-const char *option_output_stream(struct argp_state *state, const char *path)
+static void check_output(struct argp_state *state, const char *path, bool may_be_stream)
 {
 	if (!*path)
 		argp_error(state, "--output takes the name of a file");
-	return path;
-}
-
-const char *option_output_file(struct argp_state *state, const char *path)
-{
-	if (strcmp(path, "-") == 0)
+	if (!may_be_stream && strcmp(path, "-") == 0)
 		argp_error(state, "--output takes the name of a file here, not standard output");
-	return option_output_stream(state, path);
 }
 
 char **option_take_rest(struct argp_state *state)
@@ -166,30 +141,79 @@ void option_need_program(struct argp_state *state, char **command)
 		argp_error(state, "name the program to run, after --");
 }
 
-void option_need_target(struct argp_state *state, const struct shared_choices *shared)
+void option_need_target(struct argp_state *state, char **command, pid_t pid)
 {
-	if (!shared->operands && !shared->pid)
+	if (!command && !pid)
 		argp_error(state, "name the program to run, after --, or a process, with -p");
-	if (shared->pid && shared->simulation.is_enabled)
+	if (pid && chosen_simulation.is_enabled)
 		argp_error(state, "--simulate must start the program itself, so it cannot take -p");
 }
 
-error_t option_parse_shared(int key, char *value, struct argp_state *state,
-			    struct shared_choices *shared)
+static void store_value(const struct option_row *row, char *value, struct argp_state *state)
 {
-	if (key == 'f')
-		shared->as_json = option_is_json(state, value);
-	else if (key == 'q')
-		shared->is_quiet = true;
-	else if (key == 'e')
-		text_append(&shared->events, ",", value);
-	else if (key == 'p')
-		shared->pid = option_pid(state, "--pid", value);
-	else if (key == ARGP_KEY_ARG)
-		shared->operands = option_take_rest(state);
-	else if (key == ARGP_KEY_INIT && state->child_inputs)
-		state->child_inputs[0] = &shared->simulation;
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
+	AUTO_FREE char *option = xasprintf("--%s", row->name ?: "");
+	if (row->choice || row->is_json)
+		option_check_choice(state, option, value, row->placeholder);
+	if (row->output_file || row->output_stream)
+		check_output(state, value, row->output_stream != NULL);
+
+	const char **text = row->text ?: row->choice ?: row->output_file ?: row->output_stream;
+	if (text)
+		*text = value;
+	else if (row->flag)
+		*row->flag = true;
+	else if (row->mode)
+		*row->mode = row->value;
+	else if (row->is_json)
+		*row->is_json = strcmp(value, "json") == 0;
+	else if (row->each)
+		vec_push(row->each, value);
+	else if (row->list)
+		text_append(row->list, ",", value);
+	else if (row->pid)
+		*row->pid = option_pid(state, option, value);
+	else if (row->count)
+		*row->count = option_count(state, option, value, row->least, row->most);
+	else if (row->duration_ns)
+		*row->duration_ns = option_duration_ns(state, option, value, row->unit);
+	else if (row->size_bytes)
+		*row->size_bytes = read_size_bytes(state, option, value, row->unit, row->most);
+	else if (row->parse)
+		row->parse(state, value);
+}
+
+static bool is_last(const struct option_row *row)
+{
+	return !row || (!row->name && !row->help);
+}
+
+static int key_of(const struct option_table *table, const struct option_row *row)
+{
+	return row->letter ?: row->name ? FIRST_LONG_KEY + (int)(row - table->rows) : 0;
+}
+
+struct argp_option *option_rows_for_argp(const struct option_table *table)
+{
+	VEC(struct argp_option) options = { 0 };
+	for (const struct option_row *row = table->rows; !is_last(row); row++)
+		vec_push(&options, { row->name, key_of(table, row), row->placeholder,
+				     row->help ? 0 : OPTION_HIDDEN, row->help });
+	vec_extend(&options, 1);
+	return options.items;
+}
+
+error_t option_parse(int key, char *value, struct argp_state *state)
+{
+	const struct option_table *table = state->input;
+	if (key == ARGP_KEY_END && table->check)
+		table->check(state);
+	// A heading has the key of an operand.
+	for (const struct option_row *row = table->rows; key != ARGP_KEY_ARG && !is_last(row);
+	     row++) {
+		if (key == key_of(table, row)) {
+			store_value(row, value, state);
+			return 0;
+		}
+	}
+	return ARGP_ERR_UNKNOWN;
 }

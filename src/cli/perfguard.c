@@ -21,17 +21,14 @@ static const struct command *const commands[] = {
 	NULL,
 };
 
-static const struct argp parser = {
-	.args_doc = "COMMAND [OPTION...] [ARGUMENT...]",
-	.doc = "Tell which request was abnormally slow, which function held it, and why.\v"
-	       "To begin, start a server with 'perfguard run -- PROGRAM', and send it its usual load. "
-	       "'perfguard report' then explains what was slow.",
-};
-
 const struct command perfguard_command = {
 	.name = "perfguard",
 	.summary = "Tell which request was slow, which function held it, and why",
-	.argp = &parser,
+	.usage = "COMMAND [OPTION...] [ARGUMENT...]",
+	.description =
+		"Tell which request was abnormally slow, which function held it, and why.\v"
+		"To begin, start a server with 'perfguard run -- PROGRAM', and send it its usual load. "
+		"'perfguard report' then explains what was slow.",
 	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

@@ -1,7 +1,6 @@
 #include "base/exec.h"
 #include "base/notice.h"
 #include "cli/command.h"
-#include "cli/option.h"
 #include "counters/record/run.h"
 #include "model/store/writer.h"
 #include "pmu/spelling.h"
@@ -13,83 +12,52 @@
 enum { DEFAULT_FREQUENCY_HZ = 999 };
 enum { HIGHEST_FREQUENCY_HZ = 1000000 };
 enum { KIB = 1024, MOST_STACK_BYTES = 63 * KIB }; // A sample is at most 64 KiB.
-enum { OPTION_STACK_SIZE = 256, OPTION_COUNT };
 
-struct record_choices {
-	struct shared_choices shared;
+static struct {
 	struct meter_request request;
+	int64_t stack_bytes;
 	const char *store_path;
-};
+	bool is_quiet;
+} chosen = { .store_path = DEFAULT_STORE };
 
-static const struct argp_option options[] = {
-	{ "event", 'e', "EVENT", 0,
-	  "Sample this event (default: cycles, or the CPU clock if there is no PMU; when simulated, instructions)" },
-	{ "frequency", 'F', "HZ", 0, "Take this many samples a second (default: 999)" },
-	{ "period", 'c', "N", 0, "Take a sample each N events" },
-	{ "count", OPTION_COUNT, "N", 0, "The same as --period, as perf spells it" },
-	{ "pid", 'p', "PID", 0,
-	  "Sample this running process, until it ends, PROGRAM does, or you press Ctrl-C" },
-	STORE_OPTION("the recording"),
-	{ "stack-size", OPTION_STACK_SIZE, "SIZE", 0,
-	  "Copy this much of each stack, at most 63K (default: 32K; a bare number is KiB)" },
-	{ 0, 'g', 0, 0, "Take stacks, as for perf; they always are" },
-	QUIET_OPTION,
-	{ 0 },
-};
-
-static void check_options(struct argp_state *state, struct record_choices *chosen)
+static void check_options(struct argp_state *state)
 {
-	struct meter_request *request = &chosen->request;
-	option_need_target(state, &chosen->shared);
+	struct meter_request *request = &chosen.request;
+	option_need_target(state, request->command, request->pid);
 	if (request->sampling.period && request->sampling.frequency_hz)
 		argp_error(state, "give either --frequency or --period, not both");
 	if (!request->sampling.period && !request->sampling.frequency_hz)
 		request->sampling.frequency_hz = DEFAULT_FREQUENCY_HZ;
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_event(struct argp_state *state, char *event)
 {
-	struct record_choices *chosen = state->input;
-	struct meter_request *request = &chosen->request;
-	switch (key) {
-	case 'e':
-		if (request->events || !spelling_is_single(value))
-			argp_error(state,
-				   "a recording is of one event; record again for each other");
-		request->events = value;
-		return 0;
-	case 'F':
-		request->sampling.frequency_hz =
-			option_count(state, "--frequency", value, 1, HIGHEST_FREQUENCY_HZ);
-		return 0;
-	case 'c':
-	case OPTION_COUNT:
-		request->sampling.period = option_count(state, key == 'c' ? "--period" : "--count",
-							value, 1, INT64_MAX);
-		return 0;
-	case OPTION_STACK_SIZE:
-		request->sampling.stack_size =
-			option_size_bytes(state, "--stack-size", value, KIB, MOST_STACK_BYTES);
-		return 0;
-	case 'o':
-		chosen->store_path = option_output_file(state, value);
-		return 0;
-	case 'g':
-		return 0;
-	case ARGP_KEY_END:
-		check_options(state, chosen);
-		return 0;
-	default:
-		return option_parse_shared(key, value, state, &chosen->shared);
-	}
+	if (chosen.request.events || !spelling_is_single(event))
+		argp_error(state, "a recording is of one event; record again for each other");
+	chosen.request.events = event;
 }
 
-static const struct argp parser = {
-	options,
-	parse_option,
-	"-- PROGRAM [ARGUMENT...]\n-p PID [-- PROGRAM [ARGUMENT...]]",
-	"Sample a program, its threads and its children, with whole stacks. 'perfguard report' shows the result.",
-	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
+static const struct option_row options[] = {
+	{ "event", 'e', "EVENT",
+	  "Sample this event (default: cycles, or the CPU clock if there is no PMU; when simulated, instructions)",
+	  .parse = parse_event },
+	{ "frequency", 'F', "HZ", "Take this many samples a second (default: 999)",
+	  .count = &chosen.request.sampling.frequency_hz, .least = 1,
+	  .most = HIGHEST_FREQUENCY_HZ },
+	{ "period", 'c', "N", "Take a sample each N events",
+	  .count = &chosen.request.sampling.period, .least = 1, .most = INT64_MAX },
+	{ "count", 0, "N", "The same as --period, as perf spells it",
+	  .count = &chosen.request.sampling.period, .least = 1, .most = INT64_MAX },
+	{ "pid", 'p', "PID",
+	  "Sample this running process, until it ends, PROGRAM does, or you press Ctrl-C",
+	  .pid = &chosen.request.pid },
+	STORE_OPTION(&chosen.store_path, "the recording"),
+	{ "stack-size", 0, "SIZE",
+	  "Copy this much of each stack, at most 63K (default: 32K; a bare number is KiB)",
+	  .size_bytes = &chosen.stack_bytes, .unit = KIB, .most = MOST_STACK_BYTES },
+	{ NULL, 'g', NULL, "Take stacks, as for perf; they always are" },
+	QUIET_OPTION(&chosen.is_quiet),
+	{ 0 },
 };
 
 static void print_summary(const struct recording *recording, const char *store_path)
@@ -103,19 +71,16 @@ static void print_summary(const struct recording *recording, const char *store_p
 		notice("Sample more often, with a higher -F or a lower -c, or for longer.");
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct record_choices chosen = { .store_path = DEFAULT_STORE };
-	command_parse(&record_command, argc, argv, &chosen);
-	chosen.request.command = chosen.shared.operands;
-	chosen.request.pid = chosen.shared.pid;
-	chosen.request.simulation = simulation_if_enabled(&chosen.shared.simulation);
+	chosen.request.sampling.stack_size = chosen.stack_bytes;
+	chosen.request.simulation = simulation_if_enabled(&chosen_simulation);
 	if (chosen.request.simulation && !chosen.request.events)
 		chosen.request.events = "instructions";
 	AUTO(recording_free) struct recording *recording = recording_new();
 	int status;
 	struct error *err = record_run(chosen.request, chosen.store_path, recording, &status);
-	if (!err && !chosen.shared.is_quiet)
+	if (!err && !chosen.is_quiet)
 		print_summary(recording, chosen.store_path);
 	return command_finish_as_program(err, &(struct command_ending){ status, status });
 }
@@ -123,7 +88,11 @@ static int run(int argc, char **argv)
 const struct command record_command = {
 	.name = "record",
 	.summary = "Sample where a program spends its time or events",
-	.argp = &parser,
+	.usage = "-- PROGRAM [ARGUMENT...]\n-p PID [-- PROGRAM [ARGUMENT...]]",
+	.description =
+		"Sample a program, its threads and its children, with whole stacks. 'perfguard report' shows the result.",
+	.options = { options, check_options, &simulate_options },
+	.operands = { .all = &chosen.request.command },
 	.parses_in_order = true,
 	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,

@@ -2,109 +2,66 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-#include "cli/option.h"
 #include "cli/output.h"
 #include "guard/revise/carry.h"
 #include "guard/revise/finalize.h"
 #include "model/profile/file.h"
 
-enum { OPTION_FOR = 256, OPTION_RAISE };
-
-struct refine_choices {
+static struct {
 	const char *profile_path, *output_path, *store_path;
 	VEC(char *) accepted;
-	VEC(const char *) builds;
+	text_vec builds;
 	bool may_raise, as_json;
-};
-
-static const struct argp_option options[] = {
-	{ "profile", 'p', "PROFILE", 0, "The profile to start from" },
-	{ "output", 'o', "NEW", 0, "Write the new profile here, which may be PROFILE itself" },
-	{ "accept", 'a', "WHICH", 0,
-	  "Accept incidents as normal: ids as in 3,7; or the name of their type or of a function on their stacks; or all. May be repeated" },
-	{ "raise", OPTION_RAISE, 0, 0,
-	  "Where no guard can tell an accepted incident from its type, raise that type's threshold" },
-	{ "for", OPTION_FOR, "BINARY", 0,
-	  "Carry the profile over to this build of its program. Repeat it for libraries that have moved" },
-	FORMAT_OPTION("a line for each change"),
-	{ 0 },
-};
+} chosen;
 
 // A C++ name may hold commas of its own.
-static void add_accepted(struct refine_choices *chosen, char *list)
+static void parse_accepted(struct argp_state *state, char *list)
 {
+	if (!list[strspn(list, ", ")])
+		argp_error(state, "--accept takes ids, a name, or all");
 	if (list[strspn(list, "0123456789#, ")]) {
-		vec_push(&chosen->accepted, list);
+		vec_push(&chosen.accepted, list);
 		return;
 	}
 	for (char *id; (id = strsep(&list, ", "));)
 		if (*id)
-			vec_push(&chosen->accepted, id);
+			vec_push(&chosen.accepted, id);
 }
 
-static void check_options(const struct refine_choices *chosen, struct argp_state *state)
+static void check_options(struct argp_state *state)
 {
-	if (!chosen->profile_path)
+	if (!chosen.profile_path)
 		argp_error(state, "name the profile to start from, with -p");
-	if (!chosen->output_path)
+	if (!chosen.output_path)
 		argp_error(state, "name the profile to write, with -o");
-	if (!chosen->store_path && (chosen->accepted.count || !chosen->builds.count))
+	if (!chosen.store_path && (chosen.accepted.count || !chosen.builds.count))
 		argp_error(state, "name the store that 'perfguard run' wrote");
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	struct refine_choices *chosen = state->input;
-	switch (key) {
-	case 'p':
-		chosen->profile_path = value;
-		return 0;
-	case 'o':
-		chosen->output_path = option_output_file(state, value);
-		return 0;
-	case 'a':
-		if (!value[strspn(value, ", ")])
-			argp_error(state, "--accept takes ids, a name, or all");
-		add_accepted(chosen, value);
-		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case OPTION_RAISE:
-		chosen->may_raise = true;
-		return 0;
-	case OPTION_FOR:
-		vec_push(&chosen->builds, value);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (chosen->store_path)
-			argp_error(
-				state,
-				"name one store, and put commas between ids, as in --accept 3,7");
-		chosen->store_path = value;
-		return 0;
-	case ARGP_KEY_END:
-		check_options(chosen, state);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp parser = {
-	options, parse_option, "-p PROFILE -o NEW STORE\n-p PROFILE -o NEW --for BINARY [STORE]",
-	"Improve a profile with what a store has seen, or carry it over to a new build, and print what changed.\v"
-	"No threshold is raised to hide an incident that was not accepted. Names, thresholds and \"muted\" that were set by hand stay."
+static const struct option_row options[] = {
+	{ "profile", 'p', "PROFILE", "The profile to start from", .text = &chosen.profile_path },
+	{ "output", 'o', "NEW", "Write the new profile here, which may be PROFILE itself",
+	  .output_file = &chosen.output_path },
+	{ "accept", 'a', "WHICH",
+	  "Accept incidents as normal: ids as in 3,7; or the name of their type or of a function on their stacks; or all. May be repeated",
+	  .parse = parse_accepted },
+	{ "raise", 0, NULL,
+	  "Where no guard can tell an accepted incident from its type, raise that type's threshold",
+	  .flag = &chosen.may_raise },
+	{ "for", 0, "BINARY",
+	  "Carry the profile over to this build of its program. Repeat it for libraries that have moved",
+	  .each = &chosen.builds },
+	FORMAT_OPTION(&chosen.as_json, "a line for each change"),
+	{ 0 },
 };
 
 // A file that is none of the profile's libraries is its program.
-static struct error *place_builds(const struct refine_choices *chosen,
-				  const struct profile *profile, struct build_paths *where)
+static struct error *place_builds(const struct profile *profile, struct build_paths *where)
 {
 	*where = (struct build_paths){ .is_named_by_user = true,
-				       .libraries = chosen->builds.items,
-				       .library_count = chosen->builds.count };
-	VEC_EACH(path, &chosen->builds) {
+				       .libraries = chosen.builds.items,
+				       .library_count = chosen.builds.count };
+	VEC_EACH(path, &chosen.builds) {
 		AUTO(image_free) struct image *image = NULL;
 		struct error *err = image_open(*path, &image);
 		if (err)
@@ -123,34 +80,33 @@ static struct error *place_builds(const struct refine_choices *chosen,
 	return NULL;
 }
 
-static struct error *apply_store(const struct refine_choices *chosen, struct profile *profile,
-				 const struct build_paths *where, change_vec *changes)
+static struct error *apply_store(struct profile *profile, const struct build_paths *where,
+				 change_vec *changes)
 {
 	AUTO(store_close) struct store *store = NULL;
 	AUTO(history_free) struct history *history = NULL;
-	struct error *err = store_open_to_read(chosen->store_path, &store);
+	struct error *err = store_open_to_read(chosen.store_path, &store);
 	if (!err)
-		err = history_read(store, profile, chosen->accepted.items, chosen->accepted.count,
+		err = history_read(store, profile, chosen.accepted.items, chosen.accepted.count,
 				   &history);
 	if (!err)
-		refine_profile(profile, history, where, chosen->may_raise, changes);
+		refine_profile(profile, history, where, chosen.may_raise, changes);
 	return err;
 }
 
-static struct error *revise(const struct refine_choices *chosen, struct profile *profile,
-			    change_vec *changes)
+static struct error *revise(struct profile *profile, change_vec *changes)
 {
 	struct build_paths where;
-	struct error *err = place_builds(chosen, profile, &where);
+	struct error *err = place_builds(profile, &where);
 	if (err)
 		return err;
 	refine_recall_edits(profile);
 	if (!profile->landmarks.count) // The old build may still be here to give them.
 		finalize_landmarks(profile, &(struct build_paths){ 0 });
-	if (chosen->builds.count)
+	if (chosen.builds.count)
 		err = carry_profile(profile, &where, changes);
-	if (!err && chosen->store_path)
-		err = apply_store(chosen, profile, &where, changes);
+	if (!err && chosen.store_path)
+		err = apply_store(profile, &where, changes);
 	if (!err)
 		finalize_profile(profile, &where);
 	return err;
@@ -172,32 +128,35 @@ static void print_change(const struct change *change, bool as_json)
 	json_print_line(json, stdout);
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct refine_choices chosen = { 0 };
-	command_parse(&refine_command, argc, argv, &chosen);
 	AUTO(profile_free) struct profile *profile = NULL;
 	CLEANUP(changes_free) change_vec changes = { 0 };
 	struct error *err = profile_load(chosen.profile_path, &profile);
 	if (!err)
 		err = output_check_replaceable(chosen.output_path, KIND_PROFILE);
 	if (!err)
-		err = revise(&chosen, profile, &changes);
+		err = revise(profile, &changes);
 	if (!err)
 		err = profile_save(profile, chosen.output_path);
 	for (size_t i = 0; !err && i < changes.count; i++)
 		print_change(&changes.items[i], chosen.as_json);
 	if (!err && !changes.count && !chosen.as_json)
 		puts("No type, guard or threshold needed to change.");
-	vec_free(&chosen.accepted);
-	vec_free(&chosen.builds);
 	return command_finish(err);
 }
 
 const struct command refine_command = {
 	.name = "refine",
 	.summary = "Improve a profile from a store, or carry it to a new build",
-	.argp = &parser,
+	.usage = "-p PROFILE -o NEW STORE\n-p PROFILE -o NEW --for BINARY [STORE]",
+	.description =
+		"Improve a profile with what a store has seen, or carry it over to a new build, and print what changed.\v"
+		"No threshold is raised to hide an incident that was not accepted. Names, thresholds and \"muted\" that were set by hand stay.",
+	.options = { options, check_options },
+	.operands = { .only = &chosen.store_path,
+		      .if_several =
+			      "name one store, and put commas between ids, as in --accept 3,7" },
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,

@@ -2,59 +2,19 @@
 #include "base/clock.h"
 #include "base/time_range.h"
 #include "cli/command.h"
-#include "cli/option.h"
 #include "model/store/writer.h"
 #include "report/html/html.h"
 
 #include <errno.h>
 
-enum {
-	OPTION_ANOMALIES = 256,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-	OPTION_TYPE,
-	OPTION_CAUSE,
-	OPTION_CULPRIT,
-	OPTION_HOST,
-	OPTION_UNREDACTED,
-};
+#define CAUSE_CHOICES "on-cpu|blocked|paging|preempted|stopped|unknown"
 
-struct report_choices {
+static struct {
 	struct report_options options;
-	char *debug_dir;
+	const char *format;
 	char *cited_store; // From --incident STORE:ID.
 	char **paths;	   // NULL if none is named.
-	bool as_html;
-};
-
-static const struct argp_option option_table[] = {
-	{ "format", 'f', "text|json|html|csv|pprof|trace|folded|svg", 0,
-	  "Print text (the default); JSON, a line for each incident or recording; a page to share, which also shows profiles and the JSON of diff, audit and 'detect eval'; CSV; a pprof profile; a trace for Perfetto; folded stacks; or a flame graph" },
-	{ "debug-dir", 'd', "DIR", 0,
-	  "Look here too for debug files that name stripped functions" },
-	{ "anomalies", OPTION_ANOMALIES, 0, 0, "Show only what 'perfguard detect watch' found" },
-	{ 0, 0, 0, 0,
-	  "Which incidents (--type, --cause, --culprit and --host may be repeated, and a NAME may hold * and ?):" },
-	{ "since", OPTION_SINCE, "TIME", 0,
-	  "From this time on: 15m (ago), 2025-03-01, or 2025-03-01T14:30:00Z. Without a zone it is UTC" },
-	{ "until", OPTION_UNTIL, "TIME", 0, "Up to this time, or to the end of this date" },
-	{ "type", OPTION_TYPE, "NAME", 0, "Of this type, or untyped, or backlog" },
-	{ "cause", OPTION_CAUSE, "on-cpu|blocked|paging|preempted|stopped|unknown", 0,
-	  "With this cause" },
-	{ "culprit", OPTION_CULPRIT, "NAME", 0, "Held by this function, or FILE!function" },
-	{ "host", OPTION_HOST, "NAME", 0, "From this host" },
-	{ "incident", 'i', "[STORE:]ID", 0, "Just this one, in full, as text for a bug report" },
-	{ "unredacted", OPTION_UNREDACTED, 0, 0,
-	  "With --incident, also give the host, the peer and paths" },
-	{ 0, 0, 0, 0, "For recordings:" },
-	{ "recording", 'r', "WHICH", 0,
-	  "Show no incidents, but this recording: a number, last or all" },
-	{ "event", 'e', "EVENT", 0, "Show only the samples of this event" },
-	{ "top", 'n', "N", 0,
-	  "Show the N hottest functions (default: 20; in JSON and CSV, all), or N hosts of each culprit (default: 10)" },
-	{ "annotate", 'a', "FUNCTION", 0, "Show the samples of each instruction in this function" },
-	{ 0 },
-};
+} chosen = { .format = "text" };
 
 static struct time_range parse_time(struct argp_state *state, const char *option, const char *text)
 {
@@ -67,55 +27,63 @@ static struct time_range parse_time(struct argp_state *state, const char *option
 	return range;
 }
 
-static unsigned parse_causes(struct argp_state *state, const char *list)
+static void parse_since(struct argp_state *state, char *text)
 {
-	AUTO_FREE char *lower = text_to_lower(xstrdup(list));
-	unsigned causes = 0;
-	for (char *rest = lower, *word; (word = strsep(&rest, ","));) {
-		option_check_choice(state, "--cause", word);
-		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-			if (strcmp(word, cause_name(cause)) == 0)
-				causes |= 1U << cause;
-	}
-	return causes;
+	chosen.options.filter.has_since = true;
+	chosen.options.filter.since_ns = parse_time(state, "--since", text).first_ns;
 }
 
-static void parse_incident(struct argp_state *state, struct report_choices *chosen,
-			   const char *text)
+static void parse_until(struct argp_state *state, char *text)
+{
+	chosen.options.filter.has_until = true;
+	chosen.options.filter.until_ns = parse_time(state, "--until", text).last_ns;
+}
+
+static void parse_causes(struct argp_state *state, char *list)
+{
+	AUTO_FREE char *lower = text_to_lower(xstrdup(list));
+	for (char *rest = lower, *word; (word = strsep(&rest, ","));) {
+		option_check_choice(state, "--cause", word, CAUSE_CHOICES);
+		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+			if (strcmp(word, cause_name(cause)) == 0)
+				chosen.options.filter.causes |= 1U << cause;
+	}
+}
+
+static void parse_incident(struct argp_state *state, char *text)
 {
 	const char *colon = strrchr(text, ':');
-	free(chosen->cited_store);
-	chosen->cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
-	if (!option_read_id(colon ? colon + 1 : text, INT64_MAX, &chosen->options.filter.id))
+	free(chosen.cited_store);
+	chosen.cited_store = colon ? xasprintf("%.*s", (int)(colon - text), text) : NULL;
+	if (!option_read_id(colon ? colon + 1 : text, INT64_MAX, &chosen.options.filter.id))
 		argp_error(state, "--incident takes one id, such as 7 or web1.db:7");
 }
 
-static int64_t parse_recording(struct argp_state *state, const char *text)
+static void parse_recording(struct argp_state *state, char *text)
 {
 	if (strcmp(text, "last") == 0)
-		return RECORDING_LAST;
-	if (strcmp(text, "all") == 0)
-		return RECORDING_ALL;
-	int64_t id = 0;
-	if (!option_read_id(text, INT64_MAX, &id))
+		chosen.options.recording = RECORDING_LAST;
+	else if (strcmp(text, "all") == 0)
+		chosen.options.recording = RECORDING_ALL;
+	else if (!option_read_id(text, INT64_MAX, &chosen.options.recording))
 		argp_error(state, "--recording takes a number, last or all");
-	return id;
 }
 
-// In full, since libdw takes a relative path as beside the module. The result is the caller's.
-static char *parse_debug_dir(struct argp_state *state, const char *path)
+// In full, since libdw takes a relative path as beside the module.
+static void parse_debug_dir(struct argp_state *state, char *path)
 {
+	static char full[PATH_MAX];
 	AUTO_FREE char *folder = xasprintf("%s/", path); // So that a file is refused.
-	char *full = realpath(*path ? folder : path, NULL);
-	if (!full)
+	chosen.options.debug_dir = realpath(*path ? folder : path, full);
+	if (!chosen.options.debug_dir)
 		argp_failure(state, EXIT_ERROR, errno, "cannot use --debug-dir %s", path);
-	return full;
 }
 
-static void check_together(struct argp_state *state, const struct report_options *options)
+static void check_options(struct argp_state *state)
 {
+	const struct report_options *options = &chosen.options;
 	const struct filter *filter = &options->filter;
-	bool is_text = options->format == report_format_named("text");
+	bool is_text = strcmp(chosen.format, "text") == 0;
 	if (options->annotated && !is_text)
 		argp_error(state, "--annotate prints text, and takes no other --format");
 	if (options->is_unredacted && !(filter->id && is_text))
@@ -132,101 +100,65 @@ static void check_together(struct argp_state *state, const struct report_options
 		argp_error(state, "filters do not apply to --anomalies");
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	struct report_choices *chosen = state->input;
-	struct report_options *options = &chosen->options;
-	struct filter *filter = &options->filter;
-	switch (key) {
-	case 'f':
-		option_check_choice(state, "--format", value);
-		options->format = report_format_named(value);
-		chosen->as_html = strcmp(value, "html") == 0;
-		return 0;
-	case 'd':
-		free(chosen->debug_dir);
-		options->debug_dir = chosen->debug_dir = parse_debug_dir(state, value);
-		return 0;
-	case 'r':
-		options->recording = parse_recording(state, value);
-		return 0;
-	case 'e':
-		options->event = value;
-		return 0;
-	case 'n':
-		options->top = option_count(state, "--top", value, 1, INT64_MAX);
-		return 0;
-	case 'a':
-		options->annotated = value;
-		return 0;
-	case OPTION_ANOMALIES:
-		options->wants_anomalies = true;
-		return 0;
-	case OPTION_SINCE:
-		filter->has_since = true;
-		filter->since_ns = parse_time(state, "--since", value).first_ns;
-		return 0;
-	case OPTION_UNTIL:
-		filter->has_until = true;
-		filter->until_ns = parse_time(state, "--until", value).last_ns;
-		return 0;
-	case OPTION_TYPE:
-		vec_push(&filter->types, value);
-		return 0;
-	case OPTION_CAUSE:
-		filter->causes |= parse_causes(state, value);
-		return 0;
-	case OPTION_CULPRIT:
-		vec_push(&filter->culprits, value);
-		return 0;
-	case OPTION_HOST:
-		vec_push(&filter->hosts, value);
-		return 0;
-	case 'i':
-		parse_incident(state, chosen, value);
-		return 0;
-	case OPTION_UNREDACTED:
-		options->is_unredacted = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		chosen->paths = option_take_rest(state);
-		return 0;
-	case ARGP_KEY_END:
-		check_together(state, options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp parser = {
-	option_table, parse_option, "[STORE|PERF.DATA...]",
-	"List the incidents in stores, of one host or many, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
-	"The default STORE is " DEFAULT_STORE
-	", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
-	"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more."
+static const struct option_row option_rows[] = {
+	{ "format", 'f', "text|json|html|csv|pprof|trace|folded|svg",
+	  "Print text (the default); JSON, a line for each incident or recording; a page to share, which also shows profiles and the JSON of diff, audit and 'detect eval'; CSV; a pprof profile; a trace for Perfetto; folded stacks; or a flame graph",
+	  .choice = &chosen.format },
+	{ "debug-dir", 'd', "DIR", "Look here too for debug files that name stripped functions",
+	  .parse = parse_debug_dir },
+	{ "anomalies", 0, NULL, "Show only what 'perfguard detect watch' found",
+	  .flag = &chosen.options.wants_anomalies },
+	{ .help = "Which incidents (--type, --cause, --culprit and --host may be repeated, and a NAME may hold * and ?):" },
+	{ "since", 0, "TIME",
+	  "From this time on: 15m (ago), 2025-03-01, or 2025-03-01T14:30:00Z. Without a zone it is UTC",
+	  .parse = parse_since },
+	{ "until", 0, "TIME", "Up to this time, or to the end of this date", .parse = parse_until },
+	{ "type", 0, "NAME", "Of this type, or untyped, or backlog",
+	  .each = &chosen.options.filter.types },
+	{ "cause", 0, CAUSE_CHOICES, "With this cause", .parse = parse_causes },
+	{ "culprit", 0, "NAME", "Held by this function, or FILE!function",
+	  .each = &chosen.options.filter.culprits },
+	{ "host", 0, "NAME", "From this host", .each = &chosen.options.filter.hosts },
+	{ "incident", 'i', "[STORE:]ID", "Just this one, in full, as text for a bug report",
+	  .parse = parse_incident },
+	{ "unredacted", 0, NULL, "With --incident, also give the host, the peer and paths",
+	  .flag = &chosen.options.is_unredacted },
+	{ .help = "For recordings:" },
+	{ "recording", 'r', "WHICH", "Show no incidents, but this recording: a number, last or all",
+	  .parse = parse_recording },
+	{ "event", 'e', "EVENT", "Show only the samples of this event",
+	  .text = &chosen.options.event },
+	{ "top", 'n', "N",
+	  "Show the N hottest functions (default: 20; in JSON and CSV, all), or N hosts of each culprit (default: 10)",
+	  .count = &chosen.options.top, .least = 1, .most = INT64_MAX },
+	{ "annotate", 'a', "FUNCTION", "Show the samples of each instruction in this function",
+	  .text = &chosen.options.annotated },
+	{ 0 },
 };
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct report_choices chosen = { .options.format = report_format_named("text") };
-	command_parse(&report_command, argc, argv, &chosen);
-	AUTO_FREE char *debug_dir = chosen.debug_dir;
-	AUTO_FREE char *cited_store = chosen.cited_store;
-	char *only_path[] = { cited_store ?: DEFAULT_STORE, NULL };
-	chosen.options.paths = chosen.paths && !cited_store ? chosen.paths : only_path;
-	while (chosen.options.paths[chosen.options.path_count])
-		chosen.options.path_count++;
-	struct error *err =
-		(chosen.as_html ? html_write_report : report_write)(&chosen.options, stdout);
-	filter_free(&chosen.options.filter);
-	return command_finish(err);
+	struct report_options options = chosen.options;
+	char *only_path[] = { chosen.cited_store ?: DEFAULT_STORE, NULL };
+	options.paths = chosen.paths && !chosen.cited_store ? chosen.paths : only_path;
+	while (options.paths[options.path_count])
+		options.path_count++;
+	options.format = report_format_named(chosen.format);
+	bool as_html = strcmp(chosen.format, "html") == 0;
+	return command_finish((as_html ? html_write_report : report_write)(&options, stdout));
 }
 
 const struct command report_command = {
 	.name = "report",
 	.summary = "Explain incidents and recordings",
-	.argp = &parser,
+	.usage = "[STORE|PERF.DATA...]",
+	.description =
+		"List the incidents in stores, of one host or many, grouped by culprit, the costliest first, and the hot functions of the last recording.\v"
+		"The default STORE is " DEFAULT_STORE
+		", and - reads what 'perf record -o -' writes. A store may be read while it is being written. "
+		"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more.",
+	.options = { option_rows, check_options },
+	.operands = { .all = &chosen.paths },
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,

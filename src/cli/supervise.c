@@ -1,6 +1,5 @@
 // The command that the agent of an injected program runs. It is not for people, and is not listed.
 #include "cli/command.h"
-#include "cli/option.h"
 #include "cli/outlets.h"
 #include "guard/enter/inject/coverage.h"
 #include "guard/enter/inject/rewrite.h"
@@ -10,37 +9,24 @@
 
 #include <stdio.h>
 
-struct supervise_choices {
+static struct {
 	pid_t pid;
 	const char *store_path;
-};
+} chosen;
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_pid(struct argp_state *state, char *word)
 {
-	struct supervise_choices *chosen = state->input;
-	switch (key) {
-	case ARGP_KEY_ARG:
-		chosen->pid = option_pid(state, "supervise", value);
-		// Taken here, since a store's name may start with a dash.
-		if (state->next == state->argc - 1)
-			chosen->store_path = state->argv[state->next++];
-		return 0;
-	case ARGP_KEY_END:
-		if (!chosen->store_path)
-			argp_error(state,
-				   "only an injected program runs this, with its ID and a store");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	chosen.pid = option_pid(state, "supervise", word);
+	// Taken here, since a store's name may start with a dash.
+	if (state->next == state->argc - 1)
+		chosen.store_path = state->argv[state->next++];
 }
 
-static const struct argp parser = {
-	NULL,
-	parse_option,
-	"PID STORE",
-	"Supervise an injected program. Its agent runs this, and nobody else need.",
-};
+static void check_options(struct argp_state *state)
+{
+	if (!chosen.store_path)
+		argp_error(state, "only an injected program runs this, with its ID and a store");
+}
 
 static struct error *read_built_in_profile(const char *path, struct profile **out)
 {
@@ -58,10 +44,8 @@ static struct error *read_built_in_profile(const char *path, struct profile **ou
 }
 
 // Prints the value of AGENT_VARIABLE once the supervisor is ready.
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct supervise_choices chosen = { 0 };
-	command_parse(&supervise_command, argc, argv, &chosen);
 	AUTO_FREE char *path = xasprintf("/proc/%d/exe", chosen.pid);
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = read_built_in_profile(path, &profile);
@@ -71,8 +55,7 @@ static int run(int argc, char **argv)
 	sigset_t all; // The supervisor reads those that it wants from a descriptor.
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	struct outlets outlets = { 0 };
-	AUTO_VEC sink_vec sinks = outlets_list_sinks(&outlets, false);
+	AUTO_VEC sink_vec sinks = outlets_list_sinks(false);
 	const struct supervisor_options options = {
 		.executable = path,
 		.profile = profile,
@@ -93,7 +76,10 @@ static int run(int argc, char **argv)
 
 const struct command supervise_command = {
 	.name = "supervise",
-	.argp = &parser,
+	.usage = "PID STORE",
+	.description = "Supervise an injected program. Its agent runs this, and nobody else need.",
+	.options = { .check = check_options },
+	.operands = { .parse = parse_pid },
 	.parses_in_order = true,
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,

@@ -2,28 +2,10 @@
 #include "model/store/writer.h"
 #include "report/top/screen.h"
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	if (key != ARGP_KEY_ARG)
-		return ARGP_ERR_UNKNOWN;
-	if (state->arg_num)
-		argp_error(state, "name one store; 'perfguard report' takes several");
-	char **store_path = state->input;
-	*store_path = value;
-	return 0;
-}
+static const char *store_path = DEFAULT_STORE;
 
-static const struct argp parser = {
-	NULL, parse_option, "[STORE]",
-	"Show each type's rate, latency and threshold, the units that are overrunning now, and recent incidents.\v"
-	"The default STORE is " DEFAULT_STORE
-	". Up and Down choose an incident, and Enter opens it; t shows all types; w takes percentiles of the whole run; q goes back, or quits."
-};
-
-static int run(int argc, char **argv)
+static int run(void)
 {
-	char *store_path = DEFAULT_STORE;
-	command_parse(&top_command, argc, argv, &store_path);
 	if (isatty(STDOUT_FILENO) && isatty(STDIN_FILENO))
 		return command_finish(screen_show(store_path));
 	struct error *err = error_new("top needs a terminal, and standard %s is not one",
@@ -35,7 +17,13 @@ static int run(int argc, char **argv)
 const struct command top_command = {
 	.name = "top",
 	.summary = "Watch a guarded program live",
-	.argp = &parser,
+	.usage = "[STORE]",
+	.description =
+		"Show each type's rate, latency and threshold, the units that are overrunning now, and recent incidents.\v"
+		"The default STORE is " DEFAULT_STORE
+		". Up and Down choose an incident, and Enter opens it; t shows all types; w takes percentiles of the whole run; q goes back, or quits.",
+	.operands = { .only = &store_path,
+		      .if_several = "name one store; 'perfguard report' takes several" },
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,
 	.run = run,

@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/notice.h"
 #include "cli/detect/detect.h"
-#include "cli/option.h"
 #include "cli/output.h"
 #include "counters/detect/collection.h"
 #include "counters/detect/input.h"
@@ -14,61 +13,45 @@
 #define DEFAULT_SAMPLES "perfguard-samples.csv"
 #define FLUSH_NS NS_PER_S
 
-enum { OPTION_SOFTWARE = 256 };
-
-struct collect_choices {
-	struct shared_choices shared;
+static struct {
+	char *events, **command;
 	struct collection_options wanted;
 	const char *output_path;
-};
+	bool is_quiet;
+} chosen = { .output_path = DEFAULT_SAMPLES };
 
-static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0,
-	  "Write the samples here (default: " DEFAULT_SAMPLES "; - is standard output)" },
-	{ "event", 'e', "EVENTS", 0, "Count these events (default: " CONTROL_FLOW_EVENTS ")" },
-	{ "period", 'c', "[EVENT=]N", 0,
-	  "Take a sample each N of EVENT (default: instructions=524288; on a timer, task-clock=5000000, in ns)" },
-	{ "software", OPTION_SOFTWARE, 0, 0, "Use software events on a timer: " TIMER_EVENTS },
-	QUIET_OPTION,
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_period(struct argp_state *state, char *text)
 {
-	struct collect_choices *chosen = state->input;
-	switch (key) {
-	case 'o':
-		chosen->output_path = option_output_stream(state, value);
-		return 0;
-	case 'c': {
-		char *equals = strrchr(value, '=');
-		chosen->wanted.period = option_count(state, "--period", equals ? equals + 1 : value,
-						     1, LONGEST_PERIOD);
-		chosen->wanted.period_event = equals ? value : NULL;
-		if (equals)
-			*equals = '\0';
-		return 0;
-	}
-	case OPTION_SOFTWARE:
-		chosen->wanted.wants_software = true;
-		return 0;
-	case ARGP_KEY_END:
-		option_need_program(state, chosen->shared.operands);
-		chosen->wanted.events = chosen->shared.events;
-		chosen->wanted.simulation = chosen->shared.simulation;
-		if (chosen->wanted.wants_software && chosen->wanted.simulation.is_enabled)
-			argp_error(state, "give either --software or --simulate, not both");
-		return 0;
-	default:
-		return option_parse_shared(key, value, state, &chosen->shared);
-	}
+	char *equals = strrchr(text, '=');
+	chosen.wanted.period =
+		option_count(state, "--period", equals ? equals + 1 : text, 1, LONGEST_PERIOD);
+	chosen.wanted.period_event = equals ? text : NULL;
+	if (equals)
+		*equals = '\0';
 }
 
-static const struct argp parser = {
-	options, parse_option, "-- PROGRAM [ARGUMENT...]",
-	"Sample each thread's counts, for 'perfguard detect train' or 'perfguard detect score'.\v"
-	"It uses the CPU's events if it has them all, and otherwise the simulated PMU.",
-	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } }
+static void check_options(struct argp_state *state)
+{
+	option_need_program(state, chosen.command);
+	chosen.wanted.events = chosen.events;
+	chosen.wanted.simulation = chosen_simulation;
+	if (chosen.wanted.wants_software && chosen.wanted.simulation.is_enabled)
+		argp_error(state, "give either --software or --simulate, not both");
+}
+
+static const struct option_row options[] = {
+	{ "output", 'o', "FILE",
+	  "Write the samples here (default: " DEFAULT_SAMPLES "; - is standard output)",
+	  .output_stream = &chosen.output_path },
+	{ "event", 'e', "EVENTS", "Count these events (default: " CONTROL_FLOW_EVENTS ")",
+	  .list = &chosen.events },
+	{ "period", 'c', "[EVENT=]N",
+	  "Take a sample each N of EVENT (default: instructions=524288; on a timer, task-clock=5000000, in ns)",
+	  .parse = parse_period },
+	{ "software", 0, NULL, "Use software events on a timer: " TIMER_EVENTS,
+	  .flag = &chosen.wanted.wants_software },
+	QUIET_OPTION(&chosen.is_quiet),
+	{ 0 },
 };
 
 struct sample_file {
@@ -127,32 +110,31 @@ static void summarise(const struct sample_file *written, const char *path, bool 
 		       COUNT(written->lost), COUNT(written->throttles));
 }
 
-static struct error *collect(const struct collect_choices *chosen, struct command_ending *ending)
+static struct error *collect(struct command_ending *ending)
 {
 	AUTO_COLLECTION struct collection collection = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
 	AUTO_FREE char *program = NULL;
-	struct error *err = exec_find(*chosen->shared.operands, &program, &ending->failure_status);
+	struct error *err = exec_find(*chosen.command, &program, &ending->failure_status);
 	if (!err)
-		err = output_open(chosen->output_path, STDOUT_FILENO, chosen->shared.operands,
-				  &output);
+		err = output_open(chosen.output_path, STDOUT_FILENO, chosen.command, &output);
 	if (!err)
-		err = collection_choose(&chosen->wanted, &collection);
+		err = collection_choose(&chosen.wanted, &collection);
 	if (err)
 		return err;
-	if (!chosen->shared.is_quiet)
+	if (!chosen.is_quiet)
 		collection_announce(&collection);
 	origin_warn_of_untrusted(&collection.origin);
 	struct sample_file written = { output.stream, clock_now_ns() };
 	struct meter_request request = collection_request(
-		&collection, chosen->shared.operands,
+		&collection, chosen.command,
 		(struct sample_sink){ &written, write_sample, .lost = &written.lost,
 				      .throttles = &written.throttles });
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);
 	if (err)
 		return err;
-	write_header(&collection, *chosen->shared.operands, output_begin(&output));
+	write_header(&collection, *chosen.command, output_begin(&output));
 	for (bool has_ended = false; !err && !has_ended;) {
 		err = meter_wait(meter, FLUSH_NS, &has_ended);
 		error_free(output_flush(&output)); // The program runs on, and the failure is kept.
@@ -160,25 +142,26 @@ static struct error *collect(const struct collect_choices *chosen, struct comman
 	err = err ?: output_flush(&output);
 	if (err)
 		return err;
-	summarise(&written, output.name, chosen->shared.is_quiet);
+	summarise(&written, output.name, chosen.is_quiet);
 	ending->wait_status = meter_wait_status(meter);
 	return NULL;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct collect_choices chosen = { .output_path = DEFAULT_SAMPLES };
-	command_parse(&detect_collect_command, argc, argv, &chosen);
 	struct command_ending ending = { EXIT_OWN_FAILURE };
-	struct error *err = collect(&chosen, &ending);
-	free(chosen.shared.events);
-	return command_finish_as_program(err, &ending);
+	return command_finish_as_program(collect(&ending), &ending);
 }
 
 const struct command detect_collect_command = {
 	.name = "collect",
 	.summary = "Sample a program's counts into a file",
-	.argp = &parser,
+	.usage = "-- PROGRAM [ARGUMENT...]",
+	.description =
+		"Sample each thread's counts, for 'perfguard detect train' or 'perfguard detect score'.\v"
+		"It uses the CPU's events if it has them all, and otherwise the simulated PMU.",
+	.options = { options, check_options, &simulate_options },
+	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
 	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,

@@ -8,16 +8,12 @@ static const struct command *const commands[] = { &detect_collect_command,
 						  &detect_returns_command,
 						  NULL };
 
-static const struct argp parser = {
-	.args_doc = "COMMAND [OPTION...] [ARGUMENT...]",
-	.doc = "Learn a healthy program's counts, and tell when its behaviour changes. "
-	       "This is a signal, not a security boundary.",
-};
-
 const struct command detect_command = {
 	.name = "detect",
 	.summary = "Tell when a program's counts become abnormal",
-	.argp = &parser,
+	.usage = "COMMAND [OPTION...] [ARGUMENT...]",
+	.description = "Learn a healthy program's counts, and tell when its behaviour changes. "
+		       "This is a signal, not a security boundary.",
 	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

@@ -3,7 +3,8 @@
 #include "cli/command.h"
 
 // clang-format off
-#define MODEL_OPTION { "model", 'm', "MODEL", 0, "The model that 'perfguard detect train' wrote" }
+#define MODEL_OPTION(field) \
+	{ "model", 'm', "MODEL", "The model that 'perfguard detect train' wrote", .text = (field) }
 // clang-format on
 #define SAMPLES_HELP                                                                     \
 	"A FILE is from 'perfguard detect collect' or 'perf stat -I', or is CSV with a " \

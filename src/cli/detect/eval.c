@@ -1,71 +1,39 @@
 #include "cli/detect/detect.h"
 #include "cli/detect/outcome.h"
 #include "cli/detect/training.h"
-#include "cli/option.h"
 #include "counters/detect/input.h"
 
-enum { OPTION_TRAIN = 256, OPTION_HEALTHY, OPTION_ABNORMAL, OPTION_SPLIT };
+enum file_list { LIST_NONE, LIST_TRAIN, LIST_HEALTHY, LIST_ABNORMAL };
 
 struct named_file {
 	const char *path;
-	int option; // That which it followed, or 0.
+	enum file_list list; // By the option that it followed.
 };
 
-struct eval_choices {
+static struct {
 	VEC(struct named_file) files;
-	int list_option;
-	enum outcome_split split;
+	int list; // Of the files that come next.
+	const char *split;
 	bool as_json;
-	struct training_settings settings;
-};
+} chosen;
 
-static const struct argp_option options[] = {
-	{ "healthy", OPTION_HEALTHY, 0, 0, "The files that follow are of healthy runs" },
-	{ "abnormal", OPTION_ABNORMAL, 0, 0, "The files that follow are of abnormal runs" },
-	{ "train", OPTION_TRAIN, 0, 0,
-	  "Train on the files that follow, and not on half of the healthy ones" },
-	{ "split", OPTION_SPLIT, "run|program", 0,
-	  "Halve the healthy data by run, or by program (the default if there are several). A split by row would flatter the model" },
-	FORMAT_OPTION("the whole result on one line"),
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_file(struct argp_state *state, char *path)
 {
-	struct eval_choices *chosen = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &chosen->settings;
-		return 0;
-	case OPTION_TRAIN:
-	case OPTION_HEALTHY:
-	case OPTION_ABNORMAL:
-		chosen->list_option = key;
-		return 0;
-	case OPTION_SPLIT:
-		option_check_choice(state, "--split", value);
-		chosen->split = strcmp(value, "run") == 0 ? SPLIT_BY_RUN : SPLIT_BY_PROGRAM;
-		return 0;
-	case 'f':
-		chosen->as_json = option_is_json(state, value);
-		return 0;
-	case ARGP_KEY_ARG:
-		vec_push(&chosen->files, { value, chosen->list_option });
-		return 0;
-	case ARGP_KEY_NO_ARGS:
-		argp_error(state, "name files of samples, after --healthy and after --abnormal");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	vec_push(&chosen.files, { path, chosen.list });
 }
 
-static const struct argp parser = {
-	options, parse_option, "[--train FILE...] --healthy FILE... --abnormal FILE...\nFILE...",
-	"Train on some healthy runs, and measure how well the model tells the "
-	"others from abnormal ones.\v" SAMPLES_HELP
-	" One that follows no option needs a column 'label'.",
-	(const struct argp_child[]){ { &training_argp }, { 0 } }
+static const struct option_row options[] = {
+	{ "healthy", 0, NULL, "The files that follow are of healthy runs", .mode = &chosen.list,
+	  .value = LIST_HEALTHY },
+	{ "abnormal", 0, NULL, "The files that follow are of abnormal runs", .mode = &chosen.list,
+	  .value = LIST_ABNORMAL },
+	{ "train", 0, NULL, "Train on the files that follow, and not on half of the healthy ones",
+	  .mode = &chosen.list, .value = LIST_TRAIN },
+	{ "split", 0, "run|program",
+	  "Halve the healthy data by run, or by program (the default if there are several). A split by row would flatter the model",
+	  .choice = &chosen.split },
+	FORMAT_OPTION(&chosen.as_json, "the whole result on one line"),
+	{ 0 },
 };
 
 typedef VEC(bool) flag_vec;
@@ -73,8 +41,8 @@ typedef VEC(bool) flag_vec;
 static struct error *add_file(const struct named_file *file, struct dataset *data,
 			      flag_vec *is_training)
 {
-	enum label given = file->option ? LABEL_HEALTHY : LABEL_NONE;
-	if (file->option == OPTION_ABNORMAL)
+	enum label given = file->list ? LABEL_HEALTHY : LABEL_NONE;
+	if (file->list == LIST_ABNORMAL)
 		given = LABEL_ABNORMAL;
 	struct error *err = input_add(file->path, given, data);
 	while (!err && is_training->count < data->runs.count) {
@@ -83,64 +51,68 @@ static struct error *add_file(const struct named_file *file, struct dataset *dat
 			return error_hint(
 				error_new("%s has no label", file->path),
 				"Put --healthy or --abnormal before it, or give it a column 'label'.");
-		vec_push(is_training, file->option == OPTION_TRAIN && label == LABEL_HEALTHY);
+		vec_push(is_training, file->list == LIST_TRAIN && label == LABEL_HEALTHY);
 	}
 	return err;
 }
 
-static struct error *read_and_split(const struct eval_choices *chosen, struct dataset *data,
-				    flag_vec *is_training, enum outcome_split *split)
+static struct error *read_and_split(struct dataset *data, flag_vec *is_training,
+				    enum outcome_split *split)
 {
-	*split = chosen->split;
-	VEC_EACH(file, &chosen->files) {
+	bool names_training = false;
+	VEC_EACH(file, &chosen.files) {
 		struct error *err = add_file(file, data, is_training);
 		if (err)
 			return err;
-		if (file->option == OPTION_TRAIN)
-			*split = SPLIT_AS_GIVEN;
+		names_training |= file->list == LIST_TRAIN;
 	}
-	if (*split == SPLIT_AS_GIVEN)
+	if (names_training) {
+		*split = SPLIT_AS_GIVEN;
 		return NULL;
-	if (*split == SPLIT_BY_DEFAULT)
-		*split = evaluate_count_programs(data) > 1 ? SPLIT_BY_PROGRAM : SPLIT_BY_RUN;
-	return evaluate_split(data, *split == SPLIT_BY_PROGRAM, is_training->items);
+	}
+	bool by_program = chosen.split ? strcmp(chosen.split, "program") == 0
+				       : evaluate_count_programs(data) > 1;
+	*split = by_program ? SPLIT_BY_PROGRAM : SPLIT_BY_RUN;
+	return evaluate_split(data, by_program, is_training->items);
 }
 
-static struct error *eval(const struct eval_choices *chosen)
+static struct error *eval(void)
 {
 	AUTO_DATASET struct dataset data = { 0 };
 	AUTO_VEC flag_vec is_training = { 0 };
 	AUTO(model_free) struct model *model = NULL;
 	struct eval_outcome outcome = { 0 };
-	struct error *err = read_and_split(chosen, &data, &is_training, &outcome.split);
+	struct error *err = read_and_split(&data, &is_training, &outcome.split);
 	if (!err)
 		err = evaluate_check_split(&data, is_training.items);
 	if (!err)
-		err = train_model(&data, is_training.items, &chosen->settings, &model,
+		err = train_model(&data, is_training.items, &chosen_training, &model,
 				  &outcome.training);
 	if (!err)
 		err = evaluate(model, &data, is_training.items, &outcome.result);
 	if (err)
 		return err;
 	outcome.model = model;
-	training_warn(model, &chosen->settings, &outcome.training);
-	(chosen->as_json ? outcome_print_json : outcome_print_text)(&outcome);
+	training_warn(model, &outcome.training);
+	(chosen.as_json ? outcome_print_json : outcome_print_text)(&outcome);
 	return NULL;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct eval_choices chosen = { .settings = DEFAULT_TRAINING };
-	command_parse(&detect_eval_command, argc, argv, &chosen);
-	struct error *err = eval(&chosen);
-	vec_free(&chosen.files);
-	return command_finish(err);
+	return command_finish(eval());
 }
 
 const struct command detect_eval_command = {
 	.name = "eval",
 	.summary = "Measure how well a model tells abnormal runs from healthy ones",
-	.argp = &parser,
+	.usage = "[--train FILE...] --healthy FILE... --abnormal FILE...\nFILE...",
+	.description = "Train on some healthy runs, and measure how well the model tells the "
+		       "others from abnormal ones.\v" SAMPLES_HELP
+		       " One that follows no option needs a column 'label'.",
+	.options = { options, .next = &training_options },
+	.operands = { .parse = parse_file,
+		      .if_none = "name files of samples, after --healthy and after --abnormal" },
 	.parses_in_order = true,
 	.error_status = EXIT_ERROR,
 	.exits = EXITS_0_OR_2,

@@ -3,7 +3,7 @@
 #include "counters/detect/evaluate.h"
 #include "counters/detect/train.h"
 
-enum outcome_split { SPLIT_BY_DEFAULT, SPLIT_BY_RUN, SPLIT_BY_PROGRAM, SPLIT_AS_GIVEN };
+enum outcome_split { SPLIT_BY_RUN, SPLIT_BY_PROGRAM, SPLIT_AS_GIVEN };
 
 struct eval_outcome {
 	const struct model *model;

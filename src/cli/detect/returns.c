@@ -1,5 +1,4 @@
 #include "cli/detect/detect.h"
-#include "cli/option.h"
 #include "cli/output.h"
 #include "counters/detect/return_report.h"
 #include "counters/record/resolver.h"
@@ -8,7 +7,6 @@
 
 #include <sys/wait.h>
 
-enum { OPTION_RULE = 256, OPTION_SUMMARY };
 enum { DEFAULT_MISSES = 6, INSTRUCTIONS_FOR_EACH_MISS = 6 };
 enum { MOST_WITHIN = 1000000, MOST_NUMBERS = 16 };
 
@@ -17,27 +15,12 @@ struct number_list {
 	unsigned values[MOST_NUMBERS];
 };
 
-struct returns_choices {
-	struct shared_choices shared;
+static struct {
+	char **command;
 	struct number_list misses, within;
-	bool wants_plain, wants_corrected, only_summary;
-	const char *event, *output_path;
-};
-
-static const struct argp_option options[] = {
-	{ "misses", 'm', "N[,N...]", 0, "Flag this many mispredicted returns (default: 6)" },
-	{ "within", 't', "N[,N...]", 0,
-	  "Flag them only within this many instructions (default: 6 for each)" },
-	{ "rule", OPTION_RULE, "corrected|plain|both", 0,
-	  "The corrected rule, which is the default, allows for overcount and skid" },
-	{ "event", 'e', "EVENT", 0,
-	  "Take this event for mispredicted returns, and not this CPU's usual one" },
-	{ "output", 'o', "FILE", 0,
-	  "Write the findings here (default: standard output, which the program shares)" },
-	FORMAT_OPTION("a line for each finding and each rule"),
-	{ "summary", OPTION_SUMMARY, 0, 0, "Leave out the single findings" },
-	{ 0 },
-};
+	bool as_json, only_summary;
+	const char *rule, *event, *output_path;
+} chosen = { .misses = { 1, { DEFAULT_MISSES } }, .rule = "corrected" };
 
 static struct number_list parse_list(struct argp_state *state, const char *option, char *text,
 				     unsigned most)
@@ -52,77 +35,68 @@ static struct number_list parse_list(struct argp_state *state, const char *optio
 	return list;
 }
 
-static void check_options(struct argp_state *state, const struct returns_choices *chosen)
+static void check_options(struct argp_state *state)
 {
-	option_need_program(state, chosen->shared.operands);
-	for (size_t m = 0; m < chosen->misses.count; m++)
-		for (size_t t = 0; t < chosen->within.count; t++)
-			if (chosen->within.values[t] < chosen->misses.values[m])
+	option_need_program(state, chosen.command);
+	for (size_t m = 0; m < chosen.misses.count; m++)
+		for (size_t t = 0; t < chosen.within.count; t++)
+			if (chosen.within.values[t] < chosen.misses.values[m])
 				argp_error(
 					state,
 					"%u returns cannot come within %u instructions; raise --within",
-					chosen->misses.values[m], chosen->within.values[t]);
+					chosen.misses.values[m], chosen.within.values[t]);
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_misses(struct argp_state *state, char *text)
 {
-	struct returns_choices *chosen = state->input;
-	switch (key) {
-	case 'm':
-		chosen->misses = parse_list(state, "--misses", value, MAX_WINDOW_MISSES);
-		return 0;
-	case 't':
-		chosen->within = parse_list(state, "--within", value, MOST_WITHIN);
-		return 0;
-	case 'e':
-		if (!spelling_is_single(value))
-			argp_error(state, "--event takes one event");
-		chosen->event = value;
-		return 0;
-	case 'o':
-		chosen->output_path = option_output_stream(state, value);
-		return 0;
-	case OPTION_RULE:
-		option_check_choice(state, "--rule", value);
-		chosen->wants_plain = strcmp(value, "corrected") != 0;
-		chosen->wants_corrected = strcmp(value, "plain") != 0;
-		return 0;
-	case OPTION_SUMMARY:
-		chosen->only_summary = true;
-		return 0;
-	case ARGP_KEY_END:
-		check_options(state, chosen);
-		return 0;
-	default:
-		return option_parse_shared(key, value, state, &chosen->shared);
-	}
+	chosen.misses = parse_list(state, "--misses", text, MAX_WINDOW_MISSES);
 }
 
-static const struct argp parser = {
-	options,
-	parse_option,
-	"-- PROGRAM [ARGUMENT...]",
-	"Run a program, and flag bursts of mispredicted returns, such as a chain of returns makes.\v"
-	"Given several values of --misses or --within, it applies each pair to the same run. "
-	"This is a signal, not a security boundary.",
-	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } },
+static void parse_within(struct argp_state *state, char *text)
+{
+	chosen.within = parse_list(state, "--within", text, MOST_WITHIN);
+}
+
+static void parse_event(struct argp_state *state, char *event)
+{
+	if (!spelling_is_single(event))
+		argp_error(state, "--event takes one event");
+	chosen.event = event;
+}
+
+static const struct option_row options[] = {
+	{ "misses", 'm', "N[,N...]", "Flag this many mispredicted returns (default: 6)",
+	  .parse = parse_misses },
+	{ "within", 't', "N[,N...]",
+	  "Flag them only within this many instructions (default: 6 for each)",
+	  .parse = parse_within },
+	{ "rule", 0, "corrected|plain|both",
+	  "The corrected rule, which is the default, allows for overcount and skid",
+	  .choice = &chosen.rule },
+	{ "event", 'e', "EVENT",
+	  "Take this event for mispredicted returns, and not this CPU's usual one",
+	  .parse = parse_event },
+	{ "output", 'o', "FILE",
+	  "Write the findings here (default: standard output, which the program shares)",
+	  .output_stream = &chosen.output_path },
+	FORMAT_OPTION(&chosen.as_json, "a line for each finding and each rule"),
+	{ "summary", 0, NULL, "Leave out the single findings", .flag = &chosen.only_summary },
+	{ 0 },
 };
 
 struct detection {
-	const struct returns_choices *chosen;
 	enum count_source source;
 	struct resolver *resolver;
 	struct output *output;
 };
 
-static void add_rules(struct return_watch *watch, const struct returns_choices *chosen,
-		      bool is_plain)
+static void add_rules(struct return_watch *watch, bool is_plain)
 {
-	for (size_t m = 0; m < chosen->misses.count; m++) {
-		for (size_t t = 0; t < MAX(chosen->within.count, 1); t++) {
+	for (size_t m = 0; m < chosen.misses.count; m++) {
+		for (size_t t = 0; t < MAX(chosen.within.count, 1); t++) {
 			struct return_rule *rule = &vec_extend(&watch->results, 1)->rule;
-			rule->misses = chosen->misses.values[m];
-			rule->instructions = chosen->within.values[t]
+			rule->misses = chosen.misses.values[m];
+			rule->instructions = chosen.within.values[t]
 						     ?: INSTRUCTIONS_FOR_EACH_MISS * rule->misses;
 			rule->is_plain = is_plain;
 			if (!is_plain)
@@ -138,8 +112,7 @@ static void print_finding(void *context, const struct return_rule *rule,
 	const struct stack *stack = resolver_unwind(detection->resolver, sample);
 	AUTO_FREE char *frame = resolver_label(detection->resolver, &stack->frames[0]);
 	struct return_finding finding = { rule, window, sample, frame, detection->source };
-	return_report_finding(output_begin(detection->output), &finding,
-			      detection->chosen->shared.as_json);
+	return_report_finding(output_begin(detection->output), &finding, chosen.as_json);
 }
 
 // With a counter that does not count, the lack of findings would mean nothing.
@@ -158,15 +131,14 @@ static struct error *check_counted(const struct count *misses, const struct simu
 
 static struct error *watch_program(const struct detection *detection, struct return_watch *watch)
 {
-	const struct returns_choices *chosen = detection->chosen;
 	struct meter_request request = {
 		.events = watch->events->list,
-		.command = chosen->shared.operands,
+		.command = chosen.command,
 		.sampling = { .period = 1,
 			      .wants_counts = true,
 			      .sink = resolver_sink(detection->resolver,
 						    return_watch_sink(watch)) },
-		.simulation = simulation_if_enabled(&chosen->shared.simulation),
+		.simulation = simulation_if_enabled(&chosen_simulation),
 	};
 	AUTO(meter_free) struct meter *meter = NULL;
 	AUTO_BLOCK struct count_block totals = count_block_new();
@@ -180,33 +152,33 @@ static struct error *watch_program(const struct detection *detection, struct ret
 	status = meter_wait_status(meter);
 	status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	return_report_summary(output_begin(detection->output), watch, detection->source, status,
-			      chosen->shared.as_json);
+			      chosen.as_json);
 	return NULL;
 }
 
-static struct error *detect(const struct returns_choices *chosen, bool *has_found)
+static struct error *detect(bool *has_found)
 {
-	const struct simulation *simulation = simulation_if_enabled(&chosen->shared.simulation);
+	const struct simulation *simulation = simulation_if_enabled(&chosen_simulation);
 	struct return_events events;
-	struct error *err = return_events_choose(simulation, chosen->event, &events);
+	struct error *err = return_events_choose(simulation, chosen.event, &events);
 	if (err)
 		return err;
 	AUTO_FREE char *list = events.list;
 	AUTO_OUTPUT struct output output = { 0 };
-	err = output_open(chosen->output_path, STDOUT_FILENO, chosen->shared.operands, &output);
+	err = output_open(chosen.output_path, STDOUT_FILENO, chosen.command, &output);
 	if (err)
 		return err;
 
 	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
-	struct detection detection = { chosen, simulation ? SOURCE_SIMULATED : SOURCE_HARDWARE,
-				       resolver, &output };
+	struct detection detection = { simulation ? SOURCE_SIMULATED : SOURCE_HARDWARE, resolver,
+				       &output };
 	struct return_watch watch = { .events = &events,
-				      .on_finding = chosen->only_summary ? NULL : print_finding,
+				      .on_finding = chosen.only_summary ? NULL : print_finding,
 				      .context = &detection };
-	if (chosen->wants_plain)
-		add_rules(&watch, chosen, true);
-	if (chosen->wants_corrected)
-		add_rules(&watch, chosen, false);
+	if (strcmp(chosen.rule, "corrected") != 0)
+		add_rules(&watch, true);
+	if (strcmp(chosen.rule, "plain") != 0)
+		add_rules(&watch, false);
 	err = watch_program(&detection, &watch);
 	VEC_EACH(result, &watch.results)
 		*has_found |= return_result_verdict(result) != RETURNS_CLEAN;
@@ -214,20 +186,23 @@ static struct error *detect(const struct returns_choices *chosen, bool *has_foun
 	return err ?: output_flush(&output);
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct returns_choices chosen = { .misses = { 1, { DEFAULT_MISSES } },
-					  .wants_corrected = true };
-	command_parse(&detect_returns_command, argc, argv, &chosen);
 	bool has_found = false;
-	int status = command_finish(detect(&chosen, &has_found));
+	int status = command_finish(detect(&has_found));
 	return status == EXIT_SUCCESS && has_found ? EXIT_FINDING : status;
 }
 
 const struct command detect_returns_command = {
 	.name = "returns",
 	.summary = "Flag chains of mispredicted returns",
-	.argp = &parser,
+	.usage = "-- PROGRAM [ARGUMENT...]",
+	.description =
+		"Run a program, and flag bursts of mispredicted returns, such as a chain of returns makes.\v"
+		"Given several values of --misses or --within, it applies each pair to the same run. "
+		"This is a signal, not a security boundary.",
+	.options = { options, check_options, &simulate_options },
+	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
 	.error_status = EXIT_ERROR,
 	.exits =

@@ -1,7 +1,6 @@
 #include "base/json.h"
 #include "base/notice.h"
 #include "cli/detect/detect.h"
-#include "cli/option.h"
 #include "counters/detect/input.h"
 #include "counters/detect/model_file.h"
 #include "counters/explain/lines.h"
@@ -10,54 +9,30 @@
 #include <inttypes.h>
 #include <math.h>
 
-struct score_choices {
-	struct shared_choices shared;
+static struct {
+	char **paths;
 	const char *model_path;
-	bool only_anomalous;
-};
+	bool only_anomalous, as_json, is_quiet;
+} chosen;
 
 struct scoring {
-	const struct score_choices *chosen;
 	const struct model *model;
 	uint64_t judged, anomalous, unjudged;
 };
 
-static const struct argp_option options[] = {
-	MODEL_OPTION,
-	{ "anomalous", 'a', 0, 0, "Print only the anomalous windows" },
-	FORMAT_OPTION("a line for each window"),
-	QUIET_OPTION,
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void check_options(struct argp_state *state)
 {
-	struct score_choices *chosen = state->input;
-	switch (key) {
-	case 'm':
-		chosen->model_path = value;
-		return 0;
-	case 'a':
-		chosen->only_anomalous = true;
-		return 0;
-	case ARGP_KEY_NO_ARGS:
-		argp_error(state, "name a file of samples, or - for standard input");
-		return 0;
-	case ARGP_KEY_END:
-		if (!chosen->model_path)
-			argp_error(state, "name the model, with -m");
-		return 0;
-	default:
-		return option_parse_shared(key, value, state, &chosen->shared);
-	}
+	if (!chosen.model_path)
+		argp_error(state, "name the model, with -m");
 }
 
-static const struct argp parser = {
-	options,
-	parse_option,
-	"-m MODEL FILE...",
-	"Print a line for each window of samples, with its score: "
-	"higher is stranger.\v" SAMPLES_HELP,
+static const struct option_row options[] = {
+	MODEL_OPTION(&chosen.model_path),
+	{ "anomalous", 'a', NULL, "Print only the anomalous windows",
+	  .flag = &chosen.only_anomalous },
+	FORMAT_OPTION(&chosen.as_json, "a line for each window"),
+	QUIET_OPTION(&chosen.is_quiet),
+	{ 0 },
 };
 
 struct scored_window {
@@ -117,7 +92,7 @@ static void score_series(struct scoring *scoring, const struct dataset *data,
 			 const struct sample_series *series)
 {
 	const struct model *model = scoring->model;
-	bool needs_heading = !scoring->chosen->shared.as_json;
+	bool needs_heading = !chosen.as_json;
 	for (size_t start = 0; start + model->window <= series->times_s.count; start++) {
 		const float *counts = dataset_row(data, series, start);
 		double score = model_score(model, counts);
@@ -127,7 +102,7 @@ static void score_series(struct scoring *scoring, const struct dataset *data,
 		else
 			scoring->judged++;
 		scoring->anomalous += is_anomalous;
-		if (scoring->chosen->only_anomalous && !is_anomalous)
+		if (chosen.only_anomalous && !is_anomalous)
 			continue;
 		if (needs_heading)
 			print_heading(data, series);
@@ -143,7 +118,7 @@ static void score_series(struct scoring *scoring, const struct dataset *data,
 			.is_within_noise = score > model->threshold && !is_anomalous,
 			.moved = moved,
 		};
-		(scoring->chosen->shared.as_json ? print_json : print_text)(&window);
+		(chosen.as_json ? print_json : print_text)(&window);
 	}
 }
 
@@ -170,21 +145,19 @@ static struct error *score_file(struct scoring *scoring, const char *path)
 			  "Record for longer, or count fewer events at once.");
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct score_choices chosen = { 0 };
-	command_parse(&detect_score_command, argc, argv, &chosen);
 	AUTO(model_free) struct model *model = NULL;
 	struct error *err = model_load(chosen.model_path, &model);
 	if (err)
 		return command_finish(err);
-	struct scoring scoring = { &chosen, model };
+	struct scoring scoring = { model };
 	int status = EXIT_SUCCESS;
-	for (char **path = chosen.shared.operands; *path && !ferror(stdout); path++)
+	for (char **path = chosen.paths; *path && !ferror(stdout); path++)
 		status = command_finish(score_file(&scoring, *path)) ?: status;
 	if (status != EXIT_SUCCESS)
 		return status;
-	if (!chosen.shared.is_quiet)
+	if (!chosen.is_quiet)
 		notice("%s of %s windows are anomalous (%.2g%% of healthy ones would be)",
 		       COUNT(scoring.anomalous), COUNT(scoring.judged), 100 * model->false_alarms);
 	if (scoring.unjudged)
@@ -195,7 +168,12 @@ static int run(int argc, char **argv)
 const struct command detect_score_command = {
 	.name = "score",
 	.summary = "Apply a model to saved samples",
-	.argp = &parser,
+	.usage = "-m MODEL FILE...",
+	.description = "Print a line for each window of samples, with its score: "
+		       "higher is stranger.\v" SAMPLES_HELP,
+	.options = { options, check_options },
+	.operands = { .all = &chosen.paths,
+		      .if_none = "name a file of samples, or - for standard input" },
 	.error_status = EXIT_ERROR,
 	.exits = "Exits 1 if any window is anomalous, 0 if none is, and 2 on an error.",
 	.run = run,

@@ -1,17 +1,8 @@
 #include "cli/detect/training.h"
 
 #include "base/notice.h"
-#include "cli/option.h"
 
-enum { OPTION_FALSE_ALARMS = 256, OPTION_NU };
-
-static const struct argp_option options[] = {
-	{ "false-alarms", OPTION_FALSE_ALARMS, "SHARE", 0,
-	  "Flag this share of healthy windows, such as 0.001 or 0.1% (default: 1%)" },
-	{ "window", 'w', "N", 0, "Judge N consecutive samples together (default: 4)" },
-	{ "nu", OPTION_NU, "SHARE", 0, "The SVM's share of outliers (default: 5%)" },
-	{ 0 },
-};
+struct training_settings chosen_training = DEFAULT_TRAINING;
 
 static double parse_share(struct argp_state *state, const char *option, const char *text)
 {
@@ -26,36 +17,43 @@ static double parse_share(struct argp_state *state, const char *option, const ch
 	return share;
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void parse_false_alarms(struct argp_state *state, char *text)
 {
-	struct training_settings *settings = state->input;
-	switch (key) {
-	case OPTION_FALSE_ALARMS:
-		settings->false_alarms = parse_share(state, "--false-alarms", value);
-		return 0;
-	case OPTION_NU:
-		settings->nu = parse_share(state, "--nu", value);
-		return 0;
-	case 'w':
-		settings->window = option_count(state, "--window", value, 1, LONGEST_WINDOW);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	chosen_training.false_alarms = parse_share(state, "--false-alarms", text);
 }
 
-const struct argp training_argp = { options, parse_option };
+static void parse_window(struct argp_state *state, char *text)
+{
+	chosen_training.window = option_count(state, "--window", text, 1, LONGEST_WINDOW);
+}
 
-void training_warn(const struct model *model, const struct training_settings *settings,
-		   const struct training_report *report)
+static void parse_nu(struct argp_state *state, char *text)
+{
+	chosen_training.nu = parse_share(state, "--nu", text);
+}
+
+static const struct option_row options[] = {
+	{ "false-alarms", 0, "SHARE",
+	  "Flag this share of healthy windows, such as 0.001 or 0.1% (default: 1%)",
+	  .parse = parse_false_alarms },
+	{ "window", 'w', "N", "Judge N consecutive samples together (default: 4)",
+	  .parse = parse_window },
+	{ "nu", 0, "SHARE", "The SVM's share of outliers (default: 5%)", .parse = parse_nu },
+	{ 0 },
+};
+
+const struct option_table training_options = { options };
+
+void training_warn(const struct model *model, const struct training_report *report)
 {
 	VEC_EACH(event, &model->left_out.events)
 		notice("%s is left out: it was never counted, or the audit found it dead", *event);
 	origin_warn_of_untrusted(&model->origin);
-	if (model->false_alarms > settings->false_alarms)
+	if (model->false_alarms > chosen_training.false_alarms)
 		notice("%zu held-out windows can promise only %.2g%% false alarms, not "
 		       "%g%%; record for longer",
-		       report->held_out, 100 * model->false_alarms, 100 * settings->false_alarms);
+		       report->held_out, 100 * model->false_alarms,
+		       100 * chosen_training.false_alarms);
 	if (!report->held_out_runs)
 		notice("the threshold rests on held-out stretches of the same runs; with three or "
 		       "more runs it rests on whole ones, and holds better");

@@ -2,7 +2,6 @@
 #include "base/notice.h"
 #include "cli/detect/anomaly_queue.h"
 #include "cli/detect/detect.h"
-#include "cli/option.h"
 #include "counters/detect/collection.h"
 #include "counters/detect/model_file.h"
 #include "counters/detect/watcher.h"
@@ -12,58 +11,35 @@
 
 #define STORE_EACH_NS (250 * NS_PER_MS)
 
-enum { OPTION_PERSIST = 256 };
 enum { MOST_NOTICES = 20, MOST_PERSISTENCE = 1000000 };
 
-struct watch_choices {
-	struct shared_choices shared;
+static struct {
+	char **command;
 	const char *model_path, *store_path;
-	unsigned least_windows;
-};
+	uint64_t least_windows;
+	bool is_quiet;
+} chosen = { .store_path = DEFAULT_STORE };
 
-static const struct argp_option options[] = {
-	MODEL_OPTION,
-	STORE_OPTION("the anomalies"),
-	{ "persist", OPTION_PERSIST, "N", 0,
-	  "An anomaly needs N anomalous windows in a row (default: twice a window's length, which one odd sample cannot cause)" },
-	QUIET_OPTION,
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void check_options(struct argp_state *state)
 {
-	struct watch_choices *chosen = state->input;
-	switch (key) {
-	case 'm':
-		chosen->model_path = value;
-		return 0;
-	case 'o':
-		chosen->store_path = option_output_file(state, value);
-		return 0;
-	case OPTION_PERSIST:
-		chosen->least_windows =
-			option_count(state, "--persist", value, 1, MOST_PERSISTENCE);
-		return 0;
-	case ARGP_KEY_END:
-		option_need_program(state, chosen->shared.operands);
-		if (!chosen->model_path)
-			argp_error(state, "name the model, with -m");
-		return 0;
-	default:
-		return option_parse_shared(key, value, state, &chosen->shared);
-	}
+	option_need_program(state, chosen.command);
+	if (!chosen.model_path)
+		argp_error(state, "name the model, with -m");
 }
 
-static const struct argp parser = {
-	options, parse_option, "-m MODEL -- PROGRAM [ARGUMENT...]",
-	"Sample a program as the model's training data was sampled, and tell when its counts become abnormal. 'perfguard report' shows the anomalies.",
-	(const struct argp_child[]){ SIMULATION_CHILD, { 0 } }
+static const struct option_row options[] = {
+	MODEL_OPTION(&chosen.model_path),
+	STORE_OPTION(&chosen.store_path, "the anomalies"),
+	{ "persist", 0, "N",
+	  "An anomaly needs N anomalous windows in a row (default: twice a window's length, which one odd sample cannot cause)",
+	  .count = &chosen.least_windows, .least = 1, .most = MOST_PERSISTENCE },
+	QUIET_OPTION(&chosen.is_quiet),
+	{ 0 },
 };
 
 struct watch_job {
 	struct watcher *watcher;
 	struct anomaly_queue queue;
-	bool is_quiet;
 	int64_t anomalies;
 	uint64_t lost;
 };
@@ -92,7 +68,7 @@ static void take_anomaly(void *context, const json_t *anomaly, int64_t *number)
 	}
 	*number = ++job->anomalies;
 	anomaly_queue_begin(&job->queue, *number, anomaly);
-	if (!job->is_quiet)
+	if (!chosen.is_quiet)
 		announce(anomaly, *number);
 }
 
@@ -110,7 +86,7 @@ static void end_thread(void *context, pid_t pid, pid_t tid)
 
 static void summarise(const struct watch_job *job, const struct watcher_totals *totals)
 {
-	if (!job->is_quiet)
+	if (!chosen.is_quiet)
 		notice("%s finding%s; %s of %s windows were anomalous", COUNT(totals->findings),
 		       text_plural(totals->findings), COUNT(totals->anomalous),
 		       COUNT(totals->windows));
@@ -138,33 +114,33 @@ static struct error *follow(struct watch_job *job, struct meter *meter)
 	return err;
 }
 
-static struct error *watch(const struct watch_choices *chosen, struct command_ending *ending)
+static struct error *watch(struct command_ending *ending)
 {
 	AUTO(model_free) struct model *model = NULL;
-	struct error *err = model_load(chosen->model_path, &model);
+	struct error *err = model_load(chosen.model_path, &model);
 	if (err)
 		return err;
 	AUTO_COLLECTION struct collection collection = { 0 };
-	err = collection_repeat(&model->origin, &chosen->shared.simulation, &collection);
+	err = collection_repeat(&model->origin, &chosen_simulation, &collection);
 	if (err)
-		return error_wrap(err, "cannot watch with the model %s", chosen->model_path);
+		return error_wrap(err, "cannot watch with the model %s", chosen.model_path);
 	AUTO(store_close) struct store *store = NULL;
-	err = record_open_store(chosen->store_path, &store);
+	err = record_open_store(chosen.store_path, &store);
 	if (err)
 		return err;
-	if (!chosen->shared.is_quiet)
+	if (!chosen.is_quiet)
 		collection_announce(&collection);
 	origin_warn_of_untrusted(&collection.origin);
 
-	struct watch_job job = { .queue.store = store, .is_quiet = chosen->shared.is_quiet };
+	struct watch_job job = { .queue.store = store };
 	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
 	AUTO(watcher_free)
 	struct watcher *watcher = watcher_new(&(struct watcher_settings){
-		model, &collection.origin, resolver, text_base_name(*chosen->shared.operands),
-		chosen->least_windows ?: 2 * model->window, take_anomaly, &job });
+		model, &collection.origin, resolver, text_base_name(*chosen.command),
+		chosen.least_windows ?: 2 * model->window, take_anomaly, &job });
 	job.watcher = watcher;
 	struct meter_request request = collection_request(
-		&collection, chosen->shared.operands,
+		&collection, chosen.command,
 		resolver_sink(resolver,
 			      (struct sample_sink){ &job, take_sample, .on_exit = end_thread,
 						    .lost = &job.lost }));
@@ -178,18 +154,20 @@ static struct error *watch(const struct watch_choices *chosen, struct command_en
 	return err;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	struct watch_choices chosen = { .store_path = DEFAULT_STORE };
-	command_parse(&detect_watch_command, argc, argv, &chosen);
 	struct command_ending ending = { EXIT_OWN_FAILURE };
-	return command_finish_as_program(watch(&chosen, &ending), &ending);
+	return command_finish_as_program(watch(&ending), &ending);
 }
 
 const struct command detect_watch_command = {
 	.name = "watch",
 	.summary = "Apply a model to a program as it runs",
-	.argp = &parser,
+	.usage = "-m MODEL -- PROGRAM [ARGUMENT...]",
+	.description =
+		"Sample a program as the model's training data was sampled, and tell when its counts become abnormal. 'perfguard report' shows the anomalies.",
+	.options = { options, check_options, &simulate_options },
+	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
 	.error_status = EXIT_OWN_FAILURE,
 	.exits = EXITS_AS_PROGRAM,

@@ -2,26 +2,12 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-#include "cli/option.h"
 
-static const struct argp_option options[] = {
-	FORMAT_OPTION("a line for each facility"),
+static bool as_json;
+
+static const struct option_row options[] = {
+	FORMAT_OPTION(&as_json, "a line for each facility"),
 	{ 0 },
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	if (key != 'f')
-		return ARGP_ERR_UNKNOWN;
-	bool *as_json = state->input;
-	*as_json = option_is_json(state, value);
-	return 0;
-}
-
-static const struct argp parser = {
-	options, parse_option, NULL,
-	"Try each facility that perfguard uses, and say what would allow those that do not work. "
-	"Nothing is changed. Run it as the same user, and in the same container, as the rest."
 };
 
 static void print_json(const struct facility *facility, const struct check_result *result)
@@ -46,7 +32,7 @@ static void print_text(const struct facility *facility, const struct check_resul
 		printf("%*s%s\n", INDENT, "", remedy);
 }
 
-static struct error *check_each(const struct facility *facility, bool as_json)
+static struct error *check_each(const struct facility *facility)
 {
 	struct error *err = NULL;
 	for (; !err && facility->name; facility++) {
@@ -57,18 +43,18 @@ static struct error *check_each(const struct facility *facility, bool as_json)
 	return err;
 }
 
-static int run(int argc, char **argv)
+static int run(void)
 {
-	bool as_json = false;
-	command_parse(&doctor_command, argc, argv, &as_json);
-	return command_finish(check_each(event_facilities, as_json)
-				      ?: check_each(process_facilities, as_json));
+	return command_finish(check_each(event_facilities) ?: check_each(process_facilities));
 }
 
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Say what this machine allows, and how to allow more",
-	.argp = &parser,
+	.description =
+		"Try each facility that perfguard uses, and say what would allow those that do not work. "
+		"Nothing is changed. Run it as the same user, and in the same container, as the rest.",
+	.options = { options },
 	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever it finds, and 2 on an error.",
 	.run = run,

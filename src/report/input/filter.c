@@ -4,13 +4,6 @@
 
 #include <fnmatch.h>
 
-void filter_free(struct filter *filter)
-{
-	vec_free(&filter->types);
-	vec_free(&filter->culprits);
-	vec_free(&filter->hosts);
-}
-
 bool filter_needs_incidents(const struct filter *filter)
 {
 	return filter->causes || filter->types.count || filter->culprits.count ||

@@ -4,7 +4,7 @@
 #include "model/incident.h"
 
 // Each is a name, or a pattern as the shell has them. Any one of them may fit.
-typedef VEC(const char *) pattern_vec;
+typedef text_vec pattern_vec;
 
 // A zeroed one admits everything.
 struct filter {
@@ -15,7 +15,6 @@ struct filter {
 	int64_t id;
 };
 
-void filter_free(struct filter *filter);
 bool filter_is_set(const struct filter *filter);
 bool filter_needs_incidents(const struct filter *filter); // It asks for more than a time.
 

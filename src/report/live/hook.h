@@ -18,8 +18,9 @@ enum hook_result {
 
 // The sink's options, and what it counts.
 struct hook_config {
-	const char *command;		// For sh -c.
-	int64_t per_minute, timeout_ns; // Zero stands for the default.
+	const char *command; // For sh -c.
+	uint64_t per_minute; // Zero stands for the default.
+	int64_t timeout_ns;  // Likewise.
 	_Atomic uint64_t results[RESULT_COUNT];
 };
 
