@@ -57,8 +57,8 @@ static bool refresh_space(struct inspection *inspection)
 	if (age_ns < inspection->space_age_ns * 3 / 2 + SPACE_LIFE_NS)
 		return false;
 	inspection->space_age_ns = age_ns;
-	struct space *space;
-	if (read_space(inspection, &space) != 0)
+	struct space *space = NULL;
+	if (read_space(inspection, &space) != 0 || !space)
 		return false;
 	space_free(inspection->space);
 	inspection->space = space;
