@@ -140,9 +140,10 @@ void scdoc_print_page(const struct outline *outline, const char *prose, const ch
 	if (outline->subcommands.count)
 		print_subcommands(outline);
 	print_options(outline);
-	if (outline->command->exits) {
+	const char *exits = command_describe_exits(outline->command);
+	if (exits) {
 		puts("# EXIT STATUS\n");
-		print_paragraph(outline->command->exits);
+		print_paragraph(exits);
 	}
 	print_prose(second_section, end, doc_folder);
 }

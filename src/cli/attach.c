@@ -82,7 +82,6 @@ const struct command attach_command = {
 	.operands = { .parse = parse_pid,
 		      .if_none = "name the process to guard, by its ID",
 		      .if_several = "name one process; its workers are found from there" },
-	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 when the program ends or is let go, and 2 on an error.",
 	.run = run,
 };

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "base/exec.h"
 #include "base/relay.h"
 #include "base/text.h"
 #include "pmu/spelling.h"
@@ -31,6 +32,14 @@ static void print_subcommands(const struct command *command, const char *name, F
 	fputc('\n', out);
 }
 
+const char *command_describe_exits(const struct command *command)
+{
+	if (command->exits_as_program)
+		return "Exits as the program does; with 125 on an error of its own; "
+		       "and with 126 or 127 if the program cannot start.";
+	return command->run ? command->exits ?: "Exits 0, or 2 on an error." : NULL;
+}
+
 static void print_help(const struct command *command, const struct argp_state *state, FILE *out)
 {
 	const struct argp *own = state->root_argp->children[0].argp;
@@ -39,10 +48,11 @@ static void print_help(const struct command *command, const struct argp_state *s
 	if (command->subcommands)
 		print_subcommands(command, state->name, out);
 	argp_state_help(state, out, ARGP_HELP_LONG | ARGP_HELP_POST_DOC);
-	if (!command->exits)
+	const char *exits = command_describe_exits(command);
+	if (!exits)
 		return;
 	fputc('\n', out);
-	argp_help(&(struct argp){ .doc = command->exits }, out, ARGP_HELP_PRE_DOC, state->name);
+	argp_help(&(struct argp){ .doc = exits }, out, ARGP_HELP_PRE_DOC, state->name);
 }
 
 // With those one level down, so that "train" leads to "detect train".
@@ -108,11 +118,11 @@ static error_t parse_common_option(int key, char *value, struct argp_state *stat
 		if (command->run)
 			return 0;
 		print_help(command, state, stderr);
-		exit(command->error_status);
+		exit(argp_err_exit_status);
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
-	exit(command_finish(NULL) ? command->error_status : EXIT_SUCCESS);
+	exit(command_finish(NULL) ? argp_err_exit_status : EXIT_SUCCESS);
 }
 
 const struct argp command_common_argp = { common_options, parse_common_option };
@@ -150,13 +160,13 @@ static void parse(const struct command *command, int argc, char **argv)
 	unsigned flags = ARGP_NO_HELP;
 	if (command->parses_in_order || !command->run)
 		flags |= ARGP_IN_ORDER;
-	argp_err_exit_status = command->error_status;
+	argp_err_exit_status = command->exits_as_program ? EXIT_OWN_FAILURE : EXIT_ERROR;
 	error_t code = argp_parse(&all, argc, argv, flags, NULL, (void *)command);
 	VEC_EACH(parser, &parsers)
 		free((void *)parser->options);
 	if (code) {
 		error_print(error_os(code, "cannot read the command line"));
-		exit(command->error_status);
+		exit(argp_err_exit_status);
 	}
 }
 

@@ -6,11 +6,6 @@
 
 enum { EXIT_FINDING = 1, EXIT_ERROR = 2 };
 
-#define EXITS_0_OR_2 "Exits 0, or 2 on an error."
-#define EXITS_AS_PROGRAM                                               \
-	"Exits as the program does; with 125 on an error of its own; " \
-	"and with 126 or 127 if the program cannot start."
-
 // The words that are not options.
 struct operands {
 	// Where they go. With none of these, the command takes none.
@@ -31,9 +26,9 @@ struct command {
 	// Options and other words are taken as they come, so that a program's own can be left
 	// alone.
 	bool parses_in_order;
-	int error_status;  // How to exit on a bad command line.
-	const char *exits; // A sentence for the help.
-	int (*run)(void);  // NULL, as is `exits`, if it only leads to subcommands.
+	bool exits_as_program; // The status of its own errors is then EXIT_OWN_FAILURE.
+	const char *exits;     // A sentence for the help, if the usual one will not do.
+	int (*run)(void);      // NULL if it only leads to subcommands.
 	const struct command *const *subcommands; // NULL, or a list that ends with NULL.
 };
 
@@ -45,6 +40,8 @@ extern const struct command learn_command, run_command, attach_command, report_c
 
 extern const struct argp command_common_argp; // --help and the like, which every command takes.
 
+// How it exits, as a sentence. NULL if it only leads to subcommands.
+const char *command_describe_exits(const struct command *command);
 // Runs the command, or the subcommand that the next words name, and returns the status to exit
 // with. argv[0] is the command's full name, for messages. Exits after --help or --version, or on a
 // mistake.

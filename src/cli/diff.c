@@ -127,7 +127,6 @@ const struct command diff_command = {
 		       "Only profiles show which calls are new or more frequent.",
 	.options = { options, check_options },
 	.operands = { .parse = parse_path },
-	.error_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if a type is surely slower by more than the tolerance, 0 if none is, and 2 on an error.",
 	.run = run,

@@ -61,7 +61,5 @@ const struct command explain_command = {
 	.options = { options },
 	.operands = { .all = &chosen.paths,
 		      .if_none = "name a file of perf stat output, or - for standard input" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

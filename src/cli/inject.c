@@ -224,7 +224,5 @@ const struct command inject_command = {
 	.operands = { .only = &chosen.input_path,
 		      .if_none = "name the program or library to copy",
 		      .if_several = "name one program or library at a time" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -176,7 +176,6 @@ const struct command learn_command = {
 	.options = { options, check_options },
 	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 once the profile is written, and 2 if it found no unit or on an error.",
 	.run = run,
 };

@@ -29,6 +29,5 @@ const struct command perfguard_command = {
 		"Tell which request was abnormally slow, which function held it, and why.\v"
 		"To begin, start a server with 'perfguard run -- PROGRAM', and send it its usual load. "
 		"'perfguard report' then explains what was slow.",
-	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

@@ -157,7 +157,5 @@ const struct command refine_command = {
 	.operands = { .only = &chosen.store_path,
 		      .if_several =
 			      "name one store, and put commas between ids, as in --accept 3,7" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -159,7 +159,5 @@ const struct command report_command = {
 		"Once 'perfguard run' has used a store, formats other than text give only its incidents, unless asked for more.",
 	.options = { option_rows, check_options },
 	.operands = { .all = &chosen.paths },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

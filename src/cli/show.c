@@ -43,7 +43,5 @@ const struct command show_command = {
 	.operands = { .only = &chosen.path,
 		      .if_none = "name a profile. " SAVED_PROFILES,
 		      .if_several = "name one profile; 'perfguard diff' compares two" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

@@ -81,7 +81,5 @@ const struct command supervise_command = {
 	.options = { .check = check_options },
 	.operands = { .parse = parse_pid },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

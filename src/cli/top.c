@@ -24,7 +24,5 @@ const struct command top_command = {
 		". Up and Down choose an incident, and Enter opens it; t shows all types; w takes percentiles of the whole run; q goes back, or quits.",
 	.operands = { .only = &store_path,
 		      .if_several = "name one store; 'perfguard report' takes several" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

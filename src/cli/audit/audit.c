@@ -213,7 +213,6 @@ const struct command audit_command = {
 	.options = { options, check_options, &simulate_options },
 	.operands = { .parse = parse_subcommand },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever the verdicts, and 2 on an error.",
 	.run = run,
 	.subcommands = (const struct command *const[]){ &audit_events_command, NULL },

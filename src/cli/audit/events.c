@@ -109,7 +109,5 @@ const struct command audit_events_command = {
 	.options = { options, check_options, &simulate_options },
 	.operands = { .parse = parse_operand },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

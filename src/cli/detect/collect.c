@@ -163,7 +163,6 @@ const struct command detect_collect_command = {
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
-	.error_status = EXIT_OWN_FAILURE,
-	.exits = EXITS_AS_PROGRAM,
+	.exits_as_program = true,
 	.run = run,
 };

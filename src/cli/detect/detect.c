@@ -14,6 +14,5 @@ const struct command detect_command = {
 	.usage = "COMMAND [OPTION...] [ARGUMENT...]",
 	.description = "Learn a healthy program's counts, and tell when its behaviour changes. "
 		       "This is a signal, not a security boundary.",
-	.error_status = EXIT_ERROR,
 	.subcommands = commands,
 };

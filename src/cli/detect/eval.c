@@ -114,7 +114,5 @@ const struct command detect_eval_command = {
 	.operands = { .parse = parse_file,
 		      .if_none = "name files of samples, after --healthy and after --abnormal" },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

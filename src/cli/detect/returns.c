@@ -204,7 +204,6 @@ const struct command detect_returns_command = {
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.command },
 	.parses_in_order = true,
-	.error_status = EXIT_ERROR,
 	.exits =
 		"Exits 1 if any window is flagged or cannot be judged, 0 if all are clean, and 2 on an error.",
 	.run = run,

@@ -174,7 +174,6 @@ const struct command detect_score_command = {
 	.options = { options, check_options },
 	.operands = { .all = &chosen.paths,
 		      .if_none = "name a file of samples, or - for standard input" },
-	.error_status = EXIT_ERROR,
 	.exits = "Exits 1 if any window is anomalous, 0 if none is, and 2 on an error.",
 	.run = run,
 };

@@ -77,7 +77,5 @@ const struct command detect_train_command = {
 	.options = { options, check_options, &training_options },
 	.operands = { .all = &chosen.paths,
 		      .if_none = "name at least one file of healthy samples" },
-	.error_status = EXIT_ERROR,
-	.exits = EXITS_0_OR_2,
 	.run = run,
 };

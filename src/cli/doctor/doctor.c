@@ -55,7 +55,6 @@ const struct command doctor_command = {
 		"Try each facility that perfguard uses, and say what would allow those that do not work. "
 		"Nothing is changed. Run it as the same user, and in the same container, as the rest.",
 	.options = { options },
-	.error_status = EXIT_ERROR,
 	.exits = "Exits 0 whatever it finds, and 2 on an error.",
 	.run = run,
 };
