@@ -225,7 +225,6 @@ static void consume(const struct signalfd_siginfo *signal)
 	sigset_t pending;
 	wait_for_group_kills();
 	sigpending(&pending);
-	size_t kept = 0;
 	VEC_EACH(seen, &listener.seen) {
 		if ((int)seen->number >= SIGRTMIN) {
 			seen->count -= is_same_signal(seen, signal);
@@ -235,10 +234,8 @@ static void consume(const struct signalfd_siginfo *signal)
 			seen->count = !seen->was_matched;
 			seen->was_matched = true;
 		}
-		if (seen->count && sigismember(&pending, (int)seen->number))
-			listener.seen.items[kept++] = *seen;
 	}
-	listener.seen.count = kept;
+	vec_keep_if(seen, &listener.seen, seen->count && sigismember(&pending, (int)seen->number));
 }
 
 enum signal_scope signal_scope_of(const struct signalfd_siginfo *signal)

@@ -17,25 +17,16 @@ int compare_u64(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-#define DROP_REPEATS(vec)                                                       \
-	do {                                                                    \
-		size_t kept = 0;                                                \
-		for (size_t i = 0; i < (vec)->count; i++)                       \
-			if (!kept || (vec)->items[kept - 1] != (vec)->items[i]) \
-				(vec)->items[kept++] = (vec)->items[i];         \
-		(vec)->count = kept;                                            \
-	} while (0)
-
 void u32_vec_make_set(u32_vec *vec)
 {
 	vec_sort(vec, compare_u32);
-	DROP_REPEATS(vec);
+	vec_keep_if(item, vec, item == vec->items || *item != item[-1]);
 }
 
 void u64_vec_make_set(u64_vec *vec)
 {
 	vec_sort(vec, compare_u64);
-	DROP_REPEATS(vec);
+	vec_keep_if(item, vec, item == vec->items || *item != item[-1]);
 }
 
 bool u32_set_has(const u32_vec *set, uint32_t value)

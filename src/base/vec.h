@@ -43,6 +43,17 @@ typedef VEC(uint64_t) u64_vec;
 		place_;                                               \
 	})
 
+// Drops the items for which the condition is false. It is tested once for each, in order, with
+// `item` pointing at that one.
+#define vec_keep_if(item, vec, condition)                        \
+	do {                                                     \
+		size_t kept_ = 0;                                \
+		VEC_EACH(item, vec)                              \
+			if (condition)                           \
+				(vec)->items[kept_++] = *(item); \
+		(vec)->count = kept_;                            \
+	} while (0)
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_sort(vec, compare)                                                                   \

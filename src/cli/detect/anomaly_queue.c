@@ -49,15 +49,11 @@ struct error *anomaly_queue_flush(struct anomaly_queue *queue)
 		err = database_commit_if(queue->store, put_entries(queue, rows));
 	if (err)
 		return err;
-	size_t kept = 0;
-	for (size_t i = 0; i < queue->entries.count; i++) {
-		struct queued_anomaly entry = queue->entries.items[i];
-		json_decref(entry.anomaly);
-		if (!entry.is_finished)
-			queue->entries.items[kept++] =
-				(struct queued_anomaly){ entry.number, rows[i] };
+	VEC_EACH(entry, &queue->entries) {
+		json_decref(take(&entry->anomaly));
+		entry->row = rows[entry - queue->entries.items];
 	}
-	queue->entries.count = kept;
+	vec_keep_if(entry, &queue->entries, !entry->is_finished);
 	return NULL;
 }
 
