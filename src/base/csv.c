@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
-#include <strings.h>
 
 enum {
 	CHUNK = 1 << 18, // The dialect is judged from the first.

@@ -1,7 +1,6 @@
 #include "guard/enter/attach/supervisor.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/guarding.h"
 #include "guard/learn/cache.h"
