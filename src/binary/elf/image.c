@@ -44,6 +44,10 @@ static struct error *read_headers(struct image *image)
 					  "Install it again.");
 	}
 	image->id = module_id_of(image->segments, image->segment_count, image_segment_bytes, image);
+	image->symbols = image_section(image, ".dynsym", NULL);
+	Elf_Data *names = image_section(image, ".dynstr", NULL);
+	if (names && names->d_size && ((const char *)names->d_buf)[names->d_size - 1] == '\0')
+		image->symbol_names = names;
 	return NULL;
 }
 
@@ -175,6 +179,15 @@ Elf_Data *image_section(const struct image *image, const char *name, uint64_t *a
 	return NULL;
 }
 
+const char *image_symbol(const struct image *image, int index, Elf64_Sym *out)
+{
+	const Elf_Data *names = image->symbol_names;
+	if (!gelf_getsym(image->symbols, index, out))
+		return NULL;
+	return names && out->st_name < names->d_size ? (const char *)names->d_buf + out->st_name
+						     : "";
+}
+
 const char *image_interpreter(const struct image *image)
 {
 	const Elf64_Phdr *segment = image_segment(image, PT_INTERP);
@@ -195,13 +208,10 @@ bool image_has_text_relocations(const struct image *image)
 
 bool image_imports(const struct image *image, const char *symbol)
 {
-	Elf_Data *table = image_section(image, ".dynsym", NULL);
-	Elf_Data *names = image_section(image, ".dynstr", NULL);
-	size_t size = strlen(symbol) + 1;
-	GElf_Sym entry;
-	for (int i = 0; table && names && gelf_getsym(table, i, &entry); i++)
-		if (entry.st_shndx == SHN_UNDEF && entry.st_name + size <= names->d_size &&
-		    memcmp((const char *)names->d_buf + entry.st_name, symbol, size) == 0)
+	Elf64_Sym entry;
+	const char *name;
+	for (int i = 0; (name = image_symbol(image, i, &entry)); i++)
+		if (entry.st_shndx == SHN_UNDEF && strcmp(name, symbol) == 0)
 			return true;
 	return false;
 }

@@ -15,6 +15,7 @@ struct image {
 	const Elf64_Phdr *segments;
 	size_t segment_count;
 	struct module_id id;
+	Elf_Data *symbols, *symbol_names; // The dynamic ones. Either may be NULL.
 };
 
 // Fails with the code ENOEXEC if the file is not ELF at all.
@@ -38,6 +39,9 @@ bool image_is_code(const struct image *image, uint64_t address);
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 // The section's contents as libelf converts them, or NULL.
 Elf_Data *image_section(const struct image *image, const char *name, uint64_t *address);
+// Reads a dynamic symbol and returns its name, which is empty if damaged; or NULL past the last.
+// Unlike image_section it changes nothing in libelf, so any thread may call it.
+const char *image_symbol(const struct image *image, int index, Elf64_Sym *out);
 
 const char *image_interpreter(const struct image *image); // NULL for a static program.
 bool image_has_text_relocations(const struct image *image);

@@ -23,8 +23,6 @@ struct symtab {
 	char *search_path;
 	Dwfl *dwfl;
 	Dwfl_Module *module;
-	Elf *own_file; // libdw shows one table only, and the exported names must not be lost.
-	int own_fd;
 };
 
 static bool is_function(const GElf_Sym *symbol)
@@ -35,29 +33,12 @@ static bool is_function(const GElf_Sym *symbol)
 static void add_symbol(struct symtab *tab, uint64_t start, uint64_t size, const char *name,
 		       bool exported)
 {
-	if (!name || !*name)
+	if (!*name)
 		return;
 	// Of aliases such as read and __read, the plain and short one is the one people know.
 	unsigned rank =
 		!exported << 24 | MIN(strspn(name, "_"), 3U) << 16 | MIN(strlen(name), 0xffffU);
 	vec_push(&tab->symbols, { start, size, name, rank });
-}
-
-static void add_exports(struct symtab *tab)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(tab->own_file, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-			continue;
-		Elf_Data *table = elf_getdata(section, NULL);
-		GElf_Sym symbol;
-		for (int i = 0; gelf_getsym(table, i, &symbol); i++)
-			if (is_function(&symbol))
-				add_symbol(
-					tab, symbol.st_value, symbol.st_size,
-					elf_strptr(tab->own_file, header.sh_link, symbol.st_name),
-					true);
-	}
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -70,7 +51,6 @@ static int compare_symbols(const void *left, const void *right)
 static struct symtab *symtab_new(const char *debug_dir)
 {
 	struct symtab *tab = xcalloc(1, sizeof(*tab));
-	tab->own_fd = -1;
 	tab->search_path = debug_dir ? xasprintf("%s:" USUAL_SEARCH_PATH, debug_dir)
 				     : xstrdup(USUAL_SEARCH_PATH);
 	tab->callbacks = (Dwfl_Callbacks){
@@ -102,14 +82,14 @@ static void add_file(struct symtab *tab, const char *path, int fd)
 struct symtab *symtab_load(const struct image *image, const char *debug_dir)
 {
 	struct symtab *tab = symtab_new(debug_dir);
-	if (image->fd >= 0) {
-		tab->own_fd = fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
-		tab->own_file = elf_begin(tab->own_fd, ELF_C_READ_MMAP, NULL);
+	if (image->fd >= 0)
 		add_file(tab, image->path, fcntl(image->fd, F_DUPFD_CLOEXEC, 0));
-	} else {
-		tab->own_file = elf_memory((char *)image->data, image->size);
-	}
-	add_exports(tab);
+	// libdw shows one table only, and the exported names must not be lost.
+	GElf_Sym symbol;
+	const char *name;
+	for (int i = 0; (name = image_symbol(image, i, &symbol)); i++)
+		if (is_function(&symbol))
+			add_symbol(tab, symbol.st_value, symbol.st_size, name, true);
 	vec_sort(&tab->symbols, compare_symbols);
 	return tab;
 }
@@ -135,8 +115,6 @@ void symtab_free(struct symtab *tab)
 	if (!tab)
 		return;
 	dwfl_end(tab->dwfl);
-	elf_end(tab->own_file);
-	close_fd(&tab->own_fd);
 	vec_free(&tab->symbols);
 	free(tab->search_path);
 	free(tab);
@@ -184,16 +162,13 @@ uint64_t symtab_lookup(const struct symtab *tab, const char *name)
 uint64_t symtab_export(const struct image *image, const char *name)
 {
 	enum { OLD_VERSION = 0x8000 };
-	Elf_Data *table = image_section(image, ".dynsym", NULL);
-	Elf_Data *names = image_section(image, ".dynstr", NULL);
 	Elf_Data *versions = image_section(image, ".gnu.version", NULL);
-	size_t size = strlen(name) + 1;
 	GElf_Sym symbol;
-	for (int i = 0; table && names && gelf_getsym(table, i, &symbol); i++) {
+	const char *its_name;
+	for (int i = 0; (its_name = image_symbol(image, i, &symbol)); i++) {
 		GElf_Versym version;
-		if (is_function(&symbol) && symbol.st_name + size <= names->d_size &&
-		    memcmp((const char *)names->d_buf + symbol.st_name, name, size) == 0 &&
-		    !(versions && gelf_getversym(versions, i, &version) && (version & OLD_VERSION)))
+		if (is_function(&symbol) && strcmp(its_name, name) == 0 &&
+		    !(gelf_getversym(versions, i, &version) && (version & OLD_VERSION)))
 			return symbol.st_value;
 	}
 	return 0;

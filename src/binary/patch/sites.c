@@ -87,9 +87,8 @@ static void add_dynamic_targets(const struct image *image, u64_vec *targets)
 	GElf_Rela relocation;
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++)
 		add_if_code(image, relocation.r_addend, targets);
-	Elf_Data *symbols = image_section(image, ".dynsym", NULL);
 	GElf_Sym symbol;
-	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+	for (int i = 0; image_symbol(image, i, &symbol); i++)
 		add_if_code(image, symbol.st_value, targets);
 }
 
