@@ -135,7 +135,7 @@ static void put_fde(byte_vec *table, uint64_t table_address, size_t cie, const s
 
 // The new code lies above all other, so its row comes last.
 static bool move_index(const struct image *image, uint64_t table_address, int64_t table_distance,
-		       const uint64_t new_row[2], struct frames *out)
+		       const uint64_t new_row[2], uint64_t address, byte_vec *index)
 {
 	static const uint8_t format[] = { 1, RELATIVE_POINTER, DW_EH_PE_udata4,
 					  DW_EH_PE_datarel | DW_EH_PE_sdata4 };
@@ -153,39 +153,36 @@ static bool move_index(const struct image *image, uint64_t table_address, int64_
 	    head.count > (old->d_size - sizeof(head)) / sizeof(row))
 		return false;
 
-	memcpy(vec_extend(&out->index, sizeof(format)), format, sizeof(format));
-	put_u32(&out->index, table_address - (out->index_address + sizeof(format)));
-	put_u32(&out->index, head.count + 1);
+	memcpy(vec_extend(index, sizeof(format)), format, sizeof(format));
+	put_u32(index, table_address - (address + sizeof(format)));
+	put_u32(index, head.count + 1);
 	for (size_t i = 0; i < head.count; i++) {
 		memcpy(row, (const char *)old->d_buf + sizeof(head) + i * sizeof(row), sizeof(row));
-		put_u32(&out->index, old_address + row[0] - out->index_address);
-		put_u32(&out->index, old_address + row[1] + table_distance - out->index_address);
+		put_u32(index, old_address + row[0] - address);
+		put_u32(index, old_address + row[1] + table_distance - address);
 	}
-	put_u32(&out->index, new_row[0] - out->index_address);
-	put_u32(&out->index, new_row[1] - out->index_address);
+	put_u32(index, new_row[0] - address);
+	put_u32(index, new_row[1] - address);
 	return true;
 }
 
-struct error *frames_build(const struct image *image, const struct arch_trampolines *code,
-			   uint64_t address, struct frames *out)
+struct error *frames_rewrite(struct copy *copy, const struct arch_trampolines *code)
 {
-	uint64_t old_address;
+	const struct image *image = copy->image;
+	AUTO_VEC byte_vec table = { 0 }, index = { 0 };
+	uint64_t old_address, address = copy_next_address(copy, WORD);
 	Elf_Data *old = image_section(image, ".eh_frame", &old_address);
-	if (!old || !move_table(image, old, (int64_t)(address - old_address), &out->table))
+	if (!old || !move_table(image, old, (int64_t)(address - old_address), &table))
 		return error_new("its .eh_frame is missing, or of a kind that cannot be moved");
-	size_t cie = out->table.count;
-	put_cie(&out->table);
-	const uint64_t row[] = { code->address, address + out->table.count };
-	put_fde(&out->table, address, cie, image, code);
-	put_u32(&out->table, 0);
-	out->index_address = ROUND_UP(address + out->table.count, FRAMES_ALIGNMENT);
-	if (!move_index(image, address, (int64_t)(address - old_address), row, out))
+	size_t cie = table.count;
+	put_cie(&table);
+	const uint64_t row[] = { code->address, address + table.count };
+	put_fde(&table, address, cie, image, code);
+	put_u32(&table, 0);
+	copy_replace_section(copy, ".eh_frame", WORD, &table);
+	if (!move_index(image, address, (int64_t)(address - old_address), row,
+			copy_next_address(copy, WORD), &index))
 		return error_new("its .eh_frame_hdr is of a kind that cannot be moved");
+	copy_replace_section(copy, ".eh_frame_hdr", WORD, &index);
 	return NULL;
-}
-
-void frames_free(struct frames *frames)
-{
-	vec_free(&frames->table);
-	vec_free(&frames->index);
 }

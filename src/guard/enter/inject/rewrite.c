@@ -136,12 +136,9 @@ struct error *rewrite_module(const struct image *image, const struct rewrite *wa
 
 	copy_begin_segment(&copy, PF_R);
 	add_injection(&copy, wanted->profile_text);
-	CLEANUP(frames_free) struct frames frames = { 0 };
-	err = frames_build(image, &code, copy_next_address(&copy, FRAMES_ALIGNMENT), &frames);
+	err = frames_rewrite(&copy, &code);
 	if (err)
 		return err;
-	copy_replace_section(&copy, ".eh_frame", FRAMES_ALIGNMENT, &frames.table);
-	copy_replace_section(&copy, ".eh_frame_hdr", FRAMES_ALIGNMENT, &frames.index);
 	keep_identity(&copy);
 	err = copy_finish(&copy);
 	if (err)
