@@ -201,24 +201,19 @@ static void shift_symbols(struct copy *copy, size_t section, int64_t distance)
 // The dynamic tag by which the loader finds a table of this type, or 0.
 static int64_t tag_of(const Elf64_Shdr *section)
 {
-	switch (section->sh_type) {
-	case SHT_GNU_HASH:
-		return DT_GNU_HASH;
-	case SHT_HASH:
-		return DT_HASH;
-	case SHT_DYNSYM:
-		return DT_SYMTAB;
-	case SHT_STRTAB:
-		return DT_STRTAB;
-	case SHT_GNU_versym:
-		return DT_VERSYM;
-	case SHT_GNU_verneed:
-		return DT_VERNEED;
-	case SHT_GNU_verdef:
-		return DT_VERDEF;
-	default:
-		return 0;
-	}
+	static const struct {
+		uint32_t type;
+		int64_t tag;
+	} tables[] = {
+		{ SHT_GNU_HASH, DT_GNU_HASH }, { SHT_HASH, DT_HASH },
+		{ SHT_DYNSYM, DT_SYMTAB },     { SHT_STRTAB, DT_STRTAB },
+		{ SHT_GNU_versym, DT_VERSYM }, { SHT_GNU_verneed, DT_VERNEED },
+		{ SHT_GNU_verdef, DT_VERDEF },
+	};
+	for (size_t i = 0; i < LENGTH(tables); i++)
+		if (tables[i].type == section->sh_type)
+			return tables[i].tag;
+	return 0;
 }
 
 // Whether a segment of this type, if it starts where the section does, stands for the section.
