@@ -26,12 +26,8 @@ size_t coverage_drop_hidden_loops(struct profile *profile)
 			continue;
 		remaining--;
 		loop->waits.count = 0;
-		VEC_EACH(marker, &loop->markers) {
-			VEC_EACH(callee, &marker->callees)
-				free(callee->name);
-			vec_free(&marker->callees);
-			free(marker->caller);
-		}
+		VEC_EACH(marker, &loop->markers)
+			profile_marker_free(marker);
 		loop->markers.count = 0;
 	}
 	return remaining;
