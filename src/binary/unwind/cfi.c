@@ -78,11 +78,11 @@ static bool push(struct evaluator *evaluator, uint64_t value)
 	return true;
 }
 
-static bool pop(struct evaluator *evaluator)
+static bool pop(struct evaluator *evaluator, uint64_t *value)
 {
 	if (!evaluator->depth)
 		return false;
-	evaluator->depth--;
+	*value = evaluator->stack[--evaluator->depth];
 	return true;
 }
 
@@ -92,27 +92,21 @@ static bool push_register(struct evaluator *evaluator, uint64_t number, uint64_t
 	       push(evaluator, evaluator->registers->values[number] + offset);
 }
 
-static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
+static bool combine(struct evaluator *evaluator, uint8_t operation, uint64_t left, uint64_t right)
 {
 	switch (operation) {
 	case DW_OP_plus:
-		*left += right;
-		return true;
+		return push(evaluator, left + right);
 	case DW_OP_minus:
-		*left -= right;
-		return true;
+		return push(evaluator, left - right);
 	case DW_OP_mul:
-		*left *= right;
-		return true;
+		return push(evaluator, left * right);
 	case DW_OP_and:
-		*left &= right;
-		return true;
+		return push(evaluator, left & right);
 	case DW_OP_shl:
-		*left <<= right % 64;
-		return true;
+		return push(evaluator, left << right % 64);
 	case DW_OP_ge:
-		*left = (int64_t)*left >= (int64_t)right;
-		return true;
+		return push(evaluator, (int64_t)left >= (int64_t)right);
 	default:
 		return false;
 	}
@@ -121,7 +115,7 @@ static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
 // The operations that compilers, linkers and libc use in unwind rules.
 static bool execute(struct evaluator *evaluator, const Dwarf_Op *op)
 {
-	uint64_t *top = evaluator->depth ? &evaluator->stack[evaluator->depth - 1] : NULL;
+	uint64_t top, below;
 	switch (op->atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
 		return push(evaluator, op->atom - DW_OP_lit0);
@@ -140,13 +134,15 @@ static bool execute(struct evaluator *evaluator, const Dwarf_Op *op)
 		evaluator->is_value = true;
 		return true;
 	case DW_OP_plus_uconst:
-		return top && combine(DW_OP_plus, top, op->number);
+		return pop(evaluator, &top) && push(evaluator, top + op->number);
 	case DW_OP_deref:
-		return top && stack_memory_read(evaluator->memory, *top, top);
+		return pop(evaluator, &top) && stack_memory_read(evaluator->memory, top, &top) &&
+		       push(evaluator, top);
 	case DW_OP_drop:
-		return pop(evaluator);
+		return pop(evaluator, &top);
 	default:
-		return evaluator->depth >= 2 && combine(op->atom, top - 1, *top) && pop(evaluator);
+		return pop(evaluator, &top) && pop(evaluator, &below) &&
+		       combine(evaluator, op->atom, below, top);
 	}
 }
 
@@ -155,10 +151,8 @@ static bool evaluate(struct evaluator evaluator, const Dwarf_Op *ops, size_t cou
 	for (size_t i = 0; i < count; i++)
 		if (!execute(&evaluator, &ops[i]))
 			return false;
-	if (!evaluator.depth)
-		return false;
-	*value = evaluator.stack[evaluator.depth - 1];
-	return evaluator.is_value || stack_memory_read(evaluator.memory, *value, value);
+	return pop(&evaluator, value) &&
+	       (evaluator.is_value || stack_memory_read(evaluator.memory, *value, value));
 }
 
 static enum cfi_result step_by_expressions(Dwarf_Frame *frame, struct stack_memory *memory,
