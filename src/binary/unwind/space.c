@@ -53,7 +53,6 @@ void file_cache_free(struct file_cache *cache)
 		image_free(*spare);
 	vec_free(&cache->spares);
 	map_free(&cache->files);
-	free(cache->vdso);
 }
 
 struct space *space_from_maps(struct file_cache *cache, pid_t pid, const maps_vec *maps)
@@ -157,15 +156,14 @@ void space_free(struct space *space)
 }
 
 // The kernel gives every 64-bit process the same one.
-static struct image *open_vdso(struct file_cache *cache, const struct module_id *id)
+static struct image *open_vdso(const struct module_id *id)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	if (!header)
 		return NULL;
 	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	cache->vdso = cache->vdso ?: xcopy(header, size);
 	AUTO(image_free) struct image *image = NULL;
-	error_free(image_from_memory(VDSO_FILE, cache->vdso, size, &image));
+	error_free(image_from_memory(VDSO_FILE, header, size, &image));
 	return image && image_is_build(image, id) ? take(&image) : NULL;
 }
 
@@ -223,7 +221,7 @@ static struct mapped_file *load_file(struct space *space, const struct mapping *
 	// With neither a live process nor a build ID, the file here may be of another build.
 	bool is_verifiable = space->pid || mapping->id.length;
 	if (is_verifiable && is_vdso)
-		file->image = open_vdso(space->cache, &mapping->id);
+		file->image = open_vdso(&mapping->id);
 	else if (is_verifiable && file->path[0] == '/')
 		file->image = open_file(space, mapping, file->path, is_deleted);
 	file->is_system = system_has_module(file->path);

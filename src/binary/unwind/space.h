@@ -21,7 +21,6 @@ struct mapped_file {
 struct file_cache {
 	struct map files;
 	VEC(struct image *) spares; // Held open, until a mapping of that path needs one.
-	void *vdso;
 	int shortage; // EMFILE or ENFILE, once a file could not be opened for want of descriptors.
 };
 
