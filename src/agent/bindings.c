@@ -138,16 +138,23 @@ void *bindings_find(const char *library, const char *name, struct code_range *co
 	return search.function;
 }
 
-static int read_debug_entry(struct dl_phdr_info *executable, size_t size, void *state)
+static int copy_first(struct dl_phdr_info *module, size_t size, void *first)
 {
-	*(uint64_t *)state = dynamic_value(executable, DT_DEBUG);
+	*(struct dl_phdr_info *)first = *module;
 	return 1;
+}
+
+struct dl_phdr_info bindings_executable(void)
+{
+	struct dl_phdr_info executable = { 0 };
+	dl_iterate_phdr(copy_first, &executable);
+	return executable;
 }
 
 const struct r_debug *bindings_find_loader_state(void)
 {
-	uint64_t address = 0;
-	dl_iterate_phdr(read_debug_entry, &address);
+	struct dl_phdr_info executable = bindings_executable();
+	uint64_t address = dynamic_value(&executable, DT_DEBUG);
 	return address ? (const struct r_debug *)address : &_r_debug;
 }
 
@@ -192,12 +199,6 @@ static void redirect_table(struct redirections *all, const struct dl_phdr_info *
 	}
 }
 
-static int count_loads(struct dl_phdr_info *module, size_t size, void *context)
-{
-	((struct redirections *)context)->loads = module->dlpi_adds;
-	return 1;
-}
-
 static int redirect_imports(struct dl_phdr_info *module, size_t size, void *context)
 {
 	if (module->dlpi_adds != ((struct redirections *)context)->loads)
@@ -212,7 +213,7 @@ bool bindings_redirect(const struct redirection *list, size_t count)
 	struct redirections all = { list, count };
 	dl_iterate_phdr(redirect_exports, &all);
 	do {
-		dl_iterate_phdr(count_loads, &all);
+		all.loads = bindings_executable().dlpi_adds;
 		moved.dladdr(&agent, &(Dl_info){ 0 }); // It waits for any dlopen that is under way.
 	} while (dl_iterate_phdr(redirect_imports, &all));
 	return !all.has_failed;

@@ -16,6 +16,7 @@ bool bindings_write(const struct dl_phdr_info *module, const void *word, uint64_
 // That library's own function of this name, whatever else has it too, and the code that it lies in.
 void *bindings_find(const char *library, const char *name, struct code_range *code);
 
+struct dl_phdr_info bindings_executable(void); // Takes the loader's lock.
 // The loader's own. A program that names _r_debug has a copy of it, which never changes.
 const struct r_debug *bindings_find_loader_state(void);
 

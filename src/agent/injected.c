@@ -57,12 +57,6 @@ static const struct injection *injection_of(const struct dl_phdr_info *module)
 	return injection_find(module->dlpi_phdr, module->dlpi_phnum, modules_segment_bytes, module);
 }
 
-static int find_program(struct dl_phdr_info *module, size_t size, void *unused)
-{
-	program = injection_of(module);
-	return 1;
-}
-
 // The loader's lock is held, so no two threads are here at once.
 static int link_module(struct dl_phdr_info *module, size_t size, void *is_first)
 {
@@ -150,7 +144,8 @@ void perfguard_start_injected(void)
 {
 	if (agent.board) // `perfguard run` is guarding it already.
 		return;
-	dl_iterate_phdr(find_program, NULL);
+	struct dl_phdr_info executable = bindings_executable();
+	program = injection_of(&executable);
 	if (!program || program->version != ABI_VERSION) {
 		complain("another version of perfguard injected it. Inject it again.");
 		return;

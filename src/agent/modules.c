@@ -31,17 +31,10 @@ struct module_id modules_id_of(const struct dl_phdr_info *info)
 	return module_id_of(info->dlpi_phdr, info->dlpi_phnum, modules_segment_bytes, info);
 }
 
-static int identify_first(struct dl_phdr_info *info, size_t size, void *id)
-{
-	*(struct module_id *)id = modules_id_of(info);
-	return 1;
-}
-
 struct module_id modules_executable_id(void)
 {
-	struct module_id id = { 0 };
-	dl_iterate_phdr(identify_first, &id);
-	return id;
+	struct dl_phdr_info executable = bindings_executable();
+	return modules_id_of(&executable);
 }
 
 static int note_module(struct dl_phdr_info *info, size_t size, void *unused)
