@@ -13,35 +13,21 @@ struct patch *patch_for(patch_vec *patches, const struct arch_site *site)
 	return vec_push(patches, { .site = *site });
 }
 
-uint64_t calls_with_role(enum call_role role)
-{
-	uint64_t calls = 0;
-	for (enum libc_call call = 0; call < CALL_COUNT; call++)
-		if (call_role(call) == role)
-			calls |= call_bit(call);
-	return calls;
-}
-
-void patch_libc_calls(const struct image *image, const function_vec *functions, uint64_t wrapped,
-		      uint64_t noted, patch_vec *patches)
+void patch_libc_call(const struct image *image, const function_vec *functions, enum libc_call call,
+		     bool is_wrapped, bool notes_fd, patch_vec *patches)
 {
 	// Before glibc 2.34, libc's own only passed the call on to libpthread's.
-	if (!symtab_export(image, "pthread_create"))
-		wrapped &=
-			~(call_bit(CALL_pthread_cond_wait) | call_bit(CALL_pthread_cond_timedwait));
-	for (enum libc_call call = 0; call < CALL_COUNT; call++) {
-		if (!((wrapped | noted) & call_bit(call)))
-			continue;
-		uint64_t start = symtab_export(image, call_name(call));
-		const struct function *function = start ? functions_find(functions, start) : NULL;
-		struct arch_site site;
-		if (!function || function->start != start ||
-		    sites_check_function(image, functions, function, &site))
-			continue;
-		struct patch *patch = patch_for(patches, &site);
-		patch->notes_fd = noted & call_bit(call);
-		patch->wrapper = wrapped & call_bit(call) ? call + 1 : 0;
-	}
+	if (call == CALL_pthread_cond_wait || call == CALL_pthread_cond_timedwait)
+		is_wrapped = is_wrapped && symtab_export(image, "pthread_create");
+	uint64_t start = is_wrapped || notes_fd ? symtab_export(image, call_name(call)) : 0;
+	const struct function *function = start ? functions_find(functions, start) : NULL;
+	struct arch_site site;
+	if (!function || function->start != start ||
+	    sites_check_function(image, functions, function, &site))
+		return;
+	struct patch *patch = patch_for(patches, &site);
+	patch->notes_fd = notes_fd;
+	patch->wrapper = is_wrapped ? call + 1 : 0;
 }
 
 static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struct plan *plan)

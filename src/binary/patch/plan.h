@@ -19,10 +19,9 @@ typedef VEC(struct patch) patch_vec;
 // The patch for this site, which is added if there is none yet.
 struct patch *patch_for(patch_vec *patches, const struct arch_site *site);
 
-// Patches the calls that this part of the C library holds: `wrapped` and `noted` are call_bits.
-void patch_libc_calls(const struct image *image, const function_vec *functions, uint64_t wrapped,
-		      uint64_t noted, patch_vec *patches);
-uint64_t calls_with_role(enum call_role role);
+// Does nothing unless this part of the C library holds the call.
+void patch_libc_call(const struct image *image, const function_vec *functions, enum libc_call call,
+		     bool is_wrapped, bool notes_fd, patch_vec *patches);
 
 // The result is the caller's.
 struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,

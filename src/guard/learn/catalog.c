@@ -64,8 +64,10 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 	AUTO_VEC patch_vec patches = { 0 };
 	if (system_is_libc(image->path)) {
 		trace_stdio(module, &patches);
-		uint64_t spared = catalog->wraps_transfers ? 0 : calls_with_role(ROLE_TRANSFER);
-		patch_libc_calls(image, &module->functions, ~spared, 0, &patches);
+		for (enum libc_call call = 0; call < CALL_COUNT; call++)
+			if (catalog->wraps_transfers || call_role(call) != ROLE_TRANSFER)
+				patch_libc_call(image, &module->functions, call, true, false,
+						&patches);
 	} else if (!system_has_module(image->path)) {
 		module->refusals = sites_check_module(image, &module->functions);
 		trace_all(module, &patches);

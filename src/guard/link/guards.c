@@ -99,12 +99,11 @@ static struct error *add_guards(struct plan_source *source, const struct profile
 
 static void add_libc_calls(struct plan_source *source, const struct board *board)
 {
-	uint64_t wrapped = 0;
 	for (enum libc_call call = 0; call < CALL_COUNT; call++)
-		if (call_needs_wrapper(call, board->rules.idle_calls, board->stops_by_ptrace))
-			wrapped |= call_bit(call);
-	patch_libc_calls(source->image, &source->functions, wrapped, calls_with_role(ROLE_INPUT),
-			 &source->patches);
+		patch_libc_call(
+			source->image, &source->functions, call,
+			call_needs_wrapper(call, board->rules.idle_calls, board->stops_by_ptrace),
+			call_role(call) == ROLE_INPUT, &source->patches);
 }
 
 static bool holds_loop(const struct profile *profile, uint32_t module)
