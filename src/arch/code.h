@@ -1,4 +1,4 @@
-// Decodes instructions: to compare two builds of a function, and to show them.
+// Decodes instructions: to see where a function leads, to compare two builds, and to show them.
 #pragma once
 #include "arch/site.h"
 
@@ -21,8 +21,8 @@ struct arch_instruction {
 
 typedef VEC(struct arch_instruction) arch_instruction_vec;
 
-// Replaces the list. Padding is left out, and so is all after a byte that cannot be decoded.
-void arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions);
+// Replaces the list, leaving out padding. Stops, and returns false, at what cannot be decoded.
+bool arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions);
 // If the code is a PLT entry, the address of the word that it jumps through. Otherwise 0.
 uint64_t arch_plt_slot(const struct arch_function *stub);
 

@@ -3,7 +3,7 @@
 // - kernels.h: loops with known counts. Counters need only that and ARCH_SAMPLED_REGISTERS.
 // - cpu.h: the agent's inline primitives.
 // - frame.h: registers and stack frames, for unwinding.
-// - code.h: decoding, to match two builds and to annotate.
+// - code.h: decoding, to find tail calls, to match two builds and to annotate.
 // - site.h and stub.h: which functions can be patched, and the code that they then jump to.
 // - tracee.h: calls in another process, for attach.
 // - trampoline.h: guards that lie in the file, for inject.

@@ -52,6 +52,3 @@ void arch_collect_references(const struct arch_function *function, bool with_con
 bool arch_is_jumped_into(const struct arch_site *site, const struct arch_references *references);
 // Where an entry leads, in a table that position-independent code has for a switch.
 uint64_t arch_jump_table_target(uint64_t table, const uint8_t entry[ARCH_JUMP_TABLE_ENTRY]);
-
-// Adds the targets of the jumps that leave the function. Returns whether it has indirect jumps.
-bool arch_collect_exits(const struct arch_function *function, u64_vec *targets);

@@ -1,4 +1,4 @@
-#include "arch/site.h"
+#include "arch/code.h"
 #include "unit.h"
 
 static struct arch_site site;
@@ -93,11 +93,16 @@ static void exits_are_the_jumps_that_leave(void **state)
 {
 	// je 0x1007; call 0x1107; jmp 0x1019; jmp rax
 	const uint8_t code[] = { 0x74, 0x05, 0xe8, 0, 1, 0, 0, 0xeb, 0x10, 0xff, 0xe0 };
-	AUTO_VEC u64_vec exits = { 0 };
-	assert_false(arch_collect_exits(&(struct arch_function){ code, 0x1000, 9 }, &exits));
-	require(exits.count == 1);
-	assert_int_equal(exits.items[0], 0x1019);
-	assert_true(arch_collect_exits(&(struct arch_function){ code, 0x1000, 11 }, &exits));
+	AUTO_VEC arch_instruction_vec steps = { 0 };
+	assert_true(arch_decode_function(&(struct arch_function){ code, 0x1000, 11 }, &steps));
+	require(steps.count == 4);
+	assert_int_equal(steps.items[0].kind, ARCH_PLAIN);
+	assert_int_equal(steps.items[1].kind, ARCH_CALL);
+	assert_int_equal(steps.items[2].kind, ARCH_JUMP);
+	assert_int_equal(steps.items[2].target, 0x1019);
+	assert_int_equal(steps.items[3].kind, ARCH_JUMP);
+	assert_int_equal(steps.items[3].target, 0);
+	assert_false(arch_decode_function(&(struct arch_function){ code, 0x1000, 10 }, &steps));
 }
 
 RUN_TESTS(TEST(site_takes_whole_instructions), TEST(endbr64_stays_in_place),

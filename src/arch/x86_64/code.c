@@ -32,15 +32,17 @@ static struct arch_instruction reduce(const ZydisDecodedInstruction *insn, uint6
 	return out;
 }
 
-void arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions)
+bool arch_decode_function(const struct arch_function *function, arch_instruction_vec *instructions)
 {
 	instructions->count = 0;
 	ZydisDecodedInstruction insn;
-	for (size_t at = 0; at < function->size &&
-			    x86_decode(function->code + at, function->size - at, true, &insn);
-	     at += insn.length)
+	for (size_t at = 0; at < function->size; at += insn.length) {
+		if (!x86_decode(function->code + at, function->size - at, true, &insn))
+			return false;
 		if (!is_padding(&insn))
 			vec_push(instructions, reduce(&insn, function->address + at, function));
+	}
+	return true;
 }
 
 uint64_t arch_plt_slot(const struct arch_function *stub)

@@ -139,20 +139,3 @@ uint64_t arch_jump_table_target(uint64_t table, const uint8_t entry[ARCH_JUMP_TA
 	memcpy(&distance, entry, sizeof(distance));
 	return table + distance;
 }
-
-bool arch_collect_exits(const struct arch_function *function, u64_vec *targets)
-{
-	bool has_indirect = false;
-	ZydisDecodedInstruction insn;
-	for (size_t at = 0; at < function->size; at += insn.length) {
-		if (!x86_decode(function->code + at, function->size - at, true, &insn))
-			return true;
-		uint64_t target = x86_target(&insn, function->address + at);
-		if (!x86_is_branch(&insn))
-			has_indirect |= insn.mnemonic == ZYDIS_MNEMONIC_JMP;
-		else if (insn.mnemonic != ZYDIS_MNEMONIC_CALL &&
-			 target - function->address >= function->size)
-			vec_push(targets, target);
-	}
-	return has_indirect;
-}

@@ -1,5 +1,6 @@
 #include "guard/learn/catalog.h"
 
+#include "arch/code.h"
 #include "arch/frame.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
@@ -132,12 +133,15 @@ static bool may_jump(const struct catalog *catalog, uint32_t from, uint32_t to)
 	const struct function *function = function_of(catalog, from);
 	struct arch_function code = { .address = function->start, .size = function->size };
 	code.code = image_bytes(module->image, function->start, &code.room);
-	AUTO_VEC u64_vec exits = { 0 };
-	if (arch_collect_exits(&code, &exits))
+	AUTO_VEC arch_instruction_vec steps = { 0 };
+	if (!arch_decode_function(&code, &steps))
 		return true;
-	VEC_EACH(exit, &exits) {
-		// Code that is not traced, such as the PLT, may lead anywhere.
-		const struct function *target = functions_find(&module->functions, *exit);
+	VEC_EACH(step, &steps) {
+		if (step->kind != ARCH_JUMP)
+			continue;
+		// A pointer, or code that is not traced, such as the PLT, may lead anywhere.
+		const struct function *target =
+			step->target ? functions_find(&module->functions, step->target) : NULL;
 		if (!target || !module->refusals ||
 		    module->refusals[target - module->functions.items] ||
 		    number_of(module, target) == to)
