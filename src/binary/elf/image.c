@@ -51,40 +51,34 @@ static struct error *read_headers(struct image *image)
 	return NULL;
 }
 
-static struct image *image_new(const char *path)
+// Takes fd and elf.
+static struct error *image_new(const char *path, int fd, Elf *elf, struct image **out)
 {
-	elf_version(EV_CURRENT);
-	struct image *image = xcalloc(1, sizeof(*image));
-	image->path = xstrdup(path);
-	image->fd = -1;
-	return image;
+	AUTO(image_free) struct image *image = xcalloc(1, sizeof(*image));
+	*image = (struct image){ xstrdup(path), fd, elf };
+	struct error *err = read_headers(image);
+	if (!err)
+		*out = take(&image);
+	return err;
 }
 
 struct error *image_open(const char *path, struct image **out)
 {
-	AUTO(image_free) struct image *image = image_new(path);
 	struct stat status;
 	// The path may come from the watched program: opening a FIFO or a device could hang or act.
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_os(S_ISDIR(status.st_mode) ? EISDIR : EACCES, "cannot open %s", path);
-	image->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (image->fd < 0)
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
 		return error_os(errno, "cannot open %s", path);
-	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-	struct error *err = read_headers(image);
-	if (!err)
-		*out = take(&image);
-	return err;
+	elf_version(EV_CURRENT);
+	return image_new(path, fd, elf_begin(fd, ELF_C_READ_MMAP, NULL), out);
 }
 
 struct error *image_from_memory(const char *name, void *memory, size_t size, struct image **out)
 {
-	AUTO(image_free) struct image *image = image_new(name);
-	image->elf = elf_memory(memory, size);
-	struct error *err = read_headers(image);
-	if (!err)
-		*out = take(&image);
-	return err;
+	elf_version(EV_CURRENT);
+	return image_new(name, -1, elf_memory(memory, size), out);
 }
 
 bool image_is_build(const struct image *image, const struct module_id *id)
