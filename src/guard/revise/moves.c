@@ -110,14 +110,16 @@ static const struct landmark *holder_of(const struct moves *moves, struct locati
 	return landmarks_around(&moves->profile->landmarks, location_key(returns_to) - 1);
 }
 
-static bool find_call(const struct moves *moves, struct location returns_to, struct moved_call *out)
+// Also rewrites the place.
+static bool move_call(const struct moves *moves, struct location *returns_to,
+		      struct moved_call *out)
 {
-	const struct landmark *old = holder_of(moves, returns_to);
+	const struct landmark *old = holder_of(moves, *returns_to);
 	*out = (struct moved_call){ .holder = old };
 	for (size_t i = 0; old && i < old->calls.count; i++)
-		if (old->calls.items[i].returns_to == returns_to.address)
+		if (old->calls.items[i].returns_to == returns_to->address)
 			out->old = out->new = &old->calls.items[i];
-	const struct image *image = moves->modules.items[returns_to.module].image;
+	const struct image *image = moves->modules.items[returns_to->module].image;
 	if (!image)
 		return true;
 	struct landmark *new = successor(moves, old);
@@ -125,19 +127,15 @@ static bool find_call(const struct moves *moves, struct location returns_to, str
 		return false;
 	fingerprint_frame_sizes(image, new);
 	out->new = match_call(old, out->old, new, &moves->pairs);
+	if (out->new)
+		returns_to->address = out->new->returns_to;
 	return out->new != NULL;
 }
 
 bool moves_site(const struct moves *moves, struct location *returns_to)
 {
 	struct moved_call call;
-	if (!returns_to->address)
-		return true;
-	if (!find_call(moves, *returns_to, &call))
-		return false;
-	if (call.new)
-		returns_to->address = call.new->returns_to;
-	return true;
+	return !returns_to->address || move_call(moves, returns_to, &call);
 }
 
 static int64_t largest_frame(const struct landmark *landmark)
@@ -172,12 +170,9 @@ static bool move_frames(const struct moves *moves, struct wait_rule *wait)
 	enum { DEEPEST_FRAME = 1 << 19 };
 	const struct wait_rule old = *wait;
 	struct moved_call calls[MAX_WAIT_FRAMES];
-	for (unsigned i = 0; i < old.frame_count; i++) {
-		if (!find_call(moves, old.frames[i].returns_to, &calls[i]))
+	for (unsigned i = 0; i < old.frame_count; i++)
+		if (!move_call(moves, &wait->frames[i].returns_to, &calls[i]))
 			return false;
-		if (calls[i].new)
-			wait->frames[i].returns_to.address = calls[i].new->returns_to;
-	}
 	for (unsigned i = 1; i < old.frame_count; i++) {
 		const struct moved_call *inner = &calls[i - 1];
 		int64_t learned = (int64_t)old.frames[i].offset - old.frames[i - 1].offset;
@@ -213,7 +208,7 @@ static bool move_epoll(const struct moves *moves, struct wait_rule *wait)
 {
 	struct location first = wait->frames[0].returns_to;
 	struct moved_call call;
-	find_call(moves, first, &call);
+	move_call(moves, &first, &call);
 	if (call_traits(wait->call)->fds != FDS_EPOLL || !call.old || !call.old->import)
 		return false;
 	AUTO_VEC u32_vec sites = { 0 };
