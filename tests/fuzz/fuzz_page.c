@@ -1,6 +1,6 @@
 // Any bytes as JSON for a page. Whatever they hold, they may not open or close an element.
 #include "fuzz.h"
-#include "report/html/document.h"
+#include "report/html/parts.h"
 
 #include <string.h>
 

@@ -1,5 +1,4 @@
-#include "report/html/document.h"
-
+// The JSON that a page can show: a profile, a saved audit, or what a command printed.
 #include "base/file.h"
 #include "base/utf16.h"
 #include "model/profile/file.h"

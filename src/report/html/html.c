@@ -1,7 +1,6 @@
 #include "report/html/html.h"
 
 #include "report/diff.h"
-#include "report/html/document.h"
 #include "report/html/parts.h"
 #include "report/report.h"
 
