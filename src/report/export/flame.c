@@ -1,7 +1,5 @@
 #include "report/export/flame.h"
 
-#include "base/text.h"
-
 void flame_free(struct flame *flame)
 {
 	strings_free(&flame->labels);

@@ -3,8 +3,6 @@
 #include "base/map.h"
 #include "model/recording.h"
 
-#include <stdio.h>
-
 struct flame_node {
 	int32_t parent; // Or NO_FRAME. It comes before its children.
 	uint32_t label;

@@ -1,6 +1,5 @@
 // Which incidents a report is about.
 #pragma once
-#include "base/error.h"
 #include "model/incident.h"
 
 // Each is a name, or a pattern as the shell has them. Any one of them may fit.
