@@ -26,8 +26,8 @@ static size_t other_brackets(const struct page *page)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *text = memcpy(xcalloc(size + 1, 1), data, size);
-	AUTO(page_free) struct page *blank = page_new(), *page = page_new();
-	if (!error_discard(document_add_text(page, text, size)))
-		PROMISE(other_brackets(page) == other_brackets(blank));
+	CLEANUP(page_free) struct page blank = { 0 }, page = { 0 };
+	if (!error_discard(document_add_text(&page, text, size)))
+		PROMISE(other_brackets(&page) == other_brackets(&blank));
 	return 0;
 }

@@ -59,21 +59,21 @@ struct error *html_write_report(const struct report_options *options, FILE *out)
 	struct report_options rest = *options;
 	rest.paths = measured.items;
 	rest.path_count = measured.count;
-	AUTO(page_free) struct page *page = page_new();
+	CLEANUP(page_free) struct page page = { 0 };
 	CLEANUP(inputs_free) struct inputs inputs = { 0 };
-	struct error *err = measured.count ? add_measurements(page, &rest, &inputs) : NULL;
+	struct error *err = measured.count ? add_measurements(&page, &rest, &inputs) : NULL;
 	VEC_EACH(path, &documents)
 		if (!err)
-			err = document_add(page, *path);
+			err = document_add(&page, *path);
 	if (err)
 		return err;
-	page_write(page, out);
+	page_write(&page, out);
 	return inputs_verdict(&inputs);
 }
 
 void html_write_diff(const struct diff *diff, FILE *out)
 {
-	AUTO(page_free) struct page *page = page_new();
-	diff_print_json(diff, page_start_part(page, "diff"));
-	page_write(page, out);
+	CLEANUP(page_free) struct page page = { 0 };
+	diff_print_json(diff, page_start_part(&page, "diff"));
+	page_write(&page, out);
 }

@@ -1,7 +1,5 @@
 #include "report/html/page.h"
 
-#include "base/vec.h"
-
 // The build makes these from the files in page/ and vendor/.
 extern const unsigned char page_style[], page_script[], page_licence[];
 
@@ -17,15 +15,6 @@ struct part {
 	size_t size;
 };
 
-struct page {
-	VEC(struct part *) parts;
-};
-
-struct page *page_new(void)
-{
-	return xcalloc(1, sizeof(struct page));
-}
-
 void page_free(struct page *page)
 {
 	VEC_EACH(part, &page->parts) {
@@ -34,7 +23,6 @@ void page_free(struct page *page)
 		free(*part);
 	}
 	vec_free(&page->parts);
-	free(page);
 }
 
 FILE *page_start_part(struct page *page, const char *kind)

@@ -1,13 +1,16 @@
 // One self-contained HTML file: data as JSON Lines, and the script that draws them.
 #pragma once
 #include "base/json.h"
+#include "base/vec.h"
 
 #include <stdio.h>
 
-struct page;
-struct page *page_new(void);
-void page_free(struct page *page);
-DEFINE_AUTO(struct page *, page_free)
+// A zeroed one is empty.
+struct page {
+	VEC(struct part *) parts;
+};
+
+void page_free(struct page *page); // What it holds.
 
 // Starts a part, of a kind that page/main.js knows. Its lines go to the stream, which is the
 // page's.
