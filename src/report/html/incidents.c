@@ -173,7 +173,7 @@ static void put_rows(const struct report *report, struct problems *problems)
 }
 
 // Two lines: which incident it is and its sentences, then what --format=json says of it.
-static void put_evidence(struct report *report, struct incident_row *row,
+static void put_evidence(struct report *report, const struct incident_row *row,
 			 struct incident **incident)
 {
 	AUTO_FREE char *overrun = words_overrun(*incident), *cause = words_cause(*incident);

@@ -232,8 +232,6 @@ void problems_free(struct problems *problems)
 			problem_free(waiters);
 		problem_free(problem);
 	}
-	VEC_EACH(row, &problems->rows)
-		incident_free(row->incident);
 	VEC_EACH(type, &problems->types)
 		free(type->name);
 	VEC_EACH(group, &problems->groups)

@@ -11,8 +11,7 @@ struct incident_row {
 	int64_t waits_for; // The id of the holder's incident, or 0 unless that has a row too.
 	uint32_t run_number, type, group;
 	bool finished;
-	bool is_wanted;		   // Set it to have problems_load read the incident.
-	struct incident *incident; // NULL unless a visitor has put it here, for problems_free.
+	bool is_wanted; // Set it to have problems_load read the incident.
 };
 
 struct row_type {
@@ -63,7 +62,7 @@ uint32_t problems_rank_of(const struct problems *problems, const struct hosts *h
 			  const struct incident_row *row);
 
 // The visitor may keep the incident, by taking the pointer.
-typedef void row_visitor(struct report *report, struct incident_row *row,
+typedef void row_visitor(struct report *report, const struct incident_row *row,
 			 struct incident **incident);
 // Visits the wanted rows in order, each with its whole incident, named. One that its store no
 // longer gives has what the row says, and no stack.

@@ -11,14 +11,21 @@
 
 enum { DEFAULT_HOSTS_LISTED = 10, MOST_STRIPPED_LISTED = 5 };
 
-static void keep_incident(struct report *report, struct incident_row *row,
+// The report's state has a place for each row, and holds the incidents that are shown.
+static struct incident **incident_of(const struct report *report, const struct incident_row *row)
+{
+	struct incident **incidents = report->state;
+	return &incidents[row - report->problems->rows.items];
+}
+
+static void keep_incident(struct report *report, const struct incident_row *row,
 			  struct incident **incident)
 {
 	const struct problems *problems = report->problems;
 	// Stacks are large, and only those of each problem's worst are printed.
 	if (row != problems->all.items[problems_rank_of(problems, &report->hosts, row)].slowest[0])
 		call_tree_free(&(*incident)->tree);
-	row->incident = take(incident);
+	*incident_of(report, row) = take(incident);
 }
 
 static void want_slowest(const struct problem *problem)
@@ -36,7 +43,7 @@ static void print_list(const struct report *report, const struct problem *proble
 		       const char *indent)
 {
 	for (struct incident_row *const *row = problem->slowest + first; *row; row++) {
-		AUTO_FREE char *overrun = words_overrun((*row)->incident);
+		AUTO_FREE char *overrun = words_overrun(*incident_of(report, *row));
 		AUTO_FREE char *id = hosts_cite(&report->hosts, host_of(report, *row), (*row)->id);
 		fprintf(report->out, "%sincident %s: %s\n", indent, id, overrun);
 	}
@@ -89,7 +96,7 @@ static void print_problem(struct report *report, size_t rank, const struct probl
 			  bool has_namesake)
 {
 	FILE *out = report->out;
-	const struct incident *worst = problem->slowest[0]->incident;
+	const struct incident *worst = *incident_of(report, problem->slowest[0]);
 	const char *heading = problem->leader->heading;
 	bool is_excused = cause_is_excused(problem->leader->cause);
 	fprintf(out, "\n%s%zu. %c%s: %s incident%s, %s in all%s\n", BOLD(report), rank,
@@ -129,9 +136,9 @@ static void print_totals(const struct report *report, uint64_t count)
 }
 
 // The file of the problem's culprit, if that has no name and debug files could give it one.
-static const struct frame_module *stripped_file_of(const struct problem *problem)
+static const struct frame_module *stripped_file_of(const struct problem *problem,
+						   const struct incident *worst)
 {
-	const struct incident *worst = problem->slowest[0]->incident;
 	if (cause_is_excused(worst->cause) || problem->leader->culprit.key ||
 	    worst->culprit == NO_FRAME)
 		return NULL;
@@ -140,11 +147,13 @@ static const struct frame_module *stripped_file_of(const struct problem *problem
 	return module->id.length ? module : NULL;
 }
 
-static void print_advice_on_names(FILE *out, const struct problems *problems)
+static void print_advice_on_names(const struct report *report, const struct problems *problems)
 {
+	FILE *out = report->out;
 	AUTO_MAP struct map listed = { 0 };
 	VEC_EACH(problem, &problems->all) {
-		const struct frame_module *file = stripped_file_of(problem);
+		const struct frame_module *file =
+			stripped_file_of(problem, *incident_of(report, problem->slowest[0]));
 		if (!file || listed.count == MOST_STRIPPED_LISTED)
 			continue;
 		struct module_id_text id = module_id_text(&file->id);
@@ -162,6 +171,8 @@ static void print_advice_on_names(FILE *out, const struct problems *problems)
 
 static void print_problems(struct report *report, struct problems *problems)
 {
+	AUTO_FREE struct incident **incidents = xcalloc(problems->rows.count, sizeof(void *));
+	report->state = incidents;
 	AUTO_MAP struct map uses = { 0 };
 	VEC_EACH(problem, &problems->all) {
 		++*map_at(&uses, hash_mix_text(0, problem->leader->heading));
@@ -174,7 +185,10 @@ static void print_problems(struct report *report, struct problems *problems)
 	VEC_EACH(problem, &problems->all)
 		print_problem(report, problem - problems->all.items + 1, problem,
 			      map_get(&uses, hash_mix_text(0, problem->leader->heading)) > 1);
-	print_advice_on_names(report->out, problems);
+	print_advice_on_names(report, problems);
+	for (size_t i = 0; i < problems->rows.count; i++)
+		incident_free(incidents[i]);
+	report->state = NULL;
 }
 
 const struct format text_format = {
