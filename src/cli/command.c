@@ -143,10 +143,10 @@ static error_t share_inputs(int key, char *value, struct argp_state *state)
 static void parse(const struct command *command, int argc, char **argv)
 {
 	AUTO_VEC VEC(struct argp) parsers = { 0 };
-	for (const struct option_table *table = &command->options; table; table = table->next)
+	vec_push(&parsers, { option_rows_for_argp(&command->options), option_parse, command->usage,
+			     command->description });
+	for (const struct option_table *table = command->options.next; table; table = table->next)
 		vec_push(&parsers, { option_rows_for_argp(table), option_parse });
-	parsers.items->args_doc = command->usage;
-	parsers.items->doc = command->description;
 	AUTO_VEC VEC(struct argp_child) children = { 0 };
 	for (const struct option_table *table = &command->options; table; table = table->next)
 		vec_push(&children, { &parsers.items[children.count], .header = table->heading,

@@ -85,6 +85,7 @@ static struct error *compare(bool *has_regressed)
 	struct error *err = read_input(old_path, &old) ?: read_input(new_path, &new);
 	if (err)
 		return err;
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes error_hint to return NULL.
 	if (!old->modules.count != !new->modules.count) {
 		err = error_new("%s is a profile, and %s a store",
 				old->modules.count ? old_path : new_path,

@@ -163,7 +163,7 @@ static void store_value(const struct option_row *row, char *value, struct argp_s
 	else if (row->flag)
 		*row->flag = true;
 	else if (row->mode)
-		*row->mode = row->value;
+		*row->mode = (int)row->value;
 	else if (row->is_json)
 		*row->is_json = strcmp(value, "json") == 0;
 	else if (row->each)

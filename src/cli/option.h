@@ -31,8 +31,7 @@ struct option_row {
 	int64_t *size_bytes;  // Whole KiB, from `unit` to `most`. A bare number is of `unit`.
 	void (*parse)(struct argp_state *state, char *value); // For any other kind.
 
-	int64_t least, most, unit;
-	int value;
+	int64_t least, most, unit, value;
 };
 
 struct option_table {
