@@ -38,10 +38,8 @@ static const struct option_row options[] = {
 };
 
 struct watch_job {
-	struct watcher *watcher;
+	struct watcher watcher;
 	struct anomaly_queue queue;
-	int64_t anomalies;
-	uint64_t lost;
 };
 
 static void announce(const json_t *anomaly, int64_t number)
@@ -59,41 +57,29 @@ static void announce(const json_t *anomaly, int64_t number)
 	notice_with_detail(message, stack);
 }
 
-static void take_anomaly(void *context, const json_t *anomaly, int64_t *number)
+static void take_anomaly(void *context, const json_t *anomaly, int64_t number, bool is_finished)
 {
 	struct watch_job *job = context;
-	if (*number) {
-		anomaly_queue_finish(&job->queue, *number, anomaly);
+	if (is_finished) {
+		anomaly_queue_finish(&job->queue, number, anomaly);
 		return;
 	}
-	*number = ++job->anomalies;
-	anomaly_queue_begin(&job->queue, *number, anomaly);
+	anomaly_queue_begin(&job->queue, number, anomaly);
 	if (!chosen.is_quiet)
-		announce(anomaly, *number);
+		announce(anomaly, number);
 }
 
-static void take_sample(void *context, const struct sample *sample)
+static void summarise(const struct watch_job *job)
 {
-	struct watch_job *job = context;
-	watcher_add(job->watcher, sample);
-}
-
-static void end_thread(void *context, pid_t pid, pid_t tid)
-{
-	struct watch_job *job = context;
-	watcher_end_thread(job->watcher, tid);
-}
-
-static void summarise(const struct watch_job *job, const struct watcher_totals *totals)
-{
+	const struct watcher *totals = &job->watcher;
 	if (!chosen.is_quiet)
 		notice("%s finding%s; %s of %s windows were anomalous", COUNT(totals->findings),
 		       text_plural(totals->findings), COUNT(totals->anomalous),
 		       COUNT(totals->windows));
-	if (totals->unjudged || job->lost || job->queue.dropped)
+	if (totals->unjudged || totals->lost || job->queue.dropped)
 		notice("%s windows lacked a count and were not judged, %s samples were lost, and "
 		       "%s anomalies could not be stored",
-		       COUNT(totals->unjudged), COUNT(job->lost), COUNT(job->queue.dropped));
+		       COUNT(totals->unjudged), COUNT(totals->lost), COUNT(job->queue.dropped));
 }
 
 // The program runs on whatever becomes of the store.
@@ -107,10 +93,10 @@ static struct error *follow(struct watch_job *job, struct meter *meter)
 			NOTICE_ONCE("%s; trying again", store_err->message);
 		error_free(store_err);
 	}
-	struct watcher_totals totals = watcher_finish(job->watcher);
+	watcher_finish(&job->watcher);
 	error_print(anomaly_queue_flush(&job->queue));
 	anomaly_queue_clear(&job->queue);
-	summarise(job, &totals);
+	summarise(job);
 	return err;
 }
 
@@ -134,16 +120,17 @@ static struct error *watch(struct command_ending *ending)
 
 	struct watch_job job = { .queue.store = store };
 	AUTO(resolver_free) struct resolver *resolver = resolver_new(true, NULL);
-	AUTO(watcher_free)
-	struct watcher *watcher = watcher_new(&(struct watcher_settings){
-		model, &collection.origin, resolver, text_base_name(*chosen.command),
-		chosen.least_windows ?: 2 * model->window, take_anomaly, &job });
-	job.watcher = watcher;
+	job.watcher = (struct watcher){
+		.model = model,
+		.origin = &collection.origin,
+		.resolver = resolver,
+		.program = text_base_name(*chosen.command),
+		.least_windows = chosen.least_windows ?: 2 * model->window,
+		.on_finding = take_anomaly,
+		.context = &job,
+	};
 	struct meter_request request = collection_request(
-		&collection, chosen.command,
-		resolver_sink(resolver,
-			      (struct sample_sink){ &job, take_sample, .on_exit = end_thread,
-						    .lost = &job.lost }));
+		&collection, chosen.command, resolver_sink(resolver, watcher_sink(&job.watcher)));
 	request.sampling.wants_stacks = true;
 	AUTO(meter_free) struct meter *meter = NULL;
 	err = meter_start(&request, &meter, &ending->failure_status);

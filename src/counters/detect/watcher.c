@@ -1,7 +1,6 @@
 #include "counters/detect/watcher.h"
 
 #include "base/clock.h"
-#include "base/map.h"
 
 #include <math.h>
 
@@ -19,7 +18,7 @@ struct leaf_stack {
 
 struct episode {
 	uint64_t windows;
-	int64_t start_ns, end_ns, id;
+	int64_t start_ns, end_ns, number;
 	double peak;
 	json_t *moved; // At the peak.
 	unsigned stacks;
@@ -34,43 +33,8 @@ struct watched_thread {
 	struct episode episode;
 };
 
-struct watcher {
-	struct watcher_settings settings;
-	struct watcher_totals totals;
-	VEC(struct watched_thread) threads;
-	struct map places; // From a thread's ID to its index, plus one. It may be stale.
-};
-
-struct watcher *watcher_new(const struct watcher_settings *settings)
-{
-	struct watcher *watcher = xcalloc(1, sizeof(*watcher));
-	watcher->settings = *settings;
-	return watcher;
-}
-
-static void episode_clear(struct episode *episode)
-{
-	json_decref(episode->moved);
-	VEC_EACH(seen, &episode->leaves)
-		json_decref(seen->stack);
-	vec_free(&episode->leaves);
-	*episode = (struct episode){ 0 };
-}
-
-void watcher_free(struct watcher *watcher)
-{
-	if (!watcher)
-		return;
-	VEC_EACH(thread, &watcher->threads)
-		episode_clear(&thread->episode);
-	vec_free(&watcher->threads);
-	map_free(&watcher->places);
-	free(watcher);
-}
-
 static void report(struct watcher *watcher, struct watched_thread *thread, bool is_finished)
 {
-	const struct watcher_settings *settings = &watcher->settings;
 	struct episode *episode = &thread->episode;
 	const struct leaf_stack *typical = episode->leaves.items;
 	VEC_EACH(seen, &episode->leaves)
@@ -80,19 +44,24 @@ static void report(struct watcher *watcher, struct watched_thread *thread, bool 
 	AUTO_JSON json_t *finding = json_pack(
 		"{ss ss si si so ss so sb sI sf sf sO sO sO?}", "kind", "anomaly", "time",
 		text_time(unix_ns).text, "pid", thread->pid, "tid", thread->tid, "program",
-		json_text(settings->program), "source", count_source_name(settings->origin->source),
+		json_text(watcher->program), "source", count_source_name(watcher->origin->source),
 		"elapsed_ms", json_ms(episode->end_ns - episode->start_ns), "finished", is_finished,
 		"windows", (json_int_t)episode->windows, "score", episode->peak, "threshold",
-		settings->model->threshold, "moved", episode->moved, "stack", typical->stack,
+		watcher->model->threshold, "moved", episode->moved, "stack", typical->stack,
 		"culprit", json_array_get(typical->stack, 0));
-	settings->on_finding(settings->context, finding, &episode->id);
+	watcher->on_finding(watcher->context, finding, episode->number, is_finished);
 }
 
 static void end_episode(struct watcher *watcher, struct watched_thread *thread)
 {
-	if (thread->episode.windows >= watcher->settings.least_windows)
+	struct episode *episode = &thread->episode;
+	if (episode->number)
 		report(watcher, thread, true);
-	episode_clear(&thread->episode);
+	json_decref(episode->moved);
+	VEC_EACH(seen, &episode->leaves)
+		json_decref(seen->stack);
+	vec_free(&episode->leaves);
+	*episode = (struct episode){ 0 };
 }
 
 static void note_stack(struct resolver *resolver, struct episode *episode,
@@ -118,20 +87,19 @@ static void note_stack(struct resolver *resolver, struct episode *episode,
 static void extend_episode(struct watcher *watcher, struct watched_thread *thread,
 			   const struct sample *sample, double score)
 {
-	const struct watcher_settings *settings = &watcher->settings;
 	struct episode *episode = &thread->episode;
 	if (!episode->windows++)
 		episode->start_ns = thread->times_ns[0];
 	episode->end_ns = sample->time_ns;
 	if (!episode->moved || score > episode->peak) {
 		json_decref(episode->moved);
-		episode->moved = model_moves(settings->model, settings->origin, thread->counts);
+		episode->moved = model_moves(watcher->model, watcher->origin, thread->counts);
 		episode->peak = score;
 	}
 	if (episode->stacks < MOST_STACKS)
-		note_stack(settings->resolver, episode, sample);
-	if (episode->windows == settings->least_windows) {
-		watcher->totals.findings++;
+		note_stack(watcher->resolver, episode, sample);
+	if (episode->windows == watcher->least_windows) {
+		episode->number = (int64_t)++watcher->findings;
 		report(watcher, thread, false);
 	}
 }
@@ -179,9 +147,10 @@ static struct watched_thread *thread_of(struct watcher *watcher, const struct sa
 	return thread;
 }
 
-void watcher_add(struct watcher *watcher, const struct sample *sample)
+static void on_sample(void *context, const struct sample *sample)
 {
-	const struct model *model = watcher->settings.model;
+	struct watcher *watcher = context;
+	const struct model *model = watcher->model;
 	size_t events = model->origin.events.count;
 	if (sample->event_count != events + 1)
 		return;
@@ -200,18 +169,20 @@ void watcher_add(struct watcher *watcher, const struct sample *sample)
 		return;
 
 	double score = model_score(model, thread->counts);
-	watcher->totals.windows++;
-	watcher->totals.unjudged += isnan(score) != 0;
-	bool is_anomalous = model_flags(model, watcher->settings.origin, thread->counts, score);
-	watcher->totals.anomalous += is_anomalous;
+	watcher->windows++;
+	watcher->unjudged += isnan(score) != 0;
+	bool is_anomalous = model_flags(model, watcher->origin, thread->counts, score);
+	watcher->anomalous += is_anomalous;
 	if (is_anomalous)
 		extend_episode(watcher, thread, sample, score);
 	else if (!isnan(score))
 		end_episode(watcher, thread);
 }
 
-void watcher_end_thread(struct watcher *watcher, pid_t tid)
+// A later thread with this ID starts afresh.
+static void end_thread(void *context, pid_t pid, pid_t tid)
 {
+	struct watcher *watcher = context;
 	struct watched_thread *thread = find_thread(watcher, tid);
 	if (!thread)
 		return;
@@ -221,9 +192,16 @@ void watcher_end_thread(struct watcher *watcher, pid_t tid)
 	watcher->threads.count--;
 }
 
-struct watcher_totals watcher_finish(struct watcher *watcher)
+struct sample_sink watcher_sink(struct watcher *watcher)
+{
+	return (struct sample_sink){ watcher, on_sample, .on_exit = end_thread,
+				     .lost = &watcher->lost };
+}
+
+void watcher_finish(struct watcher *watcher)
 {
 	VEC_EACH(thread, &watcher->threads)
 		end_episode(watcher, thread);
-	return watcher->totals;
+	vec_free(&watcher->threads);
+	map_free(&watcher->places);
 }

@@ -1,30 +1,25 @@
 // Scores each thread's samples as they come. Anomalous windows in a row make one finding.
 #pragma once
+#include "base/map.h"
 #include "counters/detect/model.h"
 #include "counters/record/resolver.h"
 
-struct watcher_settings {
+// Fill in the first seven, which are borrowed, and zero the rest.
+struct watcher {
 	const struct model *model;
 	const struct origin *origin; // Of the live samples.
 	struct resolver *resolver;
 	const char *program;
 	unsigned least_windows; // Fewer in a row are no finding.
-	// Called as a finding arises, with *id 0, and again as it ends. It may set *id.
-	void (*on_finding)(void *context, const json_t *finding, int64_t *id);
+	// Called as a finding arises, and again as it ends. They are numbered from 1.
+	void (*on_finding)(void *context, const json_t *finding, int64_t number, bool is_finished);
 	void *context;
-};
 
-struct watcher_totals {
 	uint64_t windows, anomalous, unjudged, findings;
+	uint64_t lost; // Samples.
+	VEC(struct watched_thread) threads;
+	struct map places; // From a thread's ID to its index, plus one. It may be stale.
 };
 
-struct watcher;
-// It borrows what the settings point to.
-struct watcher *watcher_new(const struct watcher_settings *settings);
-void watcher_free(struct watcher *watcher); // Accepts NULL.
-DEFINE_AUTO(struct watcher *, watcher_free)
-
-void watcher_add(struct watcher *watcher, const struct sample *sample);
-// Ends its finding, if it has one. A later thread with that ID starts afresh.
-void watcher_end_thread(struct watcher *watcher, pid_t tid);
-struct watcher_totals watcher_finish(struct watcher *watcher); // Ends the findings that are open.
+struct sample_sink watcher_sink(struct watcher *watcher);
+void watcher_finish(struct watcher *watcher); // Ends the open findings, and frees the threads.
