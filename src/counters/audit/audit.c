@@ -7,15 +7,23 @@
 static struct error *run_trials(const struct audit_request *request,
 				const struct audit_setup *setup, finding_vec *findings)
 {
-	static const struct trial *const trials[] = { &trial_answers, &trial_overcount, &trial_skid,
-						      &trial_collection, &trial_multiplexing };
+	static const struct {
+		const char *name;
+		struct error *(*run)(const struct audit_setup *setup, finding_vec *findings);
+	} trials[] = {
+		{ "known answers", trial_answers },
+		{ "overcount", trial_overcount },
+		{ "skid", trial_skid },
+		{ "collection", trial_collection },
+		{ "multiplexing", trial_multiplexing },
+	};
 	// The simulated PMU counts each thread by itself, and has a counter for every event.
 	int count = (int)LENGTH(trials) - (setup->simulation ? 2 : 0);
 	struct error *err = NULL;
 	for (int i = 0; !err && i < count; i++) {
 		if (request->on_stage)
-			request->on_stage(trials[i]->name, i + 1, count);
-		err = trials[i]->run(setup, findings);
+			request->on_stage(trials[i].name, i + 1, count);
+		err = trials[i].run(setup, findings);
 	}
 	return err;
 }

@@ -47,7 +47,7 @@ static const char *why_untried(const char *event)
 	return "the machine is too busy to try it";
 }
 
-static struct error *run(const struct audit_setup *setup, finding_vec *findings)
+struct error *trial_answers(const struct audit_setup *setup, finding_vec *findings)
 {
 	AUTO_VEC job_vec jobs = list_jobs(setup);
 	struct job_result *rounds[ROUNDS] = { 0 };
@@ -65,5 +65,3 @@ static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 		free(rounds[round]);
 	return err;
 }
-
-const struct trial trial_answers = { "known answers", run };

@@ -124,7 +124,7 @@ static struct workload plan_workload(const struct job_env *env, const char *even
 	return work;
 }
 
-static struct error *run(const struct audit_setup *setup, finding_vec *findings)
+struct error *trial_collection(const struct audit_setup *setup, finding_vec *findings)
 {
 	static const struct collection_way ways[] = {
 		{ FILTER_NOTHING, false, NAN, NAN },	 { FILTER_NOTHING, true, NAN, NAN },
@@ -150,5 +150,3 @@ static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 	TEMP_FAILURE_RETRY(waitpid(noisy, NULL, 0));
 	return NULL;
 }
-
-const struct trial trial_collection = { "collection", run };

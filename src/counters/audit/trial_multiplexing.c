@@ -45,7 +45,7 @@ static struct error *measure(const struct job_env *env, const struct event *even
 	return err;
 }
 
-static struct error *run(const struct audit_setup *setup, finding_vec *findings)
+struct error *trial_multiplexing(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct finding *finding = findings_live(findings, KERNEL_INSTRUCTIONS);
 	if (!finding)
@@ -62,5 +62,3 @@ static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 			      vec_push(&finding->multiplexings, { "phased", COPIES }));
 	return err;
 }
-
-const struct trial trial_multiplexing = { "multiplexing", run };

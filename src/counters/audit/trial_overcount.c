@@ -78,7 +78,7 @@ static void fit(struct finding *finding, enum disturbance cause, const struct jo
 			finding->source == SOURCE_SIMULATED && correction->each > 0.5;
 }
 
-static struct error *run(const struct audit_setup *setup, finding_vec *findings)
+struct error *trial_overcount(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct job jobs[DISTURBANCES][LEVELS];
 	list_jobs(setup, jobs);
@@ -99,5 +99,3 @@ static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 	}
 	return err;
 }
-
-const struct trial trial_overcount = { "overcount", run };

@@ -156,7 +156,7 @@ static bool is_usual(const finding_vec *findings, const struct finding *finding)
 	return quantity == QUANTITY_CYCLES || quantity == QUANTITY_TIME;
 }
 
-static struct error *run(const struct audit_setup *setup, finding_vec *findings)
+struct error *trial_skid(const struct audit_setup *setup, finding_vec *findings)
 {
 	struct error *err = NULL;
 	VEC_EACH(finding, findings)
@@ -165,5 +165,3 @@ static struct error *run(const struct audit_setup *setup, finding_vec *findings)
 			err = measure_event(setup, finding);
 	return err;
 }
-
-const struct trial trial_skid = { "skid", run };

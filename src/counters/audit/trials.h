@@ -2,16 +2,12 @@
 #pragma once
 #include "counters/audit/measure.h"
 
-struct trial {
-	const char *name;
-	struct error *(*run)(const struct audit_setup *setup, finding_vec *findings);
-};
-
 // Counts each kernel over and over, and compares the counts with the truth.
-extern const struct trial trial_answers;
+MUST_CHECK struct error *trial_answers(const struct audit_setup *setup, finding_vec *findings);
 // Varies interrupts, page faults and system calls in turn, and fits what each adds.
-extern const struct trial trial_overcount;
+MUST_CHECK struct error *trial_overcount(const struct audit_setup *setup, finding_vec *findings);
 // Samples events, plainly and precisely. A mode that does not work here is left unmeasured.
-extern const struct trial trial_skid;
+MUST_CHECK struct error *trial_skid(const struct audit_setup *setup, finding_vec *findings);
 // These two need the kernel's events, and each picks the one that suits it best.
-extern const struct trial trial_collection, trial_multiplexing;
+MUST_CHECK struct error *trial_collection(const struct audit_setup *setup, finding_vec *findings);
+MUST_CHECK struct error *trial_multiplexing(const struct audit_setup *setup, finding_vec *findings);
