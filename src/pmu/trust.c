@@ -71,18 +71,6 @@ double noise_at(struct noise noise, double count)
 	return fmax(noise.share * count, noise.least);
 }
 
-double trust_overcount(const struct trust *trust, const char *event, enum disturbance cause)
-{
-	const struct event_trust *entry = trust_find(trust, event);
-	return entry ? entry->overcount[cause] : 0;
-}
-
-double trust_skid(const struct trust *trust, const char *event)
-{
-	const struct event_trust *entry = trust_find(trust, event);
-	return entry && !isnan(entry->most_skid) ? entry->most_skid : 0;
-}
-
 const char *trust_correcting_event(const struct trust *trust, enum disturbance cause)
 {
 	if (!trust)

@@ -46,10 +46,6 @@ DEFINE_AUTO(struct trust *, trust_free)
 const struct event_trust *trust_find(const struct trust *trust, const char *event);
 enum count_trust trust_verdict(const struct trust *trust, const char *event);
 struct noise trust_noise(const struct trust *trust, const char *event);
-// The extra counts for each page fault, interrupt or system call; 0 if none are known.
-double trust_overcount(const struct trust *trust, const char *event, enum disturbance cause);
-// The most events by which a sample came late; 0 if that is not known.
-double trust_skid(const struct trust *trust, const char *event);
 
 // Sets each count's `trust` and `noise`; and `corrected`, if the block counts what disturbs it.
 void trust_mark(const struct trust *trust, struct count_block *block);

@@ -88,8 +88,8 @@ static void an_audit_holds_for_its_own_machine_alone(void **state)
 		trust_file_parse(text, strlen(text), &here, &(struct simulation){ true }, &loaded));
 	assert_null(loaded);
 	assert_succeeds(trust_file_parse(text, strlen(text), &here, NULL, &loaded));
-	assert_float_equal(trust_overcount(loaded, "branches", BY_PAGE_FAULT), 2, 0);
-	assert_float_equal(trust_skid(loaded, "branches"), 205, 0);
+	assert_float_equal(trust_find(loaded, "branches")->overcount[BY_PAGE_FAULT], 2, 0);
+	assert_float_equal(trust_find(loaded, "branches")->most_skid, 205, 0);
 }
 
 static void a_newer_audit_is_refused(void **state)

@@ -3,6 +3,8 @@
 #include "pmu/quantity.h"
 #include "pmu/trust_file.h"
 
+#include <math.h>
+
 // Without an audit, we assume the overcount that x86 is known for, and allow for three times more.
 static const struct return_allowance assumed = { .per_page_fault = 1, .doubt_per_page_fault = 3 };
 static const double audit_error = 0.05;
@@ -30,14 +32,14 @@ static struct error *check_alive(const struct trust *trust, const char *event)
 			  "Use another machine, or --simulate with no dead counter.");
 }
 
-static struct return_allowance measured(const struct trust *trust)
+static struct return_allowance measured(const struct event_trust *instructions)
 {
-	double per_page_fault = trust_overcount(trust, "instructions", BY_PAGE_FAULT);
+	double per_page_fault = instructions->overcount[BY_PAGE_FAULT];
 	return (struct return_allowance){
 		.per_page_fault = per_page_fault,
-		.per_interrupt = trust_overcount(trust, "instructions", BY_INTERRUPT),
+		.per_interrupt = instructions->overcount[BY_INTERRUPT],
 		.doubt_per_page_fault = per_page_fault * audit_error,
-		.skid = trust_skid(trust, "instructions"),
+		.skid = isnan(instructions->most_skid) ? 0 : instructions->most_skid,
 	};
 }
 
@@ -53,15 +55,15 @@ struct error *return_events_choose(const struct simulation *simulation, const ch
 	err = check_alive(trust, misses) ?: check_alive(trust, "instructions");
 	if (err)
 		return err;
-	bool is_audited = trust_find(trust, "instructions");
-	struct return_allowance allowance = is_audited ? measured(trust) : assumed;
+	const struct event_trust *audited = trust_find(trust, "instructions");
+	struct return_allowance allowance = audited ? measured(audited) : assumed;
 	const char *interrupts =
 		allowance.per_interrupt ? trust_correcting_event(trust, BY_INTERRUPT) : NULL;
 	*out = (struct return_events){
 		// The kernel's own returns are mispredicted on purpose, as a defence.
 		.list = xasprintf("{%s,instructions,page-faults%s%s}:u", misses,
 				  interrupts ? "," : "", interrupts ?: ""),
-		.is_audited = is_audited,
+		.is_audited = audited,
 		.page_faults_are_dead = trust_verdict(trust, "page-faults") == TRUST_DEAD,
 		.allowance = allowance,
 	};
