@@ -1,8 +1,6 @@
 #include "pmu/trust_file.h"
 
 #include "base/file.h"
-#include "base/json.h"
-#include "pmu/simulation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,39 +9,6 @@
 enum { SIZE_LIMIT = 4 << 20, EVENT_LIMIT = 4096 };
 
 #define LARGEST 1e15
-
-static json_t *miscount_to_json(struct miscount wrong)
-{
-	return json_pack("{sI sI sI sb}", "page_fault", (json_int_t)wrong.per_page_fault,
-			 "interrupt", (json_int_t)wrong.per_interrupt, "noise",
-			 (json_int_t)wrong.noise, "dead", wrong.is_dead);
-}
-
-// All but the seed, which changes no verdict.
-static json_t *simulation_to_json(const struct simulation *simulation)
-{
-	if (!simulation)
-		return json_null();
-	const struct planted_faults *planted = &simulation->planted;
-	json_int_t period = (json_int_t)simulation->interrupt_period ?: DEFAULT_INTERRUPT_PERIOD;
-	json_t *settings = json_pack("{sI s[II]}", "interrupt_period", period, "skid",
-				     (json_int_t)planted->skid_min, (json_int_t)planted->skid_max);
-	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++) {
-		struct miscount wrong = planted->events[event];
-		if (wrong.per_page_fault || wrong.per_interrupt || wrong.noise || wrong.is_dead)
-			json_object_set_new(settings, simulated_event_name(event),
-					    miscount_to_json(wrong));
-	}
-	return settings;
-}
-
-static json_t *machine_to_json(const struct machine_identity *machine,
-			       const struct simulation *simulation)
-{
-	return json_pack("{so so so so}", "cpu", json_text(machine->cpu), "microcode",
-			 json_text(machine->microcode), "kernel", json_text(machine->kernel),
-			 "simulation", simulation_to_json(simulation));
-}
 
 static json_t *event_to_json(const struct event_trust *entry)
 {
@@ -61,8 +26,7 @@ static json_t *event_to_json(const struct event_trust *entry)
 			 json_number_or_null(entry->missing_share));
 }
 
-char *trust_file_format(const struct trust *trust, const struct machine_identity *machine,
-			const struct simulation *simulation)
+char *trust_file_format(const struct trust *trust, const json_t *machine)
 {
 	json_t *events = json_array(), *counted_by = json_object();
 	VEC_EACH(entry, &trust->events)
@@ -70,9 +34,9 @@ char *trust_file_format(const struct trust *trust, const struct machine_identity
 	for (int cause = 0; cause < DISTURBANCES; cause++)
 		json_object_set_new(counted_by, disturbance_name(cause),
 				    json_text(trust->disturbance_events[cause]));
-	AUTO_JSON json_t *root = json_pack("{si so so so}", "version", TRUST_FILE_VERSION,
-					   "machine", machine_to_json(machine, simulation),
-					   "counted_by", counted_by, "events", events);
+	AUTO_JSON json_t *root =
+		json_pack("{si sO so so}", "version", TRUST_FILE_VERSION, "machine", machine,
+			  "counted_by", counted_by, "events", events);
 	AUTO_FREE char *text = json_dumps(root, JSON_INDENT(1) | JSON_DIGITS);
 	return xasprintf("%s\n", text);
 }
@@ -106,9 +70,8 @@ static struct error *parse_event(json_t *object, struct trust *trust)
 	return is_sound ? NULL : error_new("%s has an impossible number", event);
 }
 
-struct error *trust_file_parse(const char *text, size_t size,
-			       const struct machine_identity *machine,
-			       const struct simulation *simulation, struct trust **out)
+struct error *trust_file_parse(const char *text, size_t size, const json_t *machine,
+			       struct trust **out)
 {
 	json_error_t problem;
 	AUTO_JSON json_t *root = json_loadb(text, size, 0, &problem);
@@ -134,8 +97,7 @@ struct error *trust_file_parse(const char *text, size_t size,
 		if (err)
 			return err;
 	}
-	AUTO_JSON json_t *ours = machine_to_json(machine, simulation);
-	*out = json_equal(ours, theirs) ? take(&trust) : NULL;
+	*out = json_equal(machine, theirs) ? take(&trust) : NULL;
 	return NULL;
 }
 
@@ -148,15 +110,13 @@ static char *cache_folder(void)
 }
 
 // Machines may share a home folder, so each has a name of its own.
-static char *path_in(const char *folder, const struct machine_identity *machine,
-		     const struct simulation *simulation)
+static char *path_in(const char *folder, const json_t *machine, bool is_simulated)
 {
-	AUTO_JSON json_t *identity = machine_to_json(machine, simulation);
-	AUTO_FREE char *key = json_dumps(identity, JSON_COMPACT);
+	AUTO_FREE char *key = json_dumps(machine, JSON_COMPACT);
 	uint64_t hash = 0; // Not hash_mix_text: a change there would lose the saved audits.
 	for (const char *c = key; *c; c++)
 		hash = hash_mix(hash, (uint8_t)*c);
-	return xasprintf("%s/audit-%s%016" PRIx64 ".json", folder, simulation ? "simulated-" : "",
+	return xasprintf("%s/audit-%s%016" PRIx64 ".json", folder, is_simulated ? "simulated-" : "",
 			 hash);
 }
 
@@ -165,8 +125,8 @@ struct trust *trust_load(const struct simulation *simulation)
 	AUTO_FREE char *folder = cache_folder();
 	if (!folder || access(folder, X_OK) < 0)
 		return NULL;
-	struct machine_identity machine = machine_identify();
-	AUTO_FREE char *path = path_in(folder, &machine, simulation), *text = NULL;
+	AUTO_JSON json_t *machine = machine_identify(simulation);
+	AUTO_FREE char *path = path_in(folder, machine, simulation), *text = NULL;
 	struct stat file;
 	if (stat(path, &file) < 0 || !S_ISREG(file.st_mode))
 		return NULL;
@@ -174,7 +134,7 @@ struct trust *trust_load(const struct simulation *simulation)
 	struct trust *trust = NULL;
 	struct error *err = file_read(path, SIZE_LIMIT, &text, &size);
 	if (!err)
-		err = trust_file_parse(text, size, &machine, simulation, &trust);
+		err = trust_file_parse(text, size, machine, &trust);
 	if (err)
 		error_print(error_hint(error_wrap(err, "ignoring the audit in %s", path),
 				       "'perfguard audit' makes a new one."));
@@ -196,9 +156,9 @@ static struct error *write_audit(const struct trust *trust, const struct simulat
 	AUTO_FREE char *folder = cache_folder();
 	if (!folder)
 		return error_new("HOME is not set");
-	struct machine_identity machine = machine_identify();
-	AUTO_FREE char *target = path_in(folder, &machine, simulation);
-	AUTO_FREE char *text = trust_file_format(trust, &machine, simulation);
+	AUTO_JSON json_t *machine = machine_identify(simulation);
+	AUTO_FREE char *target = path_in(folder, machine, simulation);
+	AUTO_FREE char *text = trust_file_format(trust, machine);
 	make_folders(target);
 	struct error *err = file_replace(target, text, strlen(text));
 	if (!err)

@@ -5,12 +5,10 @@
 
 enum { TRUST_FILE_VERSION = 1 };
 
-// *out is NULL if the audit is sound but belongs to another machine or simulation.
-MUST_CHECK struct error *trust_file_parse(const char *text, size_t size,
-					  const struct machine_identity *machine,
-					  const struct simulation *simulation, struct trust **out);
-char *trust_file_format(const struct trust *trust, const struct machine_identity *machine,
-			const struct simulation *simulation);
+// `machine` is from machine_identify. *out is NULL if the audit is sound but belongs to another.
+MUST_CHECK struct error *trust_file_parse(const char *text, size_t size, const json_t *machine,
+					  struct trust **out);
+char *trust_file_format(const struct trust *trust, const json_t *machine);
 // The saved audit of this CPU model, microcode and kernel, or NULL. `simulation` is as in a
 // meter_request, and only an audit with the same settings will do. It is cheap, and cannot fail: a
 // damaged file gets a notice.

@@ -5,10 +5,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct machine_identity machine = { "cpu", "1", "6.1" };
+	AUTO_JSON json_t *machine = json_pack("{ss ss ss sn}", "cpu", "cpu", "microcode", "1",
+					      "kernel", "6.1", "simulation");
 	AUTO(trust_free) struct trust *trust = NULL, *again = NULL;
-	if (error_discard(trust_file_parse((const char *)data, size, &machine, NULL, &trust)) ||
-	    !trust)
+	if (error_discard(trust_file_parse((const char *)data, size, machine, &trust)) || !trust)
 		return 0;
 	struct count_block block = count_block_new();
 	VEC_EACH(entry, &trust->events)
@@ -17,8 +17,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	VEC_EACH(count, &block.counts)
 		PROMISE(count->value == 1000 && !(count->corrected < 0));
 	count_block_clear(&block);
-	AUTO_FREE char *text = trust_file_format(trust, &machine, &(struct simulation){ true });
-	error_free(trust_file_parse(text, strlen(text), &machine, NULL, &again));
+	AUTO_JSON json_t *simulated = machine_identify(&(struct simulation){ true });
+	AUTO_FREE char *text = trust_file_format(trust, simulated);
+	error_free(trust_file_parse(text, strlen(text), machine, &again));
 	PROMISE(!again);
 	return 0;
 }

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-static const struct machine_identity here = { "Some CPU", "0x1", "6.1" };
-
 static struct trust *sample_audit(void)
 {
 	struct trust *trust = xcalloc(1, sizeof(*trust));
@@ -76,18 +74,20 @@ static void noise_grows_with_the_count_from_a_floor(void **state)
 static void an_audit_holds_for_its_own_machine_alone(void **state)
 {
 	AUTO(trust_free) struct trust *trust = sample_audit(), *loaded = NULL;
-	AUTO_FREE char *text = trust_file_format(trust, &here, NULL);
-	const struct machine_identity others[] = { { "Other CPU", "0x1", "6.1" },
-						   { "Some CPU", "0x2", "6.1" },
-						   { "Some CPU", "0x1", "6.2" } };
-	for (size_t i = 0; i < LENGTH(others); i++) {
-		assert_succeeds(trust_file_parse(text, strlen(text), &others[i], NULL, &loaded));
+	AUTO_JSON json_t *here = machine_identify(NULL);
+	AUTO_FREE char *text = trust_file_format(trust, here);
+	const char *parts[] = { "cpu", "microcode", "kernel" };
+	for (size_t i = 0; i < LENGTH(parts); i++) {
+		AUTO_JSON json_t *other = machine_identify(NULL);
+		assert_true(json_is_string(json_object_get(other, parts[i])));
+		json_object_set_new(other, parts[i], json_string("another"));
+		assert_succeeds(trust_file_parse(text, strlen(text), other, &loaded));
 		assert_null(loaded);
 	}
-	assert_succeeds(
-		trust_file_parse(text, strlen(text), &here, &(struct simulation){ true }, &loaded));
+	AUTO_JSON json_t *simulated = machine_identify(&(struct simulation){ true });
+	assert_succeeds(trust_file_parse(text, strlen(text), simulated, &loaded));
 	assert_null(loaded);
-	assert_succeeds(trust_file_parse(text, strlen(text), &here, NULL, &loaded));
+	assert_succeeds(trust_file_parse(text, strlen(text), here, &loaded));
 	assert_float_equal(trust_find(loaded, "branches")->overcount[BY_PAGE_FAULT], 2, 0);
 	assert_float_equal(trust_find(loaded, "branches")->most_skid, 205, 0);
 }
@@ -95,7 +95,7 @@ static void an_audit_holds_for_its_own_machine_alone(void **state)
 static void a_newer_audit_is_refused(void **state)
 {
 	struct trust *trust;
-	assert_fails_with(trust_file_parse("{\"version\":2}", 13, &here, NULL, &trust), "newer");
+	assert_fails_with(trust_file_parse("{\"version\":2}", 13, json_null(), &trust), "newer");
 }
 
 RUN_TESTS(TEST(spellings_of_one_event_share_its_verdict),
