@@ -29,7 +29,6 @@ struct kernel_state {
 	struct sampler *sampler; // NULL when only counting.
 	VEC(struct open_group) groups;
 	struct kind_readings *closed_totals; // For each event, the sum over the closed groups.
-	struct sample_sink follower;	     // See follow_threads.
 	struct error *follow_error;
 	pid_t unreported; // A process whose existing threads and mappings the sink has yet to get.
 	struct rlimit descriptor_limit;
@@ -168,11 +167,11 @@ static void follow_exit(void *context, pid_t pid, pid_t tid)
 }
 
 // Where the kernel cannot hand the sampling on to new threads, we open it as we hear of each.
-static void follow_threads(struct kernel_state *kernel)
+static struct sample_sink follower_of(struct kernel_state *kernel)
 {
-	kernel->follower =
-		(struct sample_sink){ kernel, .on_fork = follow_fork, .on_exit = follow_exit };
-	sampler_add_sink(kernel->sampler, &kernel->follower);
+	if (kernel->plan.is_inherited)
+		return (struct sample_sink){ 0 };
+	return (struct sample_sink){ kernel, .on_fork = follow_fork, .on_exit = follow_exit };
 }
 
 static struct error *open_process(struct kernel_state *kernel, pid_t pid)
@@ -201,13 +200,11 @@ static struct error *attach(void *self, pid_t pid)
 	// Threads, times CPUs, times events, come to many. The command keeps the limit that it had.
 	file_allow_all_descriptors();
 	if (sampling_is_wanted(&kernel->request->sampling)) {
-		struct error *err =
-			sampler_new(kernel->events.items, events_group_size(&kernel->events, 0),
-				    &kernel->request->sampling.sink, &kernel->sampler);
+		struct error *err = sampler_new(
+			kernel->events.items, events_group_size(&kernel->events, 0),
+			&kernel->request->sampling.sink, follower_of(kernel), &kernel->sampler);
 		if (err)
 			return err;
-		if (!kernel->plan.is_inherited)
-			follow_threads(kernel);
 	}
 	return kernel->request->pid ? open_process(kernel, pid) : open_thread(kernel, pid, true);
 }

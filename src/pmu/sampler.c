@@ -31,7 +31,8 @@ struct cpu_buffer {
 struct sampler {
 	const struct event *events;
 	size_t event_count;
-	const struct sample_sink *sink, *second_sink;
+	const struct sample_sink *sink;
+	struct sample_sink follower;
 	struct sample_sink own_sink; // For the records that we too must know of.
 	struct perf_event_attr attr;
 	VEC(struct cpu_buffer) buffers;
@@ -87,13 +88,14 @@ static struct error *open_buffers(struct sampler *sampler)
 }
 
 struct error *sampler_new(const struct event *events, size_t count, const struct sample_sink *sink,
-			  struct sampler **out)
+			  struct sample_sink follower, struct sampler **out)
 {
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	*sampler = (struct sampler){
 		.events = events,
 		.event_count = count,
 		.sink = sink,
+		.follower = follower,
 		.own_sink = { sampler, .on_exit = forget_thread, .lost = &sampler->lost },
 		.attr = events->attr,
 		.counts = xcalloc(count, sizeof(double)),
@@ -124,11 +126,6 @@ void sampler_free(struct sampler *sampler)
 	vec_free(&sampler->buffers);
 	free(sampler->counts);
 	free(sampler);
-}
-
-void sampler_add_sink(struct sampler *sampler, const struct sample_sink *sink)
-{
-	sampler->second_sink = sink;
 }
 
 struct error *sampler_connect(struct sampler *sampler, const struct group *group, int cpu,
@@ -181,8 +178,7 @@ static void deliver(struct sampler *sampler, struct cpu_buffer *buffer)
 	if (record->type != PERF_RECORD_SAMPLE) {
 		decode_record(record, &sampler->attr, &sampler->own_sink);
 		decode_record(record, &sampler->attr, sink);
-		if (sampler->second_sink)
-			decode_record(record, &sampler->attr, sampler->second_sink);
+		decode_record(record, &sampler->attr, &sampler->follower);
 	} else if (sink->on_sample && decode_sample(record, &sampler->attr, &sample, &totals)) {
 		sample.time_ns += sampler->clock_offset_ns;
 		if (totals.count)

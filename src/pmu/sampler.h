@@ -4,13 +4,13 @@
 #include "pmu/group.h"
 
 struct sampler;
-// The events are the group that samples. They and the sink are borrowed.
+// The events are the group that samples. They and the sink are borrowed. The follower is a second
+// sink, which hears of everything but the samples.
 MUST_CHECK struct error *sampler_new(const struct event *events, size_t count,
-				     const struct sample_sink *sink, struct sampler **out);
+				     const struct sample_sink *sink, struct sample_sink follower,
+				     struct sampler **out);
 void sampler_free(struct sampler *sampler); // Accepts NULL.
 
-// A second sink, also borrowed, which hears of everything but the samples.
-void sampler_add_sink(struct sampler *sampler, const struct sample_sink *sink);
 // Sends a group's records to its CPU's ring. It is either the group that samples, or a tracker.
 MUST_CHECK struct error *sampler_connect(struct sampler *sampler, const struct group *group,
 					 int cpu, bool is_tracker);
