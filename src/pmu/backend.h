@@ -9,8 +9,10 @@
 typedef VEC(struct pollfd) pollfd_vec;
 
 struct backend {
-	// Checks the request, which outlives *self. There is no process yet.
-	struct error *(*create)(const struct meter_request *request, void **self);
+	// Checks the request, which outlives *self, and says how it will sample. There is no
+	// process yet.
+	struct error *(*create)(const struct meter_request *request, struct sampling_mode *mode,
+				void **self);
 	// In the child, just before it becomes the command: may change the environment and the
 	// descriptors, and put another command in its place. `path` is as found on PATH. May be
 	// NULL.
@@ -23,7 +25,6 @@ struct backend {
 	// has ended.
 	struct error *(*drain)(void *self, bool is_last);
 	struct error *(*read)(void *self, struct count_block *block); // As meter_read.
-	struct sampling_mode (*sampling_mode)(const void *self);
 	void (*destroy)(void *self);
 };
 

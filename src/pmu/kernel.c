@@ -47,36 +47,31 @@ static void destroy(void *self)
 	setrlimit(RLIMIT_NOFILE, &kernel->descriptor_limit);
 	free(kernel);
 }
+DEFINE_AUTO(struct kernel_state *, destroy)
 
-static struct error *make_plan(struct kernel_state *kernel)
+static struct error *create(const struct meter_request *request, struct sampling_mode *mode,
+			    void **self)
 {
-	const struct sampling *sampling = &kernel->request->sampling;
-	struct error *err = events_parse(kernel->request->events ?: "cycles", &kernel->events);
-	if (!err)
-		err = access_check_survival();
-	if (err)
-		return err;
-	plan_groups(&kernel->events, sampling);
-	kernel->closed_totals = xcalloc(kernel->events.count, sizeof(*kernel->closed_totals));
-	if (sampling_is_wanted(sampling))
-		return plan_sampling(&kernel->events, sampling, &kernel->plan);
-	kernel->plan.tracker = plan_dummy_event();
-	return NULL;
-}
-
-static struct error *create(const struct meter_request *request, void **self)
-{
-	struct kernel_state *kernel = xcalloc(1, sizeof(*kernel));
+	AUTO(destroy) struct kernel_state *kernel = xcalloc(1, sizeof(*kernel));
 	kernel->request = request;
 	kernel->cores = pmu_cores();
 	kernel->cpus = pmu_online_cpus();
 	getrlimit(RLIMIT_NOFILE, &kernel->descriptor_limit);
-	struct error *err = make_plan(kernel);
+	struct error *err = events_parse(request->events ?: "cycles", &kernel->events)
+				    ?: access_check_survival();
 	if (err)
-		destroy(kernel);
+		return err;
+	plan_groups(&kernel->events, &request->sampling);
+	kernel->closed_totals = xcalloc(kernel->events.count, sizeof(*kernel->closed_totals));
+	if (sampling_is_wanted(&request->sampling))
+		err = plan_sampling(&kernel->events, &request->sampling, &kernel->plan);
 	else
-		*self = kernel;
-	return err;
+		kernel->plan.tracker = plan_dummy_event();
+	if (err)
+		return err;
+	*mode = kernel->plan.mode;
+	*self = take(&kernel);
+	return NULL;
 }
 
 static struct error *add_group(struct kernel_state *kernel, struct open_group opened)
@@ -337,17 +332,11 @@ static struct error *read_counts(void *self, struct count_block *block)
 	return err;
 }
 
-static struct sampling_mode sampling_mode(const void *self)
-{
-	return ((const struct kernel_state *)self)->plan.mode;
-}
-
 const struct backend kernel_backend = {
 	.create = create,
 	.attach = attach,
 	.list_descriptors = list_descriptors,
 	.drain = drain,
 	.read = read_counts,
-	.sampling_mode = sampling_mode,
 	.destroy = destroy,
 };

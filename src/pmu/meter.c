@@ -21,6 +21,7 @@ struct meter {
 	struct meter_request request;
 	const struct backend *backend;
 	void *source;
+	struct sampling_mode mode;
 	int signals;
 	pid_t child;
 	int wait_status;
@@ -99,7 +100,7 @@ struct error *meter_start(const struct meter_request *request, struct meter **ou
 	AUTO_FREE char *path = NULL;
 	struct error *err = request->command ? exec_find(*request->command, &path, status) : NULL;
 	if (!err)
-		err = meter->backend->create(&meter->request, &meter->source);
+		err = meter->backend->create(&meter->request, &meter->mode, &meter->source);
 	if (!err)
 		err = relay_open(&meter->signals);
 	if (!err)
@@ -245,7 +246,7 @@ const struct meter_request *meter_request(const struct meter *meter)
 
 struct sampling_mode meter_sampling_mode(const struct meter *meter)
 {
-	return meter->backend->sampling_mode(meter->source);
+	return meter->mode;
 }
 
 int meter_wait_status(const struct meter *meter)

@@ -140,7 +140,13 @@ static struct error *open_pipe(struct simulated *self)
 	return NULL;
 }
 
-static struct error *create(const struct meter_request *request, void **out)
+static bool is_precise(const struct simulated *self)
+{
+	return self->request->simulation->planted.skid_max == 0;
+}
+
+static struct error *create(const struct meter_request *request, struct sampling_mode *mode,
+			    void **out)
 {
 	if (!request->command)
 		return error_hint(error_new("the simulated PMU cannot join a running process"),
@@ -158,6 +164,10 @@ static struct error *create(const struct meter_request *request, void **out)
 	if (err)
 		return err;
 	self->sample_counts = xcalloc(self->wanted.count, sizeof(double));
+	*mode = (struct sampling_mode){ .event = self->wanted.items->name,
+					.source = SOURCE_SIMULATED,
+					.precision = is_precise(self) ? 3 : 0,
+					.period = settings.period };
 	*out = take(&self);
 	return NULL;
 }
@@ -180,11 +190,6 @@ static void list_descriptors(void *context, pollfd_vec *fds)
 {
 	const struct simulated *self = context;
 	vec_push(fds, (struct pollfd){ .fd = self->read_fd, .events = POLLIN });
-}
-
-static bool is_precise(const struct simulated *self)
-{
-	return self->request->simulation->planted.skid_max == 0;
 }
 
 static void deliver_sample(struct simulated *self, const struct wire_record *record)
@@ -293,18 +298,6 @@ static struct error *read_counts(void *context, struct count_block *block)
 	return NULL;
 }
 
-static struct sampling_mode sampling_mode(const void *context)
-{
-	const struct simulated *self = context;
-	const struct wanted_event *leader = self->wanted.items;
-	return (struct sampling_mode){
-		.event = leader->name,
-		.source = SOURCE_SIMULATED,
-		.precision = is_precise(self) ? 3 : 0,
-		.period = choose_period(&self->request->sampling, leader->event),
-	};
-}
-
 const struct backend simulated_backend = {
 	.create = create,
 	.prepare_child = prepare_child,
@@ -312,6 +305,5 @@ const struct backend simulated_backend = {
 	.list_descriptors = list_descriptors,
 	.drain = drain,
 	.read = read_counts,
-	.sampling_mode = sampling_mode,
 	.destroy = destroy,
 };
