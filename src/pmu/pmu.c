@@ -127,21 +127,14 @@ struct core_pmus pmu_cores(void)
 	return cores;
 }
 
-// It reads as in cpu:type:x86,ven0002fam0019mod0011:feature:...
 struct cpu_model pmu_cpu_model(void)
 {
-	enum { VENDOR_AMD = 2, DIGITS = 4 };
-	static const char *const labels[] = { ",ven", "fam", "mod" };
-	unsigned fields[LENGTH(labels)] = { 0 };
+	enum { VENDOR_AMD = 2 };
+	unsigned vendor = 0, family = 0, model = 0;
 	char line[LINE_SIZE];
 	file_read_into(line, sizeof(line), "%s/devices/system/cpu/modalias", sysfs());
-	for (size_t i = 0; i < LENGTH(labels); i++) {
-		const char *label = strstr(line, labels[i]);
-		char digits[DIGITS + 1];
-		snprintf(digits, sizeof(digits), "%.4s", label ? label + strlen(labels[i]) : "");
-		fields[i] = strtoul(digits, NULL, 16);
-	}
-	return (struct cpu_model){ fields[0] == VENDOR_AMD, fields[1], fields[2] };
+	sscanf(line, "cpu:type:x86,ven%4xfam%4xmod%4x", &vendor, &family, &model);
+	return (struct cpu_model){ vendor == VENDOR_AMD, family, model };
 }
 
 bool pmu_counts_whole_core(uint32_t type, uint64_t config)
