@@ -61,8 +61,9 @@ static int is_plain(const struct dirent *entry)
 	return !strchr(entry->d_name, '.');
 }
 
-static string_vec list_folder(const char *path)
+static string_vec list_folder(const char *pmu, const char *folder)
 {
+	AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/%s", sysfs(), pmu, folder);
 	string_vec names = { 0 };
 	AUTO_FREE struct dirent **entries = NULL;
 	int count = scandir(path, &entries, is_plain, alphasort);
@@ -75,14 +76,12 @@ static string_vec list_folder(const char *path)
 
 string_vec pmu_names(void)
 {
-	AUTO_FREE char *path = xasprintf(PMU_FOLDER, sysfs());
-	return list_folder(path);
+	return list_folder(".", ".");
 }
 
 string_vec pmu_event_names(const char *pmu)
 {
-	AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/events", sysfs(), pmu);
-	return list_folder(path);
+	return list_folder(pmu, "events");
 }
 
 bool pmu_has_event(const char *pmu, const char *event)
@@ -180,8 +179,7 @@ static bool deposit(char *format, uint64_t value, struct event_code *code)
 
 static struct error *unknown_term(const char *pmu, const char *term)
 {
-	AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/format", sysfs(), pmu);
-	AUTO_STRINGS string_vec names = list_folder(path);
+	AUTO_STRINGS string_vec names = list_folder(pmu, "format");
 	AUTO_VEC string_vec events = pmu_event_names(pmu);
 	VEC_EACH(event, &events)
 		vec_push(&names, *event);
