@@ -101,11 +101,10 @@ static bool encode_cache(const char *name, struct event_code *out)
 bool generic_encode(const char *name, struct event_code *out)
 {
 	for (size_t i = 0; i < LENGTH(plain_events); i++) {
-		for (const char *const *known = plain_events[i].names; *known; known++) {
-			if (strcasecmp(name, *known) != 0)
-				continue;
-			*out = (struct event_code){ plain_events[i].type, .scale = 1 };
-			out->config[0] = plain_events[i].config;
+		if (TEXT_INDEX_ANY_CASE(name, plain_events[i].names) >= 0) {
+			*out = (struct event_code){ plain_events[i].type,
+						    { plain_events[i].config },
+						    1 };
 			return true;
 		}
 	}

@@ -1,8 +1,8 @@
 #include "pmu/simulation.h"
 
+#include "base/text.h"
 #include "pmu/simulator_wire.h"
 
-#include <string.h>
 #include <sys/prctl.h>
 
 enum { MAX_NAMES = 3 };
@@ -38,14 +38,11 @@ const char *simulated_event_name(enum simulated_event event)
 
 bool simulated_event_find(const char *name, enum simulated_event *out)
 {
-	size_t length = strcspn(name, ":");
+	AUTO_FREE char *stem = xasprintf("%.*s", (int)strcspn(name, ":"), name);
 	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++) {
-		for (size_t i = 0; i < MAX_NAMES && event_names[event][i]; i++) {
-			const char *known = event_names[event][i];
-			if (strlen(known) == length && strncasecmp(known, name, length) == 0) {
-				*out = event;
-				return true;
-			}
+		if (TEXT_INDEX_ANY_CASE(stem, event_names[event]) >= 0) {
+			*out = event;
+			return true;
 		}
 	}
 	return false;
