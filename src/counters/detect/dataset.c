@@ -83,7 +83,7 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	}
 	if (err || other)
 		return err ?: other;
-	struct origin origin = origin_copy(wanted);
+	struct origin origin = origin_without_events(wanted);
 	// Keep what either one states. Otherwise, after a table that states nothing, files of
 	// different sources or periods could be mixed.
 	if (!origin.is_source_known) {
@@ -95,10 +95,11 @@ struct error *dataset_conform(struct dataset *data, const struct origin *wanted,
 	size_t width = wanted->events.count, from[MOST_EVENTS];
 	for (size_t i = 0; i < width; i++) {
 		from[i] = origin_find(&data->origin, wanted->events.items[i]);
-		origin.trust[i] = MAX(origin.trust[i], data->origin.trust[from[i]]);
+		vec_push(&origin.events, xstrdup(wanted->events.items[i]));
+		origin.trust[i] = MAX(wanted->trust[i], data->origin.trust[from[i]]);
 		struct noise noise = data->origin.noise[from[i]];
-		origin.noise[i] = (struct noise){ fmax(origin.noise[i].share, noise.share),
-						  fmax(origin.noise[i].least, noise.least) };
+		origin.noise[i] = (struct noise){ fmax(wanted->noise[i].share, noise.share),
+						  fmax(wanted->noise[i].least, noise.least) };
 	}
 	VEC_EACH(series, &data->series) {
 		for (size_t row = 0; row < series->times_s.count; row++) {
@@ -120,7 +121,8 @@ struct error *dataset_merge(struct dataset *to, struct dataset *from)
 	if (err)
 		return err;
 	origin_clear(&to->origin);
-	to->origin = origin_copy(&from->origin);
+	to->origin = from->origin;
+	from->origin = (struct origin){ 0 };
 	VEC_EACH(series, &from->series)
 		vec_push(&to->series, *series)->run += to->runs.count;
 	VEC_EACH(run, &from->runs)

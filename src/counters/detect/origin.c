@@ -22,16 +22,6 @@ struct origin origin_without_events(const struct origin *origin)
 				.period = origin->period };
 }
 
-struct origin origin_copy(const struct origin *origin)
-{
-	struct origin copy = origin_without_events(origin);
-	VEC_EACH(event, &origin->events)
-		vec_push(&copy.events, xstrdup(*event));
-	memcpy(copy.trust, origin->trust, sizeof(copy.trust));
-	memcpy(copy.noise, origin->noise, sizeof(copy.noise));
-	return copy;
-}
-
 int origin_find(const struct origin *origin, const char *event)
 {
 	for (size_t i = 0; i < origin->events.count; i++)

@@ -22,10 +22,8 @@ static inline const char *origin_source_name(const struct origin *origin)
 }
 
 void origin_clear(struct origin *origin);
-// These two are the caller's to clear.
-struct origin origin_copy(const struct origin *origin);
-struct origin origin_without_events(const struct origin *origin);
-int origin_find(const struct origin *origin, const char *event); // Its index, or -1.
+struct origin origin_without_events(const struct origin *origin); // The caller's to clear.
+int origin_find(const struct origin *origin, const char *event);  // Its index, or -1.
 MUST_CHECK struct error *origin_add(struct origin *origin, const char *event,
 				    enum count_trust trust, struct noise noise);
 // Fails unless the source and the period agree, and says which does not.
