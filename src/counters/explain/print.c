@@ -9,12 +9,6 @@
 
 enum { TEXT_WIDTH = 96, LABEL_WIDTH = 10 };
 
-static double known_value(const struct count *count)
-{
-	bool is_known = count->state == COUNT_WHOLE || count->state == COUNT_SCALED;
-	return is_known ? count->value : NAN;
-}
-
 static struct short_text amount(const struct count *count, double value)
 {
 	struct short_text out;
@@ -47,7 +41,7 @@ static void print_noise(const struct count *count, FILE *out)
 static void print_count(const struct count *count, int name_width, FILE *out)
 {
 	AUTO_FREE char *event = text_printable(count->event);
-	double value = known_value(count);
+	double value = count->value;
 	const char *absence = count->state == COUNT_UNSUPPORTED ? "not supported" : "not counted";
 	fprintf(out, "%20s  %-*s  %s", isnan(value) ? absence : amount(count, value).text,
 		name_width, event, count_source_name(count->source));
@@ -123,7 +117,7 @@ void explain_print_text(const struct count_block *block, FILE *out)
 static json_t *count_json(const struct count *count)
 {
 	static const char *const states[] = { "counted", "scaled", "not counted", "not supported" };
-	double value = known_value(count), share = isnan(value) ? 0 : count->running_share;
+	double value = count->value, share = isnan(value) ? 0 : count->running_share;
 	json_t *object = json_object();
 	json_object_set_new(object, "count", json_number_or_null(value));
 	json_object_set_new(object, "source", json_string(count_source_name(count->source)));
