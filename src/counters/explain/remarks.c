@@ -54,7 +54,7 @@ void remarks_add_evidence(struct analysis *in)
 	}
 }
 
-static void advise_on_l1(struct analysis *in)
+static void describe_l1_misses(struct analysis *in)
 {
 	double past_l2 = ratio(in, FACT_LLC_LOADS, FACT_L1_MISSES);
 	if (value(in, FACT_L1_STORE_MISSES) * STORE_WEIGHT > value(in, FACT_L1_MISSES))
@@ -68,8 +68,6 @@ static void advise_on_l1(struct analysis *in)
 		    100 * fmin(past_l2, 1));
 	else
 		ask_for(in, FACT_LLC_LOADS);
-	SAY(&in->out.advice,
-	    "Prefetch, or restructure the data: smaller records, hot fields together, work in blocks. More RAM will not help.");
 }
 
 static void advise_on_ports(struct analysis *in)
@@ -79,7 +77,6 @@ static void advise_on_ports(struct analysis *in)
 		SAY(&in->out.evidence,
 		    "Port pressure: the busiest, %s, works in %.0f%% of the cycles.",
 		    in->facts.count[FACT_BUSIEST_PORT]->event, 100 * load);
-	SAY(&in->out.advice, "Do less work: a better algorithm, or vector instructions.");
 	if (load >= BUSY_PORT)
 		SAY(&in->out.advice,
 		    "That port is the limit: use instructions that others can run.");
@@ -91,34 +88,29 @@ static void advise_on_ports(struct analysis *in)
 
 void remarks_add_advice(struct analysis *in)
 {
-	string_vec *advice = &in->out.advice;
-	switch (in->out.verdict) {
-	case BOTTLENECK_BRANCHES:
-		SAY(advice,
-		    "Make the branches predictable by sorting or grouping the data, or replace them with arithmetic, conditional moves or tables.");
-		break;
-	case BOTTLENECK_L1_CACHE:
-		advise_on_l1(in);
-		break;
-	case BOTTLENECK_MEMORY:
-		SAY(advice,
-		    "Shrink the working set, visit it in order or in blocks, prefer arrays to chains of pointers, and prefetch.");
-		if (value(in, FACT_DTLB_MISSES) * TLB_PENALTY >= in->stalls[MEMORY].cost / 10)
-			SAY(advice, "TLB misses are part of the cost, so try huge pages.");
-		break;
-	case BOTTLENECK_FRONT_END:
-		SAY(advice,
-		    "Make the hot code smaller and bring it together: profile-guided optimisation, a layout tool such as BOLT, less inlining, huge pages for code.");
-		break;
-	case BOTTLENECK_COMPUTE:
+	static const char *const advice[] = {
+		[BOTTLENECK_BRANCHES] =
+			"Make the branches predictable by sorting or grouping the data, or replace them with arithmetic, conditional moves or tables.",
+		[BOTTLENECK_L1_CACHE] =
+			"Prefetch, or restructure the data: smaller records, hot fields together, work in blocks. More RAM will not help.",
+		[BOTTLENECK_MEMORY] =
+			"Shrink the working set, visit it in order or in blocks, prefer arrays to chains of pointers, and prefetch.",
+		[BOTTLENECK_FRONT_END] =
+			"Make the hot code smaller and bring it together: profile-guided optimisation, a layout tool such as BOLT, less inlining, huge pages for code.",
+		[BOTTLENECK_COMPUTE] = "Do less work: a better algorithm, or vector instructions.",
+		[BOTTLENECK_BALANCED] =
+			"Find the hot functions with 'perfguard record', and do less in them.",
+	};
+	enum bottleneck verdict = in->out.verdict;
+	if (advice[verdict])
+		SAY(&in->out.advice, "%s", advice[verdict]);
+	if (verdict == BOTTLENECK_L1_CACHE)
+		describe_l1_misses(in);
+	else if (verdict == BOTTLENECK_COMPUTE)
 		advise_on_ports(in);
-		break;
-	case BOTTLENECK_BALANCED:
-		SAY(advice, "Find the hot functions with 'perfguard record', and do less in them.");
-		break;
-	case BOTTLENECK_UNKNOWN:
-		break;
-	}
+	else if (verdict == BOTTLENECK_MEMORY &&
+		 value(in, FACT_DTLB_MISSES) * TLB_PENALTY >= in->stalls[MEMORY].cost / 10)
+		SAY(&in->out.advice, "TLB misses are part of the cost, so try huge pages.");
 }
 
 void remarks_add_caveats(struct analysis *in)
