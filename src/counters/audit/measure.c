@@ -1,5 +1,6 @@
 #include "counters/audit/measure.h"
 
+#include "base/text.h"
 #include "counters/audit/catalog.h"
 #include "counters/audit/worker.h"
 #include "pmu/access.h"
@@ -158,8 +159,12 @@ static struct error *measure_simulated(const struct simulation *simulation,
 				       const finding_vec *findings, const struct job *jobs,
 				       size_t job_count, struct job_result *results)
 {
+	AUTO_FREE char *all = NULL;
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		text_append(&all, ",", simulated_event_name(event));
+	struct meter_request request = { .events = all, .simulation = simulation };
 	AUTO(batch_free) struct batch *batch = NULL;
-	struct error *err = batch_new(jobs, job_count, &batch) ?: worker_count(batch, simulation);
+	struct error *err = batch_new(jobs, job_count, &batch) ?: worker_run(batch, request);
 	if (err)
 		return err;
 	VEC_EACH(finding, findings) {

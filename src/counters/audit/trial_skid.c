@@ -91,15 +91,14 @@ static struct error *sample_job(const struct audit_setup *setup, const char *eve
 			      .sink = { &samples, keep_sample, .throttles = &samples.throttles } },
 		.simulation = setup->simulation,
 	};
-	struct worker_result result;
-	err = worker_run(batch, request, &result);
-	if (!err && (mode == PLAIN || result.precision)) {
+	err = worker_run(batch, request);
+	if (!err && (mode == PLAIN || batch->precision)) {
 		int quantity = catalog_quantity(event);
 		if (quantity == QUANTITY_TIME)
 			*out = skid_of_clock(&samples.steps, (double)period);
 		else
-			*out = skid_of(&samples.steps, result.total, (double)period, false);
-		out->precision = result.precision;
+			*out = skid_of(&samples.steps, batch->total, (double)period, false);
+		out->precision = batch->precision;
 		out->was_throttled = samples.throttles > 0;
 		out->distance = distances_of(&samples.addresses, batch->sled_address,
 					     cause_in_sled(quantity));

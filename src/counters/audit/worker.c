@@ -1,7 +1,6 @@
 #include "counters/audit/worker.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "counters/audit/metered.h"
 #include "pmu/simulation.h"
 
@@ -43,8 +42,7 @@ void batch_free(struct batch *batch)
 	munmap(batch, sizeof(*batch));
 }
 
-struct error *worker_run(struct batch *batch, struct meter_request request,
-			 struct worker_result *out)
+struct error *worker_run(struct batch *batch, struct meter_request request)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	if (!self)
@@ -59,19 +57,9 @@ struct error *worker_run(struct batch *batch, struct meter_request request,
 		err = metered_wait(&worker, -1, &totals, &has_ended);
 	if (err)
 		return err;
-	out->total = totals.counts.items->value;
-	out->precision = meter_sampling_mode(worker.meter).precision;
+	batch->total = totals.counts.items->value;
+	batch->precision = meter_sampling_mode(worker.meter).precision;
 	return NULL;
-}
-
-struct error *worker_count(struct batch *batch, const struct simulation *simulation)
-{
-	AUTO_FREE char *all = NULL;
-	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
-		text_append(&all, ",", simulated_event_name(event));
-	struct meter_request request = { .events = all, .simulation = simulation };
-	struct worker_result unused;
-	return worker_run(batch, request, &unused);
 }
 
 // Every run must take the same path between its two readings, so there is one copy of this.

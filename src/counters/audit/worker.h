@@ -21,21 +21,16 @@ struct batch {
 	// From the worker.
 	uint64_t sled_address;
 	int64_t counts[MOST_BATCH_JOBS][SIM_EVENT_COUNT];
+	// From its meter.
+	double total;	    // Of the first event.
+	unsigned precision; // The precise_ip that sampling got.
 };
 
 MUST_CHECK struct error *batch_new(const struct job *jobs, size_t job_count, struct batch **out);
 void batch_free(struct batch *batch);
 DEFINE_AUTO(struct batch *, batch_free)
 
-struct worker_result {
-	double total;	    // Of the first event.
-	unsigned precision; // The precise_ip that sampling got.
-};
-
-// Fills in the batch's counts.
-MUST_CHECK struct error *worker_count(struct batch *batch, const struct simulation *simulation);
-// Runs the worker as the request's command.
-MUST_CHECK struct error *worker_run(struct batch *batch, struct meter_request request,
-				    struct worker_result *out);
+// Runs the worker as the request's command, which fills in the rest of the batch.
+MUST_CHECK struct error *worker_run(struct batch *batch, struct meter_request request);
 // In the worker.
 MUST_CHECK struct error *worker_serve(int fd);
