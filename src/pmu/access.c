@@ -40,20 +40,15 @@ bool access_is_filtered(void)
 }
 
 // The kernel checks permission before it looks for the thread, and that costs next to nothing.
-static bool may_count_anything(void)
+static int may_count_anything(void)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .exclude_kernel = true };
 	return access_open(&attr, INT32_MAX, -1, -1) < 0 && errno == ESRCH;
 }
 
-static int attempt_counting(void)
-{
-	return may_count_anything();
-}
-
 struct error *access_check_survival(void)
 {
-	if (!access_is_filtered() || probe_in_child(attempt_counting) != PROBE_KILLED)
+	if (!access_is_filtered() || probe_in_child(may_count_anything) != PROBE_KILLED)
 		return NULL;
 	struct error *err = error_new("a seccomp filter kills whatever calls perf_event_open");
 	err->code = EPERM;
