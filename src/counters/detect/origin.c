@@ -112,23 +112,19 @@ struct error *origin_from_json(const json_t *object, struct origin *out)
 	const json_t *events = json_object_get(object, "events");
 	const char *source = json_string_value(json_object_get(object, "source"));
 	int known_source = TEXT_INDEX(source ?: "", count_source_names);
-	struct origin origin = {
+	*out = (struct origin){
 		.is_source_known = known_source >= 0,
 		.source = MAX(known_source, 0),
 		.period_event = xstrdup(json_string_value(json_object_get(object, "period_event"))),
 		.period = json_number_at(object, "period"),
 	};
+	if (!json_array_size(events) || (source && !out->is_source_known))
+		return error_new("its events or their source are not given");
+	if (out->period_event && !(out->period >= 1 && out->period < 1e18 && source))
+		return error_new("its period is impossible");
 	struct error *err = NULL;
-	if (!json_array_size(events) || (source && !origin.is_source_known))
-		err = error_new("its events or their source are not given");
-	else if (origin.period_event && !(origin.period >= 1 && origin.period < 1e18 && source))
-		err = error_new("its period is impossible");
 	for (size_t i = 0; !err && i < json_array_size(events); i++)
-		err = add_from_json(&origin, json_array_get(events, i));
-	if (err)
-		origin_clear(&origin);
-	else
-		*out = origin;
+		err = add_from_json(out, json_array_get(events, i));
 	return err;
 }
 

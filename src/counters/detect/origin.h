@@ -29,6 +29,7 @@ MUST_CHECK struct error *origin_add(struct origin *origin, const char *event,
 // Fails unless the source and the period agree, and says which does not.
 MUST_CHECK struct error *origin_check(const struct origin *wanted, const struct origin *given);
 json_t *origin_json(const struct origin *origin);
+// *out is the caller's to clear even on failure.
 MUST_CHECK struct error *origin_from_json(const json_t *object, struct origin *out);
 // A sample that came late, or after lost ones, spans more than a period. This gives its count for
 // exactly one, where `span` is what it counted of the period's event.
