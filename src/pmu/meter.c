@@ -44,6 +44,14 @@ static _Noreturn void run_child(const struct meter *meter, char *path, int gate)
 	_exit(EXIT_OWN_FAILURE);
 }
 
+static struct error *attach(struct meter *meter)
+{
+	struct error *err =
+		meter->backend->attach(meter->source, meter->request.pid ?: meter->child);
+	meter->start_ns = clock_now_ns();
+	return err;
+}
+
 static struct error *start_command(struct meter *meter, char *path, int *status)
 {
 	int ends[2];
@@ -58,9 +66,7 @@ static struct error *start_command(struct meter *meter, char *path, int *status)
 		run_child(meter, path, child_gate);
 	}
 	close_fd(&child_gate);
-	struct error *err =
-		meter->backend->attach(meter->source, meter->request.pid ?: meter->child);
-	meter->start_ns = clock_now_ns();
+	struct error *err = attach(meter);
 	int code;
 	if (!err && send(gate, "", 1, MSG_NOSIGNAL) == 1 &&
 	    read(gate, &code, sizeof(code)) == sizeof(code))
@@ -68,13 +74,6 @@ static struct error *start_command(struct meter *meter, char *path, int *status)
 	close_fd(&gate);
 	if (err)
 		waitpid(meter->child, NULL, 0);
-	return err;
-}
-
-static struct error *start_watching(struct meter *meter)
-{
-	struct error *err = meter->backend->attach(meter->source, meter->request.pid);
-	meter->start_ns = clock_now_ns();
 	return err;
 }
 
@@ -104,7 +103,7 @@ struct error *meter_start(const struct meter_request *request, struct meter **ou
 	if (!err)
 		err = relay_open(&meter->signals);
 	if (!err)
-		err = path ? start_command(meter, path, status) : start_watching(meter);
+		err = path ? start_command(meter, path, status) : attach(meter);
 	if (!err)
 		*out = take(&meter);
 	return err;
