@@ -49,7 +49,6 @@ core_sources += files(
   'learn/trace_file.c',
   'learn/trace_plans.c',
   'learn/traces.c',
-  'learn/type/calls.c',
   'learn/type/cluster.c',
   'learn/type/groups.c',
   'learn/type/holdout.c',

@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "guard/learn/timing.h"
-#include "guard/learn/type/calls.h"
 #include "guard/learn/type/holdout.h"
 
 // A unit whose shape was seen only once gets a type if it took this share of the floor.
 #define NOTABLE_FLOOR_SHARE 0.25
+#define FEWEST_CALLS_PER_UNIT 0.02 // Rarer ones are left out of the profile.
 
 // The profile lists only the modules that it speaks of, and so numbers them afresh.
 struct builder {
@@ -119,14 +119,32 @@ static struct profile_type *add_type(struct builder *builder, const struct type 
 	return out;
 }
 
+// Who calls whom in the type's units, so that two builds can be compared.
 static void add_calls(struct builder *builder, struct profile_type *out,
-		      const counted_call_vec *calls)
+		      const struct shapes *shapes, const struct typing *typing, uint32_t type)
 {
-	VEC_EACH(call, calls) {
+	AUTO_MAP struct map counts = { 0 };
+	VEC_EACH(shape, &shapes->shapes) {
+		if (typing->type_of_shape[shape - shapes->shapes.items] != type)
+			continue;
+		for (size_t i = 0; i < shape->paths.count; i++) {
+			const struct path *path = &shapes->paths.items[shape->paths.items[i]];
+			uint64_t caller = path->parent ? shapes->paths.items[path->parent].function
+						       : NO_FUNCTION;
+			*map_at(&counts, caller << 32 | path->function) += shape->path_calls[i];
+		}
+	}
+	double units = typing->types.items[type].units;
+	AUTO_VEC u64_vec pairs = { 0 };
+	MAP_EACH(entry, &counts)
+		if ((double)entry->value >= FEWEST_CALLS_PER_UNIT * units)
+			vec_push(&pairs, entry->key);
+	vec_sort(&pairs, compare_u64);
+	VEC_EACH(pair, &pairs) {
 		uint64_t caller =
-			call->caller == NO_FUNCTION ? 0 : function_key(builder, call->caller);
-		vec_push(&out->calls,
-			 { caller, function_key(builder, call->callee), call->per_unit });
+			*pair >> 32 == NO_FUNCTION ? 0 : function_key(builder, *pair >> 32);
+		vec_push(&out->calls, { caller, function_key(builder, (uint32_t)*pair),
+					(double)map_get(&counts, *pair) / units });
 	}
 }
 
@@ -148,8 +166,7 @@ static void add_types(struct builder *builder, const struct loops *loops,
 		struct profile_type *out = add_type(builder, type, loops);
 		out->timing = timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
 					options->floor_ns);
-		AUTO_VEC counted_call_vec calls = calls_of_type(shapes, typing, i);
-		add_calls(builder, out, &calls);
+		add_calls(builder, out, shapes, typing, i);
 	}
 }
 
