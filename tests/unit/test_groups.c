@@ -15,7 +15,7 @@ static void add_shape(struct shapes *shapes, uint32_t count, bool took_request, 
 
 static void commonest_request_is_not_grouped_with_the_steps_between_requests(void **state)
 {
-	struct shapes shapes = { .function_count = PATH_COUNT };
+	struct shapes shapes = { &(struct catalog){ .function_count = PATH_COUNT } };
 	for (uint32_t path = 0; path < PATH_COUNT; path++)
 		vec_push(&shapes.paths,
 			 { .parent = path > SERVE ? SERVE : EMPTY, .function = path });

@@ -104,17 +104,15 @@ static char *unique_name(struct builder *builder, uint32_t function)
 }
 
 static struct profile_type *add_type(struct builder *builder, const struct type *type,
-				     const struct loops *loops)
+				     const struct loop *loop)
 {
 	char *name = unique_name(builder, type->named_after);
 	struct profile_type *out =
 		vec_push(&builder->profile->types, { name, type->loop, type->ballot });
 	MAP_EACH(entry, &type->presence)
 		vec_push(&out->functions, function_key(builder, entry->key));
-	VEC_EACH(loop, &loops->found)
-		if (loop - loops->found.items == type->loop)
-			VEC_EACH(function, &loop->open_code)
-				vec_push(&out->functions, function_key(builder, *function));
+	VEC_EACH(function, &loop->open_code)
+		vec_push(&out->functions, function_key(builder, *function));
 	u64_vec_make_set(&out->functions);
 	return out;
 }
@@ -163,32 +161,27 @@ static void add_types(struct builder *builder, const struct loops *loops,
 		add_function(builder, &builder->profile->guards, *guard);
 	for (size_t i = 0; i < typing->types.count; i++) {
 		const struct type *type = &typing->types.items[i];
-		struct profile_type *out = add_type(builder, type, loops);
+		struct profile_type *out = add_type(builder, type, &loops->found.items[type->loop]);
 		out->timing = timing_of(&counts[i * BUCKET_COUNT], options->ticks_per_ns,
 					options->floor_ns);
 		add_calls(builder, out, shapes, typing, i);
 	}
 }
 
-static struct loops choose_loops(const struct traces *traces,
-				 const struct analysis_options *options)
-{
-	return options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
-}
-
 struct profile *analysis_run(const struct traces *traces, const struct analysis_options *options,
 			     uint64_t *unit_count)
 {
 	struct catalog *catalog = traces->catalog;
-	CLEANUP(loops_free) struct loops loops = choose_loops(traces, options);
+	CLEANUP(loops_free)
+	struct loops loops =
+		options->unit ? loops_by_hand(traces, options->unit) : loops_find(traces);
 	CLEANUP(shapes_free) struct shapes shapes = shapes_cut(traces, &loops);
 	*unit_count = shapes.units.count;
 	if (!loops.found.count)
 		return NULL;
 	double notable_ticks =
 		NOTABLE_FLOOR_SHARE * (double)options->floor_ns * options->ticks_per_ns;
-	CLEANUP(typing_free)
-	struct typing typing = typing_make(catalog, &shapes, loops.found.count, notable_ticks);
+	CLEANUP(typing_free) struct typing typing = typing_make(&shapes, notable_ticks);
 
 	AUTO_FREE uint32_t *module_numbers =
 		xcalloc(catalog->modules.count, sizeof(*module_numbers));
@@ -198,12 +191,11 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 	for (uint32_t i = 0; i < catalog->modules.count; i++)
 		if (system_is_libc(catalog->modules.items[i].image->path))
 			profile_location(&builder, (struct location){ i });
-	VEC_EACH(loop, &loops.found)
-		take_loop(&builder, loop);
+	for (size_t i = 0; i < loops.found.count; i++)
+		take_loop(&builder, &loops.found.items[i]);
 	if (!options->unit)
 		loops_describe(&loops, traces, builder.profile);
-	builder.profile->held_out =
-		holdout_measure(catalog, &shapes, loops.found.count, notable_ticks);
+	builder.profile->held_out = holdout_measure(&shapes, notable_ticks);
 	add_types(&builder, &loops, &typing, &shapes, options);
 	VEC_EACH(function, &loops.waiting_code)
 		vec_push(&builder.profile->waiting_code, function_key(&builder, *function));

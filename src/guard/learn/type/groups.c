@@ -12,7 +12,7 @@
 static u32_vec shape_functions(const struct shapes *shapes, const struct shape *shape)
 {
 	u32_vec functions = { 0 };
-	AUTO_FREE uint8_t *is_listed = xcalloc(shapes->function_count / 8 + 1, 1);
+	AUTO_FREE uint8_t *is_listed = xcalloc(shapes->catalog->function_count / 8 + 1, 1);
 	VEC_EACH(path, &shape->paths) {
 		uint32_t function = shapes->paths.items[*path].function;
 		if (!(is_listed[function / 8] >> function % 8 & 1))

@@ -11,9 +11,9 @@ static bool is_held_out(size_t unit)
 // It borrows all that it can from `all`.
 static struct shapes keep_for_training(const struct shapes *all)
 {
-	struct shapes kept = { all->paths, .function_count = all->function_count };
-	VEC_EACH(shape, &all->shapes)
-		vec_push(&kept.shapes, *shape);
+	struct shapes kept = { all->catalog, all->loop_count, all->paths };
+	kept.shapes.items = xcopy(all->shapes.items, all->shapes.count * sizeof(struct shape));
+	kept.shapes.count = kept.shapes.capacity = all->shapes.count;
 	VEC_EACH(unit, &all->units) {
 		if (is_held_out(unit - all->units.items))
 			kept.shapes.items[unit->shape].count--;
@@ -44,17 +44,15 @@ static struct votes votes_of(const struct shapes *shapes, const struct shape *sh
 	return fired;
 }
 
-struct held_out holdout_measure(struct catalog *catalog, const struct shapes *shapes,
-				uint32_t loop_count, double notable_ticks)
+struct held_out holdout_measure(const struct shapes *shapes, double notable_ticks)
 {
 	struct shapes kept = keep_for_training(shapes);
-	CLEANUP(typing_free)
-	struct typing typing = typing_make(catalog, &kept, loop_count, notable_ticks);
+	CLEANUP(typing_free) struct typing typing = typing_make(&kept, notable_ticks);
 	AUTO_FREE struct rules *rules = xcalloc(1, sizeof(*rules));
 	VEC_EACH(type, &typing.types)
 		rules->classes[rules->type_count++] =
 			(struct class_rule){ type->ballot, 0, type->loop };
-	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->function_count, 1);
+	AUTO_FREE uint8_t *guard_of = xcalloc(shapes->catalog->function_count, 1);
 	for (uint32_t guard = 0; guard < typing.guards.count; guard++)
 		guard_of[typing.guards.items[guard]] = guard + 1;
 

@@ -5,5 +5,4 @@
 #include "guard/learn/type/types.h"
 
 // The arguments are typing_make's.
-struct held_out holdout_measure(struct catalog *catalog, const struct shapes *shapes,
-				uint32_t loop_count, double notable_ticks);
+struct held_out holdout_measure(const struct shapes *shapes, double notable_ticks);

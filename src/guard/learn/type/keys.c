@@ -23,11 +23,10 @@
 
 typedef VEC(struct key) key_vec;
 
-struct function_use keys_count(struct catalog *catalog, const struct shapes *shapes,
-			       const group_vec *groups)
+struct function_use keys_count(const struct shapes *shapes, const group_vec *groups)
 {
-	struct function_use use = { catalog, shapes,
-				    xcalloc(shapes->function_count, sizeof(*use.calls)) };
+	struct function_use use = { shapes,
+				    xcalloc(shapes->catalog->function_count, sizeof(*use.calls)) };
 	VEC_EACH(group, groups) {
 		map_add(&use.units, &group->presence);
 		if (group->is_edge)
@@ -61,7 +60,7 @@ static key_vec list_keys(const struct function_use *use, const struct shape_grou
 		double runners = (double)map_get(&use->units, path->function);
 		bool is_costly = (double)use->calls[path->function] > MOST_CALLS_PER_UNIT * runners;
 		if (group_share(group, path->function) < recall || (must_be_cheap && is_costly) ||
-		    catalog_is_system(use->catalog, path->function) ||
+		    catalog_is_system(use->shapes->catalog, path->function) ||
 		    (double)map_get(&use->edges, path->function) > MOST_EDGE_SHARE * runners)
 			continue;
 		vec_push(&keys, { path->function,
@@ -136,7 +135,7 @@ uint32_t keys_find_difference(const struct function_use *use, const struct shape
 
 static bool has_name(const struct function_use *use, uint32_t function)
 {
-	AUTO_FREE char *name = catalog_name(use->catalog, function);
+	AUTO_FREE char *name = catalog_name(use->shapes->catalog, function);
 	return name != NULL;
 }
 

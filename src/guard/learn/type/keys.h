@@ -6,7 +6,6 @@
 
 // All three counts are by function.
 struct function_use {
-	struct catalog *catalog;
 	const struct shapes *shapes;
 	uint64_t *calls;  // In the units of every loop, since a guard runs in them all.
 	struct map units; // How many of this loop's units ran it.
@@ -20,8 +19,7 @@ struct key {
 	bool is_handler;
 };
 
-struct function_use keys_count(struct catalog *catalog, const struct shapes *shapes,
-			       const group_vec *groups);
+struct function_use keys_count(const struct shapes *shapes, const group_vec *groups);
 void keys_free(struct function_use *use);
 
 struct key keys_choose(const struct function_use *use, const struct shape_group *group);

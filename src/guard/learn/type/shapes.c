@@ -291,7 +291,7 @@ static void cut_stream(struct shaper *shaper, const struct stream *stream)
 
 struct shapes shapes_cut(const struct traces *traces, const struct loops *loops)
 {
-	struct shapes out = { .function_count = traces->catalog->function_count };
+	struct shapes out = { traces->catalog, loops->found.count };
 	AUTO_FREE struct node_state *nodes = xcalloc(traces->nodes.count, sizeof(*nodes));
 	struct shaper shaper = { .traces = traces, .loops = loops, .out = &out, .nodes = nodes };
 	vec_extend(&out.paths, 1);

@@ -28,10 +28,11 @@ struct traced_unit {
 };
 
 struct shapes {
+	struct catalog *catalog;
+	uint32_t loop_count;
 	VEC(struct path) paths;
 	VEC(struct shape) shapes;
 	VEC(struct traced_unit) units;
-	uint32_t function_count;
 };
 
 struct shapes shapes_cut(const struct traces *traces, const struct loops *loops);

@@ -139,11 +139,11 @@ static void finish_types(struct typer *typer, const group_vec *first_groups)
 	}
 }
 
-static void type_loop(struct typing *typing, struct catalog *catalog, const struct shapes *shapes,
-		      uint32_t loop, const bool *is_slow)
+static void type_loop(struct typing *typing, const struct shapes *shapes, uint32_t loop,
+		      const bool *is_slow)
 {
 	CLEANUP(groups_free) group_vec groups = groups_make(shapes, loop);
-	struct typer typer = { typing, loop, keys_count(catalog, shapes, &groups) };
+	struct typer typer = { typing, loop, keys_count(shapes, &groups) };
 	AUTO_VEC group_vec first_groups = { 0 };
 	VEC_EACH(group, &groups) {
 		bool is_notable = group->units > 1 || is_slow[group->shapes.items[0]];
@@ -180,8 +180,7 @@ static void fill_ballot(const struct typing *typing, struct type *type)
 	}
 }
 
-struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count,
-			  double notable_ticks)
+struct typing typing_make(const struct shapes *shapes, double notable_ticks)
 {
 	size_t count = shapes->shapes.count;
 	struct typing typing = { .type_of_shape = xcalloc(count, sizeof(uint32_t)) };
@@ -190,8 +189,8 @@ struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, 
 	AUTO_FREE bool *is_slow = xcalloc(count, sizeof(*is_slow));
 	VEC_EACH(unit, &shapes->units)
 		is_slow[unit->shape] |= unit->ticks >= notable_ticks;
-	for (uint32_t loop = 0; loop < loop_count; loop++)
-		type_loop(&typing, catalog, shapes, loop, is_slow);
+	for (uint32_t loop = 0; loop < shapes->loop_count; loop++)
+		type_loop(&typing, shapes, loop, is_slow);
 	VEC_EACH(type, &typing.types)
 		fill_ballot(&typing, type);
 	return typing;

@@ -22,6 +22,5 @@ struct typing {
 };
 
 // A shape that was seen only once makes a type only if it took at least `notable_ticks`.
-struct typing typing_make(struct catalog *catalog, const struct shapes *shapes, uint32_t loop_count,
-			  double notable_ticks);
+struct typing typing_make(const struct shapes *shapes, double notable_ticks);
 void typing_free(struct typing *typing);
