@@ -1,4 +1,4 @@
-// The search for one thread's loop, whose steps are in turn.c, idle.c and markers.c.
+// The search for one thread's loop: what its steps share, and the steps.
 #pragma once
 #include "guard/learn/loop/loop.h"
 #include "guard/learn/loop/stats.h"
@@ -70,3 +70,29 @@ static inline bool finder_note(const struct finder *finder, const struct site_st
 		 { role, rejection, site->node, site->calls, site->weight, site->callees });
 	return !rejection;
 }
+
+// turn.c finds the call site that the loop passes once on each turn.
+const struct site_stats *turn_find(const struct finder *finder); // NULL if there is no loop.
+
+// idle.c tells the waits in which the loop is idle from those that are part of a unit.
+// The events that a loop with a turn waits for work in. Sets the finder's main_wait.
+u32_vec idle_find(struct finder *finder);
+// Makes a rule that knows the event by its callers, up to the node `top`.
+void idle_add(const struct finder *finder, uint32_t event, uint32_t top);
+// Records a verdict on a wait.
+void idle_note(const struct finder *finder, uint32_t event, enum rejection rejection);
+// An interpreter's native frames do not tell one caller from another, so nearly every wait is idle.
+void idle_add_interpreter_waits(const struct finder *finder);
+// Whatever waits for the user is idle, and so is whatever waits after the loop has returned.
+void idle_add_other_waits(const struct finder *finder);
+
+// markers.c chooses the call sites at which units start.
+void markers_add(const struct finder *finder, const struct site_stats *site);
+// The site beneath the node `poller` that hands each ready descriptor to its handler, or NULL.
+const struct site_stats *markers_find_dispatch(const struct finder *finder, uint32_t poller);
+// The poller's other work, such as timers and deferred replies, must not count against a request.
+void markers_add_beside(const struct finder *finder, uint32_t poller,
+			const struct site_stats *dispatch);
+// A handler may serve several requests before it returns. Then the call that reads each is a
+// marker.
+void markers_add_inner(const struct finder *finder, const struct site_stats *outer);

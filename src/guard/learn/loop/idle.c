@@ -1,4 +1,4 @@
-#include "guard/learn/loop/idle.h"
+#include "guard/learn/loop/finder.h"
 
 // A wait's callers that hold less than this share of the loop's work do nothing but wait.
 #define WORKING_SHARE 0.2

@@ -1,6 +1,4 @@
-#include "guard/learn/loop/markers.h"
-
-#include "guard/learn/loop/idle.h"
+#include "guard/learn/loop/finder.h"
 
 // A loop's dispatcher does most of its work. A timer or a log flush beside it does not.
 #define LEAST_DISPATCH_SHARE 0.1

@@ -1,8 +1,6 @@
 #include "guard/learn/loop/thread_loop.h"
 
-#include "guard/learn/loop/idle.h"
-#include "guard/learn/loop/markers.h"
-#include "guard/learn/loop/turn.h"
+#include "guard/learn/loop/finder.h"
 
 // The function that polls is the deepest caller of the wait that holds this share of the work.
 #define POLLER_SHARE 0.5

@@ -1,4 +1,4 @@
-#include "guard/learn/loop/turn.h"
+#include "guard/learn/loop/finder.h"
 
 // A site with several callees may be a loop of any kind, unless this share of its calls wait or
 // read.
