@@ -22,7 +22,7 @@ static bool pass_slice(struct trial *trial, int busy_steps)
 static int slices_until_attempt(struct trial *trial, int busy_steps, int slices_with_news)
 {
 	for (int slices = 1; slices < 1000; slices++) {
-		trial->traces.functions_seen += slices <= slices_with_news ? 20 : 0;
+		trial->traces.functions.count += slices <= slices_with_news ? 20 : 0;
 		if (pass_slice(trial, busy_steps))
 			return slices;
 	}

@@ -240,7 +240,7 @@ static void end_traced_slice(struct learner *learner, int64_t slice_ns)
 	else if (is_attended(learner) && pacing->loaded_ns % TRACING_PROGRESS_NS < slice_ns)
 		PROGRESS(learner, "tracing: %s of load so far, in %s functions",
 			 DURATION((double)pacing->loaded_ns),
-			 COUNT(learner->traces.functions_seen));
+			 COUNT(learner->traces.functions.count));
 }
 
 static uint64_t count_timed_units(const struct learner *learner, const struct profile *profile)

@@ -81,7 +81,7 @@ bool pacing_end_traced_slice(struct pacing *pacing, const struct traces *traces,
 	if (!pacing->had_load)
 		return false;
 	pacing->loaded_ns += slice_ns;
-	if (take_growth(&pacing->functions, traces->functions_seen) >= NEWS_FUNCTIONS)
+	if (take_growth(&pacing->functions, traces->functions.count) >= NEWS_FUNCTIONS)
 		pacing->last_news_ns = pacing->loaded_ns;
 	return true;
 }

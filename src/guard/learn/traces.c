@@ -27,7 +27,6 @@ void traces_init(struct traces *traces, struct catalog *catalog)
 {
 	*traces = (struct traces){ .catalog = catalog, .site_count = 1 };
 	vec_push(&traces->nodes, { .function = TAG_EVENT - 1 });
-	vec_extend(&traces->last_child, 1);
 }
 
 void traces_free(struct traces *traces)
@@ -37,8 +36,7 @@ void traces_free(struct traces *traces)
 	vec_free(&traces->streams);
 	vec_free(&traces->nodes);
 	vec_free(&traces->calls);
-	vec_free(&traces->last_child);
-	vec_free(&traces->is_seen);
+	map_free(&traces->functions);
 	map_free(&traces->by_address);
 	map_free(&traces->by_location);
 	map_free(&traces->sites);
@@ -129,16 +127,6 @@ static uint32_t true_parent(const struct traces *traces, uint32_t top, struct lo
 	return top;
 }
 
-static void note_function(struct traces *traces, uint32_t function)
-{
-	if (function >= TAG_EVENT)
-		return;
-	if (function >= traces->is_seen.count)
-		vec_extend(&traces->is_seen, function + 1 - traces->is_seen.count);
-	traces->functions_seen += !traces->is_seen.items[function];
-	traces->is_seen.items[function] = true;
-}
-
 uint32_t traces_add_node(struct traces *traces, uint32_t parent, uint32_t function,
 			 struct location returns_to)
 {
@@ -152,8 +140,8 @@ uint32_t traces_add_node(struct traces *traces, uint32_t parent, uint32_t functi
 		*node = traces->nodes.count;
 		vec_push(&traces->nodes, { parent, function, *site, returns_to,
 					   .depth = traces->nodes.items[parent].depth + 1 });
-		vec_extend(&traces->last_child, 1);
-		note_function(traces, function);
+		if (function < TAG_EVENT)
+			*map_at(&traces->functions, function) = true;
 	}
 	return *node;
 }
@@ -202,17 +190,16 @@ static uint32_t push_frame(struct trace_reader *reader, const struct trace_recor
 // A second entry from the same site is either the loop's next turn or a tail call by the first.
 static void note_call(struct traces *traces, uint32_t index)
 {
-	struct node *node = &traces->nodes.items[index];
+	struct node *nodes = traces->nodes.items, *node = &nodes[index];
 	if (!node->is_called) {
-		const struct node *previous =
-			&traces->nodes.items[traces->last_child.items[node->parent]];
+		const struct node *previous = &nodes[nodes[node->parent].last_child];
 		node->is_called =
 			previous->site != node->site || node_is_event(previous) ||
 			node_is_event(node) ||
 			!catalog_may_tail_call(traces->catalog, previous->function, node->function);
 	}
-	traces->last_child.items[node->parent] = index;
-	traces->last_child.items[index] = 0;
+	nodes[node->parent].last_child = index;
+	node->last_child = 0;
 }
 
 static bool add_call(struct trace_reader *reader, uint32_t node)
@@ -231,7 +218,7 @@ static void read_frame(struct trace_reader *reader, const struct trace_record *r
 	if (!node)
 		return;
 	if (reader->part != TAG_RESUME) {
-		traces->last_child.items[traces->nodes.items[node].parent] = node;
+		traces->nodes.items[traces->nodes.items[node].parent].last_child = node;
 	} else if (add_call(reader, node)) {
 		note_call(traces, node);
 		reader->saw_unknown_caller |=

@@ -11,6 +11,7 @@ struct node {
 	uint32_t site;	   // Shared by the nodes that have this parent and return address.
 	struct location returns_to;
 	uint32_t frame_size; // From its return address up to its parent's.
+	uint32_t last_child; // In its latest invocation, while the trace is being read.
 	uint16_t depth;
 	bool frame_varies;
 	bool is_called; // Seen to be reached by a call from its site, and not only by tail calls.
@@ -58,13 +59,12 @@ struct traces {
 	VEC(struct stream) streams;
 
 	// Running totals, by which learning paces itself.
-	uint64_t span_count, request_count, wake_count, functions_seen;
+	uint64_t span_count, request_count, wake_count;
+	struct map functions;	      // Has each that has been seen.
 	uint64_t early_request_count; // Taken by a loop that polls, before it has ever blocked.
 	uint64_t jit_span_count;      // Spans with a call from code that lies in no module.
 
 	struct map by_address, by_location, sites;
-	u32_vec last_child; // For each node, in its latest invocation.
-	byte_vec is_seen;   // For each function.
 };
 
 static inline const uint32_t *span_calls(const struct traces *traces, const struct span *span)
