@@ -1,6 +1,7 @@
 #include "guard/learn/trace_plans.h"
 
 #include "base/notice.h"
+#include "guard/link/mapped.h"
 
 enum { MOST_ANSWERS = 16 }; // At a time, so that a flood of requests cannot starve other work.
 
@@ -12,10 +13,9 @@ static struct image *open_module(const struct plan_request *request, pid_t asker
 	const char *paths[] = { request->path, as_seen };
 	for (size_t i = 0; i < LENGTH(paths); i++) {
 		AUTO_FREE char *real = realpath(paths[i], NULL);
-		AUTO(image_free) struct image *image = NULL;
-		if (real && !error_discard(image_open(real, &image)) &&
-		    module_id_equal(&image->id, &request->id))
-			return take(&image);
+		struct image *image = real ? mapped_open_module(0, real, &request->id) : NULL;
+		if (image)
+			return image;
 	}
 	return NULL;
 }

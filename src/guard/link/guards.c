@@ -9,7 +9,8 @@
 
 // What one module's plan is built from. Its file is read only if something in it is to be patched.
 struct plan_source {
-	const struct profile_module *module;
+	const struct profile *profile;
+	uint32_t module;
 	struct image *image;
 	function_vec functions;
 	patch_vec patches;
@@ -22,79 +23,41 @@ static void source_free(struct plan_source *source)
 	vec_free(&source->patches);
 }
 
-static struct error *open_same_build(const char *path, const struct module_id *id,
-				     struct image **out)
+// Passes over a function of another module. Both numbers count from 1, and one of them is 0.
+static struct error *add_patch(struct plan_source *source, const struct profile_function *wanted,
+			       uint32_t marker, uint32_t guard)
 {
-	AUTO(image_free) struct image *image = NULL;
-	struct error *err = image_open(path, &image);
-	if (err)
-		return err;
-	if (!module_id_equal(&image->id, id))
-		return error_new("%s has changed since the profile was made", path);
-	*out = take(&image);
-	return NULL;
-}
-
-// NULL if the module has no such function, or it is not safe to patch.
-static struct patch *add_patch(struct plan_source *source, const struct profile_function *wanted)
-{
+	if (wanted->start.module != source->module)
+		return NULL;
 	const struct function *function = functions_find(&source->functions, wanted->start.address);
 	struct arch_site site;
 	if (!function || function->start != wanted->start.address ||
 	    sites_check_function(source->image, &source->functions, function, &site))
-		return NULL;
-	return patch_for(&source->patches, &site);
-}
-
-static struct error *unpatchable(const struct plan_source *source,
-				 const struct profile_function *wanted)
-{
-	return error_new("the profile is damaged: %s is not a function of %s that can be patched",
-			 wanted->name, source->module->path);
-}
-
-static struct error *add_marker(struct plan_source *source, const struct profile_marker *marker,
-				uint32_t number, uint32_t module)
-{
-	VEC_EACH(callee, &marker->callees) {
-		if (callee->start.module != module)
-			continue;
-		struct patch *patch = add_patch(source, callee);
-		if (!patch)
-			return unpatchable(source, callee);
-		if (!patch->marker)
-			patch->marker = number;
-	}
+		return error_new(
+			"the profile is damaged: %s is not a function of %s that can be patched",
+			wanted->name, source->profile->modules.items[source->module].path);
+	struct patch *patch = patch_for(&source->patches, &site);
+	patch->marker = patch->marker ?: marker;
+	patch->guard = guard ?: patch->guard;
 	return NULL;
 }
 
-static struct error *add_markers(struct plan_source *source, const struct profile *profile,
-				 uint32_t module)
+static struct error *add_sites(struct plan_source *source)
 {
+	const struct profile *profile = source->profile;
+	source->functions = functions_read(source->image);
+	struct error *err = NULL;
 	uint32_t number = 0;
 	VEC_EACH(loop, &profile->loops) {
 		VEC_EACH(marker, &loop->markers) {
-			struct error *err = add_marker(source, marker, ++number, module);
-			if (err)
-				return err;
+			number++;
+			VEC_EACH(callee, &marker->callees)
+				err = err ?: add_patch(source, callee, number, 0);
 		}
 	}
-	return NULL;
-}
-
-static struct error *add_guards(struct plan_source *source, const struct profile *profile,
-				uint32_t module)
-{
-	for (uint32_t i = 0; i < profile->guards.count; i++) {
-		const struct profile_function *guard = &profile->guards.items[i];
-		if (guard->start.module != module)
-			continue;
-		struct patch *patch = add_patch(source, guard);
-		if (!patch)
-			return unpatchable(source, guard);
-		patch->guard = i + 1;
-	}
-	return NULL;
+	for (uint32_t i = 0; i < profile->guards.count && !err; i++)
+		err = add_patch(source, &profile->guards.items[i], 0, i + 1);
+	return err;
 }
 
 static void add_libc_calls(struct plan_source *source, const struct board *board)
@@ -130,53 +93,40 @@ static bool holds_guard(const struct profile *profile, uint32_t module)
 	return false;
 }
 
-static struct error *open_module(struct plan_source *source, const char *other_path)
+// The image is the caller's even after an error. A module that is not pinned is the C library. That
+// is often upgraded alone, and its calls are found by name, so any build will do.
+static struct error *open_module(const struct profile_module *module, bool is_pinned,
+				 pid_t attached, const char *other_path, struct image **out)
 {
-	const struct profile_module *module = source->module;
-	if (other_path && !error_discard(open_same_build(other_path, &module->id, &source->image)))
-		return NULL;
-	return open_same_build(module->path, &module->id, &source->image);
-}
-
-// The C library is often upgraded alone, and its calls are found by name, so any build will do.
-static struct error *open_libc(struct plan_source *source)
-{
-	return image_open(source->module->path, &source->image);
-}
-
-static struct error *open_loaded(struct plan_source *source, pid_t pid, bool is_pinned)
-{
-	const struct profile_module *module = source->module;
-	source->image = mapped_open_module(pid, module->path, is_pinned ? &module->id : NULL);
-	if (!source->image)
+	if (attached) {
+		*out = mapped_open_module(attached, module->path, is_pinned ? &module->id : NULL);
+		if (*out)
+			return NULL;
 		return error_new("the %s of process %d is not the profile's, or cannot be read",
-				 text_base_name(module->path), pid);
-	return NULL;
-}
-
-static struct error *add_sites(struct plan_source *source, const struct profile *profile,
-			       uint32_t module)
-{
-	source->functions = functions_read(source->image);
-	return add_markers(source, profile, module) ?: add_guards(source, profile, module);
+				 text_base_name(module->path), attached);
+	}
+	if (!is_pinned)
+		return image_open(module->path, out);
+	*out = other_path ? mapped_open_module(0, other_path, &module->id) : NULL;
+	if (*out)
+		return NULL;
+	struct error *err = image_open(module->path, out);
+	if (!err && !module_id_equal(&(*out)->id, &module->id))
+		return error_new("%s has changed since the profile was made", module->path);
+	return err;
 }
 
 static struct error *post_module(struct shmem *shmem, const struct profile *profile, uint32_t index,
 				 const char *executable)
 {
-	CLEANUP(source_free)
-	struct plan_source source = { .module = &profile->modules.items[index] };
-	bool is_libc = system_is_libc(source.module->path), is_needed = holds_loop(profile, index);
+	CLEANUP(source_free) struct plan_source source = { profile, index };
+	const struct profile_module *module = &profile->modules.items[index];
+	bool is_libc = system_is_libc(module->path), is_needed = holds_loop(profile, index);
 	bool is_pinned = is_needed || holds_guard(profile, index);
 	if (!is_libc && !is_pinned)
 		return NULL;
-	struct error *err;
-	if (shmem->attached)
-		err = open_loaded(&source, shmem->attached, is_pinned);
-	else if (is_pinned)
-		err = open_module(&source, index == 0 ? executable : NULL);
-	else
-		err = open_libc(&source);
+	struct error *err = open_module(module, is_pinned, shmem->attached,
+					index == 0 ? executable : NULL, &source.image);
 	if (err && !is_needed && !is_libc) {
 		notice_with_detail(
 			err->message,
@@ -185,7 +135,7 @@ static struct error *post_module(struct shmem *shmem, const struct profile *prof
 		return NULL;
 	}
 	if (!err && !shmem->is_injected)
-		err = add_sites(&source, profile, index);
+		err = add_sites(&source);
 	if (err)
 		return err;
 	if (is_libc && !shmem->is_injected)
@@ -199,8 +149,8 @@ static struct error *post_module(struct shmem *shmem, const struct profile *prof
 struct error *guards_list(const struct profile *profile, uint32_t module, struct image *image,
 			  patch_vec *out)
 {
-	struct plan_source source = { &profile->modules.items[module], image };
-	struct error *err = add_sites(&source, profile, module);
+	struct plan_source source = { profile, module, image };
+	struct error *err = add_sites(&source);
 	vec_free(&source.functions);
 	*out = source.patches;
 	return err;
