@@ -1,48 +1,34 @@
 #include "guard/inspect/sockets.h"
 
 #include "base/file.h"
-#include "base/text.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <string.h>
 
-// An address is written as 32-bit words of hexadecimal in the host's order, then ":PORT".
-static char *format_address(const char *text)
+// An address is written as one or four 32-bit words in the host's order, then ":PORT".
+static char *describe_inet_row(const char *row, uint64_t inode)
 {
-	uint32_t words[4] = { 0 };
-	size_t count = strcspn(text, ":") / 8;
-	if ((count != 1 && count != 4) || text[8 * count] != ':')
+	char digits[33], host[INET6_ADDRSTRLEN];
+	uint32_t words[4], port;
+	uint64_t listed;
+	int count = sscanf(row, "%*s %*s %32[0-9A-F]:%x %*s %*s %*s %*s %*s %*s %" SCNu64, digits,
+			   &port, &listed);
+	if (count != 3 || listed != inode || !port)
 		return NULL;
-	for (size_t i = 0; i < count; i++) {
-		char digits[9] = "";
-		memcpy(digits, text + 8 * i, 8);
-		words[i] = strtoul(digits, NULL, 16);
-	}
-	char host[INET6_ADDRSTRLEN];
-	inet_ntop(count == 1 ? AF_INET : AF_INET6, words, host, sizeof(host));
-	unsigned long port = strtoul(text + 8 * count + 1, NULL, 16);
-	return port ? xasprintf(count == 1 ? "%s:%lu" : "[%s]:%lu", host, port) : NULL;
+	bool is_v6 = sscanf(digits, "%8x%8x%8x%8x", words, words + 1, words + 2, words + 3) == 4;
+	inet_ntop(is_v6 ? AF_INET6 : AF_INET, words, host, sizeof(host));
+	return xasprintf(is_v6 ? "[%s]:%u" : "%s:%u", host, port);
 }
 
-static char *describe_row(char *row, bool is_unix, uint64_t inode)
+// The path comes last, and may hold spaces.
+static char *describe_unix_row(const char *row, uint64_t inode)
 {
-	enum { REMOTE_COLUMN = 2, UNIX_INODE_COLUMN = 6, INET_INODE_COLUMN = 9 };
-	const char *remote = NULL, *word = NULL;
-	char *rest;
-	for (int column = 0; column <= (is_unix ? UNIX_INODE_COLUMN : INET_INODE_COLUMN);
-	     column++) {
-		word = strtok_r(column ? NULL : row, " \n", &rest);
-		if (!word)
-			return NULL;
-		if (column == REMOTE_COLUMN)
-			remote = word;
-	}
-	if (strtoull(word, NULL, 10) != inode)
-		return NULL;
-	if (!is_unix)
-		return format_address(remote);
-	int length = (int)strcspn(rest, "\n"); // The path comes last, and may hold spaces.
-	return length ? xasprintf("unix:%.*s", length, rest) : NULL;
+	char path[128];
+	uint64_t listed;
+	int count =
+		sscanf(row, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%*1[ ]%127[^\n]", &listed, path);
+	return count == 2 && listed == inode ? xasprintf("unix:%s", path) : NULL;
 }
 
 static char *search_table(pid_t pid, const char *table, uint64_t inode)
@@ -51,17 +37,17 @@ static char *search_table(pid_t pid, const char *table, uint64_t inode)
 	AUTO(fclose) FILE *rows = fopen(path, "re");
 	char *peer = NULL;
 	for (size_t size = 0; rows && !peer && getline(&row, &size, rows) > 0;)
-		peer = describe_row(row, strcmp(table, "unix") == 0, inode);
+		peer = strcmp(table, "unix") == 0 ? describe_unix_row(row, inode)
+						  : describe_inet_row(row, inode);
 	return peer;
 }
 
 char *sockets_peer(pid_t pid, const char *link)
 {
-	static const char prefix[] = "socket:[";
 	static const char *const tables[] = { "tcp", "tcp6", "unix", "udp", "udp6" };
-	if (!text_starts_with(link, prefix))
+	uint64_t inode;
+	if (sscanf(link, "socket:[%" SCNu64, &inode) != 1)
 		return NULL;
-	uint64_t inode = strtoull(link + strlen(prefix), NULL, 10);
 	char *peer = NULL;
 	for (size_t i = 0; i < LENGTH(tables) && !peer; i++)
 		peer = search_table(pid, tables[i], inode);
