@@ -33,9 +33,3 @@ struct group *counting_start(struct counting_setup *setup, pid_t tid)
 	group_enable(group);
 	return take(&group);
 }
-
-void counting_read(const struct group *group, struct count_block *block)
-{
-	if (group)
-		error_free(group_count(group, block));
-}

@@ -14,5 +14,3 @@ void counting_setup_free(struct counting_setup *setup);
 
 // NULL if the hardware cannot be counted.
 struct group *counting_start(struct counting_setup *setup, pid_t tid);
-// Appends the counts so far, if there is a group.
-void counting_read(const struct group *group, struct count_block *block);

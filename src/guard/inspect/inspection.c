@@ -199,9 +199,9 @@ static void sample_others(struct inspection *inspection)
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
 		    !thread_take_snapshot(pid, tid, &snapshot))
 			continue;
-		if (!slot && thread_is_asleep(&snapshot))
+		if (!slot && thread_blocked_in(&snapshot) == KIND_SLEEP)
 			vec_push(&sleepers, tid);
-		else if (slot || !thread_seems_idle(&snapshot))
+		else if (slot || thread_blocked_in(&snapshot) != KIND_FOR_WORK)
 			sample_other(inspection, tid, &snapshot);
 	}
 	// One may be asleep with the lock held, but most are timers, so they come last.
@@ -270,7 +270,8 @@ static void count_so_far(struct inspection *inspection)
 		count_block_add(block, "context-switches", SOURCE_SOFTWARE,
 				(double)(inspection->last_schedule.turns -
 					 inspection->first_schedule.turns));
-	counting_read(inspection->hardware, block);
+	if (inspection->hardware)
+		error_free(group_count(inspection->hardware, block));
 	trust_mark(inspection->inspector->counting.trust, block);
 }
 

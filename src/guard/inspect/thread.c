@@ -7,15 +7,7 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/select.h>
 #include <sys/syscall.h>
-
-enum call_kind {
-	KIND_OTHER,
-	KIND_ON_FD,    // Its first argument is a descriptor.
-	KIND_FOR_WORK, // Idle threads are found in it.
-	KIND_SLEEP,
-};
 
 #define CALL(name) SYS_##name, #name
 
@@ -209,35 +201,20 @@ char *thread_waited_file(pid_t pid, pid_t tid, const struct thread_snapshot *sna
 
 char *thread_kernel_stack(pid_t pid, pid_t tid)
 {
-	char text[2048], *names = xcalloc(sizeof(text), 1), *end = names;
+	char text[2048], *names = NULL;
 	file_read_into(text, sizeof(text), "/proc/%d/task/%d/stack", pid, tid);
 	// Each line is like "[<0>] do_nanosleep+0x5b/0x170".
-	for (const char *at = text; (at = strstr(at, "] "));) {
+	for (char *at = text; at && (at = strstr(at, "] "));) {
 		at += 2;
-		if (end != names)
-			*end++ = ' ';
-		end = mempcpy(end, at, strcspn(at, "+\n "));
+		text_append(&names, " ", strsep(&at, "+\n "));
 	}
-	if (end != names)
-		return names;
-	free(names);
-	return NULL;
+	return names;
 }
 
-static bool is_blocked_in(const struct thread_snapshot *snapshot, enum call_kind kind)
+enum call_kind thread_blocked_in(const struct thread_snapshot *snapshot)
 {
 	const struct known_call *call = find_call(snapshot);
-	return snapshot->state == CAUSE_BLOCKED && call && call->kind == kind;
-}
-
-bool thread_seems_idle(const struct thread_snapshot *snapshot)
-{
-	return is_blocked_in(snapshot, KIND_FOR_WORK);
-}
-
-bool thread_is_asleep(const struct thread_snapshot *snapshot)
-{
-	return is_blocked_in(snapshot, KIND_SLEEP);
+	return snapshot->state == CAUSE_BLOCKED && call ? call->kind : KIND_OTHER;
 }
 
 void thread_say_why_no_stacks(int code)
