@@ -51,6 +51,7 @@ unit_tests = [
   'roc',
   'selection',
   'sites',
+  'sockets',
   'store',
   'stub',
   'text',
