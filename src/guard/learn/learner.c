@@ -247,7 +247,7 @@ static uint64_t count_timed_units(const struct learner *learner, const struct pr
 {
 	uint64_t total = 0;
 	for (size_t i = 0; i < profile_class_count(profile); i++)
-		total += histograms_total(&learner->histograms, i);
+		total += histogram_total(learner->histograms.counts[i]);
 	return total;
 }
 

@@ -30,10 +30,8 @@ static int64_t round_up_to_two_digits(double ns)
 // few hiccups, and a margin that is wider the less of the tail we can have seen.
 struct timing timing_of(const uint64_t counts[BUCKET_COUNT], double ticks_per_ns, int64_t floor_ns)
 {
-	struct timing timing = { .threshold_ns = floor_ns, .basis = BASIS_FEW };
-	for (unsigned i = 0; i < BUCKET_COUNT; i++)
-		timing.samples += counts[i];
-	uint64_t n = timing.samples;
+	uint64_t n = histogram_total(counts);
+	struct timing timing = { n, .threshold_ns = floor_ns, .basis = BASIS_FEW };
 	if (!n)
 		return timing;
 	timing.median_ns = time_of_rank(counts, (n + 1) / 2, ticks_per_ns);
@@ -82,7 +80,8 @@ const struct profile_type *timing_find_undertimed(const struct profile *profile,
 		traced += type->timing.samples;
 	VEC_EACH(type, &profile->types)
 		if (RARE_ONE_IN * type->timing.samples >= traced &&
-		    histograms_total(histograms, type - profile->types.items) < WANTED_SAMPLES)
+		    histogram_total(histograms->counts[type - profile->types.items]) <
+			    WANTED_SAMPLES)
 			return type;
 	return NULL;
 }
@@ -110,12 +109,11 @@ void timing_set_latencies(struct profile *profile, const struct histograms *hist
 	const struct slots_header *header = shmem->slots.header;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++) {
 		profile->loops.items[loop].untyped_count =
-			histograms_total(histograms, profile->types.count + loop);
-		uint64_t counts[BUCKET_COUNT], n = 0;
-		for (unsigned i = 0; i < BUCKET_COUNT; i++) {
+			histogram_total(histograms->counts[profile->types.count + loop]);
+		uint64_t counts[BUCKET_COUNT];
+		for (unsigned i = 0; i < BUCKET_COUNT; i++)
 			counts[i] = header->backlog_histograms[loop][i];
-			n += counts[i];
-		}
+		uint64_t n = histogram_total(counts);
 		// Each unit that stalled in training made one backlog long, and is not normal.
 		uint64_t stalls = count_stalls(profile, loop, histograms, shmem->ticks_per_ns);
 		// Nobody queues behind a thread that serves one client.

@@ -24,10 +24,10 @@ void histograms_collect(struct histograms *histograms, const struct shmem *shmem
 	}
 }
 
-uint64_t histograms_total(const struct histograms *histograms, size_t class)
+uint64_t histogram_total(const uint64_t counts[BUCKET_COUNT])
 {
 	uint64_t total = 0;
 	for (unsigned i = 0; i < BUCKET_COUNT; i++)
-		total += histograms->counts[class][i];
+		total += counts[i];
 	return total;
 }

@@ -9,4 +9,4 @@ struct histograms {
 
 // Adds to `counts` the units that have ended since the last call.
 void histograms_collect(struct histograms *histograms, const struct shmem *shmem);
-uint64_t histograms_total(const struct histograms *histograms, size_t class);
+uint64_t histogram_total(const uint64_t counts[BUCKET_COUNT]);
