@@ -6,8 +6,7 @@
 
 void raw_incident_free(struct raw_incident *raw)
 {
-	if (raw->incident)
-		incident_free(raw->incident);
+	incident_free(raw->incident);
 	vec_free(&raw->files);
 }
 

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <sys/stat.h>
 
 char *cache_path(const char *program, const struct image *image, char *const *arguments)
@@ -23,15 +24,11 @@ char *cache_path(const char *program, const struct image *image, char *const *ar
 			 has_cache ? "" : "/.cache", text_base_name(program), hash);
 }
 
-static char *folder_of(const char *path)
-{
-	return xasprintf("%.*s", (int)(text_base_name(path) - path - 1), path);
-}
-
 // A profile says which code to patch, and under sudo HOME may be another user's.
 static struct error *check_folder(const char *path)
 {
-	AUTO_FREE char *folder = folder_of(path);
+	AUTO_FREE char *copy = xstrdup(path);
+	const char *folder = dirname(copy);
 	struct stat status;
 	if (lstat(folder, &status) < 0)
 		return error_os(errno, "cannot use %s", folder);
