@@ -66,7 +66,7 @@ static void resolve(struct recorder *recorder, struct recorder_job *job)
 	if (job->is_resolved)
 		return;
 	job->is_resolved = true;
-	raw_incident_resolve(&job->raw, recorder->options.profile);
+	raw_incident_resolve(&job->raw, recorder->options.run.profile);
 	incident->peer = xstrdup(open->peer);
 	if (!incident->blocked_on || !recorder->options.names_peers)
 		return;
@@ -235,7 +235,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	if (code)
 		return error_hint(error_os(code, "cannot start a thread"),
 				  "Raise the limits on processes and memory (ulimit -u, -v).");
-	options->stats->profile = options->profile;
+	options->stats->profile = options->run.profile;
 	*out = take(&recorder);
 	return NULL;
 }

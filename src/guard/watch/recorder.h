@@ -5,9 +5,8 @@
 #include "guard/watch/sink.h"
 
 struct recorder_options {
-	const struct profile *profile;
 	struct store *store;
-	struct run_facts run;
+	struct run_facts run; // With its profile.
 	bool names_peers;
 	sink_vec sinks; // Open already.
 	struct stats *stats;

@@ -56,9 +56,8 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->program_id = module_id_text(&executable->id);
 	struct run_facts run = { clock_ns(CLOCK_REALTIME), executable->path,
 				 session->program_id.text, profile };
-	struct recorder_options recording = {
-		profile, session->store, run, options->names_peers, options->sinks, &session->stats
-	};
+	struct recorder_options recording = { session->store, run, options->names_peers,
+					      options->sinks, &session->stats };
 	struct error *err = unless_passing(store_begin_run(session->store, &run))
 				    ?: recorder_start(&recording, &session->recorder);
 	if (err)
