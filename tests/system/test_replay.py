@@ -75,12 +75,18 @@ def test_trace_is_saved_even_if_it_shows_no_unit(work):
     (lambda packed: gzip.decompress(packed).removesuffix(b"end\n"), "cut short"),
     (lambda packed: gzip.decompress(packed).replace(b"\nthread ", b"\nthread ff"), "is damaged"),
     (lambda packed: gzip.decompress(packed).replace(b"module ", b"module 00", 1), "has changed since it was traced"),
+    (lambda packed: packed[:-8] + bytes(4) + packed[-4:], "compressed data is damaged"),
+    (lambda packed: packed[:-8], "cut short"),
     (lambda packed: packed + packed, "goes on after its end"),
     (lambda packed: b'{"format": "perfguard-profile"}\n', "not a perfguard trace"),
 ])
 def test_file_that_is_not_a_whole_trace_is_refused_with_the_cause(learned, work, damage, words):
     (work / "trace").write_bytes(damage(learned.trace.read_bytes()))
     assert words in refusal(work / "trace", work)
+
+
+def test_folder_is_not_taken_for_a_short_trace(work):
+    assert "Is a directory" in refusal(work, work)
 
 
 def test_no_input_or_profile_is_overwritten(learned):

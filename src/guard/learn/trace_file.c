@@ -256,7 +256,13 @@ static struct error *read_lines(gzFile in, struct traces *traces, double *ticks_
 		    MOST_BYTES)
 			return error_new("it would take over %d MiB of memory", MOST_BYTES >> 20);
 	}
-	return has_ended ? NULL : error_new("it is cut short, or cannot be read");
+	int code;
+	gzerror(in, &code);
+	if (code == Z_ERRNO)
+		return error_os(errno, "cannot read it");
+	if (code == Z_DATA_ERROR)
+		return error_new("its compressed data is damaged");
+	return has_ended && code == Z_OK ? NULL : error_new("it is cut short");
 }
 
 struct error *trace_file_load(const char *path, struct traces *traces, double *ticks_per_ns,
