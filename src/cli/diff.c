@@ -83,7 +83,7 @@ static struct error *compare(bool *has_regressed)
 	const char *old_path = chosen.paths[0], *new_path = chosen.paths[1];
 	AUTO(profile_free) struct profile *old = NULL, *new = NULL;
 	struct error *err = read_input(old_path, &old) ?: read_input(new_path, &new);
-	if (err)
+	if (!old || !new)
 		return err;
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes error_hint to return NULL.
 	if (!old->modules.count != !new->modules.count) {

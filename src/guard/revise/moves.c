@@ -186,7 +186,7 @@ static bool move_frames(const struct moves *moves, struct wait_rule *wait)
 			old.frames[i - 1].returns_to.module != old.frames[i].returns_to.module &&
 			!(inner->old && inner->old->frame_size == learned);
 		if (hides_frames &&
-		    !add_hidden_growth(moves, old.frames[i].returns_to, &calls[i], &distance))
+		    !add_hidden_growth(moves, wait->frames[i].returns_to, &calls[i], &distance))
 			return false;
 		if (distance <= 0 || wait->frames[i - 1].offset + distance > DEEPEST_FRAME)
 			return false;
