@@ -23,7 +23,7 @@ bool filter_admits_span(const struct filter *filter, int64_t start_ns, int64_t e
 }
 
 // A name such as operator[] does not fit itself as a pattern.
-static bool fits(const pattern_vec *patterns, const char *text)
+static bool fits(const text_vec *patterns, const char *text)
 {
 	VEC_EACH(pattern, patterns)
 		if (text && (strcmp(*pattern, text) == 0 || fnmatch(*pattern, text, 0) == 0))
@@ -40,7 +40,7 @@ bool filter_may_admit(const struct filter *filter, const struct incident *it, co
 	       (!filter->id || filter->id == it->id) && fits(&filter->hosts, host);
 }
 
-static bool frame_fits(const pattern_vec *patterns, const struct call_tree *tree, int32_t frame)
+static bool frame_fits(const text_vec *patterns, const struct call_tree *tree, int32_t frame)
 {
 	if (frame == NO_FRAME)
 		return false;

@@ -2,15 +2,13 @@
 #pragma once
 #include "model/incident.h"
 
-// Each is a name, or a pattern as the shell has them. Any one of them may fit.
-typedef text_vec pattern_vec;
-
 // A zeroed one admits everything.
 struct filter {
 	bool has_since, has_until;
 	int64_t since_ns, until_ns; // Since 1970. Both belong to the window.
 	unsigned causes;	    // A bit for each.
-	pattern_vec types, culprits, hosts;
+	// Names, or patterns as the shell has them. Any one of a list may fit.
+	text_vec types, culprits, hosts;
 	int64_t id;
 };
 
