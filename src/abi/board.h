@@ -1,6 +1,5 @@
 // The board is the shared memory that the supervisor writes and agents read. It holds code that
-// they will run, so they get it read-only: a worker must not be able to patch its privileged
-// parent.
+// they will run, so they get it read-only: a worker must not patch its privileged parent.
 #pragma once
 #include "abi/plan.h"
 #include "abi/rules.h"

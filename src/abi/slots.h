@@ -91,8 +91,7 @@ struct slots_header {
 	_Atomic uint32_t jump_requests; // Raised by an agent that cannot write its own jumps.
 	_Atomic uint8_t has_agent;	// Some agent has mapped this memory.
 	_Atomic uint8_t ring_taken[MAX_RINGS];
-	// By the hash of an executable's ID. What a program starts once it has served is its
-	// helper.
+	// By the hash of an executable's ID. What it starts after serving is a helper.
 	_Atomic uint8_t has_served[4096];
 	struct traced_process traced[128];
 	// Only while learning. A backlog is lone if its thread went on to wait for the same client.

@@ -1,6 +1,5 @@
 // The system calls that matter to guarding: what each does, and where its arguments say so. This
-// holds for any CPU and any C library. abi/calls.h lists the functions through which glibc makes
-// them.
+// holds for any CPU and C library. abi/calls.h lists glibc's functions that make them.
 #pragma once
 #include "base/macros.h"
 

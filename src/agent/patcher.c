@@ -202,8 +202,7 @@ size_t patcher_drop_pages(struct module *module, const struct code_map *map, siz
 	return count;
 }
 
-// Here and below the table changes before anything is unmapped, because another thread may fork
-// meanwhile.
+// Here and below the table changes before anything is unmapped, since another thread may fork.
 static void retire(const struct plan *plan, struct stubs stubs)
 {
 	shared_unmap_plan(plan);

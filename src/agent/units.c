@@ -385,8 +385,7 @@ ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t index, struct a
 }
 
 // A marker is known at the entry of the function that it calls, by the return address. At its usual
-// depth the cutter would surely begin a unit, so after a healthy one that is done here, with no
-// call.
+// depth the cutter would surely begin a unit, so after a healthy one we do, with no call.
 ARCH_HOOK void units_marker_hook(uint32_t first_marker)
 {
 	struct thread *self = units_thread();

@@ -107,6 +107,15 @@ char *file_read_link(const char *path_format, ...)
 	return length < 0 ? NULL : xasprintf("%.*s", (int)length, target);
 }
 
+void file_make_parents(const char *path)
+{
+	AUTO_FREE char *folder = xstrdup(path);
+	for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(folder, 0700);
+	}
+}
+
 void file_allow_all_descriptors(void)
 {
 	struct rlimit files;

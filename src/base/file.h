@@ -12,6 +12,7 @@ MUST_CHECK struct error *file_read(const char *path, size_t limit, char **conten
 MUST_CHECK struct error *file_check_replaceable(const char *path);
 // Writes the file so that a reader, or a crash, finds either all of the old or all of the new.
 MUST_CHECK struct error *file_replace(const char *path, const char *contents, size_t size);
+void file_make_parents(const char *path); // For this user alone. A later write tells of a failure.
 // Reads the start of a short file, such as one in /proc, as a string. On failure errno says why.
 bool file_read_into(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);
 // The target of a symbolic link, which is the caller's, or NULL.

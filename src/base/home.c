@@ -14,3 +14,11 @@ struct error *home_find(char **folder)
 	*folder = path;
 	return NULL;
 }
+
+char *home_cache_folder(void)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	if (cache && *cache == '/')
+		return xasprintf("%s/perfguard", cache);
+	return home && *home == '/' ? xasprintf("%s/.cache/perfguard", home) : NULL;
+}

@@ -5,3 +5,5 @@
 
 // The full path, with no slash at its end. It is the caller's.
 MUST_CHECK struct error *home_find(char **folder);
+// Where this user's profiles and audits are saved, or NULL if there is no such place. The caller's.
+char *home_cache_folder(void);

@@ -1,5 +1,6 @@
 // Jansson, with our conventions for text, times and unknown numbers.
 #pragma once
+#include "base/error.h"
 #include "base/text.h"
 
 #include <jansson.h>
@@ -52,3 +53,16 @@ static inline double json_number_at(const json_t *object, const char *key)
 	const json_t *value = json_object_get(object, key);
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
+
+// For an object with too many members to follow in json_pack's format.
+struct json_member {
+	const char *key;
+	json_t *value;
+};
+
+json_t *json_object_of(const struct json_member *members, size_t count); // Takes the values.
+#define JSON_OBJECT_OF(members) json_object_of(members, LENGTH(members))
+
+// Reads a file that people may have edited. `kind` says what it should be, such as "profile".
+MUST_CHECK struct error *json_parse_file(const char *text, size_t size, const char *kind,
+					 json_t **out);

@@ -1,6 +1,6 @@
 // A hash table from 64-bit keys to 64-bit values, where 0 means absent. A zeroed one is empty.
 #pragma once
-#include "base/memory.h"
+#include "base/vec.h"
 
 struct map_entry {
 	uint64_t key, value;
@@ -23,3 +23,15 @@ uint64_t *map_at(struct map *map, uint64_t key);
 void map_add(struct map *total, const struct map *more); // Adds up the values of each key.
 struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 void map_free(struct map *map); // Leaves it empty.
+
+// The index in `vec` of the item that has this key. Only if there is none is the item made, and
+// added.
+#define map_intern(map, key, vec, ...)                \
+	({                                            \
+		uint64_t *number_ = map_at(map, key); \
+		if (!*number_) {                      \
+			vec_push(vec, __VA_ARGS__);   \
+			*number_ = (vec)->count;      \
+		}                                     \
+		*number_ - 1;                         \
+	})

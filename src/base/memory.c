@@ -43,7 +43,8 @@ void *xcopy(const void *memory, size_t size)
 	return size ? memcpy(copy, memory, size) : copy;
 }
 
-FILE *xopen_memstream(char **text, size_t *size)
+FILE *xopen_memstream(char **text)
 {
-	return or_exit(open_memstream(text, size));
+	static _Thread_local size_t unused_size; // The text ends with a NUL.
+	return or_exit(open_memstream(text, &unused_size));
 }

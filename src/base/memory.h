@@ -12,7 +12,7 @@ void *xreallocarray(void *memory, size_t count, size_t size) __attribute__((retu
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *xstrdup(const char *text); // Passes NULL through.
 void *xcopy(const void *memory, size_t size) __attribute__((returns_nonnull));
-FILE *xopen_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
+FILE *xopen_memstream(char **text) __attribute__((returns_nonnull));
 
 // CLEANUP(f) has f called on the variable's address as it goes out of scope.
 #define CLEANUP(release) __attribute__((cleanup(release)))

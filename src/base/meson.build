@@ -4,6 +4,7 @@ core_sources += files(
   'exec.c',
   'file.c',
   'home.c',
+  'json.c',
   'map.c',
   'memory.c',
   'notice.c',

@@ -82,8 +82,7 @@ bool relay_read(int fd, struct relay_signal *signal)
 
 static bool would_miss(pid_t pid, const struct relay_signal *signal)
 {
-	// The terminal signals the whole foreground group, except that a hang-up goes to the
-	// leader.
+	// The terminal signals the whole foreground group, but a hang-up goes to the leader.
 	if (signal->info.ssi_code == SI_KERNEL)
 		return signal->info.ssi_signo == SIGHUP && getsid(0) == getpid();
 	// What the program sends to its parent or its group must not come back to it.

@@ -60,8 +60,7 @@ __attribute__((constructor)) static void serve_if_listener(int argc, char **argv
 }
 
 // A kill by name must miss the listener, or we would take the signal for the group's, and not pass
-// it on. pidof and killall go by the executable as well as the name, so the dynamic loader is that
-// executable.
+// it on. pidof and killall also go by the executable, so we make that the dynamic loader.
 static _Noreturn void become_listener(const char *loader)
 {
 	// The kernel sends SIGKILL when our end of the pipe closes. That also ends a listener that

@@ -22,8 +22,7 @@ int text_index(const char *text, const char *const *words, size_t count,
 #define TEXT_INDEX(text, words) text_index(text, words, LENGTH(words), strcmp)
 #define TEXT_INDEX_ANY_CASE(text, words) text_index(text, words, LENGTH(words), strcasecmp)
 
-// In a variadic function whose last named parameter is `format`: prints its arguments into an
-// array.
+// Prints a variadic function's arguments into an array. `format` is its last named parameter.
 #define FORMAT_INTO(array, format)                             \
 	do {                                                   \
 		va_list args;                                  \

@@ -81,3 +81,9 @@ bool u64_set_has(const u64_vec *set, uint64_t value);
 size_t count_up_to(const void *items, size_t count, size_t size, uint64_t key);
 #define vec_count_up_to(vec, key) \
 	count_up_to((vec)->items, (vec)->count, sizeof(*(vec)->items), key)
+// The last of those, or NULL.
+#define vec_find_floor(vec, key)                           \
+	({                                                 \
+		size_t count_ = vec_count_up_to(vec, key); \
+		count_ ? &(vec)->items[count_ - 1] : NULL; \
+	})

@@ -23,8 +23,7 @@ struct command {
 	const char *description; // What follows a \v comes after the options in the help.
 	struct option_table options;
 	struct operands operands;
-	// Options and other words are taken as they come, so that a program's own can be left
-	// alone.
+	// Options and other words are taken in order, so that a program's own are left alone.
 	bool parses_in_order;
 	bool exits_as_program; // The status of its own errors is then EXIT_OWN_FAILURE.
 	const char *exits;     // A sentence for the help, if the usual one will not do.

@@ -14,6 +14,5 @@ extern struct guarding guarding; // What they have said.
 
 // Loads the profile that the user named.
 MUST_CHECK struct error *guarding_load(void);
-// Loads the one that was learned for this program last time, if any. The image is NULL for a
-// script.
+// Loads the one last learned for this program, if any. The image is NULL for a script.
 void guarding_recall(const struct image *image, char *const *arguments);

@@ -120,12 +120,13 @@ void option_check_choice(struct argp_state *state, const char *option, const cha
 	argp_error(state, "%s takes %s", option, list);
 }
 
-static void check_output(struct argp_state *state, const char *path, bool may_be_stream)
+static void check_output(struct argp_state *state, const char *option, const char *path,
+			 bool may_be_stream)
 {
 	if (!*path)
-		argp_error(state, "--output takes the name of a file");
+		argp_error(state, "%s takes the name of a file", option);
 	if (!may_be_stream && strcmp(path, "-") == 0)
-		argp_error(state, "--output takes the name of a file here, not standard output");
+		argp_error(state, "%s takes the name of a file here, not standard output", option);
 }
 
 char **option_take_rest(struct argp_state *state)
@@ -155,7 +156,7 @@ static void store_value(const struct option_row *row, char *value, struct argp_s
 	if (row->choice || row->is_json)
 		option_check_choice(state, option, value, row->placeholder);
 	if (row->output_file || row->output_stream)
-		check_output(state, value, row->output_stream != NULL);
+		check_output(state, option, value, row->output_stream != NULL);
 
 	const char **text = row->text ?: row->choice ?: row->output_file ?: row->output_stream;
 	if (text)

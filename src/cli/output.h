@@ -5,8 +5,7 @@
 
 #include <stdio.h>
 
-// Fails if the two paths are one regular file. `role` is what the input is to the user, such as
-// "profile".
+// Fails if the two paths are one regular file. `role` names the input, such as "profile".
 MUST_CHECK struct error *output_check_apart(const char *path, const char *input, const char *role);
 // Fails unless file_replace could put a file of this kind there, and would destroy none of another.
 MUST_CHECK struct error *output_check_replaceable(const char *path, enum file_kind kind);

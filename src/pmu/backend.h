@@ -9,8 +9,7 @@
 typedef VEC(struct pollfd) pollfd_vec;
 
 struct backend {
-	// Checks the request, which outlives *self, and says how it will sample. There is no
-	// process yet.
+	// Before there is a process: checks the request, which outlives *self, and sets *mode.
 	struct error *(*create)(const struct meter_request *request, struct sampling_mode *mode,
 				void **self);
 	// In the child, just before it becomes the command: may change the environment and the
@@ -21,8 +20,7 @@ struct backend {
 	struct error *(*attach)(void *self, pid_t pid);
 	// Before each wait: appends the descriptors whose input should end that wait.
 	void (*list_descriptors)(void *self, pollfd_vec *fds);
-	// After each wait: feeds the sink, and does not block. The last call comes once the command
-	// has ended.
+	// Feeds the sink after each wait, without blocking. The last call follows the end.
 	struct error *(*drain)(void *self, bool is_last);
 	struct error *(*read)(void *self, struct count_block *block); // As meter_read.
 	void (*destroy)(void *self);

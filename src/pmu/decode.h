@@ -27,7 +27,6 @@ bool decode_stamp(const struct perf_event_header *record, const struct perf_even
 // A PERF_RECORD_SAMPLE, which the results point into.
 bool decode_sample(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		   struct sample *out, struct sampled_totals *totals);
-// Any record. Kinds that a sink has no use for are skipped, and so is memory that is not
-// executable.
+// Any record. Kinds that no sink uses are skipped, and so is memory that is not executable.
 bool decode_record(const struct perf_event_header *record, const struct perf_event_attr *attr,
 		   const struct sample_sink *sink);

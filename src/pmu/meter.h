@@ -4,8 +4,7 @@
 #include "pmu/request.h"
 
 struct meter;
-// The request is copied, but not what it points to. On failure, *status is how to exit: 125, 126 or
-// 127.
+// The request is copied, but not what it points to. On failure, *status is 125, 126 or 127.
 MUST_CHECK struct error *meter_start(const struct meter_request *request, struct meter **out,
 				     int *status);
 // Relays signals and feeds the sink for this long, or if that is negative, until the end: that of

@@ -89,8 +89,7 @@ static uint64_t usual_rate_hz(enum simulated_event event)
 	return is_miss ? 1000000 : 100000000;
 }
 
-// There is no time here, so a frequency becomes a period: an odd one, to keep out of step with
-// loops.
+// There is no time here, so a frequency becomes an odd period, out of step with loops.
 static uint64_t choose_period(const struct sampling *sampling, enum simulated_event event)
 {
 	if (sampling->period || !sampling->frequency_hz)

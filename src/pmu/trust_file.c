@@ -1,6 +1,7 @@
 #include "pmu/trust_file.h"
 
 #include "base/file.h"
+#include "base/home.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -101,14 +102,6 @@ struct error *trust_file_parse(const char *text, size_t size, const json_t *mach
 	return NULL;
 }
 
-static char *cache_folder(void)
-{
-	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-	if (cache && cache[0] == '/')
-		return xasprintf("%s/perfguard", cache);
-	return home && home[0] ? xasprintf("%s/.cache/perfguard", home) : NULL;
-}
-
 // Machines may share a home folder, so each has a name of its own.
 static char *path_in(const char *folder, const json_t *machine, bool is_simulated)
 {
@@ -122,7 +115,7 @@ static char *path_in(const char *folder, const json_t *machine, bool is_simulate
 
 struct trust *trust_load(const struct simulation *simulation)
 {
-	AUTO_FREE char *folder = cache_folder();
+	AUTO_FREE char *folder = home_cache_folder();
 	if (!folder || access(folder, X_OK) < 0)
 		return NULL;
 	AUTO_JSON json_t *machine = machine_identify(simulation);
@@ -141,25 +134,16 @@ struct trust *trust_load(const struct simulation *simulation)
 	return trust;
 }
 
-static void make_folders(char *path)
-{
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(path, 0700); // Writing the file will say what went wrong.
-		*slash = '/';
-	}
-}
-
 static struct error *write_audit(const struct trust *trust, const struct simulation *simulation,
 				 char **path)
 {
-	AUTO_FREE char *folder = cache_folder();
+	AUTO_FREE char *folder = home_cache_folder();
 	if (!folder)
-		return error_new("HOME is not set");
+		return error_new("HOME is not set to a full path");
 	AUTO_JSON json_t *machine = machine_identify(simulation);
 	AUTO_FREE char *target = path_in(folder, machine, simulation);
 	AUTO_FREE char *text = trust_file_format(trust, machine);
-	make_folders(target);
+	file_make_parents(target);
 	struct error *err = file_replace(target, text, strlen(text));
 	if (!err)
 		*path = take(&target);

@@ -64,8 +64,7 @@ char *brief_name(const char *name)
 	if (strlen(name) <= LONGEST_IN_FULL || !strstr(name, "::"))
 		return xstrdup(name);
 	AUTO_FREE char *brief = NULL;
-	size_t size;
-	FILE *out = xopen_memstream(&brief, &size);
+	FILE *out = xopen_memstream(&brief);
 	bool is_sound = print_brief(name, out);
 	fclose(out);
 	return is_sound ? take(&brief) : xstrdup(name);

@@ -114,10 +114,7 @@ static json_t *functions_json(const struct recording *it, size_t top)
 
 static void print_line(struct report *report, const struct recording *it)
 {
-	const struct {
-		const char *key;
-		json_t *value;
-	} fields[] = {
+	const struct json_member fields[] = {
 		{ "recording", count_or_null(it->id, it->id) },
 		{ "time", json_text(it->time_ns < 0 ? NULL : text_time(it->time_ns).text) },
 		{ "command", json_text(it->command) },
@@ -139,10 +136,7 @@ static void print_line(struct report *report, const struct recording *it)
 		{ "cut_stacks", count_or_null(it->has_stacks, it->cut_stacks) },
 		{ "functions", functions_json(it, report->top ?: SIZE_MAX) },
 	};
-	AUTO_JSON json_t *line = json_object();
-	for (size_t i = 0; i < LENGTH(fields); i++)
-		json_object_set_new(line, fields[i].key, fields[i].value);
-	json_print_line(line, report->out);
+	json_print_new(JSON_OBJECT_OF(fields), report->out);
 }
 
 void hot_print_json(struct report *report, const recording_vec *recordings)

@@ -47,8 +47,7 @@ static double percent(uint64_t part, uint64_t whole)
 
 PRINTF(2) static void remark(string_vec *lines, const char *format, ...)
 {
-	size_t size;
-	FILE *out = xopen_memstream(vec_extend(lines, 1), &size);
+	FILE *out = xopen_memstream(vec_extend(lines, 1));
 	va_list args;
 	va_start(args, format);
 	vfprintf(out, format, args);

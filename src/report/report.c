@@ -37,8 +37,7 @@ static char *list_recordings(const recording_vec *recordings)
 {
 	enum { MOST_LISTED = 10 };
 	char *list;
-	size_t size;
-	FILE *out = xopen_memstream(&list, &size);
+	FILE *out = xopen_memstream(&list);
 	size_t first = recordings->count - MIN(recordings->count, MOST_LISTED);
 	for (size_t i = first; i < recordings->count; i++) {
 		const struct recording *it = recordings->items[i];

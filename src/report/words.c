@@ -13,8 +13,7 @@ static const char *type_phrase(const struct incident *incident)
 char *words_queued(const struct incident *incident, size_t most)
 {
 	char *text;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	for (size_t i = 0; i < MIN(incident->queued.count, most); i++) {
 		const struct queued *queued = &incident->queued.items[i];
 		fprintf(out, "%s%s %s in %s", i ? ", " : "", COUNT(queued->count),
@@ -88,8 +87,7 @@ char *words_stack(const struct call_tree *tree, int32_t from, unsigned most,
 		  char *(*label_of)(const struct call_tree *tree, int32_t frame))
 {
 	char *text;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	for (int32_t frame = from; frame != NO_FRAME && most; most--) {
 		AUTO_FREE char *name = label_of(tree, frame);
 		fprintf(out, "%s%s", frame == from ? "" : " < ", name);

@@ -211,8 +211,7 @@ function_vec functions_read(const struct image *image)
 
 const struct function *functions_find(const function_vec *functions, uint64_t address)
 {
-	size_t count = vec_count_up_to(functions, address);
-	const struct function *function = count ? &functions->items[count - 1] : NULL;
+	const struct function *function = vec_find_floor(functions, address);
 	return function && address - function->start < function->size ? function : NULL;
 }
 

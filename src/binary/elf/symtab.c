@@ -130,15 +130,13 @@ static char *readable_name(const char *symbol)
 
 char *symtab_name(const struct symtab *tab, uint64_t start)
 {
-	size_t count = vec_count_up_to(&tab->symbols, start);
-	const struct symbol *symbol = count ? &tab->symbols.items[count - 1] : NULL;
+	const struct symbol *symbol = vec_find_floor(&tab->symbols, start);
 	return symbol && symbol->start == start ? readable_name(symbol->name) : NULL;
 }
 
 bool symtab_cover(const struct symtab *tab, uint64_t address, uint64_t *start, uint64_t *size)
 {
-	size_t count = vec_count_up_to(&tab->symbols, address);
-	const struct symbol *symbol = count ? &tab->symbols.items[count - 1] : NULL;
+	const struct symbol *symbol = vec_find_floor(&tab->symbols, address);
 	if (!symbol || address - symbol->start >= symbol->size)
 		return false;
 	*start = symbol->start;
@@ -195,8 +193,7 @@ source_vec symtab_source(const struct symtab *tab, uint64_t address)
 	Dwarf_Files *files = NULL;
 	AUTO_FREE Dwarf_Die *innermost = NULL, *scopes = NULL;
 	int count = 0;
-	// dwarf_getscopes turns to an inlined function's definition; its callers are the DIE's
-	// parents.
+	// dwarf_getscopes gives an inlined function's definition; callers are the DIE's parents.
 	if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
 	    dwarf_getscopes(unit, address - bias, &innermost) > 0)
 		count = dwarf_getscopes_die(innermost, &scopes);

@@ -6,8 +6,7 @@
 #include "binary/elf/image.h"
 
 struct symtab;
-// It borrows from the image. debug_dir, a full path or NULL, is searched before the system's
-// folders.
+// It borrows from the image. debug_dir, a full path or NULL, is searched first.
 struct symtab *symtab_load(const struct image *image, const char *debug_dir);
 // For a module whose own file is not here, so that only a debug file can name it. May be NULL.
 struct symtab *symtab_load_by_id(const struct module_id *id, const char *debug_dir);

@@ -48,8 +48,7 @@ static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struc
 	arch_emit_displaced(stubs, &patch->site);
 }
 
-// The whole page, as the kernel maps it: beyond the segment too, and with zeros past the file's
-// end.
+// The whole page, as the kernel maps it: beyond the segment too, and zeroed past the file's end.
 static uint64_t hash_page(const struct image *image, const struct plan_site *site)
 {
 	uint64_t words[ARCH_PAGE_SIZE / sizeof(uint64_t)] = { 0 };

@@ -37,7 +37,6 @@ enum cfi_result {
 	CFI_PAST_COPY, // The caller lies beyond the copy, and there is no live stack.
 };
 
-// Turns a frame's registers into its caller's. `address` is the frame's pc at link time. Accepts a
-// NULL cfi.
+// Turns a frame's registers into its caller's. `address` is its link-time pc. cfi may be NULL.
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t address, struct stack_memory *memory,
 			 struct arch_registers *registers);

@@ -235,8 +235,7 @@ static struct mapped_file *load_file(struct space *space, const struct mapping *
 
 bool space_find(struct space *space, uint64_t address, struct place *out)
 {
-	size_t count = vec_count_up_to(&space->mappings, address);
-	struct mapping *mapping = count ? &space->mappings.items[count - 1] : NULL;
+	struct mapping *mapping = vec_find_floor(&space->mappings, address);
 	if (!mapping || address >= mapping->end)
 		return false;
 	if (!mapping->file) {

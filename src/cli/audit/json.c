@@ -3,21 +3,6 @@
 
 #include <math.h>
 
-struct json_member {
-	const char *key;
-	json_t *value;
-};
-
-static json_t *object_of(const struct json_member *fields, size_t count)
-{
-	json_t *object = json_object();
-	for (size_t i = 0; i < count; i++)
-		json_object_set_new(object, fields[i].key, fields[i].value);
-	return object;
-}
-
-#define OBJECT(fields) object_of(fields, LENGTH(fields))
-
 static json_t *position(size_t from_1)
 {
 	return from_1 ? json_integer((json_int_t)from_1) : json_null();
@@ -35,7 +20,7 @@ static json_t *distribution_to_json(const struct distribution *values)
 		{ "p99", json_number_or_null(values->p99) },
 		{ "most", json_number_or_null(values->most) },
 	};
-	return OBJECT(fields);
+	return JSON_OBJECT_OF(fields);
 }
 
 static json_t *answers_to_json(const struct finding *finding)
@@ -52,7 +37,7 @@ static json_t *answers_to_json(const struct finding *finding)
 			{ "least", json_number_or_null(answer->counts.least) },
 			{ "most", json_number_or_null(answer->counts.most) },
 		};
-		json_array_append_new(answers, OBJECT(fields));
+		json_array_append_new(answers, JSON_OBJECT_OF(fields));
 	}
 	return answers;
 }
@@ -67,7 +52,7 @@ static json_t *correction_to_json(const struct correction *fit)
 		{ "error_before", json_number_or_null(fit->error_before) },
 		{ "error_after", json_number_or_null(fit->error_after) },
 	};
-	return OBJECT(fields);
+	return JSON_OBJECT_OF(fields);
 }
 
 static json_t *overcount_to_json(const struct finding *finding)
@@ -92,7 +77,7 @@ static json_t *skid_to_json(const struct measured_skid *skid)
 		{ "overshoot", distribution_to_json(&skid->overshoot) },
 		{ "distance", distribution_to_json(&skid->distance) },
 	};
-	return OBJECT(fields);
+	return JSON_OBJECT_OF(fields);
 }
 
 static json_t *collections_to_json(const struct finding *finding)
@@ -106,7 +91,7 @@ static json_t *collections_to_json(const struct finding *finding)
 			{ "error", json_number_or_null(way->error) },
 			{ "mixed_share", json_number_or_null(way->mixed_share) },
 		};
-		json_array_append_new(ways, OBJECT(fields));
+		json_array_append_new(ways, JSON_OBJECT_OF(fields));
 	}
 	return ways;
 }
@@ -122,7 +107,7 @@ static json_t *multiplexings_to_json(const struct finding *finding)
 			{ "mean_error", json_number_or_null(run->mean_error) },
 			{ "worst_error", json_number_or_null(run->worst_error) },
 		};
-		json_array_append_new(workloads, OBJECT(fields));
+		json_array_append_new(workloads, JSON_OBJECT_OF(fields));
 	}
 	return workloads;
 }
@@ -146,11 +131,11 @@ static void print_findings(const finding_vec *findings)
 			{ "spread", json_number_or_null(finding_spread(finding)) },
 			{ "answers", answers_to_json(finding) },
 			{ "overcount", overcount_to_json(finding) },
-			{ "skid", OBJECT(skids) },
+			{ "skid", JSON_OBJECT_OF(skids) },
 			{ "collection", collections_to_json(finding) },
 			{ "multiplexing", multiplexings_to_json(finding) },
 		};
-		json_print_new(OBJECT(fields), stdout);
+		json_print_new(JSON_OBJECT_OF(fields), stdout);
 	}
 }
 
@@ -182,7 +167,7 @@ static void print_survey(const struct survey *survey)
 			{ "rank", position(entry->rank) },
 			{ "carried", json_number_or_null(entry->carried) },
 		};
-		json_print_new(OBJECT(fields), stdout);
+		json_print_new(JSON_OBJECT_OF(fields), stdout);
 	}
 }
 
@@ -193,7 +178,7 @@ static json_t *class_to_json(const struct distribution *counts)
 		{ "mean", json_number_or_null(counts->mean) },
 		{ "deviation", json_number_or_null(counts->deviation) },
 	};
-	return OBJECT(fields);
+	return JSON_OBJECT_OF(fields);
 }
 
 static void print_ranking(const separation_vec *ranking)
@@ -207,7 +192,7 @@ static void print_ranking(const separation_vec *ranking)
 			{ "healthy", class_to_json(&entry->healthy) },
 			{ "abnormal", class_to_json(&entry->abnormal) },
 		};
-		json_print_new(OBJECT(fields), stdout);
+		json_print_new(JSON_OBJECT_OF(fields), stdout);
 	}
 }
 

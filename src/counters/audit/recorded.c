@@ -162,12 +162,9 @@ static struct recorded_series *series_for(struct run_table *table, const char *e
 		table->machine == ABSENT ? NULL : csv_text(table->csv, table->machine);
 	uint64_t hash = hash_mix(1, truth - table->request->truths.items);
 	hash = hash_mix_text(hash_mix_text(hash, event), machine ?: "");
-	uint64_t *place = map_at(&table->index, hash);
-	if (!*place) {
-		vec_push(&table->series, { xstrdup(event), xstrdup(machine), truth });
-		*place = table->series.count;
-	}
-	return &table->series.items[*place - 1];
+	size_t index = map_intern(&table->index, hash, &table->series,
+				  { xstrdup(event), xstrdup(machine), truth });
+	return &table->series.items[index];
 }
 
 static struct error *add_run(struct run_table *table, const char *event, int column,

@@ -19,8 +19,7 @@ static struct error *measure(const struct job_env *env, const struct event *even
 	for (int i = 0; !err && i < COPIES; i++)
 		err = group_open(event, 1, THIS_THREAD, &copies[i]);
 	double truth = 0;
-	// One call starts all of the events that we opened, so that each has the same work to
-	// count.
+	// One call starts all of our events, so that each has the same work to count.
 	prctl(PR_TASK_PERF_EVENTS_ENABLE, 0L, 0L, 0L, 0L);
 	for (int phase = 0; !err && phase < PHASES; phase++) {
 		job_repeat(&jobs[phase % 2], env, repeats[phase % 2]);

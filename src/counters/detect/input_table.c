@@ -153,13 +153,9 @@ static size_t find_series(struct input_table *table)
 		*run = 1 + dataset_add_run(table->data, name, program,
 					   label_of(cell(table, ROLE_LABEL)));
 	}
-	uint64_t *series = map_at(&table->series, hash_mix_text(hash, cell(table, ROLE_THREAD)));
-	if (!*series) {
-		vec_push(&table->data->series,
-			 { *run - 1, strtoll(cell(table, ROLE_THREAD), NULL, 10) });
-		*series = table->data->series.count;
-	}
-	return *series - 1;
+	const char *thread = cell(table, ROLE_THREAD);
+	return map_intern(&table->series, hash_mix_text(hash, thread), &table->data->series,
+			  { *run - 1, strtoll(thread, NULL, 10) });
 }
 
 // A time only labels a window and tells the period, so the table is of use without it.

@@ -1,12 +1,10 @@
 #include "counters/detect/model_file.h"
 
 #include "base/file.h"
-#include "base/utf16.h"
 
 #include <math.h>
 
 #define FORMAT_NAME "perfguard temporal model"
-#define STORE_START "SQLite format"
 #define LARGEST 1e35
 
 enum { LARGEST_FILE = 128 << 20 };
@@ -121,20 +119,8 @@ static struct error *check_format(const json_t *root)
 
 struct error *model_parse(const char *text, size_t size, struct model **out)
 {
-	AUTO_FREE char *converted = NULL;
-	struct error *err = utf16_decode(&text, &size, &converted);
-	if (err)
-		return err;
-	if (!size)
-		return error_new("it is empty");
-	if (size >= strlen(STORE_START) && memcmp(text, STORE_START, strlen(STORE_START)) == 0)
-		return error_new("it is a store, not a model");
-	json_error_t failure;
-	AUTO_JSON json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &failure);
-	if (!root)
-		return error_new("it is not a model, or is cut short (line %d: %s)", failure.line,
-				 failure.text);
-	err = check_format(root);
+	AUTO_JSON json_t *root = NULL;
+	struct error *err = json_parse_file(text, size, "model", &root) ?: check_format(root);
 	if (err)
 		return err;
 	AUTO(model_free) struct model *model = xcalloc(1, sizeof(*model));

@@ -13,13 +13,8 @@ void aggregate_free(struct aggregate *aggregate)
 
 static uint32_t module_of(struct aggregate *aggregate, const struct mapped_file *file)
 {
-	struct call_tree *names = &aggregate->recording->names;
-	uint64_t *known = map_at(&aggregate->modules, (uintptr_t)file);
-	if (!*known) {
-		vec_push(&names->modules, { xstrdup(file->path), file->id });
-		*known = names->modules.count;
-	}
-	return *known - 1;
+	return map_intern(&aggregate->modules, (uintptr_t)file,
+			  &aggregate->recording->names.modules, { xstrdup(file->path), file->id });
 }
 
 // It is named at once, since its file may be gone by the time of the report.

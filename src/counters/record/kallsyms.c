@@ -65,8 +65,7 @@ uint64_t kallsyms_lookup(struct kallsyms *kernel, const char *name)
 
 static const struct kernel_symbol *symbol_at(const struct kallsyms *kernel, uint64_t address)
 {
-	size_t count = vec_count_up_to(&kernel->symbols, address);
-	const struct kernel_symbol *symbol = count ? &kernel->symbols.items[count - 1] : NULL;
+	const struct kernel_symbol *symbol = vec_find_floor(&kernel->symbols, address);
 	return symbol && address - symbol->start < LONGEST_FUNCTION ? symbol : NULL;
 }
 

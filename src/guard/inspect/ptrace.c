@@ -129,11 +129,7 @@ static void retire_child(struct ptrace_sampler *sampler)
 		vec_push(&sampler->former_children, sampler->child);
 	}
 	sampler->child = 0;
-	size_t kept = 0;
-	VEC_EACH(child, &sampler->former_children)
-		if (waitpid((pid_t)*child, NULL, WNOHANG) == 0)
-			sampler->former_children.items[kept++] = *child;
-	sampler->former_children.count = kept;
+	vec_keep_if(child, &sampler->former_children, waitpid((pid_t)*child, NULL, WNOHANG) == 0);
 }
 
 // Returns 0 or an errno.

@@ -1,5 +1,7 @@
 #include "guard/learn/cache.h"
 
+#include "base/file.h"
+#include "base/home.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "guard/link/mapped.h"
@@ -12,16 +14,14 @@
 
 char *cache_path(const char *program, const struct image *image, char *const *arguments)
 {
-	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-	bool has_cache = cache && *cache == '/';
-	if (!has_cache && (!home || *home != '/'))
+	AUTO_FREE char *folder = home_cache_folder();
+	if (!folder)
 		return NULL;
 	AUTO_FREE char *real = realpath(program, NULL);
 	uint64_t hash = hash_mix_text(0, image ? module_id_text(&image->id).text : real ?: program);
 	for (; *arguments; arguments++)
 		hash = hash_mix_text(hash, *arguments);
-	return xasprintf("%s%s/perfguard/%.64s-%016" PRIx64 ".json", has_cache ? cache : home,
-			 has_cache ? "" : "/.cache", text_base_name(program), hash);
+	return xasprintf("%s/%.64s-%016" PRIx64 ".json", folder, text_base_name(program), hash);
 }
 
 // A profile says which code to patch, and under sudo HOME may be another user's.
@@ -66,11 +66,7 @@ struct profile *cache_load(const char *path, pid_t pid)
 
 struct error *cache_save(const char *path, const struct profile *profile)
 {
-	AUTO_FREE char *folder = xstrdup(path);
-	for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdir(folder, 0700);
-	}
+	file_make_parents(path);
 	struct error *err = check_folder(path) ?: profile_save(profile, path);
 	return err ? error_hint(err, "Set XDG_CACHE_HOME to a folder of your own.") : NULL;
 }

@@ -50,31 +50,20 @@ static struct timing usual_timing(const struct recurrence *recurrence, double ti
 	return timing_of(usual, ticks_per_ns, floor_ns);
 }
 
-static int64_t median_known_threshold_ns(const struct profile *profile,
-					 const struct recurrence *recurrences, uint32_t loop)
-{
-	AUTO_VEC u64_vec thresholds = { 0 };
-	VEC_EACH(type, &profile->types)
-		if (type->loop == loop && is_known(&recurrences[type - profile->types.items]))
-			vec_push(&thresholds, type->timing.threshold_ns);
-	vec_sort(&thresholds, compare_u64);
-	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
-				: profile->floor_ns;
-}
-
 void recurrence_set_timings(struct profile *profile, const struct recurrence *recurrences,
 			    double ticks_per_ns)
 {
+	bool known[MAX_TYPES];
 	for (size_t i = 0; i < profile->types.count; i++)
-		if (is_known(&recurrences[i]))
+		if ((known[i] = is_known(&recurrences[i])))
 			profile->types.items[i].timing =
 				usual_timing(&recurrences[i], ticks_per_ns, profile->floor_ns);
 	// A type that hardly came back may be nothing but a stall with a shape of its own.
 	VEC_EACH(type, &profile->types) {
-		if (is_known(&recurrences[type - profile->types.items]))
+		if (known[type - profile->types.items])
 			continue;
 		struct timing *traced = &type->timing;
-		int64_t limit_ns = median_known_threshold_ns(profile, recurrences, type->loop);
+		int64_t limit_ns = profile_median_threshold_ns(profile, type->loop, known);
 		if (traced->samples >= ENOUGH_TRACED)
 			limit_ns = MAX(limit_ns, MEDIAN_MARGIN * traced->median_ns);
 		traced->threshold_ns = MIN(traced->threshold_ns, limit_ns);

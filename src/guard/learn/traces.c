@@ -96,9 +96,9 @@ static void note_module(struct trace_reader *reader, uint64_t bias, uint32_t mod
 		return;
 	if (!reader->modules.count)
 		reader->executable = module;
-	size_t count = vec_count_up_to(&reader->modules, bias);
-	if (count && reader->modules.items[count - 1].bias == bias) {
-		reader->modules.items[count - 1].module = module;
+	struct loaded_module *known = vec_find_floor(&reader->modules, bias);
+	if (known && known->bias == bias) {
+		known->module = module;
 	} else {
 		vec_push(&reader->modules, { bias, module });
 		vec_sort(&reader->modules, compare_u64);
@@ -107,8 +107,7 @@ static void note_module(struct trace_reader *reader, uint64_t bias, uint32_t mod
 
 static struct location locate(const struct trace_reader *reader, uint64_t address)
 {
-	size_t count = vec_count_up_to(&reader->modules, address);
-	const struct loaded_module *loaded = count ? &reader->modules.items[count - 1] : NULL;
+	const struct loaded_module *loaded = vec_find_floor(&reader->modules, address);
 	if (!loaded || !image_is_code(reader->traces->catalog->modules.items[loaded->module].image,
 				      address - loaded->bias))
 		return (struct location){ NO_MODULE };

@@ -20,11 +20,7 @@ struct carrier {
 
 static void carry_set(const struct moves *moves, u64_vec *keys)
 {
-	size_t kept = 0;
-	VEC_EACH(key, keys)
-		if (moves_function(moves, key))
-			keys->items[kept++] = *key;
-	keys->count = kept;
+	vec_keep_if(key, keys, moves_function(moves, key));
 	u64_vec_make_set(keys);
 }
 
@@ -147,12 +143,9 @@ static bool has_lost_its_marker(const struct carrier *carrier, struct profile_ty
 
 static void carry_calls(const struct moves *moves, struct profile_type *type)
 {
-	size_t kept = 0;
-	VEC_EACH(call, &type->calls)
-		if ((!call->caller || moves_function(moves, &call->caller)) &&
-		    moves_function(moves, &call->callee))
-			type->calls.items[kept++] = *call;
-	type->calls.count = kept;
+	vec_keep_if(call, &type->calls,
+		    (!call->caller || moves_function(moves, &call->caller)) &&
+			    moves_function(moves, &call->callee));
 }
 
 static bool lose_type(struct carrier *carrier, const struct profile_type *type, const char *what,

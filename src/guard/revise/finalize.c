@@ -96,12 +96,9 @@ static void keep_chosen(struct selection *selection, const struct image *image, 
 			fingerprint_frame_sizes(image, landmark);
 		else
 			vec_free(&landmark->calls);
-		size_t count = 0;
-		VEC_EACH(address, &landmark->callees)
-			if (landmarks_find(kept,
-					   location_key((struct location){ module, *address })))
-				landmark->callees.items[count++] = *address;
-		landmark->callees.count = count;
+		vec_keep_if(
+			address, &landmark->callees,
+			landmarks_find(kept, location_key((struct location){ module, *address })));
 	}
 }
 

@@ -15,8 +15,7 @@ struct overrun_record {
 };
 
 struct history {
-	// For each type, the buckets of every run: with all of their units, and without the
-	// accepted.
+	// For each type, the buckets of every run: with all units, and without the accepted.
 	latency_vec latencies[MAX_TYPES], unaccepted[MAX_TYPES];
 	VEC(struct overrun_record) overruns;
 	string_vec unknown_names;

@@ -98,8 +98,7 @@ static callee_vec list_callees(const struct profile_type *type)
 
 static const struct callee *find_callee(const callee_vec *callees, uint64_t key)
 {
-	size_t count = callees->items ? vec_count_up_to(callees, key) : 0;
-	const struct callee *callee = count ? &callees->items[count - 1] : NULL;
+	const struct callee *callee = vec_find_floor(callees, key);
 	return callee && callee->key == key ? callee : NULL;
 }
 

@@ -31,8 +31,7 @@ struct sink_ops {
 	// When an incident first hangs, and when it ends, once the store has been offered it. This
 	// is on the recorder's thread, so later incidents wait for it.
 	void (*announce)(void *state, struct incident *incident, const struct run_facts *run);
-	// On that thread too, after each batch of incidents, and then each second while it returns
-	// true.
+	// On that thread too, after each batch, and then each second while it returns true.
 	bool (*poll)(void *state);
 	// Once, when `fd` first is readable. This is on the watchdog's thread, and must not block.
 	void (*wake)(void *state);

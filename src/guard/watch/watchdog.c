@@ -170,8 +170,7 @@ static void read_overruns(struct watchdog *watchdog, uint32_t index)
 	size_t fresh = 0;
 	for (; watched->overruns_read != count; watched->overruns_read++)
 		overruns[fresh++] = stats->overruns[watched->overruns_read % OVERRUN_RING];
-	// If we lost the CPU in this run, they may have begun since, and would seem to be yet to
-	// come.
+	// If we lost the CPU in this run, they may have begun since, and seem to be in the future.
 	if (fresh)
 		read_clocks(watchdog);
 	for (size_t i = 0; i < fresh; i++)

@@ -26,8 +26,7 @@ void landmarks_free(landmark_vec *landmarks)
 
 struct landmark *landmarks_around(const landmark_vec *landmarks, uint64_t key)
 {
-	size_t count = vec_count_up_to(landmarks, key);
-	struct landmark *landmark = count ? &landmarks->items[count - 1] : NULL;
+	struct landmark *landmark = vec_find_floor(landmarks, key);
 	return landmark && key - landmark->key < landmark->size ? landmark : NULL;
 }
 
@@ -55,8 +54,7 @@ char *landmark_format(const struct landmark *landmark)
 		landmark->has_own_shape, landmark->rival,
 	};
 	char *text = NULL;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	print_words(out, head, HEAD_WORDS);
 	print_words(out, landmark->mix, MIX_SIZE / sizeof(uint32_t));
 	print_words(out, landmark->marks.items, landmark->marks.count);

@@ -65,8 +65,7 @@ double latencies_quantile_ns(const latency_vec *latencies, double share)
 char *latencies_format(const latency_vec *latencies)
 {
 	char *text = NULL;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	VEC_EACH(bucket, latencies)
 		fprintf(out, "%s%" PRId64 "-%" PRId64 "=%" PRIu64,
 			bucket == latencies->items ? "" : " ", bucket->from_ns, bucket->to_ns,

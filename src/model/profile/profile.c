@@ -80,17 +80,22 @@ int profile_find_module(const struct profile *profile, const struct module_id *i
 	return -1;
 }
 
-int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop)
+int64_t profile_median_threshold_ns(const struct profile *profile, uint32_t loop,
+				    const bool *counts)
 {
-	if (profile->loops.items[loop].untyped_threshold_ns)
-		return profile->loops.items[loop].untyped_threshold_ns;
 	AUTO_VEC u64_vec thresholds = { 0 };
 	VEC_EACH(type, &profile->types)
-		if (type->loop == loop)
+		if (type->loop == loop && (!counts || counts[type - profile->types.items]))
 			vec_push(&thresholds, type->timing.threshold_ns);
 	vec_sort(&thresholds, compare_u64);
 	return thresholds.count ? (int64_t)thresholds.items[(thresholds.count - 1) / 2]
 				: profile->floor_ns;
+}
+
+int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop)
+{
+	return profile->loops.items[loop].untyped_threshold_ns
+		       ?: profile_median_threshold_ns(profile, loop, NULL);
 }
 
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class)

@@ -99,8 +99,7 @@ struct held_out {
 	uint64_t units, right, untyped;
 };
 
-// A loop that learning weighed, or a call site or wait of the loop before it. All is text for
-// people.
+// A loop that learning weighed, or a site or wait of the loop before it, as text for people.
 struct profile_candidate {
 	char *role; // "loop", or what the site was weighed as.
 	char *call, *at;
@@ -141,7 +140,10 @@ static inline const char *profile_class_name(const struct profile *profile, uint
 
 // The module's number, or -1.
 int profile_find_module(const struct profile *profile, const struct module_id *id);
-// The threshold of units that fit no type: the median of the loop's types' thresholds.
+// Of the loop's types for which `counts` is true, or of all if it is NULL. With none, the floor.
+int64_t profile_median_threshold_ns(const struct profile *profile, uint32_t loop,
+				    const bool *counts);
+// The threshold of units that fit no type: that median, unless the loop has its own.
 int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loop);
 // That of a muted type is never met.
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);

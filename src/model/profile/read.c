@@ -1,12 +1,10 @@
 // Reads a profile's file. People edit these, so a fault is reported with its place.
 #include "base/file.h"
 #include "base/json.h"
-#include "base/utf16.h"
 #include "model/profile/file.h"
 
 #include <math.h>
 
-#define SQLITE_MAGIC "SQLite format 3"
 #define LONGEST_MS 1e9
 #define MOST_UNITS 1e18
 #define MOST_ITEMS 1000000
@@ -414,22 +412,10 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 
 struct error *profile_parse(const char *text, size_t size, struct profile **out)
 {
-	AUTO_FREE char *converted = NULL;
-	struct error *err = utf16_decode(&text, &size, &converted);
-	if (err)
-		return err;
-	if (!size)
-		return error_new("it is empty");
-	if (size >= sizeof(SQLITE_MAGIC) && memcmp(text, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) == 0)
-		return error_hint(error_new("it is a store, not a profile"),
-				  "Read a store with 'perfguard report'. The profiles that run and "
-				  "attach learn are in ~/.cache/perfguard.");
-	json_error_t problem;
-	AUTO_JSON json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-	if (!json)
-		return error_new("line %d is not valid JSON: %s", problem.line, problem.text);
+	AUTO_JSON json_t *json = NULL;
 	AUTO(profile_free) struct profile *profile = xcalloc(1, sizeof(*profile));
-	err = read_profile(json, profile);
+	struct error *err =
+		json_parse_file(text, size, "profile", &json) ?: read_profile(json, profile);
 	if (!err)
 		*out = take(&profile);
 	return err;

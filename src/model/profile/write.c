@@ -17,8 +17,7 @@ static json_t *location_set_json(const u64_vec *keys)
 	for (size_t i = 0; i < keys->count;) {
 		uint32_t module = location_of_key(keys->items[i]).module;
 		AUTO_FREE char *line = NULL;
-		size_t size;
-		FILE *out = xopen_memstream(&line, &size);
+		FILE *out = xopen_memstream(&line);
 		fprintf(out, "%" PRIu32 ":", module);
 		for (; i < keys->count && location_of_key(keys->items[i]).module == module; i++)
 			fprintf(out, " %" PRIx32, location_of_key(keys->items[i]).address);
@@ -103,8 +102,7 @@ static json_t *guards_json(const struct votes *guards)
 static json_t *calls_json(const struct profile_type *type)
 {
 	AUTO_FREE char *line = NULL;
-	size_t size;
-	FILE *out = xopen_memstream(&line, &size);
+	FILE *out = xopen_memstream(&line);
 	VEC_EACH(call, &type->calls) {
 		struct location from = location_of_key(call->caller),
 				to = location_of_key(call->callee);

@@ -1,5 +1,4 @@
-// Adds to a store. Several supervisors may write to one. An error whose code is EAGAIN is
-// transient.
+// Adds to a store. Several supervisors may write to one. An error of EAGAIN is transient.
 #pragma once
 #include "model/incident.h"
 #include "model/profile/profile.h"

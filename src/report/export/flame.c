@@ -11,25 +11,17 @@ void flame_free(struct flame *flame)
 // Takes the text.
 static uint32_t add_label(struct flame *flame, char *text)
 {
-	uint64_t *known = map_at(&flame->label_of_text, hash_mix_text(0, text));
-	if (*known) {
-		free(text);
-	} else {
-		vec_push(&flame->labels, text);
-		*known = flame->labels.count;
-	}
-	return *known - 1;
+	AUTO_FREE char *label = text;
+	return map_intern(&flame->label_of_text, hash_mix_text(0, label), &flame->labels,
+			  take(&label));
 }
 
 static int32_t add_node(struct flame *flame, int32_t parent, uint32_t label, uint64_t samples)
 {
-	uint64_t *known = map_at(&flame->node_of_step, (uint64_t)(parent + 1) << 32 | label);
-	if (!*known) {
-		vec_push(&flame->nodes, { parent, label });
-		*known = flame->nodes.count;
-	}
-	flame->nodes.items[*known - 1].samples += samples;
-	return (int32_t)*known - 1;
+	size_t node = map_intern(&flame->node_of_step, (uint64_t)(parent + 1) << 32 | label,
+				 &flame->nodes, { parent, label });
+	flame->nodes.items[node].samples += samples;
+	return (int32_t)node;
 }
 
 void flame_add_tree(struct flame *flame, const struct call_tree *tree)

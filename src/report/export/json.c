@@ -98,10 +98,7 @@ static void add(struct report *report, struct incident **incident)
 {
 	const struct incident *it = *incident;
 	AUTO_FREE char *key = culprit_key(it);
-	const struct {
-		const char *key;
-		json_t *value;
-	} fields[] = {
+	const struct json_member fields[] = {
 		{ "id", json_integer(it->id) },
 		{ "store", json_text(report->origin.store) },
 		{ "host", json_text(report->origin.host) },
@@ -142,10 +139,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "call_tree", tree_json(&it->tree) },
 		{ "other_threads", others_json(it) },
 	};
-	AUTO_JSON json_t *line = json_object();
-	for (size_t i = 0; i < LENGTH(fields); i++)
-		json_object_set_new(line, fields[i].key, fields[i].value);
-	json_print_line(line, report->out);
+	json_print_new(JSON_OBJECT_OF(fields), report->out);
 }
 
 const struct format json_format = {

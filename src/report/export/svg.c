@@ -1,6 +1,5 @@
 // A flame graph in one file. It holds no script and refers to nothing outside itself. Callers
-// are on top, so that a deep graph opens on its wide boxes and not on the tips of its rarest
-// stacks.
+// are on top, so that a deep graph opens on its wide boxes, not on the tips of rare stacks.
 #include "base/text.h"
 #include "binary/elf/system.h"
 #include "report/export/flame.h"

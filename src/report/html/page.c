@@ -12,7 +12,6 @@ struct part {
 	const char *kind;
 	FILE *stream;
 	char *text;
-	size_t size;
 };
 
 void page_free(struct page *page)
@@ -29,7 +28,7 @@ FILE *page_start_part(struct page *page, const char *kind)
 {
 	struct part *part = *vec_push(&page->parts, xcalloc(1, sizeof(*part)));
 	part->kind = kind;
-	part->stream = xopen_memstream(&part->text, &part->size);
+	part->stream = xopen_memstream(&part->text);
 	return part->stream;
 }
 

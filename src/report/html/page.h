@@ -12,7 +12,6 @@ struct page {
 
 void page_free(struct page *page); // What it holds.
 
-// Starts a part, of a kind that page/main.js knows. Its lines go to the stream, which is the
-// page's.
+// Starts a part, of a kind that page/main.js knows. Its lines go to the page's stream.
 FILE *page_start_part(struct page *page, const char *kind);
 void page_write(const struct page *page, FILE *out);

@@ -5,12 +5,8 @@
 
 uint32_t problems_type_number(struct problems *problems, const char *name, bool is_backlog)
 {
-	uint64_t *known = map_at(&problems->type_of_name, hash_mix_text(is_backlog, name ?: ""));
-	if (!*known) {
-		vec_push(&problems->types, { name && *name ? xstrdup(name) : NULL, is_backlog });
-		*known = problems->types.count;
-	}
-	return *known - 1;
+	return map_intern(&problems->type_of_name, hash_mix_text(is_backlog, name ?: ""),
+			  &problems->types, { name && *name ? xstrdup(name) : NULL, is_backlog });
 }
 
 static uint32_t group_number(struct problems *problems, const struct incident *it,

@@ -25,11 +25,7 @@ static void add_overrun(struct incident **incident, void *overruns)
 
 static void drop_ended(span_vec *running, int64_t now_ns)
 {
-	size_t kept = 0;
-	VEC_EACH(overrun, running)
-		if (overrun->end_ns > now_ns)
-			running->items[kept++] = *overrun;
-	running->count = kept;
+	vec_keep_if(overrun, running, overrun->end_ns > now_ns);
 }
 
 // The holder's end is what releases the waiter, so the two ends lie close together.

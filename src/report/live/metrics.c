@@ -191,8 +191,7 @@ char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
 		     const struct stats *stats, const struct hook_config *hook)
 {
 	char *text = NULL;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	print_heading(out, "info", "gauge", "The program, and the release that guards it.");
 	begin_sample(out, "info", "program", text_base_name(snapshot->program));
 	fputs(",version=\"" PERFGUARD_VERSION "\"", out);

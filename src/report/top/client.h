@@ -15,7 +15,6 @@ struct top_client {
 };
 
 void top_client_free(struct top_client *client); // Leaves it ready.
-// Does nothing while an answer is awaited. If no supervisor has that number, the history is
-// emptied.
+// Does nothing while an answer is awaited. With no such supervisor, it empties the history.
 void top_client_ask(struct top_client *client, const char *store_path, unsigned number);
 void top_client_receive(struct top_client *client, int64_t deadline_ns);

@@ -197,8 +197,7 @@ static struct error *read_incidents(struct dashboard *dashboard, const struct st
 	return err;
 }
 
-// It is opened afresh each time: a reader that stayed would keep the writer's log from being
-// reused.
+// Opened afresh each time, since a reader that stayed would keep the writer's log from reuse.
 static struct error *read_store(struct dashboard *dashboard)
 {
 	AUTO(store_close) struct store *store = NULL;

@@ -36,6 +36,5 @@ struct dashboard {
 };
 
 void dashboard_free(struct dashboard *dashboard); // What it holds.
-// Waits briefly for the supervisors. An error is the store's, and the rest is refreshed all the
-// same.
+// Waits briefly for the supervisors. An error is the store's, and the rest is still refreshed.
 MUST_CHECK struct error *dashboard_refresh(struct dashboard *dashboard);

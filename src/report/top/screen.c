@@ -66,11 +66,10 @@ static void print_incident(struct report *report, struct incident *incident)
 static void describe_chosen(struct view *view)
 {
 	VEC_EACH(incident, &view->dashboard.incidents) {
-		size_t size;
 		if ((*incident)->id != view->chosen_id)
 			continue;
 		free(take(&view->incident_text));
-		view->report.out = xopen_memstream(&view->incident_text, &size);
+		view->report.out = xopen_memstream(&view->incident_text);
 		print_incident(&view->report, *incident);
 		fclose(view->report.out);
 	}

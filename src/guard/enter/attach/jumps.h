@@ -25,8 +25,7 @@ struct jumps {
 	VEC(struct patched_module) modules;
 	bool adds;
 	VEC(struct page_change) changes;
-	// The call_bits of libc's calls whose sites the changes will leave with a jump, and
-	// without.
+	// The call_bits of the sites that the changes will leave with a jump, and without.
 	uint64_t wrapped_calls, blocked_calls;
 };
 

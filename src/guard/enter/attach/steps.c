@@ -195,8 +195,7 @@ struct error *step_clear(struct step_state *state)
 	return unpatch(state);
 }
 
-// Any thread may come to make the agent's calls. Each is stopped alone, and only if it has a
-// filter.
+// Any thread may come to make the agent's calls. Each that has a filter is stopped alone.
 struct error *step_check_filters(struct step_state *state)
 {
 	struct threads *threads = &state->threads;
@@ -329,8 +328,7 @@ struct error *step_retire(struct step_state *state)
 	return err;
 }
 
-// Without all the stubs, or the wrapper of any of its waits, the program would only seem to be
-// guarded.
+// If a stub or a wait's wrapper were missing, the program would only seem guarded.
 static struct error *check_effect(const struct jumps *jumps, uint64_t idle_calls)
 {
 	pid_t pid = jumps->target->pid;

@@ -304,8 +304,7 @@ struct error *threads_stop_all(struct threads *threads)
 // One that sleeps just where it did has the same callers, or at least has entered no handler.
 static bool is_in_no_handler(const struct threads *threads, pid_t tid, struct arch_position at)
 {
-	size_t count = vec_count_up_to(&threads->scanned, tid);
-	const struct thread_status *seen = count ? &threads->scanned.items[count - 1] : NULL;
+	const struct thread_status *seen = vec_find_floor(&threads->scanned, tid);
 	return seen && seen->tid == (uint64_t)tid && seen->is_in_no_handler && seen->sp == at.sp &&
 	       seen->pc == at.pc;
 }
@@ -352,11 +351,7 @@ static void release_stopped(struct threads *threads)
 
 static void advance_transfers(struct threads *threads)
 {
-	size_t kept = 0;
-	VEC_EACH(transfer, &threads->transfers)
-		if (!transfer_advance(*transfer))
-			threads->transfers.items[kept++] = *transfer;
-	threads->transfers.count = kept;
+	vec_keep_if(transfer, &threads->transfers, !transfer_advance(*transfer));
 }
 
 void threads_release(struct threads *threads)

@@ -26,8 +26,7 @@ struct threads {
 	int64_t longest_pause_ns;
 };
 
-// Does beforehand what would take longest while all the threads are held. It lasts until the
-// release.
+// Does beforehand what would take longest while all threads are held. It lasts until release.
 void threads_scan(struct threads *threads);
 // Stops one thread at a wait, where it holds no lock of the allocator's or the loader's.
 MUST_CHECK struct error *threads_stop_one(struct threads *threads, struct tracee **out);

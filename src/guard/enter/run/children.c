@@ -30,11 +30,7 @@ static bool has_child(idtype_t kind, id_t id)
 static u32_vec list_children(void)
 {
 	u32_vec processes = proc_list("/proc");
-	size_t kept = 0;
-	VEC_EACH(pid, &processes)
-		if (has_child(P_PID, *pid))
-			processes.items[kept++] = *pid;
-	processes.count = kept;
+	vec_keep_if(pid, &processes, has_child(P_PID, *pid));
 	return processes;
 }
 

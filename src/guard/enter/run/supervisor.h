@@ -1,6 +1,5 @@
 // The supervisor of `run`: a process in a session of its own, so that the terminal's signals pass
-// it by and it can outlive the command that started it. It stays until the last guarded process
-// ends.
+// it by and it can outlive the command that started it. It ends with the last guarded process.
 #pragma once
 #include "guard/enter/program.h"
 #include "guard/watch/session.h"

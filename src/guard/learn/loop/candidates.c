@@ -32,19 +32,15 @@ void candidates_trim(candidate_vec *candidates, const struct traces *traces)
 {
 	vec_sort(candidates, by_rank);
 	AUTO_MAP struct map seen = { 0 };
-	size_t kept = 0, losers[AS_IDLE_WAIT + 1] = { 0 };
-	VEC_EACH(candidate, candidates)
-		if (!(*map_at(&seen, identity(candidate, traces)))++ &&
-		    (!candidate->rejection || losers[candidate->role]++ < MOST_LOSERS))
-			candidates->items[kept++] = *candidate;
-	candidates->count = kept;
+	size_t losers[AS_IDLE_WAIT + 1] = { 0 };
+	vec_keep_if(each, candidates, !(*map_at(&seen, identity(each, traces)))++);
+	vec_keep_if(each, candidates, !each->rejection || losers[each->role]++ < MOST_LOSERS);
 }
 
 static char *describe_call(const struct candidate *candidate, const struct traces *traces)
 {
 	char *text;
-	size_t size;
-	FILE *out = xopen_memstream(&text, &size);
+	FILE *out = xopen_memstream(&text);
 	const struct node *node = &traces->nodes.items[candidate->node];
 	AUTO_FREE char *callee = node_is_event(node)
 					 ? xstrdup(call_name(node_call(node)))

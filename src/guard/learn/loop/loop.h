@@ -5,8 +5,7 @@
 struct loop {
 	uint32_t executable;
 	uint32_t function; // The one whose body is the loop.
-	// Its rule, markers and waits. Modules have the catalog's numbers, and nothing has a name
-	// yet.
+	// Its rule, markers and waits. Modules have the catalog's numbers; names come later.
 	struct profile_loop profile;
 	u32_vec waiting_code; // A set of functions.
 	u32_vec open_code;    // Likewise: those that a unit is already in when it starts at a wait.

@@ -31,8 +31,7 @@ void markers_add(const struct finder *finder, const struct site_stats *site)
 	}
 }
 
-// With one client the dispatching call never repeats, and with one kind of client it has one
-// callee.
+// With one client the dispatching call never repeats, and with one kind it has one callee.
 static enum rejection judge_dispatcher(const struct finder *finder, const struct site_stats *site,
 				       uint32_t poller)
 {

@@ -1,7 +1,6 @@
 #include "guard/learn/loop/finder.h"
 
-// A site with several callees may be a loop of any kind, unless this share of its calls wait or
-// read.
+// A site with several callees turns only if this share of its calls wait or read.
 #define LEAST_WAITING_SHARE 0.5
 // A loop covers most of what its thread does, and an inner loop that rivals it covers most of that.
 #define LEAST_COVERED_SHARE 0.5

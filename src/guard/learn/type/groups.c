@@ -146,12 +146,8 @@ group_vec groups_make(const struct shapes *shapes, uint32_t loop)
 	for (size_t i = 0; i < order.count; i++) {
 		if (clusters[i] == NO_CLUSTER)
 			continue;
-		uint64_t *number = map_at(&group_of, clusters[i]);
-		if (!*number || !groups.items) {
-			vec_extend(&groups, 1);
-			*number = groups.count;
-		}
-		add_shape(&groups.items[*number - 1], shapes, order.items[i]);
+		size_t group = map_intern(&group_of, clusters[i], &groups, { 0 });
+		add_shape(&groups.items[group], shapes, order.items[i]);
 	}
 	keep_working_edges(&groups);
 	vec_sort(&groups, largest_first);
