@@ -4,7 +4,6 @@
 
 #include <linux/futex.h>
 #include <poll.h>
-#include <sys/select.h>
 #include <sys/socket.h>
 
 enum { MOST_POLLED = 1 << 20 }; // The usual ceiling on open files, past which poll fails.

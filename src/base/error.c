@@ -2,20 +2,8 @@
 
 #include "base/notice.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#define FORMATTED(format)                                    \
-	({                                                   \
-		va_list args;                                \
-		va_start(args, format);                      \
-		char *formatted;                             \
-		if (vasprintf(&formatted, format, args) < 0) \
-			formatted = xstrdup(format);         \
-		va_end(args);                                \
-		formatted;                                   \
-	})
 
 struct error *error_new(const char *format, ...)
 {

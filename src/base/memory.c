@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static void *or_exit(void *memory)
@@ -22,14 +21,15 @@ void *xreallocarray(void *memory, size_t count, size_t size)
 	return or_exit(reallocarray(memory, MAX(count, 1), size));
 }
 
+char *xvasprintf(const char *format, va_list args)
+{
+	char *text;
+	return or_exit(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	char *text;
-	int length = vasprintf(&text, format, args);
-	va_end(args);
-	return or_exit(length < 0 ? NULL : text);
+	return FORMATTED(format);
 }
 
 char *xstrdup(const char *text)

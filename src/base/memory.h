@@ -2,6 +2,7 @@
 #pragma once
 #include "base/macros.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,9 +11,20 @@
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *xreallocarray(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+char *xvasprintf(const char *format, va_list args) __attribute__((returns_nonnull));
 char *xstrdup(const char *text); // Passes NULL through.
 void *xcopy(const void *memory, size_t size) __attribute__((returns_nonnull));
 FILE *xopen_memstream(char **text) __attribute__((returns_nonnull));
+
+// In a variadic function whose last named parameter is `format`: its text, which is the caller's.
+#define FORMATTED(format)                                   \
+	({                                                  \
+		va_list args;                               \
+		va_start(args, format);                     \
+		char *formatted = xvasprintf(format, args); \
+		va_end(args);                               \
+		formatted;                                  \
+	})
 
 // CLEANUP(f) has f called on the variable's address as it goes out of scope.
 #define CLEANUP(release) __attribute__((cleanup(release)))

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #define WITHOUT " --simulate works without."

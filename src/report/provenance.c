@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <stdarg.h>
-
 char *provenance_summary(const struct recording *it)
 {
 	AUTO_FREE char *rate = it->frequency_hz ? xasprintf(" at %s Hz", COUNT(it->frequency_hz))
@@ -47,12 +45,7 @@ static double percent(uint64_t part, uint64_t whole)
 
 PRINTF(2) static void remark(string_vec *lines, const char *format, ...)
 {
-	FILE *out = xopen_memstream(vec_extend(lines, 1));
-	va_list args;
-	va_start(args, format);
-	vfprintf(out, format, args);
-	va_end(args);
-	fclose(out);
+	vec_push(lines, FORMATTED(format));
 }
 
 string_vec provenance_remarks(const struct recording *it)

@@ -152,6 +152,11 @@ def test_recorded_runs_are_judged_for_each_machine(tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
+def test_recorded_runs_of_any_software_event_say_so(tmp_path):
+    (tmp_path / "runs.csv").write_text("major-faults\n" + "7\n" * 10)
+    assert audit("--from", tmp_path / "runs.csv", "--true=major-faults=7")["major-faults"]["source"] == "software"
+
+
 def test_a_spreadsheet_with_a_column_for_each_event_is_read(tmp_path):
     rows = [f"{1_000_000 + 2 * n:,};{n}".replace(",", ".") for n in INTERRUPTS]
     table = tmp_path / "runs.csv"

@@ -36,7 +36,7 @@ struct error *audit_run(const struct audit_request *request, finding_vec *findin
 		return err;
 	VEC_EACH(event, &events)
 		findings_add(findings, *event,
-			     request->simulation ? SOURCE_SIMULATED : catalog_source(*event));
+			     request->simulation ? SOURCE_SIMULATED : event_name_source(*event));
 	struct audit_setup setup = { .simulation = request->simulation,
 				     .samples_every_event = request->events };
 	err = job_env_open(&setup.env) ?: run_trials(request, &setup, findings);

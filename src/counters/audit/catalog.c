@@ -63,12 +63,6 @@ int catalog_quantity(const char *event)
 	return entry ? entry->quantity : QUANTITY_OTHER;
 }
 
-enum count_source catalog_source(const char *event)
-{
-	const struct catalog_entry *entry = entry_of(event);
-	return entry && entry->availability == SOFTWARE ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
-}
-
 static void add_once(string_vec *events, const char *event)
 {
 	VEC_EACH(earlier, events)

@@ -18,6 +18,5 @@ enum audited_quantity {
 
 int catalog_quantity(const char *event);
 // For an event that was counted elsewhere, and so is known only by its name.
-enum count_source catalog_source(const char *event);
 // Appends the events of a list as `perf stat -e` takes it, or for NULL the usual ones.
 MUST_CHECK struct error *catalog_choose(const char *list, bool is_simulated, string_vec *events);

@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "counters/audit/catalog.h"
 #include "pmu/spelling.h"
 
 #include <math.h>
@@ -232,7 +231,7 @@ static void fit_corrections(struct recorded_series *series, struct finding *find
 static void judge_series(struct recorded_series *series, finding_vec *findings)
 {
 	struct finding *finding =
-		findings_add(findings, series->event, catalog_source(series->event));
+		findings_add(findings, series->event, event_name_source(series->event));
 	finding->machine = take(&series->machine);
 	if (!series->runs.count) {
 		finding->refusal = xstrdup("no run has a count of it");
@@ -347,7 +346,7 @@ static struct error *audit_samples(struct run_table *table, finding_vec *finding
 	if (!steps.count)
 		return error_new("it holds no samples");
 	const char *event = csv_heading(csv, column);
-	struct finding *finding = findings_add(findings, event, catalog_source(event));
+	struct finding *finding = findings_add(findings, event, event_name_source(event));
 	return judge_samples(&steps, table->request->period, &finding->skids[PLAIN]);
 }
 

@@ -3,7 +3,6 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
-#include "binary/patch/plan.h"
 #include "binary/patch/sites.h"
 #include "guard/link/mapped.h"
 

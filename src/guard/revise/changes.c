@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 const char *change_kind_name(enum change_kind kind)
 {
 #define X(id, name) name,
@@ -16,13 +13,8 @@ const char *change_kind_name(enum change_kind kind)
 struct change *changes_add(change_vec *changes, enum change_kind kind, const char *type,
 			   const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = NULL;
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return vec_push(changes, { kind, xstrdup(type), text_printable(text ?: format), -1, -1 });
+	AUTO_FREE char *text = FORMATTED(format);
+	return vec_push(changes, { kind, xstrdup(type), text_printable(text), -1, -1 });
 }
 
 void changes_free(change_vec *changes)

@@ -51,22 +51,16 @@ static uint32_t text_at(const struct image *image, uint64_t address)
 static void read_relocations(struct scanner *scanner, const char *section)
 {
 	Elf_Data *relocations = image_section(scanner->image, section, NULL);
-	Elf_Data *symbols = image_section(scanner->image, ".dynsym", NULL);
-	Elf_Data *names = image_section(scanner->image, ".dynstr", NULL);
 	GElf_Rela entry;
 	for (int i = 0; relocations && gelf_getrela(relocations, i, &entry); i++) {
 		GElf_Sym symbol = { 0 };
-		if (symbols && GELF_R_SYM(entry.r_info))
-			gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
-		if (symbol.st_name && symbol.st_shndx == SHN_UNDEF && names && names->d_buf &&
-		    symbol.st_name < names->d_size) {
-			const char *name = (const char *)names->d_buf + symbol.st_name;
-			*map_at(&scanner->imports, entry.r_offset) =
-				hash_text(name, strnlen(name, names->d_size - symbol.st_name));
-		} else if (symbol.st_value + entry.r_addend) {
+		const char *name =
+			image_symbol(scanner->image, (int)GELF_R_SYM(entry.r_info), &symbol);
+		if (name && *name && symbol.st_shndx == SHN_UNDEF)
+			*map_at(&scanner->imports, entry.r_offset) = hash_text(name, strlen(name));
+		else if (symbol.st_value + entry.r_addend)
 			*map_at(&scanner->pointers, entry.r_offset) =
 				symbol.st_value + entry.r_addend;
-		}
 	}
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
-#include "base/text.h"
 #include "report/words.h"
 
 enum { NOTICES_PER_S = 10, FRAMES_SHOWN = 5 };
