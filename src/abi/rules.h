@@ -7,7 +7,7 @@ enum {
 	MAX_LOOPS = 8,
 	MAX_LOOP_MARKERS = 8,
 	MAX_MARKERS = MAX_LOOPS * MAX_LOOP_MARKERS,
-	LATEST_PIPES = 4, // That a thread remembers having opened.
+	LATEST_PIPES = 4, // How many of the pipes that it opened a thread remembers.
 	MAX_WAITS = 64,
 	MAX_WAIT_FRAMES = 16,
 	MAX_GUARDS = 128,

@@ -55,7 +55,7 @@ struct share {
 };
 
 struct class_stats {
-	struct share latest, overran;
+	struct share latest, overran; // Of the current backlog, and of the last that was too long.
 	uint32_t histogram[BUCKET_COUNT];
 };
 
@@ -80,13 +80,13 @@ enum trouble {
 // A process that has patched itself for tracing.
 struct traced_process {
 	_Atomic int32_t pid;
-	uint32_t executable; // As in has_served.
+	uint32_t executable; // Its index in the header's has_served.
 	_Atomic uint32_t cost_bytes;
 };
 
 struct slots_header {
-	_Alignas(ARCH_PAGE_SIZE) _Atomic uint32_t
-		slots_used; // No slot at or past this one was ever claimed.
+	// No slot at or past this one was ever claimed.
+	_Alignas(ARCH_PAGE_SIZE) _Atomic uint32_t slots_used;
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
 	_Atomic uint32_t jump_requests; // Raised by an agent that cannot write its own jumps.
 	_Atomic uint8_t has_agent;	// Some agent has mapped this memory.

@@ -7,6 +7,7 @@
 
 enum { FEW_TYPES = 12 };
 
+// Until there are thresholds, the rules have ones that nothing can reach.
 static bool is_learning(void)
 {
 	return agent.lowest_threshold_ticks == UINT64_MAX;

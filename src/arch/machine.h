@@ -5,11 +5,12 @@
 // - frame.h: registers and stack frames, for unwinding.
 // - code.h: decoding, to find tail calls, to match two builds and to annotate.
 // - site.h and stub.h: which functions can be patched, and the code that they then jump to.
-// - tracee.h: calls in another process, for attach.
+// - tracee.h: calls in another process, for attach, and the agent's arch_wait_return.
 // - trampoline.h: guards that lie in the file, for inject.
 //
 // The folder is named as `uname -m` prints it, by which Meson finds it. Its own machine.h has the
-// constants; that of x86_64 says what each means. The CPU must be 64-bit and little-endian.
+// constants and its meson.build the flags, as those of x86_64 show. The CPU must be 64-bit and
+// little-endian.
 #pragma once
 
 #if defined(__x86_64__)

@@ -24,8 +24,8 @@ struct arch_trampolines {
 
 void arch_trampolines_free(struct arch_trampolines *code);
 
-// The numbers are plus one, as in a patch. `entry` gets what the site's bytes must become, and its
-// size is returned.
+// `marker` and `guard` count from 1, and 0 is none. `entry` gets what the site's bytes must become,
+// and its size is returned.
 size_t arch_add_trampoline(struct arch_trampolines *code, const struct arch_site *site,
 			   uint32_t marker, uint32_t guard, uint8_t entry[ARCH_LONGEST_SITE]);
 

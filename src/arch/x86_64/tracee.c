@@ -259,7 +259,7 @@ bool arch_call_has_returned(const arch_user_regs *user, uint64_t frame)
 }
 
 // As wait_return.S reads it. It lies beneath the red zone.
-struct wait_frame {
+struct hooked_wait {
 	uint64_t hook;
 	uint8_t note[ARCH_WAIT_NOTE_SIZE];
 	uint64_t pc; // After the thread's own system call.
@@ -270,20 +270,20 @@ uint64_t arch_unhooked_sp(const arch_user_regs *user, int memory, uint64_t hook)
 	uint64_t top;
 	if (!peek(memory, user->rsp, &top, sizeof(top)))
 		return 0;
-	return top == hook ? user->rsp + sizeof(struct wait_frame) + RED_ZONE : user->rsp;
+	return top == hook ? user->rsp + sizeof(struct hooked_wait) + RED_ZONE : user->rsp;
 }
 
 bool arch_hook_wait(arch_user_regs *user, int memory, const struct arch_gadgets *gadgets,
 		    uint64_t hook, const void *note)
 {
 	enum { RETURN = 0xc3 };
-	struct wait_frame frame;
+	struct hooked_wait frame;
 	uint8_t next_byte;
 	if (!peek(memory, user->rsp, &frame, sizeof(frame)) ||
 	    !peek(memory, user->rip, &next_byte, sizeof(next_byte)))
 		return false;
 	if (frame.hook != hook) {
-		frame = (struct wait_frame){ hook, .pc = user->rip };
+		frame = (struct hooked_wait){ hook, .pc = user->rip };
 		user->rsp -= RED_ZONE + sizeof(frame);
 		// From 2.41, glibc cancels a blocked thread only if it is at libc's one cancellable
 		// system call. That is followed by a return, so the thread can stay there.

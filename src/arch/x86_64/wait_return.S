@@ -1,5 +1,5 @@
 // Where a system call that arch_hook_wait has hooked returns to, in the agent. The rest of its
-// struct wait_frame is on the stack: the note, and the address at which the thread goes on.
+// struct hooked_wait is on the stack: the note, and the address at which the thread goes on.
 #define NOTE_SIZE 16
 #define RED_ZONE 128
 

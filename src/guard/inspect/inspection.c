@@ -36,8 +36,8 @@ static void close_sampler(struct inspector *inspector, struct perf_sampler **sam
 	perf_close(take(sampler));
 }
 
-// The slot could name any process, and we may be root. This also finds one that has exec'd. It
-// asks the thread, because a process whose first thread has ended shows no mappings.
+// Returns an errno: EXDEV for a process that is not ours. A slot could name any, and we may be
+// root. It asks the thread, because a process whose first thread has ended shows no mappings.
 static int read_space(const struct inspection *inspection, struct space **out)
 {
 	AUTO_MAPS maps_vec maps = maps_read(inspection->unit.tid);

@@ -153,7 +153,7 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 	pending_confirm(pending, to_ns(watchdog, ticks), true);
 }
 
-// The agent checks each unit at its end, so a watchdog that was late loses stacks but no incident.
+// The agent checks each unit at its end, so a late watchdog still hears of its latest overruns.
 static void read_overruns(struct watchdog *watchdog, uint32_t index)
 {
 	struct watched *watched = &watchdog->watched[index];
@@ -275,8 +275,8 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 {
 	struct watched *watched = &watchdog->watched[index];
 	const struct slot *slot = &watchdog->shmem->slots.slots[index];
-	// In this order: what is gone from the slot has had its overrun written, and the unit is
-	// not of a later backlog.
+	// Read in this order, a unit that has left the slot has its overrun in the ring, and the
+	// unit that we see belongs to no later backlog than the one that we see.
 	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
 	read_overruns(watchdog, index);
 	if (advance_tracker(&watched->unit, start_ticks) && !watched->is_exiting)

@@ -104,11 +104,11 @@ struct error *bug_report_write(const struct report_options *options, struct repo
 	uint64_t count =
 		pipeline_run(report, &options->filter, &(struct format){ .add = keep_first });
 	report->state = NULL;
-	AUTO(incident_free) struct incident *incident = found.incident;
-	if (count == 1) {
+	if (count == 1)
 		print_incident(report, &found, options->is_unredacted);
+	incident_free(found.incident);
+	if (count == 1)
 		return NULL;
-	}
 	if (count) {
 		AUTO_FREE char *one = hosts_cite(&report->hosts, found.origin.host_number, id),
 			       *other = hosts_cite(&report->hosts, found.second_host_number, id);
