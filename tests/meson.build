@@ -55,6 +55,7 @@ unit_tests = [
   'store',
   'stub',
   'text',
+  'thread',
   'time_range',
   'timing',
   'trust',

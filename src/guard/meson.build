@@ -87,3 +87,11 @@ core_sources += files(
   'watch/stats.c',
   'watch/watchdog.c',
 )
+
+# The name of every system call that the kernel's headers know.
+macros = run_command(cc.cmd_array(), '-dM', '-E', '-include', 'sys/syscall.h', '-xc', '/dev/null', check: true)
+names = []
+foreach word : macros.stdout().split()
+  names += word.startswith('SYS_') ? '[@0@] = "@1@"'.format(word, word.substring(4)) : []
+endforeach
+configure_file(output: 'call_names.h', configuration: {'CALL_NAMES': ', '.join(names)})

@@ -199,9 +199,9 @@ static void sample_others(struct inspection *inspection)
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
 		    !thread_take_snapshot(pid, tid, &snapshot))
 			continue;
-		if (!slot && thread_blocked_in(&snapshot) == KIND_SLEEP)
+		if (!slot && thread_is_asleep(&snapshot))
 			vec_push(&sleepers, tid);
-		else if (slot || thread_blocked_in(&snapshot) != KIND_FOR_WORK)
+		else if (slot || !thread_looks_idle(&snapshot))
 			sample_other(inspection, tid, &snapshot);
 	}
 	// One may be asleep with the lock held, but most are timers, so they come last.

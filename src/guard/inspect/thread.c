@@ -4,100 +4,38 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "guard/call_names.h" // Made by meson.
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
-#define CALL(name) SYS_##name, #name
-
-// The calls in which a thread is likely to be found blocked.
-static const struct known_call {
-	long number;
-	const char *name;
-	enum call_kind kind;
-} known_calls[] = {
-	{ CALL(read), KIND_ON_FD },
-	{ CALL(readv), KIND_ON_FD },
-	{ CALL(pread64), KIND_ON_FD },
-	{ CALL(preadv), KIND_ON_FD },
-	{ CALL(preadv2), KIND_ON_FD },
-	{ CALL(write), KIND_ON_FD },
-	{ CALL(writev), KIND_ON_FD },
-	{ CALL(pwrite64), KIND_ON_FD },
-	{ CALL(pwritev), KIND_ON_FD },
-	{ CALL(pwritev2), KIND_ON_FD },
-	{ CALL(recvfrom), KIND_ON_FD },
-	{ CALL(recvmsg), KIND_ON_FD },
-	{ CALL(recvmmsg), KIND_ON_FD },
-	{ CALL(sendto), KIND_ON_FD },
-	{ CALL(sendmsg), KIND_ON_FD },
-	{ CALL(sendmmsg), KIND_ON_FD },
-	{ CALL(sendfile), KIND_ON_FD },
-	{ CALL(splice), KIND_ON_FD },
-	{ CALL(connect), KIND_ON_FD },
-	{ CALL(ioctl), KIND_ON_FD },
-	{ CALL(fsync), KIND_ON_FD },
-	{ CALL(fdatasync), KIND_ON_FD },
-	{ CALL(syncfs), KIND_ON_FD },
-	{ CALL(sync_file_range), KIND_ON_FD },
-	{ CALL(fallocate), KIND_ON_FD },
-	{ CALL(ftruncate), KIND_ON_FD },
-	{ CALL(flock), KIND_ON_FD },
-	{ CALL(fcntl), KIND_ON_FD },
-	{ CALL(getdents64), KIND_ON_FD },
-	{ CALL(close), KIND_ON_FD },
-	{ CALL(copy_file_range), KIND_ON_FD },
-	{ CALL(futex), KIND_FOR_WORK },
-	{ CALL(poll), KIND_FOR_WORK },
-	{ CALL(ppoll), KIND_FOR_WORK },
-	{ CALL(select), KIND_FOR_WORK },
-	{ CALL(pselect6), KIND_FOR_WORK },
-	{ CALL(epoll_wait), KIND_FOR_WORK },
-	{ CALL(epoll_pwait), KIND_FOR_WORK },
-	{ CALL(epoll_pwait2), KIND_FOR_WORK },
-	{ CALL(accept), KIND_FOR_WORK },
-	{ CALL(accept4), KIND_FOR_WORK },
-	{ CALL(pause), KIND_FOR_WORK },
-	{ CALL(rt_sigsuspend), KIND_FOR_WORK },
-	{ CALL(rt_sigtimedwait), KIND_FOR_WORK },
-	{ CALL(io_getevents), KIND_FOR_WORK },
-	{ CALL(io_uring_enter), KIND_FOR_WORK },
-	{ CALL(msgrcv), KIND_FOR_WORK },
-	{ CALL(nanosleep), KIND_SLEEP },
-	{ CALL(clock_nanosleep), KIND_SLEEP },
-	{ CALL(semop), KIND_OTHER },
-	{ CALL(semtimedop), KIND_OTHER },
-	{ CALL(wait4), KIND_OTHER },
-	{ CALL(waitid), KIND_OTHER },
-	{ CALL(clone), KIND_OTHER },
-	{ CALL(clone3), KIND_OTHER },
-	{ CALL(vfork), KIND_OTHER },
-	{ CALL(open), KIND_OTHER },
-	{ CALL(openat), KIND_OTHER },
-	{ CALL(newfstatat), KIND_OTHER },
-	{ CALL(statx), KIND_OTHER },
-	{ CALL(rename), KIND_OTHER },
-	{ CALL(renameat), KIND_OTHER },
-	{ CALL(unlink), KIND_OTHER },
-	{ CALL(unlinkat), KIND_OTHER },
-	{ CALL(mkdir), KIND_OTHER },
-	{ CALL(sync), KIND_OTHER },
-	{ CALL(msync), KIND_OTHER },
-	{ CALL(mmap), KIND_OTHER },
-	{ CALL(munmap), KIND_OTHER },
-	{ CALL(mprotect), KIND_OTHER },
-	{ CALL(madvise), KIND_OTHER },
-	{ CALL(brk), KIND_OTHER },
-	{ CALL(restart_syscall), KIND_OTHER },
+static const char *const call_names[] = { CALL_NAMES };
+// Those whose first argument is a descriptor.
+static const long calls_on_fd[] = {
+	SYS_read,	    SYS_readv,	   SYS_pread64,	 SYS_preadv,	      SYS_preadv2,
+	SYS_write,	    SYS_writev,	   SYS_pwrite64, SYS_pwritev,	      SYS_pwritev2,
+	SYS_recvfrom,	    SYS_recvmsg,   SYS_recvmmsg, SYS_sendto,	      SYS_sendmsg,
+	SYS_sendmmsg,	    SYS_sendfile,  SYS_splice,	 SYS_connect,	      SYS_ioctl,
+	SYS_fsync,	    SYS_fdatasync, SYS_syncfs,	 SYS_sync_file_range, SYS_fallocate,
+	SYS_ftruncate,	    SYS_flock,	   SYS_fcntl,	 SYS_getdents64,      SYS_close,
+	SYS_copy_file_range
 };
+// Those in which idle threads are found.
+static const long calls_for_work[] = { SYS_futex,	    SYS_poll,	      SYS_ppoll,
+				       SYS_select,	    SYS_pselect6,     SYS_epoll_wait,
+				       SYS_epoll_pwait,	    SYS_epoll_pwait2, SYS_accept,
+				       SYS_accept4,	    SYS_pause,	      SYS_rt_sigsuspend,
+				       SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter,
+				       SYS_msgrcv };
 
-static const struct known_call *find_call(const struct thread_snapshot *snapshot)
+static bool is_blocked_in(const struct thread_snapshot *snapshot, const long *calls, size_t count)
 {
-	for (size_t i = 0; snapshot->has_registers && i < LENGTH(known_calls); i++)
-		if (known_calls[i].number == snapshot->call)
-			return &known_calls[i];
-	return NULL;
+	bool is_in_call = snapshot->state == CAUSE_BLOCKED && snapshot->has_registers;
+	for (size_t i = 0; is_in_call && i < count; i++)
+		if (calls[i] == snapshot->call)
+			return true;
+	return false;
 }
 
 // The file holds "running", or "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
@@ -169,12 +107,11 @@ bool thread_capture(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot
 
 char *thread_call_name(const struct thread_snapshot *snapshot)
 {
-	const struct known_call *call = find_call(snapshot);
-	if (call)
-		return xstrdup(call->name);
-	return snapshot->has_registers && snapshot->call >= 0
-		       ? xasprintf("system call %ld", snapshot->call)
-		       : NULL;
+	long call = snapshot->call;
+	if (!snapshot->has_registers || call < 0)
+		return NULL;
+	return xstrdup((size_t)call < LENGTH(call_names) ? call_names[call] : NULL)
+		       ?: xasprintf("system call %ld", call);
 }
 
 // Of several, the last is taken: a loop lists its own wake-up descriptor first.
@@ -192,10 +129,9 @@ static int polled_fd(pid_t tid, const struct thread_snapshot *snapshot)
 
 char *thread_waited_file(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot)
 {
-	const struct known_call *call = find_call(snapshot);
-	if (!call)
-		return NULL;
-	int fd = call->kind == KIND_ON_FD ? (int)snapshot->arguments[0] : polled_fd(tid, snapshot);
+	int fd = is_blocked_in(snapshot, calls_on_fd, LENGTH(calls_on_fd))
+			 ? (int)snapshot->arguments[0]
+			 : polled_fd(tid, snapshot);
 	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
 }
 
@@ -211,10 +147,15 @@ char *thread_kernel_stack(pid_t pid, pid_t tid)
 	return names;
 }
 
-enum call_kind thread_blocked_in(const struct thread_snapshot *snapshot)
+bool thread_is_asleep(const struct thread_snapshot *snapshot)
 {
-	const struct known_call *call = find_call(snapshot);
-	return snapshot->state == CAUSE_BLOCKED && call ? call->kind : KIND_OTHER;
+	static const long sleeps[] = { SYS_nanosleep, SYS_clock_nanosleep };
+	return is_blocked_in(snapshot, sleeps, LENGTH(sleeps));
+}
+
+bool thread_looks_idle(const struct thread_snapshot *snapshot)
+{
+	return is_blocked_in(snapshot, calls_for_work, LENGTH(calls_for_work));
 }
 
 void thread_say_why_no_stacks(int code)

@@ -27,13 +27,9 @@ char *thread_waited_file(pid_t pid, pid_t tid,
 			 const struct thread_snapshot *snapshot); // As /proc links it.
 char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
 
-enum call_kind {
-	KIND_OTHER,
-	KIND_ON_FD,    // Its first argument is a descriptor.
-	KIND_FOR_WORK, // Idle threads are found in it.
-	KIND_SLEEP,    // It waits only for time to pass.
-};
+bool thread_is_asleep(const struct thread_snapshot *snapshot); // It waits only for time to pass.
+bool thread_looks_idle(
+	const struct thread_snapshot *snapshot); // It waits as one without work does.
 
-enum call_kind thread_blocked_in(const struct thread_snapshot *snapshot); // Else KIND_OTHER.
 // Given the errno with which inspection failed, says how to allow it. Each advice is given once.
 void thread_say_why_no_stacks(int code);
