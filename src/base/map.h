@@ -25,11 +25,11 @@ struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 void map_free(struct map *map); // Leaves it empty.
 
 // The index in `vec` of the item that has this key. Only if there is none is the item made, and
-// added.
+// added. The test of `items` is for the analyser.
 #define map_intern(map, key, vec, ...)                \
 	({                                            \
 		uint64_t *number_ = map_at(map, key); \
-		if (!*number_) {                      \
+		if (!*number_ || !(vec)->items) {     \
 			vec_push(vec, __VA_ARGS__);   \
 			*number_ = (vec)->count;      \
 		}                                     \
