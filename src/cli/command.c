@@ -158,7 +158,7 @@ static void parse(const struct command *command, int argc, char **argv)
 				  .help_filter = drop_note_on_short_options };
 	// argp's own --help has no -h, and exits 0 even if what it wrote is lost.
 	unsigned flags = ARGP_NO_HELP;
-	if (command->parses_in_order || !command->run)
+	if (command->parses_in_order || command->exits_as_program || !command->run)
 		flags |= ARGP_IN_ORDER;
 	argp_err_exit_status = command->exits_as_program ? EXIT_OWN_FAILURE : EXIT_ERROR;
 	error_t code = argp_parse(&all, argc, argv, flags, NULL, (void *)command);

@@ -25,7 +25,7 @@ struct command {
 	struct operands operands;
 	// Options and other words are taken in order, so that a program's own are left alone.
 	bool parses_in_order;
-	bool exits_as_program; // The status of its own errors is then EXIT_OWN_FAILURE.
+	bool exits_as_program; // It then parses in order, and its own errors are EXIT_OWN_FAILURE.
 	const char *exits;     // A sentence for the help, if the usual one will not do.
 	int (*run)(void);      // NULL if it only leads to subcommands.
 	const struct command *const *subcommands; // NULL, or a list that ends with NULL.

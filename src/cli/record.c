@@ -1,4 +1,3 @@
-#include "base/exec.h"
 #include "base/notice.h"
 #include "cli/command.h"
 #include "counters/record/run.h"
@@ -93,7 +92,6 @@ const struct command record_command = {
 		"Sample a program, its threads and its children, with whole stacks. 'perfguard report' shows the result.",
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.request.command },
-	.parses_in_order = true,
 	.exits_as_program = true,
 	.run = run,
 };

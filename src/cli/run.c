@@ -100,7 +100,6 @@ const struct command run_command = {
 		"If the program daemonises, this returns, and a supervisor stays until the program ends.",
 	.options = { options, check_options, &guarding_options },
 	.operands = { .all = &chosen.command },
-	.parses_in_order = true,
 	.exits_as_program = true,
 	.run = run,
 };

@@ -219,7 +219,6 @@ const struct command stat_command = {
 		"Count the CPU events of a program, with its threads and children, and say what limits its speed.",
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.command },
-	.parses_in_order = true,
 	.exits_as_program = true,
 	.run = run,
 };

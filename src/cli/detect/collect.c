@@ -162,7 +162,6 @@ const struct command detect_collect_command = {
 		"It uses the CPU's events if it has them all, and otherwise the simulated PMU.",
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.command },
-	.parses_in_order = true,
 	.exits_as_program = true,
 	.run = run,
 };

@@ -155,7 +155,6 @@ const struct command detect_watch_command = {
 		"Sample a program as the model's training data was sampled, and tell when its counts become abnormal. 'perfguard report' shows the anomalies.",
 	.options = { options, check_options, &simulate_options },
 	.operands = { .all = &chosen.command },
-	.parses_in_order = true,
 	.exits_as_program = true,
 	.run = run,
 };

@@ -5,10 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
 #define FILTER_HINT                                                                           \
 	"Allow ptrace in the seccomp filter: for Docker, --cap-add SYS_PTRACE; for systemd, " \

@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "pmu/spelling.h"
 
 #include <math.h>
 #include <strings.h>
