@@ -56,6 +56,13 @@ def test_long_stall_is_sampled_through_both_its_phases(server):
     assert re.search(r"also: +\d+% in burn_cpu < compute_then_nap", text_report(server))
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_blocked_function_with_a_big_probed_frame_keeps_its_callers(work, compiler):
+    program = shape("causes.c", "-fno-omit-frame-pointer", "-fstack-clash-protection", compiler=compiler)
+    stack = incident_of(Subject(work, program, work / "unused").learn(), "big", STALL_MS)["stack"]
+    assert {"nap_in_big_frame", "answer", "serve_connection"} <= set(map(function_of, stack))
+
+
 def test_call_tree_adds_up(server):
     tree = incident_of(server, "phases", 2 * STALL_MS)["call_tree"]
     for index, node in enumerate(tree):

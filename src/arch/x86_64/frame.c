@@ -35,17 +35,20 @@ struct arch_registers arch_registers_of_caller(uint64_t return_address, uint64_t
 	return caller;
 }
 
+// The numbers are those of the encoding. `reg` may be the rest of the opcode.
 static bool is_register_pair(const ZydisDecodedInstruction *insn, unsigned reg, unsigned rm)
 {
-	return insn->raw.modrm.mod == 3 && insn->raw.modrm.reg == reg && insn->raw.modrm.rm == rm &&
-	       insn->raw.rex.W && !insn->raw.rex.R && !insn->raw.rex.B;
+	return insn->raw.modrm.mod == 3 && insn->raw.modrm.reg + 8U * insn->raw.rex.R == reg &&
+	       insn->raw.modrm.rm + 8U * insn->raw.rex.B == rm && insn->raw.rex.W;
 }
 
+// With -fstack-clash-protection, a loop lowers rsp a page at a time until it meets r11, which gcc
+// sets by lea, and clang by mov and sub.
 bool arch_frame_pointer_distance(const uint8_t *code, size_t size, size_t *distance)
 {
-	enum { RSP = 4, RBP = 5, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
-	bool has_frame = false;
-	size_t below = 0;
+	enum { RSP = 4, RBP = 5, R11 = 11, SUB = 5, ADD = 0, PROLOGUE_BYTES = 160 };
+	bool has_frame = false, is_probing = false;
+	size_t below = 0, r11_below = 0;
 	ZydisDecodedInstruction insn;
 	for (size_t at = 0;
 	     at < MIN(size, PROLOGUE_BYTES) && x86_decode(code + at, size - at, false, &insn);
@@ -53,6 +56,8 @@ bool arch_frame_pointer_distance(const uint8_t *code, size_t size, size_t *dista
 		bool with_immediate = insn.opcode == 0x81 || insn.opcode == 0x83;
 		if (!has_frame)
 			has_frame = insn.opcode == 0x89 && is_register_pair(&insn, RSP, RBP);
+		else if (is_probing)
+			below = MAX(below, r11_below);
 		else if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
 			break;
 		else if (insn.mnemonic == ZYDIS_MNEMONIC_PUSH)
@@ -61,6 +66,11 @@ bool arch_frame_pointer_distance(const uint8_t *code, size_t size, size_t *dista
 			below += MAX(insn.raw.imm[0].value.s, 0);
 		else if (with_immediate && is_register_pair(&insn, ADD, RSP))
 			below += MAX(-insn.raw.imm[0].value.s, 0);
+		else if (with_immediate && is_register_pair(&insn, SUB, R11))
+			r11_below = below + MAX(insn.raw.imm[0].value.s, 0);
+		else if (insn.opcode == 0x8d && insn.raw.modrm.reg + 8 * insn.raw.rex.R == R11)
+			r11_below = below + MAX(-insn.raw.disp.value, 0);
+		is_probing = insn.opcode == 0x39 && is_register_pair(&insn, R11, RSP);
 	}
 	*distance = below;
 	return has_frame;
