@@ -2,7 +2,8 @@
 
 Runs _PROGRAM_ under guard. Each unit that overruns its threshold is added to
 the store as an incident. It is announced on standard error when it ends, or
-once it is a second over.
+once it is a second over. A problem that recurs is announced again only now and
+then, or when it is twice as bad.
 
 With no profile, *run* first learns one from the program's own traffic, which
 takes about ten seconds of load and slows the program for the first few. It

@@ -11,6 +11,7 @@ core_sources += files(
   'number.c',
   'probe.c',
   'proc.c',
+  'rate_limit.c',
   'relay.c',
   'signal_scope.c',
   'statistics.c',

@@ -28,7 +28,7 @@ static const struct option_row options[] = {
 	{ "on-incident", 0, "COMMAND",
 	  "Run this shell command for each incident, with its JSON on standard input",
 	  .parse = parse_hook },
-	{ "on-incident-rate", 0, "N", "Run it at most N times a minute (default: 10)",
+	{ "on-incident-rate", 0, "N", "Run it at most N times a minute, on average (default: 10)",
 	  .count = &hook.per_minute, .least = 1, .most = MOST_HOOKS_PER_MINUTE },
 	{ "on-incident-timeout", 0, "DURATION",
 	  "Kill it after this long (default: 30s; a bare number is seconds)",

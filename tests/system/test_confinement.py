@@ -14,6 +14,8 @@ from capabilities import need
 from harness import PERFGUARD, free_port, has_frame, incidents, wait_for, wait_for_incident
 from safety import NOBODY, Client, confined, guarded, run_words, wait_for_end
 
+EACH_ANNOUNCED_MS = (250, 800, 2000)  # Each is over twice as bad, and the last is also announced as it hangs.
+
 
 def check_full_service(server):
     server.load()
@@ -73,10 +75,10 @@ def test_incidents_wait_for_room_on_a_full_disk(work, is_full_at_start):
         disk = Path(f"/proc/{server.pid}/root{work}/disk")
         if not is_full_at_start:
             fill(disk / "filler")
-        for _ in range(3):
+        for nap_ms in EACH_ANNOUNCED_MS:
             server.load()
-            server.do("nap", 250)
-        wait_for(lambda: server.said("in do_nap") == 3, "the notices")
+            server.do("nap", nap_ms)
+        wait_for(lambda: server.said("in do_nap") == 4, "the notices")
         (disk / "filler").unlink()
 
         def stored():
@@ -121,10 +123,10 @@ def test_incidents_wait_for_a_locked_store(work, is_locked_at_start):
         with guarded(work) as server:
             if not is_locked_at_start:
                 lock.enter_context(locked(server.store))
-            for _ in range(3):
+            for nap_ms in EACH_ANNOUNCED_MS:
                 server.load()
-                server.do("nap", 250)
-            wait_for(lambda: server.said("in do_nap") == 3, "the notices")
+                server.do("nap", nap_ms)
+            wait_for(lambda: server.said("in do_nap") == 4, "the notices")
             lock.close()
             wait_for(lambda: len(long_incidents(server.store)) >= 3, "the incidents to be stored")
             server.quit()

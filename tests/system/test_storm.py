@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -11,17 +12,17 @@ from datetime import datetime
 import pytest
 from capabilities import need
 from cgroups import own_cgroup
-from harness import compiled, incidents, perfguard, wait_for, wait_for_incident
+from harness import compiled, has_frame, incidents, perfguard, wait_for, wait_for_incident
 from safety import Client, guarded, sampling_by, state_of, stopped
 
 MIB = 1 << 20
 
 
-def raise_storm(server, clients, naps):
+def raise_storm(server, clients, naps, nap_ms=30):
     def nap_often(_):
         with Client(server.port) as client:
             for _ in range(naps):
-                client.do("nap", 30)
+                client.do("nap", nap_ms)
 
     with ThreadPoolExecutor(clients) as pool:
         list(pool.map(nap_often, range(clients)))
@@ -46,11 +47,45 @@ def test_a_storm_is_rate_limited_and_counted(work, method):
     with guarded(work, prefix=sampling_by(method)) as server:
         overruns = raise_storm(server, 32, 100)
         server.quit()
-        assert server.said("too fast to announce") == 1
-        assert server.said(" took ") < overruns // 10
+        assert server.said(" took ") < overruns // 100
     stored = check_all_are_accounted_for(server.store, overruns)
     assert 0 < sum(bool(incident["stack"]) for incident in stored) < overruns // 2
     assert "more overran, too fast to store" in perfguard("report", server.store).stdout
+
+
+def test_a_storm_hides_no_stall_from_the_store_the_notices_or_the_hook(work):
+    heard = work / "heard"
+    with guarded(work, "--on-incident", f"cat >>{heard}") as server, ThreadPoolExecutor(1) as pool:
+        storm = pool.submit(raise_storm, server, 32, 200)
+        wait_for(lambda: server.said("command is skipped"), "the hook's budget to run out")
+        time.sleep(2)
+        for _ in range(3):
+            server.do("spin", 600)
+        assert not storm.done()
+        wait_for(lambda: sum("!do_spin" in line for line in heard.read_text().splitlines()) == 3, "the hook")
+        storm.result()
+        server.quit()
+        assert server.said("in do_spin") >= 1
+    assert sum(has_frame(incident, "do_spin") for incident in incidents(server.store)) == 3
+
+
+def test_many_hangs_at_once_are_not_all_announced(work):
+    with guarded(work) as server:
+        raise_storm(server, 40, 1, nap_ms=1500)
+        server.quit()
+        assert server.said("too fast to announce") == 1 and 10 <= server.said("limit 10 ms") < 50
+
+
+def test_a_recurring_problem_is_announced_when_new_worse_or_counted(work):
+    with guarded(work) as server:
+        for _ in range(12):
+            server.do("nap", 200)
+        server.do("nap", 900)
+        server.quit()
+        told = [line for line in server.log.read_text().splitlines() if " took " in line and "in do_nap" in line]
+        assert server.said("announced again only now and then") == 1
+    assert [re.findall(r"\((\d+) times so far", line) for line in told] == [[], ["10"], ["13"]]
+    assert sum(has_frame(incident, "do_nap") for incident in incidents(server.store)) == 13
 
 
 def test_a_storm_that_the_supervisor_slept_through_is_counted(work):

@@ -74,7 +74,8 @@ def test_redis_serves_on_when_perfguard_is_killed(work, victim, method, seed):
         load_redis(client, 0.1, with_stalls=True)
         if victim == "run":
             before = announced(work)
-            wait_for(lambda: load_redis(client, 0.1, with_stalls=True) or announced(work) > before + 10, "more notices")
+            expect(client, "DEBUG SLEEP 1.2", "+OK")
+            wait_for(lambda: announced(work) > before, "another notice")
         client.send("SHUTDOWN NOSAVE")
         wait_for_end(pids["program"])
         wait_for_end(pids["supervisor"])

@@ -398,9 +398,10 @@ static char *explain_no_stack(const struct inspection *inspection)
 			return xstrdup("the kernel refused to let the thread be inspected");
 		return xasprintf("the thread could not be inspected: %s", strerror(code));
 	}
-	if (inspection->began_ns)
-		return xstrdup("the unit ended before a sample was taken");
-	return xstrdup("the unit was not inspected: it ended first, or too many were overrunning");
+	if (inspection->was_put_off)
+		return xstrdup("too many units were overrunning to inspect them all");
+	return xstrdup(inspection->began_ns ? "the unit ended before a sample was taken"
+					    : "the unit ended before the watchdog looked");
 }
 
 static void add_observations(const struct inspection *inspection, struct observations *seen)

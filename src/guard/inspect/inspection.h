@@ -59,6 +59,7 @@ struct inspection {
 	struct inspector *inspector;
 	struct unit unit;
 	int64_t began_ns, last_look_ns, next_look_ns; // The first is 0 until the first look.
+	bool was_put_off;			      // A look was due, but the budget had run out.
 	int64_t first_stack_ns;
 	int64_t unwind_ns; // The least that unwinding a stack has lately taken.
 	int64_t seen_ns[CAUSE_COUNT];

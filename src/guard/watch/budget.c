@@ -1,39 +1,31 @@
 #include "guard/watch/budget.h"
 
 #define CPU_SHARE 0.025
-#define CPU_BURST_NS (300.0 * NS_PER_MS)
+#define CPU_BURST_NS (150.0 * NS_PER_MS)
+// Other work, such as learning, is charged only so far, or it could leave nothing for a long stall.
+#define OTHER_WORK_NS (1.5 * CPU_BURST_NS)
 #define INCIDENTS_PER_S 10.0
 #define INCIDENT_BURST 200.0
 
-void budget_init(struct budget *budget, int64_t now_ns, int64_t cpu_ns)
+struct budget budget_new(int64_t cpu_ns)
 {
-	*budget = (struct budget){ now_ns, cpu_ns, CPU_BURST_NS, INCIDENT_BURST };
+	return (struct budget){ { CPU_SHARE * NS_PER_S, CPU_BURST_NS },
+				{ INCIDENTS_PER_S, INCIDENT_BURST },
+				cpu_ns };
 }
 
-void budget_update(struct budget *budget, int64_t now_ns, int64_t cpu_ns)
+bool budget_take_look(struct budget *budget, int64_t now_ns, int64_t cpu_ns, int64_t elapsed_ns,
+		      int64_t threshold_ns)
 {
-	double passed_ns = (double)(now_ns - budget->last_ns);
-	double cpu_left =
-		budget->cpu_ns + CPU_SHARE * passed_ns - (double)(cpu_ns - budget->last_cpu_ns);
-	*budget = (struct budget){
-		now_ns,
-		cpu_ns,
-		MAX(MIN(cpu_left, CPU_BURST_NS), -CPU_BURST_NS),
-		MIN(budget->incidents + INCIDENTS_PER_S * passed_ns / NS_PER_S, INCIDENT_BURST),
-	};
-}
-
-bool budget_allows_look(const struct budget *budget, int64_t elapsed_ns, int64_t threshold_ns)
-{
-	if (budget->cpu_ns > CPU_BURST_NS / 2)
-		return true;
-	return budget->cpu_ns > 0 && (elapsed_ns > 4 * threshold_ns || elapsed_ns > NS_PER_S);
-}
-
-bool budget_take_incident(struct budget *budget)
-{
-	if (budget->incidents < 1)
-		return false;
-	budget->incidents--;
-	return true;
+	struct rate_limit *cpu = &budget->cpu_ns;
+	bool is_deep = cpu->spent > OTHER_WORK_NS;
+	if (budget->has_looked || !is_deep)
+		cpu->spent += (double)(cpu_ns - budget->last_cpu_ns);
+	budget->last_cpu_ns = cpu_ns;
+	rate_limit_refill(cpu, now_ns);
+	cpu->spent =
+		MIN(cpu->spent, budget->has_looked || is_deep ? 3 * cpu->burst : OTHER_WORK_NS);
+	double usual_ns = budget->incidents.usual_size ?: (double)threshold_ns;
+	budget->has_looked = rate_limit_left(cpu, (double)elapsed_ns / usual_ns) > 0;
+	return budget->has_looked;
 }

@@ -13,12 +13,6 @@
 #define SHORTEST_REPORT_GAP_NS (750 * NS_PER_MS)
 #define LONGEST_REPORT_GAP_NS (10 * NS_PER_S)
 
-void pending_update_budget(struct pending_context *context, int64_t now_ns)
-{
-	budget_update(&context->budget, now_ns,
-		      clock_ns(CLOCK_PROCESS_CPUTIME_ID) + context->inspector.ptrace.cpu_ns);
-}
-
 struct pending_incident *pending_new(struct pending_context *context, const struct unit *unit,
 				     const struct baseline *baseline)
 {
@@ -118,10 +112,10 @@ static void report(struct pending_incident *pending, int64_t elapsed_ns, bool fi
 	pending->is_reported = true;
 }
 
-static bool may_store(const struct pending_incident *pending)
+static bool may_store(const struct pending_incident *pending, int64_t elapsed_ns)
 {
 	return pending->is_reported || pending->inspection.samples.count ||
-	       budget_take_incident(&pending->context->budget);
+	       rate_limit_take(&pending->context->budget.incidents, clock_now_ns(), elapsed_ns);
 }
 
 // Not at the first look: that must be quick, and many units end before the next.
@@ -153,7 +147,7 @@ static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool
 	// Without a look there is nothing to add, and no sign that the thread is still there.
 	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
 		return;
-	if (!may_store(pending))
+	if (!may_store(pending, elapsed_ns))
 		return;
 	report(pending, elapsed_ns, false, false);
 	pending->next_report_ns =
@@ -166,8 +160,11 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = pending_threshold_ns(pending);
-		pending_update_budget(pending->context, now_ns);
-		if (!budget_allows_look(&pending->context->budget, elapsed_ns, threshold_ns)) {
+		int64_t cpu_ns =
+			clock_ns(CLOCK_PROCESS_CPUTIME_ID) + inspection->inspector->ptrace.cpu_ns;
+		if (!budget_take_look(&pending->context->budget, now_ns, cpu_ns, elapsed_ns,
+				      threshold_ns)) {
+			inspection->was_put_off = true;
 			inspection->next_look_ns =
 				now_ns +
 				backoff_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);
@@ -196,7 +193,7 @@ void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool 
 	inspection_close(&pending->inspection, pending->inspection.unit.start_ns + elapsed_ns);
 	bool is_incident = !inspection_has_left_loop(&pending->inspection) &&
 			   elapsed_ns >= pending_threshold_ns(pending);
-	if (is_incident && may_store(pending)) {
+	if (is_incident && may_store(pending, elapsed_ns)) {
 		report(pending, elapsed_ns, finished, true);
 		pending_free(pending);
 		return;

@@ -29,8 +29,6 @@ struct pending_context {
 	struct late_wake late_wakes[8];
 };
 
-void pending_update_budget(struct pending_context *context, int64_t now_ns);
-
 struct pending_incident {
 	struct pending_context *context;
 	struct inspection inspection;

@@ -63,7 +63,7 @@ struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile
 		file_cache_hold(&context->inspector.files, module->path);
 	context->recorder = recorder;
 	context->names_peers = names_peers;
-	budget_init(&context->budget, clock_now_ns(), clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	context->budget = budget_new(clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 	watchdog->rules = &shmem->board->rules;
 	watchdog->watched = xcalloc(shmem->board->slot_count, sizeof(*watchdog->watched));
 	watchdog->lowest_ticks = rules_lowest_threshold(watchdog->rules);
@@ -143,7 +143,6 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 	    (overrun->is_backlog && !watchdog->rules->backlog_limit_ticks[overrun->loop]) ||
 	    (watched->is_exiting && !is_open(tracker, start_ticks)))
 		return;
-	pending_update_budget(&watchdog->context, watchdog->now_ns);
 	struct pending_incident *pending =
 		is_open(tracker, start_ticks) ? take(&tracker->pending)
 					      : open_pending(watchdog, index, start_ticks,

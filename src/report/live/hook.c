@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/exec.h"
 #include "base/notice.h"
+#include "base/rate_limit.h"
 #include "base/text.h"
 #include "report/format.h"
 
@@ -40,8 +41,7 @@ struct job {
 struct hook_runner {
 	struct hook_config *hook;
 	struct run_origin origin; // But for the host.
-	double allowance;
-	int64_t allowed_ns; // When that was worked out.
+	struct rate_limit limit;
 	VEC(struct job) jobs;
 };
 
@@ -51,9 +51,9 @@ static struct error *open_runner(struct sink *sink, const struct sink_context *c
 	hook->per_minute = hook->per_minute ?: DEFAULT_PER_MINUTE;
 	hook->timeout_ns = hook->timeout_ns ?: DEFAULT_TIMEOUT_NS;
 	struct hook_runner *runner = sink->state = xcalloc(1, sizeof(*runner));
-	*runner = (struct hook_runner){
-		hook, { .store = context->store_path }, (double)hook->per_minute, clock_now_ns()
-	};
+	*runner = (struct hook_runner){ hook, { .store = context->store_path } };
+	runner->limit =
+		(struct rate_limit){ (double)hook->per_minute / 60, (double)hook->per_minute };
 	return NULL;
 }
 
@@ -162,19 +162,6 @@ static void run_job(const struct hook_runner *runner, struct incident *incident,
 	wait_for_command(child, ends[0], runner->hook->timeout_ns, outcome);
 }
 
-static bool take_allowance(struct hook_runner *runner)
-{
-	int64_t now_ns = clock_now_ns();
-	double most = (double)runner->hook->per_minute;
-	runner->allowance += most * (double)(now_ns - runner->allowed_ns) / (60.0 * NS_PER_S);
-	runner->allowance = MIN(runner->allowance, most);
-	runner->allowed_ns = now_ns;
-	if (runner->allowance < 1 || runner->jobs.count == MOST_AT_ONCE)
-		return false;
-	runner->allowance--;
-	return true;
-}
-
 // Returns 0 or an errno.
 static int start_job(struct hook_runner *runner, struct incident *incident)
 {
@@ -232,7 +219,8 @@ static void announce(void *state, struct incident *incident, const struct run_fa
 	runner->origin.program = run->program;
 	runner->origin.program_id = run->program_id;
 	reap_jobs(runner);
-	if (!take_allowance(runner)) {
+	if (runner->jobs.count == MOST_AT_ONCE ||
+	    !rate_limit_take(&runner->limit, clock_now_ns(), incident->elapsed_ns)) {
 		runner->hook->results[RESULT_SKIPPED]++;
 		NOTICE_ONCE(
 			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",

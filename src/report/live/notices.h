@@ -1,4 +1,4 @@
-// Says each incident on standard error, in a line or two.
+// Says each problem on standard error, in a line or two.
 #pragma once
 #include "guard/watch/sink.h"
 
