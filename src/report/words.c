@@ -30,9 +30,14 @@ char *words_overrun(const struct incident *incident)
 		remark = xasprintf("%s; ", queued);
 	else if (incident->usual_ns >= 0)
 		remark = xasprintf("usually %s, ", DURATION((double)incident->usual_ns));
-	return xasprintf("%s %s %s (%slimit %s)", type_phrase(incident),
+	// The cause is the program's own, but alone it would mislead.
+	int64_t wait_ns = incident->split_ns[CAUSE_PREEMPTED];
+	AUTO_FREE char *split = NULL;
+	if (incident->cause != CAUSE_PREEMPTED && wait_ns > incident->elapsed_ns / 3)
+		split = xasprintf(", %s of it waiting for a CPU", DURATION((double)wait_ns));
+	return xasprintf("%s %s %s%s (%slimit %s)", type_phrase(incident),
 			 incident->finished ? "took" : "had not ended after",
-			 DURATION((double)incident->elapsed_ns), remark ?: "",
+			 DURATION((double)incident->elapsed_ns), split ?: "", remark ?: "",
 			 DURATION((double)incident->threshold_ns));
 }
 

@@ -45,6 +45,14 @@ def test_calls_beside_the_stack_are_listed_largest_first(work):
     assert re.findall(r"also: +(\d+)% in (\w+) < main", text) == [("20", "large"), ("10", "middling"), ("8", "small")]
 
 
+@pytest.mark.parametrize("wait_ms, headline", [(300, "400 ms, 300 ms of it waiting for a CPU ("), (40, "400 ms (")])
+def test_a_headline_tells_of_a_long_wait_for_a_cpu(work, wait_ms, headline):
+    split = {"on-cpu": (400 - wait_ms) * MS, "preempted": wait_ms * MS}
+    store = make_store(work / "store", [Stall(ms=400, more={"split_ns": split})])
+    for form in "text", "html":
+        assert f"get took {headline}" in perfguard("report", "-f", form, store).stdout
+
+
 def test_a_store_that_no_run_has_used_says_so(work):
     (work / "empty.db").touch()
     done = perfguard("report", work / "empty.db")

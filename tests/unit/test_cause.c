@@ -65,6 +65,30 @@ static void waits_of_earlier_units_do_not_excuse_this_one(void **state)
 	assert_in_range(split_ns[CAUSE_PREEMPTED], 0, 10 * MS);
 }
 
+static void short_sleep_in_a_busy_pool_is_excused_only_by_an_unusual_wait(void **state)
+{
+	struct observations seen = seen_to(0, 0, CAUSE_BLOCKED);
+	seen.threshold_ns = 92 * MS;
+	seen.turns_since_before = 31;
+	seen.usual_wait_ns = MS;
+	seen.wait_since_before_ns = 31 * MS;
+	assert_int_equal(verdict(seen), CAUSE_BLOCKED);
+	assert_int_equal(split_ns[CAUSE_PREEMPTED], MS);
+	seen.wait_since_before_ns = 39 * MS;
+	assert_int_equal(verdict(seen), CAUSE_PREEMPTED);
+}
+
+static void unseen_unit_is_not_excused_by_the_usual_waits(void **state)
+{
+	struct observations seen = unseen();
+	seen.turns_since_before = 201;
+	seen.usual_wait_ns = MS;
+	seen.wait_since_before_ns = 201 * MS;
+	assert_int_equal(verdict(seen), CAUSE_UNKNOWN);
+	seen.wait_since_before_ns = 295 * MS;
+	assert_int_equal(verdict(seen), CAUSE_PREEMPTED);
+}
+
 static void unit_is_stopped_only_if_it_would_have_met_its_threshold(void **state)
 {
 	assert_int_equal(verdict(seen_to(0, 0, CAUSE_STOPPED)), CAUSE_STOPPED);
@@ -93,6 +117,8 @@ static void system_time_is_paging_only_with_faults(void **state)
 RUN_TESTS(TEST(no_evidence_is_unknown_and_never_zero), TEST(largest_share_is_the_cause),
 	  TEST(unit_is_preempted_only_if_it_would_have_met_its_threshold),
 	  TEST(waits_of_earlier_units_do_not_excuse_this_one),
+	  TEST(short_sleep_in_a_busy_pool_is_excused_only_by_an_unusual_wait),
+	  TEST(unseen_unit_is_not_excused_by_the_usual_waits),
 	  TEST(unit_is_stopped_only_if_it_would_have_met_its_threshold),
 	  TEST(machine_that_stood_still_is_not_the_units_fault),
 	  TEST(system_time_is_paging_only_with_faults))

@@ -14,7 +14,8 @@ static int64_t total_seen_ns(const struct observations *seen)
 }
 
 // Waits from before inspection began may be the unit's or its predecessors'. The doubt goes to the
-// unit, but only as far as the time that we did not see.
+// unit, but only as far as the time that we did not see. Unless we saw it mostly waiting, it gets
+// only what is left once each earlier turn has had the usual wait.
 static int64_t estimate_cpu_wait_ns(const struct observations *seen, int64_t *while_seen_ns)
 {
 	int64_t total_ns = total_seen_ns(seen), runnable_ns = seen->seen_ns[CAUSE_ON_CPU];
@@ -25,6 +26,8 @@ static int64_t estimate_cpu_wait_ns(const struct observations *seen, int64_t *wh
 			MAX(*while_seen_ns, runnable_ns - seen->run_while_seen_ns - TICK_NS);
 	int64_t unseen_ns = MAX(seen->elapsed_ns - total_ns, 0);
 	int64_t before_ns = seen->wait_since_before_ns - MAX(seen->wait_while_seen_ns, 0);
+	if (2 * *while_seen_ns <= total_ns)
+		before_ns -= MAX(seen->turns_since_before - 1, 0) * seen->usual_wait_ns;
 	int64_t wait_ns = *while_seen_ns + MIN(MAX(before_ns, 0), unseen_ns);
 	if (seen->overslept_ns < FROZEN_NS)
 		wait_ns = MAX(wait_ns, seen->overslept_ns);

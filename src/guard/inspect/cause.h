@@ -12,7 +12,8 @@ struct observations {
 	// The scheduler's account: since some time before the unit, and since the first look.
 	int64_t run_since_before_ns, wait_since_before_ns;
 	int64_t run_while_seen_ns, wait_while_seen_ns;
-	int64_t system_ns; // While seen, like the faults.
+	int64_t turns_since_before, usual_wait_ns; // Its turns on a CPU, and the mean wait for one.
+	int64_t system_ns;			   // While seen, like the faults.
 	uint64_t minor_faults;
 	// How much later than it had asked the watchdog woke during the unit. That is evidence that
 	// the whole machine stood still.

@@ -59,6 +59,8 @@ static struct observations observe(const struct pending_incident *pending, uint3
 		// With no baseline the thread is new, and its times began at zero.
 		seen.run_since_before_ns = after.run_ns - pending->baseline.schedule.run_ns;
 		seen.wait_since_before_ns = after.wait_ns - pending->baseline.schedule.wait_ns;
+		seen.turns_since_before = (int64_t)(after.turns - pending->baseline.schedule.turns);
+		seen.usual_wait_ns = after.wait_ns / (int64_t)MAX(after.turns, 1);
 	}
 	for (size_t i = 0; i < LENGTH(pending->context->late_wakes); i++) {
 		const struct late_wake *late = &pending->context->late_wakes[i];
