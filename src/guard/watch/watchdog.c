@@ -144,9 +144,10 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 	    (watched->is_exiting && !is_open(tracker, start_ticks)))
 		return;
 	struct pending_incident *pending =
-		is_open(tracker, start_ticks) ? take(&tracker->pending)
-					      : open_pending(watchdog, index, start_ticks,
-							     overrun->loop, overrun->is_backlog);
+		is_open(tracker, start_ticks) ? take(&tracker->pending) : NULL;
+	if (!pending)
+		pending = open_pending(watchdog, index, start_ticks, overrun->loop,
+				       overrun->is_backlog);
 	pending->votes = overrun->votes;
 	tracker->closed_start = start_ticks;
 	pending_confirm(pending, to_ns(watchdog, ticks), true);

@@ -52,8 +52,7 @@ static struct error *open_runner(struct sink *sink, const struct sink_context *c
 	hook->timeout_ns = hook->timeout_ns ?: DEFAULT_TIMEOUT_NS;
 	struct hook_runner *runner = sink->state = xcalloc(1, sizeof(*runner));
 	*runner = (struct hook_runner){ hook, { .store = context->store_path } };
-	runner->limit =
-		(struct rate_limit){ (double)hook->per_minute / 60, (double)hook->per_minute };
+	runner->limit = (struct rate_limit){ hook->per_minute / 60.0, hook->per_minute };
 	return NULL;
 }
 
