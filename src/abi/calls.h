@@ -46,6 +46,7 @@
 	X(sendfile, sendfile)               \
 	X(splice, splice)                   \
 	X(getrandom, getrandom)             \
+	X(close, close)                     \
 	X(mlockall, mlockall)               \
 	X(chroot, chroot)                   \
 	X(prctl, prctl)                     \
@@ -118,13 +119,26 @@ static inline uint64_t call_bit(enum libc_call call)
 	return UINT64_C(1) << call;
 }
 
-// Those that a guarded program needs wrapped: `idle_calls` is as in the rules.
-static inline bool call_needs_wrapper(enum libc_call call, uint64_t idle_calls,
-				      bool stops_by_ptrace)
+// It writes to the descriptor in its first argument, or closes it.
+static inline bool call_may_reply(enum libc_call call)
 {
-	// syscall(2) can install a seccomp filter.
-	bool may_confine = call_role(call) == ROLE_CONFINE || call == CALL_syscall;
-	bool may_be_cut_short = call_waits_for_fds(call) || call_role(call) == ROLE_TRANSFER;
-	return may_confine || call_is_notification(call) || call_traits(call)->fds == FDS_PIPE ||
-	       (idle_calls & call_bit(call)) || (stops_by_ptrace && may_be_cut_short);
+	return call_role(call) == ROLE_CLOSE ||
+	       (call_role(call) == ROLE_TRANSFER && call_traits(call)->fds == FDS_STREAM);
+}
+
+// Whether the two wait for the same thing if their first arguments are equal.
+static inline bool calls_are_kin(enum libc_call a, enum libc_call b)
+{
+	enum call_fds fds = call_traits(a)->fds;
+	if (fds != FDS_NONE)
+		return call_waits_for_fds(a) && call_waits_for_fds(b) &&
+		       fds == call_traits(b)->fds && fds != FDS_POLL && fds != FDS_SELECT;
+	return call_traits(a) == syscall_traits(SYSCALL_futex) && call_traits(b) == call_traits(a);
+}
+
+// It may wait for a connection, or for one of several descriptors that its arguments name.
+static inline bool call_may_await_clients(enum libc_call call)
+{
+	enum call_fds fds = call_traits(call)->fds;
+	return fds == FDS_LISTENER || fds == FDS_POLL || fds == FDS_SELECT;
 }

@@ -17,11 +17,14 @@ static bool host_in_marker(const struct cutter *cutter, uintptr_t sp);
 static bool host_can_time_units(struct cutter *cutter);
 // At a marker, this also ends the unit before it.
 static void host_begin_unit(struct cutter *cutter, unsigned loop, bool at_marker);
-static void host_end_unit(struct cutter *cutter, uintptr_t sp);
+// The wait is NULL if the unit ends elsewhere.
+static void host_end_unit(struct cutter *cutter, const struct call *wait, uintptr_t sp);
 // The first of the profile's idle waits that this is, or NULL.
 static const struct idle_rule *host_find_rule(struct cutter *cutter, const struct call *wait);
 static bool host_may_block(const struct call *wait);
 static bool host_waits_for_pipe(const struct call *wait, unsigned latest_count);
+static struct wait_source host_source(const struct call *wait);
+static bool host_waits_for_client(struct cutter *cutter, const struct call *wait);
 
 CUTTER_INLINE void cutter_add_loop(struct cutter_process *process, unsigned loop,
 				   struct loop_rule rule)
@@ -56,7 +59,7 @@ CUTTER_INLINE uintptr_t *cutter_usual_sp(struct cutter *cutter, unsigned marker)
 	return &cutter->usual_sps[marker % LENGTH(cutter->usual_sps)];
 }
 
-// Returns whether a unit began. One always does if sp is the marker's usual one.
+// Returns whether the thread is now in this marker. It always is if sp is the marker's usual one.
 CUTTER_INLINE bool cutter_pass_marker(struct cutter *cutter, unsigned marker, unsigned loop,
 				      uintptr_t sp)
 {
@@ -69,10 +72,30 @@ CUTTER_INLINE bool cutter_pass_marker(struct cutter *cutter, unsigned marker, un
 				 : cutter->pipe_count && sp < *cutter_usual_sp(cutter, marker);
 	if (is_nested && host_in_unit(cutter))
 		return false;
+	// Two loops may share a library. One that polls is entered only by its own wait.
+	bool is_shared = loop != cutter->loop && cutter_rule(cutter, loop)->starts_at_wait &&
+			 host_in_unit(cutter);
+	loop = is_shared ? cutter->loop : loop;
 	host_begin_unit(cutter, loop, true);
 	cutter_note_unit(cutter, loop);
-	cutter->marker_sp = *cutter_usual_sp(cutter, marker) = sp;
-	return true;
+	if (!is_shared)
+		cutter->marker_sp = *cutter_usual_sp(cutter, marker) = sp;
+	return !is_shared;
+}
+
+// Training cannot show every path to a wait. But whoever blocks on what last brought work waits for
+// more; and so does one who blocks on a client, unless the loop has other clients to dispatch.
+CUTTER_INLINE bool cutter_waits_for_work(struct cutter *cutter, const struct call *wait)
+{
+	const struct loop_rule *rule = cutter_rule(cutter, cutter->loop);
+	struct wait_source source = host_source(wait);
+	if (!host_in_unit(cutter) || rule->by_hand || !host_may_block(wait))
+		return false;
+	if (source.argument == cutter->source.argument && cutter->idle_sp &&
+	    calls_are_kin(source.call, cutter->source.call))
+		return true;
+	return !rule->starts_at_wait && call_may_await_clients(source.call) &&
+	       host_waits_for_client(cutter, wait);
 }
 
 // For a call in which some loop may be idle. If it is idle here, the unit ends, and the result is
@@ -88,9 +111,15 @@ CUTTER_INLINE const struct idle_rule *cutter_before_wait(struct cutter *cutter,
 	if (!idle && cutter_rule(cutter, cutter->loop)->is_contained && cutter->marker_sp &&
 	    !host_in_marker(cutter, sp))
 		idle = &after_marker;
-	if (!idle)
+	if (!idle && cutter_waits_for_work(cutter, wait)) {
+		cutter->unforeseen = (struct idle_rule){ cutter->loop, true };
+		idle = &cutter->unforeseen;
+	} else if (idle) {
+		cutter->source = host_source(wait);
+	} else {
 		return NULL;
-	host_end_unit(cutter, sp);
+	}
+	host_end_unit(cutter, wait, sp);
 	// Until its first real wait, a program that turns its loop is still starting.
 	bool *has_started = &host_process(cutter)->has_started[idle->loop];
 	if (UNLIKELY(!*has_started) && idle->starts_unit && host_may_block(wait))
@@ -102,7 +131,7 @@ CUTTER_INLINE const struct idle_rule *cutter_before_wait(struct cutter *cutter,
 CUTTER_INLINE void cutter_after_wait(struct cutter *cutter, unsigned loop, uintptr_t sp)
 {
 	if (UNLIKELY(host_in_unit(cutter)))
-		host_end_unit(cutter, sp); // One that a signal handler began during the wait.
+		host_end_unit(cutter, NULL, sp); // One that a signal handler began meanwhile.
 	if (!cutter_rule(cutter, loop)->is_contained || !host_in_marker(cutter, sp))
 		cutter->marker_sp = 0;
 	cutter->idle_sp = sp;

@@ -78,6 +78,10 @@ struct loop_rule {
 	bool one_shot;	     // A thread or process serves one request, and its exit ends the unit.
 	bool is_contained;   // A unit's work is all within its marker's call. Later waits are idle.
 	bool by_hand;	     // Any call of its marker's function starts a unit.
+	// An interpreter's loop, whose native frames tell nothing. It has no marker or idle wait,
+	// and is its program's only one: see agent/requests.h.
+	bool follows_requests;
+	bool has_clients; // Only for such a loop.
 };
 
 struct marker {
@@ -112,13 +116,31 @@ struct class_rule {
 
 struct rules {
 	uint32_t loop_count, marker_count, wait_count, type_count;
-	uint64_t idle_calls; // The calls of the waits, as call_bits.
+	uint64_t idle_calls; // Those in which some loop may be idle, as call_bits.
+	uint64_t shortest_slice_ticks, longest_pause_ticks; // Of a job: see agent/backlogs.h.
 	struct loop_rule loops[MAX_LOOPS];
 	uint64_t backlog_limit_ticks[MAX_LOOPS]; // 0 where backlogs are not judged.
 	struct marker markers[MAX_MARKERS];
 	struct wait_rule waits[MAX_WAITS];
 	struct class_rule classes[MAX_CLASSES]; // The types, then each loop's untyped class.
 };
+
+static inline bool rules_follow_requests(const struct rules *rules)
+{
+	return rules->loops[0].follows_requests;
+}
+
+static inline bool rules_need_wrapper(const struct rules *rules, enum libc_call call,
+				      bool stops_by_ptrace)
+{
+	// syscall(2) can install a seccomp filter.
+	bool may_confine = call_role(call) == ROLE_CONFINE || call == CALL_syscall;
+	bool may_be_cut_short = call_waits_for_fds(call) || call_role(call) == ROLE_TRANSFER;
+	return may_confine || call_is_notification(call) || call_traits(call)->fds == FDS_PIPE ||
+	       call_role(call) == ROLE_INPUT || (rules->idle_calls & call_bit(call)) ||
+	       (rules_follow_requests(rules) && call_may_reply(call)) ||
+	       (stops_by_ptrace && may_be_cut_short);
+}
 
 static inline uint64_t rules_lowest_threshold(const struct rules *rules)
 {

@@ -62,6 +62,7 @@ struct class_stats {
 // The rest of a slot. Its counts are never reset, not even for a new thread, and may wrap.
 struct slot_stats {
 	struct overrun overruns[OVERRUN_RING];
+	_Atomic uint64_t paused_ticks;	 // When the thread last waited without ending its backlog.
 	uint8_t class_seen[MAX_CLASSES]; // Spares the supervisor from touching unused pages.
 	struct class_stats classes[];
 };
@@ -88,8 +89,9 @@ struct slots_header {
 	// No slot at or past this one was ever claimed.
 	_Alignas(ARCH_PAGE_SIZE) _Atomic uint32_t slots_used;
 	_Atomic uint32_t troubles[TROUBLE_COUNT];
-	_Atomic uint32_t jump_requests; // Raised by an agent that cannot write its own jumps.
-	_Atomic uint8_t has_agent;	// Some agent has mapped this memory.
+	_Atomic uint32_t jump_requests;	  // Raised by an agent that cannot write its own jumps.
+	_Atomic uint32_t unguarded_reads; // Of clients' input, by threads that have passed no loop.
+	_Atomic uint8_t has_agent;	  // Some agent has mapped this memory.
 	_Atomic uint8_t ring_taken[MAX_RINGS];
 	// By the hash of an executable's ID. What it starts after serving is a helper.
 	_Atomic uint8_t has_served[4096];

@@ -11,7 +11,8 @@ enum call_role {
 	ROLE_SLEEP,    // Waits for time to pass.
 	ROLE_OPEN,     // Makes a channel whose input is a reply, not a request.
 	ROLE_TRANSFER, // Would come back short if a debugger stopped it.
-	ROLE_CONFINE,  // Changes what the agent may do, or what its memory costs.
+	ROLE_CLOSE,
+	ROLE_CONFINE, // Changes what the agent may do, or what its memory costs.
 	ROLE_EXIT,
 };
 
@@ -68,14 +69,15 @@ struct syscall_traits {
 	X(pipe, ROLE_OPEN, FDS_PIPE)                                    \
 	X(pipe2, ROLE_OPEN, FDS_PIPE)                                   \
 	X(socketpair, ROLE_OPEN, FDS_SOCKETS)                           \
-	X(write, ROLE_TRANSFER)                                         \
-	X(writev, ROLE_TRANSFER)                                        \
-	X(sendto, ROLE_TRANSFER)                                        \
-	X(sendmsg, ROLE_TRANSFER)                                       \
-	X(sendmmsg, ROLE_TRANSFER)                                      \
-	X(sendfile, ROLE_TRANSFER)                                      \
+	X(write, ROLE_TRANSFER, FDS_STREAM)                             \
+	X(writev, ROLE_TRANSFER, FDS_STREAM)                            \
+	X(sendto, ROLE_TRANSFER, FDS_STREAM)                            \
+	X(sendmsg, ROLE_TRANSFER, FDS_STREAM)                           \
+	X(sendmmsg, ROLE_TRANSFER, FDS_STREAM)                          \
+	X(sendfile, ROLE_TRANSFER, FDS_STREAM)                          \
 	X(splice, ROLE_TRANSFER)                                        \
 	X(getrandom, ROLE_TRANSFER)                                     \
+	X(close, ROLE_CLOSE, FDS_STREAM)                                \
 	X(mlockall, ROLE_CONFINE)                                       \
 	X(chroot, ROLE_CONFINE)                                         \
 	X(prctl, ROLE_CONFINE)                                          \

@@ -38,8 +38,10 @@ enum trace_outcome {
 	OUTCOME_TERMINAL = 1 << 4, // It waited for a terminal or for standard input.
 	OUTCOME_ENDED = 1 << 5,	   // The thread's last event.
 	OUTCOME_SOCKET = 1 << 6,   // It reads one.
+	OUTCOME_CLIENT =
+		1 << 7, // It waits for a connection, or for input on one that was accepted.
 	OUTCOME_PIPES_SHIFT = 8, // A bit for each of the thread's latest pipes that it waited for.
-	OUTCOME_FD_SHIFT = 12,
+	OUTCOME_FD_SHIFT = 12,	 // The terminal's descriptor, or else the first argument plus one.
 };
 
 static inline bool outcome_is_request(uint32_t outcome)

@@ -38,12 +38,13 @@ struct idle_wait {
 struct agent {
 	_Alignas(ARCH_PAGE_SIZE) const struct board *board;
 	_Atomic uint32_t phase; // The one that this process is patched for.
-	bool is_plain; // Guarding with no ptrace handshake: wrappers take their short path.
+	bool is_plain; // Guarding a native loop with no ptrace handshake: the wrappers' short path.
 	uint8_t marker_count, wait_count;
 	struct cutter_process loops;
 	intptr_t thread_offset;
 	int (*kernel_clock)(clockid_t, struct timespec *); // NULL if the CPU's ticks will do.
-	uint64_t lowest_threshold_ticks, lowest_backlog_limit_ticks;
+	uint64_t quick_ticks; // A shorter unit can neither overrun nor be a slice of a job.
+	uint64_t lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
 	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
@@ -55,9 +56,32 @@ struct agent {
 	struct slots_header *header;
 	struct slot *slots;
 	uint32_t executable; // Its place in the header's has_served.
+	bool is_learning;    // There are no thresholds yet.
 	bool is_injected;    // The program has its guards built in, and they are at work.
 	bool is_untraced;    // Other processes use up the budget for tracing.
 	_Atomic uint64_t many_elections[4096]; // For so many types that the few would collide.
+};
+
+// See agent/backlogs.h.
+struct job {
+	uint64_t slice_ticks;	 // The turn's longest unit, if it could be a slice; or 0.
+	uint64_t deadline_ticks; // Until then, a wait does not end the backlog. 0 if there is no
+				 // job.
+	uint64_t paused_ticks;
+	int32_t slice_fd, last_fd; // What that unit read, and what the one of the turn before did.
+	// Whether checked_fd is a pipe or a terminal, and until when that is believed.
+	int32_t checked_fd;
+	bool is_feed;
+	uint64_t checked_until_ticks;
+};
+
+// See agent/requests.h.
+struct follower {
+	bool serves, is_poller;
+	int32_t held_fd;      // The client whose input it last took, plus one; or 0.
+	int32_t epoll_fd;     // The set on which it last was idle, plus one; or 0.
+	uintptr_t job_sp;     // The shallowest of its idle waits, or 0.
+	uint64_t idle_sps[8]; // A bit for each position near that one where it has been idle.
 };
 
 struct thread {
@@ -66,11 +90,16 @@ struct thread {
 	uint64_t start_ticks;	  // Of the current unit, or 0.
 	uint64_t backlog_ticks;	  // As in the slot, which others can write.
 	uint64_t marker_return;	  // The return address of the call at the cutter's marker_sp.
+	struct job job;
 	struct cutter cutter;
 	bool has_left;		 // It is exiting, or found no slot free.
 	bool is_pthread;	 // It is known not to be its process's first.
 	int pipes[LATEST_PIPES]; // The read ends, plus one, of those that it opened. The latest
 				 // first.
+	uintptr_t work_sp;	 // Of the latest poll that was found to be for no client.
+	struct follower follower;
+	bool knows_loop;			 // It has passed a marker or an idle wait.
+	uint32_t reads_outside, unguarded_reads; // See agent/coverage.h.
 	struct tracer *tracer;
 	uint16_t calls_untraced; // Wraps.
 };
@@ -100,10 +129,24 @@ static inline uint64_t agent_ticks(void)
 	return ns;
 }
 
+static inline void agent_set_phase(enum phase phase)
+{
+	agent.phase = phase;
+	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace &&
+			 !rules_follow_requests(&agent.board->rules);
+}
+
 static inline void agent_note_served(void)
 {
 	if (!agent.header->has_served[agent.executable])
 		agent.header->has_served[agent.executable] = true;
+}
+
+static inline void agent_post_overrun(struct thread *self, struct overrun overrun)
+{
+	uint32_t count = self->slot->overrun_count;
+	self->stats->overruns[count % OVERRUN_RING] = overrun;
+	atomic_store_explicit(&self->slot->overrun_count, count + 1, memory_order_release);
 }
 
 static inline void agent_count_trouble(enum trouble trouble)

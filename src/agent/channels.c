@@ -1,5 +1,6 @@
 #include "agent/channels.h"
 
+#include "agent/clients.h"
 #include "agent/waits.h"
 
 #include <errno.h>
@@ -61,6 +62,12 @@ bool channels_describe(const struct call *call, uint32_t *outcome)
 	int fd = terminal_fd;
 	if (!(*outcome & OUTCOME_OWN_FD) && waits_for_fd(call, fd) && is_line_source(fd))
 		*outcome |= OUTCOME_TERMINAL | (uint32_t)fd << OUTCOME_FD_SHIFT;
+	else
+		*outcome |= ((uint32_t)call->args[0] + 1) << OUTCOME_FD_SHIFT;
+	if (call_traits(call->which)->fds == FDS_LISTENER)
+		clients_note_listener((int)call->args[0]);
+	if (!(*outcome & OUTCOME_OWN_FD) && clients_are_awaited(call))
+		*outcome |= OUTCOME_CLIENT;
 	return true;
 }
 

@@ -17,7 +17,7 @@ static bool would_kill(const struct sock_fprog *filter, int number, uint64_t thi
 
 static void stop_guarding(void)
 {
-	units_end(NULL);
+	units_end();
 	modules_stop();
 	agent_count_trouble(TROUBLE_FILTER);
 }

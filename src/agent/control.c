@@ -3,6 +3,7 @@
 
 #include "agent/clock.h"
 #include "agent/modules.h"
+#include "agent/requests.h"
 #include "agent/shared.h"
 #include "agent/start.h"
 #include "agent/supervisor.h"
@@ -72,6 +73,10 @@ ARCH_HOOK void control_end_wait(const struct adopted_wait *wait)
 	// It may have slept through a detach, and into an attach with other rules.
 	if (!phase_has_guards(agent.phase) || wait->loop >= agent.board->rules.loop_count)
 		return;
+	if (agent.loops.rules[0].follows_requests) {
+		requests_after_read(wait->fd);
+		return;
+	}
 	agent.loops.has_started[wait->loop] = true;
 	units_after_wait(wait->loop, wait->sp);
 	thread.slot->request_fd = wait->fd;

@@ -155,8 +155,7 @@ void perfguard_start_injected(void)
 		return;
 	start_joined();
 	agent.is_injected = true;
-	agent.phase = PHASE_GUARD;
-	agent.is_plain = !agent.board->stops_by_ptrace;
+	agent_set_phase(PHASE_GUARD);
 	if (!interpose_install(link_modules)) {
 		complain("its calls of the C library cannot be diverted. Use 'perfguard run'.");
 		return;

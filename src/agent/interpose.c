@@ -47,14 +47,12 @@ __attribute__((cold, noinline)) static void register_thread(void)
 		moved.pthread_setspecific(exit_key, &exit_key);
 }
 
-#define X(name, made)                                                                      \
-	static long to_##name(long a, long b, long c, long d, long e, long f)              \
-	{                                                                                  \
-		if (UNLIKELY(!is_registered))                                              \
-			register_thread();                                                 \
-		if (call_role(CALL_##name) == ROLE_INPUT && thread.slot->request_fd == -1) \
-			thread.slot->request_fd = (int32_t)a;                              \
-		return forward_to[CALL_##name](a, b, c, d, e, f);                          \
+#define X(name, made)                                                         \
+	static long to_##name(long a, long b, long c, long d, long e, long f) \
+	{                                                                     \
+		if (UNLIKELY(!is_registered))                                 \
+			register_thread();                                    \
+		return forward_to[CALL_##name](a, b, c, d, e, f);             \
 	}
 LIBC_CALLS(X)
 #undef X
@@ -116,8 +114,7 @@ static long around___ppoll_chk(long fds, long count, long timeout, long mask, lo
 
 static bool needs_wrapper(enum libc_call call)
 {
-	return call_needs_wrapper(call, agent.board->rules.idle_calls,
-				  agent.board->stops_by_ptrace);
+	return rules_need_wrapper(&agent.board->rules, call, agent.board->stops_by_ptrace);
 }
 
 // Before glibc 2.34 libpthread had some of the calls, and came first in the search.
@@ -148,7 +145,7 @@ bool interpose_install(void (*after_load)(void))
 			call_is_notification(call) ? NULL : find_original(libc, call_name(call));
 		agent.originals[call] = original;
 		forward_to[call] = needs_wrapper(call) ? (void *)wrappers[call] : original;
-		if (original && (needs_wrapper(call) || call_role(call) == ROLE_INPUT))
+		if (original && needs_wrapper(call))
 			*end++ =
 				(struct redirection){ (uintptr_t)original, (uintptr_t)hooks[call] };
 	}

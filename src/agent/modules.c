@@ -4,6 +4,7 @@
 #include "agent/exec.h"
 #include "agent/plans.h"
 #include "agent/probe.h"
+#include "agent/requests.h"
 #include "agent/supervisor.h"
 #include "agent/units.h"
 
@@ -80,10 +81,11 @@ static void enter_phase(enum phase phase)
 {
 	if (phase_has_guards(phase == PHASE_HELD ? agent.board->phase : phase))
 		units_prepare();
+	if (phase == PHASE_HELD && rules_follow_requests(&agent.board->rules))
+		requests_forget();
 	if (!phase_has_guards(phase)) // No unit may start while no wait would end it.
 		memset(agent.loops.has_started, false, sizeof(agent.loops.has_started));
-	agent.phase = phase;
-	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace;
+	agent_set_phase(phase);
 }
 
 // The supervisor learns which process it is from the slots.

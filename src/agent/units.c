@@ -1,28 +1,30 @@
 #include "agent/units.h"
 
 #include "abi/cutter.h"
+#include "agent/backlogs.h"
+#include "agent/clients.h"
+#include "agent/coverage.h"
 #include "agent/probe.h"
 #include "agent/shared.h"
 #include "agent/waits.h"
 
 enum { FEW_TYPES = 12 };
 
-// Until there are thresholds, the rules have ones that nothing can reach.
-static bool is_learning(void)
-{
-	return agent.lowest_threshold_ticks == UINT64_MAX;
-}
-
 void units_prepare(void)
 {
 	const struct rules *rules = &agent.board->rules;
-	agent.lowest_threshold_ticks = rules_lowest_threshold(rules);
+	uint64_t quick_ticks = rules_lowest_threshold(rules);
+	// Until there are thresholds, the rules have ones that nothing can reach.
+	agent.is_learning = quick_ticks == UINT64_MAX;
 	agent.marker_count = rules->marker_count;
-	uint64_t lowest_limit = is_learning() ? 0 : UINT64_MAX;
+	uint64_t lowest_limit = agent.is_learning ? 0 : UINT64_MAX;
 	for (unsigned i = 0; i < rules->loop_count; i++) {
 		cutter_add_loop(&agent.loops, i, rules->loops[i]);
 		lowest_limit = MIN(lowest_limit, rules->backlog_limit_ticks[i] ?: UINT64_MAX);
+		if (rules->loops[i].starts_at_wait)
+			quick_ticks = MIN(quick_ticks, rules->shortest_slice_ticks);
 	}
+	agent.quick_ticks = quick_ticks;
 	agent.lowest_backlog_limit_ticks = lowest_limit;
 	waits_prepare();
 	// Thresholds break ties. The larger table's pages are not touched unless it is in use.
@@ -145,41 +147,8 @@ static unsigned elect(const struct thread *self)
 // The steps between a wait and a marker cast no vote and serve nobody, and are not counted.
 static inline bool is_counted(const struct slot *slot, bool at_marker)
 {
-	return votes_any(&slot->votes) || (at_marker && slot->request_fd >= 0);
-}
-
-static void post_overrun(struct thread *self, struct overrun overrun)
-{
-	uint32_t count = self->slot->overrun_count;
-	self->stats->overruns[count % OVERRUN_RING] = overrun;
-	atomic_store_explicit(&self->slot->overrun_count, count + 1, memory_order_release);
-}
-
-static inline void set_backlog(struct thread *self, uint64_t start_ticks)
-{
-	self->backlog_ticks = start_ticks;
-	atomic_store_explicit(&self->slot->backlog_ticks, start_ticks, memory_order_release);
-}
-
-static inline void add_to_backlog(const struct thread *self, struct share *share, uint64_t elapsed)
-{
-	if (share->backlog != (uint32_t)self->backlog_ticks)
-		*share = (struct share){ .backlog = (uint32_t)self->backlog_ticks };
-	share->count++;
-	share->ticks += elapsed;
-}
-
-static void judge_backlog(struct thread *self, uint64_t end_ticks)
-{
-	const struct rules *rules = &agent.board->rules;
-	uint64_t limit = rules->backlog_limit_ticks[self->cutter.loop];
-	if (!limit || end_ticks < self->backlog_ticks + limit)
-		return;
-	for (unsigned i = 0; i < rules->type_count + rules->loop_count; i++)
-		if (self->stats->class_seen[i])
-			self->stats->classes[i].overran = self->stats->classes[i].latest;
-	post_overrun(self, (struct overrun){ self->backlog_ticks, end_ticks,
-					     .loop = self->cutter.loop, .is_backlog = true });
+	return votes_any(&slot->votes) || (at_marker && slot->request_fd >= 0) ||
+	       agent.loops.rules[0].follows_requests;
 }
 
 // Whether the marker's frame is so far above the one at sp that it may lie on another stack.
@@ -202,42 +171,23 @@ static inline bool host_in_marker(const struct cutter *cutter, uintptr_t sp)
 	       arch_call_is_pending(marker_sp, thread_of(cutter)->marker_return);
 }
 
-__attribute__((noinline)) static void finish_backlog(struct thread *self, uint64_t now,
-						     const uint64_t *sp)
-{
-	struct slots_header *header = agent.header;
-	if (!is_learning())
-		judge_backlog(self, now);
-	else if (host_in_marker(&self->cutter, (uintptr_t)sp))
-		header->lone_backlogs[self->cutter.loop]++;
-	else if (now >= self->backlog_ticks)
-		header->backlog_histograms[self->cutter.loop]
-					  [bucket_of(now - self->backlog_ticks)]++;
-}
-
 __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, bool at_marker)
 {
 	const struct rules *rules = &agent.board->rules;
 	// After a move between CPUs whose clocks disagree, time can seem to run backwards.
 	uint64_t elapsed = now > self->start_ticks ? now - self->start_ticks : 0;
-	uint64_t backlog_limit = rules->backlog_limit_ticks[self->cutter.loop];
 	unsigned class = elect(self);
 	bool overran = elapsed >= rules->classes[class].threshold_ticks;
-	// A backlog is for when no single unit is to blame, so one that could be cuts it in two.
-	bool cuts_backlog = backlog_limit && (overran || elapsed > backlog_limit / 2);
-	if (cuts_backlog) {
-		judge_backlog(self, self->start_ticks);
-		set_backlog(self, now);
-	}
+	bool is_in_backlog = backlogs_note_unit(self, now, elapsed, overran);
 	if (is_counted(self->slot, at_marker)) {
 		self->stats->class_seen[class] = true;
 		self->stats->classes[class].histogram[bucket_of(elapsed)]++;
-		if (!cuts_backlog)
-			add_to_backlog(self, &self->stats->classes[class].latest, elapsed);
+		if (is_in_backlog)
+			backlogs_add(self, &self->stats->classes[class].latest, elapsed);
 	}
 	if (overran)
-		post_overrun(self, (struct overrun){ self->start_ticks, now, self->slot->votes,
-						     self->cutter.loop });
+		agent_post_overrun(self, (struct overrun){ self->start_ticks, now,
+							   self->slot->votes, self->cutter.loop });
 }
 
 // Does what finish would for a healthy unit like many before it, with no call. Else returns false.
@@ -245,8 +195,8 @@ __attribute__((always_inline)) static inline bool finish_quickly(struct thread *
 								 bool at_marker)
 {
 	uint64_t elapsed = now - self->start_ticks;
-	if (UNLIKELY(!self->start_ticks || elapsed >= agent.lowest_threshold_ticks))
-		return !self->start_ticks;
+	if (UNLIKELY(!self->start_ticks || elapsed >= agent.quick_ticks))
+		return !self->backlog_ticks;
 	if (!is_counted(self->slot, at_marker))
 		return true;
 	uint64_t class = recall_election(hash_votes(self));
@@ -257,7 +207,7 @@ __attribute__((always_inline)) static inline bool finish_quickly(struct thread *
 	if (UNLIKELY(!*count))
 		return false;
 	++*count;
-	add_to_backlog(self, &stats->latest, elapsed);
+	backlogs_add(self, &stats->latest, elapsed);
 	return true;
 }
 
@@ -265,8 +215,8 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 							unsigned loop)
 {
 	struct slot *slot = self->slot;
-	if (!self->start_ticks)
-		set_backlog(self, now);
+	if (!self->backlog_ticks)
+		backlogs_set_start(self, now);
 	self->start_ticks = now;
 	// The start goes first, so the watchdog never takes the new unit's votes for the old one's.
 	atomic_store_explicit(&slot->start_ticks, now, memory_order_release);
@@ -276,23 +226,33 @@ __attribute__((always_inline)) static inline void begin(struct thread *self, uin
 	slot->unit_count++;
 }
 
-__attribute__((always_inline)) static inline void end(struct thread *self, const uint64_t *sp)
+__attribute__((noinline)) static void leave_backlog(struct thread *self, uint64_t now,
+						    const struct call *wait, uintptr_t sp)
+{
+	backlogs_before_wait(self, now, wait,
+			     agent.is_learning && host_in_marker(&self->cutter, sp));
+}
+
+__attribute__((always_inline)) static inline void end(struct thread *self, const struct call *wait,
+						      uintptr_t sp)
 {
 	if (!self->start_ticks)
 		return;
 	uint64_t now = agent_ticks();
 	if (UNLIKELY(!finish_quickly(self, now, false)))
 		finish(self, now, false);
-	if (UNLIKELY(now - self->backlog_ticks >= agent.lowest_backlog_limit_ticks))
-		finish_backlog(self, now, sp);
+	if (UNLIKELY(now - self->backlog_ticks >= agent.lowest_backlog_limit_ticks ||
+		     (self->job.slice_ticks | self->job.deadline_ticks)))
+		leave_backlog(self, now, wait, sp);
+	else
+		backlogs_set_start(self, 0);
 	self->start_ticks = 0;
 	atomic_store_explicit(&self->slot->start_ticks, 0, memory_order_release);
-	set_backlog(self, 0);
 }
 
-void units_end(const uint64_t *sp)
+void units_end(void)
 {
-	end(units_thread(), sp);
+	end(units_thread(), NULL, 0);
 }
 
 // The rest of what the cutter asks of its host.
@@ -321,9 +281,9 @@ CUTTER_INLINE void host_begin_unit(struct cutter *cutter, unsigned loop, bool at
 	begin(self, now, loop);
 }
 
-CUTTER_INLINE void host_end_unit(struct cutter *cutter, uintptr_t sp)
+CUTTER_INLINE void host_end_unit(struct cutter *cutter, const struct call *wait, uintptr_t sp)
 {
-	end(thread_of(cutter), (const uint64_t *)sp);
+	end(thread_of(cutter), wait, sp);
 }
 
 static const struct idle_rule *host_find_rule(struct cutter *cutter, const struct call *wait)
@@ -341,6 +301,22 @@ static bool host_waits_for_pipe(const struct call *wait, unsigned latest_count)
 	return waits_for_pipes(wait, latest_count);
 }
 
+static struct wait_source host_source(const struct call *wait)
+{
+	return (struct wait_source){ (uint32_t)wait->args[0], wait->which };
+}
+
+// Asking the kernel about each wait for a back end would cost a proxy too much.
+static bool host_waits_for_client(struct cutter *cutter, const struct call *wait)
+{
+	uintptr_t *work_sp = &thread_of(cutter)->work_sp;
+	if (*work_sp == (uintptr_t)wait->caller.sp)
+		return false;
+	bool is_for_client = clients_are_awaited(wait);
+	*work_sp = is_for_client ? *work_sp : (uintptr_t)wait->caller.sp;
+	return is_for_client;
+}
+
 const struct idle_rule *units_before_wait(const struct call *call)
 {
 	if (UNLIKELY(call->which == CALL_syscall) && !waits_is_wait(call))
@@ -350,6 +326,8 @@ const struct idle_rule *units_before_wait(const struct call *call)
 
 __attribute__((noinline)) static void after_wait_slowly(unsigned loop, uintptr_t sp)
 {
+	coverage_note_loop();
+	backlogs_resume(units_thread());
 	cutter_after_wait(&units_thread()->cutter, loop, sp);
 }
 
@@ -358,7 +336,7 @@ void units_after_wait(unsigned loop, const uint64_t *sp)
 {
 	struct thread *self = units_thread();
 	bool is_contained = agent.loops.rules[loop].is_contained;
-	if (UNLIKELY(self->start_ticks || !self->stats ||
+	if (UNLIKELY(self->backlog_ticks || !self->stats ||
 		     (is_contained && marker_is_far(&self->cutter, (uintptr_t)sp))))
 		after_wait_slowly(loop, (uintptr_t)sp);
 	else
@@ -379,8 +357,11 @@ ARCH_HOOK __attribute__((used)) static void pass_marker(uint32_t index, struct a
 {
 	while (index < agent.marker_count && !is_marker(&agent.markers[index], caller))
 		index++;
-	if (index < agent.marker_count &&
-	    cutter_pass_marker(&thread.cutter, index, agent.markers[index].loop,
+	if (index >= agent.marker_count)
+		return;
+	coverage_note_loop();
+	backlogs_resume(&thread);
+	if (cutter_pass_marker(&thread.cutter, index, agent.markers[index].loop,
 			       (uintptr_t)caller.sp))
 		thread.marker_return = arch_return_address(caller);
 }
@@ -437,6 +418,9 @@ void units_after_fork(void)
 		thread.cutter.usual_sps[i] = 0;
 	thread.slot = &idle_slot;
 	thread.stats = NULL;
-	thread.start_ticks = 0;
+	thread.start_ticks = thread.backlog_ticks = 0;
+	thread.job = (struct job){ 0 };
+	thread.follower = (struct follower){ 0 };
+	thread.unguarded_reads = 0;
 	thread.has_left = false;
 }

@@ -1,5 +1,6 @@
 // Starts, ends and judges units. This is the hot path: after a thread's first unit, nothing here
-// makes an atomic operation, nor a system call unless a unit starts on a coroutine's stack.
+// makes an atomic operation. Only a coroutine's stack, a job or an unforeseen wait costs a system
+// call.
 #pragma once
 #include "agent/agent.h"
 
@@ -11,7 +12,7 @@ ARCH_HOOK void units_marker_hook(uint32_t first_marker);
 const struct idle_rule *units_before_wait(const struct call *call);
 // After an idle wait that starts a unit.
 void units_after_wait(unsigned loop, const uint64_t *sp);
-void units_end(const uint64_t *sp);
+void units_end(void);
 void units_note_pipe(void);
 
 bool units_claim_slot(void); // False if the thread must do without.

@@ -82,26 +82,52 @@ bool waits_is_wait(const struct call *call)
 	       number == SYS_io_uring_enter;
 }
 
+// The arguments of a poll or a select, as far as they can be read.
+static size_t count_polled(const struct call *call)
+{
+	size_t count = (unsigned)call->args[1];
+	bool is_valid = call_traits(call->which)->fds == FDS_POLL && count <= MOST_POLLED &&
+			is_readable(call, (void *)call->args[0], count * sizeof(struct pollfd));
+	return is_valid ? count : 0;
+}
+
+static size_t count_selected(const struct call *call)
+{
+	size_t count = (unsigned)call->args[0];
+	bool is_valid = call_traits(call->which)->fds == FDS_SELECT && count <= MOST_POLLED &&
+			call->args[1] && is_readable(call, (void *)call->args[1], (count + 7) / 8);
+	return is_valid ? count : 0;
+}
+
+static bool is_selected(const struct call *call, size_t fd)
+{
+	return ((const uint8_t *)call->args[1])[fd / 8] >> fd % 8 & 1;
+}
+
 bool waits_for_fd(const struct call *call, int fd)
 {
 	if (call_role(call->which) == ROLE_INPUT)
 		return (int)call->args[0] == fd;
-	if (call_traits(call->which)->fds == FDS_SELECT) {
-		const unsigned long *readable = (const unsigned long *)call->args[1];
-		return readable && fd < (int)call->args[0] &&
-		       is_readable(call, &readable[fd / 64], sizeof(*readable)) &&
-		       (readable[fd / 64] >> fd % 64 & 1);
-	}
-	if (call_traits(call->which)->fds != FDS_POLL)
-		return false;
-	const struct pollfd *fds = (const struct pollfd *)call->args[0];
-	size_t count = (unsigned)call->args[1];
-	if (count > MOST_POLLED || !is_readable(call, fds, count * sizeof(*fds)))
-		return false;
-	for (size_t i = 0; i < count; i++)
-		if (fds[i].fd == fd && (fds[i].events & POLLIN))
+	const struct pollfd *polled = (const struct pollfd *)call->args[0];
+	for (size_t i = 0, count = count_polled(call); i < count; i++)
+		if (polled[i].fd == fd && (polled[i].events & POLLIN))
 			return true;
-	return false;
+	return (size_t)fd < count_selected(call) && is_selected(call, fd);
+}
+
+size_t waits_list_fds(const struct call *call, int *fds, size_t room)
+{
+	size_t found = 0;
+	if (call_role(call->which) == ROLE_INPUT)
+		fds[found++] = (int)call->args[0];
+	const struct pollfd *polled = (const struct pollfd *)call->args[0];
+	for (size_t i = 0, count = count_polled(call); i < count && found < room; i++)
+		if (polled[i].fd >= 0)
+			fds[found++] = polled[i].fd;
+	for (size_t fd = 0, count = count_selected(call); fd < count && found < room; fd++)
+		if (is_selected(call, fd))
+			fds[found++] = (int)fd;
+	return found;
 }
 
 // Each frame that matches vouches for the stack up to the next, so none is read out of bounds.

@@ -11,6 +11,8 @@ bool waits_may_block(const struct call *call);
 bool waits_is_wait(const struct call *call);
 // Whether it would wait for input on this descriptor. An epoll set cannot be seen, so never that.
 bool waits_for_fd(const struct call *call, int fd);
+// The first few of the descriptors that it names. Returns how many.
+size_t waits_list_fds(const struct call *call, int *fds, size_t room);
 // The first of the rules' idle waits that this is, or NULL.
 const struct idle_rule *waits_find_idle(const struct call *call);
 

@@ -1,7 +1,9 @@
 #include "agent/wrappers.h"
 
 #include "agent/confinement.h"
+#include "agent/coverage.h"
 #include "agent/modules.h"
+#include "agent/requests.h"
 #include "agent/tracer.h"
 #include "agent/units.h"
 #include "agent/waits.h"
@@ -24,6 +26,8 @@ __attribute__((always_inline)) static inline long run_original(const struct call
 // find us here. We wait for it only briefly, in case the supervisor has died.
 static long run_undisturbed(const struct call *call)
 {
+	if (!agent.board->stops_by_ptrace)
+		return run_original(call);
 	struct slot *slot = thread.slot;
 	slot->in_call = true;
 	for (int i = 0; slot->stop_pending && i < 200; i++)
@@ -41,13 +45,18 @@ static inline const struct idle_rule *before_wait(const struct call *call)
 }
 
 static inline void after_wait(const struct idle_rule *idle, const struct call *call,
-			      enum call_role role)
+			      enum call_role role, long result)
 {
-	if (!idle || !idle->starts_unit)
+	struct thread *self = units_thread();
+	if (idle && idle->starts_unit)
+		units_after_wait(idle->loop, call->caller.sp);
+	if (role != ROLE_INPUT)
 		return;
-	units_after_wait(idle->loop, call->caller.sp);
-	if (role == ROLE_INPUT)
-		units_thread()->slot->request_fd = (int32_t)call->args[0];
+	if (LIKELY(self->start_ticks) && self->slot->request_fd == -1)
+		self->slot->request_fd = (int32_t)call->args[0];
+	else if (UNLIKELY(!self->start_ticks) && (int)result > 0 &&
+		 call_traits(call->which)->fds == FDS_STREAM)
+		coverage_note_input((int)call->args[0]);
 }
 
 __attribute__((always_inline)) static inline long run_guarded(const struct call *call,
@@ -56,10 +65,34 @@ __attribute__((always_inline)) static inline long run_guarded(const struct call 
 	enum call_role role = call_role(call->which); // Here it is still a constant.
 	const struct idle_rule *idle = before_wait(call);
 	long result = is_plain ? run_original(call) : run_undisturbed(call);
-	after_wait(idle, call, role);
+	after_wait(idle, call, role, result);
 	if (role == ROLE_OPEN && waits_note_pipe(call, result))
 		units_note_pipe();
 	return result;
+}
+
+static bool follows_requests(const struct call *call)
+{
+	return agent.loops.rules[0].follows_requests && call_can_wait(call->which);
+}
+
+static long run_following(const struct call *call)
+{
+	enum awaited awaited = requests_before_wait(call);
+	long result = run_undisturbed(call);
+	requests_after_wait(call, awaited, result);
+	return result;
+}
+
+// A child of vfork makes these calls, and must not take itself for the only thread and patch code.
+// So they do not follow the phase.
+static long run_output(const struct call *call)
+{
+	if (!phase_has_guards(agent.phase))
+		return run_original(call);
+	if (agent.loops.rules[0].follows_requests && call_may_reply(call->which))
+		requests_before_reply(call);
+	return run_undisturbed(call);
 }
 
 static bool is_guarding(void)
@@ -72,7 +105,8 @@ static bool is_guarding(void)
 static long run_slowly(const struct call *call)
 {
 	if (is_guarding()) {
-		long result = run_guarded(call, agent.is_plain);
+		long result =
+			follows_requests(call) ? run_following(call) : run_guarded(call, false);
 		is_guarding(); // The unit that begins now must be judged, if thresholds have come.
 		return result;
 	}
@@ -83,8 +117,10 @@ static long run_slowly(const struct call *call)
 	if (agent.phase == PHASE_TRACE)
 		tracer_after(call, &traced, result);
 	// Otherwise a thread that had slept through the change of phase would miss its next unit.
-	if (is_guarding())
-		after_wait(before_wait(call), call, call_role(call->which));
+	if (is_guarding() && follows_requests(call))
+		requests_after_wait(call, requests_before_wait(call), result);
+	else if (is_guarding())
+		after_wait(before_wait(call), call, call_role(call->which), result);
 	return result;
 }
 
@@ -100,6 +136,8 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 {
 	if (confinement_concerns(call))
 		return run_confining(*call);
+	if (call_role(call->which) == ROLE_TRANSFER || call_role(call->which) == ROLE_CLOSE)
+		return run_output(call);
 	switch (call->which) {
 	case CALL__dl_debug_state:
 		modules_rescan();

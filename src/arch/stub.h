@@ -18,9 +18,7 @@ void arch_stubs_free(struct arch_stubs *stubs);
 
 void arch_emit_hook_call(struct arch_stubs *stubs, unsigned hook, uint32_t argument);
 void arch_emit_hook_jump(struct arch_stubs *stubs, unsigned hook);
-// These two write to the thread's slot, at a field that lies in its first 128 bytes.
-void arch_emit_vote(struct arch_stubs *stubs, size_t votes_at, unsigned guard); // Sets that bit.
-// Stores the first argument, an int, if the field holds -1.
-void arch_emit_note_fd(struct arch_stubs *stubs, size_t fd_at);
+// Sets that bit of the thread's slot, in a field that lies in its first 128 bytes.
+void arch_emit_vote(struct arch_stubs *stubs, size_t votes_at, unsigned guard);
 // Ends a stub, for a site that arch_find_site accepted.
 void arch_emit_displaced(struct arch_stubs *stubs, const struct arch_site *site);

@@ -32,6 +32,8 @@ static void print_start(const struct profile_loop *loop, FILE *out)
 			fprintf(out, " and %zu more", marker->callees.count - MOST_CALLEES);
 		fputc('\n', out);
 	}
+	if (loop->rule.follows_requests)
+		fputs("  idle:   in any wait that holds up no request\n", out);
 	uint64_t listed = 0;
 	VEC_EACH(wait, &loop->waits) {
 		if (!wait->frame_count)
@@ -125,6 +127,8 @@ void profile_print(const struct profile *profile, FILE *out)
 			print_function(", in ", loop->homes.items[0].name, out);
 		if (loop->rule.by_hand)
 			fputs(" (named by hand)", out);
+		else if (loop->rule.follows_requests)
+			fputs(" (an interpreter's)", out);
 		else if (loop->rule.one_shot)
 			fputs(" (one unit to a thread or process)", out);
 		fputc('\n', out);

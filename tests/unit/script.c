@@ -65,11 +65,11 @@ static struct trace_record call_from(struct script *script, uint32_t tag, unsign
 
 static void play_event(struct script *script, char *word)
 {
-	static const char letters[] = "bwiotpe";
+	static const char letters[] = "bwiotpec";
 	static const uint32_t bits[] = { OUTCOME_MAY_BLOCK, OUTCOME_WOKEN,
 					 OUTCOME_GOT_INPUT, OUTCOME_OWN_FD,
 					 OUTCOME_TERMINAL,  1 << OUTCOME_PIPES_SHIFT,
-					 OUTCOME_ENDED };
+					 OUTCOME_ENDED,	    OUTCOME_CLIENT };
 	enum libc_call call = call_by_name(strsep(&word, ":"));
 	require(call < CALL_COUNT);
 	uint32_t outcome = 0;

@@ -6,7 +6,7 @@
 //	get@3            a call from the caller's third site, and not from the one that is its own
 //	!read:bi         a call of libc's, which may block (b), was woken (w), got input (i),
 //	                 has its own descriptor (o), the terminal (t) or the latest pipe (p),
-//	                 or ends the thread (e)
+//	                 waits for a client (c), or ends the thread (e)
 //	|                the thread opens a pipe
 #pragma once
 #include "guard/learn/analysis.h"

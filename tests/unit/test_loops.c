@@ -140,22 +140,23 @@ static void thread_that_wakes_by_timeout_is_not_guarded(void **state)
 	assert_lost(profile, "loop", "worker", "mostly wakes by timeout");
 }
 
-static void interpreter_has_waits_and_no_marker(void **state)
+static void interpreter_follows_requests_and_has_no_marker(void **state)
 {
 	AUTO(script_free) struct script *script = script_new();
 	script_play(script, 1, "main( eval( ");
 	for (int turn = 0; turn < 50; turn++) {
 		AUTO_FREE char *calls = xasprintf(
-			"receive@60( !read:bwi ) visit@%d eval@61( lock@62( !pthread_cond_wait:bw ) )",
+			"receive@60( !read:bwic ) visit@%d eval@61( lock@62( !pthread_cond_wait:bw ) )",
 			turn);
 		script_play(script, 1, calls);
 	}
 	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
 	require(profile);
 	assert_int_equal(profile->loops.items[0].markers.count, 0);
-	assert_int_equal(profile->loops.items[0].waits.count, 1);
+	assert_int_equal(profile->loops.items[0].waits.count, 0);
+	assert_true(profile->loops.items[0].rule.follows_requests);
+	assert_true(profile->loops.items[0].rule.has_clients);
 	assert_lost(profile, "marker", "receive < eval", "an interpreter's");
-	assert_lost(profile, "idle wait", "pthread_cond_wait", "the interpreter itself");
 }
 
 static void program_that_only_computes_has_no_loop(void **state)
@@ -215,6 +216,7 @@ RUN_TESTS(TEST(polling_loop_starts_units_at_its_dispatcher_and_its_timer),
 	  TEST(site_that_reads_the_only_request_is_not_said_to_read_none),
 	  TEST(dispatcher_at_the_same_depth_is_not_said_to_be_deeper),
 	  TEST(thread_that_wakes_by_timeout_is_not_guarded),
-	  TEST(interpreter_has_waits_and_no_marker), TEST(program_that_only_computes_has_no_loop),
+	  TEST(interpreter_follows_requests_and_has_no_marker),
+	  TEST(program_that_only_computes_has_no_loop),
 	  TEST(markers_past_the_limit_are_counted_and_listed),
 	  TEST(waits_past_the_limit_are_counted_and_listed))

@@ -50,8 +50,7 @@ static void check_case(uint8_t *arena, unsigned number, unsigned seen[FEATURE_CO
 	struct random_entry entry = random_entry_write(module, &seed);
 	struct patch patch = { .trace = 1 + number,
 			       .marker = 1 + number % MAX_MARKERS,
-			       .guard = 1 + number % MAX_GUARDS,
-			       .notes_fd = true };
+			       .guard = 1 + number % MAX_GUARDS };
 	enum refusal refusal = arch_find_site(&entry.function, &patch.site);
 	if (refusal)
 		fail_msg("case %u was refused as %s", number, refusal_name(refusal));
@@ -64,8 +63,7 @@ static void check_case(uint8_t *arena, unsigned number, unsigned seen[FEATURE_CO
 		start.machine.registers[i] = random_next(&seed);
 	struct outcome original = run_from(start, module);
 
-	bool has_fd = random_next(&seed) % 2;
-	struct slot slot = { .request_fd = has_fd ? 3 : -1 };
+	struct slot slot = { 0 };
 	apply(patch, module, random_next(&seed) % 2 ? arena : module + MODULE_SIZE);
 	current_slot = &slot;
 	machine_hook_sum = 0;
@@ -78,8 +76,6 @@ static void check_case(uint8_t *arena, unsigned number, unsigned seen[FEATURE_CO
 	votes_add(&votes, number % MAX_GUARDS);
 	assert_memory_equal(&slot.votes, &votes, sizeof(votes));
 	assert_int_equal(machine_hook_sum, number + number % MAX_MARKERS);
-	assert_int_equal(slot.request_fd,
-			 has_fd ? 3 : (int32_t)start.machine.registers[MACHINE_RDI]);
 }
 
 static void patched_function_does_its_stubs_work_and_nothing_else_changes(void **state)

@@ -68,15 +68,6 @@ void arch_emit_vote(struct arch_stubs *stubs, size_t votes_at, unsigned guard)
 	EMIT(stubs, 0x58); // pop rax
 }
 
-void arch_emit_note_fd(struct arch_stubs *stubs, size_t fd_at)
-{
-	emit_load_slot(stubs);
-	EMIT(stubs, 0x83, 0x78, fd_at, 0xff); // cmp dword [rax + fd_at], -1
-	EMIT(stubs, 0x75, 0x03);	      // jne past the store
-	EMIT(stubs, 0x89, 0x78, fd_at);	      // mov [rax + fd_at], edi
-	EMIT(stubs, 0x58);		      // pop rax
-}
-
 // A moved call leaves the original return address, so that exceptions and debuggers still find
 // the function's unwind rules.
 static void emit_return_address(struct arch_stubs *stubs, uint64_t address)

@@ -1,6 +1,7 @@
 #include "binary/elf/system.h"
 
 #include "base/text.h"
+#include "binary/elf/symtab.h"
 
 #include <fnmatch.h>
 
@@ -40,4 +41,13 @@ bool system_has_function(const char *name)
 		"mi_malloc*",	    "mi_free*", "std::*",     "__gnu_cxx::*", NULL,
 	};
 	return matches_any(name, patterns);
+}
+
+bool system_is_interpreter(const struct image *image)
+{
+	static const char *const entries[] = { "PyEval_EvalCode", "ruby_run_node", "perl_run" };
+	for (size_t i = 0; i < LENGTH(entries); i++)
+		if (symtab_export(image, entries[i]))
+			return true;
+	return false;
 }

@@ -1,7 +1,7 @@
 // Which code is the system's rather than the program's: it is not traced, and it is
 // never the culprit, since the caller that asked for its work is the one to change.
 #pragma once
-#include "base/macros.h"
+#include "binary/elf/image.h"
 
 #define AGENT_FILE "libperfguard-agent.so"
 
@@ -9,3 +9,5 @@ bool system_is_libc(const char *path); // The files that may hold the calls in a
 bool system_has_module(const char *path);
 // For an allocator or the C++ library linked into the program itself. The name is demangled.
 bool system_has_function(const char *name);
+// The module that holds a language's interpreter, and none of the program's own loops.
+bool system_is_interpreter(const struct image *image);

@@ -14,20 +14,19 @@ struct patch *patch_for(patch_vec *patches, const struct arch_site *site)
 }
 
 void patch_libc_call(const struct image *image, const function_vec *functions, enum libc_call call,
-		     bool is_wrapped, bool notes_fd, patch_vec *patches)
+		     patch_vec *patches)
 {
 	// Before glibc 2.34, libc's own only passed the call on to libpthread's.
-	if (call == CALL_pthread_cond_wait || call == CALL_pthread_cond_timedwait)
-		is_wrapped = is_wrapped && symtab_export(image, "pthread_create");
-	uint64_t start = is_wrapped || notes_fd ? symtab_export(image, call_name(call)) : 0;
+	if ((call == CALL_pthread_cond_wait || call == CALL_pthread_cond_timedwait) &&
+	    !symtab_export(image, "pthread_create"))
+		return;
+	uint64_t start = symtab_export(image, call_name(call));
 	const struct function *function = start ? functions_find(functions, start) : NULL;
 	struct arch_site site;
 	if (!function || function->start != start ||
 	    sites_check_function(image, functions, function, &site))
 		return;
-	struct patch *patch = patch_for(patches, &site);
-	patch->notes_fd = notes_fd;
-	patch->wrapper = is_wrapped ? call + 1 : 0;
+	patch_for(patches, &site)->wrapper = call + 1;
 }
 
 static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struct plan *plan)
@@ -39,8 +38,6 @@ static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struc
 		arch_emit_hook_call(stubs, HOOK_MARKER, patch->marker - 1);
 	if (patch->guard)
 		arch_emit_vote(stubs, offsetof(struct slot, votes), patch->guard - 1);
-	if (patch->notes_fd)
-		arch_emit_note_fd(stubs, offsetof(struct slot, request_fd));
 	if (patch->wrapper) {
 		arch_emit_hook_jump(stubs, HOOK_FIRST_WRAPPER + patch->wrapper - 1);
 		plan->originals[patch->wrapper - 1] = stubs->code.count;

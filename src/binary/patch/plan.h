@@ -11,7 +11,6 @@ struct patch {
 	uint32_t marker; // The first of the rules' markers that may have called it.
 	uint32_t guard;
 	uint32_t wrapper; // A libc_call.
-	bool notes_fd;
 };
 
 typedef VEC(struct patch) patch_vec;
@@ -21,7 +20,7 @@ struct patch *patch_for(patch_vec *patches, const struct arch_site *site);
 
 // Does nothing unless this part of the C library holds the call.
 void patch_libc_call(const struct image *image, const function_vec *functions, enum libc_call call,
-		     bool is_wrapped, bool notes_fd, patch_vec *patches);
+		     patch_vec *patches);
 
 // The result is the caller's.
 struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,

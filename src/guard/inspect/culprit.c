@@ -20,13 +20,17 @@ static int32_t find_typical_leaf(const struct call_tree *tree, const int64_t *to
 // The deepest frame that holds most of the time. But a function that is called over and over, and
 // is only a part of the work, did not hold the unit: some caller's loop did. Callers that add next
 // to nothing only pass each call on, so the loop lies above them.
-static int32_t find_dominant(const struct frame *frames, const int64_t *totals, int32_t leaf)
+static int32_t find_dominant(const struct incident *incident, const int64_t *totals)
 {
+	const struct frame *frames = incident->tree.frames.items;
+	int32_t leaf = incident->leaf;
 	int32_t root = leaf, dominant = leaf;
 	while (frames[root].parent != NO_FRAME)
 		root = frames[root].parent;
 	while (2 * totals[dominant] <= totals[root] && dominant != root)
 		dominant = frames[dominant].parent;
+	if (incident->is_backlog) // That loop is the event loop, which is no news.
+		return dominant;
 	for (int64_t repeated_ns = 0; 4 * totals[dominant] < 3 * totals[root];
 	     dominant = frames[dominant].parent) {
 		if (frames[dominant].visits > 1)
@@ -94,7 +98,7 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;
-	int32_t culprit = skip_system(frames, facts, find_dominant(frames, totals, incident->leaf));
+	int32_t culprit = skip_system(frames, facts, find_dominant(incident, totals));
 	if (incident->cause == CAUSE_BLOCKED)
 		culprit = skip_waiting_code(frames, facts, culprit);
 	incident->culprit = culprit;

@@ -65,7 +65,7 @@ static bool refresh_space(struct inspection *inspection)
 	return true;
 }
 
-static int32_t add_stack(struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
+static void unwind_capture(struct inspection *inspection)
 {
 	struct inspector *inspector = inspection->inspector;
 	int64_t before_ns = clock_now_ns();
@@ -77,24 +77,28 @@ static int32_t add_stack(struct inspection *inspection, enum sample_kind kind, i
 		unwind(inspection->space, &inspector->capture, &inspector->stack);
 	if (inspector->files.shortage)
 		thread_say_why_no_stacks(inspector->files.shortage);
-	return samples_add(&inspection->samples, &inspector->stack, kind, weight_ns);
 }
 
+static int32_t add_other_stack(struct inspection *inspection, enum sample_kind kind)
+{
+	unwind_capture(inspection);
+	return samples_add(&inspection->samples, &inspection->inspector->stack, kind, 0);
+}
+
+// Of the stack that was last unwound.
 static void add_sample(struct inspection *inspection, enum sample_kind kind, int64_t weight_ns)
 {
 	struct inspector *inspector = inspection->inspector;
-	if (add_stack(inspection, kind, MAX(weight_ns, 1)) == NO_FRAME)
-		return;
-	if (!inspection->first_stack_ns)
+	if (samples_add(&inspection->samples, &inspector->stack, kind, MAX(weight_ns, 1)) !=
+		    NO_FRAME &&
+	    !inspection->first_stack_ns)
 		inspection->first_stack_ns = inspector->capture.time_ns;
-	const struct profile_loop *loop = &inspector->profile->loops.items[inspection->unit.loop];
-	const struct stack *stack = &inspector->stack;
-	bool is_home = !loop->homes.count;
-	for (size_t i = 0; i < stack->count; i++)
-		is_home |= raw_frame_is_home(inspector->profile, loop, stack->frames[i].file,
-					     stack->frames[i].function);
-	inspection->samples_in_loop += is_home;
-	inspection->samples_outside += !is_home && stack->is_whole;
+}
+
+static void add_running_sample(struct inspection *inspection, int64_t weight_ns)
+{
+	unwind_capture(inspection);
+	add_sample(inspection, SAMPLE_RUNNING, weight_ns);
 }
 
 // Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
@@ -107,7 +111,7 @@ static void drain_sampler(struct inspection *inspection, int64_t end_ns)
 	while ((end_ns != NO_END || unit_is_running(&inspection->unit)) &&
 	       perf_next(inspection->sampler, &inspection->inspector->capture, &weight_ns))
 		if (inspection->inspector->capture.time_ns <= end_ns)
-			add_sample(inspection, SAMPLE_RUNNING, weight_ns);
+			add_running_sample(inspection, weight_ns);
 }
 
 static void sample_running(struct inspection *inspection, int64_t weight_ns)
@@ -118,7 +122,7 @@ static void sample_running(struct inspection *inspection, int64_t weight_ns)
 		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
 					  &inspector->capture);
 		if (!code && unit_is_running(unit))
-			add_sample(inspection, SAMPLE_RUNNING, weight_ns);
+			add_running_sample(inspection, weight_ns);
 		else if (code == EPERM || code == EAGAIN || code == ENOMEM || code == EMFILE)
 			inspection->refusal = code;
 	} else if (inspector->perf == PERF_REFUSED) {
@@ -182,7 +186,7 @@ static void sample_other(struct inspection *inspection, pid_t tid,
 	if (snapshot->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
 		other->sampler = open_sampler(inspector, tid);
 	else if (thread_capture(inspection->unit.pid, tid, snapshot, &inspector->capture))
-		other->leaf = add_stack(inspection, SAMPLE_WAITING, 0);
+		other->leaf = add_other_stack(inspection, SAMPLE_WAITING);
 }
 
 // Whoever holds the lock that the unit waits for may be a thread that has no units.
@@ -216,7 +220,7 @@ static void collect_others(struct inspection *inspection)
 	VEC_EACH(other, &inspection->others) {
 		if (other->sampler &&
 		    perf_next(other->sampler, &inspection->inspector->capture, &weight_ns)) {
-			other->leaf = add_stack(inspection, SAMPLE_RUNNING, 0);
+			other->leaf = add_other_stack(inspection, SAMPLE_RUNNING);
 			close_sampler(inspection->inspector, &other->sampler);
 		}
 	}
@@ -227,8 +231,8 @@ static bool means_gone(int code)
 	return code == ESRCH || code == ENOENT;
 }
 
-static void sample_waiting(struct inspection *inspection, const struct thread_snapshot *snapshot,
-			   int64_t weight_ns)
+// Returns whether there is a stack, which is then the inspector's.
+static bool unwind_waiting(struct inspection *inspection, const struct thread_snapshot *snapshot)
 {
 	if (snapshot->refusal && !means_gone(snapshot->refusal))
 		inspection->refusal = snapshot->refusal;
@@ -236,12 +240,34 @@ static void sample_waiting(struct inspection *inspection, const struct thread_sn
 	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, snapshot,
 			    &inspection->inspector->capture) ||
 	    !unit_is_running(&inspection->unit))
-		return;
+		return false;
+	unwind_capture(inspection);
+	return true;
+}
+
+// Whatever else a thread does outside its loop still keeps it from its wait, and counts.
+static bool waits_outside_loop(const struct inspection *inspection,
+			       const struct thread_snapshot *snapshot)
+{
+	const struct inspector *inspector = inspection->inspector;
+	const struct profile_loop *loop = &inspector->profile->loops.items[inspection->unit.loop];
+	const struct stack *stack = &inspector->stack;
+	for (size_t i = 0; i < stack->count; i++)
+		if (raw_frame_is_home(inspector->profile, loop, stack->frames[i].file,
+				      stack->frames[i].function))
+			return false;
+	return loop->homes.count && stack->is_whole &&
+	       thread_may_await_work(snapshot, loop->rule.starts_at_wait);
+}
+
+static void sample_waiting(struct inspection *inspection, const struct thread_snapshot *snapshot,
+			   int64_t weight_ns)
+{
 	add_sample(inspection, SAMPLE_WAITING, weight_ns);
 	if (snapshot->state != CAUSE_BLOCKED)
 		return;
 	note_wait(inspection, snapshot, weight_ns);
-	if (!inspection->has_sampled_others && inspection->samples_in_loop >= SAMPLES_BEFORE_OTHERS)
+	if (!inspection->has_sampled_others && inspection->samples.count >= SAMPLES_BEFORE_OTHERS)
 		sample_others(inspection);
 }
 
@@ -314,15 +340,19 @@ static void note_state(struct inspection *inspection, const struct thread_snapsh
 }
 
 static void take_stacks(struct inspection *inspection, const struct thread_snapshot *snapshot,
-			int64_t interval_ns, int64_t weight_ns)
+			int64_t now_ns, int64_t interval_ns)
 {
+	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
 	drain_sampler(inspection, NO_END); // First, to keep the samples in order.
 	if (inspection->sampler)
 		perf_set_period(inspection->sampler, interval_ns);
-	if (snapshot->state == CAUSE_ON_CPU)
+	if (snapshot->state == CAUSE_ON_CPU) {
 		sample_running(inspection, weight_ns);
-	else
-		sample_waiting(inspection, snapshot, weight_ns);
+	} else if (unwind_waiting(inspection, snapshot)) {
+		inspection->has_left = waits_outside_loop(inspection, snapshot);
+		if (!inspection->has_left)
+			sample_waiting(inspection, snapshot, weight_ns);
+	}
 	collect_others(inspection);
 }
 
@@ -346,15 +376,15 @@ bool inspection_look(struct inspection *inspection, int64_t now_ns)
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!unit_is_running(&inspection->unit))
 		return true;
-	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
+	if (inspection->space)
+		take_stacks(inspection, &snapshot, now_ns, interval_ns);
+	if (inspection->has_left)
+		return true;
 	note_state(inspection, &snapshot, now_ns);
 	if (!is_first)
 		count_so_far(inspection);
-	if (!inspection->space)
-		return true;
-	take_stacks(inspection, &snapshot, interval_ns, weight_ns);
 	// Last, since the first stack matters more.
-	if (is_first && inspection->inspector->perf != PERF_REFUSED)
+	if (is_first && inspection->space && inspection->inspector->perf != PERF_REFUSED)
 		inspection->hardware =
 			counting_start(&inspection->inspector->counting, inspection->unit.tid);
 	return true;
@@ -382,11 +412,6 @@ void inspection_free(struct inspection *inspection)
 	wait_site_free(&inspection->wait);
 	samples_free(&inspection->samples);
 	space_free(inspection->space);
-}
-
-bool inspection_has_left_loop(const struct inspection *inspection)
-{
-	return inspection->samples_outside && !inspection->samples_in_loop;
 }
 
 static char *explain_no_stack(const struct inspection *inspection)

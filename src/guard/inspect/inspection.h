@@ -33,10 +33,12 @@ struct unit {
 	bool is_backlog;
 };
 
+// False too for a backlog that is paused.
 static inline bool unit_is_running(const struct unit *unit)
 {
-	return unit->start_ticks ==
-	       (unit->is_backlog ? unit->slot->backlog_ticks : unit->slot->start_ticks);
+	uint64_t start_ticks = unit->slot->start_ticks;
+	return unit->is_backlog ? start_ticks && unit->start_ticks == unit->slot->backlog_ticks
+				: unit->start_ticks == start_ticks;
 }
 
 // One stack of another thread, while it is awaited.
@@ -75,7 +77,9 @@ struct inspection {
 	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
-	uint32_t samples_in_loop, samples_outside;
+	// The thread has left its loop to wait for other work, so the unit ended after the last
+	// look.
+	bool has_left;
 	struct wait_site wait;
 	bool has_sampled_others;
 	VEC(struct other_sample) others;
@@ -89,8 +93,6 @@ void inspection_free(struct inspection *inspection);
 
 // Whether the slot names a thread that is not ours, of which nothing may be read.
 bool inspection_is_foreign(const struct inspection *inspection);
-// Whether the stacks show that the thread has left its loop, so that this is no unit at all.
-bool inspection_has_left_loop(const struct inspection *inspection);
 // Adds what was seen to the observations, finds the cause, and fills in the incident's evidence.
 void inspection_report(const struct inspection *inspection, struct observations *seen,
 		       struct raw_incident *raw);

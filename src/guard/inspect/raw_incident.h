@@ -9,6 +9,8 @@ struct raw_incident {
 	struct incident *incident; // NULL takes the incident back.
 	file_vec files;		   // One for each module of its tree.
 	uint32_t class;		   // As in profile_class_count.
+	bool is_update;		   // An earlier version has been sent.
+	bool is_unasked;	   // Its time went on no client's request.
 	bool is_final;
 };
 

@@ -62,16 +62,17 @@ static bool is_counted(const struct samples *samples, const struct sample_node *
 	return node->is_whole || 2 * samples->whole_count < samples->count;
 }
 
-double samples_share_beneath(const struct samples *samples, const struct module_id *module,
-			     uint64_t function)
+double samples_share_beneath(const struct samples *samples, const struct profile *profile,
+			     const u64_vec *functions)
 {
 	AUTO_FREE bool *is_beneath = xcalloc(samples->nodes.count, sizeof(*is_beneath));
 	int64_t beneath_ns = 0, total_ns = 0;
 	for (size_t i = 0; i < samples->nodes.count; i++) {
 		const struct sample_node *node = &samples->nodes.items[i];
+		struct location start = { profile_find_module(profile, &node->frame.file->id),
+					  node->frame.function };
 		is_beneath[i] = (node->parent != NO_FRAME && is_beneath[node->parent]) ||
-				(node->frame.function == function &&
-				 module_id_equal(&node->frame.file->id, module));
+				u64_set_has(functions, location_key(start));
 		if (!is_counted(samples, node))
 			continue;
 		int64_t own_ns = node->weight_ns[SAMPLE_RUNNING] + node->weight_ns[SAMPLE_WAITING];

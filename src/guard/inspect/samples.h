@@ -2,6 +2,7 @@
 #pragma once
 #include "binary/unwind/unwind.h"
 #include "model/incident.h"
+#include "model/profile/profile.h"
 
 enum sample_kind {
 	SAMPLE_RUNNING,
@@ -31,9 +32,9 @@ void samples_free(struct samples *samples);
 // Returns the node of the stack's leaf. A stack of no weight is kept, but is not a sample.
 int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
 		    int64_t weight_ns);
-// Of the sampled time, the share that was in this function of this module, or beneath it.
-double samples_share_beneath(const struct samples *samples, const struct module_id *module,
-			     uint64_t function);
+// Of the sampled time, the share that was in or beneath any of these, a set of location_keys.
+double samples_share_beneath(const struct samples *samples, const struct profile *profile,
+			     const u64_vec *functions);
 // Shares out the time of each kind among its samples. The tree's frames are numbered as the nodes
 // are, and have no names yet; `files` has an entry for each of its modules.
 void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],

@@ -7,6 +7,7 @@
 #include "guard/call_names.h" // Made by meson.
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -156,6 +157,20 @@ bool thread_is_asleep(const struct thread_snapshot *snapshot)
 bool thread_looks_idle(const struct thread_snapshot *snapshot)
 {
 	return is_blocked_in(snapshot, calls_for_work, LENGTH(calls_for_work));
+}
+
+// The C library's mutex holds 2 while it is contended.
+static bool waits_for_mutex(const struct thread_snapshot *snapshot)
+{
+	return snapshot->call == SYS_futex && (uint32_t)snapshot->arguments[2] == 2 &&
+	       (snapshot->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
+}
+
+bool thread_may_await_work(const struct thread_snapshot *snapshot, bool dispatches)
+{
+	if (thread_is_asleep(snapshot) || waits_for_mutex(snapshot))
+		return false;
+	return thread_looks_idle(snapshot) || (!dispatches && snapshot->stat.state == 'S');
 }
 
 void thread_say_why_no_stacks(int code)

@@ -28,8 +28,11 @@ char *thread_waited_file(pid_t pid, pid_t tid,
 char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
 
 bool thread_is_asleep(const struct thread_snapshot *snapshot); // It waits only for time to pass.
-bool thread_looks_idle(
-	const struct thread_snapshot *snapshot); // It waits as one without work does.
+// It waits as one without work does.
+bool thread_looks_idle(const struct thread_snapshot *snapshot);
+// For a thread that is outside its loop. One that dispatches keeps its clients waiting meanwhile,
+// so less will pass for idleness.
+bool thread_may_await_work(const struct thread_snapshot *snapshot, bool dispatches);
 
 // Given the errno with which inspection failed, says how to allow it. Each advice is given once.
 void thread_say_why_no_stacks(int code);

@@ -4,10 +4,9 @@ static bool keys_hold_most(const struct profile *profile, const struct ballot *b
 			   const struct samples *samples)
 {
 	for (uint32_t guard = 0; guard < profile->guards.count; guard++) {
-		struct location start = profile->guards.items[guard].start;
-		const struct module_id *module = &profile->modules.items[start.module].id;
+		uint64_t key = location_key(profile->guards.items[guard].start);
 		if (votes_have(&ballot->needs, guard) &&
-		    samples_share_beneath(samples, module, start.address) <= 0.5)
+		    samples_share_beneath(samples, profile, &(u64_vec){ &key, 1 }) <= 0.5)
 			return false;
 	}
 	return true;

@@ -9,6 +9,8 @@
 // A unit whose shape was seen only once gets a type if it took this share of the floor.
 #define NOTABLE_FLOOR_SHARE 0.25
 #define FEWEST_CALLS_PER_UNIT 0.02 // Rarer ones are left out of the profile.
+// A healthy interpreter pauses to collect garbage, too seldom for training to see it recur.
+#define INTERPRETER_FLOORS 5
 
 // The profile lists only the modules that it speaks of, and so numbers them afresh.
 struct builder {
@@ -77,6 +79,8 @@ static void take_loop(struct builder *builder, struct loop *loop)
 {
 	struct profile_loop *out = vec_push(&builder->profile->loops, loop->profile);
 	loop->profile = (struct profile_loop){ 0 };
+	if (out->rule.follows_requests)
+		out->untyped_threshold_ns = INTERPRETER_FLOORS * builder->profile->floor_ns;
 	// A terminal program has a loop for each of its modes, and training may have seen only one.
 	bool has_homes = loop->function != NO_FUNCTION && !loop->reads_terminal;
 	if (has_homes)
@@ -179,6 +183,10 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 	*unit_count = shapes.units.count;
 	if (!loops.found.count)
 		return NULL;
+	// Its C functions say nothing of a request's kind, so its units are not cut, and have no
+	// types.
+	if (loops.found.items->profile.rule.follows_requests)
+		*unit_count = loops.found.items->turns;
 	double notable_ticks =
 		NOTABLE_FLOOR_SHARE * (double)options->floor_ns * options->ticks_per_ns;
 	CLEANUP(typing_free) struct typing typing = typing_make(&shapes, notable_ticks);

@@ -62,13 +62,13 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 	struct catalog_module *module = vec_push(
 		&catalog->modules, { catalog->function_count, image, functions_read(image) });
 	catalog->function_count += module->functions.count;
+	module->is_interpreter = system_is_interpreter(image);
 	AUTO_VEC patch_vec patches = { 0 };
 	if (system_is_libc(image->path)) {
 		trace_stdio(module, &patches);
+		// The guards may need any of them, and cannot add a jump later.
 		for (enum libc_call call = 0; call < CALL_COUNT; call++)
-			if (catalog->wraps_transfers || call_role(call) != ROLE_TRANSFER)
-				patch_libc_call(image, &module->functions, call, true, false,
-						&patches);
+			patch_libc_call(image, &module->functions, call, &patches);
 	} else if (!system_has_module(image->path)) {
 		module->refusals = sites_check_module(image, &module->functions);
 		trace_all(module, &patches);

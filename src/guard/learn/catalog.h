@@ -14,12 +14,12 @@ struct catalog_module {
 	function_vec functions;
 	uint8_t *refusals; // NULL for the system's libraries, whose sites are not checked.
 	struct symtab *names;
+	bool is_interpreter;
 };
 
 struct catalog {
 	VEC(struct catalog_module) modules;
 	uint32_t function_count;
-	bool wraps_transfers;  // The guards will need to, and cannot add a jump later.
 	struct map tail_calls; // Answers of catalog_may_tail_call.
 };
 

@@ -62,10 +62,8 @@ static struct error *add_sites(struct plan_source *source)
 static void add_libc_calls(struct plan_source *source, const struct board *board)
 {
 	for (enum libc_call call = 0; call < CALL_COUNT; call++)
-		patch_libc_call(
-			source->image, &source->functions, call,
-			call_needs_wrapper(call, board->rules.idle_calls, board->stops_by_ptrace),
-			call_role(call) == ROLE_INPUT, &source->patches);
+		if (rules_need_wrapper(&board->rules, call, board->stops_by_ptrace))
+			patch_libc_call(source->image, &source->functions, call, &source->patches);
 }
 
 static bool holds_loop(const struct profile *profile, uint32_t module)

@@ -206,7 +206,7 @@ void shmem_free_slot(struct shmem *shmem, uint32_t index)
 		shmem->slots.header->ring_taken[ring] = false;
 	shmem->is_named[index] = false;
 	slot->ring = 0;
-	slot->start_ticks = 0;
+	slot->start_ticks = slot->backlog_ticks = 0;
 	slot->has_served = false;
 	slot->wants_jumps = slot->in_call = slot->stop_pending = false;
 	slot->state = SLOT_FREE;

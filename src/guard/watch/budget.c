@@ -6,11 +6,14 @@
 #define OTHER_WORK_NS (1.5 * CPU_BURST_NS)
 #define INCIDENTS_PER_S 10.0
 #define INCIDENT_BURST 200.0
+#define FIRST_LOOKS_PER_S 1.0
+#define FIRST_LOOKS_BURST 8.0
 
 struct budget budget_new(int64_t cpu_ns)
 {
 	return (struct budget){ { CPU_SHARE * NS_PER_S, CPU_BURST_NS },
 				{ INCIDENTS_PER_S, INCIDENT_BURST },
+				{ FIRST_LOOKS_PER_S, FIRST_LOOKS_BURST },
 				cpu_ns };
 }
 

@@ -4,6 +4,8 @@
 
 struct budget {
 	struct rate_limit cpu_ns, incidents;
+	struct rate_limit
+		first_looks; // Units that get a few stacks even when there is no CPU time left.
 	int64_t last_cpu_ns;
 	bool has_looked; // Since then.
 };

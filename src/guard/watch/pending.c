@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "guard/inspect/backlog.h"
+#include "guard/inspect/housekeeping.h"
 #include "guard/inspect/tiebreak.h"
 
 // Most overruns are over by then, and are written once.
 #define FIRST_REPORT_NS (300 * NS_PER_MS)
-#define ALERT_NS (60 * NS_PER_S)
 #define SHORTEST_RETRY_NS (20 * NS_PER_MS)
 #define LONGEST_RETRY_NS NS_PER_S
 #define SHORTEST_REPORT_GAP_NS (750 * NS_PER_MS)
@@ -84,13 +84,19 @@ static void report(struct pending_incident *pending, int64_t elapsed_ns, bool fi
 	struct pending_context *context = pending->context;
 	const struct unit *unit = &pending->inspection.unit;
 	const struct profile *profile = context->inspector.profile;
-	uint32_t class =
-		tiebreak_by_stacks(profile, &context->inspector.shmem->board->rules, elect(pending),
-				   &pending->votes, &pending->inspection.samples);
-	struct raw_incident raw = { serial_of(pending), incident_new(), .class = class,
-				    .is_final = is_final };
+	const struct samples *samples = &pending->inspection.samples;
+	uint32_t elected = tiebreak_by_stacks(profile, &context->inspector.shmem->board->rules,
+					      elect(pending), &pending->votes, samples);
+	bool is_unasked = housekeeping_held_unit(profile, unit->loop, elected, samples);
+	uint32_t class = is_unasked ? profile->types.count + unit->loop : elected;
+	struct raw_incident raw = { serial_of(pending),
+				    incident_new(),
+				    .class = class,
+				    .is_final = is_final,
+				    .is_update = pending->is_reported,
+				    .is_unasked = is_unasked };
 	bool is_ours = !inspection_is_foreign(&pending->inspection);
-	struct observations seen = observe(pending, class, elapsed_ns, is_ours);
+	struct observations seen = observe(pending, elected, elapsed_ns, is_ours);
 	struct incident *incident = raw.incident;
 	incident->time_ns = pending->time_ns;
 	incident->pid = unit->pid;
@@ -108,8 +114,8 @@ static void report(struct pending_incident *pending, int64_t elapsed_ns, bool fi
 	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
 		incident->thread = xstrdup(stat.name);
 	inspection_report(&pending->inspection, &seen, &raw);
-	if (incident->no_stack && incident->cause != CAUSE_PREEMPTED)
-		context->alert_until_ns = clock_now_ns() + ALERT_NS;
+	if (is_final)
+		alert_note(&context->alert, elected, incident, clock_now_ns());
 	recorder_add(context->recorder, &raw);
 	pending->is_reported = true;
 }
@@ -156,16 +162,29 @@ static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool
 		now_ns + backoff_ns(elapsed_ns, SHORTEST_REPORT_GAP_NS, LONGEST_REPORT_GAP_NS);
 }
 
+// One stall's first stacks matter more than another's hundredth.
+static bool may_look(struct pending_incident *pending, int64_t now_ns, int64_t elapsed_ns,
+		     int64_t threshold_ns)
+{
+	enum { FIRST_LOOKS = 4 };
+	struct budget *budget = &pending->context->budget;
+	int64_t cpu_ns =
+		clock_ns(CLOCK_PROCESS_CPUTIME_ID) + pending->context->inspector.ptrace.cpu_ns;
+	if (budget_take_look(budget, now_ns, cpu_ns, elapsed_ns, threshold_ns))
+		return true;
+	if (!pending->looks_granted && !pending->inspection.samples.count &&
+	    elapsed_ns >= threshold_ns && rate_limit_take(&budget->first_looks, now_ns, elapsed_ns))
+		pending->looks_granted = FIRST_LOOKS;
+	return pending->looks_granted && pending->looks_granted--;
+}
+
 bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *wake_ns)
 {
 	struct inspection *inspection = &pending->inspection;
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = pending_threshold_ns(pending);
-		int64_t cpu_ns =
-			clock_ns(CLOCK_PROCESS_CPUTIME_ID) + inspection->inspector->ptrace.cpu_ns;
-		if (!budget_take_look(&pending->context->budget, now_ns, cpu_ns, elapsed_ns,
-				      threshold_ns)) {
+		if (!may_look(pending, now_ns, elapsed_ns, threshold_ns)) {
 			inspection->was_put_off = true;
 			inspection->next_look_ns =
 				now_ns +
@@ -177,7 +196,8 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 			look_up_peer(pending);
 		if (!inspection_look(inspection, now_ns))
 			return false;
-		report_if_due(pending, now_ns, true);
+		if (!inspection->has_left)
+			report_if_due(pending, now_ns, true);
 	}
 	if (inspection->began_ns)
 		*wake_ns = MIN(*wake_ns, inspection->next_look_ns);
@@ -193,8 +213,7 @@ static void pending_free(struct pending_incident *pending)
 void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool finished)
 {
 	inspection_close(&pending->inspection, pending->inspection.unit.start_ns + elapsed_ns);
-	bool is_incident = !inspection_has_left_loop(&pending->inspection) &&
-			   elapsed_ns >= pending_threshold_ns(pending);
+	bool is_incident = elapsed_ns >= pending_threshold_ns(pending);
 	if (is_incident && may_store(pending, elapsed_ns)) {
 		report(pending, elapsed_ns, finished, true);
 		pending_free(pending);
@@ -208,6 +227,8 @@ void pending_dismiss(struct pending_incident *pending)
 {
 	if (pending->serial)
 		recorder_add(pending->context->recorder,
-			     &(struct raw_incident){ .serial = pending->serial, .is_final = true });
+			     &(struct raw_incident){ .serial = pending->serial,
+						     .is_final = true,
+						     .is_update = true });
 	pending_free(pending);
 }

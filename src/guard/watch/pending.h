@@ -2,6 +2,7 @@
 // but becomes an incident only past the threshold of the type that it elects.
 #pragma once
 #include "guard/inspect/inspection.h"
+#include "guard/watch/alert.h"
 #include "guard/watch/budget.h"
 #include "guard/watch/recorder.h"
 
@@ -24,8 +25,7 @@ struct pending_context {
 	bool names_peers;
 	uint64_t last_serial;
 	uint64_t unstored; // Overruns that came too fast to become incidents.
-	// An incident that had no stack may well recur, and then should have one.
-	int64_t alert_until_ns;
+	struct alert alert;
 	struct late_wake late_wakes[8];
 };
 
@@ -37,6 +37,7 @@ struct pending_incident {
 	int64_t time_ns; // When it started, on the wall clock.
 	uint64_t serial; // 0 until the recorder has heard of it.
 	int64_t next_report_ns;
+	unsigned looks_granted; // Left of those that it may have whatever the budget.
 	bool is_reported;
 };
 

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum { MOST_WAITING = 512 };
+enum { MOST_WAITING = 512, MOST_WITH_LAST_WORDS = 8 * MOST_WAITING };
 
 struct recorder_job {
 	enum { JOB_INCIDENT, JOB_PEER, JOB_COUNTS } kind;
@@ -21,6 +21,8 @@ struct recorder_job {
 	uint64_t unstored;
 };
 
+typedef VEC(struct recorder_job) job_vec;
+
 // What we remember of an incident until its final version.
 struct open_incident {
 	uint64_t serial;
@@ -34,11 +36,11 @@ struct recorder {
 	pthread_t thread;
 	pthread_mutex_t lock; // Guards the fields down to the blank line.
 	pthread_cond_t changed;
-	struct recorder_job queue[MOST_WAITING];
-	size_t head, tail;
+	job_vec incoming;
 	uint64_t dropped;
 	bool is_stopping;
 
+	job_vec waiting; // For the store to take them.
 	VEC(struct open_incident) open;
 	bool has_warned;
 };
@@ -67,7 +69,7 @@ static void resolve(struct recorder *recorder, struct recorder_job *job)
 		return;
 	job->is_resolved = true;
 	raw_incident_resolve(&job->raw, recorder->options.run.profile);
-	incident->peer = xstrdup(open->peer);
+	incident->peer = xstrdup(job->raw.is_unasked ? NULL : open->peer);
 	if (!incident->blocked_on || !recorder->options.names_peers)
 		return;
 	char *peer = sockets_peer(incident->pid, incident->blocked_on);
@@ -152,40 +154,43 @@ static void job_free(struct recorder_job *job)
 	free(job->counts);
 }
 
-static void retire_oldest(struct recorder *recorder, bool is_stored)
+static void retire(struct recorder *recorder, struct recorder_job *job, bool is_stored)
 {
-	struct recorder_job *job = &recorder->queue[recorder->head % MOST_WAITING];
 	uint64_t lost = is_stored ? 0 : overruns_in(job);
 	if (job->raw.is_final)
 		close_open(recorder, find_open(recorder, job->raw.serial));
 	job_free(job);
 	pthread_mutex_lock(&recorder->lock);
-	recorder->head++;
 	recorder->dropped += lost;
 	pthread_mutex_unlock(&recorder->lock);
 }
 
-// While the store refuses, later incidents are still announced, and all wait their turn. The
-// oldest give up theirs, so that there is always room for the next to be announced.
-static void process_queue(struct recorder *recorder, size_t tail, bool gives_up)
+// Without it, the store would say for ever that the incident was still running.
+static bool is_last_word(struct recorder *recorder, const struct recorder_job *job)
+{
+	return job->raw.is_final && find_open(recorder, job->raw.serial)->id;
+}
+
+// While the store refuses, later incidents are still announced, and all wait their turn. If they
+// are many, the oldest give up theirs.
+static void process_waiting(struct recorder *recorder, bool gives_up)
 {
 	bool is_stuck = false;
-	for (size_t next = recorder->head; next != tail; next++) {
-		struct recorder_job *job = &recorder->queue[next % MOST_WAITING];
-		if (is_stuck) {
-			if (job->raw.incident) {
-				resolve(recorder, job);
-				announce(recorder, job);
-			}
-			continue;
+	size_t kept = 0;
+	VEC_EACH(job, &recorder->waiting) {
+		bool is_stored = !is_stuck && process_job(recorder, job);
+		if (is_stuck && job->raw.incident) {
+			resolve(recorder, job);
+			announce(recorder, job);
 		}
-		bool is_stored = process_job(recorder, job);
 		is_stuck = !is_stored && !gives_up;
-		if (!is_stuck)
-			retire_oldest(recorder, is_stored);
+		bool is_old = vec_last(&recorder->waiting) - job >= MOST_WAITING / 2;
+		if (is_stuck && (!is_old || is_last_word(recorder, job)))
+			recorder->waiting.items[kept++] = *job;
+		else
+			retire(recorder, job, is_stored);
 	}
-	while (tail - recorder->head > MOST_WAITING / 2)
-		retire_oldest(recorder, false);
+	recorder->waiting.count = kept;
 }
 
 static bool poll_sinks(const struct recorder *recorder)
@@ -201,19 +206,22 @@ static void *work(void *argument)
 	struct recorder *recorder = argument;
 	bool sinks_are_busy = false;
 	pthread_mutex_lock(&recorder->lock);
-	for (size_t seen = 0; !recorder->is_stopping || recorder->head != recorder->tail;) {
+	while (!recorder->is_stopping || recorder->incoming.count || recorder->waiting.count) {
 		struct timespec retry = clock_timespec(clock_now_ns() + NS_PER_S);
-		if (!recorder->is_stopping && recorder->head == recorder->tail && !sinks_are_busy)
+		bool has_news = recorder->is_stopping || recorder->incoming.count;
+		if (!has_news && !recorder->waiting.count && !sinks_are_busy)
 			pthread_cond_wait(&recorder->changed, &recorder->lock);
-		else if (!recorder->is_stopping && seen == recorder->tail)
+		else if (!has_news)
 			pthread_cond_clockwait(&recorder->changed, &recorder->lock, CLOCK_MONOTONIC,
 					       &retry);
-		seen = recorder->tail;
+		VEC_EACH(job, &recorder->incoming)
+			vec_push(&recorder->waiting, *job);
+		recorder->incoming.count = 0;
 		bool gives_up = recorder->is_stopping;
 		pthread_mutex_unlock(&recorder->lock);
 		if (gives_up)
 			store_hurry(recorder->options.store);
-		process_queue(recorder, seen, gives_up);
+		process_waiting(recorder, gives_up);
 		sinks_are_busy = poll_sinks(recorder);
 		pthread_mutex_lock(&recorder->lock);
 	}
@@ -253,19 +261,23 @@ void recorder_stop(struct recorder *recorder)
 	while (recorder->open.count)
 		close_open(recorder, recorder->open.items);
 	vec_free(&recorder->open);
+	vec_free(&recorder->incoming);
+	vec_free(&recorder->waiting);
 	free(recorder);
 }
 
 static void enqueue(struct recorder *recorder, struct recorder_job job)
 {
 	pthread_mutex_lock(&recorder->lock);
-	bool has_room = recorder->tail - recorder->head < MOST_WAITING;
+	bool may_be_last_word = job.raw.is_final && job.raw.is_update;
+	bool has_room =
+		recorder->incoming.count < (may_be_last_word ? MOST_WITH_LAST_WORDS : MOST_WAITING);
 	if (has_room && job.kind == JOB_COUNTS) {
 		job.unstored += recorder->dropped;
 		recorder->dropped = 0;
 	}
 	if (has_room)
-		recorder->queue[recorder->tail++ % MOST_WAITING] = job;
+		vec_push(&recorder->incoming, job);
 	else
 		recorder->dropped += overruns_in(&job);
 	pthread_cond_signal(&recorder->changed);

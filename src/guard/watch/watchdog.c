@@ -12,6 +12,7 @@
 #define SWEEP_NS NS_PER_S // How often we ask the kernel which threads are left.
 #define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
+#define ALERT_SHARE 0.6 // Of a threshold: how often we look on the alert, and how early.
 // A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
 #define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
@@ -43,7 +44,7 @@ struct watchdog {
 	uint64_t lowest_ticks;
 	int64_t end_request_ns, next_sweep_ns, next_flush_ns;
 	uint32_t next_baseline, next_late_wake;
-	bool is_relaxed;
+	bool is_busy, is_alert;
 	uint32_t units_measured;
 	int64_t measured_ns;
 	// Both clocks, as last read: at the start of this run, or at an overrun within it.
@@ -198,7 +199,7 @@ static void close_tracker(struct watchdog *watchdog, struct tracker *tracker, bo
 	if (!inspection->state || (is_exiting && is_shut_down(watchdog, pending, elapsed_ns)))
 		pending_dismiss(pending);
 	else
-		pending_confirm(pending, elapsed_ns, false);
+		pending_confirm(pending, elapsed_ns, inspection->has_left);
 }
 
 static void close_unfinished(struct watchdog *watchdog, struct watched *watched)
@@ -233,6 +234,11 @@ static uint64_t first_threshold_ticks(const struct rules *rules, uint32_t loop,
 	return lowest;
 }
 
+static uint64_t hasten(const struct watchdog *watchdog, uint64_t ticks)
+{
+	return watchdog->is_alert ? (uint64_t)(ALERT_SHARE * (double)ticks) : ticks;
+}
+
 static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_ticks,
 		     int64_t *wake_ns)
 {
@@ -240,13 +246,15 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 	uint32_t loop = slot->loop;
 	if (!is_plausible(watchdog, start_ticks, loop))
 		return;
-	uint64_t age = watchdog->now_ticks - start_ticks, limit = watchdog->lowest_ticks;
+	uint64_t age = watchdog->now_ticks - start_ticks;
+	uint64_t limit = hasten(watchdog, watchdog->lowest_ticks);
 	if (age >= limit)
-		limit = first_threshold_ticks(watchdog->rules, loop, &slot->votes);
+		limit = hasten(watchdog,
+			       first_threshold_ticks(watchdog->rules, loop, &slot->votes));
 	if (age >= limit)
 		watchdog->watched[index].unit.pending =
 			open_pending(watchdog, index, start_ticks, loop, false);
-	else if (!watchdog->is_relaxed || 2 * age >= limit) // A busy thread is always in some unit.
+	else if (!watchdog->is_busy || 8 * age >= limit) // A busy thread is always in some unit.
 		*wake_ns = MIN(*wake_ns, watchdog->now_ns + to_ns(watchdog, limit - age) + 1);
 }
 
@@ -261,6 +269,19 @@ static void consider_backlog(struct watchdog *watchdog, uint32_t index, uint64_t
 	if (limit && unit_ticks >= backlog_ticks + limit)
 		watchdog->watched[index].backlog.pending =
 			open_pending(watchdog, index, backlog_ticks, loop, true);
+}
+
+// The agent would end it only at its next wake, which may be long in coming.
+static void end_paused_backlog(struct watchdog *watchdog, uint32_t index, uint64_t backlog_ticks)
+{
+	uint32_t loop = watchdog->shmem->slots.slots[index].loop;
+	uint64_t paused_ticks = slots_stats(&watchdog->shmem->slots, index)->paused_ticks;
+	if (is_plausible(watchdog, backlog_ticks, loop) &&
+	    paused_ticks >= backlog_ticks + watchdog->rules->backlog_limit_ticks[loop] &&
+	    paused_ticks + watchdog->rules->longest_pause_ticks < watchdog->now_ticks)
+		handle_overrun(watchdog, index,
+			       &(struct overrun){ backlog_ticks, paused_ticks, .loop = loop,
+						  .is_backlog = true });
 }
 
 // Dismisses a unit that has ended in time. Returns whether the slot has one that is new to us.
@@ -279,6 +300,8 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	// unit that we see belongs to no later backlog than the one that we see.
 	uint64_t start_ticks = slot->start_ticks, backlog_ticks = slot->backlog_ticks;
 	read_overruns(watchdog, index);
+	if (backlog_ticks && !start_ticks)
+		end_paused_backlog(watchdog, index, backlog_ticks);
 	if (advance_tracker(&watched->unit, start_ticks) && !watched->is_exiting)
 		consider(watchdog, index, start_ticks, wake_ns);
 	if (advance_tracker(&watched->backlog, backlog_ticks) && !watched->is_exiting)
@@ -290,13 +313,10 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	struct votes votes = slot->votes;
 	if (slot->start_ticks == start_ticks)
 		pending->votes = votes;
-	if (!pending_follow(pending, clock_now_ns(), wake_ns)) {
+	if (!pending_follow(pending, clock_now_ns(), wake_ns))
 		release(watchdog, index);
-	} else if (inspection_has_left_loop(&pending->inspection) &&
-		   pending->inspection.samples.count >= 2) {
-		tracker->closed_start = pending->inspection.unit.start_ticks;
-		pending_dismiss(take(&tracker->pending));
-	}
+	else if (pending->inspection.has_left)
+		close_tracker(watchdog, tracker, false);
 }
 
 static void note_exit(struct watchdog *watchdog, pid_t pid)
@@ -367,10 +387,12 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 // its overruns are still caught, but up to two thresholds later.
 static struct wake routine_wake(struct watchdog *watchdog)
 {
-	int64_t tick_ns =
-		MIN(MAX(to_ns(watchdog, watchdog->lowest_ticks), NS_PER_MS), LONGEST_TICK_NS);
+	int64_t lowest_ns = to_ns(watchdog, hasten(watchdog, watchdog->lowest_ticks));
+	int64_t tick_ns = MIN(MAX(lowest_ns, NS_PER_MS), LONGEST_TICK_NS);
+	if (watchdog->is_alert)
+		return (struct wake){ watchdog->now_ns + tick_ns, tick_ns / 8 };
 	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
-	return (struct wake){ watchdog->now_ns + (watchdog->is_relaxed ? 3 : 1) * tick_ns,
+	return (struct wake){ watchdog->now_ns + (watchdog->is_busy ? 3 : 1) * tick_ns,
 			      tick_ns * 2 / 5 };
 }
 
@@ -379,9 +401,9 @@ static void measure_load(struct watchdog *watchdog, uint32_t used)
 	uint32_t units = 0;
 	for (uint32_t i = 0; i < used; i++)
 		units += watchdog->shmem->slots.slots[i].unit_count;
-	bool is_busy = (double)(units - watchdog->units_measured) * NS_PER_S >
-		       BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->measured_ns);
-	watchdog->is_relaxed = is_busy && watchdog->now_ns >= watchdog->context.alert_until_ns;
+	watchdog->is_busy = (double)(units - watchdog->units_measured) * NS_PER_S >
+			    BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->measured_ns);
+	watchdog->is_alert = alert_is_on(&watchdog->context.alert, watchdog->now_ns);
 	watchdog->units_measured = units;
 	watchdog->measured_ns = watchdog->now_ns;
 }

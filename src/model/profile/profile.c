@@ -1,5 +1,9 @@
 #include "model/profile/profile.h"
 
+// Of a job that is cut into turns: see agent/backlogs.h.
+#define SHORTEST_SLICE_NS (50 * NS_PER_US)
+#define LONGEST_PAUSE_NS (10 * NS_PER_MS)
+
 const char *basis_name(enum basis basis)
 {
 #define X(id, name) name,
@@ -139,7 +143,7 @@ static bool may_wait_in(const struct wait_rule *wait, enum libc_call call)
 {
 	enum call_fds fds = call_traits(call)->fds;
 	// A program may ask its terminal in more ways than training saw.
-	return wait->frame_count ? call == wait->call
+	return wait->frame_count ? call == wait->call || calls_are_kin(call, wait->call)
 				 : call == CALL_read || fds == FDS_POLL || fds == FDS_SELECT;
 }
 
@@ -151,6 +155,8 @@ uint64_t profile_idle_calls(const struct profile_loop *loop)
 		// unless the user chose the function: they are many, and rarely the next wait.
 		bool may_be_idle = loop->rule.is_contained && call_can_wait(call) &&
 				   (loop->rule.by_hand || call_traits(call)->fds != FDS_STREAM);
+		may_be_idle |= loop->rule.follows_requests && call_can_wait(call);
+		may_be_idle |= !loop->rule.starts_at_wait && call_may_await_clients(call);
 		VEC_EACH(wait, &loop->waits)
 			may_be_idle |= may_wait_in(wait, call);
 		calls |= may_be_idle ? call_bit(call) : 0;
@@ -165,7 +171,9 @@ static uint64_t to_ticks(int64_t ns, double ticks_per_ns)
 
 void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct rules *rules)
 {
-	*rules = (struct rules){ .type_count = profile->types.count };
+	*rules = (struct rules){ .type_count = profile->types.count,
+				 .shortest_slice_ticks = to_ticks(SHORTEST_SLICE_NS, ticks_per_ns),
+				 .longest_pause_ticks = to_ticks(LONGEST_PAUSE_NS, ticks_per_ns) };
 	for (uint32_t i = 0; i < profile_class_count(profile); i++)
 		rules->classes[i].threshold_ticks =
 			to_ticks(profile_threshold_ns(profile, i), ticks_per_ns);

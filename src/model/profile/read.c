@@ -65,6 +65,11 @@ static bool read_flag(struct profile_reader *in, const json_t *object, const cha
 	return json_is_true(json_object_get(object, key));
 }
 
+static bool read_optional_flag(struct profile_reader *in, const json_t *object, const char *key)
+{
+	return json_object_get(object, key) && read_flag(in, object, key);
+}
+
 static const char *read_text(struct profile_reader *in, const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));
@@ -219,6 +224,8 @@ static void read_loop(struct profile_reader *in, const json_t *json)
 	loop->rule.one_shot = read_flag(in, json, "one_shot");
 	loop->rule.is_contained = read_flag(in, json, "contained");
 	loop->rule.by_hand = read_flag(in, json, "by_hand");
+	loop->rule.follows_requests = read_optional_flag(in, json, "follows_requests");
+	loop->rule.has_clients = read_optional_flag(in, json, "has_clients");
 	loop->untyped_count = read_count(in, json, "untyped_samples", MOST_UNITS);
 	loop->longest_backlog_ns = read_optional_ms(in, json, "longest_backlog_ms", 0);
 	loop->untyped_threshold_ns = read_optional_ms(in, json, "untyped_threshold_ms", 0.001);
@@ -294,7 +301,7 @@ static void read_calls(struct profile_reader *in, const char *text, struct profi
 static void read_history(struct profile_reader *in, const json_t *json, struct profile_type *type)
 {
 	enum { MOST_NAMES = 1000 };
-	type->is_muted = json_object_get(json, "muted") && read_flag(in, json, "muted");
+	type->is_muted = read_optional_flag(in, json, "muted");
 	if (json_object_get(json, "learned_name"))
 		type->learned_name = read_name(in, json, "learned_name");
 	type->learned_threshold_ns = read_optional_ms(in, json, "learned_threshold_ms", 0.001);

@@ -82,6 +82,10 @@ static json_t *loop_json(const struct profile_loop *loop)
 			  loop->rule.one_shot, "contained", loop->rule.is_contained, "by_hand",
 			  loop->rule.by_hand, "untyped_samples", (json_int_t)loop->untyped_count,
 			  "markers", markers, "waits", waits);
+	if (loop->rule.follows_requests) {
+		json_object_set_new(json, "follows_requests", json_true());
+		json_object_set_new(json, "has_clients", json_boolean(loop->rule.has_clients));
+	}
 	if (loop->longest_backlog_ns)
 		json_object_set_new(json, "longest_backlog_ms", json_ms(loop->longest_backlog_ns));
 	if (loop->untyped_threshold_ns)

@@ -1,5 +1,7 @@
 #include "guard/enter/attach/idle_waits.h"
 
+#include <sys/syscall.h>
+
 // The most between a system call and its function's return address.
 enum { LIBC_FRAME_WORDS = 24 };
 
@@ -51,8 +53,11 @@ static void adopt(struct tracee *tracee, const struct jumps *jumps, const struct
 	uint64_t hook = (uintptr_t)target->control.wait_return;
 	arch_user_regs user = tracee->user;
 	uint64_t sp = arch_unhooked_sp(&user, target->memory, hook);
-	struct adopted_wait wait = { .fd = (int)arch_system_call_of(&user).args[0] };
-	if (sp && find_wait(jumps, rules, biases, sp, &wait) &&
+	struct arch_system_call call = arch_system_call_of(&user);
+	struct adopted_wait wait = { .fd = (int)call.args[0] };
+	bool is_read = call.number == SYS_read || call.number == SYS_recvfrom;
+	if (sp &&
+	    (rules_follow_requests(rules) ? is_read : find_wait(jumps, rules, biases, sp, &wait)) &&
 	    arch_hook_wait(&user, target->memory, &target->gadgets, hook, &wait)) {
 		tracee->user = user;
 		tracee_store_registers(tracee);

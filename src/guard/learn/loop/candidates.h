@@ -37,12 +37,13 @@
 	X(IN_REQUEST, "it does not come before a turn's request")                            \
 	X(IN_WORK, "it lies deeper in the working code than another wait")                   \
 	X(RARE_WAIT, "it is rare beside the loop's main wait")                               \
-	X(REPLY, "it waits for a reply, or for the interpreter itself")                      \
 	X(UNKNOWN_CALLER, "its callers are too many, vary in size or lie in no module")      \
 	/* As a loop to guard. */                                                            \
 	X(NO_LOOP, "no call site turns")                                                     \
 	X(OTHER_PROGRAM, "it belongs to another executable")                                 \
 	X(FEW_TURNS, "it turned too few times")                                              \
+	X(BESIDE_INTERPRETER, "an interpreter's threads serve the clients")                  \
+	X(BESIDE_NATIVE, "it is an interpreter's, and native loops do the serving")          \
 	X(NO_START, "it has neither a marker nor an idle wait")                              \
 	X(CUT_SHORT, "its threads end after one request, beside a busier loop")              \
 	X(TIMER, "it takes no request, and mostly wakes by timeout")                         \

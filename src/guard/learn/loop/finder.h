@@ -81,10 +81,15 @@ u32_vec idle_find(struct finder *finder);
 void idle_add(const struct finder *finder, uint32_t event, uint32_t top);
 // Records a verdict on a wait.
 void idle_note(const struct finder *finder, uint32_t event, enum rejection rejection);
-// An interpreter's native frames do not tell one caller from another, so nearly every wait is idle.
-void idle_add_interpreter_waits(const struct finder *finder);
+// A loop that does not dispatch holds up nobody while it waits for a client, however late in a
+// turn.
+void idle_add_client_waits(const struct finder *finder);
 // Whatever waits for the user is idle, and so is whatever waits after the loop has returned.
 void idle_add_other_waits(const struct finder *finder);
+
+// interpreter.c recognises a thread whose native frames say nothing of its loop. If this is one, it
+// describes the loop.
+bool interpreter_describe(const struct finder *finder);
 
 // markers.c chooses the call sites at which units start.
 void markers_add(const struct finder *finder, const struct site_stats *site);

@@ -60,7 +60,7 @@ static void add_waiting_code(const struct finder *finder, uint32_t event)
 
 static void count_waits(struct loop *loop, const struct node_stats *seen)
 {
-	loop->waits_seen += seen->count;
+	loop->waits_seen += seen->blocked;
 	loop->waits_woken += seen->woken;
 }
 
@@ -135,23 +135,15 @@ u32_vec idle_find(struct finder *finder)
 	return idle;
 }
 
-// The exceptions are replies, and condition variables, on which threads queue for the interpreter.
-void idle_add_interpreter_waits(const struct finder *finder)
+void idle_add_client_waits(const struct finder *finder)
 {
 	VEC_EACH(event, &finder->stats->touched_nodes) {
 		const struct node_stats *seen = &finder->stats->nodes[*event];
-		const struct node *node = &finder->nodes[*event];
 		struct wait_rule rule = { .starts_unit = true };
-		if (!seen->is_wait)
-			continue;
-		if ((finder_role(finder, *event) == ROLE_INPUT && !seen->is_request) ||
-		    call_waits_for_condition(node_call(node))) {
-			idle_note(finder, *event, REJECT_REPLY);
-		} else if (add_rule(finder, *event, &rule,
-				    describe_wait(finder, *event, node->parent, &rule))) {
-			finder->loop->turns += seen->count;
-			count_waits(finder->loop, seen);
-		}
+		if (seen->is_wait && seen->for_clients == seen->count &&
+		    finder_in_body(finder, *event))
+			add_rule(finder, *event, &rule,
+				 describe_wait(finder, *event, finder->body, &rule));
 	}
 }
 

@@ -111,7 +111,8 @@ void loop_merge(struct loop *loop, const struct loop *other)
 		vec_push(&loop->candidates, *candidate);
 	loop->takes_requests |= other->takes_requests;
 	loop->reads_terminal |= other->reads_terminal;
-	loop->is_interpreter |= other->is_interpreter;
+	loop->profile.rule.has_clients |= other->profile.rule.has_clients;
+	loop->client_reads += other->client_reads;
 	loop->turns += other->turns;
 	loop->calls += other->calls;
 	loop->waits_seen += other->waits_seen;

@@ -9,8 +9,9 @@ struct loop {
 	struct profile_loop profile;
 	u32_vec waiting_code; // A set of functions.
 	u32_vec open_code;    // Likewise: those that a unit is already in when it starts at a wait.
-	bool takes_requests, reads_terminal, is_interpreter;
-	uint64_t turns, calls;		  // In the traces.
+	bool takes_requests, reads_terminal;
+	uint64_t client_reads; // With its connections, and the lines of its standard input.
+	uint64_t turns, calls; // In the traces.
 	uint64_t waits_seen, waits_woken; // Its idle waits, and those that did not time out.
 	candidate_vec candidates;
 	enum rejection rejection;

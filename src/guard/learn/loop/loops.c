@@ -19,6 +19,7 @@ static void add_loop(loop_vec *loops, const struct traces *traces, struct loop l
 	VEC_EACH(known, loops)
 		if (known->executable == loop.executable && known->function == loop.function &&
 		    known->profile.rule.one_shot == loop.profile.rule.one_shot &&
+		    known->profile.rule.follows_requests == loop.profile.rule.follows_requests &&
 		    known->rejection == loop.rejection)
 			same = known;
 	if (same) {
@@ -53,6 +54,8 @@ static uint32_t choose_executable(const loop_vec *loops)
 static enum rejection judge_loop(const struct loop *loop, const struct loop *busiest,
 				 bool others_serve)
 {
+	if (loop->profile.rule.follows_requests)
+		return REJECT_NONE;
 	if (!loop->profile.markers.count && !loop->profile.waits.count)
 		return REJECT_NO_START;
 	if (loop->profile.rule.one_shot)
@@ -75,8 +78,6 @@ static int starting_first(const void *left, const void *right)
 static void fit_to_rules(struct loops *loops, struct loop *loop, const struct traces *traces)
 {
 	struct profile_loop *found = &loop->profile;
-	if (loop->is_interpreter) // A thread that ran little may not have shown it.
-		loop_keep_first(loop, traces, 0, found->waits.count, REJECT_INTERPRETER);
 	found->rule.is_contained &= found->markers.count == 1;
 	vec_sort(&found->waits, starting_first);
 	size_t waits_left = MAX_WAITS, before = found->markers.count + found->waits.count;
@@ -84,6 +85,26 @@ static void fit_to_rules(struct loops *loops, struct loop *loop, const struct tr
 		waits_left -= earlier->profile.waits.count;
 	loop_keep_first(loop, traces, MAX_LOOP_MARKERS, waits_left / 2, REJECT_OVER_LIMIT);
 	loops->left_out += before - found->markers.count - found->waits.count;
+}
+
+// An interpreter's loop takes in every thread that serves, so it has no other beside it. Whichever
+// side reads more from clients is guarded; with no clients, the one that has the busiest loop.
+static void choose_side(loop_vec *all)
+{
+	uint64_t reads[2] = { 0 };
+	const struct loop *busiest = NULL;
+	VEC_EACH(loop, all) {
+		if (!loop->rejection) {
+			reads[loop->profile.rule.follows_requests] += loop->client_reads;
+			busiest = busiest ?: loop;
+		}
+	}
+	bool follows = reads[0] == reads[1] ? busiest && busiest->profile.rule.follows_requests
+					    : reads[true] > reads[false];
+	VEC_EACH(loop, all)
+		if (!loop->rejection && loop->profile.rule.follows_requests != follows)
+			loop->rejection =
+				follows ? REJECT_BESIDE_INTERPRETER : REJECT_BESIDE_NATIVE;
 }
 
 static struct loops choose_loops(loop_vec *all, const struct traces *traces)
@@ -100,6 +121,9 @@ static struct loops choose_loops(loop_vec *all, const struct traces *traces)
 			loop->rejection = REJECT_FEW_TURNS;
 		if (!loop->rejection && loop->executable != loops.executable)
 			loop->rejection = REJECT_OTHER_PROGRAM;
+	}
+	choose_side(all);
+	VEC_EACH(loop, all) {
 		others_serve |= !loop->rejection && loop->takes_requests;
 		if (!loop->rejection && !busiest)
 			busiest = loop;

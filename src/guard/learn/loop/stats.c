@@ -83,7 +83,11 @@ static void note_event(struct thread_stats *stats, const struct span *span, bool
 		       (span->outcome & OUTCOME_MAY_BLOCK) || spins;
 	event->count++;
 	event->woken += (span->outcome & OUTCOME_WOKEN) != 0;
-	event->outcomes |= span->outcome;
+	event->blocked += (span->outcome & (OUTCOME_MAY_BLOCK | OUTCOME_WOKEN)) != 0;
+	event->for_clients += (span->outcome & OUTCOME_CLIENT) != 0;
+	event->outcomes |= span->outcome & OUTCOME_TERMINAL
+				   ? span->outcome
+				   : span->outcome % (1 << OUTCOME_FD_SHIFT);
 	event->is_wait |= is_wait;
 	event->is_request |= is_request;
 	for (uint32_t index = span->event; index; index = nodes[index].parent) {

@@ -22,7 +22,8 @@ struct node_stats {
 	bool is_touched;
 	bool repeats_wait; // One of its sites repeats, and reaches a wait.
 	// The rest is for events.
-	uint32_t count, woken;
+	uint32_t count, woken, for_clients;
+	uint32_t blocked;  // Those that were not a mere look at a loop's descriptors, in vain.
 	uint32_t outcomes; // All of them, combined.
 	bool is_wait;	   // It may block, or is spun on.
 	bool is_request;

@@ -11,11 +11,7 @@
 // A turn holds all of the work if the regular calls beside it do less than this share as much.
 #define NEGLIGIBLE_SHARE (1 / 30.0)
 
-enum {
-	LEAST_CONTAINED_TURN =
-		200, // In calls. Beside a smaller one, a few calls could be the work.
-	FEWEST_INTERPRETER_SITES = 48,
-};
+enum { LEAST_CONTAINED_TURN = 200 }; // In calls. Beside a smaller one, a few could be the work.
 
 // Then whatever the loop's function waits for afterwards, such as the next connection, is idle even
 // if training never saw it.
@@ -56,6 +52,8 @@ static void describe_loop(struct finder *finder)
 	markers_add(finder, dispatch ?: finder->turn);
 	if (dispatch)
 		markers_add_beside(finder, poller, dispatch);
+	else
+		idle_add_client_waits(finder);
 	markers_add_inner(finder, dispatch ?: finder->turn);
 
 	struct profile_loop *found = &finder->loop->profile;
@@ -64,32 +62,6 @@ static void describe_loop(struct finder *finder)
 		!dispatch && found->markers.count == 1 && turn_holds_all_work(finder);
 	finder->loop->takes_requests = finder->turn->reaches_request;
 	finder->loop->turns = finder->turn->calls;
-}
-
-// An interpreter calls itself, and makes its other calls from a great many sites.
-static bool is_interpreter(const struct finder *finder, uint32_t function)
-{
-	AUTO_VEC u64_vec sites = { 0 };
-	bool recurs = false;
-	VEC_EACH(index, &finder->stats->touched_nodes) {
-		const struct node *node = &finder->nodes[*index];
-		if (finder->nodes[node->parent].function == function)
-			vec_push(&sites, location_key(node->returns_to));
-		for (uint32_t above = node->parent; node->function == function && above && !recurs;
-		     above = finder->nodes[above].parent)
-			recurs = finder->nodes[above].function == function;
-	}
-	u64_vec_make_set(&sites);
-	return recurs && sites.count >= FEWEST_INTERPRETER_SITES;
-}
-
-// Its turns are instructions, so it has no marker.
-static void describe_interpreter(const struct finder *finder)
-{
-	finder_note(finder, finder->turn, AS_MARKER, REJECT_INTERPRETER);
-	idle_add_interpreter_waits(finder);
-	finder->loop->is_interpreter = true;
-	finder->loop->takes_requests = finder->stats->request_count;
 }
 
 // A new thread's unit starts with its function; a forked child's, when it has read its request.
@@ -137,14 +109,13 @@ struct loop thread_loop_find(const struct thread_stats *stats, const struct stre
 	struct loop loop = { stream->executable, NO_FUNCTION, .calls = stats->length };
 	struct finder finder = { stats, stats->traces, stats->traces->nodes.items, &loop };
 	finder.turn = turn_find(&finder);
+	if (interpreter_describe(&finder))
+		return loop;
 	if (finder.turn) {
 		finder.body = finder_node(&finder, finder.turn)->parent;
 		loop.function = find_loop_function(&finder);
 		loop.calls = finder.turn->covered;
-		if (is_interpreter(&finder, loop.function))
-			describe_interpreter(&finder);
-		else
-			describe_loop(&finder);
+		describe_loop(&finder);
 	} else if (!describe_one_shot(&finder, stream)) {
 		loop.rejection = REJECT_NO_LOOP;
 		return loop;

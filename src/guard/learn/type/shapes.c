@@ -45,6 +45,7 @@ struct shaper {
 
 struct call {
 	const struct span *span;
+	enum libc_call which;
 };
 
 static void mark_nodes(struct shaper *shaper)
@@ -141,7 +142,7 @@ static void host_begin_unit(struct cutter *cutter, unsigned loop, bool at_marker
 	shaper->ticks = 0;
 }
 
-static void host_end_unit(struct cutter *cutter, uintptr_t sp)
+static void host_end_unit(struct cutter *cutter, const struct call *wait, uintptr_t sp)
 {
 	struct shaper *shaper = (struct shaper *)cutter;
 	end_unit(shaper, shaper->found_rule);
@@ -174,6 +175,18 @@ static const struct idle_rule *host_find_rule(struct cutter *cutter, const struc
 static bool host_waits_for_pipe(const struct call *wait, unsigned latest_count)
 {
 	return wait->span->outcome >> OUTCOME_PIPES_SHIFT & ((1U << latest_count) - 1);
+}
+
+static struct wait_source host_source(const struct call *wait)
+{
+	uint32_t argument = wait->span->outcome >> OUTCOME_FD_SHIFT;
+	// Where the trace does not give it, no two waits are taken to have one source.
+	return (struct wait_source){ argument ?: ~wait->span->arrival, wait->which };
+}
+
+static bool host_waits_for_client(struct cutter *cutter, const struct call *wait)
+{
+	return wait->span->outcome & OUTCOME_CLIENT;
 }
 
 static uint32_t find_path(struct shaper *shaper, uint32_t index)
@@ -230,10 +243,10 @@ static uint64_t start_key(const struct shaper *shaper, unsigned loop)
 	return (uint64_t)shaper->pid * MAX_LOOPS + loop;
 }
 
-static void take_wait(struct shaper *shaper, const struct span *span)
+static void take_wait(struct shaper *shaper, const struct span *span, enum libc_call call)
 {
 	const struct idle_rule *idle =
-		cutter_before_wait(&shaper->cutter, &(struct call){ span }, position(shaper));
+		cutter_before_wait(&shaper->cutter, &(struct call){ span, call }, position(shaper));
 	if (!idle || !idle->starts_unit)
 		return;
 	cutter_after_wait(&shaper->cutter, idle->loop, position(shaper));
@@ -251,7 +264,7 @@ static void take_event(struct shaper *shaper, const struct span *span)
 		if (cutter_exit_ends_unit(&shaper->cutter, call == CALL_exit))
 			end_unit(shaper, shaper->began_at_wait);
 	} else if (shaper->idle_calls & call_bit(call)) {
-		take_wait(shaper, span);
+		take_wait(shaper, span, call);
 	}
 	shaper->took_request |= outcome_is_request(span->outcome);
 }

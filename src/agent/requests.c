@@ -1,0 +1,218 @@
+#include "agent/requests.h"
+
+#include "agent/clients.h"
+#include "agent/units.h"
+#include "agent/waits.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	MOST_CHECKED = 32, // Of one poll's descriptors.
+	// A handler's frames take at least this much stack beneath the loop that calls it.
+	HANDLER_DEPTH_BYTES = 512,
+	FRAME_STEP_BYTES = 16,
+	NEAR_BYTES = FRAME_STEP_BYTES * 8 * sizeof((struct follower){ 0 }.idle_sps),
+};
+
+enum channel {
+	CHANNEL_UNKNOWN,
+	CHANNEL_FILE,
+	CHANNEL_PIPE,
+	CHANNEL_BACK_END,
+	CHANNEL_CLIENT,
+	CHANNEL_OWED, // A client that has sent something since it was last written to.
+};
+
+static _Atomic uint8_t channels[16384]; // A higher descriptor is looked up each time.
+static _Atomic int32_t handed_fd; // The latest request that a poller left unanswered, plus one.
+
+void requests_forget(void)
+{
+	for (size_t fd = 0; fd < LENGTH(channels); fd++)
+		if (channels[fd])
+			channels[fd] = CHANNEL_UNKNOWN;
+	handed_fd = 0;
+}
+
+static enum channel recall(int fd)
+{
+	return (size_t)fd < LENGTH(channels) ? channels[fd] : CHANNEL_UNKNOWN;
+}
+
+static enum channel remember(int fd, enum channel channel)
+{
+	if ((size_t)fd < LENGTH(channels))
+		atomic_store_explicit(&channels[fd], channel, memory_order_relaxed);
+	return channel;
+}
+
+static enum channel channel_of(int fd)
+{
+	struct stat status = { 0 };
+	if (recall(fd) || SYS(fstat, fd, &status) < 0)
+		return recall(fd);
+	if (S_ISSOCK(status.st_mode))
+		return remember(fd, clients_include(fd) ? CHANNEL_CLIENT : CHANNEL_BACK_END);
+	if (fd == STDIN_FILENO && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+		return remember(fd, CHANNEL_CLIENT);
+	// An eventfd and its like have no type.
+	bool may_block = S_ISFIFO(status.st_mode) || !(status.st_mode & S_IFMT);
+	return remember(fd, may_block ? CHANNEL_PIPE : CHANNEL_FILE);
+}
+
+static enum awaited find_awaited(const struct call *call)
+{
+	const struct syscall_traits *traits = call_traits(call->which);
+	if (traits->fds == FDS_EPOLL)
+		return AWAITS_EVENTS;
+	if (traits->fds == FDS_LISTENER)
+		return AWAITS_CLIENT;
+	int fds[MOST_CHECKED];
+	size_t count = waits_list_fds(call, fds, LENGTH(fds));
+	enum channel most = CHANNEL_UNKNOWN;
+	for (size_t i = 0; i < count && most < CHANNEL_CLIENT; i++) {
+		enum channel channel = channel_of(fds[i]);
+		most = MAX(most, channel);
+	}
+	if (most >= CHANNEL_CLIENT || count == LENGTH(fds))
+		return AWAITS_CLIENT;
+	if (!waits_is_wait(call) || !waits_may_block(call) ||
+	    (most <= CHANNEL_FILE && traits->role == ROLE_INPUT))
+		return AWAITS_NOTHING;
+	bool is_own = traits->role == ROLE_WAIT || (count && most != CHANNEL_BACK_END);
+	return is_own ? AWAITS_OWN_KIND : AWAITS_BACK_END;
+}
+
+static bool holds_request(const struct follower *self)
+{
+	return recall(self->held_fd - 1) == CHANNEL_OWED;
+}
+
+static unsigned position_of(const struct follower *self, const struct call *call)
+{
+	return (uintptr_t)call->caller.sp / FRAME_STEP_BYTES % (64 * LENGTH(self->idle_sps));
+}
+
+static uintptr_t depth_of(const struct follower *self, const struct call *call)
+{
+	return self->job_sp - MIN((uintptr_t)call->caller.sp, self->job_sp);
+}
+
+static void note_idle_position(struct follower *self, const struct call *call)
+{
+	self->job_sp = MAX(self->job_sp, (uintptr_t)call->caller.sp);
+	// CPython's threads wait so for their interpreter, at the same few depths whatever they do.
+	if (call->which != CALL_pthread_cond_timedwait && depth_of(self, call) < NEAR_BYTES)
+		self->idle_sps[position_of(self, call) / 64] |= UINT64_C(1)
+								<< position_of(self, call) % 64;
+}
+
+// A thread may go back for its next job with a request unanswered, and waits for that as it would
+// for a lock. But it does so at the top of its stack, or where it has been idle before.
+static bool is_in_handler(const struct follower *self, const struct call *call)
+{
+	unsigned position = position_of(self, call);
+	uintptr_t depth = self->job_sp ? depth_of(self, call) : NEAR_BYTES;
+	return depth >= NEAR_BYTES || (depth > HANDLER_DEPTH_BYTES &&
+				       !(self->idle_sps[position / 64] >> position % 64 & 1));
+}
+
+static bool is_work(const struct follower *self, const struct call *call, enum awaited awaited)
+{
+	switch (awaited) {
+	case AWAITS_CLIENT:
+		return false;
+	case AWAITS_EVENTS: // A handler may run a loop of its own.
+		return holds_request(self) && self->job_sp && is_in_handler(self, call) &&
+		       self->epoll_fd != (int)call->args[0] + 1;
+	case AWAITS_BACK_END: // A poller keeps all of its other clients waiting.
+		return holds_request(self) || (self->is_poller && agent.loops.rules[0].has_clients);
+	case AWAITS_OWN_KIND:
+		return holds_request(self) && is_in_handler(self, call);
+	default:
+		return true;
+	}
+}
+
+enum awaited requests_before_wait(const struct call *call)
+{
+	struct follower *self = &units_thread()->follower;
+	enum awaited awaited = find_awaited(call);
+	if (is_work(self, call, awaited))
+		return AWAITS_NOTHING;
+	units_end();
+	if (call_role(call->which) == ROLE_INPUT && awaited == AWAITS_CLIENT)
+		return awaited;
+	note_idle_position(self, call);
+	self->is_poller = awaited == AWAITS_EVENTS;
+	if (self->is_poller)
+		self->epoll_fd = (int)call->args[0] + 1;
+	if (awaited != AWAITS_OWN_KIND && holds_request(self))
+		handed_fd = self->held_fd;
+	return awaited;
+}
+
+static void begin_unit(const struct follower *self)
+{
+	if (!self->serves)
+		return;
+	units_after_wait(0, NULL);
+	if (thread.start_ticks && holds_request(self))
+		thread.slot->request_fd = self->held_fd - 1;
+}
+
+static void take_request(struct follower *self, int fd)
+{
+	remember(fd, CHANNEL_OWED);
+	self->held_fd = fd + 1;
+	self->serves = true;
+}
+
+static void note_connection(int listener, int fd)
+{
+	if (!recall(listener))
+		clients_note_listener(listener);
+	remember(listener, CHANNEL_CLIENT);
+	remember(fd, CHANNEL_CLIENT);
+}
+
+void requests_after_wait(const struct call *call, enum awaited awaited, long result)
+{
+	struct follower *self = &units_thread()->follower;
+	if (!awaited)
+		return;
+	enum call_fds fds = call_traits(call->which)->fds;
+	if (fds == FDS_LISTENER && (int)result >= 0)
+		note_connection((int)call->args[0], (int)result);
+	else if (fds == FDS_STREAM && awaited == AWAITS_CLIENT && (int)result > 0)
+		take_request(self, (int)call->args[0]);
+	// A pool's worker may be woken for a request that another thread has read.
+	else if (awaited == AWAITS_OWN_KIND && self->serves && handed_fd && !holds_request(self))
+		self->held_fd = atomic_exchange(&handed_fd, 0);
+	// Without clients, as in a queue's consumer, any thread that takes input may be the one.
+	self->serves |= !agent.loops.rules[0].has_clients && call_waits_for_fds(call->which);
+	begin_unit(self);
+}
+
+void requests_after_read(int fd)
+{
+	if (channel_of(fd) < CHANNEL_CLIENT)
+		return;
+	take_request(&thread.follower, fd);
+	begin_unit(&thread.follower);
+}
+
+void requests_before_reply(const struct call *call)
+{
+	struct follower *self = &units_thread()->follower;
+	int fd = (int)call->args[0];
+	bool is_client = recall(fd) >= CHANNEL_CLIENT;
+	if (call_role(call->which) == ROLE_CLOSE) {
+		remember(fd, CHANNEL_UNKNOWN);
+	} else if (is_client) {
+		remember(fd, CHANNEL_CLIENT);
+		self->serves = true;
+		self->held_fd = 0;
+	}
+}
