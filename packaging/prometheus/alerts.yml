@@ -60,6 +60,15 @@ groups:
           summary: "Part of {{ $labels.instance }} goes unguarded ({{ $labels.trouble }})"
           description: "Its standard error says what to allow."
 
+      - alert: PerfguardClientsUnguarded
+        expr: perfguard_unguarded_clients + perfguard_unguarded_processes > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Clients of {{ $labels.instance }} are served unguarded"
+          description: "Their stalls will be missed. Its standard error says why."
+
       - alert: PerfguardWatchdogLate
         expr: perfguard_watchdog_delay_seconds > 1
         for: 2m

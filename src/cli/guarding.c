@@ -1,16 +1,27 @@
 #include "cli/guarding.h"
 
+#include "base/file.h"
 #include "base/notice.h"
 #include "cli/outlets.h"
+#include "guard/enter/program.h"
 #include "guard/learn/cache.h"
 #include "guard/learn/timing.h"
+#include "guard/revise/carry.h"
 #include "model/profile/file.h"
 
 #define MIB (INT64_C(1) << 20)
 #define LARGEST_STORE_CAP_BYTES (INT64_C(1) << 44)
 
+enum { MOST_ARGUMENT_BYTES = 64 << 20 };
+
+static struct error *follow(pid_t pid);
+
 struct guarding guarding = { .supervisor = { .store_path = DEFAULT_STORE,
-					     .store_cap = DEFAULT_SIZE_CAP_MIB * MIB } };
+					     .store_cap = DEFAULT_SIZE_CAP_MIB * MIB,
+					     .follow = follow } };
+
+// Those of the first process. A successor's profile is saved where its next start will look.
+static char *const *arguments;
 
 static void check_options(struct argp_state *state)
 {
@@ -49,14 +60,16 @@ struct error *guarding_load(void)
 	return err;
 }
 
-void guarding_recall(const struct image *image, char *const *arguments)
+static void recall(const struct image *image)
 {
 	struct supervisor_options *supervisor = &guarding.supervisor;
-	supervisor->cache_path = cache_path(supervisor->executable, image, arguments);
+	free(supervisor->cache_path);
+	supervisor->cache_path = cache_path(supervisor->executable, image, arguments,
+					    supervisor->attached ?: getpid());
 	if (!supervisor->cache_path)
 		notice("the profile will not be saved, since neither "
 		       "XDG_CACHE_HOME nor HOME is set");
-	else if (!guarding.relearns)
+	else if (!guarding.relearns || supervisor->is_following)
 		supervisor->profile = cache_load(supervisor->cache_path, supervisor->attached);
 	if (!supervisor->profile)
 		return;
@@ -64,4 +77,70 @@ void guarding_recall(const struct image *image, char *const *arguments)
 	if (!supervisor->is_quiet)
 		notice("guarding, with the profile that was saved as %s; --relearn replaces it",
 		       supervisor->cache_path);
+}
+
+void guarding_recall(const struct image *image, char *const *words)
+{
+	arguments = words;
+	recall(image);
+}
+
+// The result lasts until we exit.
+static char *const *read_arguments(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", pid), *words = NULL;
+	size_t size = 0;
+	error_free(file_read(path, MOST_ARGUMENT_BYTES, &words, &size));
+	string_vec list = { 0 };
+	// A server that sets its title leaves one word, and empty ones after it.
+	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
+		if (words[at] && (at || strchr(words, ' ')))
+			vec_push(&list, xstrdup(words + at));
+	vec_push(&list, NULL);
+	return list.items;
+}
+
+static struct error *load_profile(const struct image *executable)
+{
+	pid_t pid = guarding.supervisor.attached;
+	struct error *err = guarding_load();
+	if (err)
+		return err;
+	struct profile *profile = guarding.supervisor.profile;
+	const struct profile_module *learned = &profile->modules.items[0];
+	if (!module_id_equal(&learned->id, &executable->id) &&
+	    !builds_share_name(learned->path, executable->path))
+		return error_hint(
+			error_new("the profile is of %s, but process %d runs %s", learned->path,
+				  pid, executable->path),
+			"Give the ID of the program itself, not of its launcher; or leave out -p.");
+	AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+	struct build_paths where = { root, link, .is_named_by_user = true };
+	// An upgrade on disk does not matter to a process that still runs the profile's builds.
+	return cache_find_changed(profile, pid) ? carry_with_notice(profile, &where) : NULL;
+}
+
+struct error *guarding_choose_process(pid_t pid)
+{
+	static char *path;
+	AUTO(image_free) struct image *executable = NULL;
+	struct error *err = program_identify(pid, &executable);
+	if (err)
+		return err;
+	free(path);
+	guarding.supervisor.executable = path = xstrdup(executable->path);
+	guarding.supervisor.attached = pid;
+	if (guarding.profile_path)
+		return load_profile(executable);
+	arguments = arguments ?: read_arguments(pid);
+	recall(executable);
+	return NULL;
+}
+
+static struct error *follow(pid_t pid)
+{
+	guarding.supervisor.is_following = true;
+	profile_free(take(&guarding.supervisor.profile));
+	return guarding_choose_process(pid);
 }

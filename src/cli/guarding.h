@@ -15,4 +15,7 @@ extern struct guarding guarding; // What they have said.
 // Loads the profile that the user named.
 MUST_CHECK struct error *guarding_load(void);
 // Loads the one last learned for this program, if any. The image is NULL for a script.
-void guarding_recall(const struct image *image, char *const *arguments);
+// Its arguments, the `words`, must last.
+void guarding_recall(const struct image *image, char *const *words);
+// Makes a running process the one to attach to, and loads its profile, named or saved.
+MUST_CHECK struct error *guarding_choose_process(pid_t pid);

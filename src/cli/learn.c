@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "guard/enter/run/children.h"
-#include "guard/enter/run/unguarded.h"
+#include "guard/enter/unguarded.h"
 #include "guard/learn/learner.h"
 #include "guard/learn/timing.h"
 #include "guard/revise/finalize.h"
@@ -59,7 +59,7 @@ static void follow_program(struct children *children, const struct listener *lis
 			   struct learner *learner)
 {
 	struct shmem *shmem = listener->shmem;
-	struct unguarded_search search = { 0 };
+	CLEANUP(unguarded_search_free) struct unguarded_search search = { shmem, getpid() };
 	// Between a launcher's exec and its program's agent, nobody is a member for a moment.
 	const int64_t grace_ns = NS_PER_S;
 	for (int64_t last_seen_ns = clock_now_ns(), wake_ns = 0;
@@ -69,10 +69,14 @@ static void follow_program(struct children *children, const struct listener *lis
 		struct timespec timeout = clock_timespec(MAX(wake_ns - clock_now_ns(), 0));
 		ppoll(sources, LENGTH(sources), &timeout, NULL);
 		children_step(children);
-		if (learner_step(learner, &wake_ns) == LEARNER_TIMING)
+		enum learner_state state = learner_step(learner, &wake_ns);
+		if (state == LEARNER_TIMING)
 			shmem->board->phase = PHASE_TIME;
 		shmem_report_troubles(shmem);
-		unguarded_search_step(&search, shmem, clock_now_ns());
+		search.awaits_load = state == LEARNER_WAITING;
+		if (unguarded_search_step(&search))
+			VEC_EACH(outsider, &search.outsiders)
+				unguarded_warn(&search, outsider);
 		if (children->child || shmem_has_members(shmem))
 			last_seen_ns = clock_now_ns();
 	}

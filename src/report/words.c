@@ -88,6 +88,12 @@ char *words_heading(const struct incident *incident)
 	return words_cause(cause_is_excused(incident->cause) ? &bare : incident);
 }
 
+uint64_t words_problem(const struct incident *incident)
+{
+	AUTO_FREE char *heading = words_heading(incident);
+	return hash_mix_text(hash_mix_text(incident->is_backlog, incident->type ?: ""), heading);
+}
+
 char *words_stack(const struct call_tree *tree, int32_t from, unsigned most,
 		  char *(*label_of)(const struct call_tree *tree, int32_t frame))
 {

@@ -10,6 +10,7 @@ char *words_overrun(const struct incident *incident);
 char *words_cause(const struct incident *incident);
 // The same, for a group of incidents. Where the cause is excused, it names no culprit.
 char *words_heading(const struct incident *incident);
+uint64_t words_problem(const struct incident *incident); // A hash of its type and its heading.
 // Its brief name, or FILE!0xOFFSET.
 char *words_frame(const struct call_tree *tree, int32_t frame);
 // "dictRelease < freeSetObject < dbSyncDelete": at most this many frames, outwards from one.

@@ -51,3 +51,21 @@ bool system_is_interpreter(const struct image *image)
 			return true;
 	return false;
 }
+
+bool system_runs_scripts(const struct image *image)
+{
+	static const char *const entries[] = { "Py_BytesMain", "ruby_run_node",
+					       "perl_run",     "zend_execute",
+					       "JLI_Launch",   "_ZN4node5StartEiPPc" };
+	for (size_t i = 0; i < LENGTH(entries); i++)
+		if (image_imports(image, entries[i]) || symtab_export(image, entries[i]))
+			return true;
+	return false;
+}
+
+bool system_is_script(const char *path)
+{
+	static const char *const patterns[] = { "*.py", "*.js",	 "*.[cm]js", "*.rb", "*.ru",
+						"*.pl", "*.php", "*.jar",    NULL };
+	return matches_any(path, patterns);
+}

@@ -7,6 +7,7 @@
 #include "base/relay.h"
 #include "base/text.h"
 #include "binary/elf/system.h"
+#include "guard/tracee/target.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,6 +81,28 @@ struct error *program_check_runtime(const struct image *image, bool preloads)
 				path),
 			"Run perfguard as the user and group that own it, or run a copy of it.");
 	return NULL;
+}
+
+struct error *program_identify(pid_t pid, struct image **executable)
+{
+	pid_t leader = (pid_t)proc_status_number(pid, "Tgid", 10);
+	if (leader && leader != pid)
+		return error_hint(error_new("%d is a thread, not a process", pid),
+				  "Attach to its process, %d.", leader);
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", target_live_thread(pid));
+	AUTO_FREE char *path = target_executable(pid);
+	if (!path)
+		return target_refusal(pid, errno);
+	AUTO(image_free) struct image *image = NULL;
+	struct error *err = image_open(link, &image);
+	if (err)
+		return err;
+	free(image->path);
+	image->path = take(&path);
+	err = program_check_runtime(image, false);
+	if (!err)
+		*executable = take(&image);
+	return err;
 }
 
 static struct error *open_program(struct program *program)

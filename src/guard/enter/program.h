@@ -20,6 +20,8 @@ DEFINE_AUTO(struct program *, program_free)
 MUST_CHECK struct error *program_find_agent(char **path); // The one that lies beside us.
 // Refuses an executable in which the agent cannot work, or, with `preloads`, cannot be preloaded.
 MUST_CHECK struct error *program_check_runtime(const struct image *image, bool preloads);
+// The executable of a running process, once it is clear that we may enter it.
+MUST_CHECK struct error *program_identify(pid_t pid, struct image **executable);
 // Opens the command's image, and refuses it if the agent cannot be preloaded into it.
 MUST_CHECK struct error *program_check(struct program *program);
 // Refuses a command that is neither the profile's program nor something that could launch it.

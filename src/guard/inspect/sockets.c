@@ -1,9 +1,11 @@
 #include "guard/inspect/sockets.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 // An address is written as one or four 32-bit words in the host's order, then ":PORT".
@@ -31,10 +33,16 @@ static char *describe_unix_row(const char *row, uint64_t inode)
 	return count == 2 && listed == inode ? xasprintf("unix:%s", path) : NULL;
 }
 
+static FILE *open_table(pid_t pid, const char *table)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/net/%s", pid, table);
+	return fopen(path, "re");
+}
+
 static char *search_table(pid_t pid, const char *table, uint64_t inode)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/net/%s", pid, table), *row = NULL;
-	AUTO(fclose) FILE *rows = fopen(path, "re");
+	AUTO(fclose) FILE *rows = open_table(pid, table);
+	AUTO_FREE char *row = NULL;
 	char *peer = NULL;
 	for (size_t size = 0; rows && !peer && getline(&row, &size, rows) > 0;)
 		peer = strcmp(table, "unix") == 0 ? describe_unix_row(row, inode)
@@ -42,14 +50,62 @@ static char *search_table(pid_t pid, const char *table, uint64_t inode)
 	return peer;
 }
 
+static uint64_t inode_of(const char *link)
+{
+	uint64_t inode;
+	return link && sscanf(link, "socket:[%" SCNu64, &inode) == 1 ? inode : 0;
+}
+
 char *sockets_peer(pid_t pid, const char *link)
 {
 	static const char *const tables[] = { "tcp", "tcp6", "unix", "udp", "udp6" };
-	uint64_t inode;
-	if (sscanf(link, "socket:[%" SCNu64, &inode) != 1)
-		return NULL;
+	uint64_t inode = inode_of(link);
 	char *peer = NULL;
-	for (size_t i = 0; i < LENGTH(tables) && !peer; i++)
+	for (size_t i = 0; inode && i < LENGTH(tables) && !peer; i++)
 		peer = search_table(pid, tables[i], inode);
 	return peer;
+}
+
+// The kernel lists those that listen first, so the connections, which may be many, go unread.
+static bool has_tcp_listener(pid_t pid, const char *table, const u64_vec *inodes)
+{
+	AUTO(fclose) FILE *rows = open_table(pid, table);
+	AUTO_FREE char *row = NULL;
+	unsigned state = TCP_LISTEN;
+	uint64_t inode = 0;
+	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;) {
+		sscanf(row, "%*s %*s %*s %x %*s %*s %*s %*s %*s %" SCNu64, &state, &inode);
+		if (state != TCP_LISTEN || u64_set_has(inodes, inode))
+			return state == TCP_LISTEN;
+	}
+	return false;
+}
+
+static bool has_unix_listener(pid_t pid, const u64_vec *inodes)
+{
+	enum { ACCEPTS_CONNECTIONS = 1 << 16 }; // The kernel's __SO_ACCEPTCON.
+	AUTO(fclose) FILE *rows = open_table(pid, "unix");
+	AUTO_FREE char *row = NULL;
+	unsigned flags;
+	uint64_t inode;
+	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;)
+		if (sscanf(row, "%*s %*s %*s %x %*s %*s %" SCNu64, &flags, &inode) == 2 &&
+		    (flags & ACCEPTS_CONNECTIONS) && u64_set_has(inodes, inode))
+			return true;
+	return false;
+}
+
+bool sockets_has_listener(pid_t pid)
+{
+	AUTO_VEC u32_vec fds = proc_list("/proc/%d/fd", pid);
+	AUTO_VEC u64_vec inodes = { 0 };
+	VEC_EACH(fd, &fds) {
+		AUTO_FREE char *link = file_read_link("/proc/%d/fd/%u", pid, *fd);
+		if (inode_of(link))
+			vec_push(&inodes, inode_of(link));
+	}
+	u64_vec_make_set(&inodes);
+	return inodes.count &&
+	       (has_tcp_listener(pid, "tcp", &inodes) || has_tcp_listener(pid, "tcp6", &inodes) ||
+		has_unix_listener(pid, &inodes));
 }

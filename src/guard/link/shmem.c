@@ -185,6 +185,14 @@ uint32_t shmem_slots_used(const struct shmem *shmem)
 	return MIN(used, shmem->board->slot_count);
 }
 
+uint32_t shmem_count_units(const struct shmem *shmem)
+{
+	uint32_t units = 0;
+	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
+		units += shmem->slots.slots[i].unit_count;
+	return units;
+}
+
 void shmem_name_thread(struct shmem *shmem, uint32_t index)
 {
 	struct slot *slot = &shmem->slots.slots[index];

@@ -39,6 +39,7 @@ bool shmem_send_fds(int connection, const int *fds, size_t count); // Two at mos
 bool shmem_has_members(const struct shmem *shmem);
 // How many slots to look at. The count in shared memory is not to be trusted.
 uint32_t shmem_slots_used(const struct shmem *shmem);
+uint32_t shmem_count_units(const struct shmem *shmem); // Of all threads so far. It wraps.
 // Rewrites a live slot's pid and tid as we know them, if its thread is in another PID namespace.
 void shmem_name_thread(struct shmem *shmem, uint32_t index);
 // Makes the slot of a thread that has gone free for another.

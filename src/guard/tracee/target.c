@@ -58,6 +58,14 @@ pid_t target_live_thread(pid_t pid)
 	return pid;
 }
 
+char *target_executable(pid_t pid)
+{
+	char *path = file_read_link("/proc/%d/exe", target_live_thread(pid));
+	if (path)
+		maps_trim_deleted(path);
+	return path;
+}
+
 bool target_stat_executable(pid_t pid, struct stat *out)
 {
 	AUTO_FREE char *first = xasprintf("/proc/%d/exe", pid);

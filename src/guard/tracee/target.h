@@ -24,6 +24,8 @@ MUST_CHECK struct error *target_try_later(const char *reason);
 MUST_CHECK struct error *target_refusal(pid_t pid, int code);
 
 pid_t target_live_thread(pid_t pid);
+// The path of what the process runs now. The result is the caller's, or NULL with errno set.
+char *target_executable(pid_t pid);
 bool target_stat_executable(pid_t pid, struct stat *out); // On failure, errno says why.
 
 enum program_match {

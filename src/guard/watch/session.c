@@ -48,6 +48,12 @@ static struct error *unless_passing(struct error *err)
 	return err;
 }
 
+static struct coverage_reading read_coverage(const struct shmem *shmem)
+{
+	return (struct coverage_reading){ clock_now_ns(), shmem->slots.header->unguarded_reads,
+					  shmem_count_units(shmem) };
+}
+
 // The profile's rules must be on the board.
 static struct error *start_guarding(struct session *session, const struct profile *profile)
 {
@@ -65,6 +71,7 @@ static struct error *start_guarding(struct session *session, const struct profil
 	if (!session->store->run) // Have the recorder try again, and say what is wrong.
 		recorder_add_counts(session->recorder, NULL, 0, 0);
 	session->profile = profile;
+	session->coverage = read_coverage(session->shmem);
 	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
 					 options->names_peers);
 	set_phase(session, PHASE_GUARD);
@@ -214,6 +221,7 @@ static void guard_as_learned(struct session *session)
 static void learn(struct session *session, int64_t *wake_ns)
 {
 	enum learner_state state = learner_step(session->learner, wake_ns);
+	session->awaits_load = state == LEARNER_WAITING;
 	if (state == LEARNER_TIMING && session->phase == PHASE_TRACE)
 		set_phase(session, PHASE_TIME);
 	else if (state == LEARNER_DONE)
@@ -243,6 +251,33 @@ static void report_troubles(const struct session *session)
 	if (shmem->joined_count && !shmem->slots.header->has_agent && !shmem_has_members(shmem))
 		NOTICE_ONCE(
 			"the agent could not take the shared memory, so the program goes unguarded. Raise its limits on open files and address space (ulimit -n, -v), and allow it recvmsg.");
+}
+
+// Only a profile that an earlier run saved: what this one learned, it would learn again.
+static bool set_profile_aside(const struct supervisor_options *options)
+{
+	if (!options->profile || !options->cache_path || options->is_following)
+		return false;
+	AUTO_FREE char *kept = cache_set_aside(options->cache_path);
+	if (kept)
+		notice("learning again, since the program serves its clients without passing the saved profile's markers; that profile is kept as %s",
+		       kept);
+	return kept;
+}
+
+static void check_coverage(struct session *session)
+{
+	struct coverage_reading now = read_coverage(session->shmem);
+	enum coverage coverage = coverage_judge(&session->coverage, &now);
+	if (coverage == COVERAGE_UNDECIDED)
+		return;
+	session->coverage = now;
+	session->stats.has_unguarded_threads = coverage != COVERAGE_GOOD;
+	if (coverage == COVERAGE_NONE && set_profile_aside(session->options))
+		session->is_stale = true;
+	else if (coverage != COVERAGE_GOOD)
+		NOTICE_ONCE(
+			"warning: clients are being served by threads that are not guarded, so their stalls will be missed. Learn again while these clients are busy; 'perfguard show --why PROFILE' says what was left out.");
 }
 
 void session_note_end_request(struct session *session)
@@ -306,6 +341,8 @@ int session_turn(struct session *session, int64_t latest_ns)
 		wake.at_ns = clock_now_ns() + REPORT_NS;
 	if (wake.at_ns >= session->next_report_ns) {
 		report_troubles(session);
+		if (session->phase == PHASE_GUARD)
+			check_coverage(session);
 		session->next_report_ns = wake.at_ns + REPORT_NS;
 	}
 	wake.at_ns = MIN(wake.at_ns, latest_ns);
@@ -329,7 +366,7 @@ void session_stop(struct session *session)
 	if (session->phase == PHASE_GUARD)
 		watchdog_finish(session->watchdog);
 	// Nobody will read the traces now. Guards cost little, and only a detach takes them out.
-	if (is_learning(session) || session->options->attached)
+	if (is_learning(session) || session->options->attached || session->is_stale)
 		session->shmem->board->phase = PHASE_OFF;
 }
 

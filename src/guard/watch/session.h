@@ -2,6 +2,7 @@
 // guards. Only the session changes the board's phase, which the agents follow.
 #pragma once
 #include "guard/learn/learner.h"
+#include "guard/watch/coverage.h"
 #include "guard/watch/watchdog.h"
 
 struct supervisor_options {
@@ -19,6 +20,9 @@ struct supervisor_options {
 	pid_t injected; // A process with its guards built in, which stands for the starter; or 0.
 	pid_t attached; // A process that was running already, or 0.
 	bool trusts_seccomp; // Enter that one even if we may not read its filters.
+	// Turns these very options to the process in which the program goes on, as `attached`.
+	struct error *(*follow)(pid_t pid);
+	bool is_following;
 };
 
 struct session {
@@ -38,6 +42,7 @@ struct session {
 	int64_t terminated_ns; // When SIGTERM came, or 0.
 
 	struct learner *learner; // While tracing and timing.
+	bool awaits_load;
 	struct profile *learned;
 
 	// While guarding.
@@ -45,6 +50,9 @@ struct session {
 	struct module_id_text program_id;
 	struct recorder *recorder;
 	struct watchdog *watchdog;
+	struct coverage_reading coverage; // When it was last judged.
+	bool is_stale; // The saved profile fits no more, and is set aside. The caller is to start
+		       // afresh.
 	bool has_perf_hooks;
 	int perf_hooks;
 };

@@ -27,7 +27,9 @@ struct stats {
 	_Atomic uint64_t incidents[CLASS_BACKLOG + 1][CAUSE_COUNT];
 	_Atomic uint64_t unexamined; // Overruns that came too fast to become incidents.
 	_Atomic uint64_t store_failures;
-	pthread_mutex_t lock; // For `ongoing`. Readers hold it only to copy that.
+	_Atomic uint32_t unguarded_processes;
+	_Atomic bool has_unguarded_threads; // That serve most of the clients.
+	pthread_mutex_t lock;		    // For `ongoing`. Readers hold it only to copy that.
 	ongoing_vec ongoing;
 };
 

@@ -396,11 +396,9 @@ static struct wake routine_wake(struct watchdog *watchdog)
 			      tick_ns * 2 / 5 };
 }
 
-static void measure_load(struct watchdog *watchdog, uint32_t used)
+static void measure_load(struct watchdog *watchdog)
 {
-	uint32_t units = 0;
-	for (uint32_t i = 0; i < used; i++)
-		units += watchdog->shmem->slots.slots[i].unit_count;
+	uint32_t units = shmem_count_units(watchdog->shmem);
 	watchdog->is_busy = (double)(units - watchdog->units_measured) * NS_PER_S >
 			    BUSY_UNITS_PER_S * (double)(watchdog->now_ns - watchdog->measured_ns);
 	watchdog->is_alert = alert_is_on(&watchdog->context.alert, watchdog->now_ns);
@@ -440,7 +438,7 @@ struct wake watchdog_run(struct watchdog *watchdog)
 	if (sweeps)
 		watchdog->next_sweep_ns = watchdog->now_ns + SWEEP_NS;
 	uint32_t used = shmem_slots_used(watchdog->shmem);
-	measure_load(watchdog, used);
+	measure_load(watchdog);
 	int64_t needed_ns = INT64_MAX;
 	for (uint32_t i = 0; i < used; i++)
 		watch(watchdog, i, sweeps, &needed_ns);

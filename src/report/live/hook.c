@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/exec.h"
+#include "base/map.h"
 #include "base/notice.h"
 #include "base/rate_limit.h"
 #include "base/text.h"
 #include "report/format.h"
+#include "report/words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +19,8 @@
 #include <sys/wait.h>
 
 #define DEFAULT_TIMEOUT_NS (30 * NS_PER_S)
-#define EXIT_GRACE_NS NS_PER_S // For the commands that still run when we end.
+#define MEMORY_NS (3600 * NS_PER_S) // Of how often each problem has come.
+#define EXIT_GRACE_NS NS_PER_S	    // For the commands that still run when we end.
 
 enum {
 	DEFAULT_PER_MINUTE = 10,
@@ -42,6 +45,8 @@ struct hook_runner {
 	struct hook_config *hook;
 	struct run_origin origin; // But for the host.
 	struct rate_limit limit;
+	struct map repeats; // By problem.
+	int64_t forget_ns;
 	VEC(struct job) jobs;
 };
 
@@ -212,14 +217,25 @@ static bool reap_jobs(void *state)
 	return runner->jobs.count > 0;
 }
 
+// The more often its problem has come, the less an incident weighs, so repeats are dropped first.
+static bool is_within_rate(struct hook_runner *runner, const struct incident *incident)
+{
+	int64_t now_ns = clock_now_ns();
+	if (now_ns >= runner->forget_ns) {
+		map_free(&runner->repeats);
+		runner->forget_ns = now_ns + MEMORY_NS;
+	}
+	uint64_t count = ++*map_at(&runner->repeats, words_problem(incident));
+	return rate_limit_take(&runner->limit, now_ns, incident->elapsed_ns / (int64_t)count);
+}
+
 static void announce(void *state, struct incident *incident, const struct run_facts *run)
 {
 	struct hook_runner *runner = state;
 	runner->origin.program = run->program;
 	runner->origin.program_id = run->program_id;
 	reap_jobs(runner);
-	if (runner->jobs.count == MOST_AT_ONCE ||
-	    !rate_limit_take(&runner->limit, clock_now_ns(), incident->elapsed_ns)) {
+	if (runner->jobs.count == MOST_AT_ONCE || !is_within_rate(runner, incident)) {
 		runner->hook->results[RESULT_SKIPPED]++;
 		NOTICE_ONCE(
 			"the --on-incident command is skipped for some incidents: it may run %d times a minute (--on-incident-rate), and %d at once",
@@ -242,6 +258,7 @@ static void close_runner(void *state)
 	VEC_EACH(job, &runner->jobs)
 		munmap(job->outcome, sizeof(*job->outcome));
 	vec_free(&runner->jobs);
+	map_free(&runner->repeats);
 	free(runner);
 }
 

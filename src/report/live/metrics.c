@@ -154,6 +154,15 @@ static void print_agents(FILE *out, const struct shmem *shmem)
 	}
 }
 
+static void print_gaps(FILE *out, const struct stats *stats)
+{
+	print_single(out, "unguarded_processes", "gauge",
+		     "Processes of the program's that have no agent.", stats->unguarded_processes);
+	print_single(out, "unguarded_clients", "gauge",
+		     "1 while most clients are served by threads that are not guarded.",
+		     stats->has_unguarded_threads);
+}
+
 static double resident_bytes(void)
 {
 	char pages[128];
@@ -200,6 +209,7 @@ char *metrics_format(const struct snapshot *snapshot, const struct shmem *shmem,
 		     snapshot->types.count > 0);
 	print_types(out, snapshot);
 	print_agents(out, shmem);
+	print_gaps(out, stats);
 	print_health(out, stats, hook);
 	fclose(out);
 	return text;

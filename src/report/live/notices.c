@@ -23,10 +23,8 @@ static struct map problem_of_hash;
 
 static struct problem *problem_of(const struct incident *incident)
 {
-	AUTO_FREE char *heading = words_heading(incident);
-	uint64_t type = hash_mix_text(incident->is_backlog, incident->type ?: "");
-	uint64_t hash = hash_mix_text(type, heading);
-	size_t index = map_intern(&problem_of_hash, hash, &problems, { 0, COUNT_STEP });
+	size_t index =
+		map_intern(&problem_of_hash, words_problem(incident), &problems, { 0, COUNT_STEP });
 	return &problems.items[index];
 }
 

@@ -1,17 +1,8 @@
 #include "guard/enter/attach/exec_watch.h"
 
-#include "base/file.h"
 #include "guard/tracee/target.h"
 
 #include <fcntl.h>
-
-char *exec_watch_executable(pid_t pid)
-{
-	char *path = file_read_link("/proc/%d/exe", target_live_thread(pid));
-	if (path)
-		maps_trim_deleted(path);
-	return path;
-}
 
 struct exec_watch exec_watch_open(pid_t pid, const char *executable)
 {
@@ -20,7 +11,7 @@ struct exec_watch exec_watch_open(pid_t pid, const char *executable)
 	struct exec_watch watch = { .pid = pid };
 	watch.folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	watch.memory = open(memory, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE char *current = exec_watch_executable(pid);
+	AUTO_FREE char *current = target_executable(pid);
 	watch.is_stale = current && strcmp(current, executable) != 0;
 	return watch;
 }
@@ -37,7 +28,7 @@ char *exec_watch_new_program(const struct exec_watch *watch)
 	bool is_over = watch->is_stale || pread(watch->memory, &byte, 1, 0) == 0;
 	if (!is_over || faccessat(watch->folder, "stat", F_OK, 0) < 0)
 		return NULL;
-	return exec_watch_executable(watch->pid);
+	return target_executable(watch->pid);
 }
 
 bool exec_watch_has_fired(const struct exec_watch *watch)

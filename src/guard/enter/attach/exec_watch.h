@@ -9,9 +9,6 @@ struct exec_watch {
 	bool is_stale; // It had called exec before these were opened.
 };
 
-// The path of what the process runs now. The result is the caller's, or NULL with errno set.
-char *exec_watch_executable(pid_t pid);
-
 struct exec_watch exec_watch_open(pid_t pid, const char *executable);
 void exec_watch_close(struct exec_watch *watch);
 // The program that it has since become, or NULL. The result is the caller's.

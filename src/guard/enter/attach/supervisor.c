@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "guard/enter/attach/exec_watch.h"
 #include "guard/enter/attach/workers.h"
-#include "guard/enter/program.h"
-#include "guard/tracee/target.h"
+#include "guard/revise/builds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,47 +16,35 @@
 #define CHECK_NS (NS_PER_S / 4)
 #define ANNOUNCE_NS NS_PER_S // After the last entry, if some process cannot yet be entered.
 
-struct error *attach_identify(pid_t pid, struct image **executable)
-{
-	pid_t leader = (pid_t)proc_status_number(pid, "Tgid", 10);
-	if (leader && leader != pid)
-		return error_hint(error_new("%d is a thread, not a process", pid),
-				  "Attach to its process, %d.", leader);
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", target_live_thread(pid));
-	AUTO_FREE char *path = exec_watch_executable(pid);
-	if (!path)
-		return target_refusal(pid, errno);
-	AUTO(image_free) struct image *image = NULL;
-	struct error *err = image_open(link, &image);
-	if (err)
-		return err;
-	free(image->path);
-	image->path = take(&path);
-	err = program_check_runtime(image, false);
-	if (!err)
-		*executable = take(&image);
-	return err;
-}
-
 static void announce(const struct session *session, const struct workers *workers)
 {
 	if (session->options->is_quiet)
 		return;
 	size_t count = workers->found.count;
 	AUTO_FREE char *others = xasprintf(" and %zu worker%s", count, text_plural(count));
-	notice("attached to process %d%s, with a pause of %s; Ctrl-C detaches", workers->root,
-	       count ? others : "", DURATION(workers->longest_pause_ns));
+	notice("attached to process %d%s, with a pause of %s%s", workers->root, count ? others : "",
+	       DURATION(workers->longest_pause_ns),
+	       session->options->is_following ? "" : "; Ctrl-C detaches");
 }
 
-// Until the starter goes, or the last process that we entered, or the first calls exec.
+static bool has_renewed_itself(const struct session *session, const struct exec_watch *root)
+{
+	AUTO_FREE char *program = exec_watch_new_program(root);
+	return program && builds_share_name(program, session->options->executable);
+}
+
+// Until the starter goes, or the last process that we entered, or the first calls exec. Sets
+// *next_pid if there is then a process to attach to.
 static struct error *watch(struct session *session, struct workers *workers,
-			   const struct exec_watch *root)
+			   const struct exec_watch *root, pid_t *next_pid)
 {
 	bool is_announced = false;
 	for (int64_t next_check_ns = 0;;) {
 		bool is_check_due = clock_now_ns() >= next_check_ns;
-		if ((is_check_due || !workers->entered_ns) && exec_watch_has_fired(root))
+		if ((is_check_due || !workers->entered_ns) && exec_watch_has_fired(root)) {
+			*next_pid = has_renewed_itself(session, root) ? root->pid : 0;
 			return NULL;
+		}
 		struct error *err = workers_step(workers);
 		if (err)
 			return err;
@@ -68,8 +55,11 @@ static struct error *watch(struct session *session, struct workers *workers,
 			is_announced = true;
 		}
 		if (is_check_due) {
-			if (workers->entered_ns && !shmem_has_members(session->shmem))
+			if (workers->entered_ns &&
+			    (session->is_stale || !shmem_has_members(session->shmem))) {
+				*next_pid = workers_find_next_root(workers);
 				return NULL;
+			}
 			next_check_ns = clock_now_ns() + CHECK_NS;
 		}
 		if (session_turn(session, workers_due_ns(workers)) >= 0 || session->terminated_ns)
@@ -107,8 +97,10 @@ static struct error *detach(const struct session *session, struct workers *worke
 	return NULL;
 }
 
-static struct error *supervise(const struct supervisor_options *options, int lifeline)
+static struct error *supervise(const struct supervisor_options *options, int lifeline,
+			       pid_t *next_pid)
 {
+	*next_pid = 0;
 	CLEANUP(exec_watch_close)
 	struct exec_watch root = exec_watch_open(options->attached, options->executable);
 	CLEANUP(workers_free) struct workers workers = { 0 };
@@ -119,15 +111,26 @@ static struct error *supervise(const struct supervisor_options *options, int lif
 		return unless_replaced(err, &root);
 	session_listen_to(&session, lifeline);
 	workers_start(&workers, &session);
-	err = watch(&session, &workers, &root);
+	err = watch(&session, &workers, &root, next_pid);
 	session_stop(&session);
 	struct error *failure = detach(&session, &workers, &root);
 	if (failure)
 		error_print(err);
-	else
+	else if (!*next_pid)
 		failure = unless_replaced(err, &root);
 	session_close(&session);
 	return failure;
+}
+
+struct error *attach_follow(const struct supervisor_options *options, pid_t pid, int lifeline)
+{
+	struct error *err = NULL;
+	while (pid && !err) {
+		if (!options->is_quiet)
+			notice("following the program, which goes on in process %d", pid);
+		err = options->follow(pid) ?: supervise(options, lifeline, &pid);
+	}
+	return err;
 }
 
 // Those that end the attachment, and SIGCHLD.
@@ -164,7 +167,9 @@ bool attach_and_guard(const struct supervisor_options *options)
 		notice_never_block();
 		sigfillset(&signals);
 		sigprocmask(SIG_BLOCK, &signals, NULL);
-		struct error *err = supervise(options, ends[0]);
+		pid_t next_pid;
+		struct error *err = supervise(options, ends[0], &next_pid)
+					    ?: attach_follow(options, next_pid, ends[0]);
 		int status = err ? EXIT_FAILURE : EXIT_SUCCESS;
 		error_print(err);
 		_exit(status);

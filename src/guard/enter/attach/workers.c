@@ -49,12 +49,13 @@ static struct error *open_agent(struct attach_config *config)
 struct error *workers_set_root(struct workers *workers, pid_t root)
 {
 	workers->root = root;
+	workers->namespace = namespace_of(root);
 	if (!target_stat_executable(root, &workers->config.executable))
 		return target_refusal(root, errno);
 	return open_agent(&workers->config);
 }
 
-void workers_start(struct workers *workers, const struct session *session)
+void workers_start(struct workers *workers, struct session *session)
 {
 	struct attach_config *config = &workers->config;
 	workers->session = session;
@@ -65,6 +66,9 @@ void workers_start(struct workers *workers, const struct session *session)
 		(struct filter_needs){ is_tracing(workers),
 				       workers->root && session->shmem->board->stops_by_ptrace,
 				       session->options->trusts_seccomp };
+	workers->unguarded =
+		(struct unguarded_search){ session->shmem, workers->root ?: session->listener->root,
+					   .follows = true };
 	if (workers->root)
 		start_entering(workers, workers->root);
 }
@@ -75,6 +79,7 @@ void workers_free(struct workers *workers)
 	vec_free(&workers->found);
 	vec_free(&workers->pending);
 	vec_free(&workers->selection.candidates);
+	unguarded_search_free(&workers->unguarded);
 }
 
 static bool shares_slots(const struct workers *workers, pid_t pid)
@@ -86,14 +91,28 @@ static bool shares_slots(const struct workers *workers, pid_t pid)
 }
 
 // One whose executable we may not see is tried all the same, so that the user hears of it.
-static bool is_worker(const struct workers *workers, pid_t pid)
+static bool can_be_worker(const struct workers *workers, pid_t pid)
 {
-	if (pid == workers->root || !proc_descends_from(pid, workers->root) ||
-	    proc_descends_from(pid, getpid()))
-		return false;
 	enum program_match match = match_program(workers, pid);
 	return match == RUNS_UNSEEN ||
-	       (match == RUNS_PROGRAM && namespace_of(pid) == namespace_of(workers->root));
+	       (match == RUNS_PROGRAM && namespace_of(pid) == workers->namespace);
+}
+
+static bool is_worker(const struct workers *workers, pid_t pid)
+{
+	return pid != workers->root && proc_descends_from(pid, workers->root) &&
+	       !proc_descends_from(pid, getpid()) && can_be_worker(workers, pid);
+}
+
+// The caller makes a set of `found` again.
+static void add_worker(struct workers *workers, pid_t pid)
+{
+	vec_push(&workers->found, pid);
+	// One that a traced process forked shares its copy of the code, and needs no place.
+	if (is_tracing(workers) && !shares_slots(workers, pid))
+		selection_add(&workers->selection, pid);
+	else
+		start_entering(workers, pid);
 }
 
 static void find_workers(struct workers *workers)
@@ -103,15 +122,38 @@ static void find_workers(struct workers *workers)
 	VEC_EACH(pid, &processes)
 		if (!u32_set_has(&workers->found, *pid) && is_worker(workers, (pid_t)*pid))
 			vec_push(&found, *pid);
-	VEC_EACH(pid, &found) {
-		vec_push(&workers->found, *pid);
-		// One that a traced process forked shares its copy of the code, and needs no place.
-		if (is_tracing(workers) && !shares_slots(workers, (pid_t)*pid))
-			selection_add(&workers->selection, (pid_t)*pid);
-		else
-			start_entering(workers, (pid_t)*pid);
-	}
+	VEC_EACH(pid, &found)
+		add_worker(workers, (pid_t)*pid);
 	u32_vec_make_set(&workers->found);
+}
+
+// After an attach, one of the same build is entered. Of any other we can only tell.
+static void look_for_unguarded(struct workers *workers)
+{
+	struct session *session = workers->session;
+	struct unguarded_search *search = &workers->unguarded;
+	search->awaits_load = session->awaits_load;
+	if (workers->root || session->profile)
+		search->program = workers->root ? session->options->executable
+						: session->profile->modules.items[0].path;
+	if (session->options->injected || !unguarded_search_step(search))
+		return;
+	VEC_EACH(outsider, &search->outsiders) {
+		if (!outsider->is_unguarded || u32_set_has(&workers->found, outsider->pid))
+			continue;
+		if (workers->root && can_be_worker(workers, outsider->pid))
+			add_worker(workers, outsider->pid);
+		else
+			unguarded_warn(search, outsider);
+		u32_vec_make_set(&workers->found);
+	}
+	session->stats.unguarded_processes = unguarded_count(search);
+}
+
+pid_t workers_find_next_root(const struct workers *workers)
+{
+	return workers->session->is_stale ? workers->unguarded.leader
+					  : unguarded_find_successor(&workers->unguarded);
 }
 
 static void select_workers(struct workers *workers)
@@ -288,6 +330,8 @@ struct error *workers_step(struct workers *workers)
 	struct error *failure = read_requests(workers);
 	if (workers->needs_search && !has_untried(workers))
 		find_workers(workers);
+	if (!workers->root || (workers->entered_ns && !workers->needs_search))
+		look_for_unguarded(workers);
 	if (is_tracing(workers) && workers->entered_ns && !has_untried(workers))
 		select_workers(workers);
 	AUTO_VEC job_vec jobs = run_due(workers);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/proc.h"
+#include "guard/enter/attach/supervisor.h"
 #include "guard/enter/attach/workers.h"
-#include "guard/enter/run/unguarded.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -110,26 +110,31 @@ static bool check_progress(const struct session *session, struct starter *starte
 	return false;
 }
 
-static void supervise(struct session *session, struct starter *starter)
+static bool is_succeeded(const struct session *session, const struct workers *workers)
+{
+	return session->stats.unguarded_processes && !shmem_has_members(session->shmem) &&
+	       workers_find_next_root(workers);
+}
+
+// Returns the process to attach to next, or 0.
+static pid_t supervise(struct session *session, struct starter *starter)
 {
 	session_listen_to(session, starter->control);
-	struct unguarded_search search = { 0 };
 	CLEANUP(workers_free) struct workers workers = { 0 };
 	workers_start(&workers, session);
-	for (int64_t next_check_ns = 0;;) {
+	for (int64_t next_check_ns = 0; !session->is_stale;) {
 		if (session_turn(session, workers_due_ns(&workers)) >= 0 &&
 		    read_starter(session, starter))
-			return;
+			break;
 		error_print(workers_step(&workers));
 		int64_t now_ns = clock_now_ns();
 		if (now_ns < next_check_ns)
 			continue;
-		if (check_progress(session, starter, now_ns))
-			return;
-		if (!session->options->injected)
-			unguarded_search_step(&search, session->shmem, now_ns);
+		if (check_progress(session, starter, now_ns) || is_succeeded(session, &workers))
+			break;
 		next_check_ns = now_ns + CHECK_NS;
 	}
+	return session->terminated_ns ? 0 : workers_find_next_root(&workers);
 }
 
 static int run_supervisor(struct starter *starter, const struct supervisor_options *options)
@@ -143,9 +148,14 @@ static int run_supervisor(struct starter *starter, const struct supervisor_optio
 	send(starter->control, &reply, sizeof(reply), MSG_NOSIGNAL);
 	if (reply.failure.is_set)
 		return EXIT_FAILURE;
-	supervise(&session, starter);
+	pid_t next_pid = supervise(&session, starter);
 	session_stop(&session);
 	session_close(&session);
+	if (starter->gone_ns) { // It may be waiting for us, and so may whoever reads its output.
+		close_fd(&starter->control);
+		redirect_to_null(STDERR_FILENO);
+	}
+	error_print(attach_follow(options, next_pid, starter->control));
 	return EXIT_SUCCESS;
 }
 
