@@ -23,11 +23,13 @@ paths = [
 ]
 
 unit_tests = [
+  'alert',
   'audit',
   'budget',
   'cause',
   'cluster',
   'containers',
+  'coverage',
   'csv',
   'culprit',
   'cutter',

@@ -134,6 +134,26 @@ tests:
               summary: "Part of a goes unguarded (no-slot)"
               description: "Its standard error says what to allow."
 
+  - name: unguarded clients are told of, but not an upgrade's few minutes
+    interval: 1m
+    input_series:
+      - series: 'perfguard_unguarded_clients{job="cache", instance="a"}'
+        values: 1x20
+      - series: 'perfguard_unguarded_processes{job="cache", instance="a"}'
+        values: 0x20
+      - series: 'perfguard_unguarded_clients{job="cache", instance="b"}'
+        values: 0x20
+      - series: 'perfguard_unguarded_processes{job="cache", instance="b"}'
+        values: 0x15 3x5
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: PerfguardClientsUnguarded
+        exp_alerts:
+          - exp_labels: {severity: warning, job: cache, instance: a}
+            exp_annotations:
+              summary: "Clients of a are served unguarded"
+              description: "Their stalls will be missed. Its standard error says why."
+
   - name: a watchdog may be late once
     interval: 1m
     input_series:

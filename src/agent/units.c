@@ -179,9 +179,10 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 	unsigned class = elect(self);
 	bool overran = elapsed >= rules->classes[class].threshold_ticks;
 	bool is_in_backlog = backlogs_note_unit(self, now, elapsed, overran);
-	if (is_counted(self->slot, at_marker)) {
+	bool counts = is_counted(self->slot, at_marker);
+	if (counts || elapsed >= rules->shortest_slice_ticks) {
 		self->stats->class_seen[class] = true;
-		self->stats->classes[class].histogram[bucket_of(elapsed)]++;
+		self->stats->classes[class].histogram[bucket_of(elapsed)] += counts;
 		if (is_in_backlog)
 			backlogs_add(self, &self->stats->classes[class].latest, elapsed);
 	}

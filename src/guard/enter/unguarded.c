@@ -17,6 +17,7 @@ void unguarded_search_free(struct unguarded_search *search)
 {
 	vec_free(&search->seen);
 	vec_free(&search->outsiders);
+	vec_free(&search->leader.listeners);
 }
 
 static bool is_member(const struct shmem *shmem, pid_t pid)
@@ -49,19 +50,51 @@ static bool runs_program(const struct unguarded_search *search, pid_t pid)
 	return parents && strcmp(path, parents) == 0;
 }
 
+static bool listens(pid_t pid)
+{
+	AUTO_VEC u64_vec listeners = sockets_listeners(pid);
+	return listeners.count;
+}
+
+static bool has_inherited_listener(const struct unguarded_search *search, pid_t pid)
+{
+	AUTO_VEC u64_vec listeners = sockets_listeners(pid);
+	VEC_EACH(inode, &listeners)
+		if (u64_set_has(&search->leader.listeners, *inode))
+			return true;
+	return false;
+}
+
 static bool is_namesake(const struct unguarded_search *search, pid_t pid)
 {
 	pid_t parent = runs_program(search, pid) ? parent_of(pid) : 0;
 	if (!parent || (search->root != getpid() && proc_descends_from(pid, getpid()))) // A hook.
 		return false;
-	return find_outsider(search, parent) || is_member(search->shmem, parent);
+	// Its parent may have ended already.
+	return find_outsider(search, parent) || is_member(search->shmem, parent) ||
+	       (search->leader.listeners.count && has_inherited_listener(search, pid));
 }
 
-static void add_if_ours(struct unguarded_search *search, pid_t pid)
+static void add_newcomers(struct unguarded_search *search)
 {
-	struct outsider outsider = { pid, .is_namesake = is_namesake(search, pid) };
-	if (outsider.is_namesake || (search->awaits_load && proc_descends_from(pid, search->root)))
-		vec_push(&search->outsiders, outsider);
+	AUTO_VEC u32_vec earlier = search->seen;
+	search->seen = proc_list("/proc");
+	u32_vec_make_set(&search->seen);
+	VEC_EACH(pid, &search->seen) {
+		if (u32_set_has(&earlier, *pid))
+			continue;
+		struct outsider outsider = { (pid_t)*pid,
+					     .is_namesake = is_namesake(search, (pid_t)*pid) };
+		if (outsider.is_namesake ||
+		    (search->awaits_load && proc_descends_from(outsider.pid, search->root)))
+			vec_push(&search->outsiders, outsider);
+	}
+}
+
+// The longer a process has run, the less likely it is to start listening.
+static bool is_due(uint32_t looks)
+{
+	return !(looks & (looks - 1));
 }
 
 static pid_t find_leader(const struct unguarded_search *search)
@@ -73,17 +106,22 @@ static pid_t find_leader(const struct unguarded_search *search)
 	return 0;
 }
 
-// A server may also upgrade itself by exec, and keep its ID.
 static void watch_leader(struct unguarded_search *search)
 {
+	struct leader *leader = &search->leader;
 	struct stat file = { 0 };
-	if (!search->leader || !target_stat_executable(search->leader, &file)) {
-		search->leader = find_leader(search);
-		target_stat_executable(search->leader, &file);
-	} else if (file.st_ino != search->leaders_file) {
-		vec_push(&search->outsiders, { search->leader, .is_namesake = true });
+	if (!leader->pid || !target_stat_executable(leader->pid, &file)) {
+		leader->pid = find_leader(search);
+		leader->looks = 0;
+		target_stat_executable(leader->pid, &file);
+	} else if (file.st_ino != leader->executable) { // It has upgraded itself by exec.
+		vec_push(&search->outsiders, { leader->pid, .is_namesake = true });
 	}
-	search->leaders_file = file.st_ino;
+	leader->executable = file.st_ino;
+	if (leader->pid && is_due(++leader->looks)) {
+		vec_free(&leader->listeners);
+		leader->listeners = sockets_listeners(leader->pid);
+	}
 }
 
 // Returns whether it is worth another look.
@@ -92,17 +130,16 @@ static bool examine(const struct unguarded_search *search, struct outsider *outs
 	pid_t pid = outsider->pid;
 	if (!u32_set_has(&search->seen, pid) || !(outsider->is_namesake || search->awaits_load))
 		return false;
-	// At first its loader may not have reached the agent. Later, it is ever less likely to
-	// change.
-	uint32_t looks = ++outsider->looks;
-	if (!outsider->is_unguarded && (looks == 1 || (looks & (looks - 1))))
+	uint32_t looks =
+		++outsider->looks; // At the first, its loader may not have reached the agent.
+	if (!outsider->is_unguarded && (looks == 1 || !is_due(looks)))
 		return true;
 	outsider->is_unguarded = false;
 	// A launcher may yet become another program.
 	if (!proc_is_alive(pid, pid) || is_member(search->shmem, pid))
 		return search->awaits_load;
 	outsider->is_namesake = outsider->is_namesake && runs_program(search, pid);
-	outsider->listens = outsider->listens || sockets_has_listener(pid);
+	outsider->listens = outsider->listens || listens(pid);
 	outsider->is_unguarded =
 		outsider->listens || (outsider->is_namesake && !search->shmem->attached);
 	return true;
@@ -113,12 +150,7 @@ bool unguarded_search_step(struct unguarded_search *search)
 	if (clock_now_ns() < search->next_ns)
 		return false;
 	int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	AUTO_VEC u32_vec earlier = search->seen;
-	search->seen = proc_list("/proc");
-	u32_vec_make_set(&search->seen);
-	VEC_EACH(pid, &search->seen)
-		if (!u32_set_has(&earlier, *pid))
-			add_if_ours(search, (pid_t)*pid);
+	add_newcomers(search);
 	if (search->program)
 		watch_leader(search);
 	vec_keep_if(outsider, &search->outsiders, examine(search, outsider));
@@ -163,11 +195,12 @@ void unguarded_warn(struct unguarded_search *search, const struct outsider *outs
 			: "Start the program without perfguard, and use 'perfguard attach PID'.");
 }
 
-pid_t unguarded_find_successor(const struct unguarded_search *search)
+pid_t unguarded_find_successor(struct unguarded_search *search)
 {
+	add_newcomers(search);
 	VEC_EACH(outsider, &search->outsiders)
 		if (outsider->is_namesake && !find_outsider(search, parent_of(outsider->pid)) &&
-		    runs_program(search, outsider->pid) && sockets_has_listener(outsider->pid))
+		    runs_program(search, outsider->pid) && listens(outsider->pid))
 			return outsider->pid;
 	return 0;
 }

@@ -13,6 +13,14 @@ struct outsider {
 	bool is_unguarded, listens;
 };
 
+// The guarded process from which the others descend.
+struct leader {
+	pid_t pid; // Or 0.
+	uint32_t looks;
+	ino_t executable;
+	u64_vec listeners; // A set, which outlasts it.
+};
+
 // Whoever makes one sets the first three, and keeps the next two up to date.
 struct unguarded_search {
 	const struct shmem *shmem;
@@ -24,8 +32,7 @@ struct unguarded_search {
 	int64_t next_ns;
 	u32_vec seen; // A set: every process, at the last look.
 	VEC(struct outsider) outsiders;
-	pid_t leader; // The guarded process from which the others descend, or 0.
-	ino_t leaders_file;
+	struct leader leader;
 };
 
 void unguarded_search_free(struct unguarded_search *search);
@@ -34,4 +41,4 @@ size_t unguarded_count(const struct unguarded_search *search);
 // Only of one that is unguarded, and only once for each search.
 void unguarded_warn(struct unguarded_search *search, const struct outsider *outsider);
 // Once the guarded processes have ended: the one that has taken over from them, or 0.
-pid_t unguarded_find_successor(const struct unguarded_search *search);
+pid_t unguarded_find_successor(struct unguarded_search *search);

@@ -67,21 +67,20 @@ char *sockets_peer(pid_t pid, const char *link)
 }
 
 // The kernel lists those that listen first, so the connections, which may be many, go unread.
-static bool has_tcp_listener(pid_t pid, const char *table, const u64_vec *inodes)
+static void add_tcp_listeners(pid_t pid, const char *table, u64_vec *inodes)
 {
 	AUTO(fclose) FILE *rows = open_table(pid, table);
 	AUTO_FREE char *row = NULL;
 	unsigned state = TCP_LISTEN;
-	uint64_t inode = 0;
-	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;) {
-		sscanf(row, "%*s %*s %*s %x %*s %*s %*s %*s %*s %" SCNu64, &state, &inode);
-		if (state != TCP_LISTEN || u64_set_has(inodes, inode))
-			return state == TCP_LISTEN;
-	}
-	return false;
+	uint64_t inode;
+	for (size_t size = 0; rows && state == TCP_LISTEN && getline(&row, &size, rows) > 0;)
+		if (sscanf(row, "%*s %*s %*s %x %*s %*s %*s %*s %*s %" SCNu64, &state, &inode) ==
+			    2 &&
+		    state == TCP_LISTEN)
+			vec_push(inodes, inode);
 }
 
-static bool has_unix_listener(pid_t pid, const u64_vec *inodes)
+static void add_unix_listeners(pid_t pid, u64_vec *inodes)
 {
 	enum { ACCEPTS_CONNECTIONS = 1 << 16 }; // The kernel's __SO_ACCEPTCON.
 	AUTO(fclose) FILE *rows = open_table(pid, "unix");
@@ -90,22 +89,28 @@ static bool has_unix_listener(pid_t pid, const u64_vec *inodes)
 	uint64_t inode;
 	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;)
 		if (sscanf(row, "%*s %*s %*s %x %*s %*s %" SCNu64, &flags, &inode) == 2 &&
-		    (flags & ACCEPTS_CONNECTIONS) && u64_set_has(inodes, inode))
-			return true;
-	return false;
+		    (flags & ACCEPTS_CONNECTIONS))
+			vec_push(inodes, inode);
 }
 
-bool sockets_has_listener(pid_t pid)
+u64_vec sockets_listeners(pid_t pid)
 {
+	enum { MOST_DESCRIPTORS = 256 }; // A server listens before it has many clients.
 	AUTO_VEC u32_vec fds = proc_list("/proc/%d/fd", pid);
-	AUTO_VEC u64_vec inodes = { 0 };
-	VEC_EACH(fd, &fds) {
-		AUTO_FREE char *link = file_read_link("/proc/%d/fd/%u", pid, *fd);
+	u64_vec own = { 0 };
+	for (size_t i = 0; i < MIN(fds.count, MOST_DESCRIPTORS); i++) {
+		AUTO_FREE char *link = file_read_link("/proc/%d/fd/%u", pid, fds.items[i]);
 		if (inode_of(link))
-			vec_push(&inodes, inode_of(link));
+			vec_push(&own, inode_of(link));
 	}
-	u64_vec_make_set(&inodes);
-	return inodes.count &&
-	       (has_tcp_listener(pid, "tcp", &inodes) || has_tcp_listener(pid, "tcp6", &inodes) ||
-		has_unix_listener(pid, &inodes));
+	if (!own.count)
+		return own;
+	AUTO_VEC u64_vec all = { 0 };
+	add_tcp_listeners(pid, "tcp", &all);
+	add_tcp_listeners(pid, "tcp6", &all);
+	add_unix_listeners(pid, &all);
+	u64_vec_make_set(&all);
+	vec_keep_if(inode, &own, u64_set_has(&all, *inode));
+	u64_vec_make_set(&own);
+	return own;
 }

@@ -1,8 +1,9 @@
 // A process's sockets, from /proc. Borrowing a descriptor to ask would change its cgroup.
 #pragma once
-#include "base/memory.h"
+#include "base/vec.h"
 
 // Given a descriptor's link, "socket:[INODE]", returns such as "127.0.0.1:5432" or "unix:/run/x".
 // The result is the caller's; NULL if it is no socket, or has been closed. Takes milliseconds.
 char *sockets_peer(pid_t pid, const char *link);
-bool sockets_has_listener(pid_t pid);
+// The inodes of those on which it listens, as a set. The result is the caller's.
+u64_vec sockets_listeners(pid_t pid);

@@ -25,6 +25,7 @@
 enum {
 	DEFAULT_PER_MINUTE = 10,
 	MOST_AT_ONCE = 16,
+	MOST_RARITY = 16,
 	POLL_MS = 20,
 };
 
@@ -46,6 +47,7 @@ struct hook_runner {
 	struct run_origin origin; // But for the host.
 	struct rate_limit limit;
 	struct map repeats; // By problem.
+	uint64_t most_repeats;
 	int64_t forget_ns;
 	VEC(struct job) jobs;
 };
@@ -217,16 +219,21 @@ static bool reap_jobs(void *state)
 	return runner->jobs.count > 0;
 }
 
-// The more often its problem has come, the less an incident weighs, so repeats are dropped first.
+// The rarer its problem, the more an incident weighs, so a frequent one's repeats are dropped
+// first.
 static bool is_within_rate(struct hook_runner *runner, const struct incident *incident)
 {
 	int64_t now_ns = clock_now_ns();
 	if (now_ns >= runner->forget_ns) {
 		map_free(&runner->repeats);
+		runner->most_repeats = 0;
 		runner->forget_ns = now_ns + MEMORY_NS;
 	}
 	uint64_t count = ++*map_at(&runner->repeats, words_problem(incident));
-	return rate_limit_take(&runner->limit, now_ns, incident->elapsed_ns / (int64_t)count);
+	runner->most_repeats = MAX(runner->most_repeats, count);
+	double rarity = MIN((double)runner->most_repeats / (double)count, MOST_RARITY);
+	return rate_limit_take(&runner->limit, now_ns,
+			       (int64_t)(rarity * (double)incident->elapsed_ns));
 }
 
 static void announce(void *state, struct incident *incident, const struct run_facts *run)

@@ -150,9 +150,9 @@ static void look_for_unguarded(struct workers *workers)
 	session->stats.unguarded_processes = unguarded_count(search);
 }
 
-pid_t workers_find_next_root(const struct workers *workers)
+pid_t workers_find_next_root(struct workers *workers)
 {
-	return workers->session->is_stale ? workers->unguarded.leader
+	return workers->session->is_stale ? workers->unguarded.leader.pid
 					  : unguarded_find_successor(&workers->unguarded);
 }
 

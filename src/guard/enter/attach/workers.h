@@ -36,7 +36,7 @@ MUST_CHECK struct error *workers_step(struct workers *workers);
 int64_t workers_due_ns(const struct workers *workers); // When to step next, at the latest.
 bool workers_is_complete(const struct workers *workers);
 // Where the program goes on, if the session is stale or has no member left; or 0.
-pid_t workers_find_next_root(const struct workers *workers);
+pid_t workers_find_next_root(struct workers *workers);
 // Once the session has stopped: restores the code of every process that shares our slots, whoever
 // its parent now is.
 MUST_CHECK struct error *workers_leave(struct workers *workers);

@@ -110,7 +110,7 @@ static bool check_progress(const struct session *session, struct starter *starte
 	return false;
 }
 
-static bool is_succeeded(const struct session *session, const struct workers *workers)
+static bool is_succeeded(const struct session *session, struct workers *workers)
 {
 	return session->stats.unguarded_processes && !shmem_has_members(session->shmem) &&
 	       workers_find_next_root(workers);
