@@ -25,7 +25,7 @@
 enum {
 	DEFAULT_PER_MINUTE = 10,
 	MOST_AT_ONCE = 16,
-	MOST_RARITY = 16,
+	RARE_RATIO = 8,
 	POLL_MS = 20,
 };
 
@@ -219,8 +219,7 @@ static bool reap_jobs(void *state)
 	return runner->jobs.count > 0;
 }
 
-// The rarer its problem, the more an incident weighs, so a frequent one's repeats are dropped
-// first.
+// A rare problem counts as twice the usual size at least, so that repeats are dropped first.
 static bool is_within_rate(struct hook_runner *runner, const struct incident *incident)
 {
 	int64_t now_ns = clock_now_ns();
@@ -231,9 +230,9 @@ static bool is_within_rate(struct hook_runner *runner, const struct incident *in
 	}
 	uint64_t count = ++*map_at(&runner->repeats, words_problem(incident));
 	runner->most_repeats = MAX(runner->most_repeats, count);
-	double rarity = MIN((double)runner->most_repeats / (double)count, MOST_RARITY);
-	return rate_limit_take(&runner->limit, now_ns,
-			       (int64_t)(rarity * (double)incident->elapsed_ns));
+	bool is_rare = runner->most_repeats >= RARE_RATIO * count;
+	int64_t least_ns = is_rare ? (int64_t)(2 * runner->limit.usual_size) : 0;
+	return rate_limit_take(&runner->limit, now_ns, MAX(incident->elapsed_ns, least_ns));
 }
 
 static void announce(void *state, struct incident *incident, const struct run_facts *run)
