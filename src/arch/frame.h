@@ -26,6 +26,10 @@ struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user);
 // The caller's pc and sp, given that a frame has saved its return address at `place`.
 struct arch_registers arch_registers_of_caller(uint64_t return_address, uint64_t place);
 
+// For the user's registers of a sample: whether the thread was in a system call, and if so its
+// first argument.
+bool arch_first_call_argument(const struct arch_registers *registers, uint64_t *argument);
+
 // An address within the call. The return address itself may lie in the next function.
 static inline uint64_t arch_call_site(uint64_t return_address)
 {

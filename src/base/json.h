@@ -2,6 +2,7 @@
 #pragma once
 #include "base/error.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -13,6 +14,14 @@ static inline json_t *json_text(const char *text)
 {
 	AUTO_FREE char *printable = text ? text_printable(text) : NULL;
 	return printable ? json_string(printable) : json_null();
+}
+
+static inline json_t *json_texts(const string_vec *texts)
+{
+	json_t *list = json_array();
+	VEC_EACH(text, texts)
+		json_array_append_new(list, json_text(*text));
+	return list;
 }
 
 // Milliseconds. A negative time is unknown, and becomes null.

@@ -23,6 +23,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 		MINOR_FAULTS = 7,
 		MAJOR_FAULTS = 9,
 		SYSTEM_TICKS = 12,
+		START_TICKS = 19,
 		CPU = 36,
 		FIELDS
 	};
@@ -35,13 +36,15 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
 	if (!open || !close || close < open || !close[1] ||
 	    parse_numbers(close + 2, fields, FIELDS) < FIELDS)
 		return false;
+	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
 	*out = (struct proc_stat){
 		.state = close[2],
 		.parent = (pid_t)fields[PARENT],
 		.cpu = (int)fields[CPU],
 		.minor_faults = fields[MINOR_FAULTS],
 		.major_faults = fields[MAJOR_FAULTS],
-		.system_ns = (int64_t)fields[SYSTEM_TICKS] * (NS_PER_S / sysconf(_SC_CLK_TCK)),
+		.system_ns = (int64_t)fields[SYSTEM_TICKS] * tick_ns,
+		.start_ns = (int64_t)fields[START_TICKS] * tick_ns,
 	};
 	memcpy(out->name, open + 1, MIN((size_t)(close - open - 1), sizeof(out->name) - 1));
 	return true;

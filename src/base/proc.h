@@ -8,7 +8,7 @@ struct proc_stat {
 	pid_t parent;
 	int cpu; // The one that it last ran on.
 	uint64_t minor_faults, major_faults;
-	int64_t system_ns; // In whole clock ticks.
+	int64_t system_ns, start_ns; // In whole clock ticks. The second is on CLOCK_BOOTTIME.
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out);

@@ -53,10 +53,29 @@ bool cause_is_excused(enum cause cause)
 	return cause == CAUSE_PREEMPTED || cause == CAUSE_STOPPED;
 }
 
+struct holder holder_copy(const struct holder *holder)
+{
+	struct holder copy = *holder;
+	copy.program = xstrdup(holder->program);
+	copy.thread = xstrdup(holder->thread);
+	copy.peer = xstrdup(holder->peer);
+	copy.evidence = xstrdup(holder->evidence);
+	return copy;
+}
+
+void holder_clear(struct holder *holder)
+{
+	free(holder->program);
+	free(holder->thread);
+	free(holder->peer);
+	free(holder->evidence);
+	*holder = (struct holder){ .leaf = NO_FRAME };
+}
+
 struct incident *incident_new(void)
 {
 	struct incident *incident = xcalloc(1, sizeof(*incident));
-	incident->leaf = incident->culprit = NO_FRAME;
+	incident->leaf = incident->culprit = incident->holder.leaf = NO_FRAME;
 	incident->counters = count_block_new();
 	incident->usual_ns = incident->first_stack_ns = -1;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
@@ -70,12 +89,20 @@ void incident_free(struct incident *incident)
 		return;
 	char *texts[] = { incident->thread,	  incident->peer,	incident->type,
 			  incident->blocked_in,	  incident->blocked_on, incident->wait_channel,
-			  incident->kernel_stack, incident->no_stack };
+			  incident->kernel_stack, incident->no_stack,	incident->no_holder };
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
 	VEC_EACH(other, &incident->others)
 		free(other->name);
 	vec_free(&incident->others);
+	holder_clear(&incident->holder);
+	VEC_EACH(child, &incident->children)
+		free(child->program);
+	vec_free(&incident->children);
+	strings_free(&incident->files);
+	VEC_EACH(hint, &incident->hints)
+		strings_free(&hint->strings);
+	vec_free(&incident->hints);
 	VEC_EACH(queued, &incident->queued)
 		free(queued->type);
 	vec_free(&incident->queued);

@@ -59,6 +59,31 @@ struct other_thread {
 	int32_t leaf;
 };
 
+// What a blocked unit waited for, or the last of a chain of such.
+struct holder {
+	int32_t pid; // 0 if none is known.
+	int32_t tid; // 0 if only the process is.
+	char *program, *thread;
+	char *peer;	 // Its own client.
+	char *evidence;	 // How we know.
+	int64_t time_ns; // When it was seen to hold, since 1970.
+	int32_t leaf;
+};
+
+struct holder holder_copy(const struct holder *holder);
+void holder_clear(struct holder *holder);
+
+struct child {
+	int32_t pid;
+	char *program;
+};
+
+// The string constants that a frame with no name refers to.
+struct hint {
+	int32_t frame;
+	string_vec strings;
+};
+
 // The units of one type in a backlog.
 struct queued {
 	char *type; // NULL for those that fit none.
@@ -82,16 +107,21 @@ struct incident {
 	enum cause cause;
 	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
 	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
+	struct holder holder;
+	char *no_holder; // What would have shown one, or NULL.
+	VEC(struct child) children;
+	string_vec files; // That it read or wrote while it ran, the most often seen first.
 
 	// For as long as the thread was inspected, which is its elapsed_s.
 	struct count_block counters;
 
-	// Frames without time belong to the other threads.
+	// Frames without time belong to the holder and the other threads.
 	struct call_tree tree;
 	int32_t leaf, culprit;	// The end of the most typical stack, and one of its frames.
 	int64_t first_stack_ns; // How long after the threshold the first stack was taken.
 	char *no_stack;		// Why there is none.
 	VEC(struct other_thread) others;
+	VEC(struct hint) hints; // The culprit's first.
 };
 
 struct incident *incident_new(void);

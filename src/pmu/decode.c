@@ -149,8 +149,9 @@ static void take_chain(struct word_cursor *cursor, struct sample *out)
 }
 
 // Its size is in the first half of a word, and the data starts in the second.
-static void skip_raw(struct word_cursor *cursor)
+static void take_raw(struct word_cursor *cursor, struct sample *out)
 {
+	out->raw = cursor->left ? (const uint8_t *)cursor->next + sizeof(uint32_t) : NULL;
 	uint64_t size = split(take_word(cursor)).first;
 	take_array(cursor, (size + sizeof(uint32_t) - 1) / sizeof(uint64_t), 1);
 }
@@ -203,7 +204,7 @@ bool decode_sample(const struct perf_event_header *record, const struct perf_eve
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		take_chain(&cursor, out);
 	if (fields & PERF_SAMPLE_RAW)
-		skip_raw(&cursor);
+		take_raw(&cursor, out);
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&cursor, attr->branch_sample_type);
 	if (fields & PERF_SAMPLE_REGS_USER)

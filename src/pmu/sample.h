@@ -30,6 +30,8 @@ struct sample {
 	// The kernel's frames, if it was taken there, the leaf first.
 	const uint64_t *kernel_chain;
 	size_t kernel_chain_length;
+	const uint8_t
+		*raw; // A tracepoint's fields, of which four bytes at least may be read; or NULL.
 };
 
 // Executable memory.

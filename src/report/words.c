@@ -82,6 +82,57 @@ char *words_cause(const struct incident *incident)
 	return xasprintf("%s in %s, under %s", how, culprit, caller);
 }
 
+char *words_holder(const struct incident *incident)
+{
+	const struct holder *holder = &incident->holder;
+	if (!holder->pid)
+		return NULL;
+	const char *program = holder->program ?: "?", *thread = holder->thread ?: "?";
+	if (holder->pid == incident->pid)
+		return holder->tid ? xasprintf("thread %d (%s)", holder->tid, thread)
+				   : xstrdup("its own process");
+	if (!holder->tid || holder->tid == holder->pid)
+		return xasprintf("process %d (%s)", holder->pid, program);
+	return xasprintf("thread %d (%s) of process %d (%s)", holder->tid, thread, holder->pid,
+			 program);
+}
+
+char *words_cause_and_holder(const struct incident *incident)
+{
+	AUTO_FREE char *cause = words_cause(incident), *holder = words_holder(incident);
+	return holder ? xasprintf("%s, held up by %s", cause, holder) : take(&cause);
+}
+
+char *words_children(const struct incident *incident)
+{
+	char *text = NULL;
+	VEC_EACH(child, &incident->children) {
+		AUTO_FREE char *one = xasprintf("%s (%d)", child->program, child->pid);
+		text_append(&text, ", ", one);
+	}
+	return text;
+}
+
+char *words_files(const struct incident *incident)
+{
+	char *text = NULL;
+	VEC_EACH(file, &incident->files)
+		text_append(&text, ", ", *file);
+	return text;
+}
+
+char *words_hint(const struct incident *incident, const struct hint *hint)
+{
+	if (incident->tree.frames.items[hint->frame].name)
+		return NULL;
+	char *text = NULL;
+	VEC_EACH(string, &hint->strings) {
+		AUTO_FREE char *quoted = xasprintf("\"%s\"", *string);
+		text_append(&text, ", ", quoted);
+	}
+	return text;
+}
+
 char *words_heading(const struct incident *incident)
 {
 	struct incident bare = { .cause = incident->cause, .culprit = NO_FRAME };

@@ -8,7 +8,15 @@ char *words_queued(const struct incident *incident, size_t most);
 char *words_overrun(const struct incident *incident);
 // "on CPU in dictRelease"
 char *words_cause(const struct incident *incident);
-// The same, for a group of incidents. Where the cause is excused, it names no culprit.
+// The same, and then ", held up by thread 812 (compactor)" if there is a holder.
+char *words_cause_and_holder(const struct incident *incident);
+// "thread 812 (compactor)" or "process 907 (postgres)"; NULL if there is none, as are the next two.
+char *words_holder(const struct incident *incident);
+char *words_children(const struct incident *incident); // "git (907), sh (906)"
+char *words_files(const struct incident *incident);
+// Its strings, in quotes. NULL if the frame has since been given a name.
+char *words_hint(const struct incident *incident, const struct hint *hint);
+// The cause, for a group of incidents. Where the cause is excused, it names no culprit.
 char *words_heading(const struct incident *incident);
 uint64_t words_problem(const struct incident *incident); // A hash of its type and its heading.
 // Its brief name, or FILE!0xOFFSET.

@@ -6,6 +6,8 @@ import os
 import re
 import resource
 import shutil
+import socket
+import struct
 import subprocess
 from pathlib import Path
 
@@ -76,6 +78,20 @@ def has_default_prefix():
     return json.loads((BUILD / "meson-info" / "intro-installed.json").read_text())[str(BUILD / "perfguard")] == INSTALLED
 
 
+def has_tracepoints():
+    script = "mount -t tracefs none /sys/kernel/tracing; test -e /sys/kernel/tracing/events/sched/sched_waking"
+    is_on_host = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
+    return is_on_host and has("cpu-events") and has("unfiltered") and status_of("unshare", "--mount", "sh", "-c", script) == 0
+
+
+def has_unix_diagnostics():
+    netlink_sock_diag, by_family, is_request = 4, 20, 1
+    with socket.socket(socket.AF_UNIX) as subject, socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, netlink_sock_diag) as kernel:
+        inode = os.fstat(subject.fileno()).st_ino
+        kernel.send(struct.pack("IHHIIB3xIIIq", 40, by_family, is_request, 0, 0, socket.AF_UNIX, 0, inode, 0, -1))
+        return struct.unpack_from("4xH", kernel.recv(1000)) == (by_family,)
+
+
 def can_hide_processes():
     """Before Linux 5.8, an option of one mount of /proc changes them all."""
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
@@ -96,6 +112,9 @@ CAPABILITIES = {
     "lost-counts": ("perf events that count their lost samples (Linux 6.0)", lambda: can_open("lost-count")),
     "paranoid-2": ("kernel.perf_event_paranoid at 2", lambda: sysctl("kernel.perf_event_paranoid") == "2"),
     "kallsyms": ("root, and sight of the kernel's addresses", sees_kernel_addresses),
+    "tracepoints": ("root on the host, and tracefs", has_tracepoints),
+    "unix-diag": ("a kernel that tells a Unix socket's peer", has_unix_diagnostics),
+    "proc-children": ("/proc/PID/task/TID/children", Path("/proc/thread-self/children").exists),
     "proc-sched": ("/proc/PID/sched", Path("/proc/self/sched").exists),
     "seccomp": ("seccomp filters", lambda: can_confine("refuse=ptrace")),
     "unfiltered": ("to start under no seccomp filter", lambda: "Seccomp:\t0" in Path("/proc/self/status").read_text()),

@@ -47,6 +47,11 @@ class Stall:
         return start_ns, 70, self.tid, self.type, *times, self.cause, self.blocked_in, json.dumps(evidence, separators=",:")
 
 
+def stored_holder(tid, time_ns, text="worker"):
+    texts = {key: text for key in ("program", "thread", "peer", "evidence")}
+    return {"pid": tid, "tid": tid, "time_ns": time_ns, "leaf": 0} | texts
+
+
 def query(store, sql):
     with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
         return connection.execute(sql).fetchall()

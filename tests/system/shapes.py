@@ -81,6 +81,8 @@ def function_of(frame):
 class Subject:
     """A program under test. As a server, it takes its port as its first argument."""
 
+    prefix = ()  # What perfguard is started by.
+
     def __init__(self, folder, program, *arguments, launcher=(), is_one_shot=False, perfguard=PERFGUARD):
         self.port, self.is_one_shot, self.perfguard = free_port(), is_one_shot, perfguard
         self.command = [*launcher, program, self.port, *arguments]
@@ -91,7 +93,8 @@ class Subject:
 
     @contextlib.contextmanager
     def under(self, *words):
-        with self.log.open("w") as log, started(self.perfguard, *words, "--", *self.command, stderr=log) as self.process:
+        argv = [*self.prefix, self.perfguard, *words, "--", *self.command]
+        with self.log.open("w") as log, started(*argv, stderr=log) as self.process:
             with self.client() as client:
                 yield client
                 let_units_end(self.process.pid)

@@ -139,7 +139,7 @@ def test_blocked_incident_shows_the_background_thread_that_holds_the_lock(server
     assert (function_of(incident["culprit"]), incident["blocked_in"]) == ("use_table", "futex")
     (holder,) = incident["other_threads"]
     assert holder["thread"] == "compactor" and "causes!compact_table" in holder["stack"]
-    assert re.search(r"meanwhile, thread \d+ \(compactor\): .*compact_table", text_report(server))
+    assert re.search(r"holder:  thread \d+ \(compactor\): it owns the mutex\n.*compact_table", text_report(server))
 
 
 def test_waiters_are_reported_under_the_unit_at_fault(server):

@@ -6,7 +6,7 @@ import time
 import pytest
 from harness import perfguard
 from recordings import busy, record, recordings, report, stacks
-from reports import MS, NOON_S, Stall, exported, make_store, on_terminal, slices, table
+from reports import MS, NOON_S, Stall, exported, make_store, on_terminal, slices, stored_holder, table
 
 pytestmark = pytest.mark.quick
 
@@ -78,7 +78,8 @@ def test_mistaken_filter_is_refused(store, options, advice):
 
 
 def test_waiter_is_shown_though_its_holder_is_filtered_out(work):
-    waiter = Stall("lock", NOON_S + 0.01, 90, cause="blocked", blocked_in="futex", offset=0x3000, tid=71)
+    more = {"holder": stored_holder(70, round((NOON_S + 0.05) * 1e9))}
+    waiter = Stall("lock", NOON_S + 0.01, 90, cause="blocked", blocked_in="futex", offset=0x3000, tid=71, more=more)
     store = make_store(work / "a.db", [Stall(), waiter])
     assert "waiting for it, blocked on futex in lock" in report(store)
     assert "1. Blocked on futex in lock: 1 incident" in report("--cause=blocked", store)

@@ -14,6 +14,7 @@ from harness import FIXTURES, incidents, perfguard
 from recordings import busy, record, recordings
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
+from reports import stored_holder
 from shapes import STALL_MS, Subject, shape
 from test_detect import rows, table
 from test_merging import MATCHES, fleet
@@ -140,7 +141,8 @@ def test_page_and_text_join_the_same_culprits_across_hosts(show, work, case):
 def test_culprits_are_added_up_and_the_machines_come_last(show, store):
     page = show(store(
         incident(100), incident(300, 1), incident(900, 2, cause="preempted"), incident(350, 3, **under("load")),
-        incident(250, 4, **under("save")), incident(290, 1, cause="blocked", blocked_in="futex")))
+        incident(250, 4, **under("save")),
+        incident(290, 1, cause="blocked", blocked_in="futex", holder=stored_holder(7, START_NS + 1295 * MS))))
     assert page.texts(".culprits h3") == [
         "On CPU in scan", "On CPU in shop!0x3f, under load", "On CPU in shop!0x3f, under save", "Waiting for a CPU"]
     assert page.texts(".cost strong") == ["400 ms", "350 ms", "250 ms", "900 ms"]

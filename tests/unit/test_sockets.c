@@ -9,7 +9,7 @@
 static char *peer_of(int fd)
 {
 	AUTO_FREE char *link = file_read_link("/proc/self/fd/%d", fd);
-	return sockets_peer(getpid(), link);
+	return sockets_peer(getpid(), link, NULL);
 }
 
 // Fills in the port.

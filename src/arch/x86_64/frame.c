@@ -2,6 +2,8 @@
 
 #include "arch/x86_64/decode.h"
 
+#include <errno.h>
+
 struct arch_registers arch_registers_from_perf(const uint64_t *words, uint64_t mask)
 {
 	// perf gives ax, bx, cx, dx, si, di, bp, sp, ip, then r8 to r15.
@@ -25,6 +27,14 @@ struct arch_registers arch_registers_from_ptrace(const arch_user_regs *user)
 			    user->r12, user->r13, user->r14, user->r15, user->rip },
 		.known = (1U << ARCH_REG_COUNT) - 1,
 	};
+}
+
+// Until the call has a result, the kernel keeps this in its place.
+bool arch_first_call_argument(const struct arch_registers *registers, uint64_t *argument)
+{
+	enum { RAX = 0, RDI = 5 };
+	*argument = registers->values[RDI];
+	return arch_has_register(registers, RAX) && (int64_t)registers->values[RAX] == -ENOSYS;
 }
 
 struct arch_registers arch_registers_of_caller(uint64_t return_address, uint64_t place)

@@ -2,6 +2,7 @@
 
 #include "arch/machine.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -208,4 +209,17 @@ bool image_imports(const struct image *image, const char *symbol)
 		if (entry.st_shndx == SHN_UNDEF && strcmp(name, symbol) == 0)
 			return true;
 	return false;
+}
+
+size_t image_text(const struct image *image, uint64_t address, size_t longest, const char **text)
+{
+	size_t available, length = 0;
+	const uint8_t *bytes = image_bytes(image, address, &available);
+	if (!bytes)
+		return 0;
+	while (length < MIN(available, longest) &&
+	       (isprint(bytes[length]) || isspace(bytes[length])))
+		length++;
+	*text = (const char *)bytes;
+	return length < available && (length == longest || !bytes[length]) ? length : 0;
 }

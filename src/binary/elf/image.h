@@ -32,6 +32,9 @@ DEFINE_AUTO(struct image *, image_free)
 
 // The file's bytes at an address, or NULL. *available says how many follow in that segment.
 const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t *available);
+// The length of the string constant at an address, or 0. It is cut at `longest`, and then has no
+// NUL.
+size_t image_text(const struct image *image, uint64_t address, size_t longest, const char **text);
 segment_reader image_segment_bytes; // The context is the image.
 // The load bias, given a mapping of its code at `start`, from this offset. Accepts a NULL image.
 uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 
-#define FIRST_PERIOD_NS (200 * NS_PER_US)
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
@@ -14,27 +13,11 @@
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
-	COST_DIVISOR = 16,  // Deep stacks are taken less often, to leave budget for the next unit.
-	MOST_SAMPLERS = 16, // Their rings are locked in memory.
+	COST_DIVISOR = 16, // Deep stacks are taken less often, to leave budget for the next unit.
 	MOST_THREADS_SCANNED = 256,
 	MOST_OTHERS = 8,
 	SAMPLES_BEFORE_OTHERS = 3,
 };
-
-static struct perf_sampler *open_sampler(struct inspector *inspector, pid_t tid)
-{
-	struct perf_sampler *sampler = inspector->open_samplers < MOST_SAMPLERS
-					       ? perf_open(tid, inspector->perf, FIRST_PERIOD_NS)
-					       : NULL;
-	inspector->open_samplers += sampler != NULL;
-	return sampler;
-}
-
-static void close_sampler(struct inspector *inspector, struct perf_sampler **sampler)
-{
-	inspector->open_samplers -= *sampler != NULL;
-	perf_close(take(sampler));
-}
 
 // Returns an errno: EXDEV for a process that is not ours. A slot could name any, and we may be
 // root. It asks the thread, because a process whose first thread has ended shows no mappings.
@@ -97,8 +80,11 @@ static void add_sample(struct inspection *inspection, enum sample_kind kind, int
 
 static void add_running_sample(struct inspection *inspection, int64_t weight_ns)
 {
+	struct inspector *inspector = inspection->inspector;
 	unwind_capture(inspection);
 	add_sample(inspection, SAMPLE_RUNNING, weight_ns);
+	files_note_sample(&inspection->files, &inspector->io_functions, &inspector->capture,
+			  &inspector->stack);
 }
 
 // Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
@@ -128,8 +114,8 @@ static void sample_running(struct inspection *inspection, int64_t weight_ns)
 	} else if (inspector->perf == PERF_REFUSED) {
 		inspection->refusal = EPERM;
 	} else if (!inspection->sampler) {
-		inspection->sampler = open_sampler(inspector, inspection->unit.tid);
-		if (!inspection->sampler && inspector->open_samplers < MOST_SAMPLERS)
+		inspection->sampler = inspector_open_sampler(inspector, inspection->unit.tid);
+		if (!inspection->sampler && errno)
 			inspection->refusal = errno;
 	}
 }
@@ -137,13 +123,14 @@ static void sample_running(struct inspection *inspection, int64_t weight_ns)
 static void wait_site_free(struct wait_site *wait)
 {
 	free(wait->call_name);
-	free(wait->file);
+	free(wait->file.link);
 	free(wait->channel);
 	free(wait->kernel_stack);
 }
 
-// A majority vote, so that only one site's details are held at a time.
-static void note_wait(struct inspection *inspection, const struct thread_snapshot *snapshot,
+// A majority vote, so that only one site's details are held at a time. Returns whether this one
+// leads.
+static bool note_wait(struct inspection *inspection, const struct thread_snapshot *snapshot,
 		      int64_t weight_ns)
 {
 	struct wait_site *wait = &inspection->wait;
@@ -151,26 +138,20 @@ static void note_wait(struct inspection *inspection, const struct thread_snapsho
 		       wait->first_argument == snapshot->arguments[0];
 	wait->lead_ns += is_same ? weight_ns : -weight_ns;
 	if (wait->lead_ns > 0)
-		return;
+		return is_same;
 	wait_site_free(wait);
+	holder_search_restart(&inspection->holder, inspection->inspector);
 	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
 	*wait = (struct wait_site){
 		snapshot->call,
 		snapshot->arguments[0],
 		MAX(-wait->lead_ns, 1),
 		thread_call_name(snapshot),
-		thread_waited_file(pid, tid, snapshot),
+		waited_file(pid, tid, snapshot, inspection->unit.slot->request_fd),
 		xstrdup(*snapshot->wait_channel ? snapshot->wait_channel : NULL),
 		thread_kernel_stack(pid, tid),
 	};
-}
-
-static const struct slot *find_slot(const struct shmem *shmem, pid_t tid)
-{
-	for (uint32_t i = 0, used = shmem_slots_used(shmem); i < used; i++)
-		if (shmem->slots.slots[i].state == SLOT_LIVE && shmem->slots.slots[i].tid == tid)
-			return &shmem->slots.slots[i];
-	return NULL;
+	return true;
 }
 
 static void sample_other(struct inspection *inspection, pid_t tid,
@@ -184,7 +165,7 @@ static void sample_other(struct inspection *inspection, pid_t tid,
 	memcpy(other->name, snapshot->stat.name, sizeof(other->name));
 	// A ptrace stop needs the handshake in a slot, which this thread may not have.
 	if (snapshot->state == CAUSE_ON_CPU && inspector->perf != PERF_REFUSED)
-		other->sampler = open_sampler(inspector, tid);
+		other->sampler = inspector_open_sampler(inspector, tid);
 	else if (thread_capture(inspection->unit.pid, tid, snapshot, &inspector->capture))
 		other->leaf = add_other_stack(inspection, SAMPLE_WAITING);
 }
@@ -199,7 +180,7 @@ static void sample_others(struct inspection *inspection)
 	struct thread_snapshot snapshot;
 	for (size_t i = 0; i < threads.count && inspection->others.count < MOST_OTHERS; i++) {
 		pid_t tid = (pid_t)threads.items[i];
-		const struct slot *slot = find_slot(inspection->inspector->shmem, tid);
+		const struct slot *slot = inspector_find_slot(inspection->inspector, tid);
 		if (tid == inspection->unit.tid || (slot && !slot->start_ticks) ||
 		    !thread_take_snapshot(pid, tid, &snapshot))
 			continue;
@@ -221,7 +202,7 @@ static void collect_others(struct inspection *inspection)
 		if (other->sampler &&
 		    perf_next(other->sampler, &inspection->inspector->capture, &weight_ns)) {
 			other->leaf = add_other_stack(inspection, SAMPLE_RUNNING);
-			close_sampler(inspection->inspector, &other->sampler);
+			inspector_close_sampler(inspection->inspector, &other->sampler);
 		}
 	}
 }
@@ -266,7 +247,11 @@ static void sample_waiting(struct inspection *inspection, const struct thread_sn
 	add_sample(inspection, SAMPLE_WAITING, weight_ns);
 	if (snapshot->state != CAUSE_BLOCKED)
 		return;
-	note_wait(inspection, snapshot, weight_ns);
+	if (note_wait(inspection, snapshot, weight_ns))
+		holder_search_step(&inspection->holder, inspection->inspector,
+				   &(struct waiter){ inspection->unit.pid, inspection->unit.tid,
+						     snapshot, &inspection->wait.file },
+				   &inspection->samples);
 	if (!inspection->has_sampled_others && inspection->samples.count >= SAMPLES_BEFORE_OTHERS)
 		sample_others(inspection);
 }
@@ -354,6 +339,10 @@ static void take_stacks(struct inspection *inspection, const struct thread_snaps
 			sample_waiting(inspection, snapshot, weight_ns);
 	}
 	collect_others(inspection);
+	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
+			      NO_END);
+	children_look(&inspection->children, inspection->unit.pid, inspection->unit.tid,
+		      inspection->unit.start_ns);
 }
 
 bool inspection_look(struct inspection *inspection, int64_t now_ns)
@@ -398,18 +387,23 @@ void inspection_close(struct inspection *inspection, int64_t end_ns)
 		inspection->seen_ns[inspection->state] += end_ns - inspection->last_look_ns;
 	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
 	drain_sampler(inspection, end_ns);
+	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
+			      end_ns);
 	collect_others(inspection);
 }
 
 void inspection_free(struct inspection *inspection)
 {
-	close_sampler(inspection->inspector, &inspection->sampler);
+	inspector_close_sampler(inspection->inspector, &inspection->sampler);
 	VEC_EACH(other, &inspection->others)
-		close_sampler(inspection->inspector, &other->sampler);
+		inspector_close_sampler(inspection->inspector, &other->sampler);
 	vec_free(&inspection->others);
 	group_free(inspection->hardware);
 	count_block_clear(&inspection->counters);
 	wait_site_free(&inspection->wait);
+	holder_search_free(&inspection->holder, inspection->inspector);
+	vec_free(&inspection->children.seen);
+	files_free(&inspection->files);
 	samples_free(&inspection->samples);
 	space_free(inspection->space);
 }
@@ -479,7 +473,12 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	VEC_EACH(count, &inspection->counters.counts)
 		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);
 	incident->blocked_in = xstrdup(inspection->wait.call_name);
-	incident->blocked_on = xstrdup(inspection->wait.file);
+	incident->blocked_on = xstrdup(inspection->holder.address ?: inspection->wait.file.link);
 	incident->wait_channel = xstrdup(inspection->wait.channel);
 	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
+	if (incident->cause == CAUSE_BLOCKED)
+		holder_search_report(&inspection->holder, incident);
+	VEC_EACH(child, &inspection->children.seen)
+		vec_push(&incident->children, { child->pid, xstrdup(child->name) });
+	incident->files = files_list(&inspection->files);
 }

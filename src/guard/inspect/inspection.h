@@ -1,45 +1,10 @@
 // Watches one unit that is overrunning: what state its thread is in, and its stacks.
 #pragma once
 #include "guard/inspect/cause.h"
-#include "guard/inspect/counting.h"
-#include "guard/inspect/perf.h"
-#include "guard/inspect/ptrace.h"
+#include "guard/inspect/children.h"
+#include "guard/inspect/files.h"
+#include "guard/inspect/holder.h"
 #include "guard/inspect/raw_incident.h"
-#include "guard/inspect/thread.h"
-#include "guard/link/shmem.h"
-#include "model/profile/profile.h"
-
-// What all inspections share.
-struct inspector {
-	struct shmem *shmem;
-	const struct profile *profile;
-	struct file_cache files;
-	enum perf_access perf;
-	unsigned open_samplers;
-	struct counting_setup counting;
-	struct ptrace_sampler ptrace;
-	struct capture capture;
-	struct stack stack;
-};
-
-// A unit; or a backlog, which is inspected as if it were one long unit.
-struct unit {
-	pid_t pid, tid;
-	struct slot *slot;
-	const struct slot_stats *stats;
-	uint64_t start_ticks;
-	int64_t start_ns;
-	uint32_t loop;
-	bool is_backlog;
-};
-
-// False too for a backlog that is paused.
-static inline bool unit_is_running(const struct unit *unit)
-{
-	uint64_t start_ticks = unit->slot->start_ticks;
-	return unit->is_backlog ? start_ticks && unit->start_ticks == unit->slot->backlog_ticks
-				: unit->start_ticks == start_ticks;
-}
 
 // One stack of another thread, while it is awaited.
 struct other_sample {
@@ -54,7 +19,9 @@ struct wait_site {
 	long call;
 	uint64_t first_argument;
 	int64_t lead_ns; // Its time less that of all others since it took the lead.
-	char *call_name, *file, *channel, *kernel_stack;
+	char *call_name;
+	struct waited_file file;
+	char *channel, *kernel_stack;
 };
 
 struct inspection {
@@ -81,6 +48,9 @@ struct inspection {
 	// look.
 	bool has_left;
 	struct wait_site wait;
+	struct holder_search holder;
+	struct children_seen children;
+	file_counts files;
 	bool has_sampled_others;
 	VEC(struct other_sample) others;
 };

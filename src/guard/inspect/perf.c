@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/probe.h"
 #include "pmu/access.h"
-#include "pmu/decode.h"
 #include "pmu/ring.h"
 
 #include <errno.h>
@@ -57,18 +56,38 @@ int perf_keep_ready(void)
 			  0);
 }
 
-struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t period_ns)
+struct perf_event_attr perf_stack_attr(uint32_t type, uint64_t config, uint64_t period)
 {
-	struct perf_event_attr attr = {
-		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = period_ns,
+	return (struct perf_event_attr){
+		.type = type,
+		.config = config,
+		.sample_period = period,
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = ARCH_SAMPLED_REGISTERS,
 		.sample_stack_user = CAPTURE_STACK_SIZE,
-		.exclude_kernel = access != PERF_WITH_KERNEL,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};
+}
+
+bool perf_capture(const struct sample *sample, pid_t tid, int64_t clock_offset_ns,
+		  struct capture *capture)
+{
+	if (!sample->registers || !sample->stack)
+		return false;
+	capture->tid = tid;
+	capture->time_ns = sample->time_ns + clock_offset_ns;
+	capture->registers = arch_registers_from_perf(sample->registers, ARCH_SAMPLED_REGISTERS);
+	capture->stack_size = MIN(sample->stack_size, sizeof(capture->stack));
+	memcpy(capture->stack, sample->stack, capture->stack_size);
+	return true;
+}
+
+struct perf_sampler *perf_open(pid_t tid, enum perf_access access, int64_t period_ns)
+{
+	struct perf_event_attr attr =
+		perf_stack_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, period_ns);
+	attr.exclude_kernel = access != PERF_WITH_KERNEL;
 	AUTO_FD int fd = open_event(&attr, tid);
 	if (fd < 0)
 		return NULL;
@@ -107,13 +126,8 @@ static bool read_sample(const struct perf_sampler *sampler, const struct perf_ev
 	struct sample sample;
 	if (record->type != PERF_RECORD_SAMPLE ||
 	    !decode_sample(record, &sampler->attr, &sample, &(struct sampled_totals){ 0 }) ||
-	    !sample.registers || !sample.stack)
+	    !perf_capture(&sample, sampler->tid, sampler->clock_offset_ns, capture))
 		return false;
-	capture->tid = sampler->tid;
-	capture->time_ns = sample.time_ns + sampler->clock_offset_ns;
-	capture->registers = arch_registers_from_perf(sample.registers, ARCH_SAMPLED_REGISTERS);
-	capture->stack_size = MIN(sample.stack_size, sizeof(capture->stack));
-	memcpy(capture->stack, sample.stack, capture->stack_size);
 	// PERF_SAMPLE_PERIOD will not do: for a clock, it stays what it was when the event opened.
 	*weight_ns = (int64_t)sampler->attr.sample_period;
 	return true;

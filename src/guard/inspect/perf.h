@@ -1,6 +1,7 @@
 // Captures a running thread by a perf event on its CPU time. The thread is never stopped.
 #pragma once
 #include "binary/unwind/capture.h"
+#include "pmu/decode.h"
 
 enum perf_access {
 	PERF_REFUSED,
@@ -13,6 +14,11 @@ enum perf_access perf_probe(void);
 // While no event exists, opening one waits some 10 ms for the kernel to enable its hooks. This
 // returns a descriptor that keeps them enabled, or -1.
 int perf_keep_ready(void);
+
+// Of an event whose samples can be made into captures.
+struct perf_event_attr perf_stack_attr(uint32_t type, uint64_t config, uint64_t period);
+bool perf_capture(const struct sample *sample, pid_t tid, int64_t clock_offset_ns,
+		  struct capture *capture); // False if it has no stack.
 
 struct perf_sampler;
 // On failure it is NULL, and errno says why.

@@ -3,6 +3,7 @@
 #include "binary/elf/system.h"
 #include "binary/patch/sites.h"
 #include "guard/inspect/culprit.h"
+#include "guard/inspect/hints.h"
 
 void raw_incident_free(struct raw_incident *raw)
 {
@@ -68,4 +69,5 @@ void raw_incident_resolve(struct raw_incident *raw, const struct profile *profil
 		vec_push(&facts, gather_facts(profile, raw->class, file, frame));
 	}
 	culprit_choose(raw->incident, facts.items);
+	hints_add(raw->incident, &raw->files);
 }

@@ -2,35 +2,34 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "pmu/access.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
 
 // An address is written as one or four 32-bit words in the host's order, then ":PORT".
-static char *describe_inet_row(const char *row, uint64_t inode)
+struct inet_row {
+	char local[40], remote[40];
+	uint64_t inode;
+};
+
+static char *describe_address(const char *address)
 {
 	char digits[33], host[INET6_ADDRSTRLEN];
 	uint32_t words[4], port;
-	uint64_t listed;
-	int count = sscanf(row, "%*s %*s %32[0-9A-F]:%x %*s %*s %*s %*s %*s %*s %" SCNu64, digits,
-			   &port, &listed);
-	if (count != 3 || listed != inode || !port)
+	if (sscanf(address, "%32[0-9A-F]:%x", digits, &port) != 2 || !port)
 		return NULL;
 	bool is_v6 = sscanf(digits, "%8x%8x%8x%8x", words, words + 1, words + 2, words + 3) == 4;
 	inet_ntop(is_v6 ? AF_INET6 : AF_INET, words, host, sizeof(host));
 	return xasprintf(is_v6 ? "[%s]:%u" : "%s:%u", host, port);
-}
-
-// The path comes last, and may hold spaces.
-static char *describe_unix_row(const char *row, uint64_t inode)
-{
-	char path[128];
-	uint64_t listed;
-	int count =
-		sscanf(row, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%*1[ ]%127[^\n]", &listed, path);
-	return count == 2 && listed == inode ? xasprintf("unix:%s", path) : NULL;
 }
 
 static FILE *open_table(pid_t pid, const char *table)
@@ -39,15 +38,91 @@ static FILE *open_table(pid_t pid, const char *table)
 	return fopen(path, "re");
 }
 
-static char *search_table(pid_t pid, const char *table, uint64_t inode)
+// A server on IPv6 sees an IPv4 client's address at the end of a longer one.
+static bool is_same_address(const char *a, const char *b)
 {
-	AUTO(fclose) FILE *rows = open_table(pid, table);
+	size_t length = MIN(strlen(a), strlen(b));
+	return strcmp(a + strlen(a) - length, b + strlen(b) - length) == 0;
+}
+
+// By its inode; or, if that is 0, by its two addresses.
+static bool find_inet_row(pid_t pid, const char *const *tables, struct inet_row *wanted)
+{
+	for (; *tables; tables++) {
+		AUTO(fclose) FILE *rows = open_table(pid, *tables);
+		AUTO_FREE char *text = NULL;
+		for (size_t size = 0; rows && getline(&text, &size, rows) > 0;) {
+			struct inet_row row;
+			if (sscanf(text, "%*s %39s %39s %*s %*s %*s %*s %*s %*s %" SCNu64,
+				   row.local, row.remote, &row.inode) == 3 &&
+			    (wanted->inode ? row.inode == wanted->inode
+					   : is_same_address(row.local, wanted->local) &&
+						     is_same_address(row.remote, wanted->remote))) {
+				*wanted = row;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+// The path comes last, and may hold spaces.
+static char *find_unix_name(pid_t pid, uint64_t inode)
+{
+	AUTO(fclose) FILE *rows = inode ? open_table(pid, "unix") : NULL;
 	AUTO_FREE char *row = NULL;
-	char *peer = NULL;
-	for (size_t size = 0; rows && !peer && getline(&row, &size, rows) > 0;)
-		peer = strcmp(table, "unix") == 0 ? describe_unix_row(row, inode)
-						  : describe_inet_row(row, inode);
-	return peer;
+	char path[128];
+	uint64_t listed;
+	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;)
+		if (sscanf(row, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%*1[ ]%127[^\n]", &listed,
+			   path) == 2 &&
+		    listed == inode)
+			return xasprintf("unix:%s", path);
+	return NULL;
+}
+
+// A socket stays in the network namespace in which it was made. Going there takes root.
+static int open_diagnostics(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", pid);
+	AUTO_FD int theirs = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_FD int ours = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	struct stat a, b;
+	if (fstat(theirs, &a) < 0 || fstat(ours, &b) < 0)
+		return -1;
+	bool is_away = a.st_ino != b.st_ino;
+	// To ask for the one that we are in shows whether we could come back.
+	if (is_away && (access_is_filtered() || setns(ours, CLONE_NEWNET) < 0 ||
+			setns(theirs, CLONE_NEWNET) < 0))
+		return -1;
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	if (is_away)
+		setns(ours, CLONE_NEWNET);
+	return fd;
+}
+
+// /proc does not tell. 0 if the kernel will not either.
+static uint64_t find_unix_peer(pid_t pid, uint64_t inode)
+{
+	struct {
+		struct nlmsghdr header;
+		struct unix_diag_req body;
+	} request = { { sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
+		      { AF_UNIX, .udiag_ino = (uint32_t)inode, .udiag_show = UDIAG_SHOW_PEER,
+			.udiag_cookie = { ~0U, ~0U } } };
+	struct {
+		struct nlmsghdr header;
+		struct unix_diag_msg body;
+		struct nlattr attribute;
+		uint32_t peer;
+	} reply;
+	AUTO_FD int fd = open_diagnostics(pid);
+	if (fd < 0 || send(fd, &request, sizeof(request), 0) < 0 ||
+	    recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
+		return 0;
+	bool has_peer = reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+			reply.attribute.nla_type == UNIX_DIAG_PEER;
+	return has_peer ? reply.peer : 0;
 }
 
 static uint64_t inode_of(const char *link)
@@ -56,14 +131,29 @@ static uint64_t inode_of(const char *link)
 	return link && sscanf(link, "socket:[%" SCNu64, &inode) == 1 ? inode : 0;
 }
 
-char *sockets_peer(pid_t pid, const char *link)
+static const char *const tcp_tables[] = { "tcp", "tcp6", NULL }, *const udp_tables[] = { "udp",
+											 "udp6",
+											 NULL };
+
+// The end that was accepted has the listener's name, and the one that connected has none.
+char *sockets_peer(pid_t pid, const char *link, uint64_t *far_inode)
 {
-	static const char *const tables[] = { "tcp", "tcp6", "unix", "udp", "udp6" };
-	uint64_t inode = inode_of(link);
-	char *peer = NULL;
-	for (size_t i = 0; inode && i < LENGTH(tables) && !peer; i++)
-		peer = search_table(pid, tables[i], inode);
-	return peer;
+	struct inet_row own = { .inode = inode_of(link) }, far = { 0 };
+	if (!own.inode)
+		return NULL;
+	if (find_inet_row(pid, tcp_tables, &own)) {
+		memcpy(far.local, own.remote, sizeof(far.local));
+		memcpy(far.remote, own.local, sizeof(far.remote));
+		if (far_inode && find_inet_row(pid, tcp_tables, &far))
+			*far_inode = far.inode;
+		return describe_address(own.remote);
+	}
+	char *name = find_unix_name(pid, own.inode);
+	far.inode = name && !far_inode ? 0 : find_unix_peer(pid, own.inode);
+	if (far_inode)
+		*far_inode = far.inode;
+	name = name ?: find_unix_name(pid, far.inode);
+	return name || !find_inet_row(pid, udp_tables, &own) ? name : describe_address(own.remote);
 }
 
 // The kernel lists those that listen first, so the connections, which may be many, go unread.

@@ -8,20 +8,9 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <sys/syscall.h>
 
 static const char *const call_names[] = { CALL_NAMES };
-// Those whose first argument is a descriptor.
-static const long calls_on_fd[] = {
-	SYS_read,	    SYS_readv,	   SYS_pread64,	 SYS_preadv,	      SYS_preadv2,
-	SYS_write,	    SYS_writev,	   SYS_pwrite64, SYS_pwritev,	      SYS_pwritev2,
-	SYS_recvfrom,	    SYS_recvmsg,   SYS_recvmmsg, SYS_sendto,	      SYS_sendmsg,
-	SYS_sendmmsg,	    SYS_sendfile,  SYS_splice,	 SYS_connect,	      SYS_ioctl,
-	SYS_fsync,	    SYS_fdatasync, SYS_syncfs,	 SYS_sync_file_range, SYS_fallocate,
-	SYS_ftruncate,	    SYS_flock,	   SYS_fcntl,	 SYS_getdents64,      SYS_close,
-	SYS_copy_file_range
-};
 // Those in which idle threads are found.
 static const long calls_for_work[] = { SYS_futex,	    SYS_poll,	      SYS_ppoll,
 				       SYS_select,	    SYS_pselect6,     SYS_epoll_wait,
@@ -30,7 +19,7 @@ static const long calls_for_work[] = { SYS_futex,	    SYS_poll,	      SYS_ppoll,
 				       SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter,
 				       SYS_msgrcv };
 
-static bool is_blocked_in(const struct thread_snapshot *snapshot, const long *calls, size_t count)
+bool thread_is_blocked_in(const struct thread_snapshot *snapshot, const long *calls, size_t count)
 {
 	bool is_in_call = snapshot->state == CAUSE_BLOCKED && snapshot->has_registers;
 	for (size_t i = 0; is_in_call && i < count; i++)
@@ -115,27 +104,6 @@ char *thread_call_name(const struct thread_snapshot *snapshot)
 		       ?: xasprintf("system call %ld", call);
 }
 
-// Of several, the last is taken: a loop lists its own wake-up descriptor first.
-static int polled_fd(pid_t tid, const struct thread_snapshot *snapshot)
-{
-	if (snapshot->call == SYS_select || snapshot->call == SYS_pselect6)
-		return (int)snapshot->arguments[0] - 1;
-	uint64_t list = snapshot->arguments[0], count = snapshot->arguments[1];
-	if ((snapshot->call != SYS_poll && snapshot->call != SYS_ppoll) || !count)
-		return -1;
-	struct pollfd last;
-	size_t got = proc_read_memory(tid, list + (count - 1) * sizeof(last), &last, sizeof(last));
-	return got == sizeof(last) ? last.fd : -1;
-}
-
-char *thread_waited_file(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot)
-{
-	int fd = is_blocked_in(snapshot, calls_on_fd, LENGTH(calls_on_fd))
-			 ? (int)snapshot->arguments[0]
-			 : polled_fd(tid, snapshot);
-	return fd < 0 ? NULL : file_read_link("/proc/%d/task/%d/fd/%d", pid, tid, fd);
-}
-
 char *thread_kernel_stack(pid_t pid, pid_t tid)
 {
 	char text[2048], *names = NULL;
@@ -151,12 +119,12 @@ char *thread_kernel_stack(pid_t pid, pid_t tid)
 bool thread_is_asleep(const struct thread_snapshot *snapshot)
 {
 	static const long sleeps[] = { SYS_nanosleep, SYS_clock_nanosleep };
-	return is_blocked_in(snapshot, sleeps, LENGTH(sleeps));
+	return thread_is_blocked_in(snapshot, sleeps, LENGTH(sleeps));
 }
 
 bool thread_looks_idle(const struct thread_snapshot *snapshot)
 {
-	return is_blocked_in(snapshot, calls_for_work, LENGTH(calls_for_work));
+	return thread_is_blocked_in(snapshot, calls_for_work, LENGTH(calls_for_work));
 }
 
 // The C library's mutex holds 2 while it is contended.

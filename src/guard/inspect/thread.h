@@ -23,10 +23,9 @@ bool thread_capture(pid_t pid, pid_t tid, const struct thread_snapshot *snapshot
 
 // These results are the caller's, or NULL.
 char *thread_call_name(const struct thread_snapshot *snapshot);
-char *thread_waited_file(pid_t pid, pid_t tid,
-			 const struct thread_snapshot *snapshot); // As /proc links it.
 char *thread_kernel_stack(pid_t pid, pid_t tid); // Its functions, leaf first, between spaces.
 
+bool thread_is_blocked_in(const struct thread_snapshot *snapshot, const long *calls, size_t count);
 bool thread_is_asleep(const struct thread_snapshot *snapshot); // It waits only for time to pass.
 // It waits as one without work does.
 bool thread_looks_idle(const struct thread_snapshot *snapshot);

@@ -47,3 +47,11 @@ void namespace_translate(struct pid_namespace *inner, pid_t *pid, pid_t *tid)
 	*tid = search(inner, proc_list("/proc/%d/task", process), *tid);
 	*pid = process;
 }
+
+pid_t namespace_find_thread(pid_t pid, pid_t theirs)
+{
+	struct pid_namespace inner = { namespace_of(pid) };
+	if (inner.inode == namespace_of(getpid()))
+		return proc_is_alive(pid, theirs) ? theirs : 0;
+	return search(&inner, proc_list("/proc/%d/task", pid), theirs);
+}

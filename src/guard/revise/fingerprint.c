@@ -7,7 +7,6 @@
 #include "binary/elf/symtab.h"
 #include "guard/revise/match.h"
 
-#include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -38,14 +37,9 @@ static uint32_t hash_text(const char *text, size_t length)
 static uint32_t text_at(const struct image *image, uint64_t address)
 {
 	enum { SHORTEST = 3, LONGEST = 200 };
-	size_t available, length = 0;
-	const uint8_t *bytes = image_bytes(image, address, &available);
-	while (bytes && length < MIN(available, LONGEST) &&
-	       (isprint(bytes[length]) || isspace(bytes[length])))
-		length++;
-	bool is_text =
-		length >= SHORTEST && length < available && (length == LONGEST || !bytes[length]);
-	return is_text ? hash_text((const char *)bytes, length) : 0;
+	const char *text;
+	size_t length = image_text(image, address, LONGEST, &text);
+	return length >= SHORTEST ? hash_text(text, length) : 0;
 }
 
 static void read_relocations(struct scanner *scanner, const char *section)

@@ -131,7 +131,7 @@ static void look_up_peer(struct pending_incident *pending)
 {
 	const struct unit *unit = &pending->inspection.unit;
 	int fd = unit->slot->request_fd;
-	if (!pending->context->names_peers || pending->serial || fd < 0 ||
+	if (!pending->context->inspector.names_peers || pending->serial || fd < 0 ||
 	    !pending->inspection.space || unit->is_backlog || !unit_is_running(unit))
 		return;
 	char *link = file_read_link("/proc/%d/task/%d/fd/%d", unit->pid, unit->tid, fd);

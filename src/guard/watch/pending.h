@@ -22,7 +22,6 @@ struct pending_context {
 	struct inspector inspector;
 	struct recorder *recorder;
 	struct budget budget;
-	bool names_peers;
 	uint64_t last_serial;
 	uint64_t unstored; // Overruns that came too fast to become incidents.
 	struct alert alert;

@@ -1,6 +1,7 @@
 #include "guard/watch/recorder.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "guard/inspect/sockets.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ struct open_incident {
 	uint64_t serial;
 	int64_t id;
 	char *peer;
+	char *holder_link, *holder_peer;
 	bool was_announced;
 };
 
@@ -56,26 +58,44 @@ static struct open_incident *find_open(struct recorder *recorder, uint64_t seria
 static void close_open(struct recorder *recorder, struct open_incident *open)
 {
 	free(open->peer);
+	free(open->holder_link);
+	free(open->holder_peer);
 	*open = recorder->open.items[--recorder->open.count];
+}
+
+// Once only, since by the incident's end that client may have gone.
+static void resolve_holders_peer(struct open_incident *open, struct holder *holder)
+{
+	if (!holder->peer)
+		return;
+	AUTO_FREE char *link = holder->peer;
+	if (!open->holder_link || strcmp(link, open->holder_link) != 0) {
+		free(open->holder_link);
+		free(open->holder_peer);
+		open->holder_peer = sockets_peer(holder->pid, link, NULL);
+		open->holder_link = take(&link);
+	}
+	holder->peer = xstrdup(open->holder_peer);
 }
 
 // A job may have to be tried again, but is resolved and announced only once.
 static void resolve(struct recorder *recorder, struct recorder_job *job)
 {
 	struct incident *incident = job->raw.incident;
-	const struct open_incident *open = find_open(recorder, job->raw.serial);
+	struct open_incident *open = find_open(recorder, job->raw.serial);
 	incident->id = open->id;
 	if (job->is_resolved)
 		return;
 	job->is_resolved = true;
 	raw_incident_resolve(&job->raw, recorder->options.run.profile);
 	incident->peer = xstrdup(job->raw.is_unasked ? NULL : open->peer);
-	if (!incident->blocked_on || !recorder->options.names_peers)
-		return;
-	char *peer = sockets_peer(incident->pid, incident->blocked_on);
-	if (peer) {
-		free(incident->blocked_on);
-		incident->blocked_on = peer;
+	resolve_holders_peer(open, &incident->holder);
+	if (incident->blocked_on && text_starts_with(incident->blocked_on, "socket:")) {
+		AUTO_FREE char *socket = incident->blocked_on;
+		char *peer = recorder->options.names_peers
+				     ? sockets_peer(incident->pid, socket, NULL)
+				     : NULL;
+		incident->blocked_on = peer ?: xstrdup("a socket");
 	}
 }
 
@@ -127,7 +147,8 @@ static void note_failure(struct recorder *recorder, struct error *err)
 static bool process_job(struct recorder *recorder, struct recorder_job *job)
 {
 	if (job->kind == JOB_PEER) {
-		find_open(recorder, job->raw.serial)->peer = sockets_peer(job->pid, job->link);
+		find_open(recorder, job->raw.serial)->peer =
+			sockets_peer(job->pid, job->link, NULL);
 		return true;
 	}
 	if (job->raw.incident)

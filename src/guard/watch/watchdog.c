@@ -57,13 +57,10 @@ struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile
 {
 	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
 	struct pending_context *context = &watchdog->context;
-	context->inspector.shmem = watchdog->shmem = shmem;
-	context->inspector.profile = profile;
-	context->inspector.perf = perf;
-	VEC_EACH(module, &profile->modules)
-		file_cache_hold(&context->inspector.files, module->path);
+	inspector_init(&context->inspector, shmem, profile, perf);
+	watchdog->shmem = shmem;
 	context->recorder = recorder;
-	context->names_peers = names_peers;
+	context->inspector.names_peers = names_peers;
 	context->budget = budget_new(clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 	watchdog->rules = &shmem->board->rules;
 	watchdog->watched = xcalloc(shmem->board->slot_count, sizeof(*watchdog->watched));
@@ -81,9 +78,7 @@ static void close_schedule(struct watched *watched)
 
 void watchdog_free(struct watchdog *watchdog)
 {
-	file_cache_free(&watchdog->context.inspector.files);
-	ptrace_sampler_free(&watchdog->context.inspector.ptrace);
-	counting_setup_free(&watchdog->context.inspector.counting);
+	inspector_free(&watchdog->context.inspector);
 	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
 		close_schedule(&watchdog->watched[i]);
 	free(watchdog->watched);

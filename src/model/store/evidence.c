@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-#define TEXT_FIELDS(X) X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack)
+#define TEXT_FIELDS(X) \
+	X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack) X(no_holder)
 #define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns)
 
 // Keeps any sum over a tree far from overflowing.
@@ -32,6 +33,38 @@ static json_t *encode_counters(const struct count_block *block)
 							json_number_or_null(count->corrected)));
 	return json_pack("{so so}", "elapsed_s", json_number_or_null(block->elapsed_s), "counts",
 			 counts);
+}
+
+static json_t *encode_holder(const struct holder *holder)
+{
+	return json_pack("{si si sI si so so so so}", "pid", holder->pid, "tid", holder->tid,
+			 "time_ns", (json_int_t)holder->time_ns, "leaf", holder->leaf, "program",
+			 json_text(holder->program), "thread", json_text(holder->thread), "peer",
+			 json_text(holder->peer), "evidence", json_text(holder->evidence));
+}
+
+// Takes the list.
+static void set_unless_empty(json_t *json, const char *key, json_t *list)
+{
+	if (json_array_size(list))
+		json_object_set(json, key, list);
+	json_decref(list);
+}
+
+static void encode_clues(const struct incident *incident, json_t *json)
+{
+	json_t *children = json_array(), *hints = json_array();
+	VEC_EACH(child, &incident->children)
+		json_array_append_new(children,
+				      json_pack("[io]", child->pid, json_text(child->program)));
+	VEC_EACH(hint, &incident->hints)
+		json_array_append_new(hints,
+				      json_pack("[io]", hint->frame, json_texts(&hint->strings)));
+	set_unless_empty(json, "children", children);
+	set_unless_empty(json, "files", json_texts(&incident->files));
+	set_unless_empty(json, "hints", hints);
+	if (incident->holder.pid)
+		json_object_set_new(json, "holder", encode_holder(&incident->holder));
 }
 
 char *evidence_encode(const struct incident *incident)
@@ -70,6 +103,7 @@ char *evidence_encode(const struct incident *incident)
 		json_object_set_new(json, "counters", encode_counters(&incident->counters));
 	if (incident->is_backlog)
 		json_object_set_new(json, "queued", encode_queued(incident));
+	encode_clues(incident, json);
 	return json_dumps(json, JSON_COMPACT);
 }
 
@@ -170,6 +204,54 @@ static void decode_counters(const json_t *json, struct count_block *block)
 	block->elapsed_s = json_number_at(json, "elapsed_s");
 }
 
+static string_vec texts_of(const json_t *list)
+{
+	string_vec texts = { 0 };
+	size_t i;
+	json_t *item;
+	json_array_foreach(list, i, item)
+		if (json_is_string(item))
+			vec_push(&texts, text_of(item));
+	return texts;
+}
+
+static void decode_holder(json_t *json, struct incident *incident)
+{
+	int pid, tid, leaf;
+	json_int_t time_ns;
+	json_t *program, *thread, *peer, *evidence;
+	if (json_unpack(json, "{si si sI si so so so so}", "pid", &pid, "tid", &tid, "time_ns",
+			&time_ns, "leaf", &leaf, "program", &program, "thread", &thread, "peer",
+			&peer, "evidence", &evidence) == 0 &&
+	    json_is_string(evidence))
+		incident->holder =
+			(struct holder){ pid,
+					 tid,
+					 text_of(program),
+					 text_of(thread),
+					 text_of(peer),
+					 text_of(evidence),
+					 time_ns,
+					 is_frame(&incident->tree, leaf) ? leaf : NO_FRAME };
+}
+
+// After the tree, whose frames they name.
+static void decode_clues(const json_t *json, struct incident *incident)
+{
+	size_t i;
+	int number;
+	json_t *item, *value;
+	json_array_foreach(json_object_get(json, "children"), i, item)
+		if (json_unpack(item, "[io]", &number, &value) == 0 && json_is_string(value))
+			vec_push(&incident->children, { number, text_of(value) });
+	json_array_foreach(json_object_get(json, "hints"), i, item)
+		if (json_unpack(item, "[io]", &number, &value) == 0 &&
+		    is_frame(&incident->tree, number))
+			vec_push(&incident->hints, { number, texts_of(value) });
+	incident->files = texts_of(json_object_get(json, "files"));
+	decode_holder(json_object_get(json, "holder"), incident);
+}
+
 bool evidence_decode(const char *text, struct incident *incident)
 {
 	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
@@ -185,10 +267,11 @@ bool evidence_decode(const char *text, struct incident *incident)
 		incident->split_ns[cause] = time_of(json_object_get(split, cause_name(cause)));
 	decode_queued(json_object_get(json, "queued"), incident);
 	decode_counters(json_object_get(json, "counters"), &incident->counters);
-	if (decode_stacks(json, incident))
-		return true;
-	call_tree_free(&incident->tree);
-	return false;
+	bool has_stacks = decode_stacks(json, incident);
+	if (!has_stacks)
+		call_tree_free(&incident->tree);
+	decode_clues(json, incident);
+	return has_stacks;
 }
 
 // The rest reads the text in place, since Jansson takes ten times as long.

@@ -71,6 +71,22 @@ struct error *store_find_incident(const struct store *store, int64_t id, struct 
 	return err;
 }
 
+struct error *store_list_holds(const struct store *store, hold_vec *holds)
+{
+	const char *sql =
+		"SELECT id, run, json_extract(evidence, '$.holder.tid'),"
+		" json_extract(evidence, '$.holder.time_ns') FROM incidents WHERE"
+		" cause = 'blocked' AND instr(evidence, '\"holder\":') AND json_valid(evidence)";
+	AUTO_QUERY struct query rows = query_start(store, STORE_WITH_INCIDENTS, sql, 0);
+	while (query_next(&rows)) {
+		struct stored_hold *hold = vec_push(holds, { query_number(&rows) });
+		hold->run = query_number(&rows);
+		hold->tid = query_number(&rows);
+		hold->time_ns = query_ns(&rows);
+	}
+	return query_error(&rows);
+}
+
 struct error *store_add_totals(const struct store *store, struct store_totals *totals)
 {
 	const char *sql = "SELECT (SELECT total(count) FROM latencies),"

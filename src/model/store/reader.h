@@ -22,6 +22,14 @@ MUST_CHECK struct error *store_each_incident(const struct store *store, enum evi
 MUST_CHECK struct error *store_find_incident(const struct store *store, int64_t id,
 					     struct incident **out);
 
+// A waiter's holder was seen to be this thread, at this time.
+struct stored_hold {
+	int64_t waiter, run, tid, time_ns;
+};
+
+typedef VEC(struct stored_hold) hold_vec;
+MUST_CHECK struct error *store_list_holds(const struct store *store, hold_vec *holds);
+
 struct store_totals {
 	uint64_t units;
 	uint64_t unstored; // Overruns that came too fast to store.

@@ -54,8 +54,23 @@ static void start(struct report *report)
 	fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
 	      "finished,elapsed_ms,threshold_ms,usual_ms,cause,running_ms,blocked_ms,"
 	      "paging_ms,cpu_wait_ms,stopped_ms,blocked_in,blocked_on,waits_for,culprit,"
-	      "culprit_key,stack" ROW_END,
+	      "culprit_key,stack,holder,children,files,hints" ROW_END,
 	      report->out);
+}
+
+static void put_clues(FILE *out, const struct incident *it)
+{
+	AUTO_FREE char *holder = words_holder(it), *children = words_children(it),
+		       *files = words_files(it), *hints = NULL;
+	VEC_EACH(hint, &it->hints) {
+		AUTO_FREE char *strings = words_hint(it, hint);
+		if (strings)
+			text_append(&hints, ", ", strings);
+	}
+	put_text(out, holder);
+	put_text(out, children);
+	put_text(out, files);
+	put_text(out, hints);
 }
 
 static void add(struct report *report, struct incident **incident)
@@ -88,6 +103,7 @@ static void add(struct report *report, struct incident **incident)
 	put_text(out, culprit);
 	put_text(out, key);
 	put_text(out, *stack ? stack : NULL);
+	put_clues(out, it);
 	fputs(ROW_END, out);
 }
 

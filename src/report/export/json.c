@@ -70,6 +70,39 @@ static json_t *others_json(const struct incident *incident)
 	return threads;
 }
 
+static json_t *holder_json(const struct incident *incident)
+{
+	const struct holder *holder = &incident->holder;
+	if (!holder->pid)
+		return json_null();
+	return json_pack("{si so so so so so so}", "pid", holder->pid, "tid",
+			 holder->tid ? json_integer(holder->tid) : json_null(), "thread",
+			 json_text(holder->thread), "program", json_text(holder->program), "stack",
+			 stack_json(&incident->tree, holder->leaf), "peer", json_text(holder->peer),
+			 "evidence", json_text(holder->evidence));
+}
+
+static json_t *children_json(const struct incident *incident)
+{
+	json_t *children = json_array();
+	VEC_EACH(child, &incident->children)
+		json_array_append_new(children, json_pack("{si so}", "pid", child->pid, "program",
+							  json_text(child->program)));
+	return children;
+}
+
+static json_t *hints_json(const struct incident *incident)
+{
+	json_t *hints = json_array();
+	VEC_EACH(hint, &incident->hints)
+		if (!incident->tree.frames.items[hint->frame].name)
+			json_array_append_new(hints,
+					      json_pack("{so so}", "frame",
+							label_json(&incident->tree, hint->frame),
+							"strings", json_texts(&hint->strings)));
+	return hints;
+}
+
 static json_t *queued_json(const struct incident *incident)
 {
 	if (!incident->is_backlog)
@@ -127,6 +160,11 @@ static void add(struct report *report, struct incident **incident)
 		{ "wait_channel", json_text(it->wait_channel) },
 		{ "kernel_stack", words_json(it->kernel_stack) },
 		{ "waits_for", report->waits_for ? json_integer(report->waits_for) : json_null() },
+		{ "holder", holder_json(it) },
+		{ "no_holder", json_text(it->no_holder) },
+		{ "children", children_json(it) },
+		{ "files", json_texts(&it->files) },
+		{ "hints", hints_json(it) },
 		{ "culprit", label_json(&it->tree, it->culprit) },
 		{ "culprit_key", json_text(key) },
 		{ "stack", stack_json(&it->tree, it->leaf) },

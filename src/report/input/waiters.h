@@ -1,5 +1,4 @@
-// Finds the incidents that only waited for another: each was blocked on a lock, and for most of
-// that time a unit that was not had been running since before it.
+// Finds the incidents that only waited for another: their holder was in that one at the time.
 #pragma once
 #include "base/map.h"
 #include "model/store/reader.h"

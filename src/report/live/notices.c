@@ -30,7 +30,8 @@ static struct problem *problem_of(const struct incident *incident)
 
 static void say(const struct incident *incident, uint64_t count)
 {
-	AUTO_FREE char *overrun = words_overrun(incident), *cause = words_cause(incident);
+	AUTO_FREE char *overrun = words_overrun(incident),
+		       *cause = words_cause_and_holder(incident);
 	AUTO_FREE char *times = count > 1 ? xasprintf(" (%s times so far)", COUNT(count)) : NULL;
 	AUTO_FREE char *line = xasprintf("%s, %s%s", overrun, cause, times ?: "");
 	AUTO_FREE char *stack =

@@ -22,17 +22,6 @@ static void keep_first(struct report *report, struct incident **incident)
 		*found = (struct found){ take(incident), report->origin, report->waits_for };
 }
 
-static const char *kind_of_file(const char *name)
-{
-	if (!name)
-		return NULL;
-	if (text_starts_with(name, "anon_inode:"))
-		return name;
-	if (name[0] == '/')
-		return "a file";
-	return text_starts_with(name, "pipe:") ? "a pipe" : "a socket";
-}
-
 static const char *shown_path(const char *path, bool is_unredacted)
 {
 	return is_unredacted ? path : text_base_name(path);
@@ -57,8 +46,7 @@ static void print_heading(struct report *report, const struct found *found, bool
 		fprintf(out, " (%s)", it->thread);
 	fputc('\n', out);
 	if (found->waits_for)
-		fprintf(out, "            it seems to have waited for incident %" PRId64 "\n",
-			found->waits_for);
+		fprintf(out, "            it waited for incident %" PRId64 "\n", found->waits_for);
 }
 
 static void print_sampling(FILE *out, const struct incident *it)
@@ -87,8 +75,7 @@ static void print_incident(struct report *report, const struct found *found, boo
 {
 	const struct incident *it = found->incident;
 	print_heading(report, found, is_unredacted);
-	detail_print_evidence(report, it,
-			      is_unredacted ? it->blocked_on : kind_of_file(it->blocked_on), true);
+	detail_print_evidence(report, it, is_unredacted ? DETAIL_WHOLE : DETAIL_REDACTED);
 	print_sampling(report->out, it);
 	print_modules(report->out, &it->tree, is_unredacted);
 	fprintf(report->out, "\nFrom perfguard " PERFGUARD_VERSION ".%s\n",

@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <math.h>
 
-enum { MOST_CALLERS = 12 };
+enum { MOST_CALLERS = 12, HOLDER_FRAMES = 10, SHORTEST_FOLD = 3 };
 #define LEAST_SHARE 0.05
 
 static void print_split(FILE *out, const struct incident *incident)
@@ -32,6 +32,17 @@ static void print_split(FILE *out, const struct incident *incident)
 		fputc('\n', out);
 }
 
+static const char *kind_of_file(const char *name)
+{
+	if (!name)
+		return NULL;
+	if (text_starts_with(name, "anon_inode:"))
+		return name;
+	if (name[0] == '/')
+		return "a file";
+	return text_starts_with(name, "pipe:") ? "a pipe" : "a socket";
+}
+
 static void print_wait(FILE *out, const struct incident *incident, const char *blocked_on)
 {
 	if (incident->cause != CAUSE_BLOCKED || !incident->blocked_in)
@@ -42,6 +53,34 @@ static void print_wait(FILE *out, const struct incident *incident, const char *b
 	if (incident->wait_channel)
 		fprintf(out, ", in the kernel's %s", incident->wait_channel);
 	fputc('\n', out);
+}
+
+static void print_holder(FILE *out, const struct incident *incident, enum detail detail)
+{
+	const struct holder *holder = &incident->holder;
+	AUTO_FREE char *who = words_holder(incident);
+	if (incident->no_holder)
+		fprintf(out, "   holder:  unknown: %s\n", incident->no_holder);
+	if (!who)
+		return;
+	fprintf(out, "   holder:  %s", who);
+	if (holder->peer && detail != DETAIL_REDACTED)
+		fprintf(out, ", serving %s", holder->peer);
+	fprintf(out, ": %s\n", holder->evidence);
+	AUTO_FREE char *stack =
+		words_stack(&incident->tree, holder->leaf,
+			    detail == DETAIL_BRIEF ? HOLDER_FRAMES : UINT_MAX, words_frame);
+	if (*stack)
+		fprintf(out, "            %s\n", stack);
+}
+
+static void print_doings(FILE *out, const struct incident *incident, enum detail detail)
+{
+	AUTO_FREE char *children = words_children(incident), *files = words_files(incident);
+	if (children)
+		fprintf(out, "   ran:     %s\n", children);
+	if (files && detail != DETAIL_REDACTED)
+		fprintf(out, "   files:   %s\n", files);
 }
 
 static bool is_amount(double value)
@@ -109,6 +148,15 @@ static void print_place(FILE *out, const struct source_line *place)
 	fprintf(out, "  %s:%d", text_base_name(place->file), place->line);
 }
 
+// The caller's, or NULL.
+static char *hint_of(const struct incident *incident, int32_t frame)
+{
+	VEC_EACH(hint, &incident->hints)
+		if (hint->frame == frame)
+			return words_hint(incident, hint);
+	return NULL;
+}
+
 static void print_frame(struct report *report, const struct incident *incident, int32_t frame,
 			double share, bool is_whole)
 {
@@ -134,6 +182,9 @@ static void print_frame(struct report *report, const struct incident *incident, 
 	if (lines.count)
 		print_place(out, vec_last(&lines));
 	fputc('\n', out);
+	AUTO_FREE char *hint = hint_of(incident, frame);
+	if (hint)
+		fprintf(out, "              hint: it refers to %s\n", hint);
 }
 
 static bool is_on_stack(const struct incident *incident, int32_t wanted)
@@ -175,6 +226,27 @@ static void print_branches(FILE *out, const struct incident *incident, const int
 	}
 }
 
+// From this frame outwards, in one module, as long as they tell nothing. *next comes after them.
+static int count_nameless(const struct incident *incident, int32_t first, int32_t *next)
+{
+	const struct frame *frames = incident->tree.frames.items;
+	int count = 0;
+	for (*next = first; *next != NO_FRAME; *next = frames[*next].parent, count++) {
+		AUTO_FREE char *hint = hint_of(incident, *next);
+		if (frames[*next].name || frames[*next].module != frames[first].module || hint ||
+		    *next == incident->culprit)
+			break;
+	}
+	return count;
+}
+
+static void print_fold(FILE *out, const struct call_tree *tree, int32_t first, int count)
+{
+	const char *path = tree->modules.items[tree->frames.items[first].module].path;
+	fprintf(out, "            (%d frames of %s that have no names)\n", count,
+		text_base_name(path));
+}
+
 static void print_stack(struct report *report, const struct incident *incident, bool is_whole)
 {
 	const struct call_tree *tree = &incident->tree;
@@ -183,22 +255,31 @@ static void print_stack(struct report *report, const struct incident *incident, 
 	VEC_EACH(frame, &tree->frames)
 		whole += (double)frame->self_ns;
 	fputs("   stack, with each frame's share of the time:\n", report->out);
-	int callers = 0;
-	for (int32_t frame = incident->leaf; frame != NO_FRAME;
-	     frame = tree->frames.items[frame].parent)
-		if (is_whole || frame >= incident->culprit || ++callers <= MOST_CALLERS)
+	int callers = 0, left_out = 0;
+	for (int32_t frame = incident->leaf, next; frame != NO_FRAME; frame = next) {
+		int run = is_whole ? 0 : count_nameless(incident, frame, &next);
+		if (run < SHORTEST_FOLD) {
+			run = 1;
+			next = tree->frames.items[frame].parent;
+		}
+		if (!is_whole && frame < incident->culprit && ++callers > MOST_CALLERS)
+			left_out += run;
+		else if (run > 1)
+			print_fold(report->out, tree, frame, run);
+		else
 			print_frame(report, incident, frame, (double)totals[frame] / whole,
 				    is_whole);
-	if (callers > MOST_CALLERS)
-		fprintf(report->out, "            and %d more; --incident shows them\n",
-			callers - MOST_CALLERS);
+	}
+	if (left_out)
+		fprintf(report->out, "            and %d more; --incident shows them\n", left_out);
 	print_branches(report->out, incident, totals, whole);
 }
 
 void detail_print_evidence(struct report *report, const struct incident *incident,
-			   const char *blocked_on, bool is_whole)
+			   enum detail detail)
 {
 	FILE *out = report->out;
+	bool is_whole = detail != DETAIL_BRIEF;
 	if (incident->new_path)
 		fprintf(out, "            this path was never seen in training%s\n",
 			incident->type ? " for this type" : "");
@@ -206,13 +287,19 @@ void detail_print_evidence(struct report *report, const struct incident *inciden
 	if (*queued)
 		fprintf(out, "   queued:  %s\n", queued);
 	print_split(out, incident);
-	print_wait(out, incident, blocked_on);
+	print_wait(out, incident,
+		   detail == DETAIL_REDACTED ? kind_of_file(incident->blocked_on)
+					     : incident->blocked_on);
+	print_holder(out, incident, detail);
+	print_doings(out, incident, detail);
 	print_counters(out, incident);
 	if (incident->leaf != NO_FRAME)
 		print_stack(report, incident, is_whole);
 	else if (incident->no_stack)
 		fprintf(out, "   no stack: %s\n", incident->no_stack);
 	VEC_EACH(other, &incident->others) {
+		if (other->tid == incident->holder.tid && incident->holder.leaf != NO_FRAME)
+			continue;
 		AUTO_FREE char *stack = words_stack(&incident->tree, other->leaf,
 						    is_whole ? UINT_MAX : 6, words_frame);
 		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid, other->name ?: "?",
@@ -233,5 +320,5 @@ void detail_print(struct report *report, const struct incident *incident, uint32
 	if (incident->peer)
 		fprintf(out, ", for %s", incident->peer);
 	fputc('\n', out);
-	detail_print_evidence(report, incident, incident->blocked_on, false);
+	detail_print_evidence(report, incident, DETAIL_BRIEF);
 }

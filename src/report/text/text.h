@@ -4,10 +4,15 @@
 
 // One incident in full, as the worst of its group.
 void detail_print(struct report *report, const struct incident *incident, uint32_t host_number);
-// Its evidence alone; if `is_whole`, with every frame and its offset. It names no file that was
-// waited on, unless `blocked_on` does.
+
+enum detail {
+	DETAIL_BRIEF,
+	DETAIL_WHOLE,	 // With every frame and its offset.
+	DETAIL_REDACTED, // Whole, but it names no peer and no file.
+};
+
 void detail_print_evidence(struct report *report, const struct incident *incident,
-			   const char *blocked_on, bool is_whole);
+			   enum detail detail);
 
 // One incident, for a bug report. Fails unless just one store has the one that the filter names.
 MUST_CHECK struct error *bug_report_write(const struct report_options *options,

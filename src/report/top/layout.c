@@ -163,7 +163,7 @@ static void add_overrunning(struct pane *pane, const struct dashboard *dashboard
 	for (int i = 0; i < MIN((int)count, height - 1); i++) {
 		const struct overrunning *late = &dashboard->overrunning.items[i];
 		struct incident bare = { .cause = late->unit.cause, .culprit = NO_FRAME };
-		AUTO_FREE char *cause = words_cause(late->incident ?: &bare);
+		AUTO_FREE char *cause = words_cause_and_holder(late->incident ?: &bare);
 		AUTO_FREE char *name = fit_listed_name(pane, late->type, widest);
 		AUTO_FREE char *thread = xasprintf("thread %-7d ", late->unit.tid);
 		pane_add(pane, STYLE_ALARM, "  %s%s %7s  %s", pane->width < WIDE ? "" : thread,
@@ -205,7 +205,7 @@ static void add_incidents(struct pane *pane, const struct dashboard *dashboard, 
 	for (size_t i = first; i < MIN(count, first + lines); i++) {
 		const struct incident *incident = dashboard->incidents.items[i];
 		AUTO_FREE char *name = fit_listed_name(pane, type_of(incident), widest);
-		AUTO_FREE char *cause = words_cause(incident);
+		AUTO_FREE char *cause = words_cause_and_holder(incident);
 		AUTO_FREE char *which = xasprintf("%5" PRId64 " %-8s ", incident->id,
 						  when_text(incident->time_ns).text);
 		pane_add(pane, i == chosen ? STYLE_CHOSEN : STYLE_PLAIN, "%c %s%s %7s%c %s",

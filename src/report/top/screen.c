@@ -59,7 +59,7 @@ static void print_incident(struct report *report, struct incident *incident)
 		incident->thread ?: "?", incident->pid);
 	if (incident->peer)
 		fprintf(report->out, "   peer:    %s\n", incident->peer);
-	detail_print_evidence(report, incident, incident->blocked_on, true);
+	detail_print_evidence(report, incident, DETAIL_WHOLE);
 }
 
 // If it is no longer among the latest, its text stays as it was.

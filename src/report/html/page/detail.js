@@ -69,13 +69,15 @@ function stackAndFlame(incident) {
   }));
   const place = ({ inlined, file, line }) =>
     el("div", { title: file }, inlined && `${inlined}, inlined, at `, `${file.split("/").pop()}:${line}`);
+  const hintOf = step => incident.hints.filter(hint => hint.frame === step.label).slice(0, 1)
+    .map(hint => el("div.hint", "Hint: it refers to ", hint.strings.map(text => `"${text}"`).join(", ")));
   path.forEach((step, i) => { step.places = incident.source[i].filter(source => source.file); });
   return [
     frames.length > 0 && block("Flame graph", new FlameGraph(frames, duration).element),
     block("Typical stack", table(path, [
       ["Share", step => percent(step.node && step.node.total_ms / whole), ".number"],
       ["Frame", step => [code(step.label), " ", step === culprit && badge("culprit", "bad"),
-        el("div.note", step.places.map(place))], ".wide"],
+        el("div.note", step.places.map(place), hintOf(step))], ".wide"],
     ], path.indexOf(culprit) + 8)),
   ];
 }
@@ -108,6 +110,16 @@ function countersAndVerdict({ counters, work }) {
       counters.caveats.join(" ")));
 }
 
+function holderOf({ holder, no_holder: reason }) {
+  if (!holder) return reason && block("Holder", note(`Unknown: ${reason}.`));
+  return block("Holder", facts(
+    ["Program", [holder.program, `, process ${holder.pid}`, holder.tid && `, thread ${holder.tid}`,
+      holder.thread && ` (${holder.thread})`]],
+    ["Its client", holder.peer],
+    ["Evidence", capitalised(holder.evidence)],
+    ["Its stack", holder.stack.length > 0 && code(holder.stack.slice(0, 12).join(" < "))]));
+}
+
 function otherThreads({ other_threads: threads }) {
   return threads.length > 0 && block("Meanwhile", table(threads, [
     ["Thread", thread => `${thread.tid} (${thread.thread || "?"})`],
@@ -126,6 +138,8 @@ function circumstances(row, incident) {
     ["Store", row.run.isOneOfSeveral && row.run.store],
     ["Client", incident.peer],
     ["Wait", row.cause === "blocked" && incident.blocked_in && wait],
+    ["Ran", (incident.children || []).map(child => `${child.program} (${child.pid})`).join(", ")],
+    ["Files", (incident.files || []).join(", ")],
     ["In the kernel", incident.kernel_stack && code(incident.kernel_stack.join(" < "))],
     ["Waited for", row.waitsFor && incidentLink({ ...row, id: row.waitsFor }, `incident ${row.waitsFor}`)],
     ["Path", incident.new_path && "never seen in training"]);
@@ -145,8 +159,8 @@ function incidentDetail(row) {
     el("p.lead", overrunSentence(row)),
     circumstances(row, incident || {}),
     incident
-      ? [timeSplit(incident), queuedUnits(incident), stackAndFlame(incident), countersAndVerdict(incident),
-        otherThreads(incident)]
+      ? [timeSplit(incident), holderOf(incident), queuedUnits(incident), stackAndFlame(incident),
+        countersAndVerdict(incident), otherThreads(incident)]
       : el("p.notice", "Its stacks are in the store, but not on this page. ",
         worst.evidence && ["See ", incidentLink(worst, `the slowest of ${counted(count, "incident")}`),
           " with this culprit. "],

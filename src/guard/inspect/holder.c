@@ -1,0 +1,233 @@
+#include "guard/inspect/holder.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "guard/inspect/far_end.h"
+
+#include <sys/syscall.h>
+
+#define SEARCH_AFTER_NS (20 * NS_PER_MS) // In one wait, before the searches that cost more.
+#define SHORTEST_WAKE_NS (2 * NS_PER_MS)
+enum {
+	MOST_TRIES = 4, // A lock may be between owners.
+	LONGEST_CHAIN = 8,
+	LEAST_WAKE_DIVISOR = 10, // A wait that was less of the blocked time does not explain it.
+};
+
+void holder_search_restart(struct holder_search *search, struct inspector *inspector)
+{
+	inspector_close_sampler(inspector, &search->sampler);
+	holder_clear(&search->owner);
+	free(take(&search->address));
+	search->since_ns = clock_now_ns();
+	search->steps = 0;
+	search->has_searched = search->has_captured = search->needs_root = false;
+}
+
+void holder_search_free(struct holder_search *search, struct inspector *inspector)
+{
+	holder_search_restart(search, inspector);
+	waker_close(&inspector->wakers, search->watch);
+	holder_clear(&search->waker);
+}
+
+static char *name_of(pid_t pid, pid_t tid)
+{
+	struct proc_stat stat;
+	return proc_read_stat(pid, tid, &stat) ? xstrdup(stat.name) : NULL;
+}
+
+// Takes the evidence.
+static struct holder describe(const struct inspector *inspector, pid_t pid, pid_t tid,
+			      char *evidence)
+{
+	struct holder holder = { pid,
+				 tid,
+				 name_of(pid, pid),
+				 name_of(pid, tid),
+				 .evidence = evidence,
+				 .time_ns = clock_ns(CLOCK_REALTIME),
+				 .leaf = NO_FRAME };
+	const struct slot *slot = inspector_find_slot(inspector, tid);
+	if (slot && inspector->names_peers)
+		holder.peer = file_read_link("/proc/%d/fd/%d", pid, slot->request_fd);
+	return holder;
+}
+
+static int32_t add_stack(struct inspector *inspector, pid_t pid, bool has_moved_on,
+			 struct samples *samples)
+{
+	const struct capture *capture = &inspector->capture;
+	AUTO_MAPS maps_vec maps = maps_read(pid);
+	struct space *space = space_from_maps(&inspector->files, pid, &maps);
+	if (has_moved_on)
+		unwind_copy(space, &capture->registers, capture->stack, capture->stack_size,
+			    &inspector->stack);
+	else
+		unwind(space, capture, &inspector->stack);
+	space_free(space);
+	return samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0);
+}
+
+static bool capture_owner(struct holder_search *search, struct inspector *inspector)
+{
+	pid_t pid = search->owner.pid, tid = search->owner.tid;
+	struct thread_snapshot snapshot;
+	int64_t weight_ns;
+	if (search->sampler && perf_next(search->sampler, &inspector->capture, &weight_ns))
+		return true;
+	if (!thread_take_snapshot(pid, tid, &snapshot))
+		return false;
+	if (snapshot.state != CAUSE_ON_CPU)
+		return thread_capture(pid, tid, &snapshot, &inspector->capture);
+	if (inspector->perf != PERF_REFUSED) {
+		search->sampler = search->sampler ?: inspector_open_sampler(inspector, tid);
+		return false;
+	}
+	// A ptrace stop needs the handshake in a slot, which this thread may not have.
+	struct slot *slot = inspector_find_slot(inspector, tid);
+	return slot && inspector->shmem->board->stops_by_ptrace &&
+	       ptrace_capture(&inspector->ptrace, pid, tid, slot, &inspector->capture) == 0;
+}
+
+// The kernel names a process. If that has one thread, we know which.
+static struct owner with_only_thread(struct owner owner)
+{
+	if (owner.pid && !owner.tid && proc_status_number(owner.pid, "Threads", 10) == 1)
+		owner.tid = owner.pid;
+	return owner;
+}
+
+static struct owner find_next_owner(struct inspector *inspector, struct owner owner)
+{
+	struct thread_snapshot snapshot;
+	if (!owner.tid || !thread_take_snapshot(owner.pid, owner.tid, &snapshot))
+		return (struct owner){ 0 };
+	if (locks_waits_for_file(&snapshot) &&
+	    rate_limit_take(&inspector->searches, clock_now_ns(), 1))
+		return with_only_thread(locks_find_file_owner(owner.pid, &snapshot));
+	return locks_find_owner(owner.pid, &snapshot);
+}
+
+// An owner that waits for a lock in turn only passes the delay on.
+static struct holder follow_chain(struct inspector *inspector, pid_t waiter, struct owner owner)
+{
+	AUTO_VEC u32_vec passed = { 0 };
+	vec_push(&passed, waiter);
+	AUTO_FREE char *story = xstrdup(owner.how);
+	bool is_deadlock = owner.tid == waiter;
+	while (!is_deadlock && passed.count < LONGEST_CHAIN) {
+		struct owner next = find_next_owner(inspector, owner);
+		vec_push(&passed, owner.tid);
+		u32_vec_make_set(&passed);
+		is_deadlock = next.tid && u32_set_has(&passed, next.tid);
+		if (!next.pid || is_deadlock)
+			break;
+		AUTO_FREE char *rest = story;
+		story = xasprintf("%s that thread %d waits for, which %s", next.how, owner.tid,
+				  rest);
+		owner = next;
+	}
+	return describe(inspector, owner.pid, owner.tid,
+			xasprintf("it %s%s", story, is_deadlock ? ", and is in a deadlock" : ""));
+}
+
+static struct owner search_machine(struct holder_search *search, const struct waiter *waiter)
+{
+	const struct waited_file *file = waiter->file;
+	if (locks_waits_for_file(waiter->snapshot))
+		return locks_find_file_owner(waiter->pid, waiter->snapshot);
+	if (!file->link || !file->is_sure)
+		return (struct owner){ 0 };
+	return far_end_find(waiter->pid, file->fd, file->link, &search->address);
+}
+
+// Only these tell nothing of what they wait for.
+static bool needs_waker(const struct waiter *waiter)
+{
+	static const long semaphores[] = { SYS_semop, SYS_semtimedop };
+	return thread_is_blocked_in(waiter->snapshot, semaphores, LENGTH(semaphores)) ||
+	       (thread_looks_idle(waiter->snapshot) && !waiter->file->is_sure);
+}
+
+static struct owner search_further(struct holder_search *search, struct inspector *inspector,
+				   const struct waiter *waiter)
+{
+	search->has_searched = true;
+	struct owner owner = with_only_thread(search_machine(search, waiter));
+	if (!inspector->names_peers)
+		free(take(&search->address));
+	if (owner.tid || (!owner.pid && !needs_waker(waiter)))
+		return owner;
+	search->needs_root =
+		inspector->perf != PERF_WITH_KERNEL || !waker_is_allowed(&inspector->wakers);
+	if (!search->needs_root && !search->watch)
+		search->watch = waker_open(&inspector->wakers, waiter->tid);
+	return owner;
+}
+
+static bool is_worth_searching(const struct holder_search *search, struct inspector *inspector,
+			       const struct waiter *waiter)
+{
+	int64_t now_ns = clock_now_ns(), waited_ns = now_ns - search->since_ns;
+	return !search->has_searched && waited_ns >= SEARCH_AFTER_NS &&
+	       (waiter->file->is_sure || needs_waker(waiter)) &&
+	       rate_limit_take(&inspector->searches, now_ns, 1);
+}
+
+void holder_search_step(struct holder_search *search, struct inspector *inspector,
+			const struct waiter *waiter, struct samples *samples)
+{
+	if (!search->owner.pid) {
+		struct owner owner = { 0 };
+		if (search->steps++ < MOST_TRIES)
+			owner = locks_find_owner(waiter->pid, waiter->snapshot);
+		if (!owner.pid && is_worth_searching(search, inspector, waiter))
+			owner = search_further(search, inspector, waiter);
+		if (!owner.pid)
+			return;
+		search->owner = follow_chain(inspector, waiter->tid, owner);
+	}
+	if (search->owner.tid && !search->has_captured && capture_owner(search, inspector)) {
+		search->has_captured = true;
+		search->owner.leaf = add_stack(inspector, search->owner.pid, false, samples);
+		inspector_close_sampler(inspector, &search->sampler);
+	}
+}
+
+void holder_search_collect(struct holder_search *search, struct inspector *inspector,
+			   struct samples *samples, int64_t end_ns)
+{
+	const struct capture *capture = &inspector->capture;
+	for (struct wakeup wakeup;
+	     search->watch && waker_next(search->watch, &wakeup, &inspector->capture);) {
+		if (capture->time_ns > end_ns ||
+		    wakeup.waited_ns < MAX(search->waker_waited_ns, SHORTEST_WAKE_NS))
+			continue;
+		holder_clear(&search->waker);
+		search->waker =
+			describe(inspector, wakeup.pid, capture->tid, xstrdup("it ended the wait"));
+		search->waker.time_ns = clock_unix_ns(capture->time_ns);
+		search->waker.leaf = add_stack(inspector, wakeup.pid, true, samples);
+		search->waker_waited_ns = wakeup.waited_ns;
+	}
+}
+
+void holder_search_report(const struct holder_search *search, struct incident *incident)
+{
+	const struct holder *owner = &search->owner, *waker = &search->waker;
+	bool has_waker =
+		waker->pid &&
+		search->waker_waited_ns >= incident->split_ns[CAUSE_BLOCKED] / LEAST_WAKE_DIVISOR;
+	if (has_waker && !owner->tid && owner->pid == waker->pid) {
+		incident->holder = holder_copy(waker);
+		free(incident->holder.evidence);
+		incident->holder.evidence =
+			xasprintf("%s, and this thread ended the wait", owner->evidence);
+	} else if (owner->pid || has_waker) {
+		incident->holder = holder_copy(owner->pid ? owner : waker);
+	} else if (search->needs_root) {
+		incident->no_holder =
+			xstrdup("only root on the host can see which thread ends such a wait");
+	}
+}
