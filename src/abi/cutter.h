@@ -25,6 +25,7 @@ static bool host_may_block(const struct call *wait);
 static bool host_waits_for_pipe(const struct call *wait, unsigned latest_count);
 static struct wait_source host_source(const struct call *wait);
 static bool host_waits_for_client(struct cutter *cutter, const struct call *wait);
+static bool host_has_hung_up(struct cutter *cutter); // The unit has closed its only client.
 
 CUTTER_INLINE void cutter_add_loop(struct cutter_process *process, unsigned loop,
 				   struct loop_rule rule)
@@ -85,12 +86,15 @@ CUTTER_INLINE bool cutter_pass_marker(struct cutter *cutter, unsigned marker, un
 
 // Training cannot show every path to a wait. But whoever blocks on what last brought work waits for
 // more; and so does one who blocks on a client, unless the loop has other clients to dispatch.
+// Nobody waits for a thread that has hung up on its client.
 CUTTER_INLINE bool cutter_waits_for_work(struct cutter *cutter, const struct call *wait)
 {
 	const struct loop_rule *rule = cutter_rule(cutter, cutter->loop);
 	struct wait_source source = host_source(wait);
 	if (!host_in_unit(cutter) || rule->by_hand || !host_may_block(wait))
 		return false;
+	if (host_has_hung_up(cutter))
+		return true;
 	if (source.argument == cutter->source.argument && cutter->idle_sp &&
 	    calls_are_kin(source.call, cutter->source.call))
 		return true;

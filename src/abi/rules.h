@@ -130,6 +130,15 @@ static inline bool rules_follow_requests(const struct rules *rules)
 	return rules->loops[0].follows_requests;
 }
 
+// Its threads serve one client at a time.
+static inline bool rules_have_blocking_loop(const struct rules *rules)
+{
+	for (unsigned i = 0; i < rules->loop_count; i++)
+		if (!rules->loops[i].starts_at_wait)
+			return true;
+	return false;
+}
+
 static inline bool rules_need_wrapper(const struct rules *rules, enum libc_call call,
 				      bool stops_by_ptrace)
 {
@@ -139,6 +148,7 @@ static inline bool rules_need_wrapper(const struct rules *rules, enum libc_call 
 	return may_confine || call_is_notification(call) || call_traits(call)->fds == FDS_PIPE ||
 	       call_role(call) == ROLE_INPUT || (rules->idle_calls & call_bit(call)) ||
 	       (rules_follow_requests(rules) && call_may_reply(call)) ||
+	       (call_role(call) == ROLE_CLOSE && rules_have_blocking_loop(rules)) ||
 	       (stops_by_ptrace && may_be_cut_short);
 }
 

@@ -97,6 +97,7 @@ struct thread {
 	int pipes[LATEST_PIPES]; // The read ends, plus one, of those that it opened. The latest
 				 // first.
 	uintptr_t work_sp;	 // Of the latest poll that was found to be for no client.
+	uint64_t hung_up_ticks; // The start of the latest unit that closed its client's connection.
 	struct follower follower;
 	bool knows_loop;			 // It has passed a marker or an idle wait.
 	uint32_t reads_outside, unguarded_reads; // See agent/coverage.h.

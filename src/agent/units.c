@@ -318,6 +318,19 @@ static bool host_waits_for_client(struct cutter *cutter, const struct call *wait
 	return is_for_client;
 }
 
+static bool host_has_hung_up(struct cutter *cutter)
+{
+	return thread_of(cutter)->hung_up_ticks == thread_of(cutter)->start_ticks;
+}
+
+void units_note_close(int fd)
+{
+	struct thread *self = units_thread();
+	if (self->start_ticks && fd == self->slot->request_fd &&
+	    !agent.loops.rules[self->cutter.loop].starts_at_wait && clients_include(fd))
+		self->hung_up_ticks = self->start_ticks;
+}
+
 const struct idle_rule *units_before_wait(const struct call *call)
 {
 	if (UNLIKELY(call->which == CALL_syscall) && !waits_is_wait(call))

@@ -14,6 +14,7 @@ const struct idle_rule *units_before_wait(const struct call *call);
 void units_after_wait(unsigned loop, const uint64_t *sp);
 void units_end(void);
 void units_note_pipe(void);
+void units_note_close(int fd); // Before it is closed.
 
 bool units_claim_slot(void); // False if the thread must do without.
 void units_thread_exits(void);

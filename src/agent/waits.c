@@ -101,7 +101,8 @@ static size_t count_selected(const struct call *call)
 
 static bool is_selected(const struct call *call, size_t fd)
 {
-	return ((const uint8_t *)call->args[1])[fd / 8] >> fd % 8 & 1;
+	const uint8_t *set = (const uint8_t *)call->args[1];
+	return set && set[fd / 8] >> fd % 8 & 1;
 }
 
 bool waits_for_fd(const struct call *call, int fd)

@@ -92,6 +92,8 @@ static long run_output(const struct call *call)
 		return run_original(call);
 	if (agent.loops.rules[0].follows_requests && call_may_reply(call->which))
 		requests_before_reply(call);
+	else if (call_role(call->which) == ROLE_CLOSE)
+		units_note_close((int)call->args[0]);
 	return run_undisturbed(call);
 }
 

@@ -10,9 +10,17 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+// Each argument is evaluated once: it may be a call, or memory that another process writes.
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, wins, b, unique) CHOOSE_NAMED(a, wins, b, unique)
+#define CHOOSE_NAMED(a, wins, b, unique)                                                \
+	({                                                                              \
+		typeof((a) + (b)) first_##unique = (a), second_##unique = (b);          \
+		first_##unique wins second_##unique ? first_##unique : second_##unique; \
+	})
+
 // These evaluate their arguments twice.
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define ROUND_DOWN(value, step) ((value) / (step) * (step))
 #define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))

@@ -18,6 +18,21 @@ def test_wait_for_a_client_is_idle_though_training_never_saw_it(work):
     assert server.stalls() == BOTH_STALLS
 
 
+def test_thread_that_has_refused_its_client_is_idle(work):
+    def load(_):
+        with server.client() as client:
+            client.ask_ordinary()
+
+    server = Subject(work, shape("thread_cache.c"))
+    server.learn(load)
+    with server.guarded() as client:
+        with server.client() as refused:
+            refused.send("nap", 0)
+            assert refused.replies.readline() == b""
+        idle_and_stall(client)
+    assert server.stalls() == BOTH_STALLS
+
+
 def test_interpreters_pool_is_idle_but_for_its_waits_for_a_back_end(work):
     def load():
         for _ in range(20):

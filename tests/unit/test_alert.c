@@ -24,12 +24,14 @@ static void short_stall_missed_twice_is_watched_for_until_it_is_explained(void *
 	assert_false(alert_is_on(&alert, 602 * MINUTE));
 }
 
-static void long_stall_needs_no_alert(void **state)
+static void long_stall_only_makes_it_wary_for_a_minute(void **state)
 {
 	struct alert alert = { 0 };
 	stall(&alert, 1, 300, "missed");
 	assert_false(alert_is_on(&alert, MINUTE + NS_PER_S));
+	assert_true(alert_is_wary(&alert, MINUTE + NS_PER_S));
+	assert_false(alert_is_wary(&alert, 3 * MINUTE));
 }
 
 RUN_TESTS(TEST(short_stall_missed_twice_is_watched_for_until_it_is_explained),
-	  TEST(long_stall_needs_no_alert))
+	  TEST(long_stall_only_makes_it_wary_for_a_minute))

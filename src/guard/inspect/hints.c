@@ -38,6 +38,8 @@ static void add_if_string(const struct mapped_file *file, uint64_t address, uint
 	size_t length = address && !functions_find(&file->functions, address)
 				? image_text(file->image, address, LONGEST_STRING, &text)
 				: 0;
+	while (length && isspace((uint8_t)text[length - 1]))
+		length--;
 	if (length && has_letters(text, length))
 		vec_push(references, { distance, text, (int)length });
 }
@@ -81,10 +83,7 @@ static void add_hint(struct incident *incident, const file_vec *files, int32_t i
 	vec_sort(&references, nearest_first);
 	struct hint hint = { index };
 	VEC_EACH(reference, &references) {
-		AUTO_FREE char *text = xasprintf(
-			"%.*s",
-			reference->length - (reference->text[reference->length - 1] == '\n'),
-			reference->text);
+		AUTO_FREE char *text = xasprintf("%.*s", reference->length, reference->text);
 		if (hint.strings.count < MOST_STRINGS &&
 		    text_index(text, (const char *const *)hint.strings.items, hint.strings.count,
 			       strcmp) < 0)

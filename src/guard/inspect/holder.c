@@ -54,19 +54,37 @@ static struct holder describe(const struct inspector *inspector, pid_t pid, pid_
 	return holder;
 }
 
-static int32_t add_stack(struct inspector *inspector, pid_t pid, bool has_moved_on,
-			 struct samples *samples)
+static struct space *read_space(struct inspector *inspector, pid_t pid)
 {
-	const struct capture *capture = &inspector->capture;
 	AUTO_MAPS maps_vec maps = maps_read(pid);
-	struct space *space = space_from_maps(&inspector->files, pid, &maps);
-	if (has_moved_on)
-		unwind_copy(space, &capture->registers, capture->stack, capture->stack_size,
-			    &inspector->stack);
-	else
-		unwind(space, capture, &inspector->stack);
+	return maps.count ? space_from_maps(&inspector->files, pid, &maps) : NULL;
+}
+
+static int32_t add_owners_stack(struct inspector *inspector, pid_t pid, struct samples *samples)
+{
+	struct space *space = read_space(inspector, pid);
+	if (!space)
+		return NO_FRAME;
+	unwind(space, &inspector->capture, &inspector->stack);
 	space_free(space);
 	return samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0);
+}
+
+// A waker may have exited since. If it was a fork of the waiter's program, their code lay at the
+// same addresses; and if not, its stack will not unwind to the end.
+static int32_t add_wakers_stack(struct inspector *inspector, pid_t pid, pid_t waiter,
+				struct samples *samples)
+{
+	const struct capture *capture = &inspector->capture;
+	struct space *own = read_space(inspector, pid),
+		     *space = own ?: read_space(inspector, waiter);
+	if (!space)
+		return NO_FRAME;
+	unwind_copy(space, &capture->registers, capture->stack, capture->stack_size,
+		    &inspector->stack);
+	bool is_sure = own || inspector->stack.is_whole;
+	space_free(space);
+	return is_sure ? samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0) : NO_FRAME;
 }
 
 static bool capture_owner(struct holder_search *search, struct inspector *inspector)
@@ -161,6 +179,7 @@ static struct owner search_further(struct holder_search *search, struct inspecto
 		return owner;
 	search->needs_root =
 		inspector->perf != PERF_WITH_KERNEL || !waker_is_allowed(&inspector->wakers);
+	search->watched = waiter->tid;
 	if (!search->needs_root && !search->watch)
 		search->watch = waker_open(&inspector->wakers, waiter->tid);
 	return owner;
@@ -190,7 +209,7 @@ void holder_search_step(struct holder_search *search, struct inspector *inspecto
 	}
 	if (search->owner.tid && !search->has_captured && capture_owner(search, inspector)) {
 		search->has_captured = true;
-		search->owner.leaf = add_stack(inspector, search->owner.pid, false, samples);
+		search->owner.leaf = add_owners_stack(inspector, search->owner.pid, samples);
 		inspector_close_sampler(inspector, &search->sampler);
 	}
 }
@@ -208,7 +227,8 @@ void holder_search_collect(struct holder_search *search, struct inspector *inspe
 		search->waker =
 			describe(inspector, wakeup.pid, capture->tid, xstrdup("it ended the wait"));
 		search->waker.time_ns = clock_unix_ns(capture->time_ns);
-		search->waker.leaf = add_stack(inspector, wakeup.pid, true, samples);
+		search->waker.leaf =
+			add_wakers_stack(inspector, wakeup.pid, search->watched, samples);
 		search->waker_waited_ns = wakeup.waited_ns;
 	}
 }

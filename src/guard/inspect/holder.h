@@ -22,6 +22,7 @@ struct holder_search {
 
 	// For all of its waits from then on.
 	struct waker_watch *watch;
+	pid_t watched;
 	struct holder waker;
 	int64_t waker_waited_ns;
 };

@@ -33,9 +33,9 @@ struct inspection {
 	int64_t unwind_ns; // The least that unwinding a stack has lately taken.
 	int64_t seen_ns[CAUSE_COUNT];
 	enum cause state; // Unknown until a look has found the unit running.
+	bool has_schedule;
 	struct proc_stat first_stat, last_stat;
 	struct proc_schedule first_schedule, last_schedule;
-	bool has_schedule;
 	struct group *hardware;
 	struct count_block counters; // From the first look to the last that found the unit running.
 
@@ -44,13 +44,11 @@ struct inspection {
 	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
-	// The thread has left its loop to wait for other work, so the unit ended after the last
-	// look.
-	bool has_left;
 	struct wait_site wait;
 	struct holder_search holder;
 	struct children_seen children;
 	file_counts files;
+	bool has_left; // Its loop, to wait for other work. So the unit ended after the last look.
 	bool has_sampled_others;
 	VEC(struct other_sample) others;
 };

@@ -13,8 +13,10 @@ void alert_note(struct alert *alert, uint32_t class, const struct incident *inci
 		int64_t now_ns)
 {
 	// A busy machine makes many short overruns, in which a stack would show nothing.
-	if (incident->elapsed_ns > SHORT_THRESHOLDS * incident->threshold_ns ||
-	    2 * incident->split_ns[CAUSE_PREEMPTED] > incident->elapsed_ns)
+	if (2 * incident->split_ns[CAUSE_PREEMPTED] > incident->elapsed_ns)
+		return;
+	alert->wary_until_ns = now_ns + ALERT_NS;
+	if (incident->elapsed_ns > SHORT_THRESHOLDS * incident->threshold_ns)
 		return;
 	alert->until_ns = now_ns + ALERT_NS;
 	bool has_recurred = incident->no_stack && is_recent(alert->missed_ns[class], now_ns);
@@ -28,4 +30,9 @@ void alert_note(struct alert *alert, uint32_t class, const struct incident *inci
 bool alert_is_on(const struct alert *alert, int64_t now_ns)
 {
 	return now_ns < alert->until_ns || is_recent(alert->latest_recurred_ns, now_ns);
+}
+
+bool alert_is_wary(const struct alert *alert, int64_t now_ns)
+{
+	return now_ns < alert->wary_until_ns;
 }

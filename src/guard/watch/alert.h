@@ -5,7 +5,7 @@
 
 // A zeroed one is ready.
 struct alert {
-	int64_t until_ns;
+	int64_t until_ns, wary_until_ns;
 	// For each class, when it last went unexplained, and since when it has done so twice; or 0.
 	int64_t missed_ns[MAX_CLASSES], recurred_ns[MAX_CLASSES];
 	int64_t latest_recurred_ns;
@@ -14,3 +14,5 @@ struct alert {
 void alert_note(struct alert *alert, uint32_t class, const struct incident *incident,
 		int64_t now_ns);
 bool alert_is_on(const struct alert *alert, int64_t now_ns);
+// After a stall of any length. Stalls come in bunches, and the next may be shorter.
+bool alert_is_wary(const struct alert *alert, int64_t now_ns);

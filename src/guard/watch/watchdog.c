@@ -386,9 +386,10 @@ static struct wake routine_wake(struct watchdog *watchdog)
 	int64_t tick_ns = MIN(MAX(lowest_ns, NS_PER_MS), LONGEST_TICK_NS);
 	if (watchdog->is_alert)
 		return (struct wake){ watchdog->now_ns + tick_ns, tick_ns / 8 };
+	bool may_doze =
+		watchdog->is_busy && !alert_is_wary(&watchdog->context.alert, watchdog->now_ns);
 	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
-	return (struct wake){ watchdog->now_ns + (watchdog->is_busy ? 3 : 1) * tick_ns,
-			      tick_ns * 2 / 5 };
+	return (struct wake){ watchdog->now_ns + (may_doze ? 3 : 1) * tick_ns, tick_ns * 2 / 5 };
 }
 
 static void measure_load(struct watchdog *watchdog)

@@ -156,7 +156,9 @@ uint64_t profile_idle_calls(const struct profile_loop *loop)
 		bool may_be_idle = loop->rule.is_contained && call_can_wait(call) &&
 				   (loop->rule.by_hand || call_traits(call)->fds != FDS_STREAM);
 		may_be_idle |= loop->rule.follows_requests && call_can_wait(call);
-		may_be_idle |= !loop->rule.starts_at_wait && call_may_await_clients(call);
+		// A thread that has served its client waits for the next, or to be handed one.
+		may_be_idle |= !loop->rule.starts_at_wait &&
+			       (call_may_await_clients(call) || call_role(call) == ROLE_WAIT);
 		VEC_EACH(wait, &loop->waits)
 			may_be_idle |= may_wait_in(wait, call);
 		calls |= may_be_idle ? call_bit(call) : 0;

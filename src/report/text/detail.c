@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <math.h>
 
-enum { MOST_CALLERS = 12, HOLDER_FRAMES = 10, SHORTEST_FOLD = 3 };
+enum { MOST_CALLERS = 12, HOLDER_FRAMES = 8, SHORTEST_FOLD = 3 };
 #define LEAST_SHARE 0.05
 
 static void print_split(FILE *out, const struct incident *incident)
@@ -55,6 +55,29 @@ static void print_wait(FILE *out, const struct incident *incident, const char *b
 	fputc('\n', out);
 }
 
+// Names tell more than offsets, so only the first of a run of nameless frames is shown.
+static char *brief_stack(const struct call_tree *tree, int32_t leaf)
+{
+	char *text = NULL;
+	unsigned named = 0;
+	bool is_in_run = false;
+	for (int32_t frame = leaf; frame != NO_FRAME && named < HOLDER_FRAMES;
+	     frame = tree->frames.items[frame].parent) {
+		bool has_name = tree->frames.items[frame].name;
+		AUTO_FREE char *label = words_frame(tree, frame);
+		int32_t parent = tree->frames.items[frame].parent;
+		bool starts_run = !has_name && !is_in_run && parent != NO_FRAME &&
+				  !tree->frames.items[parent].name;
+		if (has_name || !is_in_run)
+			text_append(&text, " < ", label);
+		if (starts_run)
+			text_append(&text, " < ", "...");
+		is_in_run = !has_name;
+		named += has_name;
+	}
+	return text;
+}
+
 static void print_holder(FILE *out, const struct incident *incident, enum detail detail)
 {
 	const struct holder *holder = &incident->holder;
@@ -67,10 +90,10 @@ static void print_holder(FILE *out, const struct incident *incident, enum detail
 	if (holder->peer && detail != DETAIL_REDACTED)
 		fprintf(out, ", serving %s", holder->peer);
 	fprintf(out, ": %s\n", holder->evidence);
-	AUTO_FREE char *stack =
-		words_stack(&incident->tree, holder->leaf,
-			    detail == DETAIL_BRIEF ? HOLDER_FRAMES : UINT_MAX, words_frame);
-	if (*stack)
+	AUTO_FREE char *stack = detail == DETAIL_BRIEF ? brief_stack(&incident->tree, holder->leaf)
+						       : words_stack(&incident->tree, holder->leaf,
+								     UINT_MAX, words_frame);
+	if (holder->leaf != NO_FRAME)
 		fprintf(out, "            %s\n", stack);
 }
 

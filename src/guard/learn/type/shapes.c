@@ -184,6 +184,12 @@ static struct wait_source host_source(const struct call *wait)
 	return (struct wait_source){ argument ?: ~wait->span->arrival, wait->which };
 }
 
+// A trace does not show what was closed.
+static bool host_has_hung_up(struct cutter *cutter)
+{
+	return false;
+}
+
 static bool host_waits_for_client(struct cutter *cutter, const struct call *wait)
 {
 	return wait->span->outcome & OUTCOME_CLIENT;
