@@ -69,6 +69,20 @@ def test_a_storm_hides_no_stall_from_the_store_the_notices_or_the_hook(work):
     assert sum(has_frame(incident, "do_spin") for incident in incidents(server.store)) == 3
 
 
+def test_many_threads_cost_the_supervisor_no_descriptors(work):
+    with guarded(work) as server, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(Client(server.port)) for _ in range(40)]
+
+        def descriptors_after_load():
+            for _ in range(20):
+                for client in clients:
+                    client.do("nap", 1)
+            return len(os.listdir(f"/proc/{server.supervisor}/fd"))
+
+        before = descriptors_after_load()
+        assert min(descriptors_after_load() for _ in range(3)) < before + 10
+
+
 def test_many_hangs_at_once_are_not_all_announced(work):
     with guarded(work) as server:
         raise_storm(server, 40, 1, nap_ms=1500)

@@ -9,6 +9,7 @@
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
 #define SPACE_LIFE_NS (10 * NS_PER_MS)
+#define OWN_PID_LIFE_NS NS_PER_S
 #define NO_END INT64_MAX
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
@@ -286,10 +287,21 @@ static void count_so_far(struct inspection *inspection)
 	trust_mark(inspection->inspector->counting.trust, block);
 }
 
+// A large program's maps take a millisecond to read, so the answer for its process is kept a while.
 bool inspection_is_foreign(const struct inspection *inspection)
 {
+	struct inspector *inspector = inspection->inspector;
+	const struct unit *unit = &inspection->unit;
+	int64_t now_ns = clock_now_ns();
+	if (inspection->began_ns ||
+	    (unit->pid == inspector->own_pid && now_ns < inspector->own_until_ns))
+		return false;
 	struct space *space = NULL;
-	int code = inspection->began_ns ? 0 : read_space(inspection, &space);
+	int code = read_space(inspection, &space);
+	if (space && proc_is_alive(unit->pid, unit->tid)) {
+		inspector->own_pid = unit->pid;
+		inspector->own_until_ns = now_ns + OWN_PID_LIFE_NS;
+	}
 	space_free(space);
 	return code == EXDEV;
 }

@@ -6,15 +6,18 @@
 #define OTHER_WORK_NS (1.5 * CPU_BURST_NS)
 #define INCIDENTS_PER_S 10.0
 #define INCIDENT_BURST 200.0
-#define FIRST_LOOKS_PER_S 1.0
-#define FIRST_LOOKS_BURST 8.0
+#define RESERVE_PER_S 1.0
+#define RESERVE_BURST 8.0
 
 struct budget budget_new(int64_t cpu_ns)
 {
-	return (struct budget){ { CPU_SHARE * NS_PER_S, CPU_BURST_NS },
-				{ INCIDENTS_PER_S, INCIDENT_BURST },
-				{ FIRST_LOOKS_PER_S, FIRST_LOOKS_BURST },
-				cpu_ns };
+	struct budget budget = { { CPU_SHARE * NS_PER_S, CPU_BURST_NS },
+				 { INCIDENTS_PER_S, INCIDENT_BURST },
+				 .last_cpu_ns = cpu_ns };
+	const struct rate_limit reserve = { RESERVE_PER_S, RESERVE_BURST };
+	for (size_t i = 0; i < LENGTH(budget.reserves); i++)
+		budget.reserves[i] = (struct reserve){ reserve, reserve };
+	return budget;
 }
 
 bool budget_take_look(struct budget *budget, int64_t now_ns, int64_t cpu_ns, int64_t elapsed_ns,

@@ -122,8 +122,11 @@ static void report(struct pending_incident *pending, int64_t elapsed_ns, bool fi
 
 static bool may_store(const struct pending_incident *pending, int64_t elapsed_ns)
 {
+	struct budget *budget = &pending->context->budget;
+	int64_t now_ns = clock_now_ns();
 	return pending->is_reported || pending->inspection.samples.count ||
-	       rate_limit_take(&pending->context->budget.incidents, clock_now_ns(), elapsed_ns);
+	       rate_limit_take(&budget->incidents, now_ns, elapsed_ns) ||
+	       rate_limit_take(&budget->reserves[elect(pending)].incidents, now_ns, elapsed_ns);
 }
 
 // Not at the first look: that must be quick, and many units end before the next.
@@ -173,7 +176,8 @@ static bool may_look(struct pending_incident *pending, int64_t now_ns, int64_t e
 	if (budget_take_look(budget, now_ns, cpu_ns, elapsed_ns, threshold_ns))
 		return true;
 	if (!pending->looks_granted && !pending->inspection.samples.count &&
-	    elapsed_ns >= threshold_ns && rate_limit_take(&budget->first_looks, now_ns, elapsed_ns))
+	    elapsed_ns >= threshold_ns &&
+	    rate_limit_take(&budget->reserves[elect(pending)].first_looks, now_ns, elapsed_ns))
 		pending->looks_granted = FIRST_LOOKS;
 	return pending->looks_granted && pending->looks_granted--;
 }
@@ -186,6 +190,7 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 		int64_t threshold_ns = pending_threshold_ns(pending);
 		if (!may_look(pending, now_ns, elapsed_ns, threshold_ns)) {
 			inspection->was_put_off = true;
+			pending->context->budget.put_off_ns = now_ns;
 			inspection->next_look_ns =
 				now_ns +
 				backoff_ns(elapsed_ns, SHORTEST_RETRY_NS, LONGEST_RETRY_NS);

@@ -9,7 +9,8 @@
 
 #define LONGEST_TICK_NS (100 * NS_PER_MS)
 #define BASELINE_AGE_NS (200 * NS_PER_MS)
-#define SWEEP_NS NS_PER_S // How often we ask the kernel which threads are left.
+#define SWEEP_NS NS_PER_S	   // How often we ask the kernel which threads are left.
+#define STORM_NS (100 * NS_PER_MS) // After a look was put off.
 #define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
 #define ALERT_SHARE 0.6 // Of a threshold: how often we look on the alert, and how early.
@@ -442,8 +443,10 @@ struct wake watchdog_run(struct watchdog *watchdog)
 	struct wake routine = routine_wake(watchdog);
 	if (routine.at_ns >= watchdog->next_flush_ns)
 		flush_counts(watchdog);
-	return needed_ns < routine.at_ns + routine.slack_ns ? (struct wake){ needed_ns, 0 }
-							    : routine;
+	// In a storm some unit is always due, and waking for each would cost more than the looks.
+	bool is_storm = watchdog->now_ns - watchdog->context.budget.put_off_ns < STORM_NS;
+	bool is_needed = needed_ns < routine.at_ns + routine.slack_ns && !is_storm;
+	return is_needed ? (struct wake){ needed_ns, 0 } : routine;
 }
 
 void watchdog_note_late_wake(struct watchdog *watchdog, int64_t from_ns, int64_t to_ns)
