@@ -2,12 +2,13 @@
 // they will run, so they get it read-only: a worker must not patch its privileged parent.
 #pragma once
 #include "abi/plan.h"
+#include "abi/request.h"
 #include "abi/rules.h"
 
 #include <stdatomic.h>
 
 // Raised whenever anything in abi/ changes shape.
-#define ABI_VERSION 5
+#define ABI_VERSION 6
 
 // "ADDRESS" while learning, and "ADDRESS:ID" when only the executable with that ID is wanted.
 // The address is that of an abstract Unix socket, which hands over the board and the slots.
@@ -38,6 +39,7 @@ struct board {
 	// Unless this is 0, agents stop tracing once it has passed, for the supervisor has died.
 	_Atomic uint64_t trace_lease_ticks;
 	int32_t supervisor;
+	uint8_t request_level;
 	bool stops_by_ptrace;
 	bool writes_jumps;	// The supervisor will try to, for an agent that cannot.
 	int32_t ptracer;	// The process that Yama must be told to let in, or 0.

@@ -1,6 +1,6 @@
 // The functions of glibc that the agent wraps, each with the system call that it makes or leads to.
 // Their order means nothing. The agent patches their entries rather than interpose their names, so
-// that it also sees libc's calls to itself, such as stdio's reads.
+// that it also sees libc's calls to itself, such as stdio's reads. The last two are OpenSSL's.
 #pragma once
 #include "abi/syscalls.h"
 
@@ -52,7 +52,9 @@
 	X(prctl, prctl)                     \
 	X(exit, exit_group)                 \
 	X(__call_tls_dtors, exit)           \
-	X(_dl_debug_state, none)
+	X(_dl_debug_state, none)            \
+	X(SSL_read, decrypt)                \
+	X(SSL_read_ex, decrypt)
 
 enum libc_call {
 #define X(name, made) CALL_##name,
@@ -119,11 +121,10 @@ static inline uint64_t call_bit(enum libc_call call)
 	return UINT64_C(1) << call;
 }
 
-// It writes to the descriptor in its first argument, or closes it.
+// It writes to the descriptor in its first argument.
 static inline bool call_may_reply(enum libc_call call)
 {
-	return call_role(call) == ROLE_CLOSE ||
-	       (call_role(call) == ROLE_TRANSFER && call_traits(call)->fds == FDS_STREAM);
+	return call_role(call) == ROLE_TRANSFER && call_traits(call)->fds == FDS_STREAM;
 }
 
 // Whether the two wait for the same thing if their first arguments are equal.

@@ -118,6 +118,8 @@ struct rules {
 	uint32_t loop_count, marker_count, wait_count, type_count;
 	uint64_t idle_calls; // Those in which some loop may be idle, as call_bits.
 	uint64_t shortest_slice_ticks, longest_pause_ticks; // Of a job: see agent/backlogs.h.
+	uint64_t late_reply_ticks; // The least that may be too late, or 0 if replies are not timed.
+	bool sees_replies;	   // The calls that write are wrapped.
 	struct loop_rule loops[MAX_LOOPS];
 	uint64_t backlog_limit_ticks[MAX_LOOPS]; // 0 where backlogs are not judged.
 	struct marker markers[MAX_MARKERS];
@@ -130,25 +132,16 @@ static inline bool rules_follow_requests(const struct rules *rules)
 	return rules->loops[0].follows_requests;
 }
 
-// Its threads serve one client at a time.
-static inline bool rules_have_blocking_loop(const struct rules *rules)
-{
-	for (unsigned i = 0; i < rules->loop_count; i++)
-		if (!rules->loops[i].starts_at_wait)
-			return true;
-	return false;
-}
-
 static inline bool rules_need_wrapper(const struct rules *rules, enum libc_call call,
 				      bool stops_by_ptrace)
 {
 	// syscall(2) can install a seccomp filter.
 	bool may_confine = call_role(call) == ROLE_CONFINE || call == CALL_syscall;
 	bool may_be_cut_short = call_waits_for_fds(call) || call_role(call) == ROLE_TRANSFER;
-	return may_confine || call_is_notification(call) || call_traits(call)->fds == FDS_PIPE ||
+	bool changes_descriptor = call_role(call) == ROLE_OPEN || call_role(call) == ROLE_CLOSE;
+	return may_confine || call_is_notification(call) || changes_descriptor ||
 	       call_role(call) == ROLE_INPUT || (rules->idle_calls & call_bit(call)) ||
-	       (rules_follow_requests(rules) && call_may_reply(call)) ||
-	       (call_role(call) == ROLE_CLOSE && rules_have_blocking_loop(rules)) ||
+	       (rules->sees_replies && call_may_reply(call)) ||
 	       (stops_by_ptrace && may_be_cut_short);
 }
 

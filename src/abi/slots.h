@@ -63,6 +63,7 @@ struct class_stats {
 struct slot_stats {
 	struct overrun overruns[OVERRUN_RING];
 	_Atomic uint64_t paused_ticks;	 // When the thread last waited without ending its backlog.
+	uint64_t request_address;	 // Of its kept_request, or 0.
 	uint8_t class_seen[MAX_CLASSES]; // Spares the supervisor from touching unused pages.
 	struct class_stats classes[];
 };
@@ -92,6 +93,9 @@ struct slots_header {
 	_Atomic uint32_t jump_requests;	  // Raised by an agent that cannot write its own jumps.
 	_Atomic uint32_t unguarded_reads; // Of clients' input, by threads that have passed no loop.
 	_Atomic uint8_t has_agent;	  // Some agent has mapped this memory.
+	_Atomic uint8_t has_back_end;	  // While traced, it read a socket that was no client's.
+	_Atomic uint32_t late_count;
+	struct late_notice late_notices[LATE_REPLY_RING];
 	_Atomic uint8_t ring_taken[MAX_RINGS];
 	// By the hash of an executable's ID. What it starts after serving is a helper.
 	_Atomic uint8_t has_served[4096];

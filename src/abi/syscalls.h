@@ -12,6 +12,7 @@ enum call_role {
 	ROLE_OPEN,     // Makes a channel whose input is a reply, not a request.
 	ROLE_TRANSFER, // Would come back short if a debugger stopped it.
 	ROLE_CLOSE,
+	ROLE_DECRYPT, // OpenSSL's: gives the program what it has read.
 	ROLE_CONFINE, // Changes what the agent may do, or what its memory costs.
 	ROLE_EXIT,
 };
@@ -78,6 +79,7 @@ struct syscall_traits {
 	X(splice, ROLE_TRANSFER)                                        \
 	X(getrandom, ROLE_TRANSFER)                                     \
 	X(close, ROLE_CLOSE, FDS_STREAM)                                \
+	X(decrypt, ROLE_DECRYPT)                                        \
 	X(mlockall, ROLE_CONFINE)                                       \
 	X(chroot, ROLE_CONFINE)                                         \
 	X(prctl, ROLE_CONFINE)                                          \

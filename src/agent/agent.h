@@ -46,6 +46,9 @@ struct agent {
 	uint64_t quick_ticks; // A shorter unit can neither overrun nor be a slice of a job.
 	uint64_t lowest_backlog_limit_ticks;
 	uint64_t idle_calls;
+	uint64_t late_reply_ticks; // As in the rules, like the next.
+	bool sees_replies;
+	uint32_t request_bytes; // How many of a request's are kept.
 	struct marker markers[MAX_MARKERS];
 	libc_function *originals[CALL_COUNT];
 	// Recent elections: a hash of the votes in the high bits, and the class in the low byte.
@@ -80,8 +83,30 @@ struct follower {
 	bool serves, is_poller;
 	int32_t held_fd;      // The client whose input it last took, plus one; or 0.
 	int32_t epoll_fd;     // The set on which it last was idle, plus one; or 0.
+	uint32_t owed_count;  // The requests that it has read, less those that it has answered.
 	uintptr_t job_sp;     // The shallowest of its idle waits, or 0.
 	uint64_t idle_sps[8]; // A bit for each position near that one where it has been idle.
+};
+
+// See agent/inputs.h.
+struct reader {
+	struct kept_request *kept; // Or NULL.
+	int32_t fd;		   // Of the client that it last read.
+	enum {
+		// Too little has come to be a request. A goodbye must not replace the last one.
+		READER_HOLDING,
+		READER_KEEPING,
+		READER_LOST, // It has come back to a request whose start it no longer has.
+	} state;
+	uint8_t held_size, held[5];
+	bool is_decrypted; // So the socket's own bytes are passed over.
+};
+
+// See agent/replies.h.
+struct replier {
+	struct exchange *reading; // The request that it has just read, and is still working on.
+	uint64_t idle_ticks, idle_since_ticks;
+	uint32_t idle_count;
 };
 
 struct thread {
@@ -90,6 +115,8 @@ struct thread {
 	uint64_t start_ticks;	  // Of the current unit, or 0.
 	uint64_t backlog_ticks;	  // As in the slot, which others can write.
 	uint64_t marker_return;	  // The return address of the call at the cutter's marker_sp.
+	struct reader reader;
+	int32_t last_socket; // That it read.
 	struct job job;
 	struct cutter cutter;
 	bool has_left;		 // It is exiting, or found no slot free.
@@ -99,6 +126,7 @@ struct thread {
 	uintptr_t work_sp;	 // Of the latest poll that was found to be for no client.
 	uint64_t hung_up_ticks; // The start of the latest unit that closed its client's connection.
 	struct follower follower;
+	struct replier replier;
 	bool knows_loop;			 // It has passed a marker or an idle wait.
 	uint32_t reads_outside, unguarded_reads; // See agent/coverage.h.
 	struct tracer *tracer;
@@ -134,7 +162,7 @@ static inline void agent_set_phase(enum phase phase)
 {
 	agent.phase = phase;
 	agent.is_plain = phase == PHASE_GUARD && !agent.board->stops_by_ptrace &&
-			 !rules_follow_requests(&agent.board->rules);
+			 !rules_follow_requests(&agent.board->rules) && !agent.late_reply_ticks;
 }
 
 static inline void agent_note_served(void)

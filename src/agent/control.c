@@ -8,6 +8,7 @@
 #include "agent/start.h"
 #include "agent/supervisor.h"
 #include "agent/tracer.h"
+#include "agent/traffic.h"
 #include "agent/units.h"
 
 void arch_wait_return(void) __attribute__((visibility("hidden")));
@@ -44,6 +45,7 @@ static void retire(char *const *thread_pointers, size_t count)
 		thread_at(thread_pointers[i])->tracer = NULL;
 	tracer_mark_freeable();
 	modules_retire();
+	traffic_forget();
 }
 
 static void free_retired(void)

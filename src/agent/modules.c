@@ -1,6 +1,7 @@
 #include "agent/modules.h"
 
 #include "agent/bindings.h"
+#include "agent/descriptors.h"
 #include "agent/exec.h"
 #include "agent/plans.h"
 #include "agent/probe.h"
@@ -10,10 +11,6 @@
 
 // The program's thread that does this is held meanwhile, so it takes only a millisecond or two.
 enum { PAGES_DROPPED_AT_ONCE = 512 };
-
-#define EACH_MODULE(each)                                   \
-	for (struct module * (each) = module_table.entries; \
-	     (each) < module_table.entries + module_table.count; (each)++)
 
 static _Atomic uint32_t list_version = 1;
 
@@ -81,8 +78,10 @@ static void enter_phase(enum phase phase)
 {
 	if (phase_has_guards(phase == PHASE_HELD ? agent.board->phase : phase))
 		units_prepare();
-	if (phase == PHASE_HELD && rules_follow_requests(&agent.board->rules))
+	if (phase == PHASE_HELD) {
+		descriptors_forget();
 		requests_forget();
+	}
 	if (!phase_has_guards(phase)) // No unit may start while no wait would end it.
 		memset(agent.loops.has_started, false, sizeof(agent.loops.has_started));
 	agent_set_phase(phase);

@@ -25,3 +25,7 @@ void patcher_mark_freeable(void);
 bool patcher_free_one(void); // Frees stubs that were marked. False if there are none.
 // Frees the plan and the stubs of a module that has been unloaded, and empties its entry.
 void patcher_forget(struct module *module);
+
+#define EACH_MODULE(each)                                   \
+	for (struct module * (each) = module_table.entries; \
+	     (each) < module_table.entries + module_table.count; (each)++)

@@ -1,11 +1,21 @@
 #include "agent/plans.h"
 
+#include "agent/patcher.h"
 #include "agent/shared.h"
 #include "agent/units.h"
 
 #define EACH_TRACED(each)                                           \
 	for (struct traced_process * (each) = agent.header->traced; \
 	     (each) < agent.header->traced + LENGTH(agent.header->traced); (each)++)
+
+// Each wrapper goes on into one copy of its library, so a second copy must not lead to it.
+static bool has_twin(const struct module *module)
+{
+	EACH_MODULE(other)
+		if (other != module && other->is_loaded && module_id_equal(&other->id, &module->id))
+			return true;
+	return false;
+}
 
 const struct plan *plans_choose(const struct module *module, enum phase phase)
 {
@@ -14,8 +24,11 @@ const struct plan *plans_choose(const struct module *module, enum phase phase)
 	const struct plan *plan = shared_map_plan(phase, &module->id);
 	if (plan && phase != PHASE_TRACE)
 		units_place_module(plan->module, module->bias);
+	if (!plan)
+		return NULL;
 	// Without the wrappers, a process would never notice that tracing is over.
-	if (!plan || phase != PHASE_TRACE || !agent.is_untraced || plan_has_wrappers(plan))
+	if (plan_has_wrappers(plan) ? !has_twin(module)
+				    : phase != PHASE_TRACE || !agent.is_untraced)
 		return plan;
 	shared_unmap_plan(plan);
 	return NULL;

@@ -1,11 +1,9 @@
 #include "agent/requests.h"
 
-#include "agent/clients.h"
+#include "agent/descriptors.h"
+#include "agent/inputs.h"
 #include "agent/units.h"
 #include "agent/waits.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
 	MOST_CHECKED = 32, // Of one poll's descriptors.
@@ -15,50 +13,11 @@ enum {
 	NEAR_BYTES = FRAME_STEP_BYTES * 8 * sizeof((struct follower){ 0 }.idle_sps),
 };
 
-enum channel {
-	CHANNEL_UNKNOWN,
-	CHANNEL_FILE,
-	CHANNEL_PIPE,
-	CHANNEL_BACK_END,
-	CHANNEL_CLIENT,
-	CHANNEL_OWED, // A client that has sent something since it was last written to.
-};
-
-static _Atomic uint8_t channels[16384]; // A higher descriptor is looked up each time.
 static _Atomic int32_t handed_fd; // The latest request that a poller left unanswered, plus one.
 
 void requests_forget(void)
 {
-	for (size_t fd = 0; fd < LENGTH(channels); fd++)
-		if (channels[fd])
-			channels[fd] = CHANNEL_UNKNOWN;
 	handed_fd = 0;
-}
-
-static enum channel recall(int fd)
-{
-	return (size_t)fd < LENGTH(channels) ? channels[fd] : CHANNEL_UNKNOWN;
-}
-
-static enum channel remember(int fd, enum channel channel)
-{
-	if ((size_t)fd < LENGTH(channels))
-		atomic_store_explicit(&channels[fd], channel, memory_order_relaxed);
-	return channel;
-}
-
-static enum channel channel_of(int fd)
-{
-	struct stat status = { 0 };
-	if (recall(fd) || SYS(fstat, fd, &status) < 0)
-		return recall(fd);
-	if (S_ISSOCK(status.st_mode))
-		return remember(fd, clients_include(fd) ? CHANNEL_CLIENT : CHANNEL_BACK_END);
-	if (fd == STDIN_FILENO && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
-		return remember(fd, CHANNEL_CLIENT);
-	// An eventfd and its like have no type.
-	bool may_block = S_ISFIFO(status.st_mode) || !(status.st_mode & S_IFMT);
-	return remember(fd, may_block ? CHANNEL_PIPE : CHANNEL_FILE);
 }
 
 static enum awaited find_awaited(const struct call *call)
@@ -72,7 +31,7 @@ static enum awaited find_awaited(const struct call *call)
 	size_t count = waits_list_fds(call, fds, LENGTH(fds));
 	enum channel most = CHANNEL_UNKNOWN;
 	for (size_t i = 0; i < count && most < CHANNEL_CLIENT; i++) {
-		enum channel channel = channel_of(fds[i]);
+		enum channel channel = descriptors_find(fds[i]);
 		most = MAX(most, channel);
 	}
 	if (most >= CHANNEL_CLIENT || count == LENGTH(fds))
@@ -86,7 +45,7 @@ static enum awaited find_awaited(const struct call *call)
 
 static bool holds_request(const struct follower *self)
 {
-	return recall(self->held_fd - 1) == CHANNEL_OWED;
+	return descriptors_recall(self->held_fd - 1) == CHANNEL_OWED;
 }
 
 static unsigned position_of(const struct follower *self, const struct call *call)
@@ -153,28 +112,24 @@ enum awaited requests_before_wait(const struct call *call)
 	return awaited;
 }
 
-static void begin_unit(const struct follower *self)
+static void begin_unit(const struct follower *self, bool has_read)
 {
 	if (!self->serves)
 		return;
 	units_after_wait(0, NULL);
-	if (thread.start_ticks && holds_request(self))
-		thread.slot->request_fd = self->held_fd - 1;
+	if (!thread.start_ticks || !holds_request(self))
+		return;
+	thread.slot->request_fd = self->held_fd - 1;
+	// A poller's turn may be for any of the requests that it has yet to answer.
+	if (has_read || !self->is_poller || self->owed_count == 1)
+		inputs_pass_to_unit(self->held_fd - 1);
 }
 
 static void take_request(struct follower *self, int fd)
 {
-	remember(fd, CHANNEL_OWED);
+	descriptors_remember(fd, CHANNEL_OWED);
 	self->held_fd = fd + 1;
 	self->serves = true;
-}
-
-static void note_connection(int listener, int fd)
-{
-	if (!recall(listener))
-		clients_note_listener(listener);
-	remember(listener, CHANNEL_CLIENT);
-	remember(fd, CHANNEL_CLIENT);
 }
 
 void requests_after_wait(const struct call *call, enum awaited awaited, long result)
@@ -183,36 +138,27 @@ void requests_after_wait(const struct call *call, enum awaited awaited, long res
 	if (!awaited)
 		return;
 	enum call_fds fds = call_traits(call->which)->fds;
-	if (fds == FDS_LISTENER && (int)result >= 0)
-		note_connection((int)call->args[0], (int)result);
-	else if (fds == FDS_STREAM && awaited == AWAITS_CLIENT && (int)result > 0)
+	bool has_read = fds == FDS_STREAM && awaited == AWAITS_CLIENT && (int)result > 0;
+	if (has_read)
 		take_request(self, (int)call->args[0]);
 	// A pool's worker may be woken for a request that another thread has read.
 	else if (awaited == AWAITS_OWN_KIND && self->serves && handed_fd && !holds_request(self))
 		self->held_fd = atomic_exchange(&handed_fd, 0);
 	// Without clients, as in a queue's consumer, any thread that takes input may be the one.
 	self->serves |= !agent.loops.rules[0].has_clients && call_waits_for_fds(call->which);
-	begin_unit(self);
+	begin_unit(self, has_read);
 }
 
 void requests_after_read(int fd)
 {
-	if (channel_of(fd) < CHANNEL_CLIENT)
+	if (descriptors_find(fd) < CHANNEL_CLIENT)
 		return;
 	take_request(&thread.follower, fd);
-	begin_unit(&thread.follower);
+	begin_unit(&thread.follower, false);
 }
 
-void requests_before_reply(const struct call *call)
+void requests_before_reply(void)
 {
-	struct follower *self = &units_thread()->follower;
-	int fd = (int)call->args[0];
-	bool is_client = recall(fd) >= CHANNEL_CLIENT;
-	if (call_role(call->which) == ROLE_CLOSE) {
-		remember(fd, CHANNEL_UNKNOWN);
-	} else if (is_client) {
-		remember(fd, CHANNEL_CLIENT);
-		self->serves = true;
-		self->held_fd = 0;
-	}
+	thread.follower.serves = true;
+	thread.follower.held_fd = 0;
 }

@@ -15,9 +15,9 @@ enum awaited {
 	AWAITS_OWN_KIND, // Another thread, a child or a signal.
 };
 
-void requests_forget(void); // Descriptors may have been closed unseen.
+void requests_forget(void);
 // Ends the unit if the wait is idle. The result is for requests_after_wait.
 enum awaited requests_before_wait(const struct call *call);
 void requests_after_wait(const struct call *call, enum awaited awaited, long result);
 void requests_after_read(int fd); // That began before we came.
-void requests_before_reply(const struct call *call);
+void requests_before_reply(void);

@@ -4,6 +4,7 @@
 #include "agent/backlogs.h"
 #include "agent/clients.h"
 #include "agent/coverage.h"
+#include "agent/inputs.h"
 #include "agent/probe.h"
 #include "agent/shared.h"
 #include "agent/waits.h"
@@ -26,6 +27,10 @@ void units_prepare(void)
 	}
 	agent.quick_ticks = quick_ticks;
 	agent.lowest_backlog_limit_ticks = lowest_limit;
+	agent.late_reply_ticks = rules->late_reply_ticks;
+	agent.sees_replies = rules->sees_replies;
+	agent.request_bytes =
+		agent.board->request_level == LEVEL_VERB ? REQUEST_HEAD_BYTES : REQUEST_BYTES;
 	waits_prepare();
 	// Thresholds break ties. The larger table's pages are not touched unless it is in use.
 	for (size_t i = 0; agent.elections && i <= UINT64_MAX >> agent.election_shift; i++)
@@ -103,6 +108,7 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	slot->state = SLOT_LIVE;
 	thread.slot = slot;
 	thread.stats = stats;
+	inputs_begin_thread(index);
 	return true;
 }
 
@@ -323,12 +329,17 @@ static bool host_has_hung_up(struct cutter *cutter)
 	return thread_of(cutter)->hung_up_ticks == thread_of(cutter)->start_ticks;
 }
 
-void units_note_close(int fd)
+void units_note_hang_up(int fd)
 {
 	struct thread *self = units_thread();
 	if (self->start_ticks && fd == self->slot->request_fd &&
-	    !agent.loops.rules[self->cutter.loop].starts_at_wait && clients_include(fd))
+	    !agent.loops.rules[self->cutter.loop].starts_at_wait)
 		self->hung_up_ticks = self->start_ticks;
+}
+
+bool units_is_in_marker(const uint64_t *sp)
+{
+	return host_in_marker(&units_thread()->cutter, (uintptr_t)sp);
 }
 
 const struct idle_rule *units_before_wait(const struct call *call)
@@ -435,6 +446,8 @@ void units_after_fork(void)
 	thread.start_ticks = thread.backlog_ticks = 0;
 	thread.job = (struct job){ 0 };
 	thread.follower = (struct follower){ 0 };
+	thread.reader = (struct reader){ .fd = -1 };
+	thread.replier = (struct replier){ 0 };
 	thread.unguarded_reads = 0;
 	thread.has_left = false;
 }

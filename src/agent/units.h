@@ -14,7 +14,8 @@ const struct idle_rule *units_before_wait(const struct call *call);
 void units_after_wait(unsigned loop, const uint64_t *sp);
 void units_end(void);
 void units_note_pipe(void);
-void units_note_close(int fd); // Before it is closed.
+void units_note_hang_up(int fd); // On a client.
+bool units_is_in_marker(const uint64_t *sp);
 
 bool units_claim_slot(void); // False if the thread must do without.
 void units_thread_exits(void);

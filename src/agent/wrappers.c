@@ -3,8 +3,10 @@
 #include "agent/confinement.h"
 #include "agent/coverage.h"
 #include "agent/modules.h"
+#include "agent/replies.h"
 #include "agent/requests.h"
 #include "agent/tracer.h"
+#include "agent/traffic.h"
 #include "agent/units.h"
 #include "agent/waits.h"
 
@@ -57,6 +59,17 @@ static inline void after_wait(const struct idle_rule *idle, const struct call *c
 	else if (UNLIKELY(!self->start_ticks) && (int)result > 0 &&
 		 call_traits(call->which)->fds == FDS_STREAM)
 		coverage_note_input((int)call->args[0]);
+	traffic_after_input(call, result);
+}
+
+static long run_timing_idleness(const struct call *call, bool is_idle)
+{
+	if (!is_idle || !agent.late_reply_ticks)
+		return run_undisturbed(call);
+	replies_before_idle();
+	long result = run_undisturbed(call);
+	replies_after_idle();
+	return result;
 }
 
 __attribute__((always_inline)) static inline long run_guarded(const struct call *call,
@@ -64,7 +77,9 @@ __attribute__((always_inline)) static inline long run_guarded(const struct call 
 {
 	enum call_role role = call_role(call->which); // Here it is still a constant.
 	const struct idle_rule *idle = before_wait(call);
-	long result = is_plain ? run_original(call) : run_undisturbed(call);
+	if (call->which == CALL_connect)
+		traffic_before_connect((int)call->args[0]);
+	long result = is_plain ? run_original(call) : run_timing_idleness(call, idle);
 	after_wait(idle, call, role, result);
 	if (role == ROLE_OPEN && waits_note_pipe(call, result))
 		units_note_pipe();
@@ -79,7 +94,12 @@ static bool follows_requests(const struct call *call)
 static long run_following(const struct call *call)
 {
 	enum awaited awaited = requests_before_wait(call);
-	long result = run_undisturbed(call);
+	// It reads a client without waiting, if it polls.
+	bool is_idle =
+		awaited && (call_role(call->which) != ROLE_INPUT || !thread.follower.is_poller);
+	long result = run_timing_idleness(call, is_idle);
+	if (call_role(call->which) == ROLE_INPUT)
+		traffic_after_input(call, result);
 	requests_after_wait(call, awaited, result);
 	return result;
 }
@@ -90,11 +110,21 @@ static long run_output(const struct call *call)
 {
 	if (!phase_has_guards(agent.phase))
 		return run_original(call);
-	if (agent.loops.rules[0].follows_requests && call_may_reply(call->which))
-		requests_before_reply(call);
-	else if (call_role(call->which) == ROLE_CLOSE)
-		units_note_close((int)call->args[0]);
+	if (call_role(call->which) == ROLE_CLOSE)
+		traffic_before_close((int)call->args[0]);
+	else if (agent.sees_replies && call_may_reply(call->which))
+		traffic_before_write((int)call->args[0]);
 	return run_undisturbed(call);
+}
+
+static long run_decrypting(const struct call *call)
+{
+	long result = run_original(call);
+	if ((int)result > 0 && phase_has_guards(agent.phase))
+		traffic_after_decrypting(call, call->which == CALL_SSL_read
+						       ? (size_t)(int)result
+						       : *(const size_t *)call->args[3]);
+	return result;
 }
 
 static bool is_guarding(void)
@@ -118,6 +148,8 @@ static long run_slowly(const struct call *call)
 	long result = run_original(call);
 	if (agent.phase == PHASE_TRACE)
 		tracer_after(call, &traced, result);
+	if (agent.phase == PHASE_TRACE && call_role(call->which) == ROLE_INPUT)
+		traffic_after_traced_input(call, result);
 	// Otherwise a thread that had slept through the change of phase would miss its next unit.
 	if (is_guarding() && follows_requests(call))
 		requests_after_wait(call, requests_before_wait(call), result);
@@ -140,6 +172,8 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 		return run_confining(*call);
 	if (call_role(call->which) == ROLE_TRANSFER || call_role(call->which) == ROLE_CLOSE)
 		return run_output(call);
+	if (call_role(call->which) == ROLE_DECRYPT)
+		return run_decrypting(call);
 	switch (call->which) {
 	case CALL__dl_debug_state:
 		modules_rescan();

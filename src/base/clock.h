@@ -31,3 +31,11 @@ static inline void clock_sleep_until(int64_t ns)
 	struct timespec then = clock_timespec(ns);
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &then, NULL);
 }
+
+// How much two spans of time have in common.
+static inline int64_t clock_overlap_ns(int64_t from_ns, int64_t to_ns, int64_t other_from_ns,
+				       int64_t other_to_ns)
+{
+	int64_t common_ns = MIN(to_ns, other_to_ns) - MAX(from_ns, other_from_ns);
+	return MAX(common_ns, 0);
+}

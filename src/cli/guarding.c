@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/notice.h"
+#include "base/text.h"
 #include "cli/outlets.h"
 #include "guard/enter/program.h"
 #include "guard/learn/cache.h"
@@ -27,6 +28,8 @@ static void check_options(struct argp_state *state)
 {
 	if (guarding.relearns && guarding.profile_path)
 		argp_error(state, "give either -p or --relearn, not both");
+	static const char *const levels[] = { "verb", "shape", "text" };
+	guarding.supervisor.request_level = TEXT_INDEX(guarding.request_level ?: "verb", levels);
 	guarding.supervisor.names_peers = !guarding.hides_peers;
 	guarding.supervisor.sinks = outlets_list_sinks(guarding.supervisor.is_quiet);
 }
@@ -40,6 +43,9 @@ static const struct option_row options[] = {
 	{ "ceiling", 0, "DURATION", "Allow no threshold above this (a bare number is milliseconds)",
 	  .duration_ns = &guarding.supervisor.ceiling_ns, .unit = NS_PER_MS },
 	STORE_OPTION(&guarding.supervisor.store_path, "the incidents"),
+	{ "requests", 0, "verb|shape|text",
+	  "How much of a slow request to keep: its verb (the default), its first line without the values, or that line as it came",
+	  .choice = &guarding.request_level },
 	{ "no-peers", 0, NULL, "Record no network addresses", .flag = &guarding.hides_peers },
 	{ "store-cap", 0, "SIZE",
 	  "Past this size, the oldest incidents make way (default: 256M; a bare number is MiB)",

@@ -5,6 +5,7 @@
 
 struct guarding {
 	const char *profile_path;
+	const char *request_level;
 	bool relearns, hides_peers;
 	struct supervisor_options supervisor;
 };

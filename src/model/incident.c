@@ -53,6 +53,27 @@ bool cause_is_excused(enum cause cause)
 	return cause == CAUSE_PREEMPTED || cause == CAUSE_STOPPED;
 }
 
+struct request request_copy(const struct request *request)
+{
+	return (struct request){ xstrdup(request->verb), xstrdup(request->line) };
+}
+
+void request_clear(struct request *request)
+{
+	free(take(&request->verb));
+	free(take(&request->line));
+}
+
+const char *request_fullest(const struct request *request)
+{
+	return request->line ?: request->verb;
+}
+
+bool verb_is_known(const char *verb)
+{
+	return verb && verb[0] != '(';
+}
+
 struct holder holder_copy(const struct holder *holder)
 {
 	struct holder copy = *holder;
@@ -60,6 +81,7 @@ struct holder holder_copy(const struct holder *holder)
 	copy.thread = xstrdup(holder->thread);
 	copy.peer = xstrdup(holder->peer);
 	copy.evidence = xstrdup(holder->evidence);
+	copy.request = request_copy(&holder->request);
 	return copy;
 }
 
@@ -69,6 +91,7 @@ void holder_clear(struct holder *holder)
 	free(holder->thread);
 	free(holder->peer);
 	free(holder->evidence);
+	request_clear(&holder->request);
 	*holder = (struct holder){ .leaf = NO_FRAME };
 }
 
@@ -77,7 +100,7 @@ struct incident *incident_new(void)
 	struct incident *incident = xcalloc(1, sizeof(*incident));
 	incident->leaf = incident->culprit = incident->holder.leaf = NO_FRAME;
 	incident->counters = count_block_new();
-	incident->usual_ns = incident->first_stack_ns = -1;
+	incident->usual_ns = incident->first_stack_ns = incident->queued_ns = -1;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		incident->split_ns[cause] = -1;
 	return incident;
@@ -95,6 +118,7 @@ void incident_free(struct incident *incident)
 	VEC_EACH(other, &incident->others)
 		free(other->name);
 	vec_free(&incident->others);
+	request_clear(&incident->request);
 	holder_clear(&incident->holder);
 	VEC_EACH(child, &incident->children)
 		free(child->program);
@@ -109,6 +133,11 @@ void incident_free(struct incident *incident)
 	count_block_clear(&incident->counters);
 	call_tree_free(&incident->tree);
 	free(incident);
+}
+
+bool incident_spans_turns(const struct incident *incident)
+{
+	return incident->queued_ns >= 0;
 }
 
 char *incident_culprit_label(const struct incident *incident)

@@ -4,6 +4,7 @@
 #include "pmu/count.h"
 
 #define NO_FRAME (-1)
+#define REPLY_NAME "(reply)" // The type of a request that spanned turns.
 
 // Identity and offsets are kept so that frames can be named later, on a machine with debug files.
 struct frame_module {
@@ -59,6 +60,17 @@ struct other_thread {
 	int32_t leaf;
 };
 
+// What a client asked.
+struct request {
+	char *verb; // NULL if none is known. Of several that came together, a list.
+	char *line; // Its shape or its text, if the user asked for that.
+};
+
+struct request request_copy(const struct request *request);
+void request_clear(struct request *request);
+const char *request_fullest(const struct request *request); // Or NULL.
+bool verb_is_known(const char *verb);			    // Not NULL, nor a reason in brackets.
+
 // What a blocked unit waited for, or the last of a chain of such.
 struct holder {
 	int32_t pid; // 0 if none is known.
@@ -68,6 +80,7 @@ struct holder {
 	char *evidence;	 // How we know.
 	int64_t time_ns; // When it was seen to hold, since 1970.
 	int32_t leaf;
+	struct request request; // Its latest.
 };
 
 struct holder holder_copy(const struct holder *holder);
@@ -97,9 +110,12 @@ struct incident {
 	int32_t pid, tid;
 	char *thread;
 	char *peer; // Of the connection that the request came from.
+	struct request request;
 	char *type; // NULL where the unit fits none.
 	int64_t usual_ns, threshold_ns, elapsed_ns;
 	bool finished, new_path;
+	// Known only for a request that spanned turns: the time in which its thread served others.
+	int64_t queued_ns;
 	// A backlog is many units, none of them slow, that kept a loop from its wait.
 	bool is_backlog;
 	VEC(struct queued) queued; // The costliest first.
@@ -127,4 +143,5 @@ struct incident {
 struct incident *incident_new(void);
 void incident_free(struct incident *incident); // Accepts NULL.
 DEFINE_AUTO(struct incident *, incident_free)
+bool incident_spans_turns(const struct incident *incident);    // It is of a request, not of a unit.
 char *incident_culprit_label(const struct incident *incident); // The caller's, or NULL.

@@ -16,6 +16,7 @@ struct report {
 	FILE *out;
 	struct error *failure; // Of a write that went past the stream, to its descriptor.
 	bool is_coloured;
+	bool has_told_levels; // Of --requests.
 	struct namer namer;
 	struct store_totals totals;
 	struct hosts hosts;

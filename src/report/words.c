@@ -3,6 +3,19 @@
 #include "base/text.h"
 #include "report/brief.h"
 
+enum { LONGEST_REQUEST = 100 };
+
+char *words_request(const struct request *request)
+{
+	if (!verb_is_known(request->verb))
+		return NULL;
+	const char *text = request_fullest(request);
+	int length = (int)strnlen(text, LONGEST_REQUEST);
+	while (length && (text[length] & 0xc0) == 0x80) // Within a character.
+		length--;
+	return xasprintf("%.*s%s", length, text, text[length] ? "..." : "");
+}
+
 static const char *type_phrase(const struct incident *incident)
 {
 	if (incident->is_backlog)
@@ -35,10 +48,13 @@ char *words_overrun(const struct incident *incident)
 	AUTO_FREE char *split = NULL;
 	if (incident->cause != CAUSE_PREEMPTED && wait_ns > incident->elapsed_ns / 3)
 		split = xasprintf(", %s of it waiting for a CPU", DURATION((double)wait_ns));
-	return xasprintf("%s %s %s%s (%slimit %s)", type_phrase(incident),
+	AUTO_FREE char *request = words_request(&incident->request), *type = NULL;
+	if (request && !incident_spans_turns(incident))
+		type = xasprintf("%s: ", incident->type ?: "a new kind");
+	return xasprintf("%s %s %s%s (%s%slimit %s)", request ?: type_phrase(incident),
 			 incident->finished ? "took" : "had not ended after",
-			 DURATION((double)incident->elapsed_ns), split ?: "", remark ?: "",
-			 DURATION((double)incident->threshold_ns));
+			 DURATION((double)incident->elapsed_ns), split ?: "", type ?: "",
+			 remark ?: "", DURATION((double)incident->threshold_ns));
 }
 
 int32_t words_named_culprit(const struct incident *incident)
@@ -59,6 +75,13 @@ char *words_frame(const struct call_tree *tree, int32_t frame)
 	return name ? brief_name(name) : call_tree_label(tree, frame);
 }
 
+static const char *wait_between_turns(const struct incident *incident)
+{
+	if (incident->queued_ns > incident->split_ns[CAUSE_BLOCKED])
+		return "queued behind other work";
+	return incident->blocked_on ? "waiting for a back end" : "waiting between turns";
+}
+
 char *words_cause(const struct incident *incident)
 {
 	static const char *const phrases[CAUSE_COUNT] = {
@@ -69,6 +92,8 @@ char *words_cause(const struct incident *incident)
 		[CAUSE_PREEMPTED] = "waiting for a CPU",
 		[CAUSE_STOPPED] = "stopped",
 	};
+	if (incident_spans_turns(incident) && incident->cause == CAUSE_BLOCKED)
+		return xstrdup(wait_between_turns(incident));
 	bool has_call = incident->cause == CAUSE_BLOCKED && incident->blocked_in;
 	AUTO_FREE char *how = has_call ? xasprintf("blocked on %s", incident->blocked_in)
 				       : xstrdup(phrases[incident->cause]);
@@ -100,7 +125,13 @@ char *words_holder(const struct incident *incident)
 char *words_cause_and_holder(const struct incident *incident)
 {
 	AUTO_FREE char *cause = words_cause(incident), *holder = words_holder(incident);
-	return holder ? xasprintf("%s, held up by %s", cause, holder) : take(&cause);
+	AUTO_FREE char *request = words_request(&incident->holder.request);
+	if (incident_spans_turns(incident) && incident->blocked_on)
+		return xasprintf("%s (%s)", cause, incident->blocked_on);
+	if (!holder)
+		return take(&cause);
+	return xasprintf("%s, held up by %s%s%s", cause, holder,
+			 request ? ", whose latest request was " : "", request ?: "");
 }
 
 char *words_children(const struct incident *incident)
@@ -135,7 +166,7 @@ char *words_hint(const struct incident *incident, const struct hint *hint)
 
 char *words_heading(const struct incident *incident)
 {
-	struct incident bare = { .cause = incident->cause, .culprit = NO_FRAME };
+	struct incident bare = { .cause = incident->cause, .queued_ns = -1, .culprit = NO_FRAME };
 	return words_cause(cause_is_excused(incident->cause) ? &bare : incident);
 }
 

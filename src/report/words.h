@@ -4,11 +4,13 @@
 
 // "40 evalCommand in 200 ms, 3 getCommand in 12 ms": at most this many types of a backlog.
 char *words_queued(const struct incident *incident, size_t most);
-// "delCommand took 275 ms (usually 4 us, limit 10 ms)"
+char *words_request(const struct request *request); // Shortened; or NULL if it is not known.
+// "DEL took 275 ms (delCommand: usually 4 us, limit 10 ms)"
 char *words_overrun(const struct incident *incident);
 // "on CPU in dictRelease"
 char *words_cause(const struct incident *incident);
-// The same, and then ", held up by thread 812 (compactor)" if there is a holder.
+// The same, and then ", held up by thread 812 (compactor)" if there is a holder; or
+// the back end of a request that spanned turns.
 char *words_cause_and_holder(const struct incident *incident);
 // "thread 812 (compactor)" or "process 907 (postgres)"; NULL if there is none, as are the next two.
 char *words_holder(const struct incident *incident);

@@ -4,6 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import wires
+
 HERE = Path(__file__).resolve().parent
 BUILT = HERE.parents[1] / "build" / "sanitized" / "tests"
 
@@ -41,6 +43,9 @@ def write(target, folder):
     elif target == "trace_file":
         kept = (HERE.parent / "fixtures" / "formats" / "trace-1.txt").read_text()
         (folder / "server").write_text(kept.replace("/opt/example", str(BUILT)))
+    elif target == "request":
+        for number, (message, *_) in enumerate(wires.SECRETS + wires.VALUES):
+            (folder / str(number)).write_bytes(message)
     elif target in ("elf", "inject"):
         shutil.copy(BUILT / "libspecimen.so", folder)
         shutil.copy(BUILT / "fixed-specimen", folder)

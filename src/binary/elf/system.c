@@ -21,6 +21,11 @@ bool system_is_libc(const char *path)
 	return matches_any(text_base_name(path), patterns);
 }
 
+bool system_is_openssl(const char *path)
+{
+	return fnmatch("libssl.so.*", text_base_name(path), 0) == 0;
+}
+
 bool system_has_module(const char *path)
 {
 	static const char *const patterns[] = {

@@ -13,3 +13,4 @@ bool system_has_function(const char *name);
 bool system_is_interpreter(const struct image *image);
 bool system_runs_scripts(const struct image *image); // It is an interpreter, or loads one.
 bool system_is_script(const char *path);	     // By its name.
+bool system_is_openssl(const char *path);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "guard/inspect/far_end.h"
+#include "guard/link/ticks.h"
+#include "guard/request/kept.h"
 
 #include <sys/syscall.h>
 
@@ -37,20 +39,38 @@ static char *name_of(pid_t pid, pid_t tid)
 	return proc_read_stat(pid, tid, &stat) ? xstrdup(stat.name) : NULL;
 }
 
+// A thread that has ended a wait may have gone on to its next request since.
+static void add_request(const struct inspector *inspector, const struct slot *slot, int64_t seen_ns,
+			struct holder *holder)
+{
+	struct shmem *shmem = inspector->shmem;
+	uint64_t since_ticks =
+		(uint64_t)((double)MAX(clock_now_ns() - seen_ns, 0) * shmem->ticks_per_ns);
+	uint64_t seen_ticks = ticks_now(shmem->board) - since_ticks;
+	struct kept_request kept;
+	int fd = slot->request_fd;
+	if (kept_read(shmem, slot, holder->tid, &kept)) {
+		if (kept.read_ticks > seen_ticks)
+			return;
+		holder->request = kept_parse(shmem, &kept);
+		fd = kept.fd;
+	}
+	if (inspector->names_peers)
+		holder->peer = file_read_link("/proc/%d/fd/%d", holder->pid, fd);
+}
+
 // Takes the evidence.
 static struct holder describe(const struct inspector *inspector, pid_t pid, pid_t tid,
-			      char *evidence)
+			      int64_t seen_ns, char *evidence)
 {
-	struct holder holder = { pid,
-				 tid,
-				 name_of(pid, pid),
-				 name_of(pid, tid),
-				 .evidence = evidence,
-				 .time_ns = clock_ns(CLOCK_REALTIME),
+	struct holder holder = { pid, tid, .evidence = evidence, .time_ns = clock_unix_ns(seen_ns),
 				 .leaf = NO_FRAME };
 	const struct slot *slot = inspector_find_slot(inspector, tid);
-	if (slot && inspector->names_peers)
-		holder.peer = file_read_link("/proc/%d/fd/%d", pid, slot->request_fd);
+	// First, since its process may be about to exit.
+	if (slot && !shmem_is_foreign(inspector->shmem, pid, tid))
+		add_request(inspector, slot, seen_ns, &holder);
+	holder.program = name_of(pid, pid);
+	holder.thread = name_of(pid, tid);
 	return holder;
 }
 
@@ -146,7 +166,7 @@ static struct holder follow_chain(struct inspector *inspector, pid_t waiter, str
 				  rest);
 		owner = next;
 	}
-	return describe(inspector, owner.pid, owner.tid,
+	return describe(inspector, owner.pid, owner.tid, clock_now_ns(),
 			xasprintf("it %s%s", story, is_deadlock ? ", and is in a deadlock" : ""));
 }
 
@@ -224,9 +244,8 @@ void holder_search_collect(struct holder_search *search, struct inspector *inspe
 		    wakeup.waited_ns < MAX(search->waker_waited_ns, SHORTEST_WAKE_NS))
 			continue;
 		holder_clear(&search->waker);
-		search->waker =
-			describe(inspector, wakeup.pid, capture->tid, xstrdup("it ended the wait"));
-		search->waker.time_ns = clock_unix_ns(capture->time_ns);
+		search->waker = describe(inspector, wakeup.pid, capture->tid, capture->time_ns,
+					 xstrdup("it ended the wait"));
 		search->waker.leaf =
 			add_wakers_stack(inspector, wakeup.pid, search->watched, samples);
 		search->waker_waited_ns = wakeup.waited_ns;

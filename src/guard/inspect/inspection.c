@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "guard/link/mapped.h"
+#include "guard/request/kept.h"
 
 #include <errno.h>
 
@@ -9,7 +10,6 @@
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
 #define SPACE_LIFE_NS (10 * NS_PER_MS)
-#define OWN_PID_LIFE_NS NS_PER_S
 #define NO_END INT64_MAX
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
@@ -18,6 +18,7 @@ enum {
 	MOST_THREADS_SCANNED = 256,
 	MOST_OTHERS = 8,
 	SAMPLES_BEFORE_OTHERS = 3,
+	MOST_REQUEST_TRIES = 3,
 };
 
 // Returns an errno: EXDEV for a process that is not ours. A slot could name any, and we may be
@@ -287,23 +288,36 @@ static void count_so_far(struct inspection *inspection)
 	trust_mark(inspection->inspector->counting.trust, block);
 }
 
-// A large program's maps take a millisecond to read, so the answer for its process is kept a while.
 bool inspection_is_foreign(const struct inspection *inspection)
 {
-	struct inspector *inspector = inspection->inspector;
 	const struct unit *unit = &inspection->unit;
-	int64_t now_ns = clock_now_ns();
-	if (inspection->began_ns ||
-	    (unit->pid == inspector->own_pid && now_ns < inspector->own_until_ns))
+	return !inspection->began_ns &&
+	       shmem_is_foreign(inspection->inspector->shmem, unit->pid, unit->tid);
+}
+
+// See struct kept_request.
+static bool is_for_unit(const struct kept_request *kept, const struct unit *unit)
+{
+	if (kept->unit_ticks == unit->start_ticks)
+		return true;
+	if (!kept->is_loose || kept->is_one_of_several)
 		return false;
-	struct space *space = NULL;
-	int code = read_space(inspection, &space);
-	if (space && proc_is_alive(unit->pid, unit->tid)) {
-		inspector->own_pid = unit->pid;
-		inspector->own_until_ns = now_ns + OWN_PID_LIFE_NS;
-	}
-	space_free(space);
-	return code == EXDEV;
+	return kept->backlog_ticks ? kept->backlog_ticks == unit->slot->backlog_ticks
+				   : kept->unit_count + 1 == unit->slot->unit_count;
+}
+
+// The unit may still be reading it at the first look.
+static void read_request(struct inspection *inspection)
+{
+	const struct shmem *shmem = inspection->inspector->shmem;
+	const struct unit *unit = &inspection->unit;
+	struct kept_request kept;
+	if (inspection->request.verb || unit->is_backlog ||
+	    inspection->request_tries++ >= MOST_REQUEST_TRIES ||
+	    !kept_read(shmem, unit->slot, unit->tid, &kept) || !is_for_unit(&kept, unit))
+		return;
+	inspection->request = kept_parse(shmem, &kept);
+	inspection->request_fd = kept.fd;
 }
 
 // Our own lack of descriptors or memory says nothing of the thread, and may pass.
@@ -377,8 +391,10 @@ bool inspection_look(struct inspection *inspection, int64_t now_ns)
 	inspection->next_look_ns = now_ns + interval_ns;
 	if (!unit_is_running(&inspection->unit))
 		return true;
-	if (inspection->space)
+	if (inspection->space) {
 		take_stacks(inspection, &snapshot, now_ns, interval_ns);
+		read_request(inspection);
+	}
 	if (inspection->has_left)
 		return true;
 	note_state(inspection, &snapshot, now_ns);
@@ -412,6 +428,7 @@ void inspection_free(struct inspection *inspection)
 	vec_free(&inspection->others);
 	group_free(inspection->hardware);
 	count_block_clear(&inspection->counters);
+	request_clear(&inspection->request);
 	wait_site_free(&inspection->wait);
 	holder_search_free(&inspection->holder, inspection->inspector);
 	vec_free(&inspection->children.seen);
@@ -484,6 +501,8 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	incident->counters.elapsed_s = inspection->counters.elapsed_s;
 	VEC_EACH(count, &inspection->counters.counts)
 		vec_push(&incident->counters.counts, *count)->event = xstrdup(count->event);
+	if (!raw->is_unasked)
+		incident->request = request_copy(&inspection->request);
 	incident->blocked_in = xstrdup(inspection->wait.call_name);
 	incident->blocked_on = xstrdup(inspection->holder.address ?: inspection->wait.file.link);
 	incident->wait_channel = xstrdup(inspection->wait.channel);

@@ -44,6 +44,9 @@ struct inspection {
 	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
+	struct request request;
+	int request_fd; // Once there is a request.
+	unsigned request_tries;
 	struct wait_site wait;
 	struct holder_search holder;
 	struct children_seen children;

@@ -16,8 +16,6 @@ struct inspector {
 	enum perf_access perf;
 	bool names_peers;
 	unsigned open_samplers;
-	pid_t own_pid; // The latest process that was found to be ours.
-	int64_t own_until_ns;
 	struct counting_setup counting;
 	struct ptrace_sampler ptrace;
 	struct waker_setup wakers;

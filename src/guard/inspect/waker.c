@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -97,6 +98,8 @@ struct waker_watch *waker_open(struct waker_setup *setup, pid_t tid)
 				       .since_ns = clock_now_ns() };
 	watch->attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_RAW;
 	watch->attr.disabled = true;
+	watch->attr.watermark = false;
+	watch->attr.wakeup_events = 1;
 	AUTO_FREE char *filter = xasprintf("pid == %d", tid);
 	for (int cpu = 0, count = MIN((int)sysconf(_SC_NPROCESSORS_CONF), MOST_CPUS); cpu < count;
 	     cpu++) {
@@ -107,8 +110,11 @@ struct waker_watch *waker_open(struct waker_setup *setup, pid_t tid)
 	}
 	if (!watch->events.count)
 		return release(watch);
-	VEC_EACH(event, &watch->events)
+	VEC_EACH(event, &watch->events) {
+		epoll_ctl(setup->alarms, EPOLL_CTL_ADD, event->fd,
+			  &(struct epoll_event){ EPOLLIN, { .fd = -1 } });
 		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
 	setup->open_count++;
 	return watch;
 }
@@ -120,6 +126,8 @@ void waker_close(struct waker_setup *setup, struct waker_watch *watch)
 	if (!watch)
 		return;
 	setup->open_count--;
+	VEC_EACH(event, &watch->events)
+		epoll_ctl(setup->alarms, EPOLL_CTL_DEL, event->fd, NULL);
 	if (pthread_create(&thread, NULL, release, watch) == 0)
 		pthread_detach(thread);
 	else

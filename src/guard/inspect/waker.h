@@ -4,8 +4,8 @@
 #include "base/vec.h"
 #include "binary/unwind/capture.h"
 
-// A zeroed one is ready.
 struct waker_setup {
+	int alarms; // An epoll set that each wake-up makes ready, since the waker may soon be gone.
 	int tracepoint; // Its ID; 0 until it is looked up, and -1 if it cannot be had.
 	unsigned open_count;
 };

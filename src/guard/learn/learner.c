@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "guard/learn/analysis.h"
 #include "guard/learn/collector.h"
+#include "guard/learn/kinds.h"
 #include "guard/learn/recurrence.h"
 #include "guard/learn/timing.h"
 #include "guard/learn/trace_file.h"
@@ -41,6 +42,7 @@ struct learner {
 	struct profile *profile; // From the end of tracing.
 	struct histograms histograms;
 	struct recurrence recurrences[MAX_CLASSES];
+	struct kinds kinds;
 };
 
 static bool is_tracing(const struct learner *learner)
@@ -83,6 +85,7 @@ void learner_free(struct learner *learner)
 	traces_free(&learner->traces);
 	catalog_free(&learner->catalog);
 	profile_free(learner->profile);
+	kinds_free(&learner->kinds);
 	free(learner);
 }
 
@@ -134,6 +137,7 @@ static struct error *begin_timing(struct learner *learner, uint64_t fewest_units
 	AUTO(profile_free) struct profile *profile = analyse(learner, &unit_count);
 	if (!profile || unit_count < fewest_units)
 		return NULL;
+	profile->seeks_request_kinds = kinds_may_exist(profile, learner->shmem);
 	struct error *err = guards_post(learner->shmem, profile, NULL, false);
 	if (err)
 		return error_wrap(err, "cannot time the types with guards alone");
@@ -290,6 +294,7 @@ enum learner_state learner_step(struct learner *learner, int64_t *wake_ns)
 		trace_plans_answer(is_tracing(learner) ? &learner->catalog : NULL,
 				   learner->listener);
 	collector_run(&learner->collector, false);
+	kinds_collect(&learner->kinds, learner->shmem);
 	warn_if_jit(learner);
 	struct pacing *pacing = &learner->pacing;
 	int64_t now_ns = clock_now_ns(), slice_ns = now_ns - learner->slice_start_ns;
@@ -350,6 +355,8 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 		timing_set_timings(profile, histograms, learner->shmem->ticks_per_ns);
 	else
 		recurrence_set_timings(profile, learner->recurrences, learner->shmem->ticks_per_ns);
+	profile->request_kinds = kinds_conclude(&learner->kinds, profile->floor_ns);
+	profile->seeks_request_kinds = false;
 	timing_set_latencies(profile, histograms, learner->shmem);
 	if (is_attended(learner))
 		warn_if_thin(learner, profile, lacking);

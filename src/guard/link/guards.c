@@ -66,18 +66,36 @@ static void add_libc_calls(struct plan_source *source, const struct board *board
 			patch_libc_call(source->image, &source->functions, call, &source->patches);
 }
 
+static bool holds_idle_wait(const struct profile *profile, uint32_t module)
+{
+	VEC_EACH(loop, &profile->loops)
+		VEC_EACH(wait, &loop->waits)
+			for (unsigned i = 0; i < wait->frame_count; i++)
+				if (wait->frames[i].returns_to.module == module)
+					return true;
+	return false;
+}
+
+// The agent has one way on from each wrapper, so only the first OpenSSL gets them. And an idle wait
+// is known by the distances between its callers, which a wrapper's frame among them would change.
+static bool may_wrap_openssl(const struct profile *profile, uint32_t module)
+{
+	uint32_t first = 0;
+	while (first < module && !system_is_openssl(profile->modules.items[first].path))
+		first++;
+	return first == module && system_is_openssl(profile->modules.items[module].path) &&
+	       !holds_idle_wait(profile, module);
+}
+
 static bool holds_loop(const struct profile *profile, uint32_t module)
 {
-	bool holds = module == 0;
+	bool holds = module == 0 || holds_idle_wait(profile, module);
 	VEC_EACH(loop, &profile->loops) {
 		VEC_EACH(marker, &loop->markers) {
 			holds |= marker->returns_to.module == module;
 			VEC_EACH(callee, &marker->callees)
 				holds |= callee->start.module == module;
 		}
-		VEC_EACH(wait, &loop->waits)
-			for (unsigned i = 0; i < wait->frame_count; i++)
-				holds |= wait->frames[i].returns_to.module == module;
 	}
 	return holds;
 }
@@ -90,8 +108,8 @@ static bool holds_guard(const struct profile *profile, uint32_t module)
 	return false;
 }
 
-// The image is the caller's even after an error. A module that is not pinned is the C library. That
-// is often upgraded alone, and its calls are found by name, so any build will do.
+// The image is the caller's even after an error. A module that is not pinned is the C library or
+// OpenSSL. Those are often upgraded alone, and their calls are found by name, so any build will do.
 static struct error *open_module(const struct profile_module *module, bool is_pinned,
 				 pid_t attached, const char *other_path, struct image **out)
 {
@@ -120,10 +138,13 @@ static struct error *post_module(struct shmem *shmem, const struct profile *prof
 	const struct profile_module *module = &profile->modules.items[index];
 	bool is_libc = system_is_libc(module->path), is_needed = holds_loop(profile, index);
 	bool is_pinned = is_needed || holds_guard(profile, index);
-	if (!is_libc && !is_pinned)
+	bool wraps_openssl = !shmem->is_injected && may_wrap_openssl(profile, index);
+	if (!is_libc && !is_pinned && !wraps_openssl)
 		return NULL;
 	struct error *err = open_module(module, is_pinned, shmem->attached,
 					index == 0 ? executable : NULL, &source.image);
+	if (!is_libc && !is_pinned && error_discard(take(&err)))
+		return NULL;
 	if (err && !is_needed && !is_libc) {
 		notice_with_detail(
 			err->message,
@@ -137,6 +158,10 @@ static struct error *post_module(struct shmem *shmem, const struct profile *prof
 		return err;
 	if (is_libc && !shmem->is_injected)
 		add_libc_calls(&source, shmem->board);
+	if (wraps_openssl) {
+		patch_libc_call(source.image, &source.functions, CALL_SSL_read, &source.patches);
+		patch_libc_call(source.image, &source.functions, CALL_SSL_read_ex, &source.patches);
+	}
 	AUTO_FREE struct plan *plan = plan_build(source.image, PHASE_GUARD, index, &source.patches);
 	if (!shmem_post_plan(shmem, plan))
 		return error_new("the profile has more guards than there is room for");
@@ -158,6 +183,8 @@ struct error *guards_post(struct shmem *shmem, const struct profile *profile,
 {
 	struct rules *rules = &shmem->board->rules;
 	profile_to_rules(profile, shmem->ticks_per_ns, rules);
+	// Only a reply shows where a request ends, and so that what follows is no body.
+	rules->sees_replies |= shmem->board->request_level != LEVEL_VERB;
 	for (size_t i = 0; !judges && i < LENGTH(rules->classes); i++)
 		rules->classes[i].threshold_ticks = UINT64_MAX;
 	for (uint32_t i = 0; i < profile->modules.count; i++) {
@@ -179,4 +206,6 @@ void guards_start_judging(struct shmem *shmem, const struct profile *profile)
 		posted->classes[i].threshold_ticks = rules->classes[i].threshold_ticks;
 	for (size_t i = 0; i < MAX_LOOPS; i++)
 		posted->backlog_limit_ticks[i] = rules->backlog_limit_ticks[i];
+	posted->late_reply_ticks = rules->late_reply_ticks;
+	posted->sees_replies = rules->sees_replies || shmem->board->request_level != LEVEL_VERB;
 }

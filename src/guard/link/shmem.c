@@ -1,6 +1,8 @@
 #include "guard/link/shmem.h"
 
+#include "base/clock.h"
 #include "base/notice.h"
+#include "base/proc.h"
 #include "guard/link/mapped.h"
 #include "guard/link/ticks.h"
 
@@ -21,6 +23,7 @@ enum {
 	TRACE_PLANS_SIZE = 128 << 20,
 };
 
+#define OWN_PID_LIFE_NS NS_PER_S
 #define PLANS_START ROUND_UP(sizeof(struct board), ARCH_PAGE_SIZE)
 
 // Returns MAP_FAILED and sets errno, as mmap does.
@@ -177,6 +180,24 @@ bool shmem_send_fds(int connection, const int *fds, size_t count)
 bool shmem_has_members(const struct shmem *shmem)
 {
 	return flock(shmem->slots_fd, LOCK_EX | LOCK_NB) < 0 || flock(shmem->slots_fd, LOCK_UN) < 0;
+}
+
+// A large program's maps take a millisecond to read, so the answer for its process is kept a while.
+bool shmem_is_foreign(struct shmem *shmem, pid_t pid, pid_t tid)
+{
+	int64_t now_ns = clock_now_ns();
+	if (pid == shmem->own_pid && now_ns < shmem->own_until_ns)
+		return false;
+	AUTO_MAPS maps_vec maps = maps_read(tid);
+	if (!maps.count)
+		return errno == ESRCH;
+	if (!mapped_has_slots(&maps, shmem->slots_inode))
+		return true;
+	if (proc_is_alive(pid, tid)) {
+		shmem->own_pid = pid;
+		shmem->own_until_ns = now_ns + OWN_PID_LIFE_NS;
+	}
+	return false;
 }
 
 uint32_t shmem_slots_used(const struct shmem *shmem)

@@ -16,6 +16,8 @@ struct shmem {
 	pid_t attached;	  // A process whose modules are the ones to patch, or 0.
 	struct pid_namespace namespace;
 	bool *is_named; // For each slot.
+	pid_t own_pid;	// The latest process that was found to be ours.
+	int64_t own_until_ns;
 
 	int board_fd, slots_fd;
 	size_t board_used, board_size;
@@ -37,6 +39,8 @@ bool shmem_send_fds(int connection, const int *fds, size_t count); // Two at mos
 
 // Whether any process that joined, or any that it forked, is still running.
 bool shmem_has_members(const struct shmem *shmem);
+// A slot could name any thread, and we may be root. Nothing of a foreign one may be read.
+bool shmem_is_foreign(struct shmem *shmem, pid_t pid, pid_t tid);
 // How many slots to look at. The count in shared memory is not to be trusted.
 uint32_t shmem_slots_used(const struct shmem *shmem);
 uint32_t shmem_count_units(const struct shmem *shmem); // Of all threads so far. It wraps.

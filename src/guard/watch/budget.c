@@ -13,6 +13,7 @@ struct budget budget_new(int64_t cpu_ns)
 {
 	struct budget budget = { { CPU_SHARE * NS_PER_S, CPU_BURST_NS },
 				 { INCIDENTS_PER_S, INCIDENT_BURST },
+				 { INCIDENTS_PER_S, INCIDENT_BURST },
 				 .last_cpu_ns = cpu_ns };
 	const struct rate_limit reserve = { RESERVE_PER_S, RESERVE_BURST };
 	for (size_t i = 0; i < LENGTH(budget.reserves); i++)

@@ -10,7 +10,7 @@ struct reserve {
 };
 
 struct budget {
-	struct rate_limit cpu_ns, incidents;
+	struct rate_limit cpu_ns, incidents, replies;
 	struct reserve reserves[MAX_CLASSES];
 	int64_t last_cpu_ns;
 	bool has_looked;    // Since then.

@@ -46,6 +46,18 @@ int64_t pending_threshold_ns(const struct pending_incident *pending)
 	return threshold_as(pending, elect(pending));
 }
 
+int64_t pending_overslept_ns(const struct pending_context *context, int64_t start_ns,
+			     int64_t elapsed_ns)
+{
+	int64_t total_ns = 0;
+	for (size_t i = 0; i < LENGTH(context->late_wakes); i++) {
+		const struct late_wake *late = &context->late_wakes[i];
+		total_ns += clock_overlap_ns(late->from_ns, late->to_ns, start_ns,
+					     start_ns + elapsed_ns);
+	}
+	return total_ns;
+}
+
 static struct observations observe(const struct pending_incident *pending, uint32_t class,
 				   int64_t elapsed_ns, bool is_ours)
 {
@@ -62,12 +74,7 @@ static struct observations observe(const struct pending_incident *pending, uint3
 		seen.turns_since_before = (int64_t)(after.turns - pending->baseline.schedule.turns);
 		seen.usual_wait_ns = after.wait_ns / (int64_t)MAX(after.turns, 1);
 	}
-	for (size_t i = 0; i < LENGTH(pending->context->late_wakes); i++) {
-		const struct late_wake *late = &pending->context->late_wakes[i];
-		seen.overslept_ns += MAX(MIN(late->to_ns, unit->start_ns + elapsed_ns) -
-						 MAX(late->from_ns, unit->start_ns),
-					 0);
-	}
+	seen.overslept_ns = pending_overslept_ns(pending->context, unit->start_ns, elapsed_ns);
 	return seen;
 }
 
@@ -133,7 +140,8 @@ static bool may_store(const struct pending_incident *pending, int64_t elapsed_ns
 static void look_up_peer(struct pending_incident *pending)
 {
 	const struct unit *unit = &pending->inspection.unit;
-	int fd = unit->slot->request_fd;
+	int fd = pending->inspection.request.verb ? pending->inspection.request_fd
+						  : unit->slot->request_fd;
 	if (!pending->context->inspector.names_peers || pending->serial || fd < 0 ||
 	    !pending->inspection.space || unit->is_backlog || !unit_is_running(unit))
 		return;
@@ -185,6 +193,8 @@ static bool may_look(struct pending_incident *pending, int64_t now_ns, int64_t e
 bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *wake_ns)
 {
 	struct inspection *inspection = &pending->inspection;
+	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
+			      now_ns);
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = pending_threshold_ns(pending);

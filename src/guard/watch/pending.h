@@ -50,3 +50,6 @@ int64_t pending_threshold_ns(const struct pending_incident *pending);
 // elected. The second takes back whatever was reported of it.
 void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool finished);
 void pending_dismiss(struct pending_incident *pending);
+// How much of that time the watchdog slept for longer than it had asked.
+int64_t pending_overslept_ns(const struct pending_context *context, int64_t start_ns,
+			     int64_t elapsed_ns);

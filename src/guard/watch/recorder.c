@@ -88,7 +88,8 @@ static void resolve(struct recorder *recorder, struct recorder_job *job)
 		return;
 	job->is_resolved = true;
 	raw_incident_resolve(&job->raw, recorder->options.run.profile);
-	incident->peer = xstrdup(job->raw.is_unasked ? NULL : open->peer);
+	if (open->peer && !job->raw.is_unasked)
+		incident->peer = xstrdup(open->peer);
 	resolve_holders_peer(open, &incident->holder);
 	if (incident->blocked_on && text_starts_with(incident->blocked_on, "socket:")) {
 		AUTO_FREE char *socket = incident->blocked_on;

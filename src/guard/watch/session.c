@@ -73,7 +73,7 @@ static struct error *start_guarding(struct session *session, const struct profil
 	session->profile = profile;
 	session->coverage = read_coverage(session->shmem);
 	session->watchdog = watchdog_new(session->shmem, profile, session->recorder, session->perf,
-					 options->names_peers);
+					 options->names_peers, session->sources);
 	set_phase(session, PHASE_GUARD);
 	return NULL;
 }
@@ -150,6 +150,7 @@ struct error *session_open(struct session *session, const struct supervisor_opti
 		shmem->namespace.inode = namespace_of(options->attached);
 	shmem->board->stops_by_ptrace = session->perf == PERF_REFUSED && ptrace_probe();
 	shmem->board->writes_jumps = true;
+	shmem->board->request_level = options->request_level;
 	shmem->board->ptracer = !options->attached && needs_ptracer() ? getpid() : 0;
 	err = (profile ? post_guards(session, profile) : NULL)
  ?: (options->attached ? NULL : listener_open(shmem, root, &session->listener))

@@ -11,6 +11,7 @@ struct supervisor_options {
 	const char *store_path;
 	int64_t store_cap;
 	bool names_peers, is_quiet;
+	enum request_level request_level;
 	sink_vec sinks; // The session opens and closes them.
 	// For a profile that has yet to be learned.
 	int64_t ceiling_ns;

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-enum { CLASS_BACKLOG = MAX_CLASSES };
+enum { CLASS_BACKLOG = MAX_CLASSES, CLASS_REPLY };
 
 // An incident whose unit is still running.
 struct ongoing {
@@ -24,7 +24,7 @@ typedef VEC(struct ongoing) ongoing_vec;
 struct stats {
 	const struct profile *_Atomic profile; // NULL until guarding begins.
 	_Atomic int64_t due_ns;		       // When the watchdog means to run next.
-	_Atomic uint64_t incidents[CLASS_BACKLOG + 1][CAUSE_COUNT];
+	_Atomic uint64_t incidents[CLASS_REPLY + 1][CAUSE_COUNT];
 	_Atomic uint64_t unexamined; // Overruns that came too fast to become incidents.
 	_Atomic uint64_t store_failures;
 	_Atomic uint32_t unguarded_processes;

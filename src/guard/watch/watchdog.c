@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "guard/link/histograms.h"
 #include "guard/link/ticks.h"
+#include "guard/watch/late.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,7 +18,7 @@
 // A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
 #define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
-enum { MOST_OPEN_SCHEDULES = 8 };
+enum { MOST_OPEN_SCHEDULES = 8, REPLIES_PER_ROUND = 8 };
 
 // Follows a thread's units, or its backlogs.
 struct tracker {
@@ -36,6 +37,11 @@ struct watched {
 	struct baseline baselines[2]; // The latest first.
 };
 
+struct past_overrun {
+	pid_t pid;
+	int64_t start_ns, end_ns;
+};
+
 struct watchdog {
 	struct pending_context context;
 	struct shmem *shmem;
@@ -44,7 +50,8 @@ struct watchdog {
 	struct histograms histograms;
 	uint64_t lowest_ticks;
 	int64_t end_request_ns, next_sweep_ns, next_flush_ns;
-	uint32_t next_baseline, next_late_wake;
+	uint32_t next_baseline, next_late_wake, next_overrun, replies_read;
+	struct past_overrun overruns[32];
 	bool is_busy, is_alert;
 	uint32_t units_measured;
 	int64_t measured_ns;
@@ -54,7 +61,8 @@ struct watchdog {
 };
 
 struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile,
-			      struct recorder *recorder, enum perf_access perf, bool names_peers)
+			      struct recorder *recorder, enum perf_access perf, bool names_peers,
+			      int alarms)
 {
 	struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
 	struct pending_context *context = &watchdog->context;
@@ -62,6 +70,8 @@ struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile
 	watchdog->shmem = shmem;
 	context->recorder = recorder;
 	context->inspector.names_peers = names_peers;
+	context->inspector.wakers.alarms = alarms;
+	watchdog->replies_read = shmem->slots.header->late_count;
 	context->budget = budget_new(clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 	watchdog->rules = &shmem->board->rules;
 	watchdog->watched = xcalloc(shmem->board->slot_count, sizeof(*watchdog->watched));
@@ -147,7 +157,10 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 				       overrun->is_backlog);
 	pending->votes = overrun->votes;
 	tracker->closed_start = start_ticks;
-	pending_confirm(pending, to_ns(watchdog, ticks), true);
+	int64_t start_ns = pending->inspection.unit.start_ns, elapsed_ns = to_ns(watchdog, ticks);
+	watchdog->overruns[watchdog->next_overrun++ % LENGTH(watchdog->overruns)] =
+		(struct past_overrun){ watched->pid, start_ns, start_ns + elapsed_ns };
+	pending_confirm(pending, elapsed_ns, true);
 }
 
 // The agent checks each unit at its end, so a late watchdog still hears of its latest overruns.
@@ -347,6 +360,38 @@ static void watch(struct watchdog *watchdog, uint32_t index, bool sweeps, int64_
 		watch_live(watchdog, index, wake_ns);
 }
 
+static int64_t overrun_during(const struct watchdog *watchdog, const struct timed_request *timed)
+{
+	int64_t start_ns = timed->start_ns, end_ns = start_ns + timed->elapsed_ns, total_ns = 0;
+	for (size_t i = 0; i < LENGTH(watchdog->overruns); i++) {
+		const struct past_overrun *past = &watchdog->overruns[i];
+		if (past->pid == timed->pid)
+			total_ns +=
+				clock_overlap_ns(past->start_ns, past->end_ns, start_ns, end_ns);
+	}
+	for (uint32_t i = 0, used = shmem_slots_used(watchdog->shmem); i < used; i++) {
+		const struct watched *watched = &watchdog->watched[i];
+		const struct pending_incident *open =
+			watched->backlog.pending ?: watched->unit.pending;
+		if (open && watched->pid == timed->pid)
+			total_ns += clock_overlap_ns(open->inspection.unit.start_ns, end_ns,
+						     start_ns, end_ns);
+	}
+	return total_ns;
+}
+
+// A crowd of long polls that end together must not take up the round.
+static void judge_replies(struct watchdog *watchdog)
+{
+	struct timed_request timed;
+	for (int i = 0; i < REPLIES_PER_ROUND &&
+			kept_next_reply(watchdog->shmem, &watchdog->replies_read, &timed);
+	     i++) {
+		late_judge(&watchdog->context, &timed, overrun_during(watchdog, &timed));
+		timed_request_free(&timed);
+	}
+}
+
 // Opening the file costs several times what reading it does, so the first few stay open.
 static void read_baseline(struct watchdog *watchdog, uint32_t index, struct proc_schedule *out)
 {
@@ -439,6 +484,7 @@ struct wake watchdog_run(struct watchdog *watchdog)
 	int64_t needed_ns = INT64_MAX;
 	for (uint32_t i = 0; i < used; i++)
 		watch(watchdog, i, sweeps, &needed_ns);
+	judge_replies(watchdog);
 	refresh_a_baseline(watchdog, used);
 	struct wake routine = routine_wake(watchdog);
 	if (routine.at_ns >= watchdog->next_flush_ns)

@@ -3,9 +3,10 @@
 #include "guard/watch/pending.h"
 
 struct watchdog;
-// Borrows its arguments.
+// Borrows its arguments. It may add to `alarms`, an epoll set, what should make it run at once.
 struct watchdog *watchdog_new(struct shmem *shmem, const struct profile *profile,
-			      struct recorder *recorder, enum perf_access perf, bool names_peers);
+			      struct recorder *recorder, enum perf_access perf, bool names_peers,
+			      int alarms);
 // Reports what is still open, as unfinished. The recorder must stop before watchdog_free.
 void watchdog_finish(struct watchdog *watchdog);
 void watchdog_free(struct watchdog *watchdog);

@@ -71,6 +71,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->modules);
 	vec_free(&profile->loops);
 	vec_free(&profile->types);
+	vec_free(&profile->request_kinds);
 	vec_free(&profile->waiting_code);
 	free(profile->launcher);
 	free(profile);
@@ -139,6 +140,21 @@ int profile_find_type(const struct profile *profile, const char *name)
 	return found;
 }
 
+const struct profile_kind *profile_find_kind(const struct profile *profile, uint64_t hash)
+{
+	const struct profile_kind *kind = vec_find_floor(&profile->request_kinds, hash);
+	return kind && kind->hash == hash ? kind : NULL;
+}
+
+int64_t profile_reply_limit_ns(const struct profile *profile)
+{
+	int64_t lowest_ns = profile->seeks_request_kinds ? REPLY_FLOORS * profile->floor_ns : 0;
+	VEC_EACH(kind, &profile->request_kinds)
+		if (kind->threshold_ns && (!lowest_ns || kind->threshold_ns < lowest_ns))
+			lowest_ns = kind->threshold_ns;
+	return lowest_ns;
+}
+
 static bool may_wait_in(const struct wait_rule *wait, enum libc_call call)
 {
 	enum call_fds fds = call_traits(call)->fds;
@@ -200,4 +216,6 @@ void profile_to_rules(const struct profile *profile, double ticks_per_ns, struct
 		}
 		rules->idle_calls |= profile_idle_calls(loop);
 	}
+	rules->late_reply_ticks = to_ticks(profile_reply_limit_ns(profile), ticks_per_ns);
+	rules->sees_replies = rules->late_reply_ticks || rules_follow_requests(rules);
 }

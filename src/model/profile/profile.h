@@ -9,6 +9,9 @@
 
 #define PROFILE_VERSION 1
 #define DEFAULT_FLOOR_NS (10 * NS_PER_MS)
+// A back end shares its machine with others, so a reply is given longer than a unit.
+#define REPLY_FLOORS 10
+#define MOST_REQUEST_KINDS 1024
 #define BACKLOG_MARGIN 4 // Of a loop's limit, over its longest backlog.
 
 struct profile_module {
@@ -107,6 +110,15 @@ struct profile_candidate {
 	uint64_t calls;
 };
 
+// Requests of one shape, or of one family of shapes, whose replies span turns.
+struct profile_kind {
+	uint64_t hash;
+	int64_t median_ns;
+	int64_t threshold_ns; // 0 for those that wait by design, as long polls do.
+};
+
+typedef VEC(struct profile_kind) kind_vec; // In the order of their hashes.
+
 struct profile {
 	char *launcher; // The base name of the command that `learn` started.
 	int64_t floor_ns;
@@ -114,6 +126,8 @@ struct profile {
 	VEC(struct profile_loop) loops;
 	profile_function_vec guards;
 	VEC(struct profile_type) types;
+	kind_vec request_kinds;
+	bool seeks_request_kinds; // Only while it is learned.
 	// The functions that only wait or fetch input for others, as a set of location_keys.
 	u64_vec waiting_code;
 	struct held_out held_out;
@@ -149,6 +163,10 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);
 // How long the loop may stay away from its wait, or 0 if that is not judged.
 int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop);
+const struct profile_kind *profile_find_kind(const struct profile *profile,
+					     uint64_t hash); // Or NULL.
+int64_t
+profile_reply_limit_ns(const struct profile *profile); // The lowest, or 0 if none is judged.
 // The type that a store knows by this name, or -1.
 int profile_find_type(const struct profile *profile, const char *name);
 // The calls in which the loop may be idle, as call_bits.

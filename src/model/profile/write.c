@@ -163,6 +163,18 @@ static json_t *landmarks_json(const landmark_vec *landmarks)
 	return lines;
 }
 
+static json_t *kinds_json(const kind_vec *kinds)
+{
+	json_t *list = json_array();
+	VEC_EACH(kind, kinds) {
+		AUTO_FREE char *hash = xasprintf("%016" PRIx64, kind->hash);
+		json_array_append_new(list, json_pack("{ss so so}", "hash", hash, "median_ms",
+						      json_ms(kind->median_ns), "threshold_ms",
+						      json_ms(kind->threshold_ns)));
+	}
+	return list;
+}
+
 static json_t *candidates_json(const struct profile *profile)
 {
 	json_t *list = json_array();
@@ -194,6 +206,8 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 	if (profile->held_out.untyped)
 		json_object_set_new(json_object_get(json, "held_out"), "untyped",
 				    json_integer((json_int_t)profile->held_out.untyped));
+	if (profile->request_kinds.count)
+		json_object_set_new(json, "request_kinds", kinds_json(&profile->request_kinds));
 	if (profile->left_out)
 		json_object_set_new(json, "left_out", json_integer(profile->left_out));
 	if (profile->candidates.count)

@@ -6,7 +6,7 @@
 
 #define TEXT_FIELDS(X) \
 	X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack) X(no_holder)
-#define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns)
+#define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns) X(queued_ns)
 
 // Keeps any sum over a tree far from overflowing.
 #define LONGEST_NS (INT64_C(1) << 50)
@@ -35,12 +35,23 @@ static json_t *encode_counters(const struct count_block *block)
 			 counts);
 }
 
+static void encode_request(const struct request *request, json_t *json)
+{
+	if (request->verb)
+		json_object_set_new(json, "verb", json_text(request->verb));
+	if (request->line)
+		json_object_set_new(json, "request", json_text(request->line));
+}
+
 static json_t *encode_holder(const struct holder *holder)
 {
-	return json_pack("{si si sI si so so so so}", "pid", holder->pid, "tid", holder->tid,
-			 "time_ns", (json_int_t)holder->time_ns, "leaf", holder->leaf, "program",
-			 json_text(holder->program), "thread", json_text(holder->thread), "peer",
-			 json_text(holder->peer), "evidence", json_text(holder->evidence));
+	json_t *json =
+		json_pack("{si si sI si so so so so}", "pid", holder->pid, "tid", holder->tid,
+			  "time_ns", (json_int_t)holder->time_ns, "leaf", holder->leaf, "program",
+			  json_text(holder->program), "thread", json_text(holder->thread), "peer",
+			  json_text(holder->peer), "evidence", json_text(holder->evidence));
+	encode_request(&holder->request, json);
+	return json;
 }
 
 // Takes the list.
@@ -60,6 +71,7 @@ static void encode_clues(const struct incident *incident, json_t *json)
 	VEC_EACH(hint, &incident->hints)
 		json_array_append_new(hints,
 				      json_pack("[io]", hint->frame, json_texts(&hint->strings)));
+	encode_request(&incident->request, json);
 	set_unless_empty(json, "children", children);
 	set_unless_empty(json, "files", json_texts(&incident->files));
 	set_unless_empty(json, "hints", hints);
@@ -215,6 +227,12 @@ static string_vec texts_of(const json_t *list)
 	return texts;
 }
 
+static struct request decode_request(const json_t *json)
+{
+	char *verb = text_of(json_object_get(json, "verb"));
+	return (struct request){ verb, verb ? text_of(json_object_get(json, "request")) : NULL };
+}
+
 static void decode_holder(json_t *json, struct incident *incident)
 {
 	int pid, tid, leaf;
@@ -232,7 +250,8 @@ static void decode_holder(json_t *json, struct incident *incident)
 					 text_of(peer),
 					 text_of(evidence),
 					 time_ns,
-					 is_frame(&incident->tree, leaf) ? leaf : NO_FRAME };
+					 is_frame(&incident->tree, leaf) ? leaf : NO_FRAME,
+					 decode_request(json) };
 }
 
 // After the tree, whose frames they name.
@@ -256,6 +275,7 @@ bool evidence_decode(const char *text, struct incident *incident)
 {
 	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
 	incident->new_path = json_is_true(json_object_get(json, "new_path"));
+	incident->request = decode_request(json);
 #define X(field) incident->field = text_of(json_object_get(json, #field));
 	TEXT_FIELDS(X)
 #undef X

@@ -54,7 +54,8 @@ static void start(struct report *report)
 	fputs("id,store,host,program,time,pid,tid,thread,peer,type,backlog,new_path,"
 	      "finished,elapsed_ms,threshold_ms,usual_ms,cause,running_ms,blocked_ms,"
 	      "paging_ms,cpu_wait_ms,stopped_ms,blocked_in,blocked_on,waits_for,culprit,"
-	      "culprit_key,stack,holder,children,files,hints" ROW_END,
+	      "culprit_key,stack,holder,children,files,hints,"
+	      "request,holder_request,queued_ms" ROW_END,
 	      report->out);
 }
 
@@ -71,6 +72,9 @@ static void put_clues(FILE *out, const struct incident *it)
 	put_text(out, children);
 	put_text(out, files);
 	put_text(out, hints);
+	put_text(out, request_fullest(&it->request));
+	put_text(out, request_fullest(&it->holder.request));
+	put_ms(out, it->queued_ns);
 }
 
 static void add(struct report *report, struct incident **incident)

@@ -75,11 +75,12 @@ static json_t *holder_json(const struct incident *incident)
 	const struct holder *holder = &incident->holder;
 	if (!holder->pid)
 		return json_null();
-	return json_pack("{si so so so so so so}", "pid", holder->pid, "tid",
+	return json_pack("{si so so so so so so so}", "pid", holder->pid, "tid",
 			 holder->tid ? json_integer(holder->tid) : json_null(), "thread",
 			 json_text(holder->thread), "program", json_text(holder->program), "stack",
 			 stack_json(&incident->tree, holder->leaf), "peer", json_text(holder->peer),
-			 "evidence", json_text(holder->evidence));
+			 "request", json_text(request_fullest(&holder->request)), "evidence",
+			 json_text(holder->evidence));
 }
 
 static json_t *children_json(const struct incident *incident)
@@ -142,6 +143,8 @@ static void add(struct report *report, struct incident **incident)
 		{ "tid", json_integer(it->tid) },
 		{ "thread", json_text(it->thread) },
 		{ "peer", json_text(it->peer) },
+		{ "request", json_text(request_fullest(&it->request)) },
+		{ "verb", json_text(it->request.verb) },
 		{ "type", json_text(it->type) },
 		{ "queued", queued_json(it) },
 		{ "new_path", json_boolean(it->new_path) },
@@ -155,6 +158,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "paging_ms", json_ms(it->split_ns[CAUSE_PAGING]) },
 		{ "cpu_wait_ms", json_ms(it->split_ns[CAUSE_PREEMPTED]) },
 		{ "stopped_ms", json_ms(it->split_ns[CAUSE_STOPPED]) },
+		{ "queued_ms", json_ms(it->queued_ns) },
 		{ "blocked_in", json_text(it->blocked_in) },
 		{ "blocked_on", json_text(it->blocked_on) },
 		{ "wait_channel", json_text(it->wait_channel) },

@@ -105,7 +105,7 @@ static void print_types(FILE *out, const struct snapshot *snapshot)
 {
 	print_heading(out, "unit_duration_seconds", "histogram", "How long units took.");
 	VEC_EACH(type, &snapshot->types)
-		if (strcmp(type->name, BACKLOG_NAME) != 0)
+		if (snapshot_type_has_units(type->name))
 			print_histogram(out, type);
 	print_heading(out, "threshold_seconds", "gauge", "Past this, a unit is an incident.");
 	VEC_EACH(type, &snapshot->types) {

@@ -32,6 +32,8 @@ static struct type_figures *type_of_class(struct snapshot *snapshot, const struc
 {
 	if (class == CLASS_BACKLOG)
 		return type_named(snapshot, BACKLOG_NAME);
+	if (class == CLASS_REPLY)
+		return type_named(snapshot, REPLY_NAME);
 	return type_named(snapshot, profile_class_name(profile, class) ?: UNTYPED_NAME);
 }
 
@@ -41,17 +43,29 @@ static void add_incidents(struct type_figures *type, const struct stats *stats, 
 		type->incidents[cause] += stats->incidents[class][cause];
 }
 
-static void add_backlogs(struct snapshot *snapshot, const struct profile *profile,
-			 const struct stats *stats)
+static void add_if_judged(struct snapshot *snapshot, const struct stats *stats, uint32_t class,
+			  int64_t limit_ns)
+{
+	if (!limit_ns)
+		return;
+	struct type_figures *type = type_of_class(snapshot, stats->profile, class);
+	type->threshold_ns = limit_ns;
+	add_incidents(type, stats, class);
+}
+
+static void add_backlogs_and_replies(struct snapshot *snapshot, const struct profile *profile,
+				     const struct stats *stats)
 {
 	int64_t limit_ns = 0;
 	for (uint32_t loop = 0; loop < profile->loops.count; loop++)
 		limit_ns = MAX(limit_ns, profile_backlog_limit_ns(profile, loop));
-	if (!limit_ns)
-		return;
-	struct type_figures *type = type_of_class(snapshot, profile, CLASS_BACKLOG);
-	type->threshold_ns = limit_ns;
-	add_incidents(type, stats, CLASS_BACKLOG);
+	add_if_judged(snapshot, stats, CLASS_BACKLOG, limit_ns);
+	add_if_judged(snapshot, stats, CLASS_REPLY, profile_reply_limit_ns(profile));
+}
+
+bool snapshot_type_has_units(const char *name)
+{
+	return strcmp(name, BACKLOG_NAME) != 0 && strcmp(name, REPLY_NAME) != 0;
 }
 
 struct snapshot snapshot_take(const char *program, const struct shmem *shmem, struct stats *stats,
@@ -75,7 +89,7 @@ struct snapshot snapshot_take(const char *program, const struct shmem *shmem, st
 			vec_push(&type->latencies, *bucket);
 		add_incidents(type, stats, i);
 	}
-	add_backlogs(&snapshot, profile, stats);
+	add_backlogs_and_replies(&snapshot, profile, stats);
 	VEC_EACH(unit, &ongoing) {
 		const struct type_figures *type = type_of_class(&snapshot, profile, unit->class);
 		vec_push(&snapshot.late,

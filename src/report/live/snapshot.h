@@ -40,3 +40,4 @@ struct snapshot snapshot_take(const char *program, const struct shmem *shmem, st
 char *snapshot_encode(const struct snapshot *snapshot); // The result is the caller's.
 // False if the text is not one. Either way, *out is the caller's to free.
 bool snapshot_decode(const char *text, struct snapshot *out);
+bool snapshot_type_has_units(const char *name); // Some only have incidents.

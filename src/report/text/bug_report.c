@@ -73,14 +73,19 @@ static void print_modules(FILE *out, const struct call_tree *tree, bool is_unred
 
 static void print_incident(struct report *report, const struct found *found, bool is_unredacted)
 {
-	const struct incident *it = found->incident;
+	struct incident *it = found->incident;
+	if (!is_unredacted) {
+		free(take(&it->request.line));
+		free(take(&it->holder.request.line));
+	}
 	print_heading(report, found, is_unredacted);
 	detail_print_evidence(report, it, is_unredacted ? DETAIL_WHOLE : DETAIL_REDACTED);
 	print_sampling(report->out, it);
 	print_modules(report->out, &it->tree, is_unredacted);
 	fprintf(report->out, "\nFrom perfguard " PERFGUARD_VERSION ".%s\n",
-		is_unredacted ? ""
-			      : " Hosts, peers and paths are left out; --unredacted adds them.");
+		is_unredacted
+			? ""
+			: " Hosts, peers, paths and all of a request but its verb are left out; --unredacted adds them.");
 }
 
 struct error *bug_report_write(const struct report_options *options, struct report *report)

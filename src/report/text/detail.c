@@ -13,6 +13,19 @@
 enum { MOST_CALLERS = 12, HOLDER_FRAMES = 8, SHORTEST_FOLD = 3 };
 #define LEAST_SHARE 0.05
 
+// Unless the headline has said all of it.
+static void print_request(struct report *report, const struct request *request, enum detail detail)
+{
+	AUTO_FREE char *headline = words_request(request);
+	if (request->verb && (!headline || strcmp(headline, request_fullest(request)) != 0))
+		fprintf(report->out, "   request: %s\n", request_fullest(request));
+	if (headline && !request->line && detail != DETAIL_REDACTED && !report->has_told_levels) {
+		fputs("            only the verb was kept; --requests=shape or text keeps more\n",
+		      report->out);
+		report->has_told_levels = true;
+	}
+}
+
 static void print_split(FILE *out, const struct incident *incident)
 {
 	static const char *const phrases[CAUSE_COUNT] = {
@@ -27,6 +40,11 @@ static void print_split(FILE *out, const struct incident *incident)
 				phrases[cause]);
 			before = ", ";
 		}
+	}
+	if (incident->queued_ns > incident->elapsed_ns / 200) {
+		fprintf(out, "%s%s queued behind other work", before,
+			DURATION((double)incident->queued_ns));
+		before = ", ";
 	}
 	if (*before == ',')
 		fputc('\n', out);
@@ -45,6 +63,8 @@ static const char *kind_of_file(const char *name)
 
 static void print_wait(FILE *out, const struct incident *incident, const char *blocked_on)
 {
+	if (incident_spans_turns(incident) && blocked_on)
+		fprintf(out, "   wait:    for %s\n", blocked_on);
 	if (incident->cause != CAUSE_BLOCKED || !incident->blocked_in)
 		return;
 	fprintf(out, "   wait:    %s", incident->blocked_in);
@@ -90,6 +110,9 @@ static void print_holder(FILE *out, const struct incident *incident, enum detail
 	if (holder->peer && detail != DETAIL_REDACTED)
 		fprintf(out, ", serving %s", holder->peer);
 	fprintf(out, ": %s\n", holder->evidence);
+	if (holder->request.verb)
+		fprintf(out, "            its latest request: %s\n",
+			request_fullest(&holder->request));
 	AUTO_FREE char *stack = detail == DETAIL_BRIEF ? brief_stack(&incident->tree, holder->leaf)
 						       : words_stack(&incident->tree, holder->leaf,
 								     UINT_MAX, words_frame);
@@ -306,6 +329,7 @@ void detail_print_evidence(struct report *report, const struct incident *inciden
 	if (incident->new_path)
 		fprintf(out, "            this path was never seen in training%s\n",
 			incident->type ? " for this type" : "");
+	print_request(report, &incident->request, detail);
 	AUTO_FREE char *queued = words_queued(incident, SIZE_MAX);
 	if (*queued)
 		fprintf(out, "   queued:  %s\n", queued);

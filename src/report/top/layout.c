@@ -125,7 +125,7 @@ void layout_types(struct pane *pane, const struct dashboard *dashboard, struct v
 	     row && row < dashboard->rows.items + shown; row++) {
 		const latency_vec *latencies =
 			view.is_whole_run || !dashboard->supervisors ? &row->all : &row->recent;
-		bool has_units = strcmp(row->name, BACKLOG_NAME) != 0;
+		bool has_units = snapshot_type_has_units(row->name);
 		const struct short_text cells[COLUMN_COUNT] = {
 			[RATE] = has_units ? rate_text(row->per_second) : unknown,
 			[P50] = quantile_text(latencies, 0.5),
@@ -205,13 +205,15 @@ static void add_incidents(struct pane *pane, const struct dashboard *dashboard, 
 	for (size_t i = first; i < MIN(count, first + lines); i++) {
 		const struct incident *incident = dashboard->incidents.items[i];
 		AUTO_FREE char *name = fit_listed_name(pane, type_of(incident), widest);
-		AUTO_FREE char *cause = words_cause_and_holder(incident);
+		AUTO_FREE char *cause = words_cause_and_holder(incident),
+			       *told = words_request(&incident->request);
+		text_append(&told, ": ", cause);
 		AUTO_FREE char *which = xasprintf("%5" PRId64 " %-8s ", incident->id,
 						  when_text(incident->time_ns).text);
 		pane_add(pane, i == chosen ? STYLE_CHOSEN : STYLE_PLAIN, "%c %s%s %7s%c %s",
 			 i == chosen ? '>' : ' ', pane->width < WIDE ? "" : which, name,
 			 DURATION((double)incident->elapsed_ns), incident->finished ? ' ' : '+',
-			 cause);
+			 told);
 	}
 }
 

@@ -43,6 +43,7 @@ static const struct needed_call {
 	CALL(pwrite64, ALWAYS, FD), // For a plug-in's stubs, should mprotect be refused.
 	CALL(fstat, ALWAYS, FD),
 	CALL(newfstatat, ALWAYS, FD, 0, 0, AT_EMPTY_PATH),
+	CALL(getpeername, ALWAYS, FD),
 	CALL(getsockname, ALWAYS, FD),
 	CALL(getsockopt, ALWAYS, FD, SOL_SOCKET, SO_REUSEADDR),
 	CALL(brk, ALWAYS, 0),

@@ -116,6 +116,7 @@ function holderOf({ holder, no_holder: reason }) {
     ["Program", [holder.program, `, process ${holder.pid}`, holder.tid && `, thread ${holder.tid}`,
       holder.thread && ` (${holder.thread})`]],
     ["Its client", holder.peer],
+    ["Its latest request", holder.request && code(holder.request)],
     ["Evidence", capitalised(holder.evidence)],
     ["Its stack", holder.stack.length > 0 && code(holder.stack.slice(0, 12).join(" < "))]));
 }
@@ -136,8 +137,11 @@ function circumstances(row, incident) {
     ["Program", [row.run.program, incident.pid && `, process ${incident.pid}, thread ${incident.tid}`,
       incident.thread && ` (${incident.thread})`]],
     ["Store", row.run.isOneOfSeveral && row.run.store],
+    ["Request", incident.request && code(incident.request)],
     ["Client", incident.peer],
     ["Wait", row.cause === "blocked" && incident.blocked_in && wait],
+    ["Back end", !incident.blocked_in && incident.blocked_on],
+    ["Queued", incident.queued_ms > 0 && `${duration(incident.queued_ms)}, behind other work`],
     ["Ran", (incident.children || []).map(child => `${child.program} (${child.pid})`).join(", ")],
     ["Files", (incident.files || []).join(", ")],
     ["In the kernel", incident.kernel_stack && code(incident.kernel_stack.join(" < "))],

@@ -1,0 +1,174 @@
+#include "agent/replies.h"
+
+#include "agent/inputs.h"
+#include "agent/private.h"
+
+#include <sys/socket.h>
+
+// What one descriptor waits for: our reply if it is a client's, and otherwise its answer.
+struct exchange {
+	uint64_t start_ticks; // 0 if it waits for nothing.
+	uint64_t own_ticks;
+	const struct thread *reader;
+	uint64_t idle_ticks; // That thread's total so far, as is the next.
+	uint32_t idle_count;
+	uint32_t size, whole_size;
+	uint8_t bytes[REQUEST_HEAD_BYTES];
+};
+
+// A wait for a back end that was long enough to make a reply late.
+struct slow_answer {
+	uint64_t start_ticks, end_ticks;
+	union socket_address address;
+};
+
+// While learning, the supervisor needs quick replies too, though not all of them.
+#define SAMPLES_PER_LIMIT 64
+
+static struct private_table exchanges, late_replies;
+static _Atomic uint32_t late_count;
+static _Atomic uint64_t sampled_ticks;
+// The process's latest. Threads that write it at once can garble an address, and do no more harm.
+static struct slow_answer slow_answer;
+
+static struct exchange *exchange_of(int fd)
+{
+	return private_record(&exchanges, (size_t)fd, sizeof(struct exchange));
+}
+
+static void read_far_address(int fd, union socket_address *address)
+{
+	*address = (union socket_address){ .local = { AF_UNSPEC } };
+	SYS(getpeername, fd, address, &(socklen_t){ sizeof(*address) });
+}
+
+// The thread has turned to something else.
+static void end_own_time(uint64_t now)
+{
+	struct exchange *exchange = thread.replier.reading;
+	if (exchange && exchange->reader == &thread && exchange->start_ticks)
+		exchange->own_ticks = now - exchange->start_ticks;
+	thread.replier.reading = NULL;
+}
+
+void replies_note_request(int fd, bool is_owed)
+{
+	struct replier *self = &thread.replier;
+	struct exchange *exchange = exchange_of(fd);
+	const struct kept_request *kept = inputs_latest(fd);
+	uint64_t now = agent_ticks();
+	end_own_time(now);
+	if (!exchange)
+		return;
+	exchange->start_ticks = now;
+	exchange->own_ticks = 0;
+	exchange->reader = &thread;
+	exchange->idle_ticks = self->idle_ticks;
+	exchange->idle_count = self->idle_count;
+	self->reading = exchange;
+	if (kept) {
+		size_t size = MIN(kept->size, sizeof(exchange->bytes));
+		memcpy(exchange->bytes, kept->bytes, size);
+		exchange->size = size;
+		exchange->whole_size = kept->whole_size;
+	} else if (!is_owed) {
+		exchange->size = 0;
+	}
+}
+
+static void post(const struct late_reply *late)
+{
+	struct late_notice *notice =
+		&agent.header->late_notices[agent.header->late_count++ % LATE_REPLY_RING];
+	notice->address = (uintptr_t)late;
+	notice->slot = thread.slot - agent.slots;
+	notice->end_ticks = late->end_ticks;
+}
+
+static void describe(struct late_reply *late, const struct exchange *exchange, uint64_t now)
+{
+	uint64_t start = exchange->start_ticks, elapsed = now - start;
+	uint64_t answering = thread.start_ticks ? now - MAX(thread.start_ticks, start) : 0;
+	*late = (struct late_reply){ start,
+				     now,
+				     MIN(exchange->own_ticks + answering, elapsed),
+				     .size = exchange->size,
+				     .whole_size = exchange->whole_size,
+				     .is_handed_over = exchange->reader != &thread };
+	uint64_t accounted = late->own_ticks + thread.replier.idle_ticks - exchange->idle_ticks;
+	if (!late->is_handed_over)
+		late->queued_ticks = elapsed - MIN(accounted, elapsed);
+	memcpy(late->bytes, exchange->bytes, sizeof(late->bytes));
+	if (slow_answer.start_ticks >= start &&
+	    slow_answer.end_ticks - slow_answer.start_ticks >= elapsed / 2)
+		late->back_end = slow_answer.address;
+}
+
+static bool takes_sample(uint64_t now)
+{
+	if (!agent.is_learning || now - sampled_ticks < agent.late_reply_ticks / SAMPLES_PER_LIMIT)
+		return false;
+	sampled_ticks = now;
+	return true;
+}
+
+void replies_note_reply(int fd)
+{
+	struct exchange *exchange = exchange_of(fd);
+	if (!exchange || !exchange->start_ticks)
+		return;
+	bool has_spanned =
+		exchange->reader != &thread || exchange->idle_count != thread.replier.idle_count;
+	uint64_t now = has_spanned && exchange->size && thread.stats ? agent_ticks() : 0;
+	bool is_late = now >= exchange->start_ticks + agent.late_reply_ticks;
+	struct late_reply *late =
+		is_late || (now > exchange->start_ticks && takes_sample(now))
+			? private_record(&late_replies, late_count++ % LATE_REPLY_RING,
+					 sizeof(*late))
+			: NULL;
+	if (late) {
+		describe(late, exchange, now);
+		if (is_late)
+			read_far_address(fd, &late->client);
+		post(late);
+	}
+	exchange->start_ticks = 0;
+}
+
+void replies_note_question(int fd)
+{
+	struct exchange *exchange = exchange_of(fd);
+	if (exchange && (!exchange->start_ticks || exchange->reader))
+		*exchange = (struct exchange){ agent_ticks() };
+}
+
+void replies_note_answer(int fd)
+{
+	struct exchange *exchange = exchange_of(fd);
+	if (!exchange || !exchange->start_ticks)
+		return;
+	uint64_t now = agent_ticks();
+	if (!exchange->reader && now >= exchange->start_ticks + agent.late_reply_ticks / 2) {
+		slow_answer = (struct slow_answer){ exchange->start_ticks, now };
+		read_far_address(fd, &slow_answer.address);
+	}
+	exchange->start_ticks = 0;
+}
+
+void replies_before_idle(void)
+{
+	thread.replier.idle_since_ticks = agent_ticks();
+	thread.replier.idle_count++;
+	end_own_time(thread.replier.idle_since_ticks);
+}
+
+void replies_after_idle(void)
+{
+	thread.replier.idle_ticks += agent_ticks() - thread.replier.idle_since_ticks;
+}
+
+void replies_wipe(void)
+{
+	private_wipe(&exchanges);
+	private_wipe(&late_replies);
+}

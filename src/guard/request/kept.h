@@ -1,0 +1,23 @@
+// Reads what agents keep of requests, out of their own processes.
+#pragma once
+#include "guard/link/shmem.h"
+#include "guard/request/request.h"
+
+// The latest input of the slot's thread, which the caller knows to be ours. False if there is none.
+bool kept_read(const struct shmem *shmem, const struct slot *slot, pid_t tid,
+	       struct kept_request *out);
+struct request kept_parse(const struct shmem *shmem, const struct kept_request *kept);
+
+// See struct late_reply.
+struct timed_request {
+	pid_t pid, tid; // Of the thread that answered.
+	int64_t start_ns, elapsed_ns, own_ns, queued_ns;
+	bool is_handed_over;
+	char *client, *back_end; // Or NULL.
+	struct request request;
+	struct request_kind kind;
+};
+
+void timed_request_free(struct timed_request *timed);
+// The next late reply of which an agent has given notice. `*read_count` starts at 0.
+bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, struct timed_request *out);
