@@ -28,6 +28,18 @@ struct kept_request {
 	uint8_t bytes[REQUEST_BYTES];
 };
 
+// The unit is given as its slot shows it.
+static inline bool kept_is_for_unit(const struct kept_request *kept, uint64_t start_ticks,
+				    uint64_t backlog_ticks, uint32_t unit_count)
+{
+	if (kept->unit_ticks == start_ticks)
+		return true;
+	if (!kept->is_loose || kept->is_one_of_several)
+		return false;
+	return kept->backlog_ticks ? kept->backlog_ticks == backlog_ticks
+				   : kept->unit_count + 1 == unit_count;
+}
+
 union socket_address {
 	struct sockaddr any;
 	struct sockaddr_in inet;
@@ -35,12 +47,14 @@ union socket_address {
 	struct sockaddr_un local;
 };
 
-// A request that was answered in a later turn than it was read, or by another thread.
+// A request that was answered in a later turn than it was read, or by another thread. While
+// learning, it may instead be one that a unit of some class served, to show the class's verb.
 struct late_reply {
 	uint64_t start_ticks, end_ticks; // From its last byte, until its reply began.
 	uint64_t own_ticks;		 // In the units that read and answered it.
 	uint64_t queued_ticks;		 // In its thread's other units.
 	uint32_t size, whole_size;
+	uint32_t class; // Of that unit, plus one; or 0.
 	bool is_handed_over;
 	union socket_address client, back_end; // Either may be AF_UNSPEC.
 	uint8_t bytes[REQUEST_HEAD_BYTES];

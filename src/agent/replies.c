@@ -76,6 +76,12 @@ void replies_note_request(int fd, bool is_owed)
 	}
 }
 
+static struct late_reply *next_record(void)
+{
+	return private_record(&late_replies, late_count++ % LATE_REPLY_RING,
+			      sizeof(struct late_reply));
+}
+
 static void post(const struct late_reply *late)
 {
 	struct late_notice *notice =
@@ -121,11 +127,9 @@ void replies_note_reply(int fd)
 		exchange->reader != &thread || exchange->idle_count != thread.replier.idle_count;
 	uint64_t now = has_spanned && exchange->size && thread.stats ? agent_ticks() : 0;
 	bool is_late = now >= exchange->start_ticks + agent.late_reply_ticks;
-	struct late_reply *late =
-		is_late || (now > exchange->start_ticks && takes_sample(now))
-			? private_record(&late_replies, late_count++ % LATE_REPLY_RING,
-					 sizeof(*late))
-			: NULL;
+	struct late_reply *late = is_late || (now > exchange->start_ticks && takes_sample(now))
+					  ? next_record()
+					  : NULL;
 	if (late) {
 		describe(late, exchange, now);
 		if (is_late)
@@ -133,6 +137,23 @@ void replies_note_reply(int fd)
 		post(late);
 	}
 	exchange->start_ticks = 0;
+}
+
+void replies_sample_unit(unsigned class, uint64_t now)
+{
+	const struct kept_request *kept = thread.reader.kept;
+	if (!kept || !kept->size ||
+	    !kept_is_for_unit(kept, thread.start_ticks, thread.backlog_ticks,
+			      thread.slot->unit_count))
+		return;
+	struct late_reply *sample = next_record();
+	if (!sample)
+		return;
+	*sample = (struct late_reply){ thread.start_ticks, now,
+				       .size = MIN(kept->size, sizeof(sample->bytes)),
+				       .whole_size = kept->whole_size, .class = class + 1 };
+	memcpy(sample->bytes, kept->bytes, sizeof(sample->bytes));
+	post(sample);
 }
 
 void replies_note_question(int fd)

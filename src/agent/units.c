@@ -6,6 +6,7 @@
 #include "agent/coverage.h"
 #include "agent/inputs.h"
 #include "agent/probe.h"
+#include "agent/replies.h"
 #include "agent/shared.h"
 #include "agent/waits.h"
 
@@ -192,6 +193,10 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 		if (is_in_backlog)
 			backlogs_add(self, &self->stats->classes[class].latest, elapsed);
 	}
+	// Each type comes here for its first unit of every length, which makes a fair sample.
+	if (agent.is_learning && class < rules->type_count &&
+	    self->stats->classes[class].histogram[bucket_of(elapsed)] == 1)
+		replies_sample_unit(class, now);
 	if (overran)
 		agent_post_overrun(self, (struct overrun){ self->start_ticks, now,
 							   self->slot->votes, self->cutter.loop });

@@ -67,6 +67,7 @@ core_sources += files(
   'learn/type/keys.c',
   'learn/type/shapes.c',
   'learn/type/types.c',
+  'learn/verbs.c',
   'link/guards.c',
   'link/histograms.c',
   'link/listener.c',

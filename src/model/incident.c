@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 void call_tree_free(struct call_tree *tree)
@@ -72,6 +73,14 @@ const char *request_fullest(const struct request *request)
 bool verb_is_known(const char *verb)
 {
 	return verb && verb[0] != '(';
+}
+
+const char *type_without_verb(const char *name)
+{
+	const char *end = name;
+	while (isalpha((uint8_t)*end) || (*end && strchr("._-", *end)))
+		end++;
+	return end > name && end[0] == ':' && end[1] != ':' ? end + 1 : name;
 }
 
 struct holder holder_copy(const struct holder *holder)

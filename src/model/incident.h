@@ -70,6 +70,8 @@ struct request request_copy(const struct request *request);
 void request_clear(struct request *request);
 const char *request_fullest(const struct request *request); // Or NULL.
 bool verb_is_known(const char *verb);			    // Not NULL, nor a reason in brackets.
+// A type's name without the "VERB:" that it has if training showed one.
+const char *type_without_verb(const char *name);
 
 // What a blocked unit waited for, or the last of a chain of such.
 struct holder {

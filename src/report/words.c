@@ -50,7 +50,7 @@ char *words_overrun(const struct incident *incident)
 		split = xasprintf(", %s of it waiting for a CPU", DURATION((double)wait_ns));
 	AUTO_FREE char *request = words_request(&incident->request), *type = NULL;
 	if (request && !incident_spans_turns(incident))
-		type = xasprintf("%s: ", incident->type ?: "a new kind");
+		type = xasprintf("%s: ", type_without_verb(incident->type ?: "a new kind"));
 	return xasprintf("%s %s %s%s (%s%slimit %s)", request ?: type_phrase(incident),
 			 incident->finished ? "took" : "had not ended after",
 			 DURATION((double)incident->elapsed_ns), split ?: "", type ?: "",

@@ -146,4 +146,5 @@ def test_a_proxy_that_waits_for_its_back_end_is_an_incident_but_a_long_poll_is_n
     assert [incident[key] for key in ("request", "type", "blocked_on", "peer")] == ["GET /api/stock/cold", "(reply)", address, client]
     assert incident["blocked_ms"] + incident["queued_ms"] + incident["cpu_wait_ms"] > 500 and not incident["stack"]
     assert f"waiting for a back end ({address})" in (work / "attach.log").read_text()
+    assert "Waiting for a back end: " in perfguard("report", work / "incidents.db").stdout
     assert "stock" not in next((work / "cache").rglob("*.json")).read_text()

@@ -31,7 +31,7 @@ def test_redis_commands_are_types_and_a_hang_is_reported_while_it_lasts(work):
     redis = Scenario("redis", work)
     redis.train()
     names, shown = type_names(redis)
-    assert {"getCommand", "setCommand", "delCommand", "evalCommand"} <= set(names)
+    assert {"GET:getCommand", "SET:setCommand", "DEL:delCommand", "EVAL:evalCommand"} <= set(names)
     assert election_percent(shown) >= 99
     assert "fragment" in shown.split("Sites:")[1]
 
@@ -56,8 +56,8 @@ def test_a_huge_request_has_the_type_of_its_small_relatives(work):
         redis.do("fault", "del")
         redis.do("fault", "lua")
     print(perfguard("show", redis.profile).stdout)  # pytest shows it if the test fails
-    assert wait_for_incident(redis.store, "delGenericCommand")["type"] == "delCommand"
-    assert wait_for_incident(redis.store, "evalGenericCommand")["type"] == "evalCommand"
+    assert wait_for_incident(redis.store, "delGenericCommand")["type"].endswith("delCommand")
+    assert wait_for_incident(redis.store, "evalGenericCommand")["type"].endswith("evalCommand")
 
 
 def test_nginx_requests_are_told_apart(work):

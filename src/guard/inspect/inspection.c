@@ -295,17 +295,6 @@ bool inspection_is_foreign(const struct inspection *inspection)
 	       shmem_is_foreign(inspection->inspector->shmem, unit->pid, unit->tid);
 }
 
-// See struct kept_request.
-static bool is_for_unit(const struct kept_request *kept, const struct unit *unit)
-{
-	if (kept->unit_ticks == unit->start_ticks)
-		return true;
-	if (!kept->is_loose || kept->is_one_of_several)
-		return false;
-	return kept->backlog_ticks ? kept->backlog_ticks == unit->slot->backlog_ticks
-				   : kept->unit_count + 1 == unit->slot->unit_count;
-}
-
 // The unit may still be reading it at the first look.
 static void read_request(struct inspection *inspection)
 {
@@ -314,7 +303,9 @@ static void read_request(struct inspection *inspection)
 	struct kept_request kept;
 	if (inspection->request.verb || unit->is_backlog ||
 	    inspection->request_tries++ >= MOST_REQUEST_TRIES ||
-	    !kept_read(shmem, unit->slot, unit->tid, &kept) || !is_for_unit(&kept, unit))
+	    !kept_read(shmem, unit->slot, unit->tid, &kept) ||
+	    !kept_is_for_unit(&kept, unit->start_ticks, unit->slot->backlog_ticks,
+			      unit->slot->unit_count))
 		return;
 	inspection->request = kept_parse(shmem, &kept);
 	inspection->request_fd = kept.fd;

@@ -43,16 +43,6 @@ void kinds_add(struct kinds *kinds, struct request_kind kind, int64_t elapsed_ns
 	add_time(kinds, kind.own, elapsed_ns);
 }
 
-void kinds_collect(struct kinds *kinds, struct shmem *shmem)
-{
-	struct timed_request timed;
-	for (int i = 0; i < LATE_REPLY_RING && kept_next_reply(shmem, &kinds->read_count, &timed);
-	     i++) {
-		kinds_add(kinds, timed.kind, timed.elapsed_ns);
-		timed_request_free(&timed);
-	}
-}
-
 kind_vec kinds_conclude(struct kinds *kinds, int64_t floor_ns)
 {
 	kind_vec all = { 0 };

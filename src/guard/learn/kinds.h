@@ -14,12 +14,10 @@ struct kind_times {
 struct kinds {
 	VEC(struct kind_times) seen;
 	struct map index_of_hash;
-	uint32_t read_count;
 };
 
 void kinds_free(struct kinds *kinds);
 // Whether a program with these loops could answer in a later turn. Any other is spared the timing.
 bool kinds_may_exist(const struct profile *profile, const struct shmem *shmem);
 void kinds_add(struct kinds *kinds, struct request_kind kind, int64_t elapsed_ns);
-void kinds_collect(struct kinds *kinds, struct shmem *shmem);
 kind_vec kinds_conclude(struct kinds *kinds, int64_t floor_ns);

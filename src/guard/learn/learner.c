@@ -11,6 +11,7 @@
 #include "guard/learn/timing.h"
 #include "guard/learn/trace_file.h"
 #include "guard/learn/trace_plans.h"
+#include "guard/learn/verbs.h"
 #include "guard/link/guards.h"
 #include "guard/link/ticks.h"
 
@@ -42,7 +43,9 @@ struct learner {
 	struct profile *profile; // From the end of tracing.
 	struct histograms histograms;
 	struct recurrence recurrences[MAX_CLASSES];
+	uint32_t requests_read;
 	struct kinds kinds;
+	verb_tallies verbs;
 };
 
 static bool is_tracing(const struct learner *learner)
@@ -86,6 +89,7 @@ void learner_free(struct learner *learner)
 	catalog_free(&learner->catalog);
 	profile_free(learner->profile);
 	kinds_free(&learner->kinds);
+	verbs_free(&learner->verbs);
 	free(learner);
 }
 
@@ -288,13 +292,27 @@ static void end_timed_slice(struct learner *learner)
 			 lacking->name);
 }
 
+static void collect_requests(struct learner *learner)
+{
+	struct timed_request timed;
+	for (int i = 0; i < LATE_REPLY_RING &&
+			kept_next_reply(learner->shmem, &learner->requests_read, &timed);
+	     i++) {
+		if (timed.class)
+			verbs_add(&learner->verbs, timed.class - 1, timed.request.verb);
+		else
+			kinds_add(&learner->kinds, timed.kind, timed.elapsed_ns);
+		timed_request_free(&timed);
+	}
+}
+
 enum learner_state learner_step(struct learner *learner, int64_t *wake_ns)
 {
 	if (learner->listener)
 		trace_plans_answer(is_tracing(learner) ? &learner->catalog : NULL,
 				   learner->listener);
 	collector_run(&learner->collector, false);
-	kinds_collect(&learner->kinds, learner->shmem);
+	collect_requests(learner);
 	warn_if_jit(learner);
 	struct pacing *pacing = &learner->pacing;
 	int64_t now_ns = clock_now_ns(), slice_ns = now_ns - learner->slice_start_ns;
@@ -357,6 +375,7 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 		recurrence_set_timings(profile, learner->recurrences, learner->shmem->ticks_per_ns);
 	profile->request_kinds = kinds_conclude(&learner->kinds, profile->floor_ns);
 	profile->seeks_request_kinds = false;
+	verbs_name_types(&learner->verbs, profile);
 	timing_set_latencies(profile, histograms, learner->shmem);
 	if (is_attended(learner))
 		warn_if_thin(learner, profile, lacking);

@@ -95,6 +95,7 @@ static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
 		describe_address(&late.client),
 		describe_address(&late.back_end),
 	};
+	out->class = late.class;
 	out->request = request_parse(late.bytes, late.size, late.whole_size,
 				     shmem->board->request_level, &out->kind);
 	return true;

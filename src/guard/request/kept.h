@@ -16,6 +16,7 @@ struct timed_request {
 	char *client, *back_end; // Or NULL.
 	struct request request;
 	struct request_kind kind;
+	uint32_t class;
 };
 
 void timed_request_free(struct timed_request *timed);

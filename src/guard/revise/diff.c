@@ -36,17 +36,23 @@ struct error *diff_read_store(const struct store *store, struct profile **out)
 	return NULL;
 }
 
+// Training may show a verb in one run and not in another, as when the load is pipelined.
+static bool is_same_name(const char *old, const char *new)
+{
+	return strcmp(type_without_verb(old), type_without_verb(new)) == 0;
+}
+
 // A name settles it, unless it is only an offset, which another build may give to other code.
 // Otherwise two types must run much the same functions.
 static double similarity(const struct function_map *functions, const struct profile_type *old,
 			 const struct profile_type *new)
 {
 	if (!functions->old->modules.count) // Stores have only names.
-		return strcmp(old->name, new->name) == 0;
+		return is_same_name(old->name, new->name);
 	double overlap = function_map_overlap(functions, old, new);
 	bool shares_name =
-		strcmp(old->name, new->name) == 0 ||
-		strcmp(old->learned_name ?: old->name, new->learned_name ?: new->name) == 0;
+		is_same_name(old->name, new->name) ||
+		is_same_name(old->learned_name ?: old->name, new->learned_name ?: new->name);
 	if (shares_name && (!strstr(old->name, "!0x") || overlap >= LEAST_OVERLAP))
 		return 1 + overlap;
 	// Kinds share much of their code, so it must run one of the guards that told this one.

@@ -41,7 +41,7 @@ void late_judge(struct pending_context *context, struct timed_request *timed, in
 {
 	const struct profile *profile = context->inspector.profile;
 	const struct profile_kind *kind = late_find_kind(profile, timed);
-	if (!kind || timed->elapsed_ns - overrun_ns < kind->threshold_ns)
+	if (!kind || timed->class || timed->elapsed_ns - overrun_ns < kind->threshold_ns)
 		return;
 	if (!rate_limit_take(&context->budget.replies, clock_now_ns(), timed->elapsed_ns)) {
 		context->unstored++;

@@ -1,5 +1,7 @@
 #include "model/profile/profile.h"
 
+#include "model/incident.h"
+
 // Of a job that is cut into turns: see agent/backlogs.h.
 #define SHORTEST_SLICE_NS (50 * NS_PER_US)
 #define LONGEST_PAUSE_NS (10 * NS_PER_MS)
@@ -131,7 +133,8 @@ int profile_find_type(const struct profile *profile, const char *name)
 		int index = (int)(type - profile->types.items);
 		if (strcmp(type->name, name) == 0)
 			return index;
-		if (type->learned_name && strcmp(type->learned_name, name) == 0)
+		if (strcmp(type_without_verb(type->learned_name ?: type->name),
+			   type_without_verb(name)) == 0)
 			found = index;
 		VEC_EACH(former, &type->former_names)
 			if (strcmp(*former, name) == 0)

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #define TEXT_FIELDS(X) \
@@ -421,7 +422,9 @@ bool evidence_skim(const char *text, struct incident *incident)
 {
 	AUTO_VEC place_vec frames = { 0 };
 	bool is_whole = *text && text[strlen(text) - 1] == '}';
-	if (!is_whole || !find_frames(text, &frames) ||
+	// What such a request waited for stands in for a culprit.
+	bool spans_turns = isdigit((uint8_t)*after_key(text, "\"queued_ns\":"));
+	if (!is_whole || spans_turns || !find_frames(text, &frames) ||
 	    !skim_stack(text, &frames, &incident->tree)) {
 		call_tree_free(&incident->tree);
 		return false;

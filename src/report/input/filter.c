@@ -51,7 +51,8 @@ static bool frame_fits(const text_vec *patterns, const struct call_tree *tree, i
 
 bool filter_admits_evidence(const struct filter *filter, const struct incident *it)
 {
-	return fits(&filter->types, filter_type_of(it)) &&
+	const char *type = filter_type_of(it);
+	return (fits(&filter->types, type) || fits(&filter->types, type_without_verb(type))) &&
 	       (!filter->culprits.count || frame_fits(&filter->culprits, &it->tree, it->culprit) ||
 		frame_fits(&filter->culprits, &it->tree, words_named_culprit(it)));
 }
