@@ -61,7 +61,8 @@ struct agent_control {
 	// are -1, in place of any earlier supervisor's. Then it makes room for the stubs, and is
 	// HELD. If it never had a board, other threads may run and need not be listed.
 	void (*join)(char *const *thread_pointers, size_t count, long board_fd, long slots_fd);
-	// Turns OFF, and gives some patched pages back to their files. Other threads may run.
+	// Turns OFF, wipes what clients sent, and gives some patched pages back to their files.
+	// Other threads may run.
 	void (*drop_pages)(const struct code_range *ranges, size_t count);
 	void (*wait_return)(void); // For arch_hook_wait.
 	struct module_table *modules;

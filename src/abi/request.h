@@ -32,10 +32,10 @@ struct kept_request {
 static inline bool kept_is_for_unit(const struct kept_request *kept, uint64_t start_ticks,
 				    uint64_t backlog_ticks, uint32_t unit_count)
 {
-	if (kept->unit_ticks == start_ticks)
-		return true;
-	if (!kept->is_loose || kept->is_one_of_several)
+	if (kept->is_one_of_several)
 		return false;
+	if (kept->unit_ticks == start_ticks || !kept->is_loose)
+		return kept->unit_ticks == start_ticks;
 	return kept->backlog_ticks ? kept->backlog_ticks == backlog_ticks
 				   : kept->unit_count + 1 == unit_count;
 }

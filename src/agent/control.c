@@ -48,6 +48,12 @@ static void retire(char *const *thread_pointers, size_t count)
 	traffic_forget();
 }
 
+static void drop_pages(const struct code_range *ranges, size_t count)
+{
+	modules_drop_pages(ranges, count);
+	traffic_forget();
+}
+
 static void free_retired(void)
 {
 	enum { MAPPINGS_FREED_AT_ONCE = 32 }; // A thread of the program's is held meanwhile.
@@ -90,7 +96,7 @@ __attribute__((section(CONTROL_SECTION), used)) static struct agent_control cont
 	.retire = retire,
 	.free_retired = free_retired,
 	.join = join,
-	.drop_pages = modules_drop_pages,
+	.drop_pages = drop_pages,
 	.wait_return = arch_wait_return,
 	.modules = &module_table,
 	.board = &agent.board,

@@ -5,9 +5,9 @@ static char *map_chunk(char *_Atomic *place)
 	char *chunk = agent_alloc(PRIVATE_CHUNK_BYTES), *other = NULL;
 	if (!chunk)
 		return NULL;
-	SYS(madvise, chunk, PRIVATE_CHUNK_BYTES, MADV_WIPEONFORK);
-	SYS(madvise, chunk, PRIVATE_CHUNK_BYTES, MADV_DONTDUMP);
-	if (atomic_compare_exchange_strong(place, &other, chunk))
+	if (SYS(madvise, chunk, PRIVATE_CHUNK_BYTES, MADV_WIPEONFORK) == 0 &&
+	    SYS(madvise, chunk, PRIVATE_CHUNK_BYTES, MADV_DONTDUMP) == 0 &&
+	    atomic_compare_exchange_strong(place, &other, chunk))
 		return chunk;
 	SYS(munmap, chunk, PRIVATE_CHUNK_BYTES);
 	return other;

@@ -1,5 +1,6 @@
 #include "agent/replies.h"
 
+#include "agent/descriptors.h"
 #include "agent/inputs.h"
 #include "agent/private.h"
 
@@ -10,7 +11,8 @@ struct exchange {
 	uint64_t start_ticks; // 0 if it waits for nothing.
 	uint64_t own_ticks;
 	const struct thread *reader;
-	uint64_t idle_ticks; // That thread's total so far, as is the next.
+	const struct exchange *asker; // The request on whose behalf a back end was asked, if known.
+	uint64_t idle_ticks;	      // That thread's total so far, as is the next.
 	uint32_t idle_count;
 	uint32_t size, whole_size;
 	uint8_t bytes[REQUEST_HEAD_BYTES];
@@ -19,6 +21,7 @@ struct exchange {
 // A wait for a back end that was long enough to make a reply late.
 struct slow_answer {
 	uint64_t start_ticks, end_ticks;
+	const struct exchange *asker;
 	union socket_address address;
 };
 
@@ -33,7 +36,9 @@ static struct slow_answer slow_answer;
 
 static struct exchange *exchange_of(int fd)
 {
-	return private_record(&exchanges, (size_t)fd, sizeof(struct exchange));
+	return (size_t)fd < MOST_DESCRIPTORS
+		       ? private_record(&exchanges, fd, sizeof(struct exchange))
+		       : NULL;
 }
 
 static void read_far_address(int fd, union socket_address *address)
@@ -91,6 +96,18 @@ static void post(const struct late_reply *late)
 	notice->end_ticks = late->end_ticks;
 }
 
+// A handler may run a turn after its request was read. Then only the timing shows whose answer it
+// was.
+static bool is_held_up_by(const struct slow_answer *answer, const struct exchange *exchange,
+			  uint64_t now)
+{
+	uint64_t elapsed = now - exchange->start_ticks;
+	if (answer->start_ticks < exchange->start_ticks ||
+	    answer->end_ticks - answer->start_ticks < elapsed / 2)
+		return false;
+	return answer->asker ? answer->asker == exchange : now - answer->end_ticks < elapsed / 10;
+}
+
 static void describe(struct late_reply *late, const struct exchange *exchange, uint64_t now)
 {
 	uint64_t start = exchange->start_ticks, elapsed = now - start;
@@ -105,8 +122,7 @@ static void describe(struct late_reply *late, const struct exchange *exchange, u
 	if (!late->is_handed_over)
 		late->queued_ticks = elapsed - MIN(accounted, elapsed);
 	memcpy(late->bytes, exchange->bytes, sizeof(late->bytes));
-	if (slow_answer.start_ticks >= start &&
-	    slow_answer.end_ticks - slow_answer.start_ticks >= elapsed / 2)
+	if (is_held_up_by(&slow_answer, exchange, now))
 		late->back_end = slow_answer.address;
 }
 
@@ -160,7 +176,7 @@ void replies_note_question(int fd)
 {
 	struct exchange *exchange = exchange_of(fd);
 	if (exchange && (!exchange->start_ticks || exchange->reader))
-		*exchange = (struct exchange){ agent_ticks() };
+		*exchange = (struct exchange){ agent_ticks(), .asker = thread.replier.reading };
 }
 
 void replies_note_answer(int fd)
@@ -170,9 +186,10 @@ void replies_note_answer(int fd)
 		return;
 	uint64_t now = agent_ticks();
 	if (!exchange->reader && now >= exchange->start_ticks + agent.late_reply_ticks / 2) {
-		slow_answer = (struct slow_answer){ exchange->start_ticks, now };
+		slow_answer = (struct slow_answer){ exchange->start_ticks, now, exchange->asker };
 		read_far_address(fd, &slow_answer.address);
 	}
+	end_own_time(now);
 	exchange->start_ticks = 0;
 }
 

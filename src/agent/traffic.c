@@ -24,10 +24,14 @@ static bool takes_bytes(const struct call *call)
 
 static void take_input(const struct call *call, int fd, size_t size)
 {
-	bool is_owed = descriptors_recall(fd) == CHANNEL_OWED;
-	if (agent.sees_replies && !is_owed) {
+	if (!phase_has_guards(agent.phase)) // It has slept through a detach.
+		return;
+	bool is_owed = false;
+	if (agent.sees_replies) {
+		is_owed = descriptors_recall(fd) == CHANNEL_OWED;
 		descriptors_remember(fd, CHANNEL_OWED);
-		thread.follower.owed_count++;
+		thread.follower.owed_count += !is_owed;
+		is_owed = inputs_follow_stream(fd, is_owed);
 	}
 	inputs_keep(call, fd, size, is_owed, units_is_in_marker(call->caller.sp));
 	if (agent.late_reply_ticks)
@@ -102,12 +106,12 @@ void traffic_before_close(int fd)
 	enum channel channel = descriptors_recall(fd);
 	if (channel == CHANNEL_OWED)
 		settle(fd);
-	if (channel >= CHANNEL_CLIENT)
+	if (channel >= CHANNEL_CLIENT) {
 		units_note_hang_up(fd);
-	else if (channel == CHANNEL_BACK_END && agent.late_reply_ticks)
+		inputs_note_close(fd);
+	} else if (channel == CHANNEL_BACK_END && agent.late_reply_ticks) {
 		replies_note_answer(fd);
-	if (thread.reader.fd == fd)
-		thread.reader.fd = -1;
+	}
 	descriptors_note_close(fd);
 }
 

@@ -120,7 +120,7 @@ static long run_output(const struct call *call)
 static long run_decrypting(const struct call *call)
 {
 	long result = run_original(call);
-	if ((int)result > 0 && phase_has_guards(agent.phase))
+	if ((int)result > 0)
 		traffic_after_decrypting(call, call->which == CALL_SSL_read
 						       ? (size_t)(int)result
 						       : *(const size_t *)call->args[3]);

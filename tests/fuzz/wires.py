@@ -37,6 +37,7 @@ SECRETS = [
     (resp(b"CONFIG", b"SET", b"masterauth", SECRET), "CONFIG"),
     (resp(b"ACL", b"SETUSER", b"bob", b">" + SECRET), "ACL"),
     (resp(b"MIGRATE", b"host", b"1", b"key", b"0", b"1", b"AUTH", SECRET), "MIGRATE"),
+    (resp(SECRET), "(RESP)"),
     (b"AUTH %s\r\n" % SECRET, "(unknown protocol)"),
     (b"set auth 0 0 14\r\nbob %s\r\n" % SECRET, "set"),
     (postgres(b"", b"\0\3\0\0user\0%s\0\0" % SECRET), "(login)"),

@@ -25,9 +25,9 @@ def trained(tmp_path_factory):
     return Subject(tmp_path_factory.mktemp("any_bytes"), shape("any_bytes.c")).learn()
 
 
-def shared_memory(pid):
-    """What is in use of each writable mapping that the process shares."""
-    ranges = re.findall(r"^(\w+)-(\w+) rw-s", Path(f"/proc/{pid}/maps").read_text(), re.M)
+def memory_of(pid, pattern):
+    """The contents of each mapping whose line goes on like that."""
+    ranges = re.findall(r"^(\w+)-(\w+) " + pattern, Path(f"/proc/{pid}/maps").read_text(), re.M)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16)) for start, end in ranges)
 
@@ -52,7 +52,7 @@ def send_all(server, work, messages, *options):
         (program,) = [pid for pid in children_of(server.process.pid) if Path(f"/proc/{pid}/exe").samefile(server.command[0])]
         for message, _ in messages:
             found.append(wait_for(lambda: stall_on(server, client, message), "an incident with its request"))
-            seen += shared_memory(program)
+            seen += memory_of(program, "rw-s")
     assert seen
     seen += b"".join(file.read_bytes() for file in [*work.iterdir(), server.log, server.profile] if file.is_file())
     seen += "".join(perfguard("report", "-f", format, server.store).stdout for format in ("text", "csv", "html")).encode()
@@ -65,6 +65,31 @@ def test_no_secret_is_kept_at_a_level_that_promises_so(work, trained, level):
     found, seen = send_all(trained, work, messages, f"--requests={level}")
     assert [incident["verb"] for incident in found] == [verb for _, verb in messages]
     assert SECRET not in seen
+
+
+def test_a_body_that_waited_for_leave_is_no_request(work, trained):
+    head = b"POST /in HTTP/1.1\r\nExpect: 100-continue\r\n\r\n"
+    trained.store = work / "incidents.db"
+    with trained.guarded("--requests=text") as client:
+        client.ask_ordinary()
+        for _ in range(5):
+            stall_on(trained, client, head)
+            stall_on(trained, client, b"get %s\r\n" % SECRET)
+    assert {i["request"] for i in incidents(trained.store) if i["verb"]} == {"POST /in"}
+
+
+@pytest.mark.needs("ptrace")
+def test_a_detach_wipes_the_request(work, trained):
+    def is_kept():
+        return SECRET in memory_of(program.pid, r"rw-p 0+ 00:00 0 *$")  # The program's own copy is on its stack.
+
+    with started(*trained.command) as program, trained.client() as client:
+        with attached(work, program.pid, "-p", trained.profile):
+            client.ask_ordinary()
+            client.requests.write(b"get %s\r\n" % SECRET)
+            client.requests.flush()
+            assert client.replies.readline() == b"done\n" and is_kept()
+        assert not is_kept()
 
 
 def test_text_is_kept_when_asked_for_but_a_bug_report_shows_only_the_verb(work, trained):

@@ -127,6 +127,24 @@ static void logins_and_other_protocols_keep_nothing(void **state)
 	check_bare(WIRE("PASS hunter\r\n"), "(unknown protocol)");
 }
 
+static void a_word_of_the_clients_own_is_no_verb(void **state)
+{
+	check_bare(WIRE("*1\r\n$6\r\nhunter\r\n"), "(RESP)");
+	check(WIRE("*2\r\n$6\r\nmy.key\r\n$1\r\na\r\n"), "(RESP)", "(RESP) ?", "(RESP) ?");
+	check_bare(WIRE("*1\r\n$8\r\njson.get\r\n"), "JSON.GET");
+	check_bare(WIRE("HUNTER /a HTTP/1.1\r\n"), "(HTTP)");
+}
+
+static void a_command_that_waits_for_other_clients_is_never_late(void **state)
+{
+	struct request_kind kind;
+	CLEANUP(request_clear)
+	struct request request =
+		request_parse(WIRE("*2\r\n$5\r\nBLPOP\r\n$1\r\na\r\n"), 0, LEVEL_VERB, &kind);
+	assert_string_equal(request.verb, "BLPOP");
+	assert_int_equal(kind.own | kind.family, 0);
+}
+
 static struct request_kind kind_of(const char *path)
 {
 	AUTO_FREE char *line = xasprintf("GET %s HTTP/1.1\r\n", path);
@@ -157,6 +175,7 @@ static void reply_is_judged_only_if_its_kind_or_family_is_known_to_be_quicker(vo
 	assert_int_equal(threshold_ms(&profile, "/api/stock/2", 30000), 100);
 	assert_int_equal(threshold_ms(&profile, "/api/stock/cold", 400), 100);
 	assert_int_equal(threshold_ms(&profile, "/api/stock/watch", 30000), 0);
+	assert_int_equal(threshold_ms(&profile, "/api/stock/2?wait=30s", 30000), 0);
 	assert_int_equal(threshold_ms(&profile, "/export/all", 400), 600);
 	assert_int_equal(threshold_ms(&profile, "/events/2", 400), 0);
 	assert_int_equal(threshold_ms(&profile, "/rare/one", 400), 0);
@@ -170,4 +189,6 @@ RUN_TESTS(TEST(http_keeps_the_request_line_without_ids_or_a_query),
 	  TEST(sql_loses_every_literal_and_comment),
 	  TEST(sql_stops_where_a_string_may_or_may_not_have_ended),
 	  TEST(prepared_statements_keep_no_values), TEST(logins_and_other_protocols_keep_nothing),
+	  TEST(a_word_of_the_clients_own_is_no_verb),
+	  TEST(a_command_that_waits_for_other_clients_is_never_late),
 	  TEST(reply_is_judged_only_if_its_kind_or_family_is_known_to_be_quicker))

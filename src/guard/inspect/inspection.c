@@ -305,7 +305,8 @@ static void read_request(struct inspection *inspection)
 	    inspection->request_tries++ >= MOST_REQUEST_TRIES ||
 	    !kept_read(shmem, unit->slot, unit->tid, &kept) ||
 	    !kept_is_for_unit(&kept, unit->start_ticks, unit->slot->backlog_ticks,
-			      unit->slot->unit_count))
+			      unit->slot->unit_count) ||
+	    (kept.unit_ticks != unit->start_ticks && !unit_is_running(unit)))
 		return;
 	inspection->request = kept_parse(shmem, &kept);
 	inspection->request_fd = kept.fd;

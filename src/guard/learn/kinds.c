@@ -2,7 +2,7 @@
 
 #define LONG_POLL_NS (NS_PER_S / 2)
 enum {
-	MOST_SAMPLES = 1024,
+	MOST_SAMPLES = 16384,
 	FEWEST_QUICK_SAMPLES = 5,
 	MARGIN = 3,
 	ONE_STALL_IN = 50, // A kind that is slow less often than this is quick, and met a stall.

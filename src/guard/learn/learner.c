@@ -295,9 +295,8 @@ static void end_timed_slice(struct learner *learner)
 static void collect_requests(struct learner *learner)
 {
 	struct timed_request timed;
-	for (int i = 0; i < LATE_REPLY_RING &&
-			kept_next_reply(learner->shmem, &learner->requests_read, &timed);
-	     i++) {
+	int tries = LATE_REPLY_RING;
+	while (kept_next_reply(learner->shmem, &learner->requests_read, &tries, &timed)) {
 		if (timed.class)
 			verbs_add(&learner->verbs, timed.class - 1, timed.request.verb);
 		else

@@ -4,15 +4,14 @@
 
 #include <ctype.h>
 
-enum { LONGEST_METHOD = 16, LONGEST_NAME = 24, LONGEST_MIXED_NAME = 11 };
+enum { LONGEST_NAME = 24, LONGEST_MIXED_NAME = 11 };
 
-static bool is_method(struct wire word)
-{
-	for (size_t i = 0; i < word.size; i++)
-		if (!isupper(word.at[i]) && word.at[i] != '-')
-			return false;
-	return word.size >= 3 && word.size <= LONGEST_METHOD && !word.missing;
-}
+// HTTP's, WebDAV's and those of caches. Any other word may be a client's own.
+static const char *const methods[] = {
+	"BAN",	 "CONNECT", "COPY",    "DELETE", "GET",	  "HEAD",     "LOCK",	   "MKCALENDAR",
+	"MKCOL", "MOVE",    "OPTIONS", "PATCH",	 "POST",  "PROPFIND", "PROPPATCH", "PURGE",
+	"PUT",	 "QUERY",   "REPORT",  "SEARCH", "TRACE", "UNLOCK",
+};
 
 static bool is_version(const char *segment)
 {
@@ -48,17 +47,30 @@ static struct wire without_authority(struct wire target)
 	return target;
 }
 
+static uint64_t hash_option_names(char *query)
+{
+	uint64_t sum = 0; // Their order does not matter.
+	for (char *value; (value = strsep(&query, "&"));) {
+		const char *name = strsep(&value, "=");
+		if (value && looks_like_name(name))
+			sum += hash_mix_text(0, name);
+	}
+	return sum;
+}
+
 bool http_add(struct wire method, struct wire target, message_vec *out)
 {
-	if (!is_method(method))
+	AUTO_FREE char *verb = wire_text(method);
+	if (method.missing || TEXT_INDEX(verb, methods) < 0)
 		return false;
 	target = without_authority(target);
-	struct message *message = vec_push(out, { wire_text(method) });
+	struct message *message = vec_push(out, { take(&verb) });
 	if (!target.size)
 		return true;
 	AUTO_FREE char *whole = wire_quote(target), *path = wire_text(target), *shape = NULL;
 	size_t length = strcspn(path, "?#");
 	bool is_cut = target.missing && !path[length];
+	message->options_hash = hash_option_names(path + length + (path[length] == '?'));
 	path[length] = '\0';
 	for (char *rest = path, *segment; (segment = strsep(&rest, "/"));)
 		text_append(&shape, "/",
@@ -81,5 +93,9 @@ bool http_read(struct wire *wire, message_vec *out)
 		return false;
 	// A server answers one request before it turns to the next.
 	wire_give_up(wire);
-	return http_add(method, target, out);
+	if (http_add(method, target, out))
+		return true;
+	if (is_whole)
+		vec_push(out, { xstrdup("(HTTP)") });
+	return is_whole;
 }

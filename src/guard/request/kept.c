@@ -1,7 +1,9 @@
 #include "guard/request/kept.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/proc.h"
+#include "base/text.h"
 #include "guard/link/ticks.h"
 
 #include <arpa/inet.h>
@@ -14,12 +16,19 @@ static bool read_steady(pid_t tid, uint64_t address, void *out, size_t size)
 	       proc_read_memory(tid, address, again, size) == size && memcmp(out, again, size) == 0;
 }
 
+// The agent does not see fclose or dup2, and so may take a file for the client that had its number.
+static bool has_become_file(pid_t tid, int fd)
+{
+	AUTO_FREE char *target = file_read_link("/proc/%d/fd/%d", tid, fd);
+	return target && !text_starts_with(target, "socket:");
+}
+
 bool kept_read(const struct shmem *shmem, const struct slot *slot, pid_t tid,
 	       struct kept_request *out)
 {
 	uint64_t address = slots_stats(&shmem->slots, slot - shmem->slots.slots)->request_address;
 	return read_steady(tid, address, out, sizeof(*out)) && out->size &&
-	       out->size <= sizeof(out->bytes);
+	       out->size <= sizeof(out->bytes) && !has_become_file(tid, out->fd);
 }
 
 struct request kept_parse(const struct shmem *shmem, const struct kept_request *kept)
@@ -101,13 +110,14 @@ static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
 	return true;
 }
 
-bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, struct timed_request *out)
+bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, int *tries_left,
+		     struct timed_request *out)
 {
 	struct slots_header *header = shmem->slots.header;
 	uint32_t count = header->late_count;
 	if (count - *read_count > LATE_REPLY_RING)
 		*read_count = count - LATE_REPLY_RING;
-	while (*read_count != count) {
+	while (*read_count != count && (*tries_left)-- > 0) {
 		struct late_notice *notice = &header->late_notices[*read_count % LATE_REPLY_RING];
 		if (!notice->end_ticks && *read_count + 1 == count)
 			return false; // It is still being written.

@@ -20,5 +20,7 @@ struct timed_request {
 };
 
 void timed_request_free(struct timed_request *timed);
-// The next late reply of which an agent has given notice. `*read_count` starts at 0.
-bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, struct timed_request *out);
+// The next late reply of which an agent has given notice. `*read_count` starts at 0. Each notice
+// uses up a try, since a false one costs as much as a true one.
+bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, int *tries_left,
+		     struct timed_request *out);

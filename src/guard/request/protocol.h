@@ -19,6 +19,8 @@ struct message {
 	char *shape, *text;   // Each is NULL where it has no more to say than the one before.
 	size_t family_length; // So much of the shape is common to its near kin, if more than the
 			      // verb.
+	uint64_t options_hash; // Of the names in a query string, which can make a long poll of it.
+	bool waits_by_design;
 };
 
 typedef VEC(struct message) message_vec;

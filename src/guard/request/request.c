@@ -93,15 +93,23 @@ static char *list_forms(const message_vec *messages, bool has_more, enum request
 	return text_printable(list);
 }
 
-static struct request_kind kind_of(const struct message *message)
+// Requests that came together are a kind of their own, as the reply may be to any of them.
+static struct request_kind kind_of(const message_vec *messages)
 {
-	if (!verb_is_known(message->verb))
-		return (struct request_kind){ 0 };
-	const char *shape = form_at(message, LEVEL_SHAPE);
-	AUTO_FREE char *family = message->family_length
-					 ? xasprintf("%.*s", (int)message->family_length, shape)
-					 : xstrdup(message->verb);
-	return (struct request_kind){ hash_mix_text(0, shape), hash_mix_text(1, family) };
+	struct request_kind kind = { 0, 1 };
+	VEC_EACH(message, messages) {
+		if (!verb_is_known(message->verb) || message->waits_by_design)
+			return (struct request_kind){ 0 };
+		const char *shape = form_at(message, LEVEL_SHAPE);
+		AUTO_FREE char *family =
+			message->family_length
+				? xasprintf("%.*s", (int)message->family_length, shape)
+				: xstrdup(message->verb);
+		kind = (struct request_kind){ hash_mix_text(kind.own + message->options_hash,
+							    shape),
+					      hash_mix_text(kind.family, family) };
+	}
+	return kind;
 }
 
 struct request request_parse(const uint8_t *bytes, size_t size, size_t whole_size,
@@ -117,7 +125,7 @@ struct request request_parse(const uint8_t *bytes, size_t size, size_t whole_siz
 	if (!messages.count)
 		vec_push(&messages, { xstrdup(unread ?: "(unknown protocol)") });
 	if (kind)
-		*kind = kind_of(messages.items);
+		*kind = kind_of(&messages);
 	return (struct request){ list_forms(&messages, has_more, LEVEL_VERB),
 				 level == LEVEL_VERB ? NULL
 						     : list_forms(&messages, has_more, level) };

@@ -1,6 +1,8 @@
 // RESP's arrays of bulk strings. Its inline form is left unread: any line would pass for one.
 #include "base/text.h"
 #include "guard/request/protocol.h"
+#include "guard/request/resp_verbs.h"
+#include "model/incident.h"
 
 #include <ctype.h>
 
@@ -36,7 +38,21 @@ static bool take_string(struct wire *wire, struct wire *out)
 	return true;
 }
 
-// A module's commands have a dot in them, so there is no list to check against.
+static bool is_listed(const char *word, size_t length, const char *list)
+{
+	AUTO_FREE char *spaced = xasprintf(" %.*s ", (int)length, word);
+	return strstr(list, spaced);
+}
+
+static bool is_command(const char *verb)
+{
+	size_t length = strcspn(verb, ".");
+	return verb[length] ? is_listed(verb, length, resp_modules)
+			    : is_listed(verb, length, resp_verbs) ||
+				      is_listed(verb, length, resp_waiting_verbs);
+}
+
+// NULL if it is no command that we know.
 static char *read_verb(struct wire word)
 {
 	AUTO_FREE char *verb = wire_text(word);
@@ -46,17 +62,18 @@ static char *read_verb(struct wire word)
 		*at = (char)toupper((uint8_t)*at);
 	}
 	bool is_whole = strlen(verb) == word.size && !word.missing;
-	return is_whole && word.size && word.size <= LONGEST_VERB ? take(&verb) : NULL;
+	return is_whole && word.size <= LONGEST_VERB && is_command(verb) ? take(&verb) : NULL;
 }
 
 bool resp_read(struct wire *wire, message_vec *out)
 {
 	struct wire word;
 	long count = take_count(wire, '*');
-	char *verb = count > 0 && take_string(wire, &word) ? read_verb(word) : NULL;
-	if (!verb)
+	if (count <= 0 || !take_string(wire, &word))
 		return false;
+	char *verb = read_verb(word) ?: xstrdup("(RESP)");
 	struct message *message = vec_push(out, { verb, xstrdup(verb), xstrdup(verb) });
+	message->waits_by_design = is_listed(verb, strlen(verb), resp_waiting_verbs);
 	for (long i = 1; i < MIN(count, MOST_MARKS + 2); i++)
 		text_append(&message->shape, " ", i <= MOST_MARKS ? "?" : "...");
 	long taken = 1;
@@ -68,7 +85,7 @@ bool resp_read(struct wire *wire, message_vec *out)
 		text_append(&message->text, " ", "...");
 		wire_give_up(wire);
 	}
-	if (TEXT_INDEX(verb, guarded_verbs) >= 0)
+	if (TEXT_INDEX(verb, guarded_verbs) >= 0 || !verb_is_known(verb))
 		free(take(&message->text));
 	return true;
 }

@@ -384,9 +384,8 @@ static int64_t overrun_during(const struct watchdog *watchdog, const struct time
 static void judge_replies(struct watchdog *watchdog)
 {
 	struct timed_request timed;
-	for (int i = 0; i < REPLIES_PER_ROUND &&
-			kept_next_reply(watchdog->shmem, &watchdog->replies_read, &timed);
-	     i++) {
+	int tries = REPLIES_PER_ROUND;
+	while (kept_next_reply(watchdog->shmem, &watchdog->replies_read, &tries, &timed)) {
 		late_judge(&watchdog->context, &timed, overrun_during(watchdog, &timed));
 		timed_request_free(&timed);
 	}

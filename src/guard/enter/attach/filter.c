@@ -61,6 +61,7 @@ static const struct needed_call {
 	CALL(msync, ALWAYS, 0, 1, MS_INVALIDATE),
 	CALL(madvise, ALWAYS, 0, 1, MADV_DONTDUMP),
 	CALL(madvise, ALWAYS, 0, 1, MADV_DONTNEED),
+	CALL(madvise, ALWAYS, 0, 1, MADV_WIPEONFORK),
 	CALL(rt_sigprocmask, ALWAYS, -1),
 	CALL(mprotect, TRACING, 0, 1, PROT_READ | PROT_WRITE | PROT_EXEC),
 	CALL(ioctl, TRACING, FD, TCGETS),
