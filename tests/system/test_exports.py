@@ -113,6 +113,7 @@ def test_csv_says_what_json_says(store):
     for row, incident in zip(table(store), incidents(store), strict=True):
         assert (row.pop("backlog"), row.pop("stack")) == ("false", " < ".join(incident["stack"]))
         assert not any(row.pop(key) or incident[key] for key in ("holder", "children", "files", "hints"))
+        assert not row.pop("holder_request")
         for key, cell in row.items():
             assert (json.loads(cell or "null") if not isinstance(incident[key], str) else cell) == incident[key], key
 

@@ -101,8 +101,10 @@ static void machine_that_stood_still_is_not_the_units_fault(void **state)
 	seen.overslept_ns = 95 * MS;
 	assert_int_equal(verdict(seen), CAUSE_PREEMPTED);
 	seen.elapsed_ns = 60000 * MS;
-	seen.overslept_ns = 59995 * MS;
+	seen.overslept_ns = 59900 * MS;
 	assert_int_equal(verdict(seen), CAUSE_STOPPED);
+	seen.overslept_ns = 30000 * MS;
+	assert_int_not_equal(verdict(seen), CAUSE_STOPPED);
 }
 
 static void system_time_is_paging_only_with_faults(void **state)

@@ -80,5 +80,7 @@ enum cause cause_attribute(const struct observations *seen, int64_t split_ns[CAU
 	enum cause cause = split_own_time(seen, own_ns, waited_ns, split_ns);
 	if (wait_ns > 0 && seen->elapsed_ns - wait_ns <= seen->threshold_ns)
 		return CAUSE_PREEMPTED;
-	return stopped_ns && own_ns <= seen->threshold_ns ? CAUSE_STOPPED : cause;
+	// After a thaw everything wants a CPU at once, so a little that we did not see is no stall.
+	int64_t excused_ns = MAX(seen->threshold_ns, total_ns ? 0 : stopped_ns / 10);
+	return stopped_ns && own_ns <= excused_ns ? CAUSE_STOPPED : cause;
 }
