@@ -129,7 +129,7 @@ static double choose_gamma(struct svm_node *const *rows, size_t count, size_t wi
 	AUTO_VEC number_vec squares = { 0 };
 	double *square = vec_extend(&squares, SURVEYED_PAIRS);
 	uint64_t random = 0;
-	for (size_t pair = 0; pair < SURVEYED_PAIRS; pair++) {
+	for (size_t pair = 0; count && pair < SURVEYED_PAIRS; pair++) {
 		size_t a = random_below(&random, count);
 		size_t b = (a + 1 + random_below(&random, MAX(count - 1, 1))) % count;
 		for (size_t i = 0; i < width; i++)

@@ -78,7 +78,7 @@ static char *list_forms(const message_vec *messages, bool has_more, enum request
 {
 	const char *listed[MOST_LISTED];
 	size_t count = 0;
-	AUTO_FREE char *list = NULL;
+	AUTO_FREE char *list = xstrdup(listed[count++] = form_at(messages->items, level));
 	VEC_EACH(message, messages) {
 		const char *form = form_at(message, level);
 		if (text_index(form, listed, count, strcmp) >= 0)

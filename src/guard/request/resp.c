@@ -14,7 +14,7 @@ static const char *const guarded_verbs[] = {
 };
 
 // Reads a line such as "$3". Returns -1 for any other.
-static long take_count(struct wire *wire, char mark)
+static long take_count(struct wire *wire, uint8_t mark)
 {
 	struct wire line = wire_take_line(wire);
 	if (line.missing || line.size < 2 || line.size > 1 + MOST_DIGITS || line.at[0] != mark)
