@@ -10,7 +10,9 @@ static void put(struct script *script, uint32_t tag, uint64_t value, uint32_t ex
 static void put_frames(struct script *script, enum trace_tag part)
 {
 	put(script, part, 0, 0);
-	trace_reader_feed(script->thread->reader, script->thread->frames, script->thread->depth);
+	const struct script_thread *thread = script->thread;
+	trace_reader_feed(thread->reader, thread->frames + thread->unseen_depth,
+			  thread->depth - thread->unseen_depth);
 }
 
 static void open_span(struct script *script)
@@ -86,6 +88,8 @@ static void play_event(struct script *script, char *word)
 static void play_call(struct script *script, char *word)
 {
 	struct script_thread *thread = script->thread;
+	bool is_unseen = *word == '?';
+	word += is_unseen;
 	bool is_indirect = *word == '*', stays_open = strchr(word, '(');
 	const char *at = strchr(word, '@');
 	AUTO_FREE char *name = strndup(word + is_indirect, strcspn(word + is_indirect, "@("));
@@ -93,7 +97,8 @@ static void play_call(struct script *script, char *word)
 	require(function != NO_FUNCTION && thread->depth < LENGTH(thread->frames));
 	unsigned site = at ? strtoul(at + 1, NULL, 10) : is_indirect ? 0 : function;
 	thread->frames[thread->depth] = call_from(script, function, site, is_indirect);
-	trace_reader_feed(thread->reader, &thread->frames[thread->depth], 1);
+	trace_reader_feed(thread->reader, &thread->frames[thread->depth], !is_unseen);
+	thread->unseen_depth += is_unseen;
 	thread->depth += stays_open;
 }
 
@@ -103,7 +108,8 @@ void script_play(struct script *script, unsigned times, const char *text)
 		AUTO_FREE char *copy = xstrdup(text);
 		for (char *rest = copy, *word; (word = strsep(&rest, " "));) {
 			if (*word == ')')
-				script->thread->depth--;
+				script->thread->unseen_depth =
+					MIN(script->thread->unseen_depth, --script->thread->depth);
 			else if (*word == '|')
 				put(script, TAG_PIPE, 0, 0);
 			else if (*word == '!')

@@ -2,6 +2,7 @@
 //
 //	parse            a call that returns
 //	serve( ... )     a call with others beneath it; it may stay open until a later script_play
+//	?serve( ... )    one that began before the trace, as did all of its callers
 //	*get             a call through a pointer
 //	get@3            a call from the caller's third site, and not from the one that is its own
 //	!read:bi         a call of libc's, which may block (b), was woken (w), got input (i),
@@ -18,7 +19,7 @@ struct script {
 	struct script_thread {
 		struct trace_reader *reader;
 		struct trace_record frames[32];
-		size_t depth;
+		size_t depth, unseen_depth;
 	} threads[4], *thread;
 };
 

@@ -51,6 +51,20 @@ static void polling_loop_starts_units_at_its_dispatcher_and_its_timer(void **sta
 	assert_lost(profile, "marker", "receive < on_client", "always calls one function");
 }
 
+// The frames that were live at an attach are unknown, so their calls seem to be the loop's own.
+static void request_that_was_running_at_the_attach_gives_no_marker(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, "?loop( ?poller( ?on_client(");
+	script_play(script, 20, "scan( " SIX_CALLS SIX_CALLS ")");
+	script_play(script, 1, ") )");
+	script_play(script, 40, TURN(GET));
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile && profile->loops.count == 1);
+	assert_int_equal(profile->loops.items[0].markers.count, 1);
+	assert_marker(profile->loops.items[0].markers.items, "poller", "on_client");
+}
+
 static void innermost_loop_that_reads_requests_is_the_one(void **state)
 {
 	AUTO(script_free) struct script *script = script_new();
@@ -209,6 +223,7 @@ static void waits_past_the_limit_are_counted_and_listed(void **state)
 }
 
 RUN_TESTS(TEST(polling_loop_starts_units_at_its_dispatcher_and_its_timer),
+	  TEST(request_that_was_running_at_the_attach_gives_no_marker),
 	  TEST(innermost_loop_that_reads_requests_is_the_one),
 	  TEST(wait_for_a_backend_or_a_lock_is_not_idle),
 	  TEST(wait_during_start_up_lost_for_coming_before_the_loop),

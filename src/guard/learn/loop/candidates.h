@@ -19,6 +19,8 @@
 	X(INNER, "it lies in another loop, and no request shows that it is the main one")    \
 	X(RARER, "another site at its depth turns over twice as often")                      \
 	X(LATER, "another site comes before it in the loop")                                 \
+	/* As a marker or an idle wait. */                                                   \
+	X(BEFORE_LOOP, "it came only before the loop began to turn")                         \
 	/* As a marker. */                                                                   \
 	X(LEADS_TO_WAIT, "it leads to the loop's own wait")                                  \
 	X(LITTLE_WORK, "it does too little of the loop's work")                              \
@@ -33,7 +35,6 @@
 	X(NO_MODULE, "it lies in no module, so it could not be recognised")                  \
 	X(INTERPRETER, "the loop is an interpreter's, whose turns are instructions")         \
 	/* As an idle wait. */                                                               \
-	X(BEFORE_LOOP, "it came only before the loop began to turn")                         \
 	X(IN_REQUEST, "it does not come before a turn's request")                            \
 	X(IN_WORK, "it lies deeper in the working code than another wait")                   \
 	X(RARE_WAIT, "it is rare beside the loop's main wait")                               \

@@ -31,6 +31,12 @@ void markers_add(const struct finder *finder, const struct site_stats *site)
 	}
 }
 
+// The frames that were live at an attach are unknown, so their calls seem to be the loop's own.
+static bool came_before_loop(const struct finder *finder, const struct site_stats *site)
+{
+	return site->last_call < finder->turn->first_call;
+}
+
 // With one client the dispatching call never repeats, and with one kind it has one callee.
 static enum rejection judge_dispatcher(const struct finder *finder, const struct site_stats *site,
 				       uint32_t poller)
@@ -45,6 +51,8 @@ static enum rejection judge_dispatcher(const struct finder *finder, const struct
 		return REJECT_LITTLE_WORK;
 	if (site->reaches_request != finder->turn->reaches_request)
 		return site->reaches_request ? REJECT_STRAY_REQUEST : REJECT_NO_REQUEST;
+	if (came_before_loop(finder, site))
+		return REJECT_BEFORE_LOOP;
 	bool dispatches = site->callees > 1 ||
 			  catalog_is_indirect_call(finder->traces->catalog, node->returns_to) ||
 			  (site->repeats && site->reaches_request && node->parent != finder->body);
@@ -87,6 +95,8 @@ static enum rejection judge_side_work(const struct finder *finder, const struct 
 		return REJECT_LEADS_TO_WAIT;
 	if (finder_passes_through(finder, dispatch->node, site))
 		return REJECT_LEADS_TO_MARKER;
+	if (came_before_loop(finder, site))
+		return REJECT_BEFORE_LOOP;
 	bool is_trivial = site->calls < FEWEST_SIGHTINGS ||
 			  site->weight < (uint64_t)LEAST_MARKED_WORK * site->calls;
 	return is_trivial ? REJECT_TRIVIAL : REJECT_NONE;
