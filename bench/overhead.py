@@ -21,7 +21,7 @@ from pathlib import Path
 from processes import children_of, cpu_ns
 from stage import Failure, Scenario, staged, stop
 
-TOOLS = ("none", "perfguard", "perf-99", "perf-dwarf", "bpftrace", "uftrace")
+TOOLS = ("none", "perfguard", "perfguard-shape", "perf-99", "perf-dwarf", "bpftrace", "uftrace")
 TURNS = 12
 
 
@@ -134,15 +134,17 @@ def serving(server: Scenario, workload: Workload, prefix: Callable[[Path], list[
 
 
 def prefix_of(tool: str, perfguard: Path, server: Scenario, workload: Workload) -> Callable[[Path], list[str]]:
-    if tool == "perfguard":
+    if tool.startswith("perfguard"):
         with serving(server, workload, lambda _: [str(perfguard), "learn", "-o", str(server.profile), "--"]):
             deadline = time.time() + 12
             while time.time() < deadline:
                 workload.load(server)
     probe = "uprobe:{0}:{1} {{ @t[tid] = nsecs }} uretprobe:{0}:{1} {{ @ns = hist(nsecs - @t[tid]) }}"
+    guard = [str(perfguard), "run", "-p", str(server.profile), "-o", str(server.store)]
     prefixes: dict[str, list[str]] = {
         "none": [],
-        "perfguard": [str(perfguard), "run", "-p", str(server.profile), "-o", str(server.store), "--"],
+        "perfguard": [*guard, "--"],
+        "perfguard-shape": [*guard, "--requests=shape", "--"],
         "perf-99": "perf record -N -F 99 -g --".split(),
         "perf-dwarf": "perf record -N -F 999 --call-graph dwarf --".split(),
         "uftrace": "uftrace record --no-event -P . -t 100ms".split(),
@@ -181,18 +183,19 @@ def measure(name: str, tool: str, perfguard: Path, trials: int) -> str:
             with serving(bare, workload, lambda _: []) as bare_pid, serving(watched, workload, prefix) as pid:
                 results.append(trial(workload, [(bare, bare_pid), (watched, pid)]))
         # Doing nothing is cheap, so make sure that the requests really were units.
-        if tool == "perfguard" and not re.search(r"in [\d,]{5,} units", output_of(f"{perfguard} report {watched.store}")):
+        is_ours = tool.startswith("perfguard")
+        if is_ours and not re.search(r"in [\d,]{5,} units", output_of(f"{perfguard} report {watched.store}")):
             raise Failure("the watched server was not guarded")
     cells = []
     for ratios in zip(*results):
         error = 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
         cells.append(f"{(statistics.mean(ratios) - 1) * 100:+7.1f}% +-{error * 100:4.1f}")
-    return f"{name:16} {tool:11}" + "".join(f"{cell:>17}" for cell in cells)
+    return f"{name:16} {tool:15}" + "".join(f"{cell:>17}" for cell in cells)
 
 
 def run(perfguard: Path, names: list[str], tools: list[str], trials: int) -> None:
     print(f"Watched against bare, with two standard errors over {trials} trials")
-    print(f"{'':28}" + "".join(f"{title:>17}" for title in ("CPU per request", "throughput", "p50", "p99")))
+    print(f"{'':32}" + "".join(f"{title:>17}" for title in ("CPU per request", "throughput", "p50", "p99")))
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})  # one core for all: no wake-ups across cores
     for name in names:
@@ -200,7 +203,7 @@ def run(perfguard: Path, names: list[str], tools: list[str], trials: int) -> Non
             try:
                 print(measure(name, tool, perfguard, trials), flush=True)
             except Failure as failure:
-                if tool in ("none", "perfguard"):
+                if tool.startswith(("none", "perfguard")):
                     raise
-                print(f"{name:16} {tool:11} could not run: {str(failure).splitlines()[0][:100]}", flush=True)
+                print(f"{name:16} {tool:15} could not run: {str(failure).splitlines()[0][:100]}", flush=True)
     os.sched_setaffinity(0, cores)

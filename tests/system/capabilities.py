@@ -81,12 +81,14 @@ def has_default_prefix():
 def has_tracepoints():
     script = "mount -t tracefs none /sys/kernel/tracing; test -e /sys/kernel/tracing/events/sched/sched_waking"
     is_on_host = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
-    return is_on_host and has("cpu-events") and has("unfiltered") and status_of("unshare", "--mount", "sh", "-c", script) == 0
+    may_open = is_on_host and has("cpu-events") and has("unfiltered")
+    return may_open and status_of("unshare", "--mount", "sh", "-c", script) == 0
 
 
 def has_unix_diagnostics():
     netlink_sock_diag, by_family, is_request = 4, 20, 1
-    with socket.socket(socket.AF_UNIX) as subject, socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, netlink_sock_diag) as kernel:
+    kernel = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, netlink_sock_diag)
+    with kernel, socket.socket(socket.AF_UNIX) as subject:
         inode = os.fstat(subject.fileno()).st_ino
         kernel.send(struct.pack("IHHIIB3xIIIq", 40, by_family, is_request, 0, 0, socket.AF_UNIX, 0, inode, 0, -1))
         return struct.unpack_from("4xH", kernel.recv(1000)) == (by_family,)

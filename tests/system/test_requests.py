@@ -168,7 +168,8 @@ def test_a_proxy_that_waits_for_its_back_end_is_an_incident_but_a_long_poll_is_n
                     time.sleep(1)
                 client = "%s:%d" % unlucky.sock.getsockname()
     (incident,) = [i for i in incidents(work / "incidents.db") if i["elapsed_ms"] >= 600]
-    assert [incident[key] for key in ("request", "type", "blocked_on", "peer")] == ["GET /api/stock/cold", "(reply)", address, client]
+    assert (incident["request"], incident["type"]) == ("GET /api/stock/cold", "(reply)")
+    assert (incident["blocked_on"], incident["peer"]) == (address, client)
     assert incident["blocked_ms"] + incident["queued_ms"] + incident["cpu_wait_ms"] > 500 and not incident["stack"]
     assert f"waiting for a back end ({address})" in (work / "attach.log").read_text()
     assert "Waiting for a back end: " in perfguard("report", work / "incidents.db").stdout
