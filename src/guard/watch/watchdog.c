@@ -12,6 +12,7 @@
 #define BASELINE_AGE_NS (200 * NS_PER_MS)
 #define SWEEP_NS NS_PER_S	   // How often we ask the kernel which threads are left.
 #define STORM_NS (100 * NS_PER_MS) // After a look was put off.
+#define MIXED_NS (2 * NS_PER_S)	   // After we saw a unit that is rightly slow.
 #define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
 #define ALERT_SHARE 0.6 // Of a threshold: how often we look on the alert, and how early.
@@ -54,7 +55,7 @@ struct watchdog {
 	struct past_overrun overruns[32];
 	bool is_busy, is_alert;
 	uint32_t units_measured;
-	int64_t measured_ns;
+	int64_t measured_ns, mixed_until_ns;
 	// Both clocks, as last read: at the start of this run, or at an overrun within it.
 	int64_t now_ns;
 	uint64_t now_ticks;
@@ -257,9 +258,12 @@ static void consider(struct watchdog *watchdog, uint32_t index, uint64_t start_t
 		return;
 	uint64_t age = watchdog->now_ticks - start_ticks;
 	uint64_t limit = hasten(watchdog, watchdog->lowest_ticks);
-	if (age >= limit)
+	if (age >= limit) {
 		limit = hasten(watchdog,
 			       first_threshold_ticks(watchdog->rules, loop, &slot->votes));
+		if (age < limit)
+			watchdog->mixed_until_ns = watchdog->now_ns + MIXED_NS;
+	}
 	if (age >= limit)
 		watchdog->watched[index].unit.pending =
 			open_pending(watchdog, index, start_ticks, loop, false);
@@ -424,12 +428,13 @@ static void refresh_a_baseline(struct watchdog *watchdog, uint32_t used)
 }
 
 // Waking is most of what we cost. A busy program is looked at a third as often while all is well:
-// its overruns are still caught, but up to two thresholds later.
+// its overruns are still caught, but up to two thresholds later. Beside requests that are rightly
+// slow, that saving is too small to give up a stack for.
 static struct wake routine_wake(struct watchdog *watchdog)
 {
 	int64_t lowest_ns = to_ns(watchdog, hasten(watchdog, watchdog->lowest_ticks));
 	int64_t tick_ns = MIN(MAX(lowest_ns, NS_PER_MS), LONGEST_TICK_NS);
-	if (watchdog->is_alert)
+	if (watchdog->is_alert || watchdog->now_ns < watchdog->mixed_until_ns)
 		return (struct wake){ watchdog->now_ns + tick_ns, tick_ns / 8 };
 	bool may_doze =
 		watchdog->is_busy && !alert_is_wary(&watchdog->context.alert, watchdog->now_ns);
