@@ -7,17 +7,17 @@ static void put(struct script *script, uint32_t tag, uint64_t value, uint32_t ex
 	trace_reader_feed(script->thread->reader, &(struct trace_record){ value, extra, tag }, 1);
 }
 
-static void put_frames(struct script *script, enum trace_tag part)
+static void put_frames(struct script *script, enum trace_tag part, bool follows_gap)
 {
-	put(script, part, 0, 0);
+	put(script, part, 0, follows_gap);
 	const struct script_thread *thread = script->thread;
 	trace_reader_feed(thread->reader, thread->frames + thread->unseen_depth,
 			  thread->depth - thread->unseen_depth);
 }
 
-static void open_span(struct script *script)
+static void open_span(struct script *script, bool follows_gap)
 {
-	put_frames(script, TAG_OPEN);
+	put_frames(script, TAG_OPEN, follows_gap);
 	put(script, TAG_RESUME, 0, 0);
 }
 
@@ -28,7 +28,7 @@ void script_switch(struct script *script, unsigned thread, pid_t pid)
 		return;
 	script->thread->reader = trace_reader_new(&script->traces, pid, (pid_t)thread + 1);
 	put(script, TAG_MODULE, BIAS, 0);
-	open_span(script);
+	open_span(script, false);
 }
 
 struct script *script_new(void)
@@ -79,17 +79,17 @@ static void play_event(struct script *script, char *word)
 		outcome |= bits[strcspn(letters, (char[]){ *word, '\0' }) % LENGTH(bits)];
 	struct trace_record event =
 		call_from(script, TAG_EVENT + call, FIRST_EVENT_SITE + call % 32, false);
-	put_frames(script, TAG_CLOSE);
+	put_frames(script, TAG_CLOSE, false);
 	trace_reader_feed(script->thread->reader, &event, 1);
 	put(script, TAG_OUTCOME, SPAN_TICKS, outcome);
-	open_span(script);
+	open_span(script, false);
 }
 
 static void play_call(struct script *script, char *word)
 {
 	struct script_thread *thread = script->thread;
-	bool is_unseen = *word == '?';
-	word += is_unseen;
+	bool is_unseen = *word == '?', is_in_gap = *word == '~';
+	word += is_unseen || is_in_gap;
 	bool is_indirect = *word == '*', stays_open = strchr(word, '(');
 	const char *at = strchr(word, '@');
 	AUTO_FREE char *name = strndup(word + is_indirect, strcspn(word + is_indirect, "@("));
@@ -100,6 +100,8 @@ static void play_call(struct script *script, char *word)
 	trace_reader_feed(thread->reader, &thread->frames[thread->depth], !is_unseen);
 	thread->unseen_depth += is_unseen;
 	thread->depth += stays_open;
+	if (is_in_gap)
+		open_span(script, true);
 }
 
 void script_play(struct script *script, unsigned times, const char *text)

@@ -3,6 +3,7 @@
 //	parse            a call that returns
 //	serve( ... )     a call with others beneath it; it may stay open until a later script_play
 //	?serve( ... )    one that began before the trace, as did all of its callers
+//	~serve( ... )    one that began in a gap of the trace
 //	*get             a call through a pointer
 //	get@3            a call from the caller's third site, and not from the one that is its own
 //	!read:bi         a call of libc's, which may block (b), was woken (w), got input (i),

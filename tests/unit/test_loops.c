@@ -80,6 +80,19 @@ static void innermost_loop_that_reads_requests_is_the_one(void **state)
 	assert_lost(profile, "turn", "on_client < main", "a loop within it reads the requests");
 }
 
+static void login_that_began_in_a_gap_is_no_loop_around_the_requests(void **state)
+{
+	AUTO(script_free) struct script *script = script_new();
+	script_play(script, 1, "main( on_client( ");
+	for (int connection = 0; connection < 6; connection++) {
+		script_play(script, 1, "~scan( receive( !read:bwi ) receive( !read:bwi ) )");
+		script_play(script, 20, "serve( receive( !read:bwi ) parse get( lookup ) reply )");
+	}
+	AUTO(profile_free) struct profile *profile = script_learn(script, NULL);
+	require(profile && profile->loops.items[0].markers.count == 1);
+	assert_marker(profile->loops.items[0].markers.items, "on_client", "serve");
+}
+
 static void wait_for_a_backend_or_a_lock_is_not_idle(void **state)
 {
 	AUTO(script_free) struct script *script = script_new();
@@ -225,6 +238,7 @@ static void waits_past_the_limit_are_counted_and_listed(void **state)
 RUN_TESTS(TEST(polling_loop_starts_units_at_its_dispatcher_and_its_timer),
 	  TEST(request_that_was_running_at_the_attach_gives_no_marker),
 	  TEST(innermost_loop_that_reads_requests_is_the_one),
+	  TEST(login_that_began_in_a_gap_is_no_loop_around_the_requests),
 	  TEST(wait_for_a_backend_or_a_lock_is_not_idle),
 	  TEST(wait_during_start_up_lost_for_coming_before_the_loop),
 	  TEST(wait_too_deep_to_describe_is_not_said_to_lie_in_no_module),

@@ -122,8 +122,19 @@ static bool is_needless_spin(const struct span *span, unsigned empty_reads)
 	       span->call_count == span[-1].call_count && !(span->outcome & OUTCOME_MAY_BLOCK);
 }
 
-// After a gap we cannot know that a frame is the same invocation as before it, but a loop's is,
-// and it is loops that we look for. So gaps are simply closed up.
+// A frame that was live on both sides of a gap may be one invocation, and a loop's is. Any other
+// was entered in the gap, so its calls do not repeat those of an earlier one.
+static void close_gap(struct thread_stats *stats, const struct span *span)
+{
+	const struct node *nodes = stats->traces->nodes.items;
+	uint32_t first = span->call_count ? *span_calls(stats->traces, span) : span->event;
+	for (uint32_t frame = nodes[first].parent;
+	     !traces_is_under(stats->traces, span[-1].event, frame); frame = nodes[frame].parent) {
+		touch(stats, frame);
+		stats->nodes[frame].entered = stats->length;
+	}
+}
+
 void thread_stats_measure(struct thread_stats *stats, const struct stream *stream)
 {
 	reset(stats);
@@ -133,6 +144,8 @@ void thread_stats_measure(struct thread_stats *stats, const struct stream *strea
 		const struct span *span = &stream->spans.items[i];
 		if (i == (stream->spans.count < FEW_SPANS ? 0 : stream->spans.count * 3 / 4))
 			stats->last_quarter = stats->length;
+		if (i && span->follows_gap)
+			close_gap(stats, span);
 		bool is_same = i && span[-1].event == span->event;
 		empty_reads = is_same && !(span->outcome & OUTCOME_WOKEN) ? empty_reads + 1 : 0;
 		if (is_needless_spin(span, empty_reads))
