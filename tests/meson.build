@@ -80,6 +80,8 @@ foreach name : unit_tests
   )
 endforeach
 
+executable('read_stacks', 'fixtures/runtimes/read_stacks.c', dependencies: core)
+
 fuzz_targets = [
   'elf',
   'events',

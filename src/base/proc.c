@@ -137,12 +137,24 @@ bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out)
 	return fd >= 0 && proc_reread_schedule(fd, out);
 }
 
-size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
+// A seccomp filter may refuse process_vm_readv, or kill its caller.
+int proc_open_memory(pid_t tid)
 {
-	// A seccomp filter may refuse process_vm_readv, or kill its caller.
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
-	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+pid_t proc_innermost_id(pid_t tid)
+{
+	AUTO_FREE char *ids = proc_status_text(tid, "NSpid");
+	const char *last = ids ? strrchr(ids, '\t') ?: ids : NULL;
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
+{
+	AUTO_FD int fd = proc_open_memory(tid);
 	ssize_t got = fd < 0 ? -1 : pread(fd, buffer, size, (off_t)address);
 	return MAX(got, 0);
 }

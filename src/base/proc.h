@@ -34,5 +34,7 @@ bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_schedule *out);
 // The same in two steps, for reading again and again. The descriptor is the caller's, or -1.
 int proc_open_schedule(pid_t pid, pid_t tid);
 bool proc_reread_schedule(int fd, struct proc_schedule *out);
+pid_t proc_innermost_id(pid_t tid); // As the thread's own PID namespace knows it, or 0.
+int proc_open_memory(pid_t tid);    // To read. The descriptor is the caller's, or -1.
 // How many bytes of another process's memory could be read.
 size_t proc_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);

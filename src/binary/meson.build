@@ -6,7 +6,16 @@ core_sources += files(
   'maps.c',
   'patch/plan.c',
   'patch/sites.c',
+  'runtime/merge.c',
+  'runtime/peek.c',
+  'runtime/perf_map.c',
+  'runtime/reader.c',
+  'runtime/runtime.c',
   'unwind/cfi.c',
   'unwind/space.c',
   'unwind/unwind.c',
 )
+
+foreach name : ['cpython', 'hotspot', 'php', 'ruby', 'v8']
+  subdir('runtime' / name)
+endforeach

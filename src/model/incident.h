@@ -4,6 +4,7 @@
 #include "pmu/count.h"
 
 #define NO_FRAME (-1)
+#define NO_LINE (-1)
 #define REPLY_NAME "(reply)" // The type of a request that spanned turns.
 
 // Identity and offsets are kept so that frames can be named later, on a machine with debug files.
@@ -21,6 +22,7 @@ struct frame {
 	char *name;	   // NULL if it has none.
 	int64_t self_ns;
 	uint32_t samples; // Those that ended here.
+	int32_t line;	  // 0 for a native frame, and NO_LINE for a script's that has none.
 	uint32_t visits;  // It was called at least this often. Not stored.
 };
 

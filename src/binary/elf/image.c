@@ -223,3 +223,13 @@ size_t image_text(const struct image *image, uint64_t address, size_t longest, c
 	*text = (const char *)bytes;
 	return length < available && (length == longest || !bytes[length]) ? length : 0;
 }
+
+uint64_t image_export(const struct image *image, const char *name)
+{
+	Elf64_Sym symbol;
+	const char *its_name;
+	for (int i = 0; (its_name = image_symbol(image, i, &symbol)); i++)
+		if (symbol.st_shndx != SHN_UNDEF && strcmp(its_name, name) == 0)
+			return symbol.st_value;
+	return 0;
+}

@@ -48,4 +48,6 @@ const char *image_symbol(const struct image *image, int index, Elf64_Sym *out);
 
 const char *image_interpreter(const struct image *image); // NULL for a static program.
 bool image_has_text_relocations(const struct image *image);
+// The address of a function or variable that it exports, or 0.
+uint64_t image_export(const struct image *image, const char *name);
 bool image_imports(const struct image *image, const char *symbol);

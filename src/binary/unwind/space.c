@@ -12,6 +12,8 @@
 #define ANONYMOUS "[anonymous]"
 #define VDSO "[vdso]"
 #define VDSO_FILE "linux-vdso.so.1"
+#define OVERFLOW_TEXT "(too many names)"
+#define MOST_TEXT_BYTES (8 << 20)
 
 struct mapping {
 	uint64_t start, end, offset;
@@ -38,8 +40,44 @@ void file_cache_hold(struct file_cache *cache, const char *path)
 		vec_push(&cache->spares, image);
 }
 
+// `bytes` is what it takes to keep the text, beside the text itself.
+static const char *admit_text(struct file_cache *cache, const struct map *known, uint64_t seed,
+			      const char *text, size_t bytes)
+{
+	if (map_get(known, hash_mix_text(seed, text)))
+		return text;
+	if (cache->text_bytes > MOST_TEXT_BYTES)
+		return OVERFLOW_TEXT;
+	cache->text_bytes += strlen(text) + bytes + 2 * sizeof(struct map_entry);
+	return text;
+}
+
+struct mapped_file *file_cache_source(struct file_cache *cache, const char *path,
+				      enum code_origin origin)
+{
+	path = admit_text(cache, &cache->files, origin, path, sizeof(struct mapped_file));
+	uint64_t *known = map_at(&cache->files, hash_mix_text(origin, path));
+	if (!*known)
+		*known = (uintptr_t)xcopy(
+			&(struct mapped_file){ text_printable(path), .origin = origin },
+			sizeof(struct mapped_file));
+	return (struct mapped_file *)*known;
+}
+
+const char *file_cache_name(struct file_cache *cache, const char *name)
+{
+	name = admit_text(cache, &cache->names, 0, name, 0);
+	uint64_t *known = map_at(&cache->names, hash_mix_text(0, name));
+	if (!*known)
+		*known = (uintptr_t)text_printable(name);
+	return (const char *)*known;
+}
+
 void file_cache_free(struct file_cache *cache)
 {
+	MAP_EACH(entry, &cache->names)
+		free((void *)entry->value);
+	map_free(&cache->names);
 	MAP_EACH(entry, &cache->files) {
 		struct mapped_file *file = (struct mapped_file *)entry->value;
 		symtab_free(file->names);
@@ -247,4 +285,16 @@ bool space_find(struct space *space, uint64_t address, struct place *out)
 	}
 	*out = (struct place){ mapping->file, address - mapping->bias };
 	return true;
+}
+
+uint64_t space_next_start(const struct space *space, uint64_t after)
+{
+	size_t count = vec_count_up_to(&space->mappings, after);
+	return count < space->mappings.count ? space->mappings.items[count].start : 0;
+}
+
+bool space_is_loaded(const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = vec_find_floor(&space->mappings, address);
+	return mapping && mapping->file;
 }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "binary/elf/system.h"
-#include "binary/unwind/cfi.h"
 
 enum {
 	// Searches nest, and so their costs multiply. These two bound the total.
@@ -18,6 +17,7 @@ struct unwinder {
 	unsigned steps, words_searched;
 	unsigned searches; // Those that are under way.
 	struct stack_memory memory;
+	const struct stepper *stepper;
 };
 
 static bool walk(struct unwinder *unwinder, struct arch_registers registers, bool is_return);
@@ -135,12 +135,28 @@ static enum cfi_result follow_frame_pointer(struct unwinder *unwinder,
 	return CFI_STEPPED;
 }
 
+static enum step_result offer(struct unwinder *unwinder, struct arch_registers *registers,
+			      bool is_return, bool is_stuck)
+{
+	const struct stepper *stepper = unwinder->stepper;
+	struct unwind_step step = { registers, is_return, is_stuck, &unwinder->memory,
+				    unwinder->out };
+	return stepper ? stepper->step(stepper->context, &step) : STEP_DECLINED;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool walk(struct unwinder *unwinder, struct arch_registers registers, bool is_return)
 {
 	struct stack *out = unwinder->out;
 	while (!is_over_budget(unwinder) && out->count < MOST_STACK_FRAMES) {
 		unwinder->steps++;
+		enum step_result offered = offer(unwinder, &registers, is_return, false);
+		if (offered == STEP_LOST)
+			return false;
+		if (offered == STEP_TAKEN) {
+			is_return = true;
+			continue;
+		}
 		struct place place;
 		uint64_t pc = registers.values[ARCH_REG_PC];
 		if (!space_find(unwinder->space, is_return ? arch_call_site(pc) : pc, &place))
@@ -148,12 +164,16 @@ static bool walk(struct unwinder *unwinder, struct arch_registers registers, boo
 		const struct function *function =
 			functions_find(&place.file->functions, place.address);
 		struct stack_frame frame = frame_at(&place, function);
+		frame.sp = registers.values[ARCH_REG_SP];
 		if (strcmp(text_base_name(place.file->path), AGENT_FILE) != 0)
 			out->frames[out->count++] = frame;
 		if (!function && is_at_entry(&place))
 			return true;
 		enum cfi_result result =
 			cfi_step(place.file->cfi, place.address, &unwinder->memory, &registers);
+		if (result == CFI_STUCK &&
+		    offer(unwinder, &registers, is_return, true) == STEP_TAKEN)
+			result = CFI_STEPPED;
 		if (result == CFI_STUCK && !function && !unwinder->searches &&
 		    !unwinder->memory.live)
 			result = follow_frame_pointer(unwinder, &registers);
@@ -171,29 +191,20 @@ static bool walk(struct unwinder *unwinder, struct arch_registers registers, boo
 	return false;
 }
 
-static void unwind_from(struct space *space, const struct arch_registers *registers,
-			struct stack_memory memory, struct stack *out)
+void unwind_from(struct space *space, const struct arch_registers *registers,
+		 struct stack_memory memory, const struct stepper *stepper, struct stack *out)
 {
-	struct unwinder unwinder = { .space = space, .out = out, .memory = memory };
+	struct unwinder unwinder = { space, out, .memory = memory, .stepper = stepper };
 	unwinder.memory.sp = registers->values[ARCH_REG_SP];
 	out->count = 0;
 	out->is_whole = walk(&unwinder, *registers, false);
-}
-
-void unwind(struct space *space, const struct capture *capture, struct stack *out)
-{
-	struct stack_window live = { capture->tid };
-	struct stack_memory memory = { .copy = capture->stack,
-				       .copy_size = capture->stack_size,
-				       .live = &live };
-	unwind_from(space, &capture->registers, memory, out);
 }
 
 void unwind_copy(struct space *space, const struct arch_registers *registers, const uint8_t *copy,
 		 size_t size, struct stack *out)
 {
 	unwind_from(space, registers, (struct stack_memory){ .copy = copy, .copy_size = size },
-		    out);
+		    NULL, out);
 }
 
 bool unwind_frame_at(struct space *space, uint64_t address, struct stack_frame *out)
@@ -205,13 +216,30 @@ bool unwind_frame_at(struct space *space, uint64_t address, struct stack_frame *
 	return true;
 }
 
-void unwind_chain(struct space *space, const uint64_t *chain, size_t length, struct stack *out)
+void unwind_chain(struct space *space, const uint64_t *chain, size_t length,
+		  const struct stepper *stepper, struct stack *out)
 {
-	size_t count = 0;
-	while (count < MIN(length, MOST_STACK_FRAMES) &&
-	       unwind_frame_at(space, count ? arch_call_site(chain[count]) : chain[0],
-			       &out->frames[count]))
-		count++;
-	out->count = count;
-	out->is_whole = count == length;
+	struct unwinder unwinder = { space, out, .stepper = stepper };
+	size_t done = out->count = 0;
+	for (; done < length && out->count < MOST_STACK_FRAMES; done++) {
+		struct arch_registers registers = { 0 };
+		arch_set_register(&registers, ARCH_REG_PC, chain[done]);
+		size_t before = out->count;
+		offer(&unwinder, &registers, done > 0, false);
+		if (out->count > before)
+			continue;
+		if (!unwind_frame_at(space, done ? arch_call_site(chain[done]) : chain[0],
+				     &out->frames[before]))
+			break;
+		out->count++;
+	}
+	out->is_whole = done == length;
+}
+
+bool stack_has_script(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		if (stack->frames[i].name)
+			return true;
+	return false;
 }

@@ -1,18 +1,24 @@
 #include "counters/record/resolver.h"
 
 #include "arch/frame.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "binary/elf/system.h"
+#include "binary/runtime/runtime.h"
 #include "counters/record/kallsyms.h"
 #include "counters/record/processes.h"
 #include "model/incident.h"
 
 #define UNKNOWN "[unknown]"
 #define NO_FUNCTION UINT64_MAX
+#define FRESH_NS (3 * NS_PER_MS) // An older sample says nothing of where a script is now.
 
 enum { FRAMES_BY_CHANCE = 3 }; // As far as unwinding from the wrong place is likely to get.
 
 struct resolver {
 	struct processes processes;
+	struct runtimes *runtimes;
+	struct map still_here; // A set of the processes that ran earlier, and can still be read.
 	const char *debug_dir;
 	struct sample_sink next;
 	struct kallsyms kallsyms;
@@ -26,6 +32,7 @@ struct resolver *resolver_new(bool is_live, const char *debug_dir)
 {
 	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
 	resolver->processes.is_live = resolver->is_this_kernel = is_live;
+	resolver->runtimes = runtimes_new(&resolver->processes.files);
 	resolver->debug_dir = debug_dir;
 	resolver->kernel_file.path = "[kernel]";
 	resolver->unknown_file.path = UNKNOWN;
@@ -36,6 +43,8 @@ void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
+	runtimes_free(resolver->runtimes);
+	map_free(&resolver->still_here);
 	processes_free(&resolver->processes);
 	kallsyms_free(&resolver->kallsyms);
 	free(resolver);
@@ -53,6 +62,14 @@ static void place_kernel(struct resolver *resolver, const struct sampled_mapping
 	resolver->kernel_shift = now - mapping->file_offset;
 }
 
+// The C library lies at a random address, so another process with that ID would not have it there.
+static bool is_still_here(const struct sampled_mapping *mapping)
+{
+	AUTO_MAPS maps_vec maps = maps_read(mapping->pid);
+	const struct maps_entry *entry = maps_find(&maps, mapping->start);
+	return entry && entry->start == mapping->start && strcmp(entry->path, mapping->path) == 0;
+}
+
 static void on_mapping(void *context, const struct sampled_mapping *mapping)
 {
 	struct resolver *resolver = context;
@@ -66,6 +83,8 @@ static void on_mapping(void *context, const struct sampled_mapping *mapping)
 	else if (mapping->pid >= 0)
 		space_map(processes_space(&resolver->processes, mapping->pid), mapping->start,
 			  mapping->size, mapping->file_offset, mapping->path, &id);
+	if (!resolver->processes.is_live && system_is_libc(mapping->path) && is_still_here(mapping))
+		*map_at(&resolver->still_here, mapping->pid) = true;
 }
 
 static void on_fork(void *context, pid_t parent, pid_t pid, pid_t tid)
@@ -147,6 +166,8 @@ static void place_leaf(struct resolver *resolver, struct space *space, uint64_t 
 {
 	struct stack *stack = &resolver->stack;
 	struct stack_frame leaf = { &resolver->unknown_file };
+	if (stack_has_script(stack))
+		return;
 	if (unwind_frame_at(space, address, &leaf))
 		find_function(resolver, &leaf);
 	if (!stack->count || !is_same_function(&leaf, &stack->frames[0])) {
@@ -187,33 +208,53 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample *sa
 	memcpy(resolver->stack.frames, frames, count * sizeof(*frames));
 }
 
-static void unwind_registers(struct space *space, const struct sample *sample, struct stack *out)
+static struct runtime_sample describe(const struct resolver *resolver, const struct sample *sample)
 {
-	struct arch_registers registers =
-		arch_registers_from_perf(sample->registers, sample->register_mask);
-	if (sample->interrupted_at && sample->interrupted_at != registers.values[ARCH_REG_PC]) {
-		struct arch_registers at_interrupt = registers;
-		arch_set_register(&at_interrupt, ARCH_REG_PC, sample->interrupted_at);
-		unwind_copy(space, &at_interrupt, sample->stack, sample->stack_size, out);
+	bool is_live = resolver->processes.is_live;
+	struct runtime_sample out = {
+		is_live || map_get(&resolver->still_here, sample->pid) ? sample->pid : 0,
+		sample->tid,
+		sample->time_ns,
+		is_live && clock_now_ns() - sample->time_ns < FRESH_NS ? THREAD_RUNS_ON
+								       : THREAD_HAS_MOVED_ON,
+		.memory = { .copy = sample->stack, .copy_size = sample->stack_size },
+		.chain = sample->chain,
+		.chain_length = sample->chain_length,
+	};
+	if (sample->registers && sample->stack_size)
+		out.registers = arch_registers_from_perf(sample->registers, sample->register_mask);
+	return out;
+}
+
+static void unwind_sample(struct resolver *resolver, struct space *space,
+			  const struct sample *sample, struct stack *out)
+{
+	struct runtime_sample described = describe(resolver, sample);
+	if (described.registers.known && sample->interrupted_at &&
+	    sample->interrupted_at != described.registers.values[ARCH_REG_PC]) {
+		struct runtime_sample at_interrupt = described;
+		arch_set_register(&at_interrupt.registers, ARCH_REG_PC, sample->interrupted_at);
+		runtimes_unwind(resolver->runtimes, space, &at_interrupt, out);
 		// A copy that ends too soon leaves even the right attempt unfinished.
 		if (out->is_whole || out->count > FRAMES_BY_CHANCE)
 			return;
 	}
 	// Recent kernels take all of the registers from PEBS.
-	unwind_copy(space, &registers, sample->stack, sample->stack_size, out);
+	runtimes_unwind(resolver->runtimes, space, &described, out);
+	// Only a thread of the kernel's has no frames of its own.
+	out->is_whole &= described.registers.known || out->count || sample->in_kernel;
+}
+
+bool resolver_is_urgent(const struct resolver *resolver)
+{
+	return clock_now_ns() - runtimes_last_read_ns(resolver->runtimes) < NS_PER_S;
 }
 
 const struct stack *resolver_unwind(struct resolver *resolver, const struct sample *sample)
 {
 	struct space *space = processes_space(&resolver->processes, sample->pid);
 	struct stack *stack = &resolver->stack;
-	if (sample->registers && sample->stack_size) {
-		unwind_registers(space, sample, stack);
-	} else {
-		unwind_chain(space, sample->chain, sample->chain_length, stack);
-		// Only a thread of the kernel's has no frames of its own.
-		stack->is_whole &= stack->count || sample->in_kernel;
-	}
+	unwind_sample(resolver, space, sample, stack);
 	for (size_t i = 0; i < stack->count; i++)
 		find_function(resolver, &stack->frames[i]);
 	if (sample->in_kernel)
@@ -225,6 +266,8 @@ const struct stack *resolver_unwind(struct resolver *resolver, const struct samp
 
 char *resolver_name(struct resolver *resolver, const struct stack_frame *frame)
 {
+	if (frame->name)
+		return xstrdup(frame->name);
 	if (frame->function != NO_FUNCTION && frame->file == &resolver->kernel_file)
 		return kallsyms_name(&resolver->kallsyms, frame->function);
 	if (frame->function == NO_FUNCTION || !frame->file->image)

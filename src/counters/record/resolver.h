@@ -16,6 +16,9 @@ DEFINE_AUTO(struct resolver *, resolver_free)
 // counts of losses.
 struct sample_sink resolver_sink(struct resolver *resolver, struct sample_sink next);
 
+// Whether a script is being sampled. Its frames can be had only if each sample is passed on at
+// once.
+bool resolver_is_urgent(const struct resolver *resolver);
 // For next.on_sample to call. The stack is never empty, and is valid until the next call. Its
 // frames may be copied and kept for as long as the resolver.
 const struct stack *resolver_unwind(struct resolver *resolver, const struct sample *sample);

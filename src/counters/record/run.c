@@ -12,6 +12,8 @@
 
 #include <errno.h>
 
+#define WAIT_NS (20 * NS_PER_MS) // Until a script is noticed, its samples lack its frames.
+#define URGENT_WAIT_NS (400 * NS_PER_US)
 enum { LAST_SAVE_ATTEMPTS = 20 }; // Each waits half a second for the store's lock.
 
 struct record_run {
@@ -85,6 +87,8 @@ static bool is_save_due(const struct record_run *run)
 {
 	enum { FEW_PAGES = 16, SAMPLES_PER_PAGE = 16, LONGEST_WAIT_S = 30 };
 	const struct recording *recording = run->aggregate.recording;
+	if (clock_now_ns() - run->last_save.time_ns < NS_PER_S)
+		return false;
 	return run->last_save.pages <= FEW_PAGES ||
 	       recording->all.samples - run->last_save.samples >=
 		       SAMPLES_PER_PAGE * run->last_save.pages ||
@@ -101,7 +105,9 @@ static struct error *sample_to_end(struct record_run *run)
 			NOTICE_ONCE("%s. The samples are kept, and it will be tried again.",
 				    unsaved->message);
 		error_free(unsaved);
-		err = meter_wait(run->meter, NS_PER_S, &has_ended);
+		err = meter_wait(run->meter,
+				 resolver_is_urgent(run->resolver) ? URGENT_WAIT_NS : WAIT_NS,
+				 &has_ended);
 	}
 	run->aggregate.recording->elapsed_ns = clock_now_ns() - run->started_ns;
 	run->aggregate.recording->finished = !err;

@@ -91,6 +91,35 @@ static bool is_new_path(const struct frame *frames, const struct frame_facts *fa
 	return facts[culprit].is_new && !facts[culprit].is_home;
 }
 
+// A launcher is the application's own too, but lies above all of the frameworks, and far away.
+static bool is_launcher(const struct frame *frames, const struct frame_facts *facts, int32_t frame,
+			unsigned distance)
+{
+	enum { NEAR_FRAMES = 6 };
+	for (; frame != NO_FRAME; frame = frames[frame].parent)
+		if (facts[frame].origin && facts[frame].origin != ORIGIN_APPLICATION)
+			return false;
+	return distance > NEAR_FRAMES;
+}
+
+// In a script the blame goes to the application; failing that to a package, which may be the
+// application; and failing that to the runtime's library. NO_FRAME if no script called this one.
+static int32_t find_script_culprit(const struct frame *frames, const struct frame_facts *facts,
+				   int32_t from)
+{
+	int32_t best = NO_FRAME;
+	unsigned distance = 0;
+	for (int32_t frame = from; frame != NO_FRAME; frame = frames[frame].parent) {
+		enum code_origin origin = facts[frame].origin;
+		if (origin == ORIGIN_APPLICATION && is_launcher(frames, facts, frame, distance))
+			break;
+		if (origin > (best == NO_FRAME ? ORIGIN_NATIVE : facts[best].origin))
+			best = frame;
+		distance += origin != ORIGIN_NATIVE;
+	}
+	return best;
+}
+
 void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 {
 	const struct frame *frames = incident->tree.frames.items;
@@ -98,7 +127,11 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;
-	int32_t culprit = skip_system(frames, facts, find_dominant(incident, totals));
+	int32_t dominant = find_dominant(incident, totals);
+	incident->culprit = find_script_culprit(frames, facts, dominant);
+	if (incident->culprit != NO_FRAME)
+		return;
+	int32_t culprit = skip_system(frames, facts, dominant);
 	if (incident->cause == CAUSE_BLOCKED)
 		culprit = skip_waiting_code(frames, facts, culprit);
 	incident->culprit = culprit;

@@ -1,5 +1,6 @@
 // Chooses, from an incident's call tree, its most typical stack and the frame to blame.
 #pragma once
+#include "binary/unwind/space.h"
 #include "model/incident.h"
 
 // What is known of a frame from outside the incident.
@@ -9,6 +10,7 @@ struct frame_facts {
 	bool is_library;      // Not the executable.
 	bool is_home;	      // A loop's own function: no unit's work lies above it.
 	bool is_new;	      // It could have been traced, but no unit of this type ever called it.
+	enum code_origin origin;
 };
 
 // Sets the incident's leaf, culprit and new_path. There is one fact for each frame.

@@ -85,7 +85,7 @@ static int32_t add_owners_stack(struct inspector *inspector, pid_t pid, struct s
 	struct space *space = read_space(inspector, pid);
 	if (!space)
 		return NO_FRAME;
-	unwind(space, &inspector->capture, &inspector->stack);
+	inspector_unwind(inspector, space, pid, THREAD_RUNS_ON);
 	space_free(space);
 	return samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0);
 }

@@ -50,23 +50,26 @@ static bool refresh_space(struct inspection *inspection)
 	return true;
 }
 
-static void unwind_capture(struct inspection *inspection)
+// False if the stack lacks its script's frames.
+static bool unwind_capture(struct inspection *inspection, enum thread_since since)
 {
 	struct inspector *inspector = inspection->inspector;
+	pid_t pid = inspection->unit.pid;
 	int64_t before_ns = clock_now_ns();
-	unwind(inspection->space, &inspector->capture, &inspector->stack);
+	bool is_complete = inspector_unwind(inspector, inspection->space, pid, since);
 	// The cost may at most double, so that a turn that had to load a file counts little.
 	int64_t took_ns = clock_now_ns() - before_ns;
 	inspection->unwind_ns = MIN(took_ns, 2 * inspection->unwind_ns + 10 * NS_PER_US);
 	if (!inspector->stack.is_whole && refresh_space(inspection))
-		unwind(inspection->space, &inspector->capture, &inspector->stack);
+		is_complete = inspector_unwind(inspector, inspection->space, pid, since);
 	if (inspector->files.shortage)
 		thread_say_why_no_stacks(inspector->files.shortage);
+	return is_complete;
 }
 
 static int32_t add_other_stack(struct inspection *inspection, enum sample_kind kind)
 {
-	unwind_capture(inspection);
+	unwind_capture(inspection, kind == SAMPLE_WAITING ? THREAD_IS_STILL : THREAD_RUNS_ON);
 	return samples_add(&inspection->samples, &inspection->inspector->stack, kind, 0);
 }
 
@@ -80,10 +83,27 @@ static void add_sample(struct inspection *inspection, enum sample_kind kind, int
 		inspection->first_stack_ns = inspector->capture.time_ns;
 }
 
+// An interpreter's frames are read after the capture, and are this unit's only if it still runs. A
+// stack without them would split the tree, and so serves only for want of any other.
+static bool unwind_own(struct inspection *inspection, enum thread_since since)
+{
+	enum { MOST_INCOMPLETE = 8 };
+	if (!unit_is_running(&inspection->unit))
+		since = THREAD_HAS_MOVED_ON;
+	bool is_complete = unwind_capture(inspection, since);
+	if (since != THREAD_HAS_MOVED_ON && !unit_is_running(&inspection->unit))
+		is_complete = unwind_capture(inspection, since = THREAD_HAS_MOVED_ON);
+	inspection->has_complete_stack |= is_complete;
+	return is_complete ||
+	       (!inspection->has_complete_stack &&
+		(since == THREAD_HAS_MOVED_ON || ++inspection->incomplete_count > MOST_INCOMPLETE));
+}
+
 static void add_running_sample(struct inspection *inspection, int64_t weight_ns)
 {
 	struct inspector *inspector = inspection->inspector;
-	unwind_capture(inspection);
+	if (!unwind_own(inspection, THREAD_RUNS_ON))
+		return;
 	add_sample(inspection, SAMPLE_RUNNING, weight_ns);
 	files_note_sample(&inspection->files, &inspector->io_functions, &inspector->capture,
 			  &inspector->stack);
@@ -220,12 +240,9 @@ static bool unwind_waiting(struct inspection *inspection, const struct thread_sn
 	if (snapshot->refusal && !means_gone(snapshot->refusal))
 		inspection->refusal = snapshot->refusal;
 	// If the unit has ended meanwhile, this is the wait for the next request.
-	if (!thread_capture(inspection->unit.pid, inspection->unit.tid, snapshot,
-			    &inspection->inspector->capture) ||
-	    !unit_is_running(&inspection->unit))
-		return false;
-	unwind_capture(inspection);
-	return true;
+	return thread_capture(inspection->unit.pid, inspection->unit.tid, snapshot,
+			      &inspection->inspector->capture) &&
+	       unit_is_running(&inspection->unit) && unwind_own(inspection, THREAD_IS_STILL);
 }
 
 // Whatever else a thread does outside its loop still keeps it from its wait, and counts.

@@ -13,6 +13,7 @@ void inspector_init(struct inspector *inspector, struct shmem *shmem, const stru
 	inspector->shmem = shmem;
 	inspector->profile = profile;
 	inspector->perf = perf;
+	inspector->runtimes = runtimes_new(&inspector->files);
 	inspector->searches = (struct rate_limit){ SEARCHES_PER_S, SEARCHES_BURST };
 	VEC_EACH(module, &profile->modules)
 		file_cache_hold(&inspector->files, module->path);
@@ -20,10 +21,18 @@ void inspector_init(struct inspector *inspector, struct shmem *shmem, const stru
 
 void inspector_free(struct inspector *inspector)
 {
+	runtimes_free(inspector->runtimes);
 	file_cache_free(&inspector->files);
 	ptrace_sampler_free(&inspector->ptrace);
 	counting_setup_free(&inspector->counting);
 	vec_free(&inspector->io_functions.starts);
+}
+
+bool inspector_unwind(struct inspector *inspector, struct space *space, pid_t pid,
+		      enum thread_since since)
+{
+	return runtimes_unwind_capture(inspector->runtimes, space, pid, &inspector->capture, since,
+				       &inspector->stack);
 }
 
 struct perf_sampler *inspector_open_sampler(struct inspector *inspector, pid_t tid)

@@ -1,6 +1,7 @@
 // What all inspections share.
 #pragma once
 #include "base/rate_limit.h"
+#include "binary/runtime/runtime.h"
 #include "guard/inspect/counting.h"
 #include "guard/inspect/files.h"
 #include "guard/inspect/perf.h"
@@ -13,6 +14,7 @@ struct inspector {
 	struct shmem *shmem;
 	const struct profile *profile;
 	struct file_cache files;
+	struct runtimes *runtimes;
 	enum perf_access perf;
 	bool names_peers;
 	unsigned open_samplers;
@@ -49,6 +51,9 @@ void inspector_init(struct inspector *inspector, struct shmem *shmem, const stru
 		    enum perf_access perf);
 void inspector_free(struct inspector *inspector);
 
+// From its capture to its stack. False if that lacks its script's frames.
+bool inspector_unwind(struct inspector *inspector, struct space *space, pid_t pid,
+		      enum thread_since since);
 // NULL, with errno 0, while too many are open.
 struct perf_sampler *inspector_open_sampler(struct inspector *inspector, pid_t tid);
 void inspector_close_sampler(struct inspector *inspector, struct perf_sampler **sampler);

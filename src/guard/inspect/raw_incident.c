@@ -49,6 +49,7 @@ static struct frame_facts gather_facts(const struct profile *profile, uint32_t c
 			     (frame->name && system_has_function(frame->name)),
 		.is_waiting_code = u64_set_has(&profile->waiting_code, key),
 		.is_library = module != 0,
+		.origin = file->origin,
 	};
 	facts.is_new = !facts.is_waiting_code && !was_seen(profile, class, key) &&
 		       is_traceable(file, frame->function);
@@ -65,7 +66,8 @@ void raw_incident_resolve(struct raw_incident *raw, const struct profile *profil
 		struct mapped_file *file = raw->files.items[frame->module];
 		if (file->image && !file->names)
 			file->names = symtab_load(file->image, NULL);
-		frame->name = file->names ? symtab_name(file->names, frame->function) : NULL;
+		if (file->names)
+			frame->name = symtab_name(file->names, frame->function);
 		vec_push(&facts, gather_facts(profile, raw->class, file, frame));
 	}
 	culprit_choose(raw->incident, facts.items);

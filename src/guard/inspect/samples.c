@@ -15,6 +15,16 @@ static uint64_t key_of(int32_t parent, const struct stack_frame *frame, bool is_
 	return hash_mix(hash_mix(context, (uintptr_t)frame->file), frame->function);
 }
 
+// A majority vote.
+static void vote_for_line(struct sample_node *node, uint64_t line, int64_t weight_ns)
+{
+	node->line_lead_ns += line == node->frame.address ? weight_ns : -weight_ns;
+	if (node->line_lead_ns >= 0)
+		return;
+	node->frame.address = line;
+	node->line_lead_ns = -node->line_lead_ns;
+}
+
 int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
 		    int64_t weight_ns)
 {
@@ -30,6 +40,8 @@ int32_t samples_add(struct samples *samples, const struct stack *stack, enum sam
 		}
 		node = (int32_t)map_get(&samples->index, key) - 1;
 		struct sample_node *passed = &samples->nodes.items[node];
+		if (frame->name)
+			vote_for_line(passed, frame->address, weight_ns);
 		if (weight_ns && stack->is_whole) {
 			passed->visits +=
 				!passed->visits || passed->last_sample != samples->whole_count;
@@ -98,6 +110,10 @@ void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_
 				frame->self_ns +=
 					1 + (int64_t)((double)MAX(time_ns[kind], 0) *
 						      (double)node->weight_ns[kind] / totals[kind]);
+		if (node->frame.name) {
+			frame->name = xstrdup(node->frame.name);
+			frame->line = (int32_t)node->frame.address ?: NO_LINE;
+		}
 		frame->visits = node->visits;
 		frame->samples = frame->self_ns ? node->count : 0;
 	}

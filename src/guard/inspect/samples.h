@@ -18,6 +18,7 @@ struct sample_node {
 	uint32_t visits;      // A visit is a run of whole samples that pass through it.
 	uint32_t last_sample; // The latest of those, counted from 1.
 	int64_t weight_ns[SAMPLE_KINDS];
+	int64_t line_lead_ns; // For a script: its line's time, less that of the others.
 };
 
 struct samples {
@@ -36,6 +37,6 @@ int32_t samples_add(struct samples *samples, const struct stack *stack, enum sam
 double samples_share_beneath(const struct samples *samples, const struct profile *profile,
 			     const u64_vec *functions);
 // Shares out the time of each kind among its samples. The tree's frames are numbered as the nodes
-// are, and have no names yet; `files` has an entry for each of its modules.
+// are, and only a script's have names yet; `files` has an entry for each of its modules.
 void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],
 		    struct call_tree *tree, file_vec *files);

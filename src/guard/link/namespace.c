@@ -11,16 +11,9 @@ ino_t namespace_of(pid_t pid)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-static pid_t innermost_id(pid_t tid)
-{
-	AUTO_FREE char *ids = proc_status_text(tid, "NSpid");
-	const char *last = ids ? strrchr(ids, '\t') : NULL;
-	return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
-
 static bool is_thread(const struct pid_namespace *inner, pid_t ours, pid_t theirs)
 {
-	return namespace_of(ours) == inner->inode && innermost_id(ours) == theirs;
+	return namespace_of(ours) == inner->inode && proc_innermost_id(ours) == theirs;
 }
 
 // From the end, since it is new threads that are asked for.

@@ -80,6 +80,17 @@ static void encode_clues(const struct incident *incident, json_t *json)
 		json_object_set_new(json, "holder", encode_holder(&incident->holder));
 }
 
+static json_t *encode_frame(const struct frame *frame)
+{
+	json_t *json =
+		json_pack("[iiIIoIi]", frame->parent, (int)frame->module,
+			  (json_int_t)frame->function, (json_int_t)frame->address,
+			  json_text(frame->name), (json_int_t)frame->self_ns, (int)frame->samples);
+	if (frame->line)
+		json_array_append_new(json, json_integer(frame->line));
+	return json;
+}
+
 char *evidence_encode(const struct incident *incident)
 {
 	json_t *modules = json_array(), *frames = json_array(), *others = json_array(),
@@ -88,11 +99,7 @@ char *evidence_encode(const struct incident *incident)
 		json_array_append_new(modules, json_pack("[os]", json_text(module->path),
 							 module_id_text(&module->id).text));
 	VEC_EACH(frame, &incident->tree.frames)
-		json_array_append_new(frames,
-				      json_pack("[iiIIoIi]", frame->parent, (int)frame->module,
-						(json_int_t)frame->function,
-						(json_int_t)frame->address, json_text(frame->name),
-						(json_int_t)frame->self_ns, (int)frame->samples));
+		json_array_append_new(frames, encode_frame(frame));
 	VEC_EACH(other, &incident->others)
 		json_array_append_new(others, json_pack("[ioi]", other->tid, json_text(other->name),
 							other->leaf));
@@ -154,7 +161,8 @@ static bool decode_tree(const json_t *json, struct call_tree *tree)
 		    (size_t)module >= tree->modules.count || self_ns < 0 || self_ns >= LONGEST_NS)
 			return false;
 		vec_push(&tree->frames,
-			 { parent, module, function, address, text_of(name), self_ns, samples });
+			 { parent, module, function, address, text_of(name), self_ns, samples,
+			   (int32_t)json_integer_value(json_array_get(item, 7)) });
 	}
 	return true;
 }
