@@ -1,3 +1,5 @@
 core_sources += files(
   'cpython.c',
+  'layout.c',
+  'objects.c',
 )
