@@ -16,7 +16,10 @@ void merge_frames(struct stack *stack, const script_frames *script, bool keeps_l
 	for (size_t i = script->count; i--;) {
 		size_t native = (size_t)script->items[i].native;
 		if (native < outer) {
-			take_natives(stack, &outer, native + 1, &merged);
+			if (script->items[i].replaces_callers)
+				stack->is_whole |= outer == stack->count;
+			else
+				take_natives(stack, &outer, native + 1, &merged);
 			outer = native;
 		}
 		vec_push(&merged, script->items[i].frame);

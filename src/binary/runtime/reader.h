@@ -31,6 +31,8 @@ struct script_frame {
 	// The index of the native frame that interprets it, and that it will replace. With
 	// NO_NATIVE_FRAME, it goes just inside the script frame that called it.
 	int native;
+	// The native frames outside that one go too, as far as a script frame that has been placed.
+	bool replaces_callers;
 };
 
 typedef VEC(struct script_frame) script_frames;
