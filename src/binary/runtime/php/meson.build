@@ -1,3 +1,5 @@
 core_sources += files(
+  'calls.c',
+  'layout.c',
   'php.c',
 )

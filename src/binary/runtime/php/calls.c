@@ -1,0 +1,233 @@
+#include "binary/runtime/php/calls.h"
+
+#include "base/text.h"
+
+enum { FUNCTION_INTERNAL = 1, FUNCTION_USER = 2, FUNCTION_EVAL = 4 };
+enum { FLAG_TRAMPOLINE = 1 << 18, FLAG_CLOSURE = 1 << 22, FLAG_FAKE_CLOSURE = 1 << 23 };
+enum { TYPE_MASK = 0xf, TYPE_STRING = 6, TYPE_OBJECT = 8 };
+enum { CALL_FROM_NATIVE = 1 << 17 }; // ZEND_CALL_TOP
+enum { OP_FIRST_FRAMELESS = 204, OP_LAST_FRAMELESS = 207 };
+// The outer frames of a runaway recursion could not be shown anyway.
+enum { MOST_CALLS = 2 * MOST_STACK_FRAMES };
+
+struct call {
+	uint64_t function, opline, object;
+	uint32_t info;
+};
+
+typedef VEC(struct call) call_vec;
+
+struct walk {
+	const struct runtime *runtime;
+	struct peeker *memory;
+	const struct php_engine *engine;
+	const struct php_layout *layout;
+	script_frames *out;
+};
+
+static struct call read_call(struct peeker *memory, uint64_t at)
+{
+	return (struct call){ peek_u64(memory, at + PHP_CALL_FUNCTION),
+			      peek_u64(memory, at + PHP_CALL_OPLINE),
+			      peek_u64(memory, at + PHP_CALL_THIS),
+			      peek_u32(memory, at + PHP_CALL_INFO) };
+}
+
+// One placeholder stands for all the generators that wait in a "yield from". It names the
+// outermost, and each names the next. The last is running, and so is in the chain already.
+static void add_delegating_generators(struct peeker *memory, uint64_t generator, call_vec *calls)
+{
+	AUTO_VEC u64_vec waiting = { 0 };
+	for (uint64_t next; waiting.count < MOST_CALLS &&
+			    (next = peek_u64(memory, generator + PHP_GENERATOR_DELEGATE));
+	     generator = next)
+		vec_push(&waiting, peek_u64(memory, generator + PHP_GENERATOR_CALL));
+	while (waiting.count) {
+		struct call call = read_call(memory, waiting.items[--waiting.count]);
+		call.opline -= PHP_OP_SIZE; // It is where the generator will resume.
+		vec_push(calls, call);
+	}
+}
+
+// The chain changes far faster than what it points to, so all of it is read before any name.
+static void read_chain(const struct walk *walk, call_vec *calls)
+{
+	uint64_t at = peek_u64(walk->memory, walk->engine->globals + walk->layout->current_call);
+	for (; at && calls->count < MOST_CALLS;
+	     at = peek_u64(walk->memory, at + PHP_CALL_PREVIOUS)) {
+		struct call call = read_call(walk->memory, at);
+		if (call.function)
+			vec_push(calls, call);
+		else if ((call.info & TYPE_MASK) == TYPE_OBJECT)
+			add_delegating_generators(walk->memory, call.object, calls);
+	}
+}
+
+// NULL if the field is. An anonymous class's name goes on past a NUL, and is cut there.
+static const char *read_string(struct peeker *memory, uint64_t field)
+{
+	uint64_t string = peek_u64(memory, field);
+	if (!string)
+		return NULL;
+	uint64_t length = peek_u64(memory, string + PHP_STRING_LENGTH);
+	if ((peek_u8(memory, string + PHP_STRING_TYPE) & TYPE_MASK) != TYPE_STRING || !length ||
+	    peek_u8(memory, string + PHP_STRING_TEXT + length))
+		memory->has_failed = true;
+	return peek_text(memory, string + PHP_STRING_TEXT, length);
+}
+
+// NULL if it has none.
+static const char *read_name(struct peeker *memory, uint64_t function)
+{
+	const char *name = read_string(memory, function + PHP_FUNCTION_NAME);
+	uint64_t scope = peek_u64(memory, function + PHP_FUNCTION_SCOPE);
+	const char *class = name && scope ? read_string(memory, scope + PHP_CLASS_NAME) : NULL;
+	return class ? peek_format(memory, "%s::%s", class, name) : name;
+}
+
+// Before PHP 8.4, all the closures of a namespace have one name. Their lines tell them apart.
+static const char *read_user_name(const struct walk *walk, uint64_t function)
+{
+	uint32_t flags = peek_u32(walk->memory, function + PHP_FUNCTION_FLAGS);
+	if ((flags & FLAG_CLOSURE) && !(flags & FLAG_FAKE_CLOSURE))
+		return peek_format(walk->memory, "{closure:%u}",
+				   peek_u32(walk->memory, function + walk->layout->first_line));
+	return read_name(walk->memory, function) ?: "{main}";
+}
+
+static enum code_origin origin_of(const char *path)
+{
+	return strstr(path, "/vendor/") || text_starts_with(path, "/usr/share/php/")
+		       ? ORIGIN_PACKAGE
+		       : ORIGIN_APPLICATION;
+}
+
+static void add_frame(const struct walk *walk, enum code_origin origin, const char *path,
+		      const char *name, uint32_t line)
+{
+	// What is given to runtime_frame is kept for good.
+	if (!walk->memory->has_failed)
+		vec_push(walk->out, { runtime_frame(walk->runtime, origin, path, name, (int)line),
+				      NO_NATIVE_FRAME });
+}
+
+// One that has no name is only the engine's bookkeeping.
+static void add_internal_frame(const struct walk *walk, uint64_t function)
+{
+	const char *name = read_name(walk->memory, function);
+	if (name)
+		add_frame(walk, ORIGIN_RUNTIME, BUILTIN_PATH, name, 0);
+}
+
+static bool has_op(const struct walk *walk, uint64_t function, uint64_t opline)
+{
+	uint64_t offset = opline - peek_u64(walk->memory, function + walk->layout->ops);
+	return offset % PHP_OP_SIZE == 0 &&
+	       offset / PHP_OP_SIZE < peek_u32(walk->memory, function + walk->layout->op_count);
+}
+
+// The VM saves its place only before an op that may call or throw. Until the first of those, the
+// call holds whatever was there before, and the result is 0.
+static uint64_t saved_op(const struct walk *walk, const struct call *call)
+{
+	uint64_t globals = walk->engine->globals, opline = call->opline;
+	if (opline == globals + walk->layout->exception_op)
+		opline = peek_u64(walk->memory, globals + walk->layout->op_before_exception);
+	return has_op(walk, call->function, opline) ? opline : 0;
+}
+
+// Since PHP 8.4 the commonest internal functions, such as in_array, are called by one op, with no
+// entry in the chain. This gives the function, or 0 for any other op.
+static uint64_t frameless_callee(const struct walk *walk, uint64_t op)
+{
+	uint8_t code = peek_u8(walk->memory, op + PHP_OP_CODE);
+	if (!walk->engine->frameless_functions || code < OP_FIRST_FRAMELESS ||
+	    code > OP_LAST_FRAMELESS)
+		return 0;
+	uint64_t functions = peek_u64(walk->memory, walk->engine->frameless_functions);
+	uint32_t index = peek_u32(walk->memory, op + PHP_OP_EXTENDED_VALUE);
+	return peek_u64(walk->memory, functions + index * sizeof(uint64_t));
+}
+
+// The callee is NULL for the innermost call.
+static void add_user_frames(const struct walk *walk, const struct call *call,
+			    const struct call *callee, struct php_sample sample)
+{
+	uint64_t op = !callee && has_op(walk, call->function, sample.opline) ? sample.opline
+									     : saved_op(walk, call);
+	uint64_t frameless = op && (callee || sample.is_in_callee) ? frameless_callee(walk, op) : 0;
+	// It does get an entry if an extension observes it.
+	if (frameless && !(callee && callee->function == frameless))
+		add_internal_frame(walk, frameless);
+	const char *path = read_string(walk->memory, call->function + walk->layout->path);
+	if (path)
+		add_frame(walk, origin_of(path), path, read_user_name(walk, call->function),
+			  op ? peek_u32(walk->memory, op + PHP_OP_LINE) : 0);
+	else
+		walk->memory->has_failed = true;
+}
+
+static uint8_t type_of(const struct walk *walk, const struct call *call)
+{
+	return peek_u8(walk->memory, call->function + PHP_FUNCTION_TYPE);
+}
+
+static bool is_user_code(const struct walk *walk, const struct call *call)
+{
+	return type_of(walk, call) == FUNCTION_USER || type_of(walk, call) == FUNCTION_EVAL;
+}
+
+// A fiber's calls begin with one of a function that has no name.
+static bool is_fiber_bottom(const struct walk *walk, const struct call *call)
+{
+	return !call->info && type_of(walk, call) == FUNCTION_INTERNAL &&
+	       !peek_u64(walk->memory, call->function + PHP_FUNCTION_NAME);
+}
+
+// A call that the VM made has a caller that has saved its place. If not, the caller has returned
+// since, or the call is only being prepared.
+static bool is_consistent(const struct walk *walk, const call_vec *calls)
+{
+	VEC_EACH(call, calls) {
+		if (!is_user_code(walk, call) && type_of(walk, call) != FUNCTION_INTERNAL)
+			return false;
+		if ((call->info & CALL_FROM_NATIVE) || is_fiber_bottom(walk, call))
+			continue;
+		if (call == vec_last(calls))
+			return calls->count >= MOST_CALLS;
+		if (!is_user_code(walk, call + 1) || !saved_op(walk, call + 1))
+			return false;
+	}
+	return true;
+}
+
+static enum php_base find_base(const struct walk *walk, const call_vec *calls)
+{
+	if (!calls->count || calls->count >= MOST_CALLS)
+		return PHP_BASE_APART;
+	VEC_EACH(call, calls)
+		if (call > calls->items && is_fiber_bottom(walk, call))
+			return PHP_BASE_APART;
+	return peek_u64(walk->memory, vec_last(calls)->function + PHP_FUNCTION_NAME)
+		       ? PHP_BASE_CALLBACK
+		       : PHP_BASE_SCRIPT;
+}
+
+bool php_calls_read(const struct runtime *runtime, const struct php_engine *engine,
+		    struct php_sample sample, script_frames *out, enum php_base *base)
+{
+	struct peeker *memory = runtime->memory;
+	struct walk walk = { runtime, memory, engine, engine->layout, out };
+	AUTO_VEC call_vec calls = { 0 };
+	read_chain(&walk, &calls);
+	if (!is_consistent(&walk, &calls))
+		return false;
+	VEC_EACH(call, &calls) {
+		if (!is_user_code(&walk, call))
+			add_internal_frame(&walk, call->function);
+		else if (!(peek_u32(memory, call->function + PHP_FUNCTION_FLAGS) & FLAG_TRAMPOLINE))
+			add_user_frames(&walk, call, call > calls.items ? call - 1 : NULL, sample);
+	}
+	*base = find_base(&walk, &calls);
+	return !memory->has_failed;
+}
