@@ -1,3 +1,9 @@
 core_sources += files(
+  'builtins.c',
+  'code.c',
+  'functions.c',
+  'heap.c',
+  'layout.c',
+  'lines.c',
   'v8.c',
 )
