@@ -1,3 +1,7 @@
 core_sources += files(
+  'frames.c',
+  'names.c',
+  'objects.c',
   'ruby.c',
+  'threads.c',
 )

@@ -1,0 +1,56 @@
+// What is known of one process's CRuby. Ruby publishes no layout, so these are offsets in bytes,
+// taken from its vm_core.h, ractor_core.h, method.h and internal/class.h.
+#pragma once
+#include "binary/runtime/reader.h"
+
+// Those that all the versions share.
+enum {
+	LIST_PREVIOUS = 8, // The next comes first.
+	VM_RACTORS = 8,
+	VM_MAIN_RACTOR = 32,
+	VM_MAIN_THREAD = 40,
+	THREAD_RACTOR = 24,
+	THREAD_VM = 32,
+	CONTEXT_THREAD = 48, // An execution context is what a fiber runs in.
+	FRAME_ISEQ = 16,
+};
+
+enum class_names {
+	CLASS_NAMES_UNREAD,
+	CLASS_NAMES_IN_VARIABLES, // Hidden instance variables, in a hash table.
+	CLASS_NAMES_IN_FIELDS,
+};
+
+struct ruby_layout {
+	const char *version;
+	bool has_length_in_flags; // For a string that is embedded in its object.
+	// Without a native thread, the tid lies in the thread itself.
+	uint16_t thread_context, thread_native, native_tid, thread_queue_node, thread_awaited_mutex;
+	// From a ractor's list of threads. What lies between the start and the end guards the GVL.
+	uint16_t gvl_start, gvl_owner, gvl_queue, gvl_end;
+	bool has_thread_in_mutex; // If not, a mutex records only a fiber.
+	uint16_t data_type;
+	uint16_t frame_size, body_lines, body_local_iseq;
+	enum class_names class_names;
+	uint16_t class_path, class_attached;
+	uint32_t singleton_flag;
+};
+
+enum { CACHED_THREADS = 256, CACHED_FRAMES = 2048 };
+
+struct ruby {
+	const struct ruby_layout *layout;
+	struct runtime *runtime;
+	struct peeker *memory;
+	uint64_t vm;
+	uint64_t ids;			      // The array that names each ID.
+	uint64_t ractor_node, ractor_threads; // Offsets, which change between patch releases.
+	uint64_t collector_flags;	      // An address, or 0.
+	uint64_t interpreter;		      // The address of vm_exec_core, once it is known.
+	pid_t forked_tid;		      // The main thread's, if Ruby's record of it is stale.
+	uint64_t threads[CACHED_THREADS];     // By tid.
+	struct cached_frame {
+		uint64_t key;
+		struct stack_frame frame;
+	} frames[CACHED_FRAMES];
+};
