@@ -5,13 +5,17 @@
 enum { FUNCTION_INTERNAL = 1, FUNCTION_USER = 2, FUNCTION_EVAL = 4 };
 enum { FLAG_TRAMPOLINE = 1 << 18, FLAG_CLOSURE = 1 << 22, FLAG_FAKE_CLOSURE = 1 << 23 };
 enum { TYPE_MASK = 0xf, TYPE_STRING = 6, TYPE_OBJECT = 8 };
-enum { CALL_FROM_NATIVE = 1 << 17 }; // ZEND_CALL_TOP
+enum { CALL_FROM_NATIVE = 1 << 17, CALL_GENERATOR = 1 << 24 }; // The first is ZEND_CALL_TOP.
+enum { GENERATOR_RUNNING = 1 };
+enum { OP_FCALL = 60, OP_INCLUDE = 73, OP_ICALL = 129, OP_UCALL = 130, OP_FCALL_BY_NAME = 131 };
+enum { OP_YIELD_FROM = 166, OP_CHECK_UNDEF_ARGS = 199 };
 enum { OP_FIRST_FRAMELESS = 204, OP_LAST_FRAMELESS = 207 };
 // The outer frames of a runaway recursion could not be shown anyway.
 enum { MOST_CALLS = 2 * MOST_STACK_FRAMES };
 
 struct call {
-	uint64_t function, opline, object;
+	uint64_t address, function, opline, object;
+	uint64_t result; // Where a user function will put it, if anywhere; or a generator's object.
 	uint32_t info;
 };
 
@@ -27,9 +31,11 @@ struct walk {
 
 static struct call read_call(struct peeker *memory, uint64_t at)
 {
-	return (struct call){ peek_u64(memory, at + PHP_CALL_FUNCTION),
+	return (struct call){ at,
+			      peek_u64(memory, at + PHP_CALL_FUNCTION),
 			      peek_u64(memory, at + PHP_CALL_OPLINE),
 			      peek_u64(memory, at + PHP_CALL_THIS),
+			      peek_u64(memory, at + PHP_CALL_RESULT),
 			      peek_u32(memory, at + PHP_CALL_INFO) };
 }
 
@@ -184,26 +190,55 @@ static bool is_fiber_bottom(const struct walk *walk, const struct call *call)
 	       !peek_u64(walk->memory, call->function + PHP_FUNCTION_NAME);
 }
 
-// A call that the VM made has a caller that has saved its place. If not, the caller has returned
-// since, or the call is only being prepared.
-static bool is_consistent(const struct walk *walk, const call_vec *calls)
+// One that waits in a "yield from" is not marked as running.
+static bool is_generator_active(const struct walk *walk, const struct call *call)
 {
-	VEC_EACH(call, calls) {
-		if (!is_user_code(walk, call) && type_of(walk, call) != FUNCTION_INTERNAL)
-			return false;
-		if ((call->info & CALL_FROM_NATIVE) || is_fiber_bottom(walk, call))
-			continue;
-		if (call == vec_last(calls))
-			return calls->count >= MOST_CALLS;
-		if (!is_user_code(walk, call + 1) || !saved_op(walk, call + 1))
-			return false;
+	if (peek_u8(walk->memory, call->result + walk->layout->generator_flags) & GENERATOR_RUNNING)
+		return true;
+	uint64_t op = saved_op(walk, call);
+	return op && peek_u8(walk->memory, op + PHP_OP_CODE) == OP_YIELD_FROM;
+}
+
+static bool is_called_by(const struct walk *walk, const struct call *call,
+			 const struct call *caller)
+{
+	struct peeker *memory = walk->memory;
+	if (call->info & CALL_GENERATOR)
+		return is_generator_active(walk, call);
+	if ((call->info & CALL_FROM_NATIVE) || is_fiber_bottom(walk, call))
+		return true;
+	uint64_t op = is_user_code(walk, caller) ? saved_op(walk, caller) : 0;
+	if (!op)
+		return false;
+	switch (peek_u8(memory, op + PHP_OP_CODE)) {
+	case OP_FCALL:
+	case OP_FCALL_BY_NAME:
+	case OP_UCALL:
+	case OP_INCLUDE:
+		return !is_user_code(walk, call) || !call->result ||
+		       call->result == caller->address + peek_u32(memory, op + PHP_OP_RESULT);
+	case OP_ICALL:
+		return !is_user_code(walk, call);
+	case OP_CHECK_UNDEF_ARGS:
+		return true;
+	default:
+		return frameless_callee(walk, op) == call->function;
 	}
-	return true;
+}
+
+// A busy script makes several calls in the time of one read, and the outer calls are read last. If
+// one of those has gone on to something else, the calls inside it have ended.
+static void drop_ended_calls(const struct walk *walk, call_vec *calls)
+{
+	const struct call *innermost = vec_last(calls);
+	while (innermost > calls->items && is_called_by(walk, innermost - 1, innermost))
+		innermost--;
+	vec_keep_if(call, calls, call >= innermost);
 }
 
 static enum php_base find_base(const struct walk *walk, const call_vec *calls)
 {
-	if (!calls->count || calls->count >= MOST_CALLS)
+	if (!(vec_last(calls)->info & CALL_FROM_NATIVE))
 		return PHP_BASE_APART;
 	VEC_EACH(call, calls)
 		if (call > calls->items && is_fiber_bottom(walk, call))
@@ -220,11 +255,17 @@ bool php_calls_read(const struct runtime *runtime, const struct php_engine *engi
 	struct walk walk = { runtime, memory, engine, engine->layout, out };
 	AUTO_VEC call_vec calls = { 0 };
 	read_chain(&walk, &calls);
-	if (!is_consistent(&walk, &calls))
+	if (!calls.count)
+		return !memory->has_failed;
+	// A call that is still being given its arguments has a chain of its own.
+	if (calls.count < MOST_CALLS && !(vec_last(&calls)->info & CALL_FROM_NATIVE))
 		return false;
+	drop_ended_calls(&walk, &calls);
 	VEC_EACH(call, &calls) {
-		if (!is_user_code(&walk, call))
+		if (type_of(&walk, call) == FUNCTION_INTERNAL)
 			add_internal_frame(&walk, call->function);
+		else if (!is_user_code(&walk, call))
+			return false;
 		else if (!(peek_u32(memory, call->function + PHP_FUNCTION_FLAGS) & FLAG_TRAMPOLINE))
 			add_user_frames(&walk, call, call > calls.items ? call - 1 : NULL, sample);
 	}

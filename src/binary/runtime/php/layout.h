@@ -6,6 +6,7 @@
 // Offsets and sizes that are the same in every version that we read.
 enum {
 	PHP_CALL_OPLINE = 0, // zend_execute_data
+	PHP_CALL_RESULT = 16,
 	PHP_CALL_FUNCTION = 24,
 	PHP_CALL_THIS = 32,
 	PHP_CALL_INFO = 40,
@@ -15,6 +16,7 @@ enum {
 	PHP_FUNCTION_NAME = 8,
 	PHP_FUNCTION_SCOPE = 16,
 	PHP_OP_HANDLER = 0, // zend_op
+	PHP_OP_RESULT = 16,
 	PHP_OP_EXTENDED_VALUE = 20,
 	PHP_OP_LINE = 24,
 	PHP_OP_CODE = 28,
@@ -31,6 +33,7 @@ struct php_layout {
 	const char *build_id;
 	uint16_t current_call, op_before_exception, exception_op; // zend_executor_globals
 	uint16_t op_count, ops, path, first_line;		  // zend_op_array
+	uint16_t generator_flags;
 };
 
 struct php_engine {

@@ -1,0 +1,160 @@
+"""PHP's frames, read from outside."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SCRATCH, free_port, started, wait_for
+from runtimes import PROGRAMS, assert_survives_garbling, read_stacks, versions
+
+pytestmark = pytest.mark.needs("ptrace", "perf-events")
+each_version = pytest.mark.parametrize("php", versions("php"))
+
+SHOP = PROGRAMS / "php" / "shop.php"
+MAIN = "shop.php!{main}:106:a"
+RESTING = ["[builtin]!sleep:0:r", "shop.php!App\\rest:8:a"]
+METHODS = [
+    "shop.php!{closure:13}:13:a",
+    "retry.php!Vendor\\retry:5:p",
+    "shop.php!App\\Cart::load:13:a",
+    "shop.php!App\\methods:26:a",
+    MAIN,
+]
+
+
+@contextlib.contextmanager
+def running(php, work, jit=None):
+    settings = []
+    if jit:
+        settings = ["opcache.enable_cli=1", f"opcache.jit={jit}", "opcache.jit_buffer_size=8M"]
+        settings += ["opcache.file_update_protection=0"]
+        if "OPcache" not in subprocess.check_output([php, "-n", "-v"], text=True):
+            settings += ["zend_extension=opcache"]
+    with started(php, "-n", *(f"-d{setting}" for setting in settings), SHOP, work) as process:
+        wait_for(lambda: "libxml2" in Path(f"/proc/{process.pid}/maps").read_text(), "PHP to be loaded")
+        yield process.pid
+
+
+def find(pid, condition):
+    return wait_for(lambda: next(filter(condition, read_stacks(pid, 5)), None), "such a stack")
+
+
+def find_resting(pid):
+    return find(pid, lambda stack: stack.state == "blocked" and stack.script and stack.has("nanosleep"))
+
+
+def has_compiled_code(pid):
+    return any(" r-xs " in line or " rwxs " in line for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
+
+
+@each_version
+@pytest.mark.parametrize("jit", [None, "function"])
+def test_a_blocked_script_has_its_names_lines_and_origins_among_the_native_frames(php, jit):
+    with running(php, "methods", jit) as pid:
+        stack = find_resting(pid)
+        assert has_compiled_code(pid) == bool(jit)
+    assert stack.script == RESTING + METHODS and stack.quality == "whole"
+    assert stack.frames[stack.frames.index(MAIN) + 1].endswith("!zend_execute")
+    assert stack.has("libc.so.6!__libc_start_main")
+
+
+@each_version
+@pytest.mark.parametrize(
+    "work, callers",
+    [
+        ("magic", ["App\\Cart::__call:17:a", "App\\magic:30:a", MAIN]),
+        ("unwinding", ["App\\Cart::__destruct:21:a", "App\\unwinding:34:a", MAIN]),
+        ("generators", ["App\\rows:48:a", "App\\pages:52:a", "App\\books:56:a", "App\\generators:60:a", MAIN]),
+        ("iterator", ["App\\Cursor::valid:94:a", "{closure:99}:99:a", "App\\iterator:99:a", MAIN]),
+        ("fiber", ["[builtin]!Fiber::start:0:r", "App\\fiber:64:a", MAIN]),
+        ("evaluated", ["shop.php(103) : eval()'d code!{main}:1:a", "App\\evaluated:103:a", MAIN]),
+        ("shutdown", []),
+    ],
+)
+def test_each_way_of_calling_is_followed(php, work, callers):
+    with running(php, work) as pid:
+        stack = find_resting(pid)
+    assert stack.script == RESTING + [frame if "!" in frame else f"shop.php!{frame}" for frame in callers]
+    assert stack.quality == "whole"
+
+
+@each_version
+def test_a_deep_recursion_keeps_its_innermost_frames(php):
+    with running(php, "deep") as pid:
+        stack = find_resting(pid)
+    assert stack.script[:2] == RESTING and set(stack.script[2:]) == {"shop.php!App\\deep:77:a"}
+    assert stack.quality == "cut"
+
+
+@each_version
+@pytest.mark.parametrize("jit", [None, "tracing"])
+def test_an_internal_function_is_named_above_its_native_leaf(php, jit):
+    """Since PHP 8.4, in_array has no frame of its own."""
+    with running(php, "search", jit) as pid:
+        stack = find(pid, lambda stack: stack.has("!in_array:") and stack.frames[0] not in stack.script)
+    assert stack.script == ["[builtin]!in_array:0:r", "shop.php!App\\search:44:a", MAIN]
+
+
+@each_version
+def test_a_loop_that_never_saves_its_place_has_its_own_line(php):
+    with running(php, "arithmetic") as pid:
+        stack = find(pid, lambda stack: stack.has("!App\\arithmetic:39:"))
+    assert stack.script == ["shop.php!App\\arithmetic:39:a", MAIN]
+
+
+@each_version
+def test_the_cycle_collector_is_named(php):
+    with running(php, "cycles") as pid:
+        stack = find(pid, lambda stack: stack.has("(garbage collection)"))
+    assert stack.script == [
+        "[builtin]!(garbage collection):0:r",
+        "[builtin]!gc_collect_cycles:0:r",
+        "shop.php!App\\cycles:73:a",
+        MAIN,
+    ]
+
+
+@each_version
+@pytest.mark.parametrize("jit", [None, "tracing"])
+def test_a_script_that_changes_as_it_is_read_always_has_one_path(php, jit):
+    with running(php, "churn", jit) as pid:
+        find(pid, lambda stack: stack.has("!App\\compare:"))
+        stacks = [stack for stack in read_stacks(pid, 100) if stack.script]
+    paths = {tuple(stack.frames[stack.frames.index(stack.script[0]):]) for stack in stacks}
+    assert len(paths) > 1 and len({path[path.index(MAIN):] for path in paths}) == 1
+    assert len(paths) == len({tuple(stack.script) for stack in stacks})
+
+
+@each_version
+@pytest.mark.parametrize("work", ["generators", "search"])
+def test_garbled_memory_does_no_harm(php, work):
+    with running(php, work) as pid:
+        find(pid, lambda stack: stack.has(f"!App\\{work}:"))
+        assert_survives_garbling(pid)
+
+
+def test_php_is_read_as_a_library_in_apache(tmp_path):
+    modules = Path("/usr/lib/apache2/modules")
+    port = free_port()
+    (tmp_path / "apache.conf").write_text(f"""
+        LoadModule mpm_prefork_module {modules}/mod_mpm_prefork.so
+        LoadModule authz_core_module {modules}/mod_authz_core.so
+        LoadModule php_module {max(modules.glob("libphp*.so"))}
+        ServerName localhost
+        Listen 127.0.0.1:{port}
+        User nobody
+        Group nogroup
+        PidFile {tmp_path}/apache.pid
+        ErrorLog {tmp_path}/apache.log
+        DocumentRoot {shutil.copytree(SHOP.parent, SCRATCH / "php", dirs_exist_ok=True)}
+        SetHandler application/x-httpd-php
+    """)
+    with started("/usr/sbin/apache2", "-X", "-f", tmp_path / "apache.conf") as apache, socket.socket() as client:
+        wait_for(lambda: client.connect_ex(("127.0.0.1", port)) == 0, "Apache to listen")
+        client.sendall(b"GET /shop.php?methods HTTP/1.0\r\n\r\n")
+        stack = find_resting(apache.pid)
+        apache.kill()
+    assert stack.script == RESTING + METHODS and stack.has("apache2!ap_run_handler")
