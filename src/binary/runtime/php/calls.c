@@ -48,11 +48,8 @@ static void add_delegating_generators(struct peeker *memory, uint64_t generator,
 			    (next = peek_u64(memory, generator + PHP_GENERATOR_DELEGATE));
 	     generator = next)
 		vec_push(&waiting, peek_u64(memory, generator + PHP_GENERATOR_CALL));
-	while (waiting.count) {
-		struct call call = read_call(memory, waiting.items[--waiting.count]);
-		call.opline -= PHP_OP_SIZE; // It is where the generator will resume.
-		vec_push(calls, call);
-	}
+	while (waiting.count)
+		vec_push(calls, read_call(memory, waiting.items[--waiting.count]));
 }
 
 // The chain changes far faster than what it points to, so all of it is read before any name.
@@ -190,13 +187,15 @@ static bool is_fiber_bottom(const struct walk *walk, const struct call *call)
 	       !peek_u64(walk->memory, call->function + PHP_FUNCTION_NAME);
 }
 
-// One that waits in a "yield from" is not marked as running.
+// One that waits in a "yield from" is not marked as running. It stands at that op or just after it,
+// which has changed even between patch releases.
 static bool is_generator_active(const struct walk *walk, const struct call *call)
 {
 	if (peek_u8(walk->memory, call->result + walk->layout->generator_flags) & GENERATOR_RUNNING)
 		return true;
 	uint64_t op = saved_op(walk, call);
-	return op && peek_u8(walk->memory, op + PHP_OP_CODE) == OP_YIELD_FROM;
+	return op && (peek_u8(walk->memory, op + PHP_OP_CODE) == OP_YIELD_FROM ||
+		      peek_u8(walk->memory, op - PHP_OP_SIZE + PHP_OP_CODE) == OP_YIELD_FROM);
 }
 
 static bool is_called_by(const struct walk *walk, const struct call *call,
