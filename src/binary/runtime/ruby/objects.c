@@ -52,8 +52,17 @@ const char *ruby_id_name(const struct ruby *ruby, uint64_t id)
 	return ruby_string(ruby, ruby_element(ruby, page, serial % IDS_PER_PAGE * 2));
 }
 
+// An ID that Ruby makes for its own use has no name, and that is no failure.
+static bool is_id_of(const struct ruby *ruby, uint64_t id, const char *name)
+{
+	bool had_failed = ruby->memory->has_failed;
+	bool is_equal = strcmp(ruby_id_name(ruby, id), name) == 0;
+	ruby->memory->has_failed = had_failed;
+	return is_equal;
+}
+
 // Ruby sets these as it makes the class, so they are among the first in the table.
-static uint64_t hidden_variable(const struct ruby *ruby, uint64_t class, const char *name)
+static uint64_t variable_in_table(const struct ruby *ruby, uint64_t class, const char *name)
 {
 	enum {
 		CLASS_EXTENSION = 24,
@@ -73,8 +82,30 @@ static uint64_t hidden_variable(const struct ruby *ruby, uint64_t class, const c
 		peek_bytes(memory, peek_u64(memory, table + TABLE_ENTRIES) + i * sizeof(entry),
 			   &entry, sizeof(entry));
 		bool is_deleted = entry.hash == UINT64_MAX;
-		if (!is_deleted && strcmp(ruby_id_name(ruby, entry.id), name) == 0)
+		if (!is_deleted && is_id_of(ruby, entry.id, name))
 			return entry.value;
+	}
+	return 0;
+}
+
+// A shape is its parent with one change, such as a variable added.
+static uint64_t variable_by_shape(const struct ruby *ruby, uint64_t class, const char *name)
+{
+	enum { VM_SHAPES = 376, CLASS_SHAPE = 4, CLASS_VARIABLES = 32, SHAPE_ADDS_VARIABLE = 1 };
+	struct peeker *memory = ruby->memory;
+	struct {
+		uint64_t children, id;
+		uint32_t variable_count, capacity;
+		uint8_t type;
+		uint32_t parent;
+	} shape = { .variable_count = 1, .parent = peek_u32(memory, class + CLASS_SHAPE) };
+	uint64_t shapes = peek_u64(memory, ruby->vm + VM_SHAPES);
+	while (shape.variable_count && !memory->has_failed) {
+		peek_bytes(memory, shapes + shape.parent * sizeof(shape), &shape, sizeof(shape));
+		if (shape.type == SHAPE_ADDS_VARIABLE && is_id_of(ruby, shape.id, name))
+			return peek_u64(memory,
+					peek_u64(memory, class + CLASS_VARIABLES) +
+						(shape.variable_count - 1) * sizeof(uint64_t));
 	}
 	return 0;
 }
@@ -82,12 +113,13 @@ static uint64_t hidden_variable(const struct ruby *ruby, uint64_t class, const c
 static uint64_t class_member(const struct ruby *ruby, uint64_t class, uint64_t field,
 			     const char *variable)
 {
-	if (ruby->layout->class_names == CLASS_NAMES_UNREAD ||
-	    !(ruby_is(ruby, class, TYPE_CLASS) || ruby_is(ruby, class, TYPE_MODULE)))
+	if (!ruby_is(ruby, class, TYPE_CLASS) && !ruby_is(ruby, class, TYPE_MODULE))
 		return 0;
-	return ruby->layout->class_names == CLASS_NAMES_IN_FIELDS
-		       ? peek_u64(ruby->memory, class + field)
-		       : hidden_variable(ruby, class, variable);
+	if (ruby->layout->class_names == CLASS_NAMES_IN_FIELDS)
+		return peek_u64(ruby->memory, class + field);
+	return ruby->layout->class_names == CLASS_NAMES_BY_SHAPE
+		       ? variable_by_shape(ruby, class, variable)
+		       : variable_in_table(ruby, class, variable);
 }
 
 const char *ruby_class_prefix(const struct ruby *ruby, uint64_t class)

@@ -9,19 +9,20 @@
 
 #include <errno.h>
 
-#define GVL_OF_3_1 .gvl_start = 32, .gvl_owner = 32, .gvl_queue = 80, .gvl_end = 208
+#define GVL_OF_3_1 .gvl_owner = 0, .gvl_size = 176
 #define THREADS_OF_3_3                                                                        \
 	.thread_context = 48, .thread_native = 40, .native_tid = 24, .thread_queue_node = 72, \
-	.gvl_start = 32, .gvl_owner = 72, .gvl_queue = 88, .gvl_end = 72
+	.gvl_owner = 40, .gvl_size = 80
 
 static const struct ruby_layout layouts[] = {
 	{ "3.1.", .has_length_in_flags = true, GVL_OF_3_1, .thread_context = 40, .native_tid = 88,
 	  .thread_queue_node = 104, .thread_awaited_mutex = 264, .data_type = 16, .frame_size = 64,
-	  .body_lines = 120, .body_local_iseq = 176, .class_names = CLASS_NAMES_IN_VARIABLES,
+	  .body_lines = 120, .body_local_iseq = 176, .class_names = CLASS_NAMES_IN_TABLE,
 	  .singleton_flag = 1 << 12 },
 	{ "3.2.", GVL_OF_3_1, .thread_context = 48, .thread_native = 40, .native_tid = 16,
 	  .thread_queue_node = 56, .thread_awaited_mutex = 216, .data_type = 16, .frame_size = 64,
-	  .body_lines = 112, .body_local_iseq = 168, .class_names = CLASS_NAMES_UNREAD },
+	  .body_lines = 112, .body_local_iseq = 168, .class_names = CLASS_NAMES_BY_SHAPE,
+	  .singleton_flag = 1 << 12 },
 	{ "3.3.", THREADS_OF_3_3, .thread_awaited_mutex = 344, .data_type = 16, .frame_size = 56,
 	  .body_lines = 112, .body_local_iseq = 168, .class_names = CLASS_NAMES_IN_FIELDS,
 	  .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 12 },

@@ -52,15 +52,17 @@ uint64_t ruby_find_thread(struct ruby *ruby, pid_t own_tid)
 	return *cached;
 }
 
-// Each ractor has a GVL of its own. The layout's offsets count from here.
-static uint64_t gvl_base(const struct ruby *ruby, uint64_t thread)
+// Each ractor has one of its own.
+static uint64_t gvl_of(const struct ruby *ruby, uint64_t thread)
 {
-	return peek_u64(ruby->memory, thread + THREAD_RACTOR) + ruby->ractor_threads;
+	enum { GVL_AFTER_THREADS = 32 };
+	return peek_u64(ruby->memory, thread + THREAD_RACTOR) + ruby->ractor_threads +
+	       GVL_AFTER_THREADS;
 }
 
 static uint64_t gvl_owner(const struct ruby *ruby, uint64_t thread)
 {
-	return peek_u64(ruby->memory, gvl_base(ruby, thread) + ruby->layout->gvl_owner);
+	return peek_u64(ruby->memory, gvl_of(ruby, thread) + ruby->layout->gvl_owner);
 }
 
 bool ruby_is_collecting(const struct ruby *ruby, uint64_t thread)
@@ -70,15 +72,16 @@ bool ruby_is_collecting(const struct ruby *ruby, uint64_t thread)
 	       gvl_owner(ruby, thread) == thread;
 }
 
-// A thread in the queue sleeps on the same futex as for any other reason, so that tells nothing.
+// A thread in the GVL's queue sleeps on the same futex as for any other reason. So we look for the
+// head of the ring that the thread is in.
 static bool waits_for_gvl(const struct ruby *ruby, uint64_t thread, uint64_t futex)
 {
 	const struct ruby_layout *layout = ruby->layout;
-	uint64_t base = gvl_base(ruby, thread), queue = base + layout->gvl_queue;
-	for (uint64_t node = queue; (node = next_node(ruby, queue, node));)
-		if (node == thread + layout->thread_queue_node)
+	uint64_t gvl = gvl_of(ruby, thread), own = thread + layout->thread_queue_node;
+	for (uint64_t node = own; (node = next_node(ruby, own, node));)
+		if (node - gvl < layout->gvl_size)
 			return true;
-	return futex - base >= layout->gvl_start && futex - base < layout->gvl_end;
+	return futex - gvl < layout->gvl_size;
 }
 
 // The C structure of the Mutex that the thread waits for, or 0. The thread's member has moved

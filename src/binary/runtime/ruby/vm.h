@@ -15,19 +15,16 @@ enum {
 	FRAME_ISEQ = 16,
 };
 
-enum class_names {
-	CLASS_NAMES_UNREAD,
-	CLASS_NAMES_IN_VARIABLES, // Hidden instance variables, in a hash table.
-	CLASS_NAMES_IN_FIELDS,
-};
+// Where a class keeps its name, and a singleton class its object. At first, they were hidden
+// instance variables.
+enum class_names { CLASS_NAMES_IN_TABLE, CLASS_NAMES_BY_SHAPE, CLASS_NAMES_IN_FIELDS };
 
 struct ruby_layout {
 	const char *version;
 	bool has_length_in_flags; // For a string that is embedded in its object.
 	// Without a native thread, the tid lies in the thread itself.
 	uint16_t thread_context, thread_native, native_tid, thread_queue_node, thread_awaited_mutex;
-	// From a ractor's list of threads. What lies between the start and the end guards the GVL.
-	uint16_t gvl_start, gvl_owner, gvl_queue, gvl_end;
+	uint16_t gvl_owner, gvl_size;
 	bool has_thread_in_mutex; // If not, a mutex records only a fiber.
 	uint16_t data_type;
 	uint16_t frame_size, body_lines, body_local_iseq;
