@@ -47,14 +47,15 @@ union socket_address {
 	struct sockaddr_un local;
 };
 
-// A request that was answered in a later turn than it was read, or by another thread. While
-// learning, it may instead be one that a unit of some class served, to show the class's verb.
+// A request that was answered in a later turn than it was read, or by another thread. It may
+// instead be one that a unit served, to show a class's verb, or an interpreter's kinds of unit.
 struct late_reply {
 	uint64_t start_ticks, end_ticks; // From its last byte, until its reply began.
 	uint64_t own_ticks;		 // In the units that read and answered it.
 	uint64_t queued_ticks;		 // In its thread's other units.
 	uint32_t size, whole_size;
-	uint32_t class; // Of that unit, plus one; or 0.
+	uint32_t class;	 // Of that unit, plus one; or 0.
+	uint32_t weight; // How many units it is a sample of.
 	bool is_handed_over;
 	union socket_address client, back_end; // Either may be AF_UNSPEC.
 	uint8_t bytes[REQUEST_HEAD_BYTES];

@@ -38,6 +38,7 @@ struct overrun {
 	uint64_t start_ticks, end_ticks;
 	struct votes votes;
 	uint32_t loop, is_backlog;
+	uint64_t request_address; // In an interpreter, of a late_reply that holds its request.
 };
 
 enum {
@@ -95,6 +96,7 @@ struct slots_header {
 	_Atomic uint8_t has_agent;	  // Some agent has mapped this memory.
 	_Atomic uint8_t has_back_end;	  // While traced, it read a socket that was no client's.
 	_Atomic uint32_t late_count;
+	_Atomic uint64_t reply_sampled_ticks, unit_sampled_ticks; // While learning.
 	struct late_notice late_notices[LATE_REPLY_RING];
 	_Atomic uint8_t ring_taken[MAX_RINGS];
 	// By the hash of an executable's ID. What it starts after serving is a helper.

@@ -108,6 +108,10 @@ struct replier {
 	struct exchange *reading; // The request that it has just read, and is still working on.
 	uint64_t idle_ticks, idle_since_ticks;
 	uint32_t idle_count;
+	uint32_t unsampled_units;
+	// The reply that ended the longest stretch of work in its latest unit to have had one.
+	const struct exchange *longest;
+	uint64_t longest_ticks, replied_ticks;
 };
 
 struct thread {

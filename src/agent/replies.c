@@ -26,11 +26,12 @@ struct slow_answer {
 };
 
 // While learning, the supervisor needs quick replies too, though not all of them.
-#define SAMPLES_PER_LIMIT 64
+#define SAMPLES_PER_LIMIT 32
+// Of an interpreter's units, it needs all that took this share of the limit on replies.
+#define SLOW_UNIT_DIVISOR 10
 
 static struct private_table exchanges, late_replies;
 static _Atomic uint32_t late_count;
-static _Atomic uint64_t sampled_ticks;
 // The process's latest. Threads that write it at once can garble an address, and do no more harm.
 static struct slow_answer slow_answer;
 
@@ -126,12 +127,34 @@ static void describe(struct late_reply *late, const struct exchange *exchange, u
 		late->back_end = slow_answer.address;
 }
 
-static bool takes_sample(uint64_t now)
+static bool takes_sample(_Atomic uint64_t *sampled_ticks, uint64_t now)
 {
-	if (!agent.is_learning || now - sampled_ticks < agent.late_reply_ticks / SAMPLES_PER_LIMIT)
+	if (!agent.is_learning || now - *sampled_ticks < agent.late_reply_ticks / SAMPLES_PER_LIMIT)
 		return false;
-	sampled_ticks = now;
+	*sampled_ticks = now;
 	return true;
+}
+
+static void note_stretch(const struct exchange *exchange)
+{
+	struct replier *self = &thread.replier;
+	uint64_t now = agent_ticks(), ticks = now - MAX(thread.start_ticks, self->replied_ticks);
+	if (self->replied_ticks < thread.start_ticks || ticks > self->longest_ticks) {
+		self->longest = exchange;
+		self->longest_ticks = ticks;
+	}
+	self->replied_ticks = now;
+}
+
+// A poller's handler may run a turn after its request was read, among others. Then only the reply
+// that follows its work shows which request that was.
+static const struct exchange *find_answered(uint64_t now)
+{
+	const struct replier *self = &thread.replier;
+	return self->replied_ticks >= thread.start_ticks &&
+			       self->longest_ticks > (now - thread.start_ticks) / 4 * 3
+		       ? self->longest
+		       : NULL;
 }
 
 void replies_note_reply(int fd)
@@ -139,11 +162,14 @@ void replies_note_reply(int fd)
 	struct exchange *exchange = exchange_of(fd);
 	if (!exchange || !exchange->start_ticks)
 		return;
+	if (thread.follower.is_poller)
+		note_stretch(exchange);
 	bool has_spanned =
 		exchange->reader != &thread || exchange->idle_count != thread.replier.idle_count;
 	uint64_t now = has_spanned && exchange->size && thread.stats ? agent_ticks() : 0;
 	bool is_late = now >= exchange->start_ticks + agent.late_reply_ticks;
-	struct late_reply *late = is_late || (now > exchange->start_ticks && takes_sample(now))
+	struct late_reply *late = is_late || (now > exchange->start_ticks &&
+					      takes_sample(&agent.header->reply_sampled_ticks, now))
 					  ? next_record()
 					  : NULL;
 	if (late) {
@@ -155,20 +181,47 @@ void replies_note_reply(int fd)
 	exchange->start_ticks = 0;
 }
 
-void replies_sample_unit(unsigned class, uint64_t now)
+struct late_reply *replies_describe_unit(unsigned class, uint64_t now)
 {
 	const struct kept_request *kept = thread.reader.kept;
-	if (!kept || !kept->size ||
-	    !kept_is_for_unit(kept, thread.start_ticks, thread.backlog_ticks,
-			      thread.slot->unit_count))
-		return;
-	struct late_reply *sample = next_record();
+	const struct exchange *answered = find_answered(now);
+	struct late_reply *record = next_record();
+	if (!record)
+		return NULL;
+	*record = (struct late_reply){ thread.start_ticks, now, .class = class + 1, .weight = 1 };
+	if (kept && kept_is_for_unit(kept, thread.start_ticks, thread.backlog_ticks,
+				     thread.slot->unit_count)) {
+		record->size = MIN(kept->size, sizeof(record->bytes));
+		record->whole_size = kept->whole_size;
+		memcpy(record->bytes, kept->bytes, record->size);
+	} else if (answered) {
+		record->size = answered->size;
+		record->whole_size = answered->whole_size;
+		memcpy(record->bytes, answered->bytes, sizeof(record->bytes));
+	}
+	return record;
+}
+
+void replies_sample_type(unsigned class, uint64_t now)
+{
+	struct late_reply *sample = replies_describe_unit(class, now);
+	if (sample && sample->size)
+		post(sample);
+}
+
+void replies_sample_kind(unsigned class, uint64_t now)
+{
+	bool is_slow = now - thread.start_ticks >= agent.late_reply_ticks / SLOW_UNIT_DIVISOR;
+	thread.replier.unsampled_units += !is_slow;
+	struct late_reply *sample = is_slow || takes_sample(&agent.header->unit_sampled_ticks, now)
+					    ? replies_describe_unit(class, now)
+					    : NULL;
 	if (!sample)
 		return;
-	*sample = (struct late_reply){ thread.start_ticks, now,
-				       .size = MIN(kept->size, sizeof(sample->bytes)),
-				       .whole_size = kept->whole_size, .class = class + 1 };
-	memcpy(sample->bytes, kept->bytes, sizeof(sample->bytes));
+	if (!is_slow) {
+		sample->weight = thread.replier.unsampled_units;
+		thread.replier.unsampled_units = 0;
+	}
 	post(sample);
 }
 

@@ -12,6 +12,9 @@ void replies_note_answer(int fd);		 // From it, or our close.
 void replies_before_idle(void);
 void replies_after_idle(void);
 
-// Shows the learner, by the same route, the request of the unit that is ending.
-void replies_sample_unit(unsigned class, uint64_t now);
+// These are for the unit that is ending. The record is NULL if there is no memory for it.
+struct late_reply *replies_describe_unit(unsigned class, uint64_t now);
+// They show it to the learner by the same route: for a type's verb, and for an interpreter's kinds.
+void replies_sample_type(unsigned class, uint64_t now);
+void replies_sample_kind(unsigned class, uint64_t now);
 void replies_wipe(void);

@@ -26,6 +26,8 @@ static void take_input(const struct call *call, int fd, size_t size)
 {
 	if (!phase_has_guards(agent.phase)) // It has slept through a detach.
 		return;
+	if (!thread.stats && agent.loops.rules[0].follows_requests)
+		units_start_serving(); // Its first request needs somewhere to be kept.
 	bool is_owed = false;
 	if (agent.sees_replies) {
 		is_owed = descriptors_recall(fd) == CHANNEL_OWED;

@@ -26,7 +26,7 @@ void units_prepare(void)
 		if (rules->loops[i].starts_at_wait)
 			quick_ticks = MIN(quick_ticks, rules->shortest_slice_ticks);
 	}
-	agent.quick_ticks = quick_ticks;
+	agent.quick_ticks = agent.is_learning && rules_follow_requests(rules) ? 0 : quick_ticks;
 	agent.lowest_backlog_limit_ticks = lowest_limit;
 	agent.late_reply_ticks = rules->late_reply_ticks;
 	agent.sees_replies = rules->sees_replies;
@@ -113,7 +113,7 @@ __attribute__((cold, noinline)) bool units_claim_slot(void)
 	return true;
 }
 
-__attribute__((cold, noinline)) static bool start_serving(void)
+__attribute__((cold, noinline)) bool units_start_serving(void)
 {
 	agent_note_served();
 	return units_claim_slot();
@@ -196,10 +196,15 @@ __attribute__((noinline)) static void finish(struct thread *self, uint64_t now, 
 	// Each type comes here for its first unit of every length, which makes a fair sample.
 	if (agent.is_learning && class < rules->type_count &&
 	    self->stats->classes[class].histogram[bucket_of(elapsed)] == 1)
-		replies_sample_unit(class, now);
-	if (overran)
-		agent_post_overrun(self, (struct overrun){ self->start_ticks, now,
-							   self->slot->votes, self->cutter.loop });
+		replies_sample_type(class, now);
+	bool has_kinds = rules_follow_requests(rules);
+	if (agent.is_learning && has_kinds)
+		replies_sample_kind(class, now);
+	if (!overran)
+		return;
+	uintptr_t request = has_kinds ? (uintptr_t)replies_describe_unit(class, now) : 0;
+	agent_post_overrun(self, (struct overrun){ self->start_ticks, now, self->slot->votes,
+						   self->cutter.loop, .request_address = request });
 }
 
 // Does what finish would for a healthy unit like many before it, with no call. Else returns false.
@@ -281,7 +286,7 @@ CUTTER_INLINE bool host_in_unit(const struct cutter *cutter)
 
 CUTTER_INLINE bool host_can_time_units(struct cutter *cutter)
 {
-	return LIKELY(thread_of(cutter)->stats) || start_serving();
+	return LIKELY(thread_of(cutter)->stats) || units_start_serving();
 }
 
 CUTTER_INLINE void host_begin_unit(struct cutter *cutter, unsigned loop, bool at_marker)

@@ -17,7 +17,8 @@ void units_note_pipe(void);
 void units_note_hang_up(int fd); // On a client.
 bool units_is_in_marker(const uint64_t *sp);
 
-bool units_claim_slot(void); // False if the thread must do without.
+bool units_claim_slot(void);	// False if the thread must do without.
+bool units_start_serving(void); // The same, for a thread that is about to have a unit.
 void units_thread_exits(void);
 void units_process_exits(void);
 void units_after_fork(void);

@@ -101,13 +101,14 @@ void holder_clear(struct holder *holder)
 	free(holder->peer);
 	free(holder->evidence);
 	request_clear(&holder->request);
-	*holder = (struct holder){ .leaf = NO_FRAME };
+	*holder = (struct holder){ .leaf = NO_FRAME, .culprit = NO_FRAME };
 }
 
 struct incident *incident_new(void)
 {
 	struct incident *incident = xcalloc(1, sizeof(*incident));
-	incident->leaf = incident->culprit = incident->holder.leaf = NO_FRAME;
+	incident->leaf = incident->culprit = incident->holder.leaf = incident->holder.culprit =
+		NO_FRAME;
 	incident->counters = count_block_new();
 	incident->usual_ns = incident->first_stack_ns = incident->queued_ns = -1;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
@@ -121,7 +122,8 @@ void incident_free(struct incident *incident)
 		return;
 	char *texts[] = { incident->thread,	  incident->peer,	incident->type,
 			  incident->blocked_in,	  incident->blocked_on, incident->wait_channel,
-			  incident->kernel_stack, incident->no_stack,	incident->no_holder };
+			  incident->kernel_stack, incident->no_stack,	incident->no_holder,
+			  incident->runtime_wait };
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
 	VEC_EACH(other, &incident->others)

@@ -85,6 +85,7 @@ struct holder {
 	int64_t time_ns; // When it was seen to hold, since 1970.
 	int32_t leaf;
 	struct request request; // Its latest.
+	int32_t culprit; // In a script, the application's own frame on that stack; or NO_FRAME.
 };
 
 struct holder holder_copy(const struct holder *holder);
@@ -115,7 +116,8 @@ struct incident {
 	char *thread;
 	char *peer; // Of the connection that the request came from.
 	struct request request;
-	char *type; // NULL where the unit fits none.
+	char *type;    // NULL where the unit fits none.
+	uint64_t kind; // The hash of its request's shape, if a kind's threshold judged it; or 0.
 	int64_t usual_ns, threshold_ns, elapsed_ns;
 	bool finished, new_path;
 	// Known only for a request that spanned turns: the time in which its thread served others.
@@ -127,6 +129,7 @@ struct incident {
 	enum cause cause;
 	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
 	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
+	char *runtime_wait; // Such as "the GIL", if it waited for its language's runtime.
 	struct holder holder;
 	char *no_holder; // What would have shown one, or NULL.
 	VEC(struct child) children;

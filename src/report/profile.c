@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#include <inttypes.h>
+
 static void print_function(const char *before, const char *name, FILE *out)
 {
 	AUTO_FREE char *brief = brief_name(name);
@@ -72,6 +74,25 @@ static void print_types(const struct profile *profile, uint32_t loop, FILE *out)
 		profile->loops.items[loop].untyped_threshold_ns ? "fixed" : "median of the others");
 }
 
+static void print_kinds(const struct profile *profile, FILE *out)
+{
+	int64_t lowest_ns = profile_unit_threshold_ns(profile, NULL);
+	size_t quick = 0;
+	fprintf(out, "\n  %-16s %8s %9s\n", "kind", "median", "threshold");
+	VEC_EACH(kind, &profile->unit_kinds) {
+		if (profile_unit_threshold_ns(profile, kind) == lowest_ns)
+			quick++;
+		else
+			fprintf(out, "  %016" PRIx64 " %8s %9s%s\n", kind->hash,
+				DURATION((double)kind->median_ns),
+				kind->threshold_ns ? DURATION((double)kind->threshold_ns) : "none",
+				kind->hash == KIND_UNREAD ? "  no request, or none that can be read"
+							  : "");
+	}
+	fprintf(out, "  %-16s %8s %9s  %zu that are quick, and any that is new\n", "(others)", "",
+		DURATION((double)lowest_ns), quick);
+}
+
 static void print_guards(const struct profile *profile, FILE *out)
 {
 	fprintf(out, "\nGuards: %zu", profile->guards.count);
@@ -133,7 +154,10 @@ void profile_print(const struct profile *profile, FILE *out)
 			fputs(" (one unit to a thread or process)", out);
 		fputc('\n', out);
 		print_start(loop, out);
-		print_types(profile, i, out);
+		if (loop->rule.follows_requests)
+			print_kinds(profile, out);
+		else
+			print_types(profile, i, out);
 	}
 	if (profile->left_out)
 		fprintf(out,

@@ -1,6 +1,7 @@
 #include "report/words.h"
 
 #include "base/text.h"
+#include "binary/runtime/thread.h"
 #include "report/brief.h"
 
 enum { LONGEST_REQUEST = 100 };
@@ -82,7 +83,40 @@ static const char *wait_between_turns(const struct incident *incident)
 	return incident->blocked_on ? "waiting for a back end" : "waiting between turns";
 }
 
-char *words_cause(const struct incident *incident)
+// "validate_name (shop.py:9)"
+static char *script_place(const struct call_tree *tree, int32_t index)
+{
+	const struct frame *frame = &tree->frames.items[index];
+	AUTO_FREE char *name = words_frame(tree, index);
+	if (frame->line <= 0)
+		return take(&name);
+	return xasprintf("%s (%s:%d)", name,
+			 text_base_name(tree->modules.items[frame->module].path), frame->line);
+}
+
+// The call beneath the culprit is shown if it took most of the culprit's time.
+static char *script_culprit(const struct incident *incident)
+{
+	const struct frame *frames = incident->tree.frames.items;
+	AUTO_FREE int64_t *totals = call_tree_totals(&incident->tree);
+	int32_t callee = NO_FRAME;
+	bool collects = false;
+	for (int32_t at = incident->leaf; at > incident->culprit; at = frames[at].parent) {
+		if (!frames[at].line || !frames[at].name ||
+		    2 * totals[at] <= totals[incident->culprit])
+			continue;
+		if (strcmp(frames[at].name, COLLECTOR_NAME) == 0)
+			collects = true;
+		else
+			callee = at;
+	}
+	AUTO_FREE char *place = script_place(&incident->tree, incident->culprit);
+	AUTO_FREE char *call = callee == NO_FRAME ? NULL : words_frame(&incident->tree, callee);
+	return xasprintf("%s%s%s%s", place, call ? ", in " : "", call ?: "",
+			 collects ? ", collecting garbage" : "");
+}
+
+static char *state_phrase(const struct incident *incident)
 {
 	static const char *const phrases[CAUSE_COUNT] = {
 		[CAUSE_UNKNOWN] = "for no known cause",
@@ -92,19 +126,35 @@ char *words_cause(const struct incident *incident)
 		[CAUSE_PREEMPTED] = "waiting for a CPU",
 		[CAUSE_STOPPED] = "stopped",
 	};
-	if (incident_spans_turns(incident) && incident->cause == CAUSE_BLOCKED)
+	if (incident->cause != CAUSE_BLOCKED)
+		return xstrdup(phrases[incident->cause]);
+	if (incident_spans_turns(incident))
 		return xstrdup(wait_between_turns(incident));
-	bool has_call = incident->cause == CAUSE_BLOCKED && incident->blocked_in;
-	AUTO_FREE char *how = has_call ? xasprintf("blocked on %s", incident->blocked_in)
-				       : xstrdup(phrases[incident->cause]);
+	if (incident->runtime_wait)
+		return xasprintf("waiting for %s", incident->runtime_wait);
+	return incident->blocked_in ? xasprintf("blocked on %s", incident->blocked_in)
+				    : xstrdup(phrases[CAUSE_BLOCKED]);
+}
+
+// A script's line and callee are of one incident, and may differ among those of one problem.
+static char *describe_cause(const struct incident *incident, bool is_in_full)
+{
+	AUTO_FREE char *how = state_phrase(incident);
 	if (incident->culprit == NO_FRAME)
 		return take(&how);
-	AUTO_FREE char *culprit = words_frame(&incident->tree, incident->culprit);
+	AUTO_FREE char *culprit = is_in_full && incident->tree.frames.items[incident->culprit].line
+					  ? script_culprit(incident)
+					  : words_frame(&incident->tree, incident->culprit);
 	int32_t named = words_named_culprit(incident);
 	if (named == incident->culprit)
 		return xasprintf("%s in %s", how, culprit);
 	AUTO_FREE char *caller = words_frame(&incident->tree, named);
 	return xasprintf("%s in %s, under %s", how, culprit, caller);
+}
+
+char *words_cause(const struct incident *incident)
+{
+	return describe_cause(incident, true);
 }
 
 char *words_holder(const struct incident *incident)
@@ -130,8 +180,10 @@ char *words_cause_and_holder(const struct incident *incident)
 		return xasprintf("%s (%s)", cause, incident->blocked_on);
 	if (!holder)
 		return take(&cause);
-	return xasprintf("%s, held up by %s%s%s", cause, holder,
-			 request ? ", whose latest request was " : "", request ?: "");
+	int32_t frame = incident->holder.culprit;
+	AUTO_FREE char *place = frame == NO_FRAME ? NULL : script_place(&incident->tree, frame);
+	return xasprintf("%s, held up by %s%s%s%s%s", cause, holder, place ? " in " : "",
+			 place ?: "", request ? ", whose latest request was " : "", request ?: "");
 }
 
 char *words_children(const struct incident *incident)
@@ -167,7 +219,7 @@ char *words_hint(const struct incident *incident, const struct hint *hint)
 char *words_heading(const struct incident *incident)
 {
 	struct incident bare = { .cause = incident->cause, .queued_ns = -1, .culprit = NO_FRAME };
-	return words_cause(cause_is_excused(incident->cause) ? &bare : incident);
+	return describe_cause(cause_is_excused(incident->cause) ? &bare : incident, false);
 }
 
 uint64_t words_problem(const struct incident *incident)

@@ -7,7 +7,7 @@ char *words_queued(const struct incident *incident, size_t most);
 char *words_request(const struct request *request); // Shortened; or NULL if it is not known.
 // "DEL took 275 ms (delCommand: usually 4 us, limit 10 ms)"
 char *words_overrun(const struct incident *incident);
-// "on CPU in dictRelease"
+// "on CPU in dictRelease", or "on CPU in validate_name (shop.py:9), in re.Pattern.match"
 char *words_cause(const struct incident *incident);
 // The same, and then ", held up by thread 812 (compactor)" if there is a holder; or
 // the back end of a request that spanned turns.

@@ -50,7 +50,8 @@ bool system_has_function(const char *name)
 
 bool system_is_interpreter(const struct image *image)
 {
-	static const char *const entries[] = { "PyEval_EvalCode", "ruby_run_node", "perl_run" };
+	static const char *const entries[] = { "PyEval_EvalCode", "ruby_run_node", "perl_run",
+					       "zend_execute", "JNI_CreateJavaVM" };
 	for (size_t i = 0; i < LENGTH(entries); i++)
 		if (symtab_export(image, entries[i]))
 			return true;

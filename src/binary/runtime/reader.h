@@ -69,7 +69,6 @@ uint64_t runtime_export(const struct runtime *runtime, const char *name);
 
 // The path of frames that have no source file: the runtime's own functions, and its work.
 #define BUILTIN_PATH "[builtin]"
-#define COLLECTOR_NAME "(garbage collection)"
 
 // The texts are copied. A line that is not known is 0.
 struct stack_frame runtime_frame(const struct runtime *runtime, enum code_origin origin,

@@ -2,6 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
+#define COLLECTOR_NAME "(garbage collection)" // Of the frame in which a thread does one.
+
 // An interpreter's frames are not in a sample, and can be read only as they are now.
 enum thread_since {
 	THREAD_IS_STILL,

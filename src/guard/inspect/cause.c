@@ -40,6 +40,9 @@ static enum cause split_own_time(const struct observations *seen, int64_t own_ns
 {
 	int64_t running_ns =
 		MAX(seen->seen_ns[CAUSE_ON_CPU] - waited_ns, MIN(seen->seen_ns[CAUSE_ON_CPU], 1));
+	// A thread that wakes on a timer is seen awake too often, since we wake on the same one.
+	if (seen->seen_ns[CAUSE_BLOCKED] && seen->run_while_seen_ns >= 0)
+		running_ns = MIN(running_ns, seen->run_while_seen_ns + TICK_NS);
 	int64_t faulting_ns =
 		MIN(MIN(seen->system_ns, (int64_t)seen->minor_faults * FAULT_NS), running_ns);
 	const double parts[] = {

@@ -124,6 +124,7 @@ void culprit_choose(struct incident *incident, const struct frame_facts *facts)
 {
 	const struct frame *frames = incident->tree.frames.items;
 	AUTO_FREE int64_t *totals = call_tree_totals(&incident->tree);
+	incident->holder.culprit = find_script_culprit(frames, facts, incident->holder.leaf);
 	incident->leaf = incident->culprit = find_typical_leaf(&incident->tree, totals);
 	if (incident->leaf == NO_FRAME)
 		return;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "guard/inspect/far_end.h"
+#include "guard/link/namespace.h"
 #include "guard/link/ticks.h"
 #include "guard/request/kept.h"
 
@@ -23,6 +24,7 @@ void holder_search_restart(struct holder_search *search, struct inspector *inspe
 	free(take(&search->address));
 	search->since_ns = clock_now_ns();
 	search->steps = 0;
+	search->own_tid = search->lead = 0;
 	search->has_searched = search->has_captured = search->needs_root = false;
 }
 
@@ -63,8 +65,12 @@ static void add_request(const struct inspector *inspector, const struct slot *sl
 static struct holder describe(const struct inspector *inspector, pid_t pid, pid_t tid,
 			      int64_t seen_ns, char *evidence)
 {
-	struct holder holder = { pid, tid, .evidence = evidence, .time_ns = clock_unix_ns(seen_ns),
-				 .leaf = NO_FRAME };
+	struct holder holder = { pid,
+				 tid,
+				 .evidence = evidence,
+				 .time_ns = clock_unix_ns(seen_ns),
+				 .leaf = NO_FRAME,
+				 .culprit = NO_FRAME };
 	const struct slot *slot = inspector_find_slot(inspector, tid);
 	// First, since its process may be about to exit.
 	if (slot && !shmem_is_foreign(inspector->shmem, pid, tid))
@@ -80,12 +86,13 @@ static struct space *read_space(struct inspector *inspector, pid_t pid)
 	return maps.count ? space_from_maps(&inspector->files, pid, &maps) : NULL;
 }
 
-static int32_t add_owners_stack(struct inspector *inspector, pid_t pid, struct samples *samples)
+static int32_t add_owners_stack(struct inspector *inspector, pid_t pid, enum thread_since since,
+				struct samples *samples)
 {
 	struct space *space = read_space(inspector, pid);
 	if (!space)
 		return NO_FRAME;
-	inspector_unwind(inspector, space, pid, THREAD_RUNS_ON);
+	inspector_unwind(inspector, space, pid, since);
 	space_free(space);
 	return samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0);
 }
@@ -100,24 +107,32 @@ static int32_t add_wakers_stack(struct inspector *inspector, pid_t pid, pid_t wa
 		     *space = own ?: read_space(inspector, waiter);
 	if (!space)
 		return NO_FRAME;
-	unwind_copy(space, &capture->registers, capture->stack, capture->stack_size,
-		    &inspector->stack);
+	struct runtime_sample sample = {
+		own ? pid : 0,	    capture->tid,
+		capture->time_ns,   THREAD_HAS_MOVED_ON,
+		capture->registers, { .copy = capture->stack, .copy_size = capture->stack_size },
+	};
+	runtimes_unwind(inspector->runtimes, space, &sample, &inspector->stack);
 	bool is_sure = own || inspector->stack.is_whole;
 	space_free(space);
 	return is_sure ? samples_add(samples, &inspector->stack, SAMPLE_WAITING, 0) : NO_FRAME;
 }
 
-static bool capture_owner(struct holder_search *search, struct inspector *inspector)
+static bool capture_owner(struct holder_search *search, struct inspector *inspector,
+			  enum thread_since *since)
 {
 	pid_t pid = search->owner.pid, tid = search->owner.tid;
 	struct thread_snapshot snapshot;
 	int64_t weight_ns;
+	*since = THREAD_RUNS_ON;
 	if (search->sampler && perf_next(search->sampler, &inspector->capture, &weight_ns))
 		return true;
 	if (!thread_take_snapshot(pid, tid, &snapshot))
 		return false;
-	if (snapshot.state != CAUSE_ON_CPU)
+	if (snapshot.state != CAUSE_ON_CPU) {
+		*since = THREAD_IS_STILL;
 		return thread_capture(pid, tid, &snapshot, &inspector->capture);
+	}
 	if (inspector->perf != PERF_REFUSED) {
 		search->sampler = search->sampler ?: inspector_open_sampler(inspector, tid);
 		return false;
@@ -214,10 +229,31 @@ static bool is_worth_searching(const struct holder_search *search, struct inspec
 	       rate_limit_take(&inspector->searches, now_ns, 1);
 }
 
+// A global lock passes from thread to thread while one waits, so a majority vote decides.
+static void vote_for_owner(struct holder_search *search, struct inspector *inspector,
+			   const struct waiter *waiter)
+{
+	const struct runtime_wait *wait = waiter->runtime;
+	if (!wait->holder)
+		return;
+	search->lead += wait->holder == search->own_tid ? 1 : -1;
+	if (search->lead > 0)
+		return;
+	holder_search_restart(search, inspector);
+	search->own_tid = wait->holder;
+	search->lead = 1;
+	pid_t tid = namespace_find_thread(waiter->pid, wait->holder);
+	if (tid)
+		search->owner = describe(inspector, waiter->pid, tid, clock_now_ns(),
+					 xasprintf("it %s", wait->how));
+}
+
 void holder_search_step(struct holder_search *search, struct inspector *inspector,
 			const struct waiter *waiter, struct samples *samples)
 {
-	if (!search->owner.pid) {
+	if (waiter->runtime && waiter->runtime->how) {
+		vote_for_owner(search, inspector, waiter);
+	} else if (!search->owner.pid) {
 		struct owner owner = { 0 };
 		if (search->steps++ < MOST_TRIES)
 			owner = locks_find_owner(waiter->pid, waiter->snapshot);
@@ -227,9 +263,11 @@ void holder_search_step(struct holder_search *search, struct inspector *inspecto
 			return;
 		search->owner = follow_chain(inspector, waiter->tid, owner);
 	}
-	if (search->owner.tid && !search->has_captured && capture_owner(search, inspector)) {
+	enum thread_since since;
+	if (search->owner.tid && !search->has_captured &&
+	    capture_owner(search, inspector, &since)) {
 		search->has_captured = true;
-		search->owner.leaf = add_owners_stack(inspector, search->owner.pid, samples);
+		search->owner.leaf = add_owners_stack(inspector, search->owner.pid, since, samples);
 		inspector_close_sampler(inspector, &search->sampler);
 	}
 }

@@ -8,6 +8,7 @@ struct waiter {
 	pid_t pid, tid;
 	const struct thread_snapshot *snapshot;
 	const struct waited_file *file;
+	const struct runtime_wait *runtime; // NULL unless it waits for its runtime.
 };
 
 // A zeroed one is ready. A holder's `peer` is still the link of its descriptor.
@@ -15,6 +16,9 @@ struct holder_search {
 	// For the wait in which the unit has spent longest.
 	int64_t since_ns;
 	unsigned steps;
+	// For a runtime's lock: its owner as the process knows it, and that one's lead in looks.
+	pid_t own_tid;
+	int lead;
 	bool has_searched, has_captured, needs_root;
 	struct holder owner;
 	struct perf_sampler *sampler; // For the owner's stack.

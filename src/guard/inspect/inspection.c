@@ -5,6 +5,7 @@
 #include "guard/request/kept.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
@@ -148,16 +149,18 @@ static void wait_site_free(struct wait_site *wait)
 	free(wait->file.link);
 	free(wait->channel);
 	free(wait->kernel_stack);
+	free(wait->runtime_wait);
 }
 
 // A majority vote, so that only one site's details are held at a time. Returns whether this one
 // leads.
 static bool note_wait(struct inspection *inspection, const struct thread_snapshot *snapshot,
-		      int64_t weight_ns)
+		      const struct runtime_wait *runtime, int64_t weight_ns)
 {
 	struct wait_site *wait = &inspection->wait;
-	bool is_same = wait->lead_ns && wait->call == snapshot->call &&
-		       wait->first_argument == snapshot->arguments[0];
+	// One lock of a runtime's may have several futexes.
+	uint64_t object = runtime ? hash_mix_text(0, runtime->what) : snapshot->arguments[0];
+	bool is_same = wait->lead_ns && wait->call == snapshot->call && wait->object == object;
 	wait->lead_ns += is_same ? weight_ns : -weight_ns;
 	if (wait->lead_ns > 0)
 		return is_same;
@@ -166,12 +169,13 @@ static bool note_wait(struct inspection *inspection, const struct thread_snapsho
 	pid_t pid = inspection->unit.pid, tid = inspection->unit.tid;
 	*wait = (struct wait_site){
 		snapshot->call,
-		snapshot->arguments[0],
+		object,
 		MAX(-wait->lead_ns, 1),
 		thread_call_name(snapshot),
 		waited_file(pid, tid, snapshot, inspection->unit.slot->request_fd),
 		xstrdup(*snapshot->wait_channel ? snapshot->wait_channel : NULL),
 		thread_kernel_stack(pid, tid),
+		xstrdup(runtime ? runtime->what : NULL),
 	};
 	return true;
 }
@@ -266,11 +270,16 @@ static void sample_waiting(struct inspection *inspection, const struct thread_sn
 	add_sample(inspection, SAMPLE_WAITING, weight_ns);
 	if (snapshot->state != CAUSE_BLOCKED)
 		return;
-	if (note_wait(inspection, snapshot, weight_ns))
-		holder_search_step(&inspection->holder, inspection->inspector,
-				   &(struct waiter){ inspection->unit.pid, inspection->unit.tid,
-						     snapshot, &inspection->wait.file },
-				   &inspection->samples);
+	struct inspector *inspector = inspection->inspector;
+	struct waiter waiter = { inspection->unit.pid, inspection->unit.tid, snapshot,
+				 &inspection->wait.file };
+	struct runtime_wait runtime;
+	if (snapshot->call == SYS_futex &&
+	    runtimes_find_wait(inspector->runtimes, inspection->space, waiter.pid, waiter.tid,
+			       snapshot->arguments[0], &inspector->stack, &runtime))
+		waiter.runtime = &runtime;
+	if (note_wait(inspection, snapshot, waiter.runtime, weight_ns))
+		holder_search_step(&inspection->holder, inspector, &waiter, &inspection->samples);
 	if (!inspection->has_sampled_others && inspection->samples.count >= SAMPLES_BEFORE_OTHERS)
 		sample_others(inspection);
 }
@@ -316,14 +325,9 @@ bool inspection_is_foreign(const struct inspection *inspection)
 static void read_request(struct inspection *inspection)
 {
 	const struct shmem *shmem = inspection->inspector->shmem;
-	const struct unit *unit = &inspection->unit;
 	struct kept_request kept;
-	if (inspection->request.verb || unit->is_backlog ||
-	    inspection->request_tries++ >= MOST_REQUEST_TRIES ||
-	    !kept_read(shmem, unit->slot, unit->tid, &kept) ||
-	    !kept_is_for_unit(&kept, unit->start_ticks, unit->slot->backlog_ticks,
-			      unit->slot->unit_count) ||
-	    (kept.unit_ticks != unit->start_ticks && !unit_is_running(unit)))
+	if (inspection->request.verb || inspection->request_tries++ >= MOST_REQUEST_TRIES ||
+	    !unit_read_request(&inspection->unit, shmem, &kept))
 		return;
 	inspection->request = kept_parse(shmem, &kept);
 	inspection->request_fd = kept.fd;
@@ -500,6 +504,26 @@ static void report_stacks(const struct inspection *inspection, struct raw_incide
 				 { other->tid, xstrdup(other->name), other->leaf });
 }
 
+static bool has_script(const struct call_tree *tree, int32_t frame)
+{
+	while (frame != NO_FRAME && !tree->frames.items[frame].line)
+		frame = tree->frames.items[frame].parent;
+	return frame != NO_FRAME;
+}
+
+// A waker's script has moved on by the time that we hear of it. But we may have seen it holding.
+static void prefer_script_stack(struct incident *incident)
+{
+	struct holder *holder = &incident->holder;
+	VEC_EACH(other, &incident->others) {
+		if (other->tid != holder->tid || has_script(&incident->tree, holder->leaf) ||
+		    !has_script(&incident->tree, other->leaf))
+			continue;
+		holder->leaf = other->leaf;
+		holder->thread = holder->thread ?: xstrdup(other->name);
+	}
+}
+
 void inspection_report(const struct inspection *inspection, struct observations *seen,
 		       struct raw_incident *raw)
 {
@@ -516,8 +540,11 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	incident->blocked_on = xstrdup(inspection->holder.address ?: inspection->wait.file.link);
 	incident->wait_channel = xstrdup(inspection->wait.channel);
 	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
-	if (incident->cause == CAUSE_BLOCKED)
+	if (incident->cause == CAUSE_BLOCKED) {
+		incident->runtime_wait = xstrdup(inspection->wait.runtime_wait);
 		holder_search_report(&inspection->holder, incident);
+		prefer_script_stack(incident);
+	}
 	VEC_EACH(child, &inspection->children.seen)
 		vec_push(&incident->children, { child->pid, xstrdup(child->name) });
 	incident->files = files_list(&inspection->files);

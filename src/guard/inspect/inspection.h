@@ -17,11 +17,12 @@ struct other_sample {
 // Where a blocked unit spent longest, so far as we saw.
 struct wait_site {
 	long call;
-	uint64_t first_argument;
+	uint64_t object; // That it waits on: as a rule, the call's first argument.
 	int64_t lead_ns; // Its time less that of all others since it took the lead.
 	char *call_name;
 	struct waited_file file;
 	char *channel, *kernel_stack;
+	char *runtime_wait;
 };
 
 struct inspection {

@@ -1,11 +1,21 @@
 #include "guard/inspect/inspector.h"
 
+#include "guard/request/kept.h"
+
 #include <errno.h>
 
 #define FIRST_PERIOD_NS (200 * NS_PER_US)
 #define SEARCHES_PER_S 2.0
 #define SEARCHES_BURST 8.0
 enum { MOST_SAMPLERS = 16 }; // Their rings are locked in memory.
+
+bool unit_read_request(const struct unit *unit, const struct shmem *shmem, struct kept_request *out)
+{
+	return !unit->is_backlog && kept_read(shmem, unit->slot, unit->tid, out) &&
+	       kept_is_for_unit(out, unit->start_ticks, unit->slot->backlog_ticks,
+				unit->slot->unit_count) &&
+	       (out->unit_ticks == unit->start_ticks || unit_is_running(unit));
+}
 
 void inspector_init(struct inspector *inspector, struct shmem *shmem, const struct profile *profile,
 		    enum perf_access perf)

@@ -46,6 +46,10 @@ static inline bool unit_is_running(const struct unit *unit)
 				: unit->start_ticks == start_ticks;
 }
 
+// False if it serves none that we can see. The thread must be ours.
+bool unit_read_request(const struct unit *unit, const struct shmem *shmem,
+		       struct kept_request *out);
+
 // Borrows its arguments.
 void inspector_init(struct inspector *inspector, struct shmem *shmem, const struct profile *profile,
 		    enum perf_access perf);

@@ -185,7 +185,8 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 		return NULL;
 	// Its C functions say nothing of a request's kind, so its units are not cut, and have no
 	// types.
-	if (loops.found.items->profile.rule.follows_requests)
+	bool follows_requests = loops.found.items->profile.rule.follows_requests;
+	if (follows_requests)
 		*unit_count = loops.found.items->turns;
 	double notable_ticks =
 		NOTABLE_FLOOR_SHARE * (double)options->floor_ns * options->ticks_per_ns;
@@ -196,9 +197,11 @@ struct profile *analysis_run(const struct traces *traces, const struct analysis_
 	struct builder builder = { catalog, xcalloc(1, sizeof(struct profile)), module_numbers };
 	builder.profile->floor_ns = options->floor_ns;
 	profile_location(&builder, (struct location){ loops.executable });
-	for (uint32_t i = 0; i < catalog->modules.count; i++)
-		if (system_is_libc(catalog->modules.items[i].image->path))
+	for (uint32_t i = 0; i < catalog->modules.count; i++) {
+		const char *path = catalog->modules.items[i].image->path;
+		if (system_is_libc(path) || (follows_requests && system_is_openssl(path)))
 			profile_location(&builder, (struct location){ i });
+	}
 	for (size_t i = 0; i < loops.found.count; i++)
 		take_loop(&builder, &loops.found.items[i]);
 	if (!options->unit)

@@ -59,17 +59,25 @@ static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 
 struct plan *catalog_add(struct catalog *catalog, struct image *image)
 {
-	struct catalog_module *module = vec_push(
-		&catalog->modules, { catalog->function_count, image, functions_read(image) });
+	bool is_libc = system_is_libc(image->path),
+	     is_program = !is_libc && image_interpreter(image);
+	if (is_program)
+		catalog->runs_scripts = system_runs_scripts(image);
+	struct catalog_module *module =
+		vec_push(&catalog->modules, { catalog->function_count, image });
+	// A runtime's own functions tell nothing of which request it serves.
+	if (is_libc || !catalog->runs_scripts)
+		module->functions = functions_read(image);
+	module->runs_scripts = is_program && catalog->runs_scripts;
 	catalog->function_count += module->functions.count;
 	module->is_interpreter = system_is_interpreter(image);
 	AUTO_VEC patch_vec patches = { 0 };
-	if (system_is_libc(image->path)) {
+	if (is_libc) {
 		trace_stdio(module, &patches);
 		// The guards may need any of them, and cannot add a jump later.
 		for (enum libc_call call = 0; call < CALL_COUNT; call++)
 			patch_libc_call(image, &module->functions, call, &patches);
-	} else if (!system_has_module(image->path)) {
+	} else if (!system_has_module(image->path) && !catalog->runs_scripts) {
 		module->refusals = sites_check_module(image, &module->functions);
 		trace_all(module, &patches);
 	}

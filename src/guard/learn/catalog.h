@@ -14,12 +14,14 @@ struct catalog_module {
 	function_vec functions;
 	uint8_t *refusals; // NULL for the system's libraries, whose sites are not checked.
 	struct symtab *names;
-	bool is_interpreter;
+	bool is_interpreter; // It holds a language's runtime.
+	bool runs_scripts;   // It is a program that does nothing else.
 };
 
 struct catalog {
 	VEC(struct catalog_module) modules;
 	uint32_t function_count;
+	bool runs_scripts;     // The latest program does, so its libraries are not traced.
 	struct map tail_calls; // Answers of catalog_may_tail_call.
 };
 

@@ -11,6 +11,7 @@
 #include "guard/learn/timing.h"
 #include "guard/learn/trace_file.h"
 #include "guard/learn/trace_plans.h"
+#include "guard/learn/unit_kinds.h"
 #include "guard/learn/verbs.h"
 #include "guard/link/guards.h"
 #include "guard/link/ticks.h"
@@ -45,6 +46,7 @@ struct learner {
 	struct recurrence recurrences[MAX_CLASSES];
 	uint32_t requests_read;
 	struct kinds kinds;
+	struct unit_kinds unit_kinds;
 	verb_tallies verbs;
 };
 
@@ -89,6 +91,7 @@ void learner_free(struct learner *learner)
 	catalog_free(&learner->catalog);
 	profile_free(learner->profile);
 	kinds_free(&learner->kinds);
+	unit_kinds_free(&learner->unit_kinds);
 	verbs_free(&learner->verbs);
 	free(learner);
 }
@@ -110,12 +113,12 @@ static void warn_if_jit(struct learner *learner)
 {
 	// After an attach, the code of a library that loads late is just as unknown.
 	if (learner->has_warned_of_jit || learner->shmem->attached ||
-	    learner->traces.jit_span_count < FEWEST_JIT_SPANS)
+	    learner->catalog.runs_scripts || learner->traces.jit_span_count < FEWEST_JIT_SPANS)
 		return;
 	learner->has_warned_of_jit = true;
 	notice_with_detail(
-		"warning: the program compiles code at run time, and perfguard cannot guard, name or unwind that code",
-		"Requests that differ only there share a type, and a loop that lies there may be missed. For stalls within it, use the language's own profiler.");
+		"warning: the program compiles code at run time, and perfguard cannot guard that code",
+		"A loop that lies there may be missed. Its frames have names only if it writes /tmp/perf-PID.map, which many such programs have an option for.");
 }
 
 // NULL if the traces so far show no unit. The profile's times are those of the traced units.
@@ -148,11 +151,15 @@ static struct error *begin_timing(struct learner *learner, uint64_t fewest_units
 	collector_stop(&learner->collector);
 	if (!learner->options.keeps_traces)
 		traces_free(&learner->traces);
-	PROGRESS(learner,
-		 "found %zu loop%s and %zu type%s in %s units; "
-		 "now timing them, with the tracing taken out",
-		 profile->loops.count, text_plural(profile->loops.count), profile->types.count,
-		 text_plural(profile->types.count), COUNT(unit_count));
+	if (profile->loops.items->rule.follows_requests)
+		PROGRESS(learner, "found an interpreter's loop; now timing each kind of request");
+	else
+		PROGRESS(learner,
+			 "found %zu loop%s and %zu type%s in %s units; "
+			 "now timing them, with the tracing taken out",
+			 profile->loops.count, text_plural(profile->loops.count),
+			 profile->types.count, text_plural(profile->types.count),
+			 COUNT(unit_count));
 	learner->profile = take(&profile);
 	learner->state = LEARNER_TIMING;
 	return NULL;
@@ -292,15 +299,24 @@ static void end_timed_slice(struct learner *learner)
 			 lacking->name);
 }
 
+static bool has_unit_kinds(const struct learner *learner)
+{
+	return learner->profile && learner->profile->loops.items->rule.follows_requests;
+}
+
 static void collect_requests(struct learner *learner)
 {
 	struct timed_request timed;
 	int tries = LATE_REPLY_RING;
 	while (kept_next_reply(learner->shmem, &learner->requests_read, &tries, &timed)) {
-		if (timed.class)
-			verbs_add(&learner->verbs, timed.class - 1, timed.request.verb);
-		else
+		if (!timed.class)
 			kinds_add(&learner->kinds, timed.kind, timed.elapsed_ns);
+		else if (has_unit_kinds(learner))
+			unit_kinds_add(&learner->unit_kinds, timed.kind,
+				       (uint32_t)(learner->slice_start_ns / SLICE_NS),
+				       timed.elapsed_ns, timed.weight);
+		else if (timed.request.verb)
+			verbs_add(&learner->verbs, timed.class - 1, timed.request.verb);
 		timed_request_free(&timed);
 	}
 }
@@ -341,7 +357,7 @@ static void warn_if_thin(const struct learner *learner, const struct profile *pr
 		notice("warning: timed only %s units of %s; "
 		       "learn again with more such requests for a tighter threshold",
 		       COUNT(lacking->timing.samples), lacking->name);
-	if (untyped > timed / 20)
+	if (untyped > timed / 20 && !profile->loops.items->rule.follows_requests)
 		notice("warning: %s of %s units fit no type; if their kind came only after "
 		       "tracing, mix all kinds from the start, or raise --trace",
 		       COUNT(untyped), COUNT(timed));
@@ -373,6 +389,9 @@ struct error *learner_finish(struct learner *learner, struct profile **out)
 	else
 		recurrence_set_timings(profile, learner->recurrences, learner->shmem->ticks_per_ns);
 	profile->request_kinds = kinds_conclude(&learner->kinds, profile->floor_ns);
+	profile->unit_kinds =
+		unit_kinds_conclude(&learner->unit_kinds, profile_untyped_threshold_ns(profile, 0),
+				    is_attended(learner));
 	profile->seeks_request_kinds = false;
 	verbs_name_types(&learner->verbs, profile);
 	timing_set_latencies(profile, histograms, learner->shmem);

@@ -23,7 +23,7 @@ bool recurrence_note(struct recurrence *recurrence, const uint64_t counts[BUCKET
 	return true;
 }
 
-static bool is_known(const struct recurrence *recurrence)
+bool recurrence_is_known(const struct recurrence *recurrence)
 {
 	return recurrence->slices >= FEWEST_RECURRENCES;
 }
@@ -32,14 +32,13 @@ const struct profile_type *recurrence_find_undertimed(const struct profile *prof
 						      const struct recurrence *recurrences)
 {
 	for (size_t i = 0; i < profile->types.count; i++)
-		if (!is_known(&recurrences[i]))
+		if (!recurrence_is_known(&recurrences[i]))
 			return &profile->types.items[i];
 	return NULL;
 }
 
-// Leaves out the units that took over twice a time which many slices reached.
-static struct timing usual_timing(const struct recurrence *recurrence, double ticks_per_ns,
-				  int64_t floor_ns)
+struct timing recurrence_usual_timing(const struct recurrence *recurrence, double ticks_per_ns,
+				      int64_t floor_ns)
 {
 	unsigned bucket = BUCKET_COUNT;
 	for (uint32_t reached = 0; reached < MAX(FEWEST_RECURRENCES, recurrence->slices / 5);)
@@ -55,9 +54,9 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 {
 	bool known[MAX_TYPES];
 	for (size_t i = 0; i < profile->types.count; i++)
-		if ((known[i] = is_known(&recurrences[i])))
-			profile->types.items[i].timing =
-				usual_timing(&recurrences[i], ticks_per_ns, profile->floor_ns);
+		if ((known[i] = recurrence_is_known(&recurrences[i])))
+			profile->types.items[i].timing = recurrence_usual_timing(
+				&recurrences[i], ticks_per_ns, profile->floor_ns);
 	// A type that hardly came back may be nothing but a stall with a shape of its own.
 	VEC_EACH(type, &profile->types) {
 		if (known[type - profile->types.items])
@@ -72,9 +71,10 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 	// So brief a trace can miss a kind of request that is slow, and yet keeps coming.
 	for (uint32_t i = 0; i < profile->loops.count; i++) {
 		const struct recurrence *untyped = &recurrences[profile->types.count + i];
-		if (!is_known(untyped))
+		if (!recurrence_is_known(untyped) || profile->loops.items[i].rule.follows_requests)
 			continue;
-		struct timing usual = usual_timing(untyped, ticks_per_ns, profile->floor_ns);
+		struct timing usual =
+			recurrence_usual_timing(untyped, ticks_per_ns, profile->floor_ns);
 		if (usual.threshold_ns > profile_untyped_threshold_ns(profile, i))
 			profile->loops.items[i].untyped_threshold_ns = usual.threshold_ns;
 	}

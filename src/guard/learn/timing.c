@@ -69,12 +69,6 @@ void timing_set_timings(struct profile *profile, const struct histograms *histog
 		type->timing = timing_choose(timing_of(counts, ticks_per_ns, profile->floor_ns),
 					     type->timing);
 	}
-	struct profile_loop *loop = profile->loops.items;
-	if (profile->loops.count && loop->rule.follows_requests) { // It has no types.
-		int64_t least_ns = profile_untyped_threshold_ns(profile, 0);
-		loop->untyped_threshold_ns =
-			timing_of(histograms->counts[0], ticks_per_ns, least_ns).threshold_ns;
-	}
 }
 
 // A type that was rare in the traces may never be timed often, and is not waited for.
@@ -138,4 +132,6 @@ void timing_apply_ceiling(struct profile *profile, int64_t ceiling_ns)
 		loop->untyped_threshold_ns = MIN(loop->untyped_threshold_ns, ceiling_ns);
 	VEC_EACH(type, &profile->types)
 		type->timing.threshold_ns = MIN(type->timing.threshold_ns, ceiling_ns);
+	VEC_EACH(kind, &profile->unit_kinds)
+		kind->threshold_ns = MIN(kind->threshold_ns, ceiling_ns);
 }

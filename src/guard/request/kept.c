@@ -37,6 +37,16 @@ struct request kept_parse(const struct shmem *shmem, const struct kept_request *
 			     NULL);
 }
 
+// A profile must serve at every level, so only what the lowest keeps may count.
+struct request_kind kept_kind(const struct kept_request *kept)
+{
+	struct request_kind kind;
+	struct request request = request_parse(kept->bytes, MIN(kept->size, REQUEST_HEAD_BYTES),
+					       kept->whole_size, LEVEL_VERB, &kind);
+	request_clear(&request);
+	return kind;
+}
+
 static char *describe_address(const union socket_address *address)
 {
 	char host[INET6_ADDRSTRLEN];
@@ -76,21 +86,14 @@ static bool is_plausible(const struct shmem *shmem, const struct late_reply *lat
 	       late->queued_ticks <= elapsed - late->own_ticks && late->size <= sizeof(late->bytes);
 }
 
-static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
-			  struct timed_request *out)
+bool kept_read_timed(const struct shmem *shmem, pid_t pid, pid_t tid, uint64_t address,
+		     uint64_t end_ticks, struct timed_request *out)
 {
-	uint64_t end_ticks = atomic_exchange(&notice->end_ticks, 0);
-	uint32_t index = notice->slot;
-	if (!end_ticks || index >= shmem_slots_used(shmem))
-		return false;
-	shmem_name_thread(shmem, index);
-	pid_t pid = shmem->slots.slots[index].pid, tid = shmem->slots.slots[index].tid;
 	struct late_reply late;
 	int64_t now_ns = clock_now_ns();
 	uint64_t now_ticks = ticks_now(shmem->board);
-	if (shmem_is_foreign(shmem, pid, tid) || !proc_is_alive(pid, tid) ||
-	    !read_steady(tid, notice->address, &late, sizeof(late)) ||
-	    late.end_ticks != end_ticks || !is_plausible(shmem, &late, now_ticks))
+	if (!read_steady(tid, address, &late, sizeof(late)) || late.end_ticks != end_ticks ||
+	    !is_plausible(shmem, &late, now_ticks))
 		return false;
 	double ns_per_tick = 1 / shmem->ticks_per_ns;
 	*out = (struct timed_request){
@@ -105,9 +108,24 @@ static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
 		describe_address(&late.back_end),
 	};
 	out->class = late.class;
-	out->request = request_parse(late.bytes, late.size, late.whole_size,
-				     shmem->board->request_level, &out->kind);
+	out->weight = late.weight;
+	if (late.size)
+		out->request = request_parse(late.bytes, late.size, late.whole_size,
+					     shmem->board->request_level, &out->kind);
 	return true;
+}
+
+static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
+			  struct timed_request *out)
+{
+	uint64_t end_ticks = atomic_exchange(&notice->end_ticks, 0);
+	uint32_t index = notice->slot;
+	if (!end_ticks || index >= shmem_slots_used(shmem))
+		return false;
+	shmem_name_thread(shmem, index);
+	pid_t pid = shmem->slots.slots[index].pid, tid = shmem->slots.slots[index].tid;
+	return !shmem_is_foreign(shmem, pid, tid) && proc_is_alive(pid, tid) &&
+	       kept_read_timed(shmem, pid, tid, notice->address, end_ticks, out);
 }
 
 bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, int *tries_left,

@@ -7,6 +7,7 @@
 bool kept_read(const struct shmem *shmem, const struct slot *slot, pid_t tid,
 	       struct kept_request *out);
 struct request kept_parse(const struct shmem *shmem, const struct kept_request *kept);
+struct request_kind kept_kind(const struct kept_request *kept);
 
 // See struct late_reply.
 struct timed_request {
@@ -16,10 +17,13 @@ struct timed_request {
 	char *client, *back_end; // Or NULL.
 	struct request request;
 	struct request_kind kind;
-	uint32_t class;
+	uint32_t class, weight;
 };
 
 void timed_request_free(struct timed_request *timed);
+// From the late_reply that ended then, in a thread that the caller knows to be ours.
+bool kept_read_timed(const struct shmem *shmem, pid_t pid, pid_t tid, uint64_t address,
+		     uint64_t end_ticks, struct timed_request *out);
 // The next late reply of which an agent has given notice. `*read_count` starts at 0. Each notice
 // uses up a try, since a false one costs as much as a true one.
 bool kept_next_reply(struct shmem *shmem, uint32_t *read_count, int *tries_left,

@@ -386,6 +386,40 @@ static void accept_backlog(struct acceptor *acceptor, const struct overrun_recor
 	}
 }
 
+static void accept_kind(struct acceptor *acceptor, const struct overrun_record *overrun)
+{
+	struct profile *profile = acceptor->profile;
+	kind_vec *kinds = incident_spans_turns(overrun->accepted) ? &profile->request_kinds
+								  : &profile->unit_kinds;
+	int64_t unaccepted_ns = INT64_MAX;
+	VEC_EACH(other, &acceptor->history->overruns)
+		if (!other->accepted && other->kind == overrun->kind)
+			unaccepted_ns = MIN(unaccepted_ns, other->elapsed_ns);
+	int64_t threshold_ns = threshold_between(overrun->elapsed_ns, unaccepted_ns);
+	struct profile_kind *kind = profile_find_kind(kinds, overrun->kind);
+	if (kind && (!kind->threshold_ns || kind->threshold_ns > overrun->elapsed_ns))
+		return;
+	if (!threshold_ns) {
+		DECLINE(acceptor, overrun, "",
+			"keeps its threshold: a higher one would hide an overrun of %s, of the same kind, that nobody accepted",
+			DURATION((double)MIN(unaccepted_ns, overrun->elapsed_ns)));
+	} else if (!kind && kinds->count == MOST_REQUEST_KINDS) {
+		DECLINE(acceptor, overrun, "",
+			"gets no kind: the profile is full. Remove a kind that you do not need");
+	} else {
+		kind = kind ?: vec_push(kinds, { overrun->kind, overrun->elapsed_ns });
+		kind->threshold_ns = threshold_ns;
+		vec_sort(kinds, compare_u64);
+		struct change *change = changes_add(
+			acceptor->changes, CHANGE_THRESHOLD, NULL,
+			"kind %016" PRIx64 ": threshold %s -> %s, to accept incident %" PRId64,
+			overrun->kind, DURATION((double)overrun->threshold_ns),
+			DURATION((double)threshold_ns), overrun->id);
+		change->old_ns = overrun->threshold_ns;
+		change->new_ns = threshold_ns;
+	}
+}
+
 static int longest_first(const void *left, const void *right)
 {
 	const struct overrun_record *a = *(const struct overrun_record *const *)left;
@@ -419,6 +453,8 @@ void accept_incidents(struct profile *profile, const struct history *history,
 			continue;
 		if (overrun->type == UNKNOWN_TYPE)
 			DECLINE(&acceptor, overrun, "", "is of a type that the profile lacks");
+		else if (overrun->kind)
+			accept_kind(&acceptor, overrun);
 		else if (overrun->is_backlog)
 			accept_backlog(&acceptor, overrun);
 		else

@@ -109,7 +109,9 @@ static bool is_chosen(const struct profile *profile, const struct incident *inci
 	// The machine's delays say nothing of what is normal for the program.
 	if (cause_is_excused(incident->cause))
 		return false;
-	if (strcmp(choice, "all") == 0 || (type >= 0 && profile_find_type(profile, choice) == type))
+	if (strcmp(choice, "all") == 0 ||
+	    (type >= 0 && profile_find_type(profile, choice) == type) ||
+	    (incident->kind && incident->type && strcmp(incident->type, choice) == 0))
 		return true;
 	return has_on_stack(incident, choice);
 }
@@ -120,10 +122,11 @@ static void take_incident(struct incident **taken, void *context)
 	const struct incident *incident = *taken;
 	if (!map_get(&reader->runs, incident->run))
 		return;
-	int type = find_type(reader, incident->type);
-	struct overrun_record *overrun = vec_push(
-		&reader->history->overruns, { incident->id, incident->elapsed_ns,
-					      incident->threshold_ns, type, incident->is_backlog });
+	int type = incident->kind ? UNTYPED : find_type(reader, incident->type);
+	struct overrun_record *overrun =
+		vec_push(&reader->history->overruns,
+			 { incident->id, incident->elapsed_ns, incident->threshold_ns, type,
+			   incident->is_backlog, incident->kind });
 	// Frames without time belong to other threads.
 	AUTO_FREE int64_t *totals = call_tree_totals(&incident->tree);
 	VEC_EACH(frame, &incident->tree.frames)

@@ -10,6 +10,7 @@ struct overrun_record {
 	int64_t id, elapsed_ns, threshold_ns;
 	int type; // A number in the profile, or one of the above.
 	bool is_backlog;
+	uint64_t kind;		   // As in struct incident.
 	u64_vec functions;	   // Those in its stacks, as a set of history_function_keys.
 	struct incident *accepted; // NULL unless the user accepts it as normal.
 };

@@ -9,9 +9,10 @@
 const struct profile_kind *late_find_kind(const struct profile *profile,
 					  const struct timed_request *timed)
 {
-	const struct profile_kind *kind = profile_find_kind(profile, timed->kind.own);
+	const struct profile_kind *kind =
+		profile_find_kind(&profile->request_kinds, timed->kind.own);
 	if (!kind && timed->elapsed_ns < NEW_LONG_POLL_NS)
-		kind = profile_find_kind(profile, timed->kind.family);
+		kind = profile_find_kind(&profile->request_kinds, timed->kind.family);
 	return kind && kind->threshold_ns ? kind : NULL;
 }
 
@@ -56,6 +57,7 @@ void late_judge(struct pending_context *context, struct timed_request *timed, in
 		proc_read_stat(timed->pid, timed->tid, &stat) ? xstrdup(stat.name) : NULL;
 	incident->request = request_copy(&timed->request);
 	incident->type = xstrdup(REPLY_NAME);
+	incident->kind = timed->kind.own;
 	incident->usual_ns = kind->median_ns;
 	incident->threshold_ns = kind->threshold_ns;
 	incident->elapsed_ns = timed->elapsed_ns;

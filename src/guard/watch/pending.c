@@ -38,7 +38,8 @@ static int64_t threshold_as(const struct pending_incident *pending, uint32_t cla
 	const struct profile *profile = pending->context->inspector.profile;
 	if (pending->inspection.unit.is_backlog)
 		return profile_backlog_limit_ns(profile, pending->inspection.unit.loop);
-	return profile_threshold_ns(profile, class);
+	return pending->kind.hash ? profile_unit_threshold_ns(profile, pending->kind.learned)
+				  : profile_threshold_ns(profile, class);
 }
 
 int64_t pending_threshold_ns(const struct pending_incident *pending)
@@ -121,6 +122,7 @@ static void report(struct pending_incident *pending, int64_t elapsed_ns, bool fi
 	if (stat.state || (is_ours && proc_read_stat(unit->pid, unit->tid, &stat)))
 		incident->thread = xstrdup(stat.name);
 	inspection_report(&pending->inspection, &seen, &raw);
+	kind_describe(&pending->kind, incident);
 	if (is_final)
 		alert_note(&context->alert, elected, incident, clock_now_ns());
 	recorder_add(context->recorder, &raw);
@@ -195,6 +197,10 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 	struct inspection *inspection = &pending->inspection;
 	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
 			      now_ns);
+	// A kind that is rightly slow is left in peace until it nears its own threshold.
+	if (pending->kind.learned && !inspection->began_ns &&
+	    now_ns - inspection->unit.start_ns < pending_threshold_ns(pending) / 4 * 3)
+		return true;
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = pending_threshold_ns(pending);

@@ -4,6 +4,7 @@
 #include "guard/inspect/inspection.h"
 #include "guard/watch/alert.h"
 #include "guard/watch/budget.h"
+#include "guard/watch/kind.h"
 #include "guard/watch/recorder.h"
 
 // A thread's scheduler statistics, read now and then so that there are some from before a unit.
@@ -33,6 +34,7 @@ struct pending_incident {
 	struct inspection inspection;
 	struct baseline baseline;
 	struct votes votes;
+	struct unit_kind kind;
 	int64_t time_ns; // When it started, on the wall clock.
 	uint64_t serial; // 0 until the recorder has heard of it.
 	int64_t next_report_ns;

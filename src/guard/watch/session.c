@@ -212,8 +212,7 @@ static void guard_as_learned(struct session *session)
 	if (err)
 		set_phase(session, PHASE_OFF);
 	else if (!options->is_quiet)
-		notice("guarding, with %zu type%s%s%s", profile->types.count,
-		       text_plural(profile->types.count),
+		notice("guarding, with %s%s%s", profile_summary(profile).text,
 		       is_saved ? "; the profile is saved as " : "",
 		       is_saved ? options->cache_path : "");
 	error_print(err);

@@ -33,6 +33,7 @@ struct watched {
 	uint32_t overruns_read;
 	uint32_t units_at_baseline;
 	bool is_exiting;
+	bool is_ours;	 // It has been seen to have our slots.
 	int schedule_fd; // 0 if it is not open.
 	struct tracker unit, backlog;
 	struct baseline baselines[2]; // The latest first.
@@ -135,6 +136,17 @@ static struct pending_incident *open_pending(struct watchdog *watchdog, uint32_t
 			   &watched->baselines[is_latest_too_late ? 1 : 0]);
 }
 
+// Checking takes as long as a first look, and a rightly slow kind comes again and again.
+static bool has_kinds(struct watchdog *watchdog, struct watched *watched)
+{
+	if (!rules_follow_requests(watchdog->rules))
+		return false;
+	watched->is_ours = watched->is_ours ||
+			   (!shmem_is_foreign(watchdog->shmem, watched->pid, watched->tid) &&
+			    proc_is_alive(watched->pid, watched->tid));
+	return watched->is_ours;
+}
+
 static bool is_open(const struct tracker *tracker, uint64_t start_ticks)
 {
 	return tracker->pending && tracker->pending->inspection.unit.start_ticks == start_ticks;
@@ -157,6 +169,9 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 		pending = open_pending(watchdog, index, start_ticks, overrun->loop,
 				       overrun->is_backlog);
 	pending->votes = overrun->votes;
+	if (pending->kind.hash <= KIND_UNREAD && !overrun->is_backlog &&
+	    has_kinds(watchdog, watched))
+		pending->kind = kind_of_ended(&pending->inspection, overrun);
 	tracker->closed_start = start_ticks;
 	int64_t start_ns = pending->inspection.unit.start_ns, elapsed_ns = to_ns(watchdog, ticks);
 	watchdog->overruns[watchdog->next_overrun++ % LENGTH(watchdog->overruns)] =
@@ -326,6 +341,8 @@ static void watch_live(struct watchdog *watchdog, uint32_t index, int64_t *wake_
 	struct votes votes = slot->votes;
 	if (slot->start_ticks == start_ticks)
 		pending->votes = votes;
+	if (!pending->kind.hash && tracker == &watched->unit && has_kinds(watchdog, watched))
+		pending->kind = kind_of_running(&pending->inspection);
 	if (!pending_follow(pending, clock_now_ns(), wake_ns))
 		release(watchdog, index);
 	else if (pending->inspection.has_left)

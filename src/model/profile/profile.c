@@ -5,6 +5,8 @@
 // Of a job that is cut into turns: see agent/backlogs.h.
 #define SHORTEST_SLICE_NS (50 * NS_PER_US)
 #define LONGEST_PAUSE_NS (10 * NS_PER_MS)
+// A threshold that is never met, and yet sums of it do not overflow, even in ticks.
+#define YEARS_NS (INT64_C(1) << 57)
 
 const char *basis_name(enum basis basis)
 {
@@ -74,9 +76,19 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->loops);
 	vec_free(&profile->types);
 	vec_free(&profile->request_kinds);
+	vec_free(&profile->unit_kinds);
 	vec_free(&profile->waiting_code);
 	free(profile->launcher);
 	free(profile);
+}
+
+struct short_text profile_summary(const struct profile *profile)
+{
+	struct short_text summary;
+	size_t kinds = profile->unit_kinds.count, count = kinds ?: profile->types.count;
+	snprintf(summary.text, sizeof(summary.text), kinds ? "%zu kind%s of request" : "%zu type%s",
+		 count, text_plural(count));
+	return summary;
 }
 
 int profile_find_module(const struct profile *profile, const struct module_id *id)
@@ -107,12 +119,10 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class)
 {
-	// Never met, and yet sums of it do not overflow, even in ticks.
-	const int64_t years_ns = INT64_C(1) << 57;
 	if (class >= profile->types.count)
 		return profile_untyped_threshold_ns(profile, class - profile->types.count);
 	const struct profile_type *type = &profile->types.items[class];
-	return type->is_muted ? years_ns : type->timing.threshold_ns;
+	return type->is_muted ? YEARS_NS : type->timing.threshold_ns;
 }
 
 int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop)
@@ -143,10 +153,16 @@ int profile_find_type(const struct profile *profile, const char *name)
 	return found;
 }
 
-const struct profile_kind *profile_find_kind(const struct profile *profile, uint64_t hash)
+struct profile_kind *profile_find_kind(const kind_vec *kinds, uint64_t hash)
 {
-	const struct profile_kind *kind = vec_find_floor(&profile->request_kinds, hash);
+	struct profile_kind *kind = vec_find_floor(kinds, hash);
 	return kind && kind->hash == hash ? kind : NULL;
+}
+
+int64_t profile_unit_threshold_ns(const struct profile *profile, const struct profile_kind *kind)
+{
+	return MAX(profile_untyped_threshold_ns(profile, 0),
+		   kind ? kind->threshold_ns ?: YEARS_NS : 0);
 }
 
 int64_t profile_reply_limit_ns(const struct profile *profile)

@@ -4,6 +4,7 @@
 #include "abi/rules.h"
 #include "arch/site.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "model/profile/landmark.h"
 #include "model/profile/latencies.h"
 
@@ -110,7 +111,10 @@ struct profile_candidate {
 	uint64_t calls;
 };
 
-// Requests of one shape, or of one family of shapes, whose replies span turns.
+// The hash for an interpreter's units that serve no request, or one that we cannot read.
+#define KIND_UNREAD 1
+
+// Requests of one shape, or of one family of shapes.
 struct profile_kind {
 	uint64_t hash;
 	int64_t median_ns;
@@ -126,7 +130,8 @@ struct profile {
 	VEC(struct profile_loop) loops;
 	profile_function_vec guards;
 	VEC(struct profile_type) types;
-	kind_vec request_kinds;
+	kind_vec request_kinds;	  // For replies that span turns.
+	kind_vec unit_kinds;	  // An interpreter has these in place of types.
 	bool seeks_request_kinds; // Only while it is learned.
 	// The functions that only wait or fetch input for others, as a set of location_keys.
 	u64_vec waiting_code;
@@ -152,6 +157,7 @@ static inline const char *profile_class_name(const struct profile *profile, uint
 	return class < profile->types.count ? profile->types.items[class].name : NULL;
 }
 
+struct short_text profile_summary(const struct profile *profile); // "10 types"
 // The module's number, or -1.
 int profile_find_module(const struct profile *profile, const struct module_id *id);
 // Of the loop's types for which `counts` is true, or of all if it is NULL. With none, the floor.
@@ -163,8 +169,9 @@ int64_t profile_untyped_threshold_ns(const struct profile *profile, uint32_t loo
 int64_t profile_threshold_ns(const struct profile *profile, uint32_t class);
 // How long the loop may stay away from its wait, or 0 if that is not judged.
 int64_t profile_backlog_limit_ns(const struct profile *profile, uint32_t loop);
-const struct profile_kind *profile_find_kind(const struct profile *profile,
-					     uint64_t hash); // Or NULL.
+struct profile_kind *profile_find_kind(const kind_vec *kinds, uint64_t hash); // Or NULL.
+// That of a kind whose own is 0 is never met, and none is below the loop's. The kind may be NULL.
+int64_t profile_unit_threshold_ns(const struct profile *profile, const struct profile_kind *kind);
 int64_t
 profile_reply_limit_ns(const struct profile *profile); // The lowest, or 0 if none is judged.
 // The type that a store knows by this name, or -1.

@@ -354,15 +354,25 @@ static void read_candidate(struct profile_reader *in, const json_t *json)
 		   read_count(in, json, "calls", MOST_UNITS) });
 }
 
-static void read_kind(struct profile_reader *in, const json_t *json)
+static struct profile_kind read_kind(struct profile_reader *in, const json_t *json)
 {
 	const char *text = read_text(in, json, "hash");
 	char *end;
 	uint64_t hash = strtoull(text, &end, 16);
 	if (end == text || *end)
 		complain(in, "hash", "as learn wrote it");
-	vec_push(&in->profile->request_kinds,
-		 { hash, read_ms(in, json, "median_ms", 0), read_ms(in, json, "threshold_ms", 0) });
+	return (struct profile_kind){ hash, read_ms(in, json, "median_ms", 0),
+				      read_ms(in, json, "threshold_ms", 0) };
+}
+
+static void read_request_kind(struct profile_reader *in, const json_t *json)
+{
+	vec_push(&in->profile->request_kinds, read_kind(in, json));
+}
+
+static void read_unit_kind(struct profile_reader *in, const json_t *json)
+{
+	vec_push(&in->profile->unit_kinds, read_kind(in, json));
 }
 
 static void read_each(struct profile_reader *in, const json_t *json, const char *key, size_t least,
@@ -420,8 +430,11 @@ static struct error *read_profile(const json_t *json, struct profile *profile)
 	read_each(&in, json, "types", 0, MAX_TYPES, read_type);
 	profile->waiting_code = read_location_set(&in, json, "waiting_code");
 	if (json_object_get(json, "request_kinds"))
-		read_each(&in, json, "request_kinds", 0, MOST_REQUEST_KINDS, read_kind);
+		read_each(&in, json, "request_kinds", 0, MOST_REQUEST_KINDS, read_request_kind);
+	if (json_object_get(json, "unit_kinds"))
+		read_each(&in, json, "unit_kinds", 0, MOST_REQUEST_KINDS, read_unit_kind);
 	vec_sort(&profile->request_kinds, compare_u64);
+	vec_sort(&profile->unit_kinds, compare_u64);
 	if (json_object_get(json, "landmarks"))
 		read_each(&in, json, "landmarks", 0, MOST_ITEMS, read_landmark);
 	if (json_object_get(json, "candidates"))

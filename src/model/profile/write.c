@@ -208,6 +208,8 @@ char *profile_format(const struct profile *profile, bool on_one_line)
 				    json_integer((json_int_t)profile->held_out.untyped));
 	if (profile->request_kinds.count)
 		json_object_set_new(json, "request_kinds", kinds_json(&profile->request_kinds));
+	if (profile->unit_kinds.count)
+		json_object_set_new(json, "unit_kinds", kinds_json(&profile->unit_kinds));
 	if (profile->left_out)
 		json_object_set_new(json, "left_out", json_integer(profile->left_out));
 	if (profile->candidates.count)

@@ -6,7 +6,9 @@
 #include <math.h>
 
 #define TEXT_FIELDS(X) \
-	X(thread) X(peer) X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack) X(no_holder)
+	X(thread)      \
+	X(peer)        \
+	X(blocked_on) X(wait_channel) X(kernel_stack) X(no_stack) X(no_holder) X(runtime_wait)
 #define TIME_FIELDS(X) X(usual_ns) X(first_stack_ns) X(queued_ns)
 
 // Keeps any sum over a tree far from overflowing.
@@ -52,6 +54,8 @@ static json_t *encode_holder(const struct holder *holder)
 			  json_text(holder->program), "thread", json_text(holder->thread), "peer",
 			  json_text(holder->peer), "evidence", json_text(holder->evidence));
 	encode_request(&holder->request, json);
+	if (holder->culprit != NO_FRAME)
+		json_object_set_new(json, "frame", json_integer(holder->culprit));
 	return json;
 }
 
@@ -121,6 +125,8 @@ char *evidence_encode(const struct incident *incident)
 #undef X
 	if (incident->counters.counts.count)
 		json_object_set_new(json, "counters", encode_counters(&incident->counters));
+	if (incident->kind)
+		json_object_set_new(json, "kind", json_integer((json_int_t)incident->kind));
 	if (incident->is_backlog)
 		json_object_set_new(json, "queued", encode_queued(incident));
 	encode_clues(incident, json);
@@ -246,7 +252,7 @@ static void decode_holder(json_t *json, struct incident *incident)
 {
 	int pid, tid, leaf;
 	json_int_t time_ns;
-	json_t *program, *thread, *peer, *evidence;
+	json_t *program, *thread, *peer, *evidence, *frame = json_object_get(json, "frame");
 	if (json_unpack(json, "{si si sI si so so so so}", "pid", &pid, "tid", &tid, "time_ns",
 			&time_ns, "leaf", &leaf, "program", &program, "thread", &thread, "peer",
 			&peer, "evidence", &evidence) == 0 &&
@@ -260,7 +266,11 @@ static void decode_holder(json_t *json, struct incident *incident)
 					 text_of(evidence),
 					 time_ns,
 					 is_frame(&incident->tree, leaf) ? leaf : NO_FRAME,
-					 decode_request(json) };
+					 decode_request(json),
+					 frame && is_frame(&incident->tree,
+							   (int)json_integer_value(frame))
+						 ? (int)json_integer_value(frame)
+						 : NO_FRAME };
 }
 
 // After the tree, whose frames they name.
@@ -285,6 +295,7 @@ bool evidence_decode(const char *text, struct incident *incident)
 	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
 	incident->new_path = json_is_true(json_object_get(json, "new_path"));
 	incident->request = decode_request(json);
+	incident->kind = json_integer_value(json_object_get(json, "kind"));
 #define X(field) incident->field = text_of(json_object_get(json, #field));
 	TEXT_FIELDS(X)
 #undef X
@@ -432,8 +443,8 @@ bool evidence_skim(const char *text, struct incident *incident)
 	bool is_whole = *text && text[strlen(text) - 1] == '}';
 	// What such a request waited for stands in for a culprit.
 	bool spans_turns = isdigit((uint8_t)*after_key(text, "\"queued_ns\":"));
-	if (!is_whole || spans_turns || !find_frames(text, &frames) ||
-	    !skim_stack(text, &frames, &incident->tree)) {
+	if (!is_whole || spans_turns || *after_key(text, "\"runtime_wait\":") ||
+	    !find_frames(text, &frames) || !skim_stack(text, &frames, &incident->tree)) {
 		call_tree_free(&incident->tree);
 		return false;
 	}

@@ -7,6 +7,8 @@
 #include "report/input/culprits.h"
 #include "report/work.h"
 
+#include <inttypes.h>
+
 static json_t *label_json(const struct call_tree *tree, int32_t frame)
 {
 	AUTO_FREE char *label = frame == NO_FRAME ? NULL : call_tree_label(tree, frame);
@@ -132,6 +134,7 @@ static void add(struct report *report, struct incident **incident)
 {
 	const struct incident *it = *incident;
 	AUTO_FREE char *key = culprit_key(it);
+	AUTO_FREE char *kind = it->kind ? xasprintf("%016" PRIx64, it->kind) : NULL;
 	const struct json_member fields[] = {
 		{ "id", json_integer(it->id) },
 		{ "store", json_text(report->origin.store) },
@@ -146,6 +149,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "request", json_text(request_fullest(&it->request)) },
 		{ "verb", json_text(it->request.verb) },
 		{ "type", json_text(it->type) },
+		{ "kind", json_text(kind) },
 		{ "queued", queued_json(it) },
 		{ "new_path", json_boolean(it->new_path) },
 		{ "elapsed_ms", json_ms(it->elapsed_ns) },
@@ -161,6 +165,7 @@ static void add(struct report *report, struct incident **incident)
 		{ "queued_ms", json_ms(it->queued_ns) },
 		{ "blocked_in", json_text(it->blocked_in) },
 		{ "blocked_on", json_text(it->blocked_on) },
+		{ "runtime_wait", json_text(it->runtime_wait) },
 		{ "wait_channel", json_text(it->wait_channel) },
 		{ "kernel_stack", words_json(it->kernel_stack) },
 		{ "waits_for", report->waits_for ? json_integer(report->waits_for) : json_null() },

@@ -96,12 +96,15 @@ source_vec namer_source(struct namer *namer, const struct call_tree *tree, int32
 {
 	const struct frame *frame = &tree->frames.items[index];
 	const struct frame_module *module = &tree->modules.items[frame->module];
-	uint64_t *known = map_at(&namer->source_of_address,
-				 hash_mix(module_id_hash(&module->id), frame->address));
+	uint64_t file = frame->line ? hash_mix_text(0, module->path) : module_id_hash(&module->id);
+	uint64_t *known = map_at(&namer->source_of_address, hash_mix(file, frame->address));
 	if (!*known) {
 		const struct symtab *names = namer_module(namer, module)->names;
-		vec_push(&namer->sources,
-			 names ? symtab_source(names, frame->address) : (source_vec){ 0 });
+		source_vec *lines =
+			vec_push(&namer->sources,
+				 names ? symtab_source(names, frame->address) : (source_vec){ 0 });
+		if (frame->line > 0)
+			vec_push(lines, { NULL, xstrdup(module->path), frame->line });
 		*known = namer->sources.count;
 	}
 	return namer->sources.items[*known - 1];

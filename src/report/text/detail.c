@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <math.h>
 
-enum { MOST_CALLERS = 12, HOLDER_FRAMES = 8, SHORTEST_FOLD = 3 };
+enum { MOST_CALLERS = 12, HOLDER_FRAMES = 8, SHORTEST_FOLD = 3, END_FRAMES = 6 };
 #define LEAST_SHARE 0.05
 
 // Unless the headline has said all of it.
@@ -70,9 +70,20 @@ static void print_wait(FILE *out, const struct incident *incident, const char *b
 	fprintf(out, "   wait:    %s", incident->blocked_in);
 	if (blocked_on)
 		fprintf(out, " on %s", blocked_on);
+	if (incident->runtime_wait)
+		fprintf(out, " for %s", incident->runtime_wait);
 	if (incident->wait_channel)
 		fprintf(out, ", in the kernel's %s", incident->wait_channel);
 	fputc('\n', out);
+}
+
+// Beneath a script, the runtime's own frames would fill a short line.
+static int32_t skip_to_script(const struct call_tree *tree, int32_t leaf)
+{
+	for (int32_t frame = leaf; frame != NO_FRAME; frame = tree->frames.items[frame].parent)
+		if (tree->frames.items[frame].line)
+			return frame;
+	return leaf;
 }
 
 // Names tell more than offsets, so only the first of a run of nameless frames is shown.
@@ -113,9 +124,11 @@ static void print_holder(FILE *out, const struct incident *incident, enum detail
 	if (holder->request.verb)
 		fprintf(out, "            its latest request: %s\n",
 			request_fullest(&holder->request));
-	AUTO_FREE char *stack = detail == DETAIL_BRIEF ? brief_stack(&incident->tree, holder->leaf)
-						       : words_stack(&incident->tree, holder->leaf,
-								     UINT_MAX, words_frame);
+	AUTO_FREE char *stack =
+		detail == DETAIL_BRIEF
+			? brief_stack(&incident->tree,
+				      skip_to_script(&incident->tree, holder->leaf))
+			: words_stack(&incident->tree, holder->leaf, UINT_MAX, words_frame);
 	if (holder->leaf != NO_FRAME)
 		fprintf(out, "            %s\n", stack);
 }
@@ -223,9 +236,12 @@ static void print_frame(struct report *report, const struct incident *incident, 
 		is_culprit ? ALARMING(report) : "");
 	print_name(out, label, is_whole);
 	fputs(is_culprit ? PLAIN(report) : "", out);
-	if (is_whole)
-		print_offset(out, &tree->frames.items[frame]);
-	if (lines.count)
+	const struct frame *it = &tree->frames.items[frame];
+	if (is_whole && !it->line)
+		print_offset(out, it);
+	if (it->line > 0)
+		fprintf(out, "  line %d", it->line);
+	else if (lines.count)
 		print_place(out, vec_last(&lines));
 	fputc('\n', out);
 	AUTO_FREE char *hint = hint_of(incident, frame);
@@ -286,6 +302,19 @@ static int count_nameless(const struct incident *incident, int32_t first, int32_
 	return count;
 }
 
+// From this frame outwards, up to the last few beneath the culprit; or 0 if they are not many.
+static int count_deep(const struct incident *incident, int32_t first, int32_t *next)
+{
+	const struct frame *frames = incident->tree.frames.items;
+	int count = -END_FRAMES;
+	for (int32_t frame = first; frame > incident->culprit; frame = frames[frame].parent)
+		count++;
+	*next = first;
+	for (int i = 0; i < count; i++)
+		*next = frames[*next].parent;
+	return count > END_FRAMES ? count : 0;
+}
+
 static void print_fold(FILE *out, const struct call_tree *tree, int32_t first, int count)
 {
 	const char *path = tree->modules.items[tree->frames.items[first].module].path;
@@ -301,8 +330,14 @@ static void print_stack(struct report *report, const struct incident *incident, 
 	VEC_EACH(frame, &tree->frames)
 		whole += (double)frame->self_ns;
 	fputs("   stack, with each frame's share of the time:\n", report->out);
-	int callers = 0, left_out = 0;
+	int callers = 0, left_out = 0, printed = 0;
 	for (int32_t frame = incident->leaf, next; frame != NO_FRAME; frame = next) {
+		int deep = is_whole || printed++ != END_FRAMES ? 0
+							       : count_deep(incident, frame, &next);
+		if (deep) {
+			fprintf(report->out, "            (%d more frames)\n", deep);
+			continue;
+		}
 		int run = is_whole ? 0 : count_nameless(incident, frame, &next);
 		if (run < SHORTEST_FOLD) {
 			run = 1;
@@ -347,8 +382,10 @@ void detail_print_evidence(struct report *report, const struct incident *inciden
 	VEC_EACH(other, &incident->others) {
 		if (other->tid == incident->holder.tid && incident->holder.leaf != NO_FRAME)
 			continue;
-		AUTO_FREE char *stack = words_stack(&incident->tree, other->leaf,
-						    is_whole ? UINT_MAX : 6, words_frame);
+		AUTO_FREE char *stack = words_stack(
+			&incident->tree,
+			is_whole ? other->leaf : skip_to_script(&incident->tree, other->leaf),
+			is_whole ? UINT_MAX : 6, words_frame);
 		fprintf(out, "   meanwhile, thread %d (%s): %s\n", other->tid, other->name ?: "?",
 			stack);
 	}

@@ -49,8 +49,23 @@ static bool turn_is_interpreted(const struct finder *finder)
 	return body && looks_like_interpreter(finder, finder->nodes[body].function);
 }
 
+// As when a web server has one built in, and reads the requests for it.
+static bool interpreter_does_most(const struct finder *finder)
+{
+	const struct catalog *catalog = finder->traces->catalog;
+	uint64_t calls = 0;
+	VEC_EACH(index, &finder->stats->touched_nodes) {
+		uint32_t module = finder->nodes[*index].returns_to.module;
+		if (module != NO_MODULE && catalog->modules.items[module].is_interpreter)
+			calls += finder->stats->nodes[*index].calls;
+	}
+	return 2 * calls > finder->stats->length;
+}
+
 bool interpreter_describe(const struct finder *finder)
 {
+	bool runs_scripts =
+		finder->traces->catalog->modules.items[finder->loop->executable].runs_scripts;
 	uint64_t events = 0, woken = 0, reads = 0, interpreted_reads = 0;
 	VEC_EACH(event, &finder->stats->touched_nodes) {
 		const struct node_stats *seen = &finder->stats->nodes[*event];
@@ -63,8 +78,10 @@ bool interpreter_describe(const struct finder *finder)
 	}
 	struct loop *loop = finder->loop;
 	loop->client_reads = reads;
-	bool is_known = reads ? 2 * interpreted_reads > reads
-			      : finder->turn && is_under_runtime(finder, finder->turn->node);
+	bool is_known = reads ? runs_scripts || 2 * interpreted_reads > reads ||
+					interpreter_does_most(finder)
+			      : finder->turn && (runs_scripts ||
+						 is_under_runtime(finder, finder->turn->node));
 	if (!is_known && !turn_is_interpreted(finder))
 		return false;
 	loop->candidates.count = 0;

@@ -1,0 +1,14 @@
+// An interpreter's unit is judged by the kind of request that it serves, which we must read.
+#pragma once
+#include "guard/inspect/inspection.h"
+#include "guard/request/kept.h"
+
+struct unit_kind {
+	uint64_t hash; // The request's own; or KIND_UNREAD; or 0 until we have looked.
+	const struct profile_kind *learned; // That, or else its family; or NULL.
+};
+
+// These read the thread's memory, so it must be ours. They also give the inspection its request.
+struct unit_kind kind_of_running(struct inspection *inspection);
+struct unit_kind kind_of_ended(struct inspection *inspection, const struct overrun *overrun);
+void kind_describe(const struct unit_kind *kind, struct incident *incident); // After its request.
