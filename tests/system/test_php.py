@@ -1,13 +1,15 @@
 """PHP's frames, read from outside."""
 
 import contextlib
+import re
 import shutil
 import socket
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SCRATCH, free_port, started, wait_for
+from harness import BUILD, SCRATCH, free_port, started, wait_for
 from runtimes import PROGRAMS, assert_survives_garbling, read_stacks, versions
 
 pytestmark = pytest.mark.needs("ptrace", "perf-events")
@@ -136,6 +138,52 @@ def test_garbled_memory_does_no_harm(php, work):
         assert_survives_garbling(pid)
 
 
+def test_a_build_with_an_unknown_layout_is_refused_by_name(tmp_path):
+    php = tmp_path / "php"
+    php.write_bytes(re.sub(rb"API\d{8},NTS", b"API20990101,NTS", Path("/usr/bin/php").read_bytes()))
+    php.chmod(0o755)
+    version = subprocess.check_output([php, "-n", "-r", "echo PHP_VERSION;"], text=True)
+
+    def read(pid):
+        done = subprocess.run([BUILD / "tests/read_stacks", str(pid), "1"], capture_output=True, text=True, timeout=60)
+        return "nanosleep" in done.stdout and done
+
+    with running(php, "methods") as pid:
+        done = wait_for(lambda: read(pid), "PHP to sleep")
+    assert f"PHP {version} (API20990101,NTS) is not a version that perfguard can read" in done.stderr
+    assert "shop.php" not in done.stdout
+
+
+def public_shop():
+    """A copy that a server can read once it has dropped root."""
+    return shutil.copytree(SHOP.parent, SCRATCH / "php", dirs_exist_ok=True)
+
+
+def fastcgi_request(**parameters):
+    begin, params, stdin = 1, 4, 5
+    pairs = b"".join(bytes([len(name), len(value)]) + (name + value).encode() for name, value in parameters.items())
+    records = [(begin, struct.pack(">H6x", 1)), (params, pairs), (params, b""), (stdin, b"")]
+    return b"".join(struct.pack(">BBHH2x", 1, kind, 1, len(body)) + body for kind, body in records)
+
+
+@pytest.mark.needs("root", "proc-children")
+def test_a_worker_of_php_fpm_has_script_frames_only_during_a_request(tmp_path):
+    (tmp_path / "fpm.conf").write_text(
+        f"[global]\nerror_log = {tmp_path}/fpm.log\n"
+        f"[shop]\nuser = nobody\ngroup = nogroup\nlisten = {tmp_path}/fpm.sock\npm = static\npm.max_children = 1\n"
+    )
+    fpm = max(Path("/usr/sbin").glob("php-fpm*"))
+    with started(fpm, "--nodaemonize", "--fpm-config", tmp_path / "fpm.conf") as master:
+        worker = int(wait_for(Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text, "a worker"))
+        assert not find(worker, lambda stack: stack.has("!accept")).script
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(tmp_path / "fpm.sock"))
+            script = str(public_shop() / "shop.php")
+            client.sendall(fastcgi_request(REQUEST_METHOD="GET", SCRIPT_FILENAME=script, QUERY_STRING="methods"))
+            assert find_resting(worker).script == RESTING + METHODS
+
+
+@pytest.mark.needs("root")
 def test_php_is_read_as_a_library_in_apache(tmp_path):
     modules = Path("/usr/lib/apache2/modules")
     port = free_port()
@@ -149,7 +197,7 @@ def test_php_is_read_as_a_library_in_apache(tmp_path):
         Group nogroup
         PidFile {tmp_path}/apache.pid
         ErrorLog {tmp_path}/apache.log
-        DocumentRoot {shutil.copytree(SHOP.parent, SCRATCH / "php", dirs_exist_ok=True)}
+        DocumentRoot {public_shop()}
         SetHandler application/x-httpd-php
     """)
     with started("/usr/sbin/apache2", "-X", "-f", tmp_path / "apache.conf") as apache, socket.socket() as client:
