@@ -54,10 +54,14 @@ static uint64_t find_block(struct hotspot *vm, const struct code_heap *heap, uin
 
 static enum blob_kind kind_of(const char *name)
 {
-	if (!strcmp(name, "nmethod") || !strcmp(name, "native nmethod"))
-		return BLOB_NMETHOD;
+	if (!strcmp(name, "nmethod"))
+		return BLOB_COMPILED;
+	if (!strcmp(name, "native nmethod"))
+		return BLOB_NATIVE_WRAPPER;
 	if (!strcmp(name, "Interpreter"))
 		return BLOB_INTERPRETER;
+	if (strcasestr(name, "continuation"))
+		return BLOB_CONTINUATION;
 	return text_starts_with(name, "upcall_stub") ? BLOB_UPCALL : BLOB_STUB;
 }
 

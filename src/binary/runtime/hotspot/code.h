@@ -5,8 +5,11 @@
 enum blob_kind {
 	BLOB_NONE,
 	BLOB_INTERPRETER,
-	BLOB_NMETHOD, // A compiled method, or the wrapper of a native one.
-	BLOB_UPCALL,  // By which foreign functions call Java.
+	BLOB_COMPILED,
+	BLOB_NATIVE_WRAPPER,
+	BLOB_UPCALL, // By which foreign functions call Java.
+	// A virtual thread returns here when its outer frames are still in the heap.
+	BLOB_CONTINUATION,
 	BLOB_STUB,
 };
 
@@ -16,6 +19,11 @@ struct blob {
 	uint64_t frame_size; // In bytes, with the return address. 0 if it is not fixed.
 	const char *name;    // It may be empty.
 };
+
+static inline bool blob_is_nmethod(const struct blob *blob)
+{
+	return blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER;
+}
 
 bool hotspot_read_code_heaps(struct hotspot *vm); // False until they have been made.
 bool hotspot_is_generated(const struct hotspot *vm, uint64_t pc);

@@ -83,15 +83,16 @@ static bool trim_hidden_name(char *name)
 	return address;
 }
 
-static const char *source_path(struct hotspot *vm, const struct java_method *method,
-			       const char *class_name)
+static const char *source_path(struct hotspot *vm, uint64_t klass, const char *class_name)
 {
-	uint16_t source = peek_u16(vm->memory, method->pool + vm->layout.pool.source);
+	// A method that the JVM has made up has a pool of its own, which lacks the name.
+	uint64_t pool = peek_u64(vm->memory, klass + vm->layout.klass.pool);
+	uint16_t source = peek_u16(vm->memory, pool + vm->layout.pool.source);
 	if (!source)
 		return peek_format(vm->memory, "%s.class", class_name);
 	const char *slash = strrchr(class_name, '/');
 	return peek_format(vm->memory, "%.*s%s", slash ? (int)(slash + 1 - class_name) : 0,
-			   class_name, hotspot_pool_text(vm, method->pool, source));
+			   class_name, hotspot_pool_text(vm, pool, source));
 }
 
 struct stack_frame hotspot_method_frame(struct hotspot *vm, const struct java_method *method,
@@ -99,7 +100,7 @@ struct stack_frame hotspot_method_frame(struct hotspot *vm, const struct java_me
 {
 	AUTO_FREE char *class_name = xstrdup(hotspot_class_name(vm, method->klass));
 	bool is_hidden = trim_hidden_name(class_name);
-	const char *path = is_hidden ? BUILTIN_PATH : source_path(vm, method, class_name);
+	const char *path = is_hidden ? BUILTIN_PATH : source_path(vm, method->klass, class_name);
 	enum code_origin origin =
 		is_hidden ? ORIGIN_RUNTIME : find_origin(vm, method->klass, class_name);
 	for (char *slash = class_name; (slash = strchr(slash, '/'));)

@@ -35,6 +35,12 @@ static uint64_t stack_word(const struct walk *walk, uint64_t address)
 	return stack_memory_read(walk->step->memory, address, &word) ? word : 0;
 }
 
+// The kernel's copy ends early at a page that the thread has not touched.
+static bool is_past_copy(const struct walk *walk, uint64_t address)
+{
+	return !stack_memory_read(walk->step->memory, address, &(uint64_t){ 0 });
+}
+
 static uint64_t register_value(const struct walk *walk, unsigned number)
 {
 	const struct arch_registers *registers = walk->step->registers;
@@ -103,30 +109,36 @@ static uint64_t original_pc(const struct walk *walk, const struct position *at,
 		       : at->pc;
 }
 
+// The compilers describe every call of a Java method, but not every call of a stub.
+static bool is_call_site(const struct walk *walk, const struct position *at,
+			 const struct blob *blob, bool calls_java)
+{
+	if (blob->kind != BLOB_COMPILED)
+		return follows_call(walk, at->pc);
+	uint64_t pc = original_pc(walk, at, blob);
+	return hotspot_is_described(walk->vm, blob, pc) || (!calls_java && follows_call(walk, pc));
+}
+
 // Whether a call could return here, and the frames that follow agree.
 static bool is_sound(const struct walk *walk, struct position at)
 {
 	struct hotspot *vm = walk->vm;
-	for (int i = 0; i < FRAMES_CHECKED; i++) {
+	bool calls_java = false;
+	for (int i = 0; i < FRAMES_CHECKED && !(i && is_past_copy(walk, at.sp)); i++) {
 		vm->memory->has_failed = false;
 		if (at.pc == vm->call_stub_return)
 			return is_entry_frame(walk, &at);
 		struct blob blob = hotspot_find_blob(vm, at.pc);
-		if (blob.kind == BLOB_INTERPRETER) {
-			if (!read_interpreted(walk, &at, &(struct java_method){ 0 }))
-				return false;
+		if (blob.kind == BLOB_UPCALL || blob.kind == BLOB_CONTINUATION)
+			return true;
+		if (blob.kind == BLOB_INTERPRETER &&
+		    read_interpreted(walk, &at, &(struct java_method){ 0 }))
 			at = interpreted_caller(walk, &at);
-			continue;
-		}
-		// A continuation's return barrier and an upcall both end a run of Java frames.
-		if (blob.kind != BLOB_NMETHOD && !blob.frame_size)
-			return i > 0 && blob.kind != BLOB_NONE;
-		bool is_compiled = blob.kind == BLOB_NMETHOD;
-		uint64_t pc = is_compiled ? original_pc(walk, &at, &blob) : at.pc;
-		if (!follows_call(walk, pc) &&
-		    !(is_compiled && hotspot_is_described(vm, &blob, pc)))
+		else if (blob.frame_size && is_call_site(walk, &at, &blob, calls_java))
+			at = caller_at(walk, slot_by_size(&at, &blob));
+		else
 			return false;
-		at = caller_at(walk, slot_by_size(&at, &blob));
+		calls_java = blob.kind != BLOB_STUB;
 	}
 	return true;
 }
@@ -181,6 +193,25 @@ static bool read_anchor(const struct walk *walk, uint64_t sp, struct position *o
 	return hotspot_is_generated(vm, out->pc);
 }
 
+// Between two methods, fp is still the caller's, and a compiled caller has inherited it from
+// further out. The caller's sp arrives in the register that is about to hold the bcp.
+static bool find_caller_between_methods(const struct walk *walk, const struct position *at,
+					bool has_frame, struct position *caller)
+{
+	uint64_t sender_sp = register_value(walk, ARCH_REG_HOTSPOT_BCP);
+	if (at->fp - at->sp < INTERPRETER_FIXED_SIZE) {
+		*caller = interpreted_caller(walk, at);
+		caller->sp = at->fp == at->sp ? sender_sp : caller->sp;
+		if (is_sound(walk, *caller))
+			return true;
+	}
+	if (has_frame && !stack_word(walk, at->fp - INTERPRETER_LAST_SP))
+		return false;
+	*caller = (struct position){ stack_word(walk, at->sp), sender_sp, at->fp };
+	return (sender_sp - at->sp < SEARCH_BYTES && is_sound(walk, *caller)) ||
+	       search_caller(walk, at, has_frame ? at->fp : UINT64_MAX, caller);
+}
+
 static enum step_result step_interpreted(const struct walk *walk, struct position at)
 {
 	bool is_interrupted = !walk->step->is_return;
@@ -188,18 +219,8 @@ static enum step_result step_interpreted(const struct walk *walk, struct positio
 	struct java_method method;
 	if (!at.fp && read_anchor(walk, at.sp, &other))
 		at.fp = other.fp;
-	if (is_interrupted && at.fp - at.sp < INTERPRETER_FIXED_SIZE) {
-		// The frame is being built. The caller's sp arrives in the register of the bcp.
-		other = interpreted_caller(walk, &at);
-		if (at.fp == at.sp)
-			other.sp = register_value(walk, ARCH_REG_HOTSPOT_BCP);
-		if (is_sound(walk, other))
-			return move_to(walk, other);
-	}
 	bool has_frame = read_interpreted(walk, &at, &method);
-	// Between two methods, fp is the caller's, which compiled callers may have inherited.
-	if (is_interrupted && (!has_frame || stack_word(walk, at.fp - INTERPRETER_LAST_SP)) &&
-	    search_caller(walk, &at, has_frame ? at.fp : UINT64_MAX, &other))
+	if (is_interrupted && find_caller_between_methods(walk, &at, has_frame, &other))
 		return move_to(walk, other);
 	if (!has_frame)
 		return STEP_LOST;
@@ -247,39 +268,51 @@ static enum step_result step_compiled(const struct walk *walk, struct position a
 	return move_to(walk, caller);
 }
 
-// The VM calls some stubs itself.
-static bool try_native_slot(const struct walk *walk, uint64_t slot, struct position *caller)
+// Native code calls some stubs too, such as JNI's quick getters.
+static bool try_native_caller(const struct walk *walk, const struct position *at,
+			      struct position *caller)
 {
 	struct place place;
-	*caller = caller_at(walk, slot);
-	return space_find(walk->thread->space, caller->pc, &place) &&
-	       place.file == walk->vm->runtime->module && follows_call(walk, caller->pc);
+	*caller = (struct position){ stack_word(walk, at->sp), at->sp + WORD, at->fp };
+	return space_find(walk->thread->space, caller->pc, &place) && place.file->image &&
+	       follows_call(walk, caller->pc);
 }
 
-static bool find_stub_caller(const struct walk *walk, const struct position *at,
-			     const struct blob *blob, struct position *caller)
+static bool try_own_fp(const struct walk *walk, const struct position *at, struct position *caller)
 {
-	bool is_return = walk->step->is_return;
-	if (!is_return && try_slot(walk, at, at->sp, caller))
-		return true;
-	if (blob->frame_size && try_slot(walk, at, slot_by_size(at, blob), caller))
-		return true;
-	// A virtual thread's outer frames may still be in the heap, behind a return barrier.
-	if (is_return && !blob->frame_size && !follows_call(walk, at->pc))
-		return false;
-	bool may_own_fp = at->fp - at->sp < SEARCH_BYTES &&
-			  !read_interpreted(walk, at, &(struct java_method){ 0 });
-	if (may_own_fp && try_slot(walk, at, slot_by_fp(at), caller))
-		return true;
-	return search_caller(walk, at, may_own_fp ? slot_by_fp(at) : UINT64_MAX, caller) ||
-	       (may_own_fp && try_native_slot(walk, slot_by_fp(at), caller));
+	// The barrier at an nmethod's entry pushes one word before it saves fp.
+	enum { SEARCHED = 2 * WORD };
+	struct position left = { at->pc, slot_by_fp(at), stack_word(walk, at->fp) };
+	return (at->fp - at->sp < SEARCH_BYTES &&
+		search_caller(walk, &left, left.sp + SEARCHED, caller)) ||
+	       (at->fp == at->sp && try_native_caller(walk, &left, caller));
+}
+
+// A stub may have no frame, one of a fixed size, or one that its fp marks. An adapter that calls
+// the VM keeps its old sp in the register of the bcp.
+static enum step_result step_stub(const struct walk *walk, struct position at,
+				  const struct blob *blob)
+{
+	bool may_be_frameless = !walk->step->is_return && at.sp % ARCH_STACK_ALIGNMENT;
+	bool has_interpreter_fp = read_interpreted(walk, &at, &(struct java_method){ 0 });
+	uint64_t kept_sp = register_value(walk, ARCH_REG_HOTSPOT_BCP);
+	struct position caller;
+	if ((may_be_frameless && try_slot(walk, &at, at.sp, &caller)) ||
+	    (blob->frame_size && try_slot(walk, &at, slot_by_size(&at, blob), &caller)) ||
+	    (!has_interpreter_fp && try_own_fp(walk, &at, &caller)) ||
+	    (kept_sp - at.sp < SEARCH_BYTES && try_slot(walk, &at, kept_sp, &caller)) ||
+	    (may_be_frameless && try_native_caller(walk, &at, &caller)) ||
+	    search_caller(walk, &at, has_interpreter_fp ? at.fp : UINT64_MAX, &caller))
+		return move_to(walk, caller);
+	// The return address may be in a register, while an adapter moves it.
+	return has_interpreter_fp ? step_interpreted(walk, at) : STEP_LOST;
 }
 
 static enum step_result step_generated(const struct walk *walk, struct position at)
 {
 	struct blob blob = hotspot_find_blob(walk->vm, at.pc);
 	if (!at.sp) {
-		if (blob.kind == BLOB_NMETHOD)
+		if (blob_is_nmethod(&blob))
 			hotspot_push_compiled(walk->vm, &blob,
 					      walk->step->is_return ? arch_call_site(at.pc) : at.pc,
 					      walk->step->out);
@@ -287,14 +320,13 @@ static enum step_result step_generated(const struct walk *walk, struct position 
 	}
 	if (at.pc == walk->vm->call_stub_return || blob.kind == BLOB_UPCALL)
 		return move_to(walk, caller_at(walk, slot_by_fp(&at)));
+	if (walk->step->is_return && is_past_copy(walk, at.sp + blob.frame_size))
+		return STEP_LOST;
 	if (blob.kind == BLOB_INTERPRETER)
 		return step_interpreted(walk, at);
-	if (blob.kind == BLOB_NMETHOD)
+	if (blob_is_nmethod(&blob))
 		return step_compiled(walk, at, &blob);
-	struct position caller;
-	if (blob.kind == BLOB_STUB && find_stub_caller(walk, &at, &blob, &caller))
-		return move_to(walk, caller);
-	return STEP_LOST;
+	return blob.kind == BLOB_STUB ? step_stub(walk, at, &blob) : STEP_LOST;
 }
 
 enum step_result hotspot_step(struct runtime *runtime, const struct runtime_thread *thread,

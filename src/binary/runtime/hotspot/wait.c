@@ -75,16 +75,28 @@ static bool is_at_safepoint(const struct hotspot *vm, const struct stack *stack)
 	       leaf->file->image && leaf->function == image_export(leaf->file->image, "syscall");
 }
 
-// One of the VM's own locks is a pthread mutex and a condition, followed by its name.
-static bool is_in_vm_lock(struct hotspot *vm, uint64_t futex, const char *name, bool is_condition)
+static bool points_to_text(struct hotspot *vm, uint64_t at, const char *text)
 {
-	uint64_t word = ROUND_DOWN(futex, WORD);
-	uint64_t last =
-		word + sizeof(pthread_cond_t) + (is_condition ? 0 : sizeof(pthread_mutex_t));
-	for (uint64_t at = is_condition ? word + WORD : last; at <= last && at > word; at += WORD)
-		if (!strcmp(hotspot_constant_text(vm->runtime, peek_u64(vm->memory, at)), name))
+	char found[32];
+	size_t size = MIN(strlen(text) + 1, sizeof(found));
+	return peek_bytes(vm->memory, peek_u64(vm->memory, at), found, size) &&
+	       !memcmp(found, text, size);
+}
+
+// One of the VM's own locks is a pthread mutex, a condition, and a pointer to its name. A mutex
+// begins with its futex.
+static bool is_in_vm_mutex(struct hotspot *vm, uint64_t futex, const char *name)
+{
+	return points_to_text(vm, futex + sizeof(pthread_mutex_t) + sizeof(pthread_cond_t), name);
+}
+
+// Where a condition has its futexes depends on the C library.
+static bool is_in_vm_lock(struct hotspot *vm, uint64_t futex, const char *name)
+{
+	for (size_t ahead = WORD; ahead <= sizeof(pthread_cond_t); ahead += WORD)
+		if (points_to_text(vm, ROUND_DOWN(futex, WORD) + ahead, name))
 			return true;
-	return false;
+	return is_in_vm_mutex(vm, futex, name);
 }
 
 static bool is_collecting(struct hotspot *vm)
@@ -106,10 +118,9 @@ static const char *find_vm_wait(struct hotspot *vm, uint64_t futex, const struct
 {
 	if (is_in_method(stack, "java.lang.Runtime.gc"))
 		return COLLECTION;
-	if (is_at_safepoint(vm, stack) || is_in_vm_lock(vm, futex, "VMOperation_lock", true))
+	if (is_at_safepoint(vm, stack) || is_in_vm_lock(vm, futex, "VMOperation_lock"))
 		return is_collecting(vm) ? COLLECTION : "a safepoint";
-	return is_in_vm_lock(vm, futex, "Heap_lock", false) && is_collecting(vm) ? COLLECTION
-										 : NULL;
+	return is_in_vm_mutex(vm, futex, "Heap_lock") && is_collecting(vm) ? COLLECTION : NULL;
 }
 
 static bool describe(struct hotspot *vm, const char *what, uint64_t holder, const char *how,
