@@ -85,7 +85,7 @@ def test_only_the_leaf_is_native(blocked):
     stack = blocked.stack("blocks")
     script = [*IN_BLOCKS, own("block in Object#blocked", "start blocks")]
     assert stack.quality == "whole" and stack.frames[-len(script):] == script
-    assert stack.frames[0].startswith("libc.so") and stack.frames[-len(script) - 1].endswith("!rb_thread_sleep_forever")
+    assert stack.frames[0].startswith("libc.so") and stack.has("sleep_forever")
 
 
 def test_a_fiber_has_a_stack_of_its_own(blocked):

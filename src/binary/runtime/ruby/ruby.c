@@ -29,7 +29,7 @@ static const struct ruby_layout layouts[] = {
 	{ "3.4.", THREADS_OF_3_3, .thread_awaited_mutex = 344, .data_type = 16, .frame_size = 56,
 	  .body_lines = 112, .body_local_iseq = 168, .class_names = CLASS_NAMES_IN_FIELDS,
 	  .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 13 },
-	{ "4.0.", THREADS_OF_3_3, .thread_awaited_mutex = 360, .has_thread_in_mutex = true,
+	{ "4.0.", THREADS_OF_3_3, .thread_awaited_mutex = 352, .has_thread_in_mutex = true,
 	  .data_type = 24, .frame_size = 56, .body_lines = 112, .body_local_iseq = 176,
 	  .class_names = CLASS_NAMES_IN_FIELDS, .class_path = 152, .class_attached = 136,
 	  .singleton_flag = 1 << 13 },

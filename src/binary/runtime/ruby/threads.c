@@ -84,20 +84,31 @@ static bool waits_for_gvl(const struct ruby *ruby, uint64_t thread, uint64_t fut
 	return futex - gvl < layout->gvl_size;
 }
 
-// The C structure of the Mutex that the thread waits for, or 0. The thread's member has moved
-// between patch releases, so what it points to must show that it is one.
-static uint64_t awaited_mutex(const struct ruby *ruby, uint64_t thread)
+// The C structure of a Mutex, or 0 if the value is anything else.
+static uint64_t as_mutex(const struct ruby *ruby, uint64_t value)
 {
 	enum { DATA = 32, TYPE_SAYS_EMBEDDED = 1 };
 	struct peeker *memory = ruby->memory;
-	uint64_t mutex = peek_u64(memory, thread + ruby->layout->thread_awaited_mutex);
-	if (!ruby_is(ruby, mutex, TYPE_DATA))
+	if (!ruby_is(ruby, value, TYPE_DATA))
 		return 0;
-	uint64_t type = peek_u64(memory, mutex + ruby->layout->data_type);
+	uint64_t type = peek_u64(memory, value + ruby->layout->data_type);
 	uint64_t name = peek_u64(memory, type & ~(uint64_t)TYPE_SAYS_EMBEDDED);
 	if (strcmp(peek_c_string(memory, name), "mutex") != 0)
 		return 0;
-	return type & TYPE_SAYS_EMBEDDED ? mutex + DATA : peek_u64(memory, mutex + DATA);
+	return type & TYPE_SAYS_EMBEDDED ? value + DATA : peek_u64(memory, value + DATA);
+}
+
+// A patch release of 4.0 moved the thread's member by a word. Neither neighbour holds an object.
+static uint64_t awaited_mutex(const struct ruby *ruby, uint64_t thread)
+{
+	uint64_t members[2], mutex = 0;
+	peek_bytes(ruby->memory, thread + ruby->layout->thread_awaited_mutex, members,
+		   sizeof(members));
+	for (size_t i = 0; i < LENGTH(members) && !mutex; i++) {
+		ruby->memory->has_failed = false;
+		mutex = as_mutex(ruby, members[i]);
+	}
+	return mutex;
 }
 
 static uint64_t mutex_owner(const struct ruby *ruby, uint64_t mutex)
