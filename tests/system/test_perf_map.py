@@ -39,7 +39,7 @@ class Jit:
 
 
 def program():
-    return compiled("runtimes/perf_map.c", "-static")
+    return compiled("runtimes/perf_map.c", "-static", "-fno-omit-frame-pointer")
 
 
 @contextlib.contextmanager

@@ -36,7 +36,6 @@ def running(php, work, jit=None):
         if "OPcache" not in subprocess.check_output([php, "-n", "-v"], text=True):
             settings += ["zend_extension=opcache"]
     with started(php, "-n", *(f"-d{setting}" for setting in settings), SHOP, work) as process:
-        wait_for(lambda: "libxml2" in Path(f"/proc/{process.pid}/maps").read_text(), "PHP to be loaded")
         yield process.pid
 
 
