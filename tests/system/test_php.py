@@ -1,6 +1,7 @@
 """PHP's frames, read from outside."""
 
 import contextlib
+import itertools
 import re
 import shutil
 import socket
@@ -121,11 +122,16 @@ def test_the_cycle_collector_is_named(php):
 @each_version
 @pytest.mark.parametrize("jit", [None, "tracing"])
 def test_a_script_that_changes_as_it_is_read_always_has_one_path(php, jit):
+    def in_and_out_of_a_fiber(pid):
+        # Samples of a fiber do not show the script's native callers, until some other has.
+        stacks = (stack for stack in read_stacks(pid, 100) if stack.script)
+        stacks = list(itertools.dropwhile(lambda stack: stack.frames[-1] == MAIN, stacks))
+        return len({stack.has("Fiber::start") for stack in stacks}) == 2 and stacks
+
     with running(php, "churn", jit) as pid:
-        find(pid, lambda stack: stack.has("!App\\compare:"))
-        stacks = [stack for stack in read_stacks(pid, 100) if stack.script]
+        stacks = wait_for(lambda: in_and_out_of_a_fiber(pid), "stacks of both kinds")
     paths = {tuple(stack.frames[stack.frames.index(stack.script[0]):]) for stack in stacks}
-    assert len(paths) > 1 and len({path[path.index(MAIN):] for path in paths}) == 1
+    assert len({path[path.index(MAIN):] for path in paths}) == 1
     assert len(paths) == len({tuple(stack.script) for stack in stacks})
 
 

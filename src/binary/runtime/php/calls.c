@@ -235,18 +235,6 @@ static void drop_ended_calls(const struct walk *walk, call_vec *calls)
 	vec_keep_if(call, calls, call >= innermost);
 }
 
-static enum php_base find_base(const struct walk *walk, const call_vec *calls)
-{
-	if (!(vec_last(calls)->info & CALL_FROM_NATIVE))
-		return PHP_BASE_APART;
-	VEC_EACH(call, calls)
-		if (call > calls->items && is_fiber_bottom(walk, call))
-			return PHP_BASE_APART;
-	return peek_u64(walk->memory, vec_last(calls)->function + PHP_FUNCTION_NAME)
-		       ? PHP_BASE_CALLBACK
-		       : PHP_BASE_SCRIPT;
-}
-
 bool php_calls_read(const struct runtime *runtime, const struct php_engine *engine,
 		    struct php_sample sample, script_frames *out, enum php_base *base)
 {
@@ -268,6 +256,7 @@ bool php_calls_read(const struct runtime *runtime, const struct php_engine *engi
 		else if (!(peek_u32(memory, call->function + PHP_FUNCTION_FLAGS) & FLAG_TRAMPOLINE))
 			add_user_frames(&walk, call, call > calls.items ? call - 1 : NULL, sample);
 	}
-	*base = find_base(&walk, &calls);
+	bool has_name = peek_u64(memory, vec_last(&calls)->function + PHP_FUNCTION_NAME);
+	*base = has_name ? PHP_BASE_CALLBACK : PHP_BASE_SCRIPT;
 	return !memory->has_failed;
 }

@@ -8,11 +8,11 @@ struct php_sample {
 	bool is_in_callee; // The VM had called some native function.
 };
 
-// What lies at the outer end of the native stack on which the calls run.
+// What the outermost call is of.
 enum php_base {
 	PHP_BASE_SCRIPT,
 	PHP_BASE_CALLBACK, // Such as a shutdown function.
-	PHP_BASE_APART,	   // A fiber has a stack of its own; or the calls go too deep to tell.
+	PHP_BASE_COUNT,
 };
 
 // Adds a frame for each, the innermost first, and places none. False if the read was torn.

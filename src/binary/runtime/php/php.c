@@ -10,6 +10,8 @@ struct php {
 	struct php_engine engine;
 	uint64_t vm, run_script, run_callback, run_generator, collect_cycles; // Native functions.
 	uint64_t handler; // Some op's, within the VM's function; or 0 if each is a function.
+	// The native frames outside the script's, as they were last seen; the innermost first.
+	VEC(struct stack_frame) callers[PHP_BASE_COUNT];
 	// What was seen of the stack that was unwound last.
 	bool has_met_vm;
 	uint64_t opline;
@@ -43,6 +45,14 @@ static struct error *open_runtime(struct runtime *runtime)
 	uint64_t handler = peek_u64(runtime->memory, op + PHP_OP_HANDLER);
 	php->handler = is_in_vm(runtime, handler) ? handler : 0;
 	return NULL;
+}
+
+static void close_runtime(struct runtime *runtime)
+{
+	struct php *php = runtime->state;
+	for (size_t i = 0; i < LENGTH(php->callers); i++)
+		vec_free(&php->callers[i]);
+	free(php);
 }
 
 // OPcache puts its JIT's code in shared memory, which has these names. PCRE's is private.
@@ -104,26 +114,19 @@ static struct landmarks find_landmarks(const struct runtime *runtime, const stru
 	return found;
 }
 
-// The native frames between the script's are older than they, and depend on what has been compiled.
-// They are left out, so that one script stack always gives one path. False if the sample was taken
-// on another native stack than these frames run on.
-static bool place_frames(const struct runtime *runtime, const struct stack *native,
-			 struct landmarks found, enum php_base base, script_frames *script)
+// A sample may not reach the script's native callers: it may be cut short, or be of a fiber, which
+// has a stack of its own.
+static void remember_callers(const struct runtime *runtime, const struct stack *native,
+			     int outermost, enum php_base base)
 {
-	const struct php *php = runtime->state;
-	script->items[0].native = found.innermost;
-	script->items[0].replaces_callers = true;
-	struct script_frame *outermost = vec_last(script);
-	if (!native->is_whole || base == PHP_BASE_APART) {
-		outermost->native = found.innermost;
-		outermost->replaces_callers = true;
-		return true;
-	}
-	outermost->native = found.outermost - 1;
-	outermost->replaces_callers = false;
-	return found.outermost > 0 &&
-	       runtime_is_frame_of(runtime, &native->frames[found.outermost],
-				   base == PHP_BASE_SCRIPT ? php->run_script : php->run_callback);
+	struct php *php = runtime->state;
+	if (!native->is_whole ||
+	    !runtime_is_frame_of(runtime, &native->frames[outermost],
+				 base == PHP_BASE_SCRIPT ? php->run_script : php->run_callback))
+		return;
+	php->callers[base].count = 0;
+	for (size_t i = outermost; i < native->count; i++)
+		vec_push(&php->callers[base], native->frames[i]);
 }
 
 static void add_collector(const struct runtime *runtime, int native, script_frames *script)
@@ -137,6 +140,8 @@ static void add_collector(const struct runtime *runtime, int native, script_fram
 	};
 }
 
+// One script stack must always give one path. So only the sample's leaf is kept: the native frames
+// between the script's are older than they, and depend on what has been compiled.
 static bool read_frames(struct runtime *runtime, const struct runtime_thread *thread,
 			const struct stack *native, script_frames *out)
 {
@@ -151,12 +156,16 @@ static bool read_frames(struct runtime *runtime, const struct runtime_thread *th
 		return false;
 	if (!out->count)
 		return true;
-	if (!place_frames(runtime, native, found, base, out))
-		return false;
+	remember_callers(runtime, native, found.outermost, base);
+	VEC_EACH(caller, &php->callers[base])
+		vec_push(out, { *caller, NO_NATIVE_FRAME });
+	vec_last(out)->native = found.innermost;
+	vec_last(out)->replaces_callers = true;
 	if (found.collector != NO_NATIVE_FRAME)
 		add_collector(runtime, found.collector, out);
 	return true;
 }
 
-const struct runtime_reader php_reader = { "PHP", recognises, open_runtime, .step = step,
-					   .read_frames = read_frames };
+const struct runtime_reader php_reader = {
+	"PHP", recognises, open_runtime, close_runtime, step, read_frames,
+};
