@@ -99,7 +99,7 @@ struct reader {
 		READER_LOST, // It has come back to a request whose start it no longer has.
 	} state;
 	uint8_t serial; // Of that client's request.
-	uint8_t held_size, held[5];
+	uint8_t held_size, held[8];
 	bool is_decrypted; // So the socket's own bytes are passed over.
 };
 

@@ -83,6 +83,14 @@ static bool goes_on(const struct reader *reader, int fd, bool is_owed)
 	return reader->state == READER_HOLDING || reader->kept->unit_ticks == thread.start_ticks;
 }
 
+// The web's protocols, which interpreters speak, have longer goodbyes and no request as short.
+static size_t longest_goodbye(void)
+{
+	enum { DATABASE_GOODBYE_BYTES = 5 };
+	return agent.loops.rules[0].follows_requests ? sizeof(thread.reader.held)
+						     : DATABASE_GOODBYE_BYTES;
+}
+
 void inputs_keep(const struct call *read, int fd, size_t size, bool is_owed, bool is_in_marker)
 {
 	struct reader *reader = &thread.reader;
@@ -112,7 +120,7 @@ void inputs_keep(const struct call *read, int fd, size_t size, bool is_owed, boo
 					   .is_decrypted = true };
 	if (reader->state == READER_HOLDING) {
 		size_t held = reader->held_size;
-		if (held + size <= sizeof(reader->held)) {
+		if (held + size <= longest_goodbye()) {
 			reader->held_size =
 				held + copy_input(parts, size, reader->held + held, size);
 			return;
@@ -136,7 +144,8 @@ const struct kept_request *inputs_latest(int fd)
 void inputs_pass_to_unit(int fd)
 {
 	struct kept_request *kept = thread.reader.kept;
-	if (!inputs_latest(fd))
+	// Another thread may have read the client's next request since.
+	if (!inputs_latest(fd) || thread.reader.serial != streams[fd].serial)
 		return;
 	kept->unit_ticks = thread.start_ticks;
 	kept->is_loose = kept->is_one_of_several = false;

@@ -146,7 +146,7 @@ static void note_stretch(const struct exchange *exchange)
 	self->replied_ticks = now;
 }
 
-// A poller's handler may run a turn after its request was read, among others. Then only the reply
+// A handler may run a turn after its request was read, or in another thread. Then only the reply
 // that follows its work shows which request that was.
 static const struct exchange *find_answered(uint64_t now)
 {
@@ -162,7 +162,7 @@ void replies_note_reply(int fd)
 	struct exchange *exchange = exchange_of(fd);
 	if (!exchange || !exchange->start_ticks)
 		return;
-	if (thread.follower.is_poller)
+	if (agent.loops.rules[0].follows_requests)
 		note_stretch(exchange);
 	bool has_spanned =
 		exchange->reader != &thread || exchange->idle_count != thread.replier.idle_count;

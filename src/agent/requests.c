@@ -14,10 +14,17 @@ enum {
 };
 
 static _Atomic int32_t handed_fd; // The latest request that a poller left unanswered, plus one.
+// The latest few that pollers read. Threads that write one at once can only spoil a guess.
+static struct polled_request {
+	int32_t fd;
+	uint64_t read_ticks;
+} polled[16];
+static _Atomic uint32_t polled_count;
 
 void requests_forget(void)
 {
 	handed_fd = 0;
+	polled_count = 0;
 }
 
 static enum awaited find_awaited(const struct call *call)
@@ -46,6 +53,20 @@ static enum awaited find_awaited(const struct call *call)
 static bool holds_request(const struct follower *self)
 {
 	return descriptors_recall(self->held_fd - 1) == CHANNEL_OWED;
+}
+
+// Nothing shows for sure which worker of a pool has taken a request that a poller read. An old
+// request is more likely a long poll, which no worker has.
+static bool may_have_been_handed_one(const struct follower *self)
+{
+	enum { OLD_THRESHOLDS = 20 };
+	uint64_t now = agent_ticks();
+	uint64_t lowest = agent.board->rules.classes[0].threshold_ticks;
+	for (size_t i = 0; self->serves && i < MIN(polled_count, LENGTH(polled)); i++)
+		if (descriptors_recall(polled[i].fd) == CHANNEL_OWED &&
+		    (now - polled[i].read_ticks) / OLD_THRESHOLDS < lowest)
+			return true;
+	return false;
 }
 
 static unsigned position_of(const struct follower *self, const struct call *call)
@@ -86,7 +107,8 @@ static bool is_work(const struct follower *self, const struct call *call, enum a
 		return holds_request(self) && self->job_sp && is_in_handler(self, call) &&
 		       self->epoll_fd != (int)call->args[0] + 1;
 	case AWAITS_BACK_END: // A poller keeps all of its other clients waiting.
-		return holds_request(self) || (self->is_poller && agent.loops.rules[0].has_clients);
+		return holds_request(self) || (self->is_poller ? agent.loops.rules[0].has_clients
+							       : may_have_been_handed_one(self));
 	case AWAITS_OWN_KIND:
 		return holds_request(self) && is_in_handler(self, call);
 	default:
@@ -130,6 +152,9 @@ static void take_request(struct follower *self, int fd)
 	descriptors_remember(fd, CHANNEL_OWED);
 	self->held_fd = fd + 1;
 	self->serves = true;
+	if (self->is_poller)
+		polled[polled_count++ % LENGTH(polled)] =
+			(struct polled_request){ fd, agent_ticks() };
 }
 
 void requests_after_wait(const struct call *call, enum awaited awaited, long result)

@@ -153,9 +153,8 @@ static struct error *write_profile(struct profile *profile)
 	finalize_profile(profile, &(struct build_paths){ 0 });
 	struct error *err = profile_save(profile, chosen.profile_path);
 	if (!err && !chosen.learn.is_quiet)
-		notice("wrote %s, with %zu type%s; 'perfguard show' lists them",
-		       chosen.profile_path, profile->types.count,
-		       text_plural(profile->types.count));
+		notice("wrote %s, with %s; 'perfguard show' lists them", chosen.profile_path,
+		       profile_summary(profile).text);
 	return err;
 }
 

@@ -545,7 +545,11 @@ void inspection_report(const struct inspection *inspection, struct observations 
 		holder_search_report(&inspection->holder, incident);
 		prefer_script_stack(incident);
 	}
-	VEC_EACH(child, &inspection->children.seen)
+	VEC_EACH(child, &inspection->children.seen) {
 		vec_push(&incident->children, { child->pid, xstrdup(child->name) });
+		if (child->pid == incident->holder.pid &&
+		    !incident->holder.program) // It has exited.
+			incident->holder.program = xstrdup(child->name);
+	}
 	incident->files = files_list(&inspection->files);
 }
