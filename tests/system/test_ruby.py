@@ -119,16 +119,16 @@ def test_a_running_thread_keeps_the_regexp_engine_beneath_its_frames(ruby):
 def test_a_wait_for_the_gvl_names_the_holder(ruby):
     with running(ruby, PROGRAM, "spin") as program:
         for waiter, holder in ("first", "second"), ("second", "first"):
-            stack = program.stack(waiter, lambda stack: stack.holder == program.tids[holder])
+            stack = program.stack(waiter, lambda stack: stack.holder == program.tids[holder] and stack.has("Shop.count"))
             assert stack.waits_for == "the GVL" and own("Shop.spin", "spin") in stack.script
 
 
 def test_a_collection_is_named_in_the_thread_that_does_it_and_in_one_that_waits(ruby):
     with running(ruby, PROGRAM, "collect") as program:
-        collector = program.stack("first", lambda stack: COLLECTOR in stack.script)
-        waiter = program.stack("first", lambda stack: stack.waits_for == "a garbage collection" and stack.holder)
+        collector = program.stack("first", lambda stack: COLLECTOR in stack.script and stack.has("GC.start"))
+        waiter = program.stack("first", lambda stack: stack.holder == program.tids["second"] and stack.waits_for != "the GVL")
     assert collector.script[:3] == [COLLECTOR, builtin("GC.start"), own("block in Shop.collect", "collect")]
-    assert waiter.holder == program.tids["second"]
+    assert waiter.waits_for == "a garbage collection"
 
 
 def test_a_forked_child_is_read(ruby):

@@ -20,13 +20,13 @@ enum {
 enum class_names { CLASS_NAMES_IN_TABLE, CLASS_NAMES_BY_SHAPE, CLASS_NAMES_IN_FIELDS };
 
 struct ruby_layout {
-	const char *version;
+	const char *version;	  // How it begins.
 	bool has_length_in_flags; // For a string that is embedded in its object.
-	// Without a native thread, the tid lies in the thread itself.
+	// If thread_native is 0, the thread has no such part, and holds the tid itself.
 	uint16_t thread_context, thread_native, native_tid, thread_queue_node, thread_awaited_mutex;
 	uint16_t gvl_owner, gvl_size;
 	bool has_thread_in_mutex; // If not, a mutex records only a fiber.
-	uint16_t data_type;
+	uint16_t data_type;	  // In an object that wraps a C structure.
 	uint16_t frame_size, body_lines, body_local_iseq;
 	enum class_names class_names;
 	uint16_t class_path, class_attached;
