@@ -198,6 +198,14 @@ static bool is_generator_active(const struct walk *walk, const struct call *call
 		      peek_u8(walk->memory, op - PHP_OP_SIZE + PHP_OP_CODE) == OP_YIELD_FROM);
 }
 
+// The next place on the VM's stack, for a call of a user function that got no extra arguments.
+static uint64_t end_of(const struct walk *walk, const struct call *call)
+{
+	uint64_t values = peek_u32(walk->memory, call->function + walk->layout->variable_count);
+	values += peek_u32(walk->memory, call->function + walk->layout->temporary_count);
+	return call->address + PHP_CALL_SIZE + values * PHP_VALUE_SIZE;
+}
+
 static bool is_called_by(const struct walk *walk, const struct call *call,
 			 const struct call *caller)
 {
@@ -209,6 +217,9 @@ static bool is_called_by(const struct walk *walk, const struct call *call,
 	uint64_t op = is_user_code(walk, caller) ? saved_op(walk, caller) : 0;
 	if (!op)
 		return false;
+	// Then it may have returned a moment ago, but it was running when the read began.
+	if (call->address == end_of(walk, caller))
+		return true;
 	switch (peek_u8(memory, op + PHP_OP_CODE)) {
 	case OP_FCALL:
 	case OP_FCALL_BY_NAME:
@@ -225,8 +236,8 @@ static bool is_called_by(const struct walk *walk, const struct call *call,
 	}
 }
 
-// A busy script makes several calls in the time of one read, and the outer calls are read last. If
-// one of those has gone on to something else, the calls inside it have ended.
+// A busy script makes several calls in the time of one read, and the outer calls are read last. One
+// of those may by then be another call altogether, and what lies inside it is not its callees.
 static void drop_ended_calls(const struct walk *walk, call_vec *calls)
 {
 	const struct call *innermost = vec_last(calls);

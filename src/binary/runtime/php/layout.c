@@ -8,10 +8,10 @@ enum { OP_HANDLE_EXCEPTION = 149 };
 
 // A thread-safe or debugging build has an id of its own, and so is refused.
 static const struct php_layout layouts[] = {
-	{ "API20210902,NTS", 488, 880, 888, 68, 72, 144, 152, 264 },  // 8.1
-	{ "API20220829,NTS", 488, 880, 888, 80, 88, 152, 160, 264 },  // 8.2
-	{ "API20240924,NTS", 488, 952, 960, 96, 104, 168, 176, 272 }, // 8.4
-	{ "API20250925,NTS", 512, 976, 984, 96, 104, 168, 176, 272 }, // 8.5
+	{ "API20210902,NTS", 488, 880, 888, 64, 60, 68, 72, 144, 152, 264 },  // 8.1
+	{ "API20220829,NTS", 488, 880, 888, 56, 76, 80, 88, 152, 160, 264 },  // 8.2
+	{ "API20240924,NTS", 488, 952, 960, 72, 92, 96, 104, 168, 176, 272 }, // 8.4
+	{ "API20250925,NTS", 512, 976, 984, 72, 92, 96, 104, 168, 176, 272 }, // 8.5
 };
 
 static const struct php_layout *find_layout(const char *build_id)

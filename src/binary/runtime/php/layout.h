@@ -11,6 +11,8 @@ enum {
 	PHP_CALL_THIS = 32,
 	PHP_CALL_INFO = 40,
 	PHP_CALL_PREVIOUS = 48,
+	PHP_CALL_SIZE = 80,    // Its variables and temporaries follow.
+	PHP_VALUE_SIZE = 16,   // zval
 	PHP_FUNCTION_TYPE = 0, // zend_function
 	PHP_FUNCTION_FLAGS = 4,
 	PHP_FUNCTION_NAME = 8,
@@ -32,7 +34,7 @@ enum {
 struct php_layout {
 	const char *build_id;
 	uint16_t current_call, op_before_exception, exception_op; // zend_executor_globals
-	uint16_t op_count, ops, path, first_line;		  // zend_op_array
+	uint16_t temporary_count, variable_count, op_count, ops, path, first_line; // zend_op_array
 	uint16_t generator_flags;
 };
 
