@@ -126,7 +126,8 @@ def test_a_wait_for_the_gvl_names_the_holder(ruby):
 def test_a_collection_is_named_in_the_thread_that_does_it_and_in_one_that_waits(ruby):
     with running(ruby, PROGRAM, "collect") as program:
         collector = program.stack("first", lambda stack: COLLECTOR in stack.script and stack.has("GC.start"))
-        waiter = program.stack("first", lambda stack: stack.holder == program.tids["second"] and stack.waits_for != "the GVL")
+        second = program.tids["second"]
+        waiter = program.stack("first", lambda stack: stack.holder == second and stack.waits_for != "the GVL")
     assert collector.script[:3] == [COLLECTOR, builtin("GC.start"), own("block in Shop.collect", "collect")]
     assert waiter.waits_for == "a garbage collection"
 
