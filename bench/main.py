@@ -30,6 +30,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "diff": diff.run,
 }
 USUAL = [*PARTS, "redis", "redis-pipelined", "nginx", "apache2", "mariadb-8", "mariadb-64", "mariadb-512"]
+USUAL += ["python", "node", "java", "php", "ruby"]
 
 
 def main() -> int:

@@ -21,7 +21,7 @@ from pathlib import Path
 from processes import children_of, cpu_ns
 from stage import Failure, Scenario, staged, stop
 
-TOOLS = ("none", "perfguard", "perfguard-shape", "perf-99", "perf-dwarf", "bpftrace", "uftrace")
+TOOLS = ("none", "perfguard", "perfguard-shape", "perf-99", "perf-dwarf", "bpftrace", "uftrace", "py-spy", "jfr")
 TURNS = 12
 
 
@@ -55,11 +55,14 @@ def redis_load(pipeline: int) -> Callable[[Scenario], Turn]:
     return load
 
 
-def http_load(server: Scenario) -> Turn:
-    table = server.out / "percentiles.csv"
-    text = output_of(f"ab -q -k -c 6 -n 4000 -e {table} http://127.0.0.1:{server.port}/index.html")
-    percentiles = dict(line.split(",") for line in table.read_text().splitlines()[1:])
-    return Turn(number_after("Requests per second", text), float(percentiles["50"]), float(percentiles["99"]))
+def http_load(path: str, requests: int) -> Callable[[Scenario], Turn]:
+    def load(server: Scenario) -> Turn:
+        table = server.out / "percentiles.csv"
+        text = output_of(f"ab -q -k -c 6 -n {requests} -e {table} http://127.0.0.1:{server.port}{path}")
+        percentiles = dict(line.split(",") for line in table.read_text().splitlines()[1:])
+        return Turn(number_after("Requests per second", text), float(percentiles["50"]), float(percentiles["99"]))
+
+    return load
 
 
 def sysbench(server: Scenario, words: str) -> str:
@@ -83,16 +86,28 @@ def sql_load(threads: int) -> Callable[[Scenario], Turn]:
 class Workload:
     scenario: str
     load: Callable[[Scenario], Turn]
-    probe: str  # the function that serves a request, which bpftrace must be told
+    probe: str = ""  # the native function that serves a request, which bpftrace must be told
     extra: tuple[str, ...] = ()
+    peer: str = ""  # its language's own profiler
+    warm_up_turns: int = 1
+
+    def suits(self, tool: str) -> bool:
+        if tool in ("py-spy", "jfr"):
+            return tool == self.peer
+        return bool(self.probe) or tool not in ("bpftrace", "uftrace")
 
 
 NO_DATA = ("--dbfilename", "none.rdb")
 WORKLOADS = {
     "redis": Workload("redis", redis_load(1), "call", NO_DATA),
     "redis-pipelined": Workload("redis", redis_load(16), "call", NO_DATA),
-    "nginx": Workload("nginx", http_load, "ngx_http_handler"),
-    "apache2": Workload("apache2", http_load, "ap_process_async_request"),
+    "nginx": Workload("nginx", http_load("/index.html", 4000), "ngx_http_handler"),
+    "apache2": Workload("apache2", http_load("/index.html", 4000), "ap_process_async_request"),
+    "python": Workload("python-gunicorn", http_load("/report/200", 600), peer="py-spy"),
+    "node": Workload("node", http_load("/export/50", 2000), warm_up_turns=10),
+    "java": Workload("java", http_load("/sku/eu-tools-saw-1.json", 5000), peer="jfr", warm_up_turns=25),
+    "php": Workload("php-fpm", http_load("/mailing/40", 2000)),
+    "ruby": Workload("ruby-puma", http_load("/report/200", 1000)),
 } | {
     f"mariadb-{threads}": Workload("mariadb", sql_load(threads), "_Z16dispatch_command*", ("--max-connections=600",))
     for threads in (8, 16, 32, 64, 128, 256, 512)
@@ -106,10 +121,10 @@ def is_listening(port: int) -> bool:
 
 @contextlib.contextmanager
 def serving(server: Scenario, workload: Workload, prefix: Callable[[Path], list[str]]) -> Iterator[int]:
-    """The server's first process. It runs a copy of its own, so that a uprobe hits no other."""
+    """The server's first process. A native one runs a copy of its own, so that a uprobe hits no other."""
     server.do("setup")
     program, *arguments = server.do("command").splitlines()
-    binary = server.out / Path(program).name
+    binary = server.out / Path(program).name if workload.probe else Path(program).resolve()
     if not binary.exists():
         shutil.copy(program, binary)
     argv, before = [str(binary), *arguments, *workload.extra], prefix(binary)
@@ -128,7 +143,10 @@ def serving(server: Scenario, workload: Workload, prefix: Callable[[Path], list[
             if process.poll() is not None or time.time() > deadline:
                 raise Failure(f"did not start: {(server.out / 'log').read_text()[-400:]}")
             time.sleep(0.05)
-        workload.load(server)  # to warm it up
+        if not workload.probe:
+            server.do("ready")
+        for _ in range(workload.warm_up_turns):
+            workload.load(server)
         yield find(process.pid)
         stop(process, 120)
 
@@ -148,6 +166,8 @@ def prefix_of(tool: str, perfguard: Path, server: Scenario, workload: Workload) 
         "perf-99": "perf record -N -F 99 -g --".split(),
         "perf-dwarf": "perf record -N -F 999 --call-graph dwarf --".split(),
         "uftrace": "uftrace record --no-event -P . -t 100ms".split(),
+        "py-spy": f"py-spy record --subprocesses -o {server.out / 'py-spy.svg'} --".split(),
+        "jfr": ["env", "JDK_JAVA_OPTIONS=-XX:StartFlightRecording"],
     }
     return lambda binary: prefixes.get(tool, ["bpftrace", "-e", probe.format(binary, workload.probe), "-c"])
 
@@ -199,10 +219,10 @@ def run(perfguard: Path, names: list[str], tools: list[str], trials: int) -> Non
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})  # one core for all: no wake-ups across cores
     for name in names:
-        for tool in tools:
+        for tool in filter(WORKLOADS[name].suits, tools):
             try:
                 print(measure(name, tool, perfguard, trials), flush=True)
-            except Failure as failure:
+            except (Failure, FileNotFoundError) as failure:
                 if tool.startswith(("none", "perfguard")):
                     raise
                 print(f"{name:16} {tool:15} could not run: {str(failure).splitlines()[0][:100]}", flush=True)

@@ -112,6 +112,7 @@ core_sources += files(
   'watch/recorder.c',
   'watch/session.c',
   'watch/stats.c',
+  'watch/warm_up.c',
   'watch/watchdog.c',
 )
 

@@ -75,3 +75,15 @@ bool system_is_script(const char *path)
 						"*.pl", "*.php", "*.jar",    NULL };
 	return matches_any(path, patterns);
 }
+
+bool system_loads_code(const char *name)
+{
+	static const char *const patterns[] = { "*Loader*.loadClass",
+						"java.lang.Class.forName",
+						"*.<clinit>",
+						"java.lang.invoke.MethodHandleNatives.link*",
+						"Module._load",
+						"compileForInternalLoader",
+						NULL };
+	return matches_any(name, patterns);
+}

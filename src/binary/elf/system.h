@@ -13,4 +13,5 @@ bool system_has_function(const char *name);
 bool system_is_interpreter(const struct image *image);
 bool system_runs_scripts(const struct image *image); // It is an interpreter, or loads one.
 bool system_is_script(const char *path);	     // By its name.
+bool system_loads_code(const char *name);	     // A JIT runtime's function, by its name.
 bool system_is_openssl(const char *path);

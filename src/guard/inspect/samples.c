@@ -74,17 +74,14 @@ static bool is_counted(const struct samples *samples, const struct sample_node *
 	return node->is_whole || 2 * samples->whole_count < samples->count;
 }
 
-double samples_share_beneath(const struct samples *samples, const struct profile *profile,
-			     const u64_vec *functions)
+double samples_share_where(const struct samples *samples, frame_test *test, const void *context)
 {
 	AUTO_FREE bool *is_beneath = xcalloc(samples->nodes.count, sizeof(*is_beneath));
 	int64_t beneath_ns = 0, total_ns = 0;
 	for (size_t i = 0; i < samples->nodes.count; i++) {
 		const struct sample_node *node = &samples->nodes.items[i];
-		struct location start = { profile_find_module(profile, &node->frame.file->id),
-					  node->frame.function };
 		is_beneath[i] = (node->parent != NO_FRAME && is_beneath[node->parent]) ||
-				u64_set_has(functions, location_key(start));
+				test(&node->frame, context);
 		if (!is_counted(samples, node))
 			continue;
 		int64_t own_ns = node->weight_ns[SAMPLE_RUNNING] + node->weight_ns[SAMPLE_WAITING];
@@ -92,6 +89,26 @@ double samples_share_beneath(const struct samples *samples, const struct profile
 		beneath_ns += is_beneath[i] ? own_ns : 0;
 	}
 	return (double)beneath_ns / (double)MAX(total_ns, 1);
+}
+
+struct function_set {
+	const struct profile *profile;
+	const u64_vec *keys;
+};
+
+static bool is_in_set(const struct stack_frame *frame, const void *context)
+{
+	const struct function_set *set = context;
+	struct location start = { profile_find_module(set->profile, &frame->file->id),
+				  frame->function };
+	return u64_set_has(set->keys, location_key(start));
+}
+
+double samples_share_beneath(const struct samples *samples, const struct profile *profile,
+			     const u64_vec *functions)
+{
+	return samples_share_where(samples, is_in_set,
+				   &(struct function_set){ profile, functions });
 }
 
 void samples_export(const struct samples *samples, const int64_t time_ns[SAMPLE_KINDS],

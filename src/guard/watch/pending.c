@@ -158,6 +158,13 @@ static int64_t backoff_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longe
 	return MAX(MIN(elapsed_ns / 8, longest_ns), shortest_ns);
 }
 
+static bool is_warm_up(const struct pending_incident *pending, int64_t elapsed_ns)
+{
+	return !pending->is_reported &&
+	       warm_up_explains(&pending->context->warm_up, pending->inspection.unit.pid,
+				&pending->inspection.samples, elapsed_ns);
+}
+
 static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool has_looked)
 {
 	const struct unit *unit = &pending->inspection.unit;
@@ -168,7 +175,7 @@ static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool
 	// Without a look there is nothing to add, and no sign that the thread is still there.
 	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
 		return;
-	if (!may_store(pending, elapsed_ns))
+	if (is_warm_up(pending, elapsed_ns) || !may_store(pending, elapsed_ns))
 		return;
 	report(pending, elapsed_ns, false, false);
 	pending->next_report_ns =
@@ -235,6 +242,10 @@ void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool 
 {
 	inspection_close(&pending->inspection, pending->inspection.unit.start_ns + elapsed_ns);
 	bool is_incident = elapsed_ns >= pending_threshold_ns(pending);
+	if (is_incident && is_warm_up(pending, elapsed_ns)) {
+		warm_up_count(&pending->context->warm_up, pending->inspection.unit.pid);
+		is_incident = false;
+	}
 	if (is_incident && may_store(pending, elapsed_ns)) {
 		report(pending, elapsed_ns, finished, true);
 		pending_free(pending);

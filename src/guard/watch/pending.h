@@ -6,6 +6,7 @@
 #include "guard/watch/budget.h"
 #include "guard/watch/kind.h"
 #include "guard/watch/recorder.h"
+#include "guard/watch/warm_up.h"
 
 // A thread's scheduler statistics, read now and then so that there are some from before a unit.
 struct baseline {
@@ -26,6 +27,7 @@ struct pending_context {
 	uint64_t last_serial;
 	uint64_t unstored; // Overruns that came too fast to become incidents.
 	struct alert alert;
+	struct warm_up warm_up;
 	struct late_wake late_wakes[8];
 };
 

@@ -92,6 +92,7 @@ static void close_schedule(struct watched *watched)
 void watchdog_free(struct watchdog *watchdog)
 {
 	inspector_free(&watchdog->context.inspector);
+	map_free(&watchdog->context.warm_up.counts);
 	for (size_t i = 0; i < MOST_OPEN_SCHEDULES; i++)
 		close_schedule(&watchdog->watched[i]);
 	free(watchdog->watched);
