@@ -45,8 +45,6 @@ uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t shared)
 static uint64_t compiled_function(const struct v8_heap *heap, uint64_t deopt_data)
 {
 	const struct v8_layout *layout = &heap->layout;
-	if (v8_type(heap, deopt_data) != layout->type.deopt_data)
-		return 0;
 	uint64_t shared = v8_array_item(heap, deopt_data, layout->deopt.shared);
 	if (v8_is_pointer(shared) && v8_type(heap, shared) != layout->type.shared)
 		shared = v8_field(heap, shared, WRAPPER_SHARED);
@@ -56,17 +54,16 @@ static uint64_t compiled_function(const struct v8_heap *heap, uint64_t deopt_dat
 static struct v8_code read_code(const struct v8_heap *heap, uint64_t start, uint64_t address)
 {
 	const struct v8_layout *layout = &heap->layout;
-	struct v8_code code = { V8_OTHER_CODE, address - start, object_before(heap, start) };
+	struct v8_code code = { .offset = address - start, .object = object_before(heap, start) };
 	if (layout->type.instructions != layout->type.code)
 		code.object = v8_field(heap, code.object, INSTRUCTIONS_CODE);
 	if (!is_start(heap, start) || v8_type(heap, code.object) != layout->type.code ||
 	    code.offset >= peek_u32(heap->memory, v8_address(code.object, layout->code.size)))
 		return (struct v8_code){ V8_NO_CODE };
 	code.deopt_data = v8_field(heap, code.object, layout->code.data);
-	if ((code.shared = compiled_function(heap, code.deopt_data)))
-		code.tier = V8_OPTIMIZED;
-	else if ((code.bytecode = unwrap_bytecode(heap, code.deopt_data)))
-		code.tier = V8_BASELINE;
+	code.bytecode = unwrap_bytecode(heap, code.deopt_data);
+	code.shared = code.bytecode ? 0 : compiled_function(heap, code.deopt_data);
+	code.tier = code.bytecode ? V8_BASELINE : code.shared ? V8_OPTIMIZED : V8_OTHER_CODE;
 	return code;
 }
 
@@ -84,45 +81,17 @@ struct v8_code v8_code_at(const struct v8_heap *heap, struct map *starts, uint64
 	return *start == NO_START ? code : read_code(heap, *start, address);
 }
 
-// A ByteArray of numbers, each in groups of 7 bits, the lowest first.
-struct numbers {
-	struct peeker *memory;
-	uint64_t at, end;
-};
-
-static struct numbers numbers_in(const struct v8_heap *heap, uint64_t array)
-{
-	uint64_t start = v8_address(array, heap->layout.array.items);
-	return (struct numbers){ heap->memory, start, start + v8_array_length(heap, array) };
-}
-
-static bool has_more(const struct numbers *numbers)
-{
-	return numbers->at < numbers->end && !numbers->memory->has_failed;
-}
-
-static uint64_t next_number(struct numbers *numbers)
-{
-	enum { GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
-	uint64_t number = 0, byte = MORE;
-	for (unsigned shift = 0; shift < 64 && byte & MORE; shift += GROUP_BITS) {
-		byte = peek_u8(numbers->memory, numbers->at++);
-		number |= byte % MORE << shift;
-	}
-	return number;
-}
-
 // Each entry adds to an offset in the code, and to a packed position, whose sign is its lowest bit.
 // The first entry serves for a prologue too. Returns 0 if there is none.
 static uint64_t find_position(const struct v8_heap *heap, uint64_t table, uint32_t wanted)
 {
-	struct numbers numbers = numbers_in(heap, table);
+	struct v8_numbers numbers = v8_numbers_in(heap, table);
 	uint64_t offset = 0, packed = 0;
-	while (has_more(&numbers)) {
-		offset += next_number(&numbers) >> heap->layout.position_flag_bits;
+	while (v8_has_more(&numbers)) {
+		offset += v8_next_number(&numbers) >> heap->layout.position_flag_bits;
 		if (offset > wanted && packed)
 			break;
-		uint64_t change = next_number(&numbers);
+		uint64_t change = v8_next_number(&numbers);
 		packed += (change >> 1) ^ -(change & 1);
 	}
 	return packed;
@@ -169,12 +138,12 @@ static uint32_t bytecode_size(const struct v8_heap *heap, uint64_t address)
 // The table has the size of the prologue's instructions, and then of each bytecode's.
 int32_t v8_baseline_bytecode_offset(const struct v8_heap *heap, const struct v8_code *code)
 {
-	struct numbers sizes =
-		numbers_in(heap, v8_field(heap, code->object, heap->layout.code.positions));
+	struct v8_numbers sizes =
+		v8_numbers_in(heap, v8_field(heap, code->object, heap->layout.code.positions));
 	uint64_t bytecodes = v8_address(code->bytecode, heap->layout.bytecode.start);
-	uint64_t end = next_number(&sizes);
-	for (uint32_t offset = 0, size; has_more(&sizes); offset += size) {
-		end += next_number(&sizes);
+	uint64_t end = v8_next_number(&sizes);
+	for (uint32_t offset = 0, size; v8_has_more(&sizes); offset += size) {
+		end += v8_next_number(&sizes);
 		if (end > code->offset)
 			return (int32_t)offset;
 		if (!(size = bytecode_size(heap, bytecodes + offset)))
@@ -183,11 +152,17 @@ int32_t v8_baseline_bytecode_offset(const struct v8_heap *heap, const struct v8_
 	return V8_UNKNOWN;
 }
 
+uint64_t v8_code_literal(const struct v8_heap *heap, const struct v8_code *code, uint32_t index)
+{
+	enum { WEAK_BIT = 2 };
+	uint64_t literals = v8_array_item(heap, code->deopt_data, heap->layout.deopt.literals);
+	return v8_array_item(heap, literals, index) & ~(uint64_t)WEAK_BIT;
+}
+
 size_t v8_optimized_sites(const struct v8_heap *heap, const struct v8_code *code,
 			  struct v8_site out[V8_MOST_INLINED])
 {
 	const struct v8_layout *layout = &heap->layout;
-	uint64_t literals = v8_array_item(heap, code->deopt_data, layout->deopt.literals);
 	uint64_t inlinings = v8_array_item(heap, code->deopt_data, layout->deopt.inlinings);
 	uint64_t packed = find_position(heap, v8_field(heap, code->object, layout->code.positions),
 					code->offset);
@@ -206,8 +181,7 @@ size_t v8_optimized_sites(const struct v8_heap *heap, const struct v8_code *code
 		peek_bytes(heap->memory, v8_address(inlinings + at, layout->array.items), &inlining,
 			   sizeof(inlining));
 		if (inlining.literal >= 0)
-			out[count].shared = v8_array_item(heap, literals, inlining.literal) &
-					    ~(uint64_t)V8_WEAK_BIT;
+			out[count].shared = v8_code_literal(heap, code, inlining.literal);
 		packed = inlining.call_position;
 	}
 	return 0;

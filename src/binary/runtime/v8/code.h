@@ -22,6 +22,8 @@ struct v8_code {
 struct v8_code v8_code_at(const struct v8_heap *heap, struct map *starts, uint64_t address);
 // The bytecode that a SharedFunctionInfo runs, or 0.
 uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t shared);
+// One of the constants of optimized code, or 0.
+uint64_t v8_code_literal(const struct v8_heap *heap, const struct v8_code *code, uint32_t index);
 
 // A place in a function's source.
 struct v8_site {

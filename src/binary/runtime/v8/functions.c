@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/runtime/v8/builtins.h"
+#include "binary/runtime/v8/maglev.h"
 
 #define ANONYMOUS "(anonymous)"
 #define GENERATED_PATH "[generated]"
@@ -109,10 +110,12 @@ bool v8_push_optimized(struct v8 *v8, const struct v8_code *code, struct stack *
 	const struct v8_heap *heap = &v8->heap;
 	uint64_t id = v8_array_item(heap, code->deopt_data, heap->layout.deopt.id);
 	uint64_t key = hash_mix(hash_mix(hash_mix(0, code->object), id), code->offset);
+	if (recall(v8, key, out))
+		return true;
 	struct v8_site sites[V8_MOST_INLINED];
 	heap->memory->has_failed = false;
-	return recall(v8, key, out) ||
-	       push_sites(v8, key, sites, v8_optimized_sites(heap, code, sites), out);
+	size_t count = v8_maglev_sites(heap, code, sites) ?: v8_optimized_sites(heap, code, sites);
+	return push_sites(v8, key, sites, count, out);
 }
 
 // Another function may come to have the same address, but not the same script and scope as well.

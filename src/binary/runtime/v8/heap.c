@@ -67,6 +67,28 @@ uint64_t v8_array_item(const struct v8_heap *heap, uint64_t array, uint32_t inde
 	return v8_field(heap, array + (uint64_t)index * V8_WORD, heap->layout.array.items);
 }
 
+struct v8_numbers v8_numbers_in(const struct v8_heap *heap, uint64_t array)
+{
+	uint64_t start = v8_address(array, heap->layout.array.items);
+	return (struct v8_numbers){ heap->memory, start, start + v8_array_length(heap, array) };
+}
+
+bool v8_has_more(const struct v8_numbers *numbers)
+{
+	return numbers->at < numbers->end && !numbers->memory->has_failed;
+}
+
+uint64_t v8_next_number(struct v8_numbers *numbers)
+{
+	enum { GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
+	uint64_t number = 0, byte = MORE;
+	for (unsigned shift = 0; shift < 64 && byte & MORE; shift += GROUP_BITS) {
+		byte = peek_u8(numbers->memory, numbers->at++);
+		number |= byte % MORE << shift;
+	}
+	return number;
+}
+
 static int32_t string_type(const struct v8_heap *heap, uint64_t value)
 {
 	int32_t type = v8_type(heap, value);

@@ -4,7 +4,7 @@
 #include "binary/runtime/peek.h"
 #include "binary/runtime/v8/layout.h"
 
-enum { V8_WORD = 8, V8_OBJECT_TAG = 1, V8_WEAK_BIT = 2, V8_NO_TYPE = -1 };
+enum { V8_WORD = 8, V8_OBJECT_TAG = 1, V8_NO_TYPE = -1 };
 
 struct v8_heap {
 	struct peeker *memory;
@@ -35,6 +35,16 @@ bool v8_is_function(const struct v8_heap *heap, uint64_t value);
 
 uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array);
 uint64_t v8_array_item(const struct v8_heap *heap, uint64_t array, uint32_t index); // Or 0.
+
+// A ByteArray of numbers, each in groups of 7 bits, the lowest first.
+struct v8_numbers {
+	struct peeker *memory;
+	uint64_t at, end;
+};
+
+struct v8_numbers v8_numbers_in(const struct v8_heap *heap, uint64_t array);
+bool v8_has_more(const struct v8_numbers *numbers);
+uint64_t v8_next_number(struct v8_numbers *numbers);
 
 struct v8_chars {
 	uint64_t address;

@@ -16,12 +16,12 @@ struct v8_layout {
 	int32_t word_size;
 	struct {
 		int32_t map, oddball, first_nonstring, function, shared, scope;
-		int32_t script, bytecode, interpreter_data, code, instructions, deopt_data;
+		int32_t script, bytecode, interpreter_data, code, instructions;
 		int32_t global, property_cell, property_array;
 	} type;
 	// Offsets from the frame pointer, and then the markers of frames that are not JavaScript's.
 	struct {
-		int32_t marker, function, bytecode, bytecode_offset, exit_target;
+		int32_t marker, function, bytecode, bytecode_offset;
 		int32_t builtin_exit, regexp, wasm;
 	} frame;
 	// The rest are offsets within objects, unless they say otherwise.
@@ -57,6 +57,7 @@ struct v8_layout {
 		int32_t literals, id, shared, inlinings; // Indexes.
 	} deopt;
 	int32_t position_flag_bits; // Those below a code offset, in a table of positions.
+	bool maglev_lacks_positions;
 	struct v8_internals internals;
 };
 

@@ -5,5 +5,6 @@ core_sources += files(
   'heap.c',
   'layout.c',
   'lines.c',
+  'maglev.c',
   'v8.c',
 )

@@ -6,6 +6,7 @@
 #define REGEXP_NAME "(regular expression)"
 #define WASM_NAME "(WebAssembly)"
 enum { MOST_OWNERS = 1 << 14 };
+enum { EXIT_FRAME_FUNCTION = 24 }; // It is among the arguments of a builtin in C++.
 
 struct walk {
 	struct v8 *v8;
@@ -125,7 +126,7 @@ static void push_frame(const struct walk *walk, struct v8_code code)
 	if (code.tier == V8_OPTIMIZED && !walk->step->is_return) // In its prologue, or epilogue.
 		v8_push_optimized(v8, &code, walk->step->out);
 	if (is_marked(marker, layout->frame.builtin_exit))
-		v8_push_builtin(v8, read_slot(walk, layout->frame.exit_target), walk->step->out);
+		v8_push_builtin(v8, read_slot(walk, EXIT_FRAME_FUNCTION), walk->step->out);
 	else if (is_marked(marker, layout->frame.wasm))
 		push_label(walk, WASM_NAME);
 	// Until regular expressions had a marker, they kept their subject in its place.
