@@ -9,38 +9,33 @@
 
 // What each version leaves unpublished.
 static const struct version {
-	int32_t major, minor;
+	const char *number;
 	struct v8_layout layout;
 } versions[] = {
 	// Node.js 18
-	{ 10,
-	  2,
+	{ "10.2",
 	  { .bytecode.positions = 32,
 	    .code = { .data = 16, .positions = 24 },
 	    .deopt = { .literals = 2, .id = 5, .shared = 6, .inlinings = 7 },
 	    .position_flag_bits = 1 } },
 	// Node.js 20
-	{ 11,
-	  3,
+	{ "11.3",
 	  { .bytecode.positions = 32,
 	    .code = { .data = 16, .positions = 24, .size = 56 },
 	    .position_flag_bits = 1 } },
 	// Node.js 22
-	{ 12,
-	  4,
+	{ "12.4",
 	  { .bytecode.positions = 24,
 	    .code = { .data = 8, .positions = 16 },
 	    .position_flag_bits = 1 } },
 	// Node.js 24
-	{ 13,
-	  6,
+	{ "13.6",
 	  { .bytecode.positions = 24,
 	    .code = { .data = 8, .positions = 16 },
 	    .position_flag_bits = 1,
 	    .maglev_lacks_positions = true } },
 	// Node.js 26
-	{ 14,
-	  6,
+	{ "14.6",
 	  { .bytecode.positions = 24,
 	    .code = { .data = 8, .positions = 16 },
 	    .position_flag_bits = 2 } },
@@ -185,10 +180,10 @@ static void survey_local_symbols(struct survey *survey)
 			note_symbol(survey, (const char *)names->d_buf + symbol.st_name, &symbol);
 }
 
-static const struct version *find_version(const struct survey *survey)
+static const struct version *find_version(const char *number)
 {
 	for (size_t i = 0; i < LENGTH(versions); i++)
-		if (versions[i].major == survey->major && versions[i].minor == survey->minor)
+		if (strcmp(versions[i].number, number) == 0)
 			return &versions[i];
 	return NULL;
 }
@@ -210,10 +205,10 @@ struct error *v8_layout_read(const struct image *image, struct v8_layout *out)
 	const char *name;
 	for (int i = 0; (name = image_symbol(image, i, &symbol)); i++)
 		note_symbol(&survey, name, &symbol);
-	const struct version *version = find_version(&survey);
+	AUTO_FREE char *number = xasprintf("%d.%d", survey.major, survey.minor);
+	const struct version *version = find_version(number);
 	if (!version)
-		return error_new("V8 %d.%d is not a version that perfguard can read", survey.major,
-				 survey.minor);
+		return error_new("V8 %s is not a version that perfguard can read", number);
 	if (!survey.internals.bytecode_sizes)
 		survey_local_symbols(&survey);
 

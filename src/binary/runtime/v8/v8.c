@@ -19,8 +19,9 @@ struct walk {
 static uint64_t read_slot(const struct walk *walk, int32_t offset)
 {
 	uint64_t address = walk->fp + (uint64_t)offset, word;
-	return address >= walk->sp && stack_memory_read(walk->step->memory, address, &word) ? word
-											    : 0;
+	if (!arch_has_register(walk->step->registers, ARCH_REG_FP) || address < walk->sp)
+		return 0;
+	return stack_memory_read(walk->step->memory, address, &word) ? word : 0;
 }
 
 static void push_label(const struct walk *walk, const char *name)
@@ -41,10 +42,9 @@ static uint64_t owner_of(struct v8 *v8, uint64_t bytecode, uint64_t likely)
 	if (likely && v8_bytecode_of(heap, likely) == bytecode)
 		return *map_at(&v8->owners, bytecode) = likely;
 	uint64_t known = map_get(&v8->owners, bytecode);
-	return v8_type(heap, known) == heap->layout.type.shared &&
-			       v8_bytecode_of(heap, known) == bytecode
-		       ? known
-		       : 0;
+	if (v8_type(heap, known) != heap->layout.type.shared)
+		return 0;
+	return v8_bytecode_of(heap, known) == bytecode ? known : 0;
 }
 
 static bool push_unoptimized(const struct walk *walk, uint64_t shared, const struct v8_code *code)
@@ -57,9 +57,9 @@ static bool push_unoptimized(const struct walk *walk, uint64_t shared, const str
 	// The interpreter counts from the array's tagged address, and is one short on entry.
 	uint64_t slot = read_slot(walk, layout->frame.bytecode_offset);
 	int64_t offset = (int64_t)v8_integer(slot) + V8_OBJECT_TAG - layout->bytecode.start;
+	bool has_offset = slot && v8_is_integer(slot);
 	return v8_push_unoptimized(walk->v8, shared, code,
-				   slot && v8_is_integer(slot) ? (int32_t)MAX(offset, 0)
-							       : V8_UNKNOWN,
+				   has_offset ? (int32_t)MAX(offset, 0) : V8_UNKNOWN,
 				   walk->step->out);
 }
 
@@ -90,21 +90,29 @@ static struct v8_code find_calling_code(const struct walk *walk, uint64_t shared
 	return (struct v8_code){ V8_NO_CODE };
 }
 
+static bool push_function(const struct walk *walk, uint64_t function, uint64_t shared,
+			  const struct v8_code *code)
+{
+	struct stack *out = walk->step->out;
+	if (code->tier == V8_OPTIMIZED)
+		return is_frame_of(walk, shared, code) && v8_push_optimized(walk->v8, code, out);
+	if (code->tier != V8_BASELINE && v8_push_builtin(walk->v8, function, out))
+		return true;
+	return push_unoptimized(walk, shared, code);
+}
+
 static void push_javascript_frame(const struct walk *walk, uint64_t function, struct v8_code code)
 {
 	struct v8 *v8 = walk->v8;
-	struct stack *out = walk->step->out;
 	uint64_t shared = v8_shared_of(&v8->heap, function);
 	if (!walk->step->is_return && !is_frame_of(walk, shared, &code)) {
 		if (code.tier == V8_OPTIMIZED)
-			v8_push_optimized(v8, &code, out);
+			v8_push_optimized(v8, &code, walk->step->out);
 		code = find_calling_code(walk, shared);
 	}
-	bool is_named = code.tier == V8_OPTIMIZED ? is_frame_of(walk, shared, &code) &&
-							    v8_push_optimized(v8, &code, out)
-						  : v8_push_builtin(v8, function, out) ||
-							    push_unoptimized(walk, shared, &code);
-	if (!is_named)
+	// While a frame is being built, the time is still its caller's.
+	if (!push_function(walk, function, shared, &code) &&
+	    (walk->step->is_return || read_slot(walk, v8->heap.layout.frame.bytecode)))
 		push_label(walk, UNKNOWN_NAME);
 }
 
@@ -135,29 +143,41 @@ static void push_frame(const struct walk *walk, struct v8_code code)
 		push_label(walk, REGEXP_NAME);
 }
 
-static void label_collection(const struct walk *walk, const struct function *function)
-{
-	const struct stack *out = walk->step->out;
-	const uint64_t *entries = walk->v8->heap.layout.internals.collector;
-	for (size_t i = 0; i < V8_COLLECTOR_ENTRIES; i++)
-		if (function->start == entries[i] && !stack_has_script(out))
-			push_label(walk, COLLECTOR_NAME);
-}
-
 static enum step_result leave_frame(const struct walk *walk, struct v8_code code)
 {
 	struct arch_registers *registers = walk->step->registers;
-	uint64_t return_address = read_slot(walk, ARCH_SAVED_FP_BELOW);
-	if (!arch_has_register(registers, ARCH_REG_FP) || walk->fp < walk->sp || !return_address)
+	uint64_t link = read_slot(walk, 0), return_address = read_slot(walk, ARCH_SAVED_FP_BELOW);
+	if (walk->fp < walk->sp || !return_address)
 		return STEP_DECLINED;
 	push_frame(walk, code);
 	*registers = arch_registers_of_caller(return_address, walk->fp + ARCH_SAVED_FP_BELOW);
-	arch_set_register(registers, ARCH_REG_FP, read_slot(walk, 0));
+	arch_set_register(registers, ARCH_REG_FP, link);
 	return STEP_TAKEN;
 }
 
-static enum step_result step(struct runtime *runtime, const struct runtime_thread *thread,
-			     struct unwind_step *step)
+// The builtins are the part of the file that has no unwind rules.
+static enum step_result step_in_module(const struct walk *walk, const struct place *place)
+{
+	const struct function *function = functions_find(&place->file->functions, place->address);
+	if (!function)
+		return leave_frame(walk, (struct v8_code){ V8_NO_CODE });
+	const uint64_t *entries = walk->v8->heap.layout.internals.collector;
+	for (size_t i = 0; i < V8_COLLECTOR_ENTRIES; i++)
+		if (function->start == entries[i] && !stack_has_script(walk->step->out))
+			push_label(walk, COLLECTOR_NAME);
+	return STEP_DECLINED;
+}
+
+static bool looks_like_frame(const struct walk *walk)
+{
+	enum { MOST_FRAME_TYPES = 64 };
+	uint64_t marker = read_slot(walk, walk->v8->heap.layout.frame.marker);
+	return v8_is_pointer(marker) ||
+	       (marker && marker % 2 == 0 && marker / 2 < MOST_FRAME_TYPES);
+}
+
+static enum step_result step_frame(struct runtime *runtime, const struct runtime_thread *thread,
+				   struct unwind_step *step)
 {
 	if (step->is_stuck)
 		return STEP_DECLINED;
@@ -166,24 +186,15 @@ static enum step_result step(struct runtime *runtime, const struct runtime_threa
 	struct walk walk = { v8, thread->space, step, values[ARCH_REG_SP], values[ARCH_REG_FP] };
 	uint64_t pc = step->is_return ? arch_call_site(values[ARCH_REG_PC]) : values[ARCH_REG_PC];
 	struct place place;
-	struct v8_code code = { V8_NO_CODE };
 	bool is_mapped = space_find(thread->space, pc, &place);
-	if (is_mapped && place.file == runtime->module) {
-		// The builtins are the part of the file that has no unwind rules.
-		const struct function *function =
-			functions_find(&place.file->functions, place.address);
-		if (function) {
-			label_collection(&walk, function);
-			return STEP_DECLINED;
-		}
-	} else if (is_mapped && place.file->image) {
+	if (is_mapped && place.file->image)
+		return place.file == runtime->module ? step_in_module(&walk, &place)
+						     : STEP_DECLINED;
+
+	// A page of code may be newer than our map. And not all code without a file is V8's.
+	struct v8_code code = v8_code_at(&v8->heap, &v8->code_starts, pc);
+	if (code.tier == V8_NO_CODE && !(is_mapped && looks_like_frame(&walk)))
 		return STEP_DECLINED;
-	} else {
-		// Its page may be newer than our map.
-		code = v8_code_at(&v8->heap, &v8->code_starts, pc);
-		if (!is_mapped && code.tier == V8_NO_CODE)
-			return STEP_DECLINED;
-	}
 	if (arch_has_register(step->registers, ARCH_REG_SP))
 		return leave_frame(&walk, code);
 	if (code.tier == V8_OPTIMIZED)
@@ -211,5 +222,5 @@ static void close_runtime(struct runtime *runtime)
 }
 
 const struct runtime_reader v8_reader = {
-	"V8", v8_publishes_layout, open_runtime, close_runtime, .step = step,
+	"V8", v8_publishes_layout, open_runtime, close_runtime, .step = step_frame,
 };
