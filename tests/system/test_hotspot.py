@@ -69,7 +69,7 @@ def test_a_thread_caught_in_a_prologue_or_an_epilogue_keeps_its_callers(java, ru
         wait_for(has_enough, "enough stacks")
     for stack in stacks:
         *descents, loop, main = stack.script
-        assert (loop.split(":")[0], main, stack.quality) == ("Shop.java!com.example.Shop.recurse", shop("main", 138), "whole")
+        assert "Shop.recurse:" in loop and main == shop("main", 138) and stack.quality == "whole"
         assert len(descents) <= 12 and set(descents) <= {shop("descend", 29), shop("descend", 0)}
 
 

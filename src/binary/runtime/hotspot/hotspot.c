@@ -27,6 +27,7 @@ static struct error *open_runtime(struct runtime *runtime)
 static void close_runtime(struct runtime *runtime)
 {
 	struct hotspot *vm = runtime->state;
+	map_free(&vm->field_offsets);
 	map_free(&vm->place_starts);
 	vec_free(&vm->place_frames);
 	free(vm);

@@ -117,17 +117,19 @@ static uint32_t declared_offset(struct hotspot *vm, uint64_t klass, const char *
 
 static uint32_t field_offset(struct hotspot *vm, uint64_t klass, const char *name)
 {
-	enum { MOST_SUPERCLASSES = 8 };
-	uint32_t offset = 0;
+	enum { MOST_SUPERCLASSES = 8, MOST_REMEMBERED = 1024 };
+	uint64_t key = hash_mix_text(hash_mix(0, klass), name);
+	uint32_t offset = map_get(&vm->field_offsets, key);
 	for (int i = 0; i < MOST_SUPERCLASSES && klass && !offset; i++) {
 		offset = declared_offset(vm, klass, name);
 		klass = peek_u64(vm->memory, klass + vm->layout.klass.super);
 	}
+	if (offset && !vm->memory->has_failed && vm->field_offsets.count < MOST_REMEMBERED)
+		*map_at(&vm->field_offsets, key) = offset;
 	return offset;
 }
 
-// Gives the value if every read since `had_failed` was taken has worked, and forgets any that did
-// not.
+// The value, or 0 if a read has failed. It puts back the state from before those reads.
 static uint64_t if_read(struct hotspot *vm, bool had_failed, uint64_t value)
 {
 	bool has_failed = vm->memory->has_failed;

@@ -245,6 +245,12 @@ static uint64_t slot_of_partial_frame(const struct walk *walk, const struct posi
 	return has_only_fp ? at->sp + ARCH_SAVED_FP_BELOW : 0;
 }
 
+// A method calls another with sp where its frame's size says. For a stub, it may push more.
+static bool has_called_java(const struct stack *inner)
+{
+	return inner->count && inner->frames[inner->count - 1].name;
+}
+
 static enum step_result step_compiled(const struct walk *walk, struct position at,
 				      const struct blob *blob)
 {
@@ -256,10 +262,7 @@ static enum step_result step_compiled(const struct walk *walk, struct position a
 	bool is_found = true;
 	if (partial && try_slot(walk, &at, partial, &caller))
 		address = 0;
-	// Java methods are called with sp where the frame's size says. Stubs and barriers may not
-	// be.
-	else if (!is_return || !walk->step->out->count ||
-		 !walk->step->out->frames[walk->step->out->count - 1].name)
+	else if (!is_return || !has_called_java(walk->step->out))
 		is_found = try_slot(walk, &at, slot_by_size(&at, blob), &caller) ||
 			   search_caller(walk, &at, UINT64_MAX, &caller);
 	vm->memory->has_failed = false;

@@ -21,6 +21,7 @@ struct hotspot {
 	struct code_heap code_heaps[MOST_CODE_HEAPS];
 	uint64_t call_stub_return;
 	struct object_format objects;
+	struct map field_offsets;		   // By class and name.
 	uint64_t java_threads[KNOWN_JAVA_THREADS]; // Found lately, by their ids' remainders.
 	// The frames of the places in code that have been seen. Each run ends with an empty frame.
 	struct map place_starts; // To an index in place_frames, plus 1.
