@@ -9,8 +9,7 @@ enum {
 	MOST_CHECKED = 32, // Of one poll's descriptors.
 	// A handler's frames take at least this much stack beneath the loop that calls it.
 	HANDLER_DEPTH_BYTES = 512,
-	FRAME_STEP_BYTES = 16,
-	NEAR_BYTES = FRAME_STEP_BYTES * 8 * sizeof((struct follower){ 0 }.idle_sps),
+	NEAR_BYTES = 8192,
 };
 
 static _Atomic int32_t handed_fd; // The latest request that a poller left unanswered, plus one.
@@ -69,9 +68,18 @@ static bool may_have_been_handed_one(const struct follower *self)
 	return false;
 }
 
-static unsigned position_of(const struct follower *self, const struct call *call)
+static uint32_t place_of(const struct call *call)
 {
-	return (uintptr_t)call->caller.sp / FRAME_STEP_BYTES % (64 * LENGTH(self->idle_sps));
+	return (uint32_t)hash_mix(hash_mix(0, (uintptr_t)call->caller.sp),
+				  arch_return_address(call->caller));
+}
+
+static bool has_been_idle_at(const struct follower *self, uint32_t place)
+{
+	for (size_t i = 0; i < LENGTH(self->idle_places); i++)
+		if (self->idle_places[i] == place)
+			return true;
+	return false;
 }
 
 static uintptr_t depth_of(const struct follower *self, const struct call *call)
@@ -83,19 +91,25 @@ static void note_idle_position(struct follower *self, const struct call *call)
 {
 	self->job_sp = MAX(self->job_sp, (uintptr_t)call->caller.sp);
 	// CPython's threads wait so for their interpreter, at the same few depths whatever they do.
-	if (call->which != CALL_pthread_cond_timedwait && depth_of(self, call) < NEAR_BYTES)
-		self->idle_sps[position_of(self, call) / 64] |= UINT64_C(1)
-								<< position_of(self, call) % 64;
+	if (call->which == CALL_pthread_cond_timedwait || depth_of(self, call) >= NEAR_BYTES)
+		return;
+	// A JIT moves them, and a handler may come to wait at an old one. So only the latest stay.
+	uint32_t place = place_of(call), moved = place;
+	for (size_t i = 0; i < LENGTH(self->idle_places); i++) {
+		uint32_t next = self->idle_places[i];
+		self->idle_places[i] = moved;
+		if ((moved = next) == place)
+			break;
+	}
 }
 
 // A thread may go back for its next job with a request unanswered, and waits for that as it would
 // for a lock. But it does so at the top of its stack, or where it has been idle before.
 static bool is_in_handler(const struct follower *self, const struct call *call)
 {
-	unsigned position = position_of(self, call);
 	uintptr_t depth = self->job_sp ? depth_of(self, call) : NEAR_BYTES;
-	return depth >= NEAR_BYTES || (depth > HANDLER_DEPTH_BYTES &&
-				       !(self->idle_sps[position / 64] >> position % 64 & 1));
+	return depth >= NEAR_BYTES ||
+	       (depth > HANDLER_DEPTH_BYTES && !has_been_idle_at(self, place_of(call)));
 }
 
 static bool is_work(const struct follower *self, const struct call *call, enum awaited awaited)

@@ -174,6 +174,10 @@ __attribute__((always_inline)) static inline long wrap(const struct call *call)
 		return run_output(call);
 	if (call_role(call->which) == ROLE_DECRYPT)
 		return run_decrypting(call);
+	// libuv closes so, to avoid a point of cancellation.
+	if (call->which == CALL_syscall && call->args[0] == SYS_close &&
+	    phase_has_guards(agent.phase))
+		traffic_before_close((int)call->args[1]);
 	switch (call->which) {
 	case CALL__dl_debug_state:
 		modules_rescan();

@@ -219,7 +219,7 @@ static bool add_script_frames(struct runtime *runtime, const struct runtime_thre
 			      struct known_thread *known, const struct runtime_sample *sample,
 			      struct stack *out)
 {
-	enum { MOST_TRIES = 3 };
+	enum { MOST_TRIES = 8 };
 	AUTO_VEC script_frames script = { 0 };
 	bool is_read = false;
 	for (int i = 0; i < MOST_TRIES && !is_read && sample->since != THREAD_HAS_MOVED_ON; i++) {
