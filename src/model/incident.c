@@ -151,6 +151,12 @@ bool incident_spans_turns(const struct incident *incident)
 	return incident->queued_ns >= 0;
 }
 
+bool incident_blames_culprit(const struct incident *incident)
+{
+	return incident->culprit != NO_FRAME && !cause_is_excused(incident->cause) &&
+	       !incident->is_bystander;
+}
+
 char *incident_culprit_label(const struct incident *incident)
 {
 	if (incident->culprit == NO_FRAME)

@@ -130,6 +130,8 @@ struct incident {
 	int64_t split_ns[CAUSE_COUNT]; // The time that went to each cause.
 	char *blocked_in, *blocked_on, *wait_channel, *kernel_stack;
 	char *runtime_wait; // Such as "the GIL", if it waited for its language's runtime.
+	bool is_bystander;  // That wait held up every thread, so its culprit only happened to be
+			    // there.
 	struct holder holder;
 	char *no_holder; // What would have shown one, or NULL.
 	VEC(struct child) children;
@@ -150,5 +152,6 @@ struct incident {
 struct incident *incident_new(void);
 void incident_free(struct incident *incident); // Accepts NULL.
 DEFINE_AUTO(struct incident *, incident_free)
-bool incident_spans_turns(const struct incident *incident);    // It is of a request, not of a unit.
+bool incident_spans_turns(const struct incident *incident); // It is of a request, not of a unit.
+bool incident_blames_culprit(const struct incident *incident);
 char *incident_culprit_label(const struct incident *incident); // The caller's, or NULL.

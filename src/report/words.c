@@ -218,14 +218,15 @@ char *words_hint(const struct incident *incident, const struct hint *hint)
 
 char *words_heading(const struct incident *incident)
 {
-	struct incident bare = { .cause = incident->cause, .queued_ns = -1, .culprit = NO_FRAME };
-	return describe_cause(cause_is_excused(incident->cause) ? &bare : incident, false);
+	return incident_blames_culprit(incident) ? describe_cause(incident, false)
+						 : state_phrase(incident);
 }
 
 uint64_t words_problem(const struct incident *incident)
 {
 	AUTO_FREE char *heading = words_heading(incident);
-	return hash_mix_text(hash_mix_text(incident->is_backlog, incident->type ?: ""), heading);
+	const char *type = incident->is_bystander ? NULL : incident->type;
+	return hash_mix_text(hash_mix_text(incident->is_backlog, type ?: ""), heading);
 }
 
 char *words_stack(const struct call_tree *tree, int32_t from, unsigned most,

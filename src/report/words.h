@@ -18,7 +18,7 @@ char *words_children(const struct incident *incident); // "git (907), sh (906)"
 char *words_files(const struct incident *incident);
 // Its strings, in quotes. NULL if the frame has since been given a name.
 char *words_hint(const struct incident *incident, const struct hint *hint);
-// The cause, for a group of incidents. Where the cause is excused, it names no culprit.
+// The cause, for a group of incidents. It names the culprit only if that is to blame.
 char *words_heading(const struct incident *incident);
 uint64_t words_problem(const struct incident *incident); // A hash of its type and its heading.
 // Its brief name, or FILE!0xOFFSET.

@@ -32,6 +32,7 @@ enum {
 // In DWARF's numbering. ARCH_REG_PC is the column in which unwind rules give the return address.
 enum { ARCH_REG_FP = 6, ARCH_REG_SP = 7, ARCH_REG_PC = 16, ARCH_REG_COUNT = 17 };
 enum { ARCH_REG_HOTSPOT_BCP = 13 }; // Where the JVM's interpreter keeps its place in the bytecode.
+enum { ARCH_REG_PHP_OPLINE = 15 };  // Likewise for PHP's, when GCC has built it.
 enum { ARCH_PUSH_FP = 0x55, ARCH_POP_FP = 0x5d }; // Each is a whole instruction.
 enum { ARCH_STACK_ALIGNMENT = 16 };		  // At a call.
 // The unwind rules at a function's entry, with offsets in words below the CFA.

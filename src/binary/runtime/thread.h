@@ -15,4 +15,5 @@ struct runtime_wait {
 	char what[96];	 // Such as "the GIL", or "a garbage collection".
 	pid_t holder;	 // As the process knows that thread, or 0.
 	const char *how; // Such as "holds the GIL".
+	bool is_global;	 // It holds up every thread, whatever that was doing.
 };

@@ -149,7 +149,6 @@ static void wait_site_free(struct wait_site *wait)
 	free(wait->file.link);
 	free(wait->channel);
 	free(wait->kernel_stack);
-	free(wait->runtime_wait);
 }
 
 // A majority vote, so that only one site's details are held at a time. Returns whether this one
@@ -175,7 +174,7 @@ static bool note_wait(struct inspection *inspection, const struct thread_snapsho
 		waited_file(pid, tid, snapshot, inspection->unit.slot->request_fd),
 		xstrdup(*snapshot->wait_channel ? snapshot->wait_channel : NULL),
 		thread_kernel_stack(pid, tid),
-		xstrdup(runtime ? runtime->what : NULL),
+		runtime ? *runtime : (struct runtime_wait){ 0 },
 	};
 	return true;
 }
@@ -541,7 +540,9 @@ void inspection_report(const struct inspection *inspection, struct observations 
 	incident->wait_channel = xstrdup(inspection->wait.channel);
 	incident->kernel_stack = xstrdup(inspection->wait.kernel_stack);
 	if (incident->cause == CAUSE_BLOCKED) {
-		incident->runtime_wait = xstrdup(inspection->wait.runtime_wait);
+		const struct runtime_wait *runtime = &inspection->wait.runtime;
+		incident->runtime_wait = xstrdup(*runtime->what ? runtime->what : NULL);
+		incident->is_bystander = runtime->is_global;
 		holder_search_report(&inspection->holder, incident);
 		prefer_script_stack(incident);
 	}

@@ -22,7 +22,7 @@ struct wait_site {
 	char *call_name;
 	struct waited_file file;
 	char *channel, *kernel_stack;
-	char *runtime_wait;
+	struct runtime_wait runtime; // Zeroed, unless it is such a wait.
 };
 
 struct inspection {

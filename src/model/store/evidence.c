@@ -125,6 +125,8 @@ char *evidence_encode(const struct incident *incident)
 #undef X
 	if (incident->counters.counts.count)
 		json_object_set_new(json, "counters", encode_counters(&incident->counters));
+	if (incident->is_bystander)
+		json_object_set_new(json, "is_bystander", json_true());
 	if (incident->kind)
 		json_object_set_new(json, "kind", json_integer((json_int_t)incident->kind));
 	if (incident->is_backlog)
@@ -295,6 +297,7 @@ bool evidence_decode(const char *text, struct incident *incident)
 	AUTO_JSON json_t *json = json_loads(text, 0, NULL);
 	incident->new_path = json_is_true(json_object_get(json, "new_path"));
 	incident->request = decode_request(json);
+	incident->is_bystander = json_is_true(json_object_get(json, "is_bystander"));
 	incident->kind = json_integer_value(json_object_get(json, "kind"));
 #define X(field) incident->field = text_of(json_object_get(json, #field));
 	TEXT_FIELDS(X)

@@ -13,11 +13,11 @@ static uint32_t group_number(struct problems *problems, const struct incident *i
 			     uint32_t host_number)
 {
 	bool has_call = it->cause == CAUSE_BLOCKED && it->blocked_in;
-	bool has_culprit = it->culprit != NO_FRAME && !cause_is_excused(it->cause);
+	bool has_culprit = incident_blames_culprit(it);
 	uint64_t process = hash_mix(hash_mix(hash_mix(1, host_number), it->run), it->pid);
 	AUTO_FREE char *between_turns = incident_spans_turns(it) ? words_heading(it) : NULL;
 	uint64_t cause_hash = hash_mix_text(hash_mix(1, it->cause),
-					    has_call ? it->blocked_in : between_turns ?: "");
+					    has_call ? it->runtime_wait ?: it->blocked_in : between_turns ?: "");
 	uint64_t hash = cause_hash;
 	// A function with no name is told by the nearest caller that has one, as its heading is.
 	if (has_culprit)

@@ -190,7 +190,7 @@ static bool find_wait(struct runtime *runtime, const struct runtime_thread *thre
 			continue;
 		uint64_t holder = find_gil_holder(runtime, gil);
 		*out = (struct runtime_wait){ "the GIL", thread_of(runtime, holder),
-					      "holds the GIL" };
+					      "holds the GIL", true };
 		if (!holder || out->holder == thread->own_tid)
 			out->holder = 0;
 		return true;

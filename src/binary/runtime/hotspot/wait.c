@@ -116,8 +116,6 @@ static bool is_in_method(const struct stack *stack, const char *name)
 // A thread that needs a collection takes the heap's lock, and has the VM's thread stop the others.
 static const char *find_vm_wait(struct hotspot *vm, uint64_t futex, const struct stack *stack)
 {
-	if (is_in_method(stack, "java.lang.Runtime.gc"))
-		return COLLECTION;
 	if (is_at_safepoint(vm, stack) || is_in_vm_lock(vm, futex, "VMOperation_lock"))
 		return is_collecting(vm) ? COLLECTION : "a safepoint";
 	return is_in_vm_mutex(vm, futex, "Heap_lock") && is_collecting(vm) ? COLLECTION : NULL;
@@ -139,7 +137,10 @@ bool hotspot_find_wait(struct runtime *runtime, const struct runtime_thread *thr
 	uint64_t java_thread = hotspot_java_thread(vm, thread);
 	if (!java_thread)
 		return false;
+	if (is_in_method(stack, "java.lang.Runtime.gc"))
+		return describe(vm, COLLECTION, 0, NULL, out);
 	const char *what = find_vm_wait(vm, futex, stack);
+	out->is_global = what;
 	if (what)
 		return describe(vm, what, 0, NULL, out);
 	vm->memory->has_failed = false;

@@ -3,9 +3,6 @@
 
 #include "base/text.h"
 
-// In DWARF's numbering: where the VM keeps the innermost call's opline, when GCC has built it.
-enum { OPLINE_REGISTER = 15 };
-
 struct php {
 	struct php_engine engine;
 	uint64_t vm, run_script, run_callback, run_generator, collect_cycles; // Native functions.
@@ -81,8 +78,8 @@ static enum step_result step(struct runtime *runtime, const struct runtime_threa
 		arch_set_register(registers, ARCH_REG_PC, php->handler + step->is_return);
 	} else if (!php->has_met_vm && is_in_vm(runtime, pc)) {
 		php->has_met_vm = true;
-		if (arch_has_register(registers, OPLINE_REGISTER))
-			php->opline = registers->values[OPLINE_REGISTER];
+		if (arch_has_register(registers, ARCH_REG_PHP_OPLINE))
+			php->opline = registers->values[ARCH_REG_PHP_OPLINE];
 	}
 	return STEP_DECLINED;
 }

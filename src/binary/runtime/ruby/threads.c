@@ -144,6 +144,7 @@ bool ruby_find_wait(struct runtime *runtime, const struct runtime_thread *thread
 			       ? (struct runtime_wait){ "a garbage collection",
 							.how = "collects garbage" }
 			       : (struct runtime_wait){ "the GVL", .how = "holds the GVL" };
+		out->is_global = true;
 	} else if ((mutex = awaited_mutex(ruby, waiter))) {
 		holder = mutex_owner(ruby, mutex);
 		*out = is_in_monitor(stack)
