@@ -103,6 +103,7 @@ static char *script_culprit(const struct incident *incident)
 	bool collects = false;
 	for (int32_t at = incident->leaf; at > incident->culprit; at = frames[at].parent) {
 		if (!frames[at].line || !frames[at].name ||
+		    strcmp(frames[at].name, UNKNOWN_NAME) == 0 ||
 		    2 * totals[at] <= totals[incident->culprit])
 			continue;
 		if (strcmp(frames[at].name, COLLECTOR_NAME) == 0)

@@ -10,9 +10,8 @@ struct stack_frame runtime_frame(const struct runtime *runtime, enum code_origin
 				 const char *path, const char *name, int line)
 {
 	name = file_cache_name(runtime->files, name);
-	// The hash stands in for an address, and must fit a JSON number.
 	return (struct stack_frame){ file_cache_source(runtime->files, path, origin),
-				     hash_mix_text(0, name) >> 16, MAX(line, 0), .name = name };
+				     script_function_key(name), MAX(line, 0), .name = name };
 }
 
 int runtime_native_at(const struct stack *native, uint64_t address)

@@ -1,8 +1,10 @@
 // What is said of a thread, to a runtime's reader and by it.
 #pragma once
+#include <stdbool.h>
 #include <sys/types.h>
 
 #define COLLECTOR_NAME "(garbage collection)" // Of the frame in which a thread does one.
+#define UNKNOWN_NAME "(unknown function)"
 
 // An interpreter's frames are not in a sample, and can be read only as they are now.
 enum thread_since {

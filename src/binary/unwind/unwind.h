@@ -12,6 +12,12 @@ struct stack_frame {
 	const char *name;	    // Only a script's frame has one. It lasts as long as the file.
 };
 
+// What a script's frame has in place of its function's address. It fits a JSON number.
+static inline uint64_t script_function_key(const char *name)
+{
+	return hash_mix_text(0, name) >> 16;
+}
+
 struct stack {
 	size_t count;
 	bool is_whole; // It reaches the start of the thread.

@@ -174,7 +174,7 @@ static bool note_wait(struct inspection *inspection, const struct thread_snapsho
 		waited_file(pid, tid, snapshot, inspection->unit.slot->request_fd),
 		xstrdup(*snapshot->wait_channel ? snapshot->wait_channel : NULL),
 		thread_kernel_stack(pid, tid),
-		runtime ? *runtime : (struct runtime_wait){ 0 },
+		runtime ? *runtime : (struct runtime_wait){ "" },
 	};
 	return true;
 }

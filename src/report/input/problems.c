@@ -16,8 +16,8 @@ static uint32_t group_number(struct problems *problems, const struct incident *i
 	bool has_culprit = incident_blames_culprit(it);
 	uint64_t process = hash_mix(hash_mix(hash_mix(1, host_number), it->run), it->pid);
 	AUTO_FREE char *between_turns = incident_spans_turns(it) ? words_heading(it) : NULL;
-	uint64_t cause_hash = hash_mix_text(hash_mix(1, it->cause),
-					    has_call ? it->runtime_wait ?: it->blocked_in : between_turns ?: "");
+	const char *wait = has_call ? it->runtime_wait ?: it->blocked_in : between_turns;
+	uint64_t cause_hash = hash_mix_text(hash_mix(1, it->cause), wait ?: "");
 	uint64_t hash = cause_hash;
 	// A function with no name is told by the nearest caller that has one, as its heading is.
 	if (has_culprit)

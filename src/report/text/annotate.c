@@ -1,6 +1,7 @@
-// The instructions of a function, with the samples of each.
+// The instructions of a function, or the lines of a script's, with the samples of each.
 #include "arch/code.h"
 #include "base/text.h"
+#include "binary/unwind/unwind.h"
 #include "report/hot.h"
 #include "report/provenance.h"
 #include "report/text/text.h"
@@ -81,6 +82,41 @@ static void print_code(struct listing *listing, const uint8_t *code, uint64_t st
 	}
 }
 
+static void print_addresses(struct listing *listing, const struct frame *frame,
+			    const struct function_hits *function)
+{
+	size_t available;
+	const uint8_t *code =
+		listing->module->image && function->size
+			? image_bytes(listing->module->image, frame->function, &available)
+			: NULL;
+	if (!code)
+		fputs("Its code is not here as it was recorded, so only addresses are shown.\n",
+		      listing->out);
+	fprintf(listing->out, "\n%8s %11s  %8s\n", "self", "samples", "address");
+	if (code)
+		print_code(listing, code, frame->function, MIN(function->size, available));
+	else
+		VEC_EACH(sampled, &listing->sampled)
+			print_instruction(listing, sampled->address, sampled->self,
+					  &(struct arch_disassembly){ .text = "?" });
+}
+
+static bool is_script(const struct recording *it, uint32_t number)
+{
+	const struct frame *frame = &it->names.frames.items[number];
+	return frame->name && frame->function == script_function_key(frame->name);
+}
+
+static void print_lines(const struct listing *listing)
+{
+	fprintf(listing->out, "\n%8s %11s  %8s\n", "self", "samples", "line");
+	VEC_EACH(sampled, &listing->sampled)
+		fprintf(listing->out, "%7.2f%% %11s  %8s\n",
+			hot_percent(sampled->self, listing->self), COUNT(sampled->self.samples),
+			sampled->address ? COUNT(sampled->address) : "?");
+}
+
 static void print_function(struct report *report, const struct recording *it, uint32_t number)
 {
 	const struct frame *frame = &it->names.frames.items[number];
@@ -101,21 +137,10 @@ static void print_function(struct report *report, const struct recording *it, ui
 		if (instruction->function == number)
 			vec_push(&listing.sampled, *instruction);
 	vec_sort(&listing.sampled, compare_u64);
-	size_t available;
-	const uint8_t *code =
-		listing.module->image && function->size
-			? image_bytes(listing.module->image, frame->function, &available)
-			: NULL;
-	if (!code)
-		fputs("Its code is not here as it was recorded, so only addresses are shown.\n",
-		      report->out);
-	fprintf(report->out, "\n%8s %11s  %8s\n", "self", "samples", "address");
-	if (code)
-		print_code(&listing, code, frame->function, MIN(function->size, available));
+	if (is_script(it, number))
+		print_lines(&listing);
 	else
-		VEC_EACH(sampled, &listing.sampled)
-			print_instruction(&listing, sampled->address, sampled->self,
-					  &(struct arch_disassembly){ .text = "?" });
+		print_addresses(&listing, frame, function);
 	vec_free(&listing.sampled);
 	free(listing.source);
 }

@@ -2,7 +2,6 @@
 // marker of the frame's type or, in a JavaScript frame, the context and the function.
 #include "binary/runtime/v8/functions.h"
 
-#define UNKNOWN_NAME "(unknown function)"
 #define REGEXP_NAME "(regular expression)"
 #define WASM_NAME "(WebAssembly)"
 enum { MOST_OWNERS = 1 << 14 };
