@@ -63,6 +63,7 @@ unit_tests = [
   'timing',
   'trust',
   'types',
+  'unit_kinds',
   'unwind',
   'work',
 ]

@@ -219,6 +219,9 @@ void replies_sample_kind(unsigned class, uint64_t now)
 	if (!sample)
 		return;
 	if (!is_slow) {
+		// A poller that only read the request says nothing of how long its kind takes.
+		if (thread.follower.is_poller && thread.replier.replied_ticks < thread.start_ticks)
+			sample->size = 0;
 		sample->weight = thread.replier.unsampled_units;
 		thread.replier.unsampled_units = 0;
 	}

@@ -116,7 +116,18 @@ static void system_time_is_paging_only_with_faults(void **state)
 	assert_int_equal(verdict(seen), CAUSE_PAGING);
 }
 
-RUN_TESTS(TEST(no_evidence_is_unknown_and_never_zero), TEST(largest_share_is_the_cause),
+// As in a wait for the GIL, which wakes on a timer: half of the looks found it awake.
+static void thread_that_hardly_ran_was_blocked_however_often_it_was_seen_awake(void **state)
+{
+	struct observations seen = { 500 * MS, 50 * MS, .run_while_seen_ns = 2 * MS };
+	seen.seen_ns[CAUSE_ON_CPU] = 250 * MS;
+	seen.seen_ns[CAUSE_BLOCKED] = 200 * MS;
+	assert_int_equal(cause_attribute(&seen, split_ns), CAUSE_BLOCKED);
+	assert_in_range(split_ns[CAUSE_ON_CPU], 0, 20 * MS);
+}
+
+RUN_TESTS(TEST(thread_that_hardly_ran_was_blocked_however_often_it_was_seen_awake),
+	  TEST(no_evidence_is_unknown_and_never_zero), TEST(largest_share_is_the_cause),
 	  TEST(unit_is_preempted_only_if_it_would_have_met_its_threshold),
 	  TEST(waits_of_earlier_units_do_not_excuse_this_one),
 	  TEST(short_sleep_in_a_busy_pool_is_excused_only_by_an_unusual_wait),

@@ -1,7 +1,7 @@
 #include "guard/inspect/culprit.h"
 #include "unit.h"
 
-enum { MOST_FRAMES = 8 };
+enum { MOST_FRAMES = 16 };
 
 struct row {
 	int32_t parent;
@@ -97,9 +97,32 @@ static void path_is_new_only_below_the_loop(void **state)
 	assert_true(choose(CAUSE_ON_CPU, rows, LENGTH(rows)).new_path);
 }
 
+// Each letter is a frame's origin, from the root down. The last has all of the time.
+static int32_t script_culprit(const char *origins)
+{
+	struct row rows[MOST_FRAMES] = { 0 };
+	size_t count = strlen(origins);
+	for (size_t i = 0; i < count; i++)
+		rows[i] = (struct row){ (int32_t)i - 1,
+					i + 1 == count,
+					{ .origin = (enum code_origin)strcspn(
+						  "nrpa", (char[]){ origins[i], 0 }) } };
+	return choose(CAUSE_ON_CPU, rows, count).culprit;
+}
+
+static void in_a_script_the_application_is_blamed_unless_it_only_launched_the_rest(void **state)
+{
+	assert_int_equal(script_culprit("napaaprnn"), 4);
+	assert_int_equal(script_culprit("npappppppppr"), 2);
+	assert_int_equal(script_culprit("naaprn"), 2);
+	assert_int_equal(script_culprit("naappppppprn"), 9);
+	assert_int_equal(script_culprit("nrrn"), 2);
+}
+
 RUN_TESTS(TEST(no_stack_has_no_culprit), TEST(deepest_frame_with_most_of_the_time_is_blamed),
 	  TEST(time_spread_among_callees_is_their_callers),
 	  TEST(function_called_over_and_over_passes_the_blame_to_the_loop),
 	  TEST(system_library_passes_the_blame_to_its_caller),
 	  TEST(blocked_unit_blames_the_code_that_asked_to_wait),
-	  TEST(path_is_new_only_below_the_loop))
+	  TEST(path_is_new_only_below_the_loop),
+	  TEST(in_a_script_the_application_is_blamed_unless_it_only_launched_the_rest))

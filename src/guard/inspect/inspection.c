@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 
 #define SHORTEST_INTERVAL_NS NS_PER_MS
+#define SHORTEST_SCRIPT_INTERVAL_NS \
+	(3 * NS_PER_MS) // Its thresholds are higher, and its stacks dearer.
 #define LONGEST_INTERVAL_NS (NS_PER_S / 2)
 #define RETRY_NS (20 * NS_PER_MS)
 #define SPACE_LIFE_NS (10 * NS_PER_MS)
@@ -94,9 +96,9 @@ static bool unwind_own(struct inspection *inspection, enum thread_since since)
 	bool is_complete = unwind_capture(inspection, since);
 	if (since != THREAD_HAS_MOVED_ON && !unit_is_running(&inspection->unit))
 		is_complete = unwind_capture(inspection, since = THREAD_HAS_MOVED_ON);
-	inspection->has_complete_stack |= is_complete;
+	inspection->has_script |= stack_has_script(&inspection->inspector->stack);
 	return is_complete ||
-	       (!inspection->has_complete_stack &&
+	       (!inspection->has_script &&
 		(since == THREAD_HAS_MOVED_ON || ++inspection->incomplete_count > MOST_INCOMPLETE));
 }
 
@@ -345,7 +347,9 @@ static bool postpone(struct inspection *inspection, int code, int64_t now_ns)
 static int64_t choose_interval_ns(const struct inspection *inspection, int64_t now_ns)
 {
 	int64_t interval_ns = (now_ns - inspection->began_ns) / INTERVAL_DIVISOR;
-	interval_ns = MIN(MAX(interval_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+	int64_t shortest_ns =
+		inspection->has_script ? SHORTEST_SCRIPT_INTERVAL_NS : SHORTEST_INTERVAL_NS;
+	interval_ns = MIN(MAX(interval_ns, shortest_ns), LONGEST_INTERVAL_NS);
 	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
 }
 

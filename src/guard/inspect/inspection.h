@@ -45,8 +45,8 @@ struct inspection {
 	int refusal;	      // Why there are no stacks, as an errno.
 	struct perf_sampler *sampler;
 	struct samples samples;
-	bool has_complete_stack; // One that does not lack its script's frames.
-	unsigned incomplete_count;
+	bool has_script;	   // Some stack has had a script's frames.
+	unsigned incomplete_count; // Of those that lacked them, until then.
 	struct request request;
 	int request_fd; // Once there is a request.
 	unsigned request_tries;

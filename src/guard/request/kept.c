@@ -7,6 +7,8 @@
 #include "guard/link/ticks.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
+#include <signal.h>
 
 // The thread may be writing it, so it must read the same twice.
 static bool read_steady(pid_t tid, uint64_t address, void *out, size_t size)
@@ -86,14 +88,26 @@ static bool is_plausible(const struct shmem *shmem, const struct late_reply *lat
 	       late->queued_ticks <= elapsed - late->own_ticks && late->size <= sizeof(late->bytes);
 }
 
+// A thread that serves one connection has often ended by now.
+static pid_t living_thread(pid_t pid, pid_t tid)
+{
+	return tgkill(pid, tid, 0) == 0 || errno == EPERM ? tid : pid;
+}
+
+bool kept_may_read(struct shmem *shmem, pid_t pid, pid_t tid)
+{
+	tid = living_thread(pid, tid);
+	return !shmem_is_foreign(shmem, pid, tid) && proc_is_alive(pid, tid);
+}
+
 bool kept_read_timed(const struct shmem *shmem, pid_t pid, pid_t tid, uint64_t address,
 		     uint64_t end_ticks, struct timed_request *out)
 {
 	struct late_reply late;
 	int64_t now_ns = clock_now_ns();
 	uint64_t now_ticks = ticks_now(shmem->board);
-	if (!read_steady(tid, address, &late, sizeof(late)) || late.end_ticks != end_ticks ||
-	    !is_plausible(shmem, &late, now_ticks))
+	if (!read_steady(living_thread(pid, tid), address, &late, sizeof(late)) ||
+	    late.end_ticks != end_ticks || !is_plausible(shmem, &late, now_ticks))
 		return false;
 	double ns_per_tick = 1 / shmem->ticks_per_ns;
 	*out = (struct timed_request){
@@ -124,7 +138,7 @@ static bool follow_notice(struct shmem *shmem, struct late_notice *notice,
 		return false;
 	shmem_name_thread(shmem, index);
 	pid_t pid = shmem->slots.slots[index].pid, tid = shmem->slots.slots[index].tid;
-	return !shmem_is_foreign(shmem, pid, tid) && proc_is_alive(pid, tid) &&
+	return kept_may_read(shmem, pid, tid) &&
 	       kept_read_timed(shmem, pid, tid, notice->address, end_ticks, out);
 }
 

@@ -21,7 +21,8 @@ struct timed_request {
 };
 
 void timed_request_free(struct timed_request *timed);
-// From the late_reply that ended then, in a thread that the caller knows to be ours.
+bool kept_may_read(struct shmem *shmem, pid_t pid, pid_t tid); // The process is here, and ours.
+// From the late_reply that ended then, in such a process.
 bool kept_read_timed(const struct shmem *shmem, pid_t pid, pid_t tid, uint64_t address,
 		     uint64_t end_ticks, struct timed_request *out);
 // The next late reply of which an agent has given notice. `*read_count` starts at 0. Each notice

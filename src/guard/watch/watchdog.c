@@ -9,6 +9,7 @@
 #include <signal.h>
 
 #define LONGEST_TICK_NS (100 * NS_PER_MS)
+#define LONGEST_DOZE_NS (30 * NS_PER_MS) // A longer one would save next to nothing.
 #define BASELINE_AGE_NS (200 * NS_PER_MS)
 #define SWEEP_NS NS_PER_S	   // How often we ask the kernel which threads are left.
 #define STORM_NS (100 * NS_PER_MS) // After a look was put off.
@@ -142,9 +143,8 @@ static bool has_kinds(struct watchdog *watchdog, struct watched *watched)
 {
 	if (!rules_follow_requests(watchdog->rules))
 		return false;
-	watched->is_ours = watched->is_ours ||
-			   (!shmem_is_foreign(watchdog->shmem, watched->pid, watched->tid) &&
-			    proc_is_alive(watched->pid, watched->tid));
+	watched->is_ours =
+		watched->is_ours || kept_may_read(watchdog->shmem, watched->pid, watched->tid);
 	return watched->is_ours;
 }
 
@@ -456,8 +456,9 @@ static struct wake routine_wake(struct watchdog *watchdog)
 		return (struct wake){ watchdog->now_ns + tick_ns, tick_ns / 8 };
 	bool may_doze =
 		watchdog->is_busy && !alert_is_wary(&watchdog->context.alert, watchdog->now_ns);
+	int64_t sleep_ns = may_doze ? MAX(tick_ns, MIN(3 * tick_ns, LONGEST_DOZE_NS)) : tick_ns;
 	// With slack, the kernel wakes us on a timer interrupt that it was taking anyway.
-	return (struct wake){ watchdog->now_ns + (may_doze ? 3 : 1) * tick_ns, tick_ns * 2 / 5 };
+	return (struct wake){ watchdog->now_ns + sleep_ns, tick_ns * 2 / 5 };
 }
 
 static void measure_load(struct watchdog *watchdog)
