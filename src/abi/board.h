@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 // Raised whenever anything in abi/ changes shape.
-#define ABI_VERSION 6
+#define ABI_VERSION 7
 
 // "ADDRESS" while learning, and "ADDRESS:ID" when only the executable with that ID is wanted.
 // The address is that of an abstract Unix socket, which hands over the board and the slots.

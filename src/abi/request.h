@@ -11,8 +11,15 @@ enum request_level { LEVEL_VERB, LEVEL_SHAPE, LEVEL_TEXT };
 
 enum {
 	REQUEST_HEAD_BYTES = 208, // Enough for a verb, and to tell one kind from another.
+	LONG_HEAD_BYTES = 720,
 	REQUEST_BYTES = 2000,
 };
+
+// FastCGI starts with its version, and has the path behind many other parameters.
+static inline size_t request_head_bytes(uint8_t first_byte)
+{
+	return first_byte == 1 ? LONG_HEAD_BYTES : REQUEST_HEAD_BYTES;
+}
 
 // The start of a thread's latest input from a client.
 struct kept_request {
@@ -58,7 +65,7 @@ struct late_reply {
 	uint32_t weight; // How many units it is a sample of.
 	bool is_handed_over;
 	union socket_address client, back_end; // Either may be AF_UNSPEC.
-	uint8_t bytes[REQUEST_HEAD_BYTES];
+	uint8_t bytes[LONG_HEAD_BYTES];
 };
 
 // Tells the supervisor where to find one.

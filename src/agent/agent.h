@@ -109,8 +109,9 @@ struct replier {
 	uint64_t idle_ticks, idle_since_ticks;
 	uint32_t idle_count;
 	uint32_t unsampled_units;
-	// The reply that ended the longest stretch of work in its latest unit to have had one.
-	const struct exchange *longest;
+	// The reply that ended the longest stretch of work in its latest unit to have had one. NULL
+	// if that unit had read the request itself.
+	struct exchange *longest;
 	uint64_t longest_ticks, replied_ticks;
 };
 

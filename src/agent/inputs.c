@@ -129,8 +129,11 @@ void inputs_keep(const struct call *read, int fd, size_t size, bool is_owed, boo
 		kept->size = kept->whole_size = held;
 		reader->state = READER_KEEPING;
 	}
-	size_t used = MIN(kept->size, agent.request_bytes);
-	kept->size = used + copy_input(parts, size, kept->bytes + used, agent.request_bytes - used);
+	if (!kept->size)
+		copy_input(parts, size, kept->bytes, 1);
+	size_t room = MAX(agent.request_bytes, request_head_bytes(kept->bytes[0]));
+	size_t used = MIN(kept->size, room);
+	kept->size = used + copy_input(parts, size, kept->bytes + used, room - used);
 	kept->whole_size = MIN(kept->whole_size + size, UINT32_MAX);
 	stamp(kept, fd, !is_in_marker);
 }

@@ -31,6 +31,7 @@ struct slow_answer {
 #define SLOW_UNIT_DIVISOR 10
 
 static struct private_table exchanges, late_replies;
+static struct private_table answered_exchanges; // By slot.
 static _Atomic uint32_t late_count;
 // The process's latest. Threads that write it at once can garble an address, and do no more harm.
 static struct slow_answer slow_answer;
@@ -122,7 +123,7 @@ static void describe(struct late_reply *late, const struct exchange *exchange, u
 	uint64_t accounted = late->own_ticks + thread.replier.idle_ticks - exchange->idle_ticks;
 	if (!late->is_handed_over)
 		late->queued_ticks = elapsed - MIN(accounted, elapsed);
-	memcpy(late->bytes, exchange->bytes, sizeof(late->bytes));
+	memcpy(late->bytes, exchange->bytes, sizeof(exchange->bytes));
 	if (is_held_up_by(&slow_answer, exchange, now))
 		late->back_end = slow_answer.address;
 }
@@ -135,15 +136,23 @@ static bool takes_sample(_Atomic uint64_t *sampled_ticks, uint64_t now)
 	return true;
 }
 
-static void note_stretch(const struct exchange *exchange)
+// It is copied, since another thread may read that client's next request before this unit ends.
+static void note_stretch(int fd, const struct exchange *exchange)
 {
 	struct replier *self = &thread.replier;
 	uint64_t now = agent_ticks(), ticks = now - MAX(thread.start_ticks, self->replied_ticks);
-	if (self->replied_ticks < thread.start_ticks || ticks > self->longest_ticks) {
-		self->longest = exchange;
-		self->longest_ticks = ticks;
-	}
+	bool is_longest = self->replied_ticks < thread.start_ticks || ticks > self->longest_ticks;
 	self->replied_ticks = now;
+	if (!is_longest)
+		return;
+	const struct kept_request *kept = inputs_latest(fd);
+	self->longest_ticks = ticks;
+	self->longest = !thread.stats || (kept && kept->unit_ticks == thread.start_ticks)
+				? NULL
+				: private_record(&answered_exchanges, thread.slot - agent.slots,
+						 sizeof(*exchange));
+	if (self->longest)
+		memcpy(self->longest, exchange, sizeof(*exchange));
 }
 
 // A handler may run a turn after its request was read, or in another thread. Then only the reply
@@ -163,7 +172,7 @@ void replies_note_reply(int fd)
 	if (!exchange || !exchange->start_ticks)
 		return;
 	if (agent.loops.rules[0].follows_requests)
-		note_stretch(exchange);
+		note_stretch(fd, exchange);
 	bool has_spanned =
 		exchange->reader != &thread || exchange->idle_count != thread.replier.idle_count;
 	uint64_t now = has_spanned && exchange->size && thread.stats ? agent_ticks() : 0;
@@ -189,15 +198,15 @@ struct late_reply *replies_describe_unit(unsigned class, uint64_t now)
 	if (!record)
 		return NULL;
 	*record = (struct late_reply){ thread.start_ticks, now, .class = class + 1, .weight = 1 };
-	if (kept && kept_is_for_unit(kept, thread.start_ticks, thread.backlog_ticks,
-				     thread.slot->unit_count)) {
-		record->size = MIN(kept->size, sizeof(record->bytes));
-		record->whole_size = kept->whole_size;
-		memcpy(record->bytes, kept->bytes, record->size);
-	} else if (answered) {
+	if (answered) {
 		record->size = answered->size;
 		record->whole_size = answered->whole_size;
-		memcpy(record->bytes, answered->bytes, sizeof(record->bytes));
+		memcpy(record->bytes, answered->bytes, sizeof(answered->bytes));
+	} else if (kept && kept_is_for_unit(kept, thread.start_ticks, thread.backlog_ticks,
+					    thread.slot->unit_count)) {
+		record->size = MIN(kept->size, request_head_bytes(kept->bytes[0]));
+		record->whole_size = kept->whole_size;
+		memcpy(record->bytes, kept->bytes, record->size);
 	}
 	return record;
 }
@@ -265,4 +274,5 @@ void replies_wipe(void)
 {
 	private_wipe(&exchanges);
 	private_wipe(&late_replies);
+	private_wipe(&answered_exchanges);
 }

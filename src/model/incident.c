@@ -1,9 +1,15 @@
 #include "model/incident.h"
 
 #include "base/text.h"
+#include "binary/unwind/unwind.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+
+bool frame_is_script(const struct frame *frame)
+{
+	return frame->name && frame->function == script_function_key(frame->name);
+}
 
 void call_tree_free(struct call_tree *tree)
 {

@@ -31,6 +31,7 @@ struct call_tree {
 	VEC(struct frame) frames;
 };
 
+bool frame_is_script(const struct frame *frame); // Even where its line was not kept.
 void call_tree_free(struct call_tree *tree);
 char *call_tree_label(const struct call_tree *tree, int32_t frame); // FILE!name, the caller's.
 char *call_tree_short_label(const struct call_tree *tree, int32_t frame); // The name, if any.

@@ -1,6 +1,7 @@
 """What the tests of each language's reader share. They watch a real runtime through fixtures/runtimes/read_stacks.c."""
 
 import os
+import struct
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,3 +47,10 @@ def assert_survives_garbling(pid, rounds=300):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 and "runtime error" not in done.stderr, done.stderr
     assert done.stdout.count(":a\t") > 1
+
+
+def fastcgi_request(**parameters):
+    begin, params, stdin = 1, 4, 5
+    pairs = b"".join(bytes([len(name), len(value)]) + (name + value).encode() for name, value in parameters.items())
+    records = [(begin, struct.pack(">H6x", 1)), (params, pairs), (params, b""), (stdin, b"")]
+    return b"".join(struct.pack(">BBHH2x", 1, kind, 1, len(body)) + body for kind, body in records)

@@ -5,26 +5,30 @@ import json
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import PERFGUARD, free_port, incidents, let_units_end, perfguard, started, wait_for, wait_for_incident
 from living import attached, wait_until_said
-from runtimes import PROGRAMS
+from runtimes import PROGRAMS, fastcgi_request
 
 pytestmark = pytest.mark.needs("ptrace", "perf-events")
 
 PYTHON = "/usr/bin/python3"
 
 
-@contextlib.contextmanager
-def asking(port, path):
+def connection_to(port):
     def attempt():
         with contextlib.suppress(ConnectionRefusedError):
             return socket.create_connection(("127.0.0.1", port), timeout=30)
 
-    with wait_for(attempt, "the server to listen") as connection:
-        connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
-        yield connection
+    return wait_for(attempt, "the server to listen")
+
+
+def asking(port, path):
+    connection = connection_to(port)
+    connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+    return connection
 
 
 def get(port, path):
@@ -119,6 +123,30 @@ def test_loading_a_class_is_warm_up_and_the_same_work_elsewhere_is_not(work):
         stall = wait_for_incident(work / "incidents.db", "Lazy.compute")
     assert stall["culprit"] == "Lazy.java!Lazy.compute" and "warm-up" in (work / "attach.log").read_text()
     assert not [i for i in incidents(work / "incidents.db") if "Lazy.java!Lazy$Tables.<clinit>" in i["stack"]]
+
+
+def test_a_fastcgi_request_has_its_path_behind_the_usual_parameters(work):
+    def ask(port, path="/user/0"):
+        parameters = {"SCRIPT_FILENAME": str(work / "shop.php"), "CONTENT_TYPE": "x" * 120, "QUERY_STRING": "y" * 120}
+        with connection_to(port) as connection:
+            connection.sendall(fastcgi_request(**parameters, REQUEST_METHOD="POST", REQUEST_URI=path))
+            assert b"done" in connection.makefile("rb").read()
+
+    def load(port):
+        for path in ["/user/0"] * 20 + ["/statement/150"]:
+            ask(port, path)
+
+    (work / "shop.php").write_text("<?php usleep(1000 * basename($_SERVER['REQUEST_URI'])); echo 'done';")
+    (work / "fpm.conf").write_text(
+        f"[global]\nerror_log = {work}/fpm.log\n[shop]\nlisten = 127.0.0.1:${{PORT}}\npm = static\npm.max_children = 1\n"
+    )
+    fpm = f"PORT=$0 exec {max(Path('/usr/sbin').glob('php-fpm*'))} -F -R -y {work}/fpm.conf"
+    with guarded(work, ["sh", "-c", fpm], load) as port:
+        ask(port, "/statement/250")
+        ask(port, "/user/150")
+        wait_for(lambda: stalls(work / "incidents.db"), "an incident")
+    (stall,) = stalls(work / "incidents.db")
+    assert (stall["request"], stall["culprit"], stall["threshold_ms"] < 150) == ("POST", "shop.php!{main}", True)
 
 
 def test_record_has_a_scripts_functions_and_lines(work):

@@ -55,8 +55,8 @@ def check_unchanged(work, argv, workload, module=None, must_patch=None):
         patched = {name for name, has_jump in entries.items() if has_jump}
         return must_patch <= patched if must_patch else len(patched) > 0.95 * len(entries) > 100
 
-    # So long a trace never gives way to the few guards.
-    learn = [PERFGUARD, "learn", "--trace", 3600, "-o", work / "profile.json", "--"]
+    # So long a trace never gives way to the few guards. An interpreter is traced only if a unit is named.
+    learn = [PERFGUARD, "learn", "--trace", 3600, "--unit", "main", "-o", work / "profile.json", "--"]
     launcher = ["sh", "-c", """sh -c 'echo $$; exec "$@"' sh "$@"; echo "status $?" """, "sh"]
     with started(*learn, *launcher, *argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as learner:
         pid = int(learner.stdout.readline())

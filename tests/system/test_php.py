@@ -5,13 +5,12 @@ import itertools
 import re
 import shutil
 import socket
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import BUILD, SCRATCH, free_port, started, wait_for
-from runtimes import PROGRAMS, assert_survives_garbling, read_stacks, versions
+from runtimes import PROGRAMS, assert_survives_garbling, fastcgi_request, read_stacks, versions
 
 pytestmark = pytest.mark.needs("ptrace", "perf-events")
 each_version = pytest.mark.parametrize("php", versions("php"))
@@ -162,13 +161,6 @@ def test_a_build_with_an_unknown_layout_is_refused_by_name(tmp_path):
 def public_shop():
     """A copy that a server can read once it has dropped root."""
     return shutil.copytree(SHOP.parent, SCRATCH / "php", dirs_exist_ok=True)
-
-
-def fastcgi_request(**parameters):
-    begin, params, stdin = 1, 4, 5
-    pairs = b"".join(bytes([len(name), len(value)]) + (name + value).encode() for name, value in parameters.items())
-    records = [(begin, struct.pack(">H6x", 1)), (params, pairs), (params, b""), (stdin, b"")]
-    return b"".join(struct.pack(">BBHH2x", 1, kind, 1, len(body)) + body for kind, body in records)
 
 
 @pytest.mark.needs("root", "proc-children")

@@ -38,7 +38,8 @@ def test_stacks_are_whole_in_a_stripped_program_without_frame_pointers(work):
 def test_shares_agree_with_perf(work):
     """Both watch the same run."""
     recorded = PERFGUARD, "record", *CLOCK, "-o", work / "s.db", "--", busy(), "spin", 800
-    perf_record(work / "perf.data", *CLOCK, "-F", 997, "--", *recorded)
+    # We ask for build IDs in mappings. Some kernels then flag them for a perf that did not ask, and it crashes.
+    perf_record(work / "perf.data", "--buildid-mmap", *CLOCK, "-F", 997, "--", *recorded)
     theirs = perf_samples(work / "perf.data")
     ours = {function["frame"]: function["self_samples"] for function in recordings(work / "s.db")[0]["functions"]}
     share = ours["busy!heavy"] / (ours["busy!heavy"] + ours["busy!light"])

@@ -138,9 +138,12 @@ def test_a_forked_child_is_read(ruby):
         assert program.stack("child").script[:len(IN_BLOCKS)] == IN_BLOCKS
 
 
+def has_yjit(ruby):
+    return "+YJIT" in subprocess.run([ruby, "--yjit", "-v"], capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("ruby", list(filter(has_yjit, versions("ruby"))), indirect=True)
 def test_compiled_code_gives_the_same_frames(ruby):
-    if "+YJIT" not in subprocess.run([ruby, "--yjit", "-v"], capture_output=True, text=True).stdout:
-        pytest.skip("this Ruby was built without YJIT")
     with running(ruby, "--yjit", PROGRAM, "blocked") as program:
         stack = program.stack("compiled")
     assert stack.quality == "whole" and stack.frames[0].startswith("libc.so")

@@ -64,11 +64,12 @@ def test_code_that_is_not_optimized_has_its_lines(node, tier):
         find(pid, COMPUTE, "on-cpu")
 
 
-@each_version
-@pytest.mark.parametrize("compiler, trace", [("turbofan", "--trace-turbo-inlining"), ("maglev", "--trace-maglev-inlining")])
+TURBOFAN = [(node, "turbofan", "--trace-turbo-inlining") for node in versions("node")]
+MAGLEV = [(node, "maglev", "--trace-maglev-inlining") for node in versions("node") if has_maglev(node)]
+
+
+@pytest.mark.parametrize("node, compiler, trace", TURBOFAN + MAGLEV)
 def test_inlined_functions_are_expanded(node, compiler, trace, tmp_path):
-    if compiler == "maglev" and not has_maglev(node):
-        pytest.skip("this build has no Maglev")
     log = tmp_path / "log"
     argv = ["stdbuf", "-o0", node, "--allow-natives-syntax", trace, INLINED, compiler]
     with log.open("w") as out, running(*argv, stdout=out) as pid:

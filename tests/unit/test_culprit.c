@@ -114,8 +114,9 @@ static void in_a_script_the_application_is_blamed_unless_it_only_launched_the_re
 {
 	assert_int_equal(script_culprit("napaaprnn"), 4);
 	assert_int_equal(script_culprit("npappppppppr"), 2);
-	assert_int_equal(script_culprit("naaprn"), 2);
-	assert_int_equal(script_culprit("naappppppprn"), 9);
+	assert_int_equal(script_culprit("naappppppprn"), 2);
+	assert_int_equal(script_culprit("nappprn"), 4);
+	assert_int_equal(script_culprit("narrrrrrrrn"), 1);
 	assert_int_equal(script_culprit("nrrn"), 2);
 }
 

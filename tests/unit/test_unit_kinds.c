@@ -45,6 +45,18 @@ static void a_slow_request_that_came_once_is_normal_only_if_the_user_sent_it(voi
 	assert_in_range(threshold_ms(&kinds, OWN, true), 2400, 3400);
 }
 
+static void a_slow_request_now_and_then_among_quick_ones_is_normal_if_the_user_sent_it(void **state)
+{
+	CLEANUP(unit_kinds_free) struct unit_kinds kinds = { 0 };
+	for (uint32_t slice = 0; slice < SLICES; slice++) {
+		add(&kinds, OWN, slice, 1, 10);
+		if (slice % 4 == 3)
+			add(&kinds, OWN, slice, 300, 1);
+	}
+	assert_int_equal(threshold_ms(&kinds, OWN, false), LOWEST_MS);
+	assert_in_range(threshold_ms(&kinds, OWN, true), 600, 900);
+}
+
 static void shapes_that_each_come_once_are_judged_by_their_family(void **state)
 {
 	CLEANUP(unit_kinds_free) struct unit_kinds kinds = { 0 };
@@ -67,5 +79,6 @@ static void endless_quick_shapes_leave_room_for_a_slow_one(void **state)
 RUN_TESTS(TEST(a_stall_or_a_warm_up_in_training_loosens_nothing),
 	  TEST(a_kind_that_is_always_slow_gets_a_margin_over_that),
 	  TEST(a_slow_request_that_came_once_is_normal_only_if_the_user_sent_it),
+	  TEST(a_slow_request_now_and_then_among_quick_ones_is_normal_if_the_user_sent_it),
 	  TEST(shapes_that_each_come_once_are_judged_by_their_family),
 	  TEST(endless_quick_shapes_leave_room_for_a_slow_one))

@@ -58,13 +58,29 @@ bool system_is_interpreter(const struct image *image)
 	return false;
 }
 
+static const char *const script_entries[] = {
+	"Py_BytesMain", "ruby_run_node", "perl_run",
+	"zend_execute", "JLI_Launch",	 "_ZN4node5StartEiPPc"
+};
+
 bool system_runs_scripts(const struct image *image)
 {
-	static const char *const entries[] = { "Py_BytesMain", "ruby_run_node",
-					       "perl_run",     "zend_execute",
-					       "JLI_Launch",   "_ZN4node5StartEiPPc" };
-	for (size_t i = 0; i < LENGTH(entries); i++)
-		if (image_imports(image, entries[i]) || symtab_export(image, entries[i]))
+	for (size_t i = 0; i < LENGTH(script_entries); i++)
+		if (image_imports(image, script_entries[i]) ||
+		    symtab_export(image, script_entries[i]))
+			return true;
+	return false;
+}
+
+// A launcher has next to no code of its own. A program that has Perl built in looks like perl.
+bool system_only_runs_scripts(const struct image *image)
+{
+	enum { LARGEST_LAUNCHER = 256 << 10 };
+	if (image->size <= LARGEST_LAUNCHER)
+		return system_runs_scripts(image);
+	for (size_t i = 0; i < LENGTH(script_entries); i++)
+		if (strcmp(script_entries[i], "perl_run") != 0 &&
+		    symtab_export(image, script_entries[i]))
 			return true;
 	return false;
 }
@@ -82,7 +98,7 @@ bool system_loads_code(const char *name)
 						"java.lang.Class.forName",
 						"*.<clinit>",
 						"java.lang.invoke.MethodHandleNatives.link*",
-						"Module._load",
+						"Module.require",
 						"compileForInternalLoader",
 						NULL };
 	return matches_any(name, patterns);

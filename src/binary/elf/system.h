@@ -11,7 +11,8 @@ bool system_has_module(const char *path);
 bool system_has_function(const char *name);
 // The module that holds a language's interpreter, and none of the program's own loops.
 bool system_is_interpreter(const struct image *image);
-bool system_runs_scripts(const struct image *image); // It is an interpreter, or loads one.
-bool system_is_script(const char *path);	     // By its name.
-bool system_loads_code(const char *name);	     // A JIT runtime's function, by its name.
+bool system_runs_scripts(const struct image *image);	  // It is an interpreter, or loads one.
+bool system_only_runs_scripts(const struct image *image); // And is no server that has one built in.
+bool system_is_script(const char *path);		  // By its name.
+bool system_loads_code(const char *name);		  // A JIT runtime's function, by its name.
 bool system_is_openssl(const char *path);

@@ -29,6 +29,13 @@ void patch_libc_call(const struct image *image, const function_vec *functions, e
 	patch_for(patches, &site)->wrapper = call + 1;
 }
 
+void patch_openssl_calls(const struct image *image, const function_vec *functions,
+			 patch_vec *patches)
+{
+	patch_libc_call(image, functions, CALL_SSL_read, patches);
+	patch_libc_call(image, functions, CALL_SSL_read_ex, patches);
+}
+
 static void emit_stub(struct arch_stubs *stubs, const struct patch *patch, struct plan *plan)
 {
 	if (patch->trace)

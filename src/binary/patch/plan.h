@@ -21,6 +21,8 @@ struct patch *patch_for(patch_vec *patches, const struct arch_site *site);
 // Does nothing unless this part of the C library holds the call.
 void patch_libc_call(const struct image *image, const function_vec *functions, enum libc_call call,
 		     patch_vec *patches);
+void patch_openssl_calls(const struct image *image, const function_vec *functions,
+			 patch_vec *patches);
 
 // The result is the caller's.
 struct plan *plan_build(const struct image *image, enum phase phase, uint32_t module,

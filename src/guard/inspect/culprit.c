@@ -91,15 +91,17 @@ static bool is_new_path(const struct frame *frames, const struct frame_facts *fa
 	return facts[culprit].is_new && !facts[culprit].is_home;
 }
 
-// A launcher is the application's own too, but lies above all of the frameworks, and far away.
-static bool is_launcher(const struct frame *frames, const struct frame_facts *facts, int32_t frame,
-			unsigned distance)
+// A script that only starts a package is the application's own too: its top level, and its main.
+static bool is_launcher(const struct frame *frames, const struct frame_facts *facts, int32_t frame)
 {
-	enum { NEAR_FRAMES = 6 };
-	for (; frame != NO_FRAME; frame = frames[frame].parent)
-		if (facts[frame].origin && facts[frame].origin != ORIGIN_APPLICATION)
+	const char *name = frames[frame].name ?: "", *dot = strrchr(name, '.');
+	bool is_outermost = true;
+	for (int32_t at = frames[frame].parent; at != NO_FRAME; at = frames[at].parent) {
+		if (facts[at].origin && facts[at].origin != ORIGIN_APPLICATION)
 			return false;
-	return distance > NEAR_FRAMES;
+		is_outermost &= !facts[at].origin;
+	}
+	return is_outermost || strcmp(dot ? dot + 1 : name, "main") == 0;
 }
 
 // In a script the blame goes to the application; failing that to a package, which may be the
@@ -108,14 +110,13 @@ static int32_t find_script_culprit(const struct frame *frames, const struct fram
 				   int32_t from)
 {
 	int32_t best = NO_FRAME;
-	unsigned distance = 0;
+	enum code_origin best_origin = ORIGIN_NATIVE;
 	for (int32_t frame = from; frame != NO_FRAME; frame = frames[frame].parent) {
-		enum code_origin origin = facts[frame].origin;
-		if (origin == ORIGIN_APPLICATION && is_launcher(frames, facts, frame, distance))
-			break;
-		if (origin > (best == NO_FRAME ? ORIGIN_NATIVE : facts[best].origin))
-			best = frame;
-		distance += origin != ORIGIN_NATIVE;
+		if (facts[frame].origin <= best_origin ||
+		    (best_origin == ORIGIN_PACKAGE && is_launcher(frames, facts, frame)))
+			continue;
+		best = frame;
+		best_origin = facts[frame].origin;
 	}
 	return best;
 }

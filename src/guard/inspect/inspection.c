@@ -98,14 +98,15 @@ static bool unwind_own(struct inspection *inspection, enum thread_since since)
 		is_complete = unwind_capture(inspection, since = THREAD_HAS_MOVED_ON);
 	inspection->has_script |= stack_has_script(&inspection->inspector->stack);
 	return is_complete ||
-	       (!inspection->has_script &&
-		(since == THREAD_HAS_MOVED_ON || ++inspection->incomplete_count > MOST_INCOMPLETE));
+	       (!inspection->has_script && (!unit_is_running(&inspection->unit) ||
+					    ++inspection->incomplete_count > MOST_INCOMPLETE));
 }
 
-static void add_running_sample(struct inspection *inspection, int64_t weight_ns)
+static void add_running_sample(struct inspection *inspection, enum thread_since since,
+			       int64_t weight_ns)
 {
 	struct inspector *inspector = inspection->inspector;
-	if (!unwind_own(inspection, THREAD_RUNS_ON))
+	if (!unwind_own(inspection, since))
 		return;
 	add_sample(inspection, SAMPLE_RUNNING, weight_ns);
 	files_note_sample(&inspection->files, &inspector->io_functions, &inspector->capture,
@@ -114,7 +115,7 @@ static void add_running_sample(struct inspection *inspection, int64_t weight_ns)
 
 // Samples from later than `end_ns` may be of the next unit. While the end is not known, that is
 // told by the slot.
-static void drain_sampler(struct inspection *inspection, int64_t end_ns)
+static void drain_sampler(struct inspection *inspection, enum thread_since since, int64_t end_ns)
 {
 	if (!inspection->sampler)
 		return;
@@ -122,7 +123,7 @@ static void drain_sampler(struct inspection *inspection, int64_t end_ns)
 	while ((end_ns != NO_END || unit_is_running(&inspection->unit)) &&
 	       perf_next(inspection->sampler, &inspection->inspector->capture, &weight_ns))
 		if (inspection->inspector->capture.time_ns <= end_ns)
-			add_running_sample(inspection, weight_ns);
+			add_running_sample(inspection, since, weight_ns);
 }
 
 static void sample_running(struct inspection *inspection, int64_t weight_ns)
@@ -133,7 +134,7 @@ static void sample_running(struct inspection *inspection, int64_t weight_ns)
 		int code = ptrace_capture(&inspector->ptrace, unit->pid, unit->tid, unit->slot,
 					  &inspector->capture);
 		if (!code && unit_is_running(unit))
-			add_running_sample(inspection, weight_ns);
+			add_running_sample(inspection, THREAD_RUNS_ON, weight_ns);
 		else if (code == EPERM || code == EAGAIN || code == ENOMEM || code == EMFILE)
 			inspection->refusal = code;
 	} else if (inspector->perf == PERF_REFUSED) {
@@ -370,7 +371,10 @@ static void take_stacks(struct inspection *inspection, const struct thread_snaps
 			int64_t now_ns, int64_t interval_ns)
 {
 	int64_t weight_ns = MAX(now_ns - inspection->last_look_ns, interval_ns);
-	drain_sampler(inspection, NO_END); // First, to keep the samples in order.
+	// First, to keep the samples in order.
+	drain_sampler(inspection,
+		      snapshot->state == CAUSE_ON_CPU ? THREAD_RUNS_ON : THREAD_HAS_MOVED_ON,
+		      NO_END);
 	if (inspection->sampler)
 		perf_set_period(inspection->sampler, interval_ns);
 	if (snapshot->state == CAUSE_ON_CPU) {
@@ -430,7 +434,7 @@ void inspection_close(struct inspection *inspection, int64_t end_ns)
 	if (end_ns > inspection->last_look_ns && inspection->state)
 		inspection->seen_ns[inspection->state] += end_ns - inspection->last_look_ns;
 	proc_read_schedule(inspection->unit.pid, inspection->unit.tid, &inspection->last_schedule);
-	drain_sampler(inspection, end_ns);
+	drain_sampler(inspection, THREAD_HAS_MOVED_ON, end_ns);
 	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
 			      end_ns);
 	collect_others(inspection);

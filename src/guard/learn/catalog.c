@@ -59,14 +59,16 @@ static void trace_stdio(const struct catalog_module *module, patch_vec *patches)
 
 struct plan *catalog_add(struct catalog *catalog, struct image *image)
 {
-	bool is_libc = system_is_libc(image->path),
-	     is_program = !is_libc && image_interpreter(image);
+	bool is_libc = system_is_libc(image->path), is_openssl = system_is_openssl(image->path);
+	// Some libraries can be run too.
+	bool is_program = image_interpreter(image) && !strstr(text_base_name(image->path), ".so");
 	if (is_program)
-		catalog->runs_scripts = system_runs_scripts(image);
+		catalog->runs_scripts =
+			!catalog->traces_runtimes && system_only_runs_scripts(image);
 	struct catalog_module *module =
 		vec_push(&catalog->modules, { catalog->function_count, image });
 	// A runtime's own functions tell nothing of which request it serves.
-	if (is_libc || !catalog->runs_scripts)
+	if (is_libc || is_openssl || !catalog->runs_scripts)
 		module->functions = functions_read(image);
 	module->runs_scripts = is_program && catalog->runs_scripts;
 	catalog->function_count += module->functions.count;
@@ -80,6 +82,8 @@ struct plan *catalog_add(struct catalog *catalog, struct image *image)
 	} else if (!system_has_module(image->path) && !catalog->runs_scripts) {
 		module->refusals = sites_check_module(image, &module->functions);
 		trace_all(module, &patches);
+	} else if (is_openssl) {
+		patch_openssl_calls(image, &module->functions, &patches);
 	}
 	return plan_build(image, PHASE_TRACE, catalog->modules.count - 1, &patches);
 }

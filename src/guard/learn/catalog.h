@@ -21,6 +21,7 @@ struct catalog_module {
 struct catalog {
 	VEC(struct catalog_module) modules;
 	uint32_t function_count;
+	bool traces_runtimes;  // The user has named the unit, which may be a runtime's function.
 	bool runs_scripts;     // The latest program does, so its libraries are not traced.
 	struct map tail_calls; // Answers of catalog_may_tail_call.
 };

@@ -76,6 +76,7 @@ struct learner *learner_new(struct shmem *shmem, const struct listener *listener
 	learner->listener = listener;
 	learner->slice_start_ns = clock_now_ns();
 	learner->pacing = pacing_new(options->source, options->trace_ns, learner->slice_start_ns);
+	learner->catalog.traces_runtimes = options->unit;
 	traces_init(&learner->traces, &learner->catalog);
 	learner->collector = (struct collector){ .shmem = shmem, .traces = &learner->traces };
 	shmem->board->trace_window = RING_RECORDS;

@@ -37,11 +37,16 @@ const struct profile_type *recurrence_find_undertimed(const struct profile *prof
 	return NULL;
 }
 
-struct timing recurrence_usual_timing(const struct recurrence *recurrence, double ticks_per_ns,
-				      int64_t floor_ns)
+uint32_t recurrence_many_slices(const struct recurrence *recurrence)
+{
+	return MAX(FEWEST_RECURRENCES, recurrence->slices / 5);
+}
+
+struct timing recurrence_usual_timing(const struct recurrence *recurrence, uint32_t slices,
+				      double ticks_per_ns, int64_t floor_ns)
 {
 	unsigned bucket = BUCKET_COUNT;
-	for (uint32_t reached = 0; reached < MAX(FEWEST_RECURRENCES, recurrence->slices / 5);)
+	for (uint32_t reached = 0; reached < slices;)
 		reached += recurrence->peaks[--bucket];
 	uint64_t usual[BUCKET_COUNT] = { 0 };
 	memcpy(usual, recurrence->counts,
@@ -56,7 +61,8 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 	for (size_t i = 0; i < profile->types.count; i++)
 		if ((known[i] = recurrence_is_known(&recurrences[i])))
 			profile->types.items[i].timing = recurrence_usual_timing(
-				&recurrences[i], ticks_per_ns, profile->floor_ns);
+				&recurrences[i], recurrence_many_slices(&recurrences[i]),
+				ticks_per_ns, profile->floor_ns);
 	// A type that hardly came back may be nothing but a stall with a shape of its own.
 	VEC_EACH(type, &profile->types) {
 		if (known[type - profile->types.items])
@@ -73,8 +79,8 @@ void recurrence_set_timings(struct profile *profile, const struct recurrence *re
 		const struct recurrence *untyped = &recurrences[profile->types.count + i];
 		if (!recurrence_is_known(untyped) || profile->loops.items[i].rule.follows_requests)
 			continue;
-		struct timing usual =
-			recurrence_usual_timing(untyped, ticks_per_ns, profile->floor_ns);
+		struct timing usual = recurrence_usual_timing(
+			untyped, recurrence_many_slices(untyped), ticks_per_ns, profile->floor_ns);
 		if (usual.threshold_ns > profile_untyped_threshold_ns(profile, i))
 			profile->loops.items[i].untyped_threshold_ns = usual.threshold_ns;
 	}

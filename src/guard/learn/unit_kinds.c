@@ -13,6 +13,7 @@ enum {
 	MOST_KINDS = MOST_REQUEST_KINDS * 3 / 4,
 	FEWEST_QUICK_SAMPLES = 5,
 	FEWEST_SLOW_SLICES = 3,
+	FEWEST_HEALTHY_SLICES = 2,
 	RARE_MARGIN = 4, // Over the median, for a kind that came too seldom to show more.
 };
 
@@ -72,8 +73,10 @@ static struct timing time_kind(const struct kind_samples *kind, int64_t lowest_n
 	struct recurrence seen = replay(kind, middle);
 	if (!recurrence_is_known(&seen))
 		seen = replay(kind, 0);
+	// Even in healthy load, a time that came once is a collection, or the machine's doing.
+	uint32_t slices = is_healthy ? FEWEST_HEALTHY_SLICES : recurrence_many_slices(&seen);
 	if (recurrence_is_known(&seen))
-		return recurrence_usual_timing(&seen, TICKS_PER_NS, lowest_ns);
+		return recurrence_usual_timing(&seen, slices, TICKS_PER_NS, lowest_ns);
 	struct timing timing = timing_of(seen.counts, TICKS_PER_NS, lowest_ns);
 	if (!is_healthy)
 		timing.threshold_ns = MAX(RARE_MARGIN * timing.median_ns, lowest_ns);

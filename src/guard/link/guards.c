@@ -158,10 +158,8 @@ static struct error *post_module(struct shmem *shmem, const struct profile *prof
 		return err;
 	if (is_libc && !shmem->is_injected)
 		add_libc_calls(&source, shmem->board);
-	if (wraps_openssl) {
-		patch_libc_call(source.image, &source.functions, CALL_SSL_read, &source.patches);
-		patch_libc_call(source.image, &source.functions, CALL_SSL_read_ex, &source.patches);
-	}
+	if (wraps_openssl)
+		patch_openssl_calls(source.image, &source.functions, &source.patches);
 	AUTO_FREE struct plan *plan = plan_build(source.image, PHASE_GUARD, index, &source.patches);
 	if (!shmem_post_plan(shmem, plan))
 		return error_new("the profile has more guards than there is room for");

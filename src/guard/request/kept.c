@@ -43,8 +43,9 @@ struct request kept_parse(const struct shmem *shmem, const struct kept_request *
 struct request_kind kept_kind(const struct kept_request *kept)
 {
 	struct request_kind kind;
-	struct request request = request_parse(kept->bytes, MIN(kept->size, REQUEST_HEAD_BYTES),
-					       kept->whole_size, LEVEL_VERB, &kind);
+	struct request request =
+		request_parse(kept->bytes, MIN(kept->size, request_head_bytes(kept->bytes[0])),
+			      kept->whole_size, LEVEL_VERB, &kind);
 	request_clear(&request);
 	return kind;
 }

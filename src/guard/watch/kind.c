@@ -25,16 +25,30 @@ struct unit_kind kind_of_running(struct inspection *inspection)
 		    has_request ? kept_kind(&kept) : (struct request_kind){ 0 });
 }
 
-struct unit_kind kind_of_ended(struct inspection *inspection, const struct overrun *overrun)
+// Its reply may show that it was for another request than the last that it read.
+struct unit_kind kind_of_ended(struct inspection *inspection, struct unit_kind so_far,
+			       const struct overrun *overrun)
 {
 	const struct unit *unit = &inspection->unit;
 	CLEANUP(timed_request_free) struct timed_request timed = { 0 };
-	if (!kept_read_timed(inspection->inspector->shmem, unit->pid, unit->tid,
-			     overrun->request_address, overrun->end_ticks, &timed))
-		return find(inspection->inspector->profile, (struct request_kind){ 0 });
-	if (!inspection->request.verb)
+	kept_read_timed(inspection->inspector->shmem, unit->pid, unit->tid,
+			overrun->request_address, overrun->end_ticks, &timed);
+	struct unit_kind kind = find(inspection->inspector->profile, timed.kind);
+	if (!timed.request.verb)
+		return so_far.hash ? so_far : kind;
+	if (kind.hash != so_far.hash || !inspection->request.verb) {
+		request_clear(&inspection->request);
 		inspection->request = request_copy(&timed.request);
-	return find(inspection->inspector->profile, timed.kind);
+	}
+	return kind;
+}
+
+int64_t kind_highest_threshold_ns(const struct profile *profile)
+{
+	int64_t highest_ns = 0;
+	VEC_EACH(kind, &profile->unit_kinds)
+		highest_ns = MAX(highest_ns, kind->threshold_ns);
+	return highest_ns;
 }
 
 void kind_describe(const struct unit_kind *kind, struct incident *incident)

@@ -10,5 +10,7 @@ struct unit_kind {
 
 // These read the thread's memory, so it must be ours. They also give the inspection its request.
 struct unit_kind kind_of_running(struct inspection *inspection);
-struct unit_kind kind_of_ended(struct inspection *inspection, const struct overrun *overrun);
+struct unit_kind kind_of_ended(struct inspection *inspection, struct unit_kind so_far,
+			       const struct overrun *overrun);
+int64_t kind_highest_threshold_ns(const struct profile *profile); // Of those that have one.
 void kind_describe(const struct unit_kind *kind, struct incident *incident); // After its request.

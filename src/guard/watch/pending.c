@@ -47,6 +47,11 @@ int64_t pending_threshold_ns(const struct pending_incident *pending)
 	return threshold_as(pending, elect(pending));
 }
 
+bool pending_is_usual(const struct pending_incident *pending, int64_t elapsed_ns)
+{
+	return pending->kind.hash && elapsed_ns < pending_threshold_ns(pending);
+}
+
 int64_t pending_overslept_ns(const struct pending_context *context, int64_t start_ns,
 			     int64_t elapsed_ns)
 {
@@ -161,8 +166,8 @@ static int64_t backoff_ns(int64_t elapsed_ns, int64_t shortest_ns, int64_t longe
 static bool is_warm_up(const struct pending_incident *pending, int64_t elapsed_ns)
 {
 	return !pending->is_reported &&
-	       warm_up_explains(&pending->context->warm_up, pending->inspection.unit.pid,
-				&pending->inspection.samples, elapsed_ns);
+	       warm_up_explains(&pending->context->warm_up, &pending->inspection, elapsed_ns,
+				pending_threshold_ns(pending));
 }
 
 static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool has_looked)
@@ -171,6 +176,10 @@ static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool
 	int64_t elapsed_ns = now_ns - unit->start_ns;
 	if (elapsed_ns < pending_threshold_ns(pending) + FIRST_REPORT_NS ||
 	    now_ns < pending->next_report_ns)
+		return;
+	// Its reply may yet show that it is of a kind that is rightly slow.
+	if (pending->kind.hash == KIND_UNREAD &&
+	    elapsed_ns < kind_highest_threshold_ns(pending->context->inspector.profile))
 		return;
 	// Without a look there is nothing to add, and no sign that the thread is still there.
 	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
@@ -205,9 +214,11 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 	holder_search_collect(&inspection->holder, inspection->inspector, &inspection->samples,
 			      now_ns);
 	// A kind that is rightly slow is left in peace until it nears its own threshold.
-	if (pending->kind.learned && !inspection->began_ns &&
-	    now_ns - inspection->unit.start_ns < pending_threshold_ns(pending) / 4 * 3)
+	int64_t near_ns = inspection->unit.start_ns + pending_threshold_ns(pending) / 5 * 3;
+	if (pending->kind.learned && !inspection->began_ns && now_ns < near_ns) {
+		*wake_ns = MIN(*wake_ns, near_ns);
 		return true;
+	}
 	if (now_ns >= inspection->next_look_ns) {
 		int64_t elapsed_ns = now_ns - inspection->unit.start_ns;
 		int64_t threshold_ns = pending_threshold_ns(pending);

@@ -49,6 +49,7 @@ struct pending_incident *pending_new(struct pending_context *context, const stru
 // Inspects it, and reports it as it stands, if either is due. False if its thread has gone.
 bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *wake_ns);
 int64_t pending_threshold_ns(const struct pending_incident *pending);
+bool pending_is_usual(const struct pending_incident *pending, int64_t elapsed_ns); // For its kind.
 
 // Both free it. The first reports it, provided that it passed the threshold of the type that it
 // elected. The second takes back whatever was reported of it.

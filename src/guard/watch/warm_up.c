@@ -4,7 +4,7 @@
 #include "binary/elf/system.h"
 
 #define LONGEST_NS (5 * NS_PER_S)
-#define LEAST_SHARE 0.2 // The rest of such a request runs uncompiled, and is slow too.
+#define LEAST_SHARE 0.25 // The rest of such a request runs uncompiled, and is slow too.
 enum { MOST_EXCUSED = 100, MOST_PROCESSES = 4096 };
 
 static bool loads_code(const struct stack_frame *frame, const void *context)
@@ -12,11 +12,17 @@ static bool loads_code(const struct stack_frame *frame, const void *context)
 	return frame->name && system_loads_code(frame->name);
 }
 
-bool warm_up_explains(const struct warm_up *warm_up, pid_t pid, const struct samples *samples,
-		      int64_t elapsed_ns)
+bool warm_up_explains(const struct warm_up *warm_up, const struct inspection *inspection,
+		      int64_t elapsed_ns, int64_t threshold_ns)
 {
-	return elapsed_ns < LONGEST_NS && map_get(&warm_up->counts, pid) < MOST_EXCUSED &&
-	       samples_share_where(samples, loads_code, NULL) >= LEAST_SHARE;
+	if (!inspection->has_script || elapsed_ns >= LONGEST_NS ||
+	    map_get(&warm_up->counts, inspection->unit.pid) >= MOST_EXCUSED)
+		return false;
+	double share = samples_share_where(&inspection->samples, loads_code, NULL);
+	// Code that is new runs slowly, but it does not wait for any longer.
+	double other_waits_ns =
+		(double)inspection->seen_ns[CAUSE_BLOCKED] - share * (double)elapsed_ns;
+	return share >= LEAST_SHARE && other_waits_ns < (double)threshold_ns;
 }
 
 void warm_up_count(struct warm_up *warm_up, pid_t pid)

@@ -14,6 +14,7 @@
 #define SWEEP_NS NS_PER_S	   // How often we ask the kernel which threads are left.
 #define STORM_NS (100 * NS_PER_MS) // After a look was put off.
 #define MIXED_NS (2 * NS_PER_S)	   // After we saw a unit that is rightly slow.
+#define OURS_NS (3 * NS_PER_S)
 #define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
 #define ALERT_SHARE 0.6 // Of a threshold: how often we look on the alert, and how early.
@@ -34,8 +35,8 @@ struct watched {
 	uint32_t overruns_read;
 	uint32_t units_at_baseline;
 	bool is_exiting;
-	bool is_ours;	 // It has been seen to have our slots.
-	int schedule_fd; // 0 if it is not open.
+	int64_t ours_until_ns; // It was lately seen to have our slots.
+	int schedule_fd;       // 0 if it is not open.
 	struct tracker unit, backlog;
 	struct baseline baselines[2]; // The latest first.
 };
@@ -143,9 +144,10 @@ static bool has_kinds(struct watchdog *watchdog, struct watched *watched)
 {
 	if (!rules_follow_requests(watchdog->rules))
 		return false;
-	watched->is_ours =
-		watched->is_ours || kept_may_read(watchdog->shmem, watched->pid, watched->tid);
-	return watched->is_ours;
+	if (watchdog->now_ns >= watched->ours_until_ns &&
+	    kept_may_read(watchdog->shmem, watched->pid, watched->tid))
+		watched->ours_until_ns = watchdog->now_ns + OURS_NS;
+	return watchdog->now_ns < watched->ours_until_ns;
 }
 
 static bool is_open(const struct tracker *tracker, uint64_t start_ticks)
@@ -170,13 +172,13 @@ static void handle_overrun(struct watchdog *watchdog, uint32_t index, const stru
 		pending = open_pending(watchdog, index, start_ticks, overrun->loop,
 				       overrun->is_backlog);
 	pending->votes = overrun->votes;
-	if (pending->kind.hash <= KIND_UNREAD && !overrun->is_backlog &&
-	    has_kinds(watchdog, watched))
-		pending->kind = kind_of_ended(&pending->inspection, overrun);
+	if (!overrun->is_backlog && has_kinds(watchdog, watched))
+		pending->kind = kind_of_ended(&pending->inspection, pending->kind, overrun);
 	tracker->closed_start = start_ticks;
 	int64_t start_ns = pending->inspection.unit.start_ns, elapsed_ns = to_ns(watchdog, ticks);
-	watchdog->overruns[watchdog->next_overrun++ % LENGTH(watchdog->overruns)] =
-		(struct past_overrun){ watched->pid, start_ns, start_ns + elapsed_ns };
+	if (!pending_is_usual(pending, elapsed_ns))
+		watchdog->overruns[watchdog->next_overrun++ % LENGTH(watchdog->overruns)] =
+			(struct past_overrun){ watched->pid, start_ns, start_ns + elapsed_ns };
 	pending_confirm(pending, elapsed_ns, true);
 }
 
@@ -395,7 +397,8 @@ static int64_t overrun_during(const struct watchdog *watchdog, const struct time
 		const struct watched *watched = &watchdog->watched[i];
 		const struct pending_incident *open =
 			watched->backlog.pending ?: watched->unit.pending;
-		if (open && watched->pid == timed->pid)
+		if (open && watched->pid == timed->pid &&
+		    !pending_is_usual(open, watchdog->now_ns - open->inspection.unit.start_ns))
 			total_ns += clock_overlap_ns(open->inspection.unit.start_ns, end_ns,
 						     start_ns, end_ns);
 	}

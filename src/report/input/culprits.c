@@ -44,7 +44,8 @@ static uint64_t file_hash(const struct frame_module *module, uint64_t process)
 uint64_t culprit_place(const struct incident *incident, uint64_t process)
 {
 	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
-	return hash_mix(file_hash(&incident->tree.modules.items[frame->module], process),
+	return hash_mix(file_hash(&incident->tree.modules.items[frame->module],
+				  frame_is_script(frame) ? 0 : process),
 			frame->function);
 }
 
@@ -52,9 +53,12 @@ struct culprit_hashes culprit_hashes(const struct incident *incident, uint64_t p
 {
 	const struct frame *frame = &incident->tree.frames.items[incident->culprit];
 	const struct frame_module *module = &incident->tree.modules.items[frame->module];
+	uint64_t place = culprit_place(incident, process);
+	// Many of an application's files share a base name, so only the whole path tells.
+	if (frame_is_script(frame))
+		return (struct culprit_hashes){ module_id_hash(&module->id), place, place, place };
 	AUTO_FREE char *key = frame->name ? culprit_key(incident) : NULL;
-	return (struct culprit_hashes){ module_id_hash(&module->id),
-					culprit_place(incident, process),
+	return (struct culprit_hashes){ module_id_hash(&module->id), place,
 					key ? hash_mix_text(0, key) : 0,
 					key ? hash_mix_text(file_hash(module, process), frame->name)
 					    : 0 };

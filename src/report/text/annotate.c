@@ -1,7 +1,6 @@
 // The instructions of a function, or the lines of a script's, with the samples of each.
 #include "arch/code.h"
 #include "base/text.h"
-#include "binary/unwind/unwind.h"
 #include "report/hot.h"
 #include "report/provenance.h"
 #include "report/text/text.h"
@@ -102,12 +101,6 @@ static void print_addresses(struct listing *listing, const struct frame *frame,
 					  &(struct arch_disassembly){ .text = "?" });
 }
 
-static bool is_script(const struct recording *it, uint32_t number)
-{
-	const struct frame *frame = &it->names.frames.items[number];
-	return frame->name && frame->function == script_function_key(frame->name);
-}
-
 static void print_lines(const struct listing *listing)
 {
 	fprintf(listing->out, "\n%8s %11s  %8s\n", "self", "samples", "line");
@@ -137,7 +130,7 @@ static void print_function(struct report *report, const struct recording *it, ui
 		if (instruction->function == number)
 			vec_push(&listing.sampled, *instruction);
 	vec_sort(&listing.sampled, compare_u64);
-	if (is_script(it, number))
+	if (frame_is_script(frame))
 		print_lines(&listing);
 	else
 		print_addresses(&listing, frame, function);

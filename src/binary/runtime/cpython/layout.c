@@ -34,7 +34,10 @@ static struct error *check_version(const struct runtime *runtime, uint32_t versi
 struct error *cpython_open(struct runtime *runtime)
 {
 	struct peeker *memory = runtime->memory;
-	uint32_t version = peek_u32(memory, runtime_export(runtime, "Py_Version"));
+	uint64_t version_at = runtime_export(runtime, "Py_Version");
+	uint32_t version = peek_u32(memory, version_at);
+	if (version_at && memory->has_failed)
+		return error_os(EAGAIN, "cannot read Python's version");
 	struct error *err = check_version(runtime, version);
 	if (err)
 		return err;
