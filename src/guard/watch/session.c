@@ -234,13 +234,41 @@ static void learn(struct session *session, int64_t *wake_ns)
 		stop_learning(session);
 }
 
+// Returns whether we had been stopped.
+static bool read_signals(struct session *session)
+{
+	bool was_stopped = false;
+	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
+		was_stopped |= signal.ssi_signo == SIGCONT;
+		if (signal.ssi_signo == SIGTERM) {
+			session_note_end_request(session);
+			session->terminated_ns = clock_now_ns();
+		}
+	}
+	return was_stopped;
+}
+
+// A freeze may also find us awake, between two rounds. Within one, the program may be what holds us
+// up.
+static void note_if_frozen(struct session *session, int64_t now_ns)
+{
+	if (session->phase == PHASE_GUARD && session->has_perf_hooks &&
+	    now_ns - session->awake_ns >= FROZEN_NS && !read_signals(session))
+		watchdog_note_late_wake(session->watchdog, session->awake_ns, now_ns);
+}
+
 static struct wake guard(struct session *session)
 {
 	// This can take a while, so it is not done before the program has started.
-	if (!session->has_perf_hooks && session->perf != PERF_REFUSED)
-		session->perf_hooks = perf_keep_ready();
+	if (!session->has_perf_hooks) {
+		session->awake_ns = clock_now_ns();
+		session->perf_hooks = session->perf == PERF_REFUSED ? -1 : perf_keep_ready();
+	}
 	session->has_perf_hooks = true;
-	return watchdog_run(session->watchdog);
+	note_if_frozen(session, clock_now_ns());
+	struct wake wake = watchdog_run(session->watchdog);
+	session->awake_ns = clock_now_ns();
+	return wake;
 }
 
 // An agent that cannot map the slots has no way to say so, but the lock that it was sent lapses.
@@ -286,20 +314,6 @@ void session_note_end_request(struct session *session)
 		watchdog_note_end_request(session->watchdog);
 }
 
-// Returns whether we had been stopped.
-static bool read_signals(struct session *session)
-{
-	bool was_stopped = false;
-	for (struct signalfd_siginfo signal; read(session->signals, &signal, sizeof(signal)) > 0;) {
-		was_stopped |= signal.ssi_signo == SIGCONT;
-		if (signal.ssi_signo == SIGTERM) {
-			session_note_end_request(session);
-			session->terminated_ns = clock_now_ns();
-		}
-	}
-	return was_stopped;
-}
-
 // Returns the descriptor that is ready, or -1.
 static int wait_for_source(struct session *session, int64_t timeout_ns, int64_t slack_ns)
 {
@@ -318,9 +332,11 @@ static int wait_for_source(struct session *session, int64_t timeout_ns, int64_t 
 static int sleep_until(struct session *session, struct wake wake)
 {
 	int64_t asleep_ns = clock_now_ns();
+	note_if_frozen(session, asleep_ns);
 	int ready = wait_for_source(session, MAX(wake.at_ns - asleep_ns, 0), wake.slack_ns);
 	int64_t due_ns = MAX(wake.at_ns, asleep_ns) + wake.slack_ns, now_ns = clock_now_ns();
 	bool is_late = now_ns - due_ns > LATE_NS;
+	session->awake_ns = now_ns;
 	// Whoever stopped us alone did not hold up the program.
 	bool was_stopped = (is_late || ready == session->signals) && read_signals(session);
 	// A freeze may have begun at any time in our sleep, which can be longer than a threshold.

@@ -55,6 +55,7 @@ struct session {
 	bool is_stale; // The saved profile fits no more, and is set aside. The caller is to start
 		       // afresh.
 	bool has_perf_hooks;
+	int64_t awake_ns; // When we last woke, or ended a round.
 	int perf_hooks;
 };
 
