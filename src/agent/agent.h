@@ -81,11 +81,12 @@ struct job {
 // See agent/requests.h.
 struct follower {
 	bool serves, is_poller;
-	int32_t held_fd;	  // The client whose input it last took, plus one; or 0.
-	int32_t epoll_fd;	  // The set on which it last was idle, plus one; or 0.
-	uint32_t owed_count;	  // The requests that it has read, less those that it has answered.
-	uintptr_t job_sp;	  // The shallowest of its idle waits, or 0.
-	uint32_t idle_places[16]; // Hashes of those near it, the latest first.
+	int32_t held_fd;     // The client whose input it last took, plus one; or 0.
+	int32_t epoll_fd;    // The set on which it last was idle, plus one; or 0.
+	uint32_t owed_count; // The requests that it has read, less those that it has answered.
+	uint64_t replied_in_ticks; // The start of its latest unit to have written to a client.
+	uintptr_t job_sp;	   // The shallowest of its idle waits, or 0.
+	uint32_t idle_places[16];  // Hashes of those near it, the latest first.
 };
 
 // See agent/inputs.h.

@@ -54,18 +54,34 @@ static bool holds_request(const struct follower *self)
 	return descriptors_recall(self->held_fd - 1) == CHANNEL_OWED;
 }
 
-// Nothing shows for sure which worker of a pool has taken a request that a poller read. An old
-// request is more likely a long poll, which no worker has.
+static bool is_owed(const struct polled_request *request)
+{
+	return descriptors_recall(request->fd) == CHANNEL_OWED;
+}
+
+// Nothing shows for sure which worker of a pool has taken a request that a poller read. One that
+// was read long before this unit is more likely a long poll, which no worker has.
 static bool may_have_been_handed_one(const struct follower *self)
 {
 	enum { OLD_THRESHOLDS = 20 };
-	uint64_t now = agent_ticks();
-	uint64_t lowest = agent.board->rules.classes[0].threshold_ticks;
-	for (size_t i = 0; self->serves && i < MIN(polled_count, LENGTH(polled)); i++)
-		if (descriptors_recall(polled[i].fd) == CHANNEL_OWED &&
-		    (now - polled[i].read_ticks) / OLD_THRESHOLDS < lowest)
+	uint64_t start = thread.start_ticks;
+	if (!self->serves || self->is_poller || !start)
+		return false;
+	for (size_t i = 0; i < MIN(polled_count, LENGTH(polled)); i++)
+		if (is_owed(&polled[i]) &&
+		    (start - MIN(polled[i].read_ticks, start)) / OLD_THRESHOLDS <
+			    agent.board->rules.classes[0].threshold_ticks)
 			return true;
 	return false;
+}
+
+// As one has that must give up its interpreter's lock in the middle of a handler.
+static bool has_worked_long_without_reply(void)
+{
+	enum { THRESHOLD_DIVISOR = 5 };
+	return thread.follower.replied_in_ticks != thread.start_ticks &&
+	       agent_ticks() - thread.start_ticks >=
+		       agent.board->rules.classes[0].threshold_ticks / THRESHOLD_DIVISOR;
 }
 
 static uint32_t place_of(const struct call *call)
@@ -124,7 +140,9 @@ static bool is_work(const struct follower *self, const struct call *call, enum a
 		return holds_request(self) || (self->is_poller ? agent.loops.rules[0].has_clients
 							       : may_have_been_handed_one(self));
 	case AWAITS_OWN_KIND:
-		return holds_request(self) && is_in_handler(self, call);
+		return (holds_request(self) || (self->job_sp && may_have_been_handed_one(self) &&
+						has_worked_long_without_reply())) &&
+		       is_in_handler(self, call);
 	default:
 		return true;
 	}
@@ -161,14 +179,22 @@ static void begin_unit(const struct follower *self, bool has_read)
 		inputs_pass_to_unit(self->held_fd - 1);
 }
 
+// A request that is slow must outlast the quick ones behind it.
+static void note_polled(int fd)
+{
+	struct polled_request *place = &polled[polled_count++ % LENGTH(polled)];
+	for (size_t i = 1; i < LENGTH(polled) && place->fd != fd && is_owed(place); i++)
+		place = &polled[polled_count++ % LENGTH(polled)];
+	*place = (struct polled_request){ fd, agent_ticks() };
+}
+
 static void take_request(struct follower *self, int fd)
 {
 	descriptors_remember(fd, CHANNEL_OWED);
 	self->held_fd = fd + 1;
 	self->serves = true;
 	if (self->is_poller)
-		polled[polled_count++ % LENGTH(polled)] =
-			(struct polled_request){ fd, agent_ticks() };
+		note_polled(fd);
 }
 
 void requests_after_wait(const struct call *call, enum awaited awaited, long result)
@@ -200,4 +226,5 @@ void requests_before_reply(void)
 {
 	thread.follower.serves = true;
 	thread.follower.held_fd = 0;
+	thread.follower.replied_in_ticks = thread.start_ticks;
 }

@@ -102,6 +102,17 @@ def test_an_accepted_kind_is_normal_and_others_are_still_judged(work):
     assert [i["request"] for i in stalls(later)] == ["GET /user/?"]
 
 
+def test_an_interpreter_that_frees_its_heap_as_it_exits_raises_nothing(work):
+    server = [PYTHON, PROGRAMS / "kinds.py"]
+    with guarded(work, [*server, "threads"], quick_load):
+        (profile,) = (work / "cache/perfguard").glob("*.json")
+    port, store = free_port(), work / "later.db"
+    with started(PERFGUARD, "run", "-p", profile, "-o", store, "--", *server, "once", port) as run:
+        get(port, "/user/150")
+        assert run.wait(60) == 0
+    assert [i["request"] for i in incidents(store) if i["cause"] != "preempted"] == ["GET"]
+
+
 def test_a_connection_that_is_passed_to_a_worker_is_a_clients(work):
     def get_one_by_one(port, path="/user/0"):
         get(port, path)

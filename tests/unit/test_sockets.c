@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 static char *peer_of(int fd)
@@ -34,6 +35,24 @@ static void ipv4_peer_is_its_address_and_port(void **state)
 	assert_string_equal(peer, expected);
 }
 
+static void far_end_of_a_local_connection_is_the_accepted_socket(void **state)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr *any = (struct sockaddr *)&address;
+	socklen_t size = sizeof(address);
+	AUTO_FD int server = socket(AF_INET, SOCK_STREAM, 0),
+		    client = socket(AF_INET, SOCK_STREAM, 0);
+	require(bind(server, any, size) == 0 && listen(server, 1) == 0 &&
+		getsockname(server, any, &size) == 0 && connect(client, any, size) == 0);
+	AUTO_FD int accepted = accept(server, NULL, NULL);
+	AUTO_FREE char *link = file_read_link("/proc/self/fd/%d", client);
+	struct stat status;
+	uint64_t far_inode = 0;
+	require(fstat(accepted, &status) == 0);
+	free(sockets_peer(getpid(), link, &far_inode));
+	assert_int_equal(far_inode, status.st_ino);
+}
+
 static void ipv6_peer_is_in_brackets(void **state)
 {
 	struct sockaddr_in6 address = { AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
@@ -59,5 +78,6 @@ static void unix_socket_is_known_by_its_whole_name(void **state)
 	assert_string_equal(peer, expected);
 }
 
-RUN_TESTS(TEST(ipv4_peer_is_its_address_and_port), TEST(ipv6_peer_is_in_brackets),
+RUN_TESTS(TEST(far_end_of_a_local_connection_is_the_accepted_socket),
+	  TEST(ipv4_peer_is_its_address_and_port), TEST(ipv6_peer_is_in_brackets),
 	  TEST(unix_socket_is_known_by_its_whole_name))

@@ -103,3 +103,15 @@ bool system_loads_code(const char *name)
 						NULL };
 	return matches_any(name, patterns);
 }
+
+bool system_ends_runtime(const struct image *image, uint64_t function)
+{
+	static const char *const names[] = { "Py_FinalizeEx", "ruby_cleanup", "php_module_shutdown",
+					     NULL };
+	Elf64_Sym symbol;
+	const char *name;
+	for (int i = 0; (name = image_symbol(image, i, &symbol)); i++)
+		if (symbol.st_value == function && matches_any(name, names))
+			return true;
+	return false;
+}

@@ -9,7 +9,6 @@
 
 #include <sys/syscall.h>
 
-#define SEARCH_AFTER_NS (20 * NS_PER_MS) // In one wait, before the searches that cost more.
 #define SHORTEST_WAKE_NS (2 * NS_PER_MS)
 enum {
 	MOST_TRIES = 4, // A lock may be between owners.

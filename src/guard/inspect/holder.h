@@ -4,6 +4,8 @@
 #include "guard/inspect/samples.h"
 #include "guard/inspect/waited.h"
 
+#define SEARCH_AFTER_NS (20 * NS_PER_MS) // In one wait, before the searches that cost more.
+
 struct waiter {
 	pid_t pid, tid;
 	const struct thread_snapshot *snapshot;

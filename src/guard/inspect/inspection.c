@@ -17,6 +17,8 @@
 enum {
 	// The interval is this share of the time so far, so a stall's cost grows as its logarithm.
 	INTERVAL_DIVISOR = 64,
+	SCRIPT_INTERVAL_DIVISOR = 16,
+	SAME_WAIT_DIVISOR = 4,
 	COST_DIVISOR = 16, // Deep stacks are taken less often, to leave budget for the next unit.
 	MOST_THREADS_SCANNED = 256,
 	MOST_OTHERS = 8,
@@ -347,11 +349,15 @@ static bool postpone(struct inspection *inspection, int code, int64_t now_ns)
 
 static int64_t choose_interval_ns(const struct inspection *inspection, int64_t now_ns)
 {
-	int64_t interval_ns = (now_ns - inspection->began_ns) / INTERVAL_DIVISOR;
-	int64_t shortest_ns =
-		inspection->has_script ? SHORTEST_SCRIPT_INTERVAL_NS : SHORTEST_INTERVAL_NS;
-	interval_ns = MIN(MAX(interval_ns, shortest_ns), LONGEST_INTERVAL_NS);
-	return MAX(interval_ns, COST_DIVISOR * inspection->unwind_ns);
+	int64_t so_far_ns = now_ns - inspection->began_ns;
+	int64_t interval_ns = MAX(so_far_ns / INTERVAL_DIVISOR, SHORTEST_INTERVAL_NS);
+	if (inspection->has_script)
+		interval_ns =
+			MAX(MAX(so_far_ns / SCRIPT_INTERVAL_DIVISOR, SHORTEST_SCRIPT_INTERVAL_NS),
+			    inspection->state == CAUSE_BLOCKED
+				    ? inspection->wait.lead_ns / SAME_WAIT_DIVISOR
+				    : 0);
+	return MAX(MIN(interval_ns, LONGEST_INTERVAL_NS), COST_DIVISOR * inspection->unwind_ns);
 }
 
 static void note_state(struct inspection *inspection, const struct thread_snapshot *snapshot,

@@ -7,6 +7,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
@@ -46,39 +47,27 @@ static bool is_same_address(const char *a, const char *b)
 }
 
 // By its inode; or, if that is 0, by its two addresses.
-static bool find_inet_row(pid_t pid, const char *const *tables, struct inet_row *wanted)
+static bool take_if_wanted(const struct inet_row *row, struct inet_row *wanted)
 {
-	for (; *tables; tables++) {
-		AUTO(fclose) FILE *rows = open_table(pid, *tables);
-		AUTO_FREE char *text = NULL;
-		for (size_t size = 0; rows && getline(&text, &size, rows) > 0;) {
-			struct inet_row row;
-			if (sscanf(text, "%*s %39s %39s %*s %*s %*s %*s %*s %*s %" SCNu64,
-				   row.local, row.remote, &row.inode) == 3 &&
-			    (wanted->inode ? row.inode == wanted->inode
-					   : is_same_address(row.local, wanted->local) &&
-						     is_same_address(row.remote, wanted->remote))) {
-				*wanted = row;
-				return true;
-			}
-		}
-	}
-	return false;
+	bool is_wanted = wanted->inode ? row->inode == wanted->inode
+				       : is_same_address(row->local, wanted->local) &&
+						 is_same_address(row->remote, wanted->remote);
+	if (is_wanted)
+		*wanted = *row;
+	return is_wanted;
 }
 
-// The path comes last, and may hold spaces.
-static char *find_unix_name(pid_t pid, uint64_t inode)
+static bool find_in_table(pid_t pid, const char *table, struct inet_row *wanted)
 {
-	AUTO(fclose) FILE *rows = inode ? open_table(pid, "unix") : NULL;
-	AUTO_FREE char *row = NULL;
-	char path[128];
-	uint64_t listed;
-	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;)
-		if (sscanf(row, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%*1[ ]%127[^\n]", &listed,
-			   path) == 2 &&
-		    listed == inode)
-			return xasprintf("unix:%s", path);
-	return NULL;
+	AUTO(fclose) FILE *rows = open_table(pid, table);
+	AUTO_FREE char *text = NULL;
+	struct inet_row row;
+	for (size_t size = 0; rows && getline(&text, &size, rows) > 0;)
+		if (sscanf(text, "%*s %39s %39s %*s %*s %*s %*s %*s %*s %" SCNu64, row.local,
+			   row.remote, &row.inode) == 3 &&
+		    take_if_wanted(&row, wanted))
+			return true;
+	return false;
 }
 
 // A socket stays in the network namespace in which it was made. Going there takes root.
@@ -99,6 +88,67 @@ static int open_diagnostics(pid_t pid)
 	if (is_away)
 		setns(ours, CLONE_NEWNET);
 	return fd;
+}
+
+static void write_address(char text[40], int family, const uint32_t *words, uint16_t port)
+{
+	for (int i = 0; i < (family == AF_INET6 ? 4 : 1); i++)
+		text += sprintf(text, "%08X", words[i]);
+	sprintf(text, ":%04X", ntohs(port));
+}
+
+// A busy server leaves tens of thousands of closed connections, which /proc takes a tenth of a
+// second to list. Here the kernel leaves them out. Returns -1 if it will not answer.
+static int find_open_connection(pid_t pid, int family, struct inet_row *wanted)
+{
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = { { sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP },
+		      { family, IPPROTO_TCP,
+			.idiag_states = ~(1U << TCP_TIME_WAIT | 1U << TCP_LISTEN) } };
+	struct nlmsghdr replies[2048];
+	AUTO_FD int fd = open_diagnostics(pid);
+	if (fd < 0 || send(fd, &request, sizeof(request), 0) < 0)
+		return -1;
+	for (ssize_t size; (size = recv(fd, replies, sizeof(replies), MSG_DONTWAIT)) > 0;) {
+		for (struct nlmsghdr *reply = replies; NLMSG_OK(reply, size);
+		     reply = NLMSG_NEXT(reply, size)) {
+			if (reply->nlmsg_type !=
+			    SOCK_DIAG_BY_FAMILY) // Either kind of end has an errno.
+				return *(const int *)NLMSG_DATA(reply) ? -1 : 0;
+			const struct inet_diag_msg *it = NLMSG_DATA(reply);
+			struct inet_row row = { .inode = it->idiag_inode };
+			write_address(row.local, family, it->id.idiag_src, it->id.idiag_sport);
+			write_address(row.remote, family, it->id.idiag_dst, it->id.idiag_dport);
+			if (take_if_wanted(&row, wanted))
+				return 1;
+		}
+	}
+	return -1;
+}
+
+static bool find_tcp_row(pid_t pid, struct inet_row *wanted)
+{
+	int found = find_open_connection(pid, AF_INET, wanted)
+			    ?: find_open_connection(pid, AF_INET6, wanted);
+	return found < 0 ? find_in_table(pid, "tcp", wanted) || find_in_table(pid, "tcp6", wanted)
+			 : found;
+}
+
+// The path comes last, and may hold spaces.
+static char *find_unix_name(pid_t pid, uint64_t inode)
+{
+	AUTO(fclose) FILE *rows = inode ? open_table(pid, "unix") : NULL;
+	AUTO_FREE char *row = NULL;
+	char path[128];
+	uint64_t listed;
+	for (size_t size = 0; rows && getline(&row, &size, rows) > 0;)
+		if (sscanf(row, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%*1[ ]%127[^\n]", &listed,
+			   path) == 2 &&
+		    listed == inode)
+			return xasprintf("unix:%s", path);
+	return NULL;
 }
 
 // /proc does not tell. 0 if the kernel will not either.
@@ -131,20 +181,16 @@ static uint64_t inode_of(const char *link)
 	return link && sscanf(link, "socket:[%" SCNu64, &inode) == 1 ? inode : 0;
 }
 
-static const char *const tcp_tables[] = { "tcp", "tcp6", NULL }, *const udp_tables[] = { "udp",
-											 "udp6",
-											 NULL };
-
 // The end that was accepted has the listener's name, and the one that connected has none.
 char *sockets_peer(pid_t pid, const char *link, uint64_t *far_inode)
 {
 	struct inet_row own = { .inode = inode_of(link) }, far = { 0 };
 	if (!own.inode)
 		return NULL;
-	if (find_inet_row(pid, tcp_tables, &own)) {
+	if (find_tcp_row(pid, &own)) {
 		memcpy(far.local, own.remote, sizeof(far.local));
 		memcpy(far.remote, own.local, sizeof(far.remote));
-		if (far_inode && find_inet_row(pid, tcp_tables, &far))
+		if (far_inode && find_tcp_row(pid, &far))
 			*far_inode = far.inode;
 		return describe_address(own.remote);
 	}
@@ -153,7 +199,9 @@ char *sockets_peer(pid_t pid, const char *link, uint64_t *far_inode)
 	if (far_inode)
 		*far_inode = far.inode;
 	name = name ?: find_unix_name(pid, far.inode);
-	return name || !find_inet_row(pid, udp_tables, &own) ? name : describe_address(own.remote);
+	bool is_udp =
+		!name && (find_in_table(pid, "udp", &own) || find_in_table(pid, "udp6", &own));
+	return is_udp ? describe_address(own.remote) : name;
 }
 
 // The kernel lists those that listen first, so the connections, which may be many, go unread.

@@ -1,5 +1,7 @@
 #include "guard/watch/kind.h"
 
+#include "binary/elf/system.h"
+
 #include <inttypes.h>
 
 static struct unit_kind find(const struct profile *profile, struct request_kind kind)
@@ -49,6 +51,18 @@ int64_t kind_highest_threshold_ns(const struct profile *profile)
 	VEC_EACH(kind, &profile->unit_kinds)
 		highest_ns = MAX(highest_ns, kind->threshold_ns);
 	return highest_ns;
+}
+
+static bool ends_runtime(const struct stack_frame *frame, const void *context)
+{
+	return frame->file->image && !frame->file->is_system &&
+	       system_ends_runtime(frame->file->image, frame->function);
+}
+
+bool kind_is_shut_down(const struct unit_kind *kind, const struct inspection *inspection)
+{
+	return kind->hash == KIND_UNREAD && !inspection->request.verb && !inspection->has_script &&
+	       samples_share_where(&inspection->samples, ends_runtime, NULL) > 0.5;
 }
 
 void kind_describe(const struct unit_kind *kind, struct incident *incident)

@@ -13,4 +13,6 @@ struct unit_kind kind_of_running(struct inspection *inspection);
 struct unit_kind kind_of_ended(struct inspection *inspection, struct unit_kind so_far,
 			       const struct overrun *overrun);
 int64_t kind_highest_threshold_ns(const struct profile *profile); // Of those that have one.
+// A runtime that frees its heap before it exits may take seconds, but owes nobody a reply.
+bool kind_is_shut_down(const struct unit_kind *kind, const struct inspection *inspection);
 void kind_describe(const struct unit_kind *kind, struct incident *incident); // After its request.

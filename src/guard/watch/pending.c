@@ -170,6 +170,12 @@ static bool is_warm_up(const struct pending_incident *pending, int64_t elapsed_n
 				pending_threshold_ns(pending));
 }
 
+static bool is_shut_down(const struct pending_incident *pending, int64_t elapsed_ns)
+{
+	return elapsed_ns < LONGEST_SHUT_DOWN_NS &&
+	       kind_is_shut_down(&pending->kind, &pending->inspection);
+}
+
 static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool has_looked)
 {
 	const struct unit *unit = &pending->inspection.unit;
@@ -184,7 +190,8 @@ static void report_if_due(struct pending_incident *pending, int64_t now_ns, bool
 	// Without a look there is nothing to add, and no sign that the thread is still there.
 	if (!has_looked && (pending->is_reported || !proc_is_alive(unit->pid, unit->tid)))
 		return;
-	if (is_warm_up(pending, elapsed_ns) || !may_store(pending, elapsed_ns))
+	if (is_warm_up(pending, elapsed_ns) || is_shut_down(pending, elapsed_ns) ||
+	    !may_store(pending, elapsed_ns))
 		return;
 	report(pending, elapsed_ns, false, false);
 	pending->next_report_ns =
@@ -235,6 +242,9 @@ bool pending_follow(struct pending_incident *pending, int64_t now_ns, int64_t *w
 			look_up_peer(pending);
 		if (!inspection_look(inspection, now_ns))
 			return false;
+		// The last look that it is sure of must be late enough to search for a holder.
+		if (pending->looks_granted == 1 && inspection->state == CAUSE_BLOCKED)
+			inspection->next_look_ns += SEARCH_AFTER_NS;
 		if (!inspection->has_left)
 			report_if_due(pending, now_ns, true);
 	}
@@ -252,7 +262,8 @@ static void pending_free(struct pending_incident *pending)
 void pending_confirm(struct pending_incident *pending, int64_t elapsed_ns, bool finished)
 {
 	inspection_close(&pending->inspection, pending->inspection.unit.start_ns + elapsed_ns);
-	bool is_incident = elapsed_ns >= pending_threshold_ns(pending);
+	bool is_incident =
+		elapsed_ns >= pending_threshold_ns(pending) && !is_shut_down(pending, elapsed_ns);
 	if (is_incident && is_warm_up(pending, elapsed_ns)) {
 		warm_up_count(&pending->context->warm_up, pending->inspection.unit.pid);
 		is_incident = false;

@@ -8,6 +8,9 @@
 #include "guard/watch/recorder.h"
 #include "guard/watch/warm_up.h"
 
+// A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
+#define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
+
 // A thread's scheduler statistics, read now and then so that there are some from before a unit.
 struct baseline {
 	int64_t at_ns; // 0 if there is none.

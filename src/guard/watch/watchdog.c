@@ -18,8 +18,6 @@
 #define FLUSH_NS (10 * NS_PER_S)
 #define BUSY_UNITS_PER_S 2000.0
 #define ALERT_SHARE 0.6 // Of a threshold: how often we look on the alert, and how early.
-// A unit that ends in exit, unasked, is taken for the shut-down unless it had hung for this long.
-#define LONGEST_SHUT_DOWN_NS (3 * NS_PER_S)
 
 enum { MOST_OPEN_SCHEDULES = 8, REPLIES_PER_ROUND = 8 };
 
