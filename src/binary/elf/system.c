@@ -104,14 +104,12 @@ bool system_loads_code(const char *name)
 	return matches_any(name, patterns);
 }
 
-bool system_ends_runtime(const struct image *image, uint64_t function)
+uint64_t system_runtime_end(const struct image *image)
 {
-	static const char *const names[] = { "Py_FinalizeEx", "ruby_cleanup", "php_module_shutdown",
-					     NULL };
-	Elf64_Sym symbol;
-	const char *name;
-	for (int i = 0; (name = image_symbol(image, i, &symbol)); i++)
-		if (symbol.st_value == function && matches_any(name, names))
-			return true;
-	return false;
+	static const char *const ends[] = { "Py_FinalizeEx", "ruby_cleanup",
+					    "php_module_shutdown" };
+	uint64_t start = 0;
+	for (size_t i = 0; i < LENGTH(ends) && !start; i++)
+		start = image_export(image, ends[i]);
+	return start;
 }

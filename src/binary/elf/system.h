@@ -15,6 +15,6 @@ bool system_runs_scripts(const struct image *image);	  // It is an interpreter, 
 bool system_only_runs_scripts(const struct image *image); // And is no server that has one built in.
 bool system_is_script(const char *path);		  // By its name.
 bool system_loads_code(const char *name);		  // A JIT runtime's function, by its name.
-// Whether the function that starts there is the one in which a runtime frees all before it exits.
-bool system_ends_runtime(const struct image *image, uint64_t function);
+// The start of the function in which its runtime frees all before it exits, or 0.
+uint64_t system_runtime_end(const struct image *image);
 bool system_is_openssl(const char *path);

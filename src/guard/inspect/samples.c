@@ -74,7 +74,7 @@ static bool is_counted(const struct samples *samples, const struct sample_node *
 	return node->is_whole || 2 * samples->whole_count < samples->count;
 }
 
-double samples_share_where(const struct samples *samples, frame_test *test, const void *context)
+double samples_share_where(const struct samples *samples, frame_test *test, void *context)
 {
 	AUTO_FREE bool *is_beneath = xcalloc(samples->nodes.count, sizeof(*is_beneath));
 	int64_t beneath_ns = 0, total_ns = 0;
@@ -96,7 +96,7 @@ struct function_set {
 	const u64_vec *keys;
 };
 
-static bool is_in_set(const struct stack_frame *frame, const void *context)
+static bool is_in_set(const struct stack_frame *frame, void *context)
 {
 	const struct function_set *set = context;
 	struct location start = { profile_find_module(set->profile, &frame->file->id),

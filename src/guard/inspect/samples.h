@@ -33,9 +33,9 @@ void samples_free(struct samples *samples);
 // Returns the node of the stack's leaf. A stack of no weight is kept, but is not a sample.
 int32_t samples_add(struct samples *samples, const struct stack *stack, enum sample_kind kind,
 		    int64_t weight_ns);
-typedef bool frame_test(const struct stack_frame *frame, const void *context);
+typedef bool frame_test(const struct stack_frame *frame, void *context);
 // Of the sampled time, the share that was in or beneath a frame that passes the test.
-double samples_share_where(const struct samples *samples, frame_test *test, const void *context);
+double samples_share_where(const struct samples *samples, frame_test *test, void *context);
 // The same, for any of these, a set of location_keys.
 double samples_share_beneath(const struct samples *samples, const struct profile *profile,
 			     const u64_vec *functions);

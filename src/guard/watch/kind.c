@@ -53,16 +53,19 @@ int64_t kind_highest_threshold_ns(const struct profile *profile)
 	return highest_ns;
 }
 
-static bool ends_runtime(const struct stack_frame *frame, const void *context)
+// The context remembers the answer for each file, plus 1.
+static bool ends_runtime(const struct stack_frame *frame, void *context)
 {
-	return frame->file->image && !frame->file->is_system &&
-	       system_ends_runtime(frame->file->image, frame->function);
+	uint64_t *end = map_at(context, (uintptr_t)frame->file);
+	*end = *end ?: 1 + (frame->file->image ? system_runtime_end(frame->file->image) : 0);
+	return frame->function && frame->function == *end - 1;
 }
 
 bool kind_is_shut_down(const struct unit_kind *kind, const struct inspection *inspection)
 {
-	return kind->hash == KIND_UNREAD && !inspection->request.verb && !inspection->has_script &&
-	       samples_share_where(&inspection->samples, ends_runtime, NULL) > 0.5;
+	AUTO_MAP struct map ends = { 0 };
+	return kind->hash == KIND_UNREAD && !inspection->request.verb &&
+	       samples_share_where(&inspection->samples, ends_runtime, &ends) > 0.5;
 }
 
 void kind_describe(const struct unit_kind *kind, struct incident *incident)

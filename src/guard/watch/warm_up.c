@@ -7,7 +7,7 @@
 #define LEAST_SHARE 0.25 // The rest of such a request runs uncompiled, and is slow too.
 enum { MOST_EXCUSED = 100, MOST_PROCESSES = 4096 };
 
-static bool loads_code(const struct stack_frame *frame, const void *context)
+static bool loads_code(const struct stack_frame *frame, void *context)
 {
 	return frame->name && system_loads_code(frame->name);
 }
