@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from processes import children_of, cpu_ns
-from stage import Failure, Scenario, staged, stop
+from stage import SCENARIOS, Failure, Scenario, staged, stop
 
 TOOLS = ("none", "perfguard", "perfguard-shape", "perf-99", "perf-dwarf", "bpftrace", "uftrace", "py-spy", "jfr")
 TURNS = 12
@@ -172,6 +172,13 @@ def prefix_of(tool: str, perfguard: Path, server: Scenario, workload: Workload) 
     return lambda binary: prefixes.get(tool, ["bpftrace", "-e", probe.format(binary, workload.probe), "-c"])
 
 
+def is_companion(pid: int) -> bool:
+    """What a scenario keeps beside its server, such as a back end, is neither the server nor the tool."""
+    with contextlib.suppress(OSError):
+        return bytes(SCENARIOS) in Path(f"/proc/{pid}/cmdline").read_bytes()
+    return False
+
+
 def trial(workload: Workload, servers: list[tuple[Scenario, int]]) -> list[float]:
     """Watched over bare: CPU, throughput, p50 and p99.
 
@@ -180,7 +187,7 @@ def trial(workload: Workload, servers: list[tuple[Scenario, int]]) -> list[float
     """
 
     def tool_ns() -> int:
-        return sum(map(cpu_ns, children_of(os.getpid()))) - sum(cpu_ns(pid) for _, pid in servers)
+        return sum(cpu_ns(pid) for pid in children_of(os.getpid()) if not is_companion(pid)) - sum(cpu_ns(pid) for _, pid in servers)
 
     def turn(side: int) -> list[float]:
         server, pid = servers[side]
