@@ -26,10 +26,8 @@ __attribute__((always_inline)) static inline long run_original(const struct call
 // A ptrace stop would cut this call short. So the supervisor raises stop_pending before it looks
 // at in_call, we do the reverse, and one of us gives way: it takes no sample, or we let the stop
 // find us here. We wait for it only briefly, in case the supervisor has died.
-static long run_undisturbed(const struct call *call)
+__attribute__((noinline)) static long run_with_handshake(const struct call *call)
 {
-	if (!agent.board->stops_by_ptrace)
-		return run_original(call);
 	struct slot *slot = thread.slot;
 	slot->in_call = true;
 	for (int i = 0; slot->stop_pending && i < 200; i++)
@@ -38,6 +36,13 @@ static long run_undisturbed(const struct call *call)
 	long result = run_original(call);
 	atomic_store_explicit(&thread.slot->in_call, false, memory_order_release);
 	return result;
+}
+
+// After a system call the CPU mispredicts each return, so every frame around one costs.
+__attribute__((always_inline)) static inline long run_undisturbed(const struct call *call)
+{
+	return UNLIKELY(agent.board->stops_by_ptrace) ? run_with_handshake(call)
+						      : run_original(call);
 }
 
 static inline const struct idle_rule *before_wait(const struct call *call)
@@ -62,7 +67,8 @@ static inline void after_wait(const struct idle_rule *idle, const struct call *c
 	traffic_after_input(call, result);
 }
 
-static long run_timing_idleness(const struct call *call, bool is_idle)
+__attribute__((always_inline)) static inline long run_timing_idleness(const struct call *call,
+								      bool is_idle)
 {
 	if (!is_idle || !agent.late_reply_ticks)
 		return run_undisturbed(call);
@@ -106,7 +112,7 @@ static long run_following(const struct call *call)
 
 // A child of vfork makes these calls, and must not take itself for the only thread and patch code.
 // So they do not follow the phase.
-static long run_output(const struct call *call)
+__attribute__((always_inline)) static inline long run_output(const struct call *call)
 {
 	if (!phase_has_guards(agent.phase))
 		return run_original(call);
