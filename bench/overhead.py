@@ -187,7 +187,8 @@ def trial(workload: Workload, servers: list[tuple[Scenario, int]]) -> list[float
     """
 
     def tool_ns() -> int:
-        return sum(cpu_ns(pid) for pid in children_of(os.getpid()) if not is_companion(pid)) - sum(cpu_ns(pid) for _, pid in servers)
+        started = sum(cpu_ns(pid) for pid in children_of(os.getpid()) if not is_companion(pid))
+        return started - sum(cpu_ns(pid) for _, pid in servers)
 
     def turn(side: int) -> list[float]:
         server, pid = servers[side]
