@@ -97,7 +97,7 @@ static bool unwind_own(struct inspection *inspection, enum thread_since since)
 		since = THREAD_HAS_MOVED_ON;
 	bool is_complete = unwind_capture(inspection, since);
 	if (since != THREAD_HAS_MOVED_ON && !unit_is_running(&inspection->unit))
-		is_complete = unwind_capture(inspection, since = THREAD_HAS_MOVED_ON);
+		is_complete = unwind_capture(inspection, THREAD_HAS_MOVED_ON);
 	inspection->has_script |= stack_has_script(&inspection->inspector->stack);
 	return is_complete ||
 	       (!inspection->has_script && (!unit_is_running(&inspection->unit) ||
