@@ -1,15 +1,16 @@
 #include "binary/runtime/cpython/layout.h"
 
+#include <assert.h>
 #include <errno.h>
 
 enum { OLDEST = 11, FIRST_TO_PUBLISH = 13, NEWEST = 15, FREE_THREADED_WORD = 2 };
 
 static void read_offsets(struct cpython *python, struct peeker *memory)
 {
-#define X(field, ...)                                                 \
-	static const uint16_t field##_by_version[] = { __VA_ARGS__ }; \
-	python->field = field##_by_version[python->minor - OLDEST];   \
-	if (python->minor >= FIRST_TO_PUBLISH)                        \
+	assert(python->minor >= OLDEST && python->minor <= NEWEST);
+#define X(field, ...)                                                              \
+	python->field = (const uint16_t[]){ __VA_ARGS__ }[python->minor - OLDEST]; \
+	if (python->minor >= FIRST_TO_PUBLISH)                                     \
 		python->field = peek_u64(memory, python->runtime + 8 * python->field);
 	CPYTHON_FIELDS(X)
 #undef X
